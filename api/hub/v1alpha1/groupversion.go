@@ -1,0 +1,35 @@
+// Package v1alpha1 holds the kinds of hub.hubward.dev: a fleet's clusters, and
+// the policies that are placed on them.
+//
+// +kubebuilder:object:generate=true
+// +groupName=hub.hubward.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the API group and version of this package's kinds.
+var GroupVersion = schema.GroupVersion{Group: "hub.hubward.dev", Version: "v1alpha1"}
+
+// The policy kinds of this group.
+const (
+	RegistryPolicyKind = "RegistryPolicy"
+	TuningPolicyKind   = "TuningPolicy"
+)
+
+// AddToScheme registers this package's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&JoinToken{}, &JoinTokenList{},
+		&Spoke{}, &SpokeList{},
+		&SpokeReport{}, &SpokeReportList{},
+		&Tombstone{}, &TombstoneList{},
+		&RegistryPolicy{}, &RegistryPolicyList{},
+		&TuningPolicy{}, &TuningPolicyList{},
+	)
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

@@ -1,0 +1,148 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// Policy is a kind that places a template on clusters.
+// +kubebuilder:object:generate=false
+type Policy interface {
+	metav1.Object
+	runtime.Object
+	GetConditions() []metav1.Condition
+	SetConditions([]metav1.Condition)
+	GetPolicySpec() *PolicySpec
+	GetPolicyStatus() *PolicyStatus
+}
+
+// PolicySpec is the part of a spec that every policy has.
+type PolicySpec struct {
+	// Placement selects the clusters that get the template.
+	Placement Placement `json:"placement"`
+
+	// DeletionPolicy says what becomes of the delivered objects when the
+	// policy is deleted: Withdraw removes them, and Orphan leaves them.
+	// +kubebuilder:default=Withdraw
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// Suspend freezes the policy: every cluster keeps what it has.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// Placement selects the union of its fields.
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames) > 0)",message="set clusterSelector or clusterNames; clusterSelector: {} selects every cluster"
+type Placement struct {
+	// ClusterSelector selects Spokes by their labels on the hub. {} selects
+	// every cluster.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+
+	// ClusterNames selects Spokes by name.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	ClusterNames []string `json:"clusterNames,omitempty"`
+}
+
+// DeletionPolicy says what becomes of a deleted policy's objects.
+// +kubebuilder:validation:Enum=Withdraw;Orphan
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionWithdraw DeletionPolicy = "Withdraw"
+	DeletionOrphan   DeletionPolicy = "Orphan"
+)
+
+// PolicyStatus is the status of every policy. Its size does not depend on the
+// fleet's.
+type PolicyStatus struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// ClearedGeneration is the generation whose placement the leader has
+	// cleared. Until it is the current one, nothing is withdrawn.
+	// +optional
+	ClearedGeneration int64 `json:"clearedGeneration,omitempty"`
+
+	// Revision identifies the template.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Clusters counts the selected clusters.
+	// +optional
+	Clusters *ClusterCount `json:"clusters,omitempty"`
+
+	// Nodes counts the nodes of the clusters that hold this revision, by
+	// container runtime.
+	// +listType=map
+	// +listMapKey=runtime
+	// +optional
+	Nodes []spokev1.NodeCount `json:"nodes,omitempty"`
+
+	// Problems names up to ten causes, failures first.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	// +optional
+	Problems []Problem `json:"problems,omitempty"`
+
+	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// ClusterCount counts a policy's clusters. The last five numbers add up to the
+// first.
+type ClusterCount struct {
+	// Selected is the number of clusters that the placement selects.
+	Selected int32 `json:"selected"`
+
+	// Ready clusters last reported ready for exactly what they should hold,
+	// whether or not they are connected now.
+	Ready int32 `json:"ready"`
+
+	// Progressing clusters are on their way.
+	Progressing int32 `json:"progressing"`
+
+	// Waiting clusters are held back on purpose: the policy is suspended, or
+	// the cluster's owner has paused the object.
+	Waiting int32 `json:"waiting"`
+
+	// Failed clusters cannot get there until something changes.
+	Failed int32 `json:"failed"`
+
+	// Unreachable clusters are offline, and lack what they should hold.
+	Unreachable int32 `json:"unreachable"`
+}
+
+// Problem is one cause for a cluster or node not being ready.
+type Problem struct {
+	// Cluster is the Spoke's name.
+	Cluster string `json:"cluster"`
+
+	Cause `json:",inline"`
+}
+
+// Cause says what is wrong on a cluster.
+type Cause struct {
+	// Node is the node's name, where the cause lies on one.
+	// +optional
+	Node string `json:"node,omitempty"`
+
+	// Reason is the cause in one word, for machines.
+	Reason string `json:"reason"`
+
+	// Message is the cause and the fix, for people.
+	// +optional
+	Message string `json:"message,omitempty"`
+}

@@ -1,0 +1,33 @@
+// Package v1alpha1 holds the kinds of spoke.hubward.dev: what a cluster runs,
+// whether a hub delivered it or its owner applied it by hand.
+//
+// +kubebuilder:object:generate=true
+// +groupName=spoke.hubward.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the API group and version of this package's kinds.
+var GroupVersion = schema.GroupVersion{Group: "spoke.hubward.dev", Version: "v1alpha1"}
+
+// The kinds of this group.
+const (
+	RegistryConfigKind = "RegistryConfig"
+	TuningKind         = "Tuning"
+	NodeStateKind      = "NodeState"
+)
+
+// AddToScheme registers this package's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&RegistryConfig{}, &RegistryConfigList{},
+		&Tuning{}, &TuningList{},
+		&NodeState{}, &NodeStateList{},
+	)
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

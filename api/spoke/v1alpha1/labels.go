@@ -1,0 +1,22 @@
+package v1alpha1
+
+const (
+	// ManagedAnnotation, set to "false", pauses one object: Hubward neither
+	// overwrites nor deletes it until the annotation is gone.
+	ManagedAnnotation = "hubward.dev/managed"
+
+	// DeliveredLabel is "true" on every object that came from a hub.
+	DeliveredLabel = "hubward.dev/delivered"
+
+	// DeliveredAsAnnotation holds the kind and name under which an object was
+	// delivered. Hubward changes no object that lacks it.
+	DeliveredAsAnnotation = "hubward.dev/delivered-as"
+
+	// OrphanedLabel is "true" on a delivered object whose policy the hub does
+	// not know.
+	OrphanedLabel = "hubward.dev/orphaned"
+
+	// ClusterLabel, set to "true" on a Secret in the spoke's namespace, makes
+	// the spoke serve the cluster whose kubeconfig the Secret holds.
+	ClusterLabel = "hubward.dev/cluster"
+)

@@ -1,0 +1,100 @@
+// Package host reaches a node's files from inside the agent's container. Paths
+// are spelled as the node spells them, and never resolve outside its root.
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/google/renameio/v2"
+)
+
+// StateDir is where the agent keeps its records on a node.
+const StateDir = "/var/lib/hubward"
+
+// Root is the folder at which a node's file system is mounted.
+type Root string
+
+// Path returns where the agent finds the node's file name. Symbolic links
+// resolve as they would on the node, absolute ones included.
+func (r Root) Path(name string) (string, error) {
+	return securejoin.SecureJoin(string(r), name)
+}
+
+// ReadFile reads the node's file name.
+func (r Root) ReadFile(name string) ([]byte, error) {
+	resolved, err := r.Path(name)
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(resolved)
+}
+
+// WriteFile replaces the node's file name atomically, making its folders.
+func (r Root) WriteFile(name string, data []byte, mode fs.FileMode) error {
+	resolved, err := r.Path(name)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(resolved)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(resolved, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+}
+
+// Record is a JSON file under StateDir, in which a task notes what it must be
+// able to undo. Records outlive upgrades, so T may gain fields but not lose or
+// change any.
+type Record[T any] struct {
+	Root Root
+	Name string
+}
+
+// Load returns the record, or the zero T if there is none.
+func (r Record[T]) Load() (T, error) {
+	var value T
+	data, err := r.Root.ReadFile(r.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	if err != nil {
+		return value, fmt.Errorf("reading the agent's record %s: %w", r.path(), err)
+	}
+	return value, nil
+}
+
+// Save writes the record durably.
+func (r Record[T]) Save(value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		err = r.Root.WriteFile(r.path(), data, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the agent's record %s: %w", r.path(), err)
+	}
+	return nil
+}
+
+// Delete removes the record, if there is one.
+func (r Record[T]) Delete() error {
+	resolved, err := r.Root.Path(r.path())
+	if err == nil {
+		err = os.Remove(resolved)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("removing the agent's record %s: %w", r.path(), err)
+	}
+	return nil
+}
+
+func (r Record[T]) path() string { return path.Join(StateDir, r.Name) }

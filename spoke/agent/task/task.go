@@ -1,0 +1,83 @@
+// Package task is the contract between the node agent and the code that
+// changes a node for one kind of entry.
+package task
+
+import (
+	"context"
+	"time"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// Task makes a node match the entries of one kind.
+type Task interface {
+	// Sync makes the node match the input, and undoes what earlier entries
+	// changed and no entry asks for now, also across a restart. It writes only
+	// what differs, so it is cheap to repeat. One goroutine calls it: on every
+	// change of the input or of a watched path, and after a failure. Slow work,
+	// such as a network call, belongs in the background, so that it delays no
+	// repair; ctx lasts as long as the agent.
+	Sync(ctx context.Context, in Input) Outcome
+}
+
+// Input is what a node should have.
+type Input struct {
+	Node spokev1.NodeInfo
+
+	// Entries are those of the task's kind, sorted by name.
+	Entries []Entry
+
+	// MayRestartRuntime is true while it is this node's turn.
+	MayRestartRuntime bool
+
+	// Wake asks for another Sync soon. Any goroutine may call it at any time.
+	Wake func()
+}
+
+// Entry is an entry of a NodeState, with the content that it refers to.
+type Entry struct {
+	spokev1.NodeEntry
+
+	// Secrets and ConfigMaps hold the data of the entry's references, by name
+	// and key. Their content must never reach a result, a repair or a log.
+	Secrets, ConfigMaps map[string]map[string][]byte
+
+	// Hold is true while that content has yet to arrive. The task then leaves
+	// alone what it did for an entry of this name, and gives no result for it.
+	Hold bool
+}
+
+// Outcome is what one Sync found.
+type Outcome struct {
+	// Results has an item for each entry, by name. An item for any other name
+	// is an earlier entry whose changes are not undone yet.
+	Results map[string]Result
+
+	// Repairs has a sentence for each change by hand that was set back. Each
+	// becomes an event.
+	Repairs []string
+
+	// Watch lists files, as the agent opens them, whose creation, change or
+	// removal calls for another Sync. They need not exist.
+	Watch []string
+
+	// After, unless zero, asks for another Sync no later than this.
+	After time.Duration
+
+	// WantsRuntimeRestart asks for Input.MayRestartRuntime, and stays true
+	// until the runtime is back.
+	WantsRuntimeRestart bool
+}
+
+// Result is where the node stands with one entry. The agent counts attempts,
+// and shows a failure as progress until the entry's retries are used up.
+type Result struct {
+	State spokev1.State
+
+	// Reason is the cause in one CamelCase word.
+	Reason string
+
+	// Message is the cause and the fix. It must stay the same while the cause
+	// does, with no time or counter in it, since each change is an API write.
+	Message string
+}

@@ -1,0 +1,92 @@
+package nodes
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// Capability turns all objects of one kind into entries for nodes.
+type Capability interface {
+	// Kind is the kind of spoke.hubward.dev that the capability reads.
+	Kind() string
+
+	// Plan returns one Plan for each of the snapshot's objects, in their order.
+	// It runs on every pass, reads nothing but the snapshot, and must not change
+	// what it reads there.
+	Plan(ctx context.Context, in Snapshot) ([]Plan, error)
+}
+
+// Snapshot is one cluster at one moment.
+type Snapshot struct {
+	// Objects are those of the capability's kind, sorted by name.
+	Objects []Selection
+
+	// Cache reads the cluster's cache.
+	Cache client.Reader
+}
+
+// Selection is an object, and the nodes that its selector selects.
+type Selection struct {
+	Object spokev1.NodeConfig
+
+	// Nodes are sorted by name.
+	Nodes []*Node
+}
+
+// Node is a node that can run the agent.
+type Node struct {
+	Name   string
+	Labels map[string]string
+	Info   spokev1.NodeInfo
+
+	// Pods are those that are bound to the node and have not ended. Only their
+	// names and labels are filled in.
+	Pods []*corev1.Pod
+}
+
+// Plan is what one object asks of the nodes.
+type Plan struct {
+	// Shares has an item for each node that the object concerns, by node name.
+	// Only these nodes are counted in its status.
+	Shares map[string]Share
+
+	// Fault, if set, fails the object as a whole. It does not change what the
+	// shares say.
+	Fault *Fault
+
+	// Describe, if set, fills in the status fields that are the kind's own, on
+	// a copy of the object.
+	Describe func(spokev1.NodeConfig)
+}
+
+// Share is what one object asks of one node.
+type Share struct {
+	// Entry is what the node should have, or nil for nothing. Its source, hash,
+	// retries and references are filled in by this package. Nodes that get the
+	// same content should get the same pointer, so that it is hashed once.
+	Entry *spokev1.NodeEntry
+
+	// Keep leaves the node with whatever entry it has from this object, in
+	// place of Entry.
+	Keep bool
+
+	// Fault, if set, is the node's state in the object's status, whatever the
+	// agent reports.
+	Fault *Fault
+}
+
+// Fault is a cause that is known without asking the agent.
+type Fault struct {
+	// State is Failed or Unsupported.
+	State spokev1.State
+
+	// Reason is the cause in one CamelCase word.
+	Reason string
+
+	// Message is the cause and the fix.
+	Message string
+}
