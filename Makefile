@@ -1,0 +1,102 @@
+# Go and make are enough: each target fetches the tools that it needs into .tools/.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -X github.com/hubward/hubward/internal/version.Version=$(VERSION)
+
+# Images are named $(IMAGE_PREFIX)hubward-hub:$(IMAGE_TAG), and so on. The
+# default tag is the one that the charts ask for.
+IMAGE_PREFIX ?=
+IMAGE_TAG ?= $(shell sed -n 's/^appVersion: *//p' charts/hub/Chart.yaml)
+
+TOOLS := $(CURDIR)/.tools
+
+# tool NAME,PACKAGE,VERSION sets $(NAME) to a program's path, and says how to
+# build it. The path holds the version, so a new pin is a new build.
+define tool
+$1 := $(TOOLS)/$(notdir $2)-$3/$(notdir $2)
+$$($1):
+	GOBIN=$$(@D) go install $2@$3
+endef
+
+$(eval $(call tool,BUF,github.com/bufbuild/buf/cmd/buf,v1.75.0))
+$(eval $(call tool,CONTROLLER_GEN,sigs.k8s.io/controller-tools/cmd/controller-gen,v0.23.0))
+$(eval $(call tool,GOLANGCI_LINT,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,v2.15.0))
+$(eval $(call tool,HELM,helm.sh/helm/v4/cmd/helm,v4.3.2))
+$(eval $(call tool,PROTOC_GEN_GO,google.golang.org/protobuf/cmd/protoc-gen-go,v1.36.12))
+$(eval $(call tool,PROTOC_GEN_GO_GRPC,google.golang.org/grpc/cmd/protoc-gen-go-grpc,v1.6.2))
+
+GENERATORS := $(BUF) $(CONTROLLER_GEN) $(PROTOC_GEN_GO) $(PROTOC_GEN_GO_GRPC)
+WITH_GENERATORS := PATH="$(subst $() ,:,$(dir $(GENERATORS))):$$PATH"
+
+# Sets KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver and kubectl.
+FIND_CONTROL_PLANE := KUBEBUILDER_ASSETS=$$(hack/control-plane.sh); export KUBEBUILDER_ASSETS
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the CLI, the hub, the spoke and the node agent into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+.PHONY: demo
+demo: build $(TOOLS)/demo ## Start a hub and three clusters on this machine, play a tour, and leave them running
+	@$(FIND_CONTROL_PLANE); $(TOOLS)/demo up
+
+.PHONY: demo-down
+demo-down: ## Stop the demo's clusters
+	@if [ -x $(TOOLS)/demo ]; then $(TOOLS)/demo down; else echo 'No demo is running.'; fi
+
+# Go knows better than make whether this is current.
+.PHONY: $(TOOLS)/demo
+$(TOOLS)/demo:
+	go build -C e2e -o $@ ./cmd/demo
+
+.PHONY: test
+test: test-unit test-e2e ## Run test-unit and test-e2e
+
+.PHONY: test-unit
+test-unit: ## Test the product's packages, with the race detector
+	$(FIND_CONTROL_PLANE); race=$$(hack/race-flag.sh); go test $$race ./...
+
+.PHONY: test-e2e
+test-e2e: build ## Test the charts and binaries on real API servers
+	$(FIND_CONTROL_PLANE); cd e2e; \
+	packages=$$(go list ./... | grep -Ev '/e2e/real(/|$$)'); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -p 1 -count 1 -timeout 20m $$packages
+
+.PHONY: test-real
+test-real: build ## Test against real container runtimes, registries and TuneD (needs root)
+	@[ "$$(id -u)" = 0 ] || { echo 'make test-real needs root, to make network and mount namespaces.' >&2; exit 1; }
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -tags real -p 1 -count 1 -timeout 20m ./real/...
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) $(BUF) $(HELM) ## Lint the Go code, the wire contract and the charts
+	go vet -tags real ./...
+	go vet -C e2e -tags real ./...
+	$(GOLANGCI_LINT) run
+	cd e2e && $(GOLANGCI_LINT) run
+	$(BUF) lint
+	$(HELM) lint --strict charts/hub charts/spoke
+
+.PHONY: generate
+generate: $(GENERATORS) ## Generate deep copies, the wire contract's code, and the charts' CRDs and roles
+	@$(WITH_GENERATORS) hack/generate.sh
+
+.PHONY: check-generated
+check-generated: $(GENERATORS) ## Fail if a generated file, go.mod or go.sum is stale
+	@$(WITH_GENERATORS) hack/check-generated.sh
+	go mod tidy -diff
+	go -C e2e mod tidy -diff
+
+.PHONY: images
+images: ## Build the three container images with Docker
+	for target in hub spoke node; do \
+		docker build --target $$target --build-arg VERSION=$(VERSION) --tag $(IMAGE_PREFIX)hubward-$$target:$(IMAGE_TAG) .; \
+	done
