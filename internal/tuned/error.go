@@ -1,0 +1,30 @@
+// Package tuned reads TuneD profiles as TuneD does: their syntax, includes and
+// variables. It turns a profile into the kernel settings that Hubward writes
+// itself and the sections that only TuneD can apply, and changes nothing.
+package tuned
+
+import "fmt"
+
+// The reasons for which a profile cannot be used.
+const (
+	ReasonInvalidProfile     = "InvalidProfile"
+	ReasonProfileNotFound    = "ProfileNotFound"
+	ReasonCircularInclude    = "CircularInclude"
+	ReasonCommandsNotAllowed = "CommandsNotAllowed"
+)
+
+// Error is a fault that a user can fix.
+type Error struct {
+	// Reason is the cause in one CamelCase word.
+	Reason string
+
+	// Message is the cause and the fix.
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an *Error.
+func Errorf(reason, format string, args ...any) error {
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

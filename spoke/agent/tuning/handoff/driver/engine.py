@@ -1,0 +1,134 @@
+"""Takes the node from the sections that TuneD last applied to the ones wanted now."""
+
+import bootfiles
+import log
+import special
+from state import State
+
+# What these plugins write is read at boot, so until then it cannot verify.
+BOOT_PLUGINS = ("bootloader", "modules")
+
+# The options that matter only with dynamic tuning, which is off.
+DYNAMIC_OPTIONS = ("dynamic", "load_threshold", "latency_low", "latency_high")
+
+
+class Engine:
+    def __init__(self, boot_id):
+        self.state = State(boot_id)
+        self.running = {}
+        self.not_undone = []
+
+    def converge(self, sections, retry):
+        wanted = {}
+        for section in sections:
+            wanted.setdefault(section["plugin"], []).append(section)
+
+        for name, record in reversed(list(self.state.plugins.items())):
+            if record["sections"] != wanted.get(name) or name in retry:
+                self.undo(name, wanted.get(name, []))
+
+        for name, sections in wanted.items():
+            record = self.state.plugins.setdefault(name, self.new_record(sections, []))
+            with log.collect() as lines:
+                plugin = self.running[name] = special.create(self.state, name, sections)
+                if record["done"]:
+                    plugin.resume()
+                    continue
+                first_time, record["started"] = not record["started"], True
+                with bootfiles.recording(self.state, name, first_time):
+                    plugin.apply(keep=record["holding"])
+            self.verify(name, lines)
+        self.state.save()
+
+    def new_record(self, sections, holding):
+        return {"sections": sections, "holding": holding, "since": self.state.boot_id, "started": False, "done": False, "findings": []}
+
+    def undo(self, name, next_sections):
+        old = self.state.plugins[name]
+        keep = unchanged(old, next_sections)
+        with log.collect():
+            plugin = special.create(self.state, name, old["sections"])
+        with log.collect() as lines, bootfiles.restoring(self.state, name):
+            plugin.undo(keep)
+        if is_own(old["sections"]):
+            self.not_undone += [finding(name, "failure", "while undoing: " + text) for is_error, text in lines if is_error and name != "bootloader"]
+        if next_sections:
+            self.state.plugins[name] = self.new_record(next_sections, keep)
+            if next_sections == old["sections"]:
+                self.state.plugins[name]["since"] = old["since"]
+        else:
+            del self.state.plugins[name]
+        self.state.save()
+
+    def verify(self, name, applying):
+        record, plugin = self.state.plugins[name], self.running[name]
+        record["holding"] = []
+        with log.collect() as verifying:
+            plugin.verify_rest()
+        for setting in plugin.settings():
+            lines, holds = plugin.verify(setting)
+            verifying += lines
+            if holds:
+                record["holding"].append(setting)
+        record["findings"] = judge(name, record["sections"], applying, verifying, fresh=record["since"] == self.state.boot_id)
+        record["done"] = True
+        self.state.save()
+
+    def repair(self):
+        """Sets back the settings that held once and no longer do."""
+        repairs = []
+        for name, plugin in self.running.items():
+            for setting in self.state.plugins[name]["holding"]:
+                if setting not in plugin.settings() or plugin.verify(setting)[1]:
+                    continue
+                with log.collect():
+                    plugin.set(setting)
+                if plugin.verify(setting)[1]:
+                    repairs.append("[%s] %s was changed, and TuneD has set it back" % setting)
+        return repairs
+
+    def findings(self):
+        return self.not_undone + [found for name in self.running for found in self.state.plugins[name]["findings"]]
+
+    def close(self):
+        """Waits for a save that one of TuneD's threads may have begun, and allows no other."""
+        self.state.lock.acquire()
+
+
+def unchanged(record, sections):
+    """Returns the settings that hold, and that the new sections leave as they are."""
+    def describe(sections, setting):
+        name, option = setting
+        # A section's devices depend on those that the sections before it took.
+        devices = [(s["name"], [pair for pair in s["options"] if pair[0].startswith("devices")]) for s in sections]
+        return devices, [dict(s["options"]).get(option) for s in sections if s["name"] == name]
+
+    return [setting for setting in record["holding"] if describe(record["sections"], setting) == describe(sections, setting)]
+
+
+def judge(name, sections, applying, verifying, fresh):
+    """Turns log lines into findings. fresh says that the node has not booted since the sections changed."""
+    options = [key for section in sections for key, _ in section["options"]]
+    differences = [text for is_error, text in verifying if is_error]
+    findings = []
+    if name == "bootloader" and not differences and all(key.startswith("cmdline") or key == "skip_grub_config" for key in options) \
+            and not any("skipping plugin" in text for _, text in applying):
+        applying = []  # the kernel has the arguments, whoever gave them
+    written = not any(is_error for is_error, _ in applying)
+    if fresh and written and name in BOOT_PLUGINS:
+        findings += [finding(name, "reboot", text) for text in differences]
+        verifying = [line for line in verifying if not line[0]]
+    if fresh and written and (name == "systemd" or any(key.startswith("initrd_add") for key in options)):
+        findings.append(finding(name, "reboot", "the change is read at boot"))
+
+    findings += [finding(name, "failure" if is_error and is_own(sections) else "note", text) for is_error, text in applying + verifying]
+    findings += [finding(name, "note", f"{key} has no effect, as dynamic tuning is off") for key in options if key in DYNAMIC_OPTIONS]
+    return [found for i, found in enumerate(findings[:100]) if found not in findings[:i]]
+
+
+def is_own(sections):
+    return not all(section.get("stock") for section in sections)
+
+
+def finding(plugin, level, message):
+    return {"plugin": plugin, "level": level, "message": message[:400]}

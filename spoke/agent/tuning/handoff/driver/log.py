@@ -1,0 +1,38 @@
+"""Collects what TuneD logs, since that is the only way in which it reports."""
+
+import contextlib
+import logging
+
+import tuned.logs  # noqa: F401 (sets up the logger's class)
+
+# TuneD logs these as mere information, though each means that it skipped a setting.
+SKIPS = ("verify: skipped", "will be ignored")
+
+# And it logs these as less than errors, though each means that it could not do as asked.
+ERRORS = ("Unknown option", "skipping plugin", "cannot find grub.cfg", "cannot patch", "will not be applied", "Incorrect", "Invalid")
+
+
+class Collector(logging.Handler):
+    def __init__(self):
+        super().__init__()
+        self.lines = []
+
+    def emit(self, record):
+        message = record.getMessage().strip()
+        if message.startswith("Traceback"):
+            return
+        is_error = record.levelno in (logging.ERROR, logging.CRITICAL) or any(text in message for text in ERRORS)
+        if is_error or record.levelno >= logging.WARNING or any(text in message for text in SKIPS):
+            self.lines.append((is_error, message))
+
+
+@contextlib.contextmanager
+def collect():
+    """Yields a list, which gains (is_error, message) for each line worth reporting."""
+    logger = logging.getLogger("tuned")
+    collector = Collector()
+    handlers, logger.handlers = logger.handlers, [collector]
+    try:
+        yield collector.lines
+    finally:
+        logger.handlers = handlers

@@ -1,0 +1,58 @@
+"""Runs TuneD's plugins and functions on a node, for Hubward's agent.
+
+Reads one question as a line of JSON, and writes each answer as one. driver.go
+defines both. Ends when its input is closed, and undoes nothing then.
+"""
+
+import json
+import os
+import select
+import sys
+
+import engine
+import functions
+import node
+import state
+
+# Seconds between looks for changes by hand. Some plugins start a program for
+# each look.
+WATCH_INTERVAL = 5
+
+
+def main():
+    question = json.loads(sys.stdin.buffer.readline())
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    # Scripts inherit these two, and must not read or write the agent's lines.
+    questions = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def answer(**fields):
+        print(json.dumps(fields), file=answers)
+
+    if "function" in question:
+        node.enter(question["root"], question["mounts"])
+        answer(**functions.call(**question["function"]))
+        return
+
+    os.makedirs(question["state"], mode=0o700, exist_ok=True)
+    node.enter(question["root"], {**question["mounts"], state.STATE_DIR: question["state"]})
+    sections = question["request"]["sections"] or []
+    tuning = engine.Engine(question["request"]["bootID"])
+    tuning.converge(sections, question.get("retry", []))
+    answer(findings=tuning.findings())
+
+    while sections and not select.select([questions], [], [], WATCH_INTERVAL)[0]:
+        if repairs := tuning.repair():
+            answer(findings=tuning.findings(), repairs=repairs)
+    tuning.close()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}".replace("\n", " "), file=sys.stderr, flush=True)
+        os._exit(1)
+    # TuneD's threads end only through a rollback, so they are not waited for.
+    os._exit(0)

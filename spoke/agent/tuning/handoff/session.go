@@ -1,0 +1,178 @@
+package handoff
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hubward/hubward/internal/tuned"
+	"github.com/hubward/hubward/spoke/agent/host"
+)
+
+// After a failure TuneD tries again, each time after twice as long.
+const (
+	firstRetry = 5 * time.Second
+	lastRetry  = 10 * time.Minute
+)
+
+// Request is what TuneD should keep in effect. It undoes everything else.
+type Request struct {
+	BootID   string          `json:"bootID"`
+	Sections []tuned.Section `json:"sections"`
+}
+
+// Level says what a finding means for the node.
+type Level string
+
+// The levels of a finding.
+const (
+	// Note is a warning, or an error in a section that only stock profiles have.
+	Note Level = "note"
+	// Reboot is a setting that takes effect at the next boot.
+	Reboot Level = "reboot"
+	// Failure is a user's setting that is not in effect, or is not undone.
+	Failure Level = "failure"
+)
+
+// Finding is something that TuneD logged, or found when it verified its work.
+type Finding struct {
+	Plugin  string `json:"plugin"`
+	Level   Level  `json:"level"`
+	Message string `json:"message"`
+}
+
+// Status is where TuneD stands with a request.
+type Status struct {
+	// Busy is true until TuneD first answers.
+	Busy bool
+
+	// Err says why TuneD does not run.
+	Err      error
+	Findings []Finding
+
+	// Repairs are the changes by hand that were set back since the last Sync.
+	Repairs []string
+}
+
+// Undone reports whether a request without sections has been met.
+func (s Status) Undone() bool { return !s.Busy && s.Err == nil && len(s.failedPlugins()) == 0 }
+
+func (s Status) failedPlugins() []string {
+	var plugins []string
+	for _, finding := range s.Findings {
+		if finding.Level == Failure {
+			plugins = append(plugins, finding.Plugin)
+		}
+	}
+	return plugins
+}
+
+// verdict is TuneD's last answer. A new agent repeats it until its own driver
+// has answered, so that a restart does not show in the node's status.
+type verdict struct {
+	Request  string    `json:"request"`
+	Findings []Finding `json:"findings,omitempty"`
+}
+
+// session is one driver's work on one request.
+type session struct {
+	request string
+	status  Status
+
+	// answered is zero until this driver has answered or ended.
+	answered time.Time
+	backoff  time.Duration
+
+	stop, done chan struct{}
+}
+
+// Sync has TuneD work towards a request, and says how far it is.
+func (t *TuneD) Sync(ctx context.Context, request Request, wake func()) Status {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+
+	previous := t.session
+	next := &session{request: digest(request), status: Status{Busy: true}, backoff: firstRetry}
+	switch {
+	case previous == nil:
+		if last, err := t.verdict().Load(); err == nil && last.Request == next.request {
+			next.status = Status{Findings: last.Findings}
+		}
+		t.start(ctx, next, question{Request: &request}, wake)
+	case previous.request != next.request:
+		t.start(ctx, next, question{Request: &request}, wake)
+	case previous.wantsRetry():
+		next.status, next.backoff = previous.status, min(2*previous.backoff, lastRetry)
+		t.start(ctx, next, question{Request: &request, Retry: previous.status.failedPlugins()}, wake)
+	}
+
+	status := t.session.status
+	t.session.status.Repairs = nil
+	return status
+}
+
+func (s *session) wantsRetry() bool {
+	failed := s.status.Err != nil || len(s.status.failedPlugins()) > 0
+	return failed && !s.answered.IsZero() && time.Since(s.answered) >= s.backoff
+}
+
+// start replaces the session. The new driver starts once the old one has ended.
+func (t *TuneD) start(ctx context.Context, s *session, q question, wake func()) {
+	previous := t.session
+	t.session, s.stop, s.done = s, make(chan struct{}), make(chan struct{})
+	update := func(change func()) {
+		t.mutex.Lock()
+		change()
+		s.status.Busy, s.answered = false, time.Now()
+		t.mutex.Unlock()
+		wake()
+	}
+
+	go func() {
+		defer close(s.done)
+		if previous != nil {
+			close(previous.stop)
+			<-previous.done
+		}
+		select {
+		case <-s.stop:
+			return // a later request has overtaken this one
+		default:
+		}
+		err := t.run(ctx, q, s.stop, func(a answer) {
+			err := t.remember(s.request, q, a)
+			update(func() {
+				s.status = Status{Err: err, Findings: a.Findings, Repairs: append(s.status.Repairs, a.Repairs...)}
+			})
+		})
+		if err == nil && len(q.Request.Sections) > 0 {
+			err = errors.New("TuneD ended")
+		}
+		if err != nil && ctx.Err() == nil {
+			update(func() { s.status.Err = err })
+		}
+	}()
+}
+
+func (t *TuneD) remember(request string, q question, a answer) error {
+	if len(q.Request.Sections) == 0 {
+		return t.verdict().Delete()
+	}
+	if last, err := t.verdict().Load(); err == nil && last.Request == request && slices.Equal(last.Findings, a.Findings) {
+		return nil
+	}
+	return t.verdict().Save(verdict{Request: request, Findings: a.Findings})
+}
+
+func (t *TuneD) verdict() host.Record[verdict] {
+	return host.Record[verdict]{Root: t.root, Name: "tuned.json"}
+}
+
+func digest(request Request) string {
+	data, _ := json.Marshal(request) // it holds only strings and booleans
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}

@@ -1,0 +1,66 @@
+// Package handoff runs the TuneD of the agent's image on the node.
+//
+// TuneD's daemon keeps original values in memory and rolls back when it ends,
+// so it cannot outlive a pod. The package therefore runs TuneD's plugins under a
+// small driver, which keeps their originals on the node and takes over from an
+// earlier driver without a write.
+package handoff
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hubward/hubward/internal/tuned"
+	"github.com/hubward/hubward/spoke/agent/host"
+)
+
+// ReasonUnavailable is the reason of Check's errors.
+const ReasonUnavailable = "TuneDUnavailable"
+
+const (
+	python = "/usr/bin/python3"
+	daemon = "/usr/sbin/tuned"
+
+	procSuperMagic = 0x9fa0
+)
+
+// TuneD is the node's TuneD. Its methods never wait for it. One goroutine calls
+// them, and passes a wake that is called when there is news.
+type TuneD struct {
+	root    host.Root
+	scratch string
+
+	// mutex guards what background goroutines report to calls and sessions.
+	mutex sync.Mutex
+
+	scope   string
+	calls   map[string]*call
+	session *session
+}
+
+// New returns the TuneD for a node. It uses scratch for files of its own.
+func New(root host.Root, scratch string) *TuneD {
+	return &TuneD{root: root, scratch: filepath.Join(scratch, "tuned")}
+}
+
+// Check returns a *tuned.Error if TuneD cannot run.
+//
+// TuneD reaches devices, modules and processes through system calls, which no
+// folder confines. So it runs only for a root that is a running system, with a
+// procfs of its own at proc, and never for a folder that stands in for one.
+func (t *TuneD) Check() error {
+	for _, program := range []string{python, daemon} {
+		if _, err := os.Stat(program); err != nil {
+			return tuned.Errorf(ReasonUnavailable, "this needs TuneD, but the agent lacks %s: use Hubward's node image, or keep to [sysctl], [sysfs] and [vm]", program)
+		}
+	}
+	var stat unix.Statfs_t
+	proc, err := t.root.Path("/proc")
+	if err != nil || unix.Statfs(proc, &stat) != nil || stat.Type != procSuperMagic {
+		return tuned.Errorf(ReasonUnavailable, "this needs TuneD, which runs only on a real node, and the agent's root has no procfs at /proc: keep to [sysctl], [sysfs] and [vm]")
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package kernel
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/hubward/hubward/internal/tuned"
+)
+
+// Ledger notes, by file, what must be known to keep a setting and to undo it.
+// It holds for one boot.
+type Ledger map[string]*Entry
+
+// Entry is what a Ledger knows about one file.
+type Entry struct {
+	// Owner is that of the last Want for the file.
+	Owner string `json:"owner"`
+
+	// Original is what the file held before, and Touched says that it may have
+	// been written since.
+	Original string `json:"original"`
+	Touched  bool   `json:"touched,omitempty"`
+
+	// Applied is the operator and value last put in effect, and Settled what
+	// the kernel made of them.
+	Applied string `json:"applied,omitempty"`
+	Settled string `json:"settled,omitempty"`
+}
+
+// counterparts are the settings of which writing one sets the other to 0.
+var counterparts = map[string]string{}
+
+func init() {
+	for _, pair := range [][2]string{
+		{"vm/dirty_bytes", "vm/dirty_ratio"},
+		{"vm/dirty_background_bytes", "vm/dirty_background_ratio"},
+		{"vm/overcommit_kbytes", "vm/overcommit_ratio"},
+	} {
+		a, b := tuned.SysctlDir+pair[0], tuned.SysctlDir+pair[1]
+		counterparts[a], counterparts[b] = b, a
+	}
+}
+
+// target is the value to write for a want. A bound that the original meets asks
+// for the original.
+func (e *Entry) target(w Want) string {
+	if w.Operator != tuned.Exactly && w.SatisfiedBy(e.Original) {
+		return e.Original
+	}
+	return w.Value
+}
+
+// holds reports whether a file with this value needs no write.
+func (e *Entry) holds(w Want, value string) bool {
+	if e.Applied == w.id() {
+		return value == e.Settled || w.SatisfiedBy(value)
+	}
+	return tuned.SameValue(value, e.target(w))
+}
+
+// touch notes that a file is about to be written, and so is its counterpart.
+func (l Ledger) touch(files Files, file string) {
+	l[file].Touched = true
+	if other := counterparts[file]; other != "" && l[other] == nil {
+		if value, err := files.Read(other); err == nil {
+			l[other] = &Entry{Owner: l[file].Owner, Original: value, Touched: true}
+		}
+	}
+}
+
+// release puts back, and forgets, the files that are not wanted.
+func (l Ledger) release(files Files, wanted map[string]bool) []Problem {
+	// Zeroes go first, or one would wipe out its counterpart's original.
+	rank := func(file string) int {
+		if l[file].Original == "0" {
+			return 0
+		}
+		return 1
+	}
+	var problems []Problem
+	for _, file := range slices.SortedFunc(maps.Keys(l), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }) {
+		if wanted[file] || wanted[counterparts[file]] {
+			continue
+		}
+		entry := l[file]
+		if err := entry.restore(files, file); err != nil {
+			setting := tuned.Setting{File: file, Operator: tuned.Exactly, Value: entry.Original}
+			problems = append(problems, Problem{Want: Want{Setting: setting, Owners: []string{entry.Owner}}, Kind: NotRestored, Err: err})
+			continue
+		}
+		delete(l, file)
+	}
+	return problems
+}
+
+func (e *Entry) restore(files Files, file string) error {
+	if !e.Touched {
+		return nil
+	}
+	if value, err := files.Read(file); errors.Is(err, fs.ErrNotExist) || err == nil && value == e.Original {
+		return nil
+	}
+	err := files.Write(file, e.Original)
+	if e.Original == "0" && counterparts[file] != "" {
+		return nil // the kernel may refuse a 0, but sets it along with the counterpart
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+// Package tuning gives a node its sysctls and its TuneD profile. It writes
+// [sysctl], [sysfs] and [vm] itself, and hands every other section to TuneD.
+package tuning
+
+import (
+	"context"
+	"time"
+
+	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/spoke/agent/task"
+	"github.com/hubward/hubward/spoke/agent/tuning/handoff"
+	"github.com/hubward/hubward/spoke/agent/tuning/kernel"
+)
+
+// pollInterval is how often values are read again. The kernel sends no event
+// when one changes.
+const pollInterval = time.Second
+
+// Options configure a Task.
+type Options struct {
+	// Root is the node's file system.
+	Root host.Root
+
+	// ScratchDir is a folder of the agent's own, which need not outlive it.
+	ScratchDir string
+
+	// AllowCommands lets profiles and sysctls run programs on the node.
+	AllowCommands bool
+}
+
+// Task makes a node match its Tunings.
+type Task struct {
+	options Options
+	records records
+	tuneD   *handoff.TuneD
+
+	// stockDirs hold the profiles that ship with TuneD.
+	stockDirs []string
+}
+
+var _ task.Task = (*Task)(nil)
+
+// New returns a Task. It reads and starts nothing before the first Sync.
+func New(options Options) *Task {
+	return &Task{
+		options:   options,
+		records:   records{file: host.Record[record]{Root: options.Root, Name: "tuning.json"}},
+		tuneD:     handoff.New(options.Root, options.ScratchDir),
+		stockDirs: []string{"/usr/lib/tuned/profiles", "/usr/lib/tuned"},
+	}
+}
+
+// Sync implements task.Task.
+func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
+	r := newReport(in.Entries)
+	if err := t.sync(ctx, in, r); err != nil {
+		r.fail(r.entries, ReasonRecordFailed, "%v; the agent changes nothing that it could not undo", err)
+	}
+	outcome := r.outcome()
+	if len(in.Entries) > 0 || len(outcome.Results) > 0 {
+		outcome.After = pollInterval
+	}
+	return outcome
+}
+
+func (t *Task) sync(ctx context.Context, in task.Input, r *report) error {
+	rec, err := t.records.load()
+	if err != nil {
+		return err
+	}
+	files := kernel.Open(t.options.Root)
+	defer files.Close()
+	if err := rec.noticeReboot(files); err != nil {
+		return err
+	}
+
+	t.acceptSysctls(rec, in.Entries, files, r)
+	t.acceptProfile(ctx, rec, in, files, r)
+
+	wants := kernel.Merge(rec.wants(files, r))
+	applied, err := rec.Ledger.Apply(files, wants, t.records.save)
+	if err != nil {
+		return err
+	}
+	r.addApplied(wants, applied, readHostSysctls(t.options.Root))
+
+	// The record must name the profile's owners before TuneD changes anything.
+	if err := t.records.save(); err != nil {
+		return err
+	}
+	t.handOff(ctx, rec, in.Wake, r)
+	return t.records.save()
+}
+
+// handOff has TuneD apply the profile's other sections, and undo earlier ones.
+func (t *Task) handOff(ctx context.Context, rec *record, wake func(), r *report) {
+	request := handoff.Request{BootID: rec.BootID}
+	if rec.Profile != nil && len(rec.Profile.Sections) > 0 {
+		request.Sections, rec.HandedOffBy = rec.Profile.Sections, rec.Profile.Owners
+	}
+	if len(rec.HandedOffBy) == 0 {
+		return
+	}
+	status := t.tuneD.Sync(ctx, request, wake)
+	r.addTuneD(rec.HandedOffBy, status)
+	if len(request.Sections) == 0 && status.Undone() {
+		rec.HandedOffBy = nil
+	}
+}

@@ -1,0 +1,61 @@
+// Package tuning decides what each node gets from a cluster's Tunings: their
+// sysctls, merged key by key, and the one profile whose rule wins there.
+package tuning
+
+import (
+	"context"
+	"fmt"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/spoke/nodes"
+)
+
+// The reasons that are known without asking a node.
+const (
+	ReasonConflict        = "Conflict"
+	ReasonProfileConflict = "ProfileConflict"
+)
+
+// Capability plans Tunings.
+type Capability struct{}
+
+var _ nodes.Capability = Capability{}
+
+// Kind implements nodes.Capability.
+func (Capability) Kind() string { return "Tuning" }
+
+// Plan implements nodes.Capability.
+func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, error) {
+	tunings := make([]*spokev1.Tuning, len(in.Objects))
+	selected := map[string]*selection{}
+	for i, object := range in.Objects {
+		tuning, ok := object.Object.(*spokev1.Tuning)
+		if !ok {
+			return nil, fmt.Errorf("planning Tunings: got a %T", object.Object)
+		}
+		tunings[i] = tuning
+		for _, node := range object.Nodes {
+			if selected[node.Name] == nil {
+				selected[node.Name] = &selection{node: node}
+			}
+			selected[node.Name].tunings = append(selected[node.Name].tunings, i)
+		}
+	}
+
+	p := newPlanner(tunings)
+	for _, s := range selected {
+		p.planNode(s)
+	}
+	return p.finish(), nil
+}
+
+// selection is a node and the Tunings that select it. Throughout the package a
+// Tuning is its index in the snapshot, so a lower one comes first by name.
+type selection struct {
+	node    *nodes.Node
+	tunings []int
+}
+
+func failure(reason, format string, args ...any) *nodes.Fault {
+	return &nodes.Fault{State: spokev1.StateFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

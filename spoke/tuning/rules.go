@@ -1,0 +1,73 @@
+package tuning
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// rule is an item of a Tuning's recommend.
+type rule struct {
+	spokev1.Recommend
+	tuning     int
+	title      string
+	conditions conditions
+}
+
+// rules are those of all Tunings.
+type rules struct {
+	// ranked is in the Node Tuning Operator's order: by priority, then by the
+	// Tuning's name, then as written.
+	ranked []*rule
+
+	// podLabels are the keys that any rule looks for on pods.
+	podLabels map[string]bool
+}
+
+// choice is what the rules make of one node.
+type choice struct {
+	// winner is nil if no rule matches.
+	winner *rule
+	why    string
+
+	// outranked are the other Tunings that have a matching rule.
+	outranked []int
+}
+
+func newRules(tunings []*spokev1.Tuning) rules {
+	rs := rules{podLabels: map[string]bool{}}
+	for i, tuning := range tunings {
+		for n, recommend := range tuning.Spec.Recommend {
+			r := &rule{
+				Recommend:  recommend,
+				tuning:     i,
+				title:      fmt.Sprintf("recommend[%d] of Tuning %s, with priority %d,", n, tuning.Name, recommend.Priority),
+				conditions: newConditions(recommend.Match),
+			}
+			r.conditions.collectPodLabels(rs.podLabels)
+			rs.ranked = append(rs.ranked, r)
+		}
+	}
+	slices.SortStableFunc(rs.ranked, func(a, b *rule) int { return cmp.Compare(a.Priority, b.Priority) })
+	return rs
+}
+
+func (rs rules) choose(s *selection) choice {
+	var c choice
+	labels := newLabels(s.node, rs.podLabels)
+	matched := map[int]bool{}
+	for _, r := range rs.ranked {
+		if _, selects := slices.BinarySearch(s.tunings, r.tuning); !selects || matched[r.tuning] || !r.conditions.hold(labels) {
+			continue
+		}
+		matched[r.tuning] = true
+		if c.winner == nil {
+			c.winner, c.why = r, r.title+" matches "+r.conditions.explain(labels)
+		} else {
+			c.outranked = append(c.outranked, r.tuning)
+		}
+	}
+	return c
+}

@@ -1,0 +1,66 @@
+package tuning
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/tuned"
+	"github.com/hubward/hubward/spoke/nodes"
+)
+
+// maxConflicts is how many lost keys a message names.
+const maxConflicts = 3
+
+// mergeSysctls returns a share for each of the Tunings that has sysctls. Those
+// that agree on a key all get it, so it stays when one of them goes.
+func mergeSysctls(tunings []*spokev1.Tuning, selectedBy []int) map[int]nodes.Share {
+	type claim struct {
+		tuning, key string
+		value       spokev1.SysctlValue
+	}
+	claims := map[string]claim{}
+	shares := map[int]nodes.Share{}
+
+	for _, i := range selectedBy {
+		sysctls := tunings[i].Spec.Sysctls
+		if len(sysctls) == 0 {
+			continue
+		}
+		won := map[string]spokev1.SysctlValue{}
+		var lost []string
+		for _, key := range slices.Sorted(maps.Keys(sysctls)) {
+			file := key // the node reports a key that is none
+			if setting, err := tuned.Sysctl(key, ""); err == nil {
+				file = setting.File
+			}
+			first, claimed := claims[file]
+			if !claimed {
+				claims[file] = claim{tunings[i].Name, key, sysctls[key]}
+			} else if !tuned.SameValue(string(first.value), string(sysctls[key])) {
+				lost = append(lost, fmt.Sprintf("%s loses to Tuning %s, which sets %s to %.60q", key, first.tuning, first.key, first.value))
+				continue
+			}
+			won[key] = sysctls[key]
+		}
+
+		share := nodes.Share{Fault: conflict(lost)}
+		if len(won) > 0 {
+			share.Entry = &spokev1.NodeEntry{Sysctls: won}
+		}
+		shares[i] = share
+	}
+	return shares
+}
+
+func conflict(lost []string) *nodes.Fault {
+	if len(lost) == 0 {
+		return nil
+	}
+	if more := len(lost) - maxConflicts; more > 0 {
+		lost = append(lost[:maxConflicts], fmt.Sprintf("and %d more", more))
+	}
+	return failure(ReasonConflict, "%s: give both one value, or select different nodes", strings.Join(lost, "; "))
+}
