@@ -1,0 +1,199 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/spoke/agent/registry/engine"
+	"github.com/hubward/hubward/spoke/agent/registry/fault"
+	"github.com/hubward/hubward/spoke/agent/registry/ledger"
+	"github.com/hubward/hubward/spoke/agent/task"
+)
+
+// lookAgain is how soon a change that no file shows is noticed, such as a
+// runtime that was restarted with other flags.
+const lookAgain = 10 * time.Second
+
+// pass is one look at the node, and the changes that follow from it.
+type pass struct {
+	*Task
+	in   task.Input
+	view engine.View
+
+	// An entry that is not on hold is either admitted or refused.
+	admitted  map[string]version
+	refused   map[string]error
+	verifying map[string]bool
+
+	out task.Outcome
+}
+
+// run reports again if the engine's own claims have changed.
+func (p *pass) run(ctx context.Context) (out task.Outcome, again bool) {
+	p.admitted, p.refused, p.verifying = map[string]version{}, map[string]error{}, map[string]bool{}
+	for _, entry := range p.in.Entries {
+		if entry.Hold {
+			continue
+		}
+		if v, err := p.admit(ctx, entry); err != nil {
+			p.refuse(entry.Name, v, err)
+		} else {
+			p.admitted[entry.Name] = v
+		}
+	}
+	p.stopVerifiers()
+
+	claims, failures := p.write()
+
+	unseen, generation := p.ledger.Unseen()
+	activation := p.view.Activate(ctx, engine.Written{Claims: claims, Own: p.record.Own, Unseen: len(unseen) > 0, Generation: generation})
+	again = ledger.Digest(activation.Own) != ledger.Digest(p.record.Own)
+	p.record.Own = activation.Own
+	if activation.Err == nil && !again {
+		activation.Err = p.ledger.Seen()
+	}
+	// The engine's own claims have no owner, and matter to all.
+	activation.Err = cmp.Or(failures[""], activation.Err)
+
+	p.report(failures, activation.Err, unseen)
+	p.out.WantsRuntimeRestart = activation.WantsRestart
+	p.callAgain(activation.After)
+	p.watch()
+	return p.out, again
+}
+
+func (p *pass) refuse(name string, v version, err error) {
+	if previous := p.record.Versions[name]; len(previous.Claims) > 0 && previous.Digest != v.Digest {
+		err = fmt.Errorf("%w; the previous version stays in place", err)
+	}
+	p.refused[name] = err
+	delete(p.admitted, name)
+}
+
+// write makes the files match. An entry whose new version cannot be written
+// whole goes back to its previous one.
+func (p *pass) write() ([]ledger.Claim, map[string]error) {
+	for {
+		versions := p.versions()
+		var claims []ledger.Claim
+		for _, name := range slices.Sorted(maps.Keys(versions)) {
+			claims = append(claims, versions[name].claims()...)
+		}
+		report := p.ledger.Apply(slices.Concat(claims, p.record.Own))
+		p.out.Repairs, p.out.Watch = append(p.out.Repairs, report.Repairs...), report.Watch
+		if report.Unsettled {
+			p.callAgain(ledger.SettleTime)
+		}
+		settled := true
+		for name, err := range report.Failures {
+			if v, ok := p.admitted[name]; ok && v.Digest != p.record.Versions[name].Digest && fault.Of(err) != fault.Reloading {
+				p.setbacks[name] = setback{v.Digest, err, time.Now().Add(setbackTime)}
+				p.refuse(name, v, err)
+				settled = false
+			}
+		}
+		if settled {
+			p.record.Versions = versions
+			return claims, report.Failures
+		}
+	}
+}
+
+// versions returns what each entry should have on the node: the admitted
+// version, or else as much of its last good one as no other entry has taken.
+func (p *pass) versions() map[string]version {
+	versions := maps.Clone(p.admitted)
+	for _, name := range slices.Sorted(maps.Keys(p.record.Versions)) {
+		if _, ok := versions[name]; ok {
+			continue
+		}
+		var kept version
+		if p.wanted(name) {
+			kept = p.record.Versions[name]
+			kept.Claims = maps.Clone(kept.Claims)
+			maps.DeleteFunc(kept.Claims, func(registry string, claims []ledger.Claim) bool { return taken(versions, registry, claims) })
+		}
+		versions[name] = kept
+	}
+	return versions
+}
+
+func taken(versions map[string]version, registry string, claims []ledger.Claim) bool {
+	for _, v := range versions {
+		if _, ok := v.Claims[registry]; ok {
+			return true
+		}
+		if slices.ContainsFunc(v.claims(), func(c ledger.Claim) bool { return slices.ContainsFunc(claims, c.Clashes) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pass) wanted(name string) bool {
+	return slices.ContainsFunc(p.in.Entries, func(e task.Entry) bool { return e.Name == name })
+}
+
+func (p *pass) report(failures map[string]error, inactive error, unseen []string) {
+	// While the runtime reloads for one entry, the others are still in effect.
+	activation := func(name string) error {
+		if fault.Of(inactive) == fault.Reloading && !slices.Contains(unseen, name) {
+			return nil
+		}
+		return inactive
+	}
+	p.out.Results = map[string]task.Result{}
+	for name := range p.record.Versions {
+		if p.wanted(name) {
+			continue
+		}
+		if err := cmp.Or(failures[name], inactive); err != nil && p.ledger.Holds(name) {
+			p.out.Results[name] = fault.Result(fmt.Errorf("undoing it: %w", err))
+		} else {
+			delete(p.record.Versions, name)
+			delete(p.setbacks, name)
+		}
+	}
+	unsaved := p.record.save()
+
+	for name, err := range p.refused {
+		p.out.Results[name] = fault.Result(err)
+	}
+	for name, v := range p.admitted {
+		err := cmp.Or(failures[name], unsaved, activation(name))
+		if err == nil && v.Unverified != "" {
+			err = fault.VerifyFailed.Errorf("%s", v.Unverified)
+		}
+		if err != nil {
+			p.out.Results[name] = fault.Result(err)
+		} else {
+			p.out.Results[name] = task.Result{State: spokev1.StateReady, Reason: "Applied", Message: strings.Join(v.notes[:min(len(v.notes), 3)], "; ")}
+		}
+	}
+}
+
+func (p *pass) watch() {
+	if len(p.in.Entries)+len(p.record.Versions) == 0 {
+		return
+	}
+	p.callAgain(lookAgain)
+	for _, name := range p.view.Reads() {
+		if resolved, err := p.root.Path(name); err == nil {
+			p.out.Watch = append(p.out.Watch, resolved)
+		}
+	}
+	slices.Sort(p.out.Watch)
+	p.out.Watch = slices.Compact(p.out.Watch)
+}
+
+func (p *pass) callAgain(after time.Duration) {
+	if after > 0 && (p.out.After == 0 || after < p.out.After) {
+		p.out.After = after
+	}
+}
