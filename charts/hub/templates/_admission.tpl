@@ -1,0 +1,84 @@
+{{/*
+ValidatingAdmissionPolicies. Their CEL is limited to what Kubernetes 1.30 has.
+*/}}
+
+{{/* Puts a policy in force. Takes a list: the root, and the policy's name. */}}
+{{- define "hubward.enforce" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ index . 1 }}
+  labels:
+    {{- include "hubward.labels" (index . 0) | nindent 4 }}
+spec:
+  policyName: {{ index . 1 }}
+  validationActions: [Deny]
+{{- end }}
+
+{{/*
+Refuses label selectors that Kubernetes cannot parse. A CRD's own rules cannot:
+a LabelSelector has no bounds, so their estimated cost would be too high.
+Takes a dict: root, group, resources, and the fields that hold a selector.
+*/}}
+{{- define "hubward.selectorPolicy" -}}
+{{- $name := printf "%s-selectors" .root.Chart.Name }}
+{{- $word := "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?" }}
+{{- $host := "[a-z0-9]([-a-z0-9]*[a-z0-9])?" }}
+{{- $isKey := printf "(k.matches('^(%s([.]%s)*/)?%s$') && k.indexOf('/') <= 253)" $host $host $word }}
+{{- $isValue := printf "v.matches('^(%s)?$')" $word }}
+{{- $wordRule := "at most 63 letters, digits, dashes, underscores and dots, with a letter or digit at each end" }}
+{{- $notKey := printf "strings.quote(k) + ' is not a label key: after an optional prefix such as example.com/, it takes %s'" $wordRule }}
+{{- $notValue := printf "strings.quote(v) + ' is not a label value: it takes %s'" $wordRule -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "hubward.labels" .root | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [{{ .group }}]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: {{ toJson .resources }}
+  # An object from before this policy can still gain and lose its finalizers.
+  matchConditions:
+    - name: not-being-deleted
+      expression: "!has(object.metadata.deletionTimestamp)"
+    - name: spec-changes
+      expression: oldObject == null || object.spec != oldObject.spec
+  variables:
+    {{- range $i, $field := .fields }}
+    {{- $selector := printf "dyn(object).?%s" (replace "." ".?" $field) }}
+    - name: labels{{ $i }}
+      expression: {{ $selector }}.?matchLabels.orValue({})
+    - name: terms{{ $i }}
+      expression: {{ $selector }}.?matchExpressions.orValue([])
+    - name: problems{{ $i }}
+      expression: >-
+        variables.labels{{ $i }}.filter(k, !{{ $isKey }})
+        .map(k, 'matchLabels: ' + {{ $notKey }})
+        + variables.labels{{ $i }}.map(k, variables.labels{{ $i }}[k]).filter(v, !{{ $isValue }})
+        .map(v, 'matchLabels: ' + {{ $notValue }})
+        + variables.terms{{ $i }}.map(t, t.key).filter(k, !{{ $isKey }})
+        .map(k, 'matchExpressions: ' + {{ $notKey }})
+        + variables.terms{{ $i }}.filter(t, !(t.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']))
+        .map(t, 'matchExpressions: the operator ' + strings.quote(t.operator) + ' for ' + strings.quote(t.key) + ' must be In, NotIn, Exists or DoesNotExist')
+        + variables.terms{{ $i }}.filter(t, t.operator in ['In', 'NotIn'] && size(t.?values.orValue([])) == 0)
+        .map(t, 'matchExpressions: the operator ' + strings.quote(t.operator) + ' for ' + strings.quote(t.key) + ' needs values')
+        + variables.terms{{ $i }}.filter(t, t.operator in ['Exists', 'DoesNotExist'] && size(t.?values.orValue([])) > 0)
+        .map(t, 'matchExpressions: the operator ' + strings.quote(t.operator) + ' for ' + strings.quote(t.key) + ' takes no values')
+        + variables.terms{{ $i }}.map(t, t.?values.orValue([]).filter(v, !{{ $isValue }})).filter(bad, size(bad) > 0).map(bad, bad[0])
+        .map(v, 'matchExpressions: ' + {{ $notValue }})
+    {{- end }}
+  validations:
+    {{- range $i, $field := .fields }}
+    - expression: size(variables.problems{{ $i }}) == 0
+      messageExpression: "'{{ $field }}.' + variables.problems{{ $i }}[0]"
+      message: {{ $field }} has a key, operator or value that is far too long
+    {{- end }}
+---
+{{ include "hubward.enforce" (list .root $name) }}
+{{- end }}

@@ -1,0 +1,70 @@
+{{- /* Only a real cluster lists kinds, so `helm template` and `helm lint` pass. */}}
+{{- if and (.Capabilities.APIVersions.Has "v1/Secret") (not (.Capabilities.APIVersions.Has "cert-manager.io/v1")) }}
+{{- fail "the hub needs cert-manager, and this cluster does not serve cert-manager.io/v1: install cert-manager with its CRDs first (https://cert-manager.io/docs/installation/)" }}
+{{- end }}
+{{- $dnsNames := list (include "hubward.serverName" .) }}
+{{- $ipAddresses := list }}
+{{- range .Values.gateway.externalNames }}
+{{- if regexMatch "^[0-9]+([.][0-9]+){3}$|:" . }}
+{{- $ipAddresses = append $ipAddresses . }}
+{{- else }}
+{{- $dnsNames = append $dnsNames . }}
+{{- end }}
+{{- end -}}
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: hubward-gateway
+  {{- include "hubward.metadata" . | nindent 2 }}
+spec:
+  secretName: hubward-gateway-tls
+  dnsNames: {{ uniq $dnsNames | toJson }}
+  {{- with $ipAddresses }}
+  ipAddresses: {{ toJson . }}
+  {{- end }}
+  usages: [digital signature, server auth]
+  privateKey:
+    algorithm: ECDSA
+    size: 256
+    rotationPolicy: Always
+  issuerRef:
+    {{- include "hubward.issuerRef" . | nindent 4 }}
+{{- if not .Values.issuerRef.name }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: hubward-self-signed
+  {{- include "hubward.metadata" . | nindent 2 }}
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: hubward-ca
+  {{- include "hubward.metadata" . | nindent 2 }}
+spec:
+  isCA: true
+  commonName: Hubward CA
+  secretName: hubward-ca
+  duration: 87600h
+  privateKey:
+    algorithm: ECDSA
+    size: 256
+    # Every spoke pins this CA, so a new key would lock the fleet out.
+    rotationPolicy: Never
+  issuerRef:
+    name: hubward-self-signed
+    kind: Issuer
+    group: cert-manager.io
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: hubward-ca
+  {{- include "hubward.metadata" . | nindent 2 }}
+spec:
+  ca:
+    secretName: hubward-ca
+{{- end }}

@@ -1,0 +1,57 @@
+{{- $issuer := include "hubward.issuerRef" . | fromYaml -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hubward-hub
+  {{- include "hubward.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "hubward.selector" . | nindent 6 }}
+  template:
+    metadata:
+      {{- include "hubward.podMetadata" . | nindent 6 }}
+    spec:
+      {{- include "hubward.podSpec" . | nindent 6 }}
+      {{- with .Values.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: hub
+          {{- include "hubward.container" . | nindent 10 }}
+          args:
+            {{- include "hubward.args" . | nindent 12 }}
+            - --gateway-bind-address=:8443
+            - --tls-dir=/etc/hubward/tls
+            - {{ print "--issuer-name=" $issuer.name | quote }}
+            - {{ print "--issuer-kind=" $issuer.kind | quote }}
+            - {{ print "--issuer-group=" $issuer.group | quote }}
+            - --client-certificate-duration={{ .Values.clientCertificateDuration }}
+          ports:
+            {{- include "hubward.ports" . | nindent 12 }}
+            - name: gateway
+              containerPort: 8443
+          volumeMounts:
+            - name: tls
+              mountPath: /etc/hubward/tls
+              readOnly: true
+      volumes:
+        - name: tls
+          secret:
+            secretName: hubward-gateway-tls
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: hubward-hub
+  {{- include "hubward.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "hubward.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,64 @@
+# Every replica serves spokes; one of them leads, and writes policies' status.
+replicas: 2
+
+# The gateway is what spokes dial. It ends their mutual TLS itself, so whatever
+# stands in front of it must pass TCP through.
+gateway:
+  # The DNS names or IP addresses at which spokes reach the gateway. Its
+  # certificate holds these, and hubward-gateway.<namespace>.svc.
+  externalNames: []
+  # The host:port that `hubward token create` tells spokes to dial. Empty means
+  # the first external name, with the Service's port or nodePort.
+  address: ""
+  service:
+    # ClusterIP, NodePort or LoadBalancer.
+    type: ClusterIP
+    port: 443
+    # 0 lets Kubernetes choose.
+    nodePort: 0
+    annotations: {}
+
+# The cert-manager issuer that signs the gateway's and the spokes' certificates.
+# It must fill in ca.crt. With no name, the chart makes a CA of its own, which
+# lasts ten years. Back up its Secret, hubward-ca: every spoke pins that CA.
+issuerRef:
+  name: ""
+  kind: Issuer
+  group: cert-manager.io
+
+# How long a spoke's certificate lasts. Spokes renew theirs unaided.
+clientCertificateDuration: 720h
+
+image:
+  repository: hubward-hub
+  # Empty means the chart's appVersion. A digest may follow, as in v1@sha256:….
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# info or debug.
+logLevel: info
+
+# How often everything is checked again, in case an event was missed.
+resync: 10m
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 1Gi
+
+# These go into the controller's pods as they are.
+imagePullSecrets: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# More environment variables, such as HTTPS_PROXY.
+env: []
+
+# Empty spreads the replicas over nodes, where that is possible.
+topologySpreadConstraints: []

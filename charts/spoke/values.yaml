@@ -1,0 +1,91 @@
+# `hubward token create NAME`, run against the hub, prints the values from here
+# to `token`.
+
+# This cluster's name on the hub.
+clusterName: ""
+
+hub:
+  # The gateway's host:port. Empty, the spoke stands alone, and serves the
+  # objects that are applied on this cluster by hand.
+  address: ""
+  # The hub's CA, as sha256:<64 hexadecimal digits>. The spoke trusts no other.
+  caPin: ""
+  # The name to expect in the gateway's certificate, if not the address's host.
+  serverName: ""
+
+# The join token. It is needed only until the cluster has joined.
+token: ""
+# Instead of `token`: a Secret in this namespace, with the key `token`.
+tokenSecretRef:
+  name: ""
+
+# What the hub may put on this cluster. It is told of whatever is refused.
+accept:
+  # RegistryConfig, Tuning, or "*" for every kind.
+  kinds: ["*"]
+  # Names, in which * stands for any text.
+  namespaces: ["*"]
+  excludeNamespaces: ["kube-*", "hubward-*"]
+
+# The agent that the spoke runs on every Linux node, while there is anything to
+# configure.
+nodeAgent:
+  image:
+    repository: hubward-node
+    # Empty means the chart's appVersion.
+    tag: ""
+    pullPolicy: IfNotPresent
+  resources:
+    requests:
+      cpu: 5m
+      memory: 32Mi
+    limits:
+      memory: 256Mi
+  # The key of a taint that new nodes start with. It is lifted once the node is
+  # configured. Setting it lets the spoke patch Nodes.
+  startupTaint: ""
+  # Lets the agent set containerd's config_path where it is missing, and restart
+  # containerd, one node at a time.
+  manageContainerdConfig: false
+  # Lets TuneD profiles run commands on nodes, as root.
+  allowProfileCommands: false
+
+controller:
+  # false installs no Deployment. That is for a cluster which a spoke elsewhere
+  # serves, through a kubeconfig for the ServiceAccount hubward-spoke.
+  enabled: true
+
+# One replica works; any others stand by.
+replicas: 1
+
+image:
+  repository: hubward-spoke
+  # Empty means the chart's appVersion. A digest may follow, as in v1@sha256:….
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# info or debug.
+logLevel: info
+
+# How often everything is checked again, in case an event was missed.
+resync: 10m
+
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+# These go into the controller's pods as they are.
+imagePullSecrets: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# More environment variables, such as HTTPS_PROXY.
+env: []
+topologySpreadConstraints: []

@@ -1,0 +1,148 @@
+package lab
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart/loader"
+	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/storage/driver"
+	"helm.sh/helm/v4/pkg/strvals"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Values are a chart's values, keyed as `helm --set` spells them:
+//
+//	lab.Values{"controller.enabled": false, "accept.kinds": []string{"Tuning"}}
+type Values map[string]any
+
+// With returns v, overridden by other.
+func (v Values) With(other Values) Values {
+	merged := Values{}
+	maps.Copy(merged, v)
+	maps.Copy(merged, other)
+	return merged
+}
+
+func (v Values) tree() (map[string]any, error) {
+	tree := map[string]any{}
+	for _, key := range slices.Sorted(maps.Keys(v)) {
+		value, err := json.Marshal(v[key])
+		if err == nil {
+			err = strvals.ParseJSON(key+"="+string(value), tree)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the value %s: %w", key, err)
+		}
+	}
+	return tree, nil
+}
+
+// Release is a chart, and where it is installed.
+type Release struct {
+	Name, Namespace string
+	// Chart is the chart's folder, absolute or relative to the source tree.
+	Chart string
+}
+
+// Install is `helm upgrade --install --reset-then-reuse-values`. It waits for
+// CRDs, but not for pods. A namespace that it makes enforces the restricted Pod
+// Security Standard.
+func (c *Cluster) Install(ctx context.Context, release Release, values Values) error {
+	if err := c.install(ctx, release, values); err != nil {
+		return fmt.Errorf("installing %s on %s: %w", release.Chart, c.Name, err)
+	}
+	return await(ctx, "the CRDs of "+c.Name, c.crdsEstablished)
+}
+
+func (c *Cluster) install(ctx context.Context, release Release, values Values) error {
+	if !filepath.IsAbs(release.Chart) {
+		release.Chart = filepath.Join(c.lab.Source, release.Chart)
+	}
+	chart, err := loader.Load(release.Chart)
+	if err != nil {
+		return err
+	}
+	tree, err := values.tree()
+	if err != nil {
+		return err
+	}
+	helm, err := c.helm(release.Namespace)
+	if err != nil {
+		return err
+	}
+
+	if _, err := helm.Releases.Last(release.Name); err == nil {
+		upgrade := action.NewUpgrade(helm)
+		upgrade.Namespace, upgrade.ResetThenReuseValues = release.Namespace, true
+		upgrade.WaitStrategy, upgrade.DisableOpenAPIValidation = kube.HookOnlyStrategy, true
+		_, err = upgrade.RunWithContext(ctx, release.Name, chart, tree)
+		return err
+	} else if !errors.Is(err, driver.ErrReleaseNotFound) {
+		return err
+	}
+
+	if err := c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name:   release.Namespace,
+		Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+	}}); client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
+	install := action.NewInstall(helm)
+	install.ReleaseName, install.Namespace = release.Name, release.Namespace
+	// Server-side apply refuses unknown fields anyway, without the seconds that
+	// fetching the OpenAPI document takes.
+	install.WaitStrategy, install.DisableOpenAPIValidation = kube.HookOnlyStrategy, true
+	_, err = install.RunWithContext(ctx, chart, tree)
+	return err
+}
+
+// Uninstall is `helm uninstall`.
+func (c *Cluster) Uninstall(release Release) error {
+	helm, err := c.helm(release.Namespace)
+	if err == nil {
+		uninstall := action.NewUninstall(helm)
+		uninstall.WaitStrategy, uninstall.DeletionPropagation = kube.HookOnlyStrategy, "background"
+		_, err = uninstall.Run(release.Name)
+	}
+	if err != nil {
+		return fmt.Errorf("uninstalling %s from %s: %w", release.Name, c.Name, err)
+	}
+	return nil
+}
+
+func (c *Cluster) helm(namespace string) (*action.Configuration, error) {
+	flags := genericclioptions.NewConfigFlags(true)
+	flags.KubeConfig, flags.Namespace, flags.CacheDir = &c.Kubeconfig, &namespace, new(c.path("cache"))
+	flags.WrapConfigFn = func(config *rest.Config) *rest.Config {
+		config.QPS = -1
+		return config
+	}
+	helm := action.NewConfiguration(action.ConfigurationSetLogger(c.lab.log))
+	return helm, helm.Init(flags, namespace, "secret")
+}
+
+func (c *Cluster) crdsEstablished(ctx context.Context) error {
+	var crds apiextensionsv1.CustomResourceDefinitionList
+	if err := c.Client.List(ctx, &crds); err != nil {
+		return err
+	}
+	for _, crd := range crds.Items {
+		if !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
+			return fmt.Errorf("%s is not established", crd.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+// Package certmanager runs cert-manager's own controllers inside the lab's
+// process, for its CA and self-signed issuers. Its webhook is absent.
+package certmanager
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cert-manager/cert-manager/pkg/controller"
+	// Each of these registers a controller or an issuer.
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificaterequests/approver"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificaterequests/ca"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificaterequests/selfsigned"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificates/issuing"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificates/keymanager"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificates/readiness"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificates/requestmanager"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificates/revisionmanager"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/certificates/trigger"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/clusterissuers"
+	_ "github.com/cert-manager/cert-manager/pkg/controller/issuers"
+	_ "github.com/cert-manager/cert-manager/pkg/issuer/ca"
+	_ "github.com/cert-manager/cert-manager/pkg/issuer/selfsigned"
+	"github.com/go-logr/logr"
+)
+
+// Module is the Go module whose deploy/crds holds the CRDs that Start needs.
+const Module = "github.com/cert-manager/cert-manager"
+
+// Start runs the controllers until ctx ends. They log to ctx's logger.
+func Start(ctx context.Context, kubeconfig string) error {
+	factory, err := controller.NewContextFactory(ctx, controller.ContextOptions{
+		Kubeconfig:       kubeconfig,
+		KubernetesAPIQPS: -1,
+		IssuerOptions:    controller.IssuerOptions{ClusterResourceNamespace: "cert-manager"},
+		CertificateOptions: controller.CertificateOptions{
+			CertificateRequestMinimumBackoffDuration: time.Second,
+			CertificateRequestMaximumBackoffDuration: time.Minute,
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("configuring cert-manager: %w", err)
+	}
+	for name, construct := range controller.Known() {
+		c, err := construct(factory)
+		if err != nil {
+			return fmt.Errorf("starting cert-manager's controller %s: %w", name, err)
+		}
+		go func() {
+			if err := c.Run(4, ctx); err != nil {
+				logr.FromContextOrDiscard(ctx).Error(err, "A controller ended", "controller", name)
+			}
+		}()
+	}
+	shared, err := factory.Build()
+	if err != nil {
+		return fmt.Errorf("starting cert-manager's informers: %w", err)
+	}
+	shared.SharedInformerFactory.Start(ctx.Done())
+	shared.KubeSharedInformerFactory.Start(ctx.Done())
+	return nil
+}
