@@ -4,6 +4,7 @@ run:
   # Code behind a build tag is linted too: list each tag here.
   build-tags: [real]
   relative-path-mode: cfg
+  allow-parallel-runners: true
 
 linters:
   default: standard

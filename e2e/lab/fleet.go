@@ -41,15 +41,31 @@ var (
 // InstallHub installs cert-manager and the hub's chart, and waits for the hub's
 // pods. Called again, it upgrades the release, and keeps earlier values.
 func (c *Cluster) InstallHub(ctx context.Context, values Values) error {
-	gateway, err := c.prepareHub(ctx)
+	defaults, err := c.PrepareHub(ctx)
 	if err != nil {
-		return fmt.Errorf("preparing %s to be a hub: %w", c.Name, err)
+		return err
 	}
-	defaults := Values{"gateway.address": gateway, "gateway.externalNames": []string{"127.0.0.1"}}
 	if err := c.Install(ctx, HubRelease, defaults.With(values)); err != nil {
 		return err
 	}
 	return c.Hub().WaitReady(ctx)
+}
+
+// PrepareHub is InstallHub's first half: it starts cert-manager and the gateway's
+// proxy, once, and returns the values that point the hub's chart at that proxy.
+func (c *Cluster) PrepareHub(ctx context.Context) (Values, error) {
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	if c.gateway == "" {
+		err := c.startCertManager(ctx)
+		if err == nil {
+			c.gateway, err = c.kubelet.Expose(client.ObjectKey{Namespace: HubNamespace, Name: "hubward-gateway"})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("preparing %s to be a hub: %w", c.Name, err)
+		}
+	}
+	return Values{"gateway.address": c.gateway}, nil
 }
 
 // GatewayAddress returns the loopback address that leads to the ready pods of
@@ -60,32 +76,23 @@ func (c *Cluster) GatewayAddress() string {
 	return c.gateway
 }
 
-func (c *Cluster) prepareHub(ctx context.Context) (gateway string, err error) {
-	c.hub.Lock()
-	defer c.hub.Unlock()
-	if c.gateway != "" {
-		return c.gateway, nil
-	}
+func (c *Cluster) startCertManager(ctx context.Context) error {
 	module, err := output(ctx, filepath.Join(c.lab.Source, "e2e"), "go", "list", "-m", "-f", "{{.Dir}}", certmanager.Module)
 	if err != nil {
-		return "", err
+		return err
 	}
 	var crds []string
 	for _, plural := range []string{"certificaterequests", "certificates", "clusterissuers", "issuers"} {
 		crds = append(crds, filepath.Join(module, "deploy", "crds", "cert-manager.io_"+plural+".yaml"))
 	}
 	if _, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: crds, ErrorIfPathMissing: true, MaxTime: patience}); err != nil {
-		return "", fmt.Errorf("installing cert-manager's CRDs: %w", err)
+		return fmt.Errorf("installing cert-manager's CRDs: %w", err)
 	}
 	log, err := c.lab.logger(c.Name + ".cert-manager")
 	if err != nil {
-		return "", err
+		return err
 	}
-	if err := certmanager.Start(logr.NewContext(c.lab.life, log), c.Kubeconfig); err != nil {
-		return "", err
-	}
-	c.gateway, err = c.kubelet.Expose(client.ObjectKey{Namespace: HubNamespace, Name: "hubward-gateway"})
-	return c.gateway, err
+	return certmanager.Start(logr.NewContext(c.lab.life, log), c.Kubeconfig)
 }
 
 // InstallSpoke installs the spoke's chart, and waits for its pods, if it has

@@ -1,0 +1,14 @@
+# Every node of every cluster pulls Docker Hub's images through a mirror. With no
+# `verify`, Hubward itself never contacts it.
+apiVersion: hub.hubward.dev/v1alpha1
+kind: RegistryPolicy
+metadata:
+  name: demo-mirror
+spec:
+  placement:
+    clusterSelector: {}
+  template:
+    registries:
+      - name: docker.io
+        mirrors:
+          - url: https://mirror.example.com

@@ -1,0 +1,194 @@
+// Package tour builds the demo's fleet, and shows what it does. Each step is a
+// command that the reader can repeat, followed by what that command printed.
+package tour
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+// Dir is where the lab must keep its files, relative to the source tree.
+const Dir = ".demo"
+
+const (
+	onHub   = " --kubeconfig " + Dir + "/hub.kubeconfig"
+	onEdge1 = " --kubeconfig " + Dir + "/edge-1.kubeconfig"
+	roots   = Dir + "/nodes/"
+)
+
+var edges = []struct{ name, labels string }{
+	{"edge-1", "--label region=eu --label tier=canary"},
+	{"edge-2", "--label region=eu"},
+	{"edge-3", "--label region=us"},
+}
+
+type tour struct {
+	stage
+	lab    *lab.Lab
+	hub    *lab.Cluster
+	spokes []*lab.Cluster
+}
+
+// Play starts a hub and three clusters in the lab, and narrates to out. It
+// leaves them running.
+func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
+	t := &tour{stage: stage{ctx: ctx, out: out, dir: l.Source}, lab: l}
+	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.status} {
+		if chapter(); t.err != nil {
+			break
+		}
+	}
+	return t.err
+}
+
+func (t *tour) start() {
+	t.chapter("Start a hub and three clusters")
+	t.say("Each is a real etcd and kube-apiserver on loopback. Pods run as processes, and")
+	t.say("nodes are simulated: each is a plain folder, with no kernel or runtime behind it.")
+	t.do(func(ctx context.Context) error {
+		names := []string{"hub"}
+		for _, edge := range edges {
+			names = append(names, edge.name)
+		}
+		clusters, err := t.lab.StartClusters(ctx, names...)
+		if err != nil {
+			return err
+		}
+		t.hub, t.spokes = clusters[0], clusters[1:]
+		for _, spoke := range t.spokes {
+			if err := spoke.AddNodes(ctx, lab.StandardNodes()...); err != nil {
+				return err
+			}
+		}
+		return t.linkPrograms()
+	})
+	t.say("\nTo repeat the commands below, first run:")
+	t.say("\n$ export PATH=\"$PWD/%s/bin:$PATH\"", Dir)
+	t.run("kubectl get nodes -o custom-columns=NAME:.metadata.name,RUNTIME:.status.nodeInfo.containerRuntimeVersion" + onEdge1)
+}
+
+// linkPrograms puts hubward and kubectl on the commands' PATH.
+func (t *tour) linkPrograms() error {
+	bin := filepath.Join(t.lab.Dir, "bin")
+	t.env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "KUBECACHEDIR="+filepath.Join(t.lab.Dir, "cache"))
+	return errors.Join(
+		os.MkdirAll(bin, 0o755),
+		os.Symlink(t.lab.Binary("hubward"), filepath.Join(bin, "hubward")),
+		os.Symlink(t.lab.ControlPlaneBinary("kubectl"), filepath.Join(bin, "kubectl")),
+	)
+}
+
+func (t *tour) installHub() {
+	t.chapter("Install the hub")
+	t.say("The lab runs cert-manager, and does each `helm` line through Helm's Go library.")
+	// One replica, so that the hub is one process, with one log.
+	values := lab.Values{"replicas": 1}
+	t.do(func(ctx context.Context) error {
+		fixed, err := t.hub.PrepareHub(ctx)
+		values = fixed.With(values)
+		return err
+	})
+	t.sayHelm(t.hub, lab.HubRelease, values)
+	t.do(func(ctx context.Context) error { return t.hub.InstallHub(ctx, values) })
+	t.run("kubectl get deployments -n " + lab.HubNamespace + onHub)
+}
+
+func (t *tour) join() {
+	t.chapter("Join the clusters")
+	t.say("A token lets one cluster in, once. The spoke dials the hub, and gets a certificate.")
+	for i, edge := range edges {
+		printed := t.run(fmt.Sprintf("hubward token create %s %s -o json%s", edge.name, edge.labels, onHub))
+		var token lab.Token
+		t.do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
+		t.sayHelm(t.spokes[i], lab.SpokeRelease, token.Values())
+		t.do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, token.Values()) })
+	}
+	for _, edge := range edges {
+		t.do(func(ctx context.Context) error { return t.hub.WaitConnected(ctx, edge.name) })
+	}
+	t.run("kubectl get spokes --show-labels" + onHub)
+}
+
+func (t *tour) sayHelm(cluster *lab.Cluster, release lab.Release, values lab.Values) {
+	t.say("\n$ helm upgrade --install %s %s -n %s --create-namespace \\", release.Name, release.Chart, release.Namespace)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		t.say("    --set %s=%v \\", key, values[key])
+	}
+	t.say("    --kubeconfig %s/%s.kubeconfig", Dir, cluster.Name)
+}
+
+func (t *tour) mirror() {
+	t.chapter("Give every node a registry mirror")
+	t.run("cat e2e/tour/mirror.yaml")
+	t.run("kubectl apply -f e2e/tour/mirror.yaml" + onHub)
+	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-mirror", 3, 9)
+	t.run("kubectl get registrypolicies" + onHub)
+
+	t.say("\nEach node's agent wrote it as its runtime reads it: containerd, CRI-O and Docker.")
+	t.runUntil("cat "+roots+"edge-1/node-a/etc/containerd/certs.d/docker.io/hosts.toml", "mirror.example.com")
+	t.runUntil("cat "+roots+"edge-2/node-b/etc/containers/registries.conf.d/zz-hubward-docker.io.conf", "mirror.example.com")
+	t.runUntil("cat "+roots+"edge-3/node-c/etc/docker/daemon.json", "mirror.example.com")
+}
+
+func (t *tour) tune() {
+	const watches = "grep . " + roots + "*/node-a/proc/sys/fs/inotify/max_user_watches"
+	t.chapter("Tune the kernels of one region")
+	t.run("cat e2e/tour/tuning.yaml")
+	t.run(watches)
+	t.run("kubectl apply -f e2e/tour/tuning.yaml" + onHub)
+	t.awaitReady(&hubv1.TuningPolicy{}, "demo-watches", 2, 6)
+	t.runUntil(watches, "524288")
+}
+
+func (t *tour) drift() {
+	const get = "kubectl get registryconfigs -o 'custom-columns=NAME:.metadata.name,UID:.metadata.uid,READY:.status.conditions[?(@.type==\"Ready\")].status'" + onEdge1
+	t.chapter("Delete a cluster's copy of the policy, and see it return")
+	t.run(get)
+	t.run("kubectl delete registryconfig demo-mirror" + onEdge1)
+	t.runUntil(get, "True")
+}
+
+func (t *tour) status() {
+	t.chapter("See the fleet at a glance")
+	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-mirror", 3, 9)
+	t.run("hubward status" + onHub)
+	t.say("\nThe fleet is still running. Kubeconfigs, nodes, logs and pids are in %s/.", Dir)
+	t.say("`make demo-down` stops it.")
+}
+
+// awaitReady waits until a policy is Ready on so many clusters and nodes.
+func (t *tour) awaitReady(policy hubv1.Policy, name string, clusters, nodes int32) {
+	t.do(func(ctx context.Context) error {
+		return until(ctx, func() error {
+			if err := t.hub.Client.Get(ctx, client.ObjectKey{Name: name}, policy); err != nil {
+				return err
+			}
+			status, ready := policy.GetPolicyStatus(), int32(0)
+			for _, count := range status.Nodes {
+				ready += count.Ready
+			}
+			if meta.IsStatusConditionTrue(status.Conditions, "Ready") && status.Clusters.Ready == clusters && ready == nodes {
+				return nil
+			}
+			found, err := yaml.Marshal(status)
+			if err != nil {
+				return err
+			}
+			return fmt.Errorf("%s is not Ready on %d clusters and %d nodes; its status is:\n%s", name, clusters, nodes, found)
+		})
+	})
+}
