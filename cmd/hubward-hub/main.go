@@ -1,0 +1,26 @@
+// Command hubward-hub runs on a hub cluster. The hub chart sets its flags.
+package main
+
+import (
+	"context"
+	"flag"
+	"time"
+
+	"github.com/hubward/hubward/hub"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/process"
+)
+
+func main() {
+	var opts hub.Options
+	flag.StringVar(&opts.GatewayAddress, "gateway-bind-address", ":8443", "Where spokes connect.")
+	flag.StringVar(&opts.TLSDir, "tls-dir", "/etc/hubward/tls", "The folder with the gateway's tls.crt, tls.key and ca.crt.")
+	flag.StringVar(&opts.Issuer.Name, "issuer-name", "hubward-ca", "The cert-manager issuer that signs spokes' certificates.")
+	flag.StringVar(&opts.Issuer.Kind, "issuer-kind", "Issuer", "That issuer's kind.")
+	flag.StringVar(&opts.Issuer.Group, "issuer-group", "cert-manager.io", "That issuer's API group.")
+	flag.DurationVar(&opts.CertificateDuration, "client-certificate-duration", 720*time.Hour, "How long a spoke's certificate lasts.")
+
+	process.Main("hubward-hub", names.HubNamespace, func(ctx context.Context, proc process.Options) error {
+		return hub.Run(ctx, proc, opts)
+	})
+}

@@ -1,0 +1,101 @@
+package enroll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hubward/hubward/internal/names"
+)
+
+const (
+	signTimeout    = 30 * time.Second
+	cleanUpTimeout = 5 * time.Second
+)
+
+// Signer has cert-manager sign client certificates.
+type Signer struct {
+	Client    client.WithWatch
+	Namespace string
+	Issuer    cmmeta.IssuerReference
+	Duration  time.Duration
+}
+
+// sign returns a PEM certificate, and leaves no CertificateRequest behind.
+func (s *Signer) sign(ctx context.Context, req request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, signTimeout)
+	defer cancel()
+
+	// The name follows from the key, so the spoke's next attempt clears away
+	// what a crashed hub left.
+	cr := &cmapi.CertificateRequest{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Child("spoke", req.name, req.key)},
+		Spec: cmapi.CertificateRequestSpec{
+			Request:   req.pem,
+			IssuerRef: s.Issuer,
+			Duration:  &metav1.Duration{Duration: s.Duration},
+			Usages:    []cmapi.KeyUsage{cmapi.UsageDigitalSignature, cmapi.UsageClientAuth},
+		},
+	}
+	err := s.Client.Create(ctx, cr)
+	if apierrors.IsAlreadyExists(err) {
+		s.delete(ctx, cr)
+		err = s.Client.Create(ctx, cr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("making a CertificateRequest: %w", err)
+	}
+	defer s.delete(ctx, cr)
+	return s.await(ctx, cr)
+}
+
+func (s *Signer) await(ctx context.Context, cr *cmapi.CertificateRequest) ([]byte, error) {
+	watcher, err := s.Client.Watch(ctx, &cmapi.CertificateRequestList{},
+		client.InNamespace(cr.Namespace), client.MatchingFields{metav1.ObjectNameField: cr.Name},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: cr.ResourceVersion}})
+	if err != nil {
+		return nil, fmt.Errorf("watching the CertificateRequest: %w", err)
+	}
+	defer watcher.Stop()
+
+	progress := "it has not been looked at; is cert-manager running?"
+	for event := range watcher.ResultChan() {
+		current, ok := event.Object.(*cmapi.CertificateRequest)
+		if !ok {
+			break
+		}
+		if len(current.Status.Certificate) > 0 {
+			return current.Status.Certificate, nil
+		}
+		for _, condition := range current.Status.Conditions {
+			if isFinal(condition) {
+				return nil, errors.New("cert-manager will not sign the request: " + condition.Message)
+			}
+			progress = condition.Message
+		}
+	}
+	return nil, fmt.Errorf("the %s %q has not signed the request in time: %s", s.Issuer.Kind, s.Issuer.Name, progress)
+}
+
+func isFinal(c cmapi.CertificateRequestCondition) bool {
+	if c.Type == cmapi.CertificateRequestConditionDenied || c.Type == cmapi.CertificateRequestConditionInvalidRequest {
+		return c.Status == cmmeta.ConditionTrue
+	}
+	return c.Reason == cmapi.CertificateRequestReasonFailed
+}
+
+func (s *Signer) delete(ctx context.Context, cr *cmapi.CertificateRequest) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	defer cancel()
+	if err := s.Client.Delete(ctx, cr); client.IgnoreNotFound(err) != nil {
+		log.FromContext(ctx).Error(err, "Could not delete a CertificateRequest", "name", cr.Name)
+	}
+}

@@ -1,0 +1,133 @@
+package gateway
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// ledger is what one spoke has said it holds, and what it will hold once it
+// has read everything that was sent to it.
+type ledger struct {
+	mu       sync.Mutex
+	held     map[kinds.Key]*linkv1.Holding
+	expected map[kinds.Key]expectation
+
+	// news is true if a report brought more than progress.
+	news bool
+}
+
+type expectation struct {
+	withdrawn bool
+	hash      uint64
+	orphaned  bool
+}
+
+func newLedger() *ledger {
+	return &ledger{held: map[kinds.Key]*linkv1.Holding{}, expected: map[kinds.Key]expectation{}}
+}
+
+// record takes in a report. It returns the keys whose appearance or release
+// calls for a new decision.
+func (l *ledger) record(report *linkv1.Report) ([]kinds.Key, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var surprises []kinds.Key
+	for _, released := range report.GetReleased() {
+		key := wire.KeyOf(released)
+		if _, known := l.expected[key]; known {
+			delete(l.held, key)
+			delete(l.expected, key)
+			surprises = append(surprises, key)
+		}
+	}
+	for _, claimed := range report.GetHoldings() {
+		holding, err := sanitize(claimed)
+		if err != nil {
+			return nil, err
+		}
+		key := wire.KeyOf(holding.GetKey())
+		if _, known := l.expected[key]; !known {
+			if len(l.expected) >= wire.MaxObjects {
+				return nil, status.Errorf(codes.ResourceExhausted, "a cluster may hold at most %d objects", wire.MaxObjects)
+			}
+			l.expected[key] = expectation{hash: holding.GetHash(), orphaned: holding.GetOrphaned()}
+			surprises = append(surprises, key)
+		}
+		l.news = l.news || isNews(l.held[key], holding)
+		l.held[key] = holding
+	}
+	return surprises, nil
+}
+
+func isNews(before, after *linkv1.Holding) bool {
+	if before.GetState() == after.GetState() && before.GetHash() == after.GetHash() {
+		return false
+	}
+	return after.GetState() == linkv1.State_STATE_FAILED || after.GetState() == linkv1.State_STATE_PAUSED
+}
+
+// instruct returns the message that brings the spoke in line with an action,
+// or nil if it needs none. The caller must send it.
+func (l *ledger) instruct(key kinds.Key, action placement.Action, policy *placement.Policy) *linkv1.SyncResponse {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	expected, known := l.expected[key]
+	holds := known && !expected.withdrawn
+
+	switch {
+	case action == placement.Apply && (!holds || expected.hash != policy.Apply.GetHash()):
+		if !known && len(l.expected) >= wire.MaxObjects {
+			instructions.WithLabelValues("over_limit").Inc()
+			return nil
+		}
+		l.expected[key] = expectation{hash: policy.Apply.GetHash()}
+		instructions.WithLabelValues("apply").Inc()
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Apply{Apply: policy.Apply}}
+
+	case holds && action == placement.Withdraw:
+		l.expected[key] = expectation{withdrawn: true}
+		instructions.WithLabelValues("withdraw").Inc()
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Withdraw{Withdraw: &linkv1.Withdraw{Key: wire.Key(key)}}}
+
+	case holds && expected.orphaned != (action == placement.Orphan):
+		expected.orphaned = !expected.orphaned
+		l.expected[key] = expected
+		instructions.WithLabelValues("keep").Inc()
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Keep{Keep: &linkv1.Keep{Key: wire.Key(key), Orphaned: expected.orphaned}}}
+	}
+	return nil
+}
+
+// urgent reports whether the SpokeReport should be written now: something has
+// failed, or nothing is left to wait for.
+func (l *ledger) urgent() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.news {
+		return true
+	}
+	for key, expected := range l.expected {
+		held := l.held[key]
+		if held == nil || held.GetHash() != expected.hash || held.GetState() == linkv1.State_STATE_PROGRESSING {
+			return false
+		}
+	}
+	return true
+}
+
+// snapshot returns the holdings, and whether any was news since the last one.
+func (l *ledger) snapshot() (holdings []*linkv1.Holding, news bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	news, l.news = l.news, false
+	return slices.Collect(maps.Values(l.held)), news
+}

@@ -1,0 +1,239 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+)
+
+const (
+	// progressDelay is how long mere progress waits for company.
+	progressDelay = 2 * time.Second
+
+	// disconnectGrace is how long a spoke has to come back unnoticed.
+	disconnectGrace = 5 * time.Second
+
+	writeTimeout = 15 * time.Second
+
+	// One spoke's report is written at most this often, urgent or not.
+	writesPerSecond, writeBurst = 5, 10
+)
+
+var (
+	errSuperseded = status.Error(codes.Aborted, "a newer stream of this spoke has taken over")
+	errDuplicate  = status.Error(codes.AlreadyExists,
+		"another process is connected with this identity; if this cluster is a clone, delete its Secret hubward-identity and join it under a name of its own")
+)
+
+// reportWriter keeps one session's SpokeReport. The report names the stream
+// that owns it, and every write has a resourceVersion precondition, so a
+// stream that was superseded cannot overwrite its successor.
+type reportWriter struct {
+	gateway *Gateway
+	session *session
+	stream  hubv1.Stream
+	pace    *rate.Limiter
+
+	// stored is the report as last read or written. It has no resourceVersion
+	// if it does not exist.
+	stored *hubv1.SpokeReport
+}
+
+func newReportWriter(g *Gateway, s *session) *reportWriter {
+	return &reportWriter{gateway: g, session: s, pace: rate.NewLimiter(writesPerSecond, writeBurst), stream: hubv1.Stream{
+		ID:       s.id,
+		Replica:  g.opts.Replicas.Self(),
+		Process:  text.Line(s.hello.GetProcessId(), wire.MaxWordBytes),
+		OpenedAt: metav1.Now().Rfc3339Copy(),
+	}}
+}
+
+// claim makes this stream the report's owner.
+func (w *reportWriter) claim(ctx context.Context) error {
+	hub := w.gateway.opts.Hub
+	var reader client.Reader = hub.GetCache()
+	err := retry.OnError(retry.DefaultRetry, raced, func() error {
+		err := w.read(ctx, reader)
+		reader = hub.GetAPIReader()
+		if err != nil {
+			return err
+		}
+		if w.heldByAnotherProcess() {
+			return errDuplicate
+		}
+		return w.write(ctx)
+	})
+	if errors.Is(err, errDuplicate) {
+		if spoke := w.session.catalog.Spoke(w.session.caller.name); spoke != nil {
+			hub.GetEventRecorder("hubward-hub").Eventf(spoke, nil, corev1.EventTypeWarning, "DuplicateIdentity", "Connect",
+				"Refused a second process with this Spoke's key; the first is still connected")
+		}
+		return err
+	}
+	if err != nil {
+		return status.Errorf(codes.Unavailable, "the hub could not record the stream: %v", err)
+	}
+	return nil
+}
+
+func (w *reportWriter) heldByAnotherProcess() bool {
+	owner := w.stored.Stream
+	switch {
+	case owner.ID == "", owner.ClosedAt != nil, owner.Process == w.stream.Process:
+		return false
+	case owner.Replica == w.stream.Replica:
+		return w.gateway.sessions.has(w.session.caller.name, owner.ID)
+	default:
+		return w.gateway.opts.Replicas.Alive(owner.Replica)
+	}
+}
+
+// run writes what the spoke reports until ctx ends, and then the disconnect.
+func (w *reportWriter) run(ctx context.Context) {
+	var due <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			w.close(ctx)
+			return
+		case <-w.session.reported:
+			if !w.session.ledger.urgent() {
+				if due == nil {
+					due = time.After(progressDelay)
+				}
+				continue
+			}
+		case <-w.session.reportChanged:
+			if !w.changedByOthers(ctx) {
+				continue
+			}
+			w.stored = nil
+		case <-due:
+		}
+		due = nil
+		if err := w.flush(ctx); errors.Is(err, errSuperseded) {
+			w.session.end(err)
+			return
+		} else if err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Will try again")
+			due = time.After(progressDelay)
+		}
+	}
+}
+
+// close records the end of the stream, unless another follows within the grace
+// period. A replica that is stopping leaves that to its Lease.
+func (w *reportWriter) close(ctx context.Context) {
+	cause := context.Cause(ctx)
+	w.stream.ClosedAt = new(metav1.Now().Rfc3339Copy())
+	w.stream.CloseReason = text.Line(status.Convert(cause).Message(), wire.MaxMessageBytes)
+	for ctx := context.WithoutCancel(ctx); ; {
+		select {
+		case <-w.gateway.stopping:
+			return
+		case <-time.After(disconnectGrace):
+		}
+		if w.session.catalog.Spoke(w.session.caller.name) == nil {
+			return
+		}
+		if w.changedByOthers(ctx) {
+			w.stored = nil
+		}
+		err := w.flush(ctx)
+		if err == nil || errors.Is(err, errSuperseded) {
+			return
+		}
+		log.FromContext(ctx).Error(err, "Will try again")
+	}
+}
+
+func (w *reportWriter) changedByOthers(ctx context.Context) bool {
+	cached := &hubv1.SpokeReport{}
+	err := w.gateway.opts.Hub.GetCache().Get(ctx, client.ObjectKey{Name: w.session.caller.name}, cached, client.UnsafeDisableDeepCopy)
+	return err != nil || w.stored == nil || informer.Behind(w.stored.ResourceVersion, cached.ResourceVersion)
+}
+
+// flush writes the report if this stream still owns it.
+func (w *reportWriter) flush(ctx context.Context) error {
+	if err := w.pace.Wait(ctx); err != nil {
+		return err
+	}
+	return retry.OnError(retry.DefaultRetry, raced, func() error {
+		if w.stored == nil {
+			if err := w.read(ctx, w.gateway.opts.Hub.GetAPIReader()); err != nil {
+				return err
+			}
+		}
+		if owner := w.stored.Stream.ID; owner != "" && owner != w.stream.ID {
+			return errSuperseded
+		}
+		return w.write(ctx)
+	})
+}
+
+func (w *reportWriter) read(ctx context.Context, reader client.Reader) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	stored := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: w.session.caller.name}}
+	if err := reader.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the SpokeReport: %w", err)
+	}
+	w.stored = stored
+	return nil
+}
+
+func (w *reportWriter) write(ctx context.Context) error {
+	next := &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
+	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
+	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
+	holdings, news := w.session.ledger.snapshot()
+	size, err := report.Fill(next, holdings)
+	if err != nil || equality.Semantic.DeepEqual(next, w.stored) {
+		return err
+	}
+
+	// Failures go first: they draw on the budget, but do not wait for it.
+	if news {
+		w.gateway.budget.ReserveN(time.Now(), size)
+	} else if err := w.gateway.budget.WaitN(ctx, size); err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	if api := w.gateway.opts.Hub.GetClient(); next.ResourceVersion == "" {
+		err = api.Create(ctx, next)
+	} else {
+		err = api.Update(ctx, next)
+	}
+	if err != nil {
+		w.stored = nil
+		return fmt.Errorf("writing the SpokeReport: %w", err)
+	}
+	reportWrites.Inc()
+	next.ManagedFields = nil
+	w.stored = next
+	return nil
+}
+
+func raced(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}

@@ -1,0 +1,47 @@
+package gateway
+
+import (
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// maxNodes is twenty times what Kubernetes supports, and keeps a fleet's sums
+// within an int32.
+const maxNodes = 100_000
+
+// sanitize returns a copy of what a spoke claims that is bounded in size, and
+// safe to store and to print.
+func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
+	key := wire.KeyOf(claimed.GetKey())
+	if key.Kind == "" || key.Name == "" ||
+		key.Kind != text.Line(key.Kind, wire.MaxWordBytes) ||
+		key.Namespace != text.Line(key.Namespace, wire.MaxWordBytes) ||
+		key.Name != text.Line(key.Name, wire.MaxNameBytes) {
+		return nil, status.Errorf(codes.InvalidArgument, "%q cannot name an object", text.Line(key.String(), wire.MaxNameBytes))
+	}
+
+	holding := &linkv1.Holding{Key: wire.Key(key), Hash: claimed.GetHash(), State: claimed.GetState(), Orphaned: claimed.GetOrphaned()}
+	if _, known := linkv1.State_name[int32(holding.GetState())]; !known || holding.GetState() == linkv1.State_STATE_UNSPECIFIED {
+		holding.State = linkv1.State_STATE_PROGRESSING
+	}
+	for _, cause := range first(claimed.GetCauses(), wire.MaxCauses) {
+		holding.Causes = append(holding.Causes, wire.Cause(cause.GetNode(), cause.GetReason(), cause.GetMessage()))
+	}
+	clamp := func(n int32) int32 { return min(max(n, 0), maxNodes) }
+	for _, count := range first(claimed.GetNodes(), wire.MaxRuntimes) {
+		holding.Nodes = append(holding.Nodes, &linkv1.NodeCount{
+			Runtime:     text.Line(count.GetRuntime(), wire.MaxWordBytes),
+			Ready:       clamp(count.GetReady()),
+			Progressing: clamp(count.GetProgressing()),
+			Failed:      clamp(count.GetFailed()),
+			Unsupported: clamp(count.GetUnsupported()),
+		})
+	}
+	return holding, nil
+}
+
+func first[T any](items []T, n int) []T { return items[:min(len(items), n)] }

@@ -1,0 +1,88 @@
+// Package hub wires together the program that runs on a hub cluster. Every
+// replica runs the gateway; the leader also writes status and Tombstones.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/enroll"
+	"github.com/hubward/hubward/hub/gateway"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/replica"
+	"github.com/hubward/hubward/hub/status"
+	"github.com/hubward/hubward/hub/tombstone"
+	"github.com/hubward/hubward/internal/process"
+)
+
+// Options are the hub's own flags.
+type Options struct {
+	GatewayAddress      string
+	TLSDir              string
+	Issuer              cmmeta.IssuerReference
+	CertificateDuration time.Duration
+}
+
+// Run runs the hub until ctx ends.
+func Run(ctx context.Context, proc process.Options, opts Options) error {
+	credentials, err := gateway.LoadCredentials(opts.TLSDir)
+	if err != nil {
+		return err
+	}
+	scheme := runtime.NewScheme()
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme, cmapi.AddToScheme, hubv1.AddToScheme)
+	if err := types.AddToScheme(scheme); err != nil {
+		return err
+	}
+	mgr, err := proc.NewManager(scheme, cache.Options{ByObject: map[client.Object]cache.ByObject{
+		&corev1.Secret{}:        placement.SharedCache(proc.Namespace),
+		&corev1.ConfigMap{}:     placement.SharedCache(proc.Namespace),
+		&coordinationv1.Lease{}: replica.LeaseCache(proc.Namespace),
+	}})
+	if err != nil {
+		return err
+	}
+	if _, err := mgr.GetCache().GetInformer(ctx, &hubv1.JoinToken{}); err != nil {
+		return fmt.Errorf("watching JoinTokens: %w", err)
+	}
+	api, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
+
+	catalog := placement.NewCatalog(proc.Namespace)
+	feed := placement.NewFeed(catalog, mgr)
+	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
+	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
+	server := gateway.New(gateway.Options{
+		Address:     opts.GatewayAddress,
+		Credentials: credentials,
+		Enrollment:  enroll.NewService(mgr.GetCache(), api, signer, credentials.CA),
+		Hub:         mgr,
+		Catalog:     catalog,
+		Feed:        feed,
+		Replicas:    replicas,
+	})
+	if err := errors.Join(
+		mgr.Add(feed),
+		mgr.Add(server),
+		mgr.AddReadyzCheck("gateway", server.Ready),
+		status.SetupPolicies(mgr, catalog, feed),
+		status.SetupSpokes(mgr, catalog, replicas),
+		tombstone.Setup(mgr),
+	); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}

@@ -1,0 +1,183 @@
+package placement
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Listener hears of changes to a Catalog. Its methods must not block, nor call
+// the Catalog.
+type Listener interface {
+	// PolicyChanged reports a change to a policy, its references or its
+	// Tombstone. decisive is false if no spoke is affected.
+	PolicyChanged(key kinds.Key, decisive bool)
+
+	// SpokeChanged reports a change to a Spoke. Either argument may be nil.
+	SpokeChanged(before, after *hubv1.Spoke)
+}
+
+// Catalog holds everything that placement depends on. A Feed fills it. What it
+// returns is shared, and must not be modified.
+type Catalog struct {
+	namespace string
+
+	mu         sync.RWMutex
+	policies   map[kinds.Key]*Policy
+	tombstones map[kinds.Key]sets.Set[string]
+	shared     map[sharedKey]*linkv1.Attachment
+	spokes     []*hubv1.Spoke // sorted by name
+	listeners  []Listener
+}
+
+// NewCatalog returns an empty catalog for a hub in this namespace.
+func NewCatalog(namespace string) *Catalog {
+	return &Catalog{
+		namespace:  namespace,
+		policies:   map[kinds.Key]*Policy{},
+		tombstones: map[kinds.Key]sets.Set[string]{},
+		shared:     map[sharedKey]*linkv1.Attachment{},
+	}
+}
+
+// Listen adds a listener, for the life of the process.
+func (c *Catalog) Listen(l Listener) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.listeners = append(c.listeners, l)
+}
+
+// Decide says what the spoke should do with one object. The policy is nil if
+// there is none.
+func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke) (Action, *Policy) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	policy := c.policies[key]
+	return Decide(policy, len(c.tombstones[key]) > 0, spoke), policy
+}
+
+// Keys returns the keys of all policies.
+func (c *Catalog) Keys() []kinds.Key {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Keys(c.policies))
+}
+
+// Policy returns a policy, or nil.
+func (c *Catalog) Policy(key kinds.Key) *Policy {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.policies[key]
+}
+
+// Spoke returns a Spoke, or nil.
+func (c *Catalog) Spoke(name string) *hubv1.Spoke {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if i, found := c.findSpoke(name); found {
+		return c.spokes[i]
+	}
+	return nil
+}
+
+// Spokes returns all Spokes, sorted by name.
+func (c *Catalog) Spokes() []*hubv1.Spoke {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Clone(c.spokes)
+}
+
+func (c *Catalog) findSpoke(name string) (int, bool) {
+	return slices.BinarySearchFunc(c.spokes, name, func(s *hubv1.Spoke, name string) int {
+		return strings.Compare(s.Name, name)
+	})
+}
+
+func (c *Catalog) setSpoke(spoke *hubv1.Spoke, deleted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var before *hubv1.Spoke
+	i, found := c.findSpoke(spoke.Name)
+	if found {
+		before = c.spokes[i]
+		c.spokes = slices.Delete(c.spokes, i, i+1)
+	}
+	if deleted {
+		spoke = nil
+	} else {
+		c.spokes = slices.Insert(c.spokes, i, spoke)
+	}
+	for _, l := range c.listeners {
+		l.SpokeChanged(before, spoke)
+	}
+}
+
+func (c *Catalog) setPolicy(kind *kinds.Kind, obj hubv1.Policy, deleted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := kind.Key(obj)
+	if deleted {
+		delete(c.policies, key)
+		c.notify(key, true)
+		return
+	}
+	c.recompile(key, obj)
+}
+
+func (c *Catalog) setTombstone(tombstone *hubv1.Tombstone, deleted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := kinds.Key(tombstone.Spec.ObjectReference)
+	if !deleted {
+		c.tombstones[key] = c.tombstones[key].Clone().Insert(tombstone.Name)
+	} else if c.tombstones[key].Delete(tombstone.Name).Len() == 0 {
+		delete(c.tombstones, key)
+	}
+	c.notify(key, true)
+}
+
+func (c *Catalog) setSecret(secret *corev1.Secret, deleted bool) {
+	attachment := &linkv1.Attachment{Type: string(secret.Type), Data: secret.Data}
+	c.setShared(sharedKey{spokev1.SecretReference, secret.Namespace, secret.Name}, attachment, deleted)
+}
+
+func (c *Catalog) setConfigMap(configMap *corev1.ConfigMap, deleted bool) {
+	attachment := &linkv1.Attachment{Data: configMap.BinaryData, Text: configMap.Data}
+	c.setShared(sharedKey{spokev1.ConfigMapReference, configMap.Namespace, configMap.Name}, attachment, deleted)
+}
+
+func (c *Catalog) setShared(shared sharedKey, attachment *linkv1.Attachment, deleted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if deleted {
+		delete(c.shared, shared)
+	} else {
+		attachment.Kind, attachment.Name = string(shared.kind), shared.name
+		c.shared[shared] = attachment
+	}
+	for key, policy := range c.policies {
+		if slices.Contains(policy.shared, shared) {
+			c.recompile(key, policy.Object)
+		}
+	}
+}
+
+func (c *Catalog) recompile(key kinds.Key, obj hubv1.Policy) {
+	before, after := c.policies[key], compile(kinds.Named(key.Kind), obj, c.namespace, c.shared)
+	c.policies[key] = after
+	c.notify(key, !after.decidesLike(before))
+}
+
+func (c *Catalog) notify(key kinds.Key, decisive bool) {
+	for _, l := range c.listeners {
+		l.PolicyChanged(key, decisive)
+	}
+}

@@ -1,0 +1,148 @@
+package placement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// catchUpTimeout bounds one round of catching up.
+const catchUpTimeout = 20 * time.Second
+
+// sharedOnly selects the Secrets and ConfigMaps that may travel.
+var sharedOnly = labels.SelectorFromSet(labels.Set{hubv1.ShareLabel: "true"})
+
+// SharedCache is how the hub's cache must restrict Secrets and ConfigMaps.
+func SharedCache(namespace string) cache.ByObject {
+	return cache.ByObject{Label: sharedOnly, Namespaces: map[string]cache.Config{namespace: {}}}
+}
+
+// Feed fills a Catalog from the hub's cache, and can prove it current. It runs
+// on every replica.
+type Feed struct {
+	catalog *Catalog
+	hub     cluster.Cluster
+	inputs  []*input
+	synced  chan struct{}
+	wanted  chan struct{}
+
+	mu   sync.Mutex
+	next *round
+}
+
+// round is one proof that the catalog is current, shared by all who asked for
+// one before it began.
+type round struct {
+	done chan struct{}
+	err  error
+}
+
+// NewFeed returns a feed, which the caller starts.
+func NewFeed(catalog *Catalog, hub cluster.Cluster) *Feed {
+	return &Feed{catalog: catalog, hub: hub, synced: make(chan struct{}), wanted: make(chan struct{}, 1)}
+}
+
+// NeedLeaderElection returns false.
+func (*Feed) NeedLeaderElection() bool { return false }
+
+// Start fills the catalog, and serves CatchUp until ctx ends.
+func (f *Feed) Start(ctx context.Context) error {
+	shared := []client.ListOption{client.InNamespace(f.catalog.namespace), client.MatchingLabelsSelector{Selector: sharedOnly}}
+	errs := []error{
+		follow(ctx, f, &corev1.Secret{}, f.catalog.setSecret, shared...),
+		follow(ctx, f, &corev1.ConfigMap{}, f.catalog.setConfigMap, shared...),
+		follow(ctx, f, &hubv1.Spoke{}, f.catalog.setSpoke),
+		follow(ctx, f, &hubv1.Tombstone{}, f.catalog.setTombstone),
+	}
+	for _, kind := range kinds.All {
+		errs = append(errs, follow(ctx, f, kind.NewPolicy(), func(obj hubv1.Policy, deleted bool) {
+			f.catalog.setPolicy(kind, obj, deleted)
+		}))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	close(f.synced)
+
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-f.wanted:
+			f.mu.Lock()
+			current := f.next
+			f.next = nil
+			f.mu.Unlock()
+			current.err = f.catchUp(ctx)
+			close(current.done)
+		}
+	}
+}
+
+// WaitForSync returns once the catalog has been filled.
+func (f *Feed) WaitForSync(ctx context.Context) error {
+	select {
+	case <-f.synced:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// CatchUp returns once the catalog holds everything that was written to the
+// API server before the call. A cache can lag by minutes without knowing it,
+// and would then downgrade a spoke that another replica has served.
+func (f *Feed) CatchUp(ctx context.Context) error {
+	f.mu.Lock()
+	if f.next == nil {
+		f.next = &round{done: make(chan struct{})}
+		f.wanted <- struct{}{}
+	}
+	current := f.next
+	f.mu.Unlock()
+
+	select {
+	case <-current.done:
+		return current.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (f *Feed) catchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	for _, in := range f.inputs {
+		if err := in.catchUp(ctx, f.hub.GetAPIReader()); err != nil {
+			return fmt.Errorf("catching up with the API server's %s: %w", in.list.Kind, err)
+		}
+	}
+	return nil
+}
+
+// follow passes one kind's objects to set, and notes their versions.
+func follow[T client.Object](ctx context.Context, f *Feed, example T, set func(T, bool), opts ...client.ListOption) error {
+	gvk, err := f.hub.GetClient().GroupVersionKindFor(example)
+	if err != nil {
+		return err
+	}
+	in := &input{list: gvk.GroupVersion().WithKind(gvk.Kind + "List"), opts: opts, versions: map[types.NamespacedName]string{}}
+	f.inputs = append(f.inputs, in)
+	return informer.Follow(ctx, f.hub.GetCache(), example, func(obj T, deleted bool) {
+		set(obj, deleted)
+		in.saw(obj, deleted)
+	})
+}

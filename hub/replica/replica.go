@@ -1,0 +1,171 @@
+// Package replica says which gateway processes are alive. Each keeps a Lease,
+// so that one that dies without a word takes its spokes' Connected conditions
+// with it.
+package replica
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coordinationac "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wake"
+)
+
+const (
+	leaseDuration = 15 * time.Second
+	renewInterval = leaseDuration / 3
+
+	// forgetAfter is when a lapsed Lease is deleted.
+	forgetAfter = 4 * leaseDuration
+)
+
+var leaseLabels = labels.Set{"app.kubernetes.io/component": "gateway", "app.kubernetes.io/part-of": "hubward"}
+
+// LeaseCache is how the hub's cache must restrict Leases.
+func LeaseCache(namespace string) cache.ByObject {
+	return cache.ByObject{Label: leaseLabels.AsSelector(), Namespaces: map[string]cache.Config{namespace: {}}}
+}
+
+// Set is the hub's replicas, as this one sees them.
+type Set struct {
+	hub     cluster.Cluster
+	lease   client.ObjectKey
+	self    string
+	started time.Time
+	changed wake.Signal
+
+	mu     sync.Mutex
+	leases map[string]sighting
+}
+
+// sighting is a Lease, and when it last changed by this process's own clock,
+// which makes clock skew between pods harmless.
+type sighting struct {
+	lease *coordinationv1.Lease
+	at    time.Time
+}
+
+// NewSet returns the set that this pod belongs to.
+func NewSet(hub cluster.Cluster, namespace, podName string) *Set {
+	return &Set{
+		hub:     hub,
+		lease:   client.ObjectKey{Namespace: namespace, Name: names.Child("gateway", podName)},
+		self:    podName + "_" + rand.Text()[:8],
+		started: time.Now(),
+		changed: wake.New(),
+		leases:  map[string]sighting{},
+	}
+}
+
+// Self identifies this process. A restarted container has a new identity.
+func (s *Set) Self() string { return s.self }
+
+// Alive reports whether a replica holds a current Lease.
+func (s *Set) Alive(id string) bool { return s.alive().Has(id) }
+
+// Lost reports whether a replica's spokes count as disconnected. None does in
+// this process's first moments: after a restart of the hub they are on their
+// way back, and marking them all would only make their status flap.
+func (s *Set) Lost(id string) bool { return s.settled() && !s.Alive(id) }
+
+// Changed receives when Lost may give new answers. It has one reader.
+func (s *Set) Changed() <-chan struct{} { return s.changed }
+
+// Join takes this process's Lease and learns of the others. The Lease is kept
+// until ctx ends, and then left to lapse while its spokes move.
+func (s *Set) Join(ctx context.Context) error {
+	if err := s.renew(ctx); err != nil {
+		return err
+	}
+	if err := informer.Follow(ctx, s.hub.GetCache(), &coordinationv1.Lease{}, s.saw); err != nil {
+		return err
+	}
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := s.renew(ctx); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "This replica may soon count as lost")
+		}
+		s.deleteLapsed(ctx)
+	}, renewInterval)
+
+	var known sets.Set[string]
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		if alive := s.alive(); s.settled() && !alive.Equal(known) {
+			known = alive
+			s.changed.Raise()
+		}
+	}, time.Second)
+	return nil
+}
+
+func (s *Set) settled() bool { return time.Since(s.started) > leaseDuration }
+
+func (s *Set) alive() sets.Set[string] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	alive := sets.New(s.self)
+	for _, seen := range s.leases {
+		if time.Since(seen.at) < leaseDuration {
+			alive.Insert(ptr.Deref(seen.lease.Spec.HolderIdentity, ""))
+		}
+	}
+	return alive
+}
+
+func (s *Set) saw(lease *coordinationv1.Lease, deleted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if deleted {
+		delete(s.leases, lease.Name)
+	} else if seen, ok := s.leases[lease.Name]; !ok || seen.lease.ResourceVersion != lease.ResourceVersion {
+		s.leases[lease.Name] = sighting{lease: lease, at: time.Now()}
+	}
+}
+
+func (s *Set) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, renewInterval)
+	defer cancel()
+	lease := coordinationac.Lease(s.lease.Name, s.lease.Namespace).WithLabels(leaseLabels).WithSpec(coordinationac.LeaseSpec().
+		WithHolderIdentity(s.self).
+		WithLeaseDurationSeconds(int32(leaseDuration.Seconds())).
+		WithRenewTime(metav1.NowMicro()))
+	if err := s.hub.GetClient().Apply(ctx, lease, client.FieldOwner("hubward-hub"), client.ForceOwnership); err != nil {
+		return fmt.Errorf("renewing the Lease %s: %w", s.lease, err)
+	}
+	return nil
+}
+
+func (s *Set) deleteLapsed(ctx context.Context) {
+	var lapsed []*coordinationv1.Lease
+	s.mu.Lock()
+	for _, seen := range s.leases {
+		if time.Since(seen.at) > forgetAfter {
+			lapsed = append(lapsed, seen.lease.DeepCopy())
+		}
+	}
+	s.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, renewInterval)
+	defer cancel()
+	for _, lease := range lapsed {
+		err := s.hub.GetClient().Delete(ctx, lease, client.Preconditions{ResourceVersion: &lease.ResourceVersion})
+		if client.IgnoreNotFound(err) != nil {
+			log.FromContext(ctx).Error(err, "Could not delete a lapsed Lease", "lease", lease.Name)
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+const (
+	// progressInterval is how often a status is rewritten for its counts alone.
+	progressInterval = 2 * time.Second
+
+	workers     = 4
+	callTimeout = 30 * time.Second
+)
+
+// policyReconciler writes the status of policies of every kind.
+type policyReconciler struct {
+	client  client.Client
+	catalog *placement.Catalog
+	reports *reports
+	queue   workqueue.TypedInterface[kinds.Key]
+
+	mu       sync.Mutex
+	policies map[digest.Digest]*tracked
+}
+
+// tracked is what the reconciler remembers of a policy between passes.
+type tracked struct {
+	key kinds.Key
+
+	// written is the policy as the last status write left it.
+	written   hubv1.Policy
+	writtenAt time.Time
+}
+
+// SetupPolicies adds the controller of policies' status to the manager.
+func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placement.Feed) error {
+	r := &policyReconciler{
+		client:   mgr.GetClient(),
+		catalog:  catalog,
+		reports:  &reports{bySpoke: map[string]map[digest.Digest]report.Entry{}},
+		policies: map[digest.Digest]*tracked{},
+	}
+	changes := source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
+		r.queue = queue
+		if err := feed.WaitForSync(ctx); err != nil {
+			return err
+		}
+		catalog.Listen(r)
+		for _, key := range catalog.Keys() {
+			r.PolicyChanged(key, true)
+		}
+		return informer.Follow(ctx, mgr.GetCache(), &hubv1.SpokeReport{}, r.reportChanged)
+	})
+	return builder.TypedControllerManagedBy[kinds.Key](mgr).
+		Named("policy-status").
+		WatchesRawSource(changes).
+		WithOptions(controller.TypedOptions[kinds.Key]{MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout}).
+		Complete(r)
+}
+
+// Reconcile folds the reports into one policy's status.
+func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconcile.Result, error) {
+	id := key.ID()
+	policy, state := r.catalog.Policy(key), r.track(key)
+	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
+		r.forget(id)
+		return reconcile.Result{}, nil
+	}
+	if state.written != nil && informer.Behind(policy.Object.GetResourceVersion(), state.written.GetResourceVersion()) &&
+		state.written.GetUID() == policy.Object.GetUID() {
+		return reconcile.Result{}, nil // The event for that write brings us back.
+	}
+
+	next := fold(policy, r.catalog.Spokes(), func(spoke string) report.Entry { return r.reports.entry(spoke, id) })
+	if equality.Semantic.DeepEqual(next.GetPolicyStatus(), policy.Object.GetPolicyStatus()) {
+		return reconcile.Result{}, nil
+	}
+	if wait := progressInterval - time.Since(state.writtenAt); wait > 0 && !turningPoint(policy.Object, next) {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	if err := r.write(ctx, next); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(fmt.Errorf("writing the status of the policy for %s: %w", key, err))
+	}
+	state.written, state.writtenAt = next, time.Now()
+	return reconcile.Result{}, nil
+}
+
+// turningPoint reports whether a status says something new, and not only in
+// other numbers.
+func turningPoint(before, after hubv1.Policy) bool {
+	return before.GetPolicyStatus().ObservedGeneration != after.GetGeneration() ||
+		conditions.GetReason(before, fluxmeta.ReadyCondition) != conditions.GetReason(after, fluxmeta.ReadyCondition)
+}
+
+// write replaces the status, which only the leader writes. Its precondition is
+// the UID, so it does not conflict with edits to the rest of the policy.
+func (r *policyReconciler) write(ctx context.Context, policy hubv1.Policy) error {
+	status, err := json.Marshal(policy.GetPolicyStatus())
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`,
+		policy.GetUID(), status)
+	return r.client.Status().Patch(ctx, policy, client.RawPatch(types.JSONPatchType, patch))
+}
+
+func (r *policyReconciler) track(key kinds.Key) *tracked {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id := key.ID()
+	if r.policies[id] == nil {
+		r.policies[id] = &tracked{key: key}
+	}
+	return r.policies[id]
+}
+
+func (r *policyReconciler) forget(id digest.Digest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.policies, id)
+}
+
+// PolicyChanged implements placement.Listener.
+func (r *policyReconciler) PolicyChanged(key kinds.Key, _ bool) { r.queue.Add(key) }
+
+// SpokeChanged implements placement.Listener.
+func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
+	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && equality.Semantic.DeepEqual(
+		meta.FindStatusCondition(before.Status.Conditions, hubv1.ConnectedCondition),
+		meta.FindStatusCondition(after.Status.Conditions, hubv1.ConnectedCondition)) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, state := range r.policies {
+		r.queue.Add(state.key)
+	}
+}
+
+func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
+	changed := r.reports.set(obj, deleted)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for id := range changed {
+		if state := r.policies[id]; state != nil {
+			r.queue.Add(state.key)
+		}
+	}
+}

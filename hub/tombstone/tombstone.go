@@ -1,0 +1,155 @@
+// Package tombstone turns the deletion of a policy into a Tombstone, which is
+// the only evidence on which a deleted policy's objects are withdrawn.
+package tombstone
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
+)
+
+const (
+	// lifetime is how long a cluster may stay offline and still hear of a
+	// deletion.
+	lifetime = 90 * 24 * time.Hour
+
+	// finalizerBound is how long a policy waits for a Tombstone that cannot be
+	// written. Its objects are then orphaned.
+	finalizerBound = time.Minute
+
+	retryInterval = 2 * time.Second
+)
+
+var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+
+// request names a policy.
+type request struct {
+	key kinds.Key
+
+	// vanished is true if the policy was deleted before it got its finalizer.
+	// Gateways do not wait for that, so it may have been delivered.
+	vanished bool
+}
+
+type reconciler struct {
+	hub cluster.Cluster
+}
+
+// Reconcile keeps one policy's finalizer and Tombstone.
+func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
+	policy := kinds.Named(req.key.Kind).NewPolicy()
+	err := r.hub.GetClient().Get(ctx, req.key.NamespacedName(), policy)
+	switch {
+	case apierrors.IsNotFound(err) && req.vanished:
+		return reconcile.Result{}, r.bury(ctx, req.key)
+	case apierrors.IsNotFound(err):
+		return reconcile.Result{}, nil
+	case err != nil:
+		return reconcile.Result{}, err
+	case policy.GetDeletionTimestamp() == nil:
+		if err := r.setFinalizer(ctx, policy, controllerutil.AddFinalizer); err != nil {
+			return reconcile.Result{}, err
+		}
+		return reconcile.Result{}, r.revive(ctx, req.key)
+	case controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer):
+		return r.finalize(ctx, req.key, policy)
+	default:
+		return reconcile.Result{}, nil
+	}
+}
+
+func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.Policy) (reconcile.Result, error) {
+	var err error
+	if policy.GetPolicySpec().DeletionPolicy == hubv1.DeletionOrphan {
+		err = client.IgnoreNotFound(r.hub.GetClient().Delete(ctx, tombstoneOf(key)))
+	} else {
+		err = r.bury(ctx, key)
+	}
+	if err != nil {
+		r.hub.GetEventRecorder("hubward-hub").Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
+			"Clusters may keep this policy's objects as Orphaned: %v", err)
+		if time.Since(policy.GetDeletionTimestamp().Time) < finalizerBound {
+			return reconcile.Result{RequeueAfter: retryInterval}, nil
+		}
+	}
+	return reconcile.Result{}, r.setFinalizer(ctx, policy, controllerutil.RemoveFinalizer)
+}
+
+// bury writes the Tombstone, unless the policy goes because its CRD does: that
+// is an accident or an uninstall, and no reason to change the fleet.
+func (r *reconciler) bury(ctx context.Context, key kinds.Key) error {
+	if going, err := r.crdIsGoing(ctx, kinds.Named(key.Kind)); err != nil || going {
+		return err
+	}
+	tombstone := tombstoneOf(key)
+	tombstone.Spec.ExpiresAt = metav1.NewTime(time.Now().Add(lifetime))
+	err := r.hub.GetClient().Create(ctx, tombstone)
+	if apierrors.IsAlreadyExists(err) {
+		err = r.hub.GetClient().Patch(ctx, tombstone, client.Merge)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the Tombstone for %s: %w", key, err)
+	}
+	return nil
+}
+
+func (r *reconciler) crdIsGoing(ctx context.Context, kind *kinds.Kind) (bool, error) {
+	mapping, err := r.hub.GetRESTMapper().RESTMapping(hubv1.GroupVersion.WithKind(kind.PolicyName).GroupKind())
+	if err != nil {
+		return false, fmt.Errorf("finding the CRD of %s: %w", kind.PolicyName, err)
+	}
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(crdKind)
+	err = r.hub.GetAPIReader().Get(ctx, client.ObjectKey{Name: mapping.Resource.GroupResource().String()}, crd)
+	if client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("reading the CRD of %s: %w", kind.PolicyName, err)
+	}
+	return err != nil || crd.DeletionTimestamp != nil, nil
+}
+
+// revive deletes the Tombstone of a policy that lives again, so that it cannot
+// strike if the new policy is later lost or orphaned.
+func (r *reconciler) revive(ctx context.Context, key kinds.Key) error {
+	tombstone := tombstoneOf(key)
+	if err := r.hub.GetClient().Get(ctx, client.ObjectKeyFromObject(tombstone), tombstone); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	// The cache may still show the very policy that the Tombstone is for.
+	policy := kinds.Named(key.Kind).NewPolicy()
+	if err := r.hub.GetAPIReader().Get(ctx, key.NamespacedName(), policy); err != nil || policy.GetDeletionTimestamp() != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(r.hub.GetClient().Delete(ctx, tombstone, client.Preconditions{ResourceVersion: &tombstone.ResourceVersion}))
+}
+
+func (r *reconciler) setFinalizer(ctx context.Context, policy hubv1.Policy, change func(client.Object, string) bool) error {
+	patch := client.MergeFromWithOptions(policy.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+	if !change(policy, hubv1.TombstoneFinalizer) {
+		return nil
+	}
+	// After a conflict, the event for the newer version brings us back.
+	if err := r.hub.GetClient().Patch(ctx, policy, patch); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("setting the finalizer of the policy %s: %w", policy.GetName(), err)
+	}
+	return nil
+}
+
+func tombstoneOf(key kinds.Key) *hubv1.Tombstone {
+	return &hubv1.Tombstone{
+		ObjectMeta: metav1.ObjectMeta{Name: names.Child(key.Kind, key.Namespace, key.Name)},
+		Spec:       hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(key)},
+	}
+}

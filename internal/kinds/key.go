@@ -1,0 +1,45 @@
+package kinds
+
+import (
+	"cmp"
+	"path"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// Key names a spoke object, and so the policy that delivers it.
+type Key struct {
+	// Kind is the spoke kind.
+	Kind      string
+	Namespace string
+	Name      string
+}
+
+// Key returns the key of a policy or spoke object of this kind.
+func (k *Kind) Key(obj metav1.Object) Key {
+	return Key{Kind: k.Name, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}
+
+// String returns kind/name, or kind/namespace/name.
+func (k Key) String() string { return path.Join(k.Kind, k.Namespace, k.Name) }
+
+// ID stands for the key where its text would take too much room.
+func (k Key) ID() digest.Digest { return digest.Of(k.Kind + "/" + k.Namespace + "/" + k.Name) }
+
+// NamespacedName returns the key as a client takes it.
+func (k Key) NamespacedName() types.NamespacedName {
+	return types.NamespacedName{Namespace: k.Namespace, Name: k.Name}
+}
+
+// RecordName is the name of the Secret in which a spoke keeps what it last
+// received for this key.
+func (k Key) RecordName() string { return names.Child("record", k.Kind, k.Namespace, k.Name) }
+
+// Compare orders keys by kind, namespace and name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
+}

@@ -1,0 +1,159 @@
+package kinds
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kjson "sigs.k8s.io/json"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// ErrUnknownField means that a spec was written for a newer Hubward.
+var ErrUnknownField = errors.New("the spec is newer than this spoke")
+
+// Kind is a policy kind, and the spoke kind that it delivers.
+type Kind struct {
+	Operations
+
+	// Name is the spoke kind, such as RegistryConfig.
+	Name string
+
+	// PolicyName is the hub kind, such as RegistryPolicy.
+	PolicyName string
+}
+
+// Operations handle a kind's objects without naming their types. Each takes
+// only objects of its own kind.
+type Operations interface {
+	// New returns an empty spoke object.
+	New() spokev1.Object
+
+	// NewPolicy returns an empty policy.
+	NewPolicy() hubv1.Policy
+
+	// Template returns the policy's template as JSON, and what it refers to.
+	Template(hubv1.Policy) ([]byte, []Reference, error)
+
+	// Decode returns a spoke object with this spec. It drops nothing: a field
+	// that it does not know is an ErrUnknownField.
+	Decode(spec []byte) (spokev1.Object, error)
+
+	// SameSpec reports whether two objects have equal specs.
+	SameSpec(a, b spokev1.Object) bool
+
+	// SetSpec gives dst the spec of src, sharing its memory.
+	SetSpec(dst, src spokev1.Object)
+
+	// References lists the Secrets and ConfigMaps that the object names.
+	References(spokev1.Object) []Reference
+
+	// Summary is what the hub shows of the object, besides its conditions.
+	Summary(spokev1.Object) Summary
+}
+
+// Reference is a place in a spec that names a Secret or ConfigMap.
+type Reference struct {
+	Kind spokev1.ReferenceKind
+
+	// Field is the path within the spec, for messages.
+	Field string
+
+	// Name points into the spec, so that it can be rewritten.
+	Name *string
+}
+
+// Summary is what the hub shows of an object, besides its conditions.
+type Summary struct {
+	Nodes    []spokev1.NodeCount
+	Problems []spokev1.NodeProblem
+}
+
+// List returns the kind's spoke objects.
+func (k *Kind) List(ctx context.Context, c client.Client, opts ...client.ListOption) ([]spokev1.Object, error) {
+	return list[spokev1.Object](ctx, c, spokev1.GroupVersion.WithKind(k.Name), opts)
+}
+
+// ListPolicies returns the kind's policies.
+func (k *Kind) ListPolicies(ctx context.Context, c client.Client, opts ...client.ListOption) ([]hubv1.Policy, error) {
+	return list[hubv1.Policy](ctx, c, hubv1.GroupVersion.WithKind(k.PolicyName), opts)
+}
+
+func list[T client.Object](ctx context.Context, c client.Client, gvk schema.GroupVersionKind, opts []client.ListOption) ([]T, error) {
+	empty, err := c.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+	if err != nil {
+		return nil, err
+	}
+	if err := c.List(ctx, empty.(client.ObjectList), opts...); err != nil {
+		return nil, fmt.Errorf("listing the objects of kind %s: %w", gvk.Kind, err)
+	}
+	var items []T
+	err = meta.EachListItem(empty, func(item runtime.Object) error {
+		items = append(items, item.(T))
+		return nil
+	})
+	return items, err
+}
+
+// row implements Operations for a policy P that delivers an O, whose spec is
+// an S.
+type row[P hubv1.Policy, O spokev1.Object, S any] struct {
+	name, policyName string
+
+	template   func(P) *S
+	spec       func(O) *S
+	references func(*S) []Reference
+	summary    func(O) Summary
+}
+
+func (r row[P, O, S]) kind() *Kind {
+	return &Kind{Operations: r, Name: r.name, PolicyName: r.policyName}
+}
+
+func (row[P, O, S]) New() spokev1.Object { return allocate[O]() }
+
+func (row[P, O, S]) NewPolicy() hubv1.Policy { return allocate[P]() }
+
+func (r row[P, O, S]) Template(policy hubv1.Policy) ([]byte, []Reference, error) {
+	template := r.template(policy.(P))
+	data, err := json.Marshal(template)
+	return data, r.references(template), err
+}
+
+func (r row[P, O, S]) Decode(spec []byte) (spokev1.Object, error) {
+	obj := allocate[O]()
+	unknown, err := kjson.UnmarshalStrict(spec, r.spec(obj), kjson.DisallowUnknownFields)
+	if err != nil {
+		return nil, fmt.Errorf("decoding the spec of a %s: %w", r.name, err)
+	}
+	if len(unknown) > 0 {
+		return nil, fmt.Errorf("%w: %w", ErrUnknownField, unknown[0])
+	}
+	return obj, nil
+}
+
+func (r row[P, O, S]) SameSpec(a, b spokev1.Object) bool {
+	return equality.Semantic.DeepEqual(r.spec(a.(O)), r.spec(b.(O)))
+}
+
+func (r row[P, O, S]) SetSpec(dst, src spokev1.Object) { *r.spec(dst.(O)) = *r.spec(src.(O)) }
+
+func (r row[P, O, S]) References(obj spokev1.Object) []Reference {
+	return r.references(r.spec(obj.(O)))
+}
+
+func (r row[P, O, S]) Summary(obj spokev1.Object) Summary { return r.summary(obj.(O)) }
+
+// allocate returns a T that points to a zero value.
+func allocate[T runtime.Object]() T {
+	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+}

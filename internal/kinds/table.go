@@ -1,0 +1,71 @@
+// Package kinds is the table of policy kinds. Delivery and status are written
+// once against it, so a new kind needs only its types, its reconciler and a row
+// here.
+package kinds
+
+import (
+	"fmt"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// All has a row for each policy kind.
+var All = []*Kind{
+	row[*hubv1.RegistryPolicy, *spokev1.RegistryConfig, spokev1.RegistryConfigSpec]{
+		name:       spokev1.RegistryConfigKind,
+		policyName: hubv1.RegistryPolicyKind,
+		template:   func(p *hubv1.RegistryPolicy) *spokev1.RegistryConfigSpec { return &p.Spec.Template },
+		spec:       func(c *spokev1.RegistryConfig) *spokev1.RegistryConfigSpec { return &c.Spec },
+		references: func(s *spokev1.RegistryConfigSpec) []Reference { return RegistryReferences(s.Registries) },
+		summary:    nodeSummary[*spokev1.RegistryConfig],
+	}.kind(),
+	row[*hubv1.TuningPolicy, *spokev1.Tuning, spokev1.TuningSpec]{
+		name:       spokev1.TuningKind,
+		policyName: hubv1.TuningPolicyKind,
+		template:   func(p *hubv1.TuningPolicy) *spokev1.TuningSpec { return &p.Spec.Template },
+		spec:       func(t *spokev1.Tuning) *spokev1.TuningSpec { return &t.Spec },
+		references: func(*spokev1.TuningSpec) []Reference { return nil },
+		summary:    nodeSummary[*spokev1.Tuning],
+	}.kind(),
+}
+
+// Named returns the row whose spoke kind has this name, or nil.
+func Named(name string) *Kind {
+	for _, kind := range All {
+		if kind.Name == name {
+			return kind
+		}
+	}
+	return nil
+}
+
+// RegistryReferences lists the Secrets and ConfigMaps that registries name.
+func RegistryReferences(registries []spokev1.Registry) []Reference {
+	var refs []Reference
+	collect := func(path string, c *spokev1.Connection) {
+		add := func(kind spokev1.ReferenceKind, field string, ref *spokev1.LocalReference) {
+			if ref != nil {
+				refs = append(refs, Reference{Kind: kind, Field: path + "." + field, Name: &ref.Name})
+			}
+		}
+		add(spokev1.SecretReference, "caSecretRef", c.CASecretRef)
+		add(spokev1.ConfigMapReference, "caConfigMapRef", c.CAConfigMapRef)
+		add(spokev1.SecretReference, "clientCertSecretRef", c.ClientCertSecretRef)
+		add(spokev1.SecretReference, "credentialsSecretRef", c.CredentialsSecretRef)
+	}
+	for i := range registries {
+		registry := &registries[i]
+		path := fmt.Sprintf("registries[%s]", registry.Name)
+		collect(path, &registry.Connection)
+		for j := range registry.Mirrors {
+			collect(fmt.Sprintf("%s.mirrors[%d]", path, j), &registry.Mirrors[j].Connection)
+		}
+	}
+	return refs
+}
+
+func nodeSummary[O spokev1.NodeConfig](obj O) Summary {
+	status := obj.GetNodeConfigStatus()
+	return Summary{Nodes: status.Nodes, Problems: status.Problems}
+}

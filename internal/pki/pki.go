@@ -1,0 +1,36 @@
+// Package pki names public keys, for the pins that hub and spoke hold of each
+// other.
+package pki
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+)
+
+// Fingerprint returns the hexadecimal SHA-256 of a DER SubjectPublicKeyInfo.
+func Fingerprint(subjectPublicKeyInfo []byte) string {
+	sum := sha256.Sum256(subjectPublicKeyInfo)
+	return hex.EncodeToString(sum[:])
+}
+
+// CAPin returns the spoke chart's hub.caPin for a CA. It depends on the key
+// alone, so it outlasts the CA's renewal.
+func CAPin(ca *x509.Certificate) string {
+	return "sha256:" + Fingerprint(ca.RawSubjectPublicKeyInfo)
+}
+
+// TokenHash returns a JoinToken's secretSHA256 for a secret.
+func TokenHash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// Pool returns a pool of the certificates.
+func Pool(certs []*x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, cert := range certs {
+		pool.AddCert(cert)
+	}
+	return pool
+}

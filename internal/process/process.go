@@ -1,0 +1,119 @@
+// Package process is what the hub and the spoke share as programs: flags,
+// logging, probes, metrics and leader election.
+package process
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/hubward/hubward/internal/version"
+)
+
+// leaseCallTimeout leaves room for a second try within the renew deadline.
+const leaseCallTimeout = 5 * time.Second
+
+// Options are the flags of every controller process.
+type Options struct {
+	Namespace string
+	PodName   string
+	Resync    time.Duration
+
+	name           string
+	metricsAddress string
+	probeAddress   string
+}
+
+// Main parses the flags, which the caller may have added to, and calls run
+// until a signal arrives. name is that of the program and of its Lease.
+func Main(name, defaultNamespace string, run func(context.Context, Options) error) {
+	opts := Options{name: name}
+	var level slog.Level
+	flag.StringVar(&opts.Namespace, "namespace", defaultNamespace, "The namespace that the chart is installed in.")
+	flag.StringVar(&opts.PodName, "pod-name", "", "This pod's name, which no other replica has. Required.")
+	flag.DurationVar(&opts.Resync, "resync", 10*time.Minute, "How often everything is reconciled again, with jitter.")
+	flag.StringVar(&opts.metricsAddress, "metrics-bind-address", ":8080", "Where /metrics is served.")
+	flag.StringVar(&opts.probeAddress, "health-probe-bind-address", ":8081", "Where /healthz and /readyz are served.")
+	flag.TextVar(&level, "log-level", slog.LevelInfo, "info or debug.")
+	flag.Parse()
+
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	logger.Info("Starting", "program", name, "version", version.String())
+
+	if err := run(log.IntoContext(signals.SetupSignalHandler(), logger), opts); err != nil {
+		logger.Error(err, "Exiting")
+		os.Exit(1)
+	}
+}
+
+// NewManager returns a manager for the cluster that the process runs in.
+func (o Options) NewManager(scheme *runtime.Scheme, cacheOptions cache.Options) (manager.Manager, error) {
+	if o.PodName == "" {
+		return nil, errors.New("--pod-name is required")
+	}
+	cfg, err := config.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the API server: %w", err)
+	}
+	cfg.UserAgent = o.name + "/" + version.String()
+	lock, err := o.leaderLock(cfg)
+	if err != nil {
+		return nil, err
+	}
+	cacheOptions.SyncPeriod = &o.Resync
+	cacheOptions.DefaultTransform = cache.TransformStripManagedFields()
+	cacheOptions.ReaderFailOnMissingInformer = true
+
+	mgr, err := manager.New(cfg, manager.Options{
+		Scheme:                              scheme,
+		Cache:                               cacheOptions,
+		Metrics:                             metricsserver.Options{BindAddress: o.metricsAddress},
+		HealthProbeBindAddress:              o.probeAddress,
+		LeaderElection:                      true,
+		LeaderElectionID:                    o.name,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("setting up the manager: %w", err)
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}
+
+// leaderLock identifies the holder by pod name alone. A pod never runs its
+// container twice at once, so a restarted one may go on leading without
+// waiting for its own Lease to lapse.
+func (o Options) leaderLock(cfg *rest.Config) (resourcelock.Interface, error) {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Timeout = leaseCallTimeout
+	leases, err := coordinationv1.NewForConfig(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("setting up leader election: %w", err)
+	}
+	return &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: o.Namespace, Name: o.name},
+		Client:     leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: o.PodName},
+	}, nil
+}

@@ -1,0 +1,16 @@
+// Package wake tells a goroutine that there is work, without saying what.
+package wake
+
+// Signal receives after it was raised. Raising it twice is as good as once.
+type Signal chan struct{}
+
+// New returns a signal that is not raised.
+func New() Signal { return make(Signal, 1) }
+
+// Raise never blocks.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

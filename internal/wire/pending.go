@@ -1,0 +1,46 @@
+package wire
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wake"
+)
+
+// Pending is the set of objects that the other side may need to hear about.
+// It stands in place of a queue: the sender reads an object's state only when
+// its turn comes, so a slow peer costs one slot per object.
+type Pending struct {
+	mu    sync.Mutex
+	keys  map[kinds.Key]struct{}
+	ready wake.Signal
+}
+
+// NewPending returns an empty set.
+func NewPending() *Pending {
+	return &Pending{keys: map[kinds.Key]struct{}{}, ready: wake.New()}
+}
+
+// Add marks keys. It never blocks.
+func (p *Pending) Add(keys ...kinds.Key) {
+	p.mu.Lock()
+	for _, key := range keys {
+		p.keys[key] = struct{}{}
+	}
+	p.mu.Unlock()
+	p.ready.Raise()
+}
+
+// Ready receives after an Add.
+func (p *Pending) Ready() <-chan struct{} { return p.ready }
+
+// Take empties the set, and returns its keys in order.
+func (p *Pending) Take() []kinds.Key {
+	p.mu.Lock()
+	keys := p.keys
+	p.keys = map[kinds.Key]struct{}{}
+	p.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(keys), kinds.Key.Compare)
+}
