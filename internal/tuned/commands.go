@@ -88,7 +88,7 @@ func settingCommand(s Setting) string {
 		return matches
 	}
 	if named("core_pattern") && strings.HasPrefix(strings.TrimSpace(s.Value), "|") ||
-		slices.ContainsFunc(helperFiles, named) && s.Value != "" && integer(s.Value) == nil {
+		slices.ContainsFunc(helperFiles, named) && strings.Contains(s.Value, "/") {
 		return "this value of " + Name(s.File)
 	}
 	return ""

@@ -29,7 +29,7 @@ const (
 // the rest.
 const (
 	maxRemarks = 8
-	maxRemark  = 400
+	maxRemark  = 600
 )
 
 // report collects what one Sync has to say, by entry.
@@ -72,7 +72,10 @@ func (r *report) failWith(owners []string, reason string, err error) {
 }
 
 func (r *report) add(owners []string, state spokev1.State, reason, message string) {
-	remark := task.Result{State: state, Reason: reason, Message: fmt.Sprintf("%.*s", maxRemark, message)}
+	if short := fmt.Sprintf("%.*s", maxRemark, message); short != message {
+		message = short + "..."
+	}
+	remark := task.Result{State: state, Reason: reason, Message: message}
 	for _, owner := range owners {
 		if !slices.Contains(r.remarks[owner], remark) {
 			r.remarks[owner] = append(r.remarks[owner], remark)

@@ -4,6 +4,7 @@ package tuning
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hubward/hubward/spoke/agent/host"
@@ -88,22 +89,30 @@ func (t *Task) sync(ctx context.Context, in task.Input, r *report) error {
 	if err := t.records.save(); err != nil {
 		return err
 	}
-	t.handOff(ctx, rec, in.Wake, r)
-	return t.records.save()
+	return errors.Join(t.handOff(ctx, rec, in.Wake, r), t.records.save())
 }
 
 // handOff has TuneD apply the profile's other sections, and undo earlier ones.
-func (t *Task) handOff(ctx context.Context, rec *record, wake func(), r *report) {
+func (t *Task) handOff(ctx context.Context, rec *record, wake func(), r *report) error {
 	request := handoff.Request{BootID: rec.BootID}
 	if rec.Profile != nil && len(rec.Profile.Sections) > 0 {
 		request.Sections, rec.HandedOffBy = rec.Profile.Sections, rec.Profile.Owners
 	}
 	if len(rec.HandedOffBy) == 0 {
-		return
+		return nil
+	}
+	if err := t.tuneD.Hold(rec.Ledger.Originals()); err != nil {
+		return err
 	}
 	status := t.tuneD.Sync(ctx, request, wake)
 	r.addTuneD(rec.HandedOffBy, status)
-	if len(request.Sections) == 0 && status.Undone() {
-		rec.HandedOffBy = nil
+	for file, value := range status.Beneath {
+		rec.Ledger.SetOriginal(file, value, rec.HandedOffBy[0])
+		wake() // the file may have been let go in the meantime
 	}
+	if len(request.Sections) > 0 || !status.Undone() {
+		return nil
+	}
+	rec.HandedOffBy = nil
+	return t.tuneD.Hold(nil)
 }

@@ -48,9 +48,10 @@ type question struct {
 }
 
 type answer struct {
-	Value    string    `json:"value"`
-	Findings []Finding `json:"findings"`
-	Repairs  []string  `json:"repairs"`
+	Value    string            `json:"value"`
+	Findings []Finding         `json:"findings"`
+	Repairs  []string          `json:"repairs"`
+	Beneath  map[string]string `json:"beneath"`
 }
 
 // nodePaths are what TuneD's plugins use of a node. It sees the rest of the

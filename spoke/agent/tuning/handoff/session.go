@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -54,8 +55,16 @@ type Status struct {
 	Err      error
 	Findings []Finding
 
-	// Repairs are the changes by hand that were set back since the last Sync.
+	News
+}
+
+// News is what TuneD has done since the last Sync.
+type News struct {
+	// Repairs are the changes by hand that were set back.
 	Repairs []string
+
+	// Beneath are the values that TuneD gave to files under Hold.
+	Beneath map[string]string
 }
 
 // Undone reports whether a request without sections has been met.
@@ -111,7 +120,7 @@ func (t *TuneD) Sync(ctx context.Context, request Request, wake func()) Status {
 	}
 
 	status := t.session.status
-	t.session.status.Repairs = nil
+	status.News, t.news = t.news, News{Beneath: map[string]string{}}
 	return status
 }
 
@@ -146,7 +155,9 @@ func (t *TuneD) start(ctx context.Context, s *session, q question, wake func()) 
 		err := t.run(ctx, q, s.stop, func(a answer) {
 			err := t.remember(s.request, q, a)
 			update(func() {
-				s.status = Status{Err: err, Findings: a.Findings, Repairs: append(s.status.Repairs, a.Repairs...)}
+				s.status = Status{Err: err, Findings: a.Findings}
+				t.news.Repairs = append(t.news.Repairs, a.Repairs...)
+				maps.Copy(t.news.Beneath, a.Beneath)
 			})
 		})
 		if err == nil && len(q.Request.Sections) > 0 {

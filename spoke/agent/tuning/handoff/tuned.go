@@ -39,6 +39,7 @@ type TuneD struct {
 	scope   string
 	calls   map[string]*call
 	session *session
+	news    News
 }
 
 // New returns the TuneD for a node. It uses scratch for files of its own.

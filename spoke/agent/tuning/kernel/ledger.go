@@ -31,18 +31,18 @@ type Entry struct {
 }
 
 // counterparts are the settings of which writing one sets the other to 0.
-var counterparts = map[string]string{}
-
-func init() {
+var counterparts = func() map[string]string {
+	both := map[string]string{}
 	for _, pair := range [][2]string{
 		{"vm/dirty_bytes", "vm/dirty_ratio"},
 		{"vm/dirty_background_bytes", "vm/dirty_background_ratio"},
 		{"vm/overcommit_kbytes", "vm/overcommit_ratio"},
 	} {
 		a, b := tuned.SysctlDir+pair[0], tuned.SysctlDir+pair[1]
-		counterparts[a], counterparts[b] = b, a
+		both[a], both[b] = b, a
 	}
-}
+	return both
+}()
 
 // target is the value to write for a want. A bound that the original meets asks
 // for the original.
@@ -59,6 +59,23 @@ func (e *Entry) holds(w Want, value string) bool {
 		return value == e.Settled || w.SatisfiedBy(value)
 	}
 	return tuned.SameValue(value, e.target(w))
+}
+
+// Originals returns what each file would get back.
+func (l Ledger) Originals() map[string]string {
+	originals := map[string]string{}
+	for file, entry := range l {
+		originals[file] = entry.Original
+	}
+	return originals
+}
+
+// SetOriginal changes what a file gets back once nobody wants it.
+func (l Ledger) SetOriginal(file, value, owner string) {
+	if l[file] == nil {
+		l[file] = &Entry{Owner: owner}
+	}
+	l[file].Original, l[file].Touched = value, true
 }
 
 // touch notes that a file is about to be written, and so is its counterpart.

@@ -30,24 +30,40 @@ class Engine:
         for name, sections in wanted.items():
             record = self.state.plugins.setdefault(name, self.new_record(sections, []))
             with log.collect() as lines:
-                plugin = self.running[name] = special.create(self.state, name, sections)
+                plugin = self.running[name] = self.start(name, lines)
                 if record["done"]:
                     plugin.resume()
                     continue
-                first_time, record["started"] = not record["started"], True
+                first_time, record["started"], record["active"] = not record["started"], True, bool(plugin.instances)
                 with bootfiles.recording(self.state, name, first_time):
                     plugin.apply(keep=record["holding"])
             self.verify(name, lines)
         self.state.save()
 
+    def start(self, name, lines):
+        record = self.state.plugins[name]
+        plugin = special.create(self.state, name, record["sections"])
+        if record["active"] and not plugin.instances:
+            # Going on would lose the originals of what it has changed.
+            raise RuntimeError(f"[{name}] has changed the node, and no longer starts: " + "; ".join(text for _, text in lines))
+        return plugin
+
     def new_record(self, sections, holding):
-        return {"sections": sections, "holding": holding, "since": self.state.boot_id, "started": False, "done": False, "findings": []}
+        return {
+            "sections": sections,
+            "since": self.state.boot_id,  # the boot in which the sections last changed
+            "started": False,  # applying has begun, in any boot
+            "active": False,  # the plugin has run in this boot
+            "done": False,  # applying has ended in this boot
+            "holding": holding,  # the settings that verified then
+            "findings": [],
+        }
 
     def undo(self, name, next_sections):
         old = self.state.plugins[name]
         keep = unchanged(old, next_sections)
-        with log.collect():
-            plugin = special.create(self.state, name, old["sections"])
+        with log.collect() as lines:
+            plugin = self.start(name, lines)
         with log.collect() as lines, bootfiles.restoring(self.state, name):
             plugin.undo(keep)
         if is_own(old["sections"]):

@@ -9,18 +9,27 @@ import tuned.logs  # noqa: F401 (sets up the logger's class)
 SKIPS = ("verify: skipped", "will be ignored")
 
 # And it logs these as less than errors, though each means that it could not do as asked.
-ERRORS = ("Unknown option", "skipping plugin", "cannot find grub.cfg", "cannot patch", "will not be applied", "Incorrect", "Invalid")
+ERRORS = ("Unknown option", "skipping plugin", "cannot find grub.cfg", "cannot patch", "will not be applied", "Incorrect", "Invalid",
+          "None of the")
+
+
+class Lines(list):
+    """Pairs of is_error and a message, for each line worth reporting."""
+
+    # Whether TuneD has compared a value and found it right.
+    passed = False
 
 
 class Collector(logging.Handler):
     def __init__(self):
         super().__init__()
-        self.lines = []
+        self.lines = Lines()
 
     def emit(self, record):
-        message = record.getMessage().strip()
+        message = record.getMessage().strip().removeprefix("BUG: ")
         if message.startswith("Traceback"):
             return
+        self.lines.passed |= message.startswith("verify: passed")
         is_error = record.levelno in (logging.ERROR, logging.CRITICAL) or any(text in message for text in ERRORS)
         if is_error or record.levelno >= logging.WARNING or any(text in message for text in SKIPS):
             self.lines.append((is_error, message))
@@ -28,7 +37,7 @@ class Collector(logging.Handler):
 
 @contextlib.contextmanager
 def collect():
-    """Yields a list, which gains (is_error, message) for each line worth reporting."""
+    """Yields the Lines that are logged meanwhile."""
     logger = logging.getLogger("tuned")
     collector = Collector()
     handlers, logger.handlers = logger.handlers, [collector]

@@ -9,6 +9,7 @@ import os
 import select
 import sys
 
+import beneath
 import engine
 import functions
 import node
@@ -38,13 +39,15 @@ def main():
     os.makedirs(question["state"], mode=0o700, exist_ok=True)
     node.enter(question["root"], {**question["mounts"], state.STATE_DIR: question["state"]})
     sections = question["request"]["sections"] or []
+    shared = beneath.Beneath()
     tuning = engine.Engine(question["request"]["bootID"])
     tuning.converge(sections, question.get("retry", []))
-    answer(findings=tuning.findings())
+    answer(findings=tuning.findings(), beneath=shared.take_news())
 
     while sections and not select.select([questions], [], [], WATCH_INTERVAL)[0]:
-        if repairs := tuning.repair():
-            answer(findings=tuning.findings(), repairs=repairs)
+        repairs, news = tuning.repair(), shared.take_news()
+        if repairs or news:
+            answer(findings=tuning.findings(), repairs=repairs, beneath=news)
     tuning.close()
 
 

@@ -1,6 +1,5 @@
 """One TuneD plugin with its instances, driven option by option where TuneD allows it."""
 
-import collections
 import contextlib
 import copy
 
@@ -27,6 +26,7 @@ class Plugin:
     """A setting is a pair of a section's name and an option that TuneD can get, set and verify by itself."""
 
     def __init__(self, state, sections):
+        self.given = {section["name"]: dict(section["options"]) for section in sections}
         config = GlobalConfig()
         inventory = hardware.Inventory()
         monitor_repository = monitors.Repository()
@@ -37,17 +37,15 @@ class Plugin:
         self.manager = units.Manager(repository, monitor_repository, 0, inventory, config)
 
         state.hidden = True
-        try:
-            self.manager.create(collections.OrderedDict((section["name"], unit(section)) for section in sections))
-        finally:
-            state.hidden = False
+        self.manager._try_call("start", None, self.manager.create, {section["name"]: unit(section) for section in sections})
+        state.hidden = False
         self.instances = self.manager.instances
         self.plugin = self.instances[0].plugin if self.instances else None
 
     def settings(self):
         return [(instance.name, name) for instance in self.instances if instance.active
                 for name, command in self.plugin._commands.items()
-                if not command["custom"] and instance.options.get(name) is not None]
+                if not command["custom"] and name in self.given[instance.name]]
 
     def apply(self, keep):
         for instance in self.instances:
@@ -74,6 +72,9 @@ class Plugin:
             holds = self.manager._try_call("verify", False, lambda: False not in (
                 view._verify_all_non_device_commands(instance, True),
                 view._verify_all_device_commands(instance, instance.processed_devices.copy(), True)))
+        # TuneD says nothing of a bound that is met, nor of a setting that no device has.
+        if holds and not lines and not lines.passed and not str(instance.options[setting[1]]).startswith(("<", ">")):
+            lines.append((False, f"{setting[1]} cannot be verified, so the hardware may lack it"))
         return lines, holds and not lines
 
     def verify_rest(self):
@@ -108,7 +109,7 @@ class Plugin:
 
 
 def unit(section):
-    options = collections.OrderedDict(section["options"], type=section["plugin"])
+    options = dict(section["options"], type=section["plugin"])
     if "script" in options:
         options["script"] = options["script"].split("\n")
     return Unit(section["name"], options)

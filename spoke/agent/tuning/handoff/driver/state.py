@@ -37,7 +37,7 @@ class State(Provider):
         self.originals = {} if rebooted else data["originals"]
         if rebooted:
             for record in self.plugins.values():
-                record.update(done=False, holding=[])
+                record.update(active=False, done=False, holding=[])
         else:
             self.saved = self.content()
 

@@ -1,0 +1,88 @@
+package tuned
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// dump writes a file on one line.
+func dump(f *File) string {
+	var out []string
+	for _, s := range f.sections {
+		out = append(out, "["+s.name+"]")
+		for opt := range s.all() {
+			out = append(out, fmt.Sprintf("%s=%q", opt.key, opt.value))
+		}
+	}
+	return strings.Join(out, " ")
+}
+
+var parseCases = []struct{ name, data, want string }{
+	{"nothing", "", ""},
+	{"spaces around the sign", "[a]\nKey  =  v w \nempty=", `[a] Key="v w" empty=""`},
+	{"only the first sign separates", "[a]\nx:y=>1=2", `[a] x:y=">1=2"`},
+	{"comments", "# c\n; c\n[a] # c\nk=1\t# c\nj=a#b ;c", `[a] k="1" j="a#b ;c"`},
+	{"a deeper indent continues", "[a]\nk=1\n  2\n\n # c\n  [3]\n\nj=4", `[a] k="1\n2\n\n[3]" j="4"`},
+	{"an even indent does not", "  [a]\n  k=1\n  j=2", `[a] k="1" j="2"`},
+	{"a repeat overrides in place", "[a]\nk=1\nj=2\n[b]\n[a]\nk=3", `[a] k="3" j="2" [b]`},
+	{"defaults", "[a]\nk=1\n[DEFAULT]\nk=2\nj=3", `[a] k="1" j="3"`},
+	{"other line ends", "[a]\r\nk=1\rj=2\r\n", `[a] k="1" j="2"`},
+	{"text after a header", "[a]b] c", `[a]b]`},
+	{"no header", "\nk=1", `line 2: "k=1" comes before the first [section]`},
+	{"no sign", "[a]\nk: 1", `line 2: "k: 1" is neither a [section] nor key=value`},
+	{"no key", "[a]\n=1", `line 2: "=1" is neither a [section] nor key=value`},
+}
+
+func TestParse(t *testing.T) {
+	for _, c := range parseCases {
+		t.Run(c.name, func(t *testing.T) {
+			file, err := Parse(c.data)
+			got := fmt.Sprint(err)
+			if err == nil {
+				got = dump(file)
+			}
+			if got != c.want {
+				t.Errorf("got  %s\nwant %s", got, c.want)
+			}
+		})
+	}
+}
+
+// FuzzProfile holds that whatever a profile says, it names no file outside the
+// kernel's trees and runs no command.
+func FuzzProfile(f *testing.F) {
+	for _, c := range parseCases {
+		f.Add(c.data)
+	}
+	for _, c := range resolveCases {
+		f.Add(c.main)
+	}
+	for _, data := range commandCases {
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data string) {
+		if file, err := Parse(data); err == nil {
+			Reach("main", map[string]*File{"main": file})
+		}
+		node := testNode(data, nil)
+		node.Call = func(name string, args []string) (string, error) {
+			if name == "exec" {
+				t.Fatal("ran a command")
+			}
+			return strings.Join(args, ""), nil
+		}
+		resolved, _ := Resolve("main", node)
+		for _, s := range resolved.Settings {
+			inTree := strings.HasPrefix(s.File, SysctlDir) || strings.HasPrefix(s.File, SysfsDir)
+			if !inTree || strings.Contains(s.File+"/", "/../") || strings.Contains(s.Value, "\n") {
+				t.Errorf("got the setting %+v", s)
+			}
+		}
+		for _, s := range resolved.Sections {
+			if s.Plugin == "script" || strings.Contains(fmt.Sprintf("%q", s.Options), `["script_pre" `) {
+				t.Errorf("got the section %+v", s)
+			}
+		}
+	})
+}
