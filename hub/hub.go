@@ -45,11 +45,11 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}
-	mgr, err := proc.NewManager(scheme, cache.Options{ByObject: map[client.Object]cache.ByObject{
+	mgr, err := proc.NewManager(scheme, map[client.Object]cache.ByObject{
 		&corev1.Secret{}:        placement.SharedCache(proc.Namespace),
 		&corev1.ConfigMap{}:     placement.SharedCache(proc.Namespace),
 		&coordinationv1.Lease{}: replica.LeaseCache(proc.Namespace),
-	}})
+	})
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,8 @@ func (l *ledger) instruct(key kinds.Key, action placement.Action, policy *placem
 		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Withdraw{Withdraw: &linkv1.Withdraw{Key: wire.Key(key)}}}
 
 	case holds && expected.orphaned != (action == placement.Orphan):
-		expected.orphaned = !expected.orphaned
+		// A spoke forgets what it received for an orphan.
+		expected = expectation{orphaned: !expected.orphaned}
 		l.expected[key] = expected
 		instructions.WithLabelValues("keep").Inc()
 		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Keep{Keep: &linkv1.Keep{Key: wire.Key(key), Orphaned: expected.orphaned}}}

@@ -24,9 +24,6 @@ const (
 
 	// maxConditionBytes bounds a condition's message.
 	maxConditionBytes = 900
-
-	// otherRuntimes counts the runtimes beyond wire.MaxRuntimes.
-	otherRuntimes = "other"
 )
 
 // standing is where one cluster stands with one policy. Problems are listed in
@@ -159,7 +156,7 @@ func (sums nodeCounts) add(counts []*linkv1.NodeCount) {
 	for _, count := range counts {
 		runtime := count.GetRuntime()
 		if sums[runtime] == nil && len(sums) >= wire.MaxRuntimes {
-			runtime = otherRuntimes
+			runtime = wire.OtherRuntimes
 		}
 		if sums[runtime] == nil {
 			sums[runtime] = &spokev1.NodeCount{Runtime: runtime}

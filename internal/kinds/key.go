@@ -3,6 +3,7 @@ package kinds
 import (
 	"cmp"
 	"path"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,17 @@ func (k *Kind) Key(obj metav1.Object) Key {
 
 // String returns kind/name, or kind/namespace/name.
 func (k Key) String() string { return path.Join(k.Kind, k.Namespace, k.Name) }
+
+// ParseKey is the inverse of String.
+func ParseKey(s string) (key Key, ok bool) {
+	switch parts := strings.Split(s, "/"); len(parts) {
+	case 2:
+		key = Key{Kind: parts[0], Name: parts[1]}
+	case 3:
+		key = Key{Kind: parts[0], Namespace: parts[1], Name: parts[2]}
+	}
+	return key, key.Name != ""
+}
 
 // ID stands for the key where its text would take too much room.
 func (k Key) ID() digest.Digest { return digest.Of(k.Kind + "/" + k.Namespace + "/" + k.Name) }

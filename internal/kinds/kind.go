@@ -30,6 +30,9 @@ type Kind struct {
 
 	// PolicyName is the hub kind, such as RegistryPolicy.
 	PolicyName string
+
+	// Namespaced is the scope of both.
+	Namespaced bool
 }
 
 // Operations handle a kind's objects without naming their types. Each takes
@@ -108,6 +111,7 @@ func list[T client.Object](ctx context.Context, c client.Client, gvk schema.Grou
 // an S.
 type row[P hubv1.Policy, O spokev1.Object, S any] struct {
 	name, policyName string
+	namespaced       bool
 
 	template   func(P) *S
 	spec       func(O) *S
@@ -116,7 +120,7 @@ type row[P hubv1.Policy, O spokev1.Object, S any] struct {
 }
 
 func (r row[P, O, S]) kind() *Kind {
-	return &Kind{Operations: r, Name: r.name, PolicyName: r.policyName}
+	return &Kind{Operations: r, Name: r.name, PolicyName: r.policyName, Namespaced: r.namespaced}
 }
 
 func (row[P, O, S]) New() spokev1.Object { return allocate[O]() }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -68,7 +69,7 @@ func Main(name, defaultNamespace string, run func(context.Context, Options) erro
 }
 
 // NewManager returns a manager for the cluster that the process runs in.
-func (o Options) NewManager(scheme *runtime.Scheme, cacheOptions cache.Options) (manager.Manager, error) {
+func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]cache.ByObject) (manager.Manager, error) {
 	if o.PodName == "" {
 		return nil, errors.New("--pod-name is required")
 	}
@@ -81,13 +82,9 @@ func (o Options) NewManager(scheme *runtime.Scheme, cacheOptions cache.Options) 
 	if err != nil {
 		return nil, err
 	}
-	cacheOptions.SyncPeriod = &o.Resync
-	cacheOptions.DefaultTransform = cache.TransformStripManagedFields()
-	cacheOptions.ReaderFailOnMissingInformer = true
-
 	mgr, err := manager.New(cfg, manager.Options{
 		Scheme:                              scheme,
-		Cache:                               cacheOptions,
+		Cache:                               o.CacheOptions(byObject),
 		Metrics:                             metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:              o.probeAddress,
 		LeaderElection:                      true,
@@ -99,6 +96,16 @@ func (o Options) NewManager(scheme *runtime.Scheme, cacheOptions cache.Options) 
 		return nil, fmt.Errorf("setting up the manager: %w", err)
 	}
 	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}
+
+// CacheOptions returns the options of a cache that holds only what is watched.
+func (o Options) CacheOptions(byObject map[client.Object]cache.ByObject) cache.Options {
+	return cache.Options{
+		ByObject:                    byObject,
+		SyncPeriod:                  &o.Resync,
+		DefaultTransform:            cache.TransformStripManagedFields(),
+		ReaderFailOnMissingInformer: true,
+	}
 }
 
 // leaderLock identifies the holder by pod name alone. A pod never runs its

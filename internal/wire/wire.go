@@ -36,6 +36,9 @@ const (
 	// MaxRuntimes bounds the node counts of one Holding, or of one policy.
 	MaxRuntimes = 8
 
+	// OtherRuntimes names the count that takes all runtimes beyond that.
+	OtherRuntimes = "other"
+
 	// MaxWordBytes bounds a reason, a version or a runtime's name.
 	MaxWordBytes = 63
 

@@ -1,5 +1,7 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 const (
 	// ManagedAnnotation, set to "false", pauses one object: Hubward neither
 	// overwrites nor deletes it until the annotation is gone.
@@ -20,3 +22,6 @@ const (
 	// the spoke serve the cluster whose kubeconfig the Secret holds.
 	ClusterLabel = "hubward.dev/cluster"
 )
+
+// IsPaused reports whether an object has ManagedAnnotation set to "false".
+func IsPaused(obj metav1.Object) bool { return obj.GetAnnotations()[ManagedAnnotation] == "false" }

@@ -107,7 +107,8 @@ type NodeEntry struct {
 	// +optional
 	Sysctls map[string]SysctlValue `json:"sysctls,omitempty"`
 
-	// Profile is set on the one Tuning whose rule won.
+	// Profile is set on the Tuning whose rule won, and under the same name on
+	// each Tuning that lends it a definition.
 	// +optional
 	Profile *ProfileChoice `json:"profile,omitempty"`
 }

@@ -50,7 +50,7 @@ type TuningSpec struct {
 
 	// Recommend are the rules that choose a node's profile. Among the matching
 	// rules of all Tunings, the lowest priority number wins, then the first
-	// profile by name.
+	// Tuning by name, then the first rule as written.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	// +optional

@@ -58,7 +58,8 @@ type Outcome struct {
 	Repairs []string
 
 	// Watch lists files, as the agent opens them, whose creation, change or
-	// removal calls for another Sync. They need not exist.
+	// removal calls for another Sync. They need not exist. A folder stands for
+	// the files directly in it.
 	Watch []string
 
 	// After, unless zero, asks for another Sync no later than this.

@@ -225,7 +225,7 @@ spec:
                     description: |-
                       Recommend are the rules that choose a node's profile. Among the matching
                       rules of all Tunings, the lowest priority number wins, then the first
-                      profile by name.
+                      Tuning by name, then the first rule as written.
                     items:
                       description: Recommend offers a profile to the nodes that match.
                       properties:

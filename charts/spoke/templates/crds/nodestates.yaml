@@ -80,7 +80,9 @@ spec:
                       description: Name is the object's name.
                       type: string
                     profile:
-                      description: Profile is set on the one Tuning whose rule won.
+                      description: |-
+                        Profile is set on the Tuning whose rule won, and under the same name on
+                        each Tuning that lends it a definition.
                       properties:
                         definitions:
                           description: |-

@@ -684,6 +684,7 @@ func (x *Attachment) GetText() map[string]string {
 }
 
 // Keep leaves an object as it is, and says whether the hub knows its policy.
+// An orphaned object is no longer enforced, and has no hash.
 type Keep struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           *ObjectKey             `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`

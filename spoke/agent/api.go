@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/material"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/text"
+)
+
+const (
+	callTimeout = 15 * time.Second
+
+	// A program that fights the agent over a setting gets an event a minute.
+	eventInterval, eventBurst = time.Minute, 20
+)
+
+// api is everything that the agent asks of the API server.
+type api struct {
+	node        string
+	spoke, core rest.Interface
+	events      *rate.Limiter
+}
+
+func newAPI(config *rest.Config, node string) (*api, error) {
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{}, &corev1.SecretList{}, &corev1.Event{})
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
+	if err := spokev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	clientFor := func(path string, version schema.GroupVersion) (rest.Interface, error) {
+		config := rest.CopyConfig(config)
+		config.APIPath, config.GroupVersion, config.QPS = path, &version, -1
+		config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		return rest.RESTClientFor(config)
+	}
+	spoke, spokeErr := clientFor("/apis", spokev1.GroupVersion)
+	core, coreErr := clientFor("/api", corev1.SchemeGroupVersion)
+	if err := errors.Join(spokeErr, coreErr); err != nil {
+		return nil, fmt.Errorf("building the API client: %w", err)
+	}
+	return &api{node: node, spoke: spoke, core: core, events: rate.NewLimiter(rate.Every(eventInterval), eventBurst)}, nil
+}
+
+func (a *api) watchState(ctx context.Context, changed func(*spokev1.NodeState)) {
+	watch(ctx, cache.NewListWatchFromClient(a.spoke, "nodestates", "", named(a.node)), &spokev1.NodeState{}, changed)
+}
+
+func (a *api) watchBundle(ctx context.Context, changed func(material.Bundle)) {
+	watch(ctx, cache.NewListWatchFromClient(a.core, "secrets", names.Agent, named(names.Agent)), &corev1.Secret{},
+		func(secret *corev1.Secret) { changed(secret.Data) })
+}
+
+func named(name string) fields.Selector {
+	return fields.OneTermEqualSelector(metav1.ObjectNameField, name)
+}
+
+// watch reports every version of an object, but not its deletion.
+func watch[T runtime.Object](ctx context.Context, source cache.ListerWatcher, example T, changed func(T)) {
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: source,
+		ObjectType:    example,
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(obj any) { changed(obj.(T)) },
+			UpdateFunc: func(_, obj any) { changed(obj.(T)) },
+		},
+	})
+	informer.RunWithContext(ctx)
+}
+
+func (a *api) updateStatus(ctx context.Context, state *spokev1.NodeState) error {
+	return a.spoke.Put().Resource("nodestates").Name(state.Name).SubResource("status").Body(state).Timeout(callTimeout).Do(ctx).Error()
+}
+
+// repaired records an event, and does not wait for the API server.
+func (a *api) repaired(ctx context.Context, state *spokev1.NodeState, message string) {
+	slog.InfoContext(ctx, "Repaired", "what", message)
+	if !a.events.Allow() {
+		return
+	}
+	now := metav1.Now()
+	event := &corev1.Event{
+		// The events of cluster-scoped objects belong in this namespace.
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: names.Agent + "-"},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: spokev1.GroupVersion.String(), Kind: spokev1.NodeStateKind, Name: state.Name, UID: state.UID,
+		},
+		Source: corev1.EventSource{Component: names.Agent, Host: a.node},
+		Type:   corev1.EventTypeWarning, Reason: "Repaired", Message: text.Line(message, maxMessageBytes),
+		Count: 1, FirstTimestamp: now, LastTimestamp: now,
+	}
+	go func() {
+		if err := a.core.Post().Namespace(event.Namespace).Resource("events").Body(event).Timeout(callTimeout).Do(ctx).Error(); err != nil {
+			slog.ErrorContext(ctx, "Could not record an event", "error", err)
+		}
+	}()
+}

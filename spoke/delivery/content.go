@@ -1,0 +1,128 @@
+package delivery
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// The reasons that delivery itself gives.
+const (
+	reasonNotAccepted  = "NotAccepted"
+	reasonUpgradeSpoke = "UpgradeSpoke"
+	reasonInvalid      = "Invalid"
+	reasonConflict     = "Conflict"
+	reasonPaused       = "Paused"
+	reasonWriteFailed  = "WriteFailed"
+)
+
+// plainSecretTypes mean nothing to Kubernetes beyond a check of their keys.
+// Any other type becomes Opaque, so that a hub can neither mint a token nor
+// forge one of Hubward's own Secrets.
+var plainSecretTypes = []corev1.SecretType{
+	corev1.SecretTypeTLS, corev1.SecretTypeBasicAuth, corev1.SecretTypeSSHAuth,
+	corev1.SecretTypeDockerConfigJson, corev1.SecretTypeDockercfg,
+}
+
+// content is an Apply as this cluster holds it. It is never modified.
+type content struct {
+	apply *linkv1.Apply
+
+	// object has the spec, with its references pointing at the copies.
+	object spokev1.Object
+
+	// copies are the Secrets and ConfigMaps, without labels.
+	copies []client.Object
+}
+
+// refusal is an Apply that the cluster will not take.
+type refusal struct {
+	hash  uint64
+	cause *linkv1.Cause
+}
+
+// admit returns exactly one of the two.
+func (s *Store) admit(apply *linkv1.Apply) (*content, *refusal) {
+	refuse := func(reason string, err error) (*content, *refusal) {
+		return nil, &refusal{hash: apply.GetHash(), cause: wire.Cause("", reason, err.Error())}
+	}
+	key := wire.KeyOf(apply.GetKey())
+	if err := s.cluster.Settings.Accept.Check(key); err != nil {
+		return refuse(reasonNotAccepted, err)
+	}
+	kind := kinds.Named(key.Kind)
+	if kind == nil {
+		return refuse(reasonUpgradeSpoke, fmt.Errorf("this spoke does not know the kind %s; upgrade its chart", key.Kind))
+	}
+	c, err := render(kind, apply, s.cluster.Namespace)
+	if errors.Is(err, kinds.ErrUnknownField) {
+		return refuse(reasonUpgradeSpoke, fmt.Errorf("%w; upgrade its chart", err))
+	}
+	if err != nil {
+		return refuse(reasonInvalid, err)
+	}
+	return c, nil
+}
+
+// render names the copies for this object alone, and rewrites every reference
+// to them. The hub can therefore never point at a Secret that it did not send.
+func render(kind *kinds.Kind, apply *linkv1.Apply, spokeNamespace string) (*content, error) {
+	key := wire.KeyOf(apply.GetKey())
+	if kind.Namespaced != (key.Namespace != "") {
+		return nil, fmt.Errorf("%s has the wrong scope for its kind", key)
+	}
+	object, err := kind.Decode(apply.GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	c := &content{apply: apply, object: object}
+
+	type source struct{ kind, name string }
+	copied := map[source]string{}
+	for _, attachment := range apply.GetAttachments() {
+		meta := metav1.ObjectMeta{
+			Namespace: cmp.Or(key.Namespace, spokeNamespace),
+			Name:      names.Child(key.Kind, key.Name, attachment.GetName()),
+		}
+		switch spokev1.ReferenceKind(attachment.GetKind()) {
+		case spokev1.SecretReference:
+			secret := &corev1.Secret{ObjectMeta: meta, Type: corev1.SecretType(attachment.GetType()), Data: attachment.GetData()}
+			if !slices.Contains(plainSecretTypes, secret.Type) {
+				secret.Type = corev1.SecretTypeOpaque
+			}
+			c.copies = append(c.copies, secret)
+		case spokev1.ConfigMapReference:
+			c.copies = append(c.copies, &corev1.ConfigMap{ObjectMeta: meta, Data: attachment.GetText(), BinaryData: attachment.GetData()})
+		default:
+			return nil, fmt.Errorf("%w: an attachment of kind %q", kinds.ErrUnknownField, attachment.GetKind())
+		}
+		copied[source{attachment.GetKind(), attachment.GetName()}] = meta.Name
+	}
+	for _, ref := range kind.References(object) {
+		name, ok := copied[source{string(ref.Kind), *ref.Name}]
+		if !ok {
+			return nil, fmt.Errorf("%s names the %s %s, which the hub did not send", ref.Field, ref.Kind, *ref.Name)
+		}
+		*ref.Name = name
+	}
+	return c, nil
+}
+
+// hasCopy reports whether one of the copies has obj's kind and name. c may be
+// nil.
+func (c *content) hasCopy(obj client.Object) bool {
+	return c != nil && slices.ContainsFunc(c.copies, func(own client.Object) bool {
+		return own.GetNamespace() == obj.GetNamespace() && describe(own) == describe(obj)
+	})
+}

@@ -1,0 +1,66 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// writeCopy makes the cluster hold one Secret or ConfigMap.
+func (p *pass) writeCopy(ctx context.Context, want client.Object) (spokev1.ReferenceVersion, error) {
+	live := want.DeepCopyObject().(client.Object)
+	kind, replace := spokev1.ConfigMapReference, false
+	err := p.ensure(ctx, live, func() error {
+		switch live := live.(type) {
+		case *corev1.Secret:
+			want := want.(*corev1.Secret).DeepCopy()
+			kind, live.Data = spokev1.SecretReference, want.Data
+			replace = live.Type != want.Type || live.Immutable != nil
+		case *corev1.ConfigMap:
+			want := want.(*corev1.ConfigMap).DeepCopy()
+			live.Data, live.BinaryData = want.Data, want.BinaryData
+			replace = live.Immutable != nil
+		}
+		if replace {
+			// No update can make these changes. The deletion brings us back.
+			return errors.Join(p.delete(ctx, live), errBehind)
+		}
+		return nil
+	})
+	return spokev1.ReferenceVersion{Kind: kind, Name: live.GetName(), Version: live.GetResourceVersion()}, err
+}
+
+// deleteCopies deletes the key's Secrets and ConfigMaps, but for those
+// that its content has.
+func (p *pass) deleteCopies(ctx context.Context) error {
+	var (
+		secrets    corev1.SecretList
+		configMaps corev1.ConfigMapList
+		found      []client.Object
+	)
+	ours := client.MatchingFields{deliveredAsIndex: p.key.String()}
+	if err := errors.Join(p.cluster.GetClient().List(ctx, &secrets, ours), p.cluster.GetClient().List(ctx, &configMaps, ours)); err != nil {
+		return err
+	}
+	for i := range secrets.Items {
+		if secrets.Items[i].Type != recordType {
+			found = append(found, &secrets.Items[i])
+		}
+	}
+	for i := range configMaps.Items {
+		found = append(found, &configMaps.Items[i])
+	}
+	for _, obj := range found {
+		if p.intent.content.hasCopy(obj) {
+			continue
+		}
+		if err := p.delete(ctx, obj); err != nil {
+			return err
+		}
+	}
+	return nil
+}

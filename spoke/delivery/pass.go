@@ -1,0 +1,137 @@
+package delivery
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+// pass is one reconcile of one key. Its steps return the object's holding less
+// what the intent alone decides, or nil if the cluster does not hold it.
+type pass struct {
+	cluster *provider.Cluster
+	key     kinds.Key
+	kind    *kinds.Kind
+	intent  intent
+	memory  *memory
+}
+
+// apply makes the cluster hold the intent's content.
+func (p *pass) apply(ctx context.Context) (*linkv1.Holding, error) {
+	want := p.intent.content
+	if err := p.writeRecord(ctx, want.apply); err != nil {
+		return nil, err
+	}
+	live, err := p.get(ctx, p.cluster.GetClient())
+	if err != nil {
+		return nil, err
+	}
+	if err := p.check(live); err != nil {
+		return nil, err
+	}
+	if live.GetDeletionTimestamp() != nil {
+		return progressing(), nil
+	}
+
+	copies := make([]spokev1.ReferenceVersion, len(want.copies))
+	for i, c := range want.copies {
+		if copies[i], err = p.writeCopy(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	live = p.empty()
+	stamp := func() specWrite { return specWrite{live.GetUID(), live.GetGeneration(), want.apply.GetHash()} }
+	err = p.ensure(ctx, live, func() error {
+		if stamp() != p.memory.spec && !p.kind.SameSpec(live, want.object) {
+			p.kind.SetSpec(live, want.object.DeepCopyObject().(spokev1.Object))
+		}
+		setOrphaned(live, false)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.memory.spec = stamp()
+	return summarize(p.kind, live, copies), p.deleteCopies(ctx)
+}
+
+// keep leaves the object as it is, but for its Orphaned label. Once the object
+// is gone, so are its copies.
+func (p *pass) keep(ctx context.Context) (*linkv1.Holding, error) {
+	if err := p.deleteRecord(ctx); err != nil {
+		return nil, err
+	}
+	live, err := p.get(ctx, p.cluster.GetAPIReader())
+	if err != nil {
+		return nil, err
+	}
+	if live.GetUID() == "" || !p.owns(live) {
+		return nil, p.deleteCopies(ctx)
+	}
+	if orphaned := p.intent.orphaned; orphaned != nil && *orphaned != isOrphaned(live) && !spokev1.IsPaused(live) {
+		live = p.empty()
+		if err := p.ensure(ctx, live, func() error {
+			if live.GetUID() == "" {
+				return errBehind
+			}
+			setOrphaned(live, *orphaned)
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+	}
+	holding := summarize(p.kind, live, nil)
+	holding.Orphaned = isOrphaned(live)
+	return holding, nil
+}
+
+// withdraw deletes the record, the object, and then its copies, which its
+// finalizers may still need. If a crash comes in between, the hub says it again.
+func (p *pass) withdraw(ctx context.Context) (*linkv1.Holding, error) {
+	if err := p.deleteRecord(ctx); err != nil {
+		return nil, err
+	}
+	live, err := p.get(ctx, p.cluster.GetAPIReader())
+	if err != nil {
+		return nil, err
+	}
+	if live.GetUID() != "" && p.owns(live) {
+		if err := p.delete(ctx, live); err != nil || len(live.GetFinalizers()) > 0 {
+			return progressing(), err
+		}
+	}
+	return nil, p.deleteCopies(ctx)
+}
+
+func (p *pass) empty() spokev1.Object {
+	obj := p.kind.New()
+	obj.SetNamespace(p.key.Namespace)
+	obj.SetName(p.key.Name)
+	return obj
+}
+
+// get returns an object with no UID if there is none.
+func (p *pass) get(ctx context.Context, reader client.Reader) (spokev1.Object, error) {
+	live := p.empty()
+	if err := reader.Get(ctx, p.key.NamespacedName(), live); err != nil && !apierrors.IsNotFound(err) {
+		return nil, failure("reading", live, err)
+	}
+	return live, nil
+}
+
+func isOrphaned(obj client.Object) bool { return obj.GetLabels()[spokev1.OrphanedLabel] == "true" }
+
+// setOrphaned changes an object that has labels.
+func setOrphaned(obj client.Object, orphaned bool) {
+	if orphaned {
+		obj.GetLabels()[spokev1.OrphanedLabel] = "true"
+	} else {
+		delete(obj.GetLabels(), spokev1.OrphanedLabel)
+	}
+}

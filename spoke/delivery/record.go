@@ -1,0 +1,57 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// A record is a Secret that holds the last Apply for one key, as protobuf. It
+// is a stored format.
+const (
+	recordType corev1.SecretType = "hubward.dev/record"
+	recordKey                    = "apply"
+)
+
+func (p *pass) emptyRecord() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.cluster.Namespace, Name: p.key.RecordName()}, Type: recordType}
+}
+
+// writeRecord comes before any other write, or a crash in between would have
+// the older record undo the newer object.
+func (p *pass) writeRecord(ctx context.Context, apply *linkv1.Apply) error {
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(apply)
+	if err != nil {
+		return fmt.Errorf("encoding the record: %w", err)
+	}
+	record := p.emptyRecord()
+	return p.ensure(ctx, record, func() error {
+		record.Data = map[string][]byte{recordKey: data}
+		return nil
+	})
+}
+
+func (p *pass) deleteRecord(ctx context.Context) error {
+	record := p.emptyRecord()
+	if err := p.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(record), record); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return p.delete(ctx, record)
+}
+
+func readRecord(record *corev1.Secret) (*linkv1.Apply, error) {
+	apply := &linkv1.Apply{}
+	if err := proto.Unmarshal(record.Data[recordKey], apply); err != nil {
+		return nil, fmt.Errorf("decoding the record %s: %w", record.Name, err)
+	}
+	if apply.GetKey() == nil {
+		return nil, fmt.Errorf("the record %s is empty", record.Name)
+	}
+	return apply, nil
+}

@@ -1,0 +1,171 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/material"
+)
+
+// compilation is what a cluster's objects ask of its nodes.
+type compilation struct {
+	// configs are sorted by kind and name.
+	configs []*config
+
+	bundle material.Bundle
+}
+
+// config is one object, compiled. Its shares' entries are complete, and a share
+// that keeps has the entry that it keeps.
+type config struct {
+	Plan
+
+	source     spokev1.Source
+	object     spokev1.NodeConfig
+	references []spokev1.ReferenceVersion
+
+	// unusable is set if the object cannot be given to any node. Each then
+	// keeps what it has from it.
+	unusable *Fault
+}
+
+func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
+	c := &compilation{}
+	for _, capability := range k.capabilities {
+		configs, err := k.plan(ctx, v, capability)
+		if err != nil {
+			return nil, fmt.Errorf("planning the objects of kind %s: %w", capability.Kind(), err)
+		}
+		c.configs = append(c.configs, configs...)
+	}
+	slices.SortFunc(c.configs, func(a, b *config) int { return compareSources(a.source, b.source) })
+
+	stock, err := k.newStock(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	for _, cfg := range c.configs {
+		fault, err := stock.supply(ctx, cfg)
+		if err != nil {
+			return nil, err
+		}
+		cfg.unusable = cmp.Or(cfg.unusable, fault)
+		if err := cfg.complete(v); err != nil {
+			return nil, err
+		}
+	}
+	c.bundle = stock.bundle
+	return c, nil
+}
+
+// plan asks a capability about all of its objects.
+func (k *keeper) plan(ctx context.Context, v *view, capability Capability) ([]*config, error) {
+	var (
+		configs []*config
+		foreign [][]*member
+	)
+	snapshot := Snapshot{Cache: k.cluster.GetClient()}
+	for _, source := range slices.SortedFunc(maps.Keys(v.objects), compareSources) {
+		if source.Kind != capability.Kind() {
+			continue
+		}
+		cfg := &config{source: source, object: v.objects[source]}
+		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(cfg.object.GetNodeConfigSpec().NodeSelector, &metav1.LabelSelector{}))
+		if err != nil {
+			selector, cfg.unusable = labels.Nothing(), failure("InvalidSelector", "spec.nodeSelector: %v", err)
+		}
+		selection, others := Selection{Object: cfg.object}, []*member(nil)
+		for _, m := range v.nodes {
+			if selected := selector.Matches(labels.Set(m.Labels)); selected && m.isLinux() {
+				selection.Nodes = append(selection.Nodes, &m.Node)
+			} else if selected {
+				others = append(others, m)
+			}
+		}
+		configs, foreign, snapshot.Objects = append(configs, cfg), append(foreign, others), append(snapshot.Objects, selection)
+	}
+
+	plans, err := capability.Plan(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	for i, cfg := range configs {
+		cfg.Plan = plans[i]
+		if cfg.Shares == nil {
+			cfg.Shares = map[string]Share{}
+		}
+		for _, m := range foreign[i] {
+			cfg.Shares[m.Name] = Share{Fault: &Fault{
+				State: spokev1.StateUnsupported, Reason: "UnsupportedOS", Message: fmt.Sprintf("the agent runs only on Linux, and this node has %q", m.os),
+			}}
+		}
+	}
+	return configs, nil
+}
+
+// complete fills in what the capability left to this package.
+func (cfg *config) complete(v *view) error {
+	done := map[*spokev1.NodeEntry]*spokev1.NodeEntry{}
+	for _, m := range v.nodes {
+		share, concerned := cfg.Shares[m.Name]
+		switch kept := m.entry(cfg.source); {
+		case cfg.unusable != nil && (kept != nil || share.Entry != nil):
+			share = Share{Keep: true, Entry: kept, Fault: cfg.unusable}
+		case !concerned:
+			continue
+		case share.Keep:
+			share.Entry = kept
+		case share.Entry != nil:
+			if done[share.Entry] == nil {
+				entry, err := cfg.stamp(*share.Entry)
+				if err != nil {
+					return err
+				}
+				done[share.Entry] = entry
+			}
+			share.Entry = done[share.Entry]
+		}
+		cfg.Shares[m.Name] = share
+	}
+	return nil
+}
+
+func (cfg *config) stamp(entry spokev1.NodeEntry) (*spokev1.NodeEntry, error) {
+	entry.Source, entry.Retries = cfg.source, ptr.Deref(cfg.object.GetNodeConfigSpec().Retries, 0)
+	needed := kinds.RegistryReferences(entry.Registries)
+	entry.References = slices.DeleteFunc(slices.Clone(cfg.references), func(have spokev1.ReferenceVersion) bool {
+		return !slices.ContainsFunc(needed, func(ref kinds.Reference) bool { return ref.Kind == have.Kind && *ref.Name == have.Name })
+	})
+	hash, err := digest.OfJSON(entry)
+	entry.Hash = hash.String()
+	return &entry, err
+}
+
+// entriesFor returns what one node should have.
+func (c *compilation) entriesFor(node string) []spokev1.NodeEntry {
+	var entries []spokev1.NodeEntry
+	for _, cfg := range c.configs {
+		if entry := cfg.Shares[node].Entry; entry != nil {
+			entries = append(entries, *entry)
+		}
+	}
+	return entries
+}
+
+func compareSources(a, b spokev1.Source) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+}
+
+func failure(reason, format string, args ...any) *Fault {
+	return &Fault{State: spokev1.StateFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

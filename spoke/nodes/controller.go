@@ -1,0 +1,131 @@
+// Package nodes compiles a cluster's RegistryConfigs and Tunings into one
+// NodeState a node, rolls the agents' answers up into their status, and keeps
+// the agent running for as long as there is work for it. It alone writes
+// NodeStates' specs and the agent's workload.
+package nodes
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
+
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+const (
+	// passInterval is the least time between two passes over a cluster.
+	passInterval = 250 * time.Millisecond
+
+	passTimeout = 2 * time.Minute
+)
+
+// reconciler has one request a cluster, since any object may change what any
+// other gets on any node.
+type reconciler struct {
+	manager      mcmanager.Manager
+	capabilities []Capability
+
+	mu       sync.Mutex
+	clusters map[multicluster.ClusterName]*keeper
+}
+
+// keeper looks after one cluster's nodes.
+type keeper struct {
+	cluster      *provider.Cluster
+	capabilities []Capability
+	workload     *workload
+	returns      returns
+	patience     patience
+	lastPass     time.Time
+}
+
+// Setup adds the controller to the manager. Clusters' caches must have the
+// kinds of Cache, of the capabilities, and the spoke's Secrets and ConfigMaps.
+func Setup(mgr mcmanager.Manager, capabilities ...Capability) error {
+	everything := mchandler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{{}}
+	})
+	b := mcbuilder.ControllerManagedBy(mgr).Named("nodes").WithOptions(controller.TypedOptions[mcreconcile.Request]{
+		MaxConcurrentReconciles: provider.MaxClusters,
+		ReconciliationTimeout:   passTimeout,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](passInterval, 10*time.Second),
+	})
+	b = b.Watches(&corev1.Secret{}, everything).Watches(&corev1.ConfigMap{}, everything)
+	for obj := range Cache() {
+		b = b.Watches(obj, everything, mcbuilder.WithPredicates(relevant))
+	}
+	for _, capability := range capabilities {
+		b = b.Watches(kinds.Named(capability.Kind()).New(), everything)
+	}
+	return b.Complete(&reconciler{manager: mgr, capabilities: capabilities, clusters: map[multicluster.ClusterName]*keeper{}})
+}
+
+// Reconcile makes one pass over a cluster.
+func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
+	k, err := r.keeper(ctx, req.ClusterName)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if wait := passInterval - time.Since(k.lastPass); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	k.lastPass = time.Now()
+
+	v, err := k.look(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if wait := k.returns.await(v, k.isRecorded(ctx), time.Now()); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	if len(v.objects) == 0 {
+		return k.windDown(ctx, v)
+	}
+	clear(k.patience)
+
+	c, err := k.compile(ctx, v)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	// Nodes that already have an agent are served even if its workload cannot be
+	// put right.
+	v.workloadErr = k.workload.ensure(ctx, c.bundle)
+	return reconcile.Result{}, errors.Join(
+		v.workloadErr,
+		k.writeNodeStates(ctx, v, c),
+		k.writeStatuses(ctx, v, c),
+		k.liftTaints(ctx, v, c),
+	)
+}
+
+func (r *reconciler) keeper(ctx context.Context, name multicluster.ClusterName) (*keeper, error) {
+	engaged, err := r.manager.GetCluster(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.clusters[name] == nil {
+		cluster := engaged.(*provider.Cluster)
+		r.clusters[name] = &keeper{cluster: cluster, capabilities: r.capabilities, workload: newWorkload(cluster), patience: patience{}}
+		cluster.OnClose(func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			delete(r.clusters, name)
+		})
+	}
+	return r.clusters[name], nil
+}

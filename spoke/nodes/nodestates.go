@@ -1,0 +1,118 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// concurrentWrites bounds the calls that one pass has under way.
+const concurrentWrites = 8
+
+// writeNodeStates gives every Linux node a NodeState, even an empty one: the
+// agent undoes nothing because of a NodeState that is missing.
+func (k *keeper) writeNodeStates(ctx context.Context, v *view, c *compilation) error {
+	restarter, err := k.restartTurn(ctx, v)
+	if err != nil {
+		return err
+	}
+	var writes errgroup.Group
+	writes.SetLimit(concurrentWrites)
+	for _, state := range v.strays {
+		writes.Go(func() error { return k.deleteNodeState(ctx, state) })
+	}
+	for _, m := range v.nodes {
+		if !m.isLinux() || (m.state == nil && len(c.configs) == 0) {
+			continue
+		}
+		spec := spokev1.NodeStateSpec{Node: m.Info, Entries: c.entriesFor(m.Name), MayRestartRuntime: m.Name == restarter}
+		if m.state == nil || (!spokev1.IsPaused(m.state) && !equality.Semantic.DeepEqual(m.state.Spec, spec)) {
+			writes.Go(func() error { return k.writeNodeState(ctx, m, spec) })
+		}
+	}
+	return writes.Wait()
+}
+
+func (k *keeper) writeNodeState(ctx context.Context, m *member, spec spokev1.NodeStateSpec) error {
+	var err error
+	if m.state == nil {
+		err = k.cluster.GetClient().Create(ctx, &spokev1.NodeState{Spec: *spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
+			Name:            m.Name,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: m.Name, UID: m.object.UID}},
+		}})
+	} else {
+		state := m.state.DeepCopy()
+		state.Spec = *spec.DeepCopy()
+		err = k.cluster.GetClient().Update(ctx, state)
+	}
+	if ignoreStale(err) != nil {
+		return fmt.Errorf("writing the NodeState %s: %w", m.Name, err)
+	}
+	return nil
+}
+
+func (k *keeper) deleteNodeState(ctx context.Context, state *spokev1.NodeState) error {
+	if spokev1.IsPaused(state) {
+		return nil
+	}
+	if err := k.cluster.GetClient().Delete(ctx, state.DeepCopy(), client.Preconditions{UID: &state.UID}); ignoreStale(err) != nil {
+		return fmt.Errorf("deleting the NodeState %s: %w", state.Name, err)
+	}
+	return nil
+}
+
+// restartTurn names the one node that may restart its runtime, if any.
+func (k *keeper) restartTurn(ctx context.Context, v *view) (string, error) {
+	if !k.cluster.Settings.NodeAgent.ManageContainerdConfig {
+		return "", nil
+	}
+	node, isNew := nextToRestart(v.nodes)
+	if !isNew {
+		return node, nil
+	}
+	// The cache may not show the last turn that was given.
+	var states spokev1.NodeStateList
+	if err := k.cluster.GetAPIReader().List(ctx, &states); err != nil {
+		return "", fmt.Errorf("listing the NodeStates: %w", err)
+	}
+	if i := slices.IndexFunc(states.Items, func(s spokev1.NodeState) bool { return s.Spec.MayRestartRuntime }); i >= 0 {
+		return states.Items[i].Name, nil
+	}
+	return node, nil
+}
+
+// nextToRestart leaves the turn with its holder until that is well again, so a
+// restart that breaks one node breaks no second.
+func nextToRestart(nodes []*member) (node string, isNew bool) {
+	for _, m := range nodes {
+		if m.state != nil && m.state.Spec.MayRestartRuntime {
+			if m.state.Status.WantsRuntimeRestart || !m.isReady() || m.outage() != "" {
+				return m.Name, false
+			}
+			return "", false
+		}
+	}
+	for _, m := range nodes {
+		if m.state != nil && m.state.Status.WantsRuntimeRestart && m.outage() == "" && !spokev1.IsPaused(m.state) {
+			return m.Name, true
+		}
+	}
+	return "", false
+}
+
+// ignoreStale drops the errors of a write that was based on a stale cache. The
+// event that the cache still owes brings another pass.
+func ignoreStale(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

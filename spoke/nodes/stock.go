@@ -1,0 +1,106 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/material"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// stock gathers the Secrets and ConfigMaps that nodes need.
+type stock struct {
+	reader    client.Reader
+	namespace string
+	bundle    material.Bundle
+}
+
+// newStock begins with every version that a NodeState names now. A node keeps
+// its entry while the source is broken, and needs the old content for repairs.
+func (k *keeper) newStock(ctx context.Context, v *view) (*stock, error) {
+	s := &stock{reader: k.cluster.GetClient(), namespace: k.cluster.Namespace, bundle: material.Bundle{}}
+	stored := &corev1.Secret{}
+	if err := s.reader.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, stored); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the agent's Secret: %w", err)
+	}
+	inUse := sets.New[spokev1.ReferenceVersion]()
+	for _, m := range v.nodes {
+		for _, entry := range m.entries() {
+			inUse.Insert(entry.References...)
+		}
+	}
+	for ref := range inUse {
+		if data, ok := material.Bundle(stored.Data).Get(ref); ok {
+			s.bundle.Put(ref, data)
+		}
+	}
+	return s, nil
+}
+
+// supply adds what a config refers to, and notes the versions in it. It adds
+// nothing if it returns a fault.
+func (s *stock) supply(ctx context.Context, cfg *config) (*Fault, error) {
+	var fault *Fault
+	added := material.Bundle{}
+	for _, ref := range kinds.Named(cfg.source.Kind).References(cfg.object) {
+		obj, data, err := s.read(ctx, ref)
+		if apierrors.IsNotFound(err) {
+			fault = failure("ReferenceMissing", "spec.%s: the %s %s/%s does not exist", ref.Field, ref.Kind, s.namespace, *ref.Name)
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the %s %s: %w", ref.Kind, *ref.Name, err)
+		}
+		if isOwnSecret(obj) {
+			fault = failure("ReferenceForbidden", "spec.%s: the Secret %s is the spoke's own, and never goes to a node", ref.Field, *ref.Name)
+			continue
+		}
+		version := spokev1.ReferenceVersion{Kind: ref.Kind, Name: *ref.Name, Version: obj.GetResourceVersion()}
+		if !slices.Contains(cfg.references, version) {
+			cfg.references = append(cfg.references, version)
+			added.Put(version, data)
+		}
+	}
+	if fault != nil || len(added) == 0 {
+		return fault, nil
+	}
+	if s.bundle.SizeWith(added) > corev1.MaxSecretSize {
+		return failure("ReferencesTooLarge", "the CAs, certificates and credentials of this cluster's RegistryConfigs exceed 1 MiB together; share or trim them"), nil
+	}
+	maps.Copy(s.bundle, added)
+	return nil, nil
+}
+
+func (s *stock) read(ctx context.Context, ref kinds.Reference) (client.Object, map[string][]byte, error) {
+	key := client.ObjectKey{Namespace: s.namespace, Name: *ref.Name}
+	if ref.Kind == spokev1.SecretReference {
+		secret := &corev1.Secret{}
+		err := s.reader.Get(ctx, key, secret)
+		return secret, secret.Data, err
+	}
+	configMap := &corev1.ConfigMap{}
+	err := s.reader.Get(ctx, key, configMap)
+	data := map[string][]byte{}
+	maps.Copy(data, configMap.BinaryData)
+	for name, value := range configMap.Data {
+		data[name] = []byte(value)
+	}
+	return configMap, data, err
+}
+
+// isOwnSecret recognises the cluster's identity and records, which a stolen
+// agent token must not be able to read.
+func isOwnSecret(obj client.Object) bool {
+	secret, ok := obj.(*corev1.Secret)
+	return ok && strings.HasPrefix(string(secret.Type), "hubward.dev/")
+}

@@ -1,0 +1,55 @@
+package nodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// liftTaints removes the start-up taint from each node that is configured.
+func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation) error {
+	key := k.cluster.Settings.NodeAgent.StartupTaint
+	isStartup := func(taint corev1.Taint) bool { return key != "" && taint.Key == key }
+	var errs []error
+	for _, m := range v.nodes {
+		if !slices.ContainsFunc(m.object.Spec.Taints, isStartup) || !isConfigured(m, c) {
+			continue
+		}
+		node := m.object.DeepCopy()
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isStartup)
+		// A conflict is retried: its cause may be a field that the cache drops.
+		err := k.cluster.GetClient().Patch(ctx, node, client.MergeFromWithOptions(m.object, client.MergeFromWithOptimisticLock{}))
+		if client.IgnoreNotFound(err) != nil {
+			errs = append(errs, fmt.Errorf("lifting the start-up taint of %s: %w", m.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// isConfigured reports whether a node has everything that it can have. Losing
+// a conflict does not hold a node back, since the winner is in effect.
+func isConfigured(m *member, c *compilation) bool {
+	if m.Info.Runtime == unknownRuntime {
+		return false // The kubelet has yet to say.
+	}
+	for _, cfg := range c.configs {
+		share := cfg.Shares[m.Name]
+		if share.Entry == nil {
+			if share.Keep {
+				return false
+			}
+			continue
+		}
+		answer := m.answer(cfg.source)
+		if answer.Hash != share.Entry.Hash || (answer.State != spokev1.StateReady && answer.State != spokev1.StateUnsupported) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,186 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+)
+
+const unknownRuntime = "unknown"
+
+// view is a cluster as one pass sees it. What it points to belongs to the
+// cache.
+type view struct {
+	// nodes are sorted by name.
+	nodes []*member
+
+	// strays are the NodeStates of nodes that are gone.
+	strays []*spokev1.NodeState
+
+	objects map[spokev1.Source]spokev1.NodeConfig
+
+	// workloadErr says why the agent's workload is not in shape.
+	workloadErr error
+}
+
+// member is one node, with everything that concerns it.
+type member struct {
+	Node
+
+	object *corev1.Node
+	os     string
+
+	// state and agent are nil if there is none.
+	state *spokev1.NodeState
+	agent *corev1.Pod
+}
+
+func (k *keeper) look(ctx context.Context) (*view, error) {
+	var (
+		nodes  corev1.NodeList
+		states spokev1.NodeStateList
+	)
+	c := k.cluster.GetClient()
+	if err := errors.Join(c.List(ctx, &nodes, client.UnsafeDisableDeepCopy), c.List(ctx, &states, client.UnsafeDisableDeepCopy)); err != nil {
+		return nil, fmt.Errorf("listing the nodes: %w", err)
+	}
+	v := &view{objects: map[spokev1.Source]spokev1.NodeConfig{}}
+	byName := make(map[string]*member, len(nodes.Items))
+	for i := range nodes.Items {
+		m := newMember(&nodes.Items[i])
+		v.nodes, byName[m.Name] = append(v.nodes, m), m
+	}
+	slices.SortFunc(v.nodes, func(a, b *member) int { return strings.Compare(a.Name, b.Name) })
+
+	for i := range states.Items {
+		state := &states.Items[i]
+		// A node that was made again under its old name has done nothing yet.
+		if m := byName[state.Name]; m != nil && !ownedByAnother(state, m.object) {
+			m.state = state
+		} else {
+			v.strays = append(v.strays, state)
+		}
+	}
+
+	// List would copy every Pod, on every pass.
+	pods, err := k.cluster.GetCache().GetInformer(ctx, &corev1.Pod{})
+	if err != nil {
+		return nil, fmt.Errorf("listing the pods: %w", err)
+	}
+	for _, item := range pods.(toolscache.SharedIndexInformer).GetStore().List() {
+		pod := item.(*corev1.Pod)
+		if m := byName[pod.Spec.NodeName]; m != nil && !hasEnded(pod) {
+			m.Pods = append(m.Pods, pod)
+			if isAgent(pod) && !isServing(m.agent) {
+				m.agent = pod
+			}
+		}
+	}
+
+	for _, capability := range k.capabilities {
+		objects, err := kinds.Named(capability.Kind()).List(ctx, c, client.UnsafeDisableDeepCopy)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range objects {
+			if obj.GetDeletionTimestamp() == nil {
+				v.objects[spokev1.Source{Kind: capability.Kind(), Name: obj.GetName()}] = obj.(spokev1.NodeConfig)
+			}
+		}
+	}
+	return v, nil
+}
+
+func newMember(node *corev1.Node) *member {
+	info := node.Status.NodeInfo
+	runtime, version, _ := strings.Cut(info.ContainerRuntimeVersion, "://")
+	return &member{
+		object: node,
+		os:     cmp.Or(node.Labels[corev1.LabelOSStable], info.OperatingSystem, string(corev1.Linux)),
+		Node: Node{Name: node.Name, Labels: node.Labels, Info: spokev1.NodeInfo{
+			Runtime:        cmp.Or(text.Line(runtime, wire.MaxWordBytes), unknownRuntime),
+			RuntimeVersion: version,
+			OSImage:        info.OSImage,
+			KubeletVersion: info.KubeletVersion,
+		}},
+	}
+}
+
+func ownedByAnother(state *spokev1.NodeState, node *corev1.Node) bool {
+	return len(state.OwnerReferences) > 0 && state.OwnerReferences[0].UID != node.UID
+}
+
+func (m *member) isLinux() bool { return m.os == string(corev1.Linux) }
+
+func isServing(pod *corev1.Pod) bool {
+	return pod != nil && pod.DeletionTimestamp == nil &&
+		len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Status == corev1.ConditionTrue
+}
+
+func (m *member) isReady() bool {
+	conditions := m.object.Status.Conditions
+	return len(conditions) > 0 && conditions[0].Status == corev1.ConditionTrue
+}
+
+// outage says why the node's agent cannot be believed, or returns "". A new
+// node is not Ready before it has a network, which may need a registry first,
+// so only a silent kubelet counts against a ready agent.
+func (m *member) outage() string {
+	conditions := m.object.Status.Conditions
+	switch {
+	case len(conditions) > 0 && conditions[0].Status == corev1.ConditionUnknown:
+		return "the node has stopped reporting"
+	case m.agent == nil:
+		return "the node has no agent pod"
+	case isServing(m.agent):
+		return ""
+	}
+	why := "the agent's pod " + m.agent.Name + " is not ready"
+	for _, c := range m.agent.Status.ContainerStatuses {
+		if c.State.Waiting != nil {
+			why += ": " + c.State.Waiting.Reason
+		}
+	}
+	return why
+}
+
+// entries returns what the node's NodeState asks for now.
+func (m *member) entries() []spokev1.NodeEntry {
+	if m.state == nil {
+		return nil
+	}
+	return m.state.Spec.Entries
+}
+
+// entry returns the node's present entry from a source, or nil.
+func (m *member) entry(source spokev1.Source) *spokev1.NodeEntry {
+	entries := m.entries()
+	if i := slices.IndexFunc(entries, func(e spokev1.NodeEntry) bool { return e.Source == source }); i >= 0 {
+		return &entries[i]
+	}
+	return nil
+}
+
+// answer returns what the node's agent last said about a source, if anything.
+func (m *member) answer(source spokev1.Source) spokev1.NodeEntryStatus {
+	if m.state != nil {
+		for _, answer := range m.state.Status.Entries {
+			if answer.Source == source {
+				return answer
+			}
+		}
+	}
+	return spokev1.NodeEntryStatus{}
+}

@@ -1,0 +1,189 @@
+package nodes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/material"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+var errNotOurs = errors.New("it exists, and Hubward did not make it; delete it, or hand it over with the label " + managedByLabel + "=" + manager)
+
+// workload keeps the objects that run the agent.
+type workload struct {
+	cluster *provider.Cluster
+
+	// ours are the objects that were seen with our label, in case they lose it.
+	ours sets.Set[types.UID]
+
+	// daemonSet is the DaemonSet as it was last seen to be right. The API server
+	// adds too many defaults for its spec to be compared.
+	daemonSet daemonSetStamp
+}
+
+type daemonSetStamp struct {
+	uid, serviceAccount types.UID
+	generation          int64
+}
+
+// part is one object of the workload.
+type part struct {
+	obj client.Object
+
+	// shape sets the fields that are ours, and leaves others' labels alone.
+	shape func()
+}
+
+func newWorkload(cluster *provider.Cluster) *workload {
+	return &workload{cluster: cluster, ours: sets.New[types.UID]()}
+}
+
+// parts are in the order in which they are made. The DaemonSet comes last.
+func (w *workload) parts(bundle material.Bundle) []part {
+	global := metav1.ObjectMeta{Name: names.Agent}
+	local := metav1.ObjectMeta{Namespace: names.Agent, Name: names.Agent}
+	var (
+		namespace      = &corev1.Namespace{ObjectMeta: global}
+		account        = &corev1.ServiceAccount{ObjectMeta: local}
+		clusterRole    = &rbacv1.ClusterRole{ObjectMeta: global}
+		clusterBinding = &rbacv1.ClusterRoleBinding{ObjectMeta: global}
+		role           = &rbacv1.Role{ObjectMeta: local}
+		binding        = &rbacv1.RoleBinding{ObjectMeta: local}
+		secret         = &corev1.Secret{ObjectMeta: local}
+		daemonSet      = &appsv1.DaemonSet{ObjectMeta: local}
+	)
+	return []part{
+		{namespace, func() { namespace.Labels = labels.Merge(namespace.Labels, namespaceLabels) }},
+		// Its Secrets are left alone, since some platforms add their own.
+		{account, func() { account.AutomountServiceAccountToken = new(true) }},
+		{clusterRole, func() { clusterRole.Rules, clusterRole.AggregationRule = clusterRules(), nil }},
+		{clusterBinding, func() { clusterBinding.RoleRef, clusterBinding.Subjects = roleRef("ClusterRole"), agentSubjects() }},
+		{role, func() { role.Rules = namespaceRules() }},
+		{binding, func() { binding.RoleRef, binding.Subjects = roleRef("Role"), agentSubjects() }},
+		{secret, func() { secret.Data = maps.Clone(bundle) }},
+		{daemonSet, func() {
+			if w.daemonSet != (daemonSetStamp{daemonSet.UID, account.UID, daemonSet.Generation}) {
+				daemonSet.Spec = daemonSetSpec(w.cluster.Settings.NodeAgent, account.UID)
+			}
+		}},
+	}
+}
+
+// ensure makes or repairs every part.
+func (w *workload) ensure(ctx context.Context, bundle material.Bundle) error {
+	var account types.UID
+	for _, p := range w.parts(bundle) {
+		if err := w.ensurePart(ctx, p); apierrors.IsConflict(err) {
+			return nil // The event for the newer version brings another pass.
+		} else if err != nil {
+			return fmt.Errorf("keeping the %s: %w", w.describe(p.obj), err)
+		}
+		switch obj := p.obj.(type) {
+		case *corev1.ServiceAccount:
+			account = obj.UID
+		case *appsv1.DaemonSet:
+			if !spokev1.IsPaused(obj) {
+				w.daemonSet = daemonSetStamp{obj.UID, account, obj.Generation}
+			}
+		}
+	}
+	return nil
+}
+
+func (w *workload) ensurePart(ctx context.Context, p part) error {
+	c := w.cluster.GetClient()
+	err := c.Get(ctx, client.ObjectKeyFromObject(p.obj), p.obj)
+	exists := err == nil
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		return err
+	case exists && !w.owns(p.obj):
+		return errNotOurs
+	case p.obj.GetDeletionTimestamp() != nil:
+		return errors.New("it is being deleted, and will be made again once it is gone")
+	case spokev1.IsPaused(p.obj):
+		return nil
+	}
+
+	before := p.obj.DeepCopyObject()
+	p.obj.SetLabels(labels.Merge(p.obj.GetLabels(), labels.Set{nameLabel: names.Agent, managedByLabel: manager}))
+	p.shape()
+	if exists && equality.Semantic.DeepEqual(before, p.obj) {
+		return nil
+	}
+	log.FromContext(ctx).Info("Writing the " + w.describe(p.obj))
+	if exists {
+		return c.Update(ctx, p.obj)
+	}
+	return w.create(ctx, p.obj)
+}
+
+// remove deletes the parts that are ours, the DaemonSet first.
+func (w *workload) remove(ctx context.Context) error {
+	c := w.cluster.GetClient()
+	for _, p := range slices.Backward(w.parts(nil)) {
+		err := c.Get(ctx, client.ObjectKeyFromObject(p.obj), p.obj)
+		if err == nil && spokev1.IsPaused(p.obj) {
+			return nil // It needs the rest, and would go with its namespace.
+		}
+		if err == nil && w.owns(p.obj) && p.obj.GetDeletionTimestamp() == nil {
+			log.FromContext(ctx).Info("Deleting the " + w.describe(p.obj))
+			err = c.Delete(ctx, p.obj, client.Preconditions{UID: new(p.obj.GetUID())})
+		}
+		if ignoreStale(err) != nil {
+			return fmt.Errorf("removing the %s: %w", w.describe(p.obj), err)
+		}
+	}
+	w.ours.Clear()
+	return nil
+}
+
+func (w *workload) owns(obj client.Object) bool {
+	if obj.GetLabels()[managedByLabel] == manager {
+		w.ours.Insert(obj.GetUID())
+	}
+	return w.ours.Has(obj.GetUID())
+}
+
+// create sends an apply, the one form of a create that RBAC can limit to a name.
+func (w *workload) create(ctx context.Context, obj client.Object) error {
+	c := w.cluster.GetClient()
+	gvk, err := c.GroupVersionKindFor(obj)
+	if err != nil {
+		return err
+	}
+	obj.GetObjectKind().SetGroupVersionKind(gvk)
+	data, err := json.Marshal(obj)
+	if err != nil {
+		return err
+	}
+	if err := c.Patch(ctx, obj, client.RawPatch(types.ApplyPatchType, data), client.FieldOwner(manager)); err != nil {
+		return err
+	}
+	w.ours.Insert(obj.GetUID())
+	return nil
+}
+
+func (w *workload) describe(obj client.Object) string {
+	gvk, _ := w.cluster.GetClient().GroupVersionKindFor(obj) // Every part is in the scheme.
+	return gvk.Kind + " " + names.Agent
+}

@@ -1,0 +1,165 @@
+// Package provider is the multicluster-runtime provider of a spoke process. It
+// engages the cluster that the process runs in, and every cluster whose
+// kubeconfig lies in a labelled Secret there. Each has a goroutine of its own,
+// and is engaged only once its cache is full, so one that hangs delays no
+// other.
+package provider
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/multicluster-runtime/pkg/clusters"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/spoke/settings"
+)
+
+// MaxClusters bounds the clusters of one process, its own included. A
+// controller with one request a cluster and this many workers never has one
+// cluster wait for another.
+const MaxClusters = 128
+
+// syncTimeout is how long a cluster's cache may take to fill.
+const syncTimeout = 2 * time.Minute
+
+// Cluster is an engaged cluster. When its settings change it is disengaged,
+// and a new Cluster takes its place.
+type Cluster struct {
+	cluster.Cluster
+
+	// Namespace is where the spoke chart is installed.
+	Namespace string
+
+	Settings settings.Settings
+
+	// Token is the join token from the cluster's kubeconfig Secret, if any.
+	Token string
+
+	rawSettings string
+	disengage   context.CancelCauseFunc
+	lifetime    context.Context //nolint:containedctx // It is only ever waited for.
+}
+
+// Restart disengages the cluster because of err, and engages it anew.
+func (c *Cluster) Restart(err error) { c.disengage(err) }
+
+// OnClose calls f once the cluster is disengaged.
+func (c *Cluster) OnClose(f func()) { context.AfterFunc(c.lifetime, f) }
+
+// Options are what a Provider is made of.
+type Options struct {
+	// Home is the process's own cluster, with SecretCache for its Secrets.
+	Home cluster.Cluster
+
+	// Namespace is where the spoke chart is installed, on every cluster.
+	Namespace string
+
+	// Cache returns the cache options for one cluster. ByObject must have an
+	// item for every kind that is read from the cache.
+	Cache func() cache.Options
+}
+
+// SecretCache is how the home cache must restrict Secrets.
+func SecretCache(namespace string) cache.ByObject {
+	return cache.ByObject{
+		Label:      labels.Set{spokev1.ClusterLabel: "true"}.AsSelector(),
+		Namespaces: map[string]cache.Config{namespace: {}},
+	}
+}
+
+// Provider implements multicluster.ProviderRunnable.
+type Provider struct {
+	clusters.Clusters[*Cluster]
+
+	opts        Options
+	engagements atomic.Int64
+
+	// homeHub is the hub of hosted clusters that name none.
+	homeHub atomic.Pointer[settings.Hub]
+
+	mu     sync.Mutex
+	hosted map[string]hosted
+}
+
+// hosted is a cluster that is served because of a Secret.
+type hosted struct {
+	secret *corev1.Secret
+	stop   context.CancelFunc
+}
+
+// New returns a provider, which a multicluster manager starts.
+func New(opts Options) *Provider {
+	p := &Provider{Clusters: clusters.New[*Cluster](), opts: opts, hosted: map[string]hosted{}}
+	p.WaitCacheTimeout, p.ErrorHandler = syncTimeout, log.Log.Error
+	return p
+}
+
+// Start serves clusters until ctx ends.
+func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
+	go p.serve(ctx, aware, nil)
+	err := informer.Follow(ctx, p.opts.Home.GetCache(), &corev1.Secret{}, func(secret *corev1.Secret, deleted bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if old, ok := p.hosted[secret.Name]; ok {
+			if !deleted && maps.EqualFunc(old.secret.Data, secret.Data, slices.Equal) {
+				return
+			}
+			old.stop()
+			delete(p.hosted, secret.Name)
+		}
+		if !deleted {
+			p.host(ctx, aware, secret)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// host starts serving a Secret's cluster. The caller holds mu.
+func (p *Provider) host(ctx context.Context, aware multicluster.Aware, secret *corev1.Secret) {
+	if len(p.hosted)+1 >= MaxClusters {
+		p.complain(ctx, secret, fmt.Errorf("one process serves at most %d clusters", MaxClusters))
+		return
+	}
+	ctx, stop := context.WithCancel(ctx)
+	p.hosted[secret.Name] = hosted{secret: secret, stop: stop}
+	go p.serve(ctx, aware, secret)
+}
+
+// setHomeHub notes the home cluster's hub, and has hosted clusters follow it.
+func (p *Provider) setHomeHub(ctx context.Context, aware multicluster.Aware, hub settings.Hub) {
+	if old := p.homeHub.Swap(&hub); old != nil && *old == hub {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for name, old := range maps.Clone(p.hosted) {
+		old.stop()
+		delete(p.hosted, name)
+		p.host(ctx, aware, old.secret)
+	}
+}
+
+// complain says why a cluster is not served. secret is nil for the home one.
+func (p *Provider) complain(ctx context.Context, secret *corev1.Secret, err error) {
+	log.FromContext(ctx).Error(err, "Cannot serve a cluster")
+	if secret != nil {
+		p.opts.Home.GetEventRecorder("hubward-spoke").Eventf(secret, nil, corev1.EventTypeWarning, "ClusterNotServed", "Engage", "%v", err)
+	}
+}

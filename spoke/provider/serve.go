@@ -1,0 +1,159 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/settings"
+)
+
+// probeTimeout bounds each call before a cluster's cache runs.
+const probeTimeout = 10 * time.Second
+
+var errSettingsChanged = errors.New("the settings changed")
+
+// serve keeps one cluster engaged until ctx ends. secret is nil for the home
+// cluster.
+func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, secret *corev1.Secret) {
+	name := "home"
+	if secret != nil {
+		name = "secret/" + secret.Name
+	}
+	clusterCtx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("cluster", name))
+	retry := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 15 * time.Second}
+	for {
+		cl, err := p.open(clusterCtx, secret)
+		if err == nil {
+			if secret == nil {
+				p.setHomeHub(ctx, aware, cl.Settings.Hub)
+			}
+			err = p.engage(clusterCtx, aware, name, cl)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if errors.Is(err, errSettingsChanged) {
+			continue
+		}
+		p.complain(clusterCtx, secret, err)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retry.Step()):
+		}
+	}
+}
+
+// open reads a cluster's settings, and builds its clients.
+func (p *Provider) open(ctx context.Context, secret *corev1.Secret) (*Cluster, error) {
+	config := p.opts.Home.GetConfig()
+	if secret != nil {
+		var err error
+		if config, err = restConfig(secret.Data["kubeconfig"]); err != nil {
+			return nil, fmt.Errorf("the Secret's key kubeconfig: %w", err)
+		}
+		config.UserAgent = p.opts.Home.GetConfig().UserAgent
+	}
+
+	// Discovery takes no context, so only the client's timeout can bound it.
+	bounded := rest.CopyConfig(config)
+	bounded.Timeout = probeTimeout
+	probe, err := rest.HTTPClientFor(bounded)
+	if err != nil {
+		return nil, fmt.Errorf("building the cluster's client: %w", err)
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(bounded, probe)
+	if err != nil {
+		return nil, fmt.Errorf("building the cluster's client: %w", err)
+	}
+	cl := &Cluster{Namespace: p.opts.Namespace}
+	cl.Cluster, err = cluster.New(config, func(o *cluster.Options) {
+		o.Scheme, o.Cache = p.opts.Home.GetScheme(), p.opts.Cache()
+		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil }
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reaching the cluster, which must have the spoke chart installed: %w", err)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	configMap := &corev1.ConfigMap{}
+	key := client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}
+	if err := cl.GetAPIReader().Get(ctx, key, configMap); err != nil {
+		return nil, fmt.Errorf("reading the spoke chart's ConfigMap %s: %w", key, err)
+	}
+	cl.rawSettings = configMap.Data[settings.Key]
+	if cl.Settings, err = settings.Parse(cl.rawSettings); err != nil {
+		return nil, fmt.Errorf("the ConfigMap %s does not fit this version of the spoke: %w", key, err)
+	}
+	if secret != nil {
+		return cl, p.inherit(cl, secret)
+	}
+	return cl, nil
+}
+
+// inherit fills in what a hosted cluster's own chart leaves open.
+func (p *Provider) inherit(cl *Cluster, secret *corev1.Secret) error {
+	cl.Token = strings.TrimSpace(string(secret.Data["token"]))
+	cl.Settings.ClusterName = cmp.Or(cl.Settings.ClusterName, secret.Name)
+	if cl.Settings.Hub.Address != "" {
+		return nil
+	}
+	hub := p.homeHub.Load()
+	if hub == nil {
+		return errors.New("waiting for the settings of this process's own cluster")
+	}
+	cl.Settings.Hub = *hub
+	return nil
+}
+
+// engage runs a cluster until ctx ends or its settings change.
+func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, name string, cl *Cluster) error {
+	ctx, disengage := context.WithCancelCause(ctx)
+	defer disengage(nil)
+	cl.lifetime, cl.disengage = ctx, disengage
+
+	// Add waits under a timeout for these; Engage would wait under a lock.
+	for obj := range p.opts.Cache().ByObject {
+		if _, err := cl.GetCache().GetInformer(ctx, obj, cache.BlockUntilSynced(false)); err != nil {
+			return fmt.Errorf("watching %T: %w", obj, err)
+		}
+	}
+	// A stopped cluster is removed by name some time later, so the next
+	// engagement needs another.
+	unique := multicluster.ClusterName(fmt.Sprintf("%s#%d", name, p.engagements.Add(1)))
+	if err := p.Add(ctx, unique, cl, aware); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("Serving a cluster", "name", cl.Settings.ClusterName)
+
+	err := informer.Follow(ctx, cl.GetCache(), &corev1.ConfigMap{}, func(configMap *corev1.ConfigMap, deleted bool) {
+		if configMap.Name == names.SpokeConfigMap && !deleted && configMap.Data[settings.Key] != cl.rawSettings {
+			disengage(errSettingsChanged)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return context.Cause(ctx)
+}

@@ -1,0 +1,25 @@
+package spoke
+
+// The spoke chart's ClusterRole and Role are generated from these markers.
+
+// Delivery: the objects, their copies and records, and the cluster's identity.
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs;tunings,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",namespace=hubward-spoke,resources=secrets;configmaps,verbs=get;list;watch;create;update;delete
+
+// Nodes. Pods are read for the agent's health, and for Tunings that match them.
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs/status;tunings/status,verbs=update
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=nodestates,verbs=list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list;watch
+
+// The agent's workload, by name.
+// +kubebuilder:rbac:groups="",resources=namespaces;serviceaccounts;secrets,resourceNames=hubward-node,verbs=list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups=apps,resources=daemonsets,resourceNames=hubward-node,verbs=list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles;clusterrolebindings;roles;rolebindings,resourceNames=hubward-node,verbs=list;watch;create;update;patch;delete
+
+// What the agent may do, since only what is held can be granted without escalate.
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=nodestates/status,verbs=update
+// +kubebuilder:rbac:groups="",resources=events,verbs=create
+
+// The process itself.
+// +kubebuilder:rbac:groups=events.k8s.io,namespace=hubward-spoke,resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=hubward-spoke,resources=leases,verbs=get;create;update

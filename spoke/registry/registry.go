@@ -1,0 +1,78 @@
+// Package registry turns RegistryConfigs into entries for nodes: it settles
+// which config has each registry on each node.
+package registry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/spoke/nodes"
+)
+
+var knownRuntimes = []string{spokev1.RuntimeContainerd, spokev1.RuntimeCRIO, spokev1.RuntimeDocker}
+
+// Capability implements nodes.Capability.
+type Capability struct{}
+
+// Kind returns RegistryConfig.
+func (Capability) Kind() string { return spokev1.RegistryConfigKind }
+
+// claim is one registry on one node.
+type claim struct {
+	node, registry string
+}
+
+// Plan gives each registry on a node to the first config by name. Names, unlike
+// ages, give the same winner on every cluster and after a restore.
+func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, error) {
+	winners := map[claim]string{}
+	plans := make([]nodes.Plan, len(in.Objects))
+	for i, selection := range in.Objects {
+		config := selection.Object.(*spokev1.RegistryConfig)
+		whole := &spokev1.NodeEntry{Registries: config.Spec.Registries}
+		plans[i].Shares = make(map[string]nodes.Share, len(selection.Nodes))
+		for _, node := range selection.Nodes {
+			plans[i].Shares[node.Name] = share(config.Name, whole, node, winners)
+		}
+	}
+	return plans, nil
+}
+
+// share claims for a config what is still free of its entry.
+func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners map[claim]string) nodes.Share {
+	if !slices.Contains(knownRuntimes, node.Info.Runtime) {
+		return nodes.Share{Fault: &nodes.Fault{
+			State:   spokev1.StateUnsupported,
+			Reason:  "UnknownRuntime",
+			Message: fmt.Sprintf("the container runtime %q is none of %s", node.Info.Runtime, strings.Join(knownRuntimes, ", ")),
+		}}
+	}
+
+	var conflict *nodes.Fault
+	for _, registry := range whole.Registries {
+		key := claim{node.Name, registry.Name}
+		if winner, taken := winners[key]; !taken {
+			winners[key] = config
+		} else if conflict == nil {
+			conflict = &nodes.Fault{
+				State:  spokev1.StateFailed,
+				Reason: "Conflict",
+				Message: fmt.Sprintf("the RegistryConfig %s also names %s, and wins as the first by name; remove the registry from one of them",
+					winner, registry.Name),
+			}
+		}
+	}
+	if conflict == nil {
+		return nodes.Share{Entry: whole}
+	}
+	won := slices.DeleteFunc(slices.Clone(whole.Registries), func(r spokev1.Registry) bool {
+		return winners[claim{node.Name, r.Name}] != config
+	})
+	if len(won) == 0 {
+		return nodes.Share{Fault: conflict}
+	}
+	return nodes.Share{Entry: &spokev1.NodeEntry{Registries: won}, Fault: conflict}
+}

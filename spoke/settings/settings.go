@@ -1,0 +1,93 @@
+// Package settings reads what a cluster's owner chose in the spoke chart. The
+// choices lie in a ConfigMap and not in flags, since one process may serve many
+// clusters, each with an owner of its own.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// Key is the ConfigMap's key that holds the settings.
+const Key = "config.yaml"
+
+// Settings mirror the chart's values, which documents and validates them.
+type Settings struct {
+	ClusterName string    `json:"clusterName"`
+	TokenSecret string    `json:"tokenSecret"`
+	Hub         Hub       `json:"hub"`
+	Accept      Accept    `json:"accept"`
+	NodeAgent   NodeAgent `json:"nodeAgent"`
+}
+
+// Hub is where to dial. With no address, the cluster stands alone.
+type Hub struct {
+	Address    string `json:"address"`
+	CAPin      string `json:"caPin"`
+	ServerName string `json:"serverName"`
+}
+
+// Accept is what the hub may fill, as lists of patterns in which "*" stands
+// for any run of characters.
+type Accept struct {
+	Kinds             []string `json:"kinds"`
+	Namespaces        []string `json:"namespaces"`
+	ExcludeNamespaces []string `json:"excludeNamespaces"`
+}
+
+// NodeAgent is how the node agent runs.
+type NodeAgent struct {
+	Image                  string                      `json:"image"`
+	ImagePullPolicy        corev1.PullPolicy           `json:"imagePullPolicy"`
+	Resources              corev1.ResourceRequirements `json:"resources"`
+	StartupTaint           string                      `json:"startupTaint"`
+	ManageContainerdConfig bool                        `json:"manageContainerdConfig"`
+	AllowProfileCommands   bool                        `json:"allowProfileCommands"`
+}
+
+// Parse refuses a field that it does not know: that may be a restriction which
+// a newer chart expects to be honoured.
+func Parse(data string) (Settings, error) {
+	var s Settings
+	if err := yaml.UnmarshalStrict([]byte(data), &s); err != nil {
+		return s, err
+	}
+	if s.NodeAgent.Image == "" {
+		return s, errors.New("nodeAgent.image is empty")
+	}
+	for _, pattern := range slices.Concat(s.Accept.Kinds, s.Accept.Namespaces, s.Accept.ExcludeNamespaces) {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return s, fmt.Errorf("accept: %q: %w", pattern, err)
+		}
+	}
+	return s, nil
+}
+
+// Check returns an error if the hub may not fill this object.
+func (a Accept) Check(key kinds.Key) error {
+	switch {
+	case !matches(a.Kinds, key.Kind):
+		return fmt.Errorf("the cluster's owner does not accept the kind %s; see accept.kinds in its spoke chart", key.Kind)
+	case key.Namespace == "":
+		return nil
+	case !matches(a.Namespaces, key.Namespace):
+		return fmt.Errorf("the cluster's owner does not accept the namespace %s; see accept.namespaces in its spoke chart", key.Namespace)
+	case matches(a.ExcludeNamespaces, key.Namespace):
+		return fmt.Errorf("the cluster's owner excludes the namespace %s; see accept.excludeNamespaces in its spoke chart", key.Namespace)
+	}
+	return nil
+}
+
+func matches(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // Parse has checked the pattern.
+		return matched
+	})
+}

@@ -1,0 +1,91 @@
+package spoke
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/delivery"
+	"github.com/hubward/hubward/spoke/link"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+const versionTimeout = 5 * time.Second
+
+// uplink gives each engaged cluster its delivery, and its link to the hub.
+type uplink struct{}
+
+// Start has nothing to do but for Engage.
+func (uplink) Start(context.Context) error { return nil }
+
+// Engage runs both until the cluster is disengaged.
+func (uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged cluster.Cluster) error {
+	cl := engaged.(*provider.Cluster)
+	go func() {
+		store, err := delivery.Start(ctx, cl)
+		if err != nil {
+			cl.Restart(err)
+			return
+		}
+		if cl.Settings.Hub.Address == "" {
+			log.FromContext(ctx).Info("No hub is set; this cluster stands alone")
+			return
+		}
+		(&link.Link{
+			Name:              cl.Settings.ClusterName,
+			Hub:               cl.Settings.Hub,
+			Store:             store,
+			Client:            cl.GetClient(),
+			API:               cl.GetAPIReader(),
+			Namespace:         cl.Namespace,
+			Token:             func(ctx context.Context) string { return joinToken(ctx, cl) },
+			KubernetesVersion: func(ctx context.Context) string { return kubernetesVersion(ctx, cl) },
+			Warn:              func(message string) { warn(ctx, cl, message) },
+		}).Run(ctx)
+	}()
+	return nil
+}
+
+func joinToken(ctx context.Context, cl *provider.Cluster) string {
+	secret := &corev1.Secret{}
+	if cl.Token != "" || cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: cl.Settings.TokenSecret}, secret) != nil {
+		return cl.Token
+	}
+	return strings.TrimSpace(string(secret.Data["token"]))
+}
+
+func kubernetesVersion(ctx context.Context, cl *provider.Cluster) string {
+	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
+	defer cancel()
+	api, err := discovery.NewDiscoveryClientForConfigAndClient(cl.GetConfig(), cl.GetHTTPClient())
+	if err != nil {
+		return ""
+	}
+	var info version.Info
+	if body, err := api.RESTClient().Get().AbsPath("/version").DoRaw(ctx); err != nil || json.Unmarshal(body, &info) != nil {
+		return ""
+	}
+	return info.GitVersion
+}
+
+// warn puts an event on the chart's ConfigMap, where the chart's notes say to
+// look.
+func warn(ctx context.Context, cl *provider.Cluster, message string) {
+	configMap := &corev1.ConfigMap{}
+	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
+		cl.GetEventRecorder("hubward-spoke").Eventf(configMap, nil, corev1.EventTypeWarning, "NotConnected", "Connect",
+			"%s", text.Line(message, wire.MaxMessageBytes))
+	}
+}
