@@ -55,7 +55,9 @@ func (p *pass) run(ctx context.Context) (out task.Outcome, again bool) {
 	activation := p.view.Activate(ctx, engine.Written{Claims: claims, Own: p.record.Own, Unseen: len(unseen) > 0, Generation: generation})
 	again = ledger.Digest(activation.Own) != ledger.Digest(p.record.Own)
 	p.record.Own = activation.Own
-	if activation.Err == nil && !again {
+	if again {
+		_, failures = p.write()
+	} else if activation.Err == nil {
 		activation.Err = p.ledger.Seen()
 	}
 	// The engine's own claims have no owner, and matter to all.

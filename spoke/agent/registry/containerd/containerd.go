@@ -12,6 +12,7 @@ import (
 	"github.com/hubward/hubward/spoke/agent/host"
 	"github.com/hubward/hubward/spoke/agent/registry/engine"
 	"github.com/hubward/hubward/spoke/agent/registry/fault"
+	"github.com/hubward/hubward/spoke/agent/registry/ledger"
 	"github.com/hubward/hubward/spoke/agent/registry/route"
 	"github.com/hubward/hubward/spoke/agent/registry/verify"
 	"github.com/hubward/hubward/spoke/agent/task"
@@ -42,6 +43,9 @@ type view struct {
 	dir string
 	err error
 
+	// edit sets config_path, if that is needed to make containerd read dir.
+	edit ledger.Claim
+
 	// loaded is the folder that the running process reads.
 	loaded string
 
@@ -67,7 +71,7 @@ func (v *view) findProcess() {
 	for _, p := range v.Root.Processes("containerd") {
 		name := p.FlagOr("", "config", "c")
 		// k3s hides its containerd's arguments behind a title.
-		ranchers := strings.HasSuffix(name, rancherConfig) || len(p.Args) == 1 && p.Args[0] == "containerd" && v.rancher != nil
+		ranchers := strings.HasSuffix(name, rancherConfig) || len(p.Args) == 1 && strings.TrimSpace(p.Args[0]) == "containerd" && v.rancher != nil
 		if strings.Contains(name, "run/docker/") || ranchers != (v.rancher != nil) {
 			continue
 		}
@@ -89,8 +93,9 @@ func (v *view) findDir(ctx context.Context) (err error) {
 		return err
 	}
 	if v.dir = v.config.hostsDir(); v.dir == "" {
-		if _, ok := v.fix(); !ok {
-			return v.config.advice(v.Root)
+		var ok bool
+		if v.edit, ok = v.fix(); !ok {
+			return v.advice()
 		}
 		v.dir = v.config.wantedDir()
 	}
@@ -98,6 +103,19 @@ func (v *view) findDir(ctx context.Context) (err error) {
 		return v.restartNeeded("")
 	}
 	return nil
+}
+
+// advice says how to make containerd read hosts.toml. What k3s and RKE2 write is
+// changed at its source.
+func (v *view) advice() error {
+	k, err := v.rancher, v.config.advice(v.Root)
+	switch {
+	case k == nil:
+		return err
+	case !v.Root.Exists(v.main):
+		return fault.ConfigPathUnset.Errorf("%s does not exist; if %s has another data folder, name it as data-dir in /etc/rancher/%[2]s/config.yaml", v.main, k.program)
+	}
+	return fmt.Errorf("%w; %s writes that file at every start, so make the change in the .tmpl file beside it", err, k.program)
 }
 
 func (v *view) manages() bool { return v.ManageConfig && v.rancher == nil }

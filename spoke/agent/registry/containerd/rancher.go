@@ -45,10 +45,6 @@ func findRancher(root host.Root, node spokev1.NodeInfo) *rancher {
 		data, _ := root.ReadFile(name)
 		_ = yaml.Unmarshal(data, &settings)
 	}
-	for _, p := range append(root.Processes(program), root.Processes(program+"-server")...) {
-		settings.DataDir = p.FlagOr(settings.DataDir, "data-dir", "d")
-		settings.Registries = p.FlagOr(settings.Registries, "private-registry")
-	}
 	return &rancher{program: program, config: path.Join(settings.DataDir, rancherConfig), registries: settings.Registries}
 }
 

@@ -70,8 +70,8 @@ func (v *view) setConfigPath(out *engine.Activation) {
 		// The file waits too, so that a bad edit reaches one node and no more.
 		out.Err = fault.AwaitingRestart.Errorf("containerd must restart to read %s, and waits for this node's turn", v.dir)
 	case v.config.hostsDir() == "":
-		claim, _ := v.fix()
-		out.Own, out.Err = []ledger.Claim{claim}, fault.Restarting.Errorf("setting config_path in %s", claim.Path)
+		out.Own, out.After = []ledger.Claim{v.edit}, time.Second
+		out.Err = fault.Restarting.Errorf("setting config_path in %s", v.edit.Path)
 	case obstacle != "":
 		out.Err = v.restartNeeded(", since " + obstacle)
 	case out.WantsRestart:

@@ -74,5 +74,10 @@ func (s *step) justEmptied() bool {
 		return false
 	}
 	info, err := os.Stat(s.name)
-	return err == nil && time.Since(info.ModTime()).Abs() < SettleTime
+	if err != nil {
+		return false
+	}
+	// A file from far in the future is one from before the clock was set back.
+	age := time.Since(info.ModTime())
+	return -time.Minute < age && age < SettleTime
 }
