@@ -186,9 +186,37 @@ var _ = Describe("A profile with sections for TuneD", func() {
 		}
 	})
 
+	It("says that systemd's CPUs need a reboot, and keeps an administrator's later edit", func() {
+		const conf = "etc/systemd/system.conf"
+		n.set(map[string]string{conf: "CPUAffinity=1"})
+		Expect(a.apply(profile("[systemd]\ncpu_affinity=0"))).To(beResult(spokev1.StateProgressing, "RebootRequired", "[systemd]"))
+		n.set(map[string]string{conf: n.get(conf) + "\nLogLevel=debug"})
+		Expect(n.get(conf)).To(Equal("CPUAffinity=0 LogLevel=debug"))
+		a.withdraw()
+		Expect(n.get(conf)).To(Equal("CPUAffinity=1 LogLevel=debug"))
+		Expect(records(n)).To(BeEmpty())
+	})
+
 	It("promises nothing of a reboot where it cannot edit the boot loader", func() {
 		Expect(os.Remove(n.path(grub))).To(Succeed())
 		Expect(a.apply(profile("[bootloader]\ncmdline=hugepages=16"))).To(beResult(spokev1.StateFailed, "TuneDFailed", "cannot find grub.cfg"))
+		a.withdraw()
+	})
+
+	It("gives options to the node's own modules, and removes its file afterwards", func() {
+		const conf = "etc/modprobe.d/tuned.conf"
+		// modinfo only reads; without +r, TuneD loads nothing.
+		var u unix.Utsname
+		Expect(unix.Uname(&u)).To(Succeed())
+		modules := "lib/modules/" + unix.ByteSliceToString(u.Release[:])
+		n.set(map[string]string{modules + "/modules.builtin": "kernel/simulated.ko", "sys/module/simulated/parameters/depth": "1"})
+		Expect(os.WriteFile(n.path(modules+"/modules.builtin.modinfo"), []byte("simulated.parm=depth:how deep\x00"), 0o644)).To(Succeed())
+		Expect(exec.Command("/sbin/depmod", "--basedir", string(n)).Run()).To(Succeed(), install)
+
+		Expect(a.apply(profile("[modules]\nsimulated=depth=2"))).To(beResult(spokev1.StateProgressing, "RebootRequired", "depth"))
+		Expect(n.get(conf)).To(Equal("options simulated depth=2"))
+		a.withdraw()
+		Expect(n.path(conf)).NotTo(BeAnExistingFile())
 	})
 
 	DescribeTable("fails with what TuneD would only log, and heals when fixed",

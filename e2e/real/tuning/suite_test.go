@@ -19,7 +19,7 @@ import (
 	"github.com/hubward/hubward/e2e/real/sandbox"
 )
 
-const install = "install TuneD as the node image has it: apt-get install --no-install-recommends tuned linux-perf"
+const install = "install TuneD as the node image has it: apt-get install --no-install-recommends tuned linux-perf kmod"
 
 func TestMain(m *testing.M) {
 	sandbox.Enter()

@@ -1,9 +1,10 @@
-"""Puts back the node's files that TuneD edits, as its own rollback leaves traces."""
+"""Guards the node's files that TuneD edits: it writes them in place, and its rollback leaves traces."""
 
 import contextlib
 import os
 
 from tuned import consts
+from tuned.utils.commands import commands
 
 FILES = {
     "bootloader": [*consts.GRUB2_CFG_FILES, consts.GRUB2_DEFAULT_ENV_FILE],
@@ -11,6 +12,23 @@ FILES = {
     "modules": [consts.MODULES_FILE],
     "systemd": [consts.SYSTEMD_SYSTEM_CONF_FILE],
 }
+
+
+def write_atomically():
+    """Has TuneD replace these files whole, so that a killed agent cannot leave half a grub.cfg."""
+    write_to_file = commands.write_to_file
+
+    def replace(cmd, path, data, *args, **kwargs):
+        if not any(path in paths for paths in FILES.values()):
+            return write_to_file(cmd, path, data, *args, **kwargs)
+        try:
+            write(path, data.encode())
+        except OSError as error:
+            cmd._error(f"cannot write {path}: {error.strerror}")
+            return False
+        return True
+
+    commands.write_to_file = replace
 
 
 @contextlib.contextmanager
@@ -50,6 +68,7 @@ def read(path):
 
 
 def write(path, content):
+    path = os.path.realpath(path)
     if content == read(path):
         return
     if content is None:

@@ -66,8 +66,9 @@ class Engine:
             plugin = self.start(name, lines)
         with log.collect() as lines, bootfiles.restoring(self.state, name):
             plugin.undo(keep)
-        if is_own(old["sections"]):
-            self.not_undone += [finding(name, "failure", "while undoing: " + text) for is_error, text in lines if is_error and name != "bootloader"]
+        # A node without GRUB has nothing to undo, whatever the plugin says.
+        if is_own(old["sections"]) and (name != "bootloader" or getattr(plugin.plugin, "_grub2_cfg_file_names", None)):
+            self.not_undone += [finding(name, "failure", "while undoing: " + text) for is_error, text in lines if is_error]
         if next_sections:
             self.state.plugins[name] = self.new_record(next_sections, keep)
             if next_sections == old["sections"]:

@@ -10,6 +10,7 @@ import select
 import sys
 
 import beneath
+import bootfiles
 import engine
 import functions
 import node
@@ -39,6 +40,7 @@ def main():
     os.makedirs(question["state"], mode=0o700, exist_ok=True)
     node.enter(question["root"], {**question["mounts"], state.STATE_DIR: question["state"]})
     sections = question["request"]["sections"] or []
+    bootfiles.write_atomically()
     shared = beneath.Beneath()
     tuning = engine.Engine(question["request"]["bootID"])
     tuning.converge(sections, question.get("retry", []))
