@@ -89,6 +89,9 @@ func TestApply(t *testing.T) {
 			{"", "vm.dirty_ratio=40 vm.dirty_bytes=9000", "vm.dirty_bytes=9000"},
 			{"", "vm.dirty_ratio=40", "vm.dirty_ratio=40"},
 		},
+		"a displaced value that had needed no write comes back too": {
+			{"", "vm.dirty_ratio=20", ""}, {"", "vm.dirty_bytes=9000", "vm.dirty_bytes=9000"},
+		},
 		"a value that the kernel will not set to 0 is undone through its counterpart": {
 			{"", "vm.dirty_bytes=9000", "vm.dirty_bytes=9000"}, {"", "", "vm.dirty_ratio=20"},
 		},

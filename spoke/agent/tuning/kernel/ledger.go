@@ -81,10 +81,14 @@ func (l Ledger) SetOriginal(file, value, owner string) {
 // touch notes that a file is about to be written, and so is its counterpart.
 func (l Ledger) touch(files Files, file string) {
 	l[file].Touched = true
-	if other := counterparts[file]; other != "" && l[other] == nil {
-		if value, err := files.Read(other); err == nil {
-			l[other] = &Entry{Owner: l[file].Owner, Original: value, Touched: true}
-		}
+	other, coupled := counterparts[file]
+	if !coupled {
+		return
+	}
+	if l[other] != nil {
+		l[other].Touched = true
+	} else if value, err := files.Read(other); err == nil {
+		l[other] = &Entry{Owner: l[file].Owner, Original: value, Touched: true}
 	}
 }
 
