@@ -50,7 +50,9 @@ demo: build $(TOOLS)/demo ## Start a hub and three clusters on this machine, pla
 
 .PHONY: demo-down
 demo-down: ## Stop the demo's clusters
-	@if [ -x $(TOOLS)/demo ]; then $(TOOLS)/demo down; else echo 'No demo is running.'; fi
+	@if [ -x $(TOOLS)/demo ]; then $(TOOLS)/demo down; \
+	elif [ -d .demo ]; then $(MAKE) --silent $(TOOLS)/demo && $(TOOLS)/demo down; \
+	else echo 'No demo is running.'; fi
 
 # Go knows better than make whether this is current.
 .PHONY: $(TOOLS)/demo

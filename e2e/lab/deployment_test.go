@@ -51,6 +51,11 @@ var _ = Describe("A chart's Deployment", Ordered, func() {
 		Expect(second.Log()).To(ContainSubstring("--namespace=hubward-system --pod-name=%s ", podOf(second).Name))
 	})
 
+	It("belongs to the same field manager as if the helm CLI had installed it", func(ctx SpecContext) {
+		Expect(cluster.Kubectl(ctx, "get", "deployment", "hubward-hub", "-n", lab.HubNamespace, "--show-managed-fields",
+			"-o", `jsonpath={.metadata.managedFields[?(@.operation=="Apply")].manager}`)).To(Equal("helm"))
+	})
+
 	It("sends the Service's connections to ready pods only", func(ctx SpecContext) {
 		first, second := cluster.Hub().Replica(0), cluster.Hub().Replica(1)
 		names := []string{podOf(first).Name, podOf(second).Name}

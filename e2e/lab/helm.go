@@ -23,6 +23,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// Helm names its field manager after the running program. Under any name but
+// this, the helm CLI could not upgrade a release that the lab installed.
+func init() { kube.ManagedFieldsManager = "helm" } //nolint:reassign // Helm offers no other way.
+
 // Values are a chart's values, keyed as `helm --set` spells them:
 //
 //	lab.Values{"controller.enabled": false, "accept.kinds": []string{"Tuning"}}

@@ -68,6 +68,9 @@ func up(ctx context.Context) error {
 		return nil
 	}
 	_ = server.Wait() // Its log says more than its exit code.
+	if ctx.Err() != nil {
+		return errors.New("the demo was interrupted, and has stopped")
+	}
 	why, err := os.ReadFile(log.Name())
 	return errors.Join(fmt.Errorf("\n%s\nThe demo failed, and has stopped. Each process's log is in %s/", why, logDir), err)
 }
