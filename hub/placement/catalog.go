@@ -33,7 +33,7 @@ type Catalog struct {
 	mu         sync.RWMutex
 	policies   map[kinds.Key]*Policy
 	tombstones map[kinds.Key]sets.Set[string]
-	shared     map[sharedKey]*linkv1.Attachment
+	shared     map[SharedKey]*linkv1.Attachment
 	spokes     []*hubv1.Spoke // sorted by name
 	listeners  []Listener
 }
@@ -44,7 +44,7 @@ func NewCatalog(namespace string) *Catalog {
 		namespace:  namespace,
 		policies:   map[kinds.Key]*Policy{},
 		tombstones: map[kinds.Key]sets.Set[string]{},
-		shared:     map[sharedKey]*linkv1.Attachment{},
+		shared:     map[SharedKey]*linkv1.Attachment{},
 	}
 }
 
@@ -146,15 +146,15 @@ func (c *Catalog) setTombstone(tombstone *hubv1.Tombstone, deleted bool) {
 
 func (c *Catalog) setSecret(secret *corev1.Secret, deleted bool) {
 	attachment := &linkv1.Attachment{Type: string(secret.Type), Data: secret.Data}
-	c.setShared(sharedKey{spokev1.SecretReference, secret.Namespace, secret.Name}, attachment, deleted)
+	c.setShared(SharedKey{spokev1.SecretReference, secret.Namespace, secret.Name}, attachment, deleted)
 }
 
 func (c *Catalog) setConfigMap(configMap *corev1.ConfigMap, deleted bool) {
 	attachment := &linkv1.Attachment{Data: configMap.BinaryData, Text: configMap.Data}
-	c.setShared(sharedKey{spokev1.ConfigMapReference, configMap.Namespace, configMap.Name}, attachment, deleted)
+	c.setShared(SharedKey{spokev1.ConfigMapReference, configMap.Namespace, configMap.Name}, attachment, deleted)
 }
 
-func (c *Catalog) setShared(shared sharedKey, attachment *linkv1.Attachment, deleted bool) {
+func (c *Catalog) setShared(shared SharedKey, attachment *linkv1.Attachment, deleted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if deleted {
@@ -171,7 +171,7 @@ func (c *Catalog) setShared(shared sharedKey, attachment *linkv1.Attachment, del
 }
 
 func (c *Catalog) recompile(key kinds.Key, obj hubv1.Policy) {
-	before, after := c.policies[key], compile(kinds.Named(key.Kind), obj, c.namespace, c.shared)
+	before, after := c.policies[key], Compile(kinds.Named(key.Kind), obj, c.namespace, c.shared)
 	c.policies[key] = after
 	c.notify(key, !after.decidesLike(before))
 }

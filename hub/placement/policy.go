@@ -36,18 +36,18 @@ type Policy struct {
 	// selector is nil if the placement is invalid.
 	selector labels.Selector
 	names    sets.Set[string]
-	shared   []sharedKey
+	shared   []SharedKey
 }
 
-// sharedKey names a shared Secret or ConfigMap.
-type sharedKey struct {
+// SharedKey names a shared Secret or ConfigMap.
+type SharedKey struct {
 	kind            spokev1.ReferenceKind
 	namespace, name string
 }
 
-// compile prepares a policy. Its references are looked up in shared, under its
+// Compile prepares a policy. Its references are looked up in shared, under its
 // own namespace or else under hubNamespace.
-func compile(kind *kinds.Kind, obj hubv1.Policy, hubNamespace string, shared map[sharedKey]*linkv1.Attachment) *Policy {
+func Compile(kind *kinds.Kind, obj hubv1.Policy, hubNamespace string, shared map[SharedKey]*linkv1.Attachment) *Policy {
 	placement := obj.GetPolicySpec().Placement
 	p := &Policy{Object: obj, names: sets.New(placement.ClusterNames...)}
 
@@ -69,7 +69,7 @@ func compile(kind *kinds.Kind, obj hubv1.Policy, hubNamespace string, shared map
 	}
 	apply := &linkv1.Apply{Key: wire.Key(kind.Key(obj)), Spec: spec}
 	for _, ref := range refs {
-		key := sharedKey{ref.Kind, namespace, *ref.Name}
+		key := SharedKey{ref.Kind, namespace, *ref.Name}
 		if slices.Contains(p.shared, key) {
 			continue
 		}

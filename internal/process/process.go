@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"reflect"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -57,7 +58,7 @@ func Main(name, defaultNamespace string, run func(context.Context, Options) erro
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "info or debug.")
 	flag.Parse()
 
-	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: nameFuncs}))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	logger.Info("Starting", "program", name, "version", version.String())
@@ -66,6 +67,15 @@ func Main(name, defaultNamespace string, run func(context.Context, Options) erro
 		logger.Error(err, "Exiting")
 		os.Exit(1)
 	}
+}
+
+// nameFuncs stands in for a function, which JSON cannot encode.
+// controller-runtime logs event sources, and many are functions.
+func nameFuncs(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() == slog.KindAny && reflect.ValueOf(attr.Value.Any()).Kind() == reflect.Func {
+		return slog.String(attr.Key, "func")
+	}
+	return attr
 }
 
 // NewManager returns a manager for the cluster that the process runs in.

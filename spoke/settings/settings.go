@@ -57,14 +57,14 @@ type NodeAgent struct {
 func Parse(data string) (Settings, error) {
 	var s Settings
 	if err := yaml.UnmarshalStrict([]byte(data), &s); err != nil {
-		return s, err
+		return Settings{}, err
 	}
 	if s.NodeAgent.Image == "" {
-		return s, errors.New("nodeAgent.image is empty")
+		return Settings{}, errors.New("nodeAgent.image is empty")
 	}
 	for _, pattern := range slices.Concat(s.Accept.Kinds, s.Accept.Namespaces, s.Accept.ExcludeNamespaces) {
 		if _, err := path.Match(pattern, ""); err != nil {
-			return s, fmt.Errorf("accept: %q: %w", pattern, err)
+			return Settings{}, fmt.Errorf("accept: %q: %w", pattern, err)
 		}
 	}
 	return s, nil

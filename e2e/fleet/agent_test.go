@@ -1,0 +1,139 @@
+package fleet_test
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+var _ = Describe("The agent's workload", func() {
+	var (
+		global    = named("hubward-node")
+		local     = in(lab.AgentNamespace, "hubward-node")
+		daemonSet = &appsv1.DaemonSet{ObjectMeta: local}
+	)
+
+	It("is healed when any part of it is edited or deleted", func(ctx SpecContext) {
+		config := mirrorConfig(ctx, "anchor", "mirror")
+		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		right := get(ctx, solo, daemonSet)
+		Expect(right.Spec.Template.Spec).To(And(
+			HaveField("HostNetwork", true), HaveField("PriorityClassName", "system-node-critical"),
+			HaveField("Tolerations", ConsistOf(corev1.Toleration{Operator: corev1.TolerationOpExists})),
+		))
+
+		By("editing")
+		edit(ctx, solo, daemonSet, func(d *appsv1.DaemonSet) { d.Labels, d.Spec.MinReadySeconds = nil, 5 })
+		Eventually(ctx, fetch(solo, daemonSet)).Should(And(have("Spec", right.Spec), have("Labels", right.Labels)))
+		role := get(ctx, solo, &rbacv1.ClusterRole{ObjectMeta: global})
+		edit(ctx, solo, role, func(r *rbacv1.ClusterRole) {
+			r.Rules = append(r.Rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}})
+		})
+		Eventually(ctx, fetch(solo, role)).Should(have("Rules", role.Rules))
+		binding := get(ctx, solo, &rbacv1.RoleBinding{ObjectMeta: local})
+		edit(ctx, solo, binding, func(b *rbacv1.RoleBinding) {
+			b.Subjects = append(b.Subjects, rbacv1.Subject{Kind: "User", Name: "guest"})
+		})
+		Eventually(ctx, fetch(solo, binding)).Should(have("Subjects", binding.Subjects))
+		namespace := get(ctx, solo, &corev1.Namespace{ObjectMeta: global})
+		edit(ctx, solo, namespace, func(n *corev1.Namespace) { n.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
+		Eventually(ctx, fetch(solo, namespace)).Should(have("Labels", namespace.Labels))
+
+		By("deleting")
+		for _, part := range []client.Object{
+			role, binding, &rbacv1.ClusterRoleBinding{ObjectMeta: global}, &rbacv1.Role{ObjectMeta: local}, &corev1.Secret{ObjectMeta: local},
+			&corev1.ServiceAccount{ObjectMeta: local}, daemonSet, &spokev1.NodeState{ObjectMeta: named("node-a")}, namespace,
+		} {
+			old := get(ctx, solo, part)
+			Expect(solo.Client.Delete(ctx, old)).To(Succeed())
+			Eventually(ctx, fetch(solo, part)).Should(have("GetUID()", Not(Equal(old.GetUID()))), "%T", part)
+			Expect(nodeFile(solo, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
+		}
+
+		edit(ctx, solo, config, func(c *spokev1.RegistryConfig) { c.Spec = mirrorSpec("second") })
+		Eventually(ctx, fetch(solo, config)).Should(beReady())
+	})
+
+	It("stays for a node that has yet to undo its changes, but not once that has been NotReady for ten minutes", func(ctx SpecContext) {
+		node := addNode(ctx, solo, lab.Node{Name: "dying"})
+		config := mirrorConfig(ctx, "last", "mirror")
+		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		solo.Agent("dying").Stop()
+		DeferCleanup(solo.Agent("dying").Release)
+		remove(ctx, solo, config)
+		Eventually(nodeFile(solo, "node-a", hostsFile)).Should(BeEmpty())
+
+		notReadyFor := func(d time.Duration) {
+			GinkgoHelper()
+			current := get(ctx, solo, node)
+			current.Status.Conditions = []corev1.NodeCondition{{
+				Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(time.Now().Add(-d)),
+			}}
+			Expect(solo.Client.Status().Patch(ctx, current, client.MergeFrom(node))).To(Succeed())
+		}
+		notReadyFor(5 * time.Minute)
+		Consistently(ctx, fetch(solo, daemonSet), time.Second).ShouldNot(BeNil())
+		notReadyFor(10*time.Minute - 2*time.Second)
+		awaitNoAgent(ctx, solo)
+	})
+
+	It("does not take over a namespace that someone else made", func(ctx SpecContext) {
+		awaitNoAgent(ctx, solo)
+		namespace := &corev1.Namespace{ObjectMeta: global}
+		Expect(solo.Client.Create(ctx, namespace.DeepCopy())).To(Succeed())
+		config := mirrorConfig(ctx, "homeless", "mirror")
+		Eventually(ctx, fetch(solo, config)).Should(haveProblem("node-a", spokev1.StateFailed, "AgentConflict", "app.kubernetes.io/managed-by=hubward-spoke"))
+
+		edit(ctx, solo, namespace, func(n *corev1.Namespace) { n.Labels["app.kubernetes.io/managed-by"] = "hubward-spoke" })
+		Eventually(ctx, fetch(solo, config)).Should(beReady())
+	})
+
+	It("has a token that can neither write another node's state nor read the spoke's key", func(ctx SpecContext) {
+		policy := place(ctx, mirrorPolicy("confined", "eu"))
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		pod, err := eu.Agent("node-a").Pod()
+		Expect(err).NotTo(HaveOccurred())
+		asAgent := func(ctx context.Context, args ...string) error {
+			_, err := eu.Kubectl(ctx, append([]string{"--kubeconfig", pod.Kubeconfig}, args...)...)
+			return err
+		}
+		agent := clientFor(pod.Kubeconfig)
+		writeStatus := func(ctx context.Context, node string) error {
+			return agent.Status().Update(ctx, get(ctx, eu, &spokev1.NodeState{ObjectMeta: named(node)}))
+		}
+
+		Eventually(ctx, writeStatus).WithArguments("node-a").Should(Succeed())
+		Eventually(ctx, writeStatus).WithArguments("node-b").Should(MatchError(ContainSubstring("ValidatingAdmissionPolicy")))
+		forbidden := MatchError(ContainSubstring("orbidden"))
+		Expect(agent.Update(ctx, get(ctx, eu, &spokev1.NodeState{ObjectMeta: named("node-a")}))).To(forbidden)
+		Expect(asAgent(ctx, "-n", lab.SpokeNamespace, "get", "secret", "hubward-identity")).To(forbidden)
+		Expect(asAgent(ctx, "get", "secrets", "-A")).To(forbidden)
+
+		By("refusing a config that would carry the key to the nodes")
+		config := &spokev1.RegistryConfig{ObjectMeta: named("leaky"), Spec: mirrorSpec("mirror")}
+		config.Spec.Registries[0].Mirrors[0].ClientCertSecretRef = &spokev1.LocalReference{Name: "hubward-identity"}
+		create(ctx, eu, config)
+		Eventually(ctx, fetch(eu, config)).Should(beUnready("ReferenceForbidden"))
+		Expect(get(ctx, eu, &corev1.Secret{ObjectMeta: local}).Data).To(BeEmpty())
+	})
+})
+
+func clientFor(kubeconfig string) client.Client {
+	GinkgoHelper()
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	Expect(err).NotTo(HaveOccurred())
+	c, err := client.New(config, client.Options{Scheme: eu.Client.Scheme()})
+	Expect(err).NotTo(HaveOccurred())
+	return c
+}

@@ -1,0 +1,230 @@
+package fleet_test
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+var _ = Describe("A policy", func() {
+	It("reaches every node, reports back, and leaves the nodes as they were when it is deleted", func(ctx SpecContext) {
+		awaitNoAgent(ctx, eu)
+		original, err := etc(eu)()
+		Expect(err).NotTo(HaveOccurred())
+		policy := mirrorPolicy("everywhere", "eu")
+		policy.Spec.Placement.ClusterNames = []string{"us"}
+		policy.Labels = map[string]string{"argocd.argoproj.io/instance": "fleet"}
+		policy.Annotations = map[string]string{"argocd.argoproj.io/tracking-id": "fleet"}
+		place(ctx, policy)
+
+		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 2})))
+		Expect(get(ctx, hub, policy).Status.Nodes).To(Equal([]spokev1.NodeCount{
+			{Runtime: "containerd", Total: 2, Ready: 2}, {Runtime: "cri-o", Total: 2, Ready: 2}, {Runtime: "docker", Total: 2, Ready: 2},
+		}))
+		for _, spoke := range []*lab.Cluster{eu, us} {
+			for node, file := range map[string]string{"node-a": hostsFile, "node-b": crioFile, "node-c": dockerFile} {
+				Expect(nodeFile(spoke, node, file)()).To(ContainSubstring("mirror.example.com"))
+			}
+		}
+		Expect(eu.Kubectl(ctx, "get", "registryconfig", policy.Name, "-o", "yaml")).NotTo(ContainSubstring("argocd"))
+
+		By("showing up in kubectl and in hubward status")
+		Expect(hub.Kubectl(ctx, "get", "hubward")).To(MatchRegexp(`registrypolicy.hub.hubward.dev/everywhere +2 +0 +True +2 of 2 clusters ready`))
+		Expect(eu.Kubectl(ctx, "get", "regcfg")).To(MatchRegexp(`everywhere +True +3 of 3 nodes ready`))
+		Expect(hub.Hubward(ctx, "status")).To(And(
+			MatchRegexp(`eu +True +1/1 +v1\.\S+ +region=eu`),
+			MatchRegexp(`registrypolicy/everywhere +True +2/2 +6/6`),
+		))
+
+		By("following an edit")
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Expect(nodeFile(us, "node-a", hostsFile)()).To(ContainSubstring("second.example.com"))
+
+		By("being deleted")
+		remove(ctx, hub, policy)
+		Eventually(etc(eu)).Should(Equal(original))
+		awaitNoAgent(ctx, eu)
+		Expect(eu.Kubectl(ctx, "get", "nodestates,clusterroles,clusterrolebindings", "-o", "name")).NotTo(MatchRegexp(`(?m)node-a|/hubward-node$`))
+		Expect(eu.Kubectl(ctx, "get", "secrets", "-A", "-l", spokev1.DeliveredLabel, "-o", "name")).To(BeEmpty())
+	})
+
+	It("moves when a Spoke's labels change", func(ctx SpecContext) {
+		policy := mirrorPolicy("moving")
+		policy.Spec.Placement.ClusterSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "canary"}}
+		place(ctx, policy)
+		Eventually(ctx, fetch(hub, policy)).Should(beUnready("NoClusterSelected"))
+
+		label := func(ctx context.Context, spoke, change string) {
+			GinkgoHelper()
+			Expect(hub.Kubectl(ctx, "label", "spoke", spoke, change)).Error().NotTo(HaveOccurred())
+		}
+		label(ctx, "eu", "tier=canary")
+		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(ContainSubstring("mirror.example.com"))
+		Expect(fetch(us, configOf(policy))(ctx)).To(BeNil())
+
+		label(ctx, "eu", "tier-")
+		label(ctx, "us", "tier=canary")
+		DeferCleanup(label, "us", "tier-")
+		Eventually(nodeFile(us, "node-a", hostsFile)).Should(ContainSubstring("mirror.example.com"))
+		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(BeEmpty())
+		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 1, Ready: 1})))
+	})
+
+	It("is withdrawn from the clusters that an edit of its placement drops", func(ctx SpecContext) {
+		policy := place(ctx, mirrorPolicy("shrinking", "eu", "us"))
+		Eventually(ctx, fetch(us, configOf(policy))).ShouldNot(BeNil())
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Placement = hubv1.Placement{ClusterNames: []string{"eu"}} })
+		Eventually(ctx, fetch(us, configOf(policy))).Should(BeNil())
+		Eventually(ctx, fetch(eu, configOf(policy))).ShouldNot(BeNil())
+	})
+
+	It("has its object repaired on a spoke, and then writes nothing", func(ctx SpecContext) {
+		policy := place(ctx, mirrorPolicy("repaired", "eu"))
+		config := configOf(policy)
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+
+		By("deleting it, which the nodes never notice")
+		file, err := os.Stat(eu.NodePath("node-a", hostsFile))
+		Expect(err).NotTo(HaveOccurred())
+		old, since := get(ctx, eu, config), time.Now()
+		Expect(eu.Client.Delete(ctx, old)).To(Succeed())
+		Eventually(ctx, fetch(eu, config)).Should(And(beReady(), Not(HaveField("UID", old.UID))))
+		Expect(os.Stat(eu.NodePath("node-a", hostsFile))).To(HaveField("ModTime()", file.ModTime()))
+		Expect(eu.WritesSince(since, lab.SpokeUser)).NotTo(ContainElement(HaveField("Resource", "nodestates")))
+
+		for what, change := range map[string]func(*spokev1.RegistryConfig){
+			"editing it": func(c *spokev1.RegistryConfig) { c.Spec = mirrorSpec("rogue") },
+			"adding to it": func(c *spokev1.RegistryConfig) {
+				c.Spec.Registries = append(c.Spec.Registries, spokev1.Registry{Name: "quay.io"})
+			},
+			"taking its marks": func(c *spokev1.RegistryConfig) { c.Labels, c.Annotations, c.Spec = nil, nil, mirrorSpec("rogue") },
+		} {
+			By(what)
+			edit(ctx, eu, config, change)
+			Eventually(ctx, fetch(eu, config)).Should(And(haveMirror("mirror"), beReady(), have("Labels", HaveKey(spokev1.DeliveredLabel))))
+		}
+
+		By("being left alone")
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		awaitQuiet(3 * time.Second)
+	})
+
+	It("does not touch an object of its name that someone else made", func(ctx SpecContext) {
+		policy := mirrorPolicy("taken", "eu")
+		theirs := create(ctx, eu, &spokev1.RegistryConfig{ObjectMeta: named(policy.Name), Spec: mirrorSpec("theirs")})
+		create(ctx, hub, policy)
+		Eventually(ctx, fetch(hub, policy)).Should(And(
+			beUnready("ClustersFailed", "eu", "Hubward did not make it"),
+			have("Status.Problems", ConsistOf(HaveField("Reason", "Conflict"))),
+		))
+
+		remove(ctx, hub, policy)
+		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named("eu")})).Should(have("Objects.Total", BeZero()))
+		Expect(get(ctx, eu, theirs)).To(And(haveMirror("theirs"), HaveField("UID", theirs.UID)))
+	})
+
+	It("waits for an object that the cluster's owner has paused", func(ctx SpecContext) {
+		policy := place(ctx, mirrorPolicy("paused", "eu"))
+		config := configOf(policy)
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+
+		edit(ctx, eu, config, func(c *spokev1.RegistryConfig) { pause(c); c.Spec = mirrorSpec("emergency") })
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
+		Eventually(ctx, fetch(hub, policy)).Should(And(
+			beUnready("ClustersWaiting", "eu", "paused"), haveClusters(hubv1.ClusterCount{Selected: 1, Waiting: 1}),
+		))
+		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(ContainSubstring("emergency.example.com"))
+
+		edit(ctx, eu, config, unpause)
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Expect(nodeFile(eu, "node-a", hostsFile)()).To(ContainSubstring("second.example.com"))
+
+		By("deleting the policy during a pause")
+		edit(ctx, eu, config, pause)
+		remove(ctx, hub, policy)
+		Consistently(ctx, fetch(eu, config), time.Second).ShouldNot(BeNil())
+		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named("eu")})).Should(have("Objects.Paused", BeEquivalentTo(1)))
+		edit(ctx, eu, config, unpause)
+		Eventually(ctx, fetch(eu, config)).Should(BeNil())
+	})
+
+	It("fails on a cluster whose owner does not accept its kind", func(ctx SpecContext) {
+		accept := func(ctx context.Context, kind string) error {
+			return us.InstallSpoke(ctx, lab.Values{"accept.kinds": []string{kind}})
+		}
+		Expect(accept(ctx, "Tuning")).To(Succeed())
+		DeferCleanup(accept, "*")
+		Eventually(us.Spoke().Log).Should(MatchRegexp(`(?s)Connected to the hub.*Serving a cluster.*Connected to the hub`))
+
+		policy := place(ctx, mirrorPolicy("unwelcome", "eu", "us"))
+		Eventually(ctx, fetch(hub, policy)).Should(And(
+			beUnready("ClustersFailed", "us", "accept.kinds"), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Failed: 1}),
+		))
+		Expect(fetch(us, configOf(policy))(ctx)).To(BeNil())
+
+		Expect(accept(ctx, "RegistryConfig")).To(Succeed())
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+	})
+
+	It("changes nothing anywhere while it is suspended", func(ctx SpecContext) {
+		policy := place(ctx, mirrorPolicy("suspended", "eu"))
+		Eventually(ctx, fetch(eu, configOf(policy))).ShouldNot(BeNil())
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+			p.Spec.Suspend, p.Spec.Template, p.Spec.Placement = true, mirrorSpec("second"), hubv1.Placement{ClusterNames: []string{"us"}}
+		})
+		Eventually(ctx, fetch(hub, policy)).Should(And(beUnready("Suspended"), haveClusters(hubv1.ClusterCount{Selected: 1, Waiting: 1})))
+		Consistently(ctx, fetch(eu, configOf(policy)), time.Second).Should(haveMirror("mirror"))
+		Expect(fetch(us, configOf(policy))(ctx)).To(BeNil())
+
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Suspend = false })
+		Eventually(ctx, fetch(us, configOf(policy))).Should(haveMirror("second"))
+		Eventually(ctx, fetch(eu, configOf(policy))).Should(BeNil())
+	})
+
+	It("works under the longest name that Kubernetes allows", func(ctx SpecContext) {
+		var policies []*hubv1.RegistryPolicy
+		for _, registry := range []string{"a", "b"} {
+			policy := mirrorPolicy(strings.Repeat("x", 252)+registry, "eu")
+			policy.Spec.Template.Registries = []spokev1.Registry{{Name: registry + ".example.com", Connection: spokev1.Connection{InsecureSkipVerify: true}}}
+			policies = append(policies, place(ctx, policy))
+		}
+		for _, policy := range policies {
+			Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		}
+	})
+})
+
+// awaitQuiet waits for a spell in which no part of Hubward writes anything but
+// Leases, on the hub or on eu.
+func awaitQuiet(spell time.Duration) {
+	GinkgoHelper()
+	began := time.Now()
+	Eventually(func(g Gomega) {
+		g.Expect(time.Since(began)).To(BeNumerically(">", spell))
+		g.Expect(writesSince(time.Now().Add(-spell), hub, lab.HubUser)).To(BeEmpty())
+		g.Expect(writesSince(time.Now().Add(-spell), eu, lab.SpokeUser, lab.AgentUser)).To(BeEmpty())
+	}).WithPolling(250 * time.Millisecond).Should(Succeed())
+}
+
+// writesSince returns what some users have written to a cluster, Leases aside.
+func writesSince(since time.Time, cluster *lab.Cluster, users ...string) (lab.Writes, error) {
+	var all lab.Writes
+	for _, user := range users {
+		writes, err := cluster.WritesSince(since, user)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, writes.Except("leases")...)
+	}
+	return all, nil
+}

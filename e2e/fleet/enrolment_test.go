@@ -1,0 +1,193 @@
+package fleet_test
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"google.golang.org/grpc/codes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// declareToken makes a JoinToken as Git would, and returns its secret.
+func declareToken(ctx context.Context, spec hubv1.JoinTokenSpec) string {
+	GinkgoHelper()
+	secret := rand.Text()
+	spec.SecretSHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))
+	if spec.ExpiresAt.IsZero() {
+		spec.ExpiresAt = metav1.NewTime(time.Now().Add(time.Hour))
+	}
+	create(ctx, hub, &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{GenerateName: "declared-"}, Spec: spec})
+	return secret
+}
+
+var beConnected = haveCondition("Connected", metav1.ConditionTrue, "Streaming")
+
+var _ = Describe("Enrolment", func() {
+	It("adopts a Spoke, issues a certificate for client use only, and may be repeated by the same key", func(ctx SpecContext) {
+		g := newGuest(ctx, "store-1")
+		manifest := "{apiVersion: hub.hubward.dev/v1alpha1, kind: Spoke, metadata: {name: store-1, labels: {tier: gold}}}"
+		Expect(hub.Apply(ctx, manifest)).To(Succeed())
+		Eventually(ctx, fetch(hub, g.spoke())).Should(haveCondition("Connected", metav1.ConditionFalse, "NotEnrolled"))
+
+		token := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"store-*"}, Labels: map[string]hubv1.LabelValue{"tier": "edge", "kind": "store"}})
+		Eventually(ctx, g.enroll).WithArguments(token).Should(Succeed())
+		Expect(g.enroll(ctx, token)).To(Succeed())
+		Expect(get(ctx, hub, g.spoke()).Labels).To(Equal(map[string]string{"tier": "gold", "kind": "store"}))
+		Expect(x509.ParseCertificate(g.certificate)).To(And(
+			HaveField("Subject.String()", "CN=store-1"), HaveField("DNSNames", BeEmpty()), HaveField("IsCA", false),
+			HaveField("ExtKeyUsage", ConsistOf(x509.ExtKeyUsageClientAuth)),
+		))
+		Expect(hub.Kubectl(ctx, "get", "certificaterequests", "-A", "-o", "name")).NotTo(ContainSubstring("store-1"))
+
+		By("applying the Spoke again, which leaves its key pinned")
+		Expect(hub.Apply(ctx, manifest)).To(Succeed())
+		g.listen(ctx)
+		Eventually(ctx, fetch(hub, g.spoke())).Should(beConnected)
+	})
+
+	It("refuses a wrong, used or expired token, and a name that the token does not allow", func(ctx SpecContext) {
+		first, second := newGuest(ctx, "shop-1"), newGuest(ctx, "shop-2")
+		Expect(first.enroll(ctx, "")).To(beRefused(codes.Unauthenticated, "no join token was given"))
+		Expect(first.enroll(ctx, "guess")).To(beRefused(codes.Unauthenticated, "matches no JoinToken"))
+
+		expired := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"shop-*"}, ExpiresAt: metav1.NewTime(time.Now().Add(-time.Minute))})
+		Eventually(ctx, first.enroll).WithArguments(expired).Should(beRefused(codes.PermissionDenied, "expired at"))
+		other := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"depot-*"}})
+		Eventually(ctx, first.enroll).WithArguments(other).Should(beRefused(codes.PermissionDenied, `does not allow the name "shop-1"`))
+		Expect(fetch(hub, first.spoke())(ctx)).To(BeNil())
+
+		single := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"shop-*"}})
+		Eventually(ctx, first.enroll).WithArguments(single).Should(Succeed())
+		Eventually(ctx, second.enroll).WithArguments(single).Should(beRefused(codes.PermissionDenied, "used up"))
+		Expect(fetch(hub, second.spoke())(ctx)).To(BeNil())
+	})
+
+	It("admits exactly maxUses of the clusters that race for a token, across replicas", func(ctx SpecContext) {
+		token := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"racer-*"}, MaxUses: 3})
+		var race sync.WaitGroup
+		for i := range 8 {
+			g := newGuest(ctx, fmt.Sprint("racer-", i))
+			race.Go(func() {
+				defer GinkgoRecover()
+				Eventually(ctx, g.enroll).WithArguments(token).Should(Or(Succeed(), MatchError(ContainSubstring("used up"))))
+			})
+		}
+		race.Wait()
+		Expect(hub.Kubectl(ctx, "get", "spokes", "-o", "name")).To(WithTransform(func(names string) int { return strings.Count(names, "racer-") }, Equal(3)))
+	})
+
+	It("refuses a request for more than a name", func(ctx SpecContext) {
+		g, token := newGuest(ctx, "greedy"), declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"*"}})
+		Expect(g.request(ctx, token, &x509.CertificateRequest{Subject: pkix.Name{CommonName: g.name, Organization: []string{"system:masters"}}})).
+			To(beRefused(codes.InvalidArgument, "subject"))
+		Expect(g.request(ctx, token, &x509.CertificateRequest{Subject: pkix.Name{CommonName: g.name}, DNSNames: []string{"hub.example.com"}})).
+			To(beRefused(codes.InvalidArgument, "alternative names"))
+	})
+
+	It("changes a pinned key only with a token that says replace, and only while disconnected", func(ctx SpecContext) {
+		old := enrolledGuest(ctx, strings.Repeat("n", 253))
+		rebuilt := newGuest(ctx, old.name)
+		Expect(hub.Hubward(ctx, "token", "create", old.name)).Error().To(MatchError(ContainSubstring("--replace")))
+		plain := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{old.name}})
+		Eventually(ctx, rebuilt.enroll).WithArguments(plain).Should(beRefused(codes.AlreadyExists, "has enrolled with another key"))
+
+		streaming, hangUp := context.WithCancel(ctx)
+		defer hangUp()
+		old.listen(streaming)
+		Eventually(ctx, fetch(hub, old.spoke())).Should(beConnected)
+		replacing := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{old.name}, Replace: true})
+		Eventually(ctx, rebuilt.enroll).WithArguments(replacing).Should(beRefused(codes.AlreadyExists, "is connected"))
+
+		hangUp()
+		Eventually(ctx, rebuilt.enroll).WithArguments(replacing).Should(Succeed())
+		Expect(old.open(ctx)).Error().To(beRefused(codes.PermissionDenied, "not the one pinned"))
+		Expect(rebuilt.open(ctx)).Error().NotTo(HaveOccurred())
+	})
+
+	It("prints a command that has everything, and stores only the token's hash", func(ctx SpecContext) {
+		printed, err := hub.Hubward(ctx, "token", "create", "printed", "--label", "region=ap")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(printed).To(MatchRegexp(`(?s)^helm install .*clusterName=printed .*hub.address=` + hub.GatewayAddress() + ` .*hub.caPin=sha256:[0-9a-f]{64} .*token=\S+\n$`))
+		_, secret, _ := strings.Cut(strings.TrimSpace(printed), "token=")
+		Expect(hub.Kubectl(ctx, "get", "jointokens", "-o", "yaml")).To(And(ContainSubstring("region: ap"), Not(ContainSubstring(secret))))
+
+		Expect(hub.Hubward(ctx, "token", "create", "Bad_Name")).Error().To(MatchError(ContainSubstring("cannot name a cluster")))
+		Expect(hub.Hubward(ctx, "token", "create", "ok", "--label", "region")).Error().To(MatchError(ContainSubstring("must be key=value")))
+		Expect(eu.Hubward(ctx, "token", "create", "ok")).Error().To(MatchError(ContainSubstring("is not a hub")))
+	})
+})
+
+var _ = Describe("A stream", func() {
+	It("needs a client certificate from the hub's CA, and TLS 1.3", func(ctx SpecContext) {
+		g := enrolledGuest(ctx, "careful")
+		_, err := linkv1.NewLinkServiceClient(g.dial(func(c *tls.Config) { c.MaxVersion = tls.VersionTLS12 })).Sync(ctx)
+		Expect(err).To(beRefused(codes.Unavailable, "protocol version"))
+
+		g.certificate = nil
+		Expect(g.open(ctx)).Error().To(beRefused(codes.Unauthenticated, "a client certificate is required"))
+
+		By("presenting the right name and key, signed by another CA")
+		forged := &x509.Certificate{
+			Subject: pkix.Name{CommonName: g.name}, NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		}
+		g.certificate, err = x509.CreateCertificate(rand.Reader, forged, forged, g.key.Public(), g.key)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(g.open(ctx)).Error().To(beRefused(codes.Unauthenticated, "not issued by this hub's CA"))
+	})
+
+	It("is cut when its Spoke is revoked or deleted", func(ctx SpecContext) {
+		g := enrolledGuest(ctx, "doomed")
+		received := g.listen(ctx)
+		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = true })
+		Eventually(received.ended).Should(beRefused(codes.PermissionDenied, "revoked"))
+		Expect(g.enroll(ctx, "")).To(beRefused(codes.PermissionDenied, "revoked"))
+
+		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
+		received = g.listen(ctx)
+		remove(ctx, hub, g.spoke())
+		Eventually(received.ended).Should(beRefused(codes.PermissionDenied, "no Spoke"))
+		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named(g.name)})).Should(BeNil())
+	})
+
+	It("gives way to a newer one of its process, but not to a clone", func(ctx SpecContext) {
+		g := enrolledGuest(ctx, "twin")
+		first := g.listen(ctx)
+		Eventually(ctx, fetch(hub, g.spoke())).Should(beConnected)
+		since := time.Now()
+		second := g.listen(ctx)
+		Eventually(first.ended).Should(beRefused(codes.Aborted, "newer stream"))
+
+		clone := *g
+		clone.process = "another"
+		for range 4 { // The lab's Service takes the replicas in turn.
+			Expect(clone.open(ctx)).Error().To(beRefused(codes.AlreadyExists, "another process"))
+		}
+		Expect(second.ended()).To(Succeed())
+		Expect(hub.WritesSince(since, lab.HubUser)).NotTo(ContainElement(And(HaveField("Resource", "spokes/status"), HaveField("Name", g.name))))
+	})
+
+	It("that stays away has its Spoke deleted after expireAfterDisconnected", func(ctx SpecContext) {
+		g := enrolledGuest(ctx, "mayfly")
+		streaming, hangUp := context.WithCancel(ctx)
+		defer hangUp()
+		g.listen(streaming)
+		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.ExpireAfterDisconnected = &metav1.Duration{Duration: time.Second} })
+		Consistently(ctx, fetch(hub, g.spoke()), 2*time.Second).ShouldNot(BeNil())
+		hangUp()
+		Eventually(ctx, fetch(hub, g.spoke())).Should(BeNil())
+	})
+})

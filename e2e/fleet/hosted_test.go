@@ -1,0 +1,130 @@
+package fleet_test
+
+import (
+	"context"
+	"crypto/x509"
+	"os"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+var _ = Describe("A cluster that another's spoke serves", func() {
+	var (
+		spoke    = &hubv1.Spoke{ObjectMeta: named("hosted")}
+		identity = &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "hubward-identity")}
+		secret   *corev1.Secret
+	)
+	BeforeEach(func(ctx SpecContext) {
+		path, err := hosted.ServiceAccountKubeconfig(ctx, lab.SpokeNamespace, "hubward-spoke")
+		Expect(err).NotTo(HaveOccurred())
+		kubeconfig, err := os.ReadFile(path)
+		Expect(err).NotTo(HaveOccurred())
+		token, err := hub.CreateToken(ctx, spoke.Name, map[string]string{"region": "hosted"})
+		Expect(err).NotTo(HaveOccurred())
+
+		secret = &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, spoke.Name), Data: map[string][]byte{"kubeconfig": kubeconfig, "token": []byte(token.Token + "\n")}}
+		secret.Labels = map[string]string{spokev1.ClusterLabel: "true"}
+		DeferCleanup(func(ctx context.Context) {
+			remove(ctx, hub, spoke)
+			remove(ctx, hosted, identity)
+		})
+	})
+
+	It("is added and removed while the process runs, and delays no other when it hangs", func(ctx SpecContext) {
+		process, err := eu.Spoke().Pod()
+		Expect(err).NotTo(HaveOccurred())
+
+		By("hanging before it is engaged")
+		Expect(hosted.Freeze()).To(Succeed())
+		DeferCleanup(hosted.Thaw)
+		create(ctx, eu, secret)
+		policy := place(ctx, mirrorPolicy("shared-process", "eu", "hosted"))
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Expect(hosted.Thaw()).To(Succeed())
+		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 2})))
+		Expect(nodeFile(hosted, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
+		Expect(get(ctx, hosted, identity).Data["tls.key"]).NotTo(Equal(get(ctx, eu, identity).Data["tls.key"]))
+
+		By("hanging with more work waiting than there are workers")
+		Expect(hosted.Freeze()).To(Succeed())
+		var blockers []*hubv1.RegistryPolicy
+		for _, name := range strings.Fields("a b c d e f g h") {
+			blocker := mirrorPolicy("blocker-"+name, "hosted")
+			blocker.Spec.Template.Registries[0].Name = name + ".example.com"
+			blockers = append(blockers, create(ctx, hub, blocker))
+		}
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
+		// Sooner than any call to the hung cluster gives up.
+		Eventually(nodeFile(eu, "node-a", hostsFile)).WithTimeout(25 * time.Second).Should(ContainSubstring("second.example.com"))
+		Expect(hosted.Thaw()).To(Succeed())
+		for _, p := range append(blockers, policy) {
+			Eventually(ctx, fetch(hub, p)).Should(beReady())
+		}
+		for _, p := range append(blockers, policy) {
+			remove(ctx, hub, p)
+		}
+		awaitNoAgent(ctx, hosted)
+
+		By("deleting its Secret")
+		remove(ctx, eu, secret)
+		Eventually(ctx, fetch(hub, spoke)).Should(haveCondition("Connected", metav1.ConditionFalse, "Disconnected"))
+		Expect(get(ctx, hub, &hubv1.Spoke{ObjectMeta: named("eu")})).To(beConnected)
+		Expect(eu.Spoke().Pod()).To(HaveField("PID", process.PID))
+	})
+
+	It("tells its owner why the hub refuses it, and joins once that is mended", func(ctx SpecContext) {
+		warnings := kubectl(hosted, "-n", lab.SpokeNamespace, "get", "events", "--field-selector", "type=Warning")
+		setHub := func(ctx context.Context, address, pin string) error {
+			return hosted.InstallSpoke(ctx, lab.Values{"hub.address": address, "hub.caPin": pin, "hub.serverName": gatewayName})
+		}
+		Expect(setHub(ctx, hub.GatewayAddress(), "sha256:"+strings.Repeat("0", 64))).To(Succeed())
+		DeferCleanup(setHub, "", "")
+		token := secret.Data["token"]
+		secret.Data["token"] = []byte("mistyped")
+		create(ctx, eu, secret)
+		Eventually(ctx, warnings).Should(ContainSubstring("does not match hub.caPin"))
+
+		Expect(setHub(ctx, "", "")).To(Succeed())
+		Eventually(ctx, warnings).Should(ContainSubstring("matches no JoinToken"))
+
+		edit(ctx, eu, secret, func(s *corev1.Secret) { s.Data["token"] = token })
+		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+
+		By("not coming back by its old token when its Spoke is deleted")
+		remove(ctx, hub, spoke)
+		Eventually(ctx, warnings).Should(ContainSubstring("give the spoke a new token"))
+		Consistently(ctx, fetch(hub, spoke), 2*time.Second).Should(BeNil())
+	})
+
+	It("gets a new certificate for its pinned key when it has lost the old one", func(ctx SpecContext) {
+		create(ctx, eu, secret)
+		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+		certificate := func(ctx context.Context) ([]*x509.Certificate, error) {
+			return certutil.ParseCertsPEM(get(ctx, hosted, identity).Data["tls.crt"])
+		}
+		old, err := certificate(ctx)
+		Expect(err).NotTo(HaveOccurred())
+
+		edit(ctx, hosted, identity, func(s *corev1.Secret) { delete(s.Data, "tls.crt") })
+		edit(ctx, eu, secret, func(s *corev1.Secret) { delete(s.Data, "token") })
+		Eventually(ctx, certificate).Should(ContainElement(And(
+			HaveField("RawSubjectPublicKeyInfo", old[0].RawSubjectPublicKeyInfo), HaveField("SerialNumber", Not(Equal(old[0].SerialNumber))),
+		)))
+	})
+
+	It("is not served from a kubeconfig that runs a command", func(ctx SpecContext) {
+		secret.Data["kubeconfig"] = []byte("{apiVersion: v1, kind: Config, users: [{name: cloud, user: {exec: {command: cloud-login}}}]}")
+		create(ctx, eu, secret)
+		Eventually(ctx, kubectl(eu, "-n", lab.SpokeNamespace, "get", "events")).Should(ContainSubstring("runs a plugin"))
+	})
+})

@@ -1,0 +1,75 @@
+// Package fleet_test runs Hubward's binaries from its charts against real API
+// servers and cert-manager. Nodes are simulated: each is a folder.
+package fleet_test
+
+import (
+	"context"
+	"os"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+func TestFleet(t *testing.T) {
+	RegisterFailHandler(Fail)
+	EnforceDefaultTimeoutsWhenUsingContexts()
+	SetDefaultEventuallyTimeout(45 * time.Second)
+	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	SetDefaultConsistentlyDuration(time.Second)
+	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
+	RunSpecs(t, "Fleet")
+}
+
+// Every spec leaves the fleet as it found it.
+var (
+	theLab *lab.Lab
+
+	// hub has two replicas.
+	hub *lab.Cluster
+
+	// eu and us are its spokes, with the label region=eu or region=us. solo has no
+	// hub. Each has node-a, node-b and node-c.
+	eu, us, solo *lab.Cluster
+
+	// hosted has the spoke chart without its Deployment, and node-a.
+	hosted *lab.Cluster
+)
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	var err error
+	// Set HUBWARD_LAB_DIR to keep the logs.
+	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(theLab.Close)
+	clusters, err := theLab.StartClusters(ctx, "hub", "eu", "us", "solo", "hosted")
+	Expect(err).NotTo(HaveOccurred())
+	hub, eu, us, solo, hosted = clusters[0], clusters[1], clusters[2], clusters[3], clusters[4]
+	Expect(hub.InstallHub(ctx, nil)).To(Succeed())
+
+	var setUp errgroup.Group
+	for _, spoke := range []*lab.Cluster{eu, us} {
+		setUp.Go(func() error { return spoke.Join(ctx, hub, map[string]string{"region": spoke.Name}, nil) })
+	}
+	setUp.Go(func() error { return solo.InstallSpoke(ctx, lab.Values{"nodeAgent.startupTaint": startupTaint}) })
+	setUp.Go(func() error { return hosted.InstallSpoke(ctx, lab.Values{"controller.enabled": false}) })
+	Expect(setUp.Wait()).To(Succeed())
+	for _, spoke := range []*lab.Cluster{eu, us, solo} {
+		Expect(spoke.AddNodes(ctx, lab.StandardNodes()...)).To(Succeed())
+	}
+	Expect(hosted.AddNodes(ctx, lab.Node{Name: "node-a"})).To(Succeed())
+	// kubectl knows a new category only once it has refreshed its cache.
+	for _, cluster := range clusters {
+		Expect(cluster.Kubectl(ctx, "api-resources")).To(ContainSubstring("hubward.dev"))
+	}
+}, NodeTimeout(10*time.Minute))
+
+// stop kills a workload until the spec ends, or until it is started.
+func stop(workload lab.Workload) {
+	workload.Stop()
+	DeferCleanup(func(ctx context.Context) error { return workload.Start(ctx) })
+}

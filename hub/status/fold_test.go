@@ -1,0 +1,108 @@
+package status
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+func everywhere() *placement.Policy {
+	obj := &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{Name: "tuned", Generation: 3}}
+	obj.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
+	return placement.Compile(kinds.Named(spokev1.TuningKind), obj, "hub", nil)
+}
+
+func spokeThatIs(name string, connected metav1.ConditionStatus) *hubv1.Spoke {
+	return &hubv1.Spoke{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Status:     hubv1.SpokeStatus{Conditions: []metav1.Condition{{Type: hubv1.ConnectedCondition, Status: connected, Reason: "Because"}}},
+	}
+}
+
+func TestWhereAClusterStands(t *testing.T) {
+	policy := everywhere()
+	current, older := policy.Apply.GetHash(), uint64(1)
+	const online, offline = metav1.ConditionTrue, metav1.ConditionFalse
+	for name, tc := range map[string]struct {
+		connected metav1.ConditionStatus
+		hash      uint64
+		state     linkv1.State
+		want      hubv1.ClusterCount
+		reason    string
+	}{
+		"ready for what it should hold": {online, current, linkv1.State_STATE_READY, hubv1.ClusterCount{Ready: 1}, "ClustersReady"},
+		"offline, and has it":           {offline, current, linkv1.State_STATE_READY, hubv1.ClusterCount{Ready: 1}, "ClustersReady"},
+		"ready for something older":     {online, older, linkv1.State_STATE_READY, hubv1.ClusterCount{Progressing: 1}, "Progressing"},
+		"failed with something older":   {online, older, linkv1.State_STATE_FAILED, hubv1.ClusterCount{Progressing: 1}, "Progressing"},
+		"offline, and lacks it":         {offline, older, linkv1.State_STATE_READY, hubv1.ClusterCount{Unreachable: 1}, "ClustersUnreachable"},
+		"offline before it was done":    {offline, current, linkv1.State_STATE_PROGRESSING, hubv1.ClusterCount{Unreachable: 1}, "ClustersUnreachable"},
+		"failed, and then went offline": {offline, current, linkv1.State_STATE_FAILED, hubv1.ClusterCount{Failed: 1}, "ClustersFailed"},
+		"paused":                        {online, current, linkv1.State_STATE_PAUSED, hubv1.ClusterCount{Waiting: 1}, "ClustersWaiting"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			obj := fold(policy, []*hubv1.Spoke{spokeThatIs("edge", tc.connected)}, func(string) report.Entry {
+				return report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: tc.hash, State: tc.state, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 1}}}}
+			})
+			tc.want.Selected = 1
+			g.Expect(*obj.GetPolicyStatus().Clusters).To(Equal(tc.want))
+			g.Expect(conditions.Get(obj, "Ready")).To(And(HaveField("Reason", tc.reason), HaveField("ObservedGeneration", int64(3))))
+			g.Expect(conditions.IsStalled(obj)).To(Equal(tc.want.Failed > 0))
+			g.Expect(len(obj.GetPolicyStatus().Nodes) > 0).To(Equal(tc.hash == current), "only this revision's nodes count")
+		})
+	}
+}
+
+func TestAThousandFailuresMakeASmallStatusAndOneTurningPoint(t *testing.T) {
+	g := NewWithT(t)
+	policy, long := everywhere(), strings.Repeat(`<"`, 5000)
+	var spokes []*hubv1.Spoke
+	for i := range 1000 {
+		spokes = append(spokes, spokeThatIs(fmt.Sprintf("%0253d", i), metav1.ConditionTrue))
+	}
+	failingUpTo := func(last string) hubv1.Policy {
+		return fold(policy, spokes, func(spoke string) report.Entry {
+			if spoke > last {
+				return report.Entry{}
+			}
+			cause := wire.Cause(long, long, long)
+			return report.Entry{
+				PackedHolding: &linkv1.PackedHolding{
+					Hash: policy.Apply.GetHash(), State: linkv1.State_STATE_FAILED,
+					Nodes: []*linkv1.NodeCount{{Runtime: spoke[len(spoke)-wire.MaxWordBytes:], Failed: 1}},
+				},
+				Causes: []hubv1.Cause{{Node: cause.GetNode(), Reason: cause.GetReason(), Message: cause.GetMessage()}},
+			}
+		})
+	}
+	none, one, all := failingUpTo(""), failingUpTo(spokes[0].Name), failingUpTo(spokes[999].Name)
+
+	g.Expect(all.GetPolicyStatus().Clusters.Failed).To(BeEquivalentTo(1000))
+	encoded, err := json.Marshal(all.GetPolicyStatus())
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(len(encoded)).To(BeNumerically("<", 16_000))
+	g.Expect(turningPoint(none, one)).To(BeTrue())
+	g.Expect(turningPoint(one, all)).To(BeFalse())
+}
+
+func TestASpokeIsConnectedOnlyThroughALiveReplica(t *testing.T) {
+	g := NewWithT(t)
+	spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{hubv1.KeyAnnotation: "pinned"}}}
+	lost := func(replica string) bool { return replica == "dead" }
+	g.Expect(connection(spoke, hubv1.Stream{ID: "1", Replica: "live"}, lost).Status).To(Equal(metav1.ConditionTrue))
+	g.Expect(connection(spoke, hubv1.Stream{ID: "1", Replica: "dead"}, lost).Reason).To(Equal("GatewayLost"))
+	g.Expect(connection(spoke, hubv1.Stream{}, lost).Reason).To(Equal("NoStream"))
+}

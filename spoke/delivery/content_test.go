@@ -1,0 +1,77 @@
+package delivery
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kstatus"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/provider"
+	"github.com/hubward/hubward/spoke/settings"
+)
+
+func admitted(change func(*linkv1.Apply)) (*content, *refusal) {
+	apply := &linkv1.Apply{
+		Key:         &linkv1.ObjectKey{Kind: spokev1.RegistryConfigKind, Name: "mirror"},
+		Spec:        []byte(`{"registries":[{"name":"docker.io","credentialsSecretRef":{"name":"login"}}]}`),
+		Attachments: []*linkv1.Attachment{{Kind: "Secret", Name: "login", Type: string(corev1.SecretTypeBasicAuth)}},
+	}
+	change(apply)
+	everything := settings.Accept{Kinds: []string{"*"}, Namespaces: []string{"*"}}
+	return (&Store{cluster: &provider.Cluster{Namespace: "spoke", Settings: settings.Settings{Accept: everything}}}).admit(apply)
+}
+
+func TestEachObjectGetsCopiesOfItsOwn(t *testing.T) {
+	g := NewWithT(t)
+	one, _ := admitted(func(*linkv1.Apply) {})
+	other, _ := admitted(func(a *linkv1.Apply) { a.Key.Name = "other" })
+	g.Expect(one.copies).To(ConsistOf(And(HaveField("Namespace", "spoke"), HaveField("Type", corev1.SecretTypeBasicAuth))))
+	g.Expect(one.object.(*spokev1.RegistryConfig).Spec.Registries[0].CredentialsSecretRef.Name).To(Equal(one.copies[0].GetName()))
+	g.Expect(other.copies[0].GetName()).NotTo(Equal(one.copies[0].GetName()))
+}
+
+func TestAHubCannotChooseASecretTypeThatMeansSomething(t *testing.T) {
+	for _, special := range []corev1.SecretType{corev1.SecretTypeServiceAccountToken, recordType} {
+		c, _ := admitted(func(a *linkv1.Apply) { a.Attachments[0].Type = string(special) })
+		NewWithT(t).Expect(c.copies).To(ConsistOf(HaveField("Type", corev1.SecretTypeOpaque)))
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change          func(*linkv1.Apply)
+		reason, message string
+	}{
+		"a newer kind":                  {func(a *linkv1.Apply) { a.Key.Kind = "Teleporter" }, reasonUpgradeSpoke, "Teleporter"},
+		"a newer field":                 {func(a *linkv1.Apply) { a.Spec = []byte(`{"warp":9}`) }, reasonUpgradeSpoke, "warp"},
+		"a newer kind of attachment":    {func(a *linkv1.Apply) { a.Attachments[0].Kind = "Vault" }, reasonUpgradeSpoke, "Vault"},
+		"a Secret that was not sent":    {func(a *linkv1.Apply) { a.Attachments = nil }, reasonInvalid, "did not send"},
+		"a namespace on a cluster kind": {func(a *linkv1.Apply) { a.Key.Namespace = "default" }, reasonInvalid, "scope"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			c, refused := admitted(tc.change)
+			g.Expect(c).To(BeNil())
+			g.Expect(refused.cause).To(And(HaveField("Reason", tc.reason), HaveField("Message", ContainSubstring(tc.message))))
+		})
+	}
+}
+
+func TestAStatusCountsOnlyForThisGenerationAndTheseCopies(t *testing.T) {
+	g := NewWithT(t)
+	kind, config := kinds.Named(spokev1.RegistryConfigKind), &spokev1.RegistryConfig{}
+	copies := func(version string) []spokev1.ReferenceVersion {
+		return []spokev1.ReferenceVersion{{Kind: spokev1.SecretReference, Name: "login", Version: version}}
+	}
+	config.Generation, config.Status.ObservedGeneration, config.Status.ObservedReferences = 1, 1, copies("7")
+	kstatus.Ready(config, "NodesReady", "")
+
+	g.Expect(summarize(kind, config, copies("7")).GetState()).To(Equal(linkv1.State_STATE_READY))
+	g.Expect(summarize(kind, config, copies("8")).GetState()).To(Equal(linkv1.State_STATE_PROGRESSING))
+	config.Generation++
+	g.Expect(summarize(kind, config, copies("7")).GetState()).To(Equal(linkv1.State_STATE_PROGRESSING))
+}
