@@ -81,3 +81,11 @@ func TestADaemonJSONThatIsBeingRewrittenIsNotReplaced(t *testing.T) {
 	n.Eventually(func() task.Result { return n.result(entry("a", oneMirror)) }).Should(beReady())
 	n.Expect(n.read(daemonJSON)).To(ContainSubstring("mirror.example.com"))
 }
+
+func TestDockersContainerdStoreTakesNoCAForAMirror(t *testing.T) {
+	n := newNode(t, "docker://28.2.2")
+	n.write(daemonJSON, `{"features": {"containerd-snapshotter": true}}`)
+	n.Expect(n.result(entry("a", "["+mirror(`url: "https://m.io", caSecretRef: {name: ca}`)+"]"))).
+		To(be(spokev1.StateUnsupported, "FieldUnsupported", "mirrors[0].caSecretRef"))
+	n.Expect(n.result(entry("a", oneMirror))).To(beReady())
+}

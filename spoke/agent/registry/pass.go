@@ -57,6 +57,7 @@ func (p *pass) run(ctx context.Context) (out task.Outcome, again bool) {
 	p.record.Own = activation.Own
 	if again {
 		_, failures = p.write()
+		activation.Err = cmp.Or(activation.Err, fault.Reloading.Errorf("the runtime has yet to see the last change"))
 	} else if activation.Err == nil {
 		activation.Err = p.ledger.Seen()
 	}
@@ -143,9 +144,9 @@ func (p *pass) wanted(name string) bool {
 }
 
 func (p *pass) report(failures map[string]error, inactive error, unseen []string) {
-	// While the runtime reloads for one entry, the others are still in effect.
+	// While the runtime reloads for one entry, or fails to, the others are still in effect.
 	activation := func(name string) error {
-		if fault.Of(inactive) == fault.Reloading && !slices.Contains(unseen, name) {
+		if (len(unseen) > 0 || fault.Of(inactive) == fault.Reloading) && !slices.Contains(unseen, name) {
 			return nil
 		}
 		return inactive
@@ -155,7 +156,10 @@ func (p *pass) report(failures map[string]error, inactive error, unseen []string
 		if p.wanted(name) {
 			continue
 		}
-		if err := cmp.Or(failures[name], inactive); err != nil && p.ledger.Holds(name) {
+		// The agent may be removed once no result is left, so the last entry to go
+		// also answers for the engine's own claims.
+		held := p.ledger.Holds(name) || len(p.in.Entries) == 0 && p.ledger.Holds("")
+		if err := cmp.Or(failures[name], inactive); err != nil && held {
 			p.out.Results[name] = fault.Result(fmt.Errorf("undoing it: %w", err))
 		} else {
 			delete(p.record.Versions, name)

@@ -51,20 +51,27 @@ func (v *view) remember(m memory) error {
 
 // findLoaded works out which folder the running process reads.
 func (v *view) findLoaded(ctx context.Context) error {
-	if v.process == nil || v.process.ID == v.memory.Process || len(v.in.Entries) == 0 {
-		v.loaded = v.memory.Dir
+	if v.loaded = v.memory.Dir; v.process == nil || len(v.in.Entries) == 0 {
+		return nil
+	}
+	// After an upgrade, the kubelet reports the new version a little later.
+	process := v.process.ID + " " + v.in.Node.RuntimeVersion
+	if process == v.memory.Process {
 		return nil
 	}
 	v.loaded = v.config.hostsDir()
 	if info, err := v.Root.Stat(v.config.home.file); err == nil && info.ModTime().After(v.process.Started.Add(clockSlack)) {
 		s, done := v.askStatus(ctx)
-		if !done || !s.serving {
-			return fault.Reloading.Errorf("waiting for containerd to say on %s which config_path it runs with", v.socket().Path)
+		if !done {
+			return fault.Reloading.Errorf("asking containerd which config_path it runs with")
+		}
+		if !s.serving {
+			return fault.ReloadFailed.Errorf("containerd is running, but does not answer on %s", v.socket().Path)
 		}
 		v.loaded = firstDir(s.configPath)
 	}
 	m := v.memory
-	m.Process, m.Dir = v.process.ID, v.loaded
+	m.Process, m.Dir = process, v.loaded
 	return v.remember(m)
 }
 
@@ -89,8 +96,8 @@ func (v *view) askStatus(ctx context.Context) (status, bool) {
 	})
 }
 
-// fetchStatus makes the one gRPC call that the agent needs by hand, since the
-// libraries for it would add a third to the agent's size.
+// fetchStatus makes the one gRPC call that the agent needs by hand, which keeps
+// the libraries for it out of a program that runs on every node.
 func fetchStatus(ctx context.Context, socket engine.Socket) status {
 	// An uncompressed message of two bytes: StatusRequest{verbose: true}.
 	message := []byte{0, 0, 0, 0, 2, 0x08, 0x01}

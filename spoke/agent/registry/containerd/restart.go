@@ -54,7 +54,11 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 	case v.memory.Broke && (v.stale() || v.config.hostsDir() == ""):
 		out.Own, out.Err = nil, v.broke()
 	default:
-		v.setConfigPath(&out)
+		m := v.memory
+		m.Broke = false
+		if out.Err = v.remember(m); out.Err == nil {
+			v.setConfigPath(&out)
+		}
 	}
 	return out
 }
@@ -97,7 +101,7 @@ func (v *view) stop() error {
 var errRestarting = fault.Restarting.Errorf("containerd is restarting")
 
 // awaitReturn reports whether a new containerd serves. Until then the node keeps
-// its turn, so that whatever went wrong here happens to no other node.
+// its turn, so that no two nodes are ever without a runtime.
 func (v *view) awaitReturn(ctx context.Context, out *engine.Activation) bool {
 	m := v.memory
 	if v.process != nil && v.process.ID != m.Stopped {

@@ -37,6 +37,7 @@ type view struct {
 	in      task.Input
 	process *host.Process
 	file    string
+	config  config
 }
 
 // Inspect implements engine.Engine.
@@ -46,6 +47,8 @@ func (e *Engine) Inspect(_ context.Context, in task.Input) engine.View {
 		v.process = &running[0]
 		v.file = v.process.FlagOr(v.file, "config-file")
 	}
+	// A broken file is reported where it has to be written or reloaded.
+	v.config, _ = v.readConfig()
 	return v
 }
 
@@ -118,7 +121,17 @@ func (v *view) supports(r route.Route) error {
 			return fault.FieldUnsupported.Errorf("%s.headers: Docker sends no custom headers", s.Field)
 		case s.Cert != nil && insecure(r, s):
 			return fault.FieldUnsupported.Errorf("%s.clientCertSecretRef: Docker presents no client certificate to a server that it does not verify", s.Field)
-		case s.Capabilities != nil && (!slices.Contains(s.Capabilities, spokev1.CapabilityPull) || !slices.Contains(s.Capabilities, spokev1.CapabilityResolve)):
+		}
+	}
+	return v.supportsMirrors(r.Mirrors)
+}
+
+func (v *view) supportsMirrors(mirrors []route.Server) error {
+	for _, s := range mirrors {
+		switch {
+		case v.config.Features.ContainerdStore && !s.SkipVerify && tlsField(s) != "":
+			return fault.FieldUnsupported.Errorf("%s.%s: with the containerd image store, Docker reads no certificates for a mirror", s.Field, tlsField(s))
+		case !slices.Contains(s.Capabilities, spokev1.CapabilityPull) || !slices.Contains(s.Capabilities, spokev1.CapabilityResolve):
 			return fault.FieldUnsupported.Errorf("%s.capabilities: Docker trusts a mirror with both pull and resolve", s.Field)
 		case !strings.HasSuffix(s.API, "/v2"):
 			return fault.FieldUnsupported.Errorf("%s.url: Docker cannot use a project under /v2 as a mirror", s.Field)
@@ -147,10 +160,8 @@ func tlsField(s route.Server) string {
 func (v *view) Probe(r route.Route, s route.Server) verify.Probe {
 	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), Downgrade: s.Insecure() && s.Field == r.Upstream.Field}
 	certDir(s).Load(v.Root, r, &probe)
-	// A broken file is reported when it is written.
-	config, _ := v.readConfig()
-	probe.Proxy.HTTPProxy = cmp.Or(config.Proxies.HTTP, probe.Proxy.HTTPProxy)
-	probe.Proxy.HTTPSProxy = cmp.Or(config.Proxies.HTTPS, probe.Proxy.HTTPSProxy)
-	probe.Proxy.NoProxy = cmp.Or(config.Proxies.None, probe.Proxy.NoProxy)
+	probe.Proxy.HTTPProxy = cmp.Or(v.config.Proxies.HTTP, probe.Proxy.HTTPProxy)
+	probe.Proxy.HTTPSProxy = cmp.Or(v.config.Proxies.HTTPS, probe.Proxy.HTTPSProxy)
+	probe.Proxy.NoProxy = cmp.Or(v.config.Proxies.None, probe.Proxy.NoProxy)
 	return probe
 }

@@ -31,7 +31,10 @@ type config struct {
 	Mirrors  []string `json:"registry-mirrors"`
 	Insecure []string `json:"insecure-registries"`
 	Hosts    []string `json:"hosts"`
-	Proxies  struct {
+	Features struct {
+		ContainerdStore bool `json:"containerd-snapshotter"`
+	} `json:"features"`
+	Proxies struct {
 		HTTP  string `json:"http-proxy"`
 		HTTPS string `json:"https-proxy"`
 		None  string `json:"no-proxy"`
@@ -73,6 +76,7 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 		v.reload.Stop()
 		return engine.Activation{}
 	}
+	// The file may have been written since it was inspected.
 	want, err := v.readConfig()
 	if err != nil {
 		return engine.Activation{Err: err, Own: w.Own}

@@ -23,8 +23,6 @@ var bundles = []string{
 	"/etc/ssl/cert.pem",
 }
 
-var errNotTLS = errors.New("it does not speak TLS; use http:// for a mirror, or plainHTTP")
-
 // Proxy is the HTTP proxy that a runtime pulls through.
 type Proxy = httpproxy.Config
 
@@ -95,7 +93,7 @@ func steady(err error) error {
 		return errors.New("its certificate is not valid")
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
-		return errNotTLS
+		return errors.New("it does not speak TLS; use http:// for a mirror, or plainHTTP")
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New("its name does not resolve")

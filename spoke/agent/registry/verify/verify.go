@@ -50,8 +50,6 @@ type Probe struct {
 // Fetch gets the image's manifest from the server. Its error is the same for as
 // long as the cause is, and quotes nothing that the server sent but a status.
 func (p Probe) Fetch(ctx context.Context, root host.Root, image route.Image) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	client, err := p.client(root)
 	if err != nil {
 		return err
@@ -59,13 +57,23 @@ func (p Probe) Fetch(ctx context.Context, root host.Root, image route.Image) err
 	if !p.Downgrade {
 		return p.fetch(ctx, client, p.Scheme, image)
 	}
-	if err = p.fetch(ctx, client, "https", image); errors.Is(err, errNotTLS) {
-		err = p.fetch(ctx, client, "http", image)
+	err = p.fetch(ctx, client, "https", image)
+	if _, silent := errors.AsType[silenceError](err); !silent {
+		return err
+	}
+	// Of two failures, that of the scheme in the spec is the one to explain.
+	if plain := p.fetch(ctx, client, "http", image); plain == nil || p.Scheme == "http" {
+		return plain
 	}
 	return err
 }
 
+// silenceError is a failure to get any answer at all.
+type silenceError struct{ error }
+
 func (p Probe) fetch(ctx context.Context, client *http.Client, scheme string, image route.Image) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	target := url.URL{Scheme: scheme, Host: p.Host, Path: p.API + "/" + image.Repository + "/manifests/" + image.Reference}
 	if p.Namespace != "" {
 		target.RawQuery = url.Values{"ns": {p.Namespace}}.Encode()
@@ -155,7 +163,7 @@ func get(ctx context.Context, client *http.Client, target string, header http.He
 	request.Header = header
 	response, err := client.Do(request)
 	if err != nil {
-		return answer{}, steady(err)
+		return answer{}, silenceError{steady(err)}
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, largestManifest))

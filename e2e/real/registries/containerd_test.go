@@ -1,0 +1,136 @@
+//go:build real && linux
+
+package registries_test
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/spoke/agent/registry"
+	"github.com/hubward/hubward/spoke/agent/registry/engine"
+)
+
+var _ = Describe("A running containerd", func() {
+	var (
+		node spokev1.NodeInfo
+		name string
+	)
+	BeforeEach(func() {
+		freshNode()
+		node = spokev1.NodeInfo{Runtime: spokev1.RuntimeContainerd, RuntimeVersion: versionOf("containerd")}
+		name = "docker.io/" + push("").tagged
+	})
+	mirrored := func(options registry.Options) *agent {
+		a := newAgent(node, options)
+		a.want(hubMirror, "https://"+openHost, withCA)
+		return a
+	}
+	// edit changes config.toml clearly later than containerd's start.
+	edit := func(text string) {
+		write(containerdConfig, text)
+		Expect(os.Chtimes(containerdConfig, time.Time{}, time.Now().Add(time.Second))).To(Succeed())
+	}
+
+	It("fails the node until config_path is set and it has been restarted", func() {
+		write(containerdConfig, withoutConfigPath)
+		containerd := startContainerd()
+		a := mirrored(registry.Options{})
+		Expect(a.sync()).To(be(spokev1.StateFailed, "ConfigPathUnset", "config_path is not set in /etc/containerd/config.toml"))
+
+		write(containerdConfig, withConfigPath)
+		a.restart()
+		Expect(a.sync()).To(be(spokev1.StateFailed, "RestartNeeded", "restart containerd"))
+
+		containerd.stop()
+		startContainerd()
+		Eventually(a.sync).Should(beReady())
+		Expect(containerdDaemon.pull(name)).To(Succeed())
+	})
+
+	It("is not believed to have read an edit made before the agent came", func() {
+		write(containerdConfig, withoutConfigPath)
+		startContainerd()
+		edit(withConfigPath)
+		Eventually(mirrored(registry.Options{}).sync).Should(be(spokev1.StateFailed, "RestartNeeded", "restart containerd"))
+	})
+
+	It("needs no restart for an edit of something else", func() {
+		write(containerdConfig, withConfigPath)
+		startContainerd()
+		a := mirrored(registry.Options{})
+		if !engine.Before(node, 2, 0) {
+			// Only 1.x tells its config_path; 2.x must have been seen before the edit.
+			a.sync()
+		}
+		edit(withConfigPath + "# a remark\n")
+		Eventually(a.sync).Should(beReady())
+	})
+
+	It("is followed through its --config flag and an import", func() {
+		write(containerdConfig, withConfigPath)
+		write("/etc/containerd/other.toml", "imports = [\"/etc/containerd/parts/*.toml\"]\n"+withConfigPath)
+		write("/etc/containerd/parts/10-hosts.toml", strings.Replace(withConfigPath, "certs.d", "hosts", 1))
+		startContainerd("--config", "/etc/containerd/other.toml")
+		Eventually(mirrored(registry.Options{}).sync).Should(beReady())
+		Expect("/etc/containerd/hosts/docker.io/hosts.toml").To(BeARegularFile())
+		Expect(containerdDaemon.pull(name)).To(Succeed())
+	})
+
+	Context("whose configuration the agent may manage", func() {
+		var (
+			containerd *daemon
+			a          *agent
+		)
+		BeforeEach(func() {
+			write(containerdConfig, withoutConfigPath)
+			containerd, a = startContainerd(), mirrored(registry.Options{ManageContainerdConfig: true})
+		})
+
+		It("gets config_path and one restart in its turn, and its file back on withdrawal", func() {
+			writeUnit("always")
+			Expect(a.sync()).To(be(spokev1.StateProgressing, "AwaitingRestart", "this node's turn"))
+			Expect(a.last.WantsRuntimeRestart).To(BeTrue())
+			Expect(os.ReadFile(containerdConfig)).To(BeEquivalentTo(withoutConfigPath))
+			Expect(containerdDaemon.pull(name)).NotTo(Succeed())
+
+			a.in.MayRestartRuntime = true
+			Expect(a.sync()).To(be(spokev1.StateProgressing, "Restarting", ""))
+			Eventually(containerd.ended).Should(BeClosed())
+			a.restart()
+			Expect(a.sync()).To(be(spokev1.StateProgressing, "Restarting", ""))
+			Expect(a.last.WantsRuntimeRestart).To(BeTrue())
+
+			containerd = start("containerd")
+			Eventually(a.sync).Should(beReady())
+			Expect(a.last.WantsRuntimeRestart).To(BeFalse())
+			Expect(containerdDaemon.pull(name)).To(Succeed())
+
+			a.withdraw()
+			Expect(os.ReadFile(containerdConfig)).To(BeEquivalentTo(withoutConfigPath))
+			Expect(containerdDaemon.pull(name)).NotTo(Succeed())
+			Expect(containerd.ended).NotTo(BeClosed())
+		})
+
+		It("is not ended where nothing would start it again", func() {
+			writeUnit("no")
+			a.in.MayRestartRuntime = true
+			Expect(a.sync()).To(be(spokev1.StateFailed, "RestartNeeded", "lacks Restart=always"))
+			Expect(a.last.WantsRuntimeRestart).To(BeFalse())
+			awaitCRI(containerdSocket)
+		})
+	})
+})
+
+// writeUnit gives the running containerd a unit for the agent to read. The specs
+// themselves play systemd's part, and start it again.
+func writeUnit(restart string) {
+	unit := cmp.Or(host.Root("/").Processes("containerd")[0].Service(), "containerd.service")
+	write("/etc/systemd/system/"+unit, "[Service]\nKillMode=process\nRestart="+restart+"\n")
+}
