@@ -51,7 +51,7 @@ demo: build $(TOOLS)/demo ## Start a hub and three clusters on this machine, pla
 .PHONY: demo-down
 demo-down: ## Stop the demo's clusters
 	@if [ -x $(TOOLS)/demo ]; then $(TOOLS)/demo down; \
-	elif [ -d .demo ]; then $(MAKE) --silent $(TOOLS)/demo && $(TOOLS)/demo down; \
+	elif [ -d .demo ]; then go build -C e2e -o $(TOOLS)/demo ./cmd/demo && $(TOOLS)/demo down; \
 	else echo 'No demo is running.'; fi
 
 # Go knows better than make whether this is current.
@@ -77,6 +77,11 @@ test-real: build ## Test against real container runtimes, registries and TuneD (
 	@[ "$$(id -u)" = 0 ] || { echo 'make test-real needs root, to make network and mount namespaces.' >&2; exit 1; }
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -tags real -p 1 -count 1 -timeout 20m ./real/...
+
+.PHONY: bench-reaction
+bench-reaction: build ## Measure how soon the fleet reacts to a change
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Reaction -benchtime 20x
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(BUF) $(HELM) ## Lint the Go code, the wire contract and the charts

@@ -25,7 +25,7 @@ import (
 
 // Helm names its field manager after the running program. Under any name but
 // this, the helm CLI could not upgrade a release that the lab installed.
-func init() { kube.ManagedFieldsManager = "helm" } //nolint:reassign // Helm offers no other way.
+func init() { kube.ManagedFieldsManager = "helm" }
 
 // Values are a chart's values, keyed as `helm --set` spells them:
 //
