@@ -3,6 +3,7 @@ package spoke
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -46,7 +47,7 @@ func Run(ctx context.Context, proc process.Options) error {
 		return err
 	}
 	if err := errors.Join(
-		mgr.Add(uplink{}),
+		mgr.Add(uplink{process: rand.Text()}),
 		nodes.Setup(mgr, registry.Capability{}, tuning.Capability{}),
 	); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
@@ -25,13 +26,16 @@ import (
 const versionTimeout = 5 * time.Second
 
 // uplink gives each engaged cluster its delivery, and its link to the hub.
-type uplink struct{}
+type uplink struct {
+	// process is random.
+	process string
+}
 
 // Start has nothing to do but for Engage.
 func (uplink) Start(context.Context) error { return nil }
 
 // Engage runs both until the cluster is disengaged.
-func (uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged cluster.Cluster) error {
+func (u uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged cluster.Cluster) error {
 	cl := engaged.(*provider.Cluster)
 	go func() {
 		store, err := delivery.Start(ctx, cl)
@@ -44,8 +48,10 @@ func (uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged cl
 			return
 		}
 		(&link.Link{
-			Name:              cl.Settings.ClusterName,
-			Hub:               cl.Settings.Hub,
+			Name: cl.Settings.ClusterName,
+			Hub:  cl.Settings.Hub,
+			// Two Secrets for one cluster must look like clones, or they would take turns.
+			ProcessID:         digest.Of(u.process + cl.Source).String(),
 			Store:             store,
 			Client:            cl.GetClient(),
 			API:               cl.GetAPIReader(),

@@ -228,3 +228,19 @@ func writesSince(since time.Time, cluster *lab.Cluster, users ...string) (lab.Wr
 	}
 	return all, nil
 }
+
+var _ = Describe("A hub", func() {
+	It("can be its own spoke", func(ctx SpecContext) {
+		Expect(hub.Join(ctx, hub, map[string]string{"region": "home"}, nil)).To(Succeed())
+		DeferCleanup(func(ctx context.Context) {
+			Expect(hub.Uninstall(lab.SpokeRelease)).To(Succeed())
+			remove(ctx, hub, &hubv1.Spoke{ObjectMeta: named("hub")})
+		})
+		addNode(ctx, hub, lab.Node{Name: "node-a"})
+		policy := create(ctx, hub, mirrorPolicy("homely", "home"))
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Expect(nodeFile(hub, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
+		remove(ctx, hub, policy)
+		awaitNoAgent(ctx, hub)
+	})
+})

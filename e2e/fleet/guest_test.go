@@ -104,8 +104,10 @@ func (g *guest) open(ctx context.Context, inventory ...*linkv1.Holding) (linkv1.
 	// Recv says why a Send failed.
 	_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: g.process}}})
 	_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: &linkv1.Report{Holdings: inventory, InventoryComplete: true}}})
-	_, err = stream.Recv()
-	return stream, err
+	if _, err := stream.Recv(); err != nil {
+		return nil, err
+	}
+	return stream, nil
 }
 
 // inbox is what a stream has brought so far.

@@ -106,7 +106,12 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		Consistently(ctx, fetch(hub, spoke), 2*time.Second).Should(BeNil())
 	})
 
-	It("gets a new certificate for its pinned key when it has lost the old one", func(ctx SpecContext) {
+	It("renews its certificate with the same key, and comes back after that has expired", func(ctx SpecContext) {
+		issueFor := func(ctx context.Context, duration string) error {
+			return hub.InstallHub(ctx, lab.Values{"clientCertificateDuration": duration})
+		}
+		Expect(issueFor(ctx, "4s")).To(Succeed())
+		DeferCleanup(issueFor, "720h")
 		create(ctx, eu, secret)
 		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
 		certificate := func(ctx context.Context) ([]*x509.Certificate, error) {
@@ -115,11 +120,20 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		old, err := certificate(ctx)
 		Expect(err).NotTo(HaveOccurred())
 
-		edit(ctx, hosted, identity, func(s *corev1.Secret) { delete(s.Data, "tls.crt") })
-		edit(ctx, eu, secret, func(s *corev1.Secret) { delete(s.Data, "token") })
 		Eventually(ctx, certificate).Should(ContainElement(And(
 			HaveField("RawSubjectPublicKeyInfo", old[0].RawSubjectPublicKeyInfo), HaveField("SerialNumber", Not(Equal(old[0].SerialNumber))),
 		)))
+
+		remove(ctx, eu, secret)
+		Eventually(ctx, fetch(hub, spoke)).ShouldNot(beConnected)
+		Eventually(func(ctx context.Context) (bool, error) {
+			last, err := certificate(ctx)
+			return err == nil && time.Now().After(last[0].NotAfter), err
+		}).WithContext(ctx).Should(BeTrue())
+		secret.ResourceVersion = ""
+		delete(secret.Data, "token")
+		create(ctx, eu, secret)
+		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
 	})
 
 	It("is not served from a kubeconfig that runs a command", func(ctx SpecContext) {

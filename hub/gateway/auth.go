@@ -49,7 +49,7 @@ func authenticate(ctx context.Context, roots *x509.CertPool) (caller, error) {
 // authorize checks the caller against the Spoke of its name, which may be nil.
 func (c caller) authorize(spoke *hubv1.Spoke) error {
 	switch {
-	case spoke == nil:
+	case spoke == nil, spoke.DeletionTimestamp != nil:
 		return status.Errorf(codes.PermissionDenied, "the hub has no Spoke %q; to join again, give the spoke a new token", c.name)
 	case spoke.Spec.Revoked:
 		return status.Errorf(codes.PermissionDenied, "the Spoke %q is revoked on the hub", c.name)

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,8 +41,12 @@ func (p *pass) apply(ctx context.Context) (*linkv1.Holding, error) {
 	}
 
 	copies := make([]spokev1.ReferenceVersion, len(want.copies))
+	var paused error
 	for i, c := range want.copies {
-		if copies[i], err = p.writeCopy(ctx, c); err != nil {
+		// A paused copy shows on the hub, but holds nothing else back.
+		if copies[i], err = p.writeCopy(ctx, c); isPause(err) {
+			paused = err
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +63,7 @@ func (p *pass) apply(ctx context.Context) (*linkv1.Holding, error) {
 		return nil, err
 	}
 	p.memory.spec = stamp()
-	return summarize(p.kind, live, copies), p.deleteCopies(ctx)
+	return summarize(p.kind, live, copies), cmp.Or(p.deleteCopies(ctx), paused)
 }
 
 // keep leaves the object as it is, but for its Orphaned label. Once the object

@@ -39,6 +39,11 @@ type obstacle struct {
 
 func (o *obstacle) Error() string { return o.message }
 
+func isPause(err error) bool {
+	o, ok := errors.AsType[*obstacle](err)
+	return ok && o.state == linkv1.State_STATE_PAUSED
+}
+
 // memory is what earlier passes over a key have seen and written.
 type memory struct {
 	// objects has an item for each object of the key, by describe.

@@ -5,7 +5,6 @@ package link
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"math"
 	"time"
@@ -33,9 +32,6 @@ const (
 // backoff waits between 0.25 and 0.5 s at first, and between 5 and 10 s at most.
 var backoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: 5 * time.Second}
 
-// processID tells the hub that two streams come from one process.
-var processID = rand.Text()
-
 // Store holds what the hub delivers. Its methods do not block.
 type Store interface {
 	// Apply, Keep and Withdraw take the hub's instructions, in order.
@@ -59,6 +55,10 @@ type Link struct {
 	Name  string
 	Hub   settings.Hub
 	Store Store
+
+	// ProcessID tells the hub that a new stream replaces an old one, and is not
+	// a clone's.
+	ProcessID string
 
 	// Client writes, and API reads, the identity Secret in Namespace.
 	Client    client.Writer

@@ -38,7 +38,7 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 	defer conn.Close()
 	hello := &linkv1.Hello{
 		ProtocolVersion:   wire.Version,
-		ProcessId:         processID,
+		ProcessId:         l.ProcessID,
 		Version:           version.String(),
 		KubernetesVersion: l.KubernetesVersion(ctx),
 	}

@@ -40,6 +40,9 @@ const syncTimeout = 2 * time.Minute
 type Cluster struct {
 	cluster.Cluster
 
+	// Source is "home", or "secret/" and the name of the kubeconfig Secret.
+	Source string
+
 	// Namespace is where the spoke chart is installed.
 	Namespace string
 

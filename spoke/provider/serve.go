@@ -29,7 +29,10 @@ import (
 // probeTimeout bounds each call before a cluster's cache runs.
 const probeTimeout = 10 * time.Second
 
-var errSettingsChanged = errors.New("the settings changed")
+var (
+	errSettingsChanged = errors.New("the settings changed")
+	errAwaitingHome    = errors.New("the home cluster's settings are not known yet")
+)
 
 // serve keeps one cluster engaged until ctx ends. secret is nil for the home
 // cluster.
@@ -48,7 +51,8 @@ func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, secret *
 			}
 			err = p.engage(clusterCtx, aware, name, cl)
 		}
-		if ctx.Err() != nil {
+		// Once the home cluster's settings are known, setHomeHub starts over.
+		if ctx.Err() != nil || errors.Is(err, errAwaitingHome) {
 			return
 		}
 		if errors.Is(err, errSettingsChanged) {
@@ -120,7 +124,7 @@ func (p *Provider) inherit(cl *Cluster, secret *corev1.Secret) error {
 	}
 	hub := p.homeHub.Load()
 	if hub == nil {
-		return errors.New("waiting for the settings of this process's own cluster")
+		return errAwaitingHome
 	}
 	cl.Settings.Hub = *hub
 	return nil
@@ -130,7 +134,7 @@ func (p *Provider) inherit(cl *Cluster, secret *corev1.Secret) error {
 func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, name string, cl *Cluster) error {
 	ctx, disengage := context.WithCancelCause(ctx)
 	defer disengage(nil)
-	cl.lifetime, cl.disengage = ctx, disengage
+	cl.Source, cl.lifetime, cl.disengage = name, ctx, disengage
 
 	// Add waits under a timeout for these; Engage would wait under a lock.
 	for obj := range p.opts.Cache().ByObject {
