@@ -58,7 +58,7 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		By("hanging with more work waiting than there are workers")
 		Expect(hosted.Freeze()).To(Succeed())
 		var blockers []*hubv1.RegistryPolicy
-		for _, name := range strings.Fields("a b c d e f g h") {
+		for name := range strings.FieldsSeq("a b c d e f g h") {
 			blocker := mirrorPolicy("blocker-"+name, "hosted")
 			blocker.Spec.Template.Registries[0].Name = name + ".example.com"
 			blockers = append(blockers, create(ctx, hub, blocker))

@@ -75,7 +75,9 @@ var _ = Describe("A Secret that a policy names", func() {
 		By("pausing the copy, which holds nothing else back")
 		edit(ctx, eu, copied, pause)
 		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ClustersWaiting", copied.Name))
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template.Registries[0].Mirrors[0].URL = "https://second.example.com" })
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+			p.Spec.Template.Registries[0].Mirrors[0].URL = "https://second.example.com"
+		})
 		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(ContainSubstring("second.example.com"))
 		edit(ctx, eu, copied, unpause)
 		Eventually(ctx, fetch(hub, policy)).Should(beReady())

@@ -3,7 +3,6 @@
 package fleet_test
 
 import (
-	"context"
 	"os"
 	"testing"
 	"time"
@@ -71,5 +70,5 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 // stop kills a workload until the spec ends, or until it is started.
 func stop(workload lab.Workload) {
 	workload.Stop()
-	DeferCleanup(func(ctx context.Context) error { return workload.Start(ctx) })
+	DeferCleanup(workload.Start)
 }

@@ -104,9 +104,8 @@ func (g *Gateway) Start(ctx context.Context) error {
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
-		// TLS buffers already, and these would cost 64 KiB for each spoke.
+		// TLS buffers already, and this would cost 32 KiB for each spoke.
 		grpc.ReadBufferSize(0),
-		grpc.SharedWriteBuffer(true),
 	)
 	linkv1.RegisterLinkServiceServer(server, g)
 	linkv1.RegisterEnrollmentServiceServer(server, g.opts.Enrollment)

@@ -18,8 +18,9 @@ import (
 
 var key = kinds.Key{Kind: "RegistryConfig", Name: "mirror"}
 
-func holding(hash uint64, state linkv1.State) *linkv1.Report {
-	return &linkv1.Report{Holdings: []*linkv1.Holding{{Key: wire.Key(key), Hash: hash, State: state}}}
+// holding reports the key with the hash 1.
+func holding(state linkv1.State) *linkv1.Report {
+	return &linkv1.Report{Holdings: []*linkv1.Holding{{Key: wire.Key(key), Hash: 1, State: state}}}
 }
 
 // conversation plays one stream against a ledger.
@@ -45,7 +46,7 @@ func TestOnlyDifferencesAreSent(t *testing.T) {
 	c.Expect(c.says(placement.Withdraw, 0)).To(BeNil())
 	c.Expect(c.says(placement.Orphan, 0)).To(BeNil())
 
-	c.Expect(c.hears(holding(1, linkv1.State_STATE_READY))).To(ConsistOf(key))
+	c.Expect(c.hears(holding(linkv1.State_STATE_READY))).To(ConsistOf(key))
 	c.Expect(c.says(placement.Apply, 1)).To(BeNil())
 	c.Expect(c.says(placement.Keep, 0)).To(BeNil())
 	c.Expect(c.says(placement.Apply, 2).GetApply()).NotTo(BeNil())
@@ -55,16 +56,16 @@ func TestOnlyDifferencesAreSent(t *testing.T) {
 func TestAChangeThatIsTakenBackBeforeTheSpokeAnswersIsSent(t *testing.T) {
 	for _, detour := range []placement.Action{placement.Apply, placement.Withdraw, placement.Orphan} {
 		c := converse(t)
-		c.hears(holding(1, linkv1.State_STATE_READY))
+		c.hears(holding(linkv1.State_STATE_READY))
 		c.Expect(c.says(detour, 2)).NotTo(BeNil())
-		c.hears(holding(1, linkv1.State_STATE_READY))
+		c.hears(holding(linkv1.State_STATE_READY))
 		c.Expect(c.says(placement.Apply, 1).GetApply()).NotTo(BeNil())
 	}
 }
 
 func TestAReleaseThatCrossesAnApplyIsDecidedAgain(t *testing.T) {
 	c := converse(t)
-	c.hears(holding(1, linkv1.State_STATE_READY))
+	c.hears(holding(linkv1.State_STATE_READY))
 	c.says(placement.Withdraw, 0)
 	c.says(placement.Apply, 1)
 	c.Expect(c.hears(&linkv1.Report{Released: []*linkv1.ObjectKey{wire.Key(key)}})).To(ConsistOf(key))
@@ -74,20 +75,20 @@ func TestAReleaseThatCrossesAnApplyIsDecidedAgain(t *testing.T) {
 func TestProgressWaitsButAnOutcomeDoesNot(t *testing.T) {
 	c := converse(t)
 	c.says(placement.Apply, 1)
-	c.hears(holding(1, linkv1.State_STATE_PROGRESSING))
+	c.hears(holding(linkv1.State_STATE_PROGRESSING))
 	c.Expect(c.ledger.urgent()).To(BeFalse())
-	c.hears(holding(1, linkv1.State_STATE_READY))
+	c.hears(holding(linkv1.State_STATE_READY))
 	c.Expect(c.ledger.urgent()).To(BeTrue())
 
 	c.ledger.instruct(kinds.Key{Kind: "Tuning", Name: "slow"}, placement.Apply, &placement.Policy{Apply: &linkv1.Apply{Hash: 7}})
 	c.Expect(c.ledger.urgent()).To(BeFalse())
-	c.hears(holding(1, linkv1.State_STATE_FAILED))
+	c.hears(holding(linkv1.State_STATE_FAILED))
 	c.Expect(c.ledger.urgent()).To(BeTrue())
 }
 
 func TestWhatASpokeClaimsIsBounded(t *testing.T) {
 	c := converse(t)
-	report, long := holding(1, 99), strings.Repeat("\x1b", 10_000)
+	report, long := holding(99), strings.Repeat("\x1b", 10_000)
 	for range 100 {
 		report.Holdings[0].Causes = append(report.Holdings[0].Causes, &linkv1.Cause{Node: long, Reason: long, Message: long})
 		report.Holdings[0].Nodes = append(report.Holdings[0].Nodes, &linkv1.NodeCount{Runtime: long, Ready: -1})

@@ -42,13 +42,13 @@ func login(namespace, password string) *corev1.Secret {
 
 func TestDecide(t *testing.T) {
 	var (
-		elsewhere change = func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterSelector.MatchLabels["region"] = "us" }
-		byName    change = func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterNames = []string{"edge"} }
-		uncleared change = func(p *hubv1.RegistryPolicy) { p.Status.ClearedGeneration = 1 }
-		suspended change = func(p *hubv1.RegistryPolicy) { p.Spec.Suspend = true }
-		deleting  change = func(p *hubv1.RegistryPolicy) { p.DeletionTimestamp = new(metav1.Now()) }
-		orphaning change = func(p *hubv1.RegistryPolicy) { p.Spec.DeletionPolicy = hubv1.DeletionOrphan }
-		invalid   change = func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterSelector.MatchLabels["a b"] = "c" }
+		elsewhere = func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterSelector.MatchLabels["region"] = "us" }
+		byName    = func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterNames = []string{"edge"} }
+		uncleared = func(p *hubv1.RegistryPolicy) { p.Status.ClearedGeneration = 1 }
+		suspended = func(p *hubv1.RegistryPolicy) { p.Spec.Suspend = true }
+		deleting  = func(p *hubv1.RegistryPolicy) { p.DeletionTimestamp = new(metav1.Now()) }
+		orphaning = func(p *hubv1.RegistryPolicy) { p.Spec.DeletionPolicy = hubv1.DeletionOrphan }
+		invalid   = func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterSelector.MatchLabels["a b"] = "c" }
 	)
 	for name, tc := range map[string]struct {
 		policy    *hubv1.RegistryPolicy

@@ -61,7 +61,11 @@ func TestWhereAClusterStands(t *testing.T) {
 			g.Expect(*obj.GetPolicyStatus().Clusters).To(Equal(tc.want))
 			g.Expect(conditions.Get(obj, "Ready")).To(And(HaveField("Reason", tc.reason), HaveField("ObservedGeneration", int64(3))))
 			g.Expect(conditions.IsStalled(obj)).To(Equal(tc.want.Failed > 0))
-			g.Expect(len(obj.GetPolicyStatus().Nodes) > 0).To(Equal(tc.hash == current), "only this revision's nodes count")
+			if tc.hash == current {
+				g.Expect(obj.GetPolicyStatus().Nodes).To(ConsistOf(spokev1.NodeCount{Runtime: "docker", Total: 1, Ready: 1}))
+			} else {
+				g.Expect(obj.GetPolicyStatus().Nodes).To(BeEmpty())
+			}
 		})
 	}
 }

@@ -117,7 +117,7 @@ func (r *reconciler) crdIsGoing(ctx context.Context, kind *kinds.Kind) (bool, er
 	if client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the CRD of %s: %w", kind.PolicyName, err)
 	}
-	return err != nil || crd.DeletionTimestamp != nil, nil
+	return apierrors.IsNotFound(err) || crd.DeletionTimestamp != nil, nil
 }
 
 // revive deletes the Tombstone of a policy that lives again, so that it cannot

@@ -15,8 +15,8 @@ import (
 // A record is a Secret that holds the last Apply for one key, as protobuf. It
 // is a stored format.
 const (
-	recordType corev1.SecretType = "hubward.dev/record"
-	recordKey                    = "apply"
+	recordType = corev1.SecretType("hubward.dev/record")
+	recordKey  = "apply"
 )
 
 func (p *pass) emptyRecord() *corev1.Secret {

@@ -150,7 +150,7 @@ func (m *member) outage() string {
 	why := "the agent's pod " + m.agent.Name + " is not ready"
 	for _, c := range m.agent.Status.ContainerStatuses {
 		if c.State.Waiting != nil {
-			why += ": " + c.State.Waiting.Reason
+			return why + ": " + c.State.Waiting.Reason
 		}
 	}
 	return why

@@ -1,7 +1,7 @@
 package v1alpha1
 
 const (
-	// ShareLabel, set to "true", lets a Secret or ConfigMap travel with the
+	// ShareLabel is "true" on a Secret or ConfigMap that may travel with the
 	// policies that name it. The hub reads no others.
 	ShareLabel = "hubward.dev/share"
 

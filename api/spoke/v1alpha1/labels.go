@@ -3,7 +3,7 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 const (
-	// ManagedAnnotation, set to "false", pauses one object: Hubward neither
+	// ManagedAnnotation is "false" on a paused object: Hubward neither
 	// overwrites nor deletes it until the annotation is gone.
 	ManagedAnnotation = "hubward.dev/managed"
 
@@ -18,8 +18,8 @@ const (
 	// not know.
 	OrphanedLabel = "hubward.dev/orphaned"
 
-	// ClusterLabel, set to "true" on a Secret in the spoke's namespace, makes
-	// the spoke serve the cluster whose kubeconfig the Secret holds.
+	// ClusterLabel is "true" on a Secret in the spoke's namespace that holds the
+	// kubeconfig of another cluster for the spoke to serve.
 	ClusterLabel = "hubward.dev/cluster"
 )
 
