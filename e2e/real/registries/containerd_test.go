@@ -17,6 +17,16 @@ import (
 	"github.com/hubward/hubward/spoke/agent/registry/engine"
 )
 
+// These are pieces of a config.toml.
+const (
+	v2      = "version = 2\n"
+	imports = "imports = ['/etc/containerd/parts/*.toml']\n"
+	v2Table = "[plugins.'io.containerd.grpc.v1.cri'.registry]\n"
+	folder  = "config_path = '/etc/containerd/certs.d'\n"
+	list    = "config_path = '/etc/containerd/certs.d:/etc/docker/certs.d'\n"
+	discard = "[plugins.'io.containerd.grpc.v1.cri'.containerd]\ndiscard_unpacked_layers = true\nruntimes.runc.runtime_type = 'io.containerd.runc.v2'\n"
+)
+
 var _ = Describe("A running containerd", func() {
 	var (
 		node spokev1.NodeInfo
@@ -82,6 +92,33 @@ var _ = Describe("A running containerd", func() {
 		Expect("/etc/containerd/hosts/docker.io/hosts.toml").To(BeARegularFile())
 		Expect(containerdDaemon.pull(name)).To(Succeed())
 	})
+
+	// The verdict differs by version, so the daemon itself is the judge.
+	DescribeTable("is Ready exactly where it reads hosts.toml",
+		func(main, imported string) {
+			write(containerdConfig, main)
+			write("/etc/containerd/parts/part.toml", imported)
+			write("/etc/containerd/certs.d/docker.io/hosts.toml", "[host.\"http://"+plainHost+"\"]\n")
+			startContainerd()
+			verdict := HaveField("Reason", HavePrefix("ConfigPath"))
+			// Whether the image can also be unpacked here is beside the point.
+			if err := containerdDaemon.pull(name); err == nil || !strings.Contains(err.Error(), "registry-1.docker.io") {
+				verdict = beReady()
+			}
+			Eventually(mirrored(registry.Options{}).sync).Should(verdict)
+		},
+		Entry("with nothing set", v2, ""),
+		Entry("with a folder", v2+v2Table+folder, ""),
+		Entry("with a list", v2+v2Table+list, ""),
+		Entry("with a list, and layers discarded", v2+v2Table+list+discard, ""),
+		Entry("with no version and the short name", "[plugins.cri.registry]\n"+folder, ""),
+		Entry("with no version and the long name", v2Table+folder, ""),
+		Entry("with the name that 2.x has", v2+"[plugins.'io.containerd.cri.v1.images'.registry]\n"+folder, ""),
+		Entry("with an import that sets it", v2+imports, v2+v2Table+folder),
+		Entry("with an import that mentions the plugin", v2+imports+v2Table+folder, v2+discard),
+		Entry("with an import that has no version", v2+imports+v2Table+folder, "oom_score = 0\n"),
+		Entry("with a relative pattern", v2+"imports = ['parts/*.toml']\n", v2+v2Table+folder),
+	)
 
 	Context("whose configuration the agent may manage", func() {
 		var (
