@@ -108,6 +108,7 @@ var _ = Describe("Deleting a policy", func() {
 		Expect(hub.Kubectl(ctx, "delete", "crd", "registrypolicies.hub.hubward.dev", "--timeout=45s")).Error().NotTo(HaveOccurred())
 		DeferCleanup(func(ctx context.Context) {
 			Expect(hub.InstallHub(ctx, nil)).To(Succeed())
+			rediscover(ctx, hub)
 			// Its watch would otherwise come back only after a backoff.
 			Expect(hub.Hub().Restart(ctx)).To(Succeed())
 		})

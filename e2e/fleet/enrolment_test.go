@@ -39,7 +39,7 @@ var beConnected = haveCondition("Connected", metav1.ConditionTrue, "Streaming")
 var _ = Describe("Enrolment", func() {
 	It("adopts a Spoke, issues a certificate for client use only, and may be repeated by the same key", func(ctx SpecContext) {
 		g := newGuest(ctx, "store-1")
-		manifest := "{apiVersion: hub.hubward.dev/v1alpha1, kind: Spoke, metadata: {name: store-1, labels: {tier: gold}}}"
+		manifest := "apiVersion: hub.hubward.dev/v1alpha1\nkind: Spoke\nmetadata: {name: store-1, labels: {tier: gold}}"
 		Expect(hub.Apply(ctx, manifest)).To(Succeed())
 		Eventually(ctx, fetch(hub, g.spoke())).Should(haveCondition("Connected", metav1.ConditionFalse, "NotEnrolled"))
 

@@ -3,6 +3,7 @@
 package fleet_test
 
 import (
+	"context"
 	"os"
 	"testing"
 	"time"
@@ -61,11 +62,16 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		Expect(spoke.AddNodes(ctx, lab.StandardNodes()...)).To(Succeed())
 	}
 	Expect(hosted.AddNodes(ctx, lab.Node{Name: "node-a"})).To(Succeed())
-	// kubectl knows a new category only once it has refreshed its cache.
 	for _, cluster := range clusters {
-		Expect(cluster.Kubectl(ctx, "api-resources")).To(ContainSubstring("hubward.dev"))
+		rediscover(ctx, cluster)
 	}
 }, NodeTimeout(10*time.Minute))
+
+// rediscover refreshes kubectl's cache, which it does not do for a category.
+func rediscover(ctx context.Context, cluster *lab.Cluster) {
+	GinkgoHelper()
+	Eventually(ctx, kubectl(cluster, "api-resources")).Should(MatchRegexp("registry(policies|configs)"))
+}
 
 // stop kills a workload until the spec ends, or until it is started.
 func stop(workload lab.Workload) {
