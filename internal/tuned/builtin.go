@@ -27,10 +27,7 @@ var vmFiles = map[string]string{
 // isBuiltIn is false for the options of [vm] that later versions of TuneD add.
 func isBuiltIn(plugin, key string) bool { return plugin != "vm" || vmFiles[key] != "" }
 
-func (r *resolver) addSetting(translate translator, written, final option) error {
-	if use := variableUse.FindString(final.key + final.value); use != "" && !strings.Contains(written.value, `\$`) {
-		return Errorf(ReasonInvalidProfile, "%s is not defined in [variables]", use)
-	}
+func (r *resolver) addSetting(translate translator, final option) error {
 	setting, err := translate(final.key, final.value)
 	if err != nil {
 		return Errorf(ReasonInvalidProfile, "%v", err)

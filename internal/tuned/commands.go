@@ -23,9 +23,21 @@ var harmlessFunctions = []string{
 	"package2cpus", "package2uncores", "regex_search_ternary", "s2kb", "strip", "virt_check",
 }
 
-// bootCommand finds kernel arguments that name a program or a unit to start,
-// and characters that would end the quotes around them in grub.cfg.
-var bootCommand = regexp.MustCompile("[\"'`$\\\\;]|(^|[\\s+])((rd)?init|(rd\\.)?systemd[.](run|unit|wants|extra.unit|unit.dropin|set.credential|setenv|debug.shell)\\S*|sysctl[./]\\S*)(=|\\s|$)")
+// bootCommand finds what could have a node start a program as it boots.
+var bootCommand = regexp.MustCompile(strings.Join([]string{
+	// What ends the quotes in grub.cfg, and what the kernel or TuneD may take
+	// for a space.
+	"[\"'`$\\\\;]", `[^\t -~]`,
+	// A path or a URL, which init, the initrd and modules take under many
+	// names. A list of CPUs has a slash only between digits.
+	`(^|\D)/|/(\D|$)`,
+	// A program, a unit or a sysctl by its name.
+	`(^|[\s+])((rd)?init|(rd\.)?systemd[.](run|unit|wants|extra.unit|unit.dropin|set.credential|setenv|debug.shell)\S*|sysctl\.\S*)(=|\s|$)`,
+}, "|"))
+
+var moduleName = regexp.MustCompile(`^\w[-\w]*$`)
+
+const cgroupDir = SysfsDir + "fs/cgroup/"
 
 func (r *resolver) permit(command string) error {
 	if command == "" {
@@ -68,11 +80,17 @@ func optionCommand(plugin string, opt option) string {
 	switch {
 	case opt.key == "script_pre", opt.key == "script_post":
 		return "a script"
+	case slices.Contains(controlKeys, opt.key):
+		return ""
+	case plugin == "modules" && (!moduleName.MatchString(opt.key) || strings.Contains(opt.value, "/")):
+		return "a path for modprobe or for a module"
+	case plugin == "scheduler" && opt.key == "cgroup_mount_point" && !strings.HasPrefix(path.Clean(opt.value)+"/", cgroupDir):
+		return "writing outside " + cgroupDir
 	case plugin != "bootloader", opt.key == "skip_grub_config":
 		return ""
 	case !strings.HasPrefix(opt.key, "cmdline"):
 		return "a change to the files that the node boots from"
-	case bootCommand.MatchString(quoted.ReplaceAllString(opt.value, "$1")):
+	case bootCommand.MatchString(opt.value):
 		return "this kernel command line"
 	}
 	return ""
@@ -80,7 +98,10 @@ func optionCommand(plugin string, opt option) string {
 
 // helperFiles name programs that the kernel starts. They are matched by their
 // last element, since links give a file in sysfs many paths.
-var helperFiles = []string{"modprobe", "hotplug", "poweroff_cmd", "uevent_helper", "release_agent", "register"}
+var helperFiles = []string{
+	"modprobe", "hotplug", "poweroff_cmd", "uevent_helper", "release_agent", "register",
+	"usermode_helper", "cache_getent", "hb_ctl_path",
+}
 
 func settingCommand(s Setting) string {
 	named := func(file string) bool {
@@ -88,6 +109,7 @@ func settingCommand(s Setting) string {
 		return matches
 	}
 	if named("core_pattern") && strings.HasPrefix(strings.TrimSpace(s.Value), "|") ||
+		slices.Contains(helperFiles, path.Base(s.File)) && s.Value != "" ||
 		slices.ContainsFunc(helperFiles, named) && strings.Contains(s.Value, "/") {
 		return "this value of " + Name(s.File)
 	}

@@ -84,9 +84,17 @@ func (l *loader) merge(name string, source Source) error {
 		}
 	}
 	for _, s := range file.sections {
-		if s.name != "main" {
-			l.units.merge(newUnit(s, name, source))
+		if s.name == "main" {
+			continue
 		}
+		u, err := newUnit(s, name, source)
+		if err != nil {
+			return err
+		}
+		if keys := l.units.vainDrops(u); len(keys) > 0 {
+			l.notes = append(l.notes, fmt.Sprintf("[%s] of profile %s drops what no included profile sets: %s", s.name, name, strings.Join(keys, ", ")))
+		}
+		l.units.merge(u)
 	}
 	return nil
 }

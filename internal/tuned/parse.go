@@ -19,11 +19,11 @@ type section struct {
 // Parse reads a tuned.conf. The syntax is that of Python's configparser as
 // TuneD sets it up: "=" alone separates a key from its value, "#" after white
 // space starts a comment, a deeper indent continues a value, a repeated section
-// or key overrides, and [DEFAULT] fills in every other section.
+// or key overrides, and [DEFAULT] fills in every other section. Text after a
+// section's header, which TuneD throws away, is an error.
 func Parse(data string) (*File, error) {
 	p := parser{byName: map[string]*section{}}
-	data = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(data)
-	for i, line := range strings.Split(data, "\n") {
+	for i, line := range lines(data) {
 		if err := p.read(line); err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		}
@@ -43,6 +43,25 @@ func Parse(data string) (*File, error) {
 		}
 	}
 	return &p.file, nil
+}
+
+// SameText reports whether two profiles differ at most in how an editor saved
+// them.
+func SameText(a, b string) bool {
+	clean := func(data string) string {
+		all := lines(data)
+		for i := range all {
+			all[i] = strings.TrimRightFunc(all[i], unicode.IsSpace)
+		}
+		return strings.Trim(strings.Join(all, "\n"), "\n")
+	}
+	return a == b || clean(a) == clean(b)
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func lines(data string) []string {
+	return strings.Split(lineEnds.Replace(strings.TrimPrefix(data, "\ufeff")), "\n")
 }
 
 const (
@@ -74,7 +93,10 @@ func (p *parser) read(line string) error {
 
 	p.endValue()
 	p.indent = indent
-	if end := strings.LastIndexByte(text, ']'); text[0] == '[' && end > 1 {
+	if end := strings.IndexByte(text, ']'); text[0] == '[' && end > 1 {
+		if rest := strings.TrimSpace(text[end+1:]); rest != "" && !strings.ContainsAny(rest[:1], "#;") {
+			return fmt.Errorf("%.60q follows a [section] on its line: give it a line of its own, as YAML does after \"data: |\"", rest)
+		}
 		p.enter(text[1:end])
 		return nil
 	}

@@ -28,7 +28,9 @@ var parseCases = []struct{ name, data, want string }{
 	{"a repeat overrides in place", "[a]\nk=1\nj=2\n[b]\n[a]\nk=3", `[a] k="3" j="2" [b]`},
 	{"defaults", "[a]\nk=1\n[DEFAULT]\nk=2\nj=3", `[a] k="1" j="3"`},
 	{"other line ends", "[a]\r\nk=1\rj=2\r\n", `[a] k="1" j="2"`},
-	{"text after a header", "[a]b] c", `[a]b]`},
+	{"a byte order mark", "\ufeff[a]\nk=1", `[a] k="1"`},
+	{"a comment after a header", "[a];c\n[b]#[c]", `[a] [b]`},
+	{"lines that YAML folded", "[a] k=1 [b]", `line 1: "k=1 [b]" follows a [section] on its line: give it a line of its own, as YAML does after "data: |"`},
 	{"no header", "\nk=1", `line 2: "k=1" comes before the first [section]`},
 	{"no sign", "[a]\nk: 1", `line 2: "k: 1" is neither a [section] nor key=value`},
 	{"no key", "[a]\n=1", `line 2: "=1" is neither a [section] nor key=value`},
@@ -46,6 +48,20 @@ func TestParse(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestSameText(t *testing.T) {
+	for other, want := range map[string]bool{
+		"\ufeff[a]\r\nk=1\r\n": true,
+		"\n[a] \t\nk=1\n\n":    true,
+		"[a]\nk=2":             false,
+		"[a]\n k=1":            false,
+		"[a]\nk=1 # c":         false,
+	} {
+		if got := SameText("[a]\nk=1", other); got != want {
+			t.Errorf("%q: got %v", other, got)
+		}
 	}
 }
 

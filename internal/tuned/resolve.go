@@ -135,7 +135,7 @@ func (r *resolver) applies(u *unit) (bool, error) {
 }
 
 func (r *resolver) search(pattern, text string) (bool, error) {
-	pattern, err := r.expand("(?m)" + pattern)
+	pattern, err := r.expandFully("(?m)" + pattern)
 	if err != nil {
 		return false, err
 	}
@@ -154,7 +154,11 @@ func (r *resolver) add(u *unit) error {
 	}
 	translate, builtIn := translators[u.plugin]
 	if builtIn {
-		u.controls.take("devices") // these plugins have none
+		for _, key := range []string{"devices", "devices_udev_regex"} {
+			if opt, ok := u.controls.take(key); ok {
+				r.Notes = append(r.Notes, fmt.Sprintf("%s in [%s] of profile %s has no effect", key, u.name, opt.profile))
+			}
+		}
 	}
 	rest := Section{Name: u.name, Plugin: u.plugin, Stock: u.stock, Options: [][2]string{}}
 	for _, written := range slices.AppendSeq(slices.Collect(u.controls.all()), u.options.all()) {
@@ -163,7 +167,7 @@ func (r *resolver) add(u *unit) error {
 			return u.at(written, err)
 		}
 		if _, control := u.controls.get(written.key); builtIn && !control && isBuiltIn(u.plugin, opt.key) {
-			err = r.addSetting(translate, written, opt)
+			err = r.addSetting(translate, opt)
 		} else {
 			rest.Options = append(rest.Options, [2]string{opt.key, opt.value})
 		}
@@ -184,14 +188,16 @@ var quoted = regexp.MustCompile(`^"(.*)"$`)
 
 // finish gives an option its final key and value, and checks them.
 func (r *resolver) finish(u *unit, opt option) (option, error) {
-	if u.plugin == "sysctl" {
+	// TuneD joins the command lines before it unquotes them, which would leave
+	// quotes inside those of grub.cfg.
+	if u.plugin == "sysctl" || u.plugin == "bootloader" {
 		opt.value = quoted.ReplaceAllString(opt.value, "$1")
 	}
 	var err error
-	if opt.key, err = r.expand(opt.key); err != nil {
+	if opt.key, err = r.expandFully(opt.key); err != nil {
 		return opt, err
 	}
-	if opt.value, err = r.expand(opt.value); err != nil {
+	if opt.value, err = r.expandFully(opt.value); err != nil {
 		return opt, err
 	}
 	opt.value = strings.TrimSpace(opt.value)
@@ -204,6 +210,18 @@ func (r *resolver) finish(u *unit, opt option) (option, error) {
 }
 
 func (r *resolver) expand(text string) (string, error) { return expand(text, r.variables, r.call) }
+
+// expandFully is for text that takes effect, where a variable that is left over
+// is a mistake.
+func (r *resolver) expandFully(text string) (string, error) {
+	expanded, err := r.expand(text)
+	for _, use := range variableUse.FindAllString(expanded, -1) {
+		if err == nil && !strings.Contains(text, `\`+use) {
+			err = Errorf(ReasonInvalidProfile, "%s is not defined in [variables]", use)
+		}
+	}
+	return expanded, err
+}
 
 // at adds to an error the place of the option that caused it.
 func (u *unit) at(opt option, err error) error {

@@ -61,6 +61,23 @@ func Name(file string) string {
 	return file
 }
 
+// Counterpart returns the file that the kernel sets to 0 when this one is
+// written, if there is one.
+func Counterpart(file string) string { return counterparts[file] }
+
+var counterparts = func() map[string]string {
+	both := map[string]string{}
+	for _, pair := range [][2]string{
+		{"vm/dirty_bytes", "vm/dirty_ratio"},
+		{"vm/dirty_background_bytes", "vm/dirty_background_ratio"},
+		{"vm/overcommit_kbytes", "vm/overcommit_ratio"},
+	} {
+		a, b := SysctlDir+pair[0], SysctlDir+pair[1]
+		both[a], both[b] = b, a
+	}
+	return both
+}()
+
 // SameValue reports whether two values differ in white space at most. The
 // kernel prints tabs where people write spaces.
 func SameValue(a, b string) bool { return Compact(a) == Compact(b) }

@@ -23,7 +23,7 @@ type unit struct {
 
 var controlKeys = []string{"devices", "devices_udev_regex", "cpuinfo_regex", "uname_regex", "script_pre", "script_post", "priority"}
 
-func newUnit(s *section, profile string, source Source) *unit {
+func newUnit(s *section, profile string, source Source) (*unit, error) {
 	u := &unit{name: s.name, plugin: s.name, enabled: true, profile: profile, stock: source.Stock}
 	for opt := range s.all() {
 		opt.profile, opt.stock = profile, source.Stock
@@ -31,13 +31,14 @@ func newUnit(s *section, profile string, source Source) *unit {
 		if opt.key == "script" && !path.IsAbs(opt.value) {
 			opt.value = path.Join(source.Dir, opt.value)
 		}
+		var err error
 		switch {
 		case opt.key == "type":
 			u.plugin = opt.value
 		case opt.key == "enabled":
-			u.enabled = isTrue(opt.value)
+			u.enabled, err = parseSwitch(opt.value)
 		case opt.key == "replace":
-			u.replace = isTrue(opt.value)
+			u.replace, err = parseSwitch(opt.value)
 		case opt.key == "drop":
 			u.drop = splitList(opt.value)
 		case slices.Contains(controlKeys, opt.key) && s.name != variablesUnit:
@@ -45,11 +46,24 @@ func newUnit(s *section, profile string, source Source) *unit {
 		default:
 			u.options.set(opt)
 		}
+		if err != nil {
+			return nil, u.at(opt, err)
+		}
 	}
-	return u
+	return u, nil
 }
 
-func isTrue(value string) bool { return value == "true" || value == "True" || value == "1" }
+// parseSwitch refuses a value, such as "yes", that TuneD takes for false
+// although it does not say so.
+func parseSwitch(value string) (bool, error) {
+	switch {
+	case slices.Contains([]string{"true", "True", "1"}, value):
+		return true, nil
+	case slices.Contains([]string{"false", "0", "no", "n", "off"}, strings.ToLower(value)):
+		return false, nil
+	}
+	return false, Errorf(ReasonInvalidProfile, "TuneD would take %.60q for false: write true or false", value)
+}
 
 // units are the sections of a profile and its includes, in order.
 type units []*unit
@@ -65,6 +79,19 @@ func (us *units) merge(next *unit) {
 	default:
 		(*us)[i].update(next)
 	}
+}
+
+// vainDrops returns the keys that a unit drops, and the one of its name lacks.
+func (us *units) vainDrops(next *unit) []string {
+	present := map[string]bool{}
+	for _, u := range *us {
+		if u.name == next.name {
+			for opt := range u.options.all() {
+				present[next.identity(opt.key)] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(next.drop), func(key string) bool { return present[next.identity(key)] })
 }
 
 func (u *unit) update(next *unit) {
