@@ -107,6 +107,10 @@ func TestShares(t *testing.T) {
 		specs{"a": "sysctls: {vm.x: '1', vm/x: '2'}"},
 		specs{"a": "vm.x=1 node:Conflict"},
 	}, {
+		"keys that the kernel resets for each other conflict, unless one is 0",
+		specs{"a": "sysctls: {vm.dirty_bytes: '9000'}", "b": "sysctls: {vm.dirty_ratio: '40'}", "c": "sysctls: {vm.dirty_ratio: '0'}"},
+		specs{"a": "vm.dirty_bytes=9000", "b": "node:Conflict", "c": "vm.dirty_ratio=0"},
+	}, {
 		"a Tuning that does not select the node has no say",
 		specs{"a": "{nodeSelector: {matchLabels: {role: db}}, sysctls: {vm.x: '1'}, recommend: [{profile: p, priority: 1}]}", "b": "{sysctls: {vm.x: '2'}, recommend: [{profile: q, priority: 2}]}"},
 		specs{"a": "", "b": "vm.x=2 q[]"},

@@ -3,7 +3,6 @@ package tuning
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
@@ -73,7 +72,7 @@ func newPool(tunings []*spokev1.Tuning) *pool {
 // rival returns the first Tuning that has another text under the profile's name.
 func (p *pool) rival(profile spokev1.Profile) (tuning int, found bool) {
 	definitions := p.definitions[string(profile.Name)]
-	i := slices.IndexFunc(definitions, func(d definition) bool { return strings.TrimSpace(d.Data) != strings.TrimSpace(profile.Data) })
+	i := slices.IndexFunc(definitions, func(d definition) bool { return !tuned.SameText(d.Data, profile.Data) })
 	if i < 0 {
 		return 0, false
 	}

@@ -14,14 +14,27 @@ import (
 // maxConflicts is how many lost keys a message names.
 const maxConflicts = 3
 
+// claim is the first Tuning's value for a key.
+type claim struct {
+	tuning, key string
+	value       spokev1.SysctlValue
+}
+
+type claimsByFile map[string]claim
+
+// rival returns the claim that keeps a file from holding a value.
+func (claims claimsByFile) rival(file string, value spokev1.SysctlValue) (first claim, found bool) {
+	if first, found = claims[file]; found {
+		return first, !tuned.SameValue(string(first.value), string(value))
+	}
+	first, found = claims[tuned.Counterpart(file)]
+	return first, found && !tuned.SameValue(string(first.value), "0") && !tuned.SameValue(string(value), "0")
+}
+
 // mergeSysctls returns a share for each of the Tunings that has sysctls. Those
 // that agree on a key all get it, so it stays when one of them goes.
 func mergeSysctls(tunings []*spokev1.Tuning, selectedBy []int) map[int]nodes.Share {
-	type claim struct {
-		tuning, key string
-		value       spokev1.SysctlValue
-	}
-	claims := map[string]claim{}
+	claims := claimsByFile{}
 	shares := map[int]nodes.Share{}
 
 	for _, i := range selectedBy {
@@ -36,12 +49,12 @@ func mergeSysctls(tunings []*spokev1.Tuning, selectedBy []int) map[int]nodes.Sha
 			if setting, err := tuned.Sysctl(key, ""); err == nil {
 				file = setting.File
 			}
-			first, claimed := claims[file]
-			if !claimed {
-				claims[file] = claim{tunings[i].Name, key, sysctls[key]}
-			} else if !tuned.SameValue(string(first.value), string(sysctls[key])) {
+			if first, found := claims.rival(file, sysctls[key]); found {
 				lost = append(lost, fmt.Sprintf("%s loses to Tuning %s, which sets %s to %.60q", key, first.tuning, first.key, first.value))
 				continue
+			}
+			if _, claimed := claims[file]; !claimed {
+				claims[file] = claim{tunings[i].Name, key, sysctls[key]}
 			}
 			won[key] = sysctls[key]
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,6 +14,24 @@ import (
 	"github.com/hubward/hubward/spoke/agent/tuning/handoff"
 	"github.com/hubward/hubward/spoke/agent/tuning/kernel"
 )
+
+// addOverridden names the settings of users that gave way to others.
+func (r *report) addOverridden(asked, merged []kernel.Want) {
+	winners := map[string]kernel.Want{}
+	for _, w := range merged {
+		winners[w.File] = w
+	}
+	for _, w := range asked {
+		winner, sameFile := winners[w.File]
+		value := winner.Value
+		if !sameFile {
+			winner, value = winners[tuned.Counterpart(w.File)], "0"
+		}
+		if !w.Stock && !w.SatisfiedBy(value) {
+			r.note(w.Owners, "%s is not set to %s, as Tuning %s sets %s to %s", tuned.Name(w.File), w.Value, winner.Owners[0], tuned.Name(winner.File), winner.Value)
+		}
+	}
+}
 
 // addApplied words what the built-in engine found.
 func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hostSysctls) {
@@ -23,7 +42,7 @@ func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hos
 		}
 		name, value := tuned.Name(w.File), tuned.Compact(value)
 		if !w.SatisfiedBy(value) {
-			r.note(w.Owners, "the kernel took %q for %s, and holds %q", w.Value, name, value)
+			r.addDifference(w, value)
 		}
 		if line, found := host.find(w.File); found && tuned.SameValue(line.Value, value) {
 			r.note(w.Owners, "%s also sets %s to %s, which holds", line.source, name, value)
@@ -49,6 +68,23 @@ func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hos
 	for _, repair := range applied.Repairs {
 		r.repairs = append(r.repairs, fmt.Sprintf("%s was changed to %.60q, and is set back to %.60q",
 			tuned.Name(repair.File), tuned.Compact(repair.Found), tuned.Compact(repair.Restored)))
+	}
+}
+
+// addDifference tells a value that the kernel has respelled from one that it
+// has taken only a part of, which it does without an error too.
+func (r *report) addDifference(w kernel.Want, value string) {
+	message := fmt.Sprintf("the kernel took %q for %s, and holds %q", w.Value, tuned.Name(w.File), value)
+	atLeast := tuned.Setting{Operator: tuned.AtLeast, Value: w.Value}
+	switch {
+	case w.Stock:
+		r.note(w.Owners, "%s", message)
+	case strings.HasPrefix(path.Base(w.File), "nr_hugepages") && !atLeast.SatisfiedBy(value):
+		r.fail(w.Owners, ReasonValueRejected, "%s: ask for fewer huge pages, or reserve them on the kernel's command line", message)
+	case strings.HasPrefix(tuned.Compact(w.Value), value+" "):
+		r.fail(w.Owners, ReasonValueRejected, "%s: remove the rest of the value", message)
+	default:
+		r.note(w.Owners, "%s", message)
 	}
 }
 

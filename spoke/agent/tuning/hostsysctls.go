@@ -19,6 +19,9 @@ var sysctlDirs = []string{"/etc/sysctl.d", "/run/sysctl.d", "/usr/local/lib/sysc
 type hostSysctl struct {
 	tuned.Setting
 	source string
+
+	// exempts is true for a line "-key", which keeps patterns from setting it.
+	exempts bool
 }
 
 // hostSysctls are in the order in which the node applies them at boot.
@@ -47,13 +50,13 @@ func readHostSysctls(root host.Root) hostSysctls {
 	var all hostSysctls
 	for _, source := range append(sources, "/etc/sysctl.conf") {
 		data, _ := root.ReadFile(source)
-		for line := range strings.Lines(string(data)) {
+		for line := range strings.Lines(strings.ReplaceAll(string(data), "\r", "\n")) {
 			key, value, found := strings.Cut(strings.TrimSpace(line), "=")
-			if !found || strings.HasPrefix(key, "#") || strings.HasPrefix(key, ";") {
+			if !found && !strings.HasPrefix(key, "-") || strings.HasPrefix(key, "#") || strings.HasPrefix(key, ";") {
 				continue
 			}
 			if setting, err := tuned.Sysctl(strings.TrimPrefix(strings.TrimSpace(key), "-"), strings.TrimSpace(value)); err == nil {
-				all = append(all, hostSysctl{setting, source})
+				all = append(all, hostSysctl{Setting: setting, source: source, exempts: !found})
 			}
 		}
 	}
@@ -65,9 +68,9 @@ func readHostSysctls(root host.Root) hostSysctls {
 func (all hostSysctls) find(file string) (line hostSysctl, found bool) {
 	for _, candidate := range slices.Backward(all) {
 		if candidate.File == file {
-			return candidate, true
+			return candidate, !candidate.exempts
 		}
-		if matches, _ := path.Match(candidate.File, file); matches && !found {
+		if matches, _ := path.Match(candidate.File, file); matches && !found && !candidate.exempts {
 			line, found = candidate, true
 		}
 	}

@@ -76,11 +76,14 @@ func (t *Task) acceptProfile(ctx context.Context, rec *record, in task.Input, fi
 		case err != nil:
 			r.failWith(c.owners, ReasonTuneDFailed, err)
 		case checkFiles(resolved.Settings, c.owners, files, r):
-			rec.Profile = &profile{Resolved: resolved, Digest: digest}
+			rec.Profile = &profile{Resolved: resolved, Name: c.name, Digest: digest}
 		}
 	}
 	if rec.Profile != nil {
 		rec.Profile.Owners = c.owners
+		if rec.Profile.Name != c.name {
+			r.amend(c.owners, "until then the node keeps profile %s", rec.Profile.Name)
+		}
 		for _, note := range rec.Profile.Notes {
 			r.note(c.owners, "%s", note)
 		}
@@ -91,7 +94,7 @@ func (t *Task) acceptProfile(ctx context.Context, rec *record, in task.Input, fi
 // evaluates each function once.
 func (t *Task) resolve(ctx context.Context, c choice, scope string, wake func()) (tuned.Resolved, error) {
 	// A node that lacks these files matches no condition on them.
-	cpuInfo, _ := t.options.Root.ReadFile("/proc/cpuinfo")
+	cpuInfo, _ := t.cpuInfo()
 	cmdline, _ := t.options.Root.ReadFile("/proc/cmdline")
 
 	resolved, err := tuned.Resolve(string(c.name), tuned.Node{

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/spoke/agent/host"
 	"github.com/hubward/hubward/spoke/agent/tuning/kernel"
@@ -35,6 +36,8 @@ type record struct {
 // agent with other stock profiles leaves the node as it is.
 type profile struct {
 	tuned.Resolved
+
+	Name spokev1.ProfileName `json:"name"`
 
 	// Digest identifies the text that was resolved, in this boot.
 	Digest string `json:"digest"`

@@ -71,6 +71,15 @@ func (r *report) failWith(owners []string, reason string, err error) {
 	r.fail(owners, reason, "%v", err)
 }
 
+// amend adds to the last remark about entries, whatever its state.
+func (r *report) amend(owners []string, format string, args ...any) {
+	for _, owner := range owners {
+		if remarks := r.remarks[owner]; len(remarks) > 0 {
+			remarks[len(remarks)-1].Message += "; " + fmt.Sprintf(format, args...)
+		}
+	}
+}
+
 func (r *report) add(owners []string, state spokev1.State, reason, message string) {
 	if short := fmt.Sprintf("%.*s", maxRemark, message); short != message {
 		message = short + "..."

@@ -5,6 +5,7 @@ package tuning
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/hubward/hubward/spoke/agent/host"
@@ -37,6 +38,10 @@ type Task struct {
 
 	// stockDirs hold the profiles that ship with TuneD.
 	stockDirs []string
+
+	// cpuInfo reads /proc/cpuinfo once. On some kernels each read interrupts
+	// every processor, and a faulty profile is resolved on every Sync.
+	cpuInfo func() ([]byte, error)
 }
 
 var _ task.Task = (*Task)(nil)
@@ -48,6 +53,7 @@ func New(options Options) *Task {
 		records:   records{file: host.Record[record]{Root: options.Root, Name: "tuning.json"}},
 		tuneD:     handoff.New(options.Root, options.ScratchDir),
 		stockDirs: []string{"/usr/lib/tuned/profiles", "/usr/lib/tuned"},
+		cpuInfo:   sync.OnceValues(func() ([]byte, error) { return options.Root.ReadFile("/proc/cpuinfo") }),
 	}
 }
 
@@ -78,7 +84,9 @@ func (t *Task) sync(ctx context.Context, in task.Input, r *report) error {
 	t.acceptSysctls(rec, in.Entries, files, r)
 	t.acceptProfile(ctx, rec, in, files, r)
 
-	wants := kernel.Merge(rec.wants(files, r))
+	asked := rec.wants(files, r)
+	wants := kernel.Merge(asked)
+	r.addOverridden(asked, wants)
 	applied, err := rec.Ledger.Apply(files, wants, t.records.save)
 	if err != nil {
 		return err

@@ -220,6 +220,8 @@ func TestTheHostsOwnSysctlsAreNamed(t *testing.T) {
 		"another value":    {map[string]string{"etc/sysctl.d/9.conf": "-vm/swappiness = 5"}, "/etc/sysctl.d/9.conf sets vm.swappiness to 5, but this Tuning's 1 holds"},
 		"the same value":   {map[string]string{"etc/sysctl.conf": "vm.swappiness=1"}, "/etc/sysctl.conf also sets vm.swappiness to 1, which holds"},
 		"a pattern":        {map[string]string{"run/sysctl.d/9.conf": "vm.swap*=5"}, "/run/sysctl.d/9.conf sets vm.swappiness to 5, but this Tuning's 1 holds"},
+		"an exemption":     {map[string]string{"run/sysctl.d/9.conf": "vm.swap*=5\n-vm.swappiness"}, ""},
+		"other line ends":  {map[string]string{"etc/sysctl.conf": "# c\rvm.swappiness=1\r\n"}, "/etc/sysctl.conf also sets vm.swappiness to 1, which holds"},
 		"the last by name": {map[string]string{"etc/sysctl.d/1.conf": "vm.swappiness=5", "usr/lib/sysctl.d/2.conf": "vm.swappiness=6"}, "/usr/lib/sysctl.d/2.conf sets vm.swappiness to 6, but this Tuning's 1 holds"},
 		"a hidden file":    {map[string]string{"etc/sysctl.d/1.conf": "#vm.swappiness=5", "usr/lib/sysctl.d/1.conf": "vm.swappiness=6"}, ""},
 	} {

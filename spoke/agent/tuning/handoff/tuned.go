@@ -61,7 +61,7 @@ func (t *TuneD) Check() error {
 	var stat unix.Statfs_t
 	proc, err := t.root.Path("/proc")
 	if err != nil || unix.Statfs(proc, &stat) != nil || stat.Type != procSuperMagic {
-		return tuned.Errorf(ReasonUnavailable, "this needs TuneD, which runs only on a real node, and the agent's root has no procfs at /proc: keep to [sysctl], [sysfs] and [vm]")
+		return tuned.Errorf(ReasonUnavailable, "this needs TuneD, which runs only on a real node, and the agent's root has no procfs at /proc: keep to [sysctl], [sysfs] and [vm], and give the other sections of included profiles enabled=false")
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ type Want struct {
 
 func (w Want) id() string { return string(w.Operator) + tuned.Compact(w.Value) }
 
+func (w Want) isZero() bool { return tuned.SameValue(w.Value, "0") }
+
 // ProblemKind says what went wrong with a file.
 type ProblemKind int
 
@@ -46,12 +48,18 @@ type Report struct {
 }
 
 // Merge returns one want for each file. A later one replaces an earlier one for
-// the same file, or for its counterpart, and they share it if they agree.
+// the same file, or for its counterpart, and they share it if they agree. A 0
+// yields to its counterpart, whose write brings it about.
 func Merge(wants []Want) []Want {
 	last := map[string]int{}
 	wants = slices.Clone(wants)
 	for i := range wants {
 		w := &wants[i]
+		if j, seen := last[tuned.Counterpart(w.File)]; seen && !w.isZero() {
+			delete(last, wants[j].File)
+		} else if seen && !wants[j].isZero() {
+			continue
+		}
 		if j, seen := last[w.File]; seen {
 			earlier := wants[j]
 			if earlier.id() == w.id() {
@@ -60,7 +68,6 @@ func Merge(wants []Want) []Want {
 				*w = earlier
 			}
 		}
-		delete(last, counterparts[w.File])
 		last[w.File] = i
 	}
 	merged := make([]Want, 0, len(last))
@@ -160,7 +167,7 @@ func (p *pass) write(w Want) (ok bool) {
 		return true
 	}
 	entry.Touched, p.written[w.File] = true, true
-	if err := p.files.Write(w.File, entry.target(w)); err != nil {
+	if err := entry.write(p.files, w.File, entry.target(w)); err != nil {
 		return p.fail(w, Rejected, err)
 	}
 	return true
@@ -169,7 +176,7 @@ func (p *pass) write(w Want) (ok bool) {
 func (p *pass) settle(w Want) {
 	entry, value := p.ledger[w.File], p.Values[w.File]
 	if p.written[w.File] || entry.holds(w, value) {
-		entry.Applied, entry.Settled = w.id(), value
+		entry.Applied, entry.Settled, entry.refusal = w.id(), value, refusal{}
 	} else {
 		// Someone changed it just now, which the next pass sets back.
 		p.Values[w.File] = entry.target(w)
@@ -178,7 +185,7 @@ func (p *pass) settle(w Want) {
 		p.Repairs = append(p.Repairs, Repair{File: w.File, Found: found, Restored: value})
 	}
 	// The counterpart is 0 now, whatever was applied to it.
-	if other := p.ledger[counterparts[w.File]]; other != nil {
+	if other := p.ledger[tuned.Counterpart(w.File)]; other != nil {
 		other.Applied, other.Owner = "", entry.Owner
 	}
 }

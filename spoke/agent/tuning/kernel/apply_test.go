@@ -14,8 +14,9 @@ import (
 // simulated is a kernel that rounds vm.pages down to a ten, refuses "bad", and
 // couples vm.dirty_bytes with vm.dirty_ratio as Linux does.
 type simulated struct {
-	values map[string]string
-	writes []string
+	values  map[string]string
+	writes  []string
+	refused int
 }
 
 func (k *simulated) Read(file string) (string, error) {
@@ -29,6 +30,7 @@ func (k *simulated) Read(file string) (string, error) {
 func (k *simulated) Write(file, value string) error {
 	name := tuned.Name(file)
 	if value == "bad" || name == "vm.dirty_bytes" && value == "0" {
+		k.refused++
 		return fs.ErrInvalid
 	}
 	k.writes = append(k.writes, name+"="+value)
@@ -88,6 +90,12 @@ func TestApply(t *testing.T) {
 			{"", "vm.dirty_ratio=40", "vm.dirty_ratio=40"},
 			{"", "vm.dirty_ratio=40 vm.dirty_bytes=9000", "vm.dirty_bytes=9000"},
 			{"", "vm.dirty_ratio=40", "vm.dirty_ratio=40"},
+		},
+		"a 0 does not displace its counterpart": {
+			{"", "vm.dirty_bytes=9000 vm.dirty_ratio=0", "vm.dirty_bytes=9000"},
+		},
+		"counterparts may both be 0": {
+			{"", "vm.dirty_bytes=0 vm.dirty_ratio=0", "vm.dirty_ratio=0"},
 		},
 		"a displaced value that had needed no write comes back too": {
 			{"", "vm.dirty_ratio=20", ""}, {"", "vm.dirty_bytes=9000", "vm.dirty_bytes=9000"},
@@ -149,5 +157,20 @@ func TestAnOriginalThatTheKernelRefusesIsReportedAndKept(t *testing.T) {
 	}
 	if len(report.Problems) != 1 || report.Problems[0].Kind != kernel.NotRestored || len(ledger) != 1 {
 		t.Errorf("got %+v, and the ledger %v", report, ledger)
+	}
+}
+
+func TestARefusedValueIsOfferedEverMoreRarelyAndAnotherAtOnce(t *testing.T) {
+	k, ledger := newKernel(), kernel.Ledger{}
+	for range 200 {
+		if report, _ := ledger.Apply(k, wants("vm.a=bad"), func() error { return nil }); len(report.Problems) != 1 {
+			t.Fatalf("got %+v", report)
+		}
+	}
+	if k.refused != 9 { // passes 1, 2, 4, 8, 16, 32, 64, 128 and 192
+		t.Errorf("the value was offered %d times", k.refused)
+	}
+	if report, _ := ledger.Apply(k, wants("vm.a=1"), func() error { return nil }); len(report.Problems) > 0 || k.values["vm.a"] != "1" {
+		t.Errorf("got %+v", report)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math/bits"
 	"slices"
 
 	"github.com/hubward/hubward/internal/tuned"
@@ -28,21 +29,32 @@ type Entry struct {
 	// the kernel made of them.
 	Applied string `json:"applied,omitempty"`
 	Settled string `json:"settled,omitempty"`
+
+	refusal refusal
 }
 
-// counterparts are the settings of which writing one sets the other to 0.
-var counterparts = func() map[string]string {
-	both := map[string]string{}
-	for _, pair := range [][2]string{
-		{"vm/dirty_bytes", "vm/dirty_ratio"},
-		{"vm/dirty_background_bytes", "vm/dirty_background_ratio"},
-		{"vm/overcommit_kbytes", "vm/overcommit_ratio"},
-	} {
-		a, b := tuned.SysctlDir+pair[0], tuned.SysctlDir+pair[1]
-		both[a], both[b] = b, a
+// refusal is the kernel's answer to a value, for as long as it stays the same.
+type refusal struct {
+	value  string
+	err    error
+	passes uint
+}
+
+// maxPause is the most passes between two writes of a refused value.
+const maxPause = 64
+
+// write offers a refused value ever more rarely, since each attempt can load a
+// module or add a line to the kernel's log.
+func (e *Entry) write(files Files, file, value string) error {
+	r := &e.refusal
+	if r.err == nil || r.value != value {
+		*r = refusal{value: value}
 	}
-	return both
-}()
+	if r.passes++; bits.OnesCount(r.passes) == 1 || r.passes%maxPause == 0 {
+		r.err = files.Write(file, value)
+	}
+	return r.err
+}
 
 // target is the value to write for a want. A bound that the original meets asks
 // for the original.
@@ -81,8 +93,8 @@ func (l Ledger) SetOriginal(file, value, owner string) {
 // touch notes that a file is about to be written, and so is its counterpart.
 func (l Ledger) touch(files Files, file string) {
 	l[file].Touched = true
-	other, coupled := counterparts[file]
-	if !coupled {
+	other := tuned.Counterpart(file)
+	if other == "" {
 		return
 	}
 	if l[other] != nil {
@@ -103,7 +115,7 @@ func (l Ledger) release(files Files, wanted map[string]bool) []Problem {
 	}
 	var problems []Problem
 	for _, file := range slices.SortedFunc(maps.Keys(l), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }) {
-		if wanted[file] || wanted[counterparts[file]] {
+		if wanted[file] || wanted[tuned.Counterpart(file)] {
 			continue
 		}
 		entry := l[file]
@@ -124,8 +136,8 @@ func (e *Entry) restore(files Files, file string) error {
 	if value, err := files.Read(file); errors.Is(err, fs.ErrNotExist) || err == nil && value == e.Original {
 		return nil
 	}
-	err := files.Write(file, e.Original)
-	if e.Original == "0" && counterparts[file] != "" {
+	err := e.write(files, file, e.Original)
+	if e.Original == "0" && tuned.Counterpart(file) != "" {
 		return nil // the kernel may refuse a 0, but sets it along with the counterpart
 	}
 	return err
