@@ -12,7 +12,7 @@ package spoke
 // +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list;watch
 
 // The agent's workload, by name.
-// +kubebuilder:rbac:groups="",resources=namespaces;serviceaccounts;secrets,resourceNames=hubward-node,verbs=list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups="",resources=namespaces;serviceaccounts;secrets;resourcequotas,resourceNames=hubward-node,verbs=list;watch;create;update;patch;delete
 // +kubebuilder:rbac:groups=apps,resources=daemonsets,resourceNames=hubward-node,verbs=list;watch;create;update;patch;delete
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles;clusterrolebindings;roles;rolebindings,resourceNames=hubward-node,verbs=list;watch;create;update;patch;delete
 
@@ -22,4 +22,5 @@ package spoke
 
 // The process itself.
 // +kubebuilder:rbac:groups=events.k8s.io,namespace=hubward-spoke,resources=events,verbs=create;patch
-// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=hubward-spoke,resources=leases,verbs=get;create;update
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=hubward-spoke,resources=leases,verbs=create
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=hubward-spoke,resources=leases,resourceNames=hubward-spoke,verbs=get;update

@@ -41,6 +41,9 @@ nodeAgent:
       memory: 32Mi
     limits:
       memory: 256Mi
+  # More environment variables, such as HTTPS_PROXY for `verify`, or
+  # KUBERNETES_SERVICE_HOST where Services need the pod network.
+  env: []
   # The key of a taint that new nodes start with. It is lifted once the node is
   # configured. Setting it lets the spoke patch Nodes.
   startupTaint: ""
@@ -77,8 +80,10 @@ resources:
   limits:
     memory: 512Mi
 
-# These go into the controller's pods as they are.
+# Secrets in this namespace, for the controller's image and the agent's.
 imagePullSecrets: []
+
+# These go into the controller's pods as they are.
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""

@@ -29,7 +29,7 @@ var _ = Describe("The agent's workload", func() {
 		Eventually(ctx, fetch(solo, config)).Should(beReady())
 		right := get(ctx, solo, daemonSet)
 		Expect(right.Spec.Template.Spec).To(And(
-			HaveField("HostNetwork", true), HaveField("PriorityClassName", "system-node-critical"),
+			HaveField("HostNetwork", true), HaveField("HostIPC", true), HaveField("PriorityClassName", "system-node-critical"),
 			HaveField("Tolerations", ConsistOf(corev1.Toleration{Operator: corev1.TolerationOpExists})),
 		))
 
@@ -53,6 +53,7 @@ var _ = Describe("The agent's workload", func() {
 		By("deleting")
 		for _, part := range []client.Object{
 			role, binding, &rbacv1.ClusterRoleBinding{ObjectMeta: global}, &rbacv1.Role{ObjectMeta: local}, &corev1.Secret{ObjectMeta: local},
+			&corev1.ResourceQuota{ObjectMeta: local},
 			&corev1.ServiceAccount{ObjectMeta: local}, daemonSet, &spokev1.NodeState{ObjectMeta: named("node-a")}, namespace,
 		} {
 			old := get(ctx, solo, part)
@@ -86,6 +87,48 @@ var _ = Describe("The agent's workload", func() {
 		Consistently(ctx, fetch(solo, daemonSet), time.Second).ShouldNot(BeNil())
 		notReadyFor(10*time.Minute - 2*time.Second)
 		awaitNoAgent(ctx, solo)
+	})
+
+	It("undoes the nodes even when their NodeStates are deleted with the last config", func(ctx SpecContext) {
+		config := mirrorConfig(ctx, "swept", "mirror")
+		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		stop(solo.Spoke())
+		Expect(solo.Kubectl(ctx, "delete", "hubward", "--all")).Error().NotTo(HaveOccurred())
+		Expect(solo.Spoke().Start(ctx)).To(Succeed())
+		awaitNoAgent(ctx, solo)
+		Expect(etc(solo)()).NotTo(ContainElement(ContainSubstring("mirror.example.com")))
+	})
+
+	It("comes back for a new config while a pod of the old one cannot be deleted", func(ctx SpecContext) {
+		addNode(ctx, solo, lab.Node{Name: "clinging"})
+		config := mirrorConfig(ctx, "before", "mirror")
+		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		running, err := solo.Agent("clinging").Pod()
+		Expect(err).NotTo(HaveOccurred())
+		pod := &corev1.Pod{ObjectMeta: in(lab.AgentNamespace, running.Name)}
+		edit(ctx, solo, pod, func(p *corev1.Pod) { p.Finalizers = []string{"example.com/simulated-dead-kubelet"} })
+		DeferCleanup(func(ctx context.Context) { edit(ctx, solo, pod, func(p *corev1.Pod) { p.Finalizers = nil }) })
+
+		remove(ctx, solo, config)
+		Eventually(ctx, fetch(solo, daemonSet)).Should(BeNil())
+		mirrorConfig(ctx, "after", "second")
+		Eventually(nodeFile(solo, "node-a", hostsFile)).Should(ContainSubstring("second.example.com"))
+	})
+
+	It("gets the chart's pull credentials and environment", func(ctx SpecContext) {
+		login := `{"auths":{"registry.example.com":{"auth":"YTpi"}}}`
+		create(ctx, solo, &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "pull"), StringData: map[string]string{corev1.DockerConfigJsonKey: login}})
+		Expect(solo.InstallSpoke(ctx, lab.Values{
+			"imagePullSecrets": []map[string]string{{"name": "pull"}}, "nodeAgent.env": []map[string]string{{"name": "NO_PROXY", "value": "*"}},
+		})).To(Succeed())
+		DeferCleanup(solo.InstallSpoke, lab.Values{"imagePullSecrets": []string{}, "nodeAgent.env": []string{}})
+		Eventually(ctx, fetch(solo, mirrorConfig(ctx, "private-agent", "mirror"))).Should(beReady())
+
+		pod := get(ctx, solo, daemonSet).Spec.Template.Spec
+		Expect(pod.Containers[0].Env).To(ContainElement(corev1.EnvVar{Name: "NO_PROXY", Value: "*"}))
+		secret := get(ctx, solo, &corev1.Secret{ObjectMeta: in(lab.AgentNamespace, pod.ImagePullSecrets[0].Name)})
+		Expect(secret.Type).To(Equal(corev1.SecretTypeDockerConfigJson))
+		Expect(secret.Data[corev1.DockerConfigJsonKey]).To(MatchJSON(login))
 	})
 
 	It("does not take over a namespace that someone else made", func(ctx SpecContext) {
@@ -125,7 +168,7 @@ var _ = Describe("The agent's workload", func() {
 		config.Spec.Registries[0].Mirrors[0].ClientCertSecretRef = &spokev1.LocalReference{Name: "hubward-identity"}
 		create(ctx, eu, config)
 		Eventually(ctx, fetch(eu, config)).Should(beUnready("ReferenceForbidden"))
-		Expect(get(ctx, eu, &corev1.Secret{ObjectMeta: local}).Data).To(BeEmpty())
+		Expect(get(ctx, eu, &corev1.Secret{ObjectMeta: local}).Data).To(HaveLen(1), "it has only the pull credentials")
 	})
 })
 

@@ -62,12 +62,11 @@ var _ = Describe("Deleting a policy", func() {
 		Eventually(ctx, tombstones).ShouldNot(ContainElement(policy.Name))
 	})
 
-	It("the moment it was made leaves nothing behind", func(ctx SpecContext) {
-		policy := mirrorPolicy("fleeting", "eu")
+	It("the moment it was made, finalizer or not, writes its Tombstone", func(ctx SpecContext) {
+		policy := mirrorPolicy("fleeting", "nowhere")
 		Expect(hub.Client.Create(ctx, policy)).To(Succeed())
 		Expect(hub.Client.Delete(ctx, policy)).To(Succeed())
 		Eventually(ctx, tombstones).Should(ContainElement(policy.Name))
-		Eventually(ctx, fetch(eu, configOf(policy))).Should(BeNil())
 	})
 
 	It("with deletionPolicy Orphan leaves its objects, marked, to a later policy or to their owner", func(ctx SpecContext) {

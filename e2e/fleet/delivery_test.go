@@ -154,6 +154,7 @@ var _ = Describe("A policy", func() {
 		remove(ctx, hub, policy)
 		Consistently(ctx, fetch(eu, config), time.Second).ShouldNot(BeNil())
 		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named("eu")})).Should(have("Objects.Paused", BeEquivalentTo(1)))
+		Expect(hub.Hubward(ctx, "status")).To(MatchRegexp(`registryconfig/paused +eu +- +WithdrawalBlocked`))
 		edit(ctx, eu, config, unpause)
 		Eventually(ctx, fetch(eu, config)).Should(BeNil())
 	})

@@ -174,7 +174,7 @@ var _ = Describe("A stream", func() {
 		clone := *g
 		clone.process = "another"
 		for range 4 { // The lab's Service takes the replicas in turn.
-			Expect(clone.open(ctx)).Error().To(beRefused(codes.AlreadyExists, "another process"))
+			Expect(clone.open(ctx)).Error().To(beRefused(codes.Unavailable, "another process"))
 		}
 		Expect(second.ended()).To(Succeed())
 		Expect(hub.WritesSince(since, lab.HubUser)).NotTo(ContainElement(And(HaveField("Resource", "spokes/status"), HaveField("Name", g.name))))
@@ -182,12 +182,15 @@ var _ = Describe("A stream", func() {
 
 	It("that stays away has its Spoke deleted after expireAfterDisconnected", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "mayfly")
-		streaming, hangUp := context.WithCancel(ctx)
-		defer hangUp()
-		g.listen(streaming)
+		g.listen(ctx)
 		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.ExpireAfterDisconnected = &metav1.Duration{Duration: time.Second} })
 		Consistently(ctx, fetch(hub, g.spoke()), 2*time.Second).ShouldNot(BeNil())
-		hangUp()
+
+		By("not counting the time for which it was revoked")
+		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked, s.Spec.ExpireAfterDisconnected.Duration = true, 4*time.Second })
+		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named(g.name)})).Should(have("Stream.ClosedAt", Not(BeNil())))
+		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
+		Consistently(ctx, fetch(hub, g.spoke()), time.Second).ShouldNot(BeNil())
 		Eventually(ctx, fetch(hub, g.spoke())).Should(BeNil())
 	})
 })

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -22,12 +23,15 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 	var (
 		spoke    = &hubv1.Spoke{ObjectMeta: named("hosted")}
 		identity = &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "hubward-identity")}
-		secret   *corev1.Secret
+
+		secret         *corev1.Secret
+		kubeconfigPath string
 	)
 	BeforeEach(func(ctx SpecContext) {
-		path, err := hosted.ServiceAccountKubeconfig(ctx, lab.SpokeNamespace, "hubward-spoke")
+		var err error
+		kubeconfigPath, err = hosted.ServiceAccountKubeconfig(ctx, lab.SpokeNamespace, "hubward-spoke")
 		Expect(err).NotTo(HaveOccurred())
-		kubeconfig, err := os.ReadFile(path)
+		kubeconfig, err := os.ReadFile(kubeconfigPath)
 		Expect(err).NotTo(HaveOccurred())
 		token, err := hub.CreateToken(ctx, spoke.Name, map[string]string{"region": "hosted"})
 		Expect(err).NotTo(HaveOccurred())
@@ -134,6 +138,39 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		delete(secret.Data, "token")
 		create(ctx, eu, secret)
 		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+	})
+
+	It("keeps its nodes' start-up taint until it has what the hub holds for it", func(ctx SpecContext) {
+		Expect(hosted.InstallSpoke(ctx, lab.Values{"nodeAgent.startupTaint": startupTaint})).To(Succeed())
+		node := addNode(ctx, hosted, lab.Node{Name: "newborn", Taints: []corev1.Taint{{Key: startupTaint, Effect: corev1.TaintEffectNoSchedule}}})
+		policy := create(ctx, hub, mirrorPolicy("awaited", "hosted"))
+		token := secret.Data["token"]
+		secret.Data["token"] = []byte("not yet")
+		since := time.Now()
+		create(ctx, eu, secret)
+		Eventually(func() (lab.Writes, error) { return hosted.WritesSince(since, lab.SpokeUser) }).Should(ContainElement(HaveField("Resource", "events")))
+		Consistently(ctx, fetch(hosted, node), time.Second).Should(have("Spec.Taints", ContainElement(HaveField("Key", startupTaint))))
+
+		edit(ctx, eu, secret, func(s *corev1.Secret) { s.Data["token"] = token })
+		Eventually(ctx, fetch(hosted, node)).Should(have("Spec.Taints", BeEmpty()))
+		Expect(nodeFile(hosted, "newborn", hostsFile)()).To(ContainSubstring("mirror.example.com"))
+		remove(ctx, hub, policy)
+		awaitNoAgent(ctx, hosted)
+	})
+
+	It("is no longer Connected once it refuses the kubeconfig", func(ctx SpecContext) {
+		create(ctx, eu, secret)
+		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+		remove(ctx, hosted, &corev1.ServiceAccount{ObjectMeta: in(lab.SpokeNamespace, "hubward-spoke")})
+		DeferCleanup(hosted.InstallSpoke, lab.Values{})
+		// The API server remembers a token for some seconds.
+		Eventually(ctx, func(ctx context.Context) error {
+			return clientFor(kubeconfigPath).Get(ctx, client.ObjectKeyFromObject(identity), &corev1.Secret{})
+		}).ShouldNot(Succeed())
+
+		create(ctx, hub, mirrorPolicy("undeliverable", "hosted"))
+		Eventually(ctx, fetch(hub, spoke)).ShouldNot(beConnected)
+		Expect(eu.Kubectl(ctx, "-n", lab.SpokeNamespace, "get", "events")).To(ContainSubstring("no longer accepts"))
 	})
 
 	It("is not served from a kubeconfig that runs a command", func(ctx SpecContext) {

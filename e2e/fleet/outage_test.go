@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -57,11 +58,53 @@ var _ = Describe("A spoke", func() {
 			return
 		}
 		// A new process learns what the API server makes of the DaemonSet by sending it.
-		Expect(writes.Except("daemonsets", "events")).To(BeEmpty())
+		Expect(writes.Except("daemonsets")).To(BeEmpty())
 	},
 		Entry("the hub", func() lab.Workload { return hub.Hub() }),
 		Entry("itself", func() lab.Workload { return eu.Spoke() }),
 	)
+
+	It("that went down with its gateway is not left Connected", func(ctx SpecContext) {
+		stop(hub.Hub())
+		stop(us.Spoke())
+		Expect(hub.Hub().Start(ctx)).To(Succeed())
+		spoke := &hubv1.Spoke{ObjectMeta: named("us")}
+		Eventually(ctx, fetch(hub, spoke)).Should(haveCondition("Connected", metav1.ConditionFalse, "GatewayLost"))
+		Expect(us.Spoke().Start(ctx)).To(Succeed())
+		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+	})
+
+	It("goes on repairing what it has when its cluster refuses a new version", func(ctx SpecContext) {
+		admission := `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: few-retries}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [spoke.hubward.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [registryconfigs]}]
+  validations: [{expression: object.spec.retries < 9, message: too many retries}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: few-retries}
+spec: {policyName: few-retries, validationActions: [Deny]}`
+		Expect(eu.Apply(ctx, admission)).To(Succeed())
+		lift := kubectl(eu, "delete", "--ignore-not-found", "validatingadmissionpolicy,validatingadmissionpolicybinding", "few-retries")
+		DeferCleanup(lift)
+		Eventually(ctx, dryRun).WithArguments(eu, manifest("spoke", "RegistryConfig", "{retries: 9, registries: [{name: a}]}")).ShouldNot(Succeed())
+
+		config := get(ctx, eu, configOf(policy))
+		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+			p.Spec.Template = mirrorSpec("second")
+			p.Spec.Template.Retries = new(int32(9))
+		})
+		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ClustersFailed", "too many retries"))
+		Expect(eu.Client.Delete(ctx, config)).To(Succeed())
+		Eventually(ctx, fetch(eu, config)).Should(And(have("UID", Not(Equal(config.UID))), have("Spec", config.Spec), beReady()))
+
+		Expect(lift(ctx)).Error().NotTo(HaveOccurred())
+		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+	})
 
 	It("gets its SpokeReport back when that is deleted", func(ctx SpecContext) {
 		old := get(ctx, hub, report)

@@ -99,8 +99,13 @@ var _ = Describe("A Secret that a policy names", func() {
 			Expect(strings.Contains(strings.Join(everything, "\n"), content)).To(BeFalse(), "%s has leaked", content)
 		}
 
+		By("deleting the policy, which takes its copy, and not the one that the owner saved")
+		saved := get(ctx, eu, copied)
+		saved.Name, saved.ResourceVersion = "saved", ""
+		create(ctx, eu, saved)
 		remove(ctx, hub, policy)
 		Eventually(ctx, fetch(eu, copied)).Should(BeNil())
+		Consistently(ctx, fetch(eu, saved), time.Second).ShouldNot(BeNil())
 	})
 
 	It("may be a ConfigMap, whose copy goes when the policy no longer names it", func(ctx SpecContext) {

@@ -59,6 +59,7 @@ type Gateway struct {
 
 	opts     Options
 	sessions *sessions
+	contests *contests
 	budget   *rate.Limiter
 	serving  atomic.Bool
 
@@ -68,7 +69,12 @@ type Gateway struct {
 
 // New returns a gateway, which the caller starts.
 func New(opts Options) *Gateway {
-	return &Gateway{opts: opts, sessions: newSessions(), budget: rate.NewLimiter(reportBytesPerSecond, 4*report.MaxBytes)}
+	return &Gateway{
+		opts:     opts,
+		sessions: newSessions(),
+		contests: &contests{bySpoke: map[string]contest{}},
+		budget:   rate.NewLimiter(reportBytesPerSecond, 4*report.MaxBytes),
+	}
 }
 
 // NeedLeaderElection returns false.

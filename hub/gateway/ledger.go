@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/internal/kinds"
@@ -21,6 +22,9 @@ type ledger struct {
 	held     map[kinds.Key]*linkv1.Holding
 	expected map[kinds.Key]expectation
 
+	// crowdedOut are the objects that wait for room on a full cluster.
+	crowdedOut sets.Set[kinds.Key]
+
 	// news is true if a report brought more than progress.
 	news bool
 }
@@ -32,7 +36,7 @@ type expectation struct {
 }
 
 func newLedger() *ledger {
-	return &ledger{held: map[kinds.Key]*linkv1.Holding{}, expected: map[kinds.Key]expectation{}}
+	return &ledger{held: map[kinds.Key]*linkv1.Holding{}, expected: map[kinds.Key]expectation{}, crowdedOut: sets.New[kinds.Key]()}
 }
 
 // record takes in a report. It returns the keys whose appearance or release
@@ -46,7 +50,8 @@ func (l *ledger) record(report *linkv1.Report) ([]kinds.Key, error) {
 		if _, known := l.expected[key]; known {
 			delete(l.held, key)
 			delete(l.expected, key)
-			surprises = append(surprises, key)
+			surprises = append(append(surprises, key), l.crowdedOut.UnsortedList()...)
+			l.crowdedOut.Clear()
 		}
 	}
 	for _, claimed := range report.GetHoldings() {
@@ -75,6 +80,14 @@ func isNews(before, after *linkv1.Holding) bool {
 	return after.GetState() == linkv1.State_STATE_FAILED || after.GetState() == linkv1.State_STATE_PAUSED
 }
 
+// knows reports whether the spoke holds an object, or was sent it.
+func (l *ledger) knows(key kinds.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, known := l.expected[key]
+	return known
+}
+
 // instruct returns the message that brings the spoke in line with an action,
 // or nil if it needs none. The caller must send it.
 func (l *ledger) instruct(key kinds.Key, action placement.Action, policy *placement.Policy) *linkv1.SyncResponse {
@@ -86,6 +99,7 @@ func (l *ledger) instruct(key kinds.Key, action placement.Action, policy *placem
 	switch {
 	case action == placement.Apply && (!holds || expected.hash != policy.Apply.GetHash()):
 		if !known && len(l.expected) >= wire.MaxObjects {
+			l.crowdedOut.Insert(key)
 			instructions.WithLabelValues("over_limit").Inc()
 			return nil
 		}

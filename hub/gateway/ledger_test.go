@@ -110,3 +110,14 @@ func TestWhatASpokeClaimsIsBounded(t *testing.T) {
 	_, err = newLedger().record(&linkv1.Report{Holdings: []*linkv1.Holding{{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: "a\nb"}}}})
 	c.Expect(status.Code(err)).To(Equal(codes.InvalidArgument))
 }
+
+func TestAFullClusterGetsAnObjectOnceItHasRoom(t *testing.T) {
+	c, full := converse(t), &linkv1.Report{}
+	for i := range wire.MaxObjects {
+		full.Holdings = append(full.Holdings, &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: fmt.Sprint(i)}})
+	}
+	c.hears(full)
+	c.Expect(c.says(placement.Apply, 1)).To(BeNil())
+	c.Expect(c.hears(&linkv1.Report{Released: []*linkv1.ObjectKey{full.GetHoldings()[0].GetKey()}})).To(ContainElement(key))
+	c.Expect(c.says(placement.Apply, 1)).NotTo(BeNil())
+}

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,11 +36,7 @@ const (
 	writesPerSecond, writeBurst = 5, 10
 )
 
-var (
-	errSuperseded = status.Error(codes.Aborted, "a newer stream of this spoke has taken over")
-	errDuplicate  = status.Error(codes.AlreadyExists,
-		"another process is connected with this identity; if this cluster is a clone, delete its Secret hubward-identity and join it under a name of its own")
-)
+var errSuperseded = status.Error(codes.Aborted, "a newer stream of this spoke has taken over")
 
 // reportWriter keeps one session's SpokeReport. The report names the stream
 // that owns it, and every write has a resourceVersion precondition, so a
@@ -64,46 +59,6 @@ func newReportWriter(g *Gateway, s *session) *reportWriter {
 		Process:  text.Line(s.hello.GetProcessId(), wire.MaxWordBytes),
 		OpenedAt: metav1.Now().Rfc3339Copy(),
 	}}
-}
-
-// claim makes this stream the report's owner.
-func (w *reportWriter) claim(ctx context.Context) error {
-	hub := w.gateway.opts.Hub
-	var reader client.Reader = hub.GetCache()
-	err := retry.OnError(retry.DefaultRetry, raced, func() error {
-		err := w.read(ctx, reader)
-		reader = hub.GetAPIReader()
-		if err != nil {
-			return err
-		}
-		if w.heldByAnotherProcess() {
-			return errDuplicate
-		}
-		return w.write(ctx)
-	})
-	if errors.Is(err, errDuplicate) {
-		if spoke := w.session.catalog.Spoke(w.session.caller.name); spoke != nil {
-			hub.GetEventRecorder("hubward-hub").Eventf(spoke, nil, corev1.EventTypeWarning, "DuplicateIdentity", "Connect",
-				"Refused a second process with this Spoke's key; the first is still connected")
-		}
-		return err
-	}
-	if err != nil {
-		return status.Errorf(codes.Unavailable, "the hub could not record the stream: %v", err)
-	}
-	return nil
-}
-
-func (w *reportWriter) heldByAnotherProcess() bool {
-	owner := w.stored.Stream
-	switch {
-	case owner.ID == "", owner.ClosedAt != nil, owner.Process == w.stream.Process:
-		return false
-	case owner.Replica == w.stream.Replica:
-		return w.gateway.sessions.has(w.session.caller.name, owner.ID)
-	default:
-		return w.gateway.opts.Replicas.Alive(owner.Replica)
-	}
 }
 
 // run writes what the spoke reports until ctx ends, and then the disconnect.

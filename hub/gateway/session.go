@@ -30,6 +30,7 @@ type session struct {
 	caller  caller
 	stream  linkv1.LinkService_SyncServer
 	catalog *placement.Catalog
+	feed    *placement.Feed
 	ledger  *ledger
 	pending *wire.Pending
 
@@ -58,7 +59,7 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	ctx, end := context.WithCancelCause(log.IntoContext(context.WithoutCancel(stream.Context()), logger))
 	s := &session{
 		id: rand.Text(), caller: who, stream: stream, end: end,
-		catalog: g.opts.Catalog, ledger: newLedger(), pending: wire.NewPending(),
+		catalog: g.opts.Catalog, feed: g.opts.Feed, ledger: newLedger(), pending: wire.NewPending(),
 		inventoried: wake.New(), relabelled: wake.New(), reported: wake.New(), reportChanged: wake.New(),
 	}
 	defer context.AfterFunc(stream.Context(), func() { end(errClosed) })()
@@ -101,8 +102,8 @@ func (g *Gateway) serve(ctx context.Context, s *session) error {
 // admit returns once the caller is known to be a Spoke, its inventory is in,
 // and the catalog is current.
 func (g *Gateway) admit(ctx context.Context, s *session) error {
-	if err := g.opts.Feed.CatchUp(ctx); err != nil {
-		return status.Errorf(codes.Unavailable, "the gateway is not current: %v", err)
+	if err := s.catchUp(ctx); err != nil {
+		return err
 	}
 	if err := s.caller.authorize(s.catalog.Spoke(s.caller.name)); err != nil {
 		return err
@@ -116,6 +117,13 @@ func (g *Gateway) admit(ctx context.Context, s *session) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+func (s *session) catchUp(ctx context.Context) error {
+	if err := s.feed.CatchUp(ctx); err != nil {
+		return status.Errorf(codes.Unavailable, "the gateway is not current: %v", err)
+	}
+	return nil
 }
 
 func (s *session) receive() error {
@@ -156,45 +164,6 @@ func (s *session) handle(message *linkv1.SyncRequest) error {
 	s.reported.Raise()
 	if report.GetInventoryComplete() {
 		s.inventoried.Raise()
-	}
-	return nil
-}
-
-func (s *session) send(ctx context.Context) error {
-	welcome := &linkv1.Welcome{ProtocolVersion: min(wire.Version, s.hello.GetProtocolVersion())}
-	err := s.stream.Send(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Welcome{Welcome: welcome}})
-	s.pending.Add(s.catalog.Keys()...)
-
-	heartbeat := time.NewTicker(wire.HeartbeatInterval)
-	defer heartbeat.Stop()
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-heartbeat.C:
-			err = s.stream.Send(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
-		case <-s.relabelled:
-			s.pending.Add(s.catalog.Keys()...)
-		case <-s.pending.Ready():
-			err = s.sendPending()
-		}
-	}
-	return errClosed
-}
-
-func (s *session) sendPending() error {
-	for _, key := range s.pending.Take() {
-		spoke := s.catalog.Spoke(s.caller.name)
-		if err := s.caller.authorize(spoke); err != nil {
-			s.end(err)
-			return err
-		}
-		action, policy := s.catalog.Decide(key, spoke)
-		if message := s.ledger.instruct(key, action, policy); message != nil {
-			if err := s.stream.Send(message); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }

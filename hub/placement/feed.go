@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -17,6 +18,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wake"
 )
 
 // catchUpTimeout bounds one round of catching up.
@@ -37,7 +39,7 @@ type Feed struct {
 	hub     cluster.Cluster
 	inputs  []*input
 	synced  chan struct{}
-	wanted  chan struct{}
+	wanted  wake.Signal
 
 	mu   sync.Mutex
 	next *round
@@ -52,7 +54,7 @@ type round struct {
 
 // NewFeed returns a feed, which the caller starts.
 func NewFeed(catalog *Catalog, hub cluster.Cluster) *Feed {
-	return &Feed{catalog: catalog, hub: hub, synced: make(chan struct{}), wanted: make(chan struct{}, 1)}
+	return &Feed{catalog: catalog, hub: hub, synced: make(chan struct{}), wanted: wake.New()}
 }
 
 // NeedLeaderElection returns false.
@@ -72,7 +74,9 @@ func (f *Feed) Start(ctx context.Context) error {
 			f.catalog.setPolicy(kind, obj, deleted)
 		}))
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(errs...); meta.IsNoMatchError(err) {
+		return fmt.Errorf("a CRD of the hub chart is missing; helm upgrade brings it back, and spokes keep what they hold meanwhile: %w", err)
+	} else if err != nil {
 		return err
 	}
 	close(f.synced)
@@ -109,7 +113,7 @@ func (f *Feed) CatchUp(ctx context.Context) error {
 	f.mu.Lock()
 	if f.next == nil {
 		f.next = &round{done: make(chan struct{})}
-		f.wanted <- struct{}{}
+		f.wanted.Raise()
 	}
 	current := f.next
 	f.mu.Unlock()

@@ -45,7 +45,7 @@ func (in *input) catchUp(ctx context.Context, api client.Reader) error {
 		list.SetGroupVersionKind(in.list)
 		err := api.List(ctx, list, in.opts...)
 		if apierrors.IsNotFound(err) {
-			return nil // The CRD is gone, which must not stop the other kinds.
+			return nil // The CRD is gone, which must not stop the streams.
 		}
 		if err != nil {
 			return err

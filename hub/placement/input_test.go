@@ -1,11 +1,14 @@
 package placement
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func TestAnInputHasReachedAList(t *testing.T) {
@@ -32,4 +35,27 @@ func TestAnInputHasReachedAList(t *testing.T) {
 			NewWithT(t).Expect(in.reached(list)).To(Equal(tc.want))
 		})
 	}
+}
+
+// listing is an API server, as far as catchUp can tell.
+type listing struct {
+	client.Reader
+
+	item metav1.PartialObjectMetadata
+}
+
+func (l listing) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	list.(*metav1.PartialObjectMetadataList).Items = []metav1.PartialObjectMetadata{l.item}
+	return nil
+}
+
+func TestCatchingUpWaitsForALaggingCache(t *testing.T) {
+	g := NewWithT(t)
+	api := listing{item: metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "edited", ResourceVersion: "20"}}}
+	in := &input{versions: map[types.NamespacedName]string{{Name: "edited"}: "10"}}
+	done := make(chan error, 1)
+	go func() { done <- in.catchUp(t.Context(), api) }()
+	g.Consistently(done).ShouldNot(Receive())
+	in.saw(&api.item, false)
+	g.Eventually(done, 10*time.Second).Should(Receive(Succeed()))
 }

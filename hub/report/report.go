@@ -30,9 +30,6 @@ const (
 	problemBytes = 50_000
 )
 
-// ReasonOrphaned is the cause of an object whose policy the hub does not know.
-const ReasonOrphaned = "Orphaned"
-
 // Entry is the state of one object on one spoke.
 type Entry struct {
 	*linkv1.PackedHolding
@@ -129,7 +126,7 @@ func problemOf(holding *linkv1.Holding) hubv1.ObjectProblem {
 	problem := hubv1.ObjectProblem{ObjectReference: hubv1.ObjectReference(wire.KeyOf(holding.GetKey()))}
 	if holding.GetOrphaned() {
 		problem.Causes = append(problem.Causes, hubv1.Cause{
-			Reason:  ReasonOrphaned,
+			Reason:  wire.ReasonOrphaned,
 			Message: "the hub has neither a policy nor a Tombstone for this object, so the cluster keeps it",
 		})
 	}

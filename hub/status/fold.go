@@ -99,7 +99,7 @@ func judge(policy *placement.Policy, spoke *hubv1.Spoke, entry report.Entry) (st
 		return waiting, entry.Causes
 	case current && entry.GetState() == linkv1.State_STATE_READY:
 		// What remains are its unsupported nodes. An Orphaned mark is about to go.
-		return ready, slices.DeleteFunc(slices.Clone(entry.Causes), func(c hubv1.Cause) bool { return c.Reason == report.ReasonOrphaned })
+		return ready, slices.DeleteFunc(slices.Clone(entry.Causes), func(c hubv1.Cause) bool { return c.Reason == wire.ReasonOrphaned })
 	case current && entry.GetState() == linkv1.State_STATE_FAILED && len(entry.Causes) == 0:
 		return failed, []hubv1.Cause{{Reason: "Failed", Message: "the cluster's report has no room for the cause; see the object's status there"}}
 	case current && entry.GetState() == linkv1.State_STATE_FAILED:

@@ -31,6 +31,7 @@ type spokeReconciler struct {
 	client   client.Client
 	api      client.Reader
 	replicas *replica.Set
+	started  time.Time
 }
 
 // SetupSpokes adds the controller of Spokes' status to the manager.
@@ -56,7 +57,7 @@ func SetupSpokes(mgr manager.Manager, catalog *placement.Catalog, replicas *repl
 		Watches(&hubv1.SpokeReport{}, &handler.EnqueueRequestForObject{}).
 		WatchesRawSource(lapses).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout}).
-		Complete(&spokeReconciler{client: mgr.GetClient(), api: mgr.GetAPIReader(), replicas: replicas})
+		Complete(&spokeReconciler{client: mgr.GetClient(), api: mgr.GetAPIReader(), replicas: replicas, started: time.Now()})
 }
 
 // Reconcile brings one Spoke's status in line with its report.
@@ -75,7 +76,12 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	before := spoke.Status.DeepCopy()
 	spoke.Status.ObservedGeneration, spoke.Status.Versions = spoke.Generation, report.Versions
 	condition := connection(spoke, report.Stream, r.replicas.Lost)
-	for _, condition.Type = range []string{hubv1.ConnectedCondition, fluxmeta.ReadyCondition} {
+	// The time that a Spoke was revoked for must not count towards its expiry.
+	if old := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); old != nil && old.Reason != condition.Reason {
+		spoke.Status.Conditions = nil
+	}
+	for _, name := range []string{hubv1.ConnectedCondition, fluxmeta.ReadyCondition} {
+		condition.Type = name
 		meta.SetStatusCondition(&spoke.Status.Conditions, condition)
 	}
 	if !equality.Semantic.DeepEqual(before, &spoke.Status) {
@@ -86,7 +92,7 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		return reconcile.Result{}, nil
 	}
 
-	at, expires := expiry(spoke)
+	at, expires := expiry(spoke, r.started)
 	if !expires {
 		return reconcile.Result{}, nil
 	}
@@ -131,11 +137,16 @@ func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica strin
 
 // expiry says when a Spoke is to be deleted. A revoked one stays, or its name
 // could be claimed again; one that has not enrolled was never connected.
-func expiry(spoke *hubv1.Spoke) (at time.Time, expires bool) {
+func expiry(spoke *hubv1.Spoke, hubStarted time.Time) (at time.Time, expires bool) {
 	c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition)
 	after := spoke.Spec.ExpireAfterDisconnected
 	if after == nil || c == nil || (c.Reason != "Disconnected" && c.Reason != "GatewayLost") {
 		return time.Time{}, false
 	}
-	return c.LastTransitionTime.Add(after.Duration), true
+	// A cluster cannot come back while the hub is away.
+	at = c.LastTransitionTime.Add(after.Duration)
+	if earliest := hubStarted.Add(min(after.Duration, time.Minute)); at.Before(earliest) {
+		return earliest, true
+	}
+	return at, true
 }

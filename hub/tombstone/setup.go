@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,7 +35,7 @@ func Setup(mgr manager.Manager) error {
 		policies = policies.Watches(kind.NewPolicy(), policyEvents(kind))
 	}
 	return errors.Join(
-		policies.Complete(&reconciler{hub: mgr}),
+		policies.Complete(&reconciler{hub: mgr, failingSince: map[types.UID]time.Time{}}),
 		builder.ControllerManagedBy(mgr).
 			Named("tombstone-expiry").
 			For(&hubv1.Tombstone{}).

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -46,6 +47,10 @@ type request struct {
 
 type reconciler struct {
 	hub cluster.Cluster
+
+	// failingSince has the policies whose Tombstone could not be written. The
+	// bound counts from there, since the hub may have been away before.
+	failingSince map[types.UID]time.Time
 }
 
 // Reconcile keeps one policy's finalizer and Tombstone.
@@ -81,10 +86,14 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	if err != nil {
 		r.hub.GetEventRecorder("hubward-hub").Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
 			"Clusters may keep this policy's objects as Orphaned: %v", err)
-		if time.Since(policy.GetDeletionTimestamp().Time) < finalizerBound {
+		if _, ok := r.failingSince[policy.GetUID()]; !ok {
+			r.failingSince[policy.GetUID()] = time.Now()
+		}
+		if time.Since(r.failingSince[policy.GetUID()]) < finalizerBound {
 			return reconcile.Result{RequeueAfter: retryInterval}, nil
 		}
 	}
+	delete(r.failingSince, policy.GetUID())
 	return reconcile.Result{}, r.setFinalizer(ctx, policy, controllerutil.RemoveFinalizer)
 }
 

@@ -19,6 +19,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 const maxCellBytes = 1024
@@ -97,8 +98,13 @@ func (f fleet) print(out io.Writer) error {
 		if connection.Status == metav1.ConditionFalse {
 			problems.add("spoke/"+spoke.Name, spoke.Name, "", connection.Reason, connection.Message)
 		}
-		if n := report.Objects.Orphaned; n > 0 {
-			problems.add("spokereport/"+spoke.Name, spoke.Name, "", "Orphaned", "holds "+text.Count(n, "object")+" that the hub has no policy for")
+		for _, problem := range report.Problems {
+			for _, cause := range problem.Causes {
+				// The other causes show in their policy's status.
+				if cause.Reason == wire.ReasonOrphaned || cause.Reason == wire.ReasonWithdrawalBlocked {
+					problems.add(strings.ToLower(kinds.Key(problem.ObjectReference).String()), spoke.Name, "", cause.Reason, cause.Message)
+				}
+			}
 		}
 	}
 	for _, p := range f.policies {

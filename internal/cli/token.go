@@ -143,7 +143,9 @@ func (o tokenOptions) print(out, notes io.Writer, invite invitation) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(invite)
 	}
-	fmt.Fprintf(notes, "This token works once, until %s. Run this against the cluster %s:\n\n", invite.ExpiresAt.UTC().Format(time.RFC3339), invite.Name)
+	fmt.Fprintf(notes, "This token works once, until %s. Run this against the cluster %s.\n"+
+		"If it has the chart already, put \"helm upgrade --reuse-values\" in place of \"helm install\".\n\n",
+		invite.ExpiresAt.UTC().Format(time.RFC3339), invite.Name)
 	lines := []string{"helm install hubward-spoke " + shellWord(o.chart) + " --namespace " + names.SpokeNamespace + " --create-namespace"}
 	for _, value := range [][2]string{
 		{"clusterName", invite.Name},

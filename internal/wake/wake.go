@@ -1,6 +1,8 @@
 // Package wake tells a goroutine that there is work, without saying what.
 package wake
 
+import "time"
+
 // Signal receives after it was raised. Raising it twice is as good as once.
 type Signal chan struct{}
 
@@ -13,4 +15,12 @@ func (s Signal) Raise() {
 	case s <- struct{}{}:
 	default:
 	}
+}
+
+// Sooner returns the shorter of two delays, of which zero means never.
+func Sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
 }

@@ -7,6 +7,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/agent/task"
 )
 
@@ -77,7 +78,7 @@ func (a attempts) judge(kind string, entries []task.Entry, results map[string]ta
 			if s.failures <= entry.Retries {
 				result.State = spokev1.StateProgressing
 			}
-			retry = sooner(retry, s.due.Sub(now))
+			retry = wake.Sooner(retry, s.due.Sub(now))
 		case spokev1.StateReady, spokev1.StateUnsupported:
 			s = streak{hash: entry.Hash}
 		case spokev1.StateProgressing:

@@ -75,9 +75,9 @@ func (w *worker) run(ctx context.Context) error {
 		entries, next := w.attempts.judge(w.kind, in.Entries, out.Results, time.Now())
 		w.agent.publish(w.kind, report{uid: d.state.UID, generation: d.state.Generation, entries: entries, wantsRestart: out.WantsRuntimeRestart})
 
-		next = sooner(sooner(next, out.After), wait.Jitter(resync, 0.1))
+		next = wake.Sooner(wake.Sooner(next, out.After), wait.Jitter(resync, 0.1))
 		if !files.follow(out.Watch) {
-			next = sooner(next, pollInterval)
+			next = wake.Sooner(next, pollInterval)
 		}
 		timer.Reset(next)
 	}
@@ -114,12 +114,4 @@ func inputOf(d desired, kind string) task.Input {
 		in.Entries = append(in.Entries, entry)
 	}
 	return in
-}
-
-// sooner treats zero as never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return a + b
-	}
-	return min(a, b)
 }

@@ -89,6 +89,9 @@ func (s *Store) reconcile(ctx context.Context, key kinds.Key) (reconcile.Result,
 	}
 	if err != nil {
 		holding = explain(err)
+		if causes := holding.GetCauses(); p.intent.withdraw && len(causes) > 0 {
+			holding.Causes[0] = wire.Cause("", wire.ReasonWithdrawalBlocked, causes[0].GetMessage())
+		}
 	}
 	if p.intent.refused != nil {
 		holding = because(linkv1.State_STATE_FAILED, p.intent.refused.cause)
@@ -138,15 +141,18 @@ func (s *Store) load(ctx context.Context) error {
 			log.FromContext(ctx).Error(err, "Keeping the object as it is until the hub sends it again")
 			continue
 		}
-		content, refused := s.admit(apply)
-		intents[wire.KeyOf(apply.GetKey())] = intent{content: content, refused: refused}
+		if key := wire.KeyOf(apply.GetKey()); key.RecordName() == secrets.Items[i].Name {
+			content, refused := s.admit(apply)
+			intents[key] = intent{content: content, refused: refused}
+		}
 	}
+	s.cluster.Informed.Store(len(intents) > 0 || s.cluster.Settings.Hub.Address == "")
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.loading.Add(len(intents))
 	for key, found := range intents {
-		s.slots[key] = &slot{intent: found, loaded: s.loading.Done}
+		s.slots[key] = &slot{intent: found, memory: memory{held: found.content}, loaded: s.loading.Done}
 		s.queue.Add(key)
 	}
 	return nil

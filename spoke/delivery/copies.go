@@ -10,11 +10,16 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
+// copyAnnotation holds a copy's own name, so that one which somebody saved under
+// another is not taken for ours.
+const copyAnnotation = "hubward.dev/copy"
+
 // writeCopy makes the cluster hold one Secret or ConfigMap.
 func (p *pass) writeCopy(ctx context.Context, want client.Object) (spokev1.ReferenceVersion, error) {
 	live := want.DeepCopyObject().(client.Object)
 	kind, replace := spokev1.ConfigMapReference, false
 	err := p.ensure(ctx, live, func() error {
+		live.GetAnnotations()[copyAnnotation] = live.GetName()
 		switch live := live.(type) {
 		case *corev1.Secret:
 			want := want.(*corev1.Secret).DeepCopy()
@@ -35,7 +40,7 @@ func (p *pass) writeCopy(ctx context.Context, want client.Object) (spokev1.Refer
 }
 
 // deleteCopies deletes the key's Secrets and ConfigMaps, but for those
-// that its content has.
+// that its record has.
 func (p *pass) deleteCopies(ctx context.Context) error {
 	var (
 		secrets    corev1.SecretList
@@ -47,15 +52,13 @@ func (p *pass) deleteCopies(ctx context.Context) error {
 		return err
 	}
 	for i := range secrets.Items {
-		if secrets.Items[i].Type != recordType {
-			found = append(found, &secrets.Items[i])
-		}
+		found = append(found, &secrets.Items[i])
 	}
 	for i := range configMaps.Items {
 		found = append(found, &configMaps.Items[i])
 	}
 	for _, obj := range found {
-		if p.intent.content.hasCopy(obj) {
+		if obj.GetAnnotations()[copyAnnotation] != obj.GetName() || p.memory.held.hasCopy(obj) {
 			continue
 		}
 		if err := p.delete(ctx, obj); err != nil {

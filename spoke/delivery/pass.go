@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,12 +24,31 @@ type pass struct {
 	memory  *memory
 }
 
-// apply makes the cluster hold the intent's content.
+// apply makes the cluster hold the intent's content. A change is tried as a dry
+// run first: if the cluster will not have it, the record and the copies must
+// stay those of the version that it does have.
 func (p *pass) apply(ctx context.Context) (*linkv1.Holding, error) {
-	want := p.intent.content
+	want, held := p.intent.content, p.memory.held
+	if held == nil || held == want {
+		return p.hold(ctx, want)
+	}
+	live := p.empty()
+	_, refusal := p.write(ctx, client.NewDryRunClient(p.cluster.GetClient()), live, func() error {
+		p.kind.SetSpec(live, want.object.DeepCopyObject().(spokev1.Object))
+		return nil
+	})
+	if refusal == nil {
+		return p.hold(ctx, want)
+	}
+	_, err := p.hold(ctx, held)
+	return nil, errors.Join(refusal, err)
+}
+
+func (p *pass) hold(ctx context.Context, want *content) (*linkv1.Holding, error) {
 	if err := p.writeRecord(ctx, want.apply); err != nil {
 		return nil, err
 	}
+	p.memory.held = want
 	live, err := p.get(ctx, p.cluster.GetClient())
 	if err != nil {
 		return nil, err

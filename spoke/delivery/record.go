@@ -38,6 +38,7 @@ func (p *pass) writeRecord(ctx context.Context, apply *linkv1.Apply) error {
 }
 
 func (p *pass) deleteRecord(ctx context.Context) error {
+	p.memory.held = nil
 	record := p.emptyRecord()
 	if err := p.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(record), record); err != nil {
 		return client.IgnoreNotFound(err)

@@ -25,8 +25,9 @@ type Store struct {
 	// loading counts the objects found at the start that have no holding yet.
 	loading sync.WaitGroup
 
-	mu    sync.Mutex
-	slots map[kinds.Key]*slot
+	mu       sync.Mutex
+	slots    map[kinds.Key]*slot
+	answered bool
 }
 
 // slot is everything that is known of one key.
@@ -93,6 +94,28 @@ func (s *Store) Keep(key kinds.Key, orphaned bool) {
 // Withdraw removes an object and its copies.
 func (s *Store) Withdraw(key kinds.Key) {
 	s.instruct(key, func(i *intent) { *i = intent{withdraw: true} })
+}
+
+// Answered says that the hub has answered the whole inventory.
+func (s *Store) Answered() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.answered = true
+	s.inform()
+}
+
+// inform marks the cluster as informed once its reconcilers have seen
+// everything in the hub's answer. The caller holds mu.
+func (s *Store) inform() {
+	if !s.answered || s.cluster.Informed.Load() {
+		return
+	}
+	for _, slot := range s.slots {
+		if slot.holding.GetState() == linkv1.State_STATE_PROGRESSING && len(slot.holding.GetNodes()) == 0 {
+			return
+		}
+	}
+	s.cluster.Informed.Store(true)
 }
 
 func (s *Store) instruct(key kinds.Key, change func(*intent)) {
@@ -165,4 +188,5 @@ func (s *Store) finish(key kinds.Key, began intent, holding *linkv1.Holding) {
 	if holding == nil {
 		delete(s.slots, key)
 	}
+	s.inform()
 }

@@ -49,6 +49,9 @@ type memory struct {
 	// objects has an item for each object of the key, by describe.
 	objects map[string]sighting
 
+	// held is the content of the record.
+	held *content
+
 	// spec is the last write of the delivered object's spec.
 	spec specWrite
 }
@@ -101,18 +104,9 @@ func (p *pass) check(obj client.Object) error {
 
 // ensure reads obj, marks it as this key's, and writes it if mutate changes it.
 func (p *pass) ensure(ctx context.Context, obj client.Object, mutate func() error) error {
-	// Strict, so that a CRD older than this program drops no field silently.
-	c := client.WithFieldValidation(p.cluster.GetClient(), "Strict")
-	result, err := controllerutil.CreateOrUpdate(ctx, c, obj, func() error {
-		if err := p.check(obj); err != nil {
-			return err
-		}
-		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{spokev1.DeliveredLabel: "true"}))
-		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{spokev1.DeliveredAsAnnotation: p.key.String()}))
-		return mutate()
-	})
+	result, err := p.write(ctx, p.cluster.GetClient(), obj, mutate)
 	if err != nil {
-		return failure("writing", obj, err)
+		return err
 	}
 	if p.memory.objects == nil {
 		p.memory.objects = map[string]sighting{}
@@ -123,6 +117,19 @@ func (p *pass) ensure(ctx context.Context, obj client.Object, mutate func() erro
 		log.FromContext(ctx).Info("Wrote "+describe(obj), "operation", result)
 	}
 	return nil
+}
+
+func (p *pass) write(ctx context.Context, c client.Client, obj client.Object, mutate func() error) (controllerutil.OperationResult, error) {
+	// Strict, so that a CRD older than this program drops no field silently.
+	result, err := controllerutil.CreateOrUpdate(ctx, client.WithFieldValidation(c, "Strict"), obj, func() error {
+		if err := p.check(obj); err != nil {
+			return err
+		}
+		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{spokev1.DeliveredLabel: "true"}))
+		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{spokev1.DeliveredAsAnnotation: p.key.String()}))
+		return mutate()
+	})
+	return result, failure("writing", obj, err)
 }
 
 // delete removes an existing object, if it is this key's.

@@ -27,7 +27,7 @@ func (l *Link) dial(id identity) (*grpc.ClientConn, error) {
 		MinVersion:           tls.VersionTLS13,
 		ServerName:           serverName,
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil },
-		InsecureSkipVerify:   true, //nolint:gosec // VerifyConnection verifies, against a root that it first has to find.
+		InsecureSkipVerify:   true, // VerifyConnection verifies, against a root that it first has to find.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			return verifyHub(state.PeerCertificates, l.Hub.CAPin, id.trusted(l.Hub.CAPin), serverName)
 		},

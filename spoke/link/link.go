@@ -39,6 +39,9 @@ type Store interface {
 	Keep(key kinds.Key, orphaned bool)
 	Withdraw(kinds.Key)
 
+	// Answered says that the hub has answered the whole inventory.
+	Answered()
+
 	// Keys lists the objects that are held.
 	Keys() []kinds.Key
 

@@ -73,6 +73,8 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 			opened = time.Now()
 			connected.WithLabelValues(l.Name).Set(1)
 			log.FromContext(ctx).Info("Connected to the hub", "address", l.Hub.Address, "name", l.Name)
+		case *linkv1.SyncResponse_Answered:
+			l.Store.Answered()
 		case *linkv1.SyncResponse_Apply:
 			l.Store.Apply(body.Apply)
 		case *linkv1.SyncResponse_Keep:

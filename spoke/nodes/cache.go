@@ -39,6 +39,7 @@ func Cache() map[client.Object]cache.ByObject {
 		&rbacv1.ClusterRole{}:        global,
 		&rbacv1.ClusterRoleBinding{}: global,
 		&corev1.ServiceAccount{}:     namespaced(),
+		&corev1.ResourceQuota{}:      namespaced(),
 		&rbacv1.Role{}:               namespaced(),
 		&rbacv1.RoleBinding{}:        namespaced(),
 		&appsv1.DaemonSet{}:          namespaced(),

@@ -22,6 +22,7 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -49,6 +50,7 @@ type keeper struct {
 	workload     *workload
 	returns      returns
 	patience     patience
+	started      time.Time
 	lastPass     time.Time
 }
 
@@ -84,31 +86,39 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 	}
 	k.lastPass = time.Now()
 
-	v, err := k.look(ctx)
+	again, err := k.pass(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if wait := k.returns.await(v, k.isRecorded(ctx), time.Now()); wait > 0 {
-		return reconcile.Result{RequeueAfter: wait}, nil
+	return reconcile.Result{RequeueAfter: again}, nil
+}
+
+// pass returns when it must run again though nothing has changed, or zero.
+func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
+	// Before the look, so that the view has whatever made it true.
+	informed := k.cluster.Informed.Load() || time.Since(k.started) > hubBound
+	v, err := k.look(ctx)
+	if err != nil {
+		return 0, err
 	}
+	if wait := k.returns.await(v, k.isRecorded(ctx), time.Now()); wait > 0 {
+		return wait, nil
+	}
+	c, err := k.compile(ctx, v)
+	if err != nil {
+		return 0, err
+	}
+	again, taintErr := k.liftTaints(ctx, v, c, informed)
 	if len(v.objects) == 0 {
-		return k.windDown(ctx, v)
+		wait, err := k.windDown(ctx, v)
+		return wake.Sooner(again, wait), errors.Join(taintErr, err)
 	}
 	clear(k.patience)
 
-	c, err := k.compile(ctx, v)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
 	// Nodes that already have an agent are served even if its workload cannot be
 	// put right.
 	v.workloadErr = k.workload.ensure(ctx, c.bundle)
-	return reconcile.Result{}, errors.Join(
-		v.workloadErr,
-		k.writeNodeStates(ctx, v, c),
-		k.writeStatuses(ctx, v, c),
-		k.liftTaints(ctx, v, c),
-	)
+	return again, errors.Join(taintErr, v.workloadErr, k.writeNodeStates(ctx, v, c), k.writeStatuses(ctx, v, c))
 }
 
 func (r *reconciler) keeper(ctx context.Context, name multicluster.ClusterName) (*keeper, error) {
@@ -120,7 +130,7 @@ func (r *reconciler) keeper(ctx context.Context, name multicluster.ClusterName) 
 	defer r.mu.Unlock()
 	if r.clusters[name] == nil {
 		cluster := engaged.(*provider.Cluster)
-		r.clusters[name] = &keeper{cluster: cluster, capabilities: r.capabilities, workload: newWorkload(cluster), patience: patience{}}
+		r.clusters[name] = &keeper{cluster: cluster, capabilities: r.capabilities, workload: newWorkload(cluster), patience: patience{}, started: time.Now()}
 		cluster.OnClose(func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -17,6 +18,8 @@ const (
 	nameLabel      = "app.kubernetes.io/name"
 	managedByLabel = "app.kubernetes.io/managed-by"
 	manager        = "hubward-spoke"
+
+	priorityClass = "system-node-critical"
 
 	hostMount    = "/host"
 	scratchMount = "/run/hubward"
@@ -49,6 +52,17 @@ func roleRef(kind string) rbacv1.RoleRef {
 	return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: names.Agent}
 }
 
+// quotaSpec limits nothing in practice. Some clusters, GKE's among them, admit
+// a critical pod only to a namespace that has a quota for its class.
+func quotaSpec() corev1.ResourceQuotaSpec {
+	return corev1.ResourceQuotaSpec{
+		Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1M")},
+		ScopeSelector: &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{{
+			ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: corev1.ScopeSelectorOpIn, Values: []string{priorityClass},
+		}}},
+	}
+}
+
 // daemonSetSpec names the ServiceAccount's UID, so that pods are replaced when
 // it is: their tokens die with it.
 func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.DaemonSetSpec {
@@ -58,6 +72,14 @@ func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.Da
 	}
 	if agent.AllowProfileCommands {
 		args = append(args, "--allow-profile-commands")
+	}
+	var pullSecrets []corev1.LocalObjectReference
+	if len(agent.ImagePullSecrets) > 0 {
+		pullSecrets = []corev1.LocalObjectReference{{Name: names.Agent}}
+	}
+	env := []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}}
+	for _, extra := range agent.Env {
+		env = append(env, *extra.DeepCopy())
 	}
 	return appsv1.DaemonSetSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: map[string]string{nameLabel: names.Agent}},
@@ -72,7 +94,8 @@ func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.Da
 			},
 			Spec: corev1.PodSpec{
 				ServiceAccountName: names.Agent,
-				PriorityClassName:  "system-node-critical",
+				PriorityClassName:  priorityClass,
+				ImagePullSecrets:   pullSecrets,
 				NodeSelector:       map[string]string{corev1.LabelOSStable: string(corev1.Linux)},
 				Tolerations:        []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 				// It must run before the pod network does, and resolve a mirror's
@@ -80,16 +103,16 @@ func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.Da
 				HostNetwork: true,
 				DNSPolicy:   corev1.DNSDefault,
 				HostPID:     true,
+				// kernel.shm* and its like follow the writer's IPC namespace, even
+				// through the node's own /proc.
+				HostIPC: true,
 				Containers: []corev1.Container{{
-					Name:            "agent",
-					Image:           agent.Image,
-					ImagePullPolicy: agent.ImagePullPolicy,
-					Command:         []string{"/hubward-node"},
-					Args:            args,
-					Env: []corev1.EnvVar{{
-						Name:      "NODE_NAME",
-						ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}},
-					}},
+					Name:                     "agent",
+					Image:                    agent.Image,
+					ImagePullPolicy:          agent.ImagePullPolicy,
+					Command:                  []string{"/hubward-node"},
+					Args:                     args,
+					Env:                      env,
 					Resources:                *agent.Resources.DeepCopy(),
 					SecurityContext:          &corev1.SecurityContext{Privileged: new(true), RunAsUser: new(int64(0))},
 					TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,

@@ -30,7 +30,7 @@ func (k *keeper) writeNodeStates(ctx context.Context, v *view, c *compilation) e
 		writes.Go(func() error { return k.deleteNodeState(ctx, state) })
 	}
 	for _, m := range v.nodes {
-		if !m.isLinux() || (m.state == nil && len(c.configs) == 0) {
+		if !m.isLinux() {
 			continue
 		}
 		spec := spokev1.NodeStateSpec{Node: m.Info, Entries: c.entriesFor(m.Name), MayRestartRuntime: m.Name == restarter}

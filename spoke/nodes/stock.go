@@ -18,6 +18,9 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
+// maxBundleBytes leaves room in the agent's Secret for its pull credentials.
+const maxBundleBytes = corev1.MaxSecretSize - 64<<10
+
 // stock gathers the Secrets and ConfigMaps that nodes need.
 type stock struct {
 	reader    client.Reader
@@ -74,8 +77,8 @@ func (s *stock) supply(ctx context.Context, cfg *config) (*Fault, error) {
 	if fault != nil || len(added) == 0 {
 		return fault, nil
 	}
-	if s.bundle.SizeWith(added) > corev1.MaxSecretSize {
-		return failure("ReferencesTooLarge", "the CAs, certificates and credentials of this cluster's RegistryConfigs exceed 1 MiB together; share or trim them"), nil
+	if s.bundle.SizeWith(added) > maxBundleBytes {
+		return failure("ReferencesTooLarge", "the CAs, certificates and credentials of this cluster's RegistryConfigs exceed 960 KiB together; share or trim them"), nil
 	}
 	maps.Copy(s.bundle, added)
 	return nil, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,14 +13,22 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-// liftTaints removes the start-up taint from each node that is configured.
-func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation) error {
+// hubBound is how long a new cluster's nodes wait to hear from its hub.
+const hubBound = 10 * time.Minute
+
+// liftTaints removes the start-up taint from each node that is configured. Until
+// the cluster is informed, none can be known to be, and it returns when to ask
+// again.
+func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation, informed bool) (time.Duration, error) {
 	key := k.cluster.Settings.NodeAgent.StartupTaint
 	isStartup := func(taint corev1.Taint) bool { return key != "" && taint.Key == key }
 	var errs []error
 	for _, m := range v.nodes {
 		if !slices.ContainsFunc(m.object.Spec.Taints, isStartup) || !isConfigured(m, c) {
 			continue
+		}
+		if !informed {
+			return time.Second, nil
 		}
 		node := m.object.DeepCopy()
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isStartup)
@@ -29,7 +38,7 @@ func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation) error 
 			errs = append(errs, fmt.Errorf("lifting the start-up taint of %s: %w", m.Name, err))
 		}
 	}
-	return errors.Join(errs...)
+	return 0, errors.Join(errs...)
 }
 
 // isConfigured reports whether a node has everything that it can have. Losing

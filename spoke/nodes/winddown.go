@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/wake"
 )
 
 // giveUpAfter is how long a node that cannot answer holds the agent in place.
@@ -17,44 +16,45 @@ import (
 const giveUpAfter = 10 * time.Minute
 
 // windDown is the pass over a cluster with no objects: the nodes undo their
-// changes, and then the agent goes.
-func (k *keeper) windDown(ctx context.Context, v *view) (reconcile.Result, error) {
-	nothing := &compilation{}
-	if err := k.liftTaints(ctx, v, nothing); err != nil {
-		return reconcile.Result{}, err
+// changes, and then the agent goes. It returns when to look again, or zero.
+func (k *keeper) windDown(ctx context.Context, v *view) (time.Duration, error) {
+	daemonSet, err := k.workload.running(ctx)
+	if err != nil {
+		return 0, err
 	}
-	hasState := func(m *member) bool { return m.state != nil }
-	if len(v.strays) == 0 && !slices.ContainsFunc(v.nodes, hasState) {
-		return reconcile.Result{}, k.workload.remove(ctx)
+	// While the agent runs, a missing NodeState says nothing of its node.
+	concerned := slices.DeleteFunc(slices.Clone(v.nodes), func(m *member) bool {
+		return m.state == nil && (daemonSet == nil || !m.isLinux())
+	})
+	hasPods := slices.ContainsFunc(v.nodes, func(m *member) bool { return m.agent != nil })
+	if len(concerned) == 0 && len(v.strays) == 0 {
+		return 0, k.workload.remove(ctx, hasPods)
 	}
 
-	wait := k.patience.wait(v.nodes, time.Now())
-	if wait == 0 {
+	wait := k.patience.wait(concerned, time.Now())
+	if wait == 0 && (daemonSet == nil || !spokev1.IsPaused(daemonSet)) {
 		// The cache may not show the last entries that were written.
 		var states spokev1.NodeStateList
 		if err := k.cluster.GetAPIReader().List(ctx, &states); err != nil {
-			return reconcile.Result{}, fmt.Errorf("listing the NodeStates: %w", err)
+			return 0, fmt.Errorf("listing the NodeStates: %w", err)
 		}
 		if !slices.ContainsFunc(states.Items, func(s spokev1.NodeState) bool { return len(s.Spec.Entries) > 0 }) {
-			return reconcile.Result{}, k.removeAll(ctx, states.Items)
+			return 0, k.removeAll(ctx, states.Items, hasPods)
 		}
-		wait = giveUpAfter
 	}
-	if err := errors.Join(k.workload.ensure(ctx, nil), k.writeNodeStates(ctx, v, nothing)); err != nil {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: wait}, nil
+	return wait, errors.Join(k.workload.ensure(ctx, nil), k.writeNodeStates(ctx, v, &compilation{}))
 }
 
-// removeAll deletes the NodeStates first: as long as one is there, the agent
-// might be brought back for it.
-func (k *keeper) removeAll(ctx context.Context, states []spokev1.NodeState) error {
+func (k *keeper) removeAll(ctx context.Context, states []spokev1.NodeState, hasPods bool) error {
+	if err := k.workload.remove(ctx, hasPods); err != nil {
+		return err
+	}
 	for i := range states {
 		if err := k.deleteNodeState(ctx, &states[i]); err != nil {
 			return err
 		}
 	}
-	return k.workload.remove(ctx)
+	return nil
 }
 
 // patience remembers since when each node has been unable to undo its changes.
@@ -68,7 +68,7 @@ func (p patience) wait(nodes []*member, now time.Time) time.Duration {
 		if isUndone(m.state) || (m.isReady() && m.outage() == "") {
 			delete(p, m.Name)
 			if !isUndone(m.state) {
-				wait = shorter(wait, giveUpAfter)
+				wait = wake.Sooner(wait, giveUpAfter)
 			}
 			continue
 		}
@@ -80,21 +80,12 @@ func (p patience) wait(nodes []*member, now time.Time) time.Duration {
 			since = c[0].LastTransitionTime.Time
 		}
 		if left := giveUpAfter - now.Sub(since); left > 0 {
-			wait = shorter(wait, left)
+			wait = wake.Sooner(wait, left)
 		}
 	}
 	return wait
 }
 
-// shorter treats zero as no wait yet.
-func shorter(a, b time.Duration) time.Duration {
-	if a == 0 {
-		return b
-	}
-	return min(a, b)
-}
-
 func isUndone(state *spokev1.NodeState) bool {
-	return state == nil ||
-		(len(state.Spec.Entries) == 0 && len(state.Status.Entries) == 0 && state.Status.ObservedGeneration == state.Generation)
+	return state != nil && len(state.Spec.Entries) == 0 && len(state.Status.Entries) == 0 && state.Status.ObservedGeneration == state.Generation
 }

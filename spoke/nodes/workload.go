@@ -38,6 +38,10 @@ type workload struct {
 	// daemonSet is the DaemonSet as it was last seen to be right. The API server
 	// adds too many defaults for its spec to be compared.
 	daemonSet daemonSetStamp
+
+	// removed is the DaemonSet that was last deleted, which the cache may still
+	// show.
+	removed types.UID
 }
 
 type daemonSetStamp struct {
@@ -58,7 +62,7 @@ func newWorkload(cluster *provider.Cluster) *workload {
 }
 
 // parts are in the order in which they are made. The DaemonSet comes last.
-func (w *workload) parts(bundle material.Bundle) []part {
+func (w *workload) parts(secretData map[string][]byte) []part {
 	global := metav1.ObjectMeta{Name: names.Agent}
 	local := metav1.ObjectMeta{Namespace: names.Agent, Name: names.Agent}
 	var (
@@ -68,6 +72,7 @@ func (w *workload) parts(bundle material.Bundle) []part {
 		clusterBinding = &rbacv1.ClusterRoleBinding{ObjectMeta: global}
 		role           = &rbacv1.Role{ObjectMeta: local}
 		binding        = &rbacv1.RoleBinding{ObjectMeta: local}
+		quota          = &corev1.ResourceQuota{ObjectMeta: local}
 		secret         = &corev1.Secret{ObjectMeta: local}
 		daemonSet      = &appsv1.DaemonSet{ObjectMeta: local}
 	)
@@ -79,7 +84,9 @@ func (w *workload) parts(bundle material.Bundle) []part {
 		{clusterBinding, func() { clusterBinding.RoleRef, clusterBinding.Subjects = roleRef("ClusterRole"), agentSubjects() }},
 		{role, func() { role.Rules = namespaceRules() }},
 		{binding, func() { binding.RoleRef, binding.Subjects = roleRef("Role"), agentSubjects() }},
-		{secret, func() { secret.Data = maps.Clone(bundle) }},
+		{quota, func() { quota.Spec = quotaSpec() }},
+		// RBAC grants one name, so this is the pods' pull Secret as well.
+		{secret, func() { secret.Type, secret.Data = corev1.SecretTypeDockerConfigJson, secretData }},
 		{daemonSet, func() {
 			if w.daemonSet != (daemonSetStamp{daemonSet.UID, account.UID, daemonSet.Generation}) {
 				daemonSet.Spec = daemonSetSpec(w.cluster.Settings.NodeAgent, account.UID)
@@ -90,8 +97,12 @@ func (w *workload) parts(bundle material.Bundle) []part {
 
 // ensure makes or repairs every part.
 func (w *workload) ensure(ctx context.Context, bundle material.Bundle) error {
+	credentials, pullErr := w.pullCredentials(ctx)
+	secretData := map[string][]byte{corev1.DockerConfigJsonKey: credentials}
+	maps.Copy(secretData, bundle)
+
 	var account types.UID
-	for _, p := range w.parts(bundle) {
+	for _, p := range w.parts(secretData) {
 		if err := w.ensurePart(ctx, p); apierrors.IsConflict(err) {
 			return nil // The event for the newer version brings another pass.
 		} else if err != nil {
@@ -106,7 +117,7 @@ func (w *workload) ensure(ctx context.Context, bundle material.Bundle) error {
 			}
 		}
 	}
-	return nil
+	return pullErr
 }
 
 func (w *workload) ensurePart(ctx context.Context, p part) error {
@@ -137,17 +148,37 @@ func (w *workload) ensurePart(ctx context.Context, p part) error {
 	return w.create(ctx, p.obj)
 }
 
-// remove deletes the parts that are ours, the DaemonSet first.
-func (w *workload) remove(ctx context.Context) error {
+// running returns the DaemonSet, or nil if there is none of ours.
+func (w *workload) running(ctx context.Context) (*appsv1.DaemonSet, error) {
+	daemonSet := &appsv1.DaemonSet{}
+	if err := w.cluster.GetClient().Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, daemonSet); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if !w.owns(daemonSet) || daemonSet.UID == w.removed || daemonSet.DeletionTimestamp != nil {
+		return nil, nil
+	}
+	return daemonSet, nil
+}
+
+// remove deletes the parts that are ours, the DaemonSet first. The namespace
+// stays while it has pods: one on a dead node would keep it terminating, and so
+// keep the next agent off every node.
+func (w *workload) remove(ctx context.Context, hasPods bool) error {
 	c := w.cluster.GetClient()
 	for _, p := range slices.Backward(w.parts(nil)) {
+		if _, isNamespace := p.obj.(*corev1.Namespace); isNamespace && hasPods {
+			return nil
+		}
 		err := c.Get(ctx, client.ObjectKeyFromObject(p.obj), p.obj)
 		if err == nil && spokev1.IsPaused(p.obj) {
-			return nil // It needs the rest, and would go with its namespace.
+			return nil // It would go with its namespace.
 		}
 		if err == nil && w.owns(p.obj) && p.obj.GetDeletionTimestamp() == nil {
 			log.FromContext(ctx).Info("Deleting the " + w.describe(p.obj))
 			err = c.Delete(ctx, p.obj, client.Preconditions{UID: new(p.obj.GetUID())})
+			if _, isDaemonSet := p.obj.(*appsv1.DaemonSet); isDaemonSet && err == nil {
+				w.removed = p.obj.GetUID()
+			}
 		}
 		if ignoreStale(err) != nil {
 			return fmt.Errorf("removing the %s: %w", w.describe(p.obj), err)

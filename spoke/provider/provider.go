@@ -51,9 +51,13 @@ type Cluster struct {
 	// Token is the join token from the cluster's kubeconfig Secret, if any.
 	Token string
 
+	// Informed is true once the cluster's objects include what its hub has for
+	// it, as far as that can be known.
+	Informed atomic.Bool
+
 	rawSettings string
 	disengage   context.CancelCauseFunc
-	lifetime    context.Context //nolint:containedctx // It is only ever waited for.
+	lifetime    context.Context
 }
 
 // Restart disengages the cluster because of err, and engages it anew.

@@ -29,6 +29,8 @@ import (
 // probeTimeout bounds each call before a cluster's cache runs.
 const probeTimeout = 10 * time.Second
 
+var backoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 15 * time.Second}
+
 var (
 	errSettingsChanged = errors.New("the settings changed")
 	errAwaitingHome    = errors.New("the home cluster's settings are not known yet")
@@ -42,14 +44,21 @@ func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, secret *
 		name = "secret/" + secret.Name
 	}
 	clusterCtx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("cluster", name))
-	retry := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 15 * time.Second}
-	for {
-		cl, err := p.open(clusterCtx, secret)
+	for retry := backoff; ; {
+		began := time.Now()
+		lifetime, disengage := context.WithCancelCause(clusterCtx)
+		cl := &Cluster{Source: name, Namespace: p.opts.Namespace, lifetime: lifetime, disengage: disengage}
+		err := p.open(lifetime, cl, secret)
 		if err == nil {
 			if secret == nil {
 				p.setHomeHub(ctx, aware, cl.Settings.Hub)
 			}
-			err = p.engage(clusterCtx, aware, name, cl)
+			err = p.engage(lifetime, aware, cl)
+		}
+		disengage(err)
+		err = context.Cause(lifetime)
+		if time.Since(began) > syncTimeout {
+			retry = backoff
 		}
 		// Once the home cluster's settings are known, setHomeHub starts over.
 		if ctx.Err() != nil || errors.Is(err, errAwaitingHome) {
@@ -68,14 +77,15 @@ func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, secret *
 }
 
 // open reads a cluster's settings, and builds its clients.
-func (p *Provider) open(ctx context.Context, secret *corev1.Secret) (*Cluster, error) {
+func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret) error {
 	config := p.opts.Home.GetConfig()
 	if secret != nil {
 		var err error
 		if config, err = restConfig(secret.Data["kubeconfig"]); err != nil {
-			return nil, fmt.Errorf("the Secret's key kubeconfig: %w", err)
+			return fmt.Errorf("the Secret's key kubeconfig: %w", err)
 		}
 		config.UserAgent = p.opts.Home.GetConfig().UserAgent
+		config.Wrap((&watchdog{lost: cl.Restart}).wrap)
 	}
 
 	// Discovery takes no context, so only the client's timeout can bound it.
@@ -83,19 +93,18 @@ func (p *Provider) open(ctx context.Context, secret *corev1.Secret) (*Cluster, e
 	bounded.Timeout = probeTimeout
 	probe, err := rest.HTTPClientFor(bounded)
 	if err != nil {
-		return nil, fmt.Errorf("building the cluster's client: %w", err)
+		return fmt.Errorf("building the cluster's client: %w", err)
 	}
 	mapper, err := apiutil.NewDynamicRESTMapper(bounded, probe)
 	if err != nil {
-		return nil, fmt.Errorf("building the cluster's client: %w", err)
+		return fmt.Errorf("building the cluster's client: %w", err)
 	}
-	cl := &Cluster{Namespace: p.opts.Namespace}
 	cl.Cluster, err = cluster.New(config, func(o *cluster.Options) {
 		o.Scheme, o.Cache = p.opts.Home.GetScheme(), p.opts.Cache()
 		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil }
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reaching the cluster, which must have the spoke chart installed: %w", err)
+		return fmt.Errorf("reaching the cluster, which must have the spoke chart installed: %w", err)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -103,16 +112,16 @@ func (p *Provider) open(ctx context.Context, secret *corev1.Secret) (*Cluster, e
 	configMap := &corev1.ConfigMap{}
 	key := client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}
 	if err := cl.GetAPIReader().Get(ctx, key, configMap); err != nil {
-		return nil, fmt.Errorf("reading the spoke chart's ConfigMap %s: %w", key, err)
+		return fmt.Errorf("reading the spoke chart's ConfigMap %s: %w", key, err)
 	}
 	cl.rawSettings = configMap.Data[settings.Key]
 	if cl.Settings, err = settings.Parse(cl.rawSettings); err != nil {
-		return nil, fmt.Errorf("the ConfigMap %s does not fit this version of the spoke: %w", key, err)
+		return fmt.Errorf("the ConfigMap %s does not fit this version of the spoke: %w", key, err)
 	}
 	if secret != nil {
-		return cl, p.inherit(cl, secret)
+		return p.inherit(cl, secret)
 	}
-	return cl, nil
+	return nil
 }
 
 // inherit fills in what a hosted cluster's own chart leaves open.
@@ -131,11 +140,7 @@ func (p *Provider) inherit(cl *Cluster, secret *corev1.Secret) error {
 }
 
 // engage runs a cluster until ctx ends or its settings change.
-func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, name string, cl *Cluster) error {
-	ctx, disengage := context.WithCancelCause(ctx)
-	defer disengage(nil)
-	cl.Source, cl.lifetime, cl.disengage = name, ctx, disengage
-
+func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, cl *Cluster) error {
 	// Add waits under a timeout for these; Engage would wait under a lock.
 	for obj := range p.opts.Cache().ByObject {
 		if _, err := cl.GetCache().GetInformer(ctx, obj, cache.BlockUntilSynced(false)); err != nil {
@@ -144,7 +149,7 @@ func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, name st
 	}
 	// A stopped cluster is removed by name some time later, so the next
 	// engagement needs another.
-	unique := multicluster.ClusterName(fmt.Sprintf("%s#%d", name, p.engagements.Add(1)))
+	unique := multicluster.ClusterName(fmt.Sprintf("%s#%d", cl.Source, p.engagements.Add(1)))
 	if err := p.Add(ctx, unique, cl, aware); err != nil {
 		return err
 	}
@@ -152,7 +157,7 @@ func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, name st
 
 	err := informer.Follow(ctx, cl.GetCache(), &corev1.ConfigMap{}, func(configMap *corev1.ConfigMap, deleted bool) {
 		if configMap.Name == names.SpokeConfigMap && !deleted && configMap.Data[settings.Key] != cl.rawSettings {
-			disengage(errSettingsChanged)
+			cl.Restart(errSettingsChanged)
 		}
 	})
 	if err != nil {

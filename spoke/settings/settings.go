@@ -44,12 +44,14 @@ type Accept struct {
 
 // NodeAgent is how the node agent runs.
 type NodeAgent struct {
-	Image                  string                      `json:"image"`
-	ImagePullPolicy        corev1.PullPolicy           `json:"imagePullPolicy"`
-	Resources              corev1.ResourceRequirements `json:"resources"`
-	StartupTaint           string                      `json:"startupTaint"`
-	ManageContainerdConfig bool                        `json:"manageContainerdConfig"`
-	AllowProfileCommands   bool                        `json:"allowProfileCommands"`
+	Image                  string                        `json:"image"`
+	ImagePullPolicy        corev1.PullPolicy             `json:"imagePullPolicy"`
+	ImagePullSecrets       []corev1.LocalObjectReference `json:"imagePullSecrets"`
+	Env                    []corev1.EnvVar               `json:"env"`
+	Resources              corev1.ResourceRequirements   `json:"resources"`
+	StartupTaint           string                        `json:"startupTaint"`
+	ManageContainerdConfig bool                          `json:"manageContainerdConfig"`
+	AllowProfileCommands   bool                          `json:"allowProfileCommands"`
 }
 
 // Parse refuses a field that it does not know: that may be a restriction which

@@ -28,6 +28,8 @@ data:
     nodeAgent:
       image: {{ include "hubward.image" (list . $agent.image) | quote }}
       imagePullPolicy: {{ $agent.image.pullPolicy }}
+      imagePullSecrets: {{ .Values.imagePullSecrets | default list | toJson }}
+      env: {{ $agent.env | default list | toJson }}
       resources: {{ $agent.resources | default dict | toJson }}
       startupTaint: {{ $agent.startupTaint | quote }}
       manageContainerdConfig: {{ $agent.manageContainerdConfig }}

@@ -17,6 +17,7 @@ rules:
   - hubward-node
   resources:
   - namespaces
+  - resourcequotas
   - secrets
   - serviceaccounts
   verbs:
@@ -118,6 +119,13 @@ rules:
   - leases
   verbs:
   - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - hubward-spoke
+  resources:
+  - leases
+  verbs:
   - get
   - update
 - apiGroups:

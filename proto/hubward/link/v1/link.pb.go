@@ -186,6 +186,7 @@ type SyncResponse struct {
 	//	*SyncResponse_Keep
 	//	*SyncResponse_Withdraw
 	//	*SyncResponse_Heartbeat
+	//	*SyncResponse_Answered
 	Body          isSyncResponse_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -273,6 +274,15 @@ func (x *SyncResponse) GetHeartbeat() *Heartbeat {
 	return nil
 }
 
+func (x *SyncResponse) GetAnswered() *Answered {
+	if x != nil {
+		if x, ok := x.Body.(*SyncResponse_Answered); ok {
+			return x.Answered
+		}
+	}
+	return nil
+}
+
 type isSyncResponse_Body interface {
 	isSyncResponse_Body()
 }
@@ -297,6 +307,10 @@ type SyncResponse_Heartbeat struct {
 	Heartbeat *Heartbeat `protobuf:"bytes,5,opt,name=heartbeat,proto3,oneof"`
 }
 
+type SyncResponse_Answered struct {
+	Answered *Answered `protobuf:"bytes,6,opt,name=answered,proto3,oneof"`
+}
+
 func (*SyncResponse_Welcome) isSyncResponse_Body() {}
 
 func (*SyncResponse_Apply) isSyncResponse_Body() {}
@@ -306,6 +320,8 @@ func (*SyncResponse_Keep) isSyncResponse_Body() {}
 func (*SyncResponse_Withdraw) isSyncResponse_Body() {}
 
 func (*SyncResponse_Heartbeat) isSyncResponse_Body() {}
+
+func (*SyncResponse_Answered) isSyncResponse_Body() {}
 
 // Hello opens a stream.
 type Hello struct {
@@ -426,6 +442,43 @@ func (x *Welcome) GetProtocolVersion() uint32 {
 	return 0
 }
 
+// Answered follows the instructions that answer the inventory.
+type Answered struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answered) Reset() {
+	*x = Answered{}
+	mi := &file_hubward_link_v1_link_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answered) ProtoMessage() {}
+
+func (x *Answered) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_link_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answered.ProtoReflect.Descriptor instead.
+func (*Answered) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{4}
+}
+
 // Heartbeat is a message, not an HTTP/2 ping, because proxies answer those
 // themselves.
 type Heartbeat struct {
@@ -436,7 +489,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[4]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +501,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[4]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +514,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{4}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{5}
 }
 
 // ObjectKey names an object on a spoke. It has no UID, because a restored hub
@@ -479,7 +532,7 @@ type ObjectKey struct {
 
 func (x *ObjectKey) Reset() {
 	*x = ObjectKey{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[5]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +544,7 @@ func (x *ObjectKey) String() string {
 func (*ObjectKey) ProtoMessage() {}
 
 func (x *ObjectKey) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[5]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +557,7 @@ func (x *ObjectKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectKey.ProtoReflect.Descriptor instead.
 func (*ObjectKey) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{5}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ObjectKey) GetKind() string {
@@ -545,7 +598,7 @@ type Apply struct {
 
 func (x *Apply) Reset() {
 	*x = Apply{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[6]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +610,7 @@ func (x *Apply) String() string {
 func (*Apply) ProtoMessage() {}
 
 func (x *Apply) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[6]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +623,7 @@ func (x *Apply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Apply.ProtoReflect.Descriptor instead.
 func (*Apply) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{6}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Apply) GetKey() *ObjectKey {
@@ -620,7 +673,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[7]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +685,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[7]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +698,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{7}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attachment) GetKind() string {
@@ -695,7 +748,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +760,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +773,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{8}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Keep) GetKey() *ObjectKey {
@@ -747,7 +800,7 @@ type Withdraw struct {
 
 func (x *Withdraw) Reset() {
 	*x = Withdraw{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +812,7 @@ func (x *Withdraw) String() string {
 func (*Withdraw) ProtoMessage() {}
 
 func (x *Withdraw) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +825,7 @@ func (x *Withdraw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdraw.ProtoReflect.Descriptor instead.
 func (*Withdraw) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Withdraw) GetKey() *ObjectKey {
@@ -797,7 +850,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +862,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +875,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Report) GetHoldings() []*Holding {
@@ -863,7 +916,7 @@ type Holding struct {
 
 func (x *Holding) Reset() {
 	*x = Holding{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +928,7 @@ func (x *Holding) String() string {
 func (*Holding) ProtoMessage() {}
 
 func (x *Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +941,7 @@ func (x *Holding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holding.ProtoReflect.Descriptor instead.
 func (*Holding) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Holding) GetKey() *ObjectKey {
@@ -947,7 +1000,7 @@ type NodeCount struct {
 
 func (x *NodeCount) Reset() {
 	*x = NodeCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1012,7 @@ func (x *NodeCount) String() string {
 func (*NodeCount) ProtoMessage() {}
 
 func (x *NodeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1025,7 @@ func (x *NodeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCount.ProtoReflect.Descriptor instead.
 func (*NodeCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NodeCount) GetRuntime() string {
@@ -1022,7 +1075,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1087,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1100,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Cause) GetNode() string {
@@ -1080,13 +1133,14 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\x05hello\x18\x01 \x01(\v2\x16.hubward.link.v1.HelloH\x00R\x05hello\x121\n" +
 	"\x06report\x18\x02 \x01(\v2\x17.hubward.link.v1.ReportH\x00R\x06report\x12:\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x1a.hubward.link.v1.HeartbeatH\x00R\theartbeatB\x06\n" +
-	"\x04body\"\x9e\x02\n" +
+	"\x04body\"\xd7\x02\n" +
 	"\fSyncResponse\x124\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.hubward.link.v1.WelcomeH\x00R\awelcome\x12.\n" +
 	"\x05apply\x18\x02 \x01(\v2\x16.hubward.link.v1.ApplyH\x00R\x05apply\x12+\n" +
 	"\x04keep\x18\x03 \x01(\v2\x15.hubward.link.v1.KeepH\x00R\x04keep\x127\n" +
 	"\bwithdraw\x18\x04 \x01(\v2\x19.hubward.link.v1.WithdrawH\x00R\bwithdraw\x12:\n" +
-	"\theartbeat\x18\x05 \x01(\v2\x1a.hubward.link.v1.HeartbeatH\x00R\theartbeatB\x06\n" +
+	"\theartbeat\x18\x05 \x01(\v2\x1a.hubward.link.v1.HeartbeatH\x00R\theartbeat\x127\n" +
+	"\banswered\x18\x06 \x01(\v2\x19.hubward.link.v1.AnsweredH\x00R\bansweredB\x06\n" +
 	"\x04body\"\x9a\x01\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x1d\n" +
@@ -1095,7 +1149,9 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12-\n" +
 	"\x12kubernetes_version\x18\x04 \x01(\tR\x11kubernetesVersion\"4\n" +
 	"\aWelcome\x12)\n" +
-	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\"\v\n" +
+	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\"\n" +
+	"\n" +
+	"\bAnswered\"\v\n" +
 	"\tHeartbeat\"Q\n" +
 	"\tObjectKey\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
@@ -1167,54 +1223,56 @@ func file_hubward_link_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_hubward_link_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_hubward_link_v1_link_proto_goTypes = []any{
 	(State)(0),           // 0: hubward.link.v1.State
 	(*SyncRequest)(nil),  // 1: hubward.link.v1.SyncRequest
 	(*SyncResponse)(nil), // 2: hubward.link.v1.SyncResponse
 	(*Hello)(nil),        // 3: hubward.link.v1.Hello
 	(*Welcome)(nil),      // 4: hubward.link.v1.Welcome
-	(*Heartbeat)(nil),    // 5: hubward.link.v1.Heartbeat
-	(*ObjectKey)(nil),    // 6: hubward.link.v1.ObjectKey
-	(*Apply)(nil),        // 7: hubward.link.v1.Apply
-	(*Attachment)(nil),   // 8: hubward.link.v1.Attachment
-	(*Keep)(nil),         // 9: hubward.link.v1.Keep
-	(*Withdraw)(nil),     // 10: hubward.link.v1.Withdraw
-	(*Report)(nil),       // 11: hubward.link.v1.Report
-	(*Holding)(nil),      // 12: hubward.link.v1.Holding
-	(*NodeCount)(nil),    // 13: hubward.link.v1.NodeCount
-	(*Cause)(nil),        // 14: hubward.link.v1.Cause
-	nil,                  // 15: hubward.link.v1.Attachment.DataEntry
-	nil,                  // 16: hubward.link.v1.Attachment.TextEntry
+	(*Answered)(nil),     // 5: hubward.link.v1.Answered
+	(*Heartbeat)(nil),    // 6: hubward.link.v1.Heartbeat
+	(*ObjectKey)(nil),    // 7: hubward.link.v1.ObjectKey
+	(*Apply)(nil),        // 8: hubward.link.v1.Apply
+	(*Attachment)(nil),   // 9: hubward.link.v1.Attachment
+	(*Keep)(nil),         // 10: hubward.link.v1.Keep
+	(*Withdraw)(nil),     // 11: hubward.link.v1.Withdraw
+	(*Report)(nil),       // 12: hubward.link.v1.Report
+	(*Holding)(nil),      // 13: hubward.link.v1.Holding
+	(*NodeCount)(nil),    // 14: hubward.link.v1.NodeCount
+	(*Cause)(nil),        // 15: hubward.link.v1.Cause
+	nil,                  // 16: hubward.link.v1.Attachment.DataEntry
+	nil,                  // 17: hubward.link.v1.Attachment.TextEntry
 }
 var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	3,  // 0: hubward.link.v1.SyncRequest.hello:type_name -> hubward.link.v1.Hello
-	11, // 1: hubward.link.v1.SyncRequest.report:type_name -> hubward.link.v1.Report
-	5,  // 2: hubward.link.v1.SyncRequest.heartbeat:type_name -> hubward.link.v1.Heartbeat
+	12, // 1: hubward.link.v1.SyncRequest.report:type_name -> hubward.link.v1.Report
+	6,  // 2: hubward.link.v1.SyncRequest.heartbeat:type_name -> hubward.link.v1.Heartbeat
 	4,  // 3: hubward.link.v1.SyncResponse.welcome:type_name -> hubward.link.v1.Welcome
-	7,  // 4: hubward.link.v1.SyncResponse.apply:type_name -> hubward.link.v1.Apply
-	9,  // 5: hubward.link.v1.SyncResponse.keep:type_name -> hubward.link.v1.Keep
-	10, // 6: hubward.link.v1.SyncResponse.withdraw:type_name -> hubward.link.v1.Withdraw
-	5,  // 7: hubward.link.v1.SyncResponse.heartbeat:type_name -> hubward.link.v1.Heartbeat
-	6,  // 8: hubward.link.v1.Apply.key:type_name -> hubward.link.v1.ObjectKey
-	8,  // 9: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
-	15, // 10: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
-	16, // 11: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
-	6,  // 12: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
-	6,  // 13: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
-	12, // 14: hubward.link.v1.Report.holdings:type_name -> hubward.link.v1.Holding
-	6,  // 15: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
-	6,  // 16: hubward.link.v1.Holding.key:type_name -> hubward.link.v1.ObjectKey
-	0,  // 17: hubward.link.v1.Holding.state:type_name -> hubward.link.v1.State
-	13, // 18: hubward.link.v1.Holding.nodes:type_name -> hubward.link.v1.NodeCount
-	14, // 19: hubward.link.v1.Holding.causes:type_name -> hubward.link.v1.Cause
-	1,  // 20: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
-	2,  // 21: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
-	21, // [21:22] is the sub-list for method output_type
-	20, // [20:21] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	8,  // 4: hubward.link.v1.SyncResponse.apply:type_name -> hubward.link.v1.Apply
+	10, // 5: hubward.link.v1.SyncResponse.keep:type_name -> hubward.link.v1.Keep
+	11, // 6: hubward.link.v1.SyncResponse.withdraw:type_name -> hubward.link.v1.Withdraw
+	6,  // 7: hubward.link.v1.SyncResponse.heartbeat:type_name -> hubward.link.v1.Heartbeat
+	5,  // 8: hubward.link.v1.SyncResponse.answered:type_name -> hubward.link.v1.Answered
+	7,  // 9: hubward.link.v1.Apply.key:type_name -> hubward.link.v1.ObjectKey
+	9,  // 10: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
+	16, // 11: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
+	17, // 12: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
+	7,  // 13: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
+	7,  // 14: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
+	13, // 15: hubward.link.v1.Report.holdings:type_name -> hubward.link.v1.Holding
+	7,  // 16: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
+	7,  // 17: hubward.link.v1.Holding.key:type_name -> hubward.link.v1.ObjectKey
+	0,  // 18: hubward.link.v1.Holding.state:type_name -> hubward.link.v1.State
+	14, // 19: hubward.link.v1.Holding.nodes:type_name -> hubward.link.v1.NodeCount
+	15, // 20: hubward.link.v1.Holding.causes:type_name -> hubward.link.v1.Cause
+	1,  // 21: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
+	2,  // 22: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
+	22, // [22:23] is the sub-list for method output_type
+	21, // [21:22] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_link_proto_init() }
@@ -1233,6 +1291,7 @@ func file_hubward_link_v1_link_proto_init() {
 		(*SyncResponse_Keep)(nil),
 		(*SyncResponse_Withdraw)(nil),
 		(*SyncResponse_Heartbeat)(nil),
+		(*SyncResponse_Answered)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1240,7 +1299,7 @@ func file_hubward_link_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_link_proto_rawDesc), len(file_hubward_link_v1_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

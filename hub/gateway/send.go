@@ -1,0 +1,84 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// send answers the inventory, and then sends differences until ctx ends.
+func (s *session) send(ctx context.Context) error {
+	welcome := &linkv1.Welcome{ProtocolVersion: min(wire.Version, s.hello.GetProtocolVersion())}
+	if err := s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Welcome{Welcome: welcome}}); err != nil {
+		return err
+	}
+	s.pending.Add(s.catalog.Keys()...)
+	if err := s.sendPending(ctx); err != nil {
+		return err
+	}
+	err := s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Answered{Answered: &linkv1.Answered{}}})
+
+	heartbeat := time.NewTicker(wire.HeartbeatInterval)
+	defer heartbeat.Stop()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-heartbeat.C:
+			err = s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
+		case <-s.relabelled:
+			s.pending.Add(s.catalog.Keys()...)
+		case <-s.pending.Ready():
+			err = s.sendPending(ctx)
+		}
+	}
+	return err
+}
+
+// sendPending withdraws only from a catalog that has just proved current. Each
+// kind has a watch of its own, so a policy's new selector can arrive before the
+// label that was set on the Spoke to match it.
+func (s *session) sendPending(ctx context.Context) error {
+	doubtful, err := s.instruct(s.pending.Take(), false)
+	if err != nil || len(doubtful) == 0 {
+		return err
+	}
+	if err := s.catchUp(ctx); err != nil {
+		return err
+	}
+	_, err = s.instruct(doubtful, true)
+	return err
+}
+
+// instruct sends what the keys call for. It returns those that it may not
+// withdraw.
+func (s *session) instruct(keys []kinds.Key, mayWithdraw bool) (doubtful []kinds.Key, _ error) {
+	for _, key := range keys {
+		spoke := s.catalog.Spoke(s.caller.name)
+		if err := s.caller.authorize(spoke); err != nil {
+			return nil, err
+		}
+		action, policy := s.catalog.Decide(key, spoke)
+		if action == placement.Withdraw && !mayWithdraw {
+			if s.ledger.knows(key) {
+				doubtful = append(doubtful, key)
+			}
+		} else if message := s.ledger.instruct(key, action, policy); message != nil {
+			if err := s.write(message); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return doubtful, nil
+}
+
+func (s *session) write(message *linkv1.SyncResponse) error {
+	if s.stream.Send(message) != nil {
+		return errClosed
+	}
+	return nil
+}
