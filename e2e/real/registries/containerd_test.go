@@ -3,8 +3,9 @@
 package registries_test
 
 import (
-	"cmp"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/e2e/real/sandbox"
 	"github.com/hubward/hubward/spoke/agent/registry"
 	"github.com/hubward/hubward/spoke/agent/registry/engine"
 )
@@ -131,7 +132,7 @@ var _ = Describe("A running containerd", func() {
 		})
 
 		It("gets config_path and one restart in its turn, and its file back on withdrawal", func() {
-			writeUnit("always")
+			writeUnit(containerd, "always")
 			Expect(a.sync()).To(be(spokev1.StateProgressing, "AwaitingRestart", "this node's turn"))
 			Expect(a.last.WantsRuntimeRestart).To(BeTrue())
 			Expect(os.ReadFile(containerdConfig)).To(BeEquivalentTo(withoutConfigPath))
@@ -155,8 +156,36 @@ var _ = Describe("A running containerd", func() {
 			Expect(containerd.ended).NotTo(BeClosed())
 		})
 
+		It("keeps the turn after a restart that failed, even once it serves again", func() {
+			writeUnit(containerd, "always")
+			a.in.MayRestartRuntime = true
+			a.sync()
+			Eventually(containerd.ended).Should(BeClosed())
+
+			By("dating the restart back, in place of two minutes' wait")
+			const record = "/var/lib/hubward/registries-containerd.json"
+			text, err := os.ReadFile(record)
+			Expect(err).NotTo(HaveOccurred())
+			write(record, strings.Replace(string(text), `"stoppedAt": "2`, `"stoppedAt": "1`, 1))
+			failed := be(spokev1.StateFailed, "RestartFailed", "no other node restarts")
+			Expect(a.sync()).To(failed)
+			Expect(os.ReadFile(containerdConfig)).To(BeEquivalentTo(withoutConfigPath))
+
+			containerd = startContainerd()
+			Eventually(func() ([]byte, error) { a.sync(); return os.ReadFile(record) }).ShouldNot(ContainSubstring("stopped"))
+			Expect(a.sync()).To(failed)
+			Expect(a.last.WantsRuntimeRestart).To(BeTrue())
+
+			containerd.stop()
+			write(containerdConfig, withConfigPath)
+			startContainerd()
+			Eventually(a.sync).Should(beReady())
+			Expect(a.last.WantsRuntimeRestart).To(BeFalse())
+			Expect(containerdDaemon.pull(name)).To(Succeed())
+		})
+
 		It("is not ended where nothing would start it again", func() {
-			writeUnit("no")
+			writeUnit(containerd, "no")
 			a.in.MayRestartRuntime = true
 			Expect(a.sync()).To(be(spokev1.StateFailed, "RestartNeeded", "lacks Restart=always"))
 			Expect(a.last.WantsRuntimeRestart).To(BeFalse())
@@ -167,7 +196,10 @@ var _ = Describe("A running containerd", func() {
 
 // writeUnit gives the running containerd a unit for the agent to read. The specs
 // themselves play systemd's part, and start it again.
-func writeUnit(restart string) {
-	unit := cmp.Or(host.Root("/").Processes("containerd")[0].Service(), "containerd.service")
-	write("/etc/systemd/system/"+unit, "[Service]\nKillMode=process\nRestart="+restart+"\n")
+func writeUnit(containerd *daemon, restart string) {
+	GinkgoHelper()
+	cgroup := filepath.Join(GinkgoT().TempDir(), "cgroup")
+	write(cgroup, "0::/system.slice/containerd.service\n")
+	Expect(sandbox.Bind(cgroup, fmt.Sprintf("/proc/%d/cgroup", containerd.pid))).To(Succeed())
+	write("/etc/systemd/system/containerd.service", "[Service]\nKillMode=process\nRestart="+restart+"\n")
 }

@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/real/sandbox"
 	"github.com/hubward/hubward/spoke/agent/registry"
 )
 
@@ -81,6 +82,18 @@ var _ = Describe("A running CRI-O (simulated)", func() {
 		Eventually(a.sync).Should(beReady())
 		a.withdraw()
 		Eventually(reloads).Should(Equal(3))
+	})
+
+	It("is not reloaded again and again for a file that cannot be repaired", func() {
+		const dropIn = "/etc/containers/registries.conf.d/zz-hubward-docker.io.conf"
+		a.apply(hubMirror, "https://"+openHost, withCA)
+		// A mount point cannot be replaced.
+		Expect(sandbox.Bind("/etc/containers/registries.conf", dropIn)).To(Succeed())
+		Consistently(a.sync, "1s").Should(be(spokev1.StateFailed, "WriteFailed", dropIn))
+		Expect(reloads()).To(BeNumerically("<=", 2))
+
+		Expect(sandbox.Unmount(dropIn)).To(Succeed())
+		Eventually(a.sync).Should(beReady())
 	})
 
 	It("keeps the node from being ready until it has read the files", func() {

@@ -118,7 +118,7 @@ var _ = Describe("A RegistryPolicy", Ordered, ContinueOnFailure, func() {
 		freshNode()
 		write(containerdConfig, withoutConfigPath)
 		containerd := startContainerd()
-		writeUnit("always")
+		writeUnit(containerd, "always")
 		addNode("bare", spokev1.NodeInfo{Runtime: spokev1.RuntimeContainerd, RuntimeVersion: versionOf("containerd")})
 
 		policy := create("bare", parse(hubMirror, "https://"+openHost, withCA))

@@ -136,6 +136,9 @@ func (r Record[T]) Load() (T, error) {
 	return value, nil
 }
 
+// Exists reports whether the node has the record.
+func (r Record[T]) Exists() bool { return r.Root.Exists(r.path()) }
+
 // Save writes the record durably.
 func (r Record[T]) Save(value T) error {
 	data, err := json.MarshalIndent(value, "", "  ")

@@ -1,26 +1,35 @@
 package registry
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/agent/registry/fault"
 	"github.com/hubward/hubward/spoke/agent/registry/ledger"
 	"github.com/hubward/hubward/spoke/agent/registry/route"
 	"github.com/hubward/hubward/spoke/agent/task"
 )
 
-// setbackTime is how long a version that could not be written is left untried.
-// Going back to the previous one changes watched files, which would otherwise
-// bring on the next try at once.
-const setbackTime = 2 * time.Second
+const firstSetback, longestSetback = 2 * time.Second, 2 * time.Minute
 
+// setback leaves a version that could not be written untried, for twice as long
+// each time: writing a part of it and going back may cost the runtime a reload.
 type setback struct {
 	digest string
 	err    error
+	length time.Duration
 	until  time.Time
+}
+
+func (s setback) next(digest string, err error) setback {
+	length := firstSetback
+	if s.digest == digest {
+		length = min(2*s.length, longestSetback)
+	}
+	return setback{digest, err, length, time.Now().Add(length)}
 }
 
 // admit returns the entry's version if it may be written, and changes no file.
@@ -33,19 +42,14 @@ func (p *pass) admit(ctx context.Context, entry task.Entry) (version, error) {
 	if err := p.render(entry.Name, routes, &v); err != nil {
 		return v, err
 	}
-	if err := p.clash(v); err != nil {
+	if err := cmp.Or(p.rival(entry), p.clash(v)); err != nil {
 		return v, err
 	}
 	if err := p.ledger.Check(v.claims()); err != nil {
 		return v, err
 	}
-	if s := p.setbacks[entry.Name]; s.digest == v.Digest && time.Now().Before(s.until) {
-		p.callAgain(time.Until(s.until))
-		return v, s.err
-	}
-	delete(p.setbacks, entry.Name)
 
-	failure, done := p.verify(ctx, entry.Name, routes)
+	failure, done := p.verify(ctx, entry.Name, v, routes)
 	previous := p.record.Versions[entry.Name]
 	switch {
 	case previous.Digest == v.Digest && !done:
@@ -58,7 +62,27 @@ func (p *pass) admit(ctx context.Context, entry task.Entry) (version, error) {
 	case failure != "":
 		return v, fault.VerifyFailed.Errorf("%s", failure)
 	}
+	if s := p.setbacks[entry.Name]; s.digest == v.Digest && time.Now().Before(s.until) {
+		p.callAgain(time.Until(s.until))
+		return v, s.err
+	}
 	return v, nil
+}
+
+// rival returns an error if an earlier entry names one of the entry's registries.
+// The cluster gives each to one config, but leaves a node the last entry of a
+// config that has become unusable. Names alone decide, so that no restart or
+// failure moves a registry back and forth.
+func (p *pass) rival(entry task.Entry) error {
+	for _, other := range p.in.Entries {
+		for _, theirs := range other.Registries {
+			same := func(ours spokev1.Registry) bool { return ours.Name == theirs.Name }
+			if other.Name < entry.Name && slices.ContainsFunc(entry.Registries, same) {
+				return fault.Conflict.Errorf("the RegistryConfig %s also has %s on this node, and wins as the first by name; one of the two is kept in an old version, so fix the problem that its status names", other.Name, theirs.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // render fills in the version's claims. Of several errors it returns one that
@@ -95,10 +119,8 @@ func (p *pass) cede(name, registry string) {
 // before it, needs otherwise. Registries never overlap, but their mirrors may.
 func (p *pass) clash(v version) error {
 	taken := map[string][]ledger.Claim{}
-	for _, name := range slices.Sorted(maps.Keys(p.admitted)) {
-		for _, claim := range p.admitted[name].claims() {
-			taken[claim.Path] = append(taken[claim.Path], claim)
-		}
+	for _, claim := range claimsOf(p.admitted) {
+		taken[claim.Path] = append(taken[claim.Path], claim)
 	}
 	for _, claim := range v.claims() {
 		if at := slices.IndexFunc(taken[claim.Path], claim.Clashes); at >= 0 {

@@ -10,6 +10,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/spoke/agent/task"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 	toA     = "config_path = '/a'\n"
 	toList  = "config_path = '/a:/b'\n"
 	imports = "imports = ['/etc/containerd/conf.d/*.toml']\n"
+
+	localPulls = "[plugins.'io.containerd.cri.v1.images']\nuse_local_image_pull = true\n"
 )
 
 func TestHostsGoWhereContainerdReads(t *testing.T) {
@@ -46,9 +49,14 @@ func TestHostsGoWhereContainerdReads(t *testing.T) {
 		{name: "a list on 1.x", version: "1.7.27", main: v2 + v2Table + toList, dir: "/a"},
 		{name: "a list on 2.0", version: "2.0.5", main: v3 + v3Table + toList, dir: "/a"},
 		{name: "a list on 2.1", version: "2.1.4", main: v3 + v3Table + toList, reason: "ConfigPathIgnored", message: `change line 3 to config_path = "/a"`},
-		{name: "a list with local pulls", version: "2.1.4", main: v3 + "[plugins.'io.containerd.cri.v1.images']\nuse_local_image_pull = true\n" + v3Table + toList, dir: "/a"},
+		{name: "a list with local pulls", version: "2.1.4", main: v3 + localPulls + v3Table + toList, dir: "/a"},
 		{name: "the default is such a list", version: "2.2.0", main: v3, reason: "ConfigPathUnset"},
 		{name: "the default with local pulls", version: "2.2.0", main: v3 + "[plugins.'io.containerd.cri.v1.images']\nmax_concurrent_downloads = 5\n", dir: "/etc/containerd/certs.d"},
+		{name: "an empty value before 2.2.2", version: "2.2.1", main: v3 + localPulls + v3Table + "config_path = ''\n", reason: "ConfigPathUnset", message: "change line 5 to"},
+		{name: "a migrated empty value", version: "2.2.1", main: v2 + "[plugins.'io.containerd.grpc.v1.cri']\nmax_concurrent_downloads = 5\n" + v2Table + "config_path = ''\n", dir: "/etc/containerd/certs.d"},
+		{name: "an empty value from 2.2.2", version: "2.2.2", main: v3 + localPulls + v3Table + "config_path = ''\n", dir: "/etc/containerd/certs.d"},
+		{name: "the default on 2.4", version: "2.4.3", main: "version = 4\n", reason: "ConfigPathUnset"},
+		{name: "a byte order mark", version: "1.7.27", main: "\ufeff" + v2 + v2Table + "config_path = ''\r\n", reason: "ConfigPathUnset", message: "change line 3 to"},
 
 		{name: "inline mirrors", version: "1.7.27", main: v2 + "\n[plugins.'io.containerd.grpc.v1.cri'.registry.mirrors.'docker.io']\nendpoint = ['https://m.io']\n", reason: "InlineMirrors", message: "line 3 has registry.mirrors"},
 		{name: "inline TLS", version: "1.7.27", main: v2 + "[plugins.'io.containerd.grpc.v1.cri'.registry.configs.'m.io'.tls]\ninsecure_skip_verify = true\n", reason: "InlineMirrors", message: "line 2 has registry.configs"},
@@ -125,11 +133,19 @@ func TestHostsMoveToTheFolderThatContainerdPrefers(t *testing.T) {
 	n.Expect(n.path("/etc/containerd/certs.d/a.io:5000")).NotTo(BeAnExistingFile())
 }
 
+func TestACertificateThatHostsTOMLHidesIsNamed(t *testing.T) {
+	n := newNode(t, "containerd://2.1.4")
+	n.write("/etc/containerd/certs.d/a.io/ca.crt", "theirs")
+	n.Expect(n.result(entry("a", `[{name: a.io}]`))).To(be(spokev1.StateReady, "Applied", "does not use /etc/containerd/certs.d/a.io/ca.crt"))
+	n.Expect(n.result(entry("a", `[{name: a.io, caSecretRef: {name: ca}}]`)).Message).To(BeEmpty())
+}
+
 // pretend lays out a process in the node's /proc. It started after every file was written.
 func (n *node) pretend(pid int, root string, args ...string) {
 	dir := fmt.Sprint("/proc/", pid)
 	n.write("/proc/uptime", "0.00 0.00\n")
 	n.write(dir+"/stat", fmt.Sprintf("%d (containerd) S%s %d 0\n", pid, strings.Repeat(" 0", 18), pid))
+	n.write(dir+"/cgroup", "0::/../../system.slice/containerd.service\n")
 	n.write(dir+"/cmdline", strings.Join(args, "\x00")+"\x00")
 	n.Expect(os.Symlink(root, n.path(dir+"/root"))).To(Succeed())
 }
@@ -160,6 +176,46 @@ func TestAContainerdThatStaysAwayGetsItsFileBackAndKeepsTheTurn(t *testing.T) {
 		n.Expect(out.WantsRuntimeRestart).To(BeTrue())
 		n.Expect(n.read(configTOML)).To(Equal(v2))
 	}
+}
+
+func TestAFailedRestartKeepsTheTurnUntilTheNodeIsMendedOrLeftOut(t *testing.T) {
+	e := entry("a", oneMirror)
+	for name, change := range map[string]func(*node) task.Outcome{
+		"left out": func(n *node) task.Outcome { return n.sync() },
+		"mended": func(n *node) task.Outcome {
+			n.write(configTOML, withConfigPath)
+			n.Expect(os.RemoveAll(n.path("/proc/100"))).To(Succeed())
+			n.pretend(200, n.path("/"), "containerd")
+			return n.sync(e)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// containerd serves again, with the file that it had.
+			n := supervised(t)
+			n.pretend(100, n.path("/"), "containerd")
+			n.write(host.StateDir+"/registries-containerd.json", `{"broke": true}`)
+			out := n.sync(e)
+			n.Expect(out.Results["a"]).To(be(spokev1.StateFailed, "RestartFailed", "no other node restarts"))
+			n.Expect(out.WantsRuntimeRestart).To(BeTrue())
+			n.Expect(n.read(configTOML)).To(Equal(v2))
+
+			n.write(configTOML, "[half an edit")
+			n.Expect(n.sync(e).WantsRuntimeRestart).To(BeTrue())
+
+			out = change(n)
+			n.Expect(out.Results).NotTo(ContainElement(Not(beReady())))
+			n.Expect(out.WantsRuntimeRestart).To(BeFalse())
+		})
+	}
+}
+
+func TestAContainerdThatSystemdDidNotStartIsNotEnded(t *testing.T) {
+	n := supervised(t)
+	n.pretend(100, n.path("/"), "containerd")
+	n.write("/proc/100/cgroup", "0::/user.slice/user-0.slice/session-1.scope\n")
+	out := n.sync(entry("a", oneMirror))
+	n.Expect(out.Results["a"]).To(be(spokev1.StateFailed, "RestartNeeded", "systemd did not start it"))
+	n.Expect(out.WantsRuntimeRestart).To(BeFalse())
 }
 
 // supervised returns a node whose turn it is, and whose containerd lacks config_path.

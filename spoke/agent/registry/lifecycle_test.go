@@ -132,6 +132,32 @@ func TestARegistryPassesFromAHeldEntryToAnother(t *testing.T) {
 	})
 }
 
+func TestARegistryInTwoEntriesStaysWithTheFirst(t *testing.T) {
+	first, second := entry("a", strings.Replace(oneMirror, "mirror.", "winner.", 1)), entry("b", oneMirror)
+	held := first
+	held.Hold = true
+	onEachRuntime(t, func(n *node, file string) {
+		n.write(file, `{"registry-mirrors": ["https://old.example.com"]}`)
+		before := n.tree()
+		n.Expect(n.result(second)).To(beReady())
+		n.Expect(n.result(first, second)).To(beReady())
+		n.Expect(n.read(file)).To(ContainSubstring("winner.example"))
+		won := n.tree()
+
+		// After a restart of the agent, an entry is on hold until its Secrets arrive.
+		for _, entries := range [][]task.Entry{{held, second}, {first, second}, {first, entry("b", `[{name: docker.io}]`)}} {
+			n.restartAgent()
+			out := n.sync(entries...)
+			n.Expect(out.Results["b"]).To(be(spokev1.StateFailed, "Conflict", "RegistryConfig a also has docker.io"))
+			n.Expect(out.Repairs).To(BeEmpty())
+			n.Expect(n.tree()).To(Equal(won))
+		}
+		n.Expect(n.result(second)).To(beReady())
+		n.Expect(n.read(file)).To(ContainSubstring("mirror.example"))
+		n.expectUndone(before)
+	})
+}
+
 func TestAFailingEntryDisturbsNoOther(t *testing.T) {
 	onEachRuntime(t, func(n *node, file string) {
 		for _, dir := range []string{"/etc/containerd", "/etc/containers", "/etc/docker"} {
@@ -176,6 +202,20 @@ func TestSecretsRotateInPrivateFiles(t *testing.T) {
 		n.Expect(n.result(e)).To(beReady())
 		n.Expect(n.tree()[file]).To(And(HavePrefix("-rw-------"), ContainSubstring("cm9ib3Q6cm90YXRlZA=="), Not(ContainSubstring("cm9ib3Q6czNjcmV0"))))
 	}
+}
+
+func TestRecordsThatAreDeletedByHandComeBack(t *testing.T) {
+	onEachRuntime(t, func(n *node, file string) {
+		n.write(file, "{}")
+		before := n.tree()
+		n.sync(entry("a", oneMirror))
+		records := n.options.Root.List(host.StateDir)
+		n.Expect(os.RemoveAll(n.path(host.StateDir))).To(Succeed())
+		n.Expect(n.result(entry("a", oneMirror))).To(beReady())
+		n.Expect(n.options.Root.List(host.StateDir)).To(Equal(records))
+		n.restartAgent()
+		n.expectUndone(before)
+	})
 }
 
 func TestADamagedRecordStopsEveryChange(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/hubward/hubward/spoke/agent/host"
 	"github.com/hubward/hubward/spoke/agent/registry/engine"
 	"github.com/hubward/hubward/spoke/agent/registry/fault"
+	"github.com/hubward/hubward/spoke/agent/registry/ledger"
 	"github.com/hubward/hubward/spoke/agent/registry/route"
 	"github.com/hubward/hubward/spoke/agent/registry/verify"
 )
@@ -36,9 +37,12 @@ func otherManager(root host.Root, node spokev1.NodeInfo) error {
 // closed is the view of a node that takes no route at all.
 type closed struct{ err error }
 
-func (c closed) Render(route.Route) (engine.Rendering, error)   { return engine.Rendering{}, c.err }
-func (closed) Probe(_ route.Route, s route.Server) verify.Probe { return verify.Probe{Server: s} }
-func (closed) Reads() []string                                  { return nil }
+func (c closed) Render(route.Route) (engine.Rendering, error) { return engine.Rendering{}, c.err }
+func (closed) Reads() []string                                { return nil }
+
+func (closed) Probe(_ route.Route, s route.Server, _ ledger.Preview) verify.Probe {
+	return verify.Probe{Server: s}
+}
 
 func (closed) Activate(context.Context, engine.Written) engine.Activation {
 	return engine.Activation{}

@@ -83,11 +83,8 @@ func (p *pass) refuse(name string, v version, err error) {
 // whole goes back to its previous one.
 func (p *pass) write() ([]ledger.Claim, map[string]error) {
 	for {
-		versions := p.versions()
-		var claims []ledger.Claim
-		for _, name := range slices.Sorted(maps.Keys(versions)) {
-			claims = append(claims, versions[name].claims()...)
-		}
+		versions := p.versions(p.admitted)
+		claims := claimsOf(versions)
 		report := p.ledger.Apply(slices.Concat(claims, p.record.Own))
 		p.out.Repairs, p.out.Watch = append(p.out.Repairs, report.Repairs...), report.Watch
 		if report.Unsettled {
@@ -96,7 +93,7 @@ func (p *pass) write() ([]ledger.Claim, map[string]error) {
 		settled := true
 		for name, err := range report.Failures {
 			if v, ok := p.admitted[name]; ok && v.Digest != p.record.Versions[name].Digest && fault.Of(err) != fault.Reloading {
-				p.setbacks[name] = setback{v.Digest, err, time.Now().Add(setbackTime)}
+				p.setbacks[name] = p.setbacks[name].next(v.Digest, err)
 				p.refuse(name, v, err)
 				settled = false
 			}
@@ -110,8 +107,8 @@ func (p *pass) write() ([]ledger.Claim, map[string]error) {
 
 // versions returns what each entry should have on the node: the admitted
 // version, or else as much of its last good one as no other entry has taken.
-func (p *pass) versions() map[string]version {
-	versions := maps.Clone(p.admitted)
+func (p *pass) versions(admitted map[string]version) map[string]version {
+	versions := maps.Clone(admitted)
 	for _, name := range slices.Sorted(maps.Keys(p.record.Versions)) {
 		if _, ok := versions[name]; ok {
 			continue
@@ -121,6 +118,10 @@ func (p *pass) versions() map[string]version {
 			kept = p.record.Versions[name]
 			kept.Claims = maps.Clone(kept.Claims)
 			maps.DeleteFunc(kept.Claims, func(registry string, claims []ledger.Claim) bool { return taken(versions, registry, claims) })
+			if len(kept.Claims) < len(p.record.Versions[name].Claims) {
+				// What was taken must be proved again before it comes back.
+				kept.Digest = ""
+			}
 		}
 		versions[name] = kept
 	}
@@ -172,6 +173,7 @@ func (p *pass) report(failures map[string]error, inactive error, unseen []string
 		p.out.Results[name] = fault.Result(err)
 	}
 	for name, v := range p.admitted {
+		delete(p.setbacks, name)
 		err := cmp.Or(failures[name], unsaved, activation(name))
 		if err == nil && v.Unverified != "" {
 			err = fault.VerifyFailed.Errorf("%s", v.Unverified)

@@ -45,6 +45,14 @@ func (v version) claims() []ledger.Claim {
 	return all
 }
 
+func claimsOf(versions map[string]version) []ledger.Claim {
+	var all []ledger.Claim
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		all = append(all, versions[name].claims()...)
+	}
+	return all
+}
+
 func loadRecord(root host.Root) (*record, error) {
 	store := host.Record[record]{Root: root, Name: "registries.json"}
 	r, err := store.Load()
@@ -59,12 +67,12 @@ func loadRecord(root host.Root) (*record, error) {
 }
 
 func (r *record) save() error {
-	digest := ledger.Digest(r)
-	if digest == r.saved {
+	digest, empty := ledger.Digest(r), len(r.Versions)+len(r.Own) == 0
+	if digest == r.saved && (empty || r.store.Exists()) {
 		return nil
 	}
 	var err error
-	if len(r.Versions)+len(r.Own) == 0 {
+	if empty {
 		err = r.store.Delete()
 	} else {
 		err = r.store.Save(*r)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,8 +30,15 @@ type check struct {
 }
 
 // verify returns why the entry's routes last failed their verification, or "".
-// It is not done until they have been tried once.
-func (p *pass) verify(ctx context.Context, name string, routes []route.Route) (failure string, done bool) {
+// It is not done until they have been tried once. They are tried with the files
+// that v would leave, so that nothing which it removes can vouch for it.
+func (p *pass) verify(ctx context.Context, name string, v version, routes []route.Route) (failure string, done bool) {
+	if !slices.ContainsFunc(routes, func(r route.Route) bool { return r.Verify != nil }) {
+		return "", true
+	}
+	admitted := maps.Clone(p.admitted)
+	admitted[name] = v
+	files := p.ledger.Preview(claimsOf(p.versions(admitted)))
 	var checks []check
 	for _, r := range routes {
 		if r.Verify == nil {
@@ -40,11 +49,8 @@ func (p *pass) verify(ctx context.Context, name string, routes []route.Route) (f
 			servers = r.Servers()
 		}
 		for _, s := range servers {
-			checks = append(checks, check{p.view.Probe(r, s), *r.Verify})
+			checks = append(checks, check{p.view.Probe(r, s, files), *r.Verify})
 		}
-	}
-	if len(checks) == 0 {
-		return "", true
 	}
 	job := cmp.Or(p.verifiers[name], &engine.Job[string]{})
 	p.verifiers[name], p.verifying[name] = job, true

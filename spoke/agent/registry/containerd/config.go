@@ -72,8 +72,10 @@ type config struct {
 	reads   []string
 	address string
 
-	// configPath is set at home, or would have to be.
+	// configPath is set at home, or would have to be. stated is true if it is set,
+	// even to nothing, in a table that containerd does not migrate.
 	configPath string
+	stated     bool
 	home       place
 
 	// inline is the first table that cannot stand beside config_path.
@@ -184,7 +186,7 @@ func (c *config) add(at place, p *plugin) {
 	}
 	registry := p.Registry
 	if registry.ConfigPath != nil {
-		c.configPath, c.home = *registry.ConfigPath, at
+		c.configPath, c.stated, c.home = *registry.ConfigPath, at.plugin == pluginV3, at
 	}
 	for _, server := range registry.Configs {
 		if server.TLS != nil && engine.Before(c.node, 2, 0) {

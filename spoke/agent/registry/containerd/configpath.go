@@ -28,7 +28,8 @@ const (
 // or "" if it looks in none that is meant.
 func (c *config) hostsDir() string {
 	value := c.configPath
-	if value == "" && !engine.Before(c.node, 2, 2) {
+	// Until 2.2.2, an empty value replaces the default.
+	if value == "" && (!engine.Before(c.node, 2, 2, 2) || !c.stated && !engine.Before(c.node, 2, 2)) {
 		value = defaultPath
 	}
 	// The transfer service takes a whole list for the name of one folder.
@@ -110,7 +111,7 @@ type position struct {
 
 func locate(text []byte, want []string) position {
 	var parser unstable.Parser
-	parser.Reset(text)
+	parser.Reset(engine.BlankBOM(text))
 	var table []string
 	var first position
 	for parser.NextExpression() {

@@ -139,6 +139,11 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 		return engine.Rendering{}, v.err
 	}
 	out := engine.Rendering{Claims: renderHosts(dir, r)}
+	for _, name := range v.Root.List(dir) {
+		if ext := path.Ext(name); r.Fallback && (ext == ".crt" && r.Upstream.CA == nil || ext == ".cert" && r.Upstream.Cert == nil) {
+			out.Note = fmt.Sprintf("containerd does not use %s beside this hosts.toml; if the registry needs it, put it in the policy", name)
+		}
+	}
 	for _, s := range r.Servers() {
 		if s.Login != nil && r.Verify == nil && engine.Before(v.in.Node, 2, 1) {
 			out.Note = fmt.Sprintf("this containerd cannot log in to %s if it wants bearer tokens; set verify to find out", s.Host)
@@ -162,7 +167,7 @@ func (v *view) folder(r route.Route) string {
 	return path.Join(v.dir, r.Name)
 }
 
-func (v *view) Probe(r route.Route, s route.Server) verify.Probe {
+func (v *view) Probe(r route.Route, s route.Server, _ ledger.Preview) verify.Probe {
 	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), FixedHeaders: true, Downgrade: leftToContainerd(r, s)}
 	if r.IsAny() {
 		probe.Namespace = route.DockerHub

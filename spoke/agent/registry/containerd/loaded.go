@@ -30,7 +30,8 @@ type memory struct {
 	Stopped   string    `json:"stopped,omitempty"`
 	StoppedAt time.Time `json:"stoppedAt,omitzero"`
 
-	// Broke is true once containerd has failed to come back from a restart.
+	// Broke is true once containerd has failed to come back from a restart, until
+	// it reads hosts.toml or the node has no entry left.
 	Broke bool `json:"broke,omitempty"`
 }
 

@@ -40,7 +40,10 @@ func findRancher(root host.Root, node spokev1.NodeInfo) *rancher {
 		DataDir    string `json:"data-dir"`
 		Registries string `json:"private-registry"`
 	}{"/var/lib/rancher/" + program, etc + "/registries.yaml"}
-	for _, name := range append([]string{etc + "/config.yaml"}, root.Glob(etc+"/config.yaml.d/*.yaml")...) {
+	for _, name := range append([]string{etc + "/config.yaml"}, root.List(etc+"/config.yaml.d")...) {
+		if ext := strings.ToLower(path.Ext(name)); ext != ".yaml" && ext != ".yml" {
+			continue
+		}
 		// The program would not have started with a broken file.
 		data, _ := root.ReadFile(name)
 		_ = yaml.Unmarshal(data, &settings)

@@ -50,9 +50,11 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 	switch {
 	case len(w.Claims) == 0 && len(v.in.Entries) == 0:
 		out.Err = v.remember(memory{})
-	case len(w.Claims) == 0 || !v.manages() || v.err != nil:
-	case v.memory.Broke && (v.stale() || v.config.hostsDir() == ""):
-		out.Own, out.Err = nil, v.broke()
+	case !v.manages():
+	case v.memory.Broke && (v.err != nil || v.stale() || v.config.hostsDir() == ""):
+		// The node keeps its turn, so that no other has the same outage.
+		out.Own, out.Err, out.WantsRestart = nil, v.broke(), true
+	case len(w.Claims) == 0 || v.err != nil:
 	default:
 		m := v.memory
 		m.Broke = false
@@ -66,13 +68,13 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 func (v *view) setConfigPath(out *engine.Activation) {
 	var obstacle string
 	if v.stale() {
-		obstacle = unsupervised(v.Root, cmp.Or(v.process.Service(), "containerd.service"))
+		obstacle = unsupervised(v.Root, v.process.Service())
 		out.WantsRestart = obstacle == ""
 	}
 	switch {
 	case out.WantsRestart && !v.in.MayRestartRuntime:
 		// The file waits too, so that a bad edit reaches one node and no more.
-		out.Err = fault.AwaitingRestart.Errorf("containerd must restart to read %s, and waits for this node's turn", v.dir)
+		out.Err = fault.AwaitingRestart.Errorf("containerd must restart to read %s, and waits for this node's turn; a node whose restart failed keeps the turn", v.dir)
 	case v.config.hostsDir() == "":
 		out.Own, out.After = []ledger.Claim{v.edit}, time.Second
 		out.Err = fault.Restarting.Errorf("setting config_path in %s", v.edit.Path)
@@ -123,7 +125,7 @@ func (v *view) awaitReturn(ctx context.Context, out *engine.Activation) bool {
 }
 
 func (v *view) broke() error {
-	return fault.RestartFailed.Errorf("containerd did not come back within %s of a restart, so any edit of %s was taken back; read its log, then set config_path by hand and restart it", restartTimeout, v.config.home.file)
+	return fault.RestartFailed.Errorf("containerd did not come back within %s of a restart, so any edit of %s was taken back; read its log, then set config_path by hand and restart it, or leave this node out with nodeSelector; no other node restarts until then", restartTimeout, v.config.home.file)
 }
 
 func (v *view) restartNeeded(why string) error {
@@ -139,6 +141,9 @@ var unitDirs = []string{"/etc/systemd/system", "/run/systemd/system", "/usr/loca
 
 // unsupervised says why ending the unit's process is not a safe restart, or is "".
 func unsupervised(root host.Root, unit string) string {
+	if unit == "" {
+		return "systemd did not start it"
+	}
 	var main string
 	dropIns := map[string]string{}
 	for _, dir := range slices.Backward(unitDirs) {

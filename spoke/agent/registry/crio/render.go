@@ -145,12 +145,11 @@ func (v *view) otherLogin(s route.Server) string {
 	return ""
 }
 
-func (v *view) Probe(r route.Route, s route.Server) verify.Probe {
+func (v *view) Probe(r route.Route, s route.Server, files ledger.Preview) verify.Probe {
 	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), Downgrade: s.Insecure()}
-	v.certDir(r, s).Load(v.Root, r, &probe)
+	v.certDir(r, s).Load(files, &probe)
 	for _, name := range v.authFiles {
-		data, _ := v.Root.ReadFile(name)
-		if login, err := s.LoginIn(data); err == nil && probe.Login == nil {
+		if login, err := s.LoginIn(files.Read(name)); err == nil && probe.Login == nil {
 			probe.Login = &login
 		}
 	}

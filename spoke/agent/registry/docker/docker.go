@@ -157,9 +157,9 @@ func tlsField(s route.Server) string {
 	return ""
 }
 
-func (v *view) Probe(r route.Route, s route.Server) verify.Probe {
+func (v *view) Probe(r route.Route, s route.Server, files ledger.Preview) verify.Probe {
 	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), Downgrade: s.Insecure() && s.Field == r.Upstream.Field}
-	certDir(s).Load(v.Root, r, &probe)
+	certDir(s).Load(files, &probe)
 	probe.Proxy.HTTPProxy = cmp.Or(v.config.Proxies.HTTP, probe.Proxy.HTTPProxy)
 	probe.Proxy.HTTPSProxy = cmp.Or(v.config.Proxies.HTTPS, probe.Proxy.HTTPSProxy)
 	probe.Proxy.NoProxy = cmp.Or(v.config.Proxies.None, probe.Proxy.NoProxy)

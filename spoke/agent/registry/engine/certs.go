@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hubward/hubward/spoke/agent/host"
 	"github.com/hubward/hubward/spoke/agent/registry/ledger"
 	"github.com/hubward/hubward/spoke/agent/registry/route"
 	"github.com/hubward/hubward/spoke/agent/registry/verify"
@@ -28,10 +27,11 @@ type CertDir string
 // replace neither the administrator's nor another route's for the same host.
 func (d CertDir) Claims(r route.Route, s route.Server) []ledger.Claim {
 	var claims []ledger.Claim
-	stem := d.prefix(r) + route.Slug(s.Scheme+s.API)
-	if s.API == "/v2" {
-		stem = d.prefix(r) + s.Scheme
+	server := s.Scheme
+	if s.API != "/v2" {
+		server = route.Slug(s.Scheme + s.API)
 	}
+	stem := path.Join(string(d), "hubward-"+route.Slug(r.Name)+"+"+server)
 	if s.CA != nil {
 		claims = append(claims, ledger.Claim{Path: stem + ".crt", Data: s.CA, Mode: CAMode(s)})
 	}
@@ -43,27 +43,16 @@ func (d CertDir) Claims(r route.Route, s route.Server) []ledger.Claim {
 	return claims
 }
 
-// Load adds what the folder holds to a probe, less the route's own files, which
-// are about to be replaced.
-func (d CertDir) Load(root host.Root, r route.Route, p *verify.Probe) {
-	for _, name := range root.List(string(d)) {
-		if strings.HasPrefix(name, d.prefix(r)) {
-			continue
-		}
-		// What cannot be read is missing from the probe, as from the runtime.
+// Load adds the folder's certificates to a probe.
+func (d CertDir) Load(files ledger.Preview, p *verify.Probe) {
+	for _, name := range files.List(string(d)) {
 		switch path.Ext(name) {
 		case ".crt":
-			ca, _ := root.ReadFile(name)
-			p.CA = slices.Concat(p.CA, []byte("\n"), ca)
+			p.CA = slices.Concat(p.CA, []byte("\n"), files.Read(name))
 		case ".cert":
 			if p.Cert == nil {
-				p.Cert, _ = root.ReadFile(name)
-				p.Key, _ = root.ReadFile(strings.TrimSuffix(name, ".cert") + ".key")
+				p.Cert, p.Key = files.Read(name), files.Read(strings.TrimSuffix(name, ".cert")+".key")
 			}
 		}
 	}
-}
-
-func (d CertDir) prefix(r route.Route) string {
-	return path.Join(string(d), "hubward-"+route.Slug(r.Name)+"+")
 }

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -32,8 +33,8 @@ type View interface {
 	Render(route.Route) (Rendering, error)
 
 	// Probe says how the runtime would reach one of the route's servers, once
-	// the rendering is in place.
-	Probe(route.Route, route.Server) verify.Probe
+	// the node holds those files.
+	Probe(route.Route, route.Server, ledger.Preview) verify.Probe
 
 	// Activate has the running runtime take up what the files now hold. It never
 	// waits: it is called again until it reports no error.
@@ -78,9 +79,9 @@ type Activation struct {
 	After time.Duration
 }
 
-// Before reports whether the node's runtime is older than major.minor. A
-// version that cannot be read is taken for a recent one.
-func Before(node spokev1.NodeInfo, major, minor uint) bool {
+// Before reports whether the node's runtime is older than the version of those
+// components. A version that cannot be read is taken for a recent one.
+func Before(node spokev1.NodeInfo, components ...uint) bool {
 	v, err := version.ParseGeneric(node.RuntimeVersion)
-	return err == nil && v.LessThan(version.MajorMinor(major, minor))
+	return err == nil && slices.Compare([]uint{v.Major(), v.Minor(), v.Patch()}, components) < 0
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 
@@ -25,7 +26,7 @@ func ReadTOML[T any](root host.Root, name string, value *T) error {
 // DecodeTOML decodes the text of the file name over value. Its error quotes
 // nothing, since the text may hold passwords.
 func DecodeTOML[T any](name string, data []byte, value *T) error {
-	err := toml.Unmarshal(data, value)
+	err := toml.Unmarshal(BlankBOM(data), value)
 	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := decode.Position()
 		return fault.RuntimeConfigInvalid.Errorf("%s is not valid at line %d; fix it by hand", name, line)
@@ -34,4 +35,13 @@ func DecodeTOML[T any](name string, data []byte, value *T) error {
 		return fault.RuntimeConfigInvalid.Errorf("%s is not valid TOML; fix it by hand", name)
 	}
 	return nil
+}
+
+// BlankBOM turns a byte order mark, which containerd 1.x and CRI-O allow, into
+// spaces, so that offsets hold.
+func BlankBOM(text []byte) []byte {
+	if rest, ok := bytes.CutPrefix(text, []byte("\ufeff")); ok {
+		return append([]byte("   "), rest...)
+	}
+	return text
 }

@@ -30,6 +30,7 @@ const (
 
 // Reasons for which a node fails.
 const (
+	Conflict             Reason = "Conflict"
 	InvalidSpec          Reason = "InvalidSpec"
 	InvalidReference     Reason = "InvalidReference"
 	RuntimeConfigInvalid Reason = "RuntimeConfigInvalid"

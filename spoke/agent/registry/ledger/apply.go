@@ -124,7 +124,6 @@ func (l *Ledger) begin(s step) {
 	l.put(during)
 	if during.Reload {
 		l.record.Unseen = sorted(append(l.record.Unseen, s.touched()...))
-		l.record.Generation++
 	}
 	for dir := filepath.Dir(s.name); s.want != nil; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
@@ -143,6 +142,10 @@ func (l *Ledger) finish(s step, report *Report) {
 		if err := writeFile(s.name, s.want); err != nil {
 			report.fail(&fileError{"writing", s.known.Path, err}, s.touched())
 			return
+		}
+		// Only now, or a write that keeps failing would have the runtime reload at every try.
+		if s.during.Reload {
+			l.generation++
 		}
 		if s.repairs() {
 			verb := "changed"

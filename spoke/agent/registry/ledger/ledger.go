@@ -15,6 +15,9 @@ type Ledger struct {
 	record record
 	saved  string
 
+	// generation counts the changes that need a reload, since Open.
+	generation int
+
 	// beforeWrite runs before each change to the node. Tests stop there.
 	beforeWrite func()
 }
@@ -26,10 +29,8 @@ type record struct {
 	// Folders are those that were made for the files.
 	Folders []string `json:"folders,omitempty"`
 
-	// Unseen are the owners of changes that await a reload. Generation counts
-	// such changes.
-	Unseen     []string `json:"unseen,omitempty"`
-	Generation int      `json:"generation,omitempty"`
+	// Unseen are the owners of changes that await a reload.
+	Unseen []string `json:"unseen,omitempty"`
 }
 
 // Open reads the record of that name from the node.
@@ -51,7 +52,7 @@ func (l *Ledger) Holds(owner string) bool {
 // Unseen returns the owners of the changes that await a reload, and a number
 // that grows with each such change.
 func (l *Ledger) Unseen() (owners []string, generation int) {
-	return slices.Clone(l.record.Unseen), l.record.Generation
+	return slices.Clone(l.record.Unseen), l.generation
 }
 
 // Seen notes that the runtime has every change.
@@ -87,13 +88,14 @@ func (l *Ledger) forget(path string) {
 }
 
 func (l *Ledger) save() error {
-	digest := Digest(l.record)
-	if digest == l.saved {
+	digest, empty := Digest(l.record), len(l.record.Items)+len(l.record.Folders)+len(l.record.Unseen) == 0
+	// If it was deleted by hand, the next agent would take these files for originals.
+	if digest == l.saved && (empty || l.store.Exists()) {
 		return nil
 	}
 	l.beforeWrite()
 	var err error
-	if len(l.record.Items)+len(l.record.Folders)+len(l.record.Unseen) == 0 {
+	if empty {
 		err = l.store.Delete()
 	} else {
 		err = l.store.Save(l.record)

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 )
+
+const bom = "\ufeff"
 
 func (s *Server) readLogin(data map[string][]byte) error {
 	login := Login{Username: string(data["username"]), Password: string(data["password"])}
@@ -24,10 +27,14 @@ func (s *Server) readLogin(data map[string][]byte) error {
 	if strings.Contains(login.Username, ":") {
 		return errors.New("has a colon in the username, which HTTP cannot carry")
 	}
-	// A service account's JSON key is a password of many lines, so only the
-	// lone line break that `echo` leaves is taken for a mistake.
-	if strings.ContainsFunc(login.Username, unicode.IsControl) || strings.IndexByte(login.Password, '\n') == len(login.Password)-1 {
+	// A service account's JSON key is a password of many lines, so only line
+	// breaks after a single line, as `echo` leaves, are taken for a mistake.
+	lineBreak := strings.IndexAny(login.Password, "\r\n")
+	if strings.ContainsFunc(login.Username, unicode.IsControl) || lineBreak >= 0 && strings.TrimSpace(login.Password[lineBreak:]) == "" {
 		return errors.New("has a line break at the end of the username or password; remove it")
+	}
+	if strings.HasPrefix(login.Username, bom) || strings.HasPrefix(login.Password, bom) {
+		return errors.New("has a byte order mark before the username or password; save it without one")
 	}
 	s.Login = &login
 	return nil
@@ -39,7 +46,7 @@ func (s *Server) LoginIn(config []byte) (Login, error) {
 	var file struct {
 		Auths map[string]struct{ Auth, Username, Password string }
 	}
-	if json.Unmarshal(config, &file) != nil {
+	if json.Unmarshal(bytes.TrimPrefix(config, []byte(bom)), &file) != nil {
 		return Login{}, errors.New("is not JSON with an object named auths")
 	}
 	var best string
@@ -53,7 +60,8 @@ func (s *Server) LoginIn(config []byte) (Login, error) {
 	}
 	entry := file.Auths[best]
 	login := Login{Username: entry.Username, Password: entry.Password}
-	if decoded, err := base64.StdEncoding.DecodeString(entry.Auth); err == nil && len(decoded) > 0 {
+	// The kubelet takes it with or without padding.
+	if decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(entry.Auth, "=\r\n")); err == nil && len(decoded) > 0 {
 		login.Username, login.Password, _ = strings.Cut(string(decoded), ":")
 	}
 	if login.Username == "" || login.Password == "" {

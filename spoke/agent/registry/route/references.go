@@ -1,12 +1,13 @@
 package route
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/agent/registry/fault"
@@ -38,17 +39,9 @@ func (s *Server) connect(spec spokev1.Connection, entry task.Entry) error {
 	return s.setHeaders(spec.Headers)
 }
 
-// readCA keeps the certificates alone, so that a key pasted among them stays
-// off the node.
-func (s *Server) readCA(data map[string][]byte) error {
-	if err := need(data, "ca.crt"); err != nil {
+func (s *Server) readCA(data map[string][]byte) (err error) {
+	if s.CA, err = pemBlocks(data, "ca.crt", "CERTIFICATE"); err != nil {
 		return err
-	}
-	s.CA = nil
-	for block, rest := pem.Decode(data["ca.crt"]); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			s.CA = append(s.CA, pem.EncodeToMemory(block)...)
-		}
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM(s.CA) {
 		return errors.New("has no PEM certificate in ca.crt")
@@ -56,16 +49,43 @@ func (s *Server) readCA(data map[string][]byte) error {
 	return nil
 }
 
-func (s *Server) readKeyPair(data map[string][]byte) error {
-	if err := need(data, "tls.crt", "tls.key"); err != nil {
+func (s *Server) readKeyPair(data map[string][]byte) (err error) {
+	if s.Cert, err = pemBlocks(data, "tls.crt", "CERTIFICATE"); err != nil {
 		return err
 	}
-	s.Cert, s.Key = line(data["tls.crt"]), line(data["tls.key"])
+	if s.Key, err = pemBlocks(data, "tls.key", "PRIVATE KEY"); err != nil {
+		return err
+	}
 	if _, err := tls.X509KeyPair(s.Cert, s.Key); err != nil {
 		return errors.New("does not hold a PEM certificate in tls.crt and its key in tls.key")
 	}
 	return nil
 }
+
+// pemBlocks returns the blocks of one kind alone, so that a key pasted among
+// certificates stays off the node. pem.Decode passes over a block that does not
+// start a line or is damaged, which would drop a CA from a bundle unnoticed.
+func pemBlocks(data map[string][]byte, key, kind string) ([]byte, error) {
+	if err := need(data, key); err != nil {
+		return nil, err
+	}
+	const begin = "-----BEGIN "
+	var blocks []byte
+	for i, text := range strings.Split(pemComment.ReplaceAllString(string(data[key]), ""), begin)[1:] {
+		block, _ := pem.Decode([]byte(begin + text))
+		if block == nil {
+			return nil, fmt.Errorf("has a damaged PEM block, number %d in %s", i+1, key)
+		}
+		if strings.HasSuffix(block.Type, kind) {
+			blocks = append(blocks, pem.EncodeToMemory(block)...)
+		}
+	}
+	return blocks, nil
+}
+
+// pemComment matches a line that is commented out, and the byte order mark
+// of each file that went into a bundle.
+var pemComment = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*#.*|\x{feff}`)
 
 func need(data map[string][]byte, keys ...string) error {
 	for _, key := range keys {
@@ -75,6 +95,3 @@ func need(data map[string][]byte, keys ...string) error {
 	}
 	return nil
 }
-
-// line returns a copy of text that ends in one line break.
-func line(text []byte) []byte { return append(bytes.Clone(bytes.TrimSpace(text)), '\n') }

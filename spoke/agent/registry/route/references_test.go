@@ -1,6 +1,11 @@
 package route_test
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
+	"math/big"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -58,10 +63,53 @@ func TestABadReferenceNamesTheFieldAndQuotesNothing(t *testing.T) {
 		{login, map[string]string{"username": "hush"}, "lacks the key password"},
 		{login, map[string]string{"username": "hush:", "password": "hush"}, "has a colon in the username"},
 		{login, map[string]string{"username": "hush", "password": "hush\n"}, "has a line break"},
+		{login, map[string]string{"username": "hush", "password": "hush\r\n \r\n "}, "has a line break"},
+		{login, map[string]string{"username": "hush", "password": "hush\r"}, "has a line break"},
+		{login, map[string]string{"username": "hush", "password": "\ufeffhush"}, "has a byte order mark"},
+		{ca, map[string]string{"ca.crt": cert + strings.Replace(cert, "\n", "\nhush!", 1)}, "damaged PEM block, number 2 in ca.crt"},
 		{login, map[string]string{".dockerconfigjson": "hush"}, "is not JSON"},
 		{login, map[string]string{".dockerconfigjson": `{"auths": {"m.io": {"identitytoken": "hush"}}}`}, "has no username and password for m.io"},
 	} {
 		_, err := resolve("https://m.io", c.connection, c.data)
 		NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring(c.want), Not(ContainSubstring("hush")))))
+	}
+}
+
+var cert, key = func() (string, string) {
+	public, private, _ := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	cert, _ := x509.CreateCertificate(nil, template, template, public, private)
+	key, _ := x509.MarshalPKCS8PrivateKey(private)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+}()
+
+func TestPEMMeansTheSameHoweverItWasSaved(t *testing.T) {
+	for name, save := range map[string]func(string) string{
+		"CRLF":              func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"a byte order mark": func(text string) string { return "\ufeff" + text },
+		"no final newline":  strings.TrimSpace,
+		"with its key":      func(text string) string { return text + strings.TrimPrefix(key, text) },
+		"commented": func(text string) string {
+			return "subject=CN\n# " + strings.ReplaceAll(cert, "\n", "\n# ") + "\n" + text
+		},
+	} {
+		g := NewWithT(t)
+		routes, err := resolve("https://m.io", spokev1.Connection{CASecretRef: secret, ClientCertSecretRef: secret},
+			map[string]string{"ca.crt": save(cert) + save(cert), "tls.crt": save(cert), "tls.key": save(key)})
+		g.Expect(err).NotTo(HaveOccurred(), name)
+		s := routes[0].Mirrors[0]
+		g.Expect([]string{string(s.CA), string(s.Cert), string(s.Key)}).To(Equal([]string{cert + cert, cert, key}), name)
+	}
+}
+
+func TestLoginsThatOnlyLookWrong(t *testing.T) {
+	for password, data := range map[string]map[string]string{
+		"{\n}\n": {"username": "_json_key", "password": "{\n}\n"},
+		"pw":     {".dockerconfigjson": "\ufeff" + `{"auths": {"m.io": {"auth": "dTpwdw"}}}`},
+	} {
+		g := NewWithT(t)
+		routes, err := resolve("https://m.io", spokev1.Connection{CredentialsSecretRef: secret}, data)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(routes[0].Mirrors[0].Login.Password).To(Equal(password))
 	}
 }

@@ -66,8 +66,8 @@ func (p Probe) client(root host.Root) (*http.Client, error) {
 			if len(via) >= 10 {
 				return errRedirects
 			}
-			// Go would keep the login for a subdomain, or another port.
-			if next.URL.Host != via[0].URL.Host {
+			// Go would keep the login for a subdomain, another port, or plain HTTP.
+			if first := via[0].URL; next.URL.Host != first.Host || first.Scheme == "https" && next.URL.Scheme != "https" {
 				next.Header.Del("Authorization")
 			}
 			return nil

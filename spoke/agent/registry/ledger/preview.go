@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	"path"
+	"slices"
+)
+
+// Preview is the node's files as an Apply of some claims would leave them.
+type Preview struct {
+	ledger *Ledger
+	claims map[string][]Claim
+	read   map[string][]byte
+}
+
+// Preview changes nothing. Its result is good until the next Apply.
+func (l *Ledger) Preview(claims []Claim) Preview {
+	p := Preview{ledger: l, claims: map[string][]Claim{}, read: map[string][]byte{}}
+	for _, group := range byPath(claims) {
+		p.claims[group[0].Path] = group
+	}
+	return p
+}
+
+// Read returns nil for a file that would not exist, or cannot be read.
+func (p Preview) Read(name string) []byte {
+	data, ok := p.read[name]
+	if ok {
+		return data
+	}
+	if p.claims[name] == nil && p.ledger.find(name) < 0 {
+		data, _ = p.ledger.root.ReadFile(name)
+	} else if s, err := p.ledger.prepare(name, p.claims[name]); err == nil {
+		data = s.want.data()
+	}
+	p.read[name] = data
+	return data
+}
+
+// List returns the files that would be in the folder dir and hold anything, in order.
+func (p Preview) List(dir string) []string {
+	names := p.ledger.root.List(dir)
+	for name := range p.claims {
+		if path.Dir(name) == dir {
+			names = append(names, name)
+		}
+	}
+	return slices.DeleteFunc(sorted(names), func(name string) bool { return len(p.Read(name)) == 0 })
+}
