@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,7 +48,7 @@ type tour struct {
 // leaves them running.
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	t := &tour{stage: stage{ctx: ctx, out: out, dir: l.Source}, lab: l}
-	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.status} {
+	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.withdraw, t.status} {
 		if chapter(); t.err != nil {
 			break
 		}
@@ -145,13 +146,13 @@ func (t *tour) mirror() {
 }
 
 func (t *tour) tune() {
-	const watches = "grep . " + roots + "*/node-a/proc/sys/fs/inotify/max_user_watches"
+	const limits = "grep . " + roots + "*/node-a/proc/sys/fs/inotify/max_queued_events"
 	t.chapter("Tune the kernels of one region")
 	t.run("cat e2e/tour/tuning.yaml")
-	t.run(watches)
+	t.run(limits)
 	t.run("kubectl apply -f e2e/tour/tuning.yaml" + onHub)
-	t.awaitReady(&hubv1.TuningPolicy{}, "demo-watches", 2, 6)
-	t.runUntil(watches, "524288")
+	t.awaitReady(&hubv1.TuningPolicy{}, "demo-events", 2, 6)
+	t.runUntil(limits, "65536")
 }
 
 func (t *tour) drift() {
@@ -162,9 +163,28 @@ func (t *tour) drift() {
 	t.runUntil(get, "True")
 }
 
+// withdraw leaves docker.io free, since the reader's first policy will name it.
+func (t *tour) withdraw() {
+	const daemonJSON = "cat " + roots + "edge-3/node-c/etc/docker/daemon.json"
+	t.chapter("Add another policy, delete the first, and see the nodes undo it")
+	t.run("kubectl apply -f e2e/tour/registry.yaml" + onHub)
+	t.run("kubectl delete registrypolicy demo-mirror" + onHub)
+	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-registry", 3, 9)
+	t.do(func(ctx context.Context) error {
+		return until(ctx, func() error {
+			out, err := t.shell(ctx, daemonJSON)
+			if strings.Contains(out, "mirror.example.com") {
+				return errors.New("the mirror is still in Docker's daemon.json")
+			}
+			return err
+		})
+	})
+	t.run(daemonJSON)
+}
+
 func (t *tour) status() {
 	t.chapter("See the fleet at a glance")
-	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-mirror", 3, 9)
+	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-registry", 3, 9)
 	t.run("hubward status" + onHub)
 	t.say("\nThe fleet is still running. Kubeconfigs, nodes, logs and pids are in %s/.", Dir)
 	t.say("`make demo-down` stops it.")

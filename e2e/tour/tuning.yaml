@@ -1,12 +1,12 @@
-# The nodes of the clusters in Europe allow more file watches.
+# The nodes of the clusters in Europe queue more file events.
 apiVersion: hub.hubward.dev/v1alpha1
 kind: TuningPolicy
 metadata:
-  name: demo-watches
+  name: demo-events
 spec:
   placement:
     clusterSelector:
       matchLabels: {region: eu}
   template:
     sysctls:
-      fs.inotify.max_user_watches: "524288"
+      fs.inotify.max_queued_events: "65536"
