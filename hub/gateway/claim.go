@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -29,7 +30,7 @@ var (
 func (w *reportWriter) claim(ctx context.Context) error {
 	hub := w.gateway.opts.Hub
 	var reader client.Reader = hub.GetCache()
-	err := retry.OnError(retry.DefaultRetry, raced, func() error {
+	err := retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
 		err := w.read(ctx, reader)
 		reader = hub.GetAPIReader()
 		if err != nil {

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -131,7 +130,7 @@ func (w *reportWriter) flush(ctx context.Context) error {
 	if err := w.pace.Wait(ctx); err != nil {
 		return err
 	}
-	return retry.OnError(retry.DefaultRetry, raced, func() error {
+	return retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
 		if w.stored == nil {
 			if err := w.read(ctx, w.gateway.opts.Hub.GetAPIReader()); err != nil {
 				return err
@@ -187,8 +186,4 @@ func (w *reportWriter) write(ctx context.Context) error {
 	next.ManagedFields = nil
 	w.stored = next
 	return nil
-}
-
-func raced(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
@@ -24,9 +23,6 @@ type Capability interface {
 type Snapshot struct {
 	// Objects are those of the capability's kind, sorted by name.
 	Objects []Selection
-
-	// Cache reads the cluster's cache.
-	Cache client.Reader
 }
 
 // Selection is an object, and the nodes that its selector selects.

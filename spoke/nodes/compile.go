@@ -42,7 +42,7 @@ type config struct {
 func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
 	c := &compilation{}
 	for _, capability := range k.capabilities {
-		configs, err := k.plan(ctx, v, capability)
+		configs, err := plan(ctx, v, capability)
 		if err != nil {
 			return nil, fmt.Errorf("planning the objects of kind %s: %w", capability.Kind(), err)
 		}
@@ -69,12 +69,12 @@ func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
 }
 
 // plan asks a capability about all of its objects.
-func (k *keeper) plan(ctx context.Context, v *view, capability Capability) ([]*config, error) {
+func plan(ctx context.Context, v *view, capability Capability) ([]*config, error) {
 	var (
-		configs []*config
-		foreign [][]*member
+		configs  []*config
+		foreign  [][]*member
+		snapshot Snapshot
 	)
-	snapshot := Snapshot{Cache: k.cluster.GetClient()}
 	for _, source := range slices.SortedFunc(maps.Keys(v.objects), compareSources) {
 		if source.Kind != capability.Kind() {
 			continue

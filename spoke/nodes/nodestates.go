@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/informer"
 )
 
 // concurrentWrites bounds the calls that one pass has under way.
@@ -111,7 +111,7 @@ func nextToRestart(nodes []*member) (node string, isNew bool) {
 // ignoreStale drops the errors of a write that was based on a stale cache. The
 // event that the cache still owes brings another pass.
 func ignoreStale(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+	if informer.Outdated(err) {
 		return nil
 	}
 	return err

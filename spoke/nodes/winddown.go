@@ -65,11 +65,13 @@ type patience map[string]time.Time
 func (p patience) wait(nodes []*member, now time.Time) time.Duration {
 	var wait time.Duration
 	for _, m := range nodes {
-		if isUndone(m.state) || (m.isReady() && m.outage() == "") {
+		if isUndone(m.state) {
 			delete(p, m.Name)
-			if !isUndone(m.state) {
-				wait = wake.Sooner(wait, giveUpAfter)
-			}
+			continue
+		}
+		if m.isReady() && m.outage() == "" {
+			delete(p, m.Name)
+			wait = wake.Sooner(wait, giveUpAfter)
 			continue
 		}
 		if _, ok := p[m.Name]; !ok {
