@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -65,10 +64,11 @@ func policyEvents(kind *kinds.Kind) handler.TypedEventHandler[client.Object, req
 	}
 }
 
+// escapedFinalizer reports whether a deleted policy never waited for its
+// Tombstone. Carrying the finalizer proves nothing: the API server reads an
+// object before it deletes it, and ignores a finalizer that arrives in between.
 func escapedFinalizer(policy hubv1.Policy) bool {
-	return policy.GetDeletionTimestamp() == nil &&
-		!controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer) &&
-		policy.GetPolicySpec().DeletionPolicy != hubv1.DeletionOrphan
+	return policy.GetDeletionTimestamp() == nil && policy.GetPolicySpec().DeletionPolicy != hubv1.DeletionOrphan
 }
 
 type expirer struct {
