@@ -22,7 +22,7 @@ controller-gen object paths=./api/...
 for side in hub spoke; do
   templates=charts/$side/templates
   controller-gen crd "paths=./api/$side/..." "output:crd:dir=$scratch/$side/crds"
-  controller-gen "rbac:roleName=hubward-$side" "paths=./$side" "output:rbac:dir=$scratch/$side"
+  controller-gen "rbac:roleName=hubward-$side" "paths=./$side/..." "output:rbac:dir=$scratch/$side"
 
   rm -rf "$templates/crds"
   mkdir -p "$templates/crds"

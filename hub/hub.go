@@ -46,8 +46,8 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		return err
 	}
 	mgr, err := proc.NewManager(scheme, map[client.Object]cache.ByObject{
-		&corev1.Secret{}:        placement.SharedCache(proc.Namespace),
-		&corev1.ConfigMap{}:     placement.SharedCache(proc.Namespace),
+		&corev1.Secret{}:        placement.SharedCache(),
+		&corev1.ConfigMap{}:     placement.SharedCache(),
 		&coordinationv1.Lease{}: replica.LeaseCache(proc.Namespace),
 	})
 	if err != nil {

@@ -3,11 +3,15 @@ package hub
 // The hub chart's ClusterRole and Role are generated from these markers.
 
 // Policies: delivered, counted, and held for their Tombstone.
-// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies;tuningpolicies,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies/status;tuningpolicies/status,verbs=patch
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies;tuningpolicies;functionpolicies;recommendationpolicies,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies/status;tuningpolicies/status;functionpolicies/status;recommendationpolicies/status,verbs=patch
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=tombstones,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=registrypolicies.hub.hubward.dev;tuningpolicies.hub.hubward.dev,verbs=get
-// +kubebuilder:rbac:groups="",namespace=hubward-system,resources=secrets;configmaps,verbs=list;watch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=registrypolicies.hub.hubward.dev;tuningpolicies.hub.hubward.dev;functionpolicies.hub.hubward.dev;recommendationpolicies.hub.hubward.dev;contracts.hub.hubward.dev,verbs=get
+// +kubebuilder:rbac:groups="",resources=secrets;configmaps,verbs=list;watch
+
+// Contracts.
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts/status,verbs=update
 
 // Enrolment.
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=jointokens,verbs=get;list;watch

@@ -1,10 +1,12 @@
 package spoke
 
-// The spoke chart's ClusterRole and Role are generated from these markers.
+// The spoke chart's ClusterRole and Role are generated from these markers, and
+// from those in each capability's package.
 
 // Delivery: the objects, their copies and records, and the cluster's identity.
-// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs;tunings,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:groups="",namespace=hubward-spoke,resources=secrets;configmaps,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs;tunings;functions;recommendationrules,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=secrets;configmaps,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch;create
 
 // Nodes. Pods are read for the agent's health, and for Tunings that match them.
 // +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs/status;tunings/status,verbs=update
@@ -21,6 +23,6 @@ package spoke
 // +kubebuilder:rbac:groups="",resources=events,verbs=create
 
 // The process itself.
-// +kubebuilder:rbac:groups=events.k8s.io,namespace=hubward-spoke,resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=hubward-spoke,resources=leases,verbs=create
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=hubward-spoke,resources=leases,resourceNames=hubward-spoke,verbs=get;update

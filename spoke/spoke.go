@@ -9,15 +9,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
@@ -48,24 +45,9 @@ func Run(ctx context.Context, proc process.Options) error {
 	}
 	if err := errors.Join(
 		mgr.Add(uplink{process: rand.Text()}),
-		nodes.Setup(mgr, registry.Capability{}, tuning.Capability{}),
+		nodes.Setup(mgr, proc.Namespace, registry.Capability{}, tuning.Capability{}),
 	); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
-}
-
-// clusterCache lists every kind that is cached for a cluster.
-func clusterCache(namespace string) map[client.Object]cache.ByObject {
-	watched := nodes.Cache()
-	for _, kind := range kinds.All {
-		watched[kind.New()] = cache.ByObject{}
-	}
-	watched[&corev1.ConfigMap{}] = cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}}
-	watched[&corev1.Secret{}] = cache.ByObject{Namespaces: map[string]cache.Config{
-		// Helm's release history would be most of the cache.
-		namespace:   {FieldSelector: fields.OneTermNotEqualSelector("type", "helm.sh/release.v1")},
-		names.Agent: nodes.AgentCache(),
-	}}
-	return watched
 }

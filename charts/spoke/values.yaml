@@ -21,11 +21,23 @@ tokenSecretRef:
 
 # What the hub may put on this cluster. It is told of whatever is refused.
 accept:
-  # RegistryConfig, Tuning, or "*" for every kind.
+  # RegistryConfig, Tuning, Function, RecommendationRule, or "*" for every kind.
   kinds: ["*"]
   # Names, in which * stands for any text.
   namespaces: ["*"]
   excludeNamespaces: ["kube-*", "hubward-*"]
+  # This cluster's own Secrets and ConfigMaps that a policy may use through
+  # `localReferences`, each as name or namespace/name. Its author can read them.
+  localReferences: []
+
+# What Functions may do.
+functions: {}
+
+# Where recommendations read their history.
+prometheus: {}
+
+# What RecommendationRules may do.
+recommendations: {}
 
 # The agent that the spoke runs on every Linux node, while there is anything to
 # configure.

@@ -88,24 +88,31 @@ func (l *ledger) knows(key kinds.Key) bool {
 	return known
 }
 
+// keys returns the keys that the ledger knows.
+func (l *ledger) keys() []kinds.Key {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.expected))
+}
+
 // instruct returns the message that brings the spoke in line with an action,
 // or nil if it needs none. The caller must send it.
-func (l *ledger) instruct(key kinds.Key, action placement.Action, policy *placement.Policy) *linkv1.SyncResponse {
+func (l *ledger) instruct(key kinds.Key, action placement.Action, apply *linkv1.Apply) *linkv1.SyncResponse {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	expected, known := l.expected[key]
 	holds := known && !expected.withdrawn
 
 	switch {
-	case action == placement.Apply && (!holds || expected.hash != policy.Apply.GetHash()):
+	case action == placement.Apply && (!holds || expected.hash != apply.GetHash()):
 		if !known && len(l.expected) >= wire.MaxObjects {
 			l.crowdedOut.Insert(key)
 			instructions.WithLabelValues("over_limit").Inc()
 			return nil
 		}
-		l.expected[key] = expectation{hash: policy.Apply.GetHash()}
+		l.expected[key] = expectation{hash: apply.GetHash()}
 		instructions.WithLabelValues("apply").Inc()
-		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Apply{Apply: policy.Apply}}
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Apply{Apply: apply}}
 
 	case holds && action == placement.Withdraw:
 		l.expected[key] = expectation{withdrawn: true}

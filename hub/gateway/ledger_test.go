@@ -38,7 +38,7 @@ func (c conversation) hears(report *linkv1.Report) []kinds.Key {
 }
 
 func (c conversation) says(action placement.Action, hash uint64) *linkv1.SyncResponse {
-	return c.ledger.instruct(key, action, &placement.Policy{Apply: &linkv1.Apply{Hash: hash}})
+	return c.ledger.instruct(key, action, &linkv1.Apply{Hash: hash})
 }
 
 func TestOnlyDifferencesAreSent(t *testing.T) {
@@ -80,7 +80,7 @@ func TestProgressWaitsButAnOutcomeDoesNot(t *testing.T) {
 	c.hears(holding(linkv1.State_STATE_READY))
 	c.Expect(c.ledger.urgent()).To(BeTrue())
 
-	c.ledger.instruct(kinds.Key{Kind: "Tuning", Name: "slow"}, placement.Apply, &placement.Policy{Apply: &linkv1.Apply{Hash: 7}})
+	c.ledger.instruct(kinds.Key{Kind: "Tuning", Name: "slow"}, placement.Apply, &linkv1.Apply{Hash: 7})
 	c.Expect(c.ledger.urgent()).To(BeFalse())
 	c.hears(holding(linkv1.State_STATE_FAILED))
 	c.Expect(c.ledger.urgent()).To(BeTrue())

@@ -9,9 +9,9 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// maxNodes is twenty times what Kubernetes supports, and keeps a fleet's sums
-// within an int32.
-const maxNodes = 100_000
+// maxCount is twenty times the nodes that Kubernetes supports, and keeps a
+// fleet's sums within an int32.
+const maxCount = 100_000
 
 // sanitize returns a copy of what a spoke claims that is bounded in size, and
 // safe to store and to print.
@@ -31,7 +31,7 @@ func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
 	for _, cause := range first(claimed.GetCauses(), wire.MaxCauses) {
 		holding.Causes = append(holding.Causes, wire.Cause(cause.GetNode(), cause.GetReason(), cause.GetMessage()))
 	}
-	clamp := func(n int32) int32 { return min(max(n, 0), maxNodes) }
+	clamp := func(n int32) int32 { return min(max(n, 0), maxCount) }
 	for _, count := range first(claimed.GetNodes(), wire.MaxRuntimes) {
 		holding.Nodes = append(holding.Nodes, &linkv1.NodeCount{
 			Runtime:     text.Line(count.GetRuntime(), wire.MaxWordBytes),
@@ -41,6 +41,10 @@ func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
 			Unsupported: clamp(count.GetUnsupported()),
 		})
 	}
+	if replicas := claimed.GetReplicas(); replicas != nil {
+		holding.Replicas = &linkv1.ReplicaCount{Desired: clamp(replicas.GetDesired()), Ready: clamp(replicas.GetReady())}
+	}
+	holding.Savings = wire.BoundSavings(claimed.GetSavings())
 	return holding, nil
 }
 

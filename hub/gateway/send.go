@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hubward/hubward/hub/placement"
@@ -30,8 +31,8 @@ func (s *session) send(ctx context.Context) error {
 			return context.Cause(ctx)
 		case <-heartbeat.C:
 			err = s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
-		case <-s.relabelled:
-			s.pending.Add(s.catalog.Keys()...)
+		case <-s.replaced:
+			s.pending.Add(slices.Concat(s.catalog.Keys(), s.ledger.keys())...)
 		case <-s.pending.Ready():
 			err = s.sendPending(ctx)
 		}
@@ -43,7 +44,11 @@ func (s *session) send(ctx context.Context) error {
 // kind has a watch of its own, so a policy's new selector can arrive before the
 // label that was set on the Spoke to match it.
 func (s *session) sendPending(ctx context.Context) error {
-	doubtful, err := s.instruct(s.pending.Take(), false)
+	var keys []kinds.Key
+	for _, key := range s.pending.Take() {
+		keys = append(keys, s.catalog.Places(key, s.caller.name)...)
+	}
+	doubtful, err := s.instruct(keys, false)
 	if err != nil || len(doubtful) == 0 {
 		return err
 	}
@@ -62,12 +67,12 @@ func (s *session) instruct(keys []kinds.Key, mayWithdraw bool) (doubtful []kinds
 		if err := s.caller.authorize(spoke); err != nil {
 			return nil, err
 		}
-		action, policy := s.catalog.Decide(key, spoke)
+		action, apply := s.catalog.Decide(key, spoke)
 		if action == placement.Withdraw && !mayWithdraw {
 			if s.ledger.knows(key) {
 				doubtful = append(doubtful, key)
 			}
-		} else if message := s.ledger.instruct(key, action, policy); message != nil {
+		} else if message := s.ledger.instruct(key, action, apply); message != nil {
 			if err := s.write(message); err != nil {
 				return nil, err
 			}

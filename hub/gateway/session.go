@@ -41,7 +41,9 @@ type session struct {
 	hello       *linkv1.Hello
 	inventoried wake.Signal
 
-	relabelled    wake.Signal
+	// replaced is raised when anything may be placed differently on this spoke.
+	replaced wake.Signal
+
 	reported      wake.Signal
 	reportChanged wake.Signal
 }
@@ -60,7 +62,7 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	s := &session{
 		id: rand.Text(), caller: who, stream: stream, end: end,
 		catalog: g.opts.Catalog, feed: g.opts.Feed, ledger: newLedger(), pending: wire.NewPending(),
-		inventoried: wake.New(), relabelled: wake.New(), reported: wake.New(), reportChanged: wake.New(),
+		inventoried: wake.New(), replaced: wake.New(), reported: wake.New(), reportChanged: wake.New(),
 	}
 	defer context.AfterFunc(stream.Context(), func() { end(errClosed) })()
 	go func() { end(g.serve(ctx, s)) }()

@@ -64,8 +64,17 @@ func (all *sessions) SpokeChanged(before, after *hubv1.Spoke) {
 		if err := s.caller.authorize(after); err != nil {
 			s.end(err)
 		} else if !maps.Equal(before.Labels, after.Labels) {
-			s.relabelled.Raise()
+			s.replaced.Raise()
 		}
+	}
+}
+
+// ContractChanged implements placement.Listener.
+func (all *sessions) ContractChanged(contract *hubv1.Contract) {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	for _, s := range all.bySpoke[contract.Spec.Provider] {
+		s.replaced.Raise()
 	}
 }
 

@@ -24,6 +24,9 @@ type Listener interface {
 
 	// SpokeChanged reports a change to a Spoke. Either argument may be nil.
 	SpokeChanged(before, after *hubv1.Spoke)
+
+	// ContractChanged reports a change to what may run under a Contract.
+	ContractChanged(*hubv1.Contract)
 }
 
 // Catalog holds everything that placement depends on. A Feed fills it. What it
@@ -37,6 +40,10 @@ type Catalog struct {
 	shared     map[SharedKey]*linkv1.Attachment
 	spokes     []*hubv1.Spoke // sorted by name
 	listeners  []Listener
+
+	// contracts are by name, and sales are the same by provider and namespace.
+	contracts map[string]*hubv1.Contract
+	sales     map[string]map[string]*hubv1.Contract
 }
 
 // NewCatalog returns an empty catalog for a hub in this namespace.
@@ -46,6 +53,8 @@ func NewCatalog(namespace string) *Catalog {
 		policies:   map[kinds.Key]*Policy{},
 		tombstones: map[kinds.Key]sets.Set[string]{},
 		shared:     map[SharedKey]*linkv1.Attachment{},
+		contracts:  map[string]*hubv1.Contract{},
+		sales:      map[string]map[string]*hubv1.Contract{},
 	}
 }
 
@@ -56,13 +65,20 @@ func (c *Catalog) Listen(l Listener) {
 	c.listeners = append(c.listeners, l)
 }
 
-// Decide says what the spoke should do with one object. The policy is nil if
-// there is none.
-func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke) (Action, *Policy) {
+// Decide says what the spoke should do with one object, and for Apply, what it
+// should hold.
+func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke) (Action, *linkv1.Apply) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
+	if contract := c.sales[spoke.Name][key.Namespace]; contract != nil {
+		return c.decideBought(key, contract)
+	}
 	policy := c.policies[key]
-	return Decide(policy, len(c.tombstones[key]) > 0, spoke), policy
+	action := decide(policy, len(c.tombstones[key]) > 0, policy != nil && policy.Selects(spoke))
+	if action != Apply {
+		return action, nil
+	}
+	return Apply, policy.Apply
 }
 
 // Keys returns the keys of all policies.

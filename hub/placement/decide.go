@@ -19,10 +19,10 @@ const (
 	Withdraw
 )
 
-// Decide says what a spoke should do with the object of a policy, which is nil
+// decide says what a spoke should do with the object of a policy, which is nil
 // if the hub has none by that name. Withdrawal needs positive evidence; every
 // doubt ends in Keep.
-func Decide(policy *Policy, hasTombstone bool, spoke *hubv1.Spoke) Action {
+func decide(policy *Policy, hasTombstone, selected bool) Action {
 	if policy == nil {
 		if hasTombstone {
 			return Withdraw
@@ -37,7 +37,7 @@ func Decide(policy *Policy, hasTombstone bool, spoke *hubv1.Spoke) Action {
 			return Withdraw
 		}
 	case spec.Suspend, policy.selector == nil:
-	case !policy.Selects(spoke):
+	case !selected:
 		if policy.cleared() {
 			return Withdraw
 		}
@@ -51,7 +51,7 @@ func (p *Policy) cleared() bool {
 	return p.Object.GetPolicyStatus().ClearedGeneration == p.Object.GetGeneration()
 }
 
-// decidesLike reports whether Decide treats p and other alike, as it does when
+// decidesLike reports whether decide treats p and other alike, as it does when
 // only the counts in their status differ.
 func (p *Policy) decidesLike(other *Policy) bool {
 	if p == nil || other == nil {

@@ -28,9 +28,7 @@ const catchUpTimeout = 20 * time.Second
 var sharedOnly = labels.SelectorFromSet(labels.Set{hubv1.ShareLabel: "true"})
 
 // SharedCache is how the hub's cache must restrict Secrets and ConfigMaps.
-func SharedCache(namespace string) cache.ByObject {
-	return cache.ByObject{Label: sharedOnly, Namespaces: map[string]cache.Config{namespace: {}}}
-}
+func SharedCache() cache.ByObject { return cache.ByObject{Label: sharedOnly} }
 
 // Feed fills a Catalog from the hub's cache, and can prove it current. It runs
 // on every replica.
@@ -62,12 +60,13 @@ func (*Feed) NeedLeaderElection() bool { return false }
 
 // Start fills the catalog, and serves CatchUp until ctx ends.
 func (f *Feed) Start(ctx context.Context) error {
-	shared := []client.ListOption{client.InNamespace(f.catalog.namespace), client.MatchingLabelsSelector{Selector: sharedOnly}}
+	shared := client.MatchingLabelsSelector{Selector: sharedOnly}
 	errs := []error{
-		follow(ctx, f, &corev1.Secret{}, f.catalog.setSecret, shared...),
-		follow(ctx, f, &corev1.ConfigMap{}, f.catalog.setConfigMap, shared...),
+		follow(ctx, f, &corev1.Secret{}, f.catalog.setSecret, shared),
+		follow(ctx, f, &corev1.ConfigMap{}, f.catalog.setConfigMap, shared),
 		follow(ctx, f, &hubv1.Spoke{}, f.catalog.setSpoke),
 		follow(ctx, f, &hubv1.Tombstone{}, f.catalog.setTombstone),
+		follow(ctx, f, &hubv1.Contract{}, f.catalog.setContract),
 	}
 	for _, kind := range kinds.All {
 		errs = append(errs, follow(ctx, f, kind.NewPolicy(), func(obj hubv1.Policy, deleted bool) {

@@ -23,6 +23,7 @@ import (
 // Policy is a policy made ready for delivery. It is never modified.
 type Policy struct {
 	Object hubv1.Policy
+	Key    kinds.Key
 
 	// Revision identifies the template alone.
 	Revision digest.Digest
@@ -45,11 +46,15 @@ type SharedKey struct {
 	namespace, name string
 }
 
+func (k SharedKey) is(ref hubv1.SiteReference) bool {
+	return ref.Name == k.name && (ref.Kind == "" || ref.Kind == k.kind)
+}
+
 // Compile prepares a policy. Its references are looked up in shared, under its
 // own namespace or else under hubNamespace.
 func Compile(kind *kinds.Kind, obj hubv1.Policy, hubNamespace string, shared map[SharedKey]*linkv1.Attachment) *Policy {
 	placement := obj.GetPolicySpec().Placement
-	p := &Policy{Object: obj, names: sets.New(placement.ClusterNames...)}
+	p := &Policy{Object: obj, Key: kind.Key(obj), names: sets.New(placement.ClusterNames...)}
 
 	selector, err := metav1.LabelSelectorAsSelector(placement.ClusterSelector)
 	if err != nil {
@@ -67,10 +72,20 @@ func Compile(kind *kinds.Kind, obj hubv1.Policy, hubNamespace string, shared map
 	if namespace == "" {
 		namespace = hubNamespace
 	}
-	apply := &linkv1.Apply{Key: wire.Key(kind.Key(obj)), Spec: spec}
+	site := &hubv1.SiteSpec{}
+	if namespaced, ok := obj.(hubv1.NamespacedPolicy); ok {
+		site = namespaced.GetSiteSpec()
+	}
+	apply := &linkv1.Apply{Key: wire.Key(p.Key), Spec: spec, CreateNamespace: site.CreateNamespace}
+	seen := sets.New[SharedKey]()
 	for _, ref := range refs {
 		key := SharedKey{ref.Kind, namespace, *ref.Name}
-		if slices.Contains(p.shared, key) {
+		if seen.Has(key) {
+			continue
+		}
+		seen.Insert(key)
+		if slices.ContainsFunc(site.LocalReferences, key.is) {
+			apply.LocalReferences = append(apply.LocalReferences, &linkv1.LocalReference{Kind: string(key.kind), Name: key.name})
 			continue
 		}
 		p.shared = append(p.shared, key)
@@ -102,6 +117,12 @@ func contentHash(apply *linkv1.Apply) digest.Digest {
 	content := slices.Clone(apply.GetSpec())
 	for _, a := range apply.GetAttachments() {
 		content = fmt.Appendf(content, "\n%q %q %q %q %q", a.GetKind(), a.GetName(), a.GetType(), a.GetData(), a.GetText())
+	}
+	for _, ref := range apply.GetLocalReferences() {
+		content = fmt.Appendf(content, "\nlocal %q %q", ref.GetKind(), ref.GetName())
+	}
+	if apply.GetCreateNamespace() {
+		content = append(content, "\ncreateNamespace"...)
 	}
 	return digest.Of(content)
 }

@@ -19,15 +19,15 @@ const maxUnpackedBytes = 8 << 20
 // A gzip.Writer takes most of a megabyte, too much to make for each report.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
-func pack(holdings []*linkv1.Holding, withNodes bool) ([]byte, error) {
+func pack(holdings []*linkv1.Holding, withFigures bool) ([]byte, error) {
 	if len(holdings) == 0 {
 		return nil, nil
 	}
 	packed := &linkv1.PackedReport{}
 	for _, h := range holdings {
 		entry := &linkv1.PackedHolding{Id: uint64(wire.KeyOf(h.GetKey()).ID()), Hash: h.GetHash(), State: h.GetState()}
-		if withNodes {
-			entry.Nodes = h.GetNodes()
+		if withFigures {
+			entry.Nodes, entry.Replicas, entry.Savings = h.GetNodes(), h.GetReplicas(), h.GetSavings()
 		}
 		packed.Holdings = append(packed.Holdings, entry)
 	}

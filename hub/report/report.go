@@ -46,7 +46,7 @@ func Fill(report *hubv1.SpokeReport, holdings []*linkv1.Holding) (size int, err 
 	})
 	packed, err := pack(holdings, true)
 	if err == nil && base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
-		// Without node counts, wire.MaxObjects always fit.
+		// Without their figures, wire.MaxObjects always fit.
 		packed, err = pack(holdings, false)
 	}
 	if err != nil {

@@ -3,14 +3,14 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/internal/kstatus"
@@ -40,26 +40,28 @@ const (
 )
 
 // fold returns a copy of the policy's object with the status that it should
-// have. entryOf returns what a spoke last reported of it, if anything.
-func fold(policy *placement.Policy, spokes []*hubv1.Spoke, entryOf func(spoke string) report.Entry) hubv1.Policy {
+// have. entryOf returns what a target last reported, if anything.
+func fold(policy *placement.Policy, targets []placement.Target, entryOf func(placement.Target) report.Entry) hubv1.Policy {
 	var (
 		counts   [standings]int32
 		problems [standings][]hubv1.Problem
 		nodes    = nodeCounts{}
+		replicas *hubv1.ReplicaCount
+		saved    savings
 	)
-	for _, spoke := range spokes {
-		if !policy.Selects(spoke) {
-			continue
-		}
-		entry := entryOf(spoke.Name)
-		stands, causes := judge(policy, spoke, entry)
+	for _, target := range targets {
+		entry := entryOf(target)
+		stands, causes := judge(policy, target, entry)
 		counts[stands]++
 		for _, cause := range causes[:min(len(causes), maxProblems-len(problems[stands]))] {
-			problems[stands] = append(problems[stands], hubv1.Problem{Cluster: spoke.Name, Cause: cause})
+			problems[stands] = append(problems[stands], hubv1.Problem{Cluster: target.Cluster, Cause: cause})
 		}
-		if holds(policy, entry) {
-			nodes.add(entry.GetNodes())
+		if target.Fault != nil || !holds(policy, entry) {
+			entry = report.Entry{}
 		}
+		nodes.add(entry.GetNodes())
+		replicas = addReplicas(replicas, entry.GetReplicas())
+		saved.add(target.Cluster, entry.GetSavings())
 	}
 
 	obj := policy.Object.DeepCopyObject().(hubv1.Policy)
@@ -77,6 +79,8 @@ func fold(policy *placement.Policy, spokes []*hubv1.Spoke, entryOf func(spoke st
 			Unreachable: counts[unreachable],
 		},
 		Nodes:      nodes.sorted(),
+		Replicas:   replicas,
+		Savings:    saved.total(),
 		Problems:   all[:min(len(all), maxProblems)],
 		Conditions: obj.GetConditions(),
 	}
@@ -89,12 +93,13 @@ func holds(policy *placement.Policy, entry report.Entry) bool {
 	return policy.Apply != nil && entry.GetHash() == policy.Apply.GetHash()
 }
 
-func judge(policy *placement.Policy, spoke *hubv1.Spoke, entry report.Entry) (standing, []hubv1.Cause) {
+func judge(policy *placement.Policy, target placement.Target, entry report.Entry) (standing, []hubv1.Cause) {
+	if fault := cmp.Or(policy.Fault, target.Fault); fault != nil {
+		return failed, []hubv1.Cause{{Reason: fault.Reason, Message: text.Line(fault.Message, wire.MaxMessageBytes)}}
+	}
 	current := holds(policy, entry)
-	connection := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition)
+	connection := meta.FindStatusCondition(target.Spoke.Status.Conditions, hubv1.ConnectedCondition)
 	switch {
-	case policy.Fault != nil:
-		return failed, []hubv1.Cause{{Reason: policy.Fault.Reason, Message: text.Line(policy.Fault.Message, wire.MaxMessageBytes)}}
 	case entry.GetState() == linkv1.State_STATE_PAUSED:
 		return waiting, entry.Causes
 	case current && entry.GetState() == linkv1.State_STATE_READY:
@@ -121,11 +126,10 @@ func setConditions(obj hubv1.Policy, fault *hubv1.Cause) {
 	summary := fmt.Sprintf("%d of %s ready", n.Ready, text.Count(n.Selected, "cluster"))
 	if n.Ready < n.Selected && len(status.Problems) > 0 {
 		first := status.Problems[0]
-		where := first.Cluster
-		if first.Node != "" {
-			where += "/" + first.Node
+		if where := path.Join(first.Cluster, first.Node); where != "" {
+			first.Message = where + ": " + first.Message
 		}
-		summary = text.Line(fmt.Sprintf("%s; %s: %s", summary, where, first.Message), maxConditionBytes)
+		summary = text.Line(summary+"; "+first.Message, maxConditionBytes)
 	}
 
 	switch {
@@ -146,34 +150,4 @@ func setConditions(obj hubv1.Policy, fault *hubv1.Cause) {
 	default:
 		kstatus.Ready(obj, "ClustersReady", summary)
 	}
-}
-
-// nodeCounts sums nodes by runtime. Spokes choose the runtimes' names, so
-// their number is bounded.
-type nodeCounts map[string]*spokev1.NodeCount
-
-func (sums nodeCounts) add(counts []*linkv1.NodeCount) {
-	for _, count := range counts {
-		runtime := count.GetRuntime()
-		if sums[runtime] == nil && len(sums) >= wire.MaxRuntimes {
-			runtime = wire.OtherRuntimes
-		}
-		if sums[runtime] == nil {
-			sums[runtime] = &spokev1.NodeCount{Runtime: runtime}
-		}
-		sum := sums[runtime]
-		sum.Ready += count.GetReady()
-		sum.Progressing += count.GetProgressing()
-		sum.Failed += count.GetFailed()
-		sum.Unsupported += count.GetUnsupported()
-		sum.Total = sum.Ready + sum.Progressing + sum.Failed + sum.Unsupported
-	}
-}
-
-func (sums nodeCounts) sorted() []spokev1.NodeCount {
-	var counts []spokev1.NodeCount
-	for _, runtime := range slices.Sorted(maps.Keys(sums)) {
-		counts = append(counts, *sums[runtime])
-	}
-	return counts
 }

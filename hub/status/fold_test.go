@@ -25,11 +25,11 @@ func everywhere() *placement.Policy {
 	return placement.Compile(kinds.Named(spokev1.TuningKind), obj, "hub", nil)
 }
 
-func spokeThatIs(name string, connected metav1.ConditionStatus) *hubv1.Spoke {
-	return &hubv1.Spoke{
+func spokeThatIs(name string, connected metav1.ConditionStatus) placement.Target {
+	return placement.Target{Cluster: name, Spoke: &hubv1.Spoke{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Status:     hubv1.SpokeStatus{Conditions: []metav1.Condition{{Type: hubv1.ConnectedCondition, Status: connected, Reason: "Because"}}},
-	}
+	}}
 }
 
 func TestWhereAClusterStands(t *testing.T) {
@@ -54,7 +54,7 @@ func TestWhereAClusterStands(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			obj := fold(policy, []*hubv1.Spoke{spokeThatIs("edge", tc.connected)}, func(string) report.Entry {
+			obj := fold(policy, []placement.Target{spokeThatIs("edge", tc.connected)}, func(placement.Target) report.Entry {
 				return report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: tc.hash, State: tc.state, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 1}}}}
 			})
 			tc.want.Selected = 1
@@ -73,12 +73,13 @@ func TestWhereAClusterStands(t *testing.T) {
 func TestAThousandFailuresMakeASmallStatusAndOneTurningPoint(t *testing.T) {
 	g := NewWithT(t)
 	policy, long := everywhere(), strings.Repeat(`<"`, 5000)
-	var spokes []*hubv1.Spoke
+	var spokes []placement.Target
 	for i := range 1000 {
 		spokes = append(spokes, spokeThatIs(fmt.Sprintf("%0253d", i), metav1.ConditionTrue))
 	}
 	failingUpTo := func(last string) hubv1.Policy {
-		return fold(policy, spokes, func(spoke string) report.Entry {
+		return fold(policy, spokes, func(target placement.Target) report.Entry {
+			spoke := target.Cluster
 			if spoke > last {
 				return report.Entry{}
 			}
@@ -92,7 +93,7 @@ func TestAThousandFailuresMakeASmallStatusAndOneTurningPoint(t *testing.T) {
 			}
 		})
 	}
-	none, one, all := failingUpTo(""), failingUpTo(spokes[0].Name), failingUpTo(spokes[999].Name)
+	none, one, all := failingUpTo(""), failingUpTo(spokes[0].Cluster), failingUpTo(spokes[999].Cluster)
 
 	g.Expect(all.GetPolicyStatus().Clusters.Failed).To(BeEquivalentTo(1000))
 	encoded, err := json.Marshal(all.GetPolicyStatus())

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -46,6 +47,9 @@ type policyReconciler struct {
 
 	mu       sync.Mutex
 	policies map[digest.Digest]*tracked
+
+	// tenants are the policies that name contracts, and those names.
+	tenants map[kinds.Key][]string
 }
 
 // tracked is what the reconciler remembers of a policy between passes.
@@ -64,6 +68,7 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placem
 		catalog:  catalog,
 		reports:  &reports{bySpoke: map[string]map[digest.Digest]report.Entry{}},
 		policies: map[digest.Digest]*tracked{},
+		tenants:  map[kinds.Key][]string{},
 	}
 	changes := source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
 		r.queue = queue
@@ -89,14 +94,21 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 	policy, state := r.catalog.Policy(key), r.track(key)
 	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
 		r.forget(id)
+		r.setContracts(key, nil)
 		return reconcile.Result{}, nil
 	}
+	r.setContracts(key, policy.Object.GetPolicySpec().Placement.Contracts)
 	if state.written != nil && informer.Behind(policy.Object.GetResourceVersion(), state.written.GetResourceVersion()) &&
 		state.written.GetUID() == policy.Object.GetUID() {
 		return reconcile.Result{}, nil // The event for that write brings us back.
 	}
 
-	next := fold(policy, r.catalog.Spokes(), func(spoke string) report.Entry { return r.reports.entry(spoke, id) })
+	next := fold(policy, r.catalog.Targets(policy), func(target placement.Target) report.Entry {
+		if target.Key == key {
+			return r.reports.entry(target.Cluster, id)
+		}
+		return r.reports.entry(target.Cluster, target.Key.ID())
+	})
 	if equality.Semantic.DeepEqual(next.GetPolicyStatus(), policy.Object.GetPolicyStatus()) {
 		return reconcile.Result{}, nil
 	}
@@ -146,7 +158,39 @@ func (r *policyReconciler) forget(id digest.Digest) {
 }
 
 // PolicyChanged implements placement.Listener.
-func (r *policyReconciler) PolicyChanged(key kinds.Key, _ bool) { r.queue.Add(key) }
+func (r *policyReconciler) PolicyChanged(key kinds.Key, decisive bool) {
+	r.queue.Add(key)
+	if decisive && key.Namespace != "" {
+		// It may have taken, or given up, its name under a contract.
+		r.queueTenants(func(other kinds.Key, _ string) bool { return other.Name == key.Name })
+	}
+}
+
+// ContractChanged implements placement.Listener.
+func (r *policyReconciler) ContractChanged(contract *hubv1.Contract) {
+	r.queueTenants(func(_ kinds.Key, name string) bool { return name == contract.Name })
+}
+
+// queueTenants queues the policies that name a contract, and match with it.
+func (r *policyReconciler) queueTenants(match func(key kinds.Key, contract string) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, contracts := range r.tenants {
+		if slices.ContainsFunc(contracts, func(contract string) bool { return match(key, contract) }) {
+			r.queue.Add(key)
+		}
+	}
+}
+
+func (r *policyReconciler) setContracts(key kinds.Key, contracts []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(contracts) == 0 {
+		delete(r.tenants, key)
+	} else {
+		r.tenants[key] = contracts
+	}
+}
 
 // SpokeChanged implements placement.Listener.
 func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
@@ -164,6 +208,7 @@ func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
 
 func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
 	changed := r.reports.set(obj, deleted)
+	r.queueTenants(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id := range changed {

@@ -47,6 +47,12 @@ func (k Key) NamespacedName() types.NamespacedName {
 	return types.NamespacedName{Namespace: k.Namespace, Name: k.Name}
 }
 
+// Bought returns the key of the same object in the namespace of a contract.
+func (k Key) Bought(contract string) Key {
+	k.Namespace = names.BoughtNamespace(contract)
+	return k
+}
+
 // RecordName is the name of the Secret in which a spoke keeps what it last
 // received for this key.
 func (k Key) RecordName() string { return names.Child("record", k.Kind, k.Namespace, k.Name) }

@@ -79,6 +79,8 @@ type Reference struct {
 type Summary struct {
 	Nodes    []spokev1.NodeCount
 	Problems []spokev1.NodeProblem
+	Replicas *hubv1.ReplicaCount
+	Savings  *spokev1.Savings
 }
 
 // List returns the kind's spoke objects.

@@ -46,8 +46,10 @@ func TestATemplateSurvivesTheWireWithItsReferences(t *testing.T) {
 func TestNoKindDropsAnUnknownField(t *testing.T) {
 	g := NewWithT(t)
 	for _, kind := range kinds.All {
-		_, err := kind.Decode([]byte(`{"nodeSelector":{"fromTheFuture":1}}`))
+		_, err := kind.Decode([]byte(`{"fromTheFuture":1}`))
 		g.Expect(err).To(MatchError(kinds.ErrUnknownField))
-		g.Expect(err).To(MatchError(ContainSubstring("nodeSelector.fromTheFuture")))
+		g.Expect(err).To(MatchError(ContainSubstring("fromTheFuture")))
 	}
+	_, err := kinds.Named(spokev1.TuningKind).Decode([]byte(`{"nodeSelector":{"fromTheFuture":1}}`))
+	g.Expect(err).To(MatchError(ContainSubstring("nodeSelector.fromTheFuture")))
 }

@@ -28,6 +28,8 @@ var All = []*Kind{
 		references: func(*spokev1.TuningSpec) []Reference { return nil },
 		summary:    nodeSummary[*spokev1.Tuning],
 	}.kind(),
+	function.kind(),
+	recommendation.kind(),
 }
 
 // Named returns the row whose spoke kind has this name, or nil.

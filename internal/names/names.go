@@ -5,6 +5,7 @@ package names
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hubward/hubward/internal/digest"
@@ -24,15 +25,52 @@ const (
 // Agent is the name of the node agent's namespace, and of each of its objects.
 const Agent = "hubward-node"
 
+// ManagedByLabel has the value Manager on the objects that the spoke makes.
+const (
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	Manager        = "hubward"
+)
+
+// Contract names the one contract that a buyer's Reservation can have. The UID
+// keeps other clusters from guessing it.
+func Contract(buyer string, reservation types.NamespacedName, uid types.UID) string {
+	identity := strings.Join([]string{buyer, reservation.String(), string(uid)}, "/")
+	return hashed(buyer+"-"+reservation.Name, identity, validation.DNS1123LabelMaxLength-len(BoughtNamespace("")))
+}
+
+// BoughtNamespace names the namespace that a provider makes for a contract.
+func BoughtNamespace(contract string) string { return "hubward-" + contract }
+
+// Joined returns the parts with dashes between them, or their Child if that is
+// no valid name. Unlike a Child's, two parents' results may be equal.
+func Joined(parts ...string) string {
+	if name := strings.Join(parts, "-"); len(validation.IsDNS1123Subdomain(name)) == 0 {
+		return name
+	}
+	return Child(parts...)
+}
+
+// Label returns a name as a label's value: as it is if it fits.
+func Label(name string) string {
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	return Child(name)
+}
+
 // Child returns a valid object name that shows its parts as far as they fit.
 // It always ends in their digest, since ("a-b", "c") and ("a", "b-c") would
 // otherwise collide.
 func Child(parts ...string) string {
-	suffix := "-" + digest.Of(strings.Join(parts, "/")).String()[:12]
-	words := strings.FieldsFunc(strings.ToLower(strings.Join(parts, "-")), func(r rune) bool {
+	return hashed(strings.Join(parts, "-"), strings.Join(parts, "/"), validation.DNS1123LabelMaxLength)
+}
+
+func hashed(shown, identity string, limit int) string {
+	suffix := "-" + digest.Of(identity).String()[:12]
+	words := strings.FieldsFunc(strings.ToLower(shown), func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
 	})
 	readable := strings.Join(words, "-")
-	readable = readable[:min(len(readable), validation.DNS1123LabelMaxLength-len(suffix))]
+	readable = readable[:min(len(readable), limit-len(suffix))]
 	return strings.TrimPrefix(strings.TrimSuffix(readable, "-")+suffix, "-")
 }

@@ -15,16 +15,18 @@ import (
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/settings"
 )
 
 // The reasons that delivery itself gives.
 const (
-	reasonNotAccepted  = "NotAccepted"
-	reasonUpgradeSpoke = "UpgradeSpoke"
-	reasonInvalid      = "Invalid"
-	reasonConflict     = "Conflict"
-	reasonPaused       = "Paused"
-	reasonWriteFailed  = "WriteFailed"
+	reasonNotAccepted      = "NotAccepted"
+	reasonUpgradeSpoke     = "UpgradeSpoke"
+	reasonInvalid          = "Invalid"
+	reasonConflict         = "Conflict"
+	reasonPaused           = "Paused"
+	reasonWriteFailed      = "WriteFailed"
+	reasonNamespaceMissing = "NamespaceMissing"
 )
 
 // plainSecretTypes mean nothing to Kubernetes beyond a check of their keys.
@@ -58,7 +60,7 @@ func (s *Store) admit(apply *linkv1.Apply) (*content, *refusal) {
 		return nil, &refusal{hash: apply.GetHash(), cause: wire.Cause("", reason, err.Error())}
 	}
 	key := wire.KeyOf(apply.GetKey())
-	if err := s.cluster.Settings.Accept.Check(key); err != nil {
+	if err := accepts(s.cluster.Settings.Accept, apply); err != nil {
 		return refuse(reasonNotAccepted, err)
 	}
 	kind := kinds.Named(key.Kind)
@@ -75,8 +77,26 @@ func (s *Store) admit(apply *linkv1.Apply) (*content, *refusal) {
 	return c, nil
 }
 
+// accepts returns an error if the cluster's owner has ruled an Apply out. A bought
+// namespace is its buyer's, and ensureNamespace proves that it is one.
+func accepts(accept settings.Accept, apply *linkv1.Apply) error {
+	key := wire.KeyOf(apply.GetKey())
+	if key.Namespace == "" && len(apply.GetLocalReferences()) > 0 {
+		return fmt.Errorf("a %s can have no local references", key.Kind)
+	}
+	if apply.GetContract() != "" {
+		return accept.Check(kinds.Key{Kind: key.Kind})
+	}
+	err := accept.Check(key)
+	for _, ref := range apply.GetLocalReferences() {
+		err = cmp.Or(err, accept.CheckLocalReference(ref.GetKind(), key.Namespace, ref.GetName()))
+	}
+	return err
+}
+
 // render names the copies for this object alone, and rewrites every reference
-// to them. The hub can therefore never point at a Secret that it did not send.
+// to them. The hub can therefore never point at a Secret that it did not send,
+// but for the local references.
 func render(kind *kinds.Kind, apply *linkv1.Apply, spokeNamespace string) (*content, error) {
 	key := wire.KeyOf(apply.GetKey())
 	if kind.Namespaced != (key.Namespace != "") {
@@ -90,6 +110,9 @@ func render(kind *kinds.Kind, apply *linkv1.Apply, spokeNamespace string) (*cont
 
 	type source struct{ kind, name string }
 	copied := map[source]string{}
+	for _, local := range apply.GetLocalReferences() {
+		copied[source{local.GetKind(), local.GetName()}] = local.GetName()
+	}
 	for _, attachment := range apply.GetAttachments() {
 		meta := metav1.ObjectMeta{
 			Namespace: cmp.Or(key.Namespace, spokeNamespace),

@@ -167,6 +167,7 @@ func (s *Store) watch(ctx context.Context) error {
 		cache.IndexField(ctx, &corev1.ConfigMap{}, deliveredAsIndex, index),
 		informer.Follow[client.Object](ctx, cache, &corev1.Secret{}, s.copyChanged),
 		informer.Follow[client.Object](ctx, cache, &corev1.ConfigMap{}, s.copyChanged),
+		informer.Follow(ctx, cache, &corev1.Namespace{}, s.namespaceChanged),
 	}
 	for _, kind := range kinds.All {
 		errs = append(errs, informer.Follow(ctx, cache, kind.New(), func(obj spokev1.Object, _ bool) {

@@ -39,6 +39,8 @@ func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceV
 		if !slices.ContainsFunc(summary.Problems, failed) {
 			holding.Causes = append(holding.Causes, wire.Cause("", stalled.Reason, stalled.Message))
 		}
+	} else if why := conditions.Get(obj, meta.ReadyCondition); why != nil && summary.Replicas != nil {
+		holding.Causes = append(holding.Causes, wire.Cause("", why.Reason, why.Message))
 	}
 	for _, problem := range summary.Problems[:min(len(summary.Problems), wire.MaxCauses-len(holding.GetCauses()))] {
 		holding.Causes = append(holding.Causes, wire.Cause(problem.Node, problem.Reason, problem.Message))
@@ -48,6 +50,10 @@ func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceV
 			Runtime: n.Runtime, Ready: n.Ready, Progressing: n.Progressing, Failed: n.Failed, Unsupported: n.Unsupported,
 		})
 	}
+	if n := summary.Replicas; n != nil {
+		holding.Replicas = &linkv1.ReplicaCount{Desired: n.Desired, Ready: n.Ready}
+	}
+	holding.Savings = wire.Savings(summary.Savings)
 	return holding
 }
 

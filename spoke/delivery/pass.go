@@ -29,6 +29,10 @@ type pass struct {
 // stay those of the version that it does have.
 func (p *pass) apply(ctx context.Context) (*linkv1.Holding, error) {
 	want, held := p.intent.content, p.memory.held
+	if err := p.ensureNamespace(ctx, want.apply); err != nil {
+		// With its record, it will follow the namespace even if the hub is away.
+		return nil, cmp.Or(p.remember(ctx, want), err)
+	}
 	if held == nil || held == want {
 		return p.hold(ctx, want)
 	}
@@ -44,11 +48,18 @@ func (p *pass) apply(ctx context.Context) (*linkv1.Holding, error) {
 	return nil, errors.Join(refusal, err)
 }
 
-func (p *pass) hold(ctx context.Context, want *content) (*linkv1.Holding, error) {
+func (p *pass) remember(ctx context.Context, want *content) error {
 	if err := p.writeRecord(ctx, want.apply); err != nil {
-		return nil, err
+		return err
 	}
 	p.memory.held = want
+	return nil
+}
+
+func (p *pass) hold(ctx context.Context, want *content) (*linkv1.Holding, error) {
+	if err := p.remember(ctx, want); err != nil {
+		return nil, err
+	}
 	live, err := p.get(ctx, p.cluster.GetClient())
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"k8s.io/client-go/util/workqueue"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -104,14 +105,15 @@ func (s *Store) Answered() {
 	s.inform()
 }
 
-// inform marks the cluster as informed once its reconcilers have seen
-// everything in the hub's answer. The caller holds mu.
+// inform marks the cluster as informed once the reconciler of nodes has seen
+// everything that the hub's answer has for it. The caller holds mu.
 func (s *Store) inform() {
 	if !s.answered || s.cluster.Informed.Load() {
 		return
 	}
-	for _, slot := range s.slots {
-		if slot.holding.GetState() == linkv1.State_STATE_PROGRESSING && len(slot.holding.GetNodes()) == 0 {
+	for key, slot := range s.slots {
+		forNodes := key.Kind == spokev1.RegistryConfigKind || key.Kind == spokev1.TuningKind
+		if forNodes && slot.holding.GetState() == linkv1.State_STATE_PROGRESSING && len(slot.holding.GetNodes()) == 0 {
 			return
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
@@ -22,8 +23,10 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/provider"
+	"github.com/hubward/hubward/spoke/slim"
 )
 
 const (
@@ -55,8 +58,9 @@ type keeper struct {
 }
 
 // Setup adds the controller to the manager. Clusters' caches must have the
-// kinds of Cache, of the capabilities, and the spoke's Secrets and ConfigMaps.
-func Setup(mgr mcmanager.Manager, capabilities ...Capability) error {
+// kinds of Cache and of the capabilities, Nodes, Pods, Namespaces, and the
+// Secrets and ConfigMaps of the spoke's namespace.
+func Setup(mgr mcmanager.Manager, namespace string, capabilities ...Capability) error {
 	everything := mchandler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{}}
 	})
@@ -65,9 +69,15 @@ func Setup(mgr mcmanager.Manager, capabilities ...Capability) error {
 		ReconciliationTimeout:   passTimeout,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](passInterval, 10*time.Second),
 	})
-	b = b.Watches(&corev1.Secret{}, everything).Watches(&corev1.ConfigMap{}, everything)
+	// The cache has these kinds for other controllers too.
+	ours := mcbuilder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		return obj.GetNamespace() == namespace || obj.GetName() == names.Agent
+	}))
+	b = b.Watches(&corev1.Secret{}, everything, ours).Watches(&corev1.ConfigMap{}, everything, ours).Watches(&corev1.Namespace{}, everything, ours)
+	changed := mcbuilder.WithPredicates(slim.Changed)
+	b = b.Watches(&corev1.Node{}, everything, changed).Watches(&corev1.Pod{}, everything, changed)
 	for obj := range Cache() {
-		b = b.Watches(obj, everything, mcbuilder.WithPredicates(relevant))
+		b = b.Watches(obj, everything, changed)
 	}
 	for _, capability := range capabilities {
 		b = b.Watches(kinds.Named(capability.Kind()).New(), everything)

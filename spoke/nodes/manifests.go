@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	nameLabel      = "app.kubernetes.io/name"
-	managedByLabel = "app.kubernetes.io/managed-by"
-	manager        = "hubward-spoke"
+	nameLabel = "app.kubernetes.io/name"
+	manager   = "hubward-spoke"
 
 	priorityClass = "system-node-critical"
 

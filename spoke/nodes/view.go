@@ -16,6 +16,7 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/slim"
 )
 
 const unknownRuntime = "unknown"
@@ -81,7 +82,7 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 	}
 	for _, item := range pods.(toolscache.SharedIndexInformer).GetStore().List() {
 		pod := item.(*corev1.Pod)
-		if m := byName[pod.Spec.NodeName]; m != nil && !hasEnded(pod) {
+		if m := byName[pod.Spec.NodeName]; m != nil && !slim.HasEnded(pod) {
 			m.Pods = append(m.Pods, pod)
 			if isAgent(pod) && !isServing(m.agent) {
 				m.agent = pod

@@ -26,7 +26,7 @@ import (
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-var errNotOurs = errors.New("it exists, and Hubward did not make it; delete it, or hand it over with the label " + managedByLabel + "=" + manager)
+var errNotOurs = errors.New("it exists, and Hubward did not make it; delete it, or hand it over with the label " + names.ManagedByLabel + "=" + manager)
 
 // workload keeps the objects that run the agent.
 type workload struct {
@@ -136,7 +136,7 @@ func (w *workload) ensurePart(ctx context.Context, p part) error {
 	}
 
 	before := p.obj.DeepCopyObject()
-	p.obj.SetLabels(labels.Merge(p.obj.GetLabels(), labels.Set{nameLabel: names.Agent, managedByLabel: manager}))
+	p.obj.SetLabels(labels.Merge(p.obj.GetLabels(), labels.Set{nameLabel: names.Agent, names.ManagedByLabel: manager}))
 	p.shape()
 	if exists && equality.Semantic.DeepEqual(before, p.obj) {
 		return nil
@@ -189,7 +189,7 @@ func (w *workload) remove(ctx context.Context, hasPods bool) error {
 }
 
 func (w *workload) owns(obj client.Object) bool {
-	if obj.GetLabels()[managedByLabel] == manager {
+	if obj.GetLabels()[names.ManagedByLabel] == manager {
 		w.ours.Insert(obj.GetUID())
 	}
 	return w.ours.Has(obj.GetUID())

@@ -25,6 +25,10 @@ type Settings struct {
 	Hub         Hub       `json:"hub"`
 	Accept      Accept    `json:"accept"`
 	NodeAgent   NodeAgent `json:"nodeAgent"`
+
+	Functions       Functions       `json:"functions"`
+	Prometheus      Prometheus      `json:"prometheus"`
+	Recommendations Recommendations `json:"recommendations"`
 }
 
 // Hub is where to dial. With no address, the cluster stands alone.
@@ -40,6 +44,9 @@ type Accept struct {
 	Kinds             []string `json:"kinds"`
 	Namespaces        []string `json:"namespaces"`
 	ExcludeNamespaces []string `json:"excludeNamespaces"`
+
+	// LocalReferences are each a name, or a namespace, a slash and a name.
+	LocalReferences []string `json:"localReferences"`
 }
 
 // NodeAgent is how the node agent runs.
@@ -64,7 +71,7 @@ func Parse(data string) (Settings, error) {
 	if s.NodeAgent.Image == "" {
 		return Settings{}, errors.New("nodeAgent.image is empty")
 	}
-	for _, pattern := range slices.Concat(s.Accept.Kinds, s.Accept.Namespaces, s.Accept.ExcludeNamespaces) {
+	for _, pattern := range slices.Concat(s.Accept.Kinds, s.Accept.Namespaces, s.Accept.ExcludeNamespaces, s.Accept.LocalReferences) {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return Settings{}, fmt.Errorf("accept: %q: %w", pattern, err)
 		}
@@ -85,6 +92,15 @@ func (a Accept) Check(key kinds.Key) error {
 		return fmt.Errorf("the cluster's owner excludes the namespace %s; see accept.excludeNamespaces in its spoke chart", key.Namespace)
 	}
 	return nil
+}
+
+// CheckLocalReference returns an error if a delivered object may not use this
+// Secret or ConfigMap of the cluster's own.
+func (a Accept) CheckLocalReference(kind, namespace, name string) error {
+	if matches(a.LocalReferences, name) || matches(a.LocalReferences, namespace+"/"+name) {
+		return nil
+	}
+	return fmt.Errorf("the cluster's owner does not let policies use its %s %s/%s; see accept.localReferences in its spoke chart", kind, namespace, name)
 }
 
 func matches(patterns []string, name string) bool {

@@ -16,8 +16,10 @@ var GroupVersion = schema.GroupVersion{Group: "hub.hubward.dev", Version: "v1alp
 
 // The policy kinds of this group.
 const (
-	RegistryPolicyKind = "RegistryPolicy"
-	TuningPolicyKind   = "TuningPolicy"
+	RegistryPolicyKind       = "RegistryPolicy"
+	TuningPolicyKind         = "TuningPolicy"
+	FunctionPolicyKind       = "FunctionPolicy"
+	RecommendationPolicyKind = "RecommendationPolicy"
 )
 
 // AddToScheme registers this package's kinds.
@@ -29,6 +31,9 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Tombstone{}, &TombstoneList{},
 		&RegistryPolicy{}, &RegistryPolicyList{},
 		&TuningPolicy{}, &TuningPolicyList{},
+		&FunctionPolicy{}, &FunctionPolicyList{},
+		&RecommendationPolicy{}, &RecommendationPolicyList{},
+		&Contract{}, &ContractList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

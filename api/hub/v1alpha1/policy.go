@@ -35,7 +35,7 @@ type PolicySpec struct {
 }
 
 // Placement selects the union of its fields.
-// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames) > 0)",message="set clusterSelector or clusterNames; clusterSelector: {} selects every cluster"
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames) > 0) || (has(self.contracts) && size(self.contracts) > 0)",message="set clusterSelector or clusterNames; clusterSelector: {} selects every cluster"
 type Placement struct {
 	// ClusterSelector selects Spokes by their labels on the hub. {} selects
 	// every cluster.
@@ -49,6 +49,16 @@ type Placement struct {
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
 	ClusterNames []string `json:"clusterNames,omitempty"`
+
+	// Contracts also runs a FunctionPolicy in the namespaces that were bought
+	// under these Contracts, each of which counts as one more cluster. The buyer
+	// must list the policy's namespace in functionNamespaces.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=500
+	// +kubebuilder:validation:items:MaxLength=55
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Contracts []string `json:"contracts,omitempty"`
 }
 
 // DeletionPolicy says what becomes of a deleted policy's objects.
@@ -88,6 +98,15 @@ type PolicyStatus struct {
 	// +optional
 	Nodes []spokev1.NodeCount `json:"nodes,omitempty"`
 
+	// Replicas counts a FunctionPolicy's pods, on the clusters that hold this
+	// revision.
+	// +optional
+	Replicas *ReplicaCount `json:"replicas,omitempty"`
+
+	// Savings sums up a RecommendationPolicy's advice.
+	// +optional
+	Savings *Savings `json:"savings,omitempty"`
+
 	// Problems names up to ten causes, failures first.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
@@ -123,6 +142,15 @@ type ClusterCount struct {
 
 	// Unreachable clusters are offline, and lack what they should hold.
 	Unreachable int32 `json:"unreachable"`
+}
+
+// ReplicaCount counts pods across the fleet.
+type ReplicaCount struct {
+	// Desired is how many should run.
+	Desired int32 `json:"desired"`
+
+	// Ready is how many are ready.
+	Ready int32 `json:"ready"`
 }
 
 // Problem is one cause for a cluster or node not being ready.

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
 
 // SpokeReport is what one cluster last said it holds. It has the Spoke's name,
 // and only the gateway that serves the cluster's stream writes it.
@@ -29,6 +33,12 @@ type SpokeReport struct {
 	// it in readable form.
 	// +optional
 	Packed []byte `json:"packed,omitempty"`
+
+	// Offers are the cluster's Flavors.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Offers []ReportedOffer `json:"offers,omitempty"`
 
 	// Problems are the objects that need a look, failed ones first, as many as
 	// fit in the report's 256 KB.
@@ -77,6 +87,16 @@ type ObjectCount struct {
 	// Orphaned objects have no policy on the hub. They are counted by their
 	// state as well.
 	Orphaned int32 `json:"orphaned"`
+}
+
+// ReportedOffer is one of a cluster's Flavors.
+type ReportedOffer struct {
+	spokev1.Listing `json:",inline"`
+
+	// BuyerSelector selects who may see and buy the offer, written as for
+	// kubectl --selector.
+	// +optional
+	BuyerSelector string `json:"buyerSelector,omitempty"`
 }
 
 // ObjectReference names an object on a spoke.

@@ -16,9 +16,12 @@ var GroupVersion = schema.GroupVersion{Group: "spoke.hubward.dev", Version: "v1a
 
 // The kinds of this group.
 const (
-	RegistryConfigKind = "RegistryConfig"
-	TuningKind         = "Tuning"
-	NodeStateKind      = "NodeState"
+	RegistryConfigKind     = "RegistryConfig"
+	TuningKind             = "Tuning"
+	NodeStateKind          = "NodeState"
+	FunctionKind           = "Function"
+	RecommendationRuleKind = "RecommendationRule"
+	AllocationKind         = "Allocation"
 )
 
 // AddToScheme registers this package's kinds.
@@ -27,6 +30,14 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&RegistryConfig{}, &RegistryConfigList{},
 		&Tuning{}, &TuningList{},
 		&NodeState{}, &NodeStateList{},
+		&Function{}, &FunctionList{},
+		&Flavor{}, &FlavorList{},
+		&Discovery{}, &DiscoveryList{},
+		&PeeringCandidate{}, &PeeringCandidateList{},
+		&Reservation{}, &ReservationList{},
+		&Solver{}, &SolverList{},
+		&Allocation{}, &AllocationList{},
+		&RecommendationRule{}, &RecommendationRuleList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -18,6 +18,10 @@ const (
 	// not know.
 	OrphanedLabel = "hubward.dev/orphaned"
 
+	// AllocationLabel holds an Allocation's name, on the namespace that was made
+	// for it.
+	AllocationLabel = "hubward.dev/allocation"
+
 	// ClusterLabel is "true" on a Secret in the spoke's namespace that holds the
 	// kubeconfig of another cluster for the spoke to serve.
 	ClusterLabel = "hubward.dev/cluster"

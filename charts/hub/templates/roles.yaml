@@ -6,8 +6,19 @@ metadata:
   name: hubward-hub
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - secrets
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
+  - contracts.hub.hubward.dev
+  - functionpolicies.hub.hubward.dev
+  - recommendationpolicies.hub.hubward.dev
   - registrypolicies.hub.hubward.dev
   - tuningpolicies.hub.hubward.dev
   resources:
@@ -24,14 +35,19 @@ rules:
 - apiGroups:
   - hub.hubward.dev
   resources:
-  - jointokens
+  - contracts
+  - spokereports
   verbs:
+  - create
+  - delete
   - get
   - list
+  - update
   - watch
 - apiGroups:
   - hub.hubward.dev
   resources:
+  - contracts/status
   - jointokens/status
   - spokes/status
   verbs:
@@ -39,6 +55,8 @@ rules:
 - apiGroups:
   - hub.hubward.dev
   resources:
+  - functionpolicies
+  - recommendationpolicies
   - registrypolicies
   - tuningpolicies
   verbs:
@@ -49,6 +67,8 @@ rules:
 - apiGroups:
   - hub.hubward.dev
   resources:
+  - functionpolicies/status
+  - recommendationpolicies/status
   - registrypolicies/status
   - tuningpolicies/status
   verbs:
@@ -56,13 +76,10 @@ rules:
 - apiGroups:
   - hub.hubward.dev
   resources:
-  - spokereports
+  - jointokens
   verbs:
-  - create
-  - delete
   - get
   - list
-  - update
   - watch
 - apiGroups:
   - hub.hubward.dev
@@ -83,14 +100,6 @@ metadata:
   name: hubward-hub
   namespace: {{ .Release.Namespace | quote }}
 rules:
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  - secrets
-  verbs:
-  - list
-  - watch
 - apiGroups:
   - cert-manager.io
   resources:

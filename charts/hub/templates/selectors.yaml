@@ -1,6 +1,6 @@
 {{ include "hubward.selectorPolicy" (dict
   "root" .
   "group" "hub.hubward.dev"
-  "resources" (list "registrypolicies" "tuningpolicies")
+  "resources" (list "registrypolicies" "tuningpolicies" "functionpolicies" "recommendationpolicies")
   "fields" (list "spec.placement.clusterSelector" "spec.template.nodeSelector")
 ) }}

@@ -25,6 +25,9 @@ data:
       {{- toYaml .Values.hub | nindent 6 }}
     accept:
       {{- toYaml .Values.accept | nindent 6 }}
+    {{- range $section := list "functions" "prometheus" "recommendations" }}
+    {{ $section }}: {{ get $.Values $section | default dict | toJson }}
+    {{- end }}
     nodeAgent:
       image: {{ include "hubward.image" (list . $agent.image) | quote }}
       imagePullPolicy: {{ $agent.image.pullPolicy }}

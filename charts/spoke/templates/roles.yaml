@@ -8,9 +8,29 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  - secrets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - events
   verbs:
   - create
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - create
+  - list
+  - watch
 - apiGroups:
   - ""
   resourceNames:
@@ -49,6 +69,13 @@ rules:
   - update
   - watch
 - apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
   - hubward-node
@@ -62,6 +89,20 @@ rules:
   - delete
   - list
   - patch
+  - update
+  - watch
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - functions
+  - recommendationrules
+  - registryconfigs
+  - tunings
+  verbs:
+  - create
+  - delete
+  - get
+  - list
   - update
   - watch
 - apiGroups:
@@ -82,18 +123,6 @@ rules:
   - tunings/status
   verbs:
   - update
-- apiGroups:
-  - spoke.hubward.dev
-  resources:
-  - registryconfigs
-  - tunings
-  verbs:
-  - create
-  - delete
-  - get
-  - list
-  - update
-  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -101,18 +130,6 @@ metadata:
   name: hubward-spoke
   namespace: {{ .Release.Namespace | quote }}
 rules:
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  - secrets
-  verbs:
-  - create
-  - delete
-  - get
-  - list
-  - update
-  - watch
 - apiGroups:
   - coordination.k8s.io
   resources:
@@ -128,10 +145,3 @@ rules:
   verbs:
   - get
   - update
-- apiGroups:
-  - events.k8s.io
-  resources:
-  - events
-  verbs:
-  - create
-  - patch

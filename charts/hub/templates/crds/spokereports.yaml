@@ -102,6 +102,117 @@ spec:
             - ready
             - total
             type: object
+          offers:
+            description: Offers are the cluster's Flavors.
+            items:
+              description: ReportedOffer is one of a cluster's Flavors.
+              properties:
+                access:
+                  description: Access says how a buyer can use what it bought.
+                  enum:
+                  - Kubeconfig
+                  - FunctionsOnly
+                  type: string
+                architecture:
+                  description: Architecture is that of every node on offer, such as
+                    amd64.
+                  type: string
+                available:
+                  additionalProperties:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  description: Available is what can still be bought, rounded down.
+                  type: object
+                buyerSelector:
+                  description: |-
+                    BuyerSelector selects who may see and buy the offer, written as for
+                    kubectl --selector.
+                  type: string
+                flavor:
+                  description: Flavor is its name there.
+                  maxLength: 253
+                  type: string
+                largestPiece:
+                  additionalProperties:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  description: |-
+                    LargestPiece is how much of that lies on the emptiest node, and so bounds
+                    one pod.
+                  type: object
+                partition:
+                  description: Partition says into which pieces the offer may be cut.
+                  properties:
+                    min:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Min is the least that is sold of each resource
+                        that it names.
+                      maxProperties: 16
+                      type: object
+                    step:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Step is the unit in which more than that is sold.
+                      maxProperties: 16
+                      type: object
+                  type: object
+                price:
+                  description: Price is for each CPU. Absent, the capacity is free
+                    of charge.
+                  properties:
+                    amount:
+                      description: Amount is a decimal number in quotes, such as "0.03".
+                      maxLength: 20
+                      type: string
+                      x-kubernetes-validations:
+                      - message: amount must be a decimal number such as 0.03, with
+                          a point and at most nine digits on each side of it
+                        rule: self.matches('^[0-9]{1,9}([.][0-9]{1,9})?$')
+                    currency:
+                      description: Currency is a code of three capitals, such as EUR.
+                      pattern: ^[A-Z]{3}$
+                      type: string
+                    period:
+                      default: 1h
+                      description: Period is the time that the amount pays for.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: period must be between 1s and 87600h, written like
+                          90s, 10m or 1h30m; there is no unit for days
+                        rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                          && duration(self) >= duration('1s') && duration(self) <=
+                          duration('87600h')
+                  required:
+                  - amount
+                  - currency
+                  type: object
+                provider:
+                  description: Provider is the name of the cluster that has the Flavor.
+                  maxLength: 253
+                  type: string
+              required:
+              - flavor
+              - provider
+              type: object
+            maxItems: 32
+            type: array
+            x-kubernetes-list-type: atomic
           packed:
             description: |-
               Packed is the state of every object, compressed. Policies' statuses show

@@ -134,12 +134,24 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
+                  contracts:
+                    description: |-
+                      Contracts also runs a FunctionPolicy in the namespaces that were bought
+                      under these Contracts, each of which counts as one more cluster. The buyer
+                      must list the policy's namespace in functionNamespaces.
+                    items:
+                      maxLength: 55
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 500
+                    type: array
+                    x-kubernetes-list-type: set
                 type: object
                 x-kubernetes-validations:
                 - message: 'set clusterSelector or clusterNames; clusterSelector:
                     {} selects every cluster'
                   rule: has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames)
-                    > 0)
+                    > 0) || (has(self.contracts) && size(self.contracts) > 0)
               suspend:
                 description: 'Suspend freezes the policy: every cluster keeps what
                   it has.'
@@ -408,6 +420,10 @@ spec:
             - placement
             - template
             type: object
+            x-kubernetes-validations:
+            - message: only a FunctionPolicy can be placed by placement.contracts
+              rule: '!has(self.placement.contracts) || size(self.placement.contracts)
+                == 0'
           status:
             default:
               observedGeneration: -1
@@ -600,9 +616,39 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              replicas:
+                description: |-
+                  Replicas counts a FunctionPolicy's pods, on the clusters that hold this
+                  revision.
+                properties:
+                  desired:
+                    description: Desired is how many should run.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: Ready is how many are ready.
+                    format: int32
+                    type: integer
+                required:
+                - desired
+                - ready
+                type: object
               revision:
                 description: Revision identifies the template.
                 type: string
+              savings:
+                description: Savings sums up a RecommendationPolicy's advice.
+                properties:
+                  cpu:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CPU is what following the advice would free.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                required:
+                - cpu
+                type: object
             type: object
         required:
         - spec

@@ -591,7 +591,13 @@ type Apply struct {
 	// The object's spec, as JSON.
 	Spec []byte `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The Secrets and ConfigMaps that the spec names.
-	Attachments   []*Attachment `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*Attachment `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// The Secrets and ConfigMaps that the spec names, and the cluster has itself.
+	LocalReferences []*LocalReference `protobuf:"bytes,5,rep,name=local_references,json=localReferences,proto3" json:"local_references,omitempty"`
+	// Makes the key's namespace if it is missing.
+	CreateNamespace bool `protobuf:"varint,6,opt,name=create_namespace,json=createNamespace,proto3" json:"create_namespace,omitempty"`
+	// The contract under which the key's namespace was bought, if it was.
+	Contract      string `protobuf:"bytes,7,opt,name=contract,proto3" json:"contract,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -654,6 +660,80 @@ func (x *Apply) GetAttachments() []*Attachment {
 	return nil
 }
 
+func (x *Apply) GetLocalReferences() []*LocalReference {
+	if x != nil {
+		return x.LocalReferences
+	}
+	return nil
+}
+
+func (x *Apply) GetCreateNamespace() bool {
+	if x != nil {
+		return x.CreateNamespace
+	}
+	return false
+}
+
+func (x *Apply) GetContract() string {
+	if x != nil {
+		return x.Contract
+	}
+	return ""
+}
+
+// LocalReference names a Secret or ConfigMap in the object's namespace.
+type LocalReference struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocalReference) Reset() {
+	*x = LocalReference{}
+	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalReference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalReference) ProtoMessage() {}
+
+func (x *LocalReference) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalReference.ProtoReflect.Descriptor instead.
+func (*LocalReference) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LocalReference) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *LocalReference) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Attachment is a shared Secret or ConfigMap.
 type Attachment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -673,7 +753,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +765,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[8]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +778,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{8}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Attachment) GetKind() string {
@@ -748,7 +828,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +840,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[9]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +853,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Keep) GetKey() *ObjectKey {
@@ -800,7 +880,7 @@ type Withdraw struct {
 
 func (x *Withdraw) Reset() {
 	*x = Withdraw{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +892,7 @@ func (x *Withdraw) String() string {
 func (*Withdraw) ProtoMessage() {}
 
 func (x *Withdraw) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +905,7 @@ func (x *Withdraw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdraw.ProtoReflect.Descriptor instead.
 func (*Withdraw) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Withdraw) GetKey() *ObjectKey {
@@ -844,13 +924,15 @@ type Report struct {
 	Released []*ObjectKey `protobuf:"bytes,2,rep,name=released,proto3" json:"released,omitempty"`
 	// True on the Report that completes the inventory.
 	InventoryComplete bool `protobuf:"varint,3,opt,name=inventory_complete,json=inventoryComplete,proto3" json:"inventory_complete,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Replaces the cluster's offers. A stream begins with none.
+	Offers        *Offers `protobuf:"bytes,4,opt,name=offers,proto3" json:"offers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +944,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +957,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Report) GetHoldings() []*Holding {
@@ -899,6 +981,13 @@ func (x *Report) GetInventoryComplete() bool {
 	return false
 }
 
+func (x *Report) GetOffers() *Offers {
+	if x != nil {
+		return x.Offers
+	}
+	return nil
+}
+
 // Holding is the state of one delivered object.
 type Holding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -909,14 +998,16 @@ type Holding struct {
 	Orphaned bool         `protobuf:"varint,4,opt,name=orphaned,proto3" json:"orphaned,omitempty"`
 	Nodes    []*NodeCount `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// The first few causes, worst first.
-	Causes        []*Cause `protobuf:"bytes,6,rep,name=causes,proto3" json:"causes,omitempty"`
+	Causes        []*Cause      `protobuf:"bytes,6,rep,name=causes,proto3" json:"causes,omitempty"`
+	Replicas      *ReplicaCount `protobuf:"bytes,7,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Savings       *Savings      `protobuf:"bytes,8,opt,name=savings,proto3" json:"savings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Holding) Reset() {
 	*x = Holding{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1019,7 @@ func (x *Holding) String() string {
 func (*Holding) ProtoMessage() {}
 
 func (x *Holding) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1032,7 @@ func (x *Holding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holding.ProtoReflect.Descriptor instead.
 func (*Holding) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Holding) GetKey() *ObjectKey {
@@ -986,6 +1077,73 @@ func (x *Holding) GetCauses() []*Cause {
 	return nil
 }
 
+func (x *Holding) GetReplicas() *ReplicaCount {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+func (x *Holding) GetSavings() *Savings {
+	if x != nil {
+		return x.Savings
+	}
+	return nil
+}
+
+// ReplicaCount counts an object's pods.
+type ReplicaCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Desired       int32                  `protobuf:"varint,1,opt,name=desired,proto3" json:"desired,omitempty"`
+	Ready         int32                  `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplicaCount) Reset() {
+	*x = ReplicaCount{}
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplicaCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplicaCount) ProtoMessage() {}
+
+func (x *ReplicaCount) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplicaCount.ProtoReflect.Descriptor instead.
+func (*ReplicaCount) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ReplicaCount) GetDesired() int32 {
+	if x != nil {
+		return x.Desired
+	}
+	return 0
+}
+
+func (x *ReplicaCount) GetReady() int32 {
+	if x != nil {
+		return x.Ready
+	}
+	return 0
+}
+
 // NodeCount counts the nodes of one container runtime.
 type NodeCount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1000,7 +1158,7 @@ type NodeCount struct {
 
 func (x *NodeCount) Reset() {
 	*x = NodeCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1170,7 @@ func (x *NodeCount) String() string {
 func (*NodeCount) ProtoMessage() {}
 
 func (x *NodeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1183,7 @@ func (x *NodeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCount.ProtoReflect.Descriptor instead.
 func (*NodeCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NodeCount) GetRuntime() string {
@@ -1075,7 +1233,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1245,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1258,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Cause) GetNode() string {
@@ -1128,7 +1286,7 @@ var File_hubward_link_v1_link_proto protoreflect.FileDescriptor
 
 const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahubward/link/v1/link.proto\x12\x0fhubward.link.v1\"\xb4\x01\n" +
+	"\x1ahubward/link/v1/link.proto\x12\x0fhubward.link.v1\x1a\x1bhubward/link/v1/offer.proto\x1a\x1dhubward/link/v1/savings.proto\"\xb4\x01\n" +
 	"\vSyncRequest\x12.\n" +
 	"\x05hello\x18\x01 \x01(\v2\x16.hubward.link.v1.HelloH\x00R\x05hello\x121\n" +
 	"\x06report\x18\x02 \x01(\v2\x17.hubward.link.v1.ReportH\x00R\x06report\x12:\n" +
@@ -1156,12 +1314,18 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\tObjectKey\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\x9c\x01\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xaf\x02\n" +
 	"\x05Apply\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12\x12\n" +
 	"\x04spec\x18\x03 \x01(\fR\x04spec\x12=\n" +
-	"\vattachments\x18\x04 \x03(\v2\x1b.hubward.link.v1.AttachmentR\vattachments\"\xb0\x02\n" +
+	"\vattachments\x18\x04 \x03(\v2\x1b.hubward.link.v1.AttachmentR\vattachments\x12J\n" +
+	"\x10local_references\x18\x05 \x03(\v2\x1f.hubward.link.v1.LocalReferenceR\x0flocalReferences\x12)\n" +
+	"\x10create_namespace\x18\x06 \x01(\bR\x0fcreateNamespace\x12\x1a\n" +
+	"\bcontract\x18\a \x01(\tR\bcontract\"8\n" +
+	"\x0eLocalReference\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xb0\x02\n" +
 	"\n" +
 	"Attachment\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
@@ -1179,18 +1343,24 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x1a\n" +
 	"\borphaned\x18\x02 \x01(\bR\borphaned\"8\n" +
 	"\bWithdraw\x12,\n" +
-	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\"\xa5\x01\n" +
+	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\"\xd6\x01\n" +
 	"\x06Report\x124\n" +
 	"\bholdings\x18\x01 \x03(\v2\x18.hubward.link.v1.HoldingR\bholdings\x126\n" +
 	"\breleased\x18\x02 \x03(\v2\x1a.hubward.link.v1.ObjectKeyR\breleased\x12-\n" +
-	"\x12inventory_complete\x18\x03 \x01(\bR\x11inventoryComplete\"\xf7\x01\n" +
+	"\x12inventory_complete\x18\x03 \x01(\bR\x11inventoryComplete\x12/\n" +
+	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\xe6\x02\n" +
 	"\aHolding\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x16.hubward.link.v1.StateR\x05state\x12\x1a\n" +
 	"\borphaned\x18\x04 \x01(\bR\borphaned\x120\n" +
 	"\x05nodes\x18\x05 \x03(\v2\x1a.hubward.link.v1.NodeCountR\x05nodes\x12.\n" +
-	"\x06causes\x18\x06 \x03(\v2\x16.hubward.link.v1.CauseR\x06causes\"\x97\x01\n" +
+	"\x06causes\x18\x06 \x03(\v2\x16.hubward.link.v1.CauseR\x06causes\x129\n" +
+	"\breplicas\x18\a \x01(\v2\x1d.hubward.link.v1.ReplicaCountR\breplicas\x122\n" +
+	"\asavings\x18\b \x01(\v2\x18.hubward.link.v1.SavingsR\asavings\">\n" +
+	"\fReplicaCount\x12\x18\n" +
+	"\adesired\x18\x01 \x01(\x05R\adesired\x12\x14\n" +
+	"\x05ready\x18\x02 \x01(\x05R\x05ready\"\x97\x01\n" +
 	"\tNodeCount\x12\x18\n" +
 	"\aruntime\x18\x01 \x01(\tR\aruntime\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\x12 \n" +
@@ -1223,56 +1393,64 @@ func file_hubward_link_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_hubward_link_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_hubward_link_v1_link_proto_goTypes = []any{
-	(State)(0),           // 0: hubward.link.v1.State
-	(*SyncRequest)(nil),  // 1: hubward.link.v1.SyncRequest
-	(*SyncResponse)(nil), // 2: hubward.link.v1.SyncResponse
-	(*Hello)(nil),        // 3: hubward.link.v1.Hello
-	(*Welcome)(nil),      // 4: hubward.link.v1.Welcome
-	(*Answered)(nil),     // 5: hubward.link.v1.Answered
-	(*Heartbeat)(nil),    // 6: hubward.link.v1.Heartbeat
-	(*ObjectKey)(nil),    // 7: hubward.link.v1.ObjectKey
-	(*Apply)(nil),        // 8: hubward.link.v1.Apply
-	(*Attachment)(nil),   // 9: hubward.link.v1.Attachment
-	(*Keep)(nil),         // 10: hubward.link.v1.Keep
-	(*Withdraw)(nil),     // 11: hubward.link.v1.Withdraw
-	(*Report)(nil),       // 12: hubward.link.v1.Report
-	(*Holding)(nil),      // 13: hubward.link.v1.Holding
-	(*NodeCount)(nil),    // 14: hubward.link.v1.NodeCount
-	(*Cause)(nil),        // 15: hubward.link.v1.Cause
-	nil,                  // 16: hubward.link.v1.Attachment.DataEntry
-	nil,                  // 17: hubward.link.v1.Attachment.TextEntry
+	(State)(0),             // 0: hubward.link.v1.State
+	(*SyncRequest)(nil),    // 1: hubward.link.v1.SyncRequest
+	(*SyncResponse)(nil),   // 2: hubward.link.v1.SyncResponse
+	(*Hello)(nil),          // 3: hubward.link.v1.Hello
+	(*Welcome)(nil),        // 4: hubward.link.v1.Welcome
+	(*Answered)(nil),       // 5: hubward.link.v1.Answered
+	(*Heartbeat)(nil),      // 6: hubward.link.v1.Heartbeat
+	(*ObjectKey)(nil),      // 7: hubward.link.v1.ObjectKey
+	(*Apply)(nil),          // 8: hubward.link.v1.Apply
+	(*LocalReference)(nil), // 9: hubward.link.v1.LocalReference
+	(*Attachment)(nil),     // 10: hubward.link.v1.Attachment
+	(*Keep)(nil),           // 11: hubward.link.v1.Keep
+	(*Withdraw)(nil),       // 12: hubward.link.v1.Withdraw
+	(*Report)(nil),         // 13: hubward.link.v1.Report
+	(*Holding)(nil),        // 14: hubward.link.v1.Holding
+	(*ReplicaCount)(nil),   // 15: hubward.link.v1.ReplicaCount
+	(*NodeCount)(nil),      // 16: hubward.link.v1.NodeCount
+	(*Cause)(nil),          // 17: hubward.link.v1.Cause
+	nil,                    // 18: hubward.link.v1.Attachment.DataEntry
+	nil,                    // 19: hubward.link.v1.Attachment.TextEntry
+	(*Offers)(nil),         // 20: hubward.link.v1.Offers
+	(*Savings)(nil),        // 21: hubward.link.v1.Savings
 }
 var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	3,  // 0: hubward.link.v1.SyncRequest.hello:type_name -> hubward.link.v1.Hello
-	12, // 1: hubward.link.v1.SyncRequest.report:type_name -> hubward.link.v1.Report
+	13, // 1: hubward.link.v1.SyncRequest.report:type_name -> hubward.link.v1.Report
 	6,  // 2: hubward.link.v1.SyncRequest.heartbeat:type_name -> hubward.link.v1.Heartbeat
 	4,  // 3: hubward.link.v1.SyncResponse.welcome:type_name -> hubward.link.v1.Welcome
 	8,  // 4: hubward.link.v1.SyncResponse.apply:type_name -> hubward.link.v1.Apply
-	10, // 5: hubward.link.v1.SyncResponse.keep:type_name -> hubward.link.v1.Keep
-	11, // 6: hubward.link.v1.SyncResponse.withdraw:type_name -> hubward.link.v1.Withdraw
+	11, // 5: hubward.link.v1.SyncResponse.keep:type_name -> hubward.link.v1.Keep
+	12, // 6: hubward.link.v1.SyncResponse.withdraw:type_name -> hubward.link.v1.Withdraw
 	6,  // 7: hubward.link.v1.SyncResponse.heartbeat:type_name -> hubward.link.v1.Heartbeat
 	5,  // 8: hubward.link.v1.SyncResponse.answered:type_name -> hubward.link.v1.Answered
 	7,  // 9: hubward.link.v1.Apply.key:type_name -> hubward.link.v1.ObjectKey
-	9,  // 10: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
-	16, // 11: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
-	17, // 12: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
-	7,  // 13: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
-	7,  // 14: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
-	13, // 15: hubward.link.v1.Report.holdings:type_name -> hubward.link.v1.Holding
-	7,  // 16: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
-	7,  // 17: hubward.link.v1.Holding.key:type_name -> hubward.link.v1.ObjectKey
-	0,  // 18: hubward.link.v1.Holding.state:type_name -> hubward.link.v1.State
-	14, // 19: hubward.link.v1.Holding.nodes:type_name -> hubward.link.v1.NodeCount
-	15, // 20: hubward.link.v1.Holding.causes:type_name -> hubward.link.v1.Cause
-	1,  // 21: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
-	2,  // 22: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
-	22, // [22:23] is the sub-list for method output_type
-	21, // [21:22] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	10, // 10: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
+	9,  // 11: hubward.link.v1.Apply.local_references:type_name -> hubward.link.v1.LocalReference
+	18, // 12: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
+	19, // 13: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
+	7,  // 14: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
+	7,  // 15: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
+	14, // 16: hubward.link.v1.Report.holdings:type_name -> hubward.link.v1.Holding
+	7,  // 17: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
+	20, // 18: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
+	7,  // 19: hubward.link.v1.Holding.key:type_name -> hubward.link.v1.ObjectKey
+	0,  // 20: hubward.link.v1.Holding.state:type_name -> hubward.link.v1.State
+	16, // 21: hubward.link.v1.Holding.nodes:type_name -> hubward.link.v1.NodeCount
+	17, // 22: hubward.link.v1.Holding.causes:type_name -> hubward.link.v1.Cause
+	15, // 23: hubward.link.v1.Holding.replicas:type_name -> hubward.link.v1.ReplicaCount
+	21, // 24: hubward.link.v1.Holding.savings:type_name -> hubward.link.v1.Savings
+	1,  // 25: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
+	2,  // 26: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
+	26, // [26:27] is the sub-list for method output_type
+	25, // [25:26] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_link_proto_init() }
@@ -1280,6 +1458,8 @@ func file_hubward_link_v1_link_proto_init() {
 	if File_hubward_link_v1_link_proto != nil {
 		return
 	}
+	file_hubward_link_v1_offer_proto_init()
+	file_hubward_link_v1_savings_proto_init()
 	file_hubward_link_v1_link_proto_msgTypes[0].OneofWrappers = []any{
 		(*SyncRequest_Hello)(nil),
 		(*SyncRequest_Report)(nil),
@@ -1299,7 +1479,7 @@ func file_hubward_link_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_link_proto_rawDesc), len(file_hubward_link_v1_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -66,14 +66,16 @@ func (x *PackedReport) GetHoldings() []*PackedHolding {
 	return nil
 }
 
-// PackedHolding is a Holding without its text, so that its size is bounded.
+// PackedHolding is a Holding without its name and causes, so that its size is bounded.
 type PackedHolding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first eight bytes of the SHA-256 of "kind/namespace/name".
-	Id            uint64       `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
-	Hash          uint64       `protobuf:"fixed64,2,opt,name=hash,proto3" json:"hash,omitempty"`
-	State         State        `protobuf:"varint,3,opt,name=state,proto3,enum=hubward.link.v1.State" json:"state,omitempty"`
-	Nodes         []*NodeCount `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Id            uint64        `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Hash          uint64        `protobuf:"fixed64,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	State         State         `protobuf:"varint,3,opt,name=state,proto3,enum=hubward.link.v1.State" json:"state,omitempty"`
+	Nodes         []*NodeCount  `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Replicas      *ReplicaCount `protobuf:"bytes,5,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Savings       *Savings      `protobuf:"bytes,6,opt,name=savings,proto3" json:"savings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,18 +138,34 @@ func (x *PackedHolding) GetNodes() []*NodeCount {
 	return nil
 }
 
+func (x *PackedHolding) GetReplicas() *ReplicaCount {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+func (x *PackedHolding) GetSavings() *Savings {
+	if x != nil {
+		return x.Savings
+	}
+	return nil
+}
+
 var File_hubward_link_v1_packed_proto protoreflect.FileDescriptor
 
 const file_hubward_link_v1_packed_proto_rawDesc = "" +
 	"\n" +
-	"\x1chubward/link/v1/packed.proto\x12\x0fhubward.link.v1\x1a\x1ahubward/link/v1/link.proto\"J\n" +
+	"\x1chubward/link/v1/packed.proto\x12\x0fhubward.link.v1\x1a\x1ahubward/link/v1/link.proto\x1a\x1dhubward/link/v1/savings.proto\"J\n" +
 	"\fPackedReport\x12:\n" +
-	"\bholdings\x18\x01 \x03(\v2\x1e.hubward.link.v1.PackedHoldingR\bholdings\"\x93\x01\n" +
+	"\bholdings\x18\x01 \x03(\v2\x1e.hubward.link.v1.PackedHoldingR\bholdings\"\x82\x02\n" +
 	"\rPackedHolding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x16.hubward.link.v1.StateR\x05state\x120\n" +
-	"\x05nodes\x18\x04 \x03(\v2\x1a.hubward.link.v1.NodeCountR\x05nodesB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
+	"\x05nodes\x18\x04 \x03(\v2\x1a.hubward.link.v1.NodeCountR\x05nodes\x129\n" +
+	"\breplicas\x18\x05 \x01(\v2\x1d.hubward.link.v1.ReplicaCountR\breplicas\x122\n" +
+	"\asavings\x18\x06 \x01(\v2\x18.hubward.link.v1.SavingsR\asavingsB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
 
 var (
 	file_hubward_link_v1_packed_proto_rawDescOnce sync.Once
@@ -167,16 +185,20 @@ var file_hubward_link_v1_packed_proto_goTypes = []any{
 	(*PackedHolding)(nil), // 1: hubward.link.v1.PackedHolding
 	(State)(0),            // 2: hubward.link.v1.State
 	(*NodeCount)(nil),     // 3: hubward.link.v1.NodeCount
+	(*ReplicaCount)(nil),  // 4: hubward.link.v1.ReplicaCount
+	(*Savings)(nil),       // 5: hubward.link.v1.Savings
 }
 var file_hubward_link_v1_packed_proto_depIdxs = []int32{
 	1, // 0: hubward.link.v1.PackedReport.holdings:type_name -> hubward.link.v1.PackedHolding
 	2, // 1: hubward.link.v1.PackedHolding.state:type_name -> hubward.link.v1.State
 	3, // 2: hubward.link.v1.PackedHolding.nodes:type_name -> hubward.link.v1.NodeCount
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 3: hubward.link.v1.PackedHolding.replicas:type_name -> hubward.link.v1.ReplicaCount
+	5, // 4: hubward.link.v1.PackedHolding.savings:type_name -> hubward.link.v1.Savings
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_packed_proto_init() }
@@ -185,6 +207,7 @@ func file_hubward_link_v1_packed_proto_init() {
 		return
 	}
 	file_hubward_link_v1_link_proto_init()
+	file_hubward_link_v1_savings_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1,0 +1,37 @@
+package spoke
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/nodes"
+	"github.com/hubward/hubward/spoke/slim"
+)
+
+// clusterCache lists every kind that is cached for a cluster.
+func clusterCache(namespace string) map[client.Object]cache.ByObject {
+	watched := nodes.Cache()
+	for _, kind := range kinds.All {
+		watched[kind.New()] = cache.ByObject{}
+	}
+	watched[&corev1.Namespace{}] = cache.ByObject{}
+	watched[&corev1.Node{}] = cache.ByObject{Transform: slim.Transform}
+	watched[&corev1.Pod{}] = cache.ByObject{Transform: slim.Transform}
+
+	// Helm's release history would be most of what is read.
+	withoutHelm := fields.OneTermNotEqualSelector("type", "helm.sh/release.v1")
+	watched[&corev1.Secret{}] = cache.ByObject{Namespaces: map[string]cache.Config{
+		namespace:           {FieldSelector: withoutHelm},
+		names.Agent:         nodes.AgentCache(),
+		cache.AllNamespaces: {FieldSelector: withoutHelm, Transform: slim.Transform},
+	}}
+	watched[&corev1.ConfigMap{}] = cache.ByObject{Namespaces: map[string]cache.Config{
+		namespace:           {},
+		cache.AllNamespaces: {Transform: slim.Transform},
+	}}
+	return watched
+}

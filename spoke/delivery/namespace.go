@@ -1,0 +1,52 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// ensureNamespace returns nil if the namespace is there to be written in.
+func (p *pass) ensureNamespace(ctx context.Context, apply *linkv1.Apply) error {
+	if p.key.Namespace == "" {
+		return nil
+	}
+	blocked := func(state linkv1.State, reason, format string) error {
+		return &obstacle{state, reason, fmt.Sprintf(format, p.key.Namespace)}
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.key.Namespace}}
+	err := p.cluster.GetClient().Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
+	switch missing, contract := apierrors.IsNotFound(err), apply.GetContract(); {
+	case missing && contract != "":
+		return blocked(linkv1.State_STATE_PROGRESSING, reasonNamespaceMissing, "the bought namespace %s does not exist")
+	case missing && apply.GetCreateNamespace():
+		namespace.Labels = map[string]string{spokev1.DeliveredLabel: "true"}
+		return failure("making", namespace, p.cluster.GetClient().Create(ctx, namespace))
+	case missing:
+		return blocked(linkv1.State_STATE_FAILED, reasonNamespaceMissing, "the namespace %s does not exist; make it, or set createNamespace in the policy")
+	case err != nil:
+		return failure("reading", namespace, err)
+	case namespace.DeletionTimestamp != nil:
+		return blocked(linkv1.State_STATE_PROGRESSING, reasonNamespaceMissing, "the namespace %s is being deleted")
+	case contract != "" && namespace.Labels[spokev1.AllocationLabel] != contract:
+		return blocked(linkv1.State_STATE_FAILED, reasonNotAccepted, "the namespace %s was not made for that contract")
+	}
+	return nil
+}
+
+func (s *Store) namespaceChanged(namespace *corev1.Namespace, _ bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key := range s.slots {
+		if key.Namespace == namespace.Name {
+			s.queue.Add(key)
+		}
+	}
+}
