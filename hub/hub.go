@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/discovery"
 	"github.com/hubward/hubward/hub/enroll"
 	"github.com/hubward/hubward/hub/gateway"
 	"github.com/hubward/hubward/hub/placement"
@@ -65,10 +66,12 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	feed := placement.NewFeed(catalog, mgr)
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
+	market := discovery.NewService(mgr, gateway.Identify(credentials, catalog))
 	server := gateway.New(gateway.Options{
 		Address:     opts.GatewayAddress,
 		Credentials: credentials,
 		Enrollment:  enroll.NewService(mgr.GetCache(), api, signer, credentials.CA),
+		Market:      market,
 		Hub:         mgr,
 		Catalog:     catalog,
 		Feed:        feed,
@@ -76,11 +79,13 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	})
 	if err := errors.Join(
 		mgr.Add(feed),
+		mgr.Add(market),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("gateway", server.Ready),
 		status.SetupPolicies(mgr, catalog, feed),
 		status.SetupSpokes(mgr, catalog, replicas),
 		tombstone.Setup(mgr),
+		discovery.SetupKeeper(mgr),
 	); err != nil {
 		return err
 	}

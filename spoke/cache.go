@@ -1,6 +1,9 @@
 package spoke
 
 import (
+	"maps"
+	"reflect"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -8,6 +11,8 @@ import (
 
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/discovery"
+	"github.com/hubward/hubward/spoke/discovery/seller"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/slim"
 )
@@ -17,6 +22,10 @@ func clusterCache(namespace string) map[client.Object]cache.ByObject {
 	watched := nodes.Cache()
 	for _, kind := range kinds.All {
 		watched[kind.New()] = cache.ByObject{}
+	}
+	maps.Copy(watched, discovery.Cache())
+	for _, part := range seller.Parts() {
+		widen(watched, part, seller.PartCache())
 	}
 	watched[&corev1.Namespace{}] = cache.ByObject{}
 	watched[&corev1.Node{}] = cache.ByObject{Transform: slim.Transform}
@@ -34,4 +43,15 @@ func clusterCache(namespace string) map[client.Object]cache.ByObject {
 		cache.AllNamespaces: {Transform: slim.Transform},
 	}}
 	return watched
+}
+
+// widen has a kind cached in every namespace for which it is not yet.
+func widen(watched map[client.Object]cache.ByObject, kind client.Object, config cache.Config) {
+	for obj, by := range watched {
+		if reflect.TypeOf(obj) == reflect.TypeOf(kind) {
+			by.Namespaces[cache.AllNamespaces] = config
+			return
+		}
+	}
+	watched[kind] = cache.ByObject{Namespaces: map[string]cache.Config{cache.AllNamespaces: config}}
 }

@@ -7,7 +7,9 @@ import (
 	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -26,6 +28,7 @@ import (
 func Run(ctx context.Context, proc process.Options) error {
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, spokev1.AddToScheme)
+	types.Register(authenticationv1.AddToScheme, networkingv1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}

@@ -19,13 +19,15 @@ import (
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	"github.com/hubward/hubward/spoke/delivery"
+	spokediscovery "github.com/hubward/hubward/spoke/discovery"
 	"github.com/hubward/hubward/spoke/link"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
 const versionTimeout = 5 * time.Second
 
-// uplink gives each engaged cluster its delivery, and its link to the hub.
+// uplink gives each engaged cluster its delivery, its part in the market, and its
+// link to the hub.
 type uplink struct {
 	// process is random.
 	process string
@@ -34,11 +36,16 @@ type uplink struct {
 // Start has nothing to do but for Engage.
 func (uplink) Start(context.Context) error { return nil }
 
-// Engage runs both until the cluster is disengaged.
+// Engage runs them until the cluster is disengaged.
 func (u uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged cluster.Cluster) error {
 	cl := engaged.(*provider.Cluster)
 	go func() {
 		store, err := delivery.Start(ctx, cl)
+		if err != nil {
+			cl.Restart(err)
+			return
+		}
+		market, err := spokediscovery.Start(ctx, cl)
 		if err != nil {
 			cl.Restart(err)
 			return
@@ -53,6 +60,7 @@ func (u uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged 
 			// Two Secrets for one cluster must look like clones, or they would take turns.
 			ProcessID:         digest.Of(u.process + cl.Source).String(),
 			Store:             store,
+			Market:            market,
 			Client:            cl.GetClient(),
 			API:               cl.GetAPIReader(),
 			Namespace:         cl.Namespace,
@@ -91,7 +99,7 @@ func kubernetesVersion(ctx context.Context, cl *provider.Cluster) string {
 func warn(ctx context.Context, cl *provider.Cluster, message string) {
 	configMap := &corev1.ConfigMap{}
 	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
-		cl.GetEventRecorder("hubward-spoke").Eventf(configMap, nil, corev1.EventTypeWarning, "NotConnected", "Connect",
+		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeWarning, "NotConnected", "Connect",
 			"%s", text.Line(message, wire.MaxMessageBytes))
 	}
 }

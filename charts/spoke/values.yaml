@@ -30,6 +30,33 @@ accept:
   # `localReferences`, each as name or namespace/name. Its author can read them.
   localReferences: []
 
+# What other clusters get when they buy this one's capacity. With no Flavor,
+# nothing is on offer.
+discovery:
+  # This cluster's API server as buyers reach it, such as https://api.example.com:6443.
+  # Empty, buyers get no kubeconfig, and can run only FunctionPolicies.
+  apiAddress: ""
+  # The name in its certificate, if not the address's host.
+  apiServerName: ""
+  # The PEM of its CA, if not the one that this cluster's pods trust.
+  apiCA: ""
+  # true if instead its certificate is from a public CA.
+  publicCA: false
+  # How long a buyer's token lasts, at least 10m. It is renewed halfway.
+  tokenLifetime: 24h
+  # What buyers' pods may reach besides each other and DNS, as a NetworkPolicy's
+  # egress rules. The default is the internet, less private and link-local ranges.
+  egress:
+    - to:
+        - ipBlock:
+            cidr: 0.0.0.0/0
+            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+        - ipBlock:
+            cidr: 2000::/3
+  # PriorityClasses above zero that buyers' pods may have. Name the cluster's
+  # default class here, if it has one.
+  priorityClassNames: []
+
 # What Functions may do.
 functions: {}
 

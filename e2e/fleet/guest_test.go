@@ -65,6 +65,11 @@ func (g *guest) spoke() *hubv1.Spoke { return &hubv1.Spoke{ObjectMeta: named(g.n
 
 func (g *guest) dial(change ...func(*tls.Config)) *grpc.ClientConn {
 	GinkgoHelper()
+	return g.dialAt(hub.GatewayAddress(), change...)
+}
+
+func (g *guest) dialAt(address string, change ...func(*tls.Config)) *grpc.ClientConn {
+	GinkgoHelper()
 	config := &tls.Config{RootCAs: g.roots, ServerName: gatewayName}
 	if g.certificate != nil {
 		config.Certificates = []tls.Certificate{{Certificate: [][]byte{g.certificate}, PrivateKey: g.key}}
@@ -72,7 +77,7 @@ func (g *guest) dial(change ...func(*tls.Config)) *grpc.ClientConn {
 	for _, f := range change {
 		f(config)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+hub.GatewayAddress(), grpc.WithTransportCredentials(credentials.NewTLS(config)))
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(credentials.NewTLS(config)))
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(conn.Close)
 	return conn

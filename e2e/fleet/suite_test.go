@@ -33,7 +33,7 @@ var (
 	hub *lab.Cluster
 
 	// eu and us are its spokes, with the label region=eu or region=us. solo has no
-	// hub. Each has node-a, node-b and node-c.
+	// hub. Each has node-a, node-b and node-c. Only us gives its buyers a kubeconfig.
 	eu, us, solo *lab.Cluster
 
 	// hosted has the spoke chart without its Deployment, and node-a.
@@ -53,7 +53,11 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 	var setUp errgroup.Group
 	for _, spoke := range []*lab.Cluster{eu, us} {
-		setUp.Go(func() error { return spoke.Join(ctx, hub, map[string]string{"region": spoke.Name}, nil) })
+		values := lab.Values{}
+		if spoke == us {
+			values = lab.Values{"discovery.apiAddress": us.Config.Host, "accept.localReferences": []string{"site-*"}}
+		}
+		setUp.Go(func() error { return spoke.Join(ctx, hub, map[string]string{"region": spoke.Name}, values) })
 	}
 	setUp.Go(func() error { return solo.InstallSpoke(ctx, lab.Values{"nodeAgent.startupTaint": startupTaint}) })
 	setUp.Go(func() error { return hosted.InstallSpoke(ctx, lab.Values{"controller.enabled": false}) })

@@ -11,12 +11,26 @@ import (
 	"google.golang.org/grpc/status"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/internal/pki"
 )
 
 // caller is who a verified client certificate says is calling.
 type caller struct {
 	name, key string
+}
+
+// Identify returns a function that gives the Spoke which makes a call, for the
+// services beside the stream.
+func Identify(credentials *Credentials, catalog *placement.Catalog) func(context.Context) (*hubv1.Spoke, error) {
+	return func(ctx context.Context) (*hubv1.Spoke, error) {
+		who, err := authenticate(ctx, credentials.current().roots)
+		if err != nil {
+			return nil, err
+		}
+		spoke := catalog.Spoke(who.name)
+		return spoke, who.authorize(spoke)
+	}
 }
 
 // authenticate verifies the connection's client certificate. Its errors have

@@ -35,8 +35,8 @@ const (
 	// maxMessageBytes bounds one message from a spoke.
 	maxMessageBytes = 1 << 20
 
-	// maxCallsPerConnection is the stream, with room for calls beside it.
-	maxCallsPerConnection = 16
+	// maxCallsPerConnection is the two streams, with room for calls beside them.
+	maxCallsPerConnection = 32
 
 	// reportBytesPerSecond is one replica's budget for SpokeReports.
 	reportBytesPerSecond = 2 << 20
@@ -47,6 +47,7 @@ type Options struct {
 	Address     string
 	Credentials *Credentials
 	Enrollment  linkv1.EnrollmentServiceServer
+	Market      linkv1.MarketServiceServer
 	Hub         cluster.Cluster
 	Catalog     *placement.Catalog
 	Feed        *placement.Feed
@@ -115,6 +116,7 @@ func (g *Gateway) Start(ctx context.Context) error {
 	)
 	linkv1.RegisterLinkServiceServer(server, g)
 	linkv1.RegisterEnrollmentServiceServer(server, g.opts.Enrollment)
+	linkv1.RegisterMarketServiceServer(server, g.opts.Market)
 	context.AfterFunc(ctx, func() {
 		g.serving.Store(false)
 		time.AfterFunc(drainTimeout, server.Stop)

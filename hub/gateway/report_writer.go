@@ -80,6 +80,7 @@ func (w *reportWriter) run(ctx context.Context) {
 				continue
 			}
 			w.stored = nil
+		case <-w.session.offered:
 		case <-due:
 		}
 		due = nil
@@ -158,6 +159,9 @@ func (w *reportWriter) write(ctx context.Context) error {
 	next := &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
 	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
 	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
+	if offers := w.session.offers.Load(); offers != nil {
+		next.Offers = *offers
+	}
 	holdings, news := w.session.ledger.snapshot()
 	size, err := report.Fill(next, holdings)
 	if err != nil || equality.Semantic.DeepEqual(next, w.stored) {

@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
@@ -41,6 +43,10 @@ type session struct {
 	hello       *linkv1.Hello
 	inventoried wake.Signal
 
+	// offers are the spoke's, as it last sent them. offered is raised when it does.
+	offers  atomic.Pointer[[]hubv1.ReportedOffer]
+	offered wake.Signal
+
 	// replaced is raised when anything may be placed differently on this spoke.
 	replaced wake.Signal
 
@@ -62,7 +68,7 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	s := &session{
 		id: rand.Text(), caller: who, stream: stream, end: end,
 		catalog: g.opts.Catalog, feed: g.opts.Feed, ledger: newLedger(), pending: wire.NewPending(),
-		inventoried: wake.New(), replaced: wake.New(), reported: wake.New(), reportChanged: wake.New(),
+		offered: wake.New(), inventoried: wake.New(), replaced: wake.New(), reported: wake.New(), reportChanged: wake.New(),
 	}
 	defer context.AfterFunc(stream.Context(), func() { end(errClosed) })()
 	go func() { end(g.serve(ctx, s)) }()
@@ -164,6 +170,10 @@ func (s *session) handle(message *linkv1.SyncRequest) error {
 	}
 	s.pending.Add(surprises...)
 	s.reported.Raise()
+	if offers := report.GetOffers(); offers != nil {
+		s.offers.Store(new(listOffers(s.caller.name, offers)))
+		s.offered.Raise()
+	}
 	if report.GetInventoryComplete() {
 		s.inventoried.Raise()
 	}

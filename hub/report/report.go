@@ -38,14 +38,19 @@ type Entry struct {
 	Causes []hubv1.Cause
 }
 
-// Fill replaces the report's content with the holdings, which it sorts. Equal
-// holdings give equal content. It returns about how large the report is.
+// Fill puts the holdings, which it sorts, in the room that the report's offers
+// leave. Equal holdings give equal content. It returns about how large the
+// report is.
 func Fill(report *hubv1.SpokeReport, holdings []*linkv1.Holding) (size int, err error) {
 	slices.SortFunc(holdings, func(a, b *linkv1.Holding) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
 	})
+	offers, err := json.Marshal(report.Offers)
+	if err != nil {
+		return 0, fmt.Errorf("measuring the report: %w", err)
+	}
 	packed, err := pack(holdings, true)
-	if err == nil && base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
+	if err == nil && len(offers)+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
 		// Without their figures, wire.MaxObjects always fit.
 		packed, err = pack(holdings, false)
 	}
@@ -54,7 +59,7 @@ func Fill(report *hubv1.SpokeReport, holdings []*linkv1.Holding) (size int, err 
 	}
 	report.Packed, report.Objects, report.Problems = packed, count(holdings), nil
 
-	size = base64.StdEncoding.EncodedLen(len(packed))
+	size = len(offers) + base64.StdEncoding.EncodedLen(len(packed))
 	for _, holding := range holdings {
 		problem := problemOf(holding)
 		if len(problem.Causes) == 0 {

@@ -9,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -19,7 +17,6 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/names"
 )
 
 const (
@@ -33,8 +30,6 @@ const (
 
 	retryInterval = 2 * time.Second
 )
-
-var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
 // request names a policy.
 type request struct {
@@ -97,36 +92,8 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	return reconcile.Result{}, r.setFinalizer(ctx, policy, controllerutil.RemoveFinalizer)
 }
 
-// bury writes the Tombstone, unless the policy goes because its CRD does: that
-// is an accident or an uninstall, and no reason to change the fleet.
 func (r *reconciler) bury(ctx context.Context, key kinds.Key) error {
-	if going, err := r.crdIsGoing(ctx, kinds.Named(key.Kind)); err != nil || going {
-		return err
-	}
-	tombstone := tombstoneOf(key)
-	tombstone.Spec.ExpiresAt = metav1.NewTime(time.Now().Add(lifetime))
-	err := r.hub.GetClient().Create(ctx, tombstone)
-	if apierrors.IsAlreadyExists(err) {
-		err = r.hub.GetClient().Patch(ctx, tombstone, client.Merge)
-	}
-	if err != nil {
-		return fmt.Errorf("writing the Tombstone for %s: %w", key, err)
-	}
-	return nil
-}
-
-func (r *reconciler) crdIsGoing(ctx context.Context, kind *kinds.Kind) (bool, error) {
-	mapping, err := r.hub.GetRESTMapper().RESTMapping(hubv1.GroupVersion.WithKind(kind.PolicyName).GroupKind())
-	if err != nil {
-		return false, fmt.Errorf("finding the CRD of %s: %w", kind.PolicyName, err)
-	}
-	crd := &metav1.PartialObjectMetadata{}
-	crd.SetGroupVersionKind(crdKind)
-	err = r.hub.GetAPIReader().Get(ctx, client.ObjectKey{Name: mapping.Resource.GroupResource().String()}, crd)
-	if client.IgnoreNotFound(err) != nil {
-		return false, fmt.Errorf("reading the CRD of %s: %w", kind.PolicyName, err)
-	}
-	return apierrors.IsNotFound(err) || crd.DeletionTimestamp != nil, nil
+	return Write(ctx, r.hub, kinds.Named(key.Kind).PolicyName, key, time.Now().Add(lifetime))
 }
 
 // revive deletes the Tombstone of a policy that lives again, so that it cannot
@@ -154,11 +121,4 @@ func (r *reconciler) setFinalizer(ctx context.Context, policy hubv1.Policy, chan
 		return fmt.Errorf("setting the finalizer of the policy %s: %w", policy.GetName(), err)
 	}
 	return nil
-}
-
-func tombstoneOf(key kinds.Key) *hubv1.Tombstone {
-	return &hubv1.Tombstone{
-		ObjectMeta: metav1.ObjectMeta{Name: names.Child(key.Kind, key.Namespace, key.Name)},
-		Spec:       hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(key)},
-	}
 }

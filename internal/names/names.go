@@ -22,6 +22,9 @@ const (
 	SpokeConfigMap = "hubward-spoke"
 )
 
+// Spoke is the name under which the spoke records events.
+const Spoke = "hubward-spoke"
+
 // Agent is the name of the node agent's namespace, and of each of its objects.
 const Agent = "hubward-node"
 

@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -52,12 +53,25 @@ type Store interface {
 	Changed() *wire.Pending
 }
 
+// Market is a cluster's part in the trade of capacity.
+type Market interface {
+	// Offers returns all that the cluster has for sale.
+	Offers(context.Context) (*linkv1.Offers, error)
+
+	// OffersChanged receives when that may have changed.
+	OffersChanged() <-chan struct{}
+
+	// Serve makes calls on a connection that the hub has welcomed, until ctx ends.
+	Serve(context.Context, grpc.ClientConnInterface)
+}
+
 // Link connects one cluster.
 type Link struct {
 	// Name is the cluster's name on the hub.
-	Name  string
-	Hub   settings.Hub
-	Store Store
+	Name   string
+	Hub    settings.Hub
+	Store  Store
+	Market Market
 
 	// ProcessID tells the hub that a new stream replaces an old one, and is not
 	// a clone's.

@@ -2,13 +2,16 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -43,8 +46,8 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 		KubernetesVersion: l.KubernetesVersion(ctx),
 	}
 
-	var sender sync.WaitGroup
-	defer sender.Wait()
+	var running sync.WaitGroup
+	defer running.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(wire.SilenceTimeout, func() { cancel(errSilent) })
@@ -54,8 +57,12 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 	if err != nil {
 		return 0, causeOr(ctx, err)
 	}
-	// Recv reports whatever makes a Send fail.
-	sender.Go(func() { _ = l.send(ctx, stream, hello) })
+	running.Go(func() {
+		// After io.EOF, Recv says why the stream ended.
+		if err := l.send(ctx, stream, hello); !errors.Is(err, io.EOF) {
+			cancel(err)
+		}
+	})
 
 	var opened time.Time
 	for {
@@ -70,6 +77,9 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 
 		switch body := message.GetBody().(type) {
 		case *linkv1.SyncResponse_Welcome:
+			if opened.IsZero() {
+				running.Go(func() { l.Market.Serve(ctx, conn) })
+			}
 			opened = time.Now()
 			connected.WithLabelValues(l.Name).Set(1)
 			log.FromContext(ctx).Info("Connected to the hub", "address", l.Hub.Address, "name", l.Name)
@@ -101,7 +111,10 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 	if err := l.report(stream, l.Store.Keys()); err != nil {
 		return err
 	}
-	err := stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: &linkv1.Report{InventoryComplete: true}}})
+	offered, err := l.Market.Offers(ctx)
+	if err == nil {
+		err = sendReport(stream, &linkv1.Report{InventoryComplete: true, Offers: offered})
+	}
 
 	heartbeat := time.NewTicker(wire.HeartbeatInterval)
 	defer heartbeat.Stop()
@@ -113,6 +126,11 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 			err = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
 		case <-changed.Ready():
 			err = l.report(stream, changed.Take())
+		case <-l.Market.OffersChanged():
+			before := offered
+			if offered, err = l.Market.Offers(ctx); err == nil && !proto.Equal(before, offered) {
+				err = sendReport(stream, &linkv1.Report{Offers: offered})
+			}
 		}
 	}
 	return err
@@ -128,9 +146,13 @@ func (l *Link) report(stream linkv1.LinkService_SyncClient, keys []kinds.Key) er
 				report.Released = append(report.Released, wire.Key(key))
 			}
 		}
-		if err := stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}}); err != nil {
+		if err := sendReport(stream, report); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func sendReport(stream linkv1.LinkService_SyncClient, report *linkv1.Report) error {
+	return stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}})
 }

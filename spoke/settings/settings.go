@@ -26,6 +26,7 @@ type Settings struct {
 	Accept      Accept    `json:"accept"`
 	NodeAgent   NodeAgent `json:"nodeAgent"`
 
+	Discovery       Discovery       `json:"discovery"`
 	Functions       Functions       `json:"functions"`
 	Prometheus      Prometheus      `json:"prometheus"`
 	Recommendations Recommendations `json:"recommendations"`

@@ -76,6 +76,11 @@ type Terms struct {
 	// ExpiresAt is when the buyer wants the hold or the purchase to end.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 
+	// Revision is the generation of the buyer's Reservation. It keeps older terms,
+	// such as a restored hub has, from replacing newer ones.
+	// +optional
+	Revision int64 `json:"revision,omitempty"`
+
 	// BuyerKey is the X25519 public key to which credentials are sealed. With
 	// none, none are made.
 	// +optional

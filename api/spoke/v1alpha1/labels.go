@@ -22,6 +22,15 @@ const (
 	// for it.
 	AllocationLabel = "hubward.dev/allocation"
 
+	// SolverLabel and DiscoveryLabel name the Solver and the Discovery that made
+	// an object. A name that is too long for a label is shortened.
+	SolverLabel    = "hubward.dev/solver"
+	DiscoveryLabel = "hubward.dev/discovery"
+
+	// ContractFinalizer holds a Reservation, Allocation or Contract until the
+	// other parties can learn of its end.
+	ContractFinalizer = "hubward.dev/contract"
+
 	// ClusterLabel is "true" on a Secret in the spoke's namespace that holds the
 	// kubeconfig of another cluster for the spoke to serve.
 	ClusterLabel = "hubward.dev/cluster"

@@ -92,6 +92,10 @@ type ReservationStatus struct {
 
 	Purchase `json:",inline"`
 
+	// RequestedAt is when the candidate was read, and the contract first asked for.
+	// +optional
+	RequestedAt *metav1.Time `json:"requestedAt,omitempty"`
+
 	// PurchasedAt is when the hub heard of the purchase.
 	// +optional
 	PurchasedAt *metav1.Time `json:"purchasedAt,omitempty"`

@@ -1613,6 +1613,10 @@ func (in *ReservationSpec) DeepCopy() *ReservationSpec {
 func (in *ReservationStatus) DeepCopyInto(out *ReservationStatus) {
 	*out = *in
 	in.Purchase.DeepCopyInto(&out.Purchase)
+	if in.RequestedAt != nil {
+		in, out := &in.RequestedAt, &out.RequestedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.PurchasedAt != nil {
 		in, out := &in.PurchasedAt, &out.PurchasedAt
 		*out = (*in).DeepCopy()

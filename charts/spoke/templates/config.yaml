@@ -25,6 +25,7 @@ data:
       {{- toYaml .Values.hub | nindent 6 }}
     accept:
       {{- toYaml .Values.accept | nindent 6 }}
+    discovery: {{ omit (.Values.discovery | default dict) "priorityClassNames" | toJson }}
     {{- range $section := list "functions" "prometheus" "recommendations" }}
     {{ $section }}: {{ get $.Values $section | default dict | toJson }}
     {{- end }}

@@ -21,15 +21,33 @@ rules:
   - ""
   resources:
   - events
+  - limitranges
+  - resourcequotas
+  - serviceaccounts
   verbs:
   - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - limitranges
+  - resourcequotas
+  - serviceaccounts
+  verbs:
+  - delete
+  - list
+  - update
+  - watch
 - apiGroups:
   - ""
   resources:
   - namespaces
   verbs:
   - create
+  - delete
   - list
+  - update
   - watch
 - apiGroups:
   - ""
@@ -56,6 +74,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ""
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - serviceaccounts/token
+  verbs:
+  - create
+- apiGroups:
   - apps
   resourceNames:
   - hubward-node
@@ -76,6 +102,22 @@ rules:
   - create
   - patch
 - apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+- apiGroups:
+  - networking.k8s.io
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - networkpolicies
+  verbs:
+  - list
+  - update
+  - watch
+- apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
   - hubward-node
@@ -90,6 +132,67 @@ rules:
   - list
   - patch
   - update
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - create
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - rolebindings
+  verbs:
+  - delete
+  - list
+  - update
+  - watch
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - allocations
+  - discoveries
+  - peeringcandidates
+  - reservations
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - allocations/status
+  - discoveries/status
+  - flavors/status
+  - nodestates/status
+  - registryconfigs/status
+  - reservations/status
+  - solvers/status
+  - tunings/status
+  verbs:
+  - update
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - flavors
+  verbs:
+  - get
+  - list
   - watch
 - apiGroups:
   - spoke.hubward.dev
@@ -118,11 +221,10 @@ rules:
 - apiGroups:
   - spoke.hubward.dev
   resources:
-  - nodestates/status
-  - registryconfigs/status
-  - tunings/status
+  - solvers
   verbs:
-  - update
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -163,6 +163,12 @@ spec:
                 description: Resources are what is held or bought.
                 maxProperties: 32
                 type: object
+              revision:
+                description: |-
+                  Revision is the generation of the buyer's Reservation. It keeps older terms,
+                  such as a restored hub has, from replacing newer ones.
+                format: int64
+                type: integer
               solver:
                 description: Solver is the name of the Solver that made that Reservation,
                   if one did.

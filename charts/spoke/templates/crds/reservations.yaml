@@ -287,6 +287,11 @@ spec:
                 description: PurchasedAt is when the hub heard of the purchase.
                 format: date-time
                 type: string
+              requestedAt:
+                description: RequestedAt is when the candidate was read, and the contract
+                  first asked for.
+                format: date-time
+                type: string
               resources:
                 additionalProperties:
                   anyOf:

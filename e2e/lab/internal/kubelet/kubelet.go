@@ -103,8 +103,8 @@ func Start(ctx context.Context, options Options) (*Kubelet, error) {
 func (k *Kubelet) Wait() { k.running.Wait() }
 
 func (k *Kubelet) register(mgr ctrl.Manager) error {
-	watching := func(kind client.Object) *builder.Builder {
-		return ctrl.NewControllerManagedBy(mgr).For(kind).WithOptions(controller.Options{
+	watching := func(kind client.Object, opts ...builder.ForOption) *builder.Builder {
+		return ctrl.NewControllerManagedBy(mgr).For(kind, opts...).WithOptions(controller.Options{
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second),
 		})
 	}
@@ -125,5 +125,9 @@ func (k *Kubelet) register(mgr ctrl.Manager) error {
 			Complete(reconcile.Func(k.reconcilePod)),
 		watching(&corev1.Node{}).Complete(reconcile.AsReconciler(k.cached, nodeReconciler{k})),
 		watching(&corev1.Namespace{}).Complete(reconcile.AsReconciler(k.cached, namespaceReconciler{k})),
+		// Admission counts a pod before it exists, so that write must not bring a recount.
+		watching(&corev1.ResourceQuota{}, builder.WithPredicates(quotaSpecChanged)).
+			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(k.quotasBeside)).
+			Complete(reconcile.AsReconciler(k.cached, quotaReconciler{k})),
 	)
 }

@@ -449,7 +449,9 @@ type ReserveRequest struct {
 	BuyerKey           []byte               `protobuf:"bytes,13,opt,name=buyer_key,json=buyerKey,proto3" json:"buyer_key,omitempty"`
 	// Set if the provider has accepted before. A hub that lost the contract then
 	// writes it again, in a way that the provider cannot take for a new one.
-	Resume        *Resumption `protobuf:"bytes,14,opt,name=resume,proto3" json:"resume,omitempty"`
+	Resume *Resumption `protobuf:"bytes,14,opt,name=resume,proto3" json:"resume,omitempty"`
+	// The Reservation's generation. An older one changes nothing.
+	Revision      int64 `protobuf:"varint,15,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -580,6 +582,13 @@ func (x *ReserveRequest) GetResume() *Resumption {
 		return x.Resume
 	}
 	return nil
+}
+
+func (x *ReserveRequest) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
 }
 
 // Resumption is what a buyer remembers of an accepted contract.
@@ -955,6 +964,7 @@ type Contract struct {
 	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	BuyerKey      []byte                 `protobuf:"bytes,9,opt,name=buyer_key,json=buyerKey,proto3" json:"buyer_key,omitempty"`
 	Grant         *Grant                 `protobuf:"bytes,10,opt,name=grant,proto3" json:"grant,omitempty"`
+	Revision      int64                  `protobuf:"varint,11,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1057,6 +1067,13 @@ func (x *Contract) GetGrant() *Grant {
 		return x.Grant
 	}
 	return nil
+}
+
+func (x *Contract) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
 }
 
 // Grant is where a contract stands.
@@ -1263,7 +1280,7 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\x06misses\x18\x03 \x03(\v2\x15.hubward.link.v1.MissR\x06misses\"6\n" +
 	"\x04Miss\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x16\n" +
-	"\x06offers\x18\x02 \x01(\x05R\x06offers\"\xe6\x04\n" +
+	"\x06offers\x18\x02 \x01(\x05R\x06offers\"\x82\x05\n" +
 	"\x0eReserveRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -1279,7 +1296,8 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\bduration\x18\v \x01(\v2\x19.google.protobuf.DurationR\bduration\x12/\n" +
 	"\x13function_namespaces\x18\f \x03(\tR\x12functionNamespaces\x12\x1b\n" +
 	"\tbuyer_key\x18\r \x01(\fR\bbuyerKey\x123\n" +
-	"\x06resume\x18\x0e \x01(\v2\x1b.hubward.link.v1.ResumptionR\x06resume\x1a<\n" +
+	"\x06resume\x18\x0e \x01(\v2\x1b.hubward.link.v1.ResumptionR\x06resume\x12\x1a\n" +
+	"\brevision\x18\x0f \x01(\x03R\brevision\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x86\x01\n" +
@@ -1301,7 +1319,7 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\n" +
 	"EndRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\r\n" +
-	"\vEndResponse\"\xf9\x04\n" +
+	"\vEndResponse\"\x95\x05\n" +
 	"\bContract\x12\x14\n" +
 	"\x05buyer\x18\x01 \x01(\tR\x05buyer\x12M\n" +
 	"\fbuyer_labels\x18\x02 \x03(\v2*.hubward.link.v1.Contract.BuyerLabelsEntryR\vbuyerLabels\x12\x16\n" +
@@ -1314,7 +1332,8 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"expires_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x1b\n" +
 	"\tbuyer_key\x18\t \x01(\fR\bbuyerKey\x12,\n" +
 	"\x05grant\x18\n" +
-	" \x01(\v2\x16.hubward.link.v1.GrantR\x05grant\x1a>\n" +
+	" \x01(\v2\x16.hubward.link.v1.GrantR\x05grant\x12\x1a\n" +
+	"\brevision\x18\v \x01(\x03R\brevision\x1a>\n" +
 	"\x10BuyerLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +

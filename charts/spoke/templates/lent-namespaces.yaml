@@ -1,0 +1,141 @@
+{{- $lent := "{matchExpressions: [{key: hubward.dev/allocation, operator: Exists}]}" -}}
+# What Pod Security and a quota leave open: which nodes a buyer's pod runs on, whom
+# it may preempt, and how long it may outlive its contract.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hubward-lent-pods
+  labels:
+    {{- include "hubward.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {{ $lent }}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods]
+  matchConditions:
+    - name: spec-or-finalizers-change
+      expression: >-
+        oldObject == null || object.spec != oldObject.spec ||
+        object.metadata.?finalizers.orValue([]).exists(f, !(f in oldObject.metadata.?finalizers.orValue([])))
+  variables:
+    - name: marked
+      expression: dyn(namespaceObject).metadata.?annotations[?'hubward.dev/required-nodes'].orValue('')
+    - name: selector
+      expression: object.spec.?nodeSelector.orValue({})
+    - name: terms
+      expression: object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])
+    # Each requirement is a list: the key, the operator and the values.
+    - name: required
+      expression: variables.marked.split('; ').filter(r, r != '').map(r, (r + ' ').split(' '))
+    - name: unmet
+      expression: >-
+        variables.required.filter(r, !(
+          (r[0] in variables.selector && (r[1] == 'Exists' ||
+            (r[1] == 'In' && variables.selector[r[0]] in r[2].split(',')) ||
+            (r[1] == 'NotIn' && !(variables.selector[r[0]] in r[2].split(','))))) ||
+          (size(variables.terms) > 0 && variables.terms.all(t, t.?matchExpressions.orValue([]).exists(e,
+            e.key == r[0] && e.operator == r[1] &&
+            (r[1] != 'In' || e.?values.orValue([]).all(v, v in r[2].split(','))) &&
+            (r[1] != 'NotIn' || r[2].split(',').all(v, v in e.?values.orValue([]))))))))
+  validations:
+    - expression: size(variables.unmet) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'only some nodes are lent: ask for them in spec.nodeSelector, or in each term of a required node affinity: ' + variables.marked
+    - expression: oldObject != null || object.spec.?nodeName.orValue('') == ''
+      reason: Forbidden
+      message: a pod in a lent namespace may not set spec.nodeName
+    - expression: object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler'
+      reason: Forbidden
+      message: a pod in a lent namespace may not set spec.schedulerName
+    # Admission plugins add those that are allowed, the last kind for a pod that asks for a GPU.
+    - expression: >-
+        object.spec.?tolerations.orValue([]).all(t,
+          (t.?key.orValue('') in ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'] && t.?effect.orValue('') == 'NoExecute') ||
+          t.?key.orValue('') == 'node.kubernetes.io/memory-pressure' ||
+          object.spec.containers.exists(c, t.?key.orValue('').contains('/') && t.key in c.?resources.?limits.orValue({}) &&
+            quantity(string(dyn(c.resources.limits[t.key]))).isGreaterThan(quantity('0'))))
+      reason: Forbidden
+      message: only untainted nodes are lent, so a pod may not set spec.tolerations
+    - expression: >-
+        object.spec.?priority.orValue(0) <= 0 ||
+        object.spec.?priorityClassName.orValue('') in {{ dig "priorityClassNames" list (.Values.discovery | default dict) | default list | toJson }}
+      reason: Forbidden
+      message: a pod in a lent namespace may not have a priority above zero, unless the provider lists its class in discovery.priorityClassNames
+    - expression: object.spec.?terminationGracePeriodSeconds.orValue(0) <= 600
+      reason: Forbidden
+      message: a pod in a lent namespace must stop within 600 seconds; lower spec.terminationGracePeriodSeconds
+    - expression: object.metadata.?finalizers.orValue([]).all(f, f in ['batch.kubernetes.io/job-tracking', 'foregroundDeletion', 'orphan'])
+      reason: Forbidden
+      message: a pod in a lent namespace may have no finalizer, since that would keep the namespace from going
+---
+{{ include "hubward.enforce" (list . "hubward-lent-pods") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hubward-lent-objects
+  labels:
+    {{- include "hubward.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {{ $lent }}
+    resourceRules:
+      - apiGroups: ["", apps, autoscaling, batch]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: ["*"]
+        scope: Namespaced
+  matchConditions:
+    - name: from-the-buyer
+      expression: request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':hubward-buyer'
+  validations:
+    - expression: object.metadata.?finalizers.orValue([]).all(f, oldObject != null && f in oldObject.metadata.?finalizers.orValue([]))
+      reason: Forbidden
+      message: a buyer may add no finalizer, since that would keep the namespace from going
+    - expression: request.kind.kind != 'Service' || size(dyn(object).?spec.?externalIPs.orValue([])) == 0
+      reason: Forbidden
+      message: a Service in a lent namespace may not set spec.externalIPs, which would capture the provider's traffic
+---
+{{ include "hubward.enforce" (list . "hubward-lent-objects") }}
+---
+# RBAC cannot name namespaces that do not exist yet. This keeps what the spoke needs
+# for lending them out of all others.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hubward-spoke-lending
+  labels:
+    {{- include "hubward.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", networking.k8s.io, rbac.authorization.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [limitranges, namespaces, networkpolicies, resourcequotas, rolebindings, serviceaccounts]
+  matchConditions:
+    - name: from-the-spoke
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:hubward-spoke'
+    # A policy's createNamespace makes any other.
+    - name: not-a-new-namespace
+      expression: request.resource.resource != 'namespaces' || request.operation != 'CREATE'
+  variables:
+    - name: meta
+      expression: "request.resource.resource == 'namespaces' ? dyn(oldObject).metadata : dyn(namespaceObject).metadata"
+  validations:
+    - expression: >-
+        variables.meta.name == 'hubward-node' ||
+        variables.meta.name == 'hubward-' + variables.meta.?labels[?'hubward.dev/allocation'].orValue('') ||
+        (request.resource.resource == 'namespaces' &&
+          variables.meta.?ownerReferences.orValue([]).exists(o, o.kind == 'Allocation' && variables.meta.name == 'hubward-' + o.name))
+      reason: Forbidden
+      message: the spoke may write this only for a namespace that it lends, or for hubward-node
+---
+{{ include "hubward.enforce" (list . "hubward-spoke-lending") }}

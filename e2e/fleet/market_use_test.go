@@ -1,0 +1,157 @@
+package fleet_test
+
+import (
+	"encoding/json"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+	"github.com/hubward/hubward/spoke/lent"
+)
+
+var _ = Describe("Market: a bought namespace", Ordered, func() {
+	var (
+		f      *spokev1.Flavor
+		bought spokev1.Purchase
+		buyer  tenant
+		part   metav1.ObjectMeta
+	)
+	BeforeAll(func(ctx SpecContext) {
+		f = flavor("lent")
+		f.Spec.Limit, f.Spec.NodeSelector = nil, pool(ctx, us, "lent", "cpu=4 memory=16Gi pods=110 example.com/gpu=1", "lent-1")
+		f.Spec.NodeSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "reserved", Operator: metav1.LabelSelectorOpDoesNotExist}}
+		offer(ctx, us, f)
+		bought = buy(ctx, solver("burst", "cpu=2 memory=4Gi")).Status.Purchase
+		buyer, part = tenantOf(ctx, bought), in(bought.Namespace, "hubward-buyer")
+	})
+	pod := func(ctx SpecContext, name, requests string) *corev1.Pod {
+		p := restrictedPod(bought.Namespace, name, requests)
+		lent.Confine(get(ctx, us, namespaceOf(bought)), &p.Spec)
+		return p
+	}
+
+	It("takes the buyer's workloads through its kubeconfig, and they are not subtracted twice", func(ctx SpecContext) {
+		Expect(bought).To(And(HaveField("KubeconfigSecret", "burst-kubeconfig"), HaveField("Namespace", "hubward-"+bought.Contract), HaveField("NodeSelector", "pool=lent,!reserved")))
+		Expect(us.Kubectl(ctx, "--kubeconfig", buyer.kubeconfig, "create", "deployment", "web", "--image", "web")).To(ContainSubstring("created"))
+		Expect(us.Kubectl(ctx, "--kubeconfig", buyer.kubeconfig, "get", "all")).To(ContainSubstring("deployment.apps/web"))
+
+		work := pod(ctx, "work", "cpu=1500m memory=3Gi")
+		Expect(buyer.Create(ctx, work)).To(Succeed())
+		// The scheduler's part.
+		Expect(us.Client.SubResource("binding").Create(ctx, work, &corev1.Binding{Target: corev1.ObjectReference{Name: "lent-1"}})).To(Succeed())
+		occupy(ctx, us, "lent-1", "own", "cpu=1")
+		Eventually(ctx, fetch(us, f)).Should(haveAvailable("cpu=1 memory=12Gi"))
+
+		Expect(buyer.Create(ctx, pod(ctx, "greedy", "cpu=1"))).To(MatchError(ContainSubstring("exceeded quota")))
+		modest := pod(ctx, "modest", "")
+		Expect(buyer.Create(ctx, modest)).To(Succeed())
+		Expect(modest.Spec.Containers[0].Resources).To(And(HaveField("Requests", include("cpu=100m memory=128Mi")), HaveField("Limits", include("cpu=2 memory=4Gi"))))
+	})
+
+	It("refuses the kubeconfig everything else", func(ctx SpecContext) {
+		for _, err := range []error{
+			buyer.listPods(ctx, "default"),
+			buyer.listPods(ctx, ""),
+			buyer.Create(ctx, restrictedPod("default", "stray", "")),
+			buyer.List(ctx, &corev1.SecretList{}, client.InNamespace(lab.SpokeNamespace)),
+			buyer.List(ctx, &corev1.NodeList{}),
+			buyer.List(ctx, &spokev1.AllocationList{}),
+			buyer.Update(ctx, get(ctx, us, namespaceOf(bought))),
+			buyer.Delete(ctx, &corev1.ResourceQuota{ObjectMeta: part}),
+			buyer.Delete(ctx, &corev1.LimitRange{ObjectMeta: part}),
+			buyer.Create(ctx, &networkingv1.NetworkPolicy{ObjectMeta: in(bought.Namespace, "open")}),
+			buyer.Create(ctx, &rbacv1.Role{ObjectMeta: in(bought.Namespace, "more")}),
+			buyer.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: bought.Namespace, Name: "forever", Finalizers: []string{"example.com/never"}}}),
+			buyer.Create(ctx, &corev1.Service{ObjectMeta: in(bought.Namespace, "port"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}}),
+			buyer.Create(ctx, &corev1.Service{ObjectMeta: in(bought.Namespace, "ip"), Spec: corev1.ServiceSpec{ExternalIPs: []string{"192.0.2.1"}, Ports: []corev1.ServicePort{{Port: 80}}}}),
+		} {
+			Expect(err).To(MatchError(apierrors.IsForbidden, "IsForbidden"))
+		}
+	})
+
+	DescribeTable("refuses a pod with", func(ctx SpecContext, change func(*corev1.PodSpec), reason string) {
+		create(ctx, us, &schedulingv1.PriorityClass{ObjectMeta: named("urgent"), Value: 1000})
+		p := pod(ctx, "bad", "")
+		change(&p.Spec)
+		Eventually(ctx, func() error { return buyer.Create(ctx, p.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring(reason)))
+	},
+		Entry("the host's network", func(p *corev1.PodSpec) { p.HostNetwork = true }, `violates PodSecurity "restricted`),
+		Entry("no word on its nodes", func(p *corev1.PodSpec) { p.Affinity = nil }, "pool In lent; reserved DoesNotExist"),
+		Entry("only half of the Flavor's selector", func(p *corev1.PodSpec) { p.Affinity, p.NodeSelector = nil, map[string]string{"pool": "lent"} }, "only some nodes are lent"),
+		Entry("a second term, for other nodes", func(p *corev1.PodSpec) {
+			selector := p.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+			other := selector.NodeSelectorTerms[0].DeepCopy()
+			other.MatchExpressions[0].Values = []string{"lent", "other"}
+			selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, *other)
+		}, "only some nodes are lent"),
+		Entry("a node's name", func(p *corev1.PodSpec) { p.NodeName = "node-a" }, "spec.nodeName"),
+		Entry("a toleration of everything", func(p *corev1.PodSpec) { p.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} }, "spec.tolerations"),
+		Entry("a priority that preempts", func(p *corev1.PodSpec) { p.PriorityClassName = "urgent" }, "discovery.priorityClassNames"),
+		Entry("a year to stop in", func(p *corev1.PodSpec) { p.TerminationGracePeriodSeconds = new(int64(31536000)) }, "within 600 seconds"),
+		Entry("a GPU that was not bought", func(p *corev1.PodSpec) { p.Containers[0].Resources.Limits = amounts("example.com/gpu=1") }, "exceeded quota"),
+	)
+
+	It("is put right when somebody loosens it", func(ctx SpecContext) {
+		network := get(ctx, us, &networkingv1.NetworkPolicy{ObjectMeta: part})
+		Expect(network.Spec).To(And(HaveField("PolicyTypes", HaveLen(2)), HaveField("Egress", HaveLen(3))))
+		edit(ctx, us, network, func(n *networkingv1.NetworkPolicy) {
+			n.Spec.Ingress = append(n.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{})
+		})
+		edit(ctx, us, namespaceOf(bought), func(n *corev1.Namespace) { n.Labels = nil })
+		Expect(us.Client.Delete(ctx, &corev1.ResourceQuota{ObjectMeta: part})).To(Succeed())
+		Eventually(ctx, fetch(us, network)).Should(have("Spec", network.Spec))
+		Eventually(ctx, fetch(us, namespaceOf(bought))).Should(have("Labels", HaveKeyWithValue("pod-security.kubernetes.io/enforce", "restricted")))
+		Eventually(ctx, fetch(us, &corev1.ResourceQuota{ObjectMeta: part})).Should(have("Spec.Hard", include("requests.cpu=2 requests.memory=4Gi pods=20")))
+	})
+
+	It("has a token that the hub cannot read, and that is renewed", func(ctx SpecContext) {
+		token := func(g Gomega) string {
+			secret, err := fetch(eu, secretOf(bought))(ctx)
+			g.Expect(secret, err).NotTo(BeNil())
+			config, err := clientcmd.RESTConfigFromKubeConfig(secret.Data["kubeconfig"])
+			g.Expect(err).NotTo(HaveOccurred())
+			return config.BearerToken
+		}
+		first, contract := token(Default), get(ctx, hub, contractOf(bought))
+		stored, err := json.Marshal(contract)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(len(contract.Status.SealedCredentials)).To(BeNumerically(">", len(first)))
+		Expect(string(stored) + string(contract.Status.SealedCredentials)).NotTo(ContainSubstring(first[len(first)-20:]))
+
+		By("letting half of its life pass, which is simulated")
+		a := get(ctx, us, allocationOf(bought))
+		Expect(a.Status.Credentials.RenewAt.Time).To(BeTemporally("~", time.Now().Add(12*time.Hour), time.Hour))
+		Expect(us.Client.Status().Patch(ctx, a, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"credentials":{"renewAt":"2020-01-01T00:00:00Z"}}}`)))).To(Succeed())
+		Eventually(ctx, token).ShouldNot(Equal(first))
+
+		By("losing the buyer's key, and the Secret")
+		second := token(Default)
+		Expect(eu.Client.Delete(ctx, &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "hubward-buyer-key")})).To(Succeed())
+		Expect(eu.Spoke().Restart(ctx)).To(Succeed())
+		Expect(eu.Client.Delete(ctx, secretOf(bought))).To(Succeed())
+		Eventually(ctx, token).ShouldNot(Equal(second))
+		tenantOf(ctx, bought)
+	})
+})
+
+var _ = Describe("Market: a provider that names no API address", func() {
+	It("lends a namespace without a kubeconfig", func(ctx SpecContext) {
+		offer(ctx, eu, flavor("closed-api"))
+		s := create(ctx, us, solver("functions", "cpu=1 memory=1Gi"))
+		Eventually(ctx, fetch(us, s)).Should(And(beReady(), have("Status.KubeconfigSecret", "")))
+		bought := get(ctx, us, s).Status.Purchase
+		Expect(fetch(eu, &corev1.ResourceQuota{ObjectMeta: in(bought.Namespace, "hubward-buyer")})(ctx)).NotTo(BeNil())
+		Expect(fetch(eu, &rbacv1.RoleBinding{ObjectMeta: in(bought.Namespace, "hubward-buyer")})(ctx)).To(BeNil())
+	})
+})

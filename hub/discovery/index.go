@@ -1,0 +1,122 @@
+// Package discovery is the hub's side of the market. Every replica indexes the
+// offers in the SpokeReports, answers queries, and passes Contracts between
+// buyers and providers. It keeps no ledger: the provider alone judges what it
+// can sell.
+package discovery
+
+import (
+	"maps"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// index holds the fleet's offers, ready to be filtered.
+type index struct {
+	mu       sync.RWMutex
+	clusters map[string]*cluster
+}
+
+// cluster is a Spoke and its offers. Either may be missing.
+type cluster struct {
+	exists, online bool
+	labels         labels.Set
+
+	reported []hubv1.ReportedOffer
+	listings []listing
+}
+
+// listing is an offer with what a query would otherwise work out each time.
+type listing struct {
+	offer   *linkv1.Offer
+	id      string
+	buyers  labels.Selector
+	rate    float64
+	soldOut bool
+}
+
+func newIndex() *index { return &index{clusters: map[string]*cluster{}} }
+
+// setSpoke reports whether any query's answer may have changed.
+func (x *index) setSpoke(spoke *hubv1.Spoke, deleted bool) bool {
+	return x.change(spoke.Name, func(c *cluster) bool {
+		online := !deleted && !spoke.Spec.Revoked && meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition)
+		// A buyer's labels decide what is open to it.
+		changed := !maps.Equal(c.labels, spoke.Labels) || (online != c.online && len(c.listings) > 0)
+		c.exists, c.online, c.labels = !deleted, online, spoke.Labels
+		return changed
+	})
+}
+
+// setReport reports whether any query's answer may have changed.
+func (x *index) setReport(report *hubv1.SpokeReport, deleted bool) bool {
+	offers := report.Offers
+	if deleted {
+		offers = nil
+	}
+	return x.change(report.Name, func(c *cluster) bool {
+		if equality.Semantic.DeepEqual(c.reported, offers) {
+			return false
+		}
+		c.reported, c.listings = offers, nil
+		for _, reported := range offers {
+			buyers, err := market.ParseSelector(reported.BuyerSelector)
+			if err != nil {
+				buyers = labels.Nothing()
+			}
+			offer := market.WireOffer(reported.Listing)
+			offer.Provider = report.Name
+			c.listings = append(c.listings, listing{
+				offer: offer, id: report.Name + "/" + offer.GetFlavor(),
+				buyers: buyers, rate: market.Rate(offer.GetPrice()), soldOut: market.SoldOut(offer),
+			})
+		}
+		return true
+	})
+}
+
+func (x *index) change(name string, f func(*cluster) bool) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	c := x.clusters[name]
+	if c == nil {
+		c = &cluster{}
+		x.clusters[name] = c
+	}
+	changed := f(c)
+	if !c.exists && len(c.reported) == 0 {
+		delete(x.clusters, name)
+	}
+	return changed
+}
+
+// lists reports whether a connected provider has this offer open to the buyer.
+func (x *index) lists(provider, flavor string, buyer *hubv1.Spoke) bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if c := x.clusters[provider]; c != nil && c.online {
+		for _, l := range c.listings {
+			if l.offer.GetFlavor() == flavor {
+				return l.buyers.Matches(labels.Set(buyer.Labels))
+			}
+		}
+	}
+	return false
+}
+
+// labelsOf returns a Spoke's labels, which must not be modified, and whether
+// there is such a Spoke.
+func (x *index) labelsOf(name string) (labels.Set, bool) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if c := x.clusters[name]; c != nil {
+		return c.labels, c.exists
+	}
+	return nil, false
+}

@@ -1,0 +1,154 @@
+package discovery
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/wake"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// One spoke may call this often on one replica.
+const callsPerSecond, callBurst = 200, 400
+
+// parties is what this replica knows of each cluster that trades.
+type parties struct {
+	mu     sync.Mutex
+	byName map[string]*party
+
+	// following are the clusters that wait for the next change of offers.
+	following sets.Set[string]
+}
+
+type party struct {
+	calls *rate.Limiter
+
+	// purchases and sales are the names of its Contracts.
+	purchases, sales sets.Set[string]
+
+	// watcher is nil unless it has a Watch open here.
+	watcher *watcher
+}
+
+// watcher holds the notices that one Watch has yet to send.
+type watcher struct {
+	purchases, sales sets.Set[string]
+	offers           bool
+	ready            wake.Signal
+	cancel           context.CancelFunc
+}
+
+func newParties() *parties {
+	return &parties{byName: map[string]*party{}, following: sets.New[string]()}
+}
+
+// get makes the party if need be. The caller holds mu.
+func (all *parties) get(name string) *party {
+	if all.byName[name] == nil {
+		all.byName[name] = &party{calls: rate.NewLimiter(callsPerSecond, callBurst), purchases: sets.New[string](), sales: sets.New[string]()}
+	}
+	return all.byName[name]
+}
+
+// tidy drops a party that there is nothing to know of. The caller holds mu.
+func (all *parties) tidy(name string) {
+	if p := all.byName[name]; p != nil && p.watcher == nil && len(p.purchases)+len(p.sales) == 0 {
+		delete(all.byName, name)
+		all.following.Delete(name)
+	}
+}
+
+func (all *parties) forget(name string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.tidy(name)
+}
+
+func (all *parties) limiter(name string) *rate.Limiter {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.get(name).calls
+}
+
+func (all *parties) countPurchases(name string) int {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return len(all.get(name).purchases)
+}
+
+func (all *parties) contractChanged(contract *hubv1.Contract, deleted bool) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	name, buyer, provider := contract.Name, all.get(contract.Spec.Buyer), all.get(contract.Spec.Provider)
+	buyer.purchases.Insert(name)
+	provider.sales.Insert(name)
+	if w := buyer.watcher; w != nil {
+		w.purchases.Insert(name)
+		w.ready.Raise()
+	}
+	if w := provider.watcher; w != nil {
+		w.sales.Insert(name)
+		w.ready.Raise()
+	}
+	if deleted {
+		buyer.purchases.Delete(name)
+		provider.sales.Delete(name)
+		all.tidy(contract.Spec.Buyer)
+		all.tidy(contract.Spec.Provider)
+	}
+}
+
+// follow asks for one notice, at the next change of offers.
+func (all *parties) follow(name string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.following.Insert(name)
+}
+
+func (all *parties) offersChanged() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for name := range all.following {
+		if p := all.byName[name]; p != nil && p.watcher != nil {
+			p.watcher.offers = true
+			p.watcher.ready.Raise()
+		}
+	}
+	clear(all.following)
+}
+
+// watch takes the place of the cluster's earlier Watch, if it has one. The first
+// notice is ready at once.
+func (all *parties) watch(name string, cancel context.CancelFunc) (w *watcher, done func()) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	p := all.get(name)
+	if p.watcher != nil {
+		p.watcher.cancel()
+	}
+	w = &watcher{purchases: p.purchases.Clone(), sales: p.sales.Clone(), ready: wake.New(), cancel: cancel}
+	w.ready.Raise()
+	p.watcher = w
+	return w, func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if p.watcher == w {
+			p.watcher = nil
+		}
+	}
+}
+
+// take empties a watcher.
+func (all *parties) take(w *watcher) *linkv1.WatchResponse {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	notice := &linkv1.WatchResponse{Purchases: w.purchases.UnsortedList(), Sales: w.sales.UnsortedList(), Offers: w.offers}
+	clear(w.purchases)
+	clear(w.sales)
+	w.offers = false
+	return notice
+}

@@ -1,0 +1,158 @@
+package discovery
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+const (
+	// acceptWithin is how long a provider has to decide. Clocks that differ by
+	// more than this cannot trade.
+	acceptWithin = 20 * time.Second
+
+	maxHold               = time.Hour
+	maxFunctionNamespaces = 32
+)
+
+var reasonPattern = regexp.MustCompile(`^[A-Z][A-Za-z]{0,62}$`)
+
+// checkRequest returns an error for what a Reservation's CRD would have refused.
+func checkRequest(r *linkv1.ReserveRequest) error {
+	noLabel := func(s string) bool { return len(validation.IsDNS1123Label(s)) > 0 }
+	noName := func(s string) bool { return len(validation.IsDNS1123Subdomain(s)) > 0 }
+	hold, duration := r.GetHoldFor().AsDuration(), r.GetDuration().AsDuration()
+	switch namespaces := r.GetFunctionNamespaces(); {
+	case noLabel(r.GetNamespace()), noName(r.GetName()), r.GetUid() == "", r.GetSolver() != "" && noName(r.GetSolver()):
+		return errors.New("a Reservation needs a valid namespace, name and UID")
+	case noName(r.GetProvider()), noName(r.GetFlavor()):
+		return errors.New("the candidate needs a valid provider and flavor")
+	case r.GetResources()[market.CPU] <= 0, r.GetResources()[market.Memory] <= 0:
+		return errors.New("request needs both cpu and memory")
+	case hold < time.Second, hold > maxHold, duration < time.Second, duration > market.MaxDuration:
+		return fmt.Errorf("holdFor must be from 1s to %s, and duration from 1s to %s", maxHold, market.MaxDuration)
+	case len(namespaces) > maxFunctionNamespaces, slices.ContainsFunc(namespaces, noLabel), len(slices.Compact(slices.Sorted(slices.Values(namespaces)))) < len(namespaces):
+		return fmt.Errorf("functionNamespaces takes at most %d different names of namespaces", maxFunctionNamespaces)
+	}
+	if _, err := market.KEM.NewPublicKey(r.GetBuyerKey()); err != nil {
+		return fmt.Errorf("the buyer's key: %w", err)
+	}
+	return errors.Join(market.CheckAmounts(r.GetResources(), 2*market.MaxResources), market.CheckPrice(r.GetPrice()))
+}
+
+// draft returns a new contract.
+func draft(name, buyer string, r *linkv1.ReserveRequest, now time.Time) *hubv1.Contract {
+	contract := &hubv1.Contract{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: []string{spokev1.ContractFinalizer}},
+		Spec: hubv1.ContractSpec{
+			Terms: spokev1.Terms{
+				Buyer: buyer, Flavor: r.GetFlavor(), Resources: market.List(r.GetResources()), Price: market.PriceOf(r.GetPrice()),
+				AcceptBy: second(now.Add(acceptWithin)), ExpiresAt: second(now.Add(r.GetHoldFor().AsDuration())),
+			},
+			Provider: r.GetProvider(), Reservation: r.GetNamespace() + "/" + r.GetName(), Solver: r.GetSolver(),
+		},
+	}
+	if resume := r.GetResume(); resume != nil {
+		// Only a provider that already has it can accept it.
+		contract.Spec.AcceptBy = metav1.Unix(1, 0)
+		if at := market.TimeOf(resume.GetExpiresAt()); at != nil && at.Time.Before(now.Add(maxHold)) {
+			contract.Spec.ExpiresAt = *at
+		}
+	}
+	amend(contract, r, now)
+	return contract
+}
+
+// amend gives a contract what a buyer may change, or refuses it if its provider
+// has let the time for a decision pass.
+func amend(contract *hubv1.Contract, r *linkv1.ReserveRequest, now time.Time) {
+	spec := &contract.Spec
+	switch {
+	case contract.Status.Phase.IsFinal(), r.GetRevision() < spec.Revision:
+		return
+	case !contract.Status.Phase.IsLive() && r.GetResume() == nil && now.After(spec.AcceptBy.Time):
+		record(contract, market.Refusal("NoAnswer", fmt.Sprintf("%s did not answer within %s", spec.Provider, acceptWithin)), now)
+		return
+	}
+	spec.Revision, spec.FunctionNamespaces, spec.BuyerKey = r.GetRevision(), r.GetFunctionNamespaces(), r.GetBuyerKey()
+	if r.GetPurchase() && spec.PurchasedAt == nil {
+		spec.PurchasedAt = new(second(now))
+		if at := market.TimeOf(r.GetResume().GetPurchasedAt()); at != nil && at.Time.Before(now) {
+			spec.PurchasedAt = at
+		}
+	}
+	if spec.PurchasedAt != nil {
+		spec.ExpiresAt = second(spec.PurchasedAt.Add(r.GetDuration().AsDuration()))
+	}
+}
+
+// second rounds up to what the API can store, so that no time is cut short.
+func second(t time.Time) metav1.Time {
+	return metav1.NewTime(t.Add(time.Second - 1).Truncate(time.Second))
+}
+
+// boundGrant returns a copy of what a provider claims that is safe to store and
+// to print.
+func boundGrant(claimed *linkv1.Grant) (*linkv1.Grant, error) {
+	selector, err := market.ParseSelector(claimed.GetNodeSelector())
+	switch phase := market.PhaseOf(claimed); {
+	case err != nil:
+		return nil, fmt.Errorf("the node selector: %w", err)
+	case phase == spokev1.ContractPending, !reasonPattern.MatchString(claimed.GetReason()):
+		return nil, errors.New("an answer needs a decision, and a reason of one word")
+	case phase.IsLive() && market.TimeOf(claimed.GetExpiresAt()) == nil:
+		return nil, errors.New("an acceptance needs an expiry")
+	case len(claimed.GetSealedCredentials()) > market.MaxSealedBytes:
+		return nil, fmt.Errorf("sealed credentials may take %d bytes", market.MaxSealedBytes)
+	}
+	return &linkv1.Grant{
+		Phase: claimed.GetPhase(), Reason: claimed.GetReason(), Message: text.Line(claimed.GetMessage(), wire.MaxMessageBytes),
+		ExpiresAt: claimed.GetExpiresAt(), NodeSelector: selector.String(), SealedCredentials: claimed.GetSealedCredentials(),
+	}, nil
+}
+
+// record puts a grant in a contract's status, unless that is final.
+func record(contract *hubv1.Contract, grant *linkv1.Grant, now time.Time) {
+	status, phase := &contract.Status, market.PhaseOf(grant)
+	if status.Phase.IsFinal() {
+		return
+	}
+	if phase.IsFinal() {
+		if status.Phase.IsLive() {
+			phase = spokev1.ContractEnded
+		}
+		status.Phase, status.EndedAt, status.SealedCredentials = phase, new(second(now)), nil
+	} else {
+		status.Grant = spokev1.Grant{
+			Phase: phase, ExpiresAt: market.TimeOf(grant.GetExpiresAt()),
+			NodeSelector: grant.GetNodeSelector(), SealedCredentials: grant.GetSealedCredentials(),
+		}
+		if phase == spokev1.ContractActive {
+			status.Namespace = names.BoughtNamespace(contract.Name)
+		}
+	}
+	status.ObservedGeneration = contract.Generation
+	market.Show(contract, grant)
+}
+
+func wireContract(contract *hubv1.Contract) *linkv1.Contract {
+	spec := &contract.Spec
+	return &linkv1.Contract{
+		Buyer: spec.Buyer, Flavor: spec.Flavor, Resources: market.AmountsOf(spec.Resources), Price: market.WirePrice(spec.Price),
+		AcceptBy: market.WireTime(&spec.AcceptBy), PurchasedAt: market.WireTime(spec.PurchasedAt), ExpiresAt: market.WireTime(&spec.ExpiresAt),
+		Revision: spec.Revision, BuyerKey: spec.BuyerKey, Grant: market.WireGrant(contract.Status.Grant, contract),
+	}
+}

@@ -1,0 +1,55 @@
+package buyer
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// The kinds that make objects.
+const (
+	solverKind      = "Solver"
+	discoveryKind   = "Discovery"
+	reservationKind = "Reservation"
+)
+
+// makerOf returns the name of obj's controller, if that is of this kind of ours.
+func makerOf(obj client.Object, kind string) string {
+	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == kind && owner.APIVersion == spokev1.GroupVersion.String() {
+		return owner.Name
+	}
+	return ""
+}
+
+func madeBy[T client.Object](kind string) func(T) []client.ObjectKey {
+	return func(obj T) []client.ObjectKey {
+		if name := makerOf(obj, kind); name != "" {
+			return []client.ObjectKey{{Namespace: obj.GetNamespace(), Name: name}}
+		}
+		return nil
+	}
+}
+
+// childMeta returns the metadata of an object that owner makes. It names the
+// Solver and the Discovery that it goes back to.
+func childMeta(owner client.Object, kind, name string) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{
+		Namespace: owner.GetNamespace(), Name: name,
+		Labels: map[string]string{names.ManagedByLabel: names.Manager},
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: spokev1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
+		}},
+	}
+	switch kind {
+	case solverKind:
+		meta.Labels[spokev1.SolverLabel] = names.Label(owner.GetName())
+	case discoveryKind:
+		meta.Labels[spokev1.DiscoveryLabel] = names.Label(owner.GetName())
+	}
+	if solver := makerOf(owner, solverKind); solver != "" {
+		meta.Labels[spokev1.SolverLabel] = names.Label(solver)
+	}
+	return meta
+}

@@ -1,0 +1,222 @@
+package buyer
+
+import (
+	"cmp"
+	"context"
+	"crypto/hpke"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wake"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/discovery/internal/line"
+	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+)
+
+const (
+	// askFor is how long a Reservation may ask the hub to make its contract. After
+	// market.Retention the hub could have forgotten that it already did.
+	askFor = market.Retention * 2 / 3
+
+	// pendingInterval is how often the hub is asked about a silent provider.
+	pendingInterval = 3 * time.Second
+
+	// expiryGrace leaves it to the provider to say that a contract has expired.
+	expiryGrace = 5 * time.Second
+
+	// finalizerBound is how long a deleted Reservation tries to leave word.
+	finalizerBound = time.Minute
+)
+
+func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Duration, error) {
+	now := time.Now()
+	switch {
+	case r.DeletionTimestamp != nil:
+		return 0, b.release(ctx, r, now)
+	case !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer):
+		return 0, loop.SetFinalizer(ctx, b.client, r, controllerutil.AddFinalizer)
+	case r.Status.Phase == "":
+		return 0, b.draft(ctx, r, now)
+	case r.Status.Phase.IsFinal():
+		r.Status.ObservedGeneration = r.Generation
+		market.Show(r, market.WireGrant(spokev1.Grant{Phase: r.Status.Phase}, r))
+		return 0, b.deleteKubeconfig(ctx, r)
+	}
+
+	again, err := b.negotiate(ctx, r, now)
+	if !r.Status.Phase.IsLive() || r.Status.ExpiresAt == nil {
+		return again, err
+	}
+	if wait := lastHope(r).Add(expiryGrace).Sub(now); wait > 0 {
+		start := cmp.Or(r.Status.PurchasedAt, r.Status.RequestedAt, &r.CreationTimestamp)
+		if next := market.Announce(r, b.cluster.GetEventRecorder(names.Spoke), *start, *r.Status.ExpiresAt, now); next > 0 {
+			wait = next
+		}
+		return wake.Sooner(again, wait), err
+	}
+	if err := b.bidFarewell(ctx, r.Status.Contract); err != nil {
+		return 0, err
+	}
+	b.conclude(r, market.Expiry(*r.Status.ExpiresAt))
+	return 0, nil
+}
+
+// lastHope is the expiry, or that of an extension which may have been granted
+// without the buyer hearing of it.
+func lastHope(r *spokev1.Reservation) time.Time {
+	expiry := r.Status.ExpiresAt.Time
+	if !r.Spec.Purchase || conditions.GetReason(r, "Ready") != reasonHubUnreachable {
+		return expiry
+	}
+	if asked := cmp.Or(r.Status.PurchasedAt, r.Status.ExpiresAt).Add(r.Spec.Duration.Duration); asked.After(expiry) {
+		return asked
+	}
+	return expiry
+}
+
+// draft fixes the contract's name and terms. They are stored before the hub hears
+// of them, so that every later call asks for the same.
+func (b *buyer) draft(ctx context.Context, r *spokev1.Reservation, now time.Time) error {
+	candidate := &spokev1.PeeringCandidate{}
+	err := b.client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Spec.Candidate}, candidate)
+	if apierrors.IsNotFound(err) {
+		r.Status.ObservedGeneration = r.Generation
+		kstatus.Stalled(r, "CandidateNotFound", fmt.Sprintf(
+			"spec.candidate: there is no PeeringCandidate %s yet; see: kubectl get peeringcandidates -n %s", r.Spec.Candidate, r.Namespace))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r.Status.ObservedGeneration, r.Status.Phase, r.Status.RequestedAt = r.Generation, spokev1.ContractPending, new(metav1.NewTime(now))
+	r.Status.Purchase = spokev1.Purchase{
+		Provider: candidate.Spec.Provider, Flavor: candidate.Spec.Flavor, Price: candidate.Spec.Price,
+		Contract:  names.Contract(b.cluster.Settings.ClusterName, client.ObjectKeyFromObject(r), r.UID),
+		Resources: market.List(market.Cut(market.WireOffer(candidate.Spec.Listing), market.AmountsOf(r.Spec.Request))),
+	}
+	kstatus.Reconciling(r, "Pending", "waiting for "+r.Status.Provider)
+	return nil
+}
+
+// negotiate tells the hub what the Reservation asks for, and shows the answer.
+func (b *buyer) negotiate(ctx context.Context, r *spokev1.Reservation, now time.Time) (time.Duration, error) {
+	key, err := b.key.get(ctx)
+	if err != nil {
+		return 0, err
+	}
+	lapsed := r.Status.Phase == spokev1.ContractPending && now.Sub(cmp.Or(r.Status.RequestedAt, &r.CreationTimestamp).Time) > askFor
+	if lapsed {
+		_, err = line.Call(ctx, b.hub, linkv1.MarketServiceClient.GetContract, &linkv1.GetContractRequest{Name: r.Status.Contract})
+	}
+	var reserved *linkv1.ReserveResponse
+	if err == nil {
+		reserved, err = line.Call(ctx, b.hub, linkv1.MarketServiceClient.Reserve, reserveRequest(r, key.PublicKey().Bytes()))
+	}
+	switch code, live := status.Code(err), r.Status.Phase.IsLive(); {
+	case err == nil:
+		return b.show(ctx, r, reserved.GetContract(), key)
+	case lapsed && code == codes.NotFound:
+		b.conclude(r, market.Refusal("Lapsed", fmt.Sprintf("the hub could not be reached within %s; make another Reservation", askFor)))
+	case !live && code == codes.FailedPrecondition:
+		b.conclude(r, market.Refusal("NotOnOffer", line.Explain(err)))
+	case !live && code == codes.InvalidArgument:
+		b.conclude(r, market.Refusal("InvalidRequest", line.Explain(err)))
+	case !live || r.Status.ObservedGeneration != r.Generation || conditions.IsReconciling(r):
+		// An outage alone changes nothing about what was bought.
+		r.Status.ObservedGeneration = r.Generation
+		kstatus.Reconciling(r, reasonHubUnreachable, line.Explain(err))
+	}
+	return line.Retry(err), nil
+}
+
+func reserveRequest(r *spokev1.Reservation, key []byte) *linkv1.ReserveRequest {
+	request := &linkv1.ReserveRequest{
+		Namespace: r.Namespace, Name: r.Name, Uid: string(r.UID), Revision: r.Generation, Solver: makerOf(r, solverKind),
+		Provider: r.Status.Provider, Flavor: r.Status.Flavor, Resources: market.AmountsOf(r.Status.Resources), Price: market.WirePrice(r.Status.Price),
+		Purchase: r.Spec.Purchase, HoldFor: durationpb.New(r.Spec.HoldFor.Duration), Duration: durationpb.New(r.Spec.Duration.Duration),
+		FunctionNamespaces: r.Spec.FunctionNamespaces, BuyerKey: key,
+	}
+	if r.Status.Phase.IsLive() {
+		request.Resume = &linkv1.Resumption{PurchasedAt: market.WireTime(r.Status.PurchasedAt), ExpiresAt: market.WireTime(r.Status.ExpiresAt)}
+	}
+	return request
+}
+
+// show puts a contract in the Reservation's status, and its credentials in the
+// Secret.
+func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *linkv1.Contract, key hpke.PrivateKey) (time.Duration, error) {
+	grant, status := contract.GetGrant(), &r.Status
+	phase := market.PhaseOf(grant)
+	switch {
+	case phase.IsFinal():
+		b.conclude(r, grant)
+		return 0, nil
+	case phase == spokev1.ContractPending && status.Phase.IsLive():
+		return 0, nil // A restored hub has yet to hear from the provider.
+	case phase == spokev1.ContractPending:
+		status.ObservedGeneration = r.Generation
+		kstatus.Reconciling(r, "Pending", "waiting for "+status.Provider)
+		return pendingInterval, nil
+	}
+
+	var blocked error
+	if phase == spokev1.ContractActive {
+		blocked = b.writeKubeconfig(ctx, r, grant.GetSealedCredentials(), key)
+		if _, unusable := errors.AsType[unusableKubeconfig](blocked); blocked != nil && !unusable {
+			return 0, blocked
+		}
+		status.Namespace = names.BoughtNamespace(status.Contract)
+	}
+	status.ObservedGeneration, status.Phase, status.NodeSelector = r.Generation, phase, grant.GetNodeSelector()
+	status.PurchasedAt, status.ExpiresAt = market.TimeOf(contract.GetPurchasedAt()), market.TimeOf(grant.GetExpiresAt())
+
+	settled := grant.GetReason() == market.ReasonHeld || grant.GetReason() == market.ReasonActive
+	switch {
+	case blocked != nil:
+		kstatus.Stalled(r, "KubeconfigUnusable", blocked.Error())
+	case settled && (!status.ExpiresAt.Equal(market.TimeOf(contract.GetExpiresAt())) || r.Spec.Purchase != (phase == spokev1.ContractActive)):
+		kstatus.Reconciling(r, "Pending", "waiting for "+status.Provider+" to accept the change")
+	default:
+		market.Show(r, grant)
+	}
+	return 0, nil
+}
+
+func (b *buyer) conclude(r *spokev1.Reservation, why *linkv1.Grant) {
+	phase := market.PhaseOf(why)
+	if r.Status.Phase.IsLive() {
+		phase = spokev1.ContractEnded
+	}
+	r.Status.ObservedGeneration, r.Status.Phase, r.Status.Namespace, r.Status.KubeconfigSecret = r.Generation, phase, "", ""
+	market.Show(r, why)
+	b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, cmp.Or(why.GetReason(), string(phase)), "End", "%s", why.GetMessage())
+}
+
+// release ends a deleted Reservation's contract, and lets it go.
+func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Time) error {
+	if !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer) {
+		return nil
+	}
+	err := b.deleteKubeconfig(ctx, r)
+	if r.Status.Contract != "" && !r.Status.Phase.IsFinal() {
+		err = errors.Join(err, b.bidFarewell(ctx, r.Status.Contract))
+	}
+	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerBound {
+		return err
+	}
+	return loop.SetFinalizer(ctx, b.client, r, controllerutil.RemoveFinalizer)
+}

@@ -1,0 +1,110 @@
+package seller
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// grains are the finest units in which the resources that every pod takes are
+// offered. Others, such as GPUs, are offered exactly.
+var grains = market.Amounts{market.CPU: 125, market.Memory: 64 << 20, market.Storage: 256 << 20, market.Pods: 1}
+
+// fault is why a Flavor has nothing on offer.
+type fault struct{ reason, message string }
+
+// grain returns the unit to which an amount is rounded: about a sixteenth of it.
+func grain(name string, amount int64) int64 {
+	unit := grains[name]
+	if unit == 0 {
+		return 1
+	}
+	for 2*unit <= amount/16 {
+		unit *= 2
+	}
+	return unit
+}
+
+func coarse(name string, amount int64) int64 { return amount - amount%grain(name, amount) }
+
+// stockOf returns what a Flavor could sell, and its node selector as text.
+func stockOf(c *capacity, flavor *spokev1.Flavor) (stock, string, *fault) {
+	text, err := market.SelectorText(flavor.Spec.NodeSelector)
+	if err != nil {
+		return stock{}, "", &fault{"InvalidSpec", fmt.Sprintf("spec.nodeSelector: %v", err)}
+	}
+	selector, _ := labels.Parse(text) // SelectorText has parsed it.
+	s := c.stock(flavor.Name, selector)
+	switch {
+	case len(s.nodes) == 0:
+		return s, text, &fault{"NoNodes", "spec.nodeSelector selects no Linux node that is ready, schedulable and untainted"}
+	case s.architectures.Len() > 1:
+		return s, text, &fault{"MixedArchitectures", fmt.Sprintf(
+			"the nodes are %s; make a Flavor for each, with kubernetes.io/arch in spec.nodeSelector", strings.Join(sets.List(s.architectures), " and "))}
+	}
+	return s, text, nil
+}
+
+// appraise returns what a stock puts on offer. It never says more than a buyer
+// could get.
+func appraise(flavor *spokev1.Flavor, s stock) spokev1.Offer {
+	var (
+		limit            = market.AmountsOf(flavor.Spec.Limit)
+		partition        = partitionOf(flavor)
+		emptiest         = s.emptiest()
+		available, piece = market.Amounts{}, market.Amounts{}
+	)
+	for _, name := range listed(s.free, limit) {
+		available[name] = market.RoundDown(partition, name, s.within(limit, name, coarse(name, s.free[name])))
+		piece[name] = min(available[name], coarse(name, emptiest[name]))
+	}
+	delete(piece, market.Pods)
+	return spokev1.Offer{Architecture: s.nodes[0].architecture, Available: market.List(available), LargestPiece: market.List(piece)}
+}
+
+func partitionOf(flavor *spokev1.Flavor) *linkv1.Offer {
+	return market.WireOffer(spokev1.Listing{Partition: flavor.Spec.Partition})
+}
+
+// listed returns the resources that an offer has room for: the usual ones, then
+// those in its limit, then any other of which some is free.
+func listed(free, limit market.Amounts) []string {
+	rank := func(name string) int {
+		if _, limited := limit[name]; grains[name] == 0 && limited {
+			return 1
+		} else if grains[name] == 0 {
+			return 2
+		}
+		return 0
+	}
+	names := slices.DeleteFunc(market.Names(free), func(name string) bool {
+		// Nodes list their volume slots as if they were a resource.
+		return rank(name) == 2 && (free[name] == 0 || strings.HasPrefix(name, "attachable-volumes-"))
+	})
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
+	return names[:min(len(names), market.MaxResources)]
+}
+
+// barelyGrew reports whether an offer differs from the published one only by at
+// most one grain more of some resources. A pod that comes and goes at the edge of
+// a grain would otherwise rewrite it each time.
+func barelyGrew(published, offer spokev1.Offer) bool {
+	within := func(before, after market.Amounts) bool {
+		return len(before) == len(after) && !slices.ContainsFunc(market.Names(after), func(name string) bool {
+			was, known := before[name]
+			growth := after[name] - was
+			return !known || growth < 0 || (growth > 0 && (was == 0 || grains[name] == 0 || growth > grain(name, after[name])))
+		})
+	}
+	return published.Architecture == offer.Architecture && published.Access == offer.Access &&
+		within(market.AmountsOf(published.Available), market.AmountsOf(offer.Available)) &&
+		within(market.AmountsOf(published.LargestPiece), market.AmountsOf(offer.LargestPiece))
+}

@@ -1,0 +1,177 @@
+package seller
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/slim"
+)
+
+// capacity is what a cluster has free, and what it has promised.
+type capacity struct {
+	// nodes are those that a buyer's pod could be scheduled on, by name.
+	nodes []*node
+	loans []*loan
+}
+
+type node struct {
+	name, architecture string
+	labels             labels.Set
+
+	// free is allocatable less the requests of every pod, buyers' too.
+	free market.Amounts
+}
+
+// loan is a live Allocation.
+type loan struct {
+	name, flavor string
+	nodes        labels.Selector
+	bought       market.Amounts
+
+	// unused is what its pods may still take, on any of its nodes.
+	unused market.Amounts
+}
+
+// stock is what one Flavor could sell.
+type stock struct {
+	nodes         []*node
+	architectures sets.Set[string]
+
+	// free is what its nodes have, whatever the loans may still take of them.
+	free market.Amounts
+
+	// lent is what its own loans hold.
+	lent market.Amounts
+}
+
+// measure takes slimmed Nodes and Pods.
+func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.Allocation) *capacity {
+	c := &capacity{}
+	byName, byNamespace := map[string]*node{}, map[string]*loan{}
+	for _, n := range nodes {
+		if isUsable(n) {
+			architecture := cmp.Or(n.Status.NodeInfo.Architecture, n.Labels[corev1.LabelArchStable])
+			byName[n.Name] = &node{name: n.Name, architecture: architecture, labels: n.Labels, free: market.AmountsOf(n.Status.Allocatable)}
+			c.nodes = append(c.nodes, byName[n.Name])
+		}
+	}
+	slices.SortFunc(c.nodes, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
+
+	for i := range allocations {
+		if a := &allocations[i]; a.Status.Phase.IsLive() {
+			selector, err := labels.Parse(a.Status.NodeSelector)
+			if err != nil {
+				selector = labels.Everything()
+			}
+			l := &loan{name: a.Name, flavor: a.Spec.Flavor, nodes: selector, bought: market.AmountsOf(a.Status.Resources), unused: market.AmountsOf(a.Status.Resources)}
+			byNamespace[names.BoughtNamespace(a.Name)] = l
+			c.loans = append(c.loans, l)
+		}
+	}
+
+	for _, pod := range pods {
+		if pod.Spec.NodeName == "" || slim.HasEnded(pod) {
+			continue
+		}
+		if n := byName[pod.Spec.NodeName]; n != nil {
+			take(n.free, pod)
+			// A pod on a node that is lost will need its room again.
+			if l := byNamespace[pod.Namespace]; l != nil {
+				take(l.unused, pod)
+			}
+		}
+	}
+	for _, n := range c.nodes {
+		// What is left on a node that takes no more pods is of use to nobody.
+		if pods, counted := n.free[market.Pods]; counted && pods == 0 {
+			for name := range n.free {
+				n.free[name] = 0
+			}
+		}
+	}
+	return c
+}
+
+func isUsable(n *corev1.Node) bool {
+	ready := slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+	return ready && !n.Spec.Unschedulable && len(n.Spec.Taints) == 0 && n.DeletionTimestamp == nil &&
+		cmp.Or(n.Status.NodeInfo.OperatingSystem, "linux") == "linux"
+}
+
+func take(from market.Amounts, pod *corev1.Pod) {
+	reduce := func(name string, amount int64) {
+		if have, counted := from[name]; counted {
+			from[name] = max(0, have-amount)
+		}
+	}
+	reduce(market.Pods, 1)
+	for name, quantity := range slim.Requests(pod) {
+		reduce(string(name), market.Amount(string(name), quantity))
+	}
+}
+
+// stock takes a Flavor's name and its node selector. The scheduler may put a
+// loan's pods on any of the loan's nodes, so each loan counts as far as it could
+// land on these. That is why Flavors which share nodes never sell them twice.
+func (c *capacity) stock(flavor string, selector labels.Selector) stock {
+	s := stock{architectures: sets.New[string](), free: market.Amounts{}, lent: market.Amounts{}}
+	for _, n := range c.nodes {
+		if selector.Matches(n.labels) {
+			s.nodes = append(s.nodes, n)
+			s.architectures.Insert(n.architecture)
+			add(s.free, n.free)
+		}
+	}
+	shared := map[string]market.Amounts{}
+	for _, l := range c.loans {
+		if l.flavor == flavor {
+			add(s.lent, l.bought)
+		}
+		key := l.nodes.String()
+		if shared[key] == nil {
+			shared[key] = market.Amounts{}
+			for _, n := range s.nodes {
+				if l.nodes.Matches(n.labels) {
+					add(shared[key], n.free)
+				}
+			}
+		}
+		for name, unused := range l.unused {
+			if taken := min(unused, shared[key][name]); taken > 0 {
+				shared[key][name] -= taken
+				s.free[name] = max(0, s.free[name]-taken)
+			}
+		}
+	}
+	return s
+}
+
+func add(sum, amounts market.Amounts) {
+	for name, amount := range amounts {
+		sum[name] = min(sum[name]+amount, market.MaxAmount)
+	}
+}
+
+// within returns amount, or less if that is all that a Flavor's limit leaves.
+func (s stock) within(limit market.Amounts, name string, amount int64) int64 {
+	if bound, limited := limit[name]; limited {
+		return max(0, min(amount, bound-s.lent[name]))
+	}
+	return amount
+}
+
+// emptiest returns what is free on the node with the most CPU to spare.
+func (s stock) emptiest() market.Amounts {
+	return slices.MaxFunc(s.nodes, func(a, b *node) int {
+		return cmp.Or(cmp.Compare(a.free[market.CPU], b.free[market.CPU]), cmp.Compare(a.free[market.Memory], b.free[market.Memory]))
+	}).free
+}

@@ -1,0 +1,55 @@
+package seller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/market"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// defaultTokenLifetime lets a buyer ride out half a day without the hub.
+const defaultTokenLifetime = 24 * time.Hour
+
+// issue makes and seals a token, unless the last is still good. It returns when
+// it will not be. The token itself is stored nowhere on the provider.
+func (l *lender) issue(ctx context.Context, a *spokev1.Allocation, account *corev1.ServiceAccount, now time.Time) (time.Duration, error) {
+	settings := l.cluster.Settings.Discovery
+	credentials := &linkv1.Credentials{Server: settings.APIAddress, ServerName: settings.APIServerName, Ca: []byte(settings.APICA)}
+	if settings.APICA == "" && !settings.PublicCA {
+		own := rest.CopyConfig(l.cluster.GetConfig())
+		if err := rest.LoadTLSFiles(own); err != nil {
+			return 0, fmt.Errorf("reading the cluster's CA: %w", err)
+		}
+		credentials.Ca = own.CAData
+	}
+	basis := digest.Of(fmt.Sprintf("%q %q %q %q %q", account.UID, a.Spec.BuyerKey, credentials.GetServer(), credentials.GetServerName(), credentials.GetCa())).String()
+	if last := a.Status.Credentials; last != nil && last.Basis == basis && now.Before(last.RenewAt.Time) {
+		return last.RenewAt.Sub(now), nil
+	}
+
+	lifetime := cmp.Or(settings.TokenLifetime.Duration, defaultTokenLifetime)
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
+	if err := l.cluster.GetClient().SubResource("token").Create(ctx, account, request); err != nil {
+		return 0, fmt.Errorf("asking for the buyer's token: %w", err)
+	}
+	credentials.Token = request.Status.Token
+	sealed, err := market.Seal(credentials, a.Spec.BuyerKey, a.Name)
+	if err != nil {
+		return 0, err
+	}
+	// The API server may grant less than was asked for.
+	renewIn := max(time.Minute, request.Status.ExpirationTimestamp.Sub(now)/2)
+	a.Status.SealedCredentials = sealed
+	a.Status.Credentials = &spokev1.CredentialsStatus{RenewAt: metav1.NewTime(now.Add(renewIn)).Rfc3339Copy(), Basis: basis}
+	return renewIn, nil
+}

@@ -1,0 +1,133 @@
+package seller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wake"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+// growthDelay is how long a little room that pods have left must stay free before
+// it is offered.
+const growthDelay = 30 * time.Second
+
+// appraiser keeps the status of all of a cluster's Flavors, in one pass.
+type appraiser struct {
+	cluster *provider.Cluster
+
+	// basis identifies the nodes and loans of the last pass. While it stays the
+	// same, only pods have changed.
+	basis digest.Digest
+
+	// grownAt has the Flavors that barely grew, and since when.
+	grownAt map[string]time.Time
+}
+
+func (a *appraiser) pass(ctx context.Context, _ client.ObjectKey) (again time.Duration, _ error) {
+	flavors, err := listFlavors(ctx, a.cluster)
+	if err != nil || len(flavors) == 0 {
+		return 0, err
+	}
+	c, err := survey(ctx, a.cluster, a.cluster.GetClient())
+	if err != nil {
+		return 0, err
+	}
+	basis, grownAt, now := basisOf(c), map[string]time.Time{}, time.Now()
+	var errs []error
+	for i := range flavors {
+		flavor, published := &flavors[i], flavors[i].Status.DeepCopy()
+		a.setStatus(flavor, c, i)
+		if equality.Semantic.DeepEqual(published, &flavor.Status) {
+			continue
+		}
+		if basis == a.basis && published.ObservedGeneration == flavor.Generation && conditions.IsReady(flavor) && barelyGrew(published.Offer, flavor.Status.Offer) {
+			since := cmp.Or(a.grownAt[flavor.Name], now)
+			if wait := growthDelay - now.Sub(since); wait > 0 {
+				grownAt[flavor.Name], again = since, wake.Sooner(again, wait)
+				continue
+			}
+		}
+		errs = append(errs, a.cluster.GetClient().Status().Update(ctx, flavor))
+	}
+	if a.grownAt, err = grownAt, errors.Join(errs...); err == nil {
+		a.basis = basis
+	}
+	return again, err
+}
+
+// setStatus takes the Flavor's place among all, oldest first.
+func (a *appraiser) setStatus(flavor *spokev1.Flavor, c *capacity, place int) {
+	s, _, problem := stockOf(c, flavor)
+	status := &flavor.Status
+	status.ObservedGeneration, status.Lent, status.Offer = flavor.Generation, market.List(s.lent), spokev1.Offer{}
+	if problem == nil && place >= market.MaxOffers {
+		problem = &fault{"TooManyFlavors", fmt.Sprintf("a cluster may offer %d Flavors; delete another", market.MaxOffers)}
+	}
+	if problem != nil {
+		kstatus.Stalled(flavor, problem.reason, problem.message)
+		return
+	}
+	status.Offer = appraise(flavor, s)
+	status.Access = market.Access(a.cluster.Settings.Discovery.APIAddress != "")
+	switch offer, err := offerOf(flavor); {
+	case err != nil:
+		kstatus.Stalled(flavor, "InvalidSpec", err.Error())
+	case market.SoldOut(offer):
+		kstatus.Ready(flavor, "SoldOut", "not even the smallest piece is left")
+	default:
+		kstatus.Ready(flavor, "OnOffer", "on offer, on "+text.Count(len(s.nodes), "node"))
+	}
+}
+
+func basisOf(c *capacity) digest.Digest {
+	var parts []string
+	for _, n := range c.nodes {
+		parts = append(parts, "node/"+n.name)
+	}
+	for _, l := range c.loans {
+		parts = append(parts, "loan/"+l.name)
+	}
+	slices.Sort(parts)
+	return digest.Of(strings.Join(parts, " "))
+}
+
+// listFlavors returns the oldest first, so that a new one never displaces another.
+func listFlavors(ctx context.Context, cluster *provider.Cluster) ([]spokev1.Flavor, error) {
+	var list spokev1.FlavorList
+	if err := cluster.GetClient().List(ctx, &list); err != nil {
+		return nil, fmt.Errorf("listing the Flavors: %w", err)
+	}
+	flavors := slices.DeleteFunc(list.Items, func(f spokev1.Flavor) bool { return f.DeletionTimestamp != nil })
+	slices.SortFunc(flavors, func(a, b spokev1.Flavor) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return flavors, nil
+}
+
+func offerOf(flavor *spokev1.Flavor) (*linkv1.Offer, error) {
+	offer := market.WireOffer(spokev1.Listing{
+		OfferReference: spokev1.OfferReference{Flavor: flavor.Name},
+		Offer:          flavor.Status.Offer, Partition: flavor.Spec.Partition, Price: flavor.Spec.Price,
+	})
+	var err error
+	if offer.BuyerSelector, err = market.SelectorText(flavor.Spec.BuyerSelector); err != nil {
+		return nil, fmt.Errorf("spec.buyerSelector: %w", err)
+	}
+	return offer, market.CheckOffer(offer)
+}

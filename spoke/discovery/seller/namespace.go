@@ -1,0 +1,125 @@
+package seller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+	"github.com/hubward/hubward/spoke/lent"
+)
+
+// unfurnished is a wait that an event will end.
+type unfurnished string
+
+func (u unfurnished) Error() string { return string(u) }
+
+// furnish keeps an Allocation's namespace. The buyer is let in last, once all that
+// confines it is in force. It returns when the credentials must be renewed.
+func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+	c, settings := l.cluster.GetClient(), l.cluster.Settings.Discovery
+	nodes, err := cached(ctx, l.cluster, &corev1.Node{})
+	if err != nil {
+		return 0, err
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.BoughtNamespace(a.Name)}}
+	made, err := controllerutil.CreateOrUpdate(ctx, c, namespace, func() error {
+		switch {
+		case namespace.UID != "" && !isFor(namespace, a):
+			return fmt.Errorf("the namespace %s exists, and Hubward did not make it", namespace.Name)
+		case namespace.DeletionTimestamp != nil:
+			return unfurnished("the namespace was deleted, and will be made again once it is gone")
+		}
+		if err := lent.Mark(namespace, a.Name, a.Status.NodeSelector); err != nil {
+			return err
+		}
+		return controllerutil.SetControllerReference(a, namespace, c.Scheme(), controllerutil.WithBlockOwnerDeletion(false))
+	})
+	if err != nil {
+		return 0, err
+	}
+	if made == controllerutil.OperationResultCreated {
+		// Pods need it, and the controller manager may be a moment behind.
+		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: "default"}}
+		if err := c.Create(ctx, account); client.IgnoreAlreadyExists(err) != nil {
+			return 0, fmt.Errorf("making the default ServiceAccount: %w", err)
+		}
+	}
+
+	p := newParts(namespace.Name)
+	if err := l.ensure(ctx, p.confinement(a, extendedResources(nodes), settings)); err != nil {
+		return 0, err
+	}
+	// Until the quota has a status, admission lets everything through.
+	if !equality.Semantic.DeepEqual(p.quota.Status.Hard, p.quota.Spec.Hard) && a.Status.Namespace == "" {
+		return 0, unfurnished("waiting for the provider's controller manager to put the ResourceQuota in force")
+	}
+	var renewIn time.Duration
+	if settings.APIAddress == "" || len(a.Spec.BuyerKey) == 0 {
+		a.Status.SealedCredentials, a.Status.Credentials = nil, nil
+		err = l.shutOut(ctx, namespace.Name)
+	} else if err = l.ensure(ctx, p.access()); err == nil {
+		renewIn, err = l.issue(ctx, a, p.account, now)
+	}
+	if err == nil {
+		a.Status.Namespace = namespace.Name
+	}
+	return renewIn, err
+}
+
+func (l *lender) ensure(ctx context.Context, parts []part) error {
+	for _, p := range parts {
+		_, err := controllerutil.CreateOrUpdate(ctx, l.cluster.GetClient(), p.obj, func() error {
+			if !spokev1.IsPaused(p.obj) {
+				p.shape()
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("keeping the %T %s: %w", p.obj, buyerName, err)
+		}
+	}
+	return nil
+}
+
+// vacate stops the buyer's access at once, since the namespace may take minutes.
+func (l *lender) vacate(ctx context.Context, a *spokev1.Allocation) error {
+	namespace := &corev1.Namespace{}
+	// One that was only just made brings us back with its event.
+	if err := l.cluster.GetClient().Get(ctx, client.ObjectKey{Name: names.BoughtNamespace(a.Name)}, namespace); err != nil || !isFor(namespace, a) {
+		return client.IgnoreNotFound(err)
+	}
+	if err := l.shutOut(ctx, namespace.Name); err != nil {
+		return err
+	}
+	return loop.Delete(ctx, l.cluster.GetClient(), namespace)
+}
+
+func (l *lender) shutOut(ctx context.Context, namespace string) error {
+	for _, obj := range []client.Object{&rbacv1.RoleBinding{}, &corev1.ServiceAccount{}} {
+		err := l.cluster.GetClient().Get(ctx, client.ObjectKey{Namespace: namespace, Name: buyerName}, obj)
+		if err == nil {
+			err = loop.Delete(ctx, l.cluster.GetClient(), obj)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// isFor reports whether a namespace was made for an Allocation. Either mark is
+// enough, so that the other can be repaired.
+func isFor(namespace *corev1.Namespace, a *spokev1.Allocation) bool {
+	return namespace.Labels[spokev1.AllocationLabel] == a.Name || metav1.IsControlledBy(namespace, a)
+}

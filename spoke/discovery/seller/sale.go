@@ -1,0 +1,115 @@
+package seller
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/discovery/internal/line"
+	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+// sales carries each Contract's terms into its Allocation, and the Allocation's
+// status back to the hub.
+type sales struct {
+	cluster *provider.Cluster
+	hub     *line.Line
+	loop    *loop.Loop
+}
+
+// Connected implements line.Listener.
+func (s *sales) Connected(ctx context.Context) { s.loop.AddAll(ctx, &spokev1.AllocationList{}) }
+
+// Noticed implements line.Listener.
+func (s *sales) Noticed(_ context.Context, notice *linkv1.WatchResponse) {
+	for _, name := range notice.GetSales() {
+		s.loop.Add(client.ObjectKey{Name: name})
+	}
+}
+
+func (s *sales) pass(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
+	got, err := line.Call(ctx, s.hub, linkv1.MarketServiceClient.GetContract, &linkv1.GetContractRequest{Name: key.Name})
+	if status.Code(err) == codes.NotFound {
+		return 0, nil // Absence ends nothing. The Allocation runs to its expiry.
+	} else if err != nil {
+		return line.Retry(err), nil
+	}
+	answer, err := s.receive(ctx, key, got.GetContract())
+	if answer == nil || err != nil {
+		return 0, err
+	}
+	_, err = line.Call(ctx, s.hub, linkv1.MarketServiceClient.Answer, &linkv1.AnswerRequest{Name: key.Name, Grant: answer})
+	return line.Retry(err), nil
+}
+
+// receive brings the Allocation in line with the contract. It returns what to
+// answer, or nil if the lender has yet to say.
+func (s *sales) receive(ctx context.Context, key client.ObjectKey, contract *linkv1.Contract) (*linkv1.Grant, error) {
+	// An answer is acted on, so it must not come from a cache that is behind.
+	a := &spokev1.Allocation{ObjectMeta: metav1.ObjectMeta{Name: key.Name, Finalizers: []string{spokev1.ContractFinalizer}}}
+	err := s.cluster.GetAPIReader().Get(ctx, key, a)
+	switch phase := market.PhaseOf(contract.GetGrant()); {
+	case apierrors.IsNotFound(err) && phase == spokev1.ContractPending && time.Now().Before(contract.GetAcceptBy().AsTime()):
+		a.Spec = specOf(contract)
+		return nil, s.cluster.GetClient().Create(ctx, a)
+	case apierrors.IsNotFound(err) && phase == spokev1.ContractPending:
+		return market.Refusal(tooLate.reason, tooLate.message), nil
+	case apierrors.IsNotFound(err):
+		return market.Ending(market.ReasonEndedByProvider, "the provider has no Allocation for the contract"), nil
+	case err != nil:
+		return nil, err
+	}
+
+	if spec := follow(a, contract); !equality.Semantic.DeepEqual(spec, a.Spec) && !spokev1.IsPaused(a) {
+		a.Spec = spec
+		return nil, s.cluster.GetClient().Update(ctx, a)
+	}
+	answer := market.WireGrant(a.Status.Grant, a)
+	switch {
+	case a.Status.Phase.IsFinal():
+	case !a.Status.Phase.IsLive(), a.Status.ObservedGeneration != a.Generation:
+		return nil, nil
+	case a.Status.Namespace == "":
+		// To others, a contract is active once it can be used.
+		answer.Phase = linkv1.ContractPhase_CONTRACT_PHASE_HELD
+	}
+	return answer, nil
+}
+
+// follow returns an Allocation's spec with what a contract may change.
+func follow(a *spokev1.Allocation, contract *linkv1.Contract) spokev1.AllocationSpec {
+	spec, grant := a.Spec, contract.GetGrant()
+	switch {
+	case market.PhaseOf(grant).IsFinal() && spec.Closed == nil:
+		spec.Closed = &spokev1.Closure{Reason: grant.GetReason(), Message: text.Line(grant.GetMessage(), wire.MaxMessageBytes)}
+	case spec.Closed == nil && contract.GetRevision() >= spec.Revision:
+		asked := specOf(contract)
+		spec.Revision, spec.PurchasedAt, spec.ExpiresAt = asked.Revision, asked.PurchasedAt, asked.ExpiresAt
+		spec.BuyerKey, spec.BuyerLabels = asked.BuyerKey, asked.BuyerLabels
+	}
+	return spec
+}
+
+func specOf(contract *linkv1.Contract) spokev1.AllocationSpec {
+	return spokev1.AllocationSpec{
+		Terms: spokev1.Terms{
+			Buyer: contract.GetBuyer(), Flavor: contract.GetFlavor(),
+			Resources: market.List(contract.GetResources()), Price: market.PriceOf(contract.GetPrice()),
+			AcceptBy: metav1.NewTime(contract.GetAcceptBy().AsTime()), ExpiresAt: metav1.NewTime(contract.GetExpiresAt().AsTime()),
+			PurchasedAt: market.TimeOf(contract.GetPurchasedAt()), Revision: contract.GetRevision(), BuyerKey: contract.GetBuyerKey(),
+		},
+		BuyerLabels: contract.GetBuyerLabels(),
+	}
+}

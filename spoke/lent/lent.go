@@ -1,0 +1,96 @@
+// Package lent is the format of a namespace that is lent to another cluster. The
+// provider marks it, the chart's admission policy holds its pods to the marks, and
+// whatever renders a pod for it reads them.
+package lent
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
+)
+
+const (
+	// nodesAnnotation lists what a pod must ask of its node, in a form that CEL can
+	// split: "key Operator value,value; key Operator".
+	nodesAnnotation = "hubward.dev/required-nodes"
+
+	// defaultsAnnotation is read by the PodNodeSelector admission plugin, where that
+	// is on. Pods then need not repeat the selector.
+	defaultsAnnotation = "scheduler.alpha.kubernetes.io/node-selector"
+)
+
+var operators = map[selection.Operator]corev1.NodeSelectorOperator{
+	selection.Equals: corev1.NodeSelectorOpIn, selection.In: corev1.NodeSelectorOpIn, selection.NotIn: corev1.NodeSelectorOpNotIn,
+	selection.Exists: corev1.NodeSelectorOpExists, selection.DoesNotExist: corev1.NodeSelectorOpDoesNotExist,
+}
+
+// Mark makes a namespace an Allocation's, for the nodes that a selector selects.
+func Mark(namespace *corev1.Namespace, allocation, nodeSelector string) error {
+	requirements, err := labels.ParseToRequirements(nodeSelector)
+	if err != nil {
+		return fmt.Errorf("reading the node selector: %w", err)
+	}
+	var required, defaults []string
+	for _, r := range requirements {
+		operator, known := operators[r.Operator()]
+		if !known {
+			return fmt.Errorf("the node selector has the operator %s, which no Flavor can have", r.Operator())
+		}
+		values := r.Values().List()
+		required = append(required, strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Key(), operator, strings.Join(values, ","))))
+		if operator == corev1.NodeSelectorOpIn && len(values) == 1 {
+			defaults = append(defaults, r.Key()+"="+values[0])
+		}
+	}
+	namespace.Labels = labels.Merge(namespace.Labels, labels.Set{
+		spokev1.AllocationLabel:                      allocation,
+		names.ManagedByLabel:                         names.Manager,
+		"pod-security.kubernetes.io/enforce":         "restricted",
+		"pod-security.kubernetes.io/enforce-version": "latest",
+		"pod-security.kubernetes.io/warn":            "restricted",
+	})
+	namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{nodesAnnotation: strings.Join(required, "; ")})
+	if len(defaults) > 0 {
+		namespace.Annotations[defaultsAnnotation] = strings.Join(defaults, ",")
+	}
+	return nil
+}
+
+// Confine gives a pod the node affinity that its namespace requires, if any.
+func Confine(namespace *corev1.Namespace, pod *corev1.PodSpec) {
+	marked := namespace.Annotations[nodesAnnotation]
+	if marked == "" {
+		return
+	}
+	var required []corev1.NodeSelectorRequirement
+	for text := range strings.SplitSeq(marked, "; ") {
+		key, rest, _ := strings.Cut(text, " ")
+		operator, values, _ := strings.Cut(rest, " ")
+		r := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOperator(operator)}
+		if r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpNotIn {
+			r.Values = strings.Split(values, ",")
+		}
+		required = append(required, r)
+	}
+
+	affinity := cmp.Or(pod.Affinity.DeepCopy(), &corev1.Affinity{})
+	affinity.NodeAffinity = cmp.Or(affinity.NodeAffinity, &corev1.NodeAffinity{})
+	selector := cmp.Or(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{})
+	if len(selector.NodeSelectorTerms) == 0 {
+		selector.NodeSelectorTerms = []corev1.NodeSelectorTerm{{}}
+	}
+	// Terms are alternatives, so each must have every requirement.
+	for i := range selector.NodeSelectorTerms {
+		term := &selector.NodeSelectorTerms[i]
+		term.MatchExpressions = append(term.MatchExpressions, required...)
+	}
+	affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = selector
+	pod.Affinity = affinity
+}
