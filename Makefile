@@ -83,6 +83,12 @@ bench-reaction: build ## Measure how soon the fleet reacts to a change
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Reaction -benchtime 20x
 
+.PHONY: bench-market
+bench-market: build ## Measure a query over 10,000 offers, and finding and buying in the lab
+	go test ./hub/discovery -run '^$$' -bench Query
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Market -benchtime 20x
+
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(BUF) $(HELM) ## Lint the Go code, the wire contract and the charts
 	go vet -tags real ./...

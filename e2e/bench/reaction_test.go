@@ -28,7 +28,7 @@ func BenchmarkReaction(b *testing.B) {
 	s := startScene(b)
 	agent := metav1.ObjectMeta{Namespace: lab.AgentNamespace, Name: "hubward-node"}
 
-	s.measure(b, "baseline", func(g *WithT) func() bool {
+	measure(b, "baseline", func(g *WithT) func() bool {
 		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "probe-"}}
 		g.Expect(s.Client.Create(s.ctx, probe)).To(Succeed())
 		return func() bool { return s.read(probe) }
@@ -36,12 +36,12 @@ func BenchmarkReaction(b *testing.B) {
 
 	hosts := s.NodePath("node-a", "etc/containerd/certs.d/docker.io/hosts.toml")
 	sysctl := s.NodePath("node-a", "proc/sys/vm/swappiness")
-	s.measure(b, "file-edited", spoil(hosts, overwrite))
-	s.measure(b, "file-deleted", spoil(hosts, os.Remove))
-	s.measure(b, "sysctl-changed", spoil(sysctl, overwrite))
+	measure(b, "file-edited", spoil(hosts, overwrite))
+	measure(b, "file-deleted", spoil(hosts, os.Remove))
+	measure(b, "sysctl-changed", spoil(sysctl, overwrite))
 
 	skipped := false
-	s.measure(b, "node-relabelled", func(g *WithT) func() bool {
+	measure(b, "node-relabelled", func(g *WithT) func() bool {
 		skipped = !skipped
 		patch, want := `{"metadata":{"labels":{"skip":"true"}}}`, 2
 		if !skipped {
@@ -51,7 +51,7 @@ func BenchmarkReaction(b *testing.B) {
 		return func() bool { return s.read(s.config) && len(s.config.Status.Nodes) == want }
 	})
 
-	s.measure(b, "daemonset-edited", func(g *WithT) func() bool {
+	measure(b, "daemonset-edited", func(g *WithT) func() bool {
 		daemonSet := &appsv1.DaemonSet{ObjectMeta: agent}
 		g.Expect(s.Client.Patch(s.ctx, daemonSet, merge(`{"spec":{"minReadySeconds":5}}`))).To(Succeed())
 		return func() bool {
@@ -59,9 +59,9 @@ func BenchmarkReaction(b *testing.B) {
 			return s.read(current) && current.Spec.MinReadySeconds == 0
 		}
 	})
-	s.measure(b, "rolebinding-deleted", s.deleting(&rbacv1.RoleBinding{ObjectMeta: agent}))
-	s.measure(b, "daemonset-deleted", s.deleting(&appsv1.DaemonSet{ObjectMeta: agent}))
-	s.measure(b, "namespace-deleted", s.deleting(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: lab.AgentNamespace}}))
+	measure(b, "rolebinding-deleted", s.deleting(&rbacv1.RoleBinding{ObjectMeta: agent}))
+	measure(b, "daemonset-deleted", s.deleting(&appsv1.DaemonSet{ObjectMeta: agent}))
+	measure(b, "namespace-deleted", s.deleting(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: lab.AgentNamespace}}))
 }
 
 // scene is a cluster of three nodes, with a RegistryConfig and a Tuning.
@@ -100,7 +100,7 @@ spec: {sysctls: {vm.swappiness: "7"}}`)).To(Succeed())
 	return &scene{Cluster: cluster, ctx: ctx, config: &spokev1.RegistryConfig{ObjectMeta: metav1.ObjectMeta{Name: "mirror"}}}
 }
 
-func (*scene) measure(b *testing.B, name string, disturb disturbance) {
+func measure(b *testing.B, name string, disturb disturbance) {
 	b.Run(name, func(b *testing.B) {
 		g := NewWithT(b)
 		var took []time.Duration

@@ -47,7 +47,7 @@ var _ = Describe("Market: scripted spokes", func() {
 			Eventually(ctx, g.enroll).WithArguments(secret).Should(Succeed())
 			pod, err := hub.Hub().Replica(i % 2).Pod()
 			Expect(err).NotTo(HaveOccurred())
-			gateway, request := linkv1.NewMarketServiceClient(g.dialAt(pod.Addresses["grpc"])), halfACPU(f)
+			gateway, request := linkv1.NewMarketServiceClient(g.dialAt(pod.Addresses["gateway"])), halfACPU(f)
 			Eventually(ctx, func() (*linkv1.FindResponse, error) { return gateway.Find(ctx, &linkv1.FindRequest{Limit: 1}) }).Should(HaveField("Offers", HaveLen(1)))
 			buyers = append(buyers, func() error {
 				// Twice, as after a lost reply.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 )
@@ -74,6 +75,35 @@ func (s *stage) runUntil(command, want string) {
 			return err
 		})
 		return out, err
+	})
+}
+
+// runRefused is run for a command that must fail, and say so with these words.
+func (s *stage) runRefused(command, want string) {
+	s.show(command, func(ctx context.Context) (string, error) {
+		var out string
+		err := until(ctx, func() error {
+			if _, err := s.shell(ctx, command); err != nil && strings.Contains(err.Error(), want) {
+				_, out, _ = strings.Cut(err.Error(), "exit status 1: ")
+				return nil
+			}
+			return fmt.Errorf("`%s` was not refused", command)
+		})
+		return out, err
+	})
+}
+
+// awaitOutput repeats a command, without showing it, until it prints all that is
+// wanted.
+func (s *stage) awaitOutput(command string, wanted ...string) {
+	s.do(func(ctx context.Context) error {
+		return until(ctx, func() error {
+			out, err := s.shell(ctx, command)
+			if err == nil && slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(out, want) }) {
+				err = fmt.Errorf("`%s` did not print %q", command, wanted)
+			}
+			return err
+		})
 	})
 }
 

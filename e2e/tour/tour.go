@@ -48,7 +48,7 @@ type tour struct {
 // leaves them running.
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	t := &tour{stage: stage{ctx: ctx, out: out, dir: l.Source}, lab: l}
-	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.withdraw, t.status} {
+	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.withdraw, t.trade, t.status} {
 		if chapter(); t.err != nil {
 			break
 		}
@@ -115,8 +115,9 @@ func (t *tour) join() {
 		printed := t.run(fmt.Sprintf("hubward token create %s %s -o json%s", edge.name, edge.labels, onHub))
 		var token lab.Token
 		t.do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
-		t.sayHelm(t.spokes[i], lab.SpokeRelease, token.Values())
-		t.do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, token.Values()) })
+		values := token.Values().With(lab.Values{"discovery.apiAddress": t.spokes[i].Config.Host})
+		t.sayHelm(t.spokes[i], lab.SpokeRelease, values)
+		t.do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, values) })
 	}
 	for _, edge := range edges {
 		t.do(func(ctx context.Context) error { return t.hub.WaitConnected(ctx, edge.name) })
