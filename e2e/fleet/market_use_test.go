@@ -45,6 +45,7 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 		Expect(bought).To(And(HaveField("KubeconfigSecret", "burst-kubeconfig"), HaveField("Namespace", "hubward-"+bought.Contract), HaveField("NodeSelector", "pool=lent,!reserved")))
 		Expect(us.Kubectl(ctx, "--kubeconfig", buyer.kubeconfig, "create", "deployment", "web", "--image", "web")).To(ContainSubstring("created"))
 		Expect(us.Kubectl(ctx, "--kubeconfig", buyer.kubeconfig, "get", "all")).To(ContainSubstring("deployment.apps/web"))
+		Expect(us.Kubectl(ctx, "get", "deployments", "-n", bought.Namespace)).To(ContainSubstring("web"))
 
 		work := pod(ctx, "work", "cpu=1500m memory=3Gi")
 		Expect(buyer.Create(ctx, work)).To(Succeed())
