@@ -10,6 +10,7 @@ rules:
   resources:
   - configmaps
   - secrets
+  - services
   verbs:
   - create
   - delete
@@ -21,33 +22,16 @@ rules:
   - ""
   resources:
   - events
-  - limitranges
-  - resourcequotas
-  - serviceaccounts
   verbs:
   - create
-- apiGroups:
-  - ""
-  resourceNames:
-  - hubward-buyer
-  resources:
-  - limitranges
-  - resourcequotas
-  - serviceaccounts
-  verbs:
-  - delete
   - list
-  - update
-  - watch
 - apiGroups:
   - ""
   resources:
   - namespaces
   verbs:
   - create
-  - delete
   - list
-  - update
   - watch
 - apiGroups:
   - ""
@@ -74,14 +58,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - ""
-  resourceNames:
-  - hubward-buyer
-  resources:
-  - serviceaccounts/token
-  verbs:
-  - create
-- apiGroups:
   - apps
   resourceNames:
   - hubward-node
@@ -95,28 +71,55 @@ rules:
   - update
   - watch
 - apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - autoscaling.k8s.io
+  resources:
+  - verticalpodautoscalers
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
   - events.k8s.io
   resources:
   - events
   verbs:
   - create
   - patch
-- apiGroups:
-  - networking.k8s.io
-  resources:
-  - networkpolicies
-  verbs:
-  - create
-- apiGroups:
-  - networking.k8s.io
-  resourceNames:
-  - hubward-buyer
-  resources:
-  - networkpolicies
-  verbs:
-  - list
-  - update
-  - watch
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
@@ -134,37 +137,9 @@ rules:
   - update
   - watch
 - apiGroups:
-  - rbac.authorization.k8s.io
-  resourceNames:
-  - hubward-buyer
-  resources:
-  - clusterroles
-  verbs:
-  - bind
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - rolebindings
-  verbs:
-  - create
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resourceNames:
-  - hubward-buyer
-  resources:
-  - rolebindings
-  verbs:
-  - delete
-  - list
-  - update
-  - watch
-- apiGroups:
   - spoke.hubward.dev
   resources:
-  - allocations
-  - discoveries
-  - peeringcandidates
-  - reservations
+  - functions
   verbs:
   - create
   - delete
@@ -176,38 +151,13 @@ rules:
 - apiGroups:
   - spoke.hubward.dev
   resources:
-  - allocations/status
-  - discoveries/status
-  - flavors/status
+  - functions/finalizers
+  - functions/status
   - nodestates/status
   - registryconfigs/status
-  - reservations/status
-  - solvers/status
   - tunings/status
   verbs:
   - update
-- apiGroups:
-  - spoke.hubward.dev
-  resources:
-  - flavors
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - spoke.hubward.dev
-  resources:
-  - functions
-  - recommendationrules
-  - registryconfigs
-  - tunings
-  verbs:
-  - create
-  - delete
-  - get
-  - list
-  - update
-  - watch
 - apiGroups:
   - spoke.hubward.dev
   resources:
@@ -221,9 +171,15 @@ rules:
 - apiGroups:
   - spoke.hubward.dev
   resources:
-  - solvers
+  - recommendationrules
+  - registryconfigs
+  - tunings
   verbs:
+  - create
+  - delete
+  - get
   - list
+  - update
   - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1

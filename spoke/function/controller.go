@@ -1,0 +1,191 @@
+// Package function runs a cluster's Functions: it keeps the objects that
+// package render describes, says in each Function's status how they fare, and
+// cleans up after one that is deleted.
+package function
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/wake"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=functions,verbs=patch
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=functions/status;functions/finalizers,verbs=update
+// +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=autoscaling.k8s.io,resources=verticalpodautoscalers,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;delete
+// +kubebuilder:rbac:groups="",resources=events,verbs=list
+
+const (
+	finalizer = "hubward.dev/function"
+
+	workers     = 16
+	passTimeout = 30 * time.Second
+
+	// pollInterval is for what no watch shows: a missing API, a refusal, and an
+	// object of someone else's that is in the way.
+	pollInterval = 5 * time.Second
+
+	// behindDelay is the net under the event that a lagging cache still owes.
+	behindDelay = time.Second
+)
+
+// AddToScheme registers the kinds that Functions are made of.
+func AddToScheme(scheme *runtime.Scheme) error {
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, autoscalingv2.AddToScheme, batchv1.AddToScheme, vpav1.AddToScheme)
+	return types.AddToScheme(scheme)
+}
+
+type reconciler struct {
+	manager mcmanager.Manager
+	queue   workqueue.TypedRateLimitingInterface[mcreconcile.Request]
+
+	mu    sync.Mutex
+	sites map[multicluster.ClusterName]*site
+}
+
+// site is a cluster, and what is remembered about it.
+type site struct {
+	*provider.Cluster
+	contents contents
+	vpas     vpaWatch
+}
+
+// Setup adds the controller to the manager. Clusters' caches must have the
+// kinds of Cache, and Functions, Pods, Secrets and ConfigMaps.
+func Setup(mgr mcmanager.Manager) error {
+	r := &reconciler{manager: mgr, sites: map[multicluster.ClusterName]*site{}}
+	b := mcbuilder.ControllerManagedBy(mgr).Named("function").For(&spokev1.Function{}).WithOptions(controller.TypedOptions[mcreconcile.Request]{
+		MaxConcurrentReconciles: workers,
+		ReconciliationTimeout:   passTimeout,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](100*time.Millisecond, 15*time.Second),
+	})
+	for obj := range Cache() {
+		b = b.Watches(obj, enqueue(owners))
+	}
+	c, err := b.Watches(&corev1.Pod{}, enqueue(owners)).
+		Watches(&corev1.Secret{}, enqueue(readers)).
+		Watches(&corev1.ConfigMap{}, enqueue(readers)).
+		Build(r)
+	if err != nil {
+		return err
+	}
+	// Sources start before workers do.
+	return c.Watch(source.TypedFunc[mcreconcile.Request](func(_ context.Context, queue workqueue.TypedRateLimitingInterface[mcreconcile.Request]) error {
+		r.queue = queue
+		return nil
+	}))
+}
+
+// Reconcile makes one pass over a Function.
+func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
+	s, err := r.site(ctx, req.ClusterName)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	p := &pass{site: s, function: &spokev1.Function{}}
+	if err := s.GetClient().Get(ctx, req.NamespacedName, p.function); err != nil {
+		s.contents.forget(req.NamespacedName)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+
+	if p.function.DeletionTimestamp == nil {
+		err = p.run(ctx)
+	} else if slices.Contains(p.function.Finalizers, finalizer) {
+		err = p.finalize(ctx)
+	}
+	if informer.Outdated(err) {
+		return reconcile.Result{RequeueAfter: behindDelay}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: p.again}, nil
+}
+
+// pass is one reconciliation.
+type pass struct {
+	*site
+	function *spokev1.Function
+
+	// again is when to come back though no event says so, or zero.
+	again time.Duration
+}
+
+func (p *pass) comeBack(after time.Duration) { p.again = wake.Sooner(p.again, after) }
+
+// run keeps a live Function's parts, and reports on them.
+func (p *pass) run(ctx context.Context) error {
+	if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
+		return err
+	}
+	before := p.function.Status.DeepCopy()
+	verdicts, err := p.keepParts(ctx)
+	if err != nil {
+		return err
+	}
+	conclude(p.function, verdicts)
+	return p.writeStatus(ctx, before)
+}
+
+func (p *pass) writeStatus(ctx context.Context, before *spokev1.FunctionStatus) error {
+	if equality.Semantic.DeepEqual(before, &p.function.Status) {
+		return nil
+	}
+	return p.GetClient().Status().Update(ctx, p.function)
+}
+
+// editFinalizers sends a patch, since an update would respell the spec's
+// quantities under the hands of whoever applied it.
+func (p *pass) editFinalizers(ctx context.Context, edit func(client.Object, string) bool) error {
+	before := p.function.DeepCopy()
+	if !edit(p.function, finalizer) {
+		return nil
+	}
+	return p.GetClient().Patch(ctx, p.function, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+func (r *reconciler) site(ctx context.Context, name multicluster.ClusterName) (*site, error) {
+	engaged, err := r.manager.GetCluster(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sites[name] == nil {
+		s := &site{Cluster: engaged.(*provider.Cluster)}
+		s.vpas.enqueue = func(req reconcile.Request) { r.queue.Add(mcreconcile.Request{ClusterName: name, Request: req}) }
+		r.sites[name] = s
+		s.OnClose(func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			delete(r.sites, name)
+		})
+	}
+	return r.sites[name], nil
+}

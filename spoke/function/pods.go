@@ -1,0 +1,133 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/spoke/function/render"
+)
+
+// clockSlack allows for events' whole seconds, and for another machine's clock.
+const clockSlack = 5 * time.Second
+
+// hopeless are the kubelet's reasons for waiting that time alone seldom mends.
+var hopeless = []string{
+	"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName",
+	"CreateContainerConfigError", "CreateContainerError", "RunContainerError",
+}
+
+func (p *pass) pods(ctx context.Context) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := p.GetClient().List(ctx, &list, client.InNamespace(p.function.Namespace), client.MatchingLabels(render.Selector(p.function.Name)))
+	slices.SortFunc(list.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	return list.Items, err
+}
+
+// judgePods says how a StatefulSet fares.
+func (p *pass) judgePods(ctx context.Context, set *appsv1.StatefulSet) (*verdict, error) {
+	pods, err := p.pods(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := judgeStatefulSet(set, pods)
+	if v.severity != severityWaiting || len(pods) >= int(*set.Spec.Replicas) {
+		return &v, nil
+	}
+
+	// Only an event says that a pod was refused, and events are too many to watch.
+	p.comeBack(pollInterval)
+	var events corev1.EventList
+	if err := p.GetAPIReader().List(ctx, &events, client.InNamespace(set.Namespace),
+		client.MatchingFields{"involvedObject.uid": string(set.UID), "reason": "FailedCreate"}); err != nil {
+		return nil, fmt.Errorf("listing the StatefulSet's events: %w", err)
+	}
+	since := time.Now()
+	if c := meta.FindStatusCondition(p.function.Status.Conditions, spokev1.StatefulSetReady); c != nil && c.Status == metav1.ConditionFalse {
+		since = c.LastTransitionTime.Time
+	}
+	if message := lastRefusal(events.Items, since.Add(-clockSlack)); message != "" {
+		v = failed(refusalReason(message), "%s; %s", v.message, message)
+	}
+	return &v, nil
+}
+
+// lastRefusal returns the message of the newest event, unless that is too old.
+func lastRefusal(events []corev1.Event, since time.Time) (message string) {
+	for _, event := range events {
+		if at := event.LastTimestamp.Time; !at.Before(since) {
+			since, message = at, event.Message
+		}
+	}
+	return message
+}
+
+func judgeStatefulSet(set *appsv1.StatefulSet, pods []corev1.Pod) verdict {
+	status, want := set.Status, *set.Spec.Replicas
+	summary := fmt.Sprintf("%d of %s ready", status.ReadyReplicas, text.Count(want, "replica"))
+	switch {
+	case status.ObservedGeneration != set.Generation:
+		return progressing("%s; the StatefulSet's controller has yet to act", summary)
+	case want == 0 && status.Replicas == 0:
+		return ready("ScaledToZero", "stopped, since replicas is 0")
+	case status.ReadyReplicas == want && status.UpdatedReplicas == want && status.Replicas == want:
+		return ready("ReplicasReady", "%s", summary)
+	case status.UpdatedReplicas < min(want, status.Replicas):
+		summary += fmt.Sprintf(", %d up to date", status.UpdatedReplicas)
+	}
+
+	// A pod that is about to be replaced says nothing about this generation.
+	var worst *verdict
+	for i := range pods {
+		pod := &pods[i]
+		if pod.DeletionTimestamp != nil || pod.Labels[appsv1.StatefulSetRevisionLabel] != status.UpdateRevision {
+			continue
+		}
+		if v := diagnose(pod); v != nil && (worst == nil || v.severity > worst.severity) {
+			worst = new(judge(v.severity, v.reason, "%s; %s: %s", summary, pod.Name, v.message))
+		}
+	}
+	return *cmp.Or(worst, new(progressing("%s", summary)))
+}
+
+// diagnose says what is wrong with a pod, if anything. It quotes no container's
+// output, which may hold a secret.
+func diagnose(pod *corev1.Pod) *verdict {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		wait, last := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}), cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		switch {
+		case c.Ready:
+		case slices.Contains(hopeless, wait.Reason):
+			return new(failed(wait.Reason, "the container %s cannot start: %s", c.Name, cmp.Or(wait.Message, wait.Reason)))
+		// Between two back-offs, such a container runs for a moment.
+		case wait.Reason == "CrashLoopBackOff", c.RestartCount >= 2 && last != nil && crashedSoon(last):
+			how := ""
+			if last != nil {
+				how = fmt.Sprintf(" (%s, exit code %d)", last.Reason, last.ExitCode)
+			}
+			return new(failed("CrashLoopBackOff", "the container %s keeps crashing%s; see its log", c.Name, how))
+		}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return new(waiting("Unschedulable", "%s", cmp.Or(c.Message, c.Reason)))
+		}
+	}
+	return nil
+}
+
+// crashedSoon tells a loop from a rare restart, by the time after which the
+// kubelet forgives a container.
+func crashedSoon(run *corev1.ContainerStateTerminated) bool {
+	return run.FinishedAt.Sub(run.StartedAt.Time) < 10*time.Minute
+}

@@ -1,0 +1,97 @@
+package function
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/text"
+)
+
+const maxMessageBytes = 1024
+
+// severity orders verdicts. The worst one is the Function's.
+type severity int
+
+const (
+	severityReady severity = iota
+	// severityImpaired shows in the part's own condition alone.
+	severityImpaired
+	severityWaiting
+	severityFailed
+)
+
+// verdict is how one part fares.
+type verdict struct {
+	severity        severity
+	reason, message string
+}
+
+func judge(s severity, reason, format string, args ...any) verdict {
+	return verdict{s, reason, text.Line(fmt.Sprintf(format, args...), maxMessageBytes)}
+}
+
+func ready(reason, format string, args ...any) verdict {
+	return judge(severityReady, reason, format, args...)
+}
+
+func waiting(reason, format string, args ...any) verdict {
+	return judge(severityWaiting, reason, format, args...)
+}
+
+func progressing(format string, args ...any) verdict {
+	return waiting(fluxmeta.ProgressingReason, format, args...)
+}
+
+func failed(reason, format string, args ...any) verdict {
+	return judge(severityFailed, reason, format, args...)
+}
+
+// setCondition moves the condition's time only when its status changes.
+func setCondition(f *spokev1.Function, name string, v verdict) {
+	condition := metav1.Condition{Type: name, Status: metav1.ConditionFalse, Reason: v.reason, Message: v.message, ObservedGeneration: f.Generation}
+	if v.severity == severityReady {
+		condition.Status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&f.Status.Conditions, condition)
+}
+
+// conclude sets Ready from the parts' verdicts, of which the first is the pods'.
+func conclude(f *spokev1.Function, verdicts []verdict) {
+	f.Status.ObservedGeneration = f.Generation
+	switch worst := slices.MaxFunc(verdicts, func(a, b verdict) int { return int(a.severity - b.severity) }); worst.severity {
+	case severityFailed:
+		kstatus.Stalled(f, worst.reason, worst.message)
+	case severityWaiting:
+		kstatus.Reconciling(f, worst.reason, worst.message)
+	default:
+		kstatus.Ready(f, verdicts[0].reason, verdicts[0].message)
+	}
+}
+
+// judgeHPA does not hold a Function back for want of metrics: its pods work, and
+// a new pod has none for a minute.
+func judgeHPA(hpa *autoscalingv2.HorizontalPodAutoscaler) verdict {
+	for _, c := range hpa.Status.Conditions {
+		if c.Status == corev1.ConditionFalse && (c.Type == autoscalingv2.AbleToScale || c.Type == autoscalingv2.ScalingActive) {
+			return judge(severityImpaired, "NotScaling", "%s: %s", c.Reason, c.Message)
+		}
+	}
+	return ready("Applied", "between %d and %s", *hpa.Spec.MinReplicas, text.Count(hpa.Spec.MaxReplicas, "replica"))
+}
+
+// refusalReason tells a quota's refusals from others, which only their text does.
+func refusalReason(message string) string {
+	if strings.Contains(message, "exceeded quota") || strings.Contains(message, "failed quota") {
+		return "QuotaExceeded"
+	}
+	return "Refused"
+}

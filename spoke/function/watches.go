@@ -1,0 +1,115 @@
+package function
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/spoke/function/render"
+)
+
+// Cache lists the kinds that only this package reads. A cluster's cache keeps
+// those objects alone that were made for a Function.
+func Cache() map[client.Object]cache.ByObject {
+	ours, _ := labels.Parse(spokev1.FunctionLabel) // A key is a valid selector.
+	return map[client.Object]cache.ByObject{
+		&appsv1.StatefulSet{}:                    {Label: ours},
+		&corev1.Service{}:                        {Label: ours},
+		&autoscalingv2.HorizontalPodAutoscaler{}: {Label: ours},
+		&batchv1.Job{}:                           {Label: ours},
+	}
+}
+
+// finder returns the Functions that an object concerns.
+type finder func(context.Context, client.Reader, client.Object) []reconcile.Request
+
+func enqueue(find finder) mchandler.EventHandlerFunc {
+	return func(name multicluster.ClusterName, c cluster.Cluster) mchandler.EventHandler {
+		return mchandler.ForCluster(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+			return find(ctx, c.GetClient(), obj)
+		}), name)
+	}
+}
+
+// owners finds the Function of a part or a pod.
+func owners(ctx context.Context, c client.Reader, obj client.Object) []reconcile.Request {
+	name := obj.GetLabels()[spokev1.FunctionLabel]
+	if name == "" {
+		return nil
+	}
+	return functionsBeside(ctx, c, obj, func(f *spokev1.Function) bool { return render.Name(f.Name) == name })
+}
+
+// readers finds the Functions that name a Secret or ConfigMap.
+func readers(ctx context.Context, c client.Reader, obj client.Object) []reconcile.Request {
+	return functionsBeside(ctx, c, obj, func(f *spokev1.Function) bool {
+		return slices.ContainsFunc(kinds.FunctionReferences(&f.Spec), func(ref kinds.FunctionReference) bool { return *ref.Name == obj.GetName() })
+	})
+}
+
+func functionsBeside(ctx context.Context, c client.Reader, obj client.Object, concerned func(*spokev1.Function) bool) (requests []reconcile.Request) {
+	var functions spokev1.FunctionList
+	if err := c.List(ctx, &functions, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list Functions")
+	}
+	for i := range functions.Items {
+		if f := &functions.Items[i]; concerned(f) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(f)})
+		}
+	}
+	return requests
+}
+
+// vpaWatch follows a cluster's VerticalPodAutoscalers, whose API may come at any
+// time or never. It starts when one is first needed, and keeps only metadata.
+type vpaWatch struct {
+	enqueue func(reconcile.Request)
+	started atomic.Bool
+}
+
+// start reports whether the cluster has the API.
+func (w *vpaWatch) start(ctx context.Context, c cluster.Cluster) (bool, error) {
+	if w.started.Load() {
+		return true, nil
+	}
+	example := &metav1.PartialObjectMetadata{}
+	example.SetGroupVersionKind(vpav1.SchemeGroupVersion.WithKind(vpaKind))
+	if _, err := c.GetRESTMapper().RESTMapping(example.GroupVersionKind().GroupKind(), vpav1.SchemeGroupVersion.Version); meta.IsNoMatchError(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if w.started.Swap(true) {
+		return true, nil
+	}
+	lasting := context.WithoutCancel(ctx)
+	err := informer.Follow(ctx, c.GetCache(), example, func(vpa *metav1.PartialObjectMetadata, _ bool) {
+		// By name, so that one which has lost its label counts too.
+		named := func(f *spokev1.Function) bool { return render.Name(f.Name) == vpa.Name }
+		for _, request := range functionsBeside(lasting, c.GetClient(), vpa, named) {
+			w.enqueue(request)
+		}
+	})
+	w.started.Store(err == nil)
+	return true, err
+}

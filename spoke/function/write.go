@@ -1,0 +1,157 @@
+package function
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/spoke/function/render"
+)
+
+const reasonConflict = "Conflict"
+
+// ensure makes or repairs a part. It returns a verdict if something is in the way.
+func (p *pass) ensure(ctx context.Context, part part) (*verdict, error) {
+	obj, f := part.obj, p.function
+	if served, err := p.read(ctx, part); err != nil {
+		return nil, err
+	} else if !served {
+		return p.apiMissing(), nil
+	}
+	exists := obj.GetUID() != ""
+	switch {
+	case exists && !p.owns(obj):
+		p.comeBack(pollInterval)
+		return new(failed(reasonConflict, "the %s %s exists, and Hubward did not make it; delete it, or give the Function another name", part.kind, obj.GetName())), nil
+	case obj.GetDeletionTimestamp() != nil:
+		return new(progressing("the %s %s is being deleted, and will be made again", part.kind, obj.GetName())), nil
+	case spokev1.IsPaused(obj):
+		return new(paused(part)), nil
+	}
+
+	before := obj.DeepCopyObject()
+	if err := p.shape(part); err != nil {
+		return nil, err
+	}
+	var err error
+	if !exists {
+		log.FromContext(ctx).Info("Creating the " + part.kind)
+		err = p.GetClient().Create(ctx, obj)
+	} else if !equality.Semantic.DeepEqual(before, obj) {
+		log.FromContext(ctx).Info("Updating the " + part.kind)
+		err = p.GetClient().Update(ctx, obj)
+	}
+	switch {
+	case apierrors.IsNotFound(err) && !exists && part.kind == vpaKind:
+		return p.apiMissing(), nil // It was there, and has been uninstalled.
+	case isRefusal(err):
+		p.comeBack(pollInterval)
+		return new(failed(refusalReason(err.Error()), "the cluster refused the %s: %v", part.kind, err)), nil
+	case err != nil:
+		return nil, fmt.Errorf("writing the %s %s: %w", part.kind, obj.GetName(), err)
+	}
+	fingerprint, err := part.fingerprint()
+	f.Status.Written = labels.Merge(f.Status.Written, labels.Set{part.kind: fingerprint.String()})
+	return nil, err
+}
+
+// shape leaves a spec alone only if it is what the API server made of the same
+// rendering, since defaults and webhooks rule out a comparison with that.
+func (p *pass) shape(part part) error {
+	obj, f := part.obj, p.function
+	fingerprint, err := part.fingerprint()
+	if fingerprint.String() != f.Status.Written[part.kind] {
+		part.reset()
+	}
+	if part.scale != nil {
+		part.scale()
+	}
+	obj.SetLabels(labels.Merge(obj.GetLabels(), render.Labels(f.Name)))
+	if !metav1.IsControlledBy(obj, f) {
+		owner := metav1.NewControllerRef(f, spokev1.GroupVersion.WithKind(spokev1.FunctionKind))
+		obj.SetOwnerReferences(append(slices.DeleteFunc(obj.GetOwnerReferences(), p.isOwner), *owner))
+	}
+	return err
+}
+
+// read fills in a wanted part's object if it exists, and reports whether its
+// kind is served. The cache lacks a new object, and one without our label.
+func (p *pass) read(ctx context.Context, part part) (bool, error) {
+	key := client.ObjectKeyFromObject(part.obj)
+	if part.kind == vpaKind {
+		if served, err := p.vpas.start(ctx, p.Cluster); !served || err != nil {
+			return false, err
+		}
+	} else if p.GetClient().Get(ctx, key, part.obj) == nil {
+		return true, nil
+	}
+	return true, client.IgnoreNotFound(p.GetAPIReader().Get(ctx, key, part.obj))
+}
+
+// remove deletes a part, and returns a verdict if it is paused.
+func (p *pass) remove(ctx context.Context, part part, reader client.Reader) (*verdict, error) {
+	obj, f := part.obj, p.function
+	if part.kind == vpaKind {
+		if f.Spec.Pod.VPA == nil && f.Status.Written[vpaKind] == "" && !p.vpas.started.Load() {
+			return nil, nil
+		}
+		reader = p.GetAPIReader()
+	}
+	switch err := reader.Get(ctx, client.ObjectKeyFromObject(obj), obj); {
+	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+	case err != nil:
+		return nil, fmt.Errorf("reading the %s %s: %w", part.kind, obj.GetName(), err)
+	case !p.owns(obj), obj.GetDeletionTimestamp() != nil:
+	case spokev1.IsPaused(obj):
+		return new(paused(part)), nil
+	default:
+		log.FromContext(ctx).Info("Deleting the " + part.kind)
+		if err := p.delete(ctx, obj); err != nil {
+			return nil, fmt.Errorf("deleting the %s %s: %w", part.kind, obj.GetName(), err)
+		}
+	}
+	if f.DeletionTimestamp == nil {
+		delete(f.Status.Written, part.kind)
+	}
+	return nil, nil
+}
+
+func (p *pass) delete(ctx context.Context, obj client.Object) error {
+	background := client.PropagationPolicy(metav1.DeletePropagationBackground)
+	return client.IgnoreNotFound(p.GetClient().Delete(ctx, obj, background, client.Preconditions{UID: new(obj.GetUID())}))
+}
+
+// owns takes either mark, since a restore from a backup drops owner references.
+func (p *pass) owns(obj client.Object) bool {
+	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
+		return p.isOwner(*owner)
+	}
+	return obj.GetLabels()[spokev1.FunctionLabel] == render.Name(p.function.Name)
+}
+
+// isOwner is also true of an earlier Function of the same name.
+func (p *pass) isOwner(ref metav1.OwnerReference) bool {
+	return ref.APIVersion == spokev1.GroupVersion.String() && ref.Kind == spokev1.FunctionKind && ref.Name == p.function.Name
+}
+
+func (p *pass) apiMissing() *verdict {
+	p.comeBack(pollInterval)
+	return new(failed("VPANotInstalled", "pod.vpa needs the API autoscaling.k8s.io/v1; install the Vertical Pod Autoscaler"))
+}
+
+func paused(part part) verdict {
+	return waiting("Paused", `the %s %s has the annotation %s: "false"`, part.kind, part.obj.GetName(), spokev1.ManagedAnnotation)
+}
+
+func isRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
