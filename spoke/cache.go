@@ -13,6 +13,7 @@ import (
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/discovery"
 	"github.com/hubward/hubward/spoke/discovery/seller"
+	"github.com/hubward/hubward/spoke/function"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/slim"
 )
@@ -20,6 +21,7 @@ import (
 // clusterCache lists every kind that is cached for a cluster.
 func clusterCache(namespace string) map[client.Object]cache.ByObject {
 	watched := nodes.Cache()
+	maps.Copy(watched, function.Cache())
 	for _, kind := range kinds.All {
 		watched[kind.New()] = cache.ByObject{}
 	}

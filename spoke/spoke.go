@@ -18,6 +18,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/process"
+	"github.com/hubward/hubward/spoke/function"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/registry"
@@ -29,6 +30,7 @@ func Run(ctx context.Context, proc process.Options) error {
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, spokev1.AddToScheme)
 	types.Register(authenticationv1.AddToScheme, networkingv1.AddToScheme)
+	types.Register(function.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}
@@ -49,6 +51,7 @@ func Run(ctx context.Context, proc process.Options) error {
 	if err := errors.Join(
 		mgr.Add(uplink{process: rand.Text()}),
 		nodes.Setup(mgr, proc.Namespace, registry.Capability{}, tuning.Capability{}),
+		function.Setup(mgr),
 	); err != nil {
 		return err
 	}

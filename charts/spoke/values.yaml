@@ -57,8 +57,25 @@ discovery:
   # default class here, if it has one.
   priorityClassNames: []
 
-# What Functions may do.
-functions: {}
+# What Functions may do, whether a hub delivered them or not. The lists hold
+# patterns, in which * stands for any text without a slash.
+functions:
+  # For a Function that names no image.
+  images:
+    java: streamnative/pulsar-functions-java-runner:3.2.2.1
+    python: streamnative/pulsar-functions-python-runner:3.2.2.1
+    golang: streamnative/pulsar-functions-go-runner:3.2.2.1
+  # The Pod Security Standard that their pods must meet, in any namespace:
+  # restricted, baseline or privileged.
+  podSecurity: restricted
+  # What their pods may run as, and mount, each as namespace/name.
+  serviceAccounts: []
+  persistentVolumeClaims: []
+  # The keys of their pods' labels and annotations. Injectors and network plugins
+  # grant much on an annotation's word. Add "*/*" to allow every key.
+  podMetadata: ["*", "app.kubernetes.io/*", "prometheus.io/*"]
+  # How long the removal of a deleted Function's subscription is tried.
+  cleanupTimeout: 5m
 
 # Where recommendations read their history.
 prometheus: {}

@@ -77,7 +77,7 @@ func Parse(data string) (Settings, error) {
 			return Settings{}, fmt.Errorf("accept: %q: %w", pattern, err)
 		}
 	}
-	return s, nil
+	return s, s.Functions.validate()
 }
 
 // Check returns an error if the hub may not fill this object.
