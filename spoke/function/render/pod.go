@@ -125,11 +125,12 @@ func addEnvironment(c *corev1.Container, s *spokev1.FunctionSpec) {
 }
 
 // addProbes looks at the metrics port, which each runtime opens once it has
-// loaded the function.
+// loaded the function. Java subscribes after that, and exits if it cannot, so
+// one look is not enough.
 func addProbes(c *corev1.Container, p *spokev1.FunctionPod) {
 	port := intstr.FromString(metricsPort.Name)
 	c.StartupProbe = p.StartupProbe
-	c.ReadinessProbe = &corev1.Probe{PeriodSeconds: 5, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}}}
+	c.ReadinessProbe = &corev1.Probe{PeriodSeconds: 5, SuccessThreshold: 2, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}}}
 	if l := p.Liveness; l != nil && l.PeriodSeconds > 0 {
 		c.LivenessProbe = &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/metrics", Port: port}},

@@ -56,6 +56,9 @@ type Kubelet struct {
 	// holds maps a Target to whether it is held down.
 	holds sync.Map
 
+	// images maps a name to an Image, and imagePods a pod's key to its *imagePod.
+	images, imagePods sync.Map
+
 	mu       sync.Mutex
 	pods     map[client.ObjectKey]*Pod
 	machines map[string]*Machine

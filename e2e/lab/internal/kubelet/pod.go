@@ -54,6 +54,9 @@ func (k *Kubelet) reconcilePod(ctx context.Context, request reconcile.Request) (
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
+	if err := k.syncImagePod(ctx, request.NamespacedName, object); err != nil {
+		return reconcile.Result{}, err
+	}
 	k.mu.Lock()
 	pod := k.pods[request.NamespacedName]
 	k.mu.Unlock()

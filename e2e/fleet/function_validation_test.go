@@ -1,0 +1,117 @@
+package fleet_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+var _ = Describe("Functions' schemas", func() {
+	DescribeTable("refuse, on the hub and on a spoke,", func(ctx SpecContext, more, reason string) {
+		policy := &hubv1.FunctionPolicy{ObjectMeta: in("default", "mistake"), Spec: hubv1.FunctionPolicySpec{Template: functionSpec(more)}}
+		policy.Spec.Placement.ClusterNames = []string{"none"}
+		Expect(hub.Client.Create(ctx, policy, client.DryRunAll)).To(MatchError(ContainSubstring(reason)))
+		f := &spokev1.Function{ObjectMeta: in("default", "mistake"), Spec: functionSpec(more)}
+		Expect(solo.Client.Create(ctx, f, client.DryRunAll)).To(MatchError(ContainSubstring(reason)))
+	},
+		Entry("two languages", "python: {py: f.py}", "exactly one of java, python and golang"),
+		Entry("no language", "java: null", "exactly one of java, python and golang"),
+		Entry("no class", "className: ''", "className is required"),
+		Entry("no input", "input: null", "input is required"),
+		Entry("an input with no topic", "input: {topics: []}", "name a topic"),
+		Entry("a source with an input", "source: {}, output: {topic: out}", "input is required, except with source"),
+		Entry("a source with no output", "source: {}, input: null", "needs output.topic"),
+		Entry("a sink with an output", "sink: {}, output: {topic: out}", "takes no output"),
+		Entry("windows in Python", "java: null, python: {py: f.py}, windowConfig: {windowLengthCount: 2}", "need java"),
+		Entry("a window with no length", "windowConfig: {}", "exactly one of windowLengthCount"),
+		Entry("more replicas than the most", "replicas: 3, maxReplicas: 2", "maxReplicas must be at least"),
+		Entry("rules with no autoscaler", "pod: {builtinAutoscaler: [AverageUtilizationCPUPercent20]}", "need maxReplicas"),
+		Entry("two rules for CPU", "maxReplicas: 2, pod: {builtinAutoscaler: [AverageUtilizationCPUPercent20, AverageUtilizationCPUPercent50]}", "at most one rule"),
+		Entry("both orderings", "retainOrdering: true, retainKeyOrdering: true", "not both"),
+		Entry("retries with effectively_once", "processingGuarantee: effectively_once, maxMessageRetry: 1", "does not offer"),
+		Entry("a dead-letter topic that nothing reaches", "deadLetterTopic: dead", "needs maxMessageRetry"),
+		Entry("a timeout in seconds", "timeout: 30", "at least 1000"),
+		Entry("a CA with no key", "pulsar: {tlsConfig: {enabled: true, certSecretName: ca}}", "together"),
+		Entry("a volume with a reserved name", "pod: {volumes: [{name: hubward-download}]}", "reserved"),
+		Entry("a sidecar with the function's name", "pod: {sidecars: [{name: pulsar-function, image: x}]}", "reserved"),
+	)
+
+	It("leave room for kubectl apply's annotation", func(ctx SpecContext) {
+		for cluster, name := range map[*lab.Cluster]string{hub: "functionpolicies.hub.hubward.dev", solo: "functions.spoke.hubward.dev"} {
+			crd := get(ctx, cluster, &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named(name)})
+			data, err := json.Marshal(crd.Spec)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(len(data)).To(BeNumerically("<", validation.TotalAnnotationSizeLimitB-4096))
+		}
+	})
+
+	if dir := os.Getenv("HUBWARD_SAMPLES"); dir != "" {
+		It("take Function Mesh's own samples, whose pods a restricted namespace admits", func(ctx SpecContext) {
+			namespace := functionNamespace(ctx, solo)
+			files, _ := filepath.Glob(filepath.Join(dir, "function-mesh", "*.yaml"))
+			Expect(files).NotTo(BeEmpty())
+			for _, file := range files {
+				By(filepath.Base(file))
+				for _, obj := range carryOver(file) {
+					obj.SetNamespace(namespace)
+					Expect(client.IgnoreAlreadyExists(solo.Client.Create(ctx, obj, client.FieldValidation("Strict")))).To(Succeed())
+				}
+			}
+			var functions spokev1.FunctionList
+			Expect(solo.Client.List(ctx, &functions, client.InNamespace(namespace))).To(Succeed())
+			Expect(len(functions.Items)).To(BeNumerically(">=", len(files)))
+			for _, f := range functions.Items {
+				pod := &corev1.Pod{ObjectMeta: in(namespace, f.Name), Spec: appear(ctx, solo, partsOf(&f).set).Spec.Template.Spec}
+				Expect(solo.Client.Create(ctx, pod, client.DryRunAll)).To(Succeed())
+				remove(ctx, solo, &f)
+			}
+		})
+	}
+})
+
+// carryOver reads Function Mesh's manifests, and changes them as the manual says.
+func carryOver(file string) (objects []*unstructured.Unstructured) {
+	GinkgoHelper()
+	add := func(name string, spec any) {
+		f := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+		f.SetGroupVersionKind(spokev1.GroupVersion.WithKind(spokev1.FunctionKind))
+		f.SetName(name)
+		objects = append(objects, f)
+	}
+	data, err := os.ReadFile(file)
+	Expect(err).NotTo(HaveOccurred())
+	for document := range strings.SplitSeq(string(data), "\n---\n") {
+		obj := &unstructured.Unstructured{}
+		Expect(yaml.Unmarshal([]byte(document), &obj.Object)).To(Succeed())
+		spec, _ := obj.Object["spec"].(map[string]any)
+		switch kind := strings.ToLower(obj.GetKind()); kind {
+		case "source", "sink":
+			spec[kind] = map[string]any{kind + "Config": spec[kind+"Config"]}
+			delete(spec, kind+"Config")
+			fallthrough
+		case "function":
+			add(obj.GetName(), spec)
+		case "functionmesh":
+			for _, f := range spec["functions"].([]any) {
+				add(f.(map[string]any)["name"].(string), f)
+			}
+		default:
+			objects = append(objects, obj)
+		}
+	}
+	return objects
+}

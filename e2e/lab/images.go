@@ -1,0 +1,58 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/hubward/hubward/e2e/lab/internal/kubelet"
+	"github.com/hubward/hubward/e2e/lab/internal/process"
+)
+
+// Image stands in for a container image.
+type Image = kubelet.Image
+
+// AddImage lets pods of that image run, with their own commands, environment
+// and mounts. That needs bubblewrap. Their servers may listen on every address,
+// so the lab should be in a network namespace of its own.
+func (c *Cluster) AddImage(name string, image Image) { c.kubelet.AddImage(name, image) }
+
+// PodLogs returns what the pods of added images have printed, for those whose
+// names start with prefix.
+func (c *Cluster) PodLogs(prefix string) string {
+	var logs strings.Builder
+	files, _ := filepath.Glob(c.kubelet.ImagePodLog(prefix) + "*") // A pod's name is a valid pattern.
+	for _, file := range files {
+		data, _ := os.ReadFile(file)
+		logs.Write(data)
+	}
+	return logs.String()
+}
+
+// StartControllers runs some of the real kube-controller-manager's controllers,
+// such as statefulset and job.
+func (c *Cluster) StartControllers(controllers ...string) error {
+	program := c.lab.ControlPlaneBinary("kube-controller-manager")
+	if _, err := os.Stat(program); err != nil {
+		if program, err = exec.LookPath("kube-controller-manager"); err != nil {
+			return fmt.Errorf("put kube-controller-manager beside kube-apiserver or on PATH, as conda-forge's kubernetes-server does: %w", err)
+		}
+	}
+	c.lab.Supervise(c.Name+".kube-controller-manager", func() *exec.Cmd {
+		return exec.Command(program, "--kubeconfig="+c.Kubeconfig, "--controllers="+strings.Join(controllers, ","), "--leader-elect=false", "--secure-port=0")
+	})
+	return nil
+}
+
+// Supervise keeps a program running for as long as the lab lives, with its
+// output in logs/name.
+func (l *Lab) Supervise(name string, command func() *exec.Cmd) {
+	p := process.Start(l.life, process.Spec{
+		LogFile: l.path("logs", name), PIDFile: l.path("pids", name),
+		Command: func(context.Context) (*exec.Cmd, error) { return command(), nil },
+	})
+	l.running.Go(func() { <-p.Done() })
+}
