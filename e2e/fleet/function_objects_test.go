@@ -108,6 +108,8 @@ func addPod(ctx context.Context, cluster *lab.Cluster, set *appsv1.StatefulSet, 
 	return pod
 }
 
+var noRoom = corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: "False", Message: "Insufficient cpu"}}}
+
 func waitingFor(reason, message string) corev1.PodStatus {
 	return corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
 		Name: "pulsar-function", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}},

@@ -189,8 +189,7 @@ var _ = Describe("A Function", func() {
 	},
 		Entry("an image that cannot be pulled", waitingFor("ImagePullBackOff", "no such image"), "Stalled", "ImagePullBackOff", "no such image"),
 		Entry("a crash loop", waitingFor("CrashLoopBackOff", ""), "Stalled", "CrashLoopBackOff", "keeps crashing"),
-		Entry("no room", corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: "False", Message: "Insufficient cpu"}}},
-			"Reconciling", "Unschedulable", "Insufficient cpu"),
+		Entry("no room", noRoom, "Reconciling", "Unschedulable", "Insufficient cpu"),
 	)
 
 	It("names what the API server has against its StatefulSet", func(ctx SpecContext) {
@@ -352,7 +351,11 @@ var _ = Describe("A FunctionPolicy", func() {
 		set := partsOf(create(ctx, hub, policy)).set
 		rollOut(ctx, eu, set, 2)
 		rollOut(ctx, us, set, 1)
-		addPod(ctx, us, set, 1, waitingFor("ImagePullBackOff", "no such image"))
+		pod := addPod(ctx, us, set, 1, noRoom)
+		Eventually(ctx, fetch(hub, policy)).Should(And(
+			haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Progressing: 1}), have("Status.Problems", ConsistOf(HaveField("Reason", "Unschedulable"))),
+		))
+		editStatus(ctx, us, pod, func(p *corev1.Pod) { p.Status.ContainerStatuses = waitingFor("ImagePullBackOff", "").ContainerStatuses })
 		Eventually(ctx, fetch(hub, policy)).Should(And(
 			haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Failed: 1}),
 			have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 4, Ready: 3}))),

@@ -46,7 +46,6 @@ func (p *pass) judgePods(ctx context.Context, set *appsv1.StatefulSet) (*verdict
 	}
 
 	// Only an event says that a pod was refused, and events are too many to watch.
-	p.comeBack(pollInterval)
 	var events corev1.EventList
 	if err := p.GetAPIReader().List(ctx, &events, client.InNamespace(set.Namespace),
 		client.MatchingFields{"involvedObject.uid": string(set.UID), "reason": "FailedCreate"}); err != nil {
@@ -56,6 +55,7 @@ func (p *pass) judgePods(ctx context.Context, set *appsv1.StatefulSet) (*verdict
 	if c := meta.FindStatusCondition(p.function.Status.Conditions, spokev1.StatefulSetReady); c != nil && c.Status == metav1.ConditionFalse {
 		since = c.LastTransitionTime.Time
 	}
+	p.comeBack(min(pollInterval+time.Since(since).Abs()/4, time.Minute))
 	if message := lastRefusal(events.Items, since.Add(-clockSlack)); message != "" {
 		v = failed(refusalReason(message), "%s; %s", v.message, message)
 	}

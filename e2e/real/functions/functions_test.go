@@ -44,6 +44,8 @@ func liveThrough(ctx context.Context, policy *hubv1.FunctionPolicy, input, subsc
 	Eventually(ctx, pulsar.messages(output)).Should(Equal(slices.Concat(first, numbered(10, "B", awkward+seal))))
 
 	By("deleting the policy")
+	// A pattern matches this topic, which is too new to have the subscription.
+	Expect(pulsar.call(ctx, http.MethodPut, "v2/persistent/public/default/"+input+"0", "application/json", nil)).Error().NotTo(HaveOccurred())
 	withdraw(ctx, policy)
 	Expect(pulsar.subscriptionNames(ctx, input)).NotTo(ContainElement(subscription))
 	Eventually(ctx, events(policy)).Should(ContainSubstring("SubscriptionRemoved"))
@@ -132,6 +134,55 @@ input: {topics: [joined]}
 		Eventually(ctx, func() string { return edge.PodLogs("sink-") }).Should(And(
 			ContainSubstring("got w0+w1\n"), ContainSubstring("got w2+w3\n"), ContainSubstring(" DEBUG "),
 		))
+	})
+
+	It("a batch source feeds a function with a state store, and leaves no subscription", func(ctx SpecContext) {
+		batch := apply(ctx, newPolicy("batch", `
+className: example.Batch
+java: {jar: examples/example.jar}
+source: {sourceConfig: {word: again}, batchSourceConfig: {discoveryTriggererClassName: example.Batch$Once}}
+output: {topic: words, typeClassName: java.lang.String}
+cleanupSubscription: true
+`))
+		apply(ctx, newPolicy("tally", `
+className: example.Tally
+java: {jar: examples/example.jar}
+statefulConfig:
+  pulsar:
+    serviceUrl: "memory:local"
+    javaProvider: {className: org.apache.pulsar.functions.instance.state.PulsarMetadataStateStoreProviderImpl}
+input: {topics: [words]}
+output: {topic: tallies}
+`))
+		pulsar.send(ctx, "words", "again")
+		Eventually(ctx, pulsar.messages("tallies")).Should(Equal([]string{"again=1", "again=2"}))
+
+		Expect(pulsar.subscriptionNames(ctx, "batch-intermediate")).To(HaveLen(1))
+		withdraw(ctx, batch)
+		Expect(pulsar.subscriptionNames(ctx, "batch-intermediate")).To(BeEmpty())
+	})
+
+	It("a clean-up that cannot reach the broker is tried again, and ends with an event", func(ctx SpecContext) {
+		down := &corev1.ConfigMap{ObjectMeta: shared("down"), Data: map[string]string{"brokerServiceURL": brokerURL, "webServiceURL": "https://127.0.0.1:1"}}
+		Expect(hub.Client.Create(ctx, down)).To(Succeed())
+		policy := apply(ctx, newPolicy("down", `
+className: transform.Transform
+python: {py: examples/transform.py}
+input: {topics: [down-in]}
+pulsar: {pulsarConfig: down}
+cleanupSubscription: true
+`))
+		awaitReady(ctx, policy, 1)
+		Expect(hub.Client.Delete(ctx, policy)).To(Succeed())
+		Eventually(ctx, func() (string, error) {
+			return edge.Kubectl(ctx, "get", "pods", "-n", namespace, "-l", "job-name=down-function-cleanup")
+		}).Should(MatchRegexp(`(?s)Error.*cleanup-|cleanup-.*cleanup-.*Error`))
+
+		By("bringing the Job's deadline forward")
+		Expect(edge.Kubectl(ctx, "patch", "job", "down-function-cleanup", "-n", namespace, "-p", `{"spec":{"activeDeadlineSeconds":1}}`)).Error().NotTo(HaveOccurred())
+		Eventually(ctx, events(policy)).Should(ContainSubstring("CleanupAbandoned"))
+		withdraw(ctx, policy)
+		Expect(pulsar.subscriptionNames(ctx, "down-in")).To(HaveLen(1))
 	})
 
 	It("the hub names a quota, then a crash loop, and the function heals and scales with no restart", func(ctx SpecContext) {

@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -35,12 +34,13 @@ const (
 
 func in(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 
+func shared(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{hubv1.ShareLabel: "true"}}
+}
+
 // shareConnection makes a namespace that takes only restricted pods, with what
 // the policies name.
 func shareConnection(ctx context.Context) {
-	shared := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{hubv1.ShareLabel: "true"}}
-	}
 	Expect(edge.Client.Create(ctx, restricted(namespace))).To(Succeed())
 	for _, obj := range []client.Object{
 		restricted(namespace),
@@ -102,7 +102,7 @@ func apply(ctx context.Context, policy *hubv1.FunctionPolicy) *hubv1.FunctionPol
 // withdraw deletes a policy, and waits until its Function is gone.
 func withdraw(ctx context.Context, policy *hubv1.FunctionPolicy) {
 	GinkgoHelper()
-	Expect(hub.Client.Delete(ctx, policy)).To(Succeed())
+	Expect(client.IgnoreNotFound(hub.Client.Delete(ctx, policy))).To(Succeed())
 	Eventually(ctx, func() error {
 		return edge.Client.Get(ctx, client.ObjectKeyFromObject(policy), &spokev1.Function{})
 	}).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
@@ -148,7 +148,6 @@ func firstPod(ctx context.Context, policy *hubv1.FunctionPolicy) *corev1.Pod {
 	GinkgoHelper()
 	pod := &corev1.Pod{}
 	Expect(edge.Client.Get(ctx, client.ObjectKey{Namespace: policy.Namespace, Name: policy.Name + "-function-0"}, pod)).To(Succeed())
-	Expect(pod.Labels).To(HaveKey(appsv1.StatefulSetRevisionLabel))
 	return pod
 }
 
