@@ -146,11 +146,10 @@ cleanupSubscription: true
 `))
 		apply(ctx, newPolicy("tally", `
 className: example.Tally
-java: {jar: examples/example.jar}
-statefulConfig:
-  pulsar:
-    serviceUrl: "memory:local"
-    javaProvider: {className: org.apache.pulsar.functions.instance.state.PulsarMetadataStateStoreProviderImpl}
+java:
+  jar: examples/example.jar
+  javaOpts: ["-Dpulsar.functions.instance.classpath=/pulsar/lib/*:/pulsar/examples/example.jar"]
+statefulConfig: {pulsar: {serviceUrl: "memory:local", javaProvider: {className: example.Store}}}
 input: {topics: [words]}
 output: {topic: tallies}
 `))

@@ -85,7 +85,7 @@ func must(out string, err error) string {
 func buildCode() string {
 	classes, dir := GinkgoT().TempDir(), GinkgoT().TempDir()
 	sources, _ := filepath.Glob("testdata/java/example/*.java")
-	must(output("javac", append([]string{"-proc:none", "-d", classes, "-cp", pulsarHome + "/instances/java-instance.jar"}, sources...)...))
+	must(output("javac", append([]string{"-proc:none", "-d", classes, "-cp", pulsarHome + "/lib/*"}, sources...)...))
 	must(output("jar", "--create", "--file", dir+"/example.jar", "-C", classes, "."))
 	must(output("cp", "testdata/transform.py", dir))
 	return dir
