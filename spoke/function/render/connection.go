@@ -26,6 +26,10 @@ func connect(pod *corev1.PodSpec, c *corev1.Container, role string, pulsar *spok
 		file := mountKey(pod, c, role+"-oauth2", "/etc/oauth2", o.KeySecretName, o.KeySecretKey)
 		set("clientAuthenticationPlugin", oauth2Plugin)
 		set("clientAuthenticationParameters", oauth2Parameters(o, file))
+		set("oauth2KeyFile", file)
+		set("oauth2Issuer", o.IssuerURL)
+		set("oauth2Audience", o.Audience)
+		set("oauth2Scope", o.Scope)
 	case auth != nil && auth.GenericAuth != nil:
 		set("clientAuthenticationPlugin", auth.GenericAuth.ClientAuthenticationPlugin)
 		set("clientAuthenticationParameters", auth.GenericAuth.ClientAuthenticationParameters)
@@ -47,7 +51,7 @@ func connect(pod *corev1.PodSpec, c *corev1.Container, role string, pulsar *spok
 	}
 }
 
-// oauth2Parameters has both the Java and Go clients' spellings, and the C++
+// oauth2Parameters has both the Java client's spellings, and the C++
 // client's, which Python uses.
 func oauth2Parameters(o *spokev1.PulsarOAuth2, file string) string {
 	parameters := map[string]string{

@@ -3,12 +3,21 @@ PATH=$PATH:/pulsar/bin
 has() { command -v "$1" >/dev/null; }
 admin() {
   : "${webServiceURL:?is missing from the ConfigMap that pulsarConfig names}"
-  if [ -n "$clientAuthenticationPlugin" ]; then
+  if has pulsarctl && [ -n "$oauth2KeyFile" ]; then
+    # It takes OAuth2 only from a context, which it keeps in the home folder.
+    export HOME=/tmp
+    pulsarctl context set function --admin-service-url "$webServiceURL" --key-file "$oauth2KeyFile" \
+      --issuer-endpoint "$oauth2Issuer" --audience "$oauth2Audience" --scope "$oauth2Scope" >&2 &&
+      pulsarctl oauth2 activate >&2 || return
+  elif [ -n "$clientAuthenticationPlugin" ]; then
     set -- --auth-plugin "$clientAuthenticationPlugin" --auth-params "$clientAuthenticationParameters" "$@"
   fi
   if [ "$useTls" = true ]; then
-    [ "$tlsAllowInsecureConnection" != true ] || set -- --tls-allow-insecure "$@"
-    [ "${tlsHostnameVerificationEnable:-true}" != true ] || set -- --tls-enable-hostname-verification "$@"
+    # pulsarctl would take the next word for a bare switch's value.
+    on=
+    if has pulsarctl; then on='=true'; fi
+    [ "$tlsAllowInsecureConnection" != true ] || set -- "--tls-allow-insecure$on" "$@"
+    [ "${tlsHostnameVerificationEnable:-true}" != true ] || set -- "--tls-enable-hostname-verification$on" "$@"
     [ -z "$tlsTrustCertsFilePath" ] || set -- --tls-trust-cert-path "$tlsTrustCertsFilePath" "$@"
   fi
   if has pulsarctl; then
