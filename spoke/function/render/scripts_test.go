@@ -126,10 +126,11 @@ func TestPulsarctlGetsOAuth2AndTLSInItsOwnWay(t *testing.T) {
 	job, err := Cleanup(function(t, `cleanupSubscription: true, pulsar: {tlsConfig: {enabled: true, hostnameVerification: true}, authSecret: login,
 		cleanupAuthConfig: {oauth2Config: {issuerUrl: i, audience: a, scope: s, keySecretName: keys, keySecretKey: k}}}`), defaults)
 	g.Expect(err).NotTo(HaveOccurred())
+	const common = "--admin-service-url http://broker --tls-enable-hostname-verification=true "
 	g.Expect(run(t, job.Template.Spec.Containers[0], "pulsarctl", "")).To(Equal([][]string{
-		strings.Fields("context set function --admin-service-url http://broker --key-file /etc/oauth2/k --issuer-endpoint i --audience a --scope s"),
-		{"oauth2", "activate"},
-		strings.Fields("--admin-service-url http://broker --tls-enable-hostname-verification=true subscriptions delete raw public/default/enrich"),
+		strings.Fields(common + "context set function --key-file /etc/oauth2/k --issuer-endpoint i --audience a --scope s"),
+		strings.Fields(common + "oauth2 activate"),
+		strings.Fields(common + "subscriptions delete raw public/default/enrich"),
 	}))
 }
 

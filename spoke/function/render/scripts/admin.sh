@@ -1,17 +1,7 @@
 # admin runs pulsarctl or pulsar-admin, whichever the image has.
 PATH=$PATH:/pulsar/bin
 has() { command -v "$1" >/dev/null; }
-admin() {
-  : "${webServiceURL:?is missing from the ConfigMap that pulsarConfig names}"
-  if has pulsarctl && [ -n "$oauth2KeyFile" ]; then
-    # It takes OAuth2 only from a context, which it keeps in the home folder.
-    export HOME=/tmp
-    pulsarctl context set function --admin-service-url "$webServiceURL" --key-file "$oauth2KeyFile" \
-      --issuer-endpoint "$oauth2Issuer" --audience "$oauth2Audience" --scope "$oauth2Scope" >&2 &&
-      pulsarctl oauth2 activate >&2 || return
-  elif [ -n "$clientAuthenticationPlugin" ]; then
-    set -- --auth-plugin "$clientAuthenticationPlugin" --auth-params "$clientAuthenticationParameters" "$@"
-  fi
+tool() {
   if [ "$useTls" = true ]; then
     # pulsarctl would take the next word for a bare switch's value.
     on=
@@ -24,5 +14,18 @@ admin() {
     pulsarctl --admin-service-url "$webServiceURL" "$@"
   else
     pulsar-admin --admin-url "$webServiceURL" "$@"
+  fi
+}
+admin() {
+  : "${webServiceURL:?is missing from the ConfigMap that pulsarConfig names}"
+  if has pulsarctl && [ -n "$oauth2KeyFile" ]; then
+    # It takes OAuth2 only from a context, which it keeps in the home folder.
+    export HOME=/tmp
+    tool context set function --key-file "$oauth2KeyFile" --issuer-endpoint "$oauth2Issuer" \
+      --audience "$oauth2Audience" --scope "$oauth2Scope" >&2 && tool oauth2 activate >&2 && tool "$@"
+  elif [ -n "$clientAuthenticationPlugin" ]; then
+    tool --auth-plugin "$clientAuthenticationPlugin" --auth-params "$clientAuthenticationParameters" "$@"
+  else
+    tool "$@"
   fi
 }
