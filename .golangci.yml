@@ -75,6 +75,17 @@ linters:
               desc: one capability never imports another
             - pkg: github.com/hubward/hubward/spoke/agent/registry
               desc: one capability never imports another
+        function:
+          files: ["${base-path}/spoke/function/**"]
+          deny:
+            - pkg: github.com/hubward/hubward/spoke/registry
+              desc: one capability never imports another
+            - pkg: github.com/hubward/hubward/spoke/tuning
+              desc: one capability never imports another
+            - pkg: github.com/hubward/hubward/spoke/discovery
+              desc: one capability never imports another
+            - pkg: github.com/hubward/hubward/spoke/recommend
+              desc: one capability never imports another
         discovery:
           files: ["${base-path}/spoke/discovery/**"]
           deny:

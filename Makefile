@@ -73,7 +73,7 @@ test-e2e: build ## Test the charts and binaries on real API servers
 	HUBWARD_BIN=$(CURDIR)/bin go test -p 1 -count 1 -timeout 20m $$packages
 
 .PHONY: test-real
-test-real: build ## Test against real container runtimes, registries and TuneD (needs root)
+test-real: build ## Test against real container runtimes, registries, TuneD and Pulsar (needs root)
 	@[ "$$(id -u)" = 0 ] || { echo 'make test-real needs root, to make network and mount namespaces.' >&2; exit 1; }
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -tags real -p 1 -count 1 -timeout 20m ./real/...
