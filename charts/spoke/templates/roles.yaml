@@ -28,10 +28,33 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - limitranges
+  - resourcequotas
+  - serviceaccounts
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - limitranges
+  - resourcequotas
+  - serviceaccounts
+  verbs:
+  - delete
+  - list
+  - update
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - namespaces
   verbs:
   - create
+  - delete
   - list
+  - update
   - watch
 - apiGroups:
   - ""
@@ -57,6 +80,14 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - serviceaccounts/token
+  verbs:
+  - create
 - apiGroups:
   - apps
   resourceNames:
@@ -121,6 +152,22 @@ rules:
   - create
   - patch
 - apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+- apiGroups:
+  - networking.k8s.io
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - networkpolicies
+  verbs:
+  - list
+  - update
+  - watch
+- apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
   - hubward-node
@@ -137,9 +184,38 @@ rules:
   - update
   - watch
 - apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - create
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - hubward-buyer
+  resources:
+  - rolebindings
+  verbs:
+  - delete
+  - list
+  - update
+  - watch
+- apiGroups:
   - spoke.hubward.dev
   resources:
+  - allocations
+  - discoveries
   - functions
+  - peeringcandidates
+  - reservations
   verbs:
   - create
   - delete
@@ -151,13 +227,26 @@ rules:
 - apiGroups:
   - spoke.hubward.dev
   resources:
+  - allocations/status
+  - discoveries/status
+  - flavors/status
   - functions/finalizers
   - functions/status
   - nodestates/status
   - registryconfigs/status
+  - reservations/status
+  - solvers/status
   - tunings/status
   verbs:
   - update
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - flavors
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - spoke.hubward.dev
   resources:
@@ -180,6 +269,13 @@ rules:
   - get
   - list
   - update
+  - watch
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - solvers
+  verbs:
+  - list
   - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
