@@ -130,7 +130,7 @@ func endJob(ctx context.Context, cluster *lab.Cluster, job *batchv1.Job, succeed
 	})
 }
 
-func eventsOf(cluster *lab.Cluster, f *spokev1.Function) func(context.Context) ([]corev1.Event, error) {
+func functionEvents(cluster *lab.Cluster, f *spokev1.Function) func(context.Context) ([]corev1.Event, error) {
 	return func(ctx context.Context) ([]corev1.Event, error) {
 		var events corev1.EventList
 		err := cluster.Client.List(ctx, &events, client.InNamespace(f.Namespace), client.MatchingFields{"involvedObject.uid": string(f.UID)})

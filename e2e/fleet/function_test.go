@@ -257,7 +257,7 @@ var _ = Describe("A Function", func() {
 		Eventually(ctx, fetch(solo, f)).Should(beUnready("Paused"))
 		remove(ctx, solo, f)
 		Expect(get(ctx, solo, parts.set)).To(And(haveReplicas(5), have("OwnerReferences", BeEmpty())))
-		Eventually(ctx, eventsOf(solo, f)).Should(haveEvent("CleanupAbandoned", "paused"))
+		Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "paused"))
 		remove(ctx, solo, parts.set)
 	})
 
@@ -299,14 +299,14 @@ var _ = Describe("A Function", func() {
 			endJob(ctx, solo, job, true)
 			Eventually(ctx, fetch(solo, f)).Should(BeNil())
 			Expect(fetch(solo, job)(ctx)).To(BeNil())
-			Eventually(ctx, eventsOf(solo, f)).Should(haveEvent("SubscriptionRemoved", "public/default/enrich"))
+			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("SubscriptionRemoved", "public/default/enrich"))
 		})
 
 		It("gives up with an event when the Job has used its retries", func(ctx SpecContext) {
 			Expect(solo.Client.Delete(ctx, f)).To(Succeed())
 			endJob(ctx, solo, parts.job, false)
 			Eventually(ctx, fetch(solo, f)).Should(BeNil())
-			Eventually(ctx, eventsOf(solo, f)).Should(haveEvent("CleanupAbandoned", "the Job failed"))
+			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "the Job failed"))
 		})
 
 		It("gives up when its time is over, though a pod never stops", func(ctx SpecContext) {
@@ -319,13 +319,13 @@ var _ = Describe("A Function", func() {
 				meta.FindStatusCondition(f.Status.Conditions, spokev1.CleanedUp).LastTransitionTime.Time = time.Now().Add(-6 * time.Minute)
 			})
 			Eventually(ctx, fetch(solo, f)).Should(BeNil())
-			Eventually(ctx, eventsOf(solo, f)).Should(haveEvent("CleanupAbandoned", "after 5m30s: waiting for 1 pod"))
+			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "after 5m30s: waiting for 1 pod"))
 		})
 
 		It("gives up at once if its ConfigMap went first", func(ctx SpecContext) {
 			remove(ctx, solo, config)
 			remove(ctx, solo, f)
-			Eventually(ctx, eventsOf(solo, f)).Should(haveEvent("CleanupAbandoned", "ConfigMap pulsar"))
+			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "ConfigMap pulsar"))
 		})
 	})
 })

@@ -127,7 +127,7 @@ func (p *pass) step(ctx context.Context) (verdict, error) {
 func (p *pass) startJob(ctx context.Context, job *batchv1.Job) (_ verdict, err error) {
 	f := p.function
 	if job.Spec, err = render.Cleanup(f, p.Settings.Functions); err != nil {
-		return failed("Invalid", "%v", err), nil //nolint:nilerr // No retry could mend it.
+		return failed("Invalid", "%v", err), nil
 	}
 	// Deleting a folder of manifests often takes the ConfigMap first.
 	if c, err := p.readContent(ctx, referent{spokev1.ConfigMapReference, f.Spec.Pulsar.PulsarConfig}, content{}); err != nil {

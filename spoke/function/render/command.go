@@ -85,7 +85,8 @@ func instanceCommand(f *spokev1.Function) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	script, args, c := instanceScript, []string(nil), codeOf(&f.Spec)
+	var args []string
+	script, c := instanceScript, codeOf(&f.Spec)
 	switch c.runtime {
 	case "JAVA":
 		args = slices.Concat(javaArgs(&f.Spec, c), commonArgs(f, details))

@@ -43,7 +43,7 @@ func run(t *testing.T, c corev1.Container, program, body string, env ...string) 
 	for _, arg := range c.Command[1:] {
 		cmd.Args = append(cmd.Args, kubelet(arg))
 	}
-	cmd.Dir, cmd.Env = dir, append(env, "PATH="+dir+":/usr/bin:/bin", "brokerServiceURL=pulsar://broker", "webServiceURL=http://broker")
+	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + dir + ":/usr/bin:/bin", "brokerServiceURL=pulsar://broker", "webServiceURL=http://broker"}, env...)
 	for _, variable := range c.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+kubelet(variable.Value))
 	}
