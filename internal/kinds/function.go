@@ -5,9 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	corev1 "k8s.io/api/core/v1"
-	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -177,12 +175,7 @@ func itemKeys(items []corev1.KeyToPath) (keys []string) {
 	return keys
 }
 
-// functionSummary also passes on why a Function waits, as for room on a node.
-// Why it failed is in its conditions.
+// functionSummary has no cause, since delivery takes that from the conditions.
 func functionSummary(f *spokev1.Function) Summary {
-	summary := Summary{Replicas: &hubv1.ReplicaCount{Desired: f.Status.DesiredReplicas, Ready: f.Status.ReadyReplicas}}
-	if c := apimeta.FindStatusCondition(f.Status.Conditions, meta.ReconcilingCondition); c != nil && c.Reason != meta.ProgressingReason {
-		summary.Problems = []spokev1.NodeProblem{{State: spokev1.StateProgressing, Reason: c.Reason, Message: c.Message}}
-	}
-	return summary
+	return Summary{Replicas: &hubv1.ReplicaCount{Desired: f.Status.DesiredReplicas, Ready: f.Status.ReadyReplicas}}
 }
