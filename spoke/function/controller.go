@@ -78,7 +78,7 @@ type site struct {
 }
 
 // Setup adds the controller to the manager. Clusters' caches must have the
-// kinds of Cache, and Functions, Pods, Secrets and ConfigMaps.
+// kinds of Cache, and Functions, Pods, Namespaces, Secrets and ConfigMaps.
 func Setup(mgr mcmanager.Manager) error {
 	r := &reconciler{manager: mgr, sites: map[multicluster.ClusterName]*site{}}
 	b := mcbuilder.ControllerManagedBy(mgr).Named("function").For(&spokev1.Function{}).WithOptions(controller.TypedOptions[mcreconcile.Request]{

@@ -129,6 +129,9 @@ func (p *pass) startJob(ctx context.Context, job *batchv1.Job) (_ verdict, err e
 	if job.Spec, err = render.Cleanup(f, p.Settings.Functions); err != nil {
 		return failed("Invalid", "%v", err), nil
 	}
+	if err := p.confine(ctx, &job.Spec.Template.Spec); err != nil {
+		return verdict{}, err
+	}
 	// Deleting a folder of manifests often takes the ConfigMap first.
 	if c, err := p.readContent(ctx, referent{spokev1.ConfigMapReference, f.Spec.Pulsar.PulsarConfig}, content{}); err != nil {
 		return verdict{}, err

@@ -3,6 +3,7 @@ package function
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -15,6 +16,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/spoke/function/render"
+	"github.com/hubward/hubward/spoke/lent"
 )
 
 const (
@@ -112,6 +114,9 @@ func (p *pass) keepParts(ctx context.Context) ([]verdict, error) {
 	case refs.missing != nil:
 		return p.standStill(ctx, *refs.missing)
 	}
+	if err := p.confine(ctx, &spec.Template.Spec); err != nil {
+		return nil, err
+	}
 
 	var verdicts []verdict
 	for _, part := range []part{p.statefulSet(&spec), p.service(new(render.Service(f))), p.hpa(render.HPA(f)), p.vpa(render.VPA(f))} {
@@ -129,6 +134,16 @@ func (p *pass) keepParts(ctx context.Context) ([]verdict, error) {
 		}
 	}
 	return verdicts, nil
+}
+
+// confine keeps a pod in a lent namespace to the nodes that are lent.
+func (p *pass) confine(ctx context.Context, pod *corev1.PodSpec) error {
+	namespace := &corev1.Namespace{}
+	if err := p.GetClient().Get(ctx, client.ObjectKey{Name: p.function.Namespace}, namespace); err != nil {
+		return fmt.Errorf("reading the namespace: %w", err)
+	}
+	lent.Confine(namespace, pod)
+	return nil
 }
 
 // keep returns no verdict for a part that is rightly absent.

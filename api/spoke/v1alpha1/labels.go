@@ -22,9 +22,11 @@ const (
 	// for it.
 	AllocationLabel = "hubward.dev/allocation"
 
-	// SolverLabel and DiscoveryLabel name the Solver and the Discovery that made
-	// an object. A name that is too long for a label is shortened.
-	SolverLabel    = "hubward.dev/solver"
+	// SolverLabel names the Solver that made an object. A name that is too long
+	// for a label is shortened.
+	SolverLabel = "hubward.dev/solver"
+
+	// DiscoveryLabel is the same for a Discovery.
 	DiscoveryLabel = "hubward.dev/discovery"
 
 	// ContractFinalizer holds a Reservation, Allocation or Contract until the
