@@ -78,10 +78,42 @@ functions:
   cleanupTimeout: 5m
 
 # Where recommendations read their history.
-prometheus: {}
+prometheus:
+  # The base URL of Prometheus, Thanos, Mimir or VictoriaMetrics, such as
+  # http://prometheus-operated.monitoring:9090.
+  address: ""
+  # The label that marks this cluster's series, in a store that clusters share.
+  clusterLabel:
+    name: ""
+    value: ""
+  # Sent with each query, such as X-Scope-OrgID.
+  headers: {}
+  # These three name Secrets in this namespace, which are read for each run.
+  # Each key is a header.
+  headersSecretRef:
+    name: ""
+  # The key `token`, for a bearer token, or `username` and `password`.
+  credentialsSecretRef:
+    name: ""
+  # The key `ca.crt` to trust, `tls.crt` and `tls.key` to present, or all three.
+  tlsSecretRef:
+    name: ""
+  # The name to expect in the server's certificate, if not the address's host.
+  serverName: ""
+  insecureSkipVerify: false
+  # Asks for gzip, for a store far away. It takes a quarter of the bytes, and
+  # six times the CPU of a Prometheus.
+  compression: false
+  # How long one query may take.
+  timeout: 2m
 
 # What RecommendationRules may do.
-recommendations: {}
+recommendations:
+  # Lets the spoke patch workloads, which rules with `adoption: Auto` need.
+  allowAdoption: false
+  # Workloads besides Kubernetes's own that rules may select, such as
+  # {group: argoproj.io, resource: rollouts}.
+  customWorkloads: []
 
 # The agent that the spoke runs on every Linux node, while there is anything to
 # configure.

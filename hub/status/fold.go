@@ -47,7 +47,7 @@ func fold(policy *placement.Policy, targets []placement.Target, entryOf func(pla
 		problems [standings][]hubv1.Problem
 		nodes    = nodeCounts{}
 		replicas *hubv1.ReplicaCount
-		saved    savings
+		saved    fleetSavings
 	)
 	for _, target := range targets {
 		entry := entryOf(target)
@@ -80,7 +80,7 @@ func fold(policy *placement.Policy, targets []placement.Target, entryOf func(pla
 		},
 		Nodes:      nodes.sorted(),
 		Replicas:   replicas,
-		Savings:    saved.total(),
+		Savings:    saved.total(obj),
 		Problems:   all[:min(len(all), maxProblems)],
 		Conditions: obj.GetConditions(),
 	}

@@ -12,6 +12,9 @@ import (
 // +kubebuilder:resource:scope=Cluster,shortName=recpol,categories=hubward
 // +kubebuilder:printcolumn:name="Selected",type=integer,JSONPath=`.status.clusters.selected`
 // +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.clusters.failed`
+// +kubebuilder:printcolumn:name="Frees CPU",type=string,JSONPath=`.status.savings.free.cpu`
+// +kubebuilder:printcolumn:name="Frees memory",type=string,JSONPath=`.status.savings.free.memory`
+// +kubebuilder:printcolumn:name="At risk",type=integer,JSONPath=`.status.savings.atRisk`
 // +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.status.revision`,priority=1
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`

@@ -38,6 +38,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Solver{}, &SolverList{},
 		&Allocation{}, &AllocationList{},
 		&RecommendationRule{}, &RecommendationRuleList{},
+		&Recommendation{}, &RecommendationList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -82,3 +82,46 @@ spec:
 ---
 {{ include "hubward.enforce" (list .root $name) }}
 {{- end }}
+
+{{/*
+As hubward.selectorPolicy, for the selectors in a RecommendationRule's spec.
+Takes a dict: root, group, resource, and the field that holds the spec.
+*/}}
+{{- define "hubward.ruleSelectorPolicy" -}}
+{{- $name := printf "%s-rule-selectors" .root.Chart.Name }}
+{{- $word := "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?" }}
+{{- $key := printf "'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?%s$'" $word }}
+{{- $value := printf "'^(%s)?$'" $word -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "hubward.labels" .root | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [{{ .group }}]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [{{ .resource }}]
+  matchConditions:
+    - name: spec-changes
+      expression: oldObject == null || object.spec != oldObject.spec
+  validations:
+    {{- $spec := printf "dyn(object).%s" .field }}
+    {{- range $field, $holders := dict "resourceSelectors" (printf "%s.resourceSelectors" $spec) "namespaceSelector" (printf "[%s.?namespaceSelector.orValue({})]" $spec) }}
+    - expression: >-
+        {{ $holders }}.all(h, h.?labelSelector.?matchLabels.orValue({}).all(k,
+        k.matches({{ $key }}) && h.labelSelector.matchLabels[k].matches({{ $value }})))
+      message: "{{ $.field }}.{{ $field }}: labelSelector.matchLabels has a key or value that no label can have"
+    - expression: >-
+        {{ $holders }}.all(h, h.?labelSelector.?matchExpressions.orValue([]).all(t,
+        t.key.matches({{ $key }}) && t.?values.orValue([]).all(v, v.matches({{ $value }}))
+        && t.operator in (size(t.?values.orValue([])) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist'])))
+      message: "{{ $.field }}.{{ $field }}: each of labelSelector.matchExpressions needs a label's key, and In or NotIn with label values, or Exists or DoesNotExist with none"
+    {{- end }}
+---
+{{ include "hubward.enforce" (list .root $name) }}
+{{- end }}

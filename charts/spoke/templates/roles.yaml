@@ -82,6 +82,14 @@ rules:
   - watch
 - apiGroups:
   - ""
+  resources:
+  - persistentvolumes
+  - replicationcontrollers
+  - services
+  verbs:
+  - list
+- apiGroups:
+  - ""
   resourceNames:
   - hubward-buyer
   resources:

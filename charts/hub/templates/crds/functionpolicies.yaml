@@ -5693,15 +5693,98 @@ spec:
               savings:
                 description: Savings sums up a RecommendationPolicy's advice.
                 properties:
-                  cpu:
-                    anyOf:
-                    - type: integer
-                    - type: string
-                    description: CPU is what following the advice would free.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                    x-kubernetes-int-or-string: true
+                  add:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Add is what it would give to the targets that have
+                      too little.
+                    type: object
+                  atRisk:
+                    description: AtRisk is how many use more than they request, or
+                      were OOM-killed.
+                    format: int64
+                    type: integer
+                  changes:
+                    description: Changes is how many of them should change.
+                    format: int64
+                    type: integer
+                  clustersWithoutData:
+                    description: |-
+                      ClustersWithoutData counts the selected clusters that have not completed a
+                      run, or have too little history for every target.
+                    format: int32
+                    type: integer
+                  free:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Free is what following the advice would free: cpu, memory, storage and
+                      services.loadbalancers.
+                    type: object
+                  largest:
+                    description: Largest are the fleet's ten targets that free most.
+                    items:
+                      description: Saving is what one Recommendation on one cluster
+                        frees.
+                      properties:
+                        cluster:
+                          description: Cluster is the Spoke's name.
+                          type: string
+                        free:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Free is what it frees. A negative amount is
+                            what it takes.
+                          type: object
+                        kind:
+                          description: Kind is the target's kind.
+                          type: string
+                        name:
+                          description: Name is the target's name.
+                          type: string
+                        namespace:
+                          description: Namespace is the target's namespace, if it
+                            has one.
+                          type: string
+                        recommender:
+                          description: Recommender is the kind of advice.
+                          type: string
+                      required:
+                      - cluster
+                      - kind
+                      - name
+                      - recommender
+                      type: object
+                    maxItems: 10
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  targets:
+                    description: Targets is how many objects were looked at.
+                    format: int64
+                    type: integer
+                  withoutData:
+                    description: WithoutData is how many have too little history for
+                      any advice.
+                    format: int64
+                    type: integer
                 required:
-                - cpu
+                - atRisk
+                - changes
+                - clustersWithoutData
+                - targets
+                - withoutData
                 type: object
             type: object
         required:

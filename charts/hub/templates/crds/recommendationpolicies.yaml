@@ -27,6 +27,15 @@ spec:
     - jsonPath: .status.clusters.failed
       name: Failed
       type: integer
+    - jsonPath: .status.savings.free.cpu
+      name: Frees CPU
+      type: string
+    - jsonPath: .status.savings.free.memory
+      name: Frees memory
+      type: string
+    - jsonPath: .status.savings.atRisk
+      name: At risk
+      type: integer
     - jsonPath: .status.revision
       name: Revision
       priority: 1
@@ -161,10 +170,381 @@ spec:
                 description: Template is the spec of the RecommendationRule that each
                   cluster gets.
                 properties:
-                  runInterval:
-                    description: RunInterval is the time between two runs.
+                  adoption:
+                    default: Manual
+                    description: |-
+                      Adoption is Manual, or Auto to have the spoke change the workloads. Auto
+                      needs recommendations.allowAdoption in the cluster's spoke chart.
+                    enum:
+                    - Manual
+                    - Auto
                     type: string
+                  autoAdoption:
+                    default: {}
+                    description: AutoAdoption bounds what Auto does.
+                    properties:
+                      maxStepPercent:
+                        default: 50
+                        description: |-
+                          MaxStepPercent is the most that one run changes a value, as a percentage
+                          of it. Replicas may always change by one.
+                        format: int32
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      rolloutTimeout:
+                        default: 30m
+                        description: |-
+                          RolloutTimeout is how long a change may take to roll out before it is
+                          undone.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration in hours, minutes or
+                            seconds, such as 30m
+                          rule: self.matches('^([0-9]{1,6}(h|m|s))+$') && duration(self)
+                            >= duration('1s')
+                      watch:
+                        default: 24h
+                        description: Watch is how long after a change an OOM kill
+                          undoes it.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration in hours, minutes or
+                            seconds, such as 24h
+                          rule: self.matches('^([0-9]{1,6}(h|m|s))+$') && duration(self)
+                            >= duration('1s')
+                    type: object
+                  concurrency:
+                    default: 10
+                    description: |-
+                      Concurrency is how many batches of targets are worked on at once, and how
+                      many automatic adoptions may be rolling out at once.
+                    format: int32
+                    maximum: 50
+                    minimum: 1
+                    type: integer
+                  namespaceSelector:
+                    description: |-
+                      NamespaceSelector limits the targets that have a namespace. Absent, it
+                      selects every namespace.
+                    properties:
+                      any:
+                        description: Any selects every namespace.
+                        type: boolean
+                      labelSelector:
+                        description: LabelSelector matches namespaces' labels.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      matchNames:
+                        description: MatchNames are namespaces' names.
+                        items:
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 1024
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set either any: true, or matchNames, labelSelector
+                        or both'
+                      rule: (has(self.any) && self.any) != ((has(self.matchNames)
+                        && size(self.matchNames) > 0) || has(self.labelSelector))
+                  recommenders:
+                    description: Recommenders each advise on the targets of the kinds
+                      that they know.
+                    items:
+                      description: Recommender is a kind of advice, with its settings.
+                      properties:
+                        config:
+                          additionalProperties:
+                            description: ConfigValue is a number, a duration or a
+                              word.
+                            maxLength: 24
+                            type: string
+                          description: |-
+                            Config holds settings, under Crane's names where it has them. Each has a
+                            default.
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-validations:
+                          - message: preset is default or cautious
+                            rule: self.all(k, !(k == 'preset') || self[k] in ['default',
+                              'cautious'])
+                          - message: limits is scale, set or keep
+                            rule: self.all(k, !(k == 'limits') || self[k] in ['scale',
+                              'set', 'keep'])
+                          - message: oom-protection is true or false, in quotes
+                            rule: self.all(k, !(k == 'oom-protection') || self[k]
+                              in ['true', 'false'])
+                          - message: a percentile, cpu-target-utilization and mem-target-utilization
+                              are fractions from 0.01 to 1, such as 0.95
+                            rule: self.all(k, !(k.endsWith('-percentile') || k in
+                              ['cpu-target-utilization', 'mem-target-utilization'])
+                              || self[k].matches('^(0[.]0?[1-9][0-9]*|1([.]0+)?)$'))
+                          - message: a node's utilization is a fraction from 0 to
+                              1, such as 0.1
+                            rule: self.all(k, !(k.endsWith('-request-utilization')
+                              || k.endsWith('-usage-utilization')) || self[k].matches('^(0([.][0-9]+)?|1([.]0+)?)$'))
+                          - message: min-cpu-target-utilization and max-cpu-target-utilization
+                              are whole percentages from 1 to 100
+                            rule: self.all(k, !(k.endsWith('-cpu-target-utilization'))
+                              || self[k].matches('^([1-9][0-9]?|100)$'))
+                          - message: a number of replicas is a whole number from 1
+                              to 99999
+                            rule: self.all(k, !(k.endsWith('-replicas')) || self[k].matches('^([1-9][0-9]{0,4})$'))
+                          - message: a ratio or factor is at least 1 and under 100,
+                              such as 1.2
+                            rule: self.all(k, !(k.endsWith('-ratio') || k.endsWith('-factor'))
+                              || self[k].matches('^([1-9][0-9]?([.][0-9]+)?)$'))
+                          - message: a margin fraction is at least 0 and under 10,
+                              such as 0.15
+                            rule: self.all(k, !(k.endsWith('-fraction')) || self[k].matches('^([0-9]([.][0-9]+)?)$'))
+                          - message: a threshold or a number of bytes is a plain number,
+                              such as 1.5
+                            rule: self.all(k, !(k.endsWith('-threshold') || k.endsWith('-bytes'))
+                              || self[k].matches('^([0-9]{1,12}([.][0-9]+)?)$'))
+                          - message: a history's length is a duration from 10m to
+                              2160h, such as 168h
+                            rule: self.all(k, !(k.endsWith('-length')) || (self[k].matches('^([0-9]{1,6}(h|m|s))+$')
+                              && duration(self[k]) >= duration('10m') && duration(self[k])
+                              <= duration('2160h')))
+                        name:
+                          description: |-
+                            Name is Resource for containers' requests and limits, Replicas, HPA for
+                            an autoscaler's bounds, or IdleNode, Volume or Service for what is unused.
+                          enum:
+                          - Resource
+                          - Replicas
+                          - HPA
+                          - IdleNode
+                          - Volume
+                          - Service
+                          maxLength: 16
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'the config of Resource takes only: preset, limits,
+                          cpu-request-percentile, mem-request-percentile, cpu-request-margin-fraction,
+                          mem-request-margin-fraction, cpu-target-utilization, mem-target-utilization,
+                          cpu-model-history-length, mem-model-history-length, min-history-length,
+                          oom-protection, oom-bump-ratio, oom-history-length'
+                        rule: self.name != 'Resource' || !has(self.config) || self.config.all(k,
+                          k in ['preset', 'limits', 'cpu-request-percentile', 'mem-request-percentile',
+                          'cpu-request-margin-fraction', 'mem-request-margin-fraction',
+                          'cpu-target-utilization', 'mem-target-utilization', 'cpu-model-history-length',
+                          'mem-model-history-length', 'min-history-length', 'oom-protection',
+                          'oom-bump-ratio', 'oom-history-length'])
+                      - message: 'the config of Replicas takes only: cpu-percentile,
+                          mem-percentile, cpu-target-utilization, mem-target-utilization,
+                          default-min-replicas, workload-min-replicas, history-length,
+                          min-history-length'
+                        rule: self.name != 'Replicas' || !has(self.config) || self.config.all(k,
+                          k in ['cpu-percentile', 'mem-percentile', 'cpu-target-utilization',
+                          'mem-target-utilization', 'default-min-replicas', 'workload-min-replicas',
+                          'history-length', 'min-history-length'])
+                      - message: 'the config of HPA takes only: cpu-percentile, default-min-replicas,
+                          min-cpu-usage-threshold, fluctuation-threshold, min-cpu-target-utilization,
+                          max-cpu-target-utilization, max-replicas-factor, history-length,
+                          min-history-length'
+                        rule: self.name != 'HPA' || !has(self.config) || self.config.all(k,
+                          k in ['cpu-percentile', 'default-min-replicas', 'min-cpu-usage-threshold',
+                          'fluctuation-threshold', 'min-cpu-target-utilization', 'max-cpu-target-utilization',
+                          'max-replicas-factor', 'history-length', 'min-history-length'])
+                      - message: 'the config of IdleNode takes only: cpu-request-utilization,
+                          memory-request-utilization, cpu-usage-utilization, memory-usage-utilization,
+                          cpu-percentile, memory-percentile, history-length, min-history-length'
+                        rule: self.name != 'IdleNode' || !has(self.config) || self.config.all(k,
+                          k in ['cpu-request-utilization', 'memory-request-utilization',
+                          'cpu-usage-utilization', 'memory-usage-utilization', 'cpu-percentile',
+                          'memory-percentile', 'history-length', 'min-history-length'])
+                      - message: 'the config of Service takes only: net-receive-bytes,
+                          net-transfer-bytes, net-receive-percentile, net-transfer-percentile,
+                          history-length, min-history-length'
+                        rule: self.name != 'Service' || !has(self.config) || self.config.all(k,
+                          k in ['net-receive-bytes', 'net-transfer-bytes', 'net-receive-percentile',
+                          'net-transfer-percentile', 'history-length', 'min-history-length'])
+                      - message: Volume takes no config
+                        rule: self.name != 'Volume' || !has(self.config) || size(self.config)
+                          == 0
+                    maxItems: 6
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  resourceSelectors:
+                    description: 'ResourceSelectors select the targets: an object
+                      that any of them matches.'
+                    items:
+                      description: ResourceSelector matches the objects of one kind.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is the kind's group and version,
+                            such as apps/v1.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z][a-z0-9]*$
+                          type: string
+                        kind:
+                          description: |-
+                            Kind is Node, PersistentVolume, Service, DaemonSet, or any kind with a pod
+                            template and a scale subresource.
+                          maxLength: 63
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        labelSelector:
+                          description: LabelSelector matches only the objects with
+                            these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: Name matches only the objects of this name.
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: of v1, only Node, PersistentVolume, Service and ReplicationController
+                          can be selected; a Deployment is of apps/v1
+                        rule: self.apiVersion != 'v1' || self.kind in ['Node', 'PersistentVolume',
+                          'Service', 'ReplicationController']
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  runInterval:
+                    description: |-
+                      RunInterval is the time from the start of one run to that of the next.
+                      Absent, the rule runs once for each generation.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration in hours, minutes or seconds,
+                        such as 24h
+                      rule: self.matches('^([0-9]{1,6}(h|m|s))+$') && duration(self)
+                        >= duration('1s')
+                  tolerancePercent:
+                    default: 10
+                    description: |-
+                      TolerancePercent is how far a value may lie from the advice before a
+                      change is proposed, as a percentage of the value. A request that usage
+                      already exceeds gets a quarter of it.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                required:
+                - recommenders
+                - resourceSelectors
                 type: object
+                x-kubernetes-validations:
+                - message: 'each recommender needs a resource selector of its kind:
+                    IdleNode a Node, Volume a PersistentVolume, Service a Service,
+                    and the others a workload'
+                  rule: 'self.recommenders.all(r, self.resourceSelectors.exists(s,
+                    s.apiVersion == ''v1'' && s.kind in [''Node'', ''PersistentVolume'',
+                    ''Service''] ? r.name == (s.kind == ''Node'' ? ''IdleNode'' :
+                    s.kind == ''Service'' ? ''Service'' : ''Volume'') : r.name in
+                    [''Resource'', ''Replicas'', ''HPA'']))'
+                - message: 'each resource selector needs a recommender for its kind:
+                    a Node IdleNode, a PersistentVolume Volume, a Service Service,
+                    and a workload Resource, Replicas or HPA'
+                  rule: 'self.resourceSelectors.all(s, self.recommenders.exists(r,
+                    s.apiVersion == ''v1'' && s.kind in [''Node'', ''PersistentVolume'',
+                    ''Service''] ? r.name == (s.kind == ''Node'' ? ''IdleNode'' :
+                    s.kind == ''Service'' ? ''Service'' : ''Volume'') : r.name in
+                    [''Resource'', ''Replicas'', ''HPA'']))'
             required:
             - placement
             - template
@@ -388,15 +768,98 @@ spec:
               savings:
                 description: Savings sums up a RecommendationPolicy's advice.
                 properties:
-                  cpu:
-                    anyOf:
-                    - type: integer
-                    - type: string
-                    description: CPU is what following the advice would free.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                    x-kubernetes-int-or-string: true
+                  add:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Add is what it would give to the targets that have
+                      too little.
+                    type: object
+                  atRisk:
+                    description: AtRisk is how many use more than they request, or
+                      were OOM-killed.
+                    format: int64
+                    type: integer
+                  changes:
+                    description: Changes is how many of them should change.
+                    format: int64
+                    type: integer
+                  clustersWithoutData:
+                    description: |-
+                      ClustersWithoutData counts the selected clusters that have not completed a
+                      run, or have too little history for every target.
+                    format: int32
+                    type: integer
+                  free:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Free is what following the advice would free: cpu, memory, storage and
+                      services.loadbalancers.
+                    type: object
+                  largest:
+                    description: Largest are the fleet's ten targets that free most.
+                    items:
+                      description: Saving is what one Recommendation on one cluster
+                        frees.
+                      properties:
+                        cluster:
+                          description: Cluster is the Spoke's name.
+                          type: string
+                        free:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Free is what it frees. A negative amount is
+                            what it takes.
+                          type: object
+                        kind:
+                          description: Kind is the target's kind.
+                          type: string
+                        name:
+                          description: Name is the target's name.
+                          type: string
+                        namespace:
+                          description: Namespace is the target's namespace, if it
+                            has one.
+                          type: string
+                        recommender:
+                          description: Recommender is the kind of advice.
+                          type: string
+                      required:
+                      - cluster
+                      - kind
+                      - name
+                      - recommender
+                      type: object
+                    maxItems: 10
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  targets:
+                    description: Targets is how many objects were looked at.
+                    format: int64
+                    type: integer
+                  withoutData:
+                    description: WithoutData is how many have too little history for
+                      any advice.
+                    format: int64
+                    type: integer
                 required:
-                - cpu
+                - atRisk
+                - changes
+                - clustersWithoutData
+                - targets
+                - withoutData
                 type: object
             type: object
         required:

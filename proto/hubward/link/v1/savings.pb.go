@@ -21,10 +21,16 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Savings sums up the Recommendations of one rule.
+// Savings sums up the Recommendations of one rule, as its status does.
 type Savings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Millicores    int64                  `protobuf:"varint,1,opt,name=millicores,proto3" json:"millicores,omitempty"`
+	Free          *SavedAmounts          `protobuf:"bytes,1,opt,name=free,proto3" json:"free,omitempty"`
+	Add           *SavedAmounts          `protobuf:"bytes,2,opt,name=add,proto3" json:"add,omitempty"`
+	Targets       int64                  `protobuf:"varint,3,opt,name=targets,proto3" json:"targets,omitempty"`
+	Changes       int64                  `protobuf:"varint,4,opt,name=changes,proto3" json:"changes,omitempty"`
+	AtRisk        int64                  `protobuf:"varint,5,opt,name=at_risk,json=atRisk,proto3" json:"at_risk,omitempty"`
+	WithoutData   int64                  `protobuf:"varint,6,opt,name=without_data,json=withoutData,proto3" json:"without_data,omitempty"`
+	Largest       []*Saving              `protobuf:"bytes,7,rep,name=largest,proto3" json:"largest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -59,9 +65,197 @@ func (*Savings) Descriptor() ([]byte, []int) {
 	return file_hubward_link_v1_savings_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Savings) GetMillicores() int64 {
+func (x *Savings) GetFree() *SavedAmounts {
+	if x != nil {
+		return x.Free
+	}
+	return nil
+}
+
+func (x *Savings) GetAdd() *SavedAmounts {
+	if x != nil {
+		return x.Add
+	}
+	return nil
+}
+
+func (x *Savings) GetTargets() int64 {
+	if x != nil {
+		return x.Targets
+	}
+	return 0
+}
+
+func (x *Savings) GetChanges() int64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *Savings) GetAtRisk() int64 {
+	if x != nil {
+		return x.AtRisk
+	}
+	return 0
+}
+
+func (x *Savings) GetWithoutData() int64 {
+	if x != nil {
+		return x.WithoutData
+	}
+	return 0
+}
+
+func (x *Savings) GetLargest() []*Saving {
+	if x != nil {
+		return x.Largest
+	}
+	return nil
+}
+
+// Saving is what one Recommendation frees.
+type Saving struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Namespace     string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Recommender   string                 `protobuf:"bytes,4,opt,name=recommender,proto3" json:"recommender,omitempty"`
+	Free          *SavedAmounts          `protobuf:"bytes,5,opt,name=free,proto3" json:"free,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Saving) Reset() {
+	*x = Saving{}
+	mi := &file_hubward_link_v1_savings_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Saving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Saving) ProtoMessage() {}
+
+func (x *Saving) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_savings_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Saving.ProtoReflect.Descriptor instead.
+func (*Saving) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_savings_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Saving) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Saving) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Saving) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Saving) GetRecommender() string {
+	if x != nil {
+		return x.Recommender
+	}
+	return ""
+}
+
+func (x *Saving) GetFree() *SavedAmounts {
+	if x != nil {
+		return x.Free
+	}
+	return nil
+}
+
+// SavedAmounts are negative for what is needed.
+type SavedAmounts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Millicores    int64                  `protobuf:"zigzag64,1,opt,name=millicores,proto3" json:"millicores,omitempty"`
+	MemoryBytes   int64                  `protobuf:"zigzag64,2,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	StorageBytes  int64                  `protobuf:"zigzag64,3,opt,name=storage_bytes,json=storageBytes,proto3" json:"storage_bytes,omitempty"`
+	LoadBalancers int64                  `protobuf:"zigzag64,4,opt,name=load_balancers,json=loadBalancers,proto3" json:"load_balancers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedAmounts) Reset() {
+	*x = SavedAmounts{}
+	mi := &file_hubward_link_v1_savings_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedAmounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedAmounts) ProtoMessage() {}
+
+func (x *SavedAmounts) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_savings_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedAmounts.ProtoReflect.Descriptor instead.
+func (*SavedAmounts) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_savings_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SavedAmounts) GetMillicores() int64 {
 	if x != nil {
 		return x.Millicores
+	}
+	return 0
+}
+
+func (x *SavedAmounts) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *SavedAmounts) GetStorageBytes() int64 {
+	if x != nil {
+		return x.StorageBytes
+	}
+	return 0
+}
+
+func (x *SavedAmounts) GetLoadBalancers() int64 {
+	if x != nil {
+		return x.LoadBalancers
 	}
 	return 0
 }
@@ -70,11 +264,28 @@ var File_hubward_link_v1_savings_proto protoreflect.FileDescriptor
 
 const file_hubward_link_v1_savings_proto_rawDesc = "" +
 	"\n" +
-	"\x1dhubward/link/v1/savings.proto\x12\x0fhubward.link.v1\")\n" +
-	"\aSavings\x12\x1e\n" +
+	"\x1dhubward/link/v1/savings.proto\x12\x0fhubward.link.v1\"\x90\x02\n" +
+	"\aSavings\x121\n" +
+	"\x04free\x18\x01 \x01(\v2\x1d.hubward.link.v1.SavedAmountsR\x04free\x12/\n" +
+	"\x03add\x18\x02 \x01(\v2\x1d.hubward.link.v1.SavedAmountsR\x03add\x12\x18\n" +
+	"\atargets\x18\x03 \x01(\x03R\atargets\x12\x18\n" +
+	"\achanges\x18\x04 \x01(\x03R\achanges\x12\x17\n" +
+	"\aat_risk\x18\x05 \x01(\x03R\x06atRisk\x12!\n" +
+	"\fwithout_data\x18\x06 \x01(\x03R\vwithoutData\x121\n" +
+	"\alargest\x18\a \x03(\v2\x17.hubward.link.v1.SavingR\alargest\"\xa3\x01\n" +
+	"\x06Saving\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12 \n" +
+	"\vrecommender\x18\x04 \x01(\tR\vrecommender\x121\n" +
+	"\x04free\x18\x05 \x01(\v2\x1d.hubward.link.v1.SavedAmountsR\x04free\"\x9d\x01\n" +
+	"\fSavedAmounts\x12\x1e\n" +
 	"\n" +
-	"millicores\x18\x01 \x01(\x03R\n" +
-	"millicoresB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
+	"millicores\x18\x01 \x01(\x12R\n" +
+	"millicores\x12!\n" +
+	"\fmemory_bytes\x18\x02 \x01(\x12R\vmemoryBytes\x12#\n" +
+	"\rstorage_bytes\x18\x03 \x01(\x12R\fstorageBytes\x12%\n" +
+	"\x0eload_balancers\x18\x04 \x01(\x12R\rloadBalancersB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
 
 var (
 	file_hubward_link_v1_savings_proto_rawDescOnce sync.Once
@@ -88,16 +299,22 @@ func file_hubward_link_v1_savings_proto_rawDescGZIP() []byte {
 	return file_hubward_link_v1_savings_proto_rawDescData
 }
 
-var file_hubward_link_v1_savings_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_hubward_link_v1_savings_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_hubward_link_v1_savings_proto_goTypes = []any{
-	(*Savings)(nil), // 0: hubward.link.v1.Savings
+	(*Savings)(nil),      // 0: hubward.link.v1.Savings
+	(*Saving)(nil),       // 1: hubward.link.v1.Saving
+	(*SavedAmounts)(nil), // 2: hubward.link.v1.SavedAmounts
 }
 var file_hubward_link_v1_savings_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: hubward.link.v1.Savings.free:type_name -> hubward.link.v1.SavedAmounts
+	2, // 1: hubward.link.v1.Savings.add:type_name -> hubward.link.v1.SavedAmounts
+	1, // 2: hubward.link.v1.Savings.largest:type_name -> hubward.link.v1.Saving
+	2, // 3: hubward.link.v1.Saving.free:type_name -> hubward.link.v1.SavedAmounts
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_savings_proto_init() }
@@ -111,7 +328,7 @@ func file_hubward_link_v1_savings_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_savings_proto_rawDesc), len(file_hubward_link_v1_savings_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,1 @@
+{{ include "hubward.ruleSelectorPolicy" (dict "root" . "group" "hub.hubward.dev" "resource" "recommendationpolicies" "field" "spec.template") }}
