@@ -98,6 +98,7 @@ func pod(full *corev1.Pod) *corev1.Pod {
 		slimmed.Status.Conditions = slices.DeleteFunc(slices.Clone(full.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type != corev1.PodReady })
 		slimmed.Status.ContainerStatuses = causes(full.Status.ContainerStatuses)
 	}
+	slimmed.Status.EphemeralContainerStatuses = oomKills(full)
 	return slimmed
 }
 

@@ -1,0 +1,55 @@
+package advice
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+// Change says in a line how two sets of values differ, such as "app: cpu 1 to
+// 250m, memory limit 2Gi to 1Gi".
+func Change(from, to spokev1.Values) string {
+	var parts []string
+	if sameNames(from.Containers, to.Containers) {
+		for i, c := range to.Containers {
+			changes := append(listChanges("", from.Containers[i].Requests, c.Requests), listChanges(" limit", from.Containers[i].Limits, c.Limits)...)
+			if len(changes) > 0 {
+				parts = append(parts, c.Name+": "+strings.Join(changes, ", "))
+			}
+		}
+	}
+	if from.Replicas != nil && to.Replicas != nil && *from.Replicas != *to.Replicas {
+		parts = append(parts, fmt.Sprintf("replicas %d to %d", *from.Replicas, *to.Replicas))
+	}
+	if before, after := describeAutoscaler(from.Autoscaler), describeAutoscaler(to.Autoscaler); before != after {
+		parts = append(parts, "autoscaler "+before+" to "+after)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func listChanges(suffix string, from, to corev1.ResourceList) []string {
+	var changes []string
+	for _, name := range Sized {
+		if before, after := from[name], to[name]; before.Cmp(after) != 0 {
+			changes = append(changes, fmt.Sprintf("%s%s %s to %s", name, suffix, amount(from, name), amount(to, name)))
+		}
+	}
+	return changes
+}
+
+func amount(list corev1.ResourceList, name corev1.ResourceName) string {
+	if q, found := list[name]; found {
+		return q.String()
+	}
+	return "none"
+}
+
+func describeAutoscaler(a *spokev1.AutoscalerValues) string {
+	if a == nil {
+		return "none"
+	}
+	return fmt.Sprintf("%d-%d at %d%%", a.MinReplicas, a.MaxReplicas, a.CPUUtilization)
+}

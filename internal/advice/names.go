@@ -1,0 +1,28 @@
+package advice
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// Name returns a Recommendation's name. It outlasts a new version of the
+// target's API.
+func Name(spec spokev1.RecommendationSpec) string {
+	return names.Child(spec.TargetRef.Name, string(spec.Recommender), spec.TargetRef.Kind, spec.Rule, GroupKind(spec.TargetRef.APIVersion, spec.TargetRef.Kind).Group)
+}
+
+// LabelValue returns a name as it stands in a label.
+func LabelValue(name string) string {
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	return names.Child(name)
+}
+
+// GroupKind returns a kind without its version.
+func GroupKind(apiVersion, kind string) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind()
+}

@@ -1,0 +1,74 @@
+package advice
+
+import (
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+const (
+	// recordPrefix, and a recommender's name, is the annotation that holds a
+	// Record.
+	recordPrefix = "hubward.dev/adopted-"
+
+	// PhaseLabel is RollingOut or Watching on a workload whose change may yet be
+	// undone, and Pending on a Recommendation that awaits automatic adoption.
+	PhaseLabel = "hubward.dev/adoption"
+)
+
+// Adoptable are the recommenders whose advice changes the workload itself.
+var Adoptable = []spokev1.RecommenderName{spokev1.RecommenderResource, spokev1.RecommenderReplicas}
+
+// Record is the last change that one recommender's advice made to an object.
+// It is stored on the object in the same write as the change, so no crash can
+// part them.
+type Record struct {
+	spokev1.AdoptionStatus `json:",inline"`
+
+	// Rule is set if that rule made the change automatically.
+	Rule string `json:"rule,omitempty"`
+
+	Time   metav1.Time    `json:"time"`
+	Before spokev1.Values `json:"before"`
+	After  spokev1.Values `json:"after"`
+}
+
+// RecordAnnotation returns the key under which a recommender's Record lies.
+func RecordAnnotation(recommender spokev1.RecommenderName) string {
+	return recordPrefix + strings.ToLower(string(recommender))
+}
+
+// RecordOf returns nil if there is no record that can be read.
+func RecordOf(obj metav1.Object, recommender spokev1.RecommenderName) *Record {
+	record := &Record{}
+	if json.Unmarshal([]byte(obj.GetAnnotations()[RecordAnnotation(recommender)]), record) != nil {
+		return nil
+	}
+	switch record.Phase {
+	case spokev1.AdoptionRollingOut, spokev1.AdoptionWatching, spokev1.AdoptionAdopted, spokev1.AdoptionUndone:
+		return record
+	}
+	return nil
+}
+
+// Open reports whether the change is still watched.
+func (r *Record) Open() bool {
+	return r != nil && (r.Phase == spokev1.AdoptionRollingOut || r.Phase == spokev1.AdoptionWatching)
+}
+
+// setRecord also keeps PhaseLabel in step.
+func setRecord(obj metav1.Object, recommender spokev1.RecommenderName, record *Record) {
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{RecordAnnotation(recommender): encode(record)}))
+	all := labels.Merge(obj.GetLabels(), nil)
+	delete(all, PhaseLabel)
+	for _, name := range Adoptable {
+		if r := RecordOf(obj, name); r.Open() && all[PhaseLabel] != string(spokev1.AdoptionRollingOut) {
+			all[PhaseLabel] = string(r.Phase)
+		}
+	}
+	obj.SetLabels(all)
+}

@@ -1,0 +1,46 @@
+package adoption
+
+import (
+	"fmt"
+	"slices"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/advice"
+)
+
+// hold returns what to show in place of adopting advice, or nil to go ahead.
+// isAutomatic tells whether another rule adopts its advice.
+func hold(rule *spokev1.RecommendationRule, rec *spokev1.Recommendation, live *advice.Live, isAutomatic func(rule string) bool) *spokev1.AdoptionStatus {
+	record := advice.RecordOf(live.Object, rec.Spec.Recommender)
+	switch {
+	case record != nil && record.Phase == spokev1.AdoptionUndone:
+		return &spokev1.AdoptionStatus{Phase: record.Phase, Message: fmt.Sprintf("%s; it is left alone until advice is applied by hand, or its annotation %s is removed",
+			record.Message, advice.RecordAnnotation(rec.Spec.Recommender))}
+	case record != nil && record.Phase == spokev1.AdoptionRollingOut:
+		return &record.AdoptionStatus
+	}
+	if why := obstacle(rule, rec.Spec.Recommender, live, isAutomatic); why != "" {
+		return &spokev1.AdoptionStatus{Phase: spokev1.AdoptionHeld, Message: why}
+	}
+	return nil
+}
+
+func obstacle(rule *spokev1.RecommendationRule, name spokev1.RecommenderName, live *advice.Live, isAutomatic func(string) bool) string {
+	sizes := slices.ContainsFunc(rule.Spec.Recommenders, func(r spokev1.Recommender) bool { return r.Name == spokev1.RecommenderResource })
+	switch manager := advice.Manager(live.Object); {
+	case manager != "":
+		return manager + " manages it, and would revert the change; make it at the source, with: hubward recommendations export"
+	case spokev1.IsPaused(live.Object):
+		return `it has the annotation ` + spokev1.ManagedAnnotation + `: "false"`
+	case name == spokev1.RecommenderReplicas && sizes:
+		return "smaller pods and fewer pods free the same capacity, and this rule adopts Resource's advice"
+	case name == spokev1.RecommenderReplicas && live.Ref.Kind == "StatefulSet":
+		return "a StatefulSet's replicas may hold data or a quorum; scale it by hand"
+	}
+	for _, other := range advice.Adoptable {
+		if record := advice.RecordOf(live.Object, other); record != nil && record.Rule != "" && record.Rule != rule.Name && isAutomatic(record.Rule) {
+			return "the rule " + record.Rule + " adopts advice on it"
+		}
+	}
+	return unwatchable(live)
+}

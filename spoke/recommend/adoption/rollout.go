@@ -1,0 +1,69 @@
+package adoption
+
+import (
+	"fmt"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hubward/hubward/internal/advice"
+)
+
+// unwatchable says why a change would not roll out, or its failure not show.
+func unwatchable(live *advice.Live) string {
+	obj := live.Object.Object
+	paused, _, _ := unstructured.NestedBool(obj, "spec", "paused")
+	strategy, _, _ := unstructured.NestedString(obj, "spec", "updateStrategy", "type")
+	partition, _, _ := unstructured.NestedInt64(obj, "spec", "updateStrategy", "rollingUpdate", "partition")
+	_, countsReady := status(live, "readyReplicas")
+	switch {
+	case paused:
+		return "its rollouts are paused"
+	case strategy == "OnDelete" || partition > 0 || live.Ref.Kind == "ReplicaSet" || live.Ref.Kind == "ReplicationController":
+		return "it does not replace all its pods when it changes"
+	case live.Scalable() && live.Replicas == 0:
+		return "it is scaled to zero, so a change could not be checked"
+	case !live.BuiltIn() && !countsReady:
+		return "its status has no readyReplicas, so a change could not be checked"
+	case hasFailed(live):
+		return "its last rollout has failed"
+	}
+	return ""
+}
+
+// isRolledOut reports whether every pod is new and ready.
+func isRolledOut(live *advice.Live) bool {
+	total, updated, ready := "replicas", "updatedReplicas", "readyReplicas"
+	if !live.Scalable() {
+		total, updated, ready = "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
+	}
+	want := int64(live.Replicas)
+	all, _ := status(live, total)
+	fresh, counted := status(live, updated)
+	serving, _ := status(live, ready)
+	return isObserved(live) && serving >= want && all <= want && (fresh >= want || (!counted && !live.BuiltIn()))
+}
+
+// hasFailed reports whether the workload's controller has given up.
+func hasFailed(live *advice.Live) bool {
+	conditions, _, _ := unstructured.NestedSlice(live.Object.Object, "status", "conditions")
+	for _, item := range conditions {
+		if c, _ := item.(map[string]any); c["type"] == "Progressing" && c["status"] == "False" && c["reason"] == "ProgressDeadlineExceeded" {
+			return isObserved(live)
+		}
+	}
+	return false
+}
+
+func isObserved(live *advice.Live) bool {
+	observed, reported := status(live, "observedGeneration")
+	return observed >= live.Object.GetGeneration() || (!reported && !live.BuiltIn())
+}
+
+// status also reads a number that is kept as a string, as Argo Rollouts keeps
+// its observedGeneration.
+func status(live *advice.Live, field string) (n int64, found bool) {
+	value, _, _ := unstructured.NestedFieldNoCopy(live.Object.Object, "status", field)
+	n, err := strconv.ParseInt(fmt.Sprint(value), 10, 64)
+	return n, err == nil
+}

@@ -1,0 +1,150 @@
+package adoption
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/spoke/recommend/oom"
+	"github.com/hubward/hubward/spoke/recommend/podset"
+)
+
+// watch judges the rule's changes that are in these phases. One workload's
+// trouble keeps no other from being undone.
+func (p *pass) watch(ctx context.Context, phases ...spokev1.AdoptionPhase) error {
+	kills, err := p.kills.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	var values []string
+	for _, phase := range phases {
+		values = append(values, string(phase))
+	}
+	inPhase, err := labels.NewRequirement(advice.PhaseLabel, selection.In, values)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	listed := sets.New[schema.GroupKind]()
+	for _, selector := range p.rule.Spec.ResourceSelectors {
+		kind := advice.GroupKind(selector.APIVersion, selector.Kind)
+		if !advice.IsWorkload(selector) || listed.Has(kind) {
+			continue
+		}
+		listed.Insert(kind)
+		err := advice.Each(ctx, p.cluster.GetAPIReader(), advice.ListOf(selector), func(obj *unstructured.Unstructured) error {
+			if err := p.review(ctx, obj, kills); err != nil {
+				failures = append(failures, fmt.Errorf("watching the %s %s: %w", strings.ToLower(kind.Kind), client.ObjectKeyFromObject(obj), err))
+			}
+			return nil
+		}, client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*inPhase)})
+		// The rule's status tells of a kind that cannot be listed at all.
+		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
+			failures = append(failures, fmt.Errorf("listing the changed workloads of kind %s: %w", kind, err))
+		}
+	}
+	p.blind = len(failures) > 0
+	return errors.Join(failures...)
+}
+
+func (p *pass) review(ctx context.Context, obj *unstructured.Unstructured, kills oom.Snapshot) error {
+	for _, name := range advice.Adoptable {
+		record := advice.RecordOf(obj, name)
+		if !record.Open() || record.Rule != p.rule.Name {
+			continue
+		}
+		live, err := advice.NewLive(ctx, p.cluster.GetClient(), obj)
+		if err != nil {
+			return err
+		}
+		phase, why := judge(p.rule.Spec.AutoAdoption, live, record, kills.Of(podset.Of(live.Workload, nil)), time.Now())
+		if end := record.Time.Add(p.rule.Spec.AutoAdoption.Watch.Duration); phase == spokev1.AdoptionWatching && (p.next.due.IsZero() || end.Before(p.next.due)) {
+			p.next.due = end
+		}
+		if phase == spokev1.AdoptionRollingOut {
+			p.next.rollingOut++
+		}
+		if phase != record.Phase {
+			// A conflict brings another pass.
+			return p.advance(ctx, live, name, record, phase, why)
+		}
+	}
+	return nil
+}
+
+func (p *pass) advance(ctx context.Context, live *advice.Live, name spokev1.RecommenderName, record *advice.Record, phase spokev1.AdoptionPhase, why string) (err error) {
+	if phase == spokev1.AdoptionUndone {
+		if record, err = live.Undo(ctx, name, why); err == nil {
+			p.event(live, corev1.EventTypeWarning, "AdviceUndone", record)
+		}
+	} else {
+		if record.Phase = phase; why != "" {
+			record.Message += "; " + why
+		}
+		err = live.Note(ctx, name, record)
+	}
+	if err != nil {
+		return err
+	}
+	spec := spokev1.RecommendationSpec{Rule: p.rule.Name, Recommender: name, TargetRef: live.Ref}
+	return p.report(ctx, client.ObjectKey{Namespace: live.Ref.Namespace, Name: advice.Name(spec)}, record.AdoptionStatus)
+}
+
+// judge returns the phase that a change should be in, and perhaps why.
+func judge(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record, kills []oom.Kill, now time.Time) (spokev1.AdoptionPhase, string) {
+	if !live.Has(record.After) || spokev1.IsPaused(live.Object) {
+		return spokev1.AdoptionAdopted, "someone has changed or paused it since, so it is no longer watched"
+	}
+	for _, kill := range kills {
+		if !kill.Time.Before(record.Time.Time) && !gaveMemory(record, kill.Container) {
+			return spokev1.AdoptionUndone, fmt.Sprintf("undone, since the container %s of the pod %s was OOM-killed", kill.Container, kill.Pod)
+		}
+	}
+	age := now.Sub(record.Time.Time)
+	if record.Phase == spokev1.AdoptionRollingOut && !isRolledOut(live) {
+		switch {
+		case hasFailed(live):
+			return spokev1.AdoptionUndone, "undone, since the rollout passed its progress deadline"
+		case age > limits.RolloutTimeout.Duration:
+			return spokev1.AdoptionUndone, "undone, since it did not roll out within " + limits.RolloutTimeout.Duration.String()
+		}
+		return spokev1.AdoptionRollingOut, ""
+	}
+	if age >= limits.Watch.Duration {
+		return spokev1.AdoptionAdopted, ""
+	}
+	return spokev1.AdoptionWatching, ""
+}
+
+// gaveMemory reports whether the change only gave a container more memory, or
+// more replicas to share its load. Undoing that would bring more kills.
+func gaveMemory(record *advice.Record, container string) bool {
+	if before, after := record.Before.Replicas, record.After.Replicas; before != nil && after != nil {
+		return *after > *before
+	}
+	named := func(c spokev1.ContainerValues) bool { return c.Name == container }
+	i, j := slices.IndexFunc(record.Before.Containers, named), slices.IndexFunc(record.After.Containers, named)
+	if i < 0 || j < 0 {
+		return false
+	}
+	before, after := record.Before.Containers[i], record.After.Containers[j]
+	if !after.Limits.Memory().IsZero() {
+		return !before.Limits.Memory().IsZero() && after.Limits.Memory().Cmp(*before.Limits.Memory()) > 0
+	}
+	return after.Requests.Memory().Cmp(*before.Requests.Memory()) > 0
+}

@@ -1,0 +1,94 @@
+package adoption
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/spoke/recommend/oom"
+)
+
+// live has two replicas, which are limited to a GiB.
+func live(t *testing.T, kind, metadata, spec, status string) *advice.Live {
+	t.Helper()
+	obj := &unstructured.Unstructured{}
+	NewWithT(t).Expect(yaml.Unmarshal(fmt.Appendf(nil, `{apiVersion: apps/v1, kind: %s, metadata: {name: api, generation: 2, %s}, status: {%s},
+spec: {replicas: 2, template: {spec: {containers: [{name: app, resources: {limits: {memory: 1Gi}}}]}}, %s}}`, kind, metadata, status, spec), obj)).To(Succeed())
+	l, err := advice.NewLive(t.Context(), nil, obj)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return l
+}
+
+func limited(t *testing.T, memory string) (values spokev1.Values) {
+	NewWithT(t).Expect(yaml.Unmarshal([]byte("containers: [{name: app, limits: {memory: "+memory+"}}]"), &values)).To(Succeed())
+	return values
+}
+
+func TestJudge(t *testing.T) {
+	const (
+		done   = "observedGeneration: 2, replicas: 2, updatedReplicas: 2, readyReplicas: 2"
+		failed = "conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]"
+
+		rolling, watching, adopted, undone = spokev1.AdoptionRollingOut, spokev1.AdoptionWatching, spokev1.AdoptionAdopted, spokev1.AdoptionUndone
+	)
+	limits := spokev1.AutoAdoption{RolloutTimeout: metav1.Duration{Duration: time.Hour}, Watch: metav1.Duration{Duration: 24 * time.Hour}}
+	for name, tc := range map[string]struct {
+		status, before, after string
+		phase, want           spokev1.AdoptionPhase
+		age, killedAfter      time.Duration
+	}{
+		"rolled out":                          {done, "2Gi", "1Gi", rolling, watching, 0, 0},
+		"a status of the generation before":   {"observedGeneration: 1, replicas: 2, updatedReplicas: 2, readyReplicas: 2", "2Gi", "1Gi", rolling, rolling, 0, 0},
+		"old pods are the ready ones":         {"observedGeneration: 2, replicas: 4, updatedReplicas: 2, readyReplicas: 2", "2Gi", "1Gi", rolling, rolling, 0, 0},
+		"too slow":                            {"", "2Gi", "1Gi", rolling, undone, 2 * time.Hour, 0},
+		"failed":                              {"observedGeneration: 2, " + failed, "2Gi", "1Gi", rolling, undone, 0, 0},
+		"someone's later rollout fails":       {"observedGeneration: 2, " + failed, "2Gi", "1Gi", watching, watching, 2 * time.Hour, 0},
+		"killed":                              {done, "2Gi", "1Gi", watching, undone, time.Hour, time.Minute},
+		"killed before the change":            {done, "2Gi", "1Gi", watching, watching, time.Hour, -time.Minute},
+		"killed though it was given more":     {done, "512Mi", "1Gi", watching, watching, time.Hour, time.Minute},
+		"killed after someone else's change":  {done, "4Gi", "2Gi", watching, adopted, time.Hour, time.Minute},
+		"nothing happens for the whole watch": {done, "2Gi", "1Gi", watching, adopted, 25 * time.Hour, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			record := &advice.Record{Time: metav1.Now(), Before: limited(t, tc.before), After: limited(t, tc.after)}
+			record.Phase = tc.phase
+			var kills []oom.Kill
+			if tc.killedAfter != 0 {
+				kills = []oom.Kill{{Source: oom.Source{Container: "app"}, Time: record.Time.Add(tc.killedAfter)}}
+			}
+			phase, _ := judge(limits, live(t, "Deployment", "", "", tc.status), record, kills, record.Time.Add(tc.age))
+			NewWithT(t).Expect(phase).To(Equal(tc.want))
+		})
+	}
+}
+
+func TestObstacle(t *testing.T) {
+	const resource, replicas = spokev1.RecommenderResource, spokev1.RecommenderReplicas
+	for _, tc := range []struct {
+		kind, metadata, spec string
+		recommender, other   spokev1.RecommenderName
+		want                 string
+	}{
+		{"Deployment", "labels: {app.kubernetes.io/instance: shop}", "", resource, replicas, "^$"},
+		{"Deployment", "", "", replicas, replicas, "^$"},
+		{"Deployment", "managedFields: [{manager: argocd-controller}]", "", resource, "", "Argo CD"},
+		{"Deployment", "labels: {helm.toolkit.fluxcd.io/name: shop}", "", resource, "", "Flux"},
+		{"StatefulSet", "ownerReferences: [{kind: Function, name: enrich, controller: true}]", "", resource, "", "the Function enrich"},
+		{"Deployment", "annotations: {hubward.dev/managed: 'false'}", "", resource, "", "annotation"},
+		{"Deployment", `annotations: {hubward.dev/adopted-resource: '{"phase": "Adopted", "rule": "rival"}'}`, "", resource, "", "the rule rival"},
+		{"Deployment", "", "paused: true", resource, "", "paused"},
+		{"StatefulSet", "", "updateStrategy: {type: OnDelete}", resource, "", "does not replace"},
+		{"Deployment", "", "", replicas, resource, "the same capacity"},
+		{"StatefulSet", "", "", replicas, "", "quorum"},
+	} {
+		rule := &spokev1.RecommendationRule{Spec: spokev1.RecommendationRuleSpec{Recommenders: []spokev1.Recommender{{Name: tc.recommender}, {Name: tc.other}}}}
+		NewWithT(t).Expect(obstacle(rule, tc.recommender, live(t, tc.kind, tc.metadata, tc.spec, ""), func(string) bool { return true })).To(MatchRegexp(tc.want), "%+v", tc)
+	}
+}

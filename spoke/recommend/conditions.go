@@ -1,0 +1,67 @@
+package recommend
+
+import (
+	"errors"
+	"fmt"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/spoke/recommend/history"
+)
+
+const maxMessageBytes = 900
+
+// Why a run is not complete.
+const (
+	reasonNoPrometheus     = "PrometheusNotConfigured"
+	reasonPrometheusFailed = "PrometheusFailed"
+	reasonPartialAnswer    = "PartialAnswer"
+	reasonInvalidSelector  = "InvalidSelector"
+	reasonListFailed       = "ListFailed"
+	reasonWriteFailed      = "WriteFailed"
+)
+
+// fault is an error with the reason for its condition.
+type fault struct {
+	reason string
+	error
+}
+
+func historyFault(err error) fault {
+	switch {
+	case errors.Is(err, history.ErrNotConfigured):
+		return fault{reasonNoPrometheus, err}
+	case errors.Is(err, history.ErrPartial):
+		return fault{reasonPartialAnswer, err}
+	}
+	return fault{reasonPrometheusFailed, err}
+}
+
+// conclude sets the conditions of a rule whose run is complete, or has failed
+// with err.
+func conclude(rule *spokev1.RecommendationRule, err error, mayAdopt bool) {
+	if err != nil {
+		reason := "RunFailed"
+		if f, ok := errors.AsType[fault](err); ok {
+			reason = f.reason
+		}
+		kstatus.Stalled(rule, reason, shorten(err.Error()))
+		return
+	}
+	s := rule.Status.Savings
+	switch {
+	case rule.Spec.Adoption == spokev1.AdoptionAuto && !mayAdopt:
+		kstatus.Stalled(rule, "AdoptionNotAllowed", "the advice is there, but adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
+	case s == nil || s.Targets == 0:
+		kstatus.Ready(rule, "NoTargets", "the selectors match nothing")
+	case s.WithoutData == s.Targets:
+		kstatus.Ready(rule, "NoData", fmt.Sprintf("no advice on %s: there is too little history. Each Recommendation says how much is needed; "+
+			"if there is none at all, check that Prometheus scrapes cAdvisor, and prometheus.clusterLabel", text.Count(int(s.Targets), "target")))
+	default:
+		kstatus.Ready(rule, "RunComplete", fmt.Sprintf("%s: %d to change, %d at risk, %d with too little history",
+			text.Count(int(s.Targets), "target"), s.Changes, s.AtRisk, s.WithoutData))
+	}
+}
+
+func shorten(message string) string { return text.Line(message, maxMessageBytes) }

@@ -1,0 +1,127 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	jsoniter "github.com/json-iterator/go"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/common/model"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/hubward/hubward/spoke/recommend/sizing"
+)
+
+var (
+	// ErrPartial means that samples may be missing from an answer.
+	ErrPartial = errors.New("the answer from Prometheus is partial")
+
+	errTooLarge = errors.New("the server refuses the query")
+)
+
+var queries = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+	Name: "hubward_prometheus_queries_total",
+	Help: "Queries sent to Prometheus for recommendations.",
+})
+
+// answer is read in one pass, with the decoders that promv1 registers. Its own
+// QueryRange copies the body three times, and drops isPartial.
+type answer struct {
+	Status    string           `json:"status"`
+	ErrorType promv1.ErrorType `json:"errorType"`
+	Error     string           `json:"error"`
+	Warnings  promv1.Warnings  `json:"warnings"`
+
+	// IsPartial is VictoriaMetrics's. Thanos and Mimir warn.
+	IsPartial bool `json:"isPartial"`
+
+	Data struct {
+		Result model.Matrix `json:"result"`
+	} `json:"data"`
+}
+
+// query returns the whole answer for a part's steps, or an error.
+func (r *Reader) query(ctx context.Context, expr string, p part) (model.Matrix, error) {
+	if err := r.outage.Load(); err != nil {
+		return nil, *err
+	}
+	queries.Inc()
+	matrix, err := parse(r.send(ctx, url.Values{
+		"query": {expr}, "step": {fmt.Sprint(sizing.Step.Seconds())},
+		"start": {strconv.FormatInt(r.window.Time(p.from).Unix(), 10)}, "end": {strconv.FormatInt(r.window.Time(p.to-1).Unix(), 10)},
+	}))
+	if err == nil || errors.Is(err, ErrPartial) {
+		return matrix, err
+	}
+	if err = fmt.Errorf("querying Prometheus: %w", err); !errors.Is(err, errTooLarge) {
+		r.outage.CompareAndSwap(nil, &err)
+	}
+	return nil, err
+}
+
+// send falls back to GET, for proxies that take a POST for a write.
+func (r *Reader) send(ctx context.Context, form url.Values) (status int, body []byte, err error) {
+	for _, method := range []string{http.MethodPost, http.MethodGet} {
+		endpoint, content := r.client.URL("/api/v1/query_range", nil), form.Encode()
+		if method == http.MethodGet {
+			endpoint.RawQuery, content = content, ""
+		}
+		request, err := http.NewRequestWithContext(ctx, method, endpoint.String(), strings.NewReader(content))
+		if err != nil {
+			return 0, nil, err
+		}
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		request.Header["Idempotency-Key"] = nil          // So that a connection which closes while idle is retried.
+		response, data, err := r.client.Do(ctx, request) //nolint:bodyclose // The client has closed it.
+		if err != nil {
+			return 0, nil, err
+		}
+		status, body = response.StatusCode, data
+		if !slices.Contains([]int{http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, status) {
+			break
+		}
+	}
+	return status, body, nil
+}
+
+// parse tells a query that may be too large by the status alone, since each
+// server words its limits differently. A wrong guess costs a dozen queries.
+func parse(status int, body []byte, err error) (model.Matrix, error) {
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return nil, fmt.Errorf("%w: %w", errTooLarge, err)
+	} else if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, failed.Err // The URL may hold the whole query.
+	} else if err != nil {
+		return nil, err
+	}
+	var a answer
+	unreadable := jsoniter.Unmarshal(body, &a) != nil
+	why := strings.TrimSpace(fmt.Sprintf("HTTP %d %s %s", status, a.ErrorType, a.Error))
+	switch {
+	case slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusUnprocessableEntity}, status):
+		return nil, fmt.Errorf("%w: %s", errTooLarge, why)
+	case status/100 == 4 && status != http.StatusTooManyRequests:
+		return nil, errors.New(why + "; check prometheus.address and the credentials in the spoke chart's values")
+	case status != http.StatusOK:
+		return nil, errors.New(why)
+	case unreadable || a.Status != "success" || slices.Contains(a.Data.Result, nil):
+		return nil, errors.New("the answer is not one of Prometheus's API; check prometheus.address in the spoke chart's values")
+	case a.IsPartial:
+		return nil, ErrPartial
+	}
+	for _, warning := range a.Warnings {
+		// Some versions put their hints on style among the warnings.
+		if !strings.HasPrefix(warning, "PromQL info") {
+			return nil, fmt.Errorf("%w: %s", ErrPartial, warning)
+		}
+	}
+	return a.Data.Result, nil
+}

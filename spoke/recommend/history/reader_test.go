@@ -1,0 +1,111 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/hubward/hubward/spoke/settings"
+)
+
+// The servers here are simulated. e2e/real/recommendations has the real one.
+
+const emptyAnswer = `{"status": "success", "data": {"resultType": "matrix", "result": []}%s}`
+
+type pod string
+
+func (pod) Namespace() string       { return "shop" }
+func (p pod) Pattern() string       { return string(p) }
+func (p pod) Owns(name string) bool { return name == string(p) }
+func (pod) Containers() int         { return 1 }
+
+func open(t *testing.T, config settings.Prometheus, secret map[string][]byte, handler http.HandlerFunc) *Reader {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	config.Address = server.URL + "/prometheus"
+	r := Open(t.Context(), config, func(context.Context, string) (map[string][]byte, error) { return secret, nil }, NewWindow(time.Now(), 48*time.Hour))
+	t.Cleanup(r.Close)
+	return r
+}
+
+func TestRequest(t *testing.T) {
+	g, config := NewWithT(t), settings.Prometheus{Headers: map[string]string{"X-Scope-OrgID": "edge"}}
+	config.CredentialsSecretRef.Name, config.ClusterLabel.Name, config.ClusterLabel.Value = "login", "cluster", `100%s"} or {a="`
+	requests := make(chan *http.Request, 10)
+	r := open(t, config, map[string][]byte{"token": []byte("secret\n")}, func(w http.ResponseWriter, r *http.Request) {
+		_ = r.ParseForm()
+		requests <- r
+		fmt.Fprintf(w, emptyAnswer, `, "warnings": ["PromQL info: metric might not be a counter"]`)
+	})
+	g.Expect(r.Workloads(t.Context(), []Pods{pod("a")}, true)).Error().NotTo(HaveOccurred())
+	g.Expect(requests).To(HaveLen(3))
+	sent := <-requests
+	g.Expect(sent.URL.String()).To(Equal("/prometheus/api/v1/query_range"))
+	g.Expect([]string{sent.Header.Get("Authorization"), sent.Header.Get("X-Scope-OrgID")}).To(Equal([]string{"Bearer secret", "edge"}))
+	g.Expect(sent.Form.Get("query")).To(ContainSubstring(`,cluster="100%s\"} or {a=\""}`))
+}
+
+func TestFailures(t *testing.T) {
+	for name, tc := range map[string]struct {
+		status      int
+		body, want  string
+		mostQueries int
+	}{
+		"an outage is met once":         {503, "", "HTTP 503", 1},
+		"a login page":                  {200, "<html>", "not one of Prometheus", 1},
+		"a redirect":                    {307, "", "redirected to", 1},
+		"VictoriaMetrics's flag":        {200, fmt.Sprintf(emptyAnswer, `, "isPartial": true`), "partial", 2},
+		"a warning":                     {200, fmt.Sprintf(emptyAnswer, `, "warnings": ["no store"]`), "partial: no store", 2},
+		"a limit that no part is under": {422, `{"status": "error", "errorType": "execution", "error": "too many samples"}`, "too many samples", 20},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, queries := NewWithT(t), make(chan struct{}, 1000)
+			r := open(t, settings.Prometheus{}, nil, func(w http.ResponseWriter, _ *http.Request) {
+				queries <- struct{}{}
+				w.Header().Set("Location", "/login")
+				w.WriteHeader(tc.status)
+				fmt.Fprint(w, tc.body)
+			})
+			for range 2 {
+				g.Expect(r.Workloads(t.Context(), []Pods{pod("a"), pod("b")}, false)).Error().To(MatchError(ContainSubstring(tc.want)))
+			}
+			g.Expect(len(queries)).To(BeNumerically("<=", tc.mostQueries))
+		})
+	}
+}
+
+func TestALimitOnSeriesSplitsTheBatchEvenWithoutPOST(t *testing.T) {
+	g := NewWithT(t)
+	r := open(t, settings.Prometheus{}, nil, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		if strings.Contains(r.FormValue("query"), "a|b") {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			fmt.Fprint(w, `{"status": "error", "errorType": "execution", "error": "the query exceeded the maximum number of series"}`)
+			return
+		}
+		start, _ := strconv.Atoi(r.FormValue("start"))
+		end, _ := strconv.Atoi(r.FormValue("end"))
+		var values []string
+		for at := start; at <= end; at += 300 {
+			values = append(values, fmt.Sprintf(`[%d, "1"]`, at))
+		}
+		// Each answer has both pods, as an overlapping pattern would give.
+		series := `{"metric": {"namespace": "shop", "pod": %q, "container": "app"}, "values": [` + strings.Join(values, ",") + `]}`
+		fmt.Fprintf(w, `{"status": "success", "data": {"resultType": "matrix", "result": [`+series+","+series+`]}}`, "a", "b")
+	})
+	workloads, err := r.Workloads(t.Context(), []Pods{pod("a"), pod("b")}, false)
+	g.Expect(err).NotTo(HaveOccurred())
+	for _, w := range workloads {
+		g.Expect(w["app"].CPU.Total).To(And(HaveLen(576), HaveEach(1.0)))
+	}
+}

@@ -1,0 +1,127 @@
+// Package podset tells which pods are a workload's, also of those that are long
+// gone. cAdvisor's series have a pod's name and not its owner, so it goes by the
+// way each controller names its pods.
+package podset
+
+import (
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/hubward/hubward/internal/advice"
+)
+
+const (
+	// A generated name is at most this much of its prefix, and then random.
+	maxPrefix = 58
+	random    = `[a-z0-9]{5}`
+
+	// hash is a ReplicaSet's: a number, with a hexadecimal digit for each of its
+	// own. No word such as "gateway" looks like one.
+	hash = `[0-9a-f]{5,10}`
+)
+
+var (
+	direct      = regexp.MustCompile(`^` + random + `$`)
+	ordinal     = regexp.MustCompile(`^[0-9]+$`)
+	viaSet      = regexp.MustCompile(`^` + hash + `-` + random + `$`)
+	viaSetCut   = regexp.MustCompile(`^[0-9a-f]{0,10}` + random + `$`)
+	viaSchedule = regexp.MustCompile(`^[23][0-9]{7}-`) // A CronJob's Job has the minute.
+)
+
+// Set is the pods of one target.
+type Set struct {
+	namespace string
+	selector  labels.Selector
+	index     *Index
+	live      []string
+
+	// prefix is empty if only live pods count. The rest of a name has one of the
+	// shapes.
+	prefix string
+	shapes []*regexp.Regexp
+
+	containers int
+}
+
+// Of returns a workload's pods. index may be nil.
+func Of(w *advice.Workload, index *Index) *Set {
+	s := Selected(w.Ref.Namespace, w.Selector, index)
+	s.containers = max(len(s.live), int(w.Replicas), 1) * len(w.Containers)
+	s.prefix = w.Ref.Name + "-"
+	switch kind := w.Ref.Kind; {
+	case !w.BuiltIn():
+		s.shapes = []*regexp.Regexp{viaSet, direct, ordinal}
+	case kind == "Deployment":
+		s.shapes = []*regexp.Regexp{viaSet}
+	case kind == "StatefulSet":
+		s.shapes = []*regexp.Regexp{ordinal}
+	default:
+		s.shapes = []*regexp.Regexp{direct}
+	}
+	return s
+}
+
+// Selected returns the live pods that a selector matches.
+func Selected(namespace string, selector labels.Selector, index *Index) *Set {
+	s := &Set{namespace: namespace, selector: selector, index: index, live: index.match(namespace, selector)}
+	s.containers = len(s.live)
+	return s
+}
+
+// Namespace is the pods'.
+func (s *Set) Namespace() string { return s.namespace }
+
+// Live is how many of the pods exist.
+func (s *Set) Live() int { return len(s.live) }
+
+// Containers is about how many the pods run at a time.
+func (s *Set) Containers() int { return s.containers }
+
+// Pattern matches the names of the pods, and may match others.
+func (s *Set) Pattern() string {
+	var patterns []string
+	if s.prefix != "" {
+		patterns = append(patterns, regexp.QuoteMeta(s.prefix[:min(len(s.prefix), maxPrefix)])+"[^-]*(-[^-]+)?")
+	}
+	for _, pod := range s.live {
+		if !s.fits(pod) {
+			patterns = append(patterns, regexp.QuoteMeta(pod))
+		}
+	}
+	return strings.Join(patterns, "|")
+}
+
+// Owns goes by the labels of a pod that exists, and the name of one that is
+// gone.
+func (s *Set) Owns(pod string) bool {
+	podLabels, exists := s.index.labelsOf(s.namespace, pod)
+	switch {
+	case !exists:
+		// Names that were cut this short may be several workloads'.
+		return s.fits(pod) && !s.index.isContested(s)
+	case !s.selector.Matches(podLabels):
+		return false
+	}
+	// Selectors overlap more often than they should, so names count here too,
+	// unless the workload names its pods in a way of its own.
+	return s.fits(pod) || len(s.shapes) != 1
+}
+
+func (s *Set) fits(pod string) bool {
+	if s.prefix == "" {
+		return false
+	}
+	cut := len(pod) == maxPrefix+5
+	rest, found := strings.CutPrefix(pod, s.prefix)
+	for _, shape := range s.shapes {
+		switch {
+		case cut && shape != ordinal && len(s.prefix) > maxPrefix && pod[:maxPrefix] == s.prefix[:maxPrefix],
+			cut && shape == viaSet && found && viaSetCut.MatchString(rest),
+			found && shape.MatchString(rest) && !viaSchedule.MatchString(rest):
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,142 @@
+package recommender
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/spoke/recommend/history"
+	"github.com/hubward/hubward/spoke/recommend/sizing"
+)
+
+// need is what one container needs of one resource.
+type need struct {
+	name   corev1.ResourceName
+	method sizing.Method
+	series sizing.Series
+	usage  sizing.Distribution
+
+	// needed is the least history.
+	needed time.Duration
+
+	// floor is a level that an OOM kill shows to be needed, or zero.
+	floor float64
+
+	// pinned is true if the request must stay.
+	pinned bool
+}
+
+// newNeed reads the settings whose keys start with prefix.
+func newNeed(c Config, name corev1.ResourceName, prefix string, method sizing.Method, load history.Load) *need {
+	method.Percentile = c.number(prefix+"-request-percentile", method.Percentile)
+	method.Utilization = c.number(prefix+"-target-utilization", method.Utilization)
+	if margin := c.number(prefix+"-request-margin-fraction", -1); margin >= 0 {
+		method.Margin = &margin
+	}
+	length := c.duration(prefix+"-model-history-length", defaultHistory)
+	series := load.Busiest.Last(length)
+	return &need{name: name, method: method, series: series, usage: series.Distribution(), needed: c.needed(length)}
+}
+
+func (n *need) level() float64 { return n.usage.Quantile(n.method.Percentile) }
+
+func (n *need) String() string {
+	s := fmt.Sprintf("%s had a %s of %s", n.name, level(n.method.Percentile), format(n.name, n.level()))
+	if n.method.Percentile < 1 {
+		s += " (peak " + format(n.name, n.usage.Peak()) + ")"
+	}
+	return s
+}
+
+func (n *need) backtest() spokev1.BacktestResult {
+	samples, above := n.method.Backtest(n.series)
+	return spokev1.BacktestResult{Samples: int32(samples), Above: int32(above)}
+}
+
+// held returns the request and the limit, or zero for none.
+func (n *need) held(values spokev1.ContainerValues) (request, limit float64) {
+	r, l := advice.Requests(values)[n.name], values.Limits[n.name]
+	return r.AsApproximateFloat64(), l.AsApproximateFloat64()
+}
+
+func (n *need) isShort(c Config, values spokev1.ContainerValues) bool {
+	request, limit := n.held(values)
+	return c.exceeds(n.level(), request) || max(request, limit) < n.floor
+}
+
+// meet gives values the advised request and limit.
+func (n *need) meet(c Config, values *spokev1.ContainerValues) {
+	oldRequest, oldLimit := n.held(*values)
+	request, limit := n.advise(c, oldRequest, oldLimit)
+	if request == oldRequest && limit == oldLimit {
+		return
+	}
+	// What stays keeps its spelling.
+	values.Requests[n.name] = advice.Requests(*values)[n.name]
+	if request != oldRequest {
+		values.Requests[n.name] = advice.Quantity(n.name, request)
+	} else if request == 0 {
+		delete(values.Requests, n.name)
+	}
+	if limit != oldLimit {
+		values.Limits[n.name] = advice.Quantity(n.name, limit)
+	}
+	// Rounding up may have passed a limit that stays.
+	if r, l := values.Requests[n.name], values.Limits[n.name]; limit > 0 && r.Cmp(l) > 0 {
+		values.Requests[n.name] = l
+	}
+}
+
+func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit float64) {
+	// ceiling is the lowest limit, and the lowest request where the two are equal.
+	ceiling := n.method.Cover(max(n.usage.Peak(), n.floor), n.usage)
+	request = n.method.Cover(max(n.level(), n.floor), n.usage)
+	mode := c.Values["limits"]
+	equal := oldLimit > 0 && oldLimit == oldRequest && mode != "keep" && !n.pinned
+	if equal {
+		request = ceiling
+	}
+	if n.floor > 0 {
+		request = max(request, oldRequest)
+	}
+	urgent := c.exceeds(n.level(), oldRequest) || oldRequest < n.floor || (equal && oldLimit < n.usage.Peak())
+	if n.pinned || (c.tolerates(oldRequest, request) && !urgent) {
+		request = oldRequest
+	}
+
+	switch {
+	case equal:
+		return request, request
+	case oldLimit == 0 && mode == "set":
+		return request, max(ceiling, request)
+	case oldLimit == 0:
+		return request, 0
+	case mode == "keep":
+		return min(request, oldLimit), oldLimit
+	}
+	return request, n.scaleLimit(c, oldRequest, oldLimit, request, ceiling)
+}
+
+// scaleLimit lets a limit fall with its request, but rise only as far as needed.
+func (n *need) scaleLimit(c Config, oldRequest, oldLimit, request, ceiling float64) float64 {
+	limit := oldLimit
+	if request < oldRequest {
+		limit *= request / oldRequest
+	}
+	limit = max(limit, ceiling, request)
+	if c.tolerates(oldLimit, limit) && oldLimit >= max(request, n.usage.Peak(), n.floor) {
+		return oldLimit
+	}
+	return limit
+}
+
+func format(name corev1.ResourceName, amount float64) string {
+	q := advice.Quantity(name, amount)
+	if name == corev1.ResourceCPU {
+		return fmt.Sprintf("%dm", q.MilliValue()) // A bare number reads badly in a sentence.
+	}
+	return q.String()
+}

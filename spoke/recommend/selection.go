@@ -1,0 +1,149 @@
+package recommend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// target is an object that a rule selects.
+type target struct {
+	ref          spokev1.TargetReference
+	labels       map[string]string
+	recommenders []spokev1.RecommenderName
+
+	// adoptions are what became of earlier advice.
+	adoptions map[spokev1.RecommenderName]*spokev1.AdoptionStatus
+}
+
+func (t *target) String() string { return advice.Describe(t.ref) }
+
+// selection lists the objects that a rule selects.
+type selection struct {
+	*run
+
+	// namespaces have the labels that the rule asks for. It is nil if it asks for
+	// none.
+	namespaces sets.Set[string]
+
+	// seen keeps an object that two selectors match from counting twice.
+	seen sets.Set[string]
+}
+
+func (r *run) newSelection(ctx context.Context) (*selection, error) {
+	s := &selection{run: r, seen: sets.New[string]()}
+	wanted := r.rule.Spec.NamespaceSelector
+	if wanted == nil || wanted.LabelSelector == nil {
+		return s, nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(wanted.LabelSelector)
+	if err != nil {
+		return nil, fault{reasonInvalidSelector, fmt.Errorf("spec.namespaceSelector.labelSelector: %w", err)}
+	}
+	s.namespaces = sets.New[string]()
+	return s, listAll(ctx, r, "namespaces", &corev1.NamespaceList{}, func(namespace *corev1.Namespace) {
+		s.namespaces.Insert(namespace.Name)
+	}, client.MatchingLabelsSelector{Selector: selector})
+}
+
+// includes reports whether targets may lie in a namespace. A hub's rule sees
+// only those that the cluster's owner accepts.
+func (s *selection) includes(namespace string) bool {
+	if namespace == "" {
+		return true
+	}
+	if wanted := s.rule.Spec.NamespaceSelector; wanted != nil && len(wanted.MatchNames) > 0 && !slices.Contains(wanted.MatchNames, namespace) {
+		return false
+	}
+	if s.namespaces != nil && !s.namespaces.Has(namespace) {
+		return false
+	}
+	return s.rule.Labels[spokev1.DeliveredLabel] == "" ||
+		s.cluster.Settings.Accept.Check(kinds.Key{Kind: spokev1.RecommendationRuleKind, Namespace: namespace}) == nil
+}
+
+// each calls f for the objects of one of the rule's selectors.
+func (s *selection) each(ctx context.Context, index int, f func(*unstructured.Unstructured) error) error {
+	wanted := s.rule.Spec.ResourceSelectors[index]
+	failed := func(reason string, err error) error {
+		return fault{reason, fmt.Errorf("spec.resourceSelectors[%d], %s of %s: %w", index, wanted.Kind, wanted.APIVersion, err)}
+	}
+	var opts []client.ListOption
+	if wanted.LabelSelector != nil {
+		selector, err := metav1.LabelSelectorAsSelector(wanted.LabelSelector)
+		if err != nil {
+			return failed(reasonInvalidSelector, err)
+		}
+		opts = append(opts, client.MatchingLabelsSelector{Selector: selector})
+	}
+	if wanted.Name != "" {
+		opts = append(opts, client.MatchingFields{metav1.ObjectNameField: wanted.Name})
+	}
+	err := advice.Each(ctx, s.cluster.GetAPIReader(), advice.ListOf(wanted), func(obj *unstructured.Unstructured) error {
+		if !s.includes(obj.GetNamespace()) || obj.GetDeletionTimestamp() != nil || s.seen.Has(string(obj.GetUID())) {
+			return nil
+		}
+		s.seen.Insert(string(obj.GetUID()))
+		return f(obj)
+	}, opts...)
+	switch {
+	case err == nil:
+		return nil
+	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
+		return failed(reasonInvalidSelector, errors.New("this cluster has no such kind"))
+	case errors.Is(err, advice.ErrNotWorkload):
+		return failed(reasonInvalidSelector, err)
+	case apierrors.IsForbidden(err):
+		return failed(reasonListFailed, fmt.Errorf("add it to recommendations.customWorkloads in the spoke chart's values: %w", err))
+	}
+	return failed(reasonListFailed, err)
+}
+
+// newTarget returns nil if none of these recommenders is the rule's, or if an
+// earlier attempt has finished the target.
+func (s *selection) newTarget(obj *unstructured.Unstructured, fitting ...spokev1.RecommenderName) *target {
+	t := &target{ref: advice.RefOf(obj.GetAPIVersion(), obj.GetKind(), obj), labels: advice.OwnLabels(obj.GetLabels())}
+	for _, name := range fitting {
+		if _, wanted := s.configs[name]; wanted {
+			t.recommenders = append(t.recommenders, name)
+		}
+	}
+	if len(t.recommenders) == 0 || s.isDone(t) {
+		return nil
+	}
+	return t
+}
+
+// noteAdoption keeps what an object records of a recommender's earlier advice.
+func (t *target) noteAdoption(obj metav1.Object, name spokev1.RecommenderName) {
+	if record := advice.RecordOf(obj, name); record != nil {
+		if t.adoptions == nil {
+			t.adoptions = map[spokev1.RecommenderName]*spokev1.AdoptionStatus{}
+		}
+		t.adoptions[name] = &spokev1.AdoptionStatus{Phase: record.Phase, Message: shorten(record.Message)}
+	}
+}
+
+func listAll[T client.Object](ctx context.Context, r *run, what string, empty client.ObjectList, f func(T), opts ...client.ListOption) error {
+	err := advice.Each(ctx, r.cluster.GetAPIReader(), empty, func(item T) error {
+		f(item)
+		return nil
+	}, opts...)
+	if err != nil {
+		return fault{reasonListFailed, fmt.Errorf("listing the %s: %w", what, err)}
+	}
+	return nil
+}

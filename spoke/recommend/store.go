@@ -1,0 +1,211 @@
+package recommend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/savings"
+	"github.com/hubward/hubward/spoke/provider"
+)
+
+const deletesAtOnce = 10
+
+var errNotOurs = errors.New("a Recommendation of its name exists, and is not this rule's; delete it")
+
+// store writes one run's Recommendations. After the last claim it may be used
+// concurrently.
+type store struct {
+	cluster *provider.Cluster
+	rule    *spokev1.RecommendationRule
+
+	// found are those that were there when the attempt began.
+	found map[client.ObjectKey]*stored
+}
+
+// stored is what a run keeps of a Recommendation.
+type stored struct {
+	version string
+	failed  bool
+
+	// entry is nil unless this very run gave the advice.
+	entry *savings.Entry
+
+	// claimed is true if its target is still selected.
+	claimed bool
+}
+
+func openStore(ctx context.Context, cl *provider.Cluster, rule *spokev1.RecommendationRule) (*store, error) {
+	s := &store{cluster: cl, rule: rule, found: map[client.ObjectKey]*stored{}}
+	err := eachOfRule(ctx, cl, rule.Name, func(rec *spokev1.Recommendation) {
+		found := &stored{version: rec.ResourceVersion, failed: rec.Status.Error != ""}
+		if !found.failed && rec.Status.RunNumber == rule.Status.RunNumber && metav1.IsControlledBy(rec, rule) {
+			found.entry = new(savings.EntryOf(rec))
+		}
+		s.found[client.ObjectKeyFromObject(rec)] = found
+	})
+	return s, err
+}
+
+func eachOfRule(ctx context.Context, cl *provider.Cluster, rule string, f func(*spokev1.Recommendation)) error {
+	err := advice.Each(ctx, cl.GetAPIReader(), &spokev1.RecommendationList{}, func(rec *spokev1.Recommendation) error {
+		if rec.Spec.Rule == rule {
+			f(rec)
+		}
+		return nil
+	}, client.MatchingLabels{spokev1.RuleLabel: advice.LabelValue(rule)})
+	if err != nil {
+		return fault{reasonListFailed, fmt.Errorf("listing the rule's Recommendations: %w", err)}
+	}
+	return nil
+}
+
+func (s *store) spec(t *target, name spokev1.RecommenderName) spokev1.RecommendationSpec {
+	return spokev1.RecommendationSpec{Rule: s.rule.Name, Recommender: name, TargetRef: t.ref}
+}
+
+func (s *store) key(t *target, name spokev1.RecommenderName) client.ObjectKey {
+	return client.ObjectKey{Namespace: cmp.Or(t.ref.Namespace, s.cluster.Namespace), Name: advice.Name(s.spec(t, name))}
+}
+
+// claim keeps a target's Recommendations from being orphans. If this run has
+// written them all, it returns their entries.
+func (s *store) claim(t *target) (entries []savings.Entry, done bool) {
+	for _, name := range t.recommenders {
+		if found := s.found[s.key(t, name)]; found != nil {
+			if found.claimed = true; found.entry != nil {
+				entries = append(entries, *found.entry)
+			}
+		}
+	}
+	return entries, len(entries) == len(t.recommenders)
+}
+
+func (s *store) hasAny(targets []*target) bool {
+	return slices.ContainsFunc(targets, func(t *target) bool { return s.found[s.key(t, t.recommenders[0])] != nil })
+}
+
+// put writes advice, with one request unless someone else has been writing.
+func (s *store) put(ctx context.Context, t *target, name spokev1.RecommenderName, advised spokev1.Advice) error {
+	rec := s.build(t, name)
+	rec.Labels[spokev1.ActionLabel] = string(advised.Action)
+	rec.Status = spokev1.RecommendationStatus{Advice: advised, RunNumber: s.rule.Status.RunNumber, Time: metav1.Now(), Adoption: t.adoptions[name]}
+	if s.rule.Spec.Adoption == spokev1.AdoptionAuto && advised.Action == spokev1.ActionPatch && slices.Contains(advice.Adoptable, name) {
+		rec.Labels[advice.PhaseLabel] = string(spokev1.AdoptionPending)
+		rec.Status.Adoption = cmp.Or(rec.Status.Adoption, &spokev1.AdoptionStatus{Phase: spokev1.AdoptionPending})
+	}
+	if found := s.found[client.ObjectKeyFromObject(rec)]; found != nil {
+		rec.ResourceVersion = found.version
+	}
+	err := s.write(ctx, rec)
+	if !informer.Outdated(err) {
+		return err
+	}
+	return s.amend(ctx, t, name, func(existing *spokev1.Recommendation) {
+		// An adoption that went on since the target was read is the later news.
+		adoption := existing.Status.Adoption
+		existing.Labels, existing.OwnerReferences, existing.Spec, existing.Status = rec.Labels, rec.OwnerReferences, rec.Spec, rec.Status
+		if adoption != nil && adoption.Phase != spokev1.AdoptionPending {
+			existing.Status.Adoption = adoption
+		}
+	})
+}
+
+// putError keeps the advice. It writes once, however often the run is retried.
+func (s *store) putError(ctx context.Context, t *target, name spokev1.RecommenderName, cause error) error {
+	if found := s.found[s.key(t, name)]; found != nil && found.failed {
+		return nil
+	}
+	return s.amend(ctx, t, name, func(rec *spokev1.Recommendation) { rec.Status.Error = shorten(cause.Error()) })
+}
+
+// amend changes the newest version of a Recommendation, or a new one.
+func (s *store) amend(ctx context.Context, t *target, name spokev1.RecommenderName, change func(*spokev1.Recommendation)) error {
+	return retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
+		rec := &spokev1.Recommendation{}
+		switch err := s.cluster.GetAPIReader().Get(ctx, s.key(t, name), rec); {
+		case apierrors.IsNotFound(err):
+			rec = s.build(t, name)
+		case err != nil:
+			return err
+		case rec.Spec.Rule != s.rule.Name:
+			return errNotOurs
+		}
+		change(rec)
+		return s.write(ctx, rec)
+	})
+}
+
+func (s *store) build(t *target, name spokev1.RecommenderName) *spokev1.Recommendation {
+	key := s.key(t, name)
+	return &spokev1.Recommendation{Spec: s.spec(t, name), ObjectMeta: metav1.ObjectMeta{
+		Namespace: key.Namespace, Name: key.Name,
+		Labels: labels.Merge(t.labels, labels.Set{
+			spokev1.RuleLabel: advice.LabelValue(s.rule.Name), spokev1.RecommenderLabel: string(name),
+			spokev1.TargetKindLabel: t.ref.Kind, spokev1.TargetNameLabel: advice.LabelValue(t.ref.Name),
+		}),
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: spokev1.GroupVersion.String(), Kind: spokev1.RecommendationRuleKind, Name: s.rule.Name, UID: s.rule.UID, Controller: new(true),
+		}},
+	}}
+}
+
+// write has nothing to do in a namespace that is going.
+func (s *store) write(ctx context.Context, rec *spokev1.Recommendation) error {
+	if rec.ResourceVersion != "" {
+		return s.cluster.GetClient().Update(ctx, rec)
+	}
+	if err := s.cluster.GetClient().Create(ctx, rec); !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return err
+	}
+	return nil
+}
+
+func (s *store) removeOrphans(ctx context.Context) error {
+	var orphans []client.ObjectKey
+	for key, found := range s.found {
+		if !found.claimed {
+			orphans = append(orphans, key)
+		}
+	}
+	return remove(ctx, s.cluster, orphans)
+}
+
+// removeAll clears up after a deleted rule, but for what was orphaned on purpose.
+func removeAll(ctx context.Context, cl *provider.Cluster, rule string) error {
+	var keys []client.ObjectKey
+	err := eachOfRule(ctx, cl, rule, func(rec *spokev1.Recommendation) {
+		if metav1.GetControllerOf(rec) != nil {
+			keys = append(keys, client.ObjectKeyFromObject(rec))
+		}
+	})
+	return errors.Join(err, remove(ctx, cl, keys))
+}
+
+func remove(ctx context.Context, cl *provider.Cluster, keys []client.ObjectKey) error {
+	var group errgroup.Group
+	group.SetLimit(deletesAtOnce)
+	for _, key := range keys {
+		group.Go(func() error {
+			err := cl.GetClient().Delete(ctx, &spokev1.Recommendation{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
+			if client.IgnoreNotFound(err) != nil {
+				return fault{reasonWriteFailed, fmt.Errorf("deleting the Recommendation %s: %w", key, err)}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
