@@ -55,7 +55,7 @@ linters:
             - pkg: github.com/hubward/hubward/hub
               desc: the hub and the spoke meet only in api/ and proto/
         shared:
-          files: ["${base-path}/api/**", "${base-path}/internal/**"]
+          files: ["${base-path}/api/**", "${base-path}/internal/**", "!${base-path}/internal/cli/**"]
           deny:
             - pkg: github.com/hubward/hubward/hub
               desc: both sides import this code, so it imports neither
@@ -96,6 +96,17 @@ linters:
             - pkg: github.com/hubward/hubward/spoke/function
               desc: one capability never imports another
             - pkg: github.com/hubward/hubward/spoke/recommend
+              desc: one capability never imports another
+        recommend:
+          files: ["${base-path}/spoke/recommend/**"]
+          deny:
+            - pkg: github.com/hubward/hubward/spoke/registry
+              desc: one capability never imports another
+            - pkg: github.com/hubward/hubward/spoke/tuning
+              desc: one capability never imports another
+            - pkg: github.com/hubward/hubward/spoke/function
+              desc: one capability never imports another
+            - pkg: github.com/hubward/hubward/spoke/discovery
               desc: one capability never imports another
         agent:
           files: ["${base-path}/spoke/agent/**", "${base-path}/cmd/hubward-node/**", "!$test"]

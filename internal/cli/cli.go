@@ -31,7 +31,7 @@ func New() *cobra.Command {
 
 	token := &cobra.Command{Use: "token", Short: "Let clusters join"}
 	token.AddCommand(newTokenCreate(kube))
-	root.AddCommand(token, newStatus(kube))
+	root.AddCommand(token, newStatus(kube), newRecommendations(kube))
 	return root
 }
 

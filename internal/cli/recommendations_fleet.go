@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/savings"
+	"github.com/hubward/hubward/internal/wire"
+)
+
+// policySavings are one policy's. Two policies may select the same workloads,
+// so theirs are not added up.
+type policySavings struct {
+	Policy   string           `json:"policy"`
+	Clusters []clusterSavings `json:"clusters"`
+	Total    sums             `json:"total"`
+	Largest  []largeSaving    `json:"largest"`
+}
+
+type clusterSavings struct {
+	Cluster string `json:"cluster"`
+	sums
+
+	// Note says why the figures are missing or old.
+	Note string `json:"note,omitempty"`
+}
+
+type largeSaving struct {
+	Cluster     string  `json:"cluster"`
+	Kind        string  `json:"kind"`
+	Namespace   string  `json:"namespace,omitempty"`
+	Name        string  `json:"name"`
+	Recommender string  `json:"recommender"`
+	Saving      figures `json:"saving"`
+}
+
+func printFleetSavings(ctx context.Context, hub client.Client, only string, format savingsFormat, out io.Writer) error {
+	all, err := readFleetSavings(ctx, hub, only, format)
+	if err != nil {
+		return err
+	}
+	if format.output == "json" {
+		return writeJSON(out, map[string][]policySavings{"policies": all})
+	}
+	clusterRow := func(policy string, c clusterSavings) []cell {
+		return slices.Concat([]cell{word("policy", policy), word("cluster", c.Cluster)}, format.sumCells(c.sums), []cell{word("note", c.Note)})
+	}
+	largeRow := func(policy string, l largeSaving) []cell {
+		target := advice.Describe(spokev1.TargetReference{Kind: l.Kind, Namespace: l.Namespace, Name: l.Name})
+		return append([]cell{word("largest_savings", target), word("cluster", l.Cluster), word("policy", policy), word("recommender", l.Recommender)}, format.figureCells(l.Saving)...)
+	}
+	clusters, largest := newSheet(clusterRow("", clusterSavings{})), newSheet(largeRow("", largeSaving{}))
+	for _, p := range all {
+		for _, c := range p.Clusters {
+			clusters.add(clusterRow(p.Policy, c))
+		}
+		if format.output == "table" {
+			clusters.add(clusterRow(p.Policy, clusterSavings{Cluster: "(total)", sums: p.Total}))
+		}
+		for _, l := range p.Largest {
+			largest.add(largeRow(p.Policy, l))
+		}
+	}
+	if format.output == "csv" {
+		return clusters.writeCSV(out)
+	}
+	return writeSections(out, clusters.table("There is no RecommendationPolicy yet."), largest.table(""))
+}
+
+func readFleetSavings(ctx context.Context, hub client.Client, only string, format savingsFormat) ([]policySavings, error) {
+	f, err := readFleet(ctx, hub)
+	if err != nil {
+		return nil, err
+	}
+	all := []policySavings{}
+	for _, p := range f.policies {
+		if policy, ok := p.Policy.(*hubv1.RecommendationPolicy); ok && (only == "" || only == policy.Name) {
+			one, err := f.savings(policy, format)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, one)
+		}
+	}
+	if only != "" && len(all) == 0 {
+		return nil, fmt.Errorf("there is no RecommendationPolicy %q; see: kubectl get recommendationpolicies", only)
+	}
+	return all, nil
+}
+
+func (f fleet) savings(policy *hubv1.RecommendationPolicy, format savingsFormat) (policySavings, error) {
+	p := policySavings{Policy: policy.Name, Clusters: []clusterSavings{}, Largest: []largeSaving{}}
+	selector, err := metav1.LabelSelectorAsSelector(policy.Spec.Placement.ClusterSelector)
+	if err != nil {
+		return p, fmt.Errorf("the clusterSelector of the policy %s: %w", policy.Name, err)
+	}
+	var total spokev1.Totals
+	for _, spoke := range f.spokes {
+		if !selector.Matches(labels.Set(spoke.Labels)) && !slices.Contains(policy.Spec.Placement.ClusterNames, spoke.Name) {
+			continue
+		}
+		entries, err := report.Entries(new(f.reports[spoke.Name]))
+		if err != nil {
+			return p, fmt.Errorf("reading the SpokeReport %s: %w", spoke.Name, err)
+		}
+		entry := entries[kinds.Key{Kind: spokev1.RecommendationRuleKind, Name: policy.Name}.ID()]
+		reported, totals := wire.SavingsOf(entry.GetSavings()), spokev1.Totals{}
+		if reported != nil {
+			totals = reported.Totals
+		}
+		total = savings.Plus(total, totals)
+		p.Clusters = append(p.Clusters, clusterSavings{spoke.Name, format.sums(totals), savingsNote(spoke, entry.Causes, reported)})
+	}
+	p.Total = format.sums(total)
+	if s := policy.Status.Savings; s != nil {
+		for _, l := range s.Largest {
+			p.Largest = append(p.Largest, largeSaving{l.Cluster, l.Kind, l.Namespace, l.Name, l.Recommender, format.figures(savings.Of(l.Free))})
+		}
+	}
+	return p, nil
+}
+
+func savingsNote(spoke hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savings) string {
+	switch {
+	case len(causes) > 0:
+		return causes[0].Message
+	case condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation).Status == metav1.ConditionFalse:
+		return "disconnected"
+	case reported == nil:
+		return "no run is complete yet"
+	case !savings.HasData(reported):
+		return "too little history"
+	}
+	return ""
+}
