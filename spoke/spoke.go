@@ -21,6 +21,7 @@ import (
 	"github.com/hubward/hubward/spoke/function"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
+	"github.com/hubward/hubward/spoke/recommend"
 	"github.com/hubward/hubward/spoke/registry"
 	"github.com/hubward/hubward/spoke/tuning"
 )
@@ -31,6 +32,7 @@ func Run(ctx context.Context, proc process.Options) error {
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, spokev1.AddToScheme)
 	types.Register(authenticationv1.AddToScheme, networkingv1.AddToScheme)
 	types.Register(function.AddToScheme)
+	types.Register(recommend.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}
@@ -52,6 +54,7 @@ func Run(ctx context.Context, proc process.Options) error {
 		mgr.Add(uplink{process: rand.Text()}),
 		nodes.Setup(mgr, proc.Namespace, registry.Capability{}, tuning.Capability{}),
 		function.Setup(mgr),
+		recommend.Setup(mgr),
 	); err != nil {
 		return err
 	}
