@@ -89,6 +89,17 @@ bench-market: build ## Measure a query over 10,000 offers, and finding and buyin
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Market -benchtime 20x
 
+.PHONY: bench-recommendations
+bench-recommendations: build ## Measure a run of recommendations over 500 to 5,000 workloads
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Recommendations -benchtime 1x -timeout 30m
+
+.PHONY: backtest
+backtest: build ## Score the Resource recommender on TRACE=file.csv.gz, through real Prometheus
+	@[ -f "$${TRACE:-}" ] || { echo 'Name a trace that exists: make backtest TRACE=file.csv.gz' >&2; exit 1; }
+	@$(FIND_CONTROL_PLANE); [[ $$TRACE = /* ]] || TRACE=$$PWD/$$TRACE; \
+	HUBWARD_BIN=$(CURDIR)/bin go run -C e2e ./cmd/backtest "$$TRACE"
+
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(BUF) $(HELM) ## Lint the Go code, the wire contract and the charts
 	go vet -tags real ./...
