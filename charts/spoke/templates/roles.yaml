@@ -85,7 +85,6 @@ rules:
   resources:
   - persistentvolumes
   - replicationcontrollers
-  - services
   verbs:
   - list
 - apiGroups:
@@ -109,6 +108,14 @@ rules:
   - patch
   - update
   - watch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  - deployments
+  - replicasets
+  verbs:
+  - list
 - apiGroups:
   - apps
   resources:
@@ -152,6 +159,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - list
 - apiGroups:
   - events.k8s.io
   resources:
@@ -278,6 +291,23 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - recommendationrules/status
+  verbs:
+  - patch
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - recommendations
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - update
 - apiGroups:
   - spoke.hubward.dev
   resources:
