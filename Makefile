@@ -13,6 +13,9 @@ LDFLAGS := -X github.com/hubward/hubward/internal/version.Version=$(VERSION)
 IMAGE_PREFIX ?=
 IMAGE_TAG ?= $(shell sed -n 's/^appVersion: *//p' charts/hub/Chart.yaml)
 
+# The specs of e2e/fleet mostly wait, so they are shared out among this many labs.
+FLEETS ?= 3
+
 TOOLS := $(CURDIR)/.tools
 
 # tool NAME,PACKAGE,VERSION sets $(NAME) to a program's path, and says how to
@@ -69,8 +72,9 @@ test-unit: ## Test the product's packages, with the race detector
 .PHONY: test-e2e
 test-e2e: build ## Test the charts and binaries on real API servers
 	$(FIND_CONTROL_PLANE); cd e2e; \
-	packages=$$(go list ./... | grep -Ev '/e2e/real(/|$$)'); \
-	HUBWARD_BIN=$(CURDIR)/bin go test -p 1 -count 1 -timeout 20m $$packages
+	export HUBWARD_BIN=$(CURDIR)/bin; \
+	go test -p 1 -count 1 -timeout 20m $$(go list ./... | grep -Ev '/e2e/(fleet|real)(/|$$)'); \
+	go tool ginkgo --procs $(FLEETS) --timeout 25m ./fleet
 
 .PHONY: test-real
 test-real: build ## Test against real container runtimes, registries, TuneD and Pulsar (needs root)

@@ -194,3 +194,5 @@ require (
 )
 
 replace github.com/hubward/hubward => ../
+
+tool github.com/onsi/ginkgo/v2/ginkgo

@@ -5,6 +5,8 @@ package fleet_test
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -43,7 +45,11 @@ var (
 var _ = BeforeSuite(func(ctx SpecContext) {
 	var err error
 	// Set HUBWARD_LAB_DIR to keep the logs.
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
+	dir := os.Getenv("HUBWARD_LAB_DIR")
+	if dir != "" {
+		dir = filepath.Join(dir, strconv.Itoa(GinkgoParallelProcess()))
+	}
+	theLab, err = lab.New(ctx, lab.Options{Dir: dir})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(theLab.Close)
 	clusters, err := theLab.StartClusters(ctx, "hub", "eu", "us", "solo", "hosted")
