@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlcluster "sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -25,10 +24,6 @@ import (
 )
 
 const (
-	// expiryGrace leaves it to the two parties to say that a contract has expired.
-	// After a restore, only they know of an extension.
-	expiryGrace = 2 * time.Minute
-
 	// finalizerBound is how long a Contract waits for a Tombstone that cannot be
 	// written.
 	finalizerBound = time.Minute
@@ -79,15 +74,16 @@ func (k *keeper) Reconcile(ctx context.Context, contract *hubv1.Contract) (recon
 }
 
 func (k *keeper) endIfDue(ctx context.Context, contract *hubv1.Contract) (time.Duration, error) {
-	now, expiry := time.Now(), expiryOf(contract)
-	grant := market.Expiry(expiry)
-	wait := latest(expiry.Time, contract.CreationTimestamp.Time, k.started).Add(expiryGrace).Sub(now)
-	for _, party := range []string{contract.Spec.Buyer, contract.Spec.Provider} {
-		if spoke := (&hubv1.Spoke{}); k.hub.GetClient().Get(ctx, client.ObjectKey{Name: party}, spoke) == nil && spoke.Spec.Revoked {
-			wait, grant = 0, market.Ending(market.ReasonEndedByHub, fmt.Sprintf("the hub's administrator revoked %s", party))
+	var parties []*hubv1.Spoke
+	for _, name := range []string{contract.Spec.Buyer, contract.Spec.Provider} {
+		if spoke := (&hubv1.Spoke{}); k.hub.GetClient().Get(ctx, client.ObjectKey{Name: name}, spoke) == nil {
+			parties = append(parties, spoke)
 		}
 	}
-	if wait > 0 {
+	now, grant := time.Now(), market.Expiry(expiryOf(contract))
+	if at := slices.IndexFunc(parties, func(s *hubv1.Spoke) bool { return s.Spec.Revoked }); at >= 0 {
+		grant = market.Ending(market.ReasonEndedByHub, fmt.Sprintf("the hub's administrator revoked %s", parties[at].Name))
+	} else if wait := untilExpired(contract, parties, k.started, now); wait > 0 {
 		return wait, nil
 	}
 	record(contract, grant, now)
@@ -121,16 +117,6 @@ func forgettableAt(contract *hubv1.Contract) time.Time {
 	}
 	return at.Add(market.Retention)
 }
-
-// expiryOf is what the provider has granted, or else what the buyer asks for.
-func expiryOf(contract *hubv1.Contract) metav1.Time {
-	if contract.Status.ExpiresAt != nil {
-		return *contract.Status.ExpiresAt
-	}
-	return contract.Spec.ExpiresAt
-}
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 func (k *keeper) contractsOf(ctx context.Context, spoke client.Object) (requests []reconcile.Request) {
 	var contracts hubv1.ContractList
