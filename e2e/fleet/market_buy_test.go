@@ -111,6 +111,35 @@ var _ = Describe("Market: buying", func() {
 		Expect(liveAllocations(us)(ctx)).To(ConsistOf(get(ctx, eu, s).Status.Contract))
 	})
 
+	It("a Solver takes a fraction of a gibibyte", func(ctx SpecContext) {
+		offer(ctx, us, flavor("fractions"))
+		s := solver("fraction", "")
+		DeferCleanup(func(ctx context.Context) {
+			remove(ctx, eu, s)
+			Eventually(ctx, fetch(eu, reservationOf(s))).Should(BeNil())
+		})
+		Expect(eu.Apply(ctx, `
+apiVersion: spoke.hubward.dev/v1alpha1
+kind: Solver
+metadata: {name: fraction, namespace: default}
+spec: {selector: {piece: {memory: 0.1Gi}}, request: {cpu: "1", memory: 1.2Gi}, purchase: true}
+`)).To(Succeed())
+		Eventually(ctx, fetch(eu, s)).Should(And(beReady(), have("Status.Resources", include("memory=1536Mi"))))
+	})
+
+	DescribeTable("a Solver says so when its own cluster refuses it", func(ctx SpecContext, resource, reason string) {
+		offer(ctx, us, flavor("rationed"))
+		quota := &corev1.ResourceQuota{ObjectMeta: in("default", "rationed"), Spec: corev1.ResourceQuotaSpec{Hard: amounts(resource + "=0")}}
+		Eventually(ctx, fetch(eu, create(ctx, eu, quota))).Should(have("Status.Used", HaveLen(1)))
+		s := solver("rationed", "cpu=1 memory=1Gi")
+		DeferCleanup(func(ctx context.Context) { Eventually(ctx, fetch(eu, reservationOf(s))).Should(BeNil()) })
+		Eventually(ctx, fetch(eu, create(ctx, eu, s))).Should(beUnready(reason, "exceeded quota"))
+	},
+		Entry("a candidate", "count/peeringcandidates.spoke.hubward.dev", "WriteRefused"),
+		Entry("a Reservation", "count/reservations.spoke.hubward.dev", "WriteRefused"),
+		Entry("a Secret", "secrets", "KubeconfigUnusable"),
+	)
+
 	It("a Solver leaves alone what it did not make", func(ctx SpecContext) {
 		offer(ctx, us, flavor("polite"))
 		theirs := create(ctx, eu, &corev1.Secret{ObjectMeta: in("default", "polite-kubeconfig"), StringData: map[string]string{"kubeconfig": "theirs"}})

@@ -2,12 +2,14 @@ package fleet_test
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -128,6 +130,32 @@ var _ = Describe("Market: a contract", func() {
 		Eventually(ctx, fetch(eu, &corev1.ConfigMap{ObjectMeta: in(lab.SpokeNamespace, "ended-"+bought.Contract)})).Should(BeNil())
 		Expect(us.Spoke().Start(ctx)).To(Succeed())
 		expectVacated(ctx)
+	})
+
+	It("runs on when a restored hub has an expiry that has passed, and its provider is the last to return", func(ctx SpecContext) {
+		namespace := get(ctx, us, namespaceOf(bought))
+		stop(us.Spoke())
+		past := metav1.NewTime(time.Now().Add(-time.Hour)).Rfc3339Copy()
+		// As a backup from before an extension would have it.
+		patch := fmt.Appendf(nil, `{"status":{"expiresAt":%q}}`, past.UTC().Format(time.RFC3339))
+		Expect(hub.Client.Status().Patch(ctx, contractOf(bought), client.RawPatch(types.MergePatchType, patch))).To(Succeed())
+		Eventually(ctx, fetch(eu, s)).Should(And(have("Status.ExpiresAt.Time", BeTemporally("==", past.Time)), beUnready("Pending", "waiting for us")))
+
+		Expect(us.Spoke().Start(ctx)).To(Succeed())
+		Eventually(ctx, fetch(eu, s)).Should(And(beReady(), have("Status.ExpiresAt", bought.ExpiresAt)))
+		Expect(get(ctx, us, namespace)).To(have("ResourceVersion", namespace.ResourceVersion))
+	})
+
+	It("is not ended by its buyer's clock alone", func(ctx SpecContext) {
+		stop(us.Spoke())
+		By("moving the purchase two days back on the hub, which is how a clock that is ahead sees it")
+		patch := fmt.Appendf(nil, `{"spec":{"purchasedAt":%q,"expiresAt":%[2]q},"status":{"expiresAt":%[2]q}}`,
+			bought.ExpiresAt.Add(-72*time.Hour).UTC().Format(time.RFC3339), bought.ExpiresAt.Add(-48*time.Hour).UTC().Format(time.RFC3339))
+		Expect(hub.Client.Patch(ctx, contractOf(bought), client.RawPatch(types.MergePatchType, patch))).To(Succeed())
+		Expect(hub.Client.Status().Patch(ctx, contractOf(bought), client.RawPatch(types.MergePatchType, patch))).To(Succeed())
+		Eventually(ctx, fetch(eu, s)).Should(And(inPhase(spokev1.RunSolved), beUnready("Overdue", "clocks differ")))
+		Expect(get(ctx, hub, contractOf(bought))).To(inPhase(spokev1.ContractActive))
+		Expect(us.Spoke().Start(ctx)).To(Succeed())
 	})
 
 	It("runs on when the hub loses it, and is written again", func(ctx SpecContext) {

@@ -1,6 +1,9 @@
 package buyer
 
 import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -14,6 +17,16 @@ const (
 	discoveryKind   = "Discovery"
 	reservationKind = "Reservation"
 )
+
+// refusedInterval is how soon a write that the cluster refused is tried again.
+const refusedInterval = 5 * time.Second
+
+// reasonWriteRefused is for an object that cannot make one of its own.
+const reasonWriteRefused = "WriteRefused"
+
+// isRefusedWrite reports whether a quota or a policy stands in the way, which a
+// person must hear of.
+func isRefusedWrite(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) }
 
 // makerOf returns the name of obj's controller, if that is of this kind of ours.
 func makerOf(obj client.Object, kind string) string {

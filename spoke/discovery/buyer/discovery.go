@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -53,7 +55,10 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 		// What was found before stays, through any outage.
 		return wake.Sooner(line.Retry(err), await(d, spokev1.RunTimeout, reasonHubUnreachable, line.Explain(err), now)), nil
 	}
-	if d.Status.Candidates, err = b.writeCandidates(ctx, d, found.GetOffers()); err != nil {
+	if d.Status.Candidates, err = b.writeCandidates(ctx, d, found.GetOffers()); isRefusedWrite(err) {
+		d.Status.Candidates = before.Candidates
+		return showRefusedWrite(d, err, now), nil
+	} else if err != nil {
 		d.Status = *before
 		return 0, err
 	}
@@ -63,15 +68,32 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 		kstatus.Ready(d, "Solved", explainMatch(found))
 		return 0, nil
 	}
-	switch run.Phase {
+	return fallShort(d, "NoMatch", explainMiss(found), now), nil
+}
+
+// fallShort says why a Discovery has nothing to show though the hub has answered. One
+// that was Solved runs again. It returns the time until the timeout.
+func fallShort(d *spokev1.Discovery, reason, message string, now time.Time) time.Duration {
+	switch run := &d.Status.Run; run.Phase {
 	case spokev1.RunSolved:
 		begin(run, now)
 	case spokev1.RunFailed, spokev1.RunTimeout:
 		finish(run, spokev1.RunFailed, now)
-		kstatus.Stalled(d, "NoMatch", explainMiss(found))
+		kstatus.Stalled(d, reason, message)
 	default:
 	}
-	return await(d, spokev1.RunFailed, "NoMatch", explainMiss(found), now), nil
+	return await(d, spokev1.RunFailed, reason, message, now)
+}
+
+// showRefusedWrite says why a Discovery lacks its candidates, and returns when to
+// try again.
+func showRefusedWrite(d *spokev1.Discovery, err error, now time.Time) time.Duration {
+	// Which candidate is refused first is chance, and must not rewrite the status.
+	message := text.Line(err.Error(), maxExplanationBytes)
+	if conditions.GetReason(d, fluxmeta.ReadyCondition) == reasonWriteRefused {
+		message = conditions.GetMessage(d, fluxmeta.ReadyCondition)
+	}
+	return wake.Sooner(refusedInterval, fallShort(d, reasonWriteRefused, message, now))
 }
 
 // await says what a running Discovery waits for, and ends it in phase at its

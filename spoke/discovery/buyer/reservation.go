@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -36,9 +37,6 @@ const (
 	// pendingInterval is how often the hub is asked about a silent provider.
 	pendingInterval = 3 * time.Second
 
-	// expiryGrace leaves it to the provider to say that a contract has expired.
-	expiryGrace = 5 * time.Second
-
 	// finalizerBound is how long a deleted Reservation tries to leave word.
 	finalizerBound = time.Minute
 )
@@ -58,35 +56,11 @@ func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Durat
 		return 0, b.deleteKubeconfig(ctx, r)
 	}
 
-	again, err := b.negotiate(ctx, r, now)
+	again, heard, err := b.negotiate(ctx, r, now)
 	if !r.Status.Phase.IsLive() || r.Status.ExpiresAt == nil {
 		return again, err
 	}
-	if wait := lastHope(r).Add(expiryGrace).Sub(now); wait > 0 {
-		start := cmp.Or(r.Status.PurchasedAt, r.Status.RequestedAt, &r.CreationTimestamp)
-		if next := market.Announce(r, b.cluster.GetEventRecorder(names.Spoke), *start, *r.Status.ExpiresAt, now); next > 0 {
-			wait = next
-		}
-		return wake.Sooner(again, wait), err
-	}
-	if err := b.bidFarewell(ctx, r.Status.Contract); err != nil {
-		return 0, err
-	}
-	b.conclude(r, market.Expiry(*r.Status.ExpiresAt))
-	return 0, nil
-}
-
-// lastHope is the expiry, or that of an extension which may have been granted
-// without the buyer hearing of it.
-func lastHope(r *spokev1.Reservation) time.Time {
-	expiry := r.Status.ExpiresAt.Time
-	if !r.Spec.Purchase || conditions.GetReason(r, "Ready") != reasonHubUnreachable {
-		return expiry
-	}
-	if asked := cmp.Or(r.Status.PurchasedAt, r.Status.ExpiresAt).Add(r.Spec.Duration.Duration); asked.After(expiry) {
-		return asked
-	}
-	return expiry
+	return wake.Sooner(again, b.watchExpiry(r, heard, now)), err
 }
 
 // draft fixes the contract's name and terms. They are stored before the hub hears
@@ -112,11 +86,12 @@ func (b *buyer) draft(ctx context.Context, r *spokev1.Reservation, now time.Time
 	return nil
 }
 
-// negotiate tells the hub what the Reservation asks for, and shows the answer.
-func (b *buyer) negotiate(ctx context.Context, r *spokev1.Reservation, now time.Time) (time.Duration, error) {
+// negotiate tells the hub what the Reservation asks for, and shows the answer if
+// one is heard.
+func (b *buyer) negotiate(ctx context.Context, r *spokev1.Reservation, now time.Time) (again time.Duration, heard bool, _ error) {
 	key, err := b.key.get(ctx)
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	lapsed := r.Status.Phase == spokev1.ContractPending && now.Sub(cmp.Or(r.Status.RequestedAt, &r.CreationTimestamp).Time) > askFor
 	if lapsed {
@@ -128,7 +103,8 @@ func (b *buyer) negotiate(ctx context.Context, r *spokev1.Reservation, now time.
 	}
 	switch code, live := status.Code(err), r.Status.Phase.IsLive(); {
 	case err == nil:
-		return b.show(ctx, r, reserved.GetContract(), key)
+		again, err = b.show(ctx, r, reserved.GetContract(), key, now)
+		return again, true, err
 	case lapsed && code == codes.NotFound:
 		b.conclude(r, market.Refusal("Lapsed", fmt.Sprintf("the hub could not be reached within %s; make another Reservation", askFor)))
 	case !live && code == codes.FailedPrecondition:
@@ -140,7 +116,7 @@ func (b *buyer) negotiate(ctx context.Context, r *spokev1.Reservation, now time.
 		r.Status.ObservedGeneration = r.Generation
 		kstatus.Reconciling(r, reasonHubUnreachable, line.Explain(err))
 	}
-	return line.Retry(err), nil
+	return line.Retry(err), false, nil
 }
 
 func reserveRequest(r *spokev1.Reservation, key []byte) *linkv1.ReserveRequest {
@@ -158,14 +134,14 @@ func reserveRequest(r *spokev1.Reservation, key []byte) *linkv1.ReserveRequest {
 
 // show puts a contract in the Reservation's status, and its credentials in the
 // Secret.
-func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *linkv1.Contract, key hpke.PrivateKey) (time.Duration, error) {
+func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *linkv1.Contract, key hpke.PrivateKey, now time.Time) (time.Duration, error) {
 	grant, status := contract.GetGrant(), &r.Status
 	phase := market.PhaseOf(grant)
 	switch {
 	case phase.IsFinal():
 		b.conclude(r, grant)
 		return 0, nil
-	case phase == spokev1.ContractPending && status.Phase.IsLive():
+	case phase == spokev1.ContractPending && status.Phase.IsLive(), phase == spokev1.ContractHeld && status.Phase == spokev1.ContractActive:
 		return 0, nil // A restored hub has yet to hear from the provider.
 	case phase == spokev1.ContractPending:
 		status.ObservedGeneration = r.Generation
@@ -173,10 +149,15 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 		return pendingInterval, nil
 	}
 
-	var blocked error
+	var (
+		blocked error
+		again   time.Duration
+	)
 	if phase == spokev1.ContractActive {
 		blocked = b.writeKubeconfig(ctx, r, grant.GetSealedCredentials(), key)
-		if _, unusable := errors.AsType[unusableKubeconfig](blocked); blocked != nil && !unusable {
+		if _, unusable := errors.AsType[unusableKubeconfig](blocked); isRefusedWrite(blocked) {
+			again = refusedInterval
+		} else if blocked != nil && !unusable {
 			return 0, blocked
 		}
 		status.Namespace = names.BoughtNamespace(status.Contract)
@@ -190,10 +171,13 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 		kstatus.Stalled(r, "KubeconfigUnusable", blocked.Error())
 	case settled && (!status.ExpiresAt.Equal(market.TimeOf(contract.GetExpiresAt())) || r.Spec.Purchase != (phase == spokev1.ContractActive)):
 		kstatus.Reconciling(r, "Pending", "waiting for "+status.Provider+" to accept the change")
+	case settled && status.ExpiresAt != nil && now.After(status.ExpiresAt.Add(expiryGrace)):
+		kstatus.Reconciling(r, "Overdue", fmt.Sprintf(
+			"the contract was to end at %s, and %s has not said that it did; it is offline, or the clocks differ", market.FormatTime(*status.ExpiresAt), status.Provider))
 	default:
 		market.Show(r, grant)
 	}
-	return 0, nil
+	return again, nil
 }
 
 func (b *buyer) conclude(r *spokev1.Reservation, why *linkv1.Grant) {
@@ -212,7 +196,8 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 		return nil
 	}
 	err := b.deleteKubeconfig(ctx, r)
-	if r.Status.Contract != "" && !r.Status.Phase.IsFinal() {
+	// One that expired by this cluster's clock alone may still run.
+	if r.Status.Contract != "" && (!r.Status.Phase.IsFinal() || conditions.GetReason(r, fluxmeta.ReadyCondition) == market.ReasonExpired) {
 		err = errors.Join(err, b.bidFarewell(ctx, r.Status.Contract))
 	}
 	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerBound {

@@ -17,6 +17,7 @@ import (
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -92,7 +93,6 @@ func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now t
 	d, err := b.ensureDiscovery(ctx, s, c.discovery)
 	switch {
 	case err != nil:
-		return 0, err
 	case d.Status.ObservedGeneration != d.Generation:
 		kstatus.Reconciling(s, "Searching", explainRefusals(s, "asking the hub"))
 	case d.Status.Phase != spokev1.RunSolved || len(d.Status.Candidates) == 0:
@@ -104,8 +104,13 @@ func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now t
 		return 0, nil
 	default:
 		status.Candidates = d.Status.Candidates
-		kstatus.Reconciling(s, "Reserving", "asking for "+d.Status.Candidates[0])
-		err = b.client.Create(ctx, reservationFor(s, d.Status.Candidates[0]))
+		if err = b.client.Create(ctx, reservationFor(s, d.Status.Candidates[0])); err == nil {
+			kstatus.Reconciling(s, "Reserving", "asking for "+d.Status.Candidates[0])
+		}
+	}
+	if isRefusedWrite(err) {
+		kstatus.Reconciling(s, reasonWriteRefused, text.Line(err.Error(), wire.MaxMessageBytes))
+		return wake.Sooner(wait, refusedInterval), nil
 	}
 	return wait, err
 }
@@ -117,7 +122,7 @@ func (b *buyer) giveUp(s *spokev1.Solver, now time.Time) {
 		phase, reason, message = spokev1.RunTimeout, reasonHubUnreachable, down.Error()
 	case len(s.Status.Refusals) > 0:
 		reason = "Refused"
-	case reason != "NoMatch" && reason != "InvalidSpec":
+	case reason != "NoMatch" && reason != "InvalidSpec" && reason != reasonWriteRefused:
 		phase, reason, message = spokev1.RunTimeout, "Timeout", fmt.Sprintf("gave up after %s: %s", s.Spec.Timeout.Duration, message)
 	}
 	finish(&s.Status.Run, phase, now)

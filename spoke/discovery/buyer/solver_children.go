@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,9 +85,14 @@ func needOf(s *spokev1.Solver) string {
 	return digest.Of(fmt.Sprint(selector, market.AmountsOf(s.Spec.Request))).String()
 }
 
+// whole rounds up to whole units. 1.2Gi would otherwise be written in thousandths of
+// a byte, which admission takes for a slip.
+func whole(list corev1.ResourceList) corev1.ResourceList { return market.List(market.AmountsOf(list)) }
+
 // ensureDiscovery makes or changes the Solver's Discovery, which may be nil.
 func (b *buyer) ensureDiscovery(ctx context.Context, s *spokev1.Solver, d *spokev1.Discovery) (*spokev1.Discovery, error) {
-	spec := spokev1.DiscoverySpec{Selector: s.Spec.Selector, Request: s.Spec.Request, Timeout: s.Spec.Timeout, MaxCandidates: candidatesToShow}
+	spec := spokev1.DiscoverySpec{Selector: s.Spec.Selector, Request: whole(s.Spec.Request), Timeout: s.Spec.Timeout, MaxCandidates: candidatesToShow}
+	spec.Selector.Piece = whole(spec.Selector.Piece)
 	if s.Spec.Purchase {
 		spec.MaxCandidates = candidatesToBuy
 	}
@@ -108,7 +114,7 @@ func reservationFor(s *spokev1.Solver, candidate string) *spokev1.Reservation {
 	r := &spokev1.Reservation{
 		ObjectMeta: childMeta(s, solverKind, childKey(client.ObjectKeyFromObject(s)).Name),
 		Spec: spokev1.ReservationSpec{
-			Candidate: candidate, Request: s.Spec.Request, Purchase: true, Duration: s.Spec.Duration,
+			Candidate: candidate, Request: whole(s.Spec.Request), Purchase: true, Duration: s.Spec.Duration,
 			FunctionNamespaces: s.Spec.FunctionNamespaces, KubeconfigSecret: names.Joined(s.Name, kubeconfigKey),
 		},
 	}

@@ -1,0 +1,51 @@
+package buyer
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wake"
+)
+
+const (
+	// expiryGrace leaves it to the provider to say that a contract has expired.
+	expiryGrace = 5 * time.Second
+
+	// overdueInterval is how often an overdue Reservation sees if the hub is still there.
+	overdueInterval = time.Minute
+)
+
+// watchExpiry announces a live Reservation's expiry, and returns when to look
+// again. It takes the contract for expired only if the hub cannot be heard, and
+// tells nobody: this cluster's clock, or what it knows, may be wrong.
+func (b *buyer) watchExpiry(r *spokev1.Reservation, heard bool, now time.Time) time.Duration {
+	wait := lastHope(r).Add(expiryGrace).Sub(now)
+	if wait <= 0 && !heard {
+		b.conclude(r, market.Expiry(*r.Status.ExpiresAt))
+		return 0
+	}
+	start := cmp.Or(r.Status.PurchasedAt, r.Status.RequestedAt, &r.CreationTimestamp)
+	next := market.Announce(r, b.cluster.GetEventRecorder(names.Spoke), *start, *r.Status.ExpiresAt, now)
+	if wait <= 0 {
+		return overdueInterval
+	}
+	return wake.Sooner(wait, max(0, next))
+}
+
+// lastHope is the expiry, or that of an extension which may have been granted
+// without the buyer hearing of it.
+func lastHope(r *spokev1.Reservation) time.Time {
+	expiry := r.Status.ExpiresAt.Time
+	if !r.Spec.Purchase || !conditions.IsReconciling(r) {
+		return expiry
+	}
+	if asked := cmp.Or(r.Status.PurchasedAt, r.Status.ExpiresAt).Add(r.Spec.Duration.Duration); asked.After(expiry) {
+		return asked
+	}
+	return expiry
+}
