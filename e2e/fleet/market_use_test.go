@@ -56,8 +56,14 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 
 		Expect(buyer.Create(ctx, pod(ctx, "greedy", "cpu=1"))).To(MatchError(ContainSubstring("exceeded quota")))
 		modest := pod(ctx, "modest", "")
+		modest.Spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelHostname, LabelSelector: selecting("app", "modest")},
+		}}
 		Expect(buyer.Create(ctx, modest)).To(Succeed())
 		Expect(modest.Spec.Containers[0].Resources).To(And(HaveField("Requests", include("cpu=100m memory=128Mi")), HaveField("Limits", include("cpu=2 memory=4Gi"))))
+
+		Expect(buyer.Delete(ctx, work, client.GracePeriodSeconds(31536000))).To(MatchError(ContainSubstring("within 600 seconds")))
+		Expect(buyer.Delete(ctx, work)).To(Succeed())
 	})
 
 	It("refuses the kubeconfig everything else", func(ctx SpecContext) {
@@ -74,6 +80,7 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 			buyer.Create(ctx, &networkingv1.NetworkPolicy{ObjectMeta: in(bought.Namespace, "open")}),
 			buyer.Create(ctx, &rbacv1.Role{ObjectMeta: in(bought.Namespace, "more")}),
 			buyer.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: bought.Namespace, Name: "forever", Finalizers: []string{"example.com/never"}}}),
+			buyer.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: bought.Namespace, Name: "posing", Labels: map[string]string{spokev1.DeliveredLabel: "true"}}}),
 			buyer.Create(ctx, &corev1.Service{ObjectMeta: in(bought.Namespace, "port"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}}),
 			buyer.Create(ctx, &corev1.Service{ObjectMeta: in(bought.Namespace, "ip"), Spec: corev1.ServiceSpec{ExternalIPs: []string{"192.0.2.1"}, Ports: []corev1.ServicePort{{Port: 80}}}}),
 		} {
@@ -100,7 +107,16 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 		Entry("a toleration of everything", func(p *corev1.PodSpec) { p.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} }, "spec.tolerations"),
 		Entry("a priority that preempts", func(p *corev1.PodSpec) { p.PriorityClassName = "urgent" }, "discovery.priorityClassNames"),
 		Entry("a year to stop in", func(p *corev1.PodSpec) { p.TerminationGracePeriodSeconds = new(int64(31536000)) }, "within 600 seconds"),
-		Entry("a GPU that was not bought", func(p *corev1.PodSpec) { p.Containers[0].Resources.Limits = amounts("example.com/gpu=1") }, "exceeded quota"),
+		Entry("a GPU that was not bought", func(p *corev1.PodSpec) { p.Containers[0].Resources.Limits = amounts("example.com/gpu=1") }, "resources that were bought"),
+		Entry("a device that no node has yet", func(p *corev1.PodSpec) {
+			p.InitContainers = []corev1.Container{*p.Containers[0].DeepCopy()}
+			p.InitContainers[0].Name, p.InitContainers[0].Resources.Limits = "first", amounts("example.com/tpu=1")
+		}, "resources that were bought"),
+		Entry("an anti-affinity to the provider's pods", func(p *corev1.PodSpec) {
+			p.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+				{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{}, NamespaceSelector: &metav1.LabelSelector{}},
+			}}
+		}, "no other namespace"),
 	)
 
 	It("is put right when somebody loosens it", func(ctx SpecContext) {
@@ -143,6 +159,20 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 		Expect(eu.Client.Delete(ctx, secretOf(bought))).To(Succeed())
 		Eventually(ctx, token).ShouldNot(Equal(second))
 		tenantOf(ctx, bought)
+	})
+})
+
+var _ = Describe("Market: a GPU that was bought", func() {
+	It("can be asked for", func(ctx SpecContext) {
+		f := flavor("gpus")
+		f.Spec.NodeSelector = pool(ctx, us, "gpus", "cpu=4 memory=16Gi pods=110 example.com/gpu=2", "gpus-1")
+		offer(ctx, us, f)
+		bought := buy(ctx, solver("training", "cpu=1 memory=1Gi example.com/gpu=1")).Status.Purchase
+		buyer, p := tenantOf(ctx, bought), restrictedPod(bought.Namespace, "train", "")
+		p.Spec.NodeSelector, p.Spec.Containers[0].Resources.Limits = f.Spec.NodeSelector.MatchLabels, amounts("example.com/gpu=2")
+		Expect(buyer.Create(ctx, p.DeepCopy())).To(MatchError(ContainSubstring("exceeded quota")))
+		p.Spec.Containers[0].Resources.Limits = amounts("example.com/gpu=1")
+		Expect(buyer.Create(ctx, p)).To(Succeed())
 	})
 })
 

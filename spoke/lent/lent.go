@@ -6,6 +6,8 @@ package lent
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +23,10 @@ const (
 	// split: "key Operator value,value; key Operator".
 	nodesAnnotation = "hubward.dev/required-nodes"
 
+	// resourcesAnnotation lists the resources that a pod may ask for, with commas. A
+	// quota bounds only those that it names, and a node may bring a new one.
+	resourcesAnnotation = "hubward.dev/bought-resources"
+
 	// defaultsAnnotation is read by the PodNodeSelector admission plugin, where that
 	// is on. Pods then need not repeat the selector.
 	defaultsAnnotation = "scheduler.alpha.kubernetes.io/node-selector"
@@ -31,9 +37,9 @@ var operators = map[selection.Operator]corev1.NodeSelectorOperator{
 	selection.Exists: corev1.NodeSelectorOpExists, selection.DoesNotExist: corev1.NodeSelectorOpDoesNotExist,
 }
 
-// Mark makes a namespace an Allocation's, for the nodes that a selector selects.
-func Mark(namespace *corev1.Namespace, allocation, nodeSelector string) error {
-	requirements, err := labels.ParseToRequirements(nodeSelector)
+// Mark makes a namespace an Allocation's, for the nodes and resources that it was granted.
+func Mark(namespace *corev1.Namespace, a *spokev1.Allocation) error {
+	requirements, err := labels.ParseToRequirements(a.Status.NodeSelector)
 	if err != nil {
 		return fmt.Errorf("reading the node selector: %w", err)
 	}
@@ -49,14 +55,21 @@ func Mark(namespace *corev1.Namespace, allocation, nodeSelector string) error {
 			defaults = append(defaults, r.Key()+"="+values[0])
 		}
 	}
+	var bought []string
+	for _, name := range slices.Sorted(maps.Keys(a.Status.Resources)) {
+		bought = append(bought, string(name))
+	}
 	namespace.Labels = labels.Merge(namespace.Labels, labels.Set{
-		spokev1.AllocationLabel:                      allocation,
+		spokev1.AllocationLabel:                      a.Name,
 		names.ManagedByLabel:                         names.Manager,
 		"pod-security.kubernetes.io/enforce":         "restricted",
 		"pod-security.kubernetes.io/enforce-version": "latest",
 		"pod-security.kubernetes.io/warn":            "restricted",
 	})
-	namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{nodesAnnotation: strings.Join(required, "; ")})
+	namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{
+		nodesAnnotation:     strings.Join(required, "; "),
+		resourcesAnnotation: strings.Join(bought, ","),
+	})
 	if len(defaults) > 0 {
 		namespace.Annotations[defaultsAnnotation] = strings.Join(defaults, ",")
 	}

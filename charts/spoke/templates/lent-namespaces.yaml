@@ -1,6 +1,6 @@
 {{- $lent := "{matchExpressions: [{key: hubward.dev/allocation, operator: Exists}]}" -}}
-# What Pod Security and a quota leave open: which nodes a buyer's pod runs on, whom
-# it may preempt, and how long it may outlive its contract.
+# What Pod Security and a quota leave open: which nodes and devices a buyer's pod
+# gets, whom it may displace, and how long it may outlive its contract.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -24,6 +24,9 @@ spec:
   variables:
     - name: marked
       expression: dyn(namespaceObject).metadata.?annotations[?'hubward.dev/required-nodes'].orValue('')
+    - name: bought
+      expression: >-
+        ('cpu,memory,ephemeral-storage,' + dyn(namespaceObject).metadata.?annotations[?'hubward.dev/bought-resources'].orValue('')).split(',')
     - name: selector
       expression: object.spec.?nodeSelector.orValue({})
     - name: terms
@@ -46,6 +49,17 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'only some nodes are lent: ask for them in spec.nodeSelector, or in each term of a required node affinity: ' + variables.marked
+    # Any other resource than those three needs a limit. A pod may have limits of its own.
+    - expression: >-
+        (dyn(object).spec.containers + dyn(object).spec.?initContainers.orValue([]) + [dyn(object).spec])
+        .all(c, c.?resources.?limits.orValue({}).all(name, name in variables.bought))
+      reason: Forbidden
+      message: a pod in a lent namespace may ask only for resources that were bought; see its ResourceQuota
+    - expression: >-
+        object.spec.?affinity.?podAntiAffinity.?requiredDuringSchedulingIgnoredDuringExecution.orValue([]).all(t,
+          !has(t.namespaceSelector) && t.?namespaces.orValue([]).all(n, n == request.namespace))
+      reason: Forbidden
+      message: a required anti-affinity in a lent namespace may name no other namespace, whose pods it would keep off the node
     - expression: oldObject != null || object.spec.?nodeName.orValue('') == ''
       reason: Forbidden
       message: a pod in a lent namespace may not set spec.nodeName
@@ -91,11 +105,30 @@ spec:
         operations: [CREATE, UPDATE]
         resources: ["*"]
         scope: Namespaced
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [DELETE]
+        resources: [pods]
   matchConditions:
     - name: from-the-buyer
       expression: request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':hubward-buyer'
+  variables:
+    - name: before
+      expression: "oldObject == null ? {} : dyn(oldObject).metadata.?labels.orValue({})"
+    - name: after
+      expression: "object == null ? {} : dyn(object).metadata.?labels.orValue({})"
   validations:
-    - expression: object.metadata.?finalizers.orValue([]).all(f, oldObject != null && f in oldObject.metadata.?finalizers.orValue([]))
+    # The deletion of the namespace would not shorten it.
+    - expression: request.operation != 'DELETE' || dyn(request).options.?gracePeriodSeconds.orValue(0) <= 600
+      reason: Forbidden
+      message: a pod in a lent namespace must stop within 600 seconds; lower --grace-period
+    # The spoke keeps all of an object with one of these in its memory.
+    - expression: >-
+        variables.after.all(k, !(k == 'hubward.dev/delivered' || (k == 'app.kubernetes.io/managed-by' && variables.after[k] == 'hubward')) ||
+          (k in variables.before && variables.before[k] == variables.after[k]))
+      reason: Forbidden
+      message: a buyer may not label an object as Hubward's; remove hubward.dev/delivered and app.kubernetes.io/managed-by=hubward
+    - expression: object == null || object.metadata.?finalizers.orValue([]).all(f, oldObject != null && f in oldObject.metadata.?finalizers.orValue([]))
       reason: Forbidden
       message: a buyer may add no finalizer, since that would keep the namespace from going
     - expression: request.kind.kind != 'Service' || size(dyn(object).?spec.?externalIPs.orValue([])) == 0

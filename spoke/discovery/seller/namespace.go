@@ -28,10 +28,6 @@ func (u unfurnished) Error() string { return string(u) }
 // confines it is in force. It returns when the credentials must be renewed.
 func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
 	c, settings := l.cluster.GetClient(), l.cluster.Settings.Discovery
-	nodes, err := cached(ctx, l.cluster, &corev1.Node{})
-	if err != nil {
-		return 0, err
-	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.BoughtNamespace(a.Name)}}
 	made, err := controllerutil.CreateOrUpdate(ctx, c, namespace, func() error {
 		switch {
@@ -40,7 +36,7 @@ func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Ti
 		case namespace.DeletionTimestamp != nil:
 			return unfurnished("the namespace was deleted, and will be made again once it is gone")
 		}
-		if err := lent.Mark(namespace, a.Name, a.Status.NodeSelector); err != nil {
+		if err := lent.Mark(namespace, a); err != nil {
 			return err
 		}
 		return controllerutil.SetControllerReference(a, namespace, c.Scheme(), controllerutil.WithBlockOwnerDeletion(false))
@@ -57,7 +53,7 @@ func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Ti
 	}
 
 	p := newParts(namespace.Name)
-	if err := l.ensure(ctx, p.confinement(a, extendedResources(nodes), settings)); err != nil {
+	if err := l.ensure(ctx, p.confinement(a, settings)); err != nil {
 		return 0, err
 	}
 	// Until the quota has a status, admission lets everything through.

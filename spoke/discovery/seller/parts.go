@@ -1,15 +1,12 @@
 package seller
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -68,10 +65,10 @@ func newParts(namespace string) parts {
 	}
 }
 
-func (p parts) confinement(a *spokev1.Allocation, extended sets.Set[string], discovery settings.Discovery) []part {
+func (p parts) confinement(a *spokev1.Allocation, discovery settings.Discovery) []part {
 	bought := market.AmountsOf(a.Status.Resources)
 	return []part{
-		{p.quota, func() { p.quota.Spec = quotaSpec(bought, extended) }},
+		{p.quota, func() { p.quota.Spec = quotaSpec(bought) }},
 		{p.limits, func() { p.limits.Spec = limitsSpec(bought) }},
 		{p.network, func() { p.network.Spec = networkSpec(discovery.Egress) }},
 	}
@@ -87,28 +84,15 @@ func (p parts) access() []part {
 	}
 }
 
-// extendedResources returns what the nodes have besides the usual, such as GPUs.
-func extendedResources(nodes []*corev1.Node) sets.Set[string] {
-	found := sets.New[string]()
-	for _, node := range nodes {
-		for name := range node.Status.Allocatable {
-			if name := string(name); strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) {
-				found.Insert(name)
-			}
-		}
-	}
-	return found
-}
-
-// quotaSpec allows what was bought, and none of the extended resources that were not.
-func quotaSpec(bought market.Amounts, extended sets.Set[string]) corev1.ResourceQuotaSpec {
+// quotaSpec allows what was bought. The chart's admission policy refuses any other resource.
+func quotaSpec(bought market.Amounts) corev1.ResourceQuotaSpec {
 	hard := market.List(objectCounts)
-	for name := range extended.Union(sets.KeySet(bought)) {
+	for name, amount := range bought {
 		key := corev1.DefaultResourceRequestsPrefix + name
 		if name == market.Pods {
 			key = name
 		}
-		hard[corev1.ResourceName(key)] = market.Quantity(name, bought[name])
+		hard[corev1.ResourceName(key)] = market.Quantity(name, amount)
 	}
 	hard["count/pods"] = market.Quantity(market.Pods, objectCounts["count/pods"]+bought[market.Pods])
 	return corev1.ResourceQuotaSpec{Hard: hard}
