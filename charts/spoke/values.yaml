@@ -56,6 +56,8 @@ discovery:
   # PriorityClasses above zero that buyers' pods may have. Name the cluster's
   # default class here, if it has one.
   priorityClassNames: []
+  # RuntimeClasses that buyers' pods may name.
+  runtimeClassNames: []
 
 # What Functions may do, whether a hub delivered them or not. The lists hold
 # patterns, in which * stands for any text without a slash.

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -90,6 +91,7 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 
 	DescribeTable("refuses a pod with", func(ctx SpecContext, change func(*corev1.PodSpec), reason string) {
 		create(ctx, us, &schedulingv1.PriorityClass{ObjectMeta: named("urgent"), Value: 1000})
+		create(ctx, us, &nodev1.RuntimeClass{ObjectMeta: named("devices"), Handler: "devices"})
 		p := pod(ctx, "bad", "")
 		change(&p.Spec)
 		Eventually(ctx, func() error { return buyer.Create(ctx, p.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring(reason)))
@@ -106,6 +108,7 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 		Entry("a node's name", func(p *corev1.PodSpec) { p.NodeName = "node-a" }, "spec.nodeName"),
 		Entry("a toleration of everything", func(p *corev1.PodSpec) { p.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} }, "spec.tolerations"),
 		Entry("a priority that preempts", func(p *corev1.PodSpec) { p.PriorityClassName = "urgent" }, "discovery.priorityClassNames"),
+		Entry("a runtime of its choice", func(p *corev1.PodSpec) { p.RuntimeClassName = new("devices") }, "discovery.runtimeClassNames"),
 		Entry("a year to stop in", func(p *corev1.PodSpec) { p.TerminationGracePeriodSeconds = new(int64(31536000)) }, "within 600 seconds"),
 		Entry("a GPU that was not bought", func(p *corev1.PodSpec) { p.Containers[0].Resources.Limits = amounts("example.com/gpu=1") }, "resources that were bought"),
 		Entry("a device that no node has yet", func(p *corev1.PodSpec) {

@@ -25,7 +25,7 @@ data:
       {{- toYaml .Values.hub | nindent 6 }}
     accept:
       {{- toYaml .Values.accept | nindent 6 }}
-    discovery: {{ omit (.Values.discovery | default dict) "priorityClassNames" | toJson }}
+    discovery: {{ omit (.Values.discovery | default dict) "priorityClassNames" "runtimeClassNames" | toJson }}
     {{- range $section := list "functions" "prometheus" "recommendations" }}
     {{ $section }}: {{ get $.Values $section | default dict | toJson }}
     {{- end }}

@@ -80,6 +80,12 @@ spec:
         object.spec.?priorityClassName.orValue('') in {{ dig "priorityClassNames" list (.Values.discovery | default dict) | default list | toJson }}
       reason: Forbidden
       message: a pod in a lent namespace may not have a priority above zero, unless the provider lists its class in discovery.priorityClassNames
+    # A runtime such as NVIDIA's gives a container every device that its environment names.
+    - expression: >-
+        !has(object.spec.runtimeClassName) ||
+        object.spec.runtimeClassName in {{ dig "runtimeClassNames" list (.Values.discovery | default dict) | default list | toJson }}
+      reason: Forbidden
+      message: a pod in a lent namespace may not set spec.runtimeClassName, unless the provider lists it in discovery.runtimeClassNames
     - expression: object.spec.?terminationGracePeriodSeconds.orValue(0) <= 600
       reason: Forbidden
       message: a pod in a lent namespace must stop within 600 seconds; lower spec.terminationGracePeriodSeconds

@@ -24,10 +24,10 @@ import (
 
 const kubeconfigKey = "kubeconfig"
 
-// unusableKubeconfig is a state that only a person or the provider can change.
-type unusableKubeconfig string
+// kubeconfigError is a state that only a person or the provider can change.
+type kubeconfigError string
 
-func (u unusableKubeconfig) Error() string { return string(u) }
+func (u kubeconfigError) Error() string { return string(u) }
 
 func secretName(r *spokev1.Reservation) string {
 	return cmp.Or(r.Spec.KubeconfigSecret, names.Joined(r.Name, kubeconfigKey))
@@ -41,7 +41,7 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 	}
 	credentials, err := market.Open(sealed, key, r.Status.Contract)
 	if err != nil {
-		return unusableKubeconfig("the credentials are not sealed to this cluster's key; waiting for new ones from " + r.Status.Provider)
+		return kubeconfigError("the credentials are not sealed to this cluster's key; waiting for new ones from " + r.Status.Provider)
 	}
 	kubeconfig, err := renderKubeconfig(credentials, r.Status.Contract)
 	if err != nil {
@@ -51,7 +51,7 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 	secret := &corev1.Secret{ObjectMeta: *meta.DeepCopy()}
 	_, err = controllerutil.CreateOrUpdate(ctx, b.client, secret, func() error {
 		if makerOf(secret, reservationKind) != r.Name {
-			return unusableKubeconfig(fmt.Sprintf("the Secret %s exists, and this Reservation did not make it; delete it", secret.Name))
+			return kubeconfigError(fmt.Sprintf("the Secret %s exists, and this Reservation did not make it; delete it", secret.Name))
 		}
 		secret.Labels, secret.OwnerReferences = labels.Merge(secret.Labels, meta.Labels), meta.OwnerReferences
 		secret.Data = map[string][]byte{kubeconfigKey: kubeconfig}
@@ -65,7 +65,7 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 
 func renderKubeconfig(credentials *linkv1.Credentials, contract string) ([]byte, error) {
 	if server, err := url.Parse(credentials.GetServer()); err != nil || server.Scheme != "https" || server.Host == "" {
-		return nil, unusableKubeconfig("the provider's API address is no https URL")
+		return nil, kubeconfigError("the provider's API address is no https URL")
 	}
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{contract: {

@@ -155,7 +155,7 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 	)
 	if phase == spokev1.ContractActive {
 		blocked = b.writeKubeconfig(ctx, r, grant.GetSealedCredentials(), key)
-		if _, unusable := errors.AsType[unusableKubeconfig](blocked); isRefusedWrite(blocked) {
+		if _, unusable := errors.AsType[kubeconfigError](blocked); isRefusedWrite(blocked) {
 			again = refusedInterval
 		} else if blocked != nil && !unusable {
 			return 0, blocked

@@ -29,7 +29,7 @@ const maxRefusals = 50
 func (b *buyer) solve(ctx context.Context, s *spokev1.Solver) (time.Duration, error) {
 	now, status := time.Now(), &s.Status
 	c, err := b.childrenOf(ctx, s)
-	if taken, ok := errors.AsType[nameTaken](err); ok {
+	if taken, ok := errors.AsType[conflictError](err); ok {
 		status.ObservedGeneration = s.Generation
 		finish(&status.Run, spokev1.RunFailed, now)
 		kstatus.Stalled(s, "Conflict", taken.Error())

@@ -26,10 +26,10 @@ const needAnnotation = "hubward.dev/need"
 // A Solver that buys takes only the best candidate, and asks again after a refusal.
 const candidatesToBuy, candidatesToShow = 5, 20
 
-// nameTaken is an object that stands where a Solver's own would.
-type nameTaken string
+// conflictError is an object that stands where a Solver's own would.
+type conflictError string
 
-func (n nameTaken) Error() string { return string(n) }
+func (n conflictError) Error() string { return string(n) }
 
 // children are a Solver's objects. Either may be nil.
 type children struct {
@@ -65,7 +65,7 @@ func child[T client.Object](ctx context.Context, b *buyer, s *spokev1.Solver, ob
 		// An earlier Solver of this name made it.
 		return none, errors.Join(loop.Delete(ctx, b.client, obj), loop.ErrBehind)
 	default:
-		return none, nameTaken(fmt.Sprintf("the %s %s exists, and this Solver did not make it; give the Solver another name", kind, obj.GetName()))
+		return none, conflictError(fmt.Sprintf("the %s %s exists, and this Solver did not make it; give the Solver another name", kind, obj.GetName()))
 	}
 }
 

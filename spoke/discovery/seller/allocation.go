@@ -126,7 +126,7 @@ func (l *lender) keep(ctx context.Context, a *spokev1.Allocation, now time.Time)
 
 	if a.Status.Phase == spokev1.ContractActive {
 		renewIn, err := l.furnish(ctx, a, now)
-		if waiting, ok := errors.AsType[unfurnished](err); ok {
+		if waiting, ok := errors.AsType[waitError](err); ok {
 			kstatus.Reconciling(a, market.ReasonPreparing, waiting.Error())
 			return again, nil
 		}

@@ -22,9 +22,10 @@ func cpus(n int64) corev1.ResourceList {
 	return market.List(market.Amounts{market.CPU: n * 1000, market.Memory: n << 30})
 }
 
-func machine(name string, n int64, groups ...string) *corev1.Node {
+// machine has 8 CPUs.
+func machine(name string, groups ...string) *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}}}
-	node.Status.Allocatable, node.Status.Conditions = cpus(n), []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	node.Status.Allocatable, node.Status.Conditions = cpus(8), []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	for _, group := range groups {
 		node.Labels[group] = "true"
 	}
@@ -59,7 +60,7 @@ func sold(name, group string, n int64) spokev1.Allocation {
 }
 
 func TestWhatIsFreeForAFlavor(t *testing.T) {
-	nodes := []*corev1.Node{machine("a", 8, "all"), machine("b", 8, "all", "gpu"), machine("c", 8, "other")}
+	nodes := []*corev1.Node{machine("a", "all"), machine("b", "all", "gpu"), machine("c", "other")}
 	ended := sold("x", "all", 4)
 	ended.Status.Phase = spokev1.ContractEnded
 	for name, tc := range map[string]struct {
@@ -100,7 +101,7 @@ func TestFlavorsThatOverlapAtRandomNeverSellMoreThanFits(t *testing.T) {
 			bought [groups]int64
 		)
 		for i := range 5 {
-			mask, node := random.IntN(1<<groups), machine(fmt.Sprint(i), 8)
+			mask, node := random.IntN(1<<groups), machine(fmt.Sprint(i))
 			for group := range groups {
 				node.Labels[fmt.Sprint(group)] = fmt.Sprint(mask>>group&1 == 1)
 			}
@@ -128,7 +129,7 @@ func TestFlavorsThatOverlapAtRandomNeverSellMoreThanFits(t *testing.T) {
 }
 
 func TestJudge(t *testing.T) {
-	c := measure([]*corev1.Node{machine("a", 8, "all")}, nil, []spokev1.Allocation{sold("x", "all", 2)})
+	c := measure([]*corev1.Node{machine("a", "all")}, nil, []spokev1.Allocation{sold("x", "all", 2)})
 	type (
 		allocation = *spokev1.Allocation
 		flavor     = *spokev1.Flavor
@@ -165,9 +166,9 @@ func TestAHoldOutlivesItsFlavorButAnExtensionNeedsIt(t *testing.T) {
 }
 
 func TestMixedArchitecturesAreNotOffered(t *testing.T) {
-	arm := machine("b", 8, "all")
+	arm := machine("b", "all")
 	arm.Status.NodeInfo.Architecture = "arm64"
-	_, _, problem := stockOf(measure([]*corev1.Node{machine("a", 8, "all"), arm}, nil, nil), over("all"))
+	_, _, problem := stockOf(measure([]*corev1.Node{machine("a", "all"), arm}, nil, nil), over("all"))
 	NewWithT(t).Expect(problem.message).To(ContainSubstring("kubernetes.io/arch"))
 }
 

@@ -19,10 +19,10 @@ import (
 	"github.com/hubward/hubward/spoke/lent"
 )
 
-// unfurnished is a wait that an event will end.
-type unfurnished string
+// waitError is a wait that an event will end.
+type waitError string
 
-func (u unfurnished) Error() string { return string(u) }
+func (u waitError) Error() string { return string(u) }
 
 // furnish keeps an Allocation's namespace. The buyer is let in last, once all that
 // confines it is in force. It returns when the credentials must be renewed.
@@ -34,7 +34,7 @@ func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Ti
 		case namespace.UID != "" && !isFor(namespace, a):
 			return fmt.Errorf("the namespace %s exists, and Hubward did not make it", namespace.Name)
 		case namespace.DeletionTimestamp != nil:
-			return unfurnished("the namespace was deleted, and will be made again once it is gone")
+			return waitError("the namespace was deleted, and will be made again once it is gone")
 		}
 		if err := lent.Mark(namespace, a); err != nil {
 			return err
@@ -58,7 +58,7 @@ func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Ti
 	}
 	// Until the quota has a status, admission lets everything through.
 	if !equality.Semantic.DeepEqual(p.quota.Status.Hard, p.quota.Spec.Hard) && a.Status.Namespace == "" {
-		return 0, unfurnished("waiting for the provider's controller manager to put the ResourceQuota in force")
+		return 0, waitError("waiting for the provider's controller manager to put the ResourceQuota in force")
 	}
 	var renewIn time.Duration
 	if settings.APIAddress == "" || len(a.Spec.BuyerKey) == 0 {
