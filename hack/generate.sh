@@ -22,6 +22,9 @@ controller-gen object paths=./api/...
 for side in hub spoke; do
   templates=charts/$side/templates
   controller-gen crd "paths=./api/$side/..." "output:crd:dir=$scratch/$side/crds"
+  if [ "$side" = hub ]; then
+    go run ./hack/placeholders "$scratch"/hub/crds/*policies.yaml
+  fi
   controller-gen "rbac:roleName=hubward-$side" "paths=./$side/..." "output:rbac:dir=$scratch/$side"
 
   rm -rf "$templates/crds"

@@ -10,6 +10,7 @@ import (
 
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +23,8 @@ import (
 	"github.com/hubward/hubward/hub/gateway"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/replica"
+	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/hub/tombstone"
 	"github.com/hubward/hubward/internal/process"
@@ -33,6 +36,7 @@ type Options struct {
 	TLSDir              string
 	Issuer              cmmeta.IssuerReference
 	CertificateDuration time.Duration
+	Brake               rollout.Brake
 }
 
 // Run runs the hub until ctx ends.
@@ -42,7 +46,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		return err
 	}
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme, cmapi.AddToScheme, hubv1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, coordinationv1.AddToScheme, cmapi.AddToScheme, hubv1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}
@@ -50,6 +54,8 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		&corev1.Secret{}:        placement.SharedCache(),
 		&corev1.ConfigMap{}:     placement.SharedCache(),
 		&coordinationv1.Lease{}: replica.LeaseCache(proc.Namespace),
+
+		&appsv1.ControllerRevision{}: revision.Cache(proc.Namespace),
 	})
 	if err != nil {
 		return err
@@ -82,9 +88,9 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		mgr.Add(market),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("gateway", server.Ready),
-		status.SetupPolicies(mgr, catalog, feed),
+		status.SetupPolicies(mgr, catalog, feed, proc.Namespace, opts.Brake),
 		status.SetupSpokes(mgr, catalog, replicas),
-		tombstone.Setup(mgr),
+		tombstone.Setup(mgr, proc.Namespace),
 		discovery.SetupKeeper(mgr),
 	); err != nil {
 		return err

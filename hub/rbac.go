@@ -9,6 +9,9 @@ package hub
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=registrypolicies.hub.hubward.dev;tuningpolicies.hub.hubward.dev;functionpolicies.hub.hubward.dev;recommendationpolicies.hub.hubward.dev;contracts.hub.hubward.dev,verbs=get
 // +kubebuilder:rbac:groups="",resources=secrets;configmaps,verbs=list;watch
 
+// Their revisions.
+// +kubebuilder:rbac:groups=apps,namespace=hubward-system,resources=controllerrevisions,verbs=list;watch;create;update;delete;deletecollection
+
 // Contracts.
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts/status,verbs=update

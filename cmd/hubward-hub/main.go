@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hubward/hubward/hub"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
 )
@@ -19,6 +20,8 @@ func main() {
 	flag.StringVar(&opts.Issuer.Kind, "issuer-kind", "Issuer", "That issuer's kind.")
 	flag.StringVar(&opts.Issuer.Group, "issuer-group", "cert-manager.io", "That issuer's API group.")
 	flag.DurationVar(&opts.CertificateDuration, "client-certificate-duration", 720*time.Hour, "How long a spoke's certificate lasts.")
+	flag.IntVar(&opts.Brake.Percent, "brake-percent", rollout.DefaultBrake.Percent, "An edit that withdraws a policy from a greater share of its clusters may need a confirmation.")
+	flag.IntVar(&opts.Brake.Clusters, "brake-clusters", rollout.DefaultBrake.Clusters, "It does if they are also more than this many.")
 
 	process.Main("hubward-hub", names.HubNamespace, func(ctx context.Context, proc process.Options) error {
 		return hub.Run(ctx, proc, opts)

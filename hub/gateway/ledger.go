@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -86,6 +87,14 @@ func (l *ledger) knows(key kinds.Key) bool {
 	defer l.mu.Unlock()
 	_, known := l.expected[key]
 	return known
+}
+
+// expects returns what the spoke will hold once it has read what was sent.
+func (l *ledger) expects(key kinds.Key) rollout.Held {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	expected, known := l.expected[key]
+	return rollout.Held{Exists: known && !expected.withdrawn, Hash: expected.hash}
 }
 
 // keys returns the keys that the ledger knows.

@@ -67,7 +67,7 @@ func (s *session) instruct(keys []kinds.Key, mayWithdraw bool) (doubtful []kinds
 		if err := s.caller.authorize(spoke); err != nil {
 			return nil, err
 		}
-		action, apply := s.catalog.Decide(key, spoke)
+		action, apply := s.catalog.Decide(key, spoke, s.ledger.expects(key))
 		if action == placement.Withdraw && !mayWithdraw {
 			if s.ledger.knows(key) {
 				doubtful = append(doubtful, key)

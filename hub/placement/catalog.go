@@ -6,11 +6,15 @@ import (
 	"strings"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/render"
+	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -18,8 +22,8 @@ import (
 // Listener hears of changes to a Catalog. Its methods must not block, nor call
 // the Catalog.
 type Listener interface {
-	// PolicyChanged reports a change to a policy, its references or its
-	// Tombstone. decisive is false if no spoke is affected.
+	// PolicyChanged reports a change to a policy, its references, its revisions
+	// or its Tombstone. decisive is false if no spoke is affected.
 	PolicyChanged(key kinds.Key, decisive bool)
 
 	// SpokeChanged reports a change to a Spoke. Either argument may be nil.
@@ -33,11 +37,12 @@ type Listener interface {
 // returns is shared, and must not be modified.
 type Catalog struct {
 	namespace string
+	shared    *render.Shared
 
 	mu         sync.RWMutex
 	policies   map[kinds.Key]*Policy
 	tombstones map[kinds.Key]sets.Set[string]
-	shared     map[SharedKey]*linkv1.Attachment
+	revisions  map[kinds.Key][]revision.Stored
 	spokes     []*hubv1.Spoke // sorted by name
 	listeners  []Listener
 
@@ -52,7 +57,8 @@ func NewCatalog(namespace string) *Catalog {
 		namespace:  namespace,
 		policies:   map[kinds.Key]*Policy{},
 		tombstones: map[kinds.Key]sets.Set[string]{},
-		shared:     map[SharedKey]*linkv1.Attachment{},
+		revisions:  map[kinds.Key][]revision.Stored{},
+		shared:     &render.Shared{},
 		contracts:  map[string]*hubv1.Contract{},
 		sales:      map[string]map[string]*hubv1.Contract{},
 	}
@@ -65,20 +71,20 @@ func (c *Catalog) Listen(l Listener) {
 	c.listeners = append(c.listeners, l)
 }
 
-// Decide says what the spoke should do with one object, and for Apply, what it
-// should hold.
-func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke) (Action, *linkv1.Apply) {
+// Decide says what the spoke should do with one object, given what it has of
+// it, and for Apply, what it should hold.
+func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if contract := c.sales[spoke.Name][key.Namespace]; contract != nil {
-		return c.decideBought(key, contract)
+		return c.decideBought(key, contract, spoke, held)
 	}
 	policy := c.policies[key]
 	action := decide(policy, len(c.tombstones[key]) > 0, policy != nil && policy.Selects(spoke))
 	if action != Apply {
 		return action, nil
 	}
-	return Apply, policy.Apply
+	return policy.serve(spoke, held)
 }
 
 // Keys returns the keys of all policies.
@@ -93,6 +99,14 @@ func (c *Catalog) Policy(key kinds.Key) *Policy {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.policies[key]
+}
+
+// HasLeftovers reports whether a policy that was deleted on purpose still has
+// revisions.
+func (c *Catalog) HasLeftovers(key kinds.Key) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.policies[key] == nil && len(c.tombstones[key]) > 0 && len(c.revisions[key]) > 0
 }
 
 // Spoke returns a Spoke, or nil.
@@ -163,32 +177,55 @@ func (c *Catalog) setTombstone(tombstone *hubv1.Tombstone, deleted bool) {
 
 func (c *Catalog) setSecret(secret *corev1.Secret, deleted bool) {
 	attachment := &linkv1.Attachment{Type: string(secret.Type), Data: secret.Data}
-	c.setShared(SharedKey{spokev1.SecretReference, secret.Namespace, secret.Name}, attachment, deleted)
+	c.setShared(render.SharedKey{Kind: spokev1.SecretReference, Namespace: secret.Namespace, Name: secret.Name}, attachment, deleted)
 }
 
 func (c *Catalog) setConfigMap(configMap *corev1.ConfigMap, deleted bool) {
 	attachment := &linkv1.Attachment{Data: configMap.BinaryData, Text: configMap.Data}
-	c.setShared(SharedKey{spokev1.ConfigMapReference, configMap.Namespace, configMap.Name}, attachment, deleted)
+	c.setShared(render.SharedKey{Kind: spokev1.ConfigMapReference, Namespace: configMap.Namespace, Name: configMap.Name}, attachment, deleted)
 }
 
-func (c *Catalog) setShared(shared SharedKey, attachment *linkv1.Attachment, deleted bool) {
+func (c *Catalog) setShared(shared render.SharedKey, attachment *linkv1.Attachment, deleted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if deleted {
-		delete(c.shared, shared)
-	} else {
-		attachment.Kind, attachment.Name = string(shared.kind), shared.name
-		c.shared[shared] = attachment
+		attachment = nil
+	}
+	if !c.shared.Set(shared, attachment) {
+		return
 	}
 	for key, policy := range c.policies {
-		if slices.Contains(policy.shared, shared) {
-			c.recompile(key, policy.Object)
+		for _, renderer := range policy.renderers {
+			if renderer.Forget(shared) {
+				c.notify(key, true)
+			}
 		}
 	}
 }
 
+func (c *Catalog) setRevision(obj *appsv1.ControllerRevision, deleted bool) {
+	stored, ok := revision.Decode(obj)
+	if !ok {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := stored.Key
+	c.revisions[key] = slices.DeleteFunc(slices.Clone(c.revisions[key]), func(s revision.Stored) bool { return s.Name == stored.Name })
+	if !deleted {
+		c.revisions[key] = append(c.revisions[key], stored)
+	} else if len(c.revisions[key]) == 0 {
+		delete(c.revisions, key)
+	}
+	if policy := c.policies[key]; policy != nil {
+		c.recompile(key, policy.Object)
+	} else {
+		c.notify(key, false)
+	}
+}
+
 func (c *Catalog) recompile(key kinds.Key, obj hubv1.Policy) {
-	before, after := c.policies[key], Compile(kinds.Named(key.Kind), obj, c.namespace, c.shared)
+	before, after := c.policies[key], c.compile(key, obj)
 	c.policies[key] = after
 	c.notify(key, !after.decidesLike(before))
 }

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
@@ -55,7 +54,7 @@ func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
 
 // decideBought is Decide for a key in a contract's namespace, which policies of
 // that name in several of the hub's namespaces may have claims on.
-func (c *Catalog) decideBought(key kinds.Key, contract *hubv1.Contract) (Action, *linkv1.Apply) {
+func (c *Catalog) decideBought(key kinds.Key, contract *hubv1.Contract, spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
 	if contract.Status.Phase.IsFinal() {
 		return Withdraw, nil
 	}
@@ -68,12 +67,15 @@ func (c *Catalog) decideBought(key kinds.Key, contract *hubv1.Contract) (Action,
 		if contract.Status.Phase != spokev1.ContractActive {
 			return Keep, nil
 		}
-		apply := proto.CloneOf(policy.Apply)
-		apply.Key, apply.Contract, apply.CreateNamespace = wire.Key(key.Bought(contract.Name)), contract.Name, false
-		return Apply, apply
+		action, apply := policy.serve(spoke, held)
+		if action == Apply {
+			apply.Key, apply.Contract, apply.CreateNamespace = wire.Key(key.Bought(contract.Name)), contract.Name, false
+		}
+		return action, apply
 	}
 
-	verdict := Orphan
+	// Pruning an orphan names it as the cluster has it.
+	verdict := decide(nil, len(c.tombstones[key]) > 0, false)
 	for _, key.Namespace = range contract.Spec.FunctionNamespaces {
 		switch decide(c.policies[key], len(c.tombstones[key]) > 0, false) {
 		case Keep:

@@ -8,6 +8,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -50,12 +51,12 @@ func TestWhatRunsInABoughtNamespace(t *testing.T) {
 			key := kinds.Key{Kind: spokev1.FunctionKind, Namespace: tc.tombstone, Name: "f"}
 			catalog.setTombstone(&hubv1.Tombstone{Spec: hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(key)}}, tc.tombstone == "")
 
-			action, apply := catalog.Decide(key.Bought("c"), edge)
+			action, apply := catalog.Decide(key.Bought("c"), edge, rollout.Held{})
 			g.Expect(action).To(Equal(tc.want))
 			if action == Apply {
 				g.Expect(apply).To(And(HaveField("Key.Namespace", "hubward-c"), HaveField("Contract", "c"), HaveField("Spec", ContainSubstring("from-a"))))
 			}
-			action, _ = catalog.Decide(key.Bought("c"), &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "other"}})
+			action, _ = catalog.Decide(key.Bought("c"), &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "other"}}, rollout.Held{})
 			g.Expect(action).To(Equal(Orphan), "only the provider has the namespace")
 		})
 	}

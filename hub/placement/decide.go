@@ -21,7 +21,7 @@ const (
 
 // decide says what a spoke should do with the object of a policy, which is nil
 // if the hub has none by that name. Withdrawal needs positive evidence; every
-// doubt ends in Keep.
+// doubt ends in Keep. For Apply, the rollout has the last word.
 func decide(policy *Policy, hasTombstone, selected bool) Action {
 	if policy == nil {
 		if hasTombstone {
@@ -36,12 +36,12 @@ func decide(policy *Policy, hasTombstone, selected bool) Action {
 		if hasTombstone && spec.DeletionPolicy != hubv1.DeletionOrphan {
 			return Withdraw
 		}
-	case spec.Suspend, policy.selector == nil:
+	case spec.Suspend, policy.invalid != nil:
 	case !selected:
 		if policy.cleared() {
 			return Withdraw
 		}
-	case policy.Fault == nil:
+	default:
 		return Apply
 	}
 	return Keep
@@ -61,5 +61,5 @@ func (p *Policy) decidesLike(other *Policy) bool {
 		p.Object.GetGeneration() == other.Object.GetGeneration() &&
 		p.Object.GetDeletionTimestamp().Equal(other.Object.GetDeletionTimestamp()) &&
 		p.cleared() == other.cleared() &&
-		p.Apply.GetHash() == other.Apply.GetHash()
+		(p.Plan == nil || other.Plan == nil || p.Plan.ServesLike(other.Plan))
 }

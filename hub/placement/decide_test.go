@@ -9,6 +9,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -78,7 +79,7 @@ func TestDecide(t *testing.T) {
 			}
 			tombstone := &hubv1.Tombstone{Spec: hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(mirrorKey)}}
 			catalog.setTombstone(tombstone, !tc.tombstone)
-			action, _ := catalog.Decide(mirrorKey, edge)
+			action, _ := catalog.Decide(mirrorKey, edge, rollout.Held{})
 			NewWithT(t).Expect(action).To(Equal(tc.want))
 		})
 	}
@@ -92,16 +93,20 @@ func TestTheHashFollowsContentAlone(t *testing.T) {
 		catalog.setSecret(secret, false)
 		return catalog.Policy(mirrorKey)
 	}
+	hash := func(p *Policy) uint64 {
+		_, apply := p.serve(edge, rollout.Held{})
+		return apply.GetHash()
+	}
 	original := compiled(login("hub", "one"))
 	// Spokes store this value, so another would send the whole fleet everything again.
-	g.Expect(original.Apply.GetHash()).To(Equal(uint64(9906181964619876417)))
+	g.Expect(hash(original)).To(Equal(uint64(9906181964619876417)))
 
 	restored := compiled(login("hub", "one"), func(p *hubv1.RegistryPolicy) { p.UID, p.Generation, p.Status = "new", 1, hubv1.PolicyStatus{} })
-	g.Expect(restored.Apply.GetHash()).To(Equal(original.Apply.GetHash()))
+	g.Expect(hash(restored)).To(Equal(hash(original)))
 
 	rotated := compiled(login("hub", "two"))
-	g.Expect(rotated.Apply.GetHash()).NotTo(Equal(original.Apply.GetHash()))
-	g.Expect(rotated.Revision).To(Equal(original.Revision))
+	g.Expect(hash(rotated)).NotTo(Equal(hash(original)))
+	g.Expect(rotated.Plan.Head).To(Equal(original.Plan.Head))
 
-	g.Expect(compiled(login("another-namespace", "one")).Fault).To(HaveField("Reason", "ReferenceNotShared"))
+	g.Expect(compiled(login("another-namespace", "one")).Fault()).To(HaveField("Reason", "ReferenceNotShared"))
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wake"
@@ -67,6 +69,8 @@ func (f *Feed) Start(ctx context.Context) error {
 		follow(ctx, f, &hubv1.Spoke{}, f.catalog.setSpoke),
 		follow(ctx, f, &hubv1.Tombstone{}, f.catalog.setTombstone),
 		follow(ctx, f, &hubv1.Contract{}, f.catalog.setContract),
+		follow(ctx, f, &appsv1.ControllerRevision{}, f.catalog.setRevision,
+			client.InNamespace(f.catalog.namespace), client.MatchingLabelsSelector{Selector: revision.Selector()}),
 	}
 	for _, kind := range kinds.All {
 		errs = append(errs, follow(ctx, f, kind.NewPolicy(), func(obj hubv1.Policy, deleted bool) {

@@ -4,17 +4,13 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
-
-	"google.golang.org/protobuf/proto"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/hub/render"
+	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -25,109 +21,106 @@ type Policy struct {
 	Object hubv1.Policy
 	Key    kinds.Key
 
-	// Revision identifies the template alone.
-	Revision digest.Digest
+	// Revisions are those that are stored, which the spec's may not be yet.
+	Revisions []revision.Stored
 
-	// Apply is what selected spokes should hold. It is nil if Fault is not.
-	Apply *linkv1.Apply
+	// Plan is nil if the policy is invalid.
+	Plan *rollout.Plan
 
-	// Fault says why nothing can be delivered.
-	Fault *hubv1.Cause
+	invalid   *hubv1.Cause
+	selection *render.Selection
 
-	// selector is nil if the placement is invalid.
-	selector labels.Selector
-	names    sets.Set[string]
-	shared   []SharedKey
+	// renderers are by revision.
+	renderers map[string]*render.Renderer
 }
 
-// SharedKey names a shared Secret or ConfigMap.
-type SharedKey struct {
-	kind            spokev1.ReferenceKind
-	namespace, name string
-}
-
-func (k SharedKey) is(ref hubv1.SiteReference) bool {
-	return ref.Name == k.name && (ref.Kind == "" || ref.Kind == k.kind)
-}
-
-// Compile prepares a policy. Its references are looked up in shared, under its
-// own namespace or else under hubNamespace.
-func Compile(kind *kinds.Kind, obj hubv1.Policy, hubNamespace string, shared map[SharedKey]*linkv1.Attachment) *Policy {
-	placement := obj.GetPolicySpec().Placement
-	p := &Policy{Object: obj, Key: kind.Key(obj), names: sets.New(placement.ClusterNames...)}
-
-	selector, err := metav1.LabelSelectorAsSelector(placement.ClusterSelector)
-	if err != nil {
+// compile prepares a policy, and takes over what its last version has rendered.
+// The caller holds mu.
+func (c *Catalog) compile(key kinds.Key, obj hubv1.Policy) *Policy {
+	p := &Policy{Object: obj, Key: key, Revisions: c.revisions[key], renderers: map[string]*render.Renderer{}}
+	kind, placement := kinds.Named(key.Kind), obj.GetPolicySpec().Placement
+	var err error
+	if p.selection, err = render.Select(placement.ClusterSelector, placement.ClusterNames); err != nil {
 		return p.fail("InvalidPlacement", "spec.placement.clusterSelector: %v", err)
 	}
-	p.selector = selector
-
-	spec, refs, err := kind.Template(obj)
+	content, head, err := render.ContentOf(kind, obj)
 	if err != nil {
 		return p.fail("InvalidTemplate", "spec.template: %v", err)
 	}
-	p.Revision = digest.Of(spec)
+	if p.Plan, err = rollout.NewPlan(key.String(), obj, head, revision.HistoryOf(p.Revisions)); err != nil {
+		return p.fail("InvalidRollout", "%v", err)
+	}
 
-	namespace := obj.GetNamespace()
-	if namespace == "" {
-		namespace = hubNamespace
+	contents := map[string]render.Content{}
+	for _, stored := range p.Revisions {
+		contents[stored.Name] = stored.Content
 	}
-	site := &hubv1.SiteSpec{}
-	if namespaced, ok := obj.(hubv1.NamespacedPolicy); ok {
-		site = namespaced.GetSiteSpec()
-	}
-	apply := &linkv1.Apply{Key: wire.Key(p.Key), Spec: spec, CreateNamespace: site.CreateNamespace}
-	seen := sets.New[SharedKey]()
-	for _, ref := range refs {
-		key := SharedKey{ref.Kind, namespace, *ref.Name}
-		if seen.Has(key) {
-			continue
+	contents[head] = content
+	for name, content := range contents {
+		if before := c.policies[key]; before != nil && before.renderers[name] != nil {
+			p.renderers[name] = before.renderers[name]
+		} else {
+			p.renderers[name] = render.New(kind, content, cmp.Or(key.Namespace, c.namespace), c.shared)
 		}
-		seen.Insert(key)
-		if slices.ContainsFunc(site.LocalReferences, key.is) {
-			apply.LocalReferences = append(apply.LocalReferences, &linkv1.LocalReference{Kind: string(key.kind), Name: key.name})
-			continue
-		}
-		p.shared = append(p.shared, key)
-		attachment, ok := shared[key]
-		if !ok {
-			return p.fail("ReferenceNotShared", `spec.template.%s: %s %s/%s does not exist, or lacks the label %s: "true"`,
-				ref.Field, key.kind, key.namespace, key.name, hubv1.ShareLabel)
-		}
-		apply.Attachments = append(apply.Attachments, attachment)
 	}
-	if size := proto.Size(apply); size > wire.MaxApplyBytes {
-		return p.fail("TooLarge", "the template and what it refers to take %d KiB, and the limit is %d KiB; split the policy",
-			size>>10, wire.MaxApplyBytes>>10)
-	}
-	apply.Hash = uint64(contentHash(apply))
-	p.Apply = apply
 	return p
 }
 
 func (p *Policy) fail(reason, format string, args ...any) *Policy {
-	p.Fault = &hubv1.Cause{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	p.Plan, p.invalid = nil, &hubv1.Cause{Reason: reason, Message: fmt.Sprintf(format, args...)}
 	return p
 }
 
-// contentHash must give the same result in every release, or an upgrade of the
-// hub would send everything again; protobuf's encoding makes no such promise.
-// fmt prints maps in the order of their keys.
-func contentHash(apply *linkv1.Apply) digest.Digest {
-	content := slices.Clone(apply.GetSpec())
-	for _, a := range apply.GetAttachments() {
-		content = fmt.Appendf(content, "\n%q %q %q %q %q", a.GetKind(), a.GetName(), a.GetType(), a.GetData(), a.GetText())
-	}
-	for _, ref := range apply.GetLocalReferences() {
-		content = fmt.Appendf(content, "\nlocal %q %q", ref.GetKind(), ref.GetName())
-	}
-	if apply.GetCreateNamespace() {
-		content = append(content, "\ncreateNamespace"...)
-	}
-	return digest.Of(content)
+// Following returns the policy as it will be once a plan is recorded.
+func (p *Policy) Following(plan *rollout.Plan) *Policy {
+	next := *p
+	next.Plan = plan
+	return &next
 }
+
+// Fault says why the spec can be delivered nowhere, if that is so.
+func (p *Policy) Fault() *hubv1.Cause {
+	if p.invalid != nil {
+		return p.invalid
+	}
+	return p.Head().Fault()
+}
+
+// Head returns the renderer of the spec's revision, of a policy that has a Plan.
+func (p *Policy) Head() *render.Renderer { return p.renderers[p.Plan.Head] }
 
 // Selects reports whether the policy is placed on the spoke.
 func (p *Policy) Selects(spoke *hubv1.Spoke) bool {
-	return p.selector != nil && (p.names.Has(spoke.Name) || p.selector.Matches(labels.Set(spoke.Labels)))
+	return p.selection != nil && p.selection.Has(spoke)
+}
+
+// Check returns the hash under which a spoke gets a revision, or why it cannot.
+func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Held) (uint64, *hubv1.Cause) {
+	renderer := p.renderers[revision]
+	if renderer == nil {
+		return 0, &hubv1.Cause{Reason: "RevisionMissing", Message: "the hub has no ControllerRevision for " + revision}
+	}
+	result := renderer.Check(spoke)
+	if result.Fault != nil {
+		return 0, result.Fault
+	}
+	return p.Plan.Stamp(revision, result.Hash, held), nil
+}
+
+// serve says what the rollout calls for on a selected spoke.
+func (p *Policy) serve(spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
+	order := p.Plan.Serve(spoke, held)
+	if order.Withdraw {
+		return Withdraw, nil
+	}
+	renderer := p.renderers[order.Revision]
+	if renderer == nil {
+		return Keep, nil
+	}
+	apply, fault := renderer.Render(spoke)
+	if fault != nil {
+		return Keep, nil
+	}
+	apply.Key, apply.Hash = wire.Key(p.Key), p.Plan.Stamp(order.Revision, apply.GetHash(), held)
+	return Apply, apply
 }

@@ -14,6 +14,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -22,7 +23,19 @@ import (
 func everywhere() *placement.Policy {
 	obj := &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{Name: "tuned", Generation: 3}}
 	obj.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
-	return placement.Compile(kinds.Named(spokev1.TuningKind), obj, "hub", nil)
+	catalog := placement.NewCatalog("hub")
+	catalog.Add(obj)
+	return catalog.Policy(kinds.OfPolicy(obj).Key(obj))
+}
+
+func hashOf(policy *placement.Policy) uint64 { return policy.Head().Check(&hubv1.Spoke{}).Hash }
+
+func foldEntries(policy *placement.Policy, targets []placement.Target, entryOf func(placement.Target) report.Entry) hubv1.Policy {
+	var clusters []cluster
+	for _, target := range targets {
+		clusters = append(clusters, cluster{Target: target, entry: entryOf(target)})
+	}
+	return fold(policy, clusters, rollout.Clearance{})
 }
 
 func spokeThatIs(name string, connected metav1.ConditionStatus) placement.Target {
@@ -34,7 +47,7 @@ func spokeThatIs(name string, connected metav1.ConditionStatus) placement.Target
 
 func TestWhereAClusterStands(t *testing.T) {
 	policy := everywhere()
-	current, older := policy.Apply.GetHash(), uint64(1)
+	current, older := hashOf(policy), uint64(1)
 	const online, offline = metav1.ConditionTrue, metav1.ConditionFalse
 	for name, tc := range map[string]struct {
 		connected metav1.ConditionStatus
@@ -54,7 +67,7 @@ func TestWhereAClusterStands(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			obj := fold(policy, []placement.Target{spokeThatIs("edge", tc.connected)}, func(placement.Target) report.Entry {
+			obj := foldEntries(policy, []placement.Target{spokeThatIs("edge", tc.connected)}, func(placement.Target) report.Entry {
 				return report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: tc.hash, State: tc.state, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 1}}}}
 			})
 			tc.want.Selected = 1
@@ -78,7 +91,7 @@ func TestAThousandFailuresMakeASmallStatusAndOneTurningPoint(t *testing.T) {
 		spokes = append(spokes, spokeThatIs(fmt.Sprintf("%0253d", i), metav1.ConditionTrue))
 	}
 	failingUpTo := func(last string) hubv1.Policy {
-		return fold(policy, spokes, func(target placement.Target) report.Entry {
+		return foldEntries(policy, spokes, func(target placement.Target) report.Entry {
 			spoke := target.Cluster
 			if spoke > last {
 				return report.Entry{}
@@ -86,7 +99,7 @@ func TestAThousandFailuresMakeASmallStatusAndOneTurningPoint(t *testing.T) {
 			cause := wire.Cause(long, long, long)
 			return report.Entry{
 				PackedHolding: &linkv1.PackedHolding{
-					Hash: policy.Apply.GetHash(), State: linkv1.State_STATE_FAILED,
+					Hash: hashOf(policy), State: linkv1.State_STATE_FAILED,
 					Nodes: []*linkv1.NodeCount{{Runtime: spoke[len(spoke)-wire.MaxWordBytes:], Failed: 1}},
 				},
 				Causes: []hubv1.Cause{{Node: cause.GetNode(), Reason: cause.GetReason(), Message: cause.GetMessage()}},

@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,8 +13,10 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,15 +27,20 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wake"
 )
 
 const (
 	// progressInterval is how often a status is rewritten for its counts alone.
 	progressInterval = 2 * time.Second
+
+	// behindDelay is the net under the event that a lagging catalog still owes.
+	behindDelay = time.Second
 
 	workers     = 4
 	callTimeout = 30 * time.Second
@@ -40,10 +48,17 @@ const (
 
 // policyReconciler writes the status of policies of every kind.
 type policyReconciler struct {
-	client  client.Client
-	catalog *placement.Catalog
-	reports *reports
-	queue   workqueue.TypedInterface[kinds.Key]
+	client    client.Client
+	api       client.Reader
+	events    events.EventRecorder
+	namespace string
+	brake     rollout.Brake
+	catalog   *placement.Catalog
+	reports   *reports
+	queue     workqueue.TypedInterface[kinds.Key]
+
+	// since is when this replica began to lead.
+	since time.Time
 
 	mu       sync.Mutex
 	policies map[digest.Digest]*tracked
@@ -59,19 +74,26 @@ type tracked struct {
 	// written is the policy as the last status write left it.
 	written   hubv1.Policy
 	writtenAt time.Time
+
+	// checked is the policy's UID while its revisions are known to be current.
+	checked types.UID
 }
 
 // SetupPolicies adds the controller of policies' status to the manager.
-func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placement.Feed) error {
+func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placement.Feed, namespace string, brake rollout.Brake) error {
 	r := &policyReconciler{
-		client:   mgr.GetClient(),
-		catalog:  catalog,
-		reports:  &reports{bySpoke: map[string]map[digest.Digest]report.Entry{}},
-		policies: map[digest.Digest]*tracked{},
-		tenants:  map[kinds.Key][]string{},
+		client:    mgr.GetClient(),
+		api:       mgr.GetAPIReader(),
+		events:    mgr.GetEventRecorder("hubward-hub"),
+		namespace: namespace,
+		brake:     brake,
+		catalog:   catalog,
+		reports:   &reports{bySpoke: map[string]unpacked{}},
+		policies:  map[digest.Digest]*tracked{},
+		tenants:   map[kinds.Key][]string{},
 	}
 	changes := source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
-		r.queue = queue
+		r.queue, r.since = queue, time.Now()
 		if err := feed.WaitForSync(ctx); err != nil {
 			return err
 		}
@@ -90,11 +112,13 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placem
 
 // Reconcile folds the reports into one policy's status.
 func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconcile.Result, error) {
-	id := key.ID()
 	policy, state := r.catalog.Policy(key), r.track(key)
 	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
-		r.forget(id)
+		r.forget(key.ID())
 		r.setContracts(key, nil)
+		if r.catalog.HasLeftovers(key) {
+			return reconcile.Result{}, revision.Purge(ctx, r.client, r.namespace, key)
+		}
 		return reconcile.Result{}, nil
 	}
 	r.setContracts(key, policy.Object.GetPolicySpec().Placement.Contracts)
@@ -103,41 +127,64 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 		return reconcile.Result{}, nil // The event for that write brings us back.
 	}
 
-	next := fold(policy, r.catalog.Targets(policy), func(target placement.Target) report.Entry {
-		if target.Key == key {
-			return r.reports.entry(target.Cluster, id)
-		}
-		return r.reports.entry(target.Cluster, target.Key.ID())
-	})
+	clusters := r.reports.join(policy, r.catalog.Targets(policy))
+	clearance := r.brake.Clear(policy.Object, func() rollout.Census { return r.census(policy, len(clusters)) })
+	policy, again, err := r.advance(ctx, policy, clusters, clearance.Held != nil, state)
+	if errors.Is(err, errBehind) {
+		return reconcile.Result{RequeueAfter: behindDelay}, nil
+	}
+	// Only stages depend on the revisions having been saved.
+	if err != nil && policy.Plan.Staged() {
+		return reconcile.Result{}, err
+	}
+	wait, writeErr := r.report(ctx, policy, clusters, clearance, state)
+	if err := errors.Join(err, writeErr); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: wake.Sooner(again, wait)}, nil
+}
+
+// report writes the status if it has changed, or says how long that can wait.
+func (r *policyReconciler) report(ctx context.Context, policy *placement.Policy, clusters []cluster, clearance rollout.Clearance, state *tracked) (time.Duration, error) {
+	next := fold(policy, clusters, clearance)
 	if equality.Semantic.DeepEqual(next.GetPolicyStatus(), policy.Object.GetPolicyStatus()) {
-		return reconcile.Result{}, nil
+		return 0, nil
 	}
 	if wait := progressInterval - time.Since(state.writtenAt); wait > 0 && !turningPoint(policy.Object, next) {
-		return reconcile.Result{RequeueAfter: wait}, nil
+		return wait, nil
 	}
-	if err := r.write(ctx, next); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(fmt.Errorf("writing the status of the policy for %s: %w", key, err))
+	if err := r.write(ctx, next); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return 0, nil // The event for the newer version brings us back.
+	} else if err != nil {
+		return 0, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err)
 	}
 	state.written, state.writtenAt = next, time.Now()
-	return reconcile.Result{}, nil
+	r.announce(policy, next, clusters)
+	return 0, nil
 }
 
 // turningPoint reports whether a status says something new, and not only in
 // other numbers.
 func turningPoint(before, after hubv1.Policy) bool {
-	return before.GetPolicyStatus().ObservedGeneration != after.GetGeneration() ||
-		conditions.GetReason(before, fluxmeta.ReadyCondition) != conditions.GetReason(after, fluxmeta.ReadyCondition)
+	was, is := before.GetPolicyStatus(), after.GetPolicyStatus()
+	return was.ObservedGeneration != is.ObservedGeneration || was.ClearedGeneration != is.ClearedGeneration ||
+		conditions.GetReason(before, fluxmeta.ReadyCondition) != conditions.GetReason(after, fluxmeta.ReadyCondition) ||
+		!equality.Semantic.DeepEqual(was.Rollout, is.Rollout)
 }
 
 // write replaces the status, which only the leader writes. Its precondition is
-// the UID, so it does not conflict with edits to the rest of the policy.
+// the UID, so it does not conflict with edits to the rest of the policy. Gateways
+// act on a cursor through stages, so that follows only from the newest version.
 func (r *policyReconciler) write(ctx context.Context, policy hubv1.Policy) error {
 	status, err := json.Marshal(policy.GetPolicyStatus())
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`,
-		policy.GetUID(), status)
+	precondition := fmt.Sprintf(`{"op":"test","path":"/metadata/uid","value":%q}`, policy.GetUID())
+	if policy.GetPolicySpec().Rollout != nil {
+		precondition = fmt.Sprintf(`{"op":"replace","path":"/metadata/resourceVersion","value":%q}`, policy.GetResourceVersion())
+	}
+	patch := fmt.Appendf(nil, `[%s,{"op":"add","path":"/status","value":%s}]`, precondition, status)
 	return r.client.Status().Patch(ctx, policy, client.RawPatch(types.JSONPatchType, patch))
 }
 

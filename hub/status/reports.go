@@ -3,12 +3,16 @@ package status
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/internal/digest"
 )
@@ -16,7 +20,14 @@ import (
 // reports holds every SpokeReport unpacked.
 type reports struct {
 	mu      sync.RWMutex
-	bySpoke map[string]map[digest.Digest]report.Entry
+	bySpoke map[string]unpacked
+}
+
+type unpacked struct {
+	entries map[digest.Digest]report.Entry
+
+	// closedAt is zero unless the stream is known to have ended.
+	closedAt time.Time
 }
 
 // set stores a report, and returns the IDs of the entries that changed.
@@ -30,11 +41,11 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) sets.Set[digest.Dige
 	}
 
 	r.mu.Lock()
-	before := r.bySpoke[obj.Name]
+	before := r.bySpoke[obj.Name].entries
 	if deleted {
 		delete(r.bySpoke, obj.Name)
 	} else {
-		r.bySpoke[obj.Name] = after
+		r.bySpoke[obj.Name] = unpacked{after, ptr.Deref(obj.Stream.ClosedAt, metav1.Time{}).Time}
 	}
 	r.mu.Unlock()
 
@@ -47,9 +58,23 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) sets.Set[digest.Dige
 	return changed
 }
 
-// entry returns the zero Entry if the spoke has reported none.
-func (r *reports) entry(spoke string, id digest.Digest) report.Entry {
+func (r *reports) of(spoke string) (_ unpacked, reported bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.bySpoke[spoke][id]
+	report, reported := r.bySpoke[spoke]
+	return report, reported
+}
+
+// join adds to each of a policy's targets what it last reported.
+func (r *reports) join(policy *placement.Policy, targets []placement.Target) []cluster {
+	clusters, own := make([]cluster, len(targets)), policy.Key.ID()
+	for i, target := range targets {
+		id := own
+		if target.Key != policy.Key {
+			id = target.Key.ID()
+		}
+		report, _ := r.of(target.Cluster)
+		clusters[i] = cluster{Target: target, entry: report.entries[id], closedAt: report.closedAt}
+	}
+	return clusters
 }

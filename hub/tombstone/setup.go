@@ -24,7 +24,7 @@ const callTimeout = 30 * time.Second
 type queue = workqueue.TypedRateLimitingInterface[request]
 
 // Setup adds the controllers that write and expire Tombstones to the manager.
-func Setup(mgr manager.Manager) error {
+func Setup(mgr manager.Manager, namespace string) error {
 	// One worker, since two requests can name one policy.
 	policies := builder.TypedControllerManagedBy[request](mgr).
 		Named("tombstone").
@@ -34,7 +34,7 @@ func Setup(mgr manager.Manager) error {
 		policies = policies.Watches(kind.NewPolicy(), policyEvents(kind))
 	}
 	return errors.Join(
-		policies.Complete(&reconciler{hub: mgr, failingSince: map[types.UID]time.Time{}}),
+		policies.Complete(&reconciler{hub: mgr, namespace: namespace, failingSince: map[types.UID]time.Time{}}),
 		builder.ControllerManagedBy(mgr).
 			Named("tombstone-expiry").
 			For(&hubv1.Tombstone{}).

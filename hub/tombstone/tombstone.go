@@ -13,9 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -41,7 +43,8 @@ type request struct {
 }
 
 type reconciler struct {
-	hub cluster.Cluster
+	hub       cluster.Cluster
+	namespace string
 
 	// failingSince has the policies whose Tombstone could not be written. The
 	// bound counts from there, since the hub may have been away before.
@@ -89,11 +92,23 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 		}
 	}
 	delete(r.failingSince, policy.GetUID())
+	if err := r.forget(ctx, key); err != nil {
+		log.FromContext(ctx).Error(err, "Leaving a deleted policy's revisions")
+	}
 	return reconcile.Result{}, r.setFinalizer(ctx, policy, controllerutil.RemoveFinalizer)
 }
 
 func (r *reconciler) bury(ctx context.Context, key kinds.Key) error {
 	return Write(ctx, r.hub, kinds.Named(key.Kind).PolicyName, key, time.Now().Add(lifetime))
+}
+
+// forget deletes a policy's revisions before another can take its name. They
+// stay if it goes because its CRD does, since it may be restored.
+func (r *reconciler) forget(ctx context.Context, key kinds.Key) error {
+	if going, err := crdIsGoing(ctx, r.hub, kinds.Named(key.Kind).PolicyName); err != nil || going {
+		return err
+	}
+	return revision.Purge(ctx, r.hub.GetClient(), r.namespace, key)
 }
 
 // revive deletes the Tombstone of a policy that lives again, so that it cannot

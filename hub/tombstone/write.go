@@ -28,11 +28,20 @@ func Write(ctx context.Context, hub cluster.Cluster, hubKind string, key kinds.K
 	if going, err := crdIsGoing(ctx, hub, hubKind); err != nil || going {
 		return err
 	}
+	return put(ctx, hub.GetClient(), key, until)
+}
+
+// Prune has every cluster withdraw an object for which there is no policy.
+func Prune(ctx context.Context, hub client.Writer, key kinds.Key) error {
+	return put(ctx, hub, key, time.Now().Add(lifetime))
+}
+
+func put(ctx context.Context, hub client.Writer, key kinds.Key, until time.Time) error {
 	tombstone := tombstoneOf(key)
 	tombstone.Spec.ExpiresAt = metav1.NewTime(until)
-	err := hub.GetClient().Create(ctx, tombstone)
+	err := hub.Create(ctx, tombstone)
 	if apierrors.IsAlreadyExists(err) {
-		err = hub.GetClient().Patch(ctx, tombstone, client.Merge)
+		err = hub.Patch(ctx, tombstone, client.Merge)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the Tombstone for %s: %w", key, err)

@@ -44,8 +44,15 @@ type Operations interface {
 	// NewPolicy returns an empty policy.
 	NewPolicy() hubv1.Policy
 
-	// Template returns the policy's template as JSON, and what it refers to.
-	Template(hubv1.Policy) ([]byte, []Reference, error)
+	// Template returns the policy's template as JSON.
+	Template(hubv1.Policy) ([]byte, error)
+
+	// Patch applies a strategic merge patch to a spec, as JSON.
+	Patch(spec, patch []byte) ([]byte, error)
+
+	// Normalize returns a spec as Template would write it, and what it refers
+	// to. It fails on a field that it does not know.
+	Normalize(spec []byte) ([]byte, []Reference, error)
 
 	// Decode returns a spoke object with this spec. It drops nothing: a field
 	// that it does not know is an ErrUnknownField.
@@ -129,10 +136,20 @@ func (row[P, O, S]) New() spokev1.Object { return allocate[O]() }
 
 func (row[P, O, S]) NewPolicy() hubv1.Policy { return allocate[P]() }
 
-func (r row[P, O, S]) Template(policy hubv1.Policy) ([]byte, []Reference, error) {
-	template := r.template(policy.(P))
-	data, err := json.Marshal(template)
-	return data, r.references(template), err
+func (r row[P, O, S]) Template(policy hubv1.Policy) ([]byte, error) {
+	return json.Marshal(r.template(policy.(P)))
+}
+
+func (row[P, O, S]) Patch(spec, changes []byte) ([]byte, error) { return patch[S](spec, changes) }
+
+func (r row[P, O, S]) Normalize(spec []byte) ([]byte, []Reference, error) {
+	typed := new(S)
+	faults, err := kjson.UnmarshalStrict(spec, typed)
+	if err := errors.Join(append(faults, err)...); err != nil {
+		return nil, nil, err
+	}
+	data, err := json.Marshal(typed)
+	return data, r.references(typed), err
 }
 
 func (r row[P, O, S]) Decode(spec []byte) (spokev1.Object, error) {

@@ -23,7 +23,7 @@ func TestATemplateSurvivesTheWireWithItsReferences(t *testing.T) {
 		}}},
 	}}
 
-	spec, _, err := kind.Template(policy)
+	spec, err := kind.Template(policy)
 	g.Expect(err).NotTo(HaveOccurred())
 	obj, err := kind.Decode(spec)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -5,6 +5,8 @@ package kinds
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -40,6 +42,11 @@ func Named(name string) *Kind {
 		}
 	}
 	return nil
+}
+
+// OfPolicy returns a policy's row.
+func OfPolicy(policy hubv1.Policy) *Kind {
+	return All[slices.IndexFunc(All, func(kind *Kind) bool { return reflect.TypeOf(kind.NewPolicy()) == reflect.TypeOf(policy) })]
 }
 
 // RegistryReferences lists the Secrets and ConfigMaps that registries name.

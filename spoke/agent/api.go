@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -35,6 +36,9 @@ type api struct {
 	node        string
 	spoke, core rest.Interface
 	events      *rate.Limiter
+
+	// fresh shares no connection with the others.
+	fresh rest.Interface
 }
 
 func newAPI(config *rest.Config, node string) (*api, error) {
@@ -44,18 +48,20 @@ func newAPI(config *rest.Config, node string) (*api, error) {
 	if err := spokev1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	clientFor := func(path string, version schema.GroupVersion) (rest.Interface, error) {
+	clientFor := func(path string, version schema.GroupVersion, protocols ...string) (rest.Interface, error) {
 		config := rest.CopyConfig(config)
+		config.NextProtos = protocols
 		config.APIPath, config.GroupVersion, config.QPS = path, &version, -1
 		config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 		return rest.RESTClientFor(config)
 	}
 	spoke, spokeErr := clientFor("/apis", spokev1.GroupVersion)
 	core, coreErr := clientFor("/api", corev1.SchemeGroupVersion)
-	if err := errors.Join(spokeErr, coreErr); err != nil {
+	fresh, freshErr := clientFor("/apis", spokev1.GroupVersion, "http/1.1")
+	if err := errors.Join(spokeErr, coreErr, freshErr); err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
 	}
-	return &api{node: node, spoke: spoke, core: core, events: rate.NewLimiter(rate.Every(eventInterval), eventBurst)}, nil
+	return &api{node: node, spoke: spoke, core: core, fresh: fresh, events: rate.NewLimiter(rate.Every(eventInterval), eventBurst)}, nil
 }
 
 func (a *api) watchState(ctx context.Context, changed func(*spokev1.NodeState)) {
@@ -86,6 +92,17 @@ func watch[T runtime.Object](ctx context.Context, source cache.ListerWatcher, ex
 
 func (a *api) updateStatus(ctx context.Context, state *spokev1.NodeState) error {
 	return a.spoke.Put().Resource("nodestates").Name(state.Name).SubResource("status").Body(state).Timeout(callTimeout).Do(ctx).Error()
+}
+
+// reach calls the API server over a new connection, since one that is open can
+// outlive the change that lets no other be made. A refusal is an answer too.
+func (a *api) reach(ctx context.Context) error {
+	var code int
+	err := a.fresh.Get().Resource("nodestates").Name(a.node).SetHeader("Connection", "close").MaxRetries(0).Do(ctx).StatusCode(&code).Error()
+	if code != 0 && code < http.StatusInternalServerError {
+		return nil
+	}
+	return err
 }
 
 // repaired records an event, and does not wait for the API server.

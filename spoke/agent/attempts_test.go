@@ -10,22 +10,22 @@ import (
 	"github.com/hubward/hubward/spoke/agent/task"
 )
 
-// trial judges one entry with two retries, over and over.
-type trial struct {
+// retrying judges one entry with two retries, over and over.
+type retrying struct {
 	attempts attempts
 	hash     string
 	now      time.Time
 }
 
 // ends gives the entry a result, and moves the clock to the next retry.
-func (tr *trial) ends(state spokev1.State) (spokev1.State, int32) {
+func (tr *retrying) ends(state spokev1.State) (spokev1.State, int32) {
 	entry := task.Entry{NodeEntry: spokev1.NodeEntry{Source: spokev1.Source{Kind: "Tuning", Name: "tuned"}, Hash: tr.hash, Retries: 2}}
 	statuses, retry := tr.attempts.judge("Tuning", []task.Entry{entry}, map[string]task.Result{"tuned": {State: state}}, tr.now)
 	tr.now = tr.now.Add(retry)
 	return statuses[0].State, statuses[0].Attempts
 }
 
-func expectEnd(g *WithT, tr *trial, result, state spokev1.State, attempts int32) {
+func expectEnd(g *WithT, tr *retrying, result, state spokev1.State, attempts int32) {
 	g.THelper()
 	gotState, gotAttempts := tr.ends(result)
 	g.Expect(gotState).To(Equal(state))
@@ -33,7 +33,7 @@ func expectEnd(g *WithT, tr *trial, result, state spokev1.State, attempts int32)
 }
 
 func TestAnEntryFailsAfterItsRetriesAndStillHeals(t *testing.T) {
-	g, tr := NewWithT(t), &trial{attempts: attempts{}, hash: "1"}
+	g, tr := NewWithT(t), &retrying{attempts: attempts{}, hash: "1"}
 	expectEnd(g, tr, spokev1.StateFailed, spokev1.StateProgressing, 1)
 	expectEnd(g, tr, spokev1.StateFailed, spokev1.StateProgressing, 2)
 	for range 100 {
@@ -45,7 +45,7 @@ func TestAnEntryFailsAfterItsRetriesAndStillHeals(t *testing.T) {
 }
 
 func TestAnEarlySyncIsNoRetry(t *testing.T) {
-	g, tr := NewWithT(t), &trial{attempts: attempts{}, hash: "1"}
+	g, tr := NewWithT(t), &retrying{attempts: attempts{}, hash: "1"}
 	for range 5 {
 		tr.now = time.Time{}
 		expectEnd(g, tr, spokev1.StateFailed, spokev1.StateProgressing, 1)
@@ -54,7 +54,7 @@ func TestAnEarlySyncIsNoRetry(t *testing.T) {
 
 func TestARestartKeepsAFailureAndAnEditStartsOver(t *testing.T) {
 	stored := []spokev1.NodeEntryStatus{{Source: spokev1.Source{Kind: "Tuning", Name: "tuned"}, Hash: "1", Attempts: 3}}
-	g, tr := NewWithT(t), &trial{attempts: resume(stored, "Tuning"), hash: "1"}
+	g, tr := NewWithT(t), &retrying{attempts: resume(stored, "Tuning"), hash: "1"}
 	expectEnd(g, tr, spokev1.StateFailed, spokev1.StateFailed, 3)
 	tr.hash = "2"
 	expectEnd(g, tr, spokev1.StateFailed, spokev1.StateProgressing, 1)

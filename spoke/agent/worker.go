@@ -43,7 +43,8 @@ func (w *worker) run(ctx context.Context) error {
 	files := newFileWatch(string(w.root), w.wake.Raise)
 	defer files.close()
 	pace := rate.NewLimiter(syncsPerSecond, syncBurst)
-	timer := time.NewTimer(resync)
+	guard := newGuard(ctx, w.root, w.kind, w.agent.api.reach)
+	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		select {
@@ -56,14 +57,19 @@ func (w *worker) run(ctx context.Context) error {
 			continue
 		}
 		d := w.agent.current()
-		if d.state == nil {
+		in, ok := guard.input(ctx, d, w.kind)
+		if !ok {
 			continue
 		}
-		in := inputOf(d, w.kind)
 		in.Wake = w.wake.Raise
 		out, err := w.sync(ctx, in)
 		if err != nil {
 			return err
+		}
+		out, verdict := guard.outcome(ctx, out)
+		if d.state == nil {
+			timer.Reset(wake.Sooner(wake.Sooner(verdict, out.After), lastRetry))
+			continue
 		}
 
 		for _, repair := range out.Repairs {
@@ -72,10 +78,10 @@ func (w *worker) run(ctx context.Context) error {
 		if w.attempts == nil {
 			w.attempts = resume(d.state.Status.Entries, w.kind)
 		}
-		entries, next := w.attempts.judge(w.kind, in.Entries, out.Results, time.Now())
+		entries, next := w.attempts.judge(w.kind, guard.trials.Wanted, out.Results, time.Now())
 		w.agent.publish(w.kind, report{uid: d.state.UID, generation: d.state.Generation, entries: entries, wantsRestart: out.WantsRuntimeRestart})
 
-		next = wake.Sooner(wake.Sooner(next, out.After), wait.Jitter(resync, 0.1))
+		next = wake.Sooner(wake.Sooner(next, out.After), wake.Sooner(verdict, wait.Jitter(resync, 0.1)))
 		if !files.follow(out.Watch) {
 			next = wake.Sooner(next, pollInterval)
 		}

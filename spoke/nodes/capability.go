@@ -77,7 +77,7 @@ type Share struct {
 
 // Fault is a cause that is known without asking the agent.
 type Fault struct {
-	// State is Failed or Unsupported.
+	// State is Failed or Unsupported. Only the pace gives Progressing.
 	State spokev1.State
 
 	// Reason is the cause in one CamelCase word.

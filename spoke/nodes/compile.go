@@ -142,6 +142,7 @@ func (cfg *config) complete(v *view) error {
 
 func (cfg *config) stamp(entry spokev1.NodeEntry) (*spokev1.NodeEntry, error) {
 	entry.Source, entry.Retries = cfg.source, ptr.Deref(cfg.object.GetNodeConfigSpec().Retries, 0)
+	entry.ConfirmWithin = cfg.object.GetNodeConfigSpec().ConfirmWithin
 	needed := kinds.RegistryReferences(entry.Registries)
 	entry.References = slices.DeleteFunc(slices.Clone(cfg.references), func(have spokev1.ReferenceVersion) bool {
 		return !slices.ContainsFunc(needed, func(ref kinds.Reference) bool { return ref.Kind == have.Kind && *ref.Name == have.Name })

@@ -118,6 +118,11 @@ func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
+	var paceErr error
+	settled := c.pace(v, time.Now(), sync.OnceValue(func() (current bool) {
+		current, paceErr = k.showsEveryTurn(ctx, v)
+		return current
+	}))
 	again, taintErr := k.liftTaints(ctx, v, c, informed)
 	if len(v.objects) == 0 {
 		wait, err := k.windDown(ctx, v)
@@ -128,7 +133,7 @@ func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	// Nodes that already have an agent are served even if its workload cannot be
 	// put right.
 	v.workloadErr = k.workload.ensure(ctx, c.bundle)
-	return again, errors.Join(taintErr, v.workloadErr, k.writeNodeStates(ctx, v, c), k.writeStatuses(ctx, v, c))
+	return wake.Sooner(again, settled), errors.Join(paceErr, taintErr, v.workloadErr, k.writeNodeStates(ctx, v, c), k.writeStatuses(ctx, v, c))
 }
 
 func (r *reconciler) keeper(ctx context.Context, name multicluster.ClusterName) (*keeper, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -133,6 +134,14 @@ func isServing(pod *corev1.Pod) bool {
 func (m *member) isReady() bool {
 	conditions := m.object.Status.Conditions
 	return len(conditions) > 0 && conditions[0].Status == corev1.ConditionTrue
+}
+
+// readinessChanged returns when the node last turned Ready or NotReady.
+func (m *member) readinessChanged() time.Time {
+	if conditions := m.object.Status.Conditions; len(conditions) > 0 {
+		return conditions[0].LastTransitionTime.Time
+	}
+	return time.Time{}
 }
 
 // outage says why the node's agent cannot be believed, or returns "". A new

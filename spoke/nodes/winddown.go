@@ -78,8 +78,8 @@ func (p patience) wait(nodes []*member, now time.Time) time.Duration {
 			p[m.Name] = now
 		}
 		since := p[m.Name]
-		if c := m.object.Status.Conditions; len(c) > 0 && !m.isReady() && !c[0].LastTransitionTime.IsZero() {
-			since = c[0].LastTransitionTime.Time
+		if changed := m.readinessChanged(); !m.isReady() && !changed.IsZero() {
+			since = changed
 		}
 		if left := giveUpAfter - now.Sub(since); left > 0 {
 			wait = wake.Sooner(wait, left)

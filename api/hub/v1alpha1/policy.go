@@ -23,6 +23,33 @@ type PolicySpec struct {
 	// Placement selects the clusters that get the template.
 	Placement Placement `json:"placement"`
 
+	// Overrides patch the template for some clusters, in this order.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	// +optional
+	Overrides []Override `json:"overrides,omitempty"`
+
+	// Rollout takes each new revision through the fleet in stages. Absent, it
+	// goes everywhere at once.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
+
+	// RevisionHistoryLimit is how many earlier revisions are kept. The last
+	// good one is kept in any case. Absent, it is 10.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+
+	// Brake replaces the hub's thresholds for a withdrawal that must be
+	// confirmed.
+	// +optional
+	Brake *Brake `json:"brake,omitempty"`
+
+	// Protect refuses the policy's deletion.
+	// +optional
+	Protect bool `json:"protect,omitempty"`
+
 	// DeletionPolicy says what becomes of the delivered objects when the
 	// policy is deleted: Withdraw removes them, and Orphan leaves them.
 	// +kubebuilder:default=Withdraw
@@ -61,6 +88,51 @@ type Placement struct {
 	Contracts []string `json:"contracts,omitempty"`
 }
 
+// Override patches the template for the union of the clusters that it selects.
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames) > 0)",message="set clusterSelector or clusterNames; clusterSelector: {} selects every cluster"
+type Override struct {
+	// ClusterSelector selects Spokes by their labels on the hub.
+	// +optional
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+
+	// ClusterNames selects Spokes by name.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	ClusterNames []string `json:"clusterNames,omitempty"`
+
+	// Patch is a strategic merge patch of the template. Registries, profiles
+	// and recommenders merge by name.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Patch runtime.RawExtension `json:"patch"`
+}
+
+// Brake says which edits wait for a confirmation: those that withdraw a policy
+// from more clusters than both thresholds.
+type Brake struct {
+	// Percent is a share of the policy's clusters. 100 turns the brake off.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	Percent *int32 `json:"percent,omitempty"`
+
+	// Clusters is a number of clusters.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Clusters *int32 `json:"clusters,omitempty"`
+}
+
+// HeldWithdrawal is a withdrawal that waits for a confirmation.
+type HeldWithdrawal struct {
+	// Clusters is how many clusters would lose the policy.
+	Clusters int32 `json:"clusters"`
+
+	// Of is how many have it.
+	Of int32 `json:"of"`
+}
+
 // DeletionPolicy says what becomes of a deleted policy's objects.
 // +kubebuilder:validation:Enum=Withdraw;Orphan
 type DeletionPolicy string
@@ -83,9 +155,21 @@ type PolicyStatus struct {
 	// +optional
 	ClearedGeneration int64 `json:"clearedGeneration,omitempty"`
 
-	// Revision identifies the template.
+	// ClearedPlacement identifies the placement of that generation.
+	// +optional
+	ClearedPlacement string `json:"clearedPlacement,omitempty"`
+
+	// HeldWithdrawal is set while the brake holds this generation's withdrawal.
+	// +optional
+	HeldWithdrawal *HeldWithdrawal `json:"heldWithdrawal,omitempty"`
+
+	// Revision identifies the template with its overrides.
 	// +optional
 	Revision string `json:"revision,omitempty"`
+
+	// Rollout is how far this revision has got.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 
 	// Clusters counts the selected clusters.
 	// +optional
@@ -133,8 +217,9 @@ type ClusterCount struct {
 	// Progressing clusters are on their way.
 	Progressing int32 `json:"progressing"`
 
-	// Waiting clusters are held back on purpose: the policy is suspended, or
-	// the cluster's owner has paused the object.
+	// Waiting clusters are held back on purpose: the rollout does not call for
+	// this revision there, the policy is suspended, or the cluster's owner has
+	// paused the object.
 	Waiting int32 `json:"waiting"`
 
 	// Failed clusters cannot get there until something changes.

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Object is a kind that a policy can deliver.
@@ -89,6 +90,33 @@ type NodeConfigSpec struct {
 	// +kubebuilder:validation:Maximum=100
 	// +optional
 	Retries *int32 `json:"retries,omitempty"`
+
+	// MaxUnavailable is how many nodes take a change at a time: a number, or a
+	// percentage of the selected nodes, rounded up. The change stops while a
+	// node fails it, or has turned NotReady. Absent, all take it at once.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=4
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^([1-9][0-9]?|100)%$')",message="must be a number from 1, or a percentage from 1% to 100%"
+	// +optional
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+
+	// Settle is the least time for which a node counts towards maxUnavailable
+	// once it is given a change, so that it can turn NotReady before the next
+	// one's turn.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,4}(h|m|s))+$')",message="must be a duration in hours, minutes or seconds, such as 1m"
+	// +optional
+	Settle *metav1.Duration `json:"settle,omitempty"`
+
+	// ConfirmWithin has a node's agent undo a change by itself, unless it can
+	// still reach its API server in the second half of this time. The node is
+	// not ready before it has.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,4}(h|m|s))+$') && duration(self) > duration('0s')",message="must be a positive duration in hours, minutes or seconds, such as 2m"
+	// +optional
+	ConfirmWithin *metav1.Duration `json:"confirmWithin,omitempty"`
 }
 
 // NodeConfigStatus is the part of a status that every kind for nodes has.

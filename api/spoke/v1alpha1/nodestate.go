@@ -83,11 +83,20 @@ type Source struct {
 type NodeEntry struct {
 	Source `json:",inline"`
 
-	// Hash changes whenever the rest of the entry does.
+	// Hash changes whenever the rest of the entry does, but for changedAt.
 	Hash string `json:"hash"`
 
 	// Retries is how often the agent tries again before the entry has failed.
 	Retries int32 `json:"retries"`
+
+	// ChangedAt is when the node had its turn under maxUnavailable.
+	// +optional
+	ChangedAt *metav1.Time `json:"changedAt,omitempty"`
+
+	// ConfirmWithin is how soon the agent undoes the entry if it loses its API
+	// server after applying it.
+	// +optional
+	ConfirmWithin *metav1.Duration `json:"confirmWithin,omitempty"`
 
 	// References are the Secrets and ConfigMaps that the entry needs. Their
 	// content lies in the Secret hubward-node/hubward-node.

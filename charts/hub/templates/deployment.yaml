@@ -29,6 +29,10 @@ spec:
             - {{ print "--issuer-kind=" $issuer.kind | quote }}
             - {{ print "--issuer-group=" $issuer.group | quote }}
             - --client-certificate-duration={{ .Values.clientCertificateDuration }}
+            {{- /* An upgrade with --reuse-values may have no brake. */}}
+            {{- range $name, $value := .Values.brake }}
+            - --brake-{{ $name }}={{ int $value }}
+            {{- end }}
           ports:
             {{- include "hubward.ports" . | nindent 12 }}
             - name: gateway

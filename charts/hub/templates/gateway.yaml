@@ -23,7 +23,8 @@ spec:
       nodePort: {{ . }}
       {{- end }}
 ---
-# `hubward token create` reads this, to tell a spoke where to dial.
+# `hubward token create` reads this, to tell a spoke where to dial, and
+# `hubward diff`, to tell whether the brake will hold.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -32,3 +33,6 @@ metadata:
 data:
   address: {{ include "hubward.address" . | quote }}
   serverName: {{ include "hubward.serverName" . }}
+  {{- range $name, $value := .Values.brake }}
+  brake.{{ $name }}: {{ int $value | quote }}
+  {{- end }}

@@ -101,6 +101,17 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
 rules:
 - apiGroups:
+  - apps
+  resources:
+  - controllerrevisions
+  verbs:
+  - create
+  - delete
+  - deletecollection
+  - list
+  - update
+  - watch
+- apiGroups:
   - cert-manager.io
   resources:
   - certificaterequests

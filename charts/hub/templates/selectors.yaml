@@ -1,6 +1,6 @@
 {{ include "hubward.selectorPolicy" (dict
   "root" .
   "group" "hub.hubward.dev"
-  "resources" (list "registrypolicies" "tuningpolicies" "functionpolicies" "recommendationpolicies")
-  "fields" (list "spec.placement.clusterSelector" "spec.template.nodeSelector")
+  "resources" (include "hubward.policies" . | fromJsonArray)
+  "fields" (list "spec.placement.clusterSelector" "spec.template.nodeSelector" "spec.overrides[].clusterSelector" "spec.rollout.stages[].clusterSelector")
 ) }}

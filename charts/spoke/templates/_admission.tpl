@@ -19,14 +19,16 @@ spec:
 {{/*
 Refuses label selectors that Kubernetes cannot parse. A CRD's own rules cannot:
 a LabelSelector has no bounds, so their estimated cost would be too high.
-Takes a dict: root, group, resources, and the fields that hold a selector.
+Takes a dict: root, group, resources, and the fields that hold a selector. A
+field may be in each item of one list, as in a[].b. In a template, a key or a
+value may hold a placeholder.
 */}}
 {{- define "hubward.selectorPolicy" -}}
 {{- $name := printf "%s-selectors" .root.Chart.Name }}
 {{- $word := "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?" }}
 {{- $host := "[a-z0-9]([-a-z0-9]*[a-z0-9])?" }}
-{{- $isKey := printf "(k.matches('^(%s([.]%s)*/)?%s$') && k.indexOf('/') <= 253)" $host $host $word }}
-{{- $isValue := printf "v.matches('^(%s)?$')" $word }}
+{{- $plainKey := printf "(k.matches('^(%s([.]%s)*/)?%s$') && k.indexOf('/') <= 253)" $host $host $word }}
+{{- $plainValue := printf "v.matches('^(%s)?$')" $word }}
 {{- $wordRule := "at most 63 letters, digits, dashes, underscores and dots, with a letter or digit at each end" }}
 {{- $notKey := printf "strings.quote(k) + ' is not a label key: after an optional prefix such as example.com/, it takes %s'" $wordRule }}
 {{- $notValue := printf "strings.quote(v) + ' is not a label value: it takes %s'" $wordRule -}}
@@ -52,32 +54,41 @@ spec:
       expression: oldObject == null || object.spec != oldObject.spec
   variables:
     {{- range $i, $field := .fields }}
-    {{- $selector := printf "dyn(object).?%s" (replace "." ".?" $field) }}
-    - name: labels{{ $i }}
-      expression: {{ $selector }}.?matchLabels.orValue({})
-    - name: terms{{ $i }}
-      expression: {{ $selector }}.?matchExpressions.orValue([])
+    {{- $isKey := $plainKey }}
+    {{- $isValue := $plainValue }}
+    {{- if hasPrefix "spec.template." $field }}
+    {{- $isKey = printf "(k.contains('${cluster.') || %s)" $plainKey }}
+    {{- $isValue = printf "(v.contains('${cluster.') || %s)" $plainValue }}
+    {{- end }}
+    {{- $path := replace "." ".?" $field | splitList "[]" }}
+    {{- $selectors := printf "[dyn(dyn(object).?%s.orValue({}))]" (first $path) }}
+    {{- if rest $path }}
+    {{- $selectors = printf "dyn(object).?%s.orValue([]).map(item, dyn(item%s.orValue({})))" (first $path) (last $path) }}
+    {{- end }}
+    # For each selector that has problems, the list of them.
     - name: problems{{ $i }}
       expression: >-
-        variables.labels{{ $i }}.filter(k, !{{ $isKey }})
+        {{ $selectors }}.map(s,
+        s.?matchLabels.orValue({}).filter(k, !{{ $isKey }})
         .map(k, 'matchLabels: ' + {{ $notKey }})
-        + variables.labels{{ $i }}.map(k, variables.labels{{ $i }}[k]).filter(v, !{{ $isValue }})
+        + s.?matchLabels.orValue({}).map(k, s.matchLabels[k]).filter(v, !{{ $isValue }})
         .map(v, 'matchLabels: ' + {{ $notValue }})
-        + variables.terms{{ $i }}.map(t, t.key).filter(k, !{{ $isKey }})
+        + s.?matchExpressions.orValue([]).map(t, t.key).filter(k, !{{ $isKey }})
         .map(k, 'matchExpressions: ' + {{ $notKey }})
-        + variables.terms{{ $i }}.filter(t, !(t.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']))
+        + s.?matchExpressions.orValue([]).filter(t, !(t.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']))
         .map(t, 'matchExpressions: the operator ' + strings.quote(t.operator) + ' for ' + strings.quote(t.key) + ' must be In, NotIn, Exists or DoesNotExist')
-        + variables.terms{{ $i }}.filter(t, t.operator in ['In', 'NotIn'] && size(t.?values.orValue([])) == 0)
+        + s.?matchExpressions.orValue([]).filter(t, t.operator in ['In', 'NotIn'] && size(t.?values.orValue([])) == 0)
         .map(t, 'matchExpressions: the operator ' + strings.quote(t.operator) + ' for ' + strings.quote(t.key) + ' needs values')
-        + variables.terms{{ $i }}.filter(t, t.operator in ['Exists', 'DoesNotExist'] && size(t.?values.orValue([])) > 0)
+        + s.?matchExpressions.orValue([]).filter(t, t.operator in ['Exists', 'DoesNotExist'] && size(t.?values.orValue([])) > 0)
         .map(t, 'matchExpressions: the operator ' + strings.quote(t.operator) + ' for ' + strings.quote(t.key) + ' takes no values')
-        + variables.terms{{ $i }}.map(t, t.?values.orValue([]).filter(v, !{{ $isValue }})).filter(bad, size(bad) > 0).map(bad, bad[0])
+        + s.?matchExpressions.orValue([]).map(t, t.?values.orValue([]).filter(v, !{{ $isValue }})).filter(bad, size(bad) > 0).map(bad, bad[0])
         .map(v, 'matchExpressions: ' + {{ $notValue }})
+        ).filter(problems, size(problems) > 0)
     {{- end }}
   validations:
     {{- range $i, $field := .fields }}
     - expression: size(variables.problems{{ $i }}) == 0
-      messageExpression: "'{{ $field }}.' + variables.problems{{ $i }}[0]"
+      messageExpression: "'{{ $field }}.' + variables.problems{{ $i }}[0][0]"
       message: {{ $field }} has a key, operator or value that is far too long
     {{- end }}
 ---

@@ -69,6 +69,24 @@ spec:
           spec:
             description: Spec is the template, and where it goes.
             properties:
+              brake:
+                description: |-
+                  Brake replaces the hub's thresholds for a withdrawal that must be
+                  confirmed.
+                properties:
+                  clusters:
+                    description: Clusters is a number of clusters.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  percent:
+                    description: Percent is a share of the policy's clusters. 100
+                      turns the brake off.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
               createNamespace:
                 description: |-
                   CreateNamespace makes the namespace where it is missing. Hubward never
@@ -107,6 +125,86 @@ spec:
                   - name
                   type: object
                 maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              overrides:
+                description: Overrides patch the template for some clusters, in this
+                  order.
+                items:
+                  description: Override patches the template for the union of the
+                    clusters that it selects.
+                  properties:
+                    clusterNames:
+                      description: ClusterNames selects Spokes by name.
+                      items:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      maxItems: 5000
+                      type: array
+                      x-kubernetes-list-type: set
+                    clusterSelector:
+                      description: ClusterSelector selects Spokes by their labels
+                        on the hub.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    patch:
+                      description: |-
+                        Patch is a strategic merge patch of the template. Registries, profiles
+                        and recommenders merge by name.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - patch
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'set clusterSelector or clusterNames; clusterSelector:
+                      {} selects every cluster'
+                    rule: has(self.clusterSelector) || (has(self.clusterNames) &&
+                      size(self.clusterNames) > 0)
+                maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
               placement:
@@ -187,6 +285,153 @@ spec:
                     {} selects every cluster'
                   rule: has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames)
                     > 0) || (has(self.contracts) && size(self.contracts) > 0)
+              protect:
+                description: Protect refuses the policy's deletion.
+                type: boolean
+              revisionHistoryLimit:
+                description: |-
+                  RevisionHistoryLimit is how many earlier revisions are kept. The last
+                  good one is kept in any case. Absent, it is 10.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+              rollout:
+                description: |-
+                  Rollout takes each new revision through the fleet in stages. Absent, it
+                  goes everywhere at once.
+                properties:
+                  maxFailed:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      MaxFailed is how many of the clusters reached so far may fail before the
+                      revision does: a number, or a percentage, rounded down. Absent, it is 0.
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number from 0, or a percentage up to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^([1-9]?[0-9]|100)%$'')'
+                  onFailure:
+                    default: Rollback
+                    description: |-
+                      OnFailure is Rollback, which returns the clusters to the last good
+                      revision, or Halt, which leaves them as they are.
+                    enum:
+                    - Rollback
+                    - Halt
+                    type: string
+                  stages:
+                    description: |-
+                      Stages take the revision in this order. Clusters in no stage form a last
+                      one, named rest.
+                    items:
+                      description: |-
+                        Stage takes clusters that no earlier stage has: all of them, unless a
+                        selector or a size says otherwise.
+                      properties:
+                        clusterSelector:
+                          description: ClusterSelector limits the stage to Spokes
+                            with these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: Name is what status and approvals call the
+                            stage.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        requireApproval:
+                          description: RequireApproval has the stage wait for an approval
+                            before it begins.
+                          type: boolean
+                        size:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Size limits the stage to a number of clusters, or to a percentage, rounded
+                            up, of the policy's clusters that its selector matches. A policy takes its
+                            clusters in the same order each time.
+                          pattern: ^([1-9][0-9]?|100)%$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number from 1, or a percentage from
+                              1% to 100%
+                            rule: type(self) != int || (self >= 1 && self <= 1000000)
+                        soak:
+                          description: Soak is how long the stage's clusters must
+                            stay ready before it passes.
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in hours, minutes or seconds,
+                              such as 10m
+                            rule: self.matches('^([0-9]{1,4}(h|m|s))+$')
+                      required:
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: each stage needs a name of its own
+                      rule: self.all(a, self.exists_one(b, a.name == b.name))
+                  timeout:
+                    description: |-
+                      Timeout is how long a stage waits for a cluster to be ready before that
+                      counts as failed. Absent, it is 10m.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration in hours, minutes or seconds,
+                        such as 10m
+                      rule: self.matches('^([0-9]{1,4}(h|m|s))+$') && duration(self)
+                        > duration('0s')
+                type: object
               suspend:
                 description: 'Suspend freezes the policy: every cluster keeps what
                   it has.'
@@ -369,7 +614,7 @@ spec:
                                       asVolume:
                                         description: AsVolume is the folder that gets
                                           the file.
-                                        pattern: ^/
+                                        pattern: ^/|\$\{cluster\.
                                         type: string
                                       secretKey:
                                         description: SecretKey is the key within it.
@@ -633,7 +878,7 @@ spec:
                                     asVolume:
                                       description: AsVolume is the folder that gets
                                         the file.
-                                      pattern: ^/
+                                      pattern: ^/|\$\{cluster\.
                                       type: string
                                     secretKey:
                                       description: SecretKey is the key within it.
@@ -1705,7 +1950,7 @@ spec:
                                   For example, if autoscaling is configured with a memory consumption target of 100Mi,
                                   and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be
                                   triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                 x-kubernetes-int-or-string: true
                             type: object
                           scaleUp:
@@ -1777,7 +2022,7 @@ spec:
                                   For example, if autoscaling is configured with a memory consumption target of 100Mi,
                                   and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be
                                   triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                 x-kubernetes-int-or-string: true
                             type: object
                         type: object
@@ -1824,7 +2069,7 @@ spec:
                                       description: |-
                                         averageValue is the target value of the average of the
                                         metric across all relevant pods (as a quantity)
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                     type:
                                       description: type represents whether the metric
@@ -1836,7 +2081,7 @@ spec:
                                       - type: string
                                       description: value is the target value of the
                                         metric (as a quantity).
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - type
@@ -1933,7 +2178,7 @@ spec:
                                       description: |-
                                         averageValue is the target value of the average of the
                                         metric across all relevant pods (as a quantity)
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                     type:
                                       description: type represents whether the metric
@@ -1945,7 +2190,7 @@ spec:
                                       - type: string
                                       description: value is the target value of the
                                         metric (as a quantity).
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - type
@@ -2058,7 +2303,7 @@ spec:
                                       description: |-
                                         averageValue is the target value of the average of the
                                         metric across all relevant pods (as a quantity)
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                     type:
                                       description: type represents whether the metric
@@ -2070,7 +2315,7 @@ spec:
                                       - type: string
                                       description: value is the target value of the
                                         metric (as a quantity).
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - type
@@ -2165,7 +2410,7 @@ spec:
                                       description: |-
                                         averageValue is the target value of the average of the
                                         metric across all relevant pods (as a quantity)
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                     type:
                                       description: type represents whether the metric
@@ -2177,7 +2422,7 @@ spec:
                                       - type: string
                                       description: value is the target value of the
                                         metric (as a quantity).
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - type
@@ -2217,7 +2462,7 @@ spec:
                                       description: |-
                                         averageValue is the target value of the average of the
                                         metric across all relevant pods (as a quantity)
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                     type:
                                       description: type represents whether the metric
@@ -2229,7 +2474,7 @@ spec:
                                       - type: string
                                       description: value is the target value of the
                                         metric (as a quantity).
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - type
@@ -2398,7 +2643,7 @@ spec:
                                       - type: string
                                       description: Specifies the output format of
                                         the exposed resources, defaults to "1"
-                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                       x-kubernetes-int-or-string: true
                                     resource:
                                       description: 'Required: resource to select'
@@ -2602,7 +2847,7 @@ spec:
                                             description: Specifies the output format
                                               of the exposed resources, defaults to
                                               "1"
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             description: 'Required: resource to select'
@@ -2710,12 +2955,12 @@ spec:
                             name:
                               description: Name of the container.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|\$\{cluster\.
                               type: string
                               x-kubernetes-validations:
                               - message: this name is reserved
-                                rule: '!(self in [''pulsar-function'', ''pulsar-source'',
-                                  ''pulsar-sink'', ''downloader''])'
+                                rule: self.contains('${cluster.') || (!(self in ['pulsar-function',
+                                  'pulsar-source', 'pulsar-sink', 'downloader']))
                             ports:
                               description: Ports are those that it listens on.
                               items:
@@ -2797,7 +3042,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                     x-kubernetes-int-or-string: true
                                   description: |-
                                     Limits describes the maximum amount of compute resources allowed.
@@ -2808,7 +3053,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                     x-kubernetes-int-or-string: true
                                   description: |-
                                     Requests describes the minimum amount of compute resources required.
@@ -3518,7 +3763,7 @@ spec:
                                             description: Specifies the output format
                                               of the exposed resources, defaults to
                                               "1"
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             description: 'Required: resource to select'
@@ -3626,12 +3871,12 @@ spec:
                             name:
                               description: Name of the container.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|\$\{cluster\.
                               type: string
                               x-kubernetes-validations:
                               - message: this name is reserved
-                                rule: '!(self in [''pulsar-function'', ''pulsar-source'',
-                                  ''pulsar-sink'', ''downloader''])'
+                                rule: self.contains('${cluster.') || (!(self in ['pulsar-function',
+                                  'pulsar-source', 'pulsar-sink', 'downloader']))
                             ports:
                               description: Ports are those that it listens on.
                               items:
@@ -3713,7 +3958,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                     x-kubernetes-int-or-string: true
                                   description: |-
                                     Limits describes the maximum amount of compute resources allowed.
@@ -3724,7 +3969,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                     x-kubernetes-int-or-string: true
                                   description: |-
                                     Requests describes the minimum amount of compute resources required.
@@ -4398,7 +4643,7 @@ spec:
                                             description: Specifies the output format
                                               of the exposed resources, defaults to
                                               "1"
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             description: 'Required: resource to select'
@@ -4454,7 +4699,7 @@ spec:
                                     the SizeLimit specified here and the sum of memory limits of all containers in a pod.
                                     The default is nil which means that the limit is undefined.
                                     More info: https://kubernetes.io/docs/concepts/storage/volumes#emptydir
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                   x-kubernetes-int-or-string: true
                               type: object
                             hostPath:
@@ -4479,11 +4724,11 @@ spec:
                             name:
                               description: Name is what mounts refer to.
                               maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|\$\{cluster\.
                               type: string
                               x-kubernetes-validations:
                               - message: names that start with hubward- are reserved
-                                rule: '!self.startsWith(''hubward-'')'
+                                rule: self.contains('${cluster.') || (!self.startsWith('hubward-'))
                             persistentVolumeClaim:
                               description: PersistentVolumeClaim is one that functions.persistentVolumeClaims
                                 allows.
@@ -4634,7 +4879,7 @@ spec:
                                         anyOf:
                                         - type: integer
                                         - type: string
-                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                         x-kubernetes-int-or-string: true
                                       description: |-
                                         Specifies the maximum amount of resources that will be recommended
@@ -4645,7 +4890,7 @@ spec:
                                         anyOf:
                                         - type: integer
                                         - type: string
-                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                                         x-kubernetes-int-or-string: true
                                       description: |-
                                         Specifies the minimal amount of resources that will be recommended
@@ -5140,7 +5385,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                           x-kubernetes-int-or-string: true
                         description: |-
                           Limits describes the maximum amount of compute resources allowed.
@@ -5151,7 +5396,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
                           x-kubernetes-int-or-string: true
                         description: |-
                           Requests describes the minimum amount of compute resources required.
@@ -5489,6 +5734,9 @@ spec:
                   cleared. Until it is the current one, nothing is withdrawn.
                 format: int64
                 type: integer
+              clearedPlacement:
+                description: ClearedPlacement identifies the placement of that generation.
+                type: string
               clusters:
                 description: Clusters counts the selected clusters.
                 properties:
@@ -5519,8 +5767,9 @@ spec:
                     type: integer
                   waiting:
                     description: |-
-                      Waiting clusters are held back on purpose: the policy is suspended, or
-                      the cluster's owner has paused the object.
+                      Waiting clusters are held back on purpose: the rollout does not call for
+                      this revision there, the policy is suspended, or the cluster's owner has
+                      paused the object.
                     format: int32
                     type: integer
                 required:
@@ -5592,6 +5841,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              heldWithdrawal:
+                description: HeldWithdrawal is set while the brake holds this generation's
+                  withdrawal.
+                properties:
+                  clusters:
+                    description: Clusters is how many clusters would lose the policy.
+                    format: int32
+                    type: integer
+                  of:
+                    description: Of is how many have it.
+                    format: int32
+                    type: integer
+                required:
+                - clusters
+                - of
+                type: object
               nodes:
                 description: |-
                   Nodes counts the nodes of the clusters that hold this revision, by
@@ -5688,8 +5953,109 @@ spec:
                 - ready
                 type: object
               revision:
-                description: Revision identifies the template.
+                description: Revision identifies the template with its overrides.
                 type: string
+              rollout:
+                description: Rollout is how far this revision has got.
+                properties:
+                  begun:
+                    description: Begun has an item for each stage that has begun.
+                    items:
+                      description: |-
+                        BegunStage freezes a stage's size, so that clusters which come and go do not
+                        move others in or out of it.
+                      properties:
+                        joinedBy:
+                          description: JoinedBy is the age of the youngest Spoke that
+                            such a stage takes.
+                          format: date-time
+                          type: string
+                        name:
+                          description: Name is the stage's name.
+                          type: string
+                        threshold:
+                          description: |-
+                            Threshold is the highest hash of policy and cluster that a stage with a
+                            size takes.
+                          format: int64
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    maxItems: 21
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  failure:
+                    description: Failure says why the rollout was halted or rolled
+                      back.
+                    properties:
+                      cluster:
+                        description: Cluster is the Spoke's name.
+                        type: string
+                      message:
+                        description: Message is the cause and the fix, for people.
+                        type: string
+                      node:
+                        description: Node is the node's name, where the cause lies
+                          on one.
+                        type: string
+                      reason:
+                        description: Reason is the cause in one word, for machines.
+                        type: string
+                    required:
+                    - cluster
+                    - reason
+                    type: object
+                  id:
+                    description: ID names this attempt at the revision, for approvals
+                      and the like.
+                    type: string
+                  interruptions:
+                    description: Interruptions counts how often this stage's soak
+                      had to begin again.
+                    format: int32
+                    type: integer
+                  layout:
+                    description: |-
+                      Layout identifies the stages' names, selectors and sizes. When they are
+                      edited, the rollout starts again from the first.
+                    type: string
+                  overdue:
+                    description: |-
+                      Overdue counts this stage's clusters that missed the timeout, and that
+                      maxFailed allows for.
+                    format: int32
+                    type: integer
+                  phase:
+                    description: |-
+                      Phase is Pending, AwaitingApproval, Progressing, AwaitingAnswer,
+                      Unanswered, Soaking, Complete, Halted or RolledBack.
+                    type: string
+                  revision:
+                    description: Revision is what is being rolled out.
+                    type: string
+                  since:
+                    description: Since is when the present soak or timeout began to
+                      run.
+                    format: date-time
+                    type: string
+                  stableRevision:
+                    description: StableRevision is the last good revision, if there
+                      is one.
+                    type: string
+                  stage:
+                    description: Stage is the stage that the phase is about.
+                    type: string
+                  stageStartedAt:
+                    description: StageStartedAt is when the last stage to begin did
+                      so.
+                    format: date-time
+                    type: string
+                required:
+                - id
+                - phase
+                - revision
+                type: object
               savings:
                 description: Savings sums up a RecommendationPolicy's advice.
                 properties:

@@ -65,6 +65,24 @@ spec:
           spec:
             description: Spec is the template, and where it goes.
             properties:
+              brake:
+                description: |-
+                  Brake replaces the hub's thresholds for a withdrawal that must be
+                  confirmed.
+                properties:
+                  clusters:
+                    description: Clusters is a number of clusters.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  percent:
+                    description: Percent is a share of the policy's clusters. 100
+                      turns the brake off.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
               deletionPolicy:
                 default: Withdraw
                 description: |-
@@ -74,6 +92,86 @@ spec:
                 - Withdraw
                 - Orphan
                 type: string
+              overrides:
+                description: Overrides patch the template for some clusters, in this
+                  order.
+                items:
+                  description: Override patches the template for the union of the
+                    clusters that it selects.
+                  properties:
+                    clusterNames:
+                      description: ClusterNames selects Spokes by name.
+                      items:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      maxItems: 5000
+                      type: array
+                      x-kubernetes-list-type: set
+                    clusterSelector:
+                      description: ClusterSelector selects Spokes by their labels
+                        on the hub.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    patch:
+                      description: |-
+                        Patch is a strategic merge patch of the template. Registries, profiles
+                        and recommenders merge by name.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - patch
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'set clusterSelector or clusterNames; clusterSelector:
+                      {} selects every cluster'
+                    rule: has(self.clusterSelector) || (has(self.clusterNames) &&
+                      size(self.clusterNames) > 0)
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               placement:
                 description: Placement selects the clusters that get the template.
                 properties:
@@ -152,6 +250,153 @@ spec:
                     {} selects every cluster'
                   rule: has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames)
                     > 0) || (has(self.contracts) && size(self.contracts) > 0)
+              protect:
+                description: Protect refuses the policy's deletion.
+                type: boolean
+              revisionHistoryLimit:
+                description: |-
+                  RevisionHistoryLimit is how many earlier revisions are kept. The last
+                  good one is kept in any case. Absent, it is 10.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+              rollout:
+                description: |-
+                  Rollout takes each new revision through the fleet in stages. Absent, it
+                  goes everywhere at once.
+                properties:
+                  maxFailed:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      MaxFailed is how many of the clusters reached so far may fail before the
+                      revision does: a number, or a percentage, rounded down. Absent, it is 0.
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number from 0, or a percentage up to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^([1-9]?[0-9]|100)%$'')'
+                  onFailure:
+                    default: Rollback
+                    description: |-
+                      OnFailure is Rollback, which returns the clusters to the last good
+                      revision, or Halt, which leaves them as they are.
+                    enum:
+                    - Rollback
+                    - Halt
+                    type: string
+                  stages:
+                    description: |-
+                      Stages take the revision in this order. Clusters in no stage form a last
+                      one, named rest.
+                    items:
+                      description: |-
+                        Stage takes clusters that no earlier stage has: all of them, unless a
+                        selector or a size says otherwise.
+                      properties:
+                        clusterSelector:
+                          description: ClusterSelector limits the stage to Spokes
+                            with these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: Name is what status and approvals call the
+                            stage.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        requireApproval:
+                          description: RequireApproval has the stage wait for an approval
+                            before it begins.
+                          type: boolean
+                        size:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Size limits the stage to a number of clusters, or to a percentage, rounded
+                            up, of the policy's clusters that its selector matches. A policy takes its
+                            clusters in the same order each time.
+                          pattern: ^([1-9][0-9]?|100)%$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number from 1, or a percentage from
+                              1% to 100%
+                            rule: type(self) != int || (self >= 1 && self <= 1000000)
+                        soak:
+                          description: Soak is how long the stage's clusters must
+                            stay ready before it passes.
+                          maxLength: 16
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration in hours, minutes or seconds,
+                              such as 10m
+                            rule: self.matches('^([0-9]{1,4}(h|m|s))+$')
+                      required:
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: each stage needs a name of its own
+                      rule: self.all(a, self.exists_one(b, a.name == b.name))
+                  timeout:
+                    description: |-
+                      Timeout is how long a stage waits for a cluster to be ready before that
+                      counts as failed. Absent, it is 10m.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration in hours, minutes or seconds,
+                        such as 10m
+                      rule: self.matches('^([0-9]{1,4}(h|m|s))+$') && duration(self)
+                        > duration('0s')
+                type: object
               suspend:
                 description: 'Suspend freezes the policy: every cluster keeps what
                   it has.'
@@ -160,6 +405,32 @@ spec:
                 description: Template is the spec of the Tuning that each cluster
                   gets.
                 properties:
+                  confirmWithin:
+                    description: |-
+                      ConfirmWithin has a node's agent undo a change by itself, unless it can
+                      still reach its API server in the second half of this time. The node is
+                      not ready before it has.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration in hours, minutes or seconds,
+                        such as 2m
+                      rule: self.matches('^([0-9]{1,4}(h|m|s))+$') && duration(self)
+                        > duration('0s')
+                  maxUnavailable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      MaxUnavailable is how many nodes take a change at a time: a number, or a
+                      percentage of the selected nodes, rounded up. The change stops while a
+                      node fails it, or has turned NotReady. Absent, all take it at once.
+                    maxLength: 4
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number from 1, or a percentage from 1% to
+                        100%
+                      rule: 'type(self) == int ? self >= 1 && self <= 1000000 : self.matches(''^([1-9][0-9]?|100)%$'')'
                   nodeSelector:
                     description: |-
                       NodeSelector selects nodes by label. Empty or absent, it selects every
@@ -222,7 +493,7 @@ spec:
                         name:
                           description: Name is what rules and includes call the profile.
                           maxLength: 128
-                          pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*$
+                          pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*$|\$\{cluster\.
                           type: string
                       required:
                       - data
@@ -252,7 +523,7 @@ spec:
                               label:
                                 description: Label is the label's key.
                                 maxLength: 317
-                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$|\$\{cluster\.
                                 type: string
                               match:
                                 description: Match are further conditions, of which
@@ -264,7 +535,7 @@ spec:
                                     label:
                                       description: Label is the label's key.
                                       maxLength: 317
-                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                                      pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$|\$\{cluster\.
                                       type: string
                                     match:
                                       description: Match are further conditions, of
@@ -276,7 +547,7 @@ spec:
                                           label:
                                             description: Label is the label's key.
                                             maxLength: 317
-                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$|\$\{cluster\.
                                             type: string
                                           match:
                                             description: |-
@@ -289,7 +560,7 @@ spec:
                                                   description: Label is the label's
                                                     key.
                                                   maxLength: 317
-                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$|\$\{cluster\.
                                                   type: string
                                                 type:
                                                   description: |-
@@ -377,7 +648,7 @@ spec:
                           description: Profile is a profile of any Tuning, or one
                             of TuneD's stock profiles.
                           maxLength: 128
-                          pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*$
+                          pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*$|\$\{cluster\.
                           type: string
                       required:
                       - priority
@@ -395,11 +666,22 @@ spec:
                     maximum: 100
                     minimum: 0
                     type: integer
+                  settle:
+                    description: |-
+                      Settle is the least time for which a node counts towards maxUnavailable
+                      once it is given a change, so that it can turn NotReady before the next
+                      one's turn.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in hours, minutes or seconds, such
+                        as 1m
+                      rule: self.matches('^([0-9]{1,4}(h|m|s))+$')
                   sysctls:
                     additionalProperties:
                       description: SysctlValue is one line of printable text.
                       maxLength: 1024
-                      pattern: ^[\t -~]*$
+                      pattern: ^[\t -~]*$|\$\{cluster\.
                       type: string
                     description: |-
                       Sysctls are set on every selected node, over the winning profile. They
@@ -409,7 +691,8 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: a key is a sysctl's name, such as vm.max_map_count
-                      rule: self.all(k, size(k) <= 253 && k.matches('^[a-z0-9_]+([./][-a-zA-Z0-9_:@]+)+$'))
+                      rule: self.all(k, k.contains('${cluster.') || size(k) <= 253
+                        && k.matches('^[a-z0-9_]+([./][-a-zA-Z0-9_:@]+)+$'))
                 type: object
                 x-kubernetes-validations:
                 - message: set at least one of sysctls, profiles and recommend
@@ -435,6 +718,9 @@ spec:
                   cleared. Until it is the current one, nothing is withdrawn.
                 format: int64
                 type: integer
+              clearedPlacement:
+                description: ClearedPlacement identifies the placement of that generation.
+                type: string
               clusters:
                 description: Clusters counts the selected clusters.
                 properties:
@@ -465,8 +751,9 @@ spec:
                     type: integer
                   waiting:
                     description: |-
-                      Waiting clusters are held back on purpose: the policy is suspended, or
-                      the cluster's owner has paused the object.
+                      Waiting clusters are held back on purpose: the rollout does not call for
+                      this revision there, the policy is suspended, or the cluster's owner has
+                      paused the object.
                     format: int32
                     type: integer
                 required:
@@ -538,6 +825,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              heldWithdrawal:
+                description: HeldWithdrawal is set while the brake holds this generation's
+                  withdrawal.
+                properties:
+                  clusters:
+                    description: Clusters is how many clusters would lose the policy.
+                    format: int32
+                    type: integer
+                  of:
+                    description: Of is how many have it.
+                    format: int32
+                    type: integer
+                required:
+                - clusters
+                - of
+                type: object
               nodes:
                 description: |-
                   Nodes counts the nodes of the clusters that hold this revision, by
@@ -634,8 +937,109 @@ spec:
                 - ready
                 type: object
               revision:
-                description: Revision identifies the template.
+                description: Revision identifies the template with its overrides.
                 type: string
+              rollout:
+                description: Rollout is how far this revision has got.
+                properties:
+                  begun:
+                    description: Begun has an item for each stage that has begun.
+                    items:
+                      description: |-
+                        BegunStage freezes a stage's size, so that clusters which come and go do not
+                        move others in or out of it.
+                      properties:
+                        joinedBy:
+                          description: JoinedBy is the age of the youngest Spoke that
+                            such a stage takes.
+                          format: date-time
+                          type: string
+                        name:
+                          description: Name is the stage's name.
+                          type: string
+                        threshold:
+                          description: |-
+                            Threshold is the highest hash of policy and cluster that a stage with a
+                            size takes.
+                          format: int64
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    maxItems: 21
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  failure:
+                    description: Failure says why the rollout was halted or rolled
+                      back.
+                    properties:
+                      cluster:
+                        description: Cluster is the Spoke's name.
+                        type: string
+                      message:
+                        description: Message is the cause and the fix, for people.
+                        type: string
+                      node:
+                        description: Node is the node's name, where the cause lies
+                          on one.
+                        type: string
+                      reason:
+                        description: Reason is the cause in one word, for machines.
+                        type: string
+                    required:
+                    - cluster
+                    - reason
+                    type: object
+                  id:
+                    description: ID names this attempt at the revision, for approvals
+                      and the like.
+                    type: string
+                  interruptions:
+                    description: Interruptions counts how often this stage's soak
+                      had to begin again.
+                    format: int32
+                    type: integer
+                  layout:
+                    description: |-
+                      Layout identifies the stages' names, selectors and sizes. When they are
+                      edited, the rollout starts again from the first.
+                    type: string
+                  overdue:
+                    description: |-
+                      Overdue counts this stage's clusters that missed the timeout, and that
+                      maxFailed allows for.
+                    format: int32
+                    type: integer
+                  phase:
+                    description: |-
+                      Phase is Pending, AwaitingApproval, Progressing, AwaitingAnswer,
+                      Unanswered, Soaking, Complete, Halted or RolledBack.
+                    type: string
+                  revision:
+                    description: Revision is what is being rolled out.
+                    type: string
+                  since:
+                    description: Since is when the present soak or timeout began to
+                      run.
+                    format: date-time
+                    type: string
+                  stableRevision:
+                    description: StableRevision is the last good revision, if there
+                      is one.
+                    type: string
+                  stage:
+                    description: Stage is the stage that the phase is about.
+                    type: string
+                  stageStartedAt:
+                    description: StageStartedAt is when the last stage to begin did
+                      so.
+                    format: date-time
+                    type: string
+                required:
+                - id
+                - phase
+                - revision
+                type: object
               savings:
                 description: Savings sums up a RecommendationPolicy's advice.
                 properties:

@@ -70,8 +70,18 @@ spec:
                   description: NodeEntry is one object's share of a node, with conflicts
                     already settled.
                   properties:
+                    changedAt:
+                      description: ChangedAt is when the node had its turn under maxUnavailable.
+                      format: date-time
+                      type: string
+                    confirmWithin:
+                      description: |-
+                        ConfirmWithin is how soon the agent undoes the entry if it loses its API
+                        server after applying it.
+                      type: string
                     hash:
-                      description: Hash changes whenever the rest of the entry does.
+                      description: Hash changes whenever the rest of the entry does,
+                        but for changedAt.
                       type: string
                     kind:
                       description: Kind is RegistryConfig or Tuning.

@@ -66,6 +66,31 @@ spec:
             description: Spec is the configuration that the selected nodes should
               have.
             properties:
+              confirmWithin:
+                description: |-
+                  ConfirmWithin has a node's agent undo a change by itself, unless it can
+                  still reach its API server in the second half of this time. The node is
+                  not ready before it has.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: must be a positive duration in hours, minutes or seconds,
+                    such as 2m
+                  rule: self.matches('^([0-9]{1,4}(h|m|s))+$') && duration(self) >
+                    duration('0s')
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  MaxUnavailable is how many nodes take a change at a time: a number, or a
+                  percentage of the selected nodes, rounded up. The change stops while a
+                  node fails it, or has turned NotReady. Absent, all take it at once.
+                maxLength: 4
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number from 1, or a percentage from 1% to 100%
+                  rule: 'type(self) == int ? self >= 1 && self <= 1000000 : self.matches(''^([1-9][0-9]?|100)%$'')'
               nodeSelector:
                 description: |-
                   NodeSelector selects nodes by label. Empty or absent, it selects every
@@ -375,6 +400,17 @@ spec:
                 maximum: 100
                 minimum: 0
                 type: integer
+              settle:
+                description: |-
+                  Settle is the least time for which a node counts towards maxUnavailable
+                  once it is given a change, so that it can turn NotReady before the next
+                  one's turn.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in hours, minutes or seconds, such as
+                    1m
+                  rule: self.matches('^([0-9]{1,4}(h|m|s))+$')
             required:
             - registries
             type: object

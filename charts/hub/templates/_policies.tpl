@@ -1,0 +1,4 @@
+{{/* The resources of the policy kinds, as JSON. */}}
+{{- define "hubward.policies" -}}
+["registrypolicies", "tuningpolicies", "functionpolicies", "recommendationpolicies"]
+{{- end }}

@@ -1,0 +1,53 @@
+package placement
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+func TestAContractFollowsItsProvidersStageAndOverrides(t *testing.T) {
+	g := NewWithT(t)
+	contract := &hubv1.Contract{ObjectMeta: metav1.ObjectMeta{Name: "deal"}}
+	contract.Spec.Provider, contract.Spec.FunctionNamespaces, contract.Spec.PurchasedAt = edge.Name, []string{"apps"}, new(metav1.Now())
+	contract.Status.Phase = spokev1.ContractActive
+
+	policy := &hubv1.FunctionPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "enrich", Generation: 1}}
+	policy.Spec.Placement.Contracts = []string{contract.Name}
+	policy.Spec.Overrides = []hubv1.Override{{ClusterNames: []string{edge.Name}, Patch: runtime.RawExtension{Raw: []byte(`{"image": "${cluster.labels.region}/enrich"}`)}}}
+	policy.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{
+		{Name: "us", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "us"}}},
+		{Name: "eu", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}, RequireApproval: true},
+	}}
+	catalog, key := NewCatalog("hub"), kinds.OfPolicy(policy).Key(policy)
+	catalog.Add(edge, contract, policy)
+	lead := func() {
+		plan, _ := catalog.Policy(key).Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: edge, Connected: true}}})
+		policy = policy.DeepCopy()
+		policy.Status = hubv1.PolicyStatus{ObservedGeneration: 1, Rollout: plan.Cursor}
+		catalog.Add(policy)
+	}
+	lead()
+	action, _ := catalog.Decide(key.Bought(contract.Name), edge, rollout.Held{})
+	g.Expect(action).To(Equal(Keep))
+
+	policy.Annotations = map[string]string{hubv1.ApproveAnnotation: rollout.Approval(policy.Status.Rollout.ID, "eu")}
+	lead()
+	_, apply := catalog.Decide(key.Bought(contract.Name), edge, rollout.Held{})
+	g.Expect(apply.GetContract()).To(Equal(contract.Name))
+	g.Expect(apply.GetSpec()).To(ContainSubstring(`"image":"eu/enrich"`))
+
+	// Until the leader has seen an edit, its cursor may be about other stages.
+	policy = policy.DeepCopy()
+	policy.Generation++
+	catalog.Add(policy)
+	action, _ = catalog.Decide(key.Bought(contract.Name), edge, rollout.Held{})
+	g.Expect(action).To(Equal(Keep))
+}

@@ -1,0 +1,227 @@
+package render
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// ReasonNotShared is the one fault that needs no edit of a policy or a Spoke.
+const ReasonNotShared = "ReferenceNotShared"
+
+const (
+	// maxWhole is how many results a Renderer keeps with their content. Of the
+	// others, as when each cluster has its own, it keeps the hash.
+	maxWhole = 32
+
+	// maxCached bounds what clusters that come and go can leave behind.
+	maxCached = 20_000
+)
+
+// Renderer renders one revision. It works once for all clusters that have the
+// same overrides and the same values for the placeholders.
+type Renderer struct {
+	kind      *kinds.Kind
+	content   Content
+	namespace string
+	shared    *Shared
+
+	// selections has an item for each override, unless broken is set.
+	selections []*Selection
+	broken     *hubv1.Cause
+
+	mu       sync.Mutex
+	variants map[string]*variant
+	results  map[string]Result
+	used     sets.Set[SharedKey]
+}
+
+// variant is the template after some of the overrides.
+type variant struct {
+	spec         []byte
+	placeholders []string
+	fault        *hubv1.Cause
+}
+
+// Result is a revision as one cluster gets it.
+type Result struct {
+	// Hash identifies the content. It is zero if Fault is set.
+	Hash uint64
+
+	// Fault says why the cluster cannot have the revision.
+	Fault *hubv1.Cause
+
+	apply *linkv1.Apply
+}
+
+// New returns a renderer that looks for references in a namespace of shared.
+func New(kind *kinds.Kind, content Content, namespace string, shared *Shared) *Renderer {
+	r := &Renderer{
+		kind: kind, content: content, namespace: namespace, shared: shared,
+		variants: map[string]*variant{}, results: map[string]Result{}, used: sets.New[SharedKey](),
+	}
+	for i, override := range content.Overrides {
+		selection, err := Select(override.ClusterSelector, override.ClusterNames)
+		if err != nil {
+			r.broken = fault("InvalidOverride", "spec.overrides[%d].clusterSelector: %v", i, err)
+		}
+		r.selections = append(r.selections, selection)
+	}
+	return r
+}
+
+// Content returns what the renderer was made of.
+func (r *Renderer) Content() Content { return r.content }
+
+// Fault says why no cluster at all can have the revision, if that is so.
+func (r *Renderer) Fault() *hubv1.Cause {
+	if len(r.selections) > 0 || bytes.Contains(r.content.Template, []byte(Opening)) {
+		return r.broken
+	}
+	return r.Check(&hubv1.Spoke{}).Fault
+}
+
+// Check returns the hash of what a spoke gets, or the fault.
+func (r *Renderer) Check(spoke *hubv1.Spoke) Result { return r.render(spoke, false) }
+
+// Render is Check with the content, less its key. The caller may set the
+// message's own fields, but not change what they point to.
+func (r *Renderer) Render(spoke *hubv1.Spoke) (*linkv1.Apply, *hubv1.Cause) {
+	result := r.render(spoke, true)
+	if result.Fault != nil {
+		return nil, result.Fault
+	}
+	return &linkv1.Apply{
+		Hash: result.Hash, Spec: result.apply.GetSpec(), Attachments: result.apply.GetAttachments(),
+		LocalReferences: result.apply.GetLocalReferences(), CreateNamespace: r.content.CreateNamespace,
+	}, nil
+}
+
+// Forget drops what was rendered with, or for want of, a Secret or ConfigMap,
+// and reports whether there was any.
+func (r *Renderer) Forget(key SharedKey) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.used.Has(key) {
+		return false
+	}
+	clear(r.results)
+	return true
+}
+
+func (r *Renderer) render(spoke *hubv1.Spoke, whole bool) Result {
+	if r.broken != nil {
+		return Result{Fault: r.broken}
+	}
+	// The key is the overrides that apply, and then the placeholders' values.
+	key := make([]byte, 0, 128)
+	for i, selection := range r.selections {
+		if selection.Has(spoke) {
+			key = append(key, byte(i))
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.results) >= maxCached || len(r.variants) >= maxCached {
+		clear(r.results)
+		clear(r.variants)
+	}
+	v := r.variants[string(key)]
+	if v == nil {
+		v = r.patch(key)
+		r.variants[string(key)] = v
+	}
+	if v.fault != nil {
+		return Result{Fault: v.fault}
+	}
+	for _, written := range v.placeholders {
+		value, missing := valueOf(written, spoke)
+		if missing != nil {
+			return Result{Fault: missing}
+		}
+		key = append(append(key, 0xff), value...)
+	}
+
+	result, cached := r.results[string(key)]
+	if cached && (!whole || result.apply != nil || result.Fault != nil) {
+		return result
+	}
+	result = r.assemble(fill(v.spec, spoke))
+	kept := result
+	if len(r.results) >= maxWhole {
+		kept.apply = nil
+	}
+	r.results[string(key)] = kept
+	return result
+}
+
+// patch applies the overrides with these indexes.
+func (r *Renderer) patch(indexes []byte) *variant {
+	spec := []byte(r.content.Template)
+	for _, i := range indexes {
+		var err error
+		if spec, err = r.kind.Patch(spec, r.content.Overrides[i].Patch.Raw); err != nil {
+			return &variant{fault: fault("InvalidOverride", "spec.overrides[%d].patch: %v", i, err)}
+		}
+	}
+	return &variant{spec: spec, placeholders: placeholders(spec)}
+}
+
+func (r *Renderer) assemble(spec []byte) Result {
+	spec, refs, err := r.kind.Normalize(spec)
+	if err != nil {
+		return Result{Fault: fault("InvalidOverride", "spec.overrides do not leave a valid %s: %v", r.kind.Name, err)}
+	}
+	apply := &linkv1.Apply{Spec: spec, CreateNamespace: r.content.CreateNamespace}
+	seen := sets.New[SharedKey]()
+	for _, ref := range refs {
+		key := SharedKey{ref.Kind, r.namespace, *ref.Name}
+		if seen.Has(key) {
+			continue
+		}
+		seen.Insert(key)
+		if slices.ContainsFunc(r.content.LocalReferences, key.is) {
+			apply.LocalReferences = append(apply.LocalReferences, &linkv1.LocalReference{Kind: string(key.Kind), Name: key.Name})
+			continue
+		}
+		r.used.Insert(key)
+		attachment := r.shared.get(key)
+		if attachment == nil {
+			return Result{Fault: fault(ReasonNotShared, `spec.template.%s: %s %s/%s does not exist, or lacks the label %s: "true"`,
+				ref.Field, key.Kind, key.Namespace, key.Name, hubv1.ShareLabel)}
+		}
+		apply.Attachments = append(apply.Attachments, attachment)
+	}
+	if size := proto.Size(apply); size > wire.MaxApplyBytes {
+		return Result{Fault: fault("TooLarge", "the template and what it refers to take %d KiB, and the limit is %d KiB; split the policy",
+			size>>10, wire.MaxApplyBytes>>10)}
+	}
+	return Result{Hash: uint64(contentHash(apply)), apply: apply}
+}
+
+// contentHash must give the same result in every release, or an upgrade of the
+// hub would send everything again; protobuf's encoding makes no such promise.
+// fmt prints maps in the order of their keys.
+func contentHash(apply *linkv1.Apply) digest.Digest {
+	content := slices.Clone(apply.GetSpec())
+	for _, a := range apply.GetAttachments() {
+		content = fmt.Appendf(content, "\n%q %q %q %q %q", a.GetKind(), a.GetName(), a.GetType(), a.GetData(), a.GetText())
+	}
+	for _, ref := range apply.GetLocalReferences() {
+		content = fmt.Appendf(content, "\nlocal %q %q", ref.GetKind(), ref.GetName())
+	}
+	if apply.GetCreateNamespace() {
+		content = append(content, "\ncreateNamespace"...)
+	}
+	return digest.Of(content)
+}

@@ -1,0 +1,52 @@
+package render
+
+import (
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// SharedKey names a shared Secret or ConfigMap.
+type SharedKey struct {
+	Kind            spokev1.ReferenceKind
+	Namespace, Name string
+}
+
+func (k SharedKey) is(ref hubv1.SiteReference) bool {
+	return ref.Name == k.Name && (ref.Kind == "" || ref.Kind == k.Kind)
+}
+
+// Shared holds the Secrets and ConfigMaps that may travel. The zero value has
+// none.
+type Shared struct {
+	mu    sync.RWMutex
+	byKey map[SharedKey]*linkv1.Attachment
+}
+
+// Set stores an attachment, or removes it if that is nil. After a change, the
+// caller must have every Renderer Forget the key.
+func (s *Shared) Set(key SharedKey, attachment *linkv1.Attachment) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.byKey[key]
+	if attachment == nil {
+		delete(s.byKey, key)
+		return before != nil
+	}
+	if s.byKey == nil {
+		s.byKey = map[SharedKey]*linkv1.Attachment{}
+	}
+	attachment.Kind, attachment.Name = string(key.Kind), key.Name
+	s.byKey[key] = attachment
+	return !proto.Equal(before, attachment)
+}
+
+func (s *Shared) get(key SharedKey) *linkv1.Attachment {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.byKey[key]
+}

@@ -1,0 +1,75 @@
+package rollout
+
+import (
+	"strconv"
+
+	"k8s.io/utils/ptr"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
+)
+
+// Brake holds back an edit that would withdraw a policy from more than Percent
+// of its clusters, and from more than Clusters.
+type Brake struct {
+	Percent, Clusters int
+}
+
+// DefaultBrake is the hub chart's.
+var DefaultBrake = Brake{Percent: 25, Clusters: 3}
+
+// Census counts the clusters that an edit of a placement concerns.
+type Census struct {
+	// Selected is how many the policy selects now.
+	Selected int
+
+	// Holding is how many report its object, and Losing how many of those it no
+	// longer selects.
+	Holding, Losing int
+
+	// Unheard is how many it does not select, and which have enrolled but have
+	// no report, as after a restore.
+	Unheard int
+}
+
+// Holds reports whether a policy's withdrawal from so many of its clusters must
+// be confirmed.
+func (b Brake) Holds(policy hubv1.Policy, losing, of int) bool {
+	own := ptr.Deref(policy.GetPolicySpec().Brake, hubv1.Brake{})
+	percent, clusters := ptr.Deref(own.Percent, int32(b.Percent)), ptr.Deref(own.Clusters, int32(b.Clusters))
+	return losing > int(clusters) && losing*100 > of*int(percent)
+}
+
+// Clearance is what a policy's status says about withdrawal.
+type Clearance struct {
+	Generation int64
+	Placement  string
+	Held       *hubv1.HeldWithdrawal
+}
+
+// Clear decides whether clusters may withdraw by this generation's placement.
+// It takes the census only if that differs from the last to be cleared.
+func (b Brake) Clear(policy hubv1.Policy, census func() Census) Clearance {
+	status := policy.GetPolicyStatus()
+	placement, _ := digest.OfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
+	cleared := Clearance{Generation: policy.GetGeneration(), Placement: placement.Short()}
+	if status.ClearedGeneration == cleared.Generation || status.ClearedPlacement == cleared.Placement ||
+		policy.GetAnnotations()[hubv1.ConfirmWithdrawalAnnotation] == strconv.FormatInt(cleared.Generation, 10) {
+		return cleared
+	}
+
+	// Reports lag, so the last count of selected clusters has a say too.
+	c, before := census(), int(ptr.Deref(status.Clusters, hubv1.ClusterCount{}).Selected)
+	if status.HeldWithdrawal != nil {
+		before = int(status.HeldWithdrawal.Of)
+	}
+	losing, of := max(c.Losing, before-c.Selected), max(c.Holding, before)
+	if !b.Holds(policy, losing, of) && !b.Holds(policy, c.Losing+c.Unheard, max(c.Holding+c.Unheard, before)) {
+		return cleared
+	}
+	waiting := Clearance{Generation: status.ClearedGeneration, Placement: status.ClearedPlacement}
+	if losing > 0 {
+		waiting.Held = &hubv1.HeldWithdrawal{Clusters: int32(losing), Of: int32(of)}
+	}
+	return waiting
+}

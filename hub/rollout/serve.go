@@ -1,0 +1,112 @@
+package rollout
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
+)
+
+// Held is what a cluster has of a policy.
+type Held struct {
+	Exists bool
+	Hash   uint64
+}
+
+// Order is what a cluster should hold. The zero value leaves it as it is.
+type Order struct {
+	Revision string
+
+	// Withdraw takes back a first revision.
+	Withdraw bool
+}
+
+// Serve says what a selected cluster should hold.
+func (p *Plan) Serve(spoke *hubv1.Spoke, held Held) Order {
+	cursor, latest := p.Cursor, p.History.Latest()
+	recorded := cursor != nil && cursor.Revision == p.Head && (p.current || !p.Staged())
+	switch {
+	case recorded && cursor.Phase.HasFailed():
+	case latest.Name == p.Head && latest.Outcome.HasFailed():
+		return Order{} // The cursor is behind, or was lost in a restore.
+	case !p.Staged():
+		return Order{Revision: p.Head}
+	case !recorded:
+		return Order{}
+	case cursor.Phase == hubv1.RolloutComplete, p.stageOf(cursor.Begun, spoke) >= 0:
+		return Order{Revision: p.Head}
+	}
+
+	rolledBack := cursor.Phase == hubv1.RolloutRolledBack
+	has, known := p.revisionOf(held)
+	switch {
+	case !held.Exists, rolledBack && !p.Staged():
+		return Order{Revision: cursor.StableRevision}
+	case !known:
+		return Order{}
+	case rolledBack, has.Outcome == hubv1.RolloutRolledBack:
+		return Order{Revision: cursor.StableRevision, Withdraw: cursor.StableRevision == "" && held.Hash&markMask == p.mark()}
+	default:
+		// What it has still follows its labels and its Secrets.
+		return Order{Revision: has.Name}
+	}
+}
+
+// ServesLike reports whether Serve gives the same answers for two plans of one
+// generation.
+func (p *Plan) ServesLike(other *Plan) bool {
+	if p.unhindered() || other.unhindered() {
+		return p.unhindered() == other.unhindered()
+	}
+	return p.current == other.current && equality.Semantic.DeepEqual(p.Cursor, other.Cursor) && slices.Equal(p.History, other.History)
+}
+
+// unhindered reports whether every cluster gets the head, whatever the leader
+// has recorded.
+func (p *Plan) unhindered() bool {
+	return !p.Staged() && !p.History.Latest().Outcome.HasFailed() && (p.Cursor == nil || !p.Cursor.Phase.HasFailed())
+}
+
+// The hash of what a staged policy delivers has three parts, and spokes store
+// it. So the hub can tell from an inventory which revision each cluster has,
+// and whether this very policy made the object there.
+const (
+	revisionMask = 0xffffff00_00000000
+	contentMask  = 0x000000ff_ffffff00
+	markMask     = 0x00000000_000000ff
+)
+
+// Stamp returns the hash under which a cluster gets a revision, given that of
+// the rendered content.
+func (p *Plan) Stamp(revision string, content uint64, held Held) uint64 {
+	if !p.Staged() {
+		return content
+	}
+	first := p.Cursor != nil && p.Cursor.StableRevision == ""
+	hash := tag(revision) | content&contentMask
+	switch has, known := p.revisionOf(held); {
+	case !held.Exists && first:
+		return hash | p.mark()
+	case known && (first || has.Name == revision):
+		return hash | held.Hash&markMask
+	default:
+		return hash
+	}
+}
+
+func (p *Plan) revisionOf(held Held) (Revision, bool) {
+	for _, r := range p.History {
+		if tag(r.Name) == held.Hash&revisionMask {
+			return r, true
+		}
+	}
+	return Revision{Name: p.Head}, tag(p.Head) == held.Hash&revisionMask
+}
+
+func tag(revision string) uint64 { return uint64(digest.Of(revision)) & revisionMask }
+
+// mark depends on the UID, so a hub that was restored without its revisions
+// does not take the whole fleet's objects for those of a first one.
+func (p *Plan) mark() uint64 { return uint64(digest.Of(p.policy.GetUID()))%markMask + 1 }

@@ -1,0 +1,150 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+)
+
+const (
+	defaultTimeout = 10 * time.Minute
+
+	// maxInterruptions bounds a stage whose clusters never stay ready.
+	maxInterruptions = 10
+
+	// leaderGrace is how long a new leader watches before it lets a soak or a
+	// timeout end. What it finds at first may date from before an outage.
+	leaderGrace = 30 * time.Second
+)
+
+// tally is where the clusters stand that the rollout has reached.
+type tally struct {
+	// failed and allowed are about all stages so far.
+	failed  []Cluster
+	allowed int
+
+	// The others are about the last stage to begin. Its members that neither
+	// have answered nor are awaited are excused.
+	members, answered int
+	awaited           []Cluster
+}
+
+func (r *run) tally() tally {
+	var t tally
+	reached, started := 0, ptr.Deref(r.Cursor.StageStartedAt, metav1.Time{}).Time
+	for _, c := range r.Clusters {
+		stage := r.stageOf(r.Cursor.Begun, c.Spoke)
+		if stage < 0 {
+			continue
+		}
+		if reached++; c.State == Failed {
+			t.failed = append(t.failed, c)
+		}
+		if stage < len(r.Cursor.Begun)-1 {
+			continue
+		}
+		t.members++
+		// Times are whole seconds, so within the first only an answer tells.
+		wasOffline := !c.Connected && (c.Since.Before(started) || (c.Since.Equal(started) && c.State == Lacking))
+		switch {
+		case c.State == Failed, c.State == Ready && c.Connected:
+			t.answered++
+		case c.State != Paused && !wasOffline:
+			t.awaited = append(t.awaited, c)
+		}
+	}
+	t.allowed = scaled(r.spec.MaxFailed, reached, false)
+	return t
+}
+
+// passes judges the last stage to begin, and may fail the revision.
+func (r *run) passes() bool {
+	c, t := r.Cursor, r.tally()
+	if t.members == 0 && c.Phase != hubv1.RolloutAwaitingApproval {
+		// A stage whose clusters have all left takes others in their place.
+		r.start(r.freeze(c.Begun[:len(c.Begun)-1], r.spokes()))
+		t = r.tally()
+	}
+	switch {
+	case len(t.failed) > t.allowed:
+		r.fail(t.failed[0], t.failed[0].Cause)
+		return false
+	case t.members == 0, c.Phase == hubv1.RolloutAwaitingApproval:
+		return true
+	case c.Phase == hubv1.RolloutSoaking && r.soaks(t):
+	case r.head.Outcome != "" || !r.arrived(t):
+		return false
+	default:
+		c.Overdue = int32(len(t.awaited))
+		r.enter(hubv1.RolloutSoaking)
+	}
+	return r.elapsed(r.Soak())
+}
+
+// soaks reports whether the soak goes on. One that came online during it is
+// given time to catch up.
+func (r *run) soaks(t tally) bool {
+	c := r.Cursor
+	lapsed := slices.DeleteFunc(slices.Clone(t.awaited), func(cluster Cluster) bool {
+		return cluster.Connected && cluster.Since.After(c.Since.Time)
+	})
+	if t.answered > 0 && len(lapsed) <= int(c.Overdue) && len(t.failed)+len(lapsed) <= t.allowed {
+		return true
+	}
+	if c.Interruptions++; c.Interruptions > maxInterruptions && len(lapsed) > 0 {
+		r.fail(lapsed[0], hubv1.Cause{Reason: "Unstable", Message: fmt.Sprintf("the soak was interrupted %d times, last by this cluster", c.Interruptions)})
+	}
+	r.enter(hubv1.RolloutProgressing)
+	return false
+}
+
+// arrived reports whether the stage's clusters have got as far as they must.
+func (r *run) arrived(t tally) bool {
+	c, timeout := r.Cursor, ptr.Deref(r.spec.Timeout, metav1.Duration{Duration: defaultTimeout}).Duration
+	if t.answered == 0 && len(t.awaited) == 0 {
+		// Nothing is known against the revision, so this is no failure.
+		if c.Phase == hubv1.RolloutProgressing {
+			r.enter(hubv1.RolloutAwaitingAnswer)
+		}
+		if r.elapsed(timeout) {
+			c.Phase = hubv1.RolloutUnanswered
+		}
+		return false
+	}
+	if c.Phase != hubv1.RolloutProgressing {
+		r.enter(hubv1.RolloutProgressing)
+	}
+	switch {
+	case len(t.awaited) == 0:
+		return true
+	case !r.elapsed(timeout):
+		return false
+	case t.answered > 0 && len(t.failed)+len(t.awaited) <= t.allowed:
+		return true
+	}
+	late := t.awaited[0]
+	cause := hubv1.Cause{Node: late.Cause.Node, Reason: "TimedOut", Message: fmt.Sprintf("not ready within %s: %s", timeout, cmp.Or(late.Cause.Message, "it has not said why"))}
+	if !late.Connected {
+		cause = hubv1.Cause{Reason: "WentSilent", Message: fmt.Sprintf("went offline after its stage began, and was not back within %s", timeout)}
+	}
+	r.fail(late, cause)
+	return false
+}
+
+// Soak returns the soak time of the last stage to begin.
+func (p *Plan) Soak() time.Duration {
+	return ptr.Deref(p.stages[len(p.Cursor.Begun)-1].Soak, metav1.Duration{}).Duration
+}
+
+// elapsed reports whether the phase has lasted so long, and otherwise asks to
+// be woken then.
+func (r *run) elapsed(d time.Duration) bool {
+	r.wake = max(0, r.Cursor.Since.Add(d).Sub(r.Now), r.LeaderSince.Add(min(d, leaderGrace)).Sub(r.Now))
+	return r.wake == 0
+}

@@ -1,0 +1,135 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/render"
+	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// standing is where one cluster stands with one policy. Problems are listed in
+// this order.
+type standing int
+
+const (
+	failed standing = iota
+	waiting
+	unreachable
+	progressing
+	ready
+	standings
+)
+
+// cluster is one of a policy's targets, with what it last reported.
+type cluster struct {
+	placement.Target
+
+	entry report.Entry
+
+	// closedAt is when its last stream ended, if that is known.
+	closedAt time.Time
+}
+
+func (c cluster) held() rollout.Held {
+	return rollout.Held{Exists: c.entry.PackedHolding != nil, Hash: c.entry.GetHash()}
+}
+
+func (c cluster) connection() *metav1.Condition {
+	return meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ConnectedCondition)
+}
+
+// failures returns the causes of a failed entry, of which there is at least one.
+func (c cluster) failures() []hubv1.Cause {
+	if len(c.entry.Causes) == 0 {
+		return []hubv1.Cause{{Reason: "Failed", Message: "the cluster's report has no room for the cause; see the object's status there"}}
+	}
+	return c.entry.Causes
+}
+
+// judge says where the cluster stands, and whether its entry is about exactly
+// what the spec has for it.
+func (c cluster) judge(policy *placement.Policy, fault *hubv1.Cause) (_ standing, _ []hubv1.Cause, hasHead bool) {
+	if fault := cmp.Or(fault, c.Fault); fault != nil {
+		return failed, []hubv1.Cause{bounded(*fault)}, false
+	}
+	order := policy.Plan.Serve(c.Spoke, c.held())
+	// A cluster that is to keep what it has is there already.
+	there, state := !order.Withdraw, linkv1.State_STATE_READY
+	if order.Revision != "" {
+		hash, fault := policy.Check(order.Revision, c.Spoke, c.held())
+		if fault != nil {
+			return failed, []hubv1.Cause{bounded(*fault)}, false
+		}
+		there, state = c.entry.GetHash() == hash, c.entry.GetState()
+	}
+	hasHead = there && order.Revision == policy.Plan.Head
+
+	switch connection := c.connection(); {
+	case c.entry.GetState() == linkv1.State_STATE_PAUSED:
+		return waiting, c.entry.Causes, hasHead
+	case hasHead && state == linkv1.State_STATE_READY:
+		// What remains are its unsupported nodes. An Orphaned mark is about to go.
+		return ready, slices.DeleteFunc(slices.Clone(c.entry.Causes), func(c hubv1.Cause) bool { return c.Reason == wire.ReasonOrphaned }), true
+	case there && state == linkv1.State_STATE_FAILED:
+		return failed, c.failures(), hasHead
+	case there && state == linkv1.State_STATE_READY, !there && policy.Object.GetPolicySpec().Suspend:
+		return waiting, nil, false
+	case connection != nil && connection.Status != metav1.ConditionTrue:
+		return unreachable, []hubv1.Cause{bounded(hubv1.Cause{Reason: connection.Reason, Message: connection.Message})}, hasHead
+	case there:
+		return progressing, c.entry.Causes, hasHead
+	default:
+		return progressing, nil, false
+	}
+}
+
+// forRollout says where the cluster stands with the spec's revision, whether or
+// not that has reached it.
+func (c cluster) forRollout(policy *placement.Policy) rollout.Cluster {
+	out := rollout.Cluster{Spoke: c.Spoke}
+	if connection := c.connection(); connection != nil {
+		out.Connected = connection.Status == metav1.ConditionTrue
+		if out.Connected || wasLost(connection) {
+			out.Since = connection.LastTransitionTime.Time
+		}
+		// The condition follows the end of a stream by some seconds.
+		if wasLost(connection) && !c.closedAt.IsZero() {
+			out.Since = c.closedAt
+		}
+	}
+
+	switch hash, fault := policy.Check(policy.Plan.Head, c.Spoke, c.held()); {
+	case fault != nil && fault.Reason == render.ReasonNotShared:
+		out.Cause = bounded(*fault) // It may be applied a moment after the policy.
+	case fault != nil:
+		out.State, out.Cause = rollout.Failed, bounded(*fault)
+	case c.entry.GetState() == linkv1.State_STATE_PAUSED:
+		out.State = rollout.Paused
+	case c.entry.GetHash() != hash:
+	case c.entry.GetState() == linkv1.State_STATE_READY:
+		out.State = rollout.Ready
+	case c.entry.GetState() == linkv1.State_STATE_FAILED:
+		out.State, out.Cause = rollout.Failed, c.failures()[0]
+	default:
+		if out.State = rollout.Progressing; len(c.entry.Causes) > 0 {
+			out.Cause = c.entry.Causes[0]
+		}
+	}
+	return out
+}
+
+func bounded(cause hubv1.Cause) hubv1.Cause {
+	cause.Message = text.Line(cause.Message, wire.MaxMessageBytes)
+	return cause
+}

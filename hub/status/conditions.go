@@ -1,0 +1,109 @@
+package status
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/text"
+)
+
+// maxConditionBytes bounds a condition's message, and so an event's.
+const maxConditionBytes = 900
+
+const reasonWithdrawalHeld = "WithdrawalHeld"
+
+func setConditions(obj hubv1.Policy, policy *placement.Policy, fault *hubv1.Cause) {
+	status, spec := obj.GetPolicyStatus(), obj.GetPolicySpec()
+	n, cursor := status.Clusters, status.Rollout
+	summary := fmt.Sprintf("%d of %s ready", n.Ready, text.Count(n.Selected, "cluster"))
+	if n.Ready < n.Selected && len(status.Problems) > 0 {
+		summary += "; " + describe(status.Problems[0])
+	}
+	underWay := spec.Rollout != nil && cursor != nil && cursor.Phase != hubv1.RolloutComplete
+
+	set, reason, message := kstatus.Stalled, "", summary
+	switch {
+	case status.HeldWithdrawal != nil:
+		reason, message = reasonWithdrawalHeld, describeHeld(obj)
+	case fault != nil:
+		reason, message = fault.Reason, fault.Message
+	case cursor != nil && cursor.Phase.HasFailed():
+		reason, message = string(cursor.Phase), describeFailure(cursor)
+	case n.Selected == 0:
+		reason, message = "NoClusterSelected", "spec.placement selects no cluster; see: kubectl get spokes --show-labels"
+	case n.Failed > 0 && (!underWay || cursor.Phase == hubv1.RolloutPending):
+		reason = "ClustersFailed"
+	case spec.Suspend && (n.Waiting > 0 || underWay):
+		reason, message = "Suspended", "the policy is suspended; "+summary
+	case underWay:
+		reason, message = string(cursor.Phase), describeStage(policy)+"; "+summary
+		if cursor.Phase != hubv1.RolloutUnanswered {
+			set = kstatus.Reconciling
+		}
+	case n.Progressing > 0:
+		set, reason = kstatus.Reconciling, "Progressing"
+	case n.Waiting > 0:
+		set, reason = kstatus.Reconciling, "ClustersWaiting"
+	case n.Unreachable > 0:
+		set, reason = kstatus.Reconciling, "ClustersUnreachable"
+	default:
+		set, reason = kstatus.Ready, "ClustersReady"
+	}
+	set(obj, reason, text.Line(message, maxConditionBytes))
+}
+
+func describe(problem hubv1.Problem) string {
+	if where := path.Join(problem.Cluster, problem.Node); where != "" {
+		return where + ": " + problem.Message
+	}
+	return problem.Message
+}
+
+func describeHeld(obj hubv1.Policy) string {
+	held := obj.GetPolicyStatus().HeldWithdrawal
+	return fmt.Sprintf("this edit would withdraw the policy from %d of %s; mend spec.placement, or confirm with: kubectl annotate --overwrite %s %s=%d",
+		held.Clusters, text.Count(held.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())
+}
+
+func describeFailure(cursor *hubv1.RolloutStatus) string {
+	what := "is halted"
+	if cursor.Phase == hubv1.RolloutRolledBack {
+		if what = "is rolled back"; cursor.StableRevision != "" {
+			what += " to " + cursor.StableRevision
+		}
+	}
+	if cursor.Failure.Reason == rollout.ReasonUndone {
+		return fmt.Sprintf("revision %s was undone, and %s", cursor.Revision, what)
+	}
+	return fmt.Sprintf("revision %s failed in stage %s, and %s; %s", cursor.Revision, cursor.Stage, what, describe(*cursor.Failure))
+}
+
+// describeStage says what a rollout that is under way waits for.
+func describeStage(policy *placement.Policy) string {
+	switch cursor := policy.Plan.Cursor; cursor.Phase {
+	case hubv1.RolloutAwaitingApproval:
+		return fmt.Sprintf("stage %s waits for: hubward rollout approve %s", cursor.Stage, kubectlName(policy.Object))
+	case hubv1.RolloutSoaking:
+		return fmt.Sprintf("stage %s soaks until %s", cursor.Stage, cursor.Since.Add(policy.Plan.Soak()).UTC().Format(time.RFC3339))
+	case hubv1.RolloutAwaitingAnswer, hubv1.RolloutUnanswered:
+		return fmt.Sprintf("stage %s waits for one of its clusters, which are all offline or paused", cursor.Stage)
+	default:
+		return fmt.Sprintf("stage %s is under way", cursor.Stage)
+	}
+}
+
+// kubectlName returns the arguments that name a policy.
+func kubectlName(obj hubv1.Policy) string {
+	name := strings.ToLower(kinds.OfPolicy(obj).PolicyName) + "/" + obj.GetName()
+	if obj.GetNamespace() != "" {
+		name += " -n " + obj.GetNamespace()
+	}
+	return name
+}

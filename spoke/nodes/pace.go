@@ -1,0 +1,158 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/overlap"
+	"github.com/hubward/hubward/internal/wake"
+)
+
+// blameWindow is how long after a change has settled a node that turns NotReady
+// is taken to have failed it.
+const blameWindow = 10 * time.Minute
+
+// pace holds back the changes that exceed a config's maxUnavailable. It asks
+// isCurrent before it gives a node a turn, and returns when to look again, or
+// zero.
+func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (again time.Duration) {
+	for _, cfg := range c.configs {
+		limit := cfg.object.GetNodeConfigSpec().MaxUnavailable
+		if limit == nil {
+			continue
+		}
+		w := cfg.survey(v, now)
+		again = wake.Sooner(again, w.settles)
+		turns, _ := intstr.GetScaledValueFromIntOrPercent(limit, len(cfg.Shares), true)
+		turns = max(turns, 1) - w.busy
+
+		for _, m := range w.waiting {
+			share, isNew := cfg.Shares[m.Name], m.entry(cfg.source) == nil
+			switch {
+			case isNew && !m.isReady():
+				// It may need a registry to become ready at all.
+			case w.stoppedBy != "":
+				c.hold(cfg, m, Fault{State: spokev1.StateProgressing, Reason: "Stopped", Message: "the change has stopped, since it failed on " + w.stoppedBy})
+			case !m.isReady(), m.state != nil && spokev1.IsPaused(m.state), isNew && w.began != nil && w.began.Before(&m.object.CreationTimestamp):
+				// It serves nothing that the change could break, or is not written.
+			case turns > 0 && isCurrent():
+				if turns--; share.Entry != nil {
+					share.Entry = new(*share.Entry)
+					share.Entry.ChangedAt = new(metav1.NewTime(now).Rfc3339Copy())
+					cfg.Shares[m.Name] = share
+				}
+			default:
+				c.hold(cfg, m, Fault{State: spokev1.StateProgressing})
+			}
+		}
+	}
+	return again
+}
+
+// wave is how far a config's change has got through the nodes.
+type wave struct {
+	// waiting nodes lack it, and are in the order of their turns.
+	waiting []*member
+
+	// busy counts the nodes that have it, and are not available.
+	busy int
+
+	// stoppedBy names a node that has failed it.
+	stoppedBy string
+
+	// began is when the first node was given it, if any was.
+	began *metav1.Time
+
+	// settles is when the next node has settled.
+	settles time.Duration
+}
+
+// survey also leaves each node that has the change with the entry as it was
+// given, and says in its share what only the pace knows of it.
+func (cfg *config) survey(v *view, now time.Time) wave {
+	var w wave
+	settle := ptr.Deref(cfg.object.GetNodeConfigSpec().Settle, metav1.Duration{}).Duration
+	for _, m := range v.nodes {
+		change, answer := cfg.change(m), m.answer(cfg.source)
+		has := change.From
+		switch {
+		case !change.IsNone():
+			w.waiting = append(w.waiting, m)
+			continue
+		case answer.State == spokev1.StateFailed && (has == nil || answer.Hash == has.Hash):
+			w.stoppedBy = m.Name
+		case has == nil && answer.State != "" && m.isReady():
+			w.busy++ // It is undoing its entry.
+		}
+		if has == nil || has.ChangedAt == nil {
+			continue
+		}
+
+		share, settled := cfg.Shares[m.Name], has.ChangedAt.Add(settle)
+		if share.Entry = has; w.began == nil || has.ChangedAt.Before(w.began) {
+			w.began = has.ChangedAt
+		}
+		switch {
+		case !m.isReady() && m.readinessChanged().Before(settled.Add(blameWindow)):
+			w.stoppedBy = m.Name
+			share.Fault = cmp.Or(share.Fault, failure("NodeNotReady", "the node turned NotReady after it was given the change"))
+		case !m.isReady(), answer.Hash != has.Hash, answer.State == spokev1.StateProgressing:
+			w.busy++
+		case settle > 0 && now.Before(settled) && answer.State == spokev1.StateReady:
+			w.busy, w.settles = w.busy+1, wake.Sooner(w.settles, settled.Sub(now))
+			share.Fault = cmp.Or(share.Fault, &Fault{State: spokev1.StateProgressing, Reason: "Settling", Message: "the change is in effect, and is watched for " + settle.String()})
+		}
+		cfg.Shares[m.Name] = share
+	}
+	// A node whose agent does not run would keep its turn. The order is the same
+	// for every config, or two that must change together could wait for each other.
+	slices.SortStableFunc(w.waiting, func(a, b *member) int { return min(len(a.outage()), 1) - min(len(b.outage()), 1) })
+	return w
+}
+
+func (cfg *config) change(m *member) overlap.Change {
+	return overlap.Change{From: m.entry(cfg.source), To: cfg.Shares[m.Name].Entry}
+}
+
+// hold leaves a node with what it has from a config, and from those that must
+// change together with it.
+func (c *compilation) hold(cfg *config, m *member, why Fault) {
+	change := cfg.change(m)
+	cfg.Shares[m.Name] = Share{Keep: true, Entry: change.From, Fault: cmp.Or(cfg.Shares[m.Name].Fault, &why)}
+	for _, other := range c.configs {
+		if other.change(m).Overlaps(change) {
+			c.hold(other, m, Fault{
+				State: spokev1.StateProgressing, Reason: "Paced",
+				Message: fmt.Sprintf("it changes together with the %s %s, which has yet to reach the node", cfg.source.Kind, cfg.source.Name),
+			})
+		}
+	}
+}
+
+// showsEveryTurn reports whether the view has the last spec of each NodeState.
+// If it has not, the event that the cache owes brings another pass.
+func (k *keeper) showsEveryTurn(ctx context.Context, v *view) (bool, error) {
+	states := &metav1.PartialObjectMetadataList{}
+	states.SetGroupVersionKind(spokev1.GroupVersion.WithKind(spokev1.NodeStateKind + "List"))
+	if err := k.cluster.GetAPIReader().List(ctx, states); err != nil {
+		return false, fmt.Errorf("listing the NodeStates: %w", err)
+	}
+	seen := map[string]int64{}
+	for _, state := range v.strays {
+		seen[state.Name] = state.Generation
+	}
+	for _, m := range v.nodes {
+		if m.state != nil {
+			seen[m.Name] = m.state.Generation
+		}
+	}
+	return !slices.ContainsFunc(states.Items, func(s metav1.PartialObjectMetadata) bool { return seen[s.Name] != s.Generation }), nil
+}
