@@ -29,6 +29,13 @@ issuerRef:
 # How long a spoke's certificate lasts. Spokes renew theirs unaided.
 clientCertificateDuration: 720h
 
+# An edit that would withdraw a policy from more than this share of its
+# clusters, and from more than this many, waits for a confirmation. A policy's
+# own spec.brake comes first. percent: 100 turns the brake off.
+brake:
+  percent: 25
+  clusters: 3
+
 image:
   repository: hubward-hub
   # Empty means the chart's appVersion. A digest may follow, as in v1@sha256:….
