@@ -54,6 +54,7 @@ linters:
           deny:
             - pkg: github.com/hubward/hubward/hub
               desc: the hub and the spoke meet only in api/ and proto/
+        # The CLI is exempt: `hubward diff` places with the hub's own code.
         shared:
           files: ["${base-path}/api/**", "${base-path}/internal/**", "!${base-path}/internal/cli/**"]
           deny:
