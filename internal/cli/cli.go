@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,22 +32,22 @@ func New() *cobra.Command {
 
 	token := &cobra.Command{Use: "token", Short: "Let clusters join"}
 	token.AddCommand(newTokenCreate(kube))
-	root.AddCommand(token, newStatus(kube), newRecommendations(kube))
+	root.AddCommand(token, newStatus(kube), newRollout(kube), newDiff(kube), newPrune(kube))
 	return root
 }
 
 // connect returns a client for the hub that the flags point at.
-func connect(kube *genericclioptions.ConfigFlags) (client.Client, error) {
+func connect(kube *genericclioptions.ConfigFlags) (client.WithWatch, error) {
 	config, err := kube.ToRESTConfig()
 	if err != nil {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, hubv1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, hubv1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	hub, err := client.New(config, client.Options{Scheme: scheme})
+	hub, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
 	}

@@ -78,9 +78,7 @@ func readFleet(ctx context.Context, hub client.Client) (fleet, error) {
 			return fleet{}, err
 		}
 		for _, p := range policies {
-			key := kind.Key(p)
-			key.Kind = strings.ToLower(kind.PolicyName)
-			f.policies = append(f.policies, policy{p, key.String()})
+			f.policies = append(f.policies, policy{p, policyName(kind.Key(p))})
 		}
 	}
 	return f, nil
@@ -119,7 +117,8 @@ func (f fleet) print(out io.Writer) error {
 		for _, problem := range status.Problems {
 			problems.add(p.name, problem.Cluster, problem.Node, problem.Reason, problem.Message)
 		}
-		if ready.Status == metav1.ConditionFalse && len(status.Problems) == 0 && !meta.IsStatusConditionTrue(status.Conditions, fluxmeta.ReconcilingCondition) {
+		if meta.IsStatusConditionTrue(status.Conditions, fluxmeta.StalledCondition) && ready.Status == metav1.ConditionFalse &&
+			(len(status.Problems) == 0 || status.HeldWithdrawal != nil) {
 			problems.add(p.name, "", "", ready.Reason, ready.Message)
 		}
 	}

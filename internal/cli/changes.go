@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pmezard/go-difflib/difflib"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/yaml"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/text"
+)
+
+// verbs are what can happen to a cluster, in the order shown.
+var verbs = []string{"gain", "change", "lose", "fail"}
+
+// outcome is what a policy has for one place: a spec as JSON, or a fault.
+type outcome struct {
+	spec, fault string
+}
+
+// change is what happens to some clusters alike.
+type change struct {
+	verb          string
+	before, after outcome
+}
+
+func (f *forecast) print(out io.Writer) (different bool, _ error) {
+	keys := f.after.Keys()
+	slices.SortFunc(keys, kinds.Key.Compare)
+	var sections []string
+	for _, key := range keys {
+		if section := f.describe(key); section != "" {
+			sections = append(sections, section)
+		}
+	}
+	_, err := io.WriteString(out, cmp.Or(strings.Join(sections, "\n"), "No cluster is affected.\n"))
+	return len(sections) > 0, err
+}
+
+// describe returns "" if the policy stays as it is everywhere.
+func (f *forecast) describe(key kinds.Key) string {
+	was, is := f.before.Policy(key), f.after.Policy(key)
+	revised := was == nil || was.Plan == nil || is.Plan == nil || was.Plan.Head != is.Plan.Head
+	before, after := f.outcomes(f.before, was, revised), f.outcomes(f.after, is, false)
+
+	var (
+		changes  []change
+		places   = map[change][]string{}
+		counts   = map[string]int{}
+		stages   = f.stages(is, revised)
+		anywhere = maps.Clone(after)
+	)
+	maps.Copy(anywhere, before)
+	for _, place := range slices.Sorted(maps.Keys(anywhere)) {
+		c := compare(before[place], after[place])
+		if counts[c.verb]++; c.verb == "" {
+			continue
+		}
+		if places[c] == nil {
+			changes = append(changes, c)
+		}
+		if cluster, _, _ := strings.Cut(place, "/"); stages[cluster] != "" && c.verb != "lose" {
+			place += " (stage " + stages[cluster] + ")"
+		}
+		places[c] = append(places[c], place)
+	}
+	if len(changes) == 0 {
+		return ""
+	}
+
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s:", policyName(key))
+	for _, verb := range verbs {
+		if counts[verb] > 0 {
+			fmt.Fprintf(&out, " %d to %s,", counts[verb], verb)
+		}
+	}
+	fmt.Fprintf(&out, " %d unchanged\n", counts[""])
+	slices.SortStableFunc(changes, func(a, b change) int { return slices.Index(verbs, a.verb) - slices.Index(verbs, b.verb) })
+	for _, c := range changes {
+		fmt.Fprintf(&out, "  %s: %s\n", c.verb, strings.Join(places[c], ", "))
+		for line := range strings.Lines(c.detail()) {
+			out.WriteString("    " + line)
+		}
+	}
+	spec := is.Object.GetPolicySpec()
+	if spec.Suspend {
+		out.WriteString("  The policy is suspended, so none of this happens until it is resumed.\n")
+	}
+	if was != nil && !equality.Semantic.DeepEqual(was.Object.GetPolicySpec().Placement, spec.Placement) && f.brake.Holds(is.Object, counts["lose"], len(before)) {
+		out.WriteString("  The brake will hold the withdrawal until it is confirmed.\n")
+	}
+	return out.String()
+}
+
+// outcomes returns what a policy has for each cluster, and for each bought
+// namespace. With asHeld, that is what its rollout calls for, not its spec.
+func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy, asHeld bool) map[string]outcome {
+	outcomes := map[string]outcome{}
+	if policy == nil || policy.Plan == nil {
+		return outcomes
+	}
+	for _, target := range catalog.Targets(policy) {
+		place := target.Cluster
+		if target.Key != policy.Key {
+			place += "/" + target.Key.Namespace
+		}
+		if target.Fault != nil {
+			outcomes[place] = outcome{fault: target.Fault.Message}
+			continue
+		}
+		apply, fault := policy.Head().Render(target.Spoke)
+		if asHeld {
+			entry, exists := f.entries[target.Cluster][target.Key.ID()]
+			if action, held := catalog.Decide(target.Key, target.Spoke, rollout.Held{Exists: exists, Hash: entry.GetHash()}); action == placement.Apply {
+				apply, fault = held, nil
+			} else if !exists {
+				apply = nil
+			}
+		}
+		if fault != nil {
+			outcomes[place] = outcome{fault: fault.Message}
+		} else if apply != nil {
+			outcomes[place] = outcome{spec: string(apply.GetSpec())}
+		}
+	}
+	return outcomes
+}
+
+// stages returns each cluster's stage, if the policy is to be rolled out anew.
+func (f *forecast) stages(policy *placement.Policy, revised bool) map[string]string {
+	if !revised || policy.Plan == nil {
+		return nil
+	}
+	var spokes []*hubv1.Spoke
+	for _, target := range f.after.Targets(policy) {
+		if target.Fault == nil {
+			spokes = append(spokes, target.Spoke)
+		}
+	}
+	return policy.Plan.Forecast(spokes)
+}
+
+func compare(before, after outcome) change {
+	switch {
+	case before == after:
+		return change{}
+	case after == outcome{}:
+		return change{verb: "lose"}
+	case after.fault != "":
+		return change{verb: "fail", after: after}
+	case before.spec == "":
+		return change{verb: "gain", after: after}
+	default:
+		return change{verb: "change", before: before, after: after}
+	}
+}
+
+func (c change) detail() string {
+	if c.after.fault != "" {
+		return text.Line(c.after.fault, maxCellBytes) + "\n"
+	}
+	// The one error of each is for input that cannot occur here.
+	lines := func(spec string) []string {
+		if spec == "" {
+			return nil
+		}
+		data, _ := yaml.JSONToYAML([]byte(spec))
+		return slices.Collect(strings.Lines(string(data)))
+	}
+	unified, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(c.before.spec), B: lines(c.after.spec), Context: 3})
+	return unified
+}

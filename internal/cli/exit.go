@@ -1,0 +1,18 @@
+package cli
+
+import "errors"
+
+// exitError is an error with an exit code of its own.
+type exitError struct {
+	error
+
+	code int
+}
+
+// ExitCode returns the code with which the program ends after an error.
+func ExitCode(err error) int {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	return 1
+}

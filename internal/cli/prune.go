@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/tombstone"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+)
+
+func newPrune(kube *genericclioptions.ConfigFlags) *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "prune [OBJECT...]",
+		Short: "List the Orphaned objects, and remove them once confirmed",
+		Long: `List the objects that clusters keep though the hub knows no policy for them, and remove them once confirmed.
+Each gets a Tombstone, so it goes from every cluster, also from one that is offline now.`,
+		Example: "  hubward prune\n  hubward prune registryconfig/docker-mirror --yes",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			hub, err := connect(kube)
+			if err != nil {
+				return err
+			}
+			orphans, err := findOrphans(cmd.Context(), hub, args, cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			out, keys := cmd.OutOrStdout(), slices.SortedFunc(maps.Keys(orphans), kinds.Key.Compare)
+			list := table{header: "ORPHANED\tCLUSTERS\tNAMES", empty: "No cluster has an Orphaned object."}
+			for _, key := range keys {
+				list.add(objectName(key), fmt.Sprint(len(orphans[key])), strings.Join(orphans[key], ","))
+			}
+			fmt.Fprint(out, list)
+			if len(keys) == 0 || (!yes && !confirmed(cmd, "Remove "+text.Count(len(keys), "object")+" from every cluster?")) {
+				return nil
+			}
+			for _, key := range keys {
+				if err := tombstone.Prune(cmd.Context(), hub, key); err != nil {
+					return err
+				}
+				fmt.Fprintln(out, objectName(key), "pruned")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Remove them without asking.")
+	return cmd
+}
+
+func objectName(key kinds.Key) string { return strings.ToLower(key.String()) }
+
+// findOrphans returns the clusters that have each, of all orphans or of those
+// that are wanted.
+func findOrphans(ctx context.Context, hub client.Reader, wanted []string, notes io.Writer) (map[kinds.Key][]string, error) {
+	var reports hubv1.SpokeReportList
+	if err := hub.List(ctx, &reports); err != nil {
+		return nil, fmt.Errorf("listing the SpokeReports: %w", err)
+	}
+	all := map[kinds.Key][]string{}
+	for _, report := range reports.Items {
+		unnamed := report.Objects.Orphaned
+		for _, problem := range report.Problems {
+			if slices.ContainsFunc(problem.Causes, func(c hubv1.Cause) bool { return c.Reason == wire.ReasonOrphaned }) {
+				key := kinds.Key(problem.ObjectReference)
+				all[key], unnamed = append(all[key], report.Name), unnamed-1
+			}
+		}
+		if unnamed > 0 {
+			fmt.Fprintf(notes, "The report of %s has no room to name %d more; prune again afterwards.\n", report.Name, unnamed)
+		}
+	}
+	if len(wanted) == 0 {
+		return all, nil
+	}
+	keys, chosen := slices.Collect(maps.Keys(all)), map[kinds.Key][]string{}
+	for _, name := range wanted {
+		i := slices.IndexFunc(keys, func(key kinds.Key) bool { return strings.EqualFold(key.String(), name) })
+		if i < 0 {
+			return nil, fmt.Errorf("no cluster has an Orphaned %s; hubward prune lists those that there are", name)
+		}
+		chosen[keys[i]] = all[keys[i]]
+	}
+	return chosen, nil
+}
+
+// confirmed asks, and takes anything but a yes for a no.
+func confirmed(cmd *cobra.Command, question string) bool {
+	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s [y/N] ", question)
+	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
+		return true
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "Nothing was removed. --yes removes without asking.")
+	return false
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/text"
+)
+
+// The exit codes of `hubward rollout status`, besides 0 and 1.
+const (
+	exitStalled    = 2
+	exitUnfinished = 3
+)
+
+func newRolloutStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
+	var (
+		watch   bool
+		timeout time.Duration
+	)
+	cmd := policyCommand(kube, "status", "Show a rollout's progress until it ends", func(ctx context.Context, s *subject) error {
+		if timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, timeout)
+			defer cancel()
+		}
+		var (
+			shown string
+			code  int
+		)
+		err := s.follow(ctx, func() bool {
+			var line string
+			if line, code = s.progress(); line != shown {
+				shown = line
+				fmt.Fprintln(s.out, line)
+			}
+			return code != exitUnfinished || !watch
+		})
+		switch {
+		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+			return exitError{fmt.Errorf("%s has not rolled out within %s", s, timeout), exitUnfinished}
+		case err != nil, code == 0:
+			return err
+		case code == exitStalled:
+			return exitError{fmt.Errorf("%s has stopped, and needs attention", s), code}
+		default:
+			return exitError{fmt.Errorf("%s has not rolled out yet", s), code}
+		}
+	})
+	cmd.Long = cmd.Short + `.
+
+The exit code is 0 once the policy has rolled out, 2 if it has failed or stalled,
+3 if it is still under way, and 1 for any other error.`
+	cmd.Flags().BoolVarP(&watch, "watch", "w", true, "Wait for the end. If false, print the state once.")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait. Zero means for as long as it takes.")
+	return cmd
+}
+
+// progress returns a line about the policy, and the exit code that goes with it.
+func (s *subject) progress() (line string, code int) {
+	status := s.policy.GetPolicyStatus()
+	cursor, ready := status.Rollout, condition(status.Conditions, fluxmeta.ReadyCondition, s.policy.GetGeneration())
+	retried := cursor != nil && cursor.Phase.HasFailed() && s.policy.GetAnnotations()[hubv1.RetryAnnotation] == cursor.ID
+	if !s.observed() || retried {
+		return "Waiting for the hub to see the change", exitUnfinished
+	}
+	message := text.Line(ready.Message, maxCellBytes)
+	switch {
+	case meta.IsStatusConditionTrue(status.Conditions, fluxmeta.StalledCondition):
+		return ready.Reason + ": " + message, exitStalled
+	// Clusters that are offline or paused get it when they can.
+	case ready.Status == metav1.ConditionTrue, cursor != nil && cursor.Phase == hubv1.RolloutComplete && status.Clusters.Progressing == 0 && status.Clusters.Ready > 0:
+		return fmt.Sprintf("%s rolled out revision %s: %s", s, status.Revision, message), 0
+	default:
+		return ready.Reason + ": " + message, exitUnfinished
+	}
+}
