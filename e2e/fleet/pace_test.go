@@ -1,0 +1,85 @@
+package fleet_test
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+var _ = Describe("A change inside a cluster", func() {
+	var tuning *spokev1.Tuning
+	values := func() string {
+		var all []string
+		for _, node := range lab.StandardNodes() {
+			all = append(all, strings.TrimSpace(nodeFile(solo, node.Name, sysctlFile(versionKey))()))
+		}
+		return strings.Join(all, " ")
+	}
+	change := func(ctx context.Context, value spokev1.SysctlValue, more func(*spokev1.TuningSpec)) {
+		edit(ctx, solo, tuning, func(t *spokev1.Tuning) {
+			t.Spec.Sysctls = map[string]spokev1.SysctlValue{versionKey: value}
+			more(&t.Spec)
+		})
+	}
+	BeforeEach(func(ctx SpecContext) {
+		DeferCleanup(func() { Eventually(values).Should(Equal("8192 8192 8192")) })
+		tuning = &spokev1.Tuning{ObjectMeta: named("paced"), Spec: sysctlSpec(map[string]spokev1.SysctlValue{versionKey: "1"})}
+		tuning.Spec.Retries = new(int32(0))
+		create(ctx, solo, tuning)
+		Eventually(ctx, fetch(solo, tuning)).Should(beReady())
+	})
+
+	It("goes node by node, and stops at one that fails or turns NotReady", func(ctx SpecContext) {
+		change(ctx, "2", func(spec *spokev1.TuningSpec) {
+			spec.MaxUnavailable, spec.Sysctls["kernel.no_such_key"] = new(intstr.FromInt(1)), "1"
+		})
+		Eventually(ctx, fetch(solo, tuning)).Should(And(
+			beUnready("NodesFailed", "node-a"), haveProblem("node-b", spokev1.StateProgressing, "Stopped", "failed on node-a"),
+		))
+
+		change(ctx, "3", func(spec *spokev1.TuningSpec) { spec.Settle = new(lasting(time.Hour)) })
+		Eventually(ctx, fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateProgressing, "Settling", ""))
+		Expect(values()).To(Equal("3 1 1"))
+		setReady := func(ctx context.Context, status corev1.ConditionStatus) {
+			Eventually(func() error {
+				node := get(ctx, solo, &corev1.Node{ObjectMeta: named("node-a")})
+				node.Status.Conditions[0].Status, node.Status.Conditions[0].LastTransitionTime = status, metav1.Now()
+				return solo.Client.Status().Update(ctx, node)
+			}).Should(Succeed())
+		}
+		DeferCleanup(setReady, corev1.ConditionTrue)
+		setReady(ctx, corev1.ConditionFalse)
+		Eventually(ctx, fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateFailed, "NodeNotReady", ""))
+		change(ctx, "3", func(spec *spokev1.TuningSpec) { spec.Settle = nil })
+		Eventually(ctx, fetch(solo, tuning)).Should(beUnready("NodesFailed", "NotReady"))
+		Expect(values()).To(Equal("3 1 1"))
+
+		setReady(ctx, corev1.ConditionTrue)
+		Eventually(ctx, fetch(solo, tuning)).Should(beReady())
+		Expect(values()).To(Equal("3 3 3"))
+	})
+
+	It("is undone by agents that lose their API server, and stands when they do not", func(ctx SpecContext) {
+		change(ctx, "2", func(spec *spokev1.TuningSpec) { spec.ConfirmWithin = new(lasting(5 * time.Second)) })
+		Eventually(values).Should(Equal("2 2 2"))
+		Expect(solo.Freeze()).To(Succeed())
+		DeferCleanup(solo.Thaw)
+		Eventually(values).Should(Equal("1 1 1"))
+		Expect(solo.Thaw()).To(Succeed())
+		Eventually(ctx, fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateFailed, "Unconfirmed", "lost its API server"))
+		Expect(values()).To(Equal("1 1 1"))
+
+		change(ctx, "3", func(*spokev1.TuningSpec) {})
+		Eventually(ctx, fetch(solo, tuning)).Should(beReady())
+		Expect(values()).To(Equal("3 3 3"))
+	})
+})

@@ -1,0 +1,184 @@
+package fleet_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// The sysctl whose value names a revision in these specs.
+const versionKey = "kernel.msgmax"
+
+// actor is a guest that holds what it is sent, as a spoke does. It reports a
+// version that begins with "bad" as failed, and any other as ready.
+type actor struct {
+	*guest
+
+	mu       sync.Mutex
+	holdings map[string]*linkv1.Holding
+	versions []string
+	leave    func()
+}
+
+// cast enrols and connects a cluster with the labels play=yes and role=role.
+func cast(ctx context.Context, name, role string) *actor {
+	GinkgoHelper()
+	a := &actor{guest: enrolledGuest(ctx, name), holdings: map[string]*linkv1.Holding{}}
+	edit(ctx, hub, a.spoke(), func(s *hubv1.Spoke) { s.Labels = map[string]string{"play": "yes", "role": role} })
+	a.connect(ctx)
+	DeferCleanup(func() { a.leave() })
+	return a
+}
+
+// connect keeps a stream open until leave is called.
+func (a *actor) connect(ctx context.Context) {
+	GinkgoHelper()
+	link := linkv1.NewLinkServiceClient(a.dial())
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	a.leave = func() {
+		end()
+		running.Wait()
+	}
+	running.Go(func() {
+		for life.Err() == nil {
+			a.converse(life, link)
+			select {
+			case <-life.Done():
+			case <-time.After(100 * time.Millisecond):
+			}
+		}
+	})
+	Eventually(ctx, fetch(hub, a.spoke())).Should(beConnected)
+}
+
+// converse serves one stream. Recv says why a Send failed.
+func (a *actor) converse(ctx context.Context, link linkv1.LinkServiceClient) {
+	stream, err := link.Sync(ctx)
+	if err != nil {
+		return
+	}
+	inventory := &linkv1.Report{InventoryComplete: true}
+	for _, holding := range a.holdings {
+		inventory.Holdings = append(inventory.Holdings, holding)
+	}
+	_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: a.process}}})
+	for report := inventory; ; {
+		_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}})
+		message, err := stream.Recv()
+		if err != nil {
+			return
+		}
+		report = a.answer(message)
+	}
+}
+
+// answer returns an empty report for a heartbeat, which serves as one.
+func (a *actor) answer(message *linkv1.SyncResponse) *linkv1.Report {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if key := message.GetWithdraw().GetKey(); key != nil {
+		delete(a.holdings, key.GetName())
+		a.versions = append(a.versions, "withdrawn")
+		return &linkv1.Report{Released: []*linkv1.ObjectKey{key}}
+	}
+	apply := message.GetApply()
+	var spec spokev1.TuningSpec
+	if json.Unmarshal(apply.GetSpec(), &spec) != nil {
+		return &linkv1.Report{}
+	}
+	version := string(spec.Sysctls[versionKey])
+	holding := &linkv1.Holding{Key: apply.GetKey(), Hash: apply.GetHash(), State: linkv1.State_STATE_READY}
+	if strings.HasPrefix(version, "bad") {
+		holding.State, holding.Causes = linkv1.State_STATE_FAILED, []*linkv1.Cause{{Node: "node-x", Reason: "Scripted", Message: "it broke"}}
+	}
+	a.holdings[apply.GetKey().GetName()], a.versions = holding, append(a.versions, version)
+	return &linkv1.Report{Holdings: []*linkv1.Holding{holding}}
+}
+
+// got returns every version that the cluster was sent, in order.
+func (a *actor) got() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return strings.Join(slices.Compact(slices.Clone(a.versions)), " ")
+}
+
+func labelled(key, value string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+}
+
+func roleStage(role string) hubv1.Stage {
+	return hubv1.Stage{Name: role, ClusterSelector: labelled("role", role)}
+}
+
+// play places a version on the actors.
+func play(ctx context.Context, name, version string, rollout *hubv1.Rollout) *hubv1.TuningPolicy {
+	GinkgoHelper()
+	policy := &hubv1.TuningPolicy{ObjectMeta: named(name)}
+	policy.Spec.Placement.ClusterSelector, policy.Spec.Rollout = labelled("play", "yes"), rollout
+	policy.Spec.Template = sysctlSpec(map[string]spokev1.SysctlValue{versionKey: spokev1.SysctlValue(version)})
+	return create(ctx, hub, policy)
+}
+
+// playGood places version 1 everywhere, and waits until that is a good revision.
+func playGood(ctx context.Context, name string) *hubv1.TuningPolicy {
+	GinkgoHelper()
+	policy := play(ctx, name, "1", &hubv1.Rollout{})
+	Eventually(ctx, fetch(hub, policy)).Should(beReady())
+	return policy
+}
+
+// revise sets a version, and a rollout unless that is nil.
+func revise(ctx context.Context, policy *hubv1.TuningPolicy, version string, rollout *hubv1.Rollout) {
+	GinkgoHelper()
+	edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
+		if p.Spec.Template.Sysctls[versionKey] = spokev1.SysctlValue(version); rollout != nil {
+			p.Spec.Rollout = rollout
+		}
+	})
+}
+
+func annotate(ctx context.Context, policy *hubv1.TuningPolicy, key, value string) {
+	GinkgoHelper()
+	Expect(hub.Kubectl(ctx, "annotate", "--overwrite", "tuningpolicy", policy.Name, key+"="+value)).Error().NotTo(HaveOccurred())
+}
+
+func beAt(phase hubv1.RolloutPhase, stage string) types.GomegaMatcher {
+	return And(beUnready(string(phase)), HaveField("Status.Rollout.Stage", stage))
+}
+
+// hubward runs the CLI, and returns all that it printed, and then "exit N".
+func hubward(ctx context.Context, stdin string, args ...string) string {
+	GinkgoHelper()
+	cmd := hub.Command(ctx, theLab.Binary("hubward"), args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		Expect(err).NotTo(HaveOccurred())
+	}
+	return fmt.Sprintf("%sexit %d", out, cmd.ProcessState.ExitCode())
+}
+
+// exitWith matches what hubward returns.
+func exitWith(code int, parts ...string) types.GomegaMatcher {
+	matchers := []types.GomegaMatcher{HaveSuffix("exit %d", code)}
+	for _, part := range parts {
+		matchers = append(matchers, ContainSubstring(part))
+	}
+	return And(matchers...)
+}
