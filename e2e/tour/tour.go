@@ -48,7 +48,7 @@ type tour struct {
 // leaves them running.
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	t := &tour{stage: stage{ctx: ctx, out: out, dir: l.Source}, lab: l}
-	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.trade, t.status} {
+	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status} {
 		if chapter(); t.err != nil {
 			break
 		}

@@ -21,6 +21,7 @@ func TestAContractFollowsItsProvidersStageAndOverrides(t *testing.T) {
 
 	policy := &hubv1.FunctionPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "enrich", Generation: 1}}
 	policy.Spec.Placement.Contracts = []string{contract.Name}
+	policy.Spec.Template.Pulsar.PulsarConfig, policy.Spec.LocalReferences = "pulsar", []hubv1.SiteReference{{Name: "pulsar"}}
 	policy.Spec.Overrides = []hubv1.Override{{ClusterNames: []string{edge.Name}, Patch: runtime.RawExtension{Raw: []byte(`{"image": "${cluster.labels.region}/enrich"}`)}}}
 	policy.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{
 		{Name: "us", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "us"}}},

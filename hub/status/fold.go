@@ -41,7 +41,7 @@ func fold(policy *placement.Policy, clusters []cluster, clearance rollout.Cleara
 		counts   [standings]int32
 		problems [standings][]hubv1.Problem
 		nodes    = nodeCounts{}
-		saved    savings
+		saved    fleetSavings
 	)
 	for _, c := range clusters {
 		stands, causes, hasHead := c.judge(policy, fault)
@@ -60,7 +60,7 @@ func fold(policy *placement.Policy, clusters []cluster, clearance rollout.Cleara
 	}
 
 	all := slices.Concat(status.Problems, slices.Concat(problems[:]...))
-	status.Problems, status.Nodes, status.Savings = all[:min(len(all), maxProblems)], nodes.sorted(), saved.total()
+	status.Problems, status.Nodes, status.Savings = all[:min(len(all), maxProblems)], nodes.sorted(), saved.total(obj)
 	status.Clusters = &hubv1.ClusterCount{
 		Selected:    int32(len(clusters)),
 		Ready:       counts[ready],

@@ -32,7 +32,7 @@ func New() *cobra.Command {
 
 	token := &cobra.Command{Use: "token", Short: "Let clusters join"}
 	token.AddCommand(newTokenCreate(kube))
-	root.AddCommand(token, newStatus(kube), newRollout(kube), newDiff(kube), newPrune(kube))
+	root.AddCommand(token, newStatus(kube), newRollout(kube), newDiff(kube), newPrune(kube), newRecommendations(kube))
 	return root
 }
 

@@ -528,7 +528,7 @@ spec:
                         description: MatchNames are namespaces' names.
                         items:
                           maxLength: 63
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|\$\{cluster\.
                           type: string
                         maxItems: 1024
                         type: array
@@ -558,46 +558,48 @@ spec:
                           type: object
                           x-kubernetes-validations:
                           - message: preset is default or cautious
-                            rule: self.all(k, !(k == 'preset') || self[k] in ['default',
-                              'cautious'])
+                            rule: self.all(k, k.contains('${cluster.') || !(k == 'preset')
+                              || self[k] in ['default', 'cautious'])
                           - message: limits is scale, set or keep
-                            rule: self.all(k, !(k == 'limits') || self[k] in ['scale',
-                              'set', 'keep'])
+                            rule: self.all(k, k.contains('${cluster.') || !(k == 'limits')
+                              || self[k] in ['scale', 'set', 'keep'])
                           - message: oom-protection is true or false, in quotes
-                            rule: self.all(k, !(k == 'oom-protection') || self[k]
-                              in ['true', 'false'])
+                            rule: self.all(k, k.contains('${cluster.') || !(k == 'oom-protection')
+                              || self[k] in ['true', 'false'])
                           - message: a percentile, cpu-target-utilization and mem-target-utilization
                               are fractions from 0.01 to 1, such as 0.95
-                            rule: self.all(k, !(k.endsWith('-percentile') || k in
-                              ['cpu-target-utilization', 'mem-target-utilization'])
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-percentile')
+                              || k in ['cpu-target-utilization', 'mem-target-utilization'])
                               || self[k].matches('^(0[.]0?[1-9][0-9]*|1([.]0+)?)$'))
                           - message: a node's utilization is a fraction from 0 to
                               1, such as 0.1
-                            rule: self.all(k, !(k.endsWith('-request-utilization')
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-request-utilization')
                               || k.endsWith('-usage-utilization')) || self[k].matches('^(0([.][0-9]+)?|1([.]0+)?)$'))
                           - message: min-cpu-target-utilization and max-cpu-target-utilization
                               are whole percentages from 1 to 100
-                            rule: self.all(k, !(k.endsWith('-cpu-target-utilization'))
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-cpu-target-utilization'))
                               || self[k].matches('^([1-9][0-9]?|100)$'))
                           - message: a number of replicas is a whole number from 1
                               to 99999
-                            rule: self.all(k, !(k.endsWith('-replicas')) || self[k].matches('^([1-9][0-9]{0,4})$'))
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-replicas'))
+                              || self[k].matches('^([1-9][0-9]{0,4})$'))
                           - message: a ratio or factor is at least 1 and under 100,
                               such as 1.2
-                            rule: self.all(k, !(k.endsWith('-ratio') || k.endsWith('-factor'))
-                              || self[k].matches('^([1-9][0-9]?([.][0-9]+)?)$'))
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-ratio')
+                              || k.endsWith('-factor')) || self[k].matches('^([1-9][0-9]?([.][0-9]+)?)$'))
                           - message: a margin fraction is at least 0 and under 10,
                               such as 0.15
-                            rule: self.all(k, !(k.endsWith('-fraction')) || self[k].matches('^([0-9]([.][0-9]+)?)$'))
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-fraction'))
+                              || self[k].matches('^([0-9]([.][0-9]+)?)$'))
                           - message: a threshold or a number of bytes is a plain number,
                               such as 1.5
-                            rule: self.all(k, !(k.endsWith('-threshold') || k.endsWith('-bytes'))
-                              || self[k].matches('^([0-9]{1,12}([.][0-9]+)?)$'))
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-threshold')
+                              || k.endsWith('-bytes')) || self[k].matches('^([0-9]{1,12}([.][0-9]+)?)$'))
                           - message: a history's length is a duration from 10m to
                               2160h, such as 168h
-                            rule: self.all(k, !(k.endsWith('-length')) || (self[k].matches('^([0-9]{1,6}(h|m|s))+$')
-                              && duration(self[k]) >= duration('10m') && duration(self[k])
-                              <= duration('2160h')))
+                            rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-length'))
+                              || (self[k].matches('^([0-9]{1,6}(h|m|s))+$') && duration(self[k])
+                              >= duration('10m') && duration(self[k]) <= duration('2160h')))
                         name:
                           description: |-
                             Name is Resource for containers' requests and limits, Replicas, HPA for
@@ -674,14 +676,14 @@ spec:
                           description: APIVersion is the kind's group and version,
                             such as apps/v1.
                           maxLength: 317
-                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z][a-z0-9]*$
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z][a-z0-9]*$|\$\{cluster\.
                           type: string
                         kind:
                           description: |-
                             Kind is Node, PersistentVolume, Service, DaemonSet, or any kind with a pod
                             template and a scale subresource.
                           maxLength: 63
-                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          pattern: ^[A-Z][A-Za-z0-9]*$|\$\{cluster\.
                           type: string
                         labelSelector:
                           description: LabelSelector matches only the objects with
@@ -733,7 +735,7 @@ spec:
                         name:
                           description: Name matches only the objects of this name.
                           maxLength: 253
-                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$|\$\{cluster\.
                           type: string
                       required:
                       - apiVersion
