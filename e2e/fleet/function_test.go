@@ -367,6 +367,27 @@ var _ = Describe("A FunctionPolicy", func() {
 		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 7, Ready: 7})))))
 	})
 
+	It("keeps the copy that its pods read, until a version that names another is Ready", func(ctx SpecContext) {
+		policy.Spec.Template = functionSpec("")
+		set := partsOf(create(ctx, hub, policy)).set
+		read := func(ctx context.Context) string {
+			return appear(ctx, eu, set).Spec.Template.Spec.Containers[0].EnvFrom[0].ConfigMapRef.Name
+		}
+		old := &corev1.ConfigMap{ObjectMeta: in(policy.Namespace, read(ctx))}
+		next := create(ctx, hub, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+			Namespace: policy.Namespace, Name: "next", Labels: map[string]string{hubv1.ShareLabel: "true"},
+		}})
+		edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) { p.Spec.Template.Pulsar.PulsarConfig = next.Name })
+		Eventually(ctx, fetch(hub, policy)).Should(haveClusterProblem("eu", "KeyMissing", "brokerServiceURL"))
+		Expect(read(ctx)).To(Equal(old.Name))
+		Expect(fetch(eu, old)(ctx)).NotTo(BeNil())
+
+		edit(ctx, hub, next, func(c *corev1.ConfigMap) { c.Data = pulsarConfig("").Data })
+		Eventually(ctx, read).ShouldNot(Equal(old.Name))
+		rollOut(ctx, eu, set, 1)
+		Eventually(ctx, fetch(eu, old)).Should(BeNil())
+	})
+
 	It("gets no other ServiceAccount or host path than a cluster's owner allows", func(ctx SpecContext) {
 		policy.Spec.Template = functionSpec("pod: {serviceAccountName: admin}")
 		set := partsOf(create(ctx, hub, policy)).set

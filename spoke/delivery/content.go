@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -84,14 +86,25 @@ func accepts(accept settings.Accept, apply *linkv1.Apply) error {
 	if key.Namespace == "" && len(apply.GetLocalReferences()) > 0 {
 		return fmt.Errorf("a %s can have no local references", key.Kind)
 	}
-	if apply.GetContract() != "" {
-		return accept.Check(kinds.Key{Kind: key.Kind})
-	}
 	err := accept.Check(key)
+	if apply.GetContract() != "" {
+		err = accept.Check(kinds.Key{Kind: key.Kind})
+	}
 	for _, ref := range apply.GetLocalReferences() {
+		// Policies from several of the hub's namespaces meet in a bought one.
+		if isCopyName(key.Kind, ref.GetName()) {
+			return fmt.Errorf("the local reference %s has the name of a policy's copy", ref.GetName())
+		}
 		err = cmp.Or(err, accept.CheckLocalReference(ref.GetKind(), key.Namespace, ref.GetName()))
 	}
 	return err
+}
+
+var hashSuffix = regexp.MustCompile(`-[0-9a-f]{12}$`)
+
+// isCopyName reports whether render could give a copy this name.
+func isCopyName(kind, name string) bool {
+	return strings.HasPrefix(name, strings.ToLower(kind)+"-") && hashSuffix.MatchString(name)
 }
 
 // render names the copies for this object alone, and rewrites every reference

@@ -9,6 +9,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/names"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/settings"
@@ -57,6 +58,30 @@ func TestRefusals(t *testing.T) {
 			c, refused := admitted(tc.change)
 			g.Expect(c).To(BeNil())
 			g.Expect(refused.cause).To(And(HaveField("Reason", tc.reason), HaveField("Message", ContainSubstring(tc.message))))
+		})
+	}
+}
+
+func TestLocalReferences(t *testing.T) {
+	theirs := names.Child(spokev1.FunctionKind, "other", "login")
+	for name, tc := range map[string]struct{ contract, allowed, reference, refusal string }{
+		"allowed":                            {"", "login", "login", ""},
+		"not allowed":                        {"", "other", "login", "accept.localReferences"},
+		"allowed, in a bought namespace":     {"c", "streams/*", "login", ""},
+		"not allowed, in a bought namespace": {"c", "other", "login", "accept.localReferences"},
+		"another policy's copy":              {"c", "*", theirs, "a policy's copy"},
+		"a name that only starts like one":   {"", "*", "function-login", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			err := accepts(settings.Accept{Kinds: []string{"*"}, Namespaces: []string{"*"}, LocalReferences: []string{tc.allowed}}, &linkv1.Apply{
+				Key:      &linkv1.ObjectKey{Kind: spokev1.FunctionKind, Namespace: "streams", Name: "enrich"},
+				Contract: tc.contract, LocalReferences: []*linkv1.LocalReference{{Kind: "Secret", Name: tc.reference}},
+			})
+			if g := NewWithT(t); tc.refusal == "" {
+				g.Expect(err).NotTo(HaveOccurred())
+			} else {
+				g.Expect(err).To(MatchError(ContainSubstring(tc.refusal)))
+			}
 		})
 	}
 }

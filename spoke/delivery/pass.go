@@ -94,7 +94,12 @@ func (p *pass) hold(ctx context.Context, want *content) (*linkv1.Holding, error)
 		return nil, err
 	}
 	p.memory.spec = stamp()
-	return summarize(p.kind, live, copies), cmp.Or(p.deleteCopies(ctx), paused)
+	holding := summarize(p.kind, live, copies)
+	if p.kind.Namespaced && holding.GetState() != linkv1.State_STATE_READY {
+		// Pods of an earlier version read its copies whenever they restart.
+		return holding, paused
+	}
+	return holding, cmp.Or(p.deleteCopies(ctx), paused)
 }
 
 // keep leaves the object as it is, but for its Orphaned label. Once the object
