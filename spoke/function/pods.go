@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,7 +41,7 @@ func (p *pass) judgePods(ctx context.Context, set *appsv1.StatefulSet) (*verdict
 	if err != nil {
 		return nil, err
 	}
-	v := judgeStatefulSet(set, pods)
+	v := withIgnored(judgeStatefulSet(set, pods), &p.function.Spec)
 	if v.severity != severityWaiting || len(pods) >= int(*set.Spec.Replicas) {
 		return &v, nil
 	}
@@ -60,6 +61,14 @@ func (p *pass) judgePods(ctx context.Context, set *appsv1.StatefulSet) (*verdict
 		v = failed(refusalReason(message), "%s; %s", v.message, message)
 	}
 	return &v, nil
+}
+
+// withIgnored keeps Ready from suggesting that every setting is in effect.
+func withIgnored(v verdict, spec *spokev1.FunctionSpec) verdict {
+	if fields := render.Ignored(spec); len(fields) > 0 && v.severity == severityReady {
+		return ready(v.reason, "%s; Pulsar's runtime for this language ignores %s", v.message, strings.Join(fields, ", "))
+	}
+	return v
 }
 
 // lastRefusal returns the message of the newest event, unless that is too old.

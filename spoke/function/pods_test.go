@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
 func TestJudgeStatefulSet(t *testing.T) {
@@ -40,6 +42,24 @@ func TestJudgeStatefulSet(t *testing.T) {
 		pod.Labels = map[string]string{appsv1.StatefulSetRevisionLabel: c.revision}
 		if got := judgeStatefulSet(set, []corev1.Pod{pod}); got.severity != c.severity || got.reason != c.reason {
 			t.Errorf("%s: got %+v, want %s", name, got, c.reason)
+		}
+	}
+}
+
+func TestReadyNamesWhatTheRuntimeIgnores(t *testing.T) {
+	const note = "up; Pulsar's runtime for this language ignores "
+	for fields, want := range map[string]string{
+		"java: {}, maxMessageRetry: 3":                              "up",
+		"python: {}, timeout: 1000, subscriptionPosition: earliest": "up",
+		"python: {}, maxMessageRetry: 3, deadLetterTopic: dead":     note + "deadLetterTopic, maxMessageRetry",
+		"golang: {}, timeout: 1000, subscriptionPosition: earliest": note + "subscriptionPosition, timeout",
+	} {
+		var spec spokev1.FunctionSpec
+		if err := yaml.UnmarshalStrict([]byte("{"+fields+"}"), &spec); err != nil {
+			t.Fatal(err)
+		}
+		if got := withIgnored(ready("ReplicasReady", "up"), &spec); got != ready("ReplicasReady", "%s", want) {
+			t.Errorf("with %s: got %+v, want %q", fields, got, want)
 		}
 	}
 }

@@ -38,7 +38,7 @@ maxMessageRetry: 1
 deadLetterTopic: dead
 `))
 		Eventually(func() string { return edge.PodLogs("golang-") }).Should(HaveSuffix("}\n"))
-		Expect(parse("go", strings.TrimSpace(edge.PodLogs("golang-")))).To(HaveSuffix("GO MANUAL KEY_SHARED EARLIEST " + brokerURL + " /etc/tls/pulsar-functions/ca.crt"))
+		Expect(parse("go", strings.TrimSpace(edge.PodLogs("golang-")))).To(HaveSuffix("GO MANUAL FAILOVER EARLIEST " + brokerURL + " /etc/tls/pulsar-functions/ca.crt"))
 	})
 
 	It("the details that no function here runs with", func(ctx SpecContext) {

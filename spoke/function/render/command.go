@@ -17,6 +17,8 @@ import (
 var (
 	//go:embed scripts/instance.sh
 	instanceScript string
+	//go:embed scripts/python.sh
+	pythonScript string
 	//go:embed scripts/golang.sh
 	golangScript string
 	//go:embed scripts/admin.sh
@@ -92,6 +94,9 @@ func instanceCommand(f *spokev1.Function) ([]string, error) {
 		args = slices.Concat(javaArgs(&f.Spec, c), commonArgs(f, details))
 	case "PYTHON":
 		args = slices.Concat(pythonArgs(&f.Spec, c), commonArgs(f, details))
+		if c.log.LogConfig == nil {
+			script = pythonScript + script
+		}
 	default:
 		if !strings.Contains(c.file, "/") {
 			c.file = "./" + c.file
@@ -151,8 +156,6 @@ func pythonArgs(s *spokev1.FunctionSpec, c code) []string {
 	})
 	if c.log.LogConfig != nil {
 		args = append(args, "--logging_config_file", path.Join(logConfigDir, c.logConfigFile()))
-	} else {
-		args = append(args, "--logging_config_file", "/pulsar/conf/functions-logging/console_logging_config.ini")
 	}
 	if c.log.Level != "" {
 		args = append(args, "--logging_level", c.logLevel())

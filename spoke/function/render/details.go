@@ -26,7 +26,7 @@ const (
 func describe(f *spokev1.Function) (functionDetails, error) {
 	s, id := &f.Spec, identify(f)
 	sink, err := describeOutput(s)
-	if err != nil {
+	if err = cmp.Or(err, checkRuntime(s)); err != nil {
 		return functionDetails{}, err
 	}
 	d := functionDetails{
@@ -55,7 +55,7 @@ func describe(f *spokev1.Function) (functionDetails, error) {
 	}
 	if s.MaxMessageRetry > 0 {
 		d.RetryDetails = &retryDetails{MaxMessageRetries: s.MaxMessageRetry, DeadLetterTopic: s.DeadLetterTopic}
-		if s.DeadLetterTopic == "" && s.SubscriptionName == "" {
+		if s.DeadLetterTopic == "" && (s.SubscriptionName == "" || strings.Contains(s.SubscriptionName, "/")) {
 			// Pulsar's own default has the subscription's name, and so its slashes.
 			d.RetryDetails.DeadLetterTopic = id.join("-") + "-DLQ"
 		}
@@ -126,7 +126,8 @@ func describeInput(s *spokev1.FunctionSpec) sourceSpec {
 		NegativeAckRedeliveryDelayMs: cmp.Or(s.NegativeAckRedeliveryDelayMs, s.Timeout),
 		SkipToLatest:                 s.SkipToLatest,
 	}
-	if s.RetainOrdering || s.ProcessingGuarantee == "effectively_once" {
+	// Most releases of Go's library take KEY_SHARED for SHARED, which keeps no order.
+	if s.RetainOrdering || s.ProcessingGuarantee == "effectively_once" || s.RetainKeyOrdering && s.Golang != nil {
 		source.SubscriptionType = "FAILOVER"
 	} else if s.RetainKeyOrdering {
 		source.SubscriptionType = "KEY_SHARED"

@@ -117,8 +117,10 @@ func TestPodsKeepTheirOwnLabelsAndGetNoToken(t *testing.T) {
 func TestRefusesWhatCannotStart(t *testing.T) {
 	for more, message := range map[string]string{
 		"image: ''": "functions.images.java",
-		"output: {topic: out, customSchemaSinks: {out: avro}}":  "output.customSchemaSinks",
-		"funcConfig: {a: " + strings.Repeat("x", 128<<10) + "}": "Linux passes at most",
+		"java: null, golang: {go: f}, output: {producerConf: {cryptoConfig: {}}}": "in the clear",
+		"java: null, python: {py: f}, processingGuarantee: effectively_once":      "exactly one input, and output.topic",
+		"output: {topic: out, customSchemaSinks: {out: avro}}":                    "output.customSchemaSinks",
+		"funcConfig: {a: " + strings.Repeat("x", 128<<10) + "}":                   "Linux passes at most",
 	} {
 		_, err := StatefulSet(function(t, more), defaults, "")
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(message)))
@@ -170,14 +172,15 @@ func TestPodsReachOnlyTheListedReferences(t *testing.T) {
 	for name, narrow := range map[string]func(*spokev1.FunctionSpec){
 		"java":   func(s *spokev1.FunctionSpec) { s.Python, s.Golang = nil, nil },
 		"python": func(s *spokev1.FunctionSpec) { s.Java, s.Golang, s.PulsarPackageService = nil, nil, nil },
-		"golang": func(s *spokev1.FunctionSpec) { s.Java, s.Python = nil, nil },
+		"golang": func(s *spokev1.FunctionSpec) { s.Java, s.Python, s.Output.ProducerConf = nil, nil, nil },
 		"older fields": func(s *spokev1.FunctionSpec) {
+			s.Golang = nil
 			for _, p := range []*spokev1.PulsarConnection{&s.Pulsar, s.PulsarPackageService} {
 				p.AuthConfig, p.CleanupAuthConfig, p.TLSConfig = nil, nil, nil
 			}
 		},
 		"TLS off": func(s *spokev1.FunctionSpec) {
-			s.Pulsar.TLSConfig.Enabled, s.Pulsar.AuthConfig.OAuth2Config = false, nil
+			s.Golang, s.Pulsar.TLSConfig.Enabled, s.Pulsar.AuthConfig.OAuth2Config = nil, false, nil
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -212,12 +215,15 @@ func TestPodsReachOnlyTheListedReferences(t *testing.T) {
 
 func TestDetails(t *testing.T) {
 	for more, want := range map[string]string{
-		"processingGuarantee: effectively_once":                                      `"subscriptionType":"FAILOVER"`,
-		"subscriptionPosition: latest":                                               `"subscriptionPosition":"LATEST"`,
-		"timeout: 2000":                                                              `"timeoutMs":2000,"negativeAckRedeliveryDelayMs":2000`,
-		"maxMessageRetry: 2, subscriptionName: s":                                    `"retryDetails":{"maxMessageRetries":2}`,
-		"input: {customSerdeSources: {raw: a.SerDe}}":                                `"inputSpecs":{"raw":{"serdeClassName":"a.SerDe"}}`,
-		"replicas: 3":                                                                `"parallelism":1`,
+		"processingGuarantee: effectively_once":                `"subscriptionType":"FAILOVER"`,
+		"maxMessageRetry: 2, subscriptionName: a/b/c":          `"deadLetterTopic":"public-default-enrich-DLQ"`,
+		"retainKeyOrdering: true":                              `"subscriptionType":"KEY_SHARED"`,
+		"java: null, golang: {go: f}, retainKeyOrdering: true": `"subscriptionType":"FAILOVER"`,
+		"subscriptionPosition: latest":                         `"subscriptionPosition":"LATEST"`,
+		"timeout: 2000":                                        `"timeoutMs":2000,"negativeAckRedeliveryDelayMs":2000`,
+		"maxMessageRetry: 2, subscriptionName: s":              `"retryDetails":{"maxMessageRetries":2}`,
+		"input: {customSerdeSources: {raw: a.SerDe}}":          `"inputSpecs":{"raw":{"serdeClassName":"a.SerDe"}}`,
+		"replicas: 3": `"parallelism":1`,
 		"replicas: 3, showPreciseParallelism: true":                                  `"parallelism":3`,
 		"funcConfig: {z: 9007199254740993, a: [true]}":                               `"userConfig":"{\"a\":[true],\"z\":9007199254740993}"`,
 		"input: null, source: {batchSourceConfig: {discoveryTriggererClassName: T}}": `BatchSourceExecutor","configs":"{\"__BATCHSOURCECLASSNAME__\":\"C\"`,

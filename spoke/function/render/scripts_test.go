@@ -43,7 +43,7 @@ func run(t *testing.T, c corev1.Container, program, body string, env ...string) 
 	for _, arg := range c.Command[1:] {
 		cmd.Args = append(cmd.Args, kubelet(arg))
 	}
-	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + dir + ":/usr/bin:/bin", "brokerServiceURL=pulsar://broker", "webServiceURL=http://broker"}, env...)
+	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + dir + ":/usr/bin:/bin", "TMPDIR=" + dir, "brokerServiceURL=pulsar://broker", "webServiceURL=http://broker"}, env...)
 	for _, variable := range c.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+kubelet(variable.Value))
 	}
@@ -87,6 +87,18 @@ func TestTextReachesJavaAndPythonUnchanged(t *testing.T) {
 	}
 }
 
+func TestPythonNeedsNoLoggingFileFromItsImage(t *testing.T) {
+	g := NewWithT(t)
+	calls, err := run(t, podOf(t, function(t, "java: null, python: {py: f.py}")).Containers[0], "python", "")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(os.ReadFile(after(calls[0], "--logging_config_file"))).To(ContainSubstring("sys.stdout"))
+
+	calls, err = run(t, podOf(t, function(t, "java: null, python: {py: f.py, log: {logConfig: {name: own, key: k}}}")).Containers[0], "python", "")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(calls[0]).To(ContainElement("/etc/pulsar-logging/logging.ini"))
+	g.Expect(strings.Count(strings.Join(calls[0], " "), "--logging_config_file")).To(Equal(1))
+}
+
 func TestGoGetsItsConfiguration(t *testing.T) {
 	g, text := NewWithT(t), encode(awkward)
 	f := function(t, `java: null, golang: {go: enrich}, funcConfig: {a: `+text+`}, retainKeyOrdering: true, processingGuarantee: manual, maxMessageRetry: 2,
@@ -98,7 +110,7 @@ func TestGoGetsItsConfiguration(t *testing.T) {
 		"clientAuthenticationPlugin": "P", "clientAuthenticationParameters": ` + text + `, "tlsTrustCertsFilePath": "", "tlsAllowInsecureConnection": true,
 		"funcID": "enrich-function", "funcVersion": "0", "maxBufTuples": 100, "port": 9093, "metricsPort": 9094, "expectedHealthCheckInterval": -1,
 		"clusterName": "kubernetes", "tenant": "public", "nameSpace": "default", "name": "enrich", "runtime": 3, "processingGuarantees": 3,
-		"autoAck": true, "parallelism": 1, "userConfig": ` + encode(`{"a":`+text+`}`) + `, "subscriptionType": 2, "subscriptionPosition": 1,
+		"autoAck": true, "parallelism": 1, "userConfig": ` + encode(`{"a":`+text+`}`) + `, "subscriptionType": 1, "subscriptionPosition": 1,
 		"sourceInputSpecs": {"raw-.*": "{\"isRegexPattern\":true}"}, "sourceSpecsTopic": "raw-.*", "isRegexPatternSubscription": true,
 		"sinkSpecsTopic": "out", "cpu": 0.5, "maxMessageRetries": 2, "deadLetterTopic": "public-default-enrich-DLQ"}`))
 }
@@ -132,6 +144,23 @@ func TestPulsarctlGetsOAuth2AndTLSInItsOwnWay(t *testing.T) {
 		strings.Fields(common + "oauth2 activate"),
 		strings.Fields(common + "subscriptions delete raw public/default/enrich"),
 	}))
+}
+
+func TestPulsarctlGetsOAuth2FromAPluginsParameters(t *testing.T) {
+	g := NewWithT(t)
+	job, err := Cleanup(function(t, "cleanupSubscription: true, pulsar: {authSecret: login}"), defaults)
+	g.Expect(err).NotTo(HaveOccurred())
+	const parameters = `{"audience":"urn:a", "issuerUrl" : "https:\/\/i/",
+		"privateKey": "file:///mnt/k.json", "private_key": "other"}`
+	c, env := job.Template.Spec.Containers[0], []string{"clientAuthenticationPlugin=" + oauth2Plugin, "clientAuthenticationParameters=" + parameters}
+
+	calls, err := run(t, c, "pulsarctl", "", env...)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(calls).To(HaveLen(3))
+	g.Expect(calls[0][2:]).To(Equal([]string{
+		"context", "set", "function", "--key-file", "file:///mnt/k.json", "--issuer-endpoint", "https://i/", "--audience", "urn:a", "--scope", "",
+	}))
+	g.Expect(run(t, c, "pulsar-admin", "", env...)).To(ConsistOf(ContainElement(parameters)))
 }
 
 func TestCleanup(t *testing.T) {

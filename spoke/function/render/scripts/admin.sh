@@ -16,6 +16,14 @@ tool() {
     pulsar-admin --admin-url "$webServiceURL" "$@"
   fi
 }
+parameter() {
+  printf '%s\n' "$clientAuthenticationParameters" | tr -d '\n' | sed -nE 's|\\/|/|g; s/.*"'"$1"'"[[:space:]]*:[[:space:]]*"([^"]*)".*/\1/p'
+}
+# pulsarctl does not read OAuth2's settings from a plugin's parameters.
+if has pulsarctl && [ -z "$oauth2KeyFile" ] && [ "${clientAuthenticationPlugin##*.}" = AuthenticationOAuth2 ]; then
+  oauth2KeyFile=`parameter privateKey` oauth2Issuer=`parameter issuerUrl`
+  oauth2Audience=`parameter audience` oauth2Scope=`parameter scope`
+fi
 admin() {
   : "${webServiceURL:?is missing from the ConfigMap that pulsarConfig names}"
   if has pulsarctl && [ -n "$oauth2KeyFile" ]; then
