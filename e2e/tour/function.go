@@ -7,5 +7,6 @@ func (t *tour) function() {
 	t.runUntil("kubectl get statefulsets,services,hpa -l hubward.dev/function"+onEdge1, "horizontalpodautoscaler")
 	t.runUntil("kubectl get functions"+onEdge1, "0 of 1 replica ready")
 	t.say("\nIt will not turn Ready here: this lab runs no images and has no broker. Its pods")
-	t.say("need `make kind-demo` or a real cluster. `make test-real` runs functions on Pulsar.")
+	t.say("need a real cluster, or `make kind-demo`, which does not exist yet.")
+	t.say("`make test-real` runs functions on a real broker.")
 }
