@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/prometheus/common/model"
@@ -33,6 +34,9 @@ func (r *Reader) kills(ctx context.Context, batch []Pods, workloads []Workload) 
 	if err != nil {
 		return err
 	}
+	// The series tell of a kill for as long as its pod lives. One that is there
+	// from the start may be months old.
+	maps.DeleteFunc(first, func(_ source, step int) bool { return step == 0 })
 
 	var (
 		owners []int
@@ -47,7 +51,8 @@ func (r *Reader) kills(ctx context.Context, batch []Pods, workloads []Workload) 
 	err = r.eachSource(ctx, killed, ceilingExpr, containersOnly, "container", func(s source, p part, streams []*model.SampleStream) {
 		s.owner = owners[s.owner]
 		r.merge(p, streams, func(step int, bytes float64) {
-			if at, found := first[s]; found && step <= at {
+			// A StatefulSet's pod keeps its name, and may have had other limits before.
+			if at, found := first[s]; found && (step == at || step == at-1) {
 				ceilings[s] = max(ceilings[s], bytes)
 			}
 		})

@@ -109,3 +109,29 @@ func TestALimitOnSeriesSplitsTheBatchEvenWithoutPOST(t *testing.T) {
 		g.Expect(w["app"].CPU.Total).To(And(HaveLen(576), HaveEach(1.0)))
 	}
 }
+
+func TestKills(t *testing.T) {
+	g := NewWithT(t)
+	r := open(t, settings.Prometheus{}, nil, func(w http.ResponseWriter, r *http.Request) {
+		start, _ := strconv.Atoi(r.FormValue("start"))
+		series := func(pod string, from, to, value int) string {
+			var values []string
+			for step := from; step < to; step++ {
+				values = append(values, fmt.Sprintf(`[%d, "%d"]`, start+300*step, value))
+			}
+			return fmt.Sprintf(`{"metric": {"namespace": "shop", "pod": %q, "container": "app"}, "values": [%s]}`, pod, strings.Join(values, ","))
+		}
+		var result []string
+		switch query := r.FormValue("query"); {
+		case strings.Contains(query, "OOMKilled"):
+			result = []string{series("ancient", 0, 576, 1), series("db-0", 300, 400, 1)}
+		case strings.Contains(query, "limit_bytes"):
+			result = []string{series("ancient", 0, 576, 500), series("db-0", 0, 200, 4000), series("db-0", 200, 400, 1000), series("db-0", 400, 576, 2000)}
+		}
+		fmt.Fprintf(w, `{"status": "success", "data": {"resultType": "matrix", "result": [%s]}}`, strings.Join(result, ","))
+	})
+	workloads, err := r.Workloads(t.Context(), []Pods{pod("ancient"), pod("db-0")}, true)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(workloads[0].Of("app").Kills).To(BeEmpty(), "a kill from before the window")
+	g.Expect(workloads[1].Of("app").Kills).To(Equal([]Kill{{Time: r.window.Time(300), Bytes: 1000}}), "the limit at the kill")
+}

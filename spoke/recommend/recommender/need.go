@@ -1,6 +1,7 @@
 package recommender
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 	"github.com/hubward/hubward/spoke/recommend/history"
 	"github.com/hubward/hubward/spoke/recommend/sizing"
 )
+
+// burstCores is what one busy thread takes. Five-minute means do not show the
+// bursts of a start or a request, so no CPU limit is cut below it.
+const burstCores = 1.0
 
 // need is what one container needs of one resource.
 type need struct {
@@ -27,6 +32,9 @@ type need struct {
 
 	// pinned is true if the request must stay.
 	pinned bool
+
+	// keptForBursts is true once burstCores has kept the request up.
+	keptForBursts bool
 }
 
 // newNeed reads the settings whose keys start with prefix.
@@ -96,6 +104,9 @@ func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit fl
 	request = n.method.Cover(max(n.level(), n.floor), n.usage)
 	mode := c.Values["limits"]
 	equal := oldLimit > 0 && oldLimit == oldRequest && mode != "keep" && !n.pinned
+	if least := n.leastLimit(oldLimit); least > ceiling {
+		ceiling, n.keptForBursts = least, equal
+	}
 	if equal {
 		request = ceiling
 	}
@@ -118,6 +129,14 @@ func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit fl
 		return min(request, oldLimit), oldLimit
 	}
 	return request, n.scaleLimit(c, oldRequest, oldLimit, request, ceiling)
+}
+
+// leastLimit is the lowest limit to advise, whatever the usage.
+func (n *need) leastLimit(oldLimit float64) float64 {
+	if n.name != corev1.ResourceCPU {
+		return 0
+	}
+	return min(burstCores, cmp.Or(oldLimit, burstCores))
 }
 
 // scaleLimit lets a limit fall with its request, but rise only as far as needed.

@@ -118,6 +118,23 @@ func TestResource(t *testing.T) {
 	}
 }
 
+func TestACPULimitLeavesRoomForBursts(t *testing.T) {
+	for _, tc := range []struct{ resources, config, want, evidence string }{
+		{"{requests: {cpu: 1, memory: 220Mi}, limits: {cpu: 2}}", "", "app: cpu 1 to 15m, cpu limit 2 to 1", ""},
+		{"{requests: {cpu: 250m, memory: 220Mi}, limits: {cpu: 500m}}", "", "app: cpu 250m to 15m", ""},
+		{"{requests: {cpu: 4, memory: 220Mi}, limits: {cpu: 4}}", "", "app: cpu 4 to 1, cpu limit 4 to 1", "not cut below a core"},
+		{"{requests: {cpu: 500m, memory: 220Mi}, limits: {cpu: 500m}}", "", "", "not cut below a core"},
+		{"{requests: {cpu: 500m, memory: 220Mi}, limits: {cpu: 500m}}", "limits: keep", "app: cpu 500m to 15m", ""},
+		{"{requests: {cpu: 15m}, limits: {memory: 220Mi}}", "limits: set", "app: cpu limit none to 1", ""},
+	} {
+		g, w := NewWithT(t), workload(t, 1, tc.resources)
+		w.Usage["app"].CPU.Busiest = slices.Repeat(sizing.Series{0.005}, steps)
+		a := Resource(config(t, tc.config), w)
+		g.Expect(advice.Change(a.Current, a.Advised)).To(Equal(tc.want), tc.resources)
+		g.Expect(a.Evidence).To(ContainSubstring(tc.evidence), tc.resources)
+	}
+}
+
 func TestReplicas(t *testing.T) {
 	for name, tc := range map[string]struct {
 		replicas                int32

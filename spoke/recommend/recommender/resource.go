@@ -93,6 +93,9 @@ func sizeContainer(c Config, w Workload, values *spokev1.ContainerValues, a *spo
 		a.AtRisk = a.AtRisk || n.isShort(c, *values)
 		n.meet(c, values)
 	}
+	if cpu.keptForBursts {
+		evidence = append(evidence, "its cpu request equals its limit, which is not cut below a core, as bursts would be throttled (limits: keep cuts the request alone)")
+	}
 	return strings.Join(evidence, "; ")
 }
 
