@@ -80,6 +80,11 @@ func (l *Live) Adopt(ctx context.Context, rec *spokev1.Recommendation, maxStep f
 	record.Phase, record.Message = spokev1.AdoptionAdopted, Change(record.Before, record.After)
 	if rule != "" {
 		record.Phase = spokev1.AdoptionRollingOut
+		// Runs may come faster than watches end. Going back one step would then
+		// leave the workload with a cut that may be the cause.
+		if last := RecordOf(l.Object, rec.Spec.Recommender); last.isUnprovenCut() && l.Has(last.After) {
+			record.Before = last.Before
+		}
 	}
 	return record, l.write(ctx, rec.Spec.Recommender, record, record.After)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hubward/hubward/internal/names"
 )
 
 // gitOps are the marks by which each tool is known.
@@ -19,8 +21,8 @@ var gitOps = []struct {
 	{"Fleet", []string{"objectset.rio.cattle.io/hash"}, nil},
 }
 
-// Manager names what would revert a change to an object: a GitOps tool, or the
-// object that controls it. It is empty if there is none.
+// Manager names what would revert a change to an object: a GitOps tool, the
+// object that controls it, or the spoke. It is empty if there is none.
 func Manager(obj metav1.Object) string {
 	for _, marks := range gitOps {
 		if slices.ContainsFunc(marks.keys, func(key string) bool { return obj.GetLabels()[key]+obj.GetAnnotations()[key] != "" }) ||
@@ -30,6 +32,9 @@ func Manager(obj metav1.Object) string {
 	}
 	if owner := metav1.GetControllerOf(obj); owner != nil {
 		return "the " + owner.Kind + " " + owner.Name
+	}
+	if obj.GetLabels()[names.ManagedByLabel] == names.Manager {
+		return "Hubward"
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package advice
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,6 +59,31 @@ func RecordOf(obj metav1.Object, recommender spokev1.RecommenderName) *Record {
 // Open reports whether the change is still watched.
 func (r *Record) Open() bool {
 	return r != nil && (r.Phase == spokev1.AdoptionRollingOut || r.Phase == spokev1.AdoptionWatching)
+}
+
+// GaveMemory reports whether the change only gave a container more memory, or
+// more replicas to share its load. Undoing that would bring more kills.
+func (r *Record) GaveMemory(container string) bool {
+	if before, after := r.Before.Replicas, r.After.Replicas; before != nil && after != nil {
+		return *after > *before
+	}
+	named := func(c spokev1.ContainerValues) bool { return c.Name == container }
+	i, j := slices.IndexFunc(r.Before.Containers, named), slices.IndexFunc(r.After.Containers, named)
+	if i < 0 || j < 0 {
+		return false
+	}
+	before, after := r.Before.Containers[i], r.After.Containers[j]
+	if !after.Limits.Memory().IsZero() {
+		return !before.Limits.Memory().IsZero() && after.Limits.Memory().Cmp(*before.Limits.Memory()) > 0
+	}
+	return after.Requests.Memory().Cmp(*before.Requests.Memory()) > 0
+}
+
+// isUnprovenCut reports whether the change is still watched, and a kill in any
+// container would undo it.
+func (r *Record) isUnprovenCut() bool {
+	gave := func(c spokev1.ContainerValues) bool { return r.GaveMemory(c.Name) }
+	return r.Open() && !r.GaveMemory("") && !slices.ContainsFunc(r.After.Containers, gave)
 }
 
 // setRecord also keeps PhaseLabel in step.

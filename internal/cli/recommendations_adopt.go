@@ -25,6 +25,9 @@ type adviceChange struct {
 	choose func([]*spokev1.Recommendation) []*spokev1.Recommendation
 	act    func(context.Context, client.Client, *advice.Live, *spokev1.Recommendation) (*advice.Record, error)
 
+	// more may add to the Recommendations that the cluster has.
+	more moreAdvice
+
 	// none is what to say if choose picks none.
 	none string
 }
@@ -48,20 +51,22 @@ func newAdviceApply(filter *adviceFilter) *cobra.Command {
 		switch {
 		case manager != "" && !force:
 			return nil, fmt.Errorf("%s manages it, and would revert the change; use `hubward recommendations export`, or --force", manager)
+		case live.Ref.Kind == "StatefulSet" && rec.Spec.Recommender != spokev1.RecommenderResource && !force:
+			return nil, errors.New("a StatefulSet's replicas may hold data or a quorum; check that they do not, and use --force")
 		case rec.Spec.Recommender == spokev1.RecommenderHPA:
 			return live.AdoptAutoscaler(ctx, rec, hpa)
 		}
 		return live.Adopt(ctx, rec, float64(maxStep)/100, "")
 	}
 	cmd := change.command("apply", "Change workloads as advised, and remember what they had")
-	cmd.Flags().BoolVar(&force, "force", false, "Also change what a GitOps tool or a controller manages.")
+	cmd.Flags().BoolVar(&force, "force", false, "Also change what a GitOps tool or a controller manages, and a StatefulSet's replicas.")
 	cmd.Flags().UintVar(&maxStep, "max-step", 0, "Change no request, limit or number of replicas by more than this percentage.")
 	return cmd
 }
 
 func newAdviceUndo(filter *adviceFilter) *cobra.Command {
 	const why = "undone by hand"
-	change := &adviceChange{adviceFilter: filter, none: advice.ErrNothingToUndo.Error()}
+	change := &adviceChange{adviceFilter: filter, none: advice.ErrNothingToUndo.Error(), more: filter.withRecorded}
 	change.choose = func(recs []*spokev1.Recommendation) []*spokev1.Recommendation {
 		return slices.DeleteFunc(recs, func(rec *spokev1.Recommendation) bool { return !isOnWorkload(rec) })
 	}
@@ -99,7 +104,7 @@ func (a *adviceChange) command(verb, short string) *cobra.Command {
 // run goes on past a workload that it cannot change.
 func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
-	c, recs, err := a.find(ctx, args)
+	c, recs, err := a.find(ctx, args, a.more)
 	if err != nil {
 		return err
 	}
@@ -139,12 +144,15 @@ func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
 }
 
 // find returns the Recommendations that the arguments name, or all without any.
-func (f *adviceFilter) find(ctx context.Context, args []string) (client.Client, []*spokev1.Recommendation, error) {
+func (f *adviceFilter) find(ctx context.Context, args []string, more moreAdvice) (client.Client, []*spokev1.Recommendation, error) {
 	c, err := f.connect()
 	if err != nil {
 		return nil, nil, err
 	}
 	recs, err := f.list(ctx, c)
+	if err == nil && more != nil {
+		recs, err = more(ctx, c, recs)
+	}
 	if err != nil || len(args) == 0 {
 		return c, recs, err
 	}
@@ -154,6 +162,7 @@ func (f *adviceFilter) find(ctx context.Context, args []string) (client.Client, 
 		named := slices.DeleteFunc(slices.Clone(recs), func(rec *spokev1.Recommendation) bool {
 			return rec.Name != arg && (!strings.EqualFold(kind, rec.Spec.TargetRef.Kind) || name != rec.Spec.TargetRef.Name)
 		})
+		slices.SortStableFunc(named, func(a, b *spokev1.Recommendation) int { return strings.Compare(a.Namespace, b.Namespace) })
 		switch {
 		case len(named) == 0:
 			return nil, nil, fmt.Errorf("%q names neither a Recommendation nor the target of one, such as deployment/api; see: hubward recommendations", arg)

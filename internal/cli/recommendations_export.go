@@ -32,7 +32,7 @@ func newAdviceExport(filter *adviceFilter) *cobra.Command {
 			"Earlier patches in the folder stay, since taking one away would revert its workload.",
 		Example: "  hubward recommendations export -n shop --dir overlays/edge-1/right-size",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, recs, err := filter.find(cmd.Context(), args)
+			c, recs, err := filter.find(cmd.Context(), args, nil)
 			if err != nil {
 				return err
 			}

@@ -120,6 +120,29 @@ var _ = Describe("hubward recommendations", func() {
 		Expect(hubward(ctx, "undo", "deployment/api")).Error().To(MatchError(ContainSubstring("no adopted advice")))
 	})
 
+	It("undoes a change whose Recommendation is gone", func(ctx SpecContext) {
+		d := deploy(ctx, "api", 1)
+		r := runRule(ctx, "")
+		must(hubward(ctx, "apply", "deployment/api"))
+		Expect(edge.Client.Delete(ctx, &r.recommendations(ctx)[0])).To(Succeed())
+		Expect(hubward(ctx, "undo", "--all", "--selector", "app=other")).To(HavePrefix("Nothing changed"))
+		Expect(hubward(ctx, "undo", "--all", "--dry-run")).To(ContainSubstring("cpu 210m to 1"))
+		must(hubward(ctx, "undo", "deployment/api"))
+		Expect(requestsOf(d)(ctx)).To(Equal("1 1Gi"))
+	})
+
+	It("scales a StatefulSet only by force", func(ctx SpecContext) {
+		spec := usage.Deployment("shop", "db", 5, "1", "1Gi").Spec
+		create(ctx, &appsv1.StatefulSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db"},
+			Spec:       appsv1.StatefulSetSpec{Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template},
+		})
+		runRule(ctx, "{resourceSelectors: [{apiVersion: apps/v1, kind: StatefulSet}], recommenders: [{name: Replicas}]}")
+		Expect(hubward(ctx, "apply", "--all")).Error().To(MatchError(ContainSubstring("quorum")))
+		Expect(field(ctx, "statefulset/db", ".spec.replicas")).To(Equal("5"))
+		Expect(hubward(ctx, "apply", "statefulset/db", "--force")).To(ContainSubstring("replicas 5 to 2"))
+	})
+
 	It("does not undo over someone's later change", func(ctx SpecContext) {
 		d := deploy(ctx, "api", 1)
 		runRule(ctx, "")

@@ -6,6 +6,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // hold returns what to show in place of adopting advice, or nil to go ahead.
@@ -16,10 +17,16 @@ func hold(rule *spokev1.RecommendationRule, rec *spokev1.Recommendation, live *a
 	case record != nil && record.Phase == spokev1.AdoptionUndone:
 		return &spokev1.AdoptionStatus{Phase: record.Phase, Message: fmt.Sprintf("%s; it is left alone until advice is applied by hand, or its annotation %s is removed",
 			record.Message, advice.RecordAnnotation(rec.Spec.Recommender))}
-	case record != nil && record.Phase == spokev1.AdoptionRollingOut:
+	case record != nil && record.Phase == spokev1.AdoptionRollingOut && record.Rule == rule.Name:
+		// No one ends the watch of a rule that is gone, so only this rule's counts.
 		return &record.AdoptionStatus
 	}
-	if why := obstacle(rule, rec.Spec.Recommender, live, isAutomatic); why != "" {
+	why := obstacle(rule, rec.Spec.Recommender, live, isAutomatic)
+	// Pods that are short of resources may never be ready without the change.
+	if why == "" && isUnsettled(live) && !rec.Status.AtRisk {
+		why = "it is rolling out, or has pods that are not ready, so a change could not be checked"
+	}
+	if why != "" {
 		return &spokev1.AdoptionStatus{Phase: spokev1.AdoptionHeld, Message: why}
 	}
 	return nil
@@ -32,6 +39,8 @@ func obstacle(rule *spokev1.RecommendationRule, name spokev1.RecommenderName, li
 		return manager + " manages it, and would revert the change; make it at the source, with: hubward recommendations export"
 	case spokev1.IsPaused(live.Object):
 		return `it has the annotation ` + spokev1.ManagedAnnotation + `: "false"`
+	case live.Ref.Name == names.Spoke:
+		return "the spoke could not undo a change that stops it; set resources in the spoke chart's values"
 	case name == spokev1.RecommenderReplicas && sizes:
 		return "smaller pods and fewer pods free the same capacity, and this rule adopts Resource's advice"
 	case name == spokev1.RecommenderReplicas && live.Ref.Kind == "StatefulSet":

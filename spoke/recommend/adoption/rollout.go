@@ -33,15 +33,26 @@ func unwatchable(live *advice.Live) string {
 
 // isRolledOut reports whether every pod is new and ready.
 func isRolledOut(live *advice.Live) bool {
+	complete, _ := countPods(live)
+	return complete && isObserved(live)
+}
+
+// isUnsettled reports whether the status shows pods that are old or not ready.
+func isUnsettled(live *advice.Live) bool {
+	complete, reported := countPods(live)
+	return reported && !complete
+}
+
+func countPods(live *advice.Live) (complete, reported bool) {
 	total, updated, ready := "replicas", "updatedReplicas", "readyReplicas"
 	if !live.Scalable() {
 		total, updated, ready = "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
 	}
 	want := int64(live.Replicas)
-	all, _ := status(live, total)
+	all, reported := status(live, total)
 	fresh, counted := status(live, updated)
 	serving, _ := status(live, ready)
-	return isObserved(live) && serving >= want && all <= want && (fresh >= want || (!counted && !live.BuiltIn()))
+	return serving >= want && all <= want && (fresh >= want || (!counted && !live.BuiltIn())), reported
 }
 
 // hasFailed reports whether the workload's controller has given up.

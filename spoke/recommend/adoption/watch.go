@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -111,7 +110,7 @@ func judge(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record
 		return spokev1.AdoptionAdopted, "someone has changed or paused it since, so it is no longer watched"
 	}
 	for _, kill := range kills {
-		if !kill.Time.Before(record.Time.Time) && !gaveMemory(record, kill.Container) {
+		if !kill.Time.Before(record.Time.Time) && !record.GaveMemory(kill.Container) {
 			return spokev1.AdoptionUndone, fmt.Sprintf("undone, since the container %s of the pod %s was OOM-killed", kill.Container, kill.Pod)
 		}
 	}
@@ -129,22 +128,4 @@ func judge(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record
 		return spokev1.AdoptionAdopted, ""
 	}
 	return spokev1.AdoptionWatching, ""
-}
-
-// gaveMemory reports whether the change only gave a container more memory, or
-// more replicas to share its load. Undoing that would bring more kills.
-func gaveMemory(record *advice.Record, container string) bool {
-	if before, after := record.Before.Replicas, record.After.Replicas; before != nil && after != nil {
-		return *after > *before
-	}
-	named := func(c spokev1.ContainerValues) bool { return c.Name == container }
-	i, j := slices.IndexFunc(record.Before.Containers, named), slices.IndexFunc(record.After.Containers, named)
-	if i < 0 || j < 0 {
-		return false
-	}
-	before, after := record.Before.Containers[i], record.After.Containers[j]
-	if !after.Limits.Memory().IsZero() {
-		return !before.Limits.Memory().IsZero() && after.Limits.Memory().Cmp(*before.Limits.Memory()) > 0
-	}
-	return after.Requests.Memory().Cmp(*before.Requests.Memory()) > 0
 }

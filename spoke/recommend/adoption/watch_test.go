@@ -83,6 +83,7 @@ func TestObstacle(t *testing.T) {
 		{"StatefulSet", "ownerReferences: [{kind: Function, name: enrich, controller: true}]", "", resource, "", "the Function enrich"},
 		{"Deployment", "annotations: {hubward.dev/managed: 'false'}", "", resource, "", "annotation"},
 		{"Deployment", `annotations: {hubward.dev/adopted-resource: '{"phase": "Adopted", "rule": "rival"}'}`, "", resource, "", "the rule rival"},
+		{"DaemonSet", "labels: {app.kubernetes.io/managed-by: hubward}", "", resource, "", "Hubward manages"},
 		{"Deployment", "", "paused: true", resource, "", "paused"},
 		{"StatefulSet", "", "updateStrategy: {type: OnDelete}", resource, "", "does not replace"},
 		{"Deployment", "", "", replicas, resource, "the same capacity"},
@@ -90,5 +91,38 @@ func TestObstacle(t *testing.T) {
 	} {
 		rule := &spokev1.RecommendationRule{Spec: spokev1.RecommendationRuleSpec{Recommenders: []spokev1.Recommender{{Name: tc.recommender}, {Name: tc.other}}}}
 		NewWithT(t).Expect(obstacle(rule, tc.recommender, live(t, tc.kind, tc.metadata, tc.spec, ""), func(string) bool { return true })).To(MatchRegexp(tc.want), "%+v", tc)
+	}
+}
+
+func TestHold(t *testing.T) {
+	const (
+		ready   = "replicas: 2, updatedReplicas: 2, readyReplicas: 2"
+		ailing  = "replicas: 2, updatedReplicas: 2, readyReplicas: 1"
+		rolling = `annotations: {hubward.dev/adopted-resource: '{"phase": "RollingOut", "rule": "%s"}'}`
+	)
+	for name, tc := range map[string]struct {
+		name, metadata, status string
+		atRisk                 bool
+		want                   spokev1.AdoptionPhase
+	}{
+		"ready":                         {"api", "", ready, false, ""},
+		"someone else's rollout":        {"api", "", "replicas: 3, updatedReplicas: 1, readyReplicas: 2", false, spokev1.AdoptionHeld},
+		"a pod is not ready":            {"api", "", ailing, false, spokev1.AdoptionHeld},
+		"perhaps for want of memory":    {"api", "", ailing, true, ""},
+		"this rule's step is under way": {"api", fmt.Sprintf(rolling, "mine"), ready, false, spokev1.AdoptionRollingOut},
+		"a deleted rule's step":         {"api", fmt.Sprintf(rolling, "gone"), ready, false, ""},
+		"the spoke itself":              {"hubward-spoke", "", ready, false, spokev1.AdoptionHeld},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rule, rec := &spokev1.RecommendationRule{}, &spokev1.Recommendation{}
+			rule.Name, rec.Spec.Recommender, rec.Status.AtRisk = "mine", spokev1.RecommenderResource, tc.atRisk
+			workload := live(t, "Deployment", tc.metadata, "", tc.status)
+			workload.Ref.Name = tc.name
+			var phase spokev1.AdoptionPhase
+			if held := hold(rule, rec, workload, func(string) bool { return false }); held != nil {
+				phase = held.Phase
+			}
+			NewWithT(t).Expect(phase).To(Equal(tc.want))
+		})
 	}
 }
