@@ -212,3 +212,17 @@ recommenders:
 		Expect(r.on(ctx, "loud", spokev1.RecommenderService).Action).To(Equal(spokev1.ActionNone))
 	})
 })
+
+var _ = Describe("Service", func() {
+	It("has a patch that kubectl accepts for a balancer with source ranges", func(ctx SpecContext) {
+		apply(ctx, "service/fenced", `
+apiVersion: v1
+kind: Service
+metadata: {name: fenced, namespace: shop}
+spec: {type: LoadBalancer, externalTrafficPolicy: Local, loadBalancerSourceRanges: [192.0.2.0/24], ports: [{port: 80}]}`)
+		r := runRule(ctx, "{resourceSelectors: [{apiVersion: v1, kind: Service}], recommenders: [{name: Service}]}")
+		Expect(edge.Kubectl(ctx, "patch", "-n", "shop", "service/fenced", "--patch", `{"spec":{"type":"ClusterIP"}}`)).Error().To(HaveOccurred(), "the type alone")
+		kubectlPatch(ctx, r.on(ctx, "fenced", spokev1.RecommenderService).Patch)
+		Expect(field(ctx, "service/fenced", ".spec.type")).To(Equal("ClusterIP"))
+	})
+})

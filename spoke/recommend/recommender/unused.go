@@ -17,9 +17,12 @@ import (
 
 // No patch deletes, so these stop short of it.
 const (
-	cordon      = `{"spec":{"unschedulable":true}}`
-	markUnused  = `{"metadata":{"labels":{"hubward.dev/unused":"true"}}}`
-	dropBalance = `{"spec":{"type":"ClusterIP"}}`
+	cordon     = `{"spec":{"unschedulable":true}}`
+	markUnused = `{"metadata":{"labels":{"hubward.dev/unused":"true"}}}`
+
+	// The API server drops a balancer's other fields itself, but refuses these.
+	dropBalance = `{"metadata":{"annotations":{"service.beta.kubernetes.io/load-balancer-source-ranges":null}},` +
+		`"spec":{"type":"ClusterIP","loadBalancerSourceRanges":null}}`
 )
 
 // Node is a node with what runs on it.
