@@ -3,6 +3,7 @@ package backtest
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,10 @@ func Load(ctx context.Context, l *lab.Lab, cluster *lab.Cluster, machines []Mach
 	if err := cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
 		return err
 	}
-	start := time.Now().Truncate(5 * time.Minute).Add(-usage.Week)
+	// As real scrapes do, the samples fall between the steps of a query. Prometheus
+	// 2 would count one that is right on a step twice, and for some machines only.
+	const step = 5 * time.Minute
+	start := time.Now().Truncate(step).Add(step/2 - usage.Week)
 	var history []usage.Series
 	for i, m := range machines {
 		name := "vm-" + strconv.Itoa(i)
@@ -80,6 +84,9 @@ spec:
 			return Score{}, err
 		}
 		sizes[i] = machines[i].Provisioned
+		if len(rec.Status.Advised.Containers) == 0 {
+			fmt.Fprintf(os.Stderr, "The machine %q is scored as provisioned. %s\n", machines[i].Name, rec.Status.Evidence)
+		}
 		for _, c := range rec.Status.Advised.Containers {
 			sizes[i] = Size{float64(c.Requests.Cpu().MilliValue()) / 1000, float64(c.Requests.Memory().Value())}
 		}

@@ -4,6 +4,7 @@
 package backtest
 
 import (
+	"bufio"
 	"cmp"
 	"compress/gzip"
 	"encoding/csv"
@@ -29,6 +30,8 @@ var columns = []string{"vm", "unix_seconds", "cpu_provisioned_millicores", "cpu_
 // Machine is one machine of a trace. Its samples' times count from the trace's
 // start, as if that were the Unix epoch.
 type Machine struct {
+	Name string
+
 	// Provisioned is its size at the end of the first week.
 	Provisioned   Size
 	First, Second []usage.Sample
@@ -49,20 +52,18 @@ func ReadTrace(path string) ([]Machine, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var in io.Reader = file
-	if strings.HasSuffix(path, ".gz") {
-		if in, err = gzip.NewReader(file); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
+	in, err := openCSV(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	rows, start, err := readRows(csv.NewReader(in))
+	rows, start, err := readRows(in)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	var machines []Machine
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
 		slices.SortStableFunc(rows[name], func(a, b row) int { return a.Time.Compare(b.Time) })
-		var m Machine
+		m := Machine{Name: name}
 		for _, r := range rows[name] {
 			age := r.Time.Sub(start)
 			if r.Time = time.Unix(0, 0).Add(age); age < usage.Week {
@@ -81,8 +82,35 @@ func ReadTrace(path string) ([]Machine, error) {
 	return machines, nil
 }
 
+// openCSV goes by the content and not the name, and skips a byte order mark.
+func openCSV(file io.Reader) (*csv.Reader, error) {
+	in := bufio.NewReader(file)
+	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
+		unzipped, err := gzip.NewReader(in)
+		if err != nil {
+			return nil, err
+		}
+		in = bufio.NewReader(unzipped)
+	}
+	const mark = "\uFEFF"
+	if first, _ := in.Peek(len(mark)); string(first) == mark {
+		_, _ = in.Discard(len(mark)) // They are buffered.
+	}
+	records := csv.NewReader(in)
+	records.TrimLeadingSpace = true
+	// The archive's own files have semicolons.
+	ahead, _ := in.Peek(in.Size())
+	if header, _, _ := strings.Cut(string(ahead), "\n"); strings.Contains(header, ";") && !strings.Contains(header, ",") {
+		records.Comma = ';'
+	}
+	return records, nil
+}
+
 func readRows(in *csv.Reader) (rows map[string][]row, start time.Time, err error) {
 	header, err := in.Read()
+	for i := range header {
+		header[i] = strings.ToLower(strings.TrimSpace(header[i]))
+	}
 	var at [6]int
 	for i, column := range columns {
 		if at[i] = slices.Index(header, column); at[i] < 0 {
@@ -96,6 +124,12 @@ func readRows(in *csv.Reader) (rows map[string][]row, start time.Time, err error
 			return rows, start, nil
 		} else if err != nil {
 			return nil, start, err
+		}
+		for i := range record {
+			record[i] = strings.TrimSpace(record[i])
+		}
+		if slices.Max(record) == "" {
+			continue
 		}
 		var n [6]float64
 		for i := 1; i < len(at); i++ {
