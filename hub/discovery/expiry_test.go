@@ -37,6 +37,7 @@ func TestTheHubCallsAContractExpiredOnlyOnceItCannotBeRunning(t *testing.T) {
 		"an extension has no answer":      {extended, party(metav1.ConditionTrue, time.Hour), now, false},
 		"an extension was refused":        {refused, party(metav1.ConditionTrue, time.Hour), now, true},
 	} {
-		NewWithT(t).Expect(untilExpired(test.contract, test.parties, noon, test.now) == 0).To(Equal(test.expired), name)
+		expired := untilExpired(test.contract, test.parties, noon, test.now) == 0
+		NewWithT(t).Expect(expired).To(Equal(test.expired), name)
 	}
 }
