@@ -114,7 +114,7 @@ func (f *fleet) serve() {
 		}
 		held := Held{Exists: m.revision != "", Hash: m.hash}
 		order := plan.Serve(m.Spoke, held)
-		if order == (Order{}) {
+		if order.Revision == "" && !order.Withdraw {
 			continue
 		}
 		if m.hash = plan.Stamp(order.Revision, 1<<8, held); order.Revision != m.revision {

@@ -68,6 +68,11 @@ func NewPlan(name string, policy hubv1.Policy, head string, history History) (*P
 		layout = append(layout, hubv1.Stage{Name: s.Name, ClusterSelector: s.ClusterSelector, Size: s.Size})
 	}
 	id, err := digest.OfJSON(layout)
+	if slices.ContainsFunc(layout, func(s hubv1.Stage) bool { return s.Size != nil }) {
+		// A threshold that took one of two clusters would take half of a wider placement.
+		placement, _ := digest.OfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
+		id ^= placement
+	}
 	p.layout = id.Short()
 	return p, err
 }

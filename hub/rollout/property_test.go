@@ -52,10 +52,15 @@ type storm struct {
 	// good revisions have been Complete.
 	good map[string]bool
 
-	// failed are the rollouts that the leader gave up, approved those that may pass
-	// the gate, and takers the clusters other than canaries that each has reached.
-	failed, approved map[string]bool
-	takers           map[string]int
+	// failed are the revisions that the leader gave up, until someone asks for them
+	// again. retried is the rollout for which someone has.
+	failed  map[string]bool
+	retried string
+
+	// approved are the rollouts that may pass the gate, and takers the clusters
+	// other than canaries that each has reached.
+	approved map[string]bool
+	takers   map[string]int
 }
 
 var seeds = flag.Int("seeds", 100, "How many storms to play.")
@@ -133,7 +138,10 @@ func (s *storm) disturb() {
 	case n < 5:
 		s.editAnew()
 	case n < 7:
-		s.edit(fmt.Sprint("r", s.IntN(len(s.natures))))
+		if earlier := fmt.Sprint("r", s.IntN(len(s.natures))); earlier != s.head {
+			delete(s.failed, earlier)
+			s.edit(earlier)
+		}
 	case n < 10:
 		s.joinAny()
 	case n < 16:
@@ -145,7 +153,9 @@ func (s *storm) disturb() {
 	case n < 122:
 		s.restore()
 	case n < 124:
-		s.policy.Annotations[hubv1.RetryAnnotation] = s.history.Latest().ID()
+		s.retried = s.history.Latest().ID()
+		s.policy.Annotations[hubv1.RetryAnnotation] = s.retried
+		delete(s.failed, s.head)
 	case n < 125:
 		s.policy.Annotations[hubv1.UndoAnnotation] = s.history.Latest().ID()
 	case n < 127, n < 160 && s.policy.Spec.Suspend:
@@ -169,8 +179,8 @@ func (s *storm) tick(leaderDies bool) {
 	if latest := s.history.Latest(); latest.IsGood() {
 		s.Expect(s.natures[latest.Name]).To(Or(Equal(sound), Satisfy(s.harmless)), "%s was called good", latest.Name)
 		s.good[latest.Name] = true
-	} else if latest.Outcome.HasFailed() {
-		s.failed[latest.ID()] = true
+	} else if latest.Outcome.HasFailed() && latest.ID() != s.retried {
+		s.failed[latest.Name] = true
 	}
 	s.serve()
 }
@@ -211,6 +221,7 @@ func (s *storm) check(m *member, revision string) {
 	delete(s.readySince, m)
 	if revision == "" {
 		s.Expect(s.history.Stable()).To(BeEmpty(), "%s lost the policy, though a revision is good", m.Spoke.Name)
+		s.Expect(s.history[s.history.index(m.revision)].Outcome).To(Equal(hubv1.RolloutRolledBack), "%s lost %s, which has not failed", m.Spoke.Name, m.revision)
 		return
 	}
 	if revision == s.history.Stable() {
@@ -220,7 +231,7 @@ func (s *storm) check(m *member, revision string) {
 	id := s.history.Latest().ID()
 	what := fmt.Sprintf("%s got %s in %s", m.Spoke.Name, revision, id)
 	s.Expect(revision).To(Equal(s.head), what)
-	s.Expect(s.failed).NotTo(HaveKey(id), "%s, which had failed", what)
+	s.Expect(s.failed).NotTo(HaveKey(revision), "%s, which had failed", what)
 	if m.Spoke.Labels["tier"] == "canary" {
 		return
 	}

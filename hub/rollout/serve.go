@@ -21,6 +21,10 @@ type Order struct {
 
 	// Withdraw takes back a first revision.
 	Withdraw bool
+
+	// Stranded says that it keeps a revision which was rolled back, for want of
+	// a good one.
+	Stranded bool
 }
 
 // Serve says what a selected cluster should hold.
@@ -46,11 +50,26 @@ func (p *Plan) Serve(spoke *hubv1.Spoke, held Held) Order {
 		return Order{Revision: cursor.StableRevision}
 	case !known:
 		return Order{}
-	case rolledBack, has.Outcome == hubv1.RolloutRolledBack:
-		return Order{Revision: cursor.StableRevision, Withdraw: cursor.StableRevision == "" && held.Hash&markMask == p.mark()}
 	default:
+		return p.fallBack(has, held)
+	}
+}
+
+// fallBack is Serve for a cluster that has a known revision, and is not to get
+// the head.
+func (p *Plan) fallBack(has Revision, held Held) Order {
+	stable, rolledBack := p.Cursor.StableRevision, p.Cursor.Phase == hubv1.RolloutRolledBack
+	condemned := has.Outcome == hubv1.RolloutRolledBack || (rolledBack && has.Name == p.Head)
+	switch {
+	case stable != "" && (rolledBack || condemned):
+		return Order{Revision: stable}
+	case !condemned:
 		// What it has still follows its labels and its Secrets.
 		return Order{Revision: has.Name}
+	case held.Hash&markMask == p.mark():
+		return Order{Withdraw: true}
+	default:
+		return Order{Stranded: true}
 	}
 }
 

@@ -80,6 +80,23 @@ func TestNoJoinerSlipsIntoAStageWithASize(t *testing.T) {
 	f.Expect(f.holdings()).To(Equal("bbaaaaaaaa"))
 }
 
+func TestAWiderPlacementDoesNotFloodAStageWithASize(t *testing.T) {
+	f := newFleet(t, hubv1.Rollout{Stages: []hubv1.Stage{{Name: "two", Size: new(intstr.FromInt(2)), Soak: lasting(time.Hour)}}})
+	for range 40 {
+		f.join("")
+	}
+	all := f.clusters
+	f.clusters = all[38:]
+	f.establish("a")
+	f.edit("b")
+	f.Expect(f.settle()).To(Equal(hubv1.RolloutSoaking))
+
+	f.clusters, f.policy.Spec.Placement.ClusterNames = all, []string{"more"}
+	f.edit("b")
+	f.settle()
+	f.Expect(strings.Count(f.holdings(), "b")).To(BeNumerically("<=", 4), "the two that had it, and two that are chosen afresh")
+}
+
 func TestASoakBeginsAgainWhenAClusterFalters(t *testing.T) {
 	f, first, _ := twoCanaries(t)
 	for range maxInterruptions {
@@ -193,6 +210,22 @@ func TestAFirstRevisionIsWithdrawnOnlyWhereItMadeTheObject(t *testing.T) {
 			f.Expect(f.holdings()).To(Equal(map[bool]string{false: "-a", true: "aa"}[restored]))
 		})
 	}
+}
+
+func TestNothingIsWithdrawnWhereTheFailedRevisionNeverWent(t *testing.T) {
+	f := newFleet(t, hubv1.Rollout{Stages: []hubv1.Stage{canaries}})
+	canary, _, _ := f.join("canary"), f.join(""), f.join("")
+	f.edit("a")
+	f.after(time.Second)
+	canary.state = Ready
+	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutProgressing))
+	f.Expect(f.holdings()).To(Equal("aaa"))
+
+	f.edit("b")
+	f.after(time.Second)
+	canary.state = Failed
+	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.holdings()).To(Equal("-aa"))
 }
 
 func TestAFirstStagedChangeGoesBackToWhatMostClustersHad(t *testing.T) {

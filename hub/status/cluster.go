@@ -64,6 +64,9 @@ func (c cluster) judge(policy *placement.Policy, fault *hubv1.Cause) (_ standing
 		return failed, []hubv1.Cause{bounded(*fault)}, false
 	}
 	order := policy.Plan.Serve(c.Spoke, c.held())
+	if order.Stranded {
+		return failed, []hubv1.Cause{{Reason: "NoGoodRevision", Message: "it keeps a revision that was rolled back, since the hub knows no good one; edit the policy"}}, false
+	}
 	// A cluster that is to keep what it has is there already.
 	there, state := !order.Withdraw, linkv1.State_STATE_READY
 	if order.Revision != "" {

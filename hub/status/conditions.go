@@ -75,8 +75,8 @@ func describeHeld(obj hubv1.Policy) string {
 func describeFailure(cursor *hubv1.RolloutStatus) string {
 	what := "is halted"
 	if cursor.Phase == hubv1.RolloutRolledBack {
-		if what = "is rolled back"; cursor.StableRevision != "" {
-			what += " to " + cursor.StableRevision
+		if what = "is rolled back to " + cursor.StableRevision; cursor.StableRevision == "" {
+			what = "is rolled back, with no good revision to return to"
 		}
 	}
 	if cursor.Failure.Reason == rollout.ReasonUndone {
