@@ -40,9 +40,9 @@ func (s *session) send(ctx context.Context) error {
 	return err
 }
 
-// sendPending withdraws only from a catalog that has just proved current. Each
-// kind has a watch of its own, so a policy's new selector can arrive before the
-// label that was set on the Spoke to match it.
+// sendPending withdraws, and serves a rollout's stages, only from a catalog that
+// has just proved current. Each kind has a watch of its own, so a policy's new
+// selector or revision can arrive before the label that was set on the Spoke first.
 func (s *session) sendPending(ctx context.Context) error {
 	var keys []kinds.Key
 	for _, key := range s.pending.Take() {
@@ -59,19 +59,22 @@ func (s *session) sendPending(ctx context.Context) error {
 	return err
 }
 
-// instruct sends what the keys call for. It returns those that it may not
-// withdraw.
-func (s *session) instruct(keys []kinds.Key, mayWithdraw bool) (doubtful []kinds.Key, _ error) {
+// instruct sends what the keys call for. It returns those that need a catalog
+// that has proved current, unless it has.
+func (s *session) instruct(keys []kinds.Key, current bool) (doubtful []kinds.Key, _ error) {
 	for _, key := range keys {
 		spoke := s.catalog.Spoke(s.caller.name)
 		if err := s.caller.authorize(spoke); err != nil {
 			return nil, err
 		}
-		action, apply := s.catalog.Decide(key, spoke, s.ledger.expects(key))
-		if action == placement.Withdraw && !mayWithdraw {
+		held := s.ledger.expects(key)
+		action, apply := s.catalog.Decide(key, spoke, held)
+		if action == placement.Withdraw && !current {
 			if s.ledger.knows(key) {
 				doubtful = append(doubtful, key)
 			}
+		} else if action == placement.Apply && !current && apply.GetHash() != held.Hash && s.catalog.InStages(key, spoke.Name) {
+			doubtful = append(doubtful, key)
 		} else if message := s.ledger.instruct(key, action, apply); message != nil {
 			if err := s.write(message); err != nil {
 				return nil, err

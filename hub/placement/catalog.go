@@ -87,6 +87,21 @@ func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (
 	return policy.serve(spoke, held)
 }
 
+// InStages reports whether the policy for one of a spoke's objects has a revision
+// on its way through stages.
+func (c *Catalog) InStages(key kinds.Key, spoke string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	policy := c.policies[key]
+	if contract := c.sales[spoke][key.Namespace]; contract != nil {
+		policy = c.tenant(key, contract)
+	}
+	if policy == nil || policy.Plan == nil {
+		return false
+	}
+	return policy.Plan.Staged() && policy.Plan.Cursor != nil && len(policy.Plan.Cursor.Begun) > 0
+}
+
 // Keys returns the keys of all policies.
 func (c *Catalog) Keys() []kinds.Key {
 	c.mu.RLock()

@@ -16,6 +16,8 @@ func (c *Catalog) Add(objects ...client.Object) {
 		switch obj := obj.(type) {
 		case *hubv1.Spoke:
 			c.setSpoke(obj, false)
+		case *hubv1.Tombstone:
+			c.setTombstone(obj, false)
 		case *hubv1.Contract:
 			c.setContract(obj, false)
 		case *appsv1.ControllerRevision:

@@ -3,17 +3,22 @@ package status
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kinds"
 )
 
-// errBehind means that the catalog has yet to show a change to the revisions.
+// errBehind means that the catalog has yet to show something that a step needs.
 var errBehind = errors.New("the catalog is behind")
 
 // advance steps the policy's rollout, and saves its revisions. They come before
@@ -24,6 +29,9 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 		return policy, 0, nil
 	}
 	if err := r.checkRevisions(ctx, policy, state); err != nil {
+		return policy, 0, err
+	}
+	if err := r.awaitRestore(ctx, policy, state); err != nil {
 		return policy, 0, err
 	}
 	// With a typo in its placement, a revision could pass every stage on a few
@@ -37,16 +45,49 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 	}
 	plan, wake := policy.Plan.Step(world)
 	if !slices.Equal(plan.History, policy.Plan.History) {
-		state.checked = ""
-		err := revision.Save(ctx, r.client, r.namespace, policy.Key, policy.Revisions, plan.History, policy.Head().Content())
-		if informer.Outdated(err) {
-			err = errBehind
-		}
-		if err != nil {
+		if err := r.save(ctx, policy, plan.History, state); err != nil {
 			return policy, 0, err
 		}
 	}
 	return policy.Following(plan), wake, nil
+}
+
+// save stores a history only if it follows from the newest version of the policy.
+// An older spec would take the lead in it, and the present one, even if it has
+// failed, would then start afresh.
+func (r *policyReconciler) save(ctx context.Context, policy *placement.Policy, history rollout.History, state *tracked) error {
+	version, err := r.liveVersion(ctx, policy.Key)
+	if err != nil {
+		return err
+	}
+	if version != policy.Object.GetResourceVersion() {
+		return errBehind
+	}
+	state.checked, state.saved = "", policy.Object.GetUID()
+	err = revision.Save(ctx, r.client, r.namespace, policy.Key, policy.Revisions, history, policy.Head().Content())
+	if informer.Outdated(err) {
+		return errBehind
+	}
+	return err
+}
+
+// purge deletes the revisions of a deleted policy, unless it has been made again.
+func (r *policyReconciler) purge(ctx context.Context, key kinds.Key) error {
+	if version, err := r.liveVersion(ctx, key); err != nil || version != "" {
+		return err
+	}
+	return revision.Purge(ctx, r.client, r.namespace, key)
+}
+
+// liveVersion asks the API server for a policy's resourceVersion, which is "" if
+// there is none.
+func (r *policyReconciler) liveVersion(ctx context.Context, key kinds.Key) (string, error) {
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kinds.Named(key.Kind).PolicyName))
+	if err := r.api.Get(ctx, key.NamespacedName(), live); client.IgnoreNotFound(err) != nil {
+		return "", fmt.Errorf("reading the policy for %s: %w", key, err)
+	}
+	return live.ResourceVersion, nil
 }
 
 // checkRevisions proves the catalog's revisions current, when a policy is first

@@ -124,3 +124,21 @@ func TestASpokeIsConnectedOnlyThroughALiveReplica(t *testing.T) {
 	g.Expect(connection(spoke, hubv1.Stream{ID: "1", Replica: "dead"}, lost).Reason).To(Equal("GatewayLost"))
 	g.Expect(connection(spoke, hubv1.Stream{}, lost).Reason).To(Equal("NoStream"))
 }
+
+// So it is when a policy from a hub that kept no revisions gets stages and an edit at once.
+func TestAClusterThatARollbackCannotHelpHasFailed(t *testing.T) {
+	g, catalog, canary := NewWithT(t), placement.NewCatalog("hub"), spokeThatIs("canary", metav1.ConditionTrue)
+	obj := everywhere().Object.(*hubv1.TuningPolicy)
+	obj.Spec.Rollout = &hubv1.Rollout{}
+	catalog.Add(obj)
+	policy := catalog.Policy(tunedKey)
+	plan, _ := policy.Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: canary.Spoke, State: rollout.Failed}}})
+	hash, _ := policy.Check(plan.Head, canary.Spoke, rollout.Held{Exists: true, Hash: 1})
+
+	folded := foldEntries(policy.Following(plan), []placement.Target{canary}, func(placement.Target) report.Entry {
+		return report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: hash, State: linkv1.State_STATE_FAILED}}
+	})
+	g.Expect(*folded.GetPolicyStatus().Clusters).To(Equal(hubv1.ClusterCount{Selected: 1, Failed: 1}))
+	g.Expect(folded.GetPolicyStatus().Problems).To(ContainElement(HaveField("Reason", "NoGoodRevision")))
+	g.Expect(conditions.GetMessage(folded, "Ready")).To(ContainSubstring("no good revision"))
+}

@@ -27,7 +27,6 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/informer"
@@ -77,6 +76,9 @@ type tracked struct {
 
 	// checked is the policy's UID while its revisions are known to be current.
 	checked types.UID
+
+	// saved is its UID once this leader has written any of them.
+	saved types.UID
 }
 
 // SetupPolicies adds the controller of policies' status to the manager.
@@ -117,7 +119,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 		r.forget(key.ID())
 		r.setContracts(key, nil)
 		if r.catalog.HasLeftovers(key) {
-			return reconcile.Result{}, revision.Purge(ctx, r.client, r.namespace, key)
+			return reconcile.Result{}, r.purge(ctx, key)
 		}
 		return reconcile.Result{}, nil
 	}

@@ -1,0 +1,51 @@
+package gateway
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+type countingStream struct {
+	linkv1.LinkService_SyncServer
+
+	sent int
+}
+
+func (s *countingStream) Send(*linkv1.SyncResponse) error {
+	s.sent++
+	return nil
+}
+
+func TestARevisionInItsStagesGoesOutOnlyFromACurrentCatalog(t *testing.T) {
+	g := NewWithT(t)
+	spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
+	policy := &hubv1.RegistryPolicy{ObjectMeta: metav1.ObjectMeta{Name: key.Name}}
+	policy.Spec.Placement.ClusterNames, policy.Spec.Rollout = []string{spoke.Name}, &hubv1.Rollout{}
+	catalog, stream := placement.NewCatalog("hub"), &countingStream{}
+	catalog.Add(spoke, policy)
+	plan, _ := catalog.Policy(key).Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: spoke, Connected: true}}})
+	policy = policy.DeepCopy()
+	policy.Status.Rollout = plan.Cursor
+	catalog.Add(policy)
+
+	s, keys := &session{caller: caller{name: spoke.Name}, stream: stream, catalog: catalog, ledger: newLedger()}, []kinds.Key{key}
+	g.Expect(s.instruct(keys, false)).To(Equal(keys))
+	g.Expect(stream.sent).To(BeZero())
+	g.Expect(s.instruct(keys, true)).To(BeEmpty())
+	g.Expect(stream.sent).To(Equal(1))
+	g.Expect(s.instruct(keys, false)).To(BeEmpty(), "what the cluster has needs no proof")
+
+	policy = policy.DeepCopy()
+	policy.Generation, policy.Spec.Rollout = 1, nil
+	catalog.Add(policy)
+	g.Expect(s.instruct(keys, false)).To(BeEmpty(), "nor does a policy without stages")
+	g.Expect(stream.sent).To(Equal(2))
+}

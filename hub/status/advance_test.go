@@ -1,0 +1,139 @@
+package status
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/render"
+	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+var tunedKey = kinds.Key{Kind: spokev1.TuningKind, Name: "tuned"}
+
+// server stands in for an API server that the catalog lags behind, which a real
+// one cannot be made to do.
+type server struct {
+	client.Client
+
+	policyVersion string
+	revisions     []appsv1.ControllerRevision
+	writes        []string
+}
+
+func (s *server) Get(_ context.Context, _ client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+	obj.SetResourceVersion(s.policyVersion)
+	return nil
+}
+
+func (s *server) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	list.(*appsv1.ControllerRevisionList).Items = slices.Clone(s.revisions)
+	return nil
+}
+
+func (s *server) Create(_ context.Context, obj client.Object, _ ...client.CreateOption) error {
+	s.revisions, s.writes = append(s.revisions, *obj.(*appsv1.ControllerRevision)), append(s.writes, "create")
+	return nil
+}
+
+func (s *server) Patch(_ context.Context, obj client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	data, err := patch.Data(obj)
+	s.writes = append(s.writes, string(data))
+	return err
+}
+
+func (s *server) DeleteAllOf(context.Context, client.Object, ...client.DeleteAllOfOption) error {
+	s.writes = append(s.writes, "purge")
+	return nil
+}
+
+// leaderWith returns a leader whose catalog has these objects, and a failed
+// revision.
+func leaderWith(t *testing.T, objects ...client.Object) (*policyReconciler, *server) {
+	api, catalog := &server{policyVersion: "7"}, placement.NewCatalog("hub")
+	history := rollout.History{{Name: "failed", Number: 1, Outcome: hubv1.RolloutRolledBack}}
+	NewWithT(t).Expect(revision.Save(t.Context(), api, "hub", tunedKey, nil, history, render.Content{})).To(Succeed())
+	catalog.Add(append(objects, &api.revisions[0])...)
+	api.writes = nil
+	return &policyReconciler{client: api, api: api, namespace: "hub", catalog: catalog}, api
+}
+
+func madeAgo(name string, age time.Duration) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, UID: "uid", Generation: 1, ResourceVersion: "7", CreationTimestamp: metav1.NewTime(time.Now().Add(-age))}
+}
+
+// An older spec would take the lead in the history, and the failed revision
+// would then be a new rollout once the catalog caught up.
+func TestALeaderWithAnOlderPolicyLeavesTheRevisionsAlone(t *testing.T) {
+	g := NewWithT(t)
+	r, api := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
+	advance := func() error {
+		_, _, err := r.advance(t.Context(), r.catalog.Policy(tunedKey), nil, false, &tracked{})
+		return err
+	}
+	api.policyVersion = "8"
+	g.Expect(advance()).To(MatchError(errBehind))
+	g.Expect(api.writes).To(BeEmpty())
+
+	api.policyVersion = "7"
+	g.Expect(advance()).To(Succeed())
+	g.Expect(api.writes).To(ConsistOf("create"))
+}
+
+func TestALeaderThatHasYetToSeeAPolicyAgainKeepsItsRevisions(t *testing.T) {
+	g := NewWithT(t)
+	r, api := leaderWith(t, &hubv1.Tombstone{Spec: hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(tunedKey)}})
+	g.Expect(r.catalog.HasLeftovers(tunedKey)).To(BeTrue())
+	g.Expect(r.purge(t.Context(), tunedKey)).To(Succeed())
+	g.Expect(api.writes).To(BeEmpty())
+}
+
+func TestARestoredPolicy(t *testing.T) {
+	const confirmation = hubv1.ConfirmWithdrawalAnnotation
+	old, young := &hubv1.Spoke{ObjectMeta: madeAgo("old", time.Minute)}, &hubv1.Spoke{ObjectMeta: madeAgo("young", -time.Minute)}
+	for name, tc := range map[string]struct {
+		spokes []client.Object
+		change func(*hubv1.TuningPolicy, *tracked)
+		waits  bool
+		writes []string
+	}{
+		"waits for the first Spoke": {waits: true},
+		"and for the last":          {spokes: []client.Object{old, young}, waits: true},
+		"and then goes on":          {spokes: []client.Object{old}},
+		"does not wait for ever":    {change: func(p *hubv1.TuningPolicy, _ *tracked) { p.ObjectMeta = madeAgo("tuned", time.Hour) }},
+		"is not one that is new":    {change: func(p *hubv1.TuningPolicy, state *tracked) { state.saved = p.UID }},
+		"nor one that has a status": {change: func(p *hubv1.TuningPolicy, _ *tracked) {
+			p.Annotations, p.Status.Clusters = map[string]string{confirmation: "2"}, &hubv1.ClusterCount{}
+		}},
+		"loses its confirmation": {
+			spokes: []client.Object{old}, waits: true, writes: []string{`{"metadata":{"annotations":{"` + confirmation + `":null}}}`},
+			change: func(p *hubv1.TuningPolicy, _ *tracked) { p.Annotations = map[string]string{confirmation: "2"} },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, policy, state := NewWithT(t), &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", 0)}, &tracked{}
+			if tc.change != nil {
+				tc.change(policy, state)
+			}
+			r, api := leaderWith(t, append(tc.spokes, policy)...)
+			_, _, err := r.advance(t.Context(), r.catalog.Policy(tunedKey), nil, false, state)
+			if tc.waits {
+				g.Expect(err).To(MatchError(errBehind))
+				g.Expect(api.writes).To(Equal(tc.writes))
+			} else {
+				g.Expect(err).NotTo(HaveOccurred())
+			}
+		})
+	}
+}
