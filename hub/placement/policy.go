@@ -113,6 +113,13 @@ func (p *Policy) serve(spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.A
 	if order.Withdraw {
 		return Withdraw, nil
 	}
+	// What was delivered before the policy had stages names no revision. Under a
+	// hash that does, it goes on following its labels and its Secrets.
+	if stable := p.Plan.History.Stable(); order.Revision == "" && p.Plan.Staged() && held.Exists && p.renderers[stable] != nil {
+		if result := p.renderers[stable].Check(spoke); result.Fault == nil && result.Hash == held.Hash {
+			order.Revision = stable
+		}
+	}
 	renderer := p.renderers[order.Revision]
 	if renderer == nil {
 		return Keep, nil

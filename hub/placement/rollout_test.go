@@ -1,14 +1,17 @@
 package placement
 
 import (
+	"context"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 )
@@ -51,4 +54,46 @@ func TestAContractFollowsItsProvidersStageAndOverrides(t *testing.T) {
 	catalog.Add(policy)
 	action, _ = catalog.Decide(key.Bought(contract.Name), edge, rollout.Held{})
 	g.Expect(action).To(Equal(Keep))
+}
+
+// shelf keeps the revisions that are saved.
+type shelf struct {
+	client.Writer
+
+	catalog *Catalog
+}
+
+func (s shelf) Create(_ context.Context, obj client.Object, _ ...client.CreateOption) error {
+	s.catalog.Add(obj)
+	return nil
+}
+
+func TestWhatCameBeforeTheStagesStillFollowsItsSecret(t *testing.T) {
+	g, catalog := NewWithT(t), NewCatalog("hub")
+	catalog.Add(edge, mirror(needsLogin))
+	catalog.setSecret(login("hub", "first"), false)
+	_, unstaged := catalog.Decide(mirrorKey, edge, rollout.Held{})
+	good := catalog.Policy(mirrorKey)
+	history := rollout.History{{Name: good.Plan.Head, Number: 1, Outcome: hubv1.RolloutComplete}}
+	g.Expect(revision.Save(t.Context(), shelf{catalog: catalog}, "hub", mirrorKey, nil, history, good.Head().Content())).To(Succeed())
+
+	gated := mirror(needsLogin, func(p *hubv1.RegistryPolicy) {
+		p.Generation, p.Spec.Template.Retries = 3, new(int32(7))
+		p.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "gated", RequireApproval: true}}}
+	})
+	catalog.Add(gated)
+	plan, _ := catalog.Policy(mirrorKey).Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: edge, Connected: true}}})
+	gated = gated.DeepCopy()
+	gated.Status = hubv1.PolicyStatus{ObservedGeneration: 3, Rollout: plan.Cursor}
+	catalog.Add(gated)
+
+	action, _ := catalog.Decide(mirrorKey, edge, rollout.Held{Exists: true, Hash: 1})
+	g.Expect(action).To(Equal(Keep), "what the hub does not know stays")
+	_, named := catalog.Decide(mirrorKey, edge, rollout.Held{Exists: true, Hash: unstaged.GetHash()})
+	g.Expect(named.GetSpec()).To(Equal(unstaged.GetSpec()))
+
+	catalog.setSecret(login("hub", "second"), false)
+	_, rotated := catalog.Decide(mirrorKey, edge, rollout.Held{Exists: true, Hash: named.GetHash()})
+	g.Expect(rotated.GetSpec()).To(Equal(unstaged.GetSpec()))
+	g.Expect(rotated.GetAttachments()[0].GetData()).To(ContainElement(BeEquivalentTo("second")))
 }
