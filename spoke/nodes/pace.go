@@ -20,6 +20,9 @@ import (
 // is taken to have failed it.
 const blameWindow = 10 * time.Minute
 
+// joinWindow is how long a new node takes no turn.
+const joinWindow = 10 * time.Minute
+
 // pace holds back the changes that exceed a config's maxUnavailable. It asks
 // isCurrent before it gives a node a turn, and returns when to look again, or
 // zero.
@@ -41,7 +44,7 @@ func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (again
 				// It may need a registry to become ready at all.
 			case w.stoppedBy != "":
 				c.hold(cfg, m, Fault{State: spokev1.StateProgressing, Reason: "Stopped", Message: "the change has stopped, since it failed on " + w.stoppedBy})
-			case !m.isReady(), m.state != nil && spokev1.IsPaused(m.state), isNew && w.began != nil && w.began.Before(&m.object.CreationTimestamp):
+			case !m.isReady(), m.state != nil && spokev1.IsPaused(m.state), isNew && w.joinedBy(m, now):
 				// It serves nothing that the change could break, or is not written.
 			case turns > 0 && isCurrent():
 				if turns--; share.Entry != nil {
@@ -73,6 +76,13 @@ type wave struct {
 
 	// settles is when the next node has settled.
 	settles time.Duration
+}
+
+// joinedBy reports whether a node has just joined, after the change began. One
+// that joined long ago, and is selected only now, has work that a change can break.
+func (w wave) joinedBy(m *member, now time.Time) bool {
+	made := m.object.CreationTimestamp
+	return w.began != nil && w.began.Before(&made) && now.Sub(made.Time) < joinWindow
 }
 
 // survey also leaves each node that has the change with the entry as it was

@@ -58,6 +58,7 @@ func TestWhoseTurnItIs(t *testing.T) {
 		old    = having(entryOf("paced", "old"), spokev1.StateReady)
 		done   = given(time.Hour, spokev1.StateReady)
 		joined = func(m *member) { m.object.CreationTimestamp = metav1.NewTime(noon) }
+		atWork = func(m *member) { m.object.CreationTimestamp = metav1.NewTime(noon.Add(-30 * time.Minute)) }
 	)
 	for name, tc := range map[string]struct {
 		limit string
@@ -77,6 +78,7 @@ func TestWhoseTurnItIs(t *testing.T) {
 		"and fails nothing":                   {"1", [][]trait{{having(entryOf("paced", "new"), ""), notReady}, {old}, {old}}, "ab"},
 		"one with no agent goes last":         {"1", [][]trait{{old, agentless}, {old}}, "b"},
 		"nodes that join later need none":     {"1", [][]trait{{done}, {joined}, {joined}}, "abc"},
+		"but those of a wider selector do":    {"1", [][]trait{{done}, {atWork}, {atWork}}, "ab"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := &view{}
