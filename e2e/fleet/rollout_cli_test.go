@@ -46,6 +46,7 @@ spec: {placement: {clusterNames: %s}, template: {registries: [{name: docker.io, 
 exit 1`))
 		Expect(diff(file("[us]", "https://${cluster.labels.zone}", ""))).To(exitWith(1, "lose: eu", "fail: us", "no label zone"))
 		Expect(diff("apiVersion: hub.hubward.dev/v1alpha1\nkind: Spoke\nmetadata: {name: us, labels: {region: eu}}")).To(exitWith(1, "gain: us"))
+		Expect(diff("# Nothing was rendered.\n")).To(exitWith(2, "no manifest"))
 		Expect(diff(file("[eu]", "no-url", ""))).To(exitWith(2, "must be http"))
 		Expect(diff(file("[eu]", same, "rolout: {}"))).To(exitWith(2, "unknown field"))
 		Expect(get(ctx, hub, policy).Generation).To(BeEquivalentTo(1))

@@ -138,7 +138,7 @@ func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy
 
 // stages returns each cluster's stage, if the policy is to be rolled out anew.
 func (f *forecast) stages(policy *placement.Policy, revised bool) map[string]string {
-	if !revised || policy.Plan == nil {
+	if !revised || policy.Plan == nil || policy.Plan.Head == policy.Plan.History.Stable() {
 		return nil
 	}
 	var spokes []*hubv1.Spoke

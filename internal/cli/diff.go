@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -65,6 +66,9 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resourc
 	infos, err := resource.NewBuilder(kube).Unstructured().NamespaceParam(namespace).DefaultNamespace().FilenameParam(explicit, &files).Flatten().Do().Infos()
 	if err != nil {
 		return false, err
+	}
+	if len(infos) == 0 {
+		return false, fmt.Errorf("there is no manifest in %s", strings.Join(files.Filenames, ", "))
 	}
 	var proposed []client.Object
 	for _, info := range infos {

@@ -63,7 +63,7 @@ func objectName(key kinds.Key) string { return strings.ToLower(key.String()) }
 
 // findOrphans returns the clusters that have each, of all orphans or of those
 // that are wanted.
-func findOrphans(ctx context.Context, hub client.Reader, wanted []string, notes io.Writer) (map[kinds.Key][]string, error) {
+func findOrphans(ctx context.Context, hub client.Client, wanted []string, notes io.Writer) (map[kinds.Key][]string, error) {
 	var reports hubv1.SpokeReportList
 	if err := hub.List(ctx, &reports); err != nil {
 		return nil, fmt.Errorf("listing the SpokeReports: %w", err)
@@ -79,6 +79,16 @@ func findOrphans(ctx context.Context, hub client.Reader, wanted []string, notes 
 		}
 		if unnamed > 0 {
 			fmt.Fprintf(notes, "The report of %s has no room to name %d more; prune again afterwards.\n", report.Name, unnamed)
+		}
+	}
+	// An offline cluster's report still calls an object Orphaned whose policy is back.
+	for _, kind := range kinds.All {
+		policies, err := kind.ListPolicies(ctx, hub)
+		if err != nil {
+			return nil, err
+		}
+		for _, policy := range policies {
+			delete(all, kind.Key(policy))
 		}
 	}
 	if len(wanted) == 0 {
