@@ -59,6 +59,8 @@ var _ = Describe("Overrides and placeholders", func() {
 		Entry("a Secret's name", hubv1.RegistryPolicyKind, spokev1.RegistryConfigKind, `{registries: [{name: a, caSecretRef: {name: "ca-${cluster.name}"}}]}`),
 		Entry("a sysctl's key", hubv1.TuningPolicyKind, spokev1.TuningKind, `{sysctls: {"net.ipv4.conf.${cluster.labels.nic}.rp_filter": "1"}}`),
 		Entry("a node selector", hubv1.TuningPolicyKind, spokev1.TuningKind, `{nodeSelector: {matchLabels: {site: "${cluster.name}"}}, sysctls: {vm.swappiness: "1"}}`),
+		Entry("a rule's selector", hubv1.RecommendationPolicyKind, spokev1.RecommendationRuleKind,
+			`{recommenders: [{name: Resource}], namespaceSelector: {any: true}, resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {site: "${cluster.name}"}}}]}`),
 	)
 
 	It("are refused in a duration, which the hub could not read", func(ctx SpecContext) {

@@ -101,8 +101,9 @@ Takes a dict: root, group, resource, and the field that holds the spec.
 {{- define "hubward.ruleSelectorPolicy" -}}
 {{- $name := printf "%s-rule-selectors" .root.Chart.Name }}
 {{- $word := "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?" }}
-{{- $key := printf "'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?%s$'" $word }}
-{{- $value := printf "'^(%s)?$'" $word -}}
+{{- $placeholder := ternary "|[$][{]cluster[.]" "" (eq .field "spec.template") }}
+{{- $key := printf "'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?%s$%s'" $word $placeholder }}
+{{- $value := printf "'^(%s)?$%s'" $word $placeholder -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
