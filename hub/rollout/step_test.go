@@ -315,7 +315,8 @@ func TestTheBrake(t *testing.T) {
 				tc.change(policy)
 			}
 			got := DefaultBrake.Clear(policy, func() Census { return tc.census })
-			g.Expect(got.Generation == 3).To(Equal(tc.cleared))
+			cleared := got.Generation == 3
+			g.Expect(cleared).To(Equal(tc.cleared))
 			if tc.held == 0 {
 				g.Expect(got.Held).To(BeNil())
 			} else {

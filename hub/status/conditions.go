@@ -21,14 +21,11 @@ const reasonWithdrawalHeld = "WithdrawalHeld"
 
 func setConditions(obj hubv1.Policy, policy *placement.Policy, fault *hubv1.Cause) {
 	status, spec := obj.GetPolicyStatus(), obj.GetPolicySpec()
-	n, cursor := status.Clusters, status.Rollout
-	summary := fmt.Sprintf("%d of %s ready", n.Ready, text.Count(n.Selected, "cluster"))
-	if n.Ready < n.Selected && len(status.Problems) > 0 {
-		summary += "; " + describe(status.Problems[0])
-	}
+	n, cursor, summary := status.Clusters, status.Rollout, summarize(status)
 	underWay := spec.Rollout != nil && cursor != nil && cursor.Phase != hubv1.RolloutComplete
 
-	set, reason, message := kstatus.Stalled, "", summary
+	var reason string
+	set, message := kstatus.Stalled, summary
 	switch {
 	case status.HeldWithdrawal != nil:
 		reason, message = reasonWithdrawalHeld, describeHeld(obj)
@@ -57,6 +54,15 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, fault *hubv1.Caus
 		set, reason = kstatus.Ready, "ClustersReady"
 	}
 	set(obj, reason, text.Line(message, maxConditionBytes))
+}
+
+func summarize(status *hubv1.PolicyStatus) string {
+	n := status.Clusters
+	summary := fmt.Sprintf("%d of %s ready", n.Ready, text.Count(n.Selected, "cluster"))
+	if n.Ready < n.Selected && len(status.Problems) > 0 {
+		summary += "; " + describe(status.Problems[0])
+	}
+	return summary
 }
 
 func describe(problem hubv1.Problem) string {
