@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/market"
-	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // index holds the fleet's offers, ready to be filtered.
@@ -30,15 +28,6 @@ type cluster struct {
 
 	reported []hubv1.ReportedOffer
 	listings []listing
-}
-
-// listing is an offer with what a query would otherwise work out each time.
-type listing struct {
-	offer   *linkv1.Offer
-	id      string
-	buyers  labels.Selector
-	rate    float64
-	soldOut bool
 }
 
 func newIndex() *index { return &index{clusters: map[string]*cluster{}} }
@@ -66,16 +55,7 @@ func (x *index) setReport(report *hubv1.SpokeReport, deleted bool) bool {
 		}
 		c.reported, c.listings = offers, nil
 		for _, reported := range offers {
-			buyers, err := market.ParseSelector(reported.BuyerSelector)
-			if err != nil {
-				buyers = labels.Nothing()
-			}
-			offer := market.WireOffer(reported.Listing)
-			offer.Provider = report.Name
-			c.listings = append(c.listings, listing{
-				offer: offer, id: report.Name + "/" + offer.GetFlavor(),
-				buyers: buyers, rate: market.Rate(offer.GetPrice()), soldOut: market.SoldOut(offer),
-			})
+			c.listings = append(c.listings, newListing(report.Name, reported))
 		}
 		return true
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -24,11 +25,14 @@ type filter struct {
 	passes func(*cluster, *listing) bool
 }
 
-// query is a FindRequest made ready to run.
+// query is a FindRequest made ready to run, once.
 type query struct {
 	request *linkv1.FindRequest
 	buyer   string
 	filters []filter
+
+	// cpu is that of the request, if it has one.
+	cpu int64
 
 	// sized is true if the buyer said how much it needs.
 	sized bool
@@ -57,26 +61,43 @@ func compile(request *linkv1.FindRequest, buyer *hubv1.Spoke) (*query, error) {
 		return nil, err
 	}
 
-	q := &query{request: request, buyer: buyer.Name, sized: len(request.GetMin())+len(request.GetRequest()) > 0}
+	// Many offers share a buyerSelector, and those of one cluster come together.
+	open, architecture := map[word]bool{}, unique.Make(request.GetArchitecture())
+	isOpen := func(_ *cluster, l *listing) bool {
+		matches, known := open[l.buyersText]
+		if !known {
+			matches = l.buyers.Matches(labels.Set(buyer.Labels))
+			open[l.buyersText] = matches
+		}
+		return matches
+	}
+	var (
+		last     *cluster
+		selected bool
+	)
+	isSelected := func(c *cluster, _ *listing) bool {
+		if c != last {
+			last, selected = c, clusters.Matches(c.labels)
+		}
+		return selected
+	}
+
+	q := &query{request: request, buyer: buyer.Name, cpu: request.GetRequest()[market.CPU], sized: len(request.GetMin())+len(request.GetRequest()) > 0}
 	// Nothing else is told of an offer that is closed to the buyer, so this is first.
-	q.add(true, "the provider's buyerSelector", func(_ *cluster, l *listing) bool { return l.buyers.Matches(labels.Set(buyer.Labels)) })
+	q.add(true, "the provider's buyerSelector", isOpen)
 	q.add(true, "the provider being offline", func(c *cluster, _ *listing) bool { return c.online })
 	q.add(len(request.GetExclude()) > 0, "exclude", func(_ *cluster, l *listing) bool { return !slices.Contains(request.GetExclude(), l.id) })
-	q.add(!clusters.Empty(), "selector.clusterSelector", func(c *cluster, _ *listing) bool { return clusters.Matches(c.labels) })
-	q.add(request.GetArchitecture() != "", "selector.architecture", func(_ *cluster, l *listing) bool {
-		return l.offer.GetArchitecture() == request.GetArchitecture()
-	})
-	q.add(request.GetKubeconfig(), "selector.access", func(_ *cluster, l *listing) bool { return l.offer.GetKubeconfig() })
+	q.add(!clusters.Empty(), "selector.clusterSelector", isSelected)
+	q.add(request.GetArchitecture() != "", "selector.architecture", func(_ *cluster, l *listing) bool { return l.architecture == architecture })
+	q.add(request.GetKubeconfig(), "selector.access", func(_ *cluster, l *listing) bool { return l.kubeconfig })
 	maxRate, currency := market.Rate(request.GetMaxPrice()), request.GetMaxPrice().GetCurrency()
 	q.add(request.GetMaxPrice() != nil, "selector.maxPrice", func(_ *cluster, l *listing) bool {
 		return l.rate == 0 || (l.rate <= maxRate && l.offer.GetPrice().GetCurrency() == currency)
 	})
-	q.addEach(request.GetMin(), "selector.resources.%s.min", func(o *linkv1.Offer, name string, n int64) bool { return o.GetAvailable()[name] >= n })
-	q.addEach(request.GetMax(), "selector.resources.%s.max", func(o *linkv1.Offer, name string, n int64) bool { return o.GetAvailable()[name] <= n })
-	q.addEach(request.GetPiece(), "selector.piece.%s", func(o *linkv1.Offer, name string, n int64) bool { return o.GetLargestPiece()[name] >= n })
-	q.addEach(request.GetRequest(), "request.%s", func(o *linkv1.Offer, name string, n int64) bool {
-		return o.GetAvailable()[name] >= market.RoundUp(o, name, n)
-	})
+	q.addEach(request.GetMin(), "selector.resources.%s.min", func(s supply, n int64) bool { return s.available >= n })
+	q.addEach(request.GetMax(), "selector.resources.%s.max", func(s supply, n int64) bool { return s.available <= n })
+	q.addEach(request.GetPiece(), "selector.piece.%s", func(s supply, n int64) bool { return s.piece >= n })
+	q.addEach(request.GetRequest(), "request.%s", func(s supply, n int64) bool { return s.available >= s.sold(n) })
 	q.add(true, "being sold out", func(_ *cluster, l *listing) bool { return !l.soldOut })
 	return q, nil
 }
@@ -87,10 +108,10 @@ func (q *query) add(wanted bool, name string, passes func(*cluster, *listing) bo
 	}
 }
 
-func (q *query) addEach(amounts market.Amounts, format string, passes func(offer *linkv1.Offer, name string, amount int64) bool) {
+func (q *query) addEach(amounts market.Amounts, format string, passes func(supply, int64) bool) {
 	for _, name := range market.Names(amounts) {
-		amount := amounts[name]
-		q.add(true, fmt.Sprintf(format, name), func(_ *cluster, l *listing) bool { return passes(l.offer, name, amount) })
+		resource, amount := unique.Make(name), amounts[name]
+		q.add(true, fmt.Sprintf(format, name), func(_ *cluster, l *listing) bool { return passes(l.supply(resource), amount) })
 	}
 }
 
@@ -137,10 +158,10 @@ func (x *index) find(q *query) *linkv1.FindResponse {
 // score ranks by what the request would cost, and then by the tightest fit, which
 // leaves large offers whole. A buyer that names no size sees the largest first.
 func (q *query) score(l *listing) match {
-	available := l.offer.GetAvailable()
-	m := match{listing: l, cost: l.rate, cpu: available[market.CPU], memory: available[market.Memory]}
-	if cpu := q.request.GetRequest()[market.CPU]; cpu > 0 {
-		m.cost *= float64(market.RoundUp(l.offer, market.CPU, cpu))
+	cores := l.supply(cpu)
+	m := match{listing: l, cost: l.rate, cpu: cores.available, memory: l.supply(memory).available}
+	if q.cpu > 0 {
+		m.cost *= float64(cores.sold(q.cpu))
 	}
 	if !q.sized {
 		m.cpu, m.memory = -m.cpu, -m.memory

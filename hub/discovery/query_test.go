@@ -99,7 +99,7 @@ func TestRanking(t *testing.T) {
 	g.Expect(flavors(x.ask(t, &linkv1.FindRequest{Limit: 4, Request: market.Amounts{"cpu": 2000}}))).To(Equal([]string{"cheap", "snug", "roomy", "bulk"}))
 }
 
-// generated is 1,000 clusters with ten Flavors each.
+// generated is 1,000 clusters with ten Flavors each, and a buyerSelector of their own.
 func generated() (*index, []*linkv1.Offer) {
 	x, random := newIndex(), rand.New(rand.NewPCG(1, 2))
 	var all []*linkv1.Offer
@@ -107,7 +107,7 @@ func generated() (*index, []*linkv1.Offer) {
 		for f := range 10 {
 			offer := cores(fmt.Sprintf("f-%04d-%d", c, f), 2+random.Int64N(60), fmt.Sprintf("0.%02d", 1+random.IntN(50)))
 			offer.PartitionMin, offer.PartitionStep = market.Amounts{"cpu": 500, "memory": 1 << 29}, market.Amounts{"cpu": 500, "memory": 1 << 29}
-			offer.BuyerSelector = "team in (a,b)"
+			offer.BuyerSelector = fmt.Sprintf("team in (a,friend-of-%d)", c)
 			all = append(all, offer)
 		}
 		x.provide(fmt.Sprintf("c-%04d", c), "eu", "True", all[len(all)-10:]...)

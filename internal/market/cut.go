@@ -13,7 +13,11 @@ var perCPU = Amounts{Pods: 10, Storage: 2 << 30}
 // RoundUp returns the least that an offer sells of a resource which is at least
 // amount.
 func RoundUp(offer *linkv1.Offer, name string, amount int64) int64 {
-	least, step := offer.GetPartitionMin()[name], offer.GetPartitionStep()[name]
+	return StepUp(amount, offer.GetPartitionMin()[name], offer.GetPartitionStep()[name])
+}
+
+// StepUp rounds amount up to least and a whole number of steps.
+func StepUp(amount, least, step int64) int64 {
 	if amount <= least || step == 0 {
 		return max(amount, least)
 	}
