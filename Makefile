@@ -14,7 +14,7 @@ IMAGE_PREFIX ?=
 IMAGE_TAG ?= $(shell sed -n 's/^appVersion: *//p' charts/hub/Chart.yaml)
 
 # The specs of e2e/fleet mostly wait, so they are shared out among this many labs.
-FLEETS ?= 3
+FLEETS ?= 2
 
 TOOLS := $(CURDIR)/.tools
 

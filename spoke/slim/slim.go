@@ -84,7 +84,7 @@ func pod(full *corev1.Pod) *corev1.Pod {
 		slimmed.Status.Phase = full.Status.Phase
 	} else if requests := resource.PodRequests(full, resource.PodResourcesOptions{UseStatusResources: true}); len(requests) > 0 {
 		// Overhead is added to the sum, so a second pass finds the same one.
-		slimmed.Spec.Overhead = requests
+		slimmed.Spec.Overhead = shared(requests)
 	}
 
 	switch {
