@@ -69,6 +69,16 @@ var _ = Describe("The spoke", Ordered, func() {
 		Entry("a Role", "rbac.authorization.k8s.io/v1", "Role"),
 	)
 
+	It("may use its rights for lending only in a namespace that it lends", func(ctx SpecContext) {
+		Expect(cluster.Apply(ctx, "apiVersion: v1\nkind: Namespace\nmetadata: {name: hubward-sold, labels: {hubward.dev/allocation: sold}}")).To(Succeed())
+		const account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: hubward-buyer, namespace: %s}"
+		refused := MatchError(ContainSubstring("only for a namespace that it lends"))
+		Eventually(func() error { return try(ctx, fmt.Sprintf(account, "kube-system"), asSpoke...) }).Should(refused)
+		Eventually(func() error { return try(ctx, fmt.Sprintf(account, "hubward-sold"), asSpoke...) }).Should(Succeed())
+		Expect(cluster.Kubectl(ctx, append(asSpoke, "label", "namespace", "default", "hubward.dev/allocation=mine")...)).Error().To(refused)
+		Expect(cluster.Kubectl(ctx, append(asSpoke, "delete", "namespace", lab.SpokeNamespace, "--dry-run=server")...)).Error().To(refused)
+	})
+
 	It("may write the cluster-scoped objects of that name", func(ctx SpecContext) {
 		Expect(try(ctx, "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: hubward-node}", asSpoke...)).To(Succeed())
 		Expect(cluster.Kubectl(ctx, append(asSpoke, "label", "namespace", lab.AgentNamespace, "a=b")...)).Error().NotTo(HaveOccurred())

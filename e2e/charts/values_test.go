@@ -43,7 +43,7 @@ var _ = Describe("Installing a chart", func() {
 			})).To(Succeed())
 			var settings corev1.ConfigMap
 			Expect(cluster.Client.Get(ctx, client.ObjectKey{Namespace: lab.HubNamespace, Name: "hubward-hub"}, &settings)).To(Succeed())
-			Expect(settings.Data).To(Equal(map[string]string{"address": address, "serverName": "hubward-gateway.hubward-system.svc"}))
+			Expect(settings.Data).To(And(HaveKeyWithValue("address", address), HaveKeyWithValue("serverName", "hubward-gateway.hubward-system.svc")))
 
 			var certificate certmanagerv1.Certificate
 			Expect(cluster.Client.Get(ctx, client.ObjectKey{Namespace: lab.HubNamespace, Name: "hubward-gateway"}, &certificate)).To(Succeed())

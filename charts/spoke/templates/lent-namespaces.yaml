@@ -162,6 +162,9 @@ spec:
   matchConditions:
     - name: from-the-spoke
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:hubward-spoke'
+    # hubward-spoke-agent-namespace covers these.
+    - name: not-the-agents
+      expression: "!has(request.name) || request.name != 'hubward-node'"
     # A policy's createNamespace makes any other.
     - name: not-a-new-namespace
       expression: request.resource.resource != 'namespaces' || request.operation != 'CREATE'
