@@ -232,6 +232,8 @@ func writesSince(since time.Time, cluster *lab.Cluster, users ...string) (lab.Wr
 
 var _ = Describe("A hub", func() {
 	It("can be its own spoke", func(ctx SpecContext) {
+		// From here on, the hub has the spoke's CRDs for good.
+		Expect(hub.Hubward(ctx, "recommendations", "apply", "--all")).Error().To(MatchError(ContainSubstring("not a spoke")))
 		Expect(hub.Join(ctx, hub, map[string]string{"region": "home"}, nil)).To(Succeed())
 		DeferCleanup(func(ctx context.Context) {
 			Expect(hub.Uninstall(lab.SpokeRelease)).To(Succeed())

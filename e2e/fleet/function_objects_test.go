@@ -11,6 +11,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientdiscovery "k8s.io/client-go/discovery"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -119,10 +120,15 @@ func waitingFor(reason, message string) corev1.PodStatus {
 // endJob writes the status of a Job that has ended.
 func endJob(ctx context.Context, cluster *lab.Cluster, job *batchv1.Job, succeeded bool) {
 	GinkgoHelper()
+	server, err := clientdiscovery.NewDiscoveryClientForConfigOrDie(cluster.Config).ServerVersion()
+	Expect(err).NotTo(HaveOccurred())
 	editStatus(ctx, cluster, job, func(j *batchv1.Job) {
 		now, types := metav1.Now(), []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed}
 		if j.Status.StartTime = &now; succeeded {
 			j.Status.CompletionTime, types = &now, []batchv1.JobConditionType{batchv1.JobSuccessCriteriaMet, batchv1.JobComplete}
+		}
+		if server.Minor == "30" {
+			types = types[1:] // It refuses the condition that later versions require first.
 		}
 		for _, t := range types {
 			j.Status.Conditions = append(j.Status.Conditions, batchv1.JobCondition{Type: t, Status: corev1.ConditionTrue, Message: "as the spec says"})

@@ -193,8 +193,8 @@ var _ = Describe("A Function", func() {
 	)
 
 	It("names what the API server has against its StatefulSet", func(ctx SpecContext) {
-		apply(ctx, "pod: {nodeSelector: {'not a key': x}}")
-		Eventually(ctx, fetch(solo, f)).Should(beUnready("Refused", "nodeSelector"))
+		apply(ctx, "pod: {annotations: {'not a key': x}}")
+		Eventually(ctx, fetch(solo, f)).Should(beUnready("Refused", "annotations", "not a key"))
 	})
 
 	It("gets its VPA once the API is installed, and then keeps, changes and removes it", func(ctx SpecContext) {
@@ -298,7 +298,7 @@ var _ = Describe("A Function", func() {
 
 			endJob(ctx, solo, job, true)
 			Eventually(ctx, fetch(solo, f)).Should(BeNil())
-			Expect(fetch(solo, job)(ctx)).To(BeNil())
+			Consistently(ctx, fetch(solo, job)).Should(BeNil())
 			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("SubscriptionRemoved", "public/default/enrich"))
 		})
 

@@ -206,7 +206,6 @@ var _ = Describe("A RecommendationPolicy", func() {
 		}
 		Expect(json.Unmarshal([]byte(printed), &list)).To(Succeed())
 		Expect(list.Groups).To(ConsistOf(And(HaveField("Name", BeEquivalentTo(`"web"`)), HaveField("Changes", BeEquivalentTo("2")))))
-		Expect(hub.Hubward(ctx, "recommendations", "apply", "--all")).Error().To(MatchError(ContainSubstring("not a spoke")))
 	})
 
 	It("counts the clusters without data, and says which value they lack", func(ctx SpecContext) {

@@ -27,7 +27,13 @@ const ownerAnnotation = "hubward.dev/function-uid"
 
 // finalize removes a deleted Function's parts, and then its subscription.
 func (p *pass) finalize(ctx context.Context) error {
-	f := p.function
+	// A cache that still shows the finalizer would have the Job made again.
+	f := &spokev1.Function{}
+	err := p.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(p.function), f)
+	if err != nil || f.UID != p.function.UID || !slices.Contains(f.Finalizers, finalizer) {
+		return client.IgnoreNotFound(err)
+	}
+	p.function = f
 	if slices.Contains(f.Finalizers, metav1.FinalizerOrphanDependents) {
 		return p.editFinalizers(ctx, controllerutil.RemoveFinalizer)
 	}
