@@ -26,7 +26,6 @@ import (
 	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/hub/status"
-	"github.com/hubward/hubward/hub/tombstone"
 	"github.com/hubward/hubward/internal/process"
 )
 
@@ -88,10 +87,8 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		mgr.Add(market),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("gateway", server.Ready),
-		status.SetupPolicies(mgr, catalog, feed, proc.Namespace, opts.Brake),
 		status.SetupSpokes(mgr, catalog, replicas),
-		tombstone.Setup(mgr, proc.Namespace),
-		discovery.SetupKeeper(mgr),
+		setupLeader(mgr, catalog, feed, proc.Namespace, opts.Brake),
 	); err != nil {
 		return err
 	}

@@ -157,6 +157,13 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
 
+# Objects for the Prometheus Operator, whose CRDs must be installed first.
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  # Labels for both, by which a Prometheus selects them.
+  labels: {}
+
 # info or debug.
 logLevel: info
 
