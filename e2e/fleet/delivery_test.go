@@ -89,6 +89,15 @@ var _ = Describe("A policy", func() {
 	})
 
 	It("has its object repaired on a spoke, and then writes nothing", func(ctx SpecContext) {
+		repairs := func(ctx context.Context) (float64, error) {
+			metrics, err := eu.Spoke().Metrics(ctx)
+			if err != nil {
+				return 0, err
+			}
+			return metrics.Sum("hubward_delivery_drift_repairs_total")
+		}
+		repairedBefore, err := repairs(ctx)
+		Expect(err).NotTo(HaveOccurred())
 		policy := place(ctx, mirrorPolicy("repaired", "eu"))
 		config := configOf(policy)
 		Eventually(ctx, fetch(hub, policy)).Should(beReady())
@@ -113,6 +122,14 @@ var _ = Describe("A policy", func() {
 			edit(ctx, eu, config, change)
 			Eventually(ctx, fetch(eu, config)).Should(And(haveMirror("mirror"), beReady(), have("Labels", HaveKey(spokev1.DeliveredLabel))))
 		}
+
+		By("telling of the repairs, and of the delivery")
+		Eventually(ctx, kubectl(eu, "get", "events", "-A", "--field-selector", "reason=DriftRepaired,involvedObject.name="+policy.Name)).
+			Should(And(ContainSubstring("was deleted"), ContainSubstring("was edited")))
+		Eventually(ctx, repairs).Should(Equal(repairedBefore + 4))
+		metrics, err := hub.Hub().Metrics(ctx)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(metrics.Sum("hubward_gateway_delivery_seconds_count", "kind", spokev1.RegistryConfigKind)).To(BeNumerically(">", 0))
 
 		By("being left alone")
 		Eventually(ctx, fetch(hub, policy)).Should(beReady())

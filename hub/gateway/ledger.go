@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -34,6 +35,9 @@ type expectation struct {
 	withdrawn bool
 	hash      uint64
 	orphaned  bool
+
+	// sentAt is zero unless this stream sent the object, and it is not ready yet.
+	sentAt time.Time
 }
 
 func newLedger() *ledger {
@@ -70,8 +74,18 @@ func (l *ledger) record(report *linkv1.Report) ([]kinds.Key, error) {
 		}
 		l.news = l.news || isNews(l.held[key], holding)
 		l.held[key] = holding
+		l.timeDelivery(key, holding)
 	}
 	return surprises, nil
+}
+
+func (l *ledger) timeDelivery(key kinds.Key, holding *linkv1.Holding) {
+	expected := l.expected[key]
+	if !expected.sentAt.IsZero() && holding.GetHash() == expected.hash && holding.GetState() == linkv1.State_STATE_READY {
+		deliveryTime.WithLabelValues(key.Kind).Observe(time.Since(expected.sentAt).Seconds())
+		expected.sentAt = time.Time{}
+		l.expected[key] = expected
+	}
 }
 
 func isNews(before, after *linkv1.Holding) bool {
@@ -119,7 +133,7 @@ func (l *ledger) instruct(key kinds.Key, action placement.Action, apply *linkv1.
 			instructions.WithLabelValues("over_limit").Inc()
 			return nil
 		}
-		l.expected[key] = expectation{hash: apply.GetHash()}
+		l.expected[key] = expectation{hash: apply.GetHash(), sentAt: time.Now()}
 		instructions.WithLabelValues("apply").Inc()
 		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Apply{Apply: apply}}
 

@@ -2,7 +2,6 @@ package status
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,6 +30,7 @@ import (
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/statuspatch"
 	"github.com/hubward/hubward/internal/wake"
 )
 
@@ -178,16 +178,11 @@ func turningPoint(before, after hubv1.Policy) bool {
 // the UID, so it does not conflict with edits to the rest of the policy. Gateways
 // act on a cursor through stages, so that follows only from the newest version.
 func (r *policyReconciler) write(ctx context.Context, policy hubv1.Policy) error {
-	status, err := json.Marshal(policy.GetPolicyStatus())
-	if err != nil {
-		return err
-	}
-	precondition := fmt.Sprintf(`{"op":"test","path":"/metadata/uid","value":%q}`, policy.GetUID())
+	patch := statuspatch.SameObject(policy.GetPolicyStatus())
 	if policy.GetPolicySpec().Rollout != nil {
-		precondition = fmt.Sprintf(`{"op":"replace","path":"/metadata/resourceVersion","value":%q}`, policy.GetResourceVersion())
+		patch = statuspatch.SameVersion(policy.GetPolicyStatus())
 	}
-	patch := fmt.Appendf(nil, `[%s,{"op":"add","path":"/status","value":%s}]`, precondition, status)
-	return r.client.Status().Patch(ctx, policy, client.RawPatch(types.JSONPatchType, patch))
+	return r.client.Status().Patch(ctx, policy, patch)
 }
 
 func (r *policyReconciler) track(key kinds.Key) *tracked {

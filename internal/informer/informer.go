@@ -42,6 +42,21 @@ func Follow[T client.Object](ctx context.Context, informers cache.Informers, exa
 	}
 }
 
+// Cached returns the cache's own objects of example's kind, where List would copy
+// every one. They must not be modified. The kind must be cached cluster-wide.
+func Cached[T client.Object](ctx context.Context, informers cache.Informers, example T) ([]T, error) {
+	informer, err := informers.GetInformer(ctx, example)
+	if err != nil {
+		return nil, fmt.Errorf("listing %T: %w", example, err)
+	}
+	items := informer.(toolscache.SharedIndexInformer).GetStore().List()
+	objects := make([]T, len(items))
+	for i, item := range items {
+		objects[i] = item.(T)
+	}
+	return objects, nil
+}
+
 // Behind reports whether resourceVersion a is older than b, of the same kind.
 // A missing version is older than any other.
 func Behind(a, b string) bool {

@@ -22,6 +22,9 @@ type pass struct {
 	kind    *kinds.Kind
 	intent  intent
 	memory  *memory
+
+	// writing is the content that writes are for, if any.
+	writing *content
 }
 
 // apply makes the cluster hold the intent's content. A change is tried as a dry
@@ -49,6 +52,7 @@ func (p *pass) apply(ctx context.Context) (*linkv1.Holding, error) {
 }
 
 func (p *pass) remember(ctx context.Context, want *content) error {
+	p.writing = want
 	if err := p.writeRecord(ctx, want.apply); err != nil {
 		return err
 	}
@@ -93,7 +97,7 @@ func (p *pass) hold(ctx context.Context, want *content) (*linkv1.Holding, error)
 	if err != nil {
 		return nil, err
 	}
-	p.memory.spec = stamp()
+	p.memory.spec, p.memory.whole = stamp(), want
 	holding := summarize(p.kind, live, copies)
 	if p.kind.Namespaced && holding.GetState() != linkv1.State_STATE_READY {
 		// Pods of an earlier version read its copies whenever they restart.

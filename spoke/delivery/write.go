@@ -52,6 +52,10 @@ type memory struct {
 	// held is the content of the record.
 	held *content
 
+	// whole is the content that was last seen to be in place. Any write for it
+	// since then is a repair.
+	whole *content
+
 	// spec is the last write of the delivered object's spec.
 	spec specWrite
 }
@@ -115,6 +119,9 @@ func (p *pass) ensure(ctx context.Context, obj client.Object, mutate func() erro
 	if result != controllerutil.OperationResultNone {
 		writes.WithLabelValues(string(result)).Inc()
 		log.FromContext(ctx).Info("Wrote "+describe(obj), "operation", result)
+		if p.memory.whole != nil && p.memory.whole == p.writing {
+			p.noteRepair(obj, result)
+		}
 	}
 	return nil
 }

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
@@ -76,13 +76,11 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 		}
 	}
 
-	// List would copy every Pod, on every pass.
-	pods, err := k.cluster.GetCache().GetInformer(ctx, &corev1.Pod{})
+	pods, err := informer.Cached(ctx, k.cluster.GetCache(), &corev1.Pod{})
 	if err != nil {
-		return nil, fmt.Errorf("listing the pods: %w", err)
+		return nil, err
 	}
-	for _, item := range pods.(toolscache.SharedIndexInformer).GetStore().List() {
-		pod := item.(*corev1.Pod)
+	for _, pod := range pods {
 		if m := byName[pod.Spec.NodeName]; m != nil && !slim.HasEnded(pod) {
 			m.Pods = append(m.Pods, pod)
 			if isAgent(pod) && !isServing(m.agent) {

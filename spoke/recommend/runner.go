@@ -2,7 +2,6 @@ package recommend
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -11,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/statuspatch"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/oom"
 )
@@ -158,12 +157,7 @@ func (r *reporter) write(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(r.written, r.rule.Status) {
 		return nil
 	}
-	status, err := json.Marshal(r.rule.Status)
-	if err != nil {
-		return err
-	}
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, r.rule.UID, status)
-	if err := r.client.Status().Patch(ctx, r.rule.DeepCopy(), client.RawPatch(types.JSONPatchType, patch)); err != nil {
+	if err := r.client.Status().Patch(ctx, r.rule.DeepCopy(), statuspatch.SameObject(r.rule.Status)); err != nil {
 		return fmt.Errorf("writing the rule's status: %w", err)
 	}
 	r.written = *r.rule.Status.DeepCopy()

@@ -1,0 +1,41 @@
+package delivery
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
+)
+
+var repairs = newRepairs()
+
+// newRepairs starts each kind at zero, or a rate would miss its first repair.
+func newRepairs() *prometheus.CounterVec {
+	counter := promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "hubward_delivery_drift_repairs_total",
+		Help: "Edits and deletions of delivered objects, their copies and their records that were undone, by the delivered kind.",
+	}, []string{"kind"})
+	for _, kind := range kinds.All {
+		counter.WithLabelValues(kind.Name)
+	}
+	return counter
+}
+
+// noteRepair tells of a write that undid somebody else's.
+func (p *pass) noteRepair(obj client.Object, result controllerutil.OperationResult) {
+	repairs.WithLabelValues(p.key.Kind).Inc()
+	change := "edited"
+	if result == controllerutil.OperationResultCreated {
+		change = "deleted"
+	}
+	// Without the version, a fight with another controller is one series of events.
+	regarding := obj.DeepCopyObject().(client.Object)
+	regarding.SetResourceVersion("")
+	p.cluster.GetEventRecorder(names.Spoke).Eventf(regarding, nil, corev1.EventTypeWarning, "DriftRepaired", "Repair",
+		"It was %s on this cluster, and is put back as the hub's policy has it", change)
+}
