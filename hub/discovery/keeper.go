@@ -19,6 +19,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/tombstone"
+	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/market"
 )
@@ -62,8 +63,8 @@ func (k *keeper) Reconcile(ctx context.Context, contract *hubv1.Contract) (recon
 		if wait = time.Until(forgettableAt(contract)); wait <= 0 {
 			err = k.hub.GetClient().Delete(ctx, contract, client.Preconditions{UID: &contract.UID})
 		}
-	case controllerutil.AddFinalizer(contract, spokev1.ContractFinalizer):
-		err = k.hub.GetClient().Update(ctx, contract)
+	case !controllerutil.ContainsFinalizer(contract, spokev1.ContractFinalizer):
+		err = finalizer.Add(ctx, k.hub.GetClient(), contract, spokev1.ContractFinalizer)
 	default:
 		wait, err = k.endIfDue(ctx, contract)
 	}
@@ -93,7 +94,7 @@ func (k *keeper) endIfDue(ctx context.Context, contract *hubv1.Contract) (time.D
 // finalize leaves a Tombstone for a party that has yet to hear of the end. If it
 // is the CRD that goes, the contract runs on.
 func (k *keeper) finalize(ctx context.Context, contract *hubv1.Contract) error {
-	if !controllerutil.RemoveFinalizer(contract, spokev1.ContractFinalizer) {
+	if !controllerutil.ContainsFinalizer(contract, spokev1.ContractFinalizer) {
 		return nil
 	}
 	if until := forgettableAt(contract); time.Now().Before(until) {
@@ -102,7 +103,7 @@ func (k *keeper) finalize(ctx context.Context, contract *hubv1.Contract) error {
 			return err
 		}
 	}
-	return k.hub.GetClient().Update(ctx, contract)
+	return finalizer.Remove(ctx, k.hub.GetClient(), contract, spokev1.ContractFinalizer)
 }
 
 // forgettableAt is when the provider lends nothing any more, whether or not it

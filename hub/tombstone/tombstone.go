@@ -4,7 +4,6 @@ package tombstone
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +17,8 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/internal/finalizer"
+	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -63,7 +64,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	case err != nil:
 		return reconcile.Result{}, err
 	case policy.GetDeletionTimestamp() == nil:
-		if err := r.setFinalizer(ctx, policy, controllerutil.AddFinalizer); err != nil {
+		if err := ignoreOutdated(finalizer.Add(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer)); err != nil {
 			return reconcile.Result{}, err
 		}
 		return reconcile.Result{}, r.revive(ctx, req.key)
@@ -95,7 +96,7 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	if err := r.forget(ctx, key); err != nil {
 		log.FromContext(ctx).Error(err, "Leaving a deleted policy's revisions")
 	}
-	return reconcile.Result{}, r.setFinalizer(ctx, policy, controllerutil.RemoveFinalizer)
+	return reconcile.Result{}, ignoreOutdated(finalizer.Remove(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer))
 }
 
 func (r *reconciler) bury(ctx context.Context, key kinds.Key) error {
@@ -126,14 +127,11 @@ func (r *reconciler) revive(ctx context.Context, key kinds.Key) error {
 	return client.IgnoreNotFound(r.hub.GetClient().Delete(ctx, tombstone, client.Preconditions{ResourceVersion: &tombstone.ResourceVersion}))
 }
 
-func (r *reconciler) setFinalizer(ctx context.Context, policy hubv1.Policy, change func(client.Object, string) bool) error {
-	patch := client.MergeFromWithOptions(policy.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
-	if !change(policy, hubv1.TombstoneFinalizer) {
+// ignoreOutdated drops the error of a write that came too late. The event for the
+// newer version brings us back.
+func ignoreOutdated(err error) error {
+	if informer.Outdated(err) {
 		return nil
 	}
-	// After a conflict, the event for the newer version brings us back.
-	if err := r.hub.GetClient().Patch(ctx, policy, patch); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-		return fmt.Errorf("setting the finalizer of the policy %s: %w", policy.GetName(), err)
-	}
-	return nil
+	return err
 }

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
@@ -28,6 +27,7 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/provider"
@@ -43,8 +43,6 @@ import (
 // +kubebuilder:rbac:groups="",resources=events,verbs=list
 
 const (
-	finalizer = "hubward.dev/function"
-
 	workers     = 16
 	passTimeout = 30 * time.Second
 
@@ -117,7 +115,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 
 	if p.function.DeletionTimestamp == nil {
 		err = p.run(ctx)
-	} else if slices.Contains(p.function.Finalizers, finalizer) {
+	} else if slices.Contains(p.function.Finalizers, spokev1.FunctionFinalizer) {
 		err = p.finalize(ctx)
 	}
 	if informer.Outdated(err) {
@@ -141,7 +139,7 @@ func (p *pass) comeBack(after time.Duration) { p.again = wake.Sooner(p.again, af
 
 // run keeps a live Function's parts, and reports on them.
 func (p *pass) run(ctx context.Context) error {
-	if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
+	if err := finalizer.Add(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
 		return err
 	}
 	before := p.function.Status.DeepCopy()
@@ -158,16 +156,6 @@ func (p *pass) writeStatus(ctx context.Context, before *spokev1.FunctionStatus) 
 		return nil
 	}
 	return p.GetClient().Status().Update(ctx, p.function)
-}
-
-// editFinalizers sends a patch, since an update would respell the spec's
-// quantities under the hands of whoever applied it.
-func (p *pass) editFinalizers(ctx context.Context, edit func(client.Object, string) bool) error {
-	before := p.function.DeepCopy()
-	if !edit(p.function, finalizer) {
-		return nil
-	}
-	return p.GetClient().Patch(ctx, p.function, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 func (r *reconciler) site(ctx context.Context, name multicluster.ClusterName) (*site, error) {

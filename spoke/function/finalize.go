@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/spoke/function/render"
@@ -30,12 +30,12 @@ func (p *pass) finalize(ctx context.Context) error {
 	// A cache that still shows the finalizer would have the Job made again.
 	f := &spokev1.Function{}
 	err := p.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(p.function), f)
-	if err != nil || f.UID != p.function.UID || !slices.Contains(f.Finalizers, finalizer) {
+	if err != nil || f.UID != p.function.UID || !slices.Contains(f.Finalizers, spokev1.FunctionFinalizer) {
 		return client.IgnoreNotFound(err)
 	}
 	p.function = f
 	if slices.Contains(f.Finalizers, metav1.FinalizerOrphanDependents) {
-		return p.editFinalizers(ctx, controllerutil.RemoveFinalizer)
+		return finalizer.Remove(ctx, p.GetClient(), f, spokev1.FunctionFinalizer)
 	}
 	running, err := p.removeParts(ctx)
 	if err != nil {
@@ -58,12 +58,12 @@ func (p *pass) finalize(ctx context.Context) error {
 		if err := p.removeJob(ctx); err != nil {
 			return err
 		}
-		if err := p.editFinalizers(ctx, controllerutil.RemoveFinalizer); err != nil {
+		if err := finalizer.Remove(ctx, p.GetClient(), f, spokev1.FunctionFinalizer); err != nil {
 			return err
 		}
 		p.announce(subscription, v)
 	}
-	return p.editFinalizers(ctx, controllerutil.RemoveFinalizer)
+	return finalizer.Remove(ctx, p.GetClient(), f, spokev1.FunctionFinalizer)
 }
 
 // removeParts sets a paused part free instead, or it would be collected with its

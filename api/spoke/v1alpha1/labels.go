@@ -33,9 +33,25 @@ const (
 	// other parties can learn of its end.
 	ContractFinalizer = "hubward.dev/contract"
 
+	// FunctionFinalizer holds a Function until its subscription is removed.
+	FunctionFinalizer = "hubward.dev/function"
+
+	// LeftAnnotation is "true" on the spoke chart's ConfigMap of a cluster that has
+	// left its hub. The spoke then destroys the cluster's key, and stands alone.
+	LeftAnnotation = "hubward.dev/left"
+
 	// ClusterLabel is "true" on a Secret in the spoke's namespace that holds the
 	// kubeconfig of another cluster for the spoke to serve.
 	ClusterLabel = "hubward.dev/cluster"
+)
+
+// The types of the Secrets that tie a cluster to its hub.
+const (
+	// IdentitySecretType holds the cluster's key and certificate.
+	IdentitySecretType = "hubward.dev/identity"
+
+	// RecordSecretType holds what the hub last sent for one object.
+	RecordSecretType = "hubward.dev/record"
 )
 
 // IsPaused reports whether an object has ManagedAnnotation set to "false".

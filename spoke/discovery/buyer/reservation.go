@@ -20,13 +20,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/kstatus"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/discovery/internal/line"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
 )
 
 const (
@@ -47,7 +47,7 @@ func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Durat
 	case r.DeletionTimestamp != nil:
 		return 0, b.release(ctx, r, now)
 	case !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer):
-		return 0, loop.SetFinalizer(ctx, b.client, r, controllerutil.AddFinalizer)
+		return 0, finalizer.Add(ctx, b.client, r, spokev1.ContractFinalizer)
 	case r.Status.Phase == "":
 		return 0, b.draft(ctx, r, now)
 	case r.Status.Phase.IsFinal():
@@ -203,5 +203,5 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerBound {
 		return err
 	}
-	return loop.SetFinalizer(ctx, b.client, r, controllerutil.RemoveFinalizer)
+	return finalizer.Remove(ctx, b.client, r, spokev1.ContractFinalizer)
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kstatus"
 	"github.com/hubward/hubward/internal/market"
@@ -41,7 +42,7 @@ type lender struct {
 func (l *lender) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Duration, error) {
 	now, status := time.Now(), &a.Status
 	if a.DeletionTimestamp == nil && !controllerutil.ContainsFinalizer(a, spokev1.ContractFinalizer) {
-		return 0, loop.SetFinalizer(ctx, l.cluster.GetClient(), a, controllerutil.AddFinalizer)
+		return 0, finalizer.Add(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
 	}
 	if status.Phase.IsFinal() {
 		return l.clear(ctx, a, now)
@@ -172,7 +173,7 @@ func (l *lender) clear(ctx context.Context, a *spokev1.Allocation, now time.Time
 		if wait := min(undecided, a.DeletionTimestamp.Add(finalizerBound).Sub(now)); wait > 0 {
 			return wait, nil
 		}
-		return 0, loop.SetFinalizer(ctx, l.cluster.GetClient(), a, controllerutil.RemoveFinalizer)
+		return 0, finalizer.Remove(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
 	}
 	a.Status.ObservedGeneration = a.Generation
 	market.Show(a, market.WireGrant(a.Status.Grant, a))

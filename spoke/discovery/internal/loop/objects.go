@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
 )
 
@@ -50,16 +49,6 @@ func ForObjects[T client.Object](
 		written.Store(key, obj.GetResourceVersion())
 		return wait, err
 	}
-}
-
-// SetFinalizer adds or removes the finalizer of contracts. It sends a patch, which
-// leaves the spec as its author wrote it.
-func SetFinalizer(ctx context.Context, c client.Client, obj client.Object, change func(client.Object, string) bool) error {
-	changed := obj.DeepCopyObject().(client.Object)
-	if !change(changed, spokev1.ContractFinalizer) {
-		return nil
-	}
-	return c.Patch(ctx, changed, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}))
 }
 
 // Delete deletes this very object, unless it is going or gone.

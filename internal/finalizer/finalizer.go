@@ -1,0 +1,34 @@
+// Package finalizer adds and removes finalizers by patch. An update would respell
+// the spec's quantities and durations under the hands of whoever applied it.
+package finalizer
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+)
+
+// Add gives obj the finalizer, unless it has it. obj becomes what the API server
+// stored. If obj was out of date, the error is a conflict, and obj is unchanged.
+func Add(ctx context.Context, c client.Writer, obj client.Object, name string) error {
+	return patch(ctx, c, obj, name, controllerutil.AddFinalizer)
+}
+
+// Remove is the reverse of Add.
+func Remove(ctx context.Context, c client.Writer, obj client.Object, name string) error {
+	return patch(ctx, c, obj, name, controllerutil.RemoveFinalizer)
+}
+
+func patch(ctx context.Context, c client.Writer, obj client.Object, name string, edit func(client.Object, string) bool) error {
+	before := obj.DeepCopyObject().(client.Object)
+	if !edit(obj, name) {
+		return nil
+	}
+	// A merge patch replaces the whole list, which others write too.
+	err := c.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	if err != nil {
+		obj.SetFinalizers(before.GetFinalizers())
+	}
+	return err
+}
