@@ -138,6 +138,9 @@ func (w *workload) ensurePart(ctx context.Context, p part) error {
 	before := p.obj.DeepCopyObject()
 	p.obj.SetLabels(labels.Merge(p.obj.GetLabels(), labels.Set{nameLabel: names.Agent, names.ManagedByLabel: manager}))
 	p.shape()
+	if err := w.tieToChart(ctx, p.obj); err != nil {
+		return err
+	}
 	if exists && equality.Semantic.DeepEqual(before, p.obj) {
 		return nil
 	}
