@@ -18,6 +18,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/process"
+	"github.com/hubward/hubward/spoke/departure"
 	"github.com/hubward/hubward/spoke/function"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
@@ -52,6 +53,7 @@ func Run(ctx context.Context, proc process.Options) error {
 	}
 	if err := errors.Join(
 		mgr.Add(uplink{process: rand.Text()}),
+		departure.Setup(mgr),
 		nodes.Setup(mgr, proc.Namespace, registry.Capability{}, tuning.Capability{}),
 		function.Setup(mgr),
 		recommend.Setup(mgr),

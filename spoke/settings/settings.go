@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -30,6 +31,10 @@ type Settings struct {
 	Functions       Functions       `json:"functions"`
 	Prometheus      Prometheus      `json:"prometheus"`
 	Recommendations Recommendations `json:"recommendations"`
+
+	// Left is no value of the chart: see Read. Whoever serves the cluster must then
+	// ignore Hub.
+	Left bool `json:"left"`
 }
 
 // Hub is where to dial. With no address, the cluster stands alone.
@@ -60,6 +65,15 @@ type NodeAgent struct {
 	StartupTaint           string                        `json:"startupTaint"`
 	ManageContainerdConfig bool                          `json:"manageContainerdConfig"`
 	AllowProfileCommands   bool                          `json:"allowProfileCommands"`
+}
+
+// Read returns the text to Parse. `hubward leave` has its say in an annotation,
+// since Helm or a GitOps tool would put the data back.
+func Read(configMap *corev1.ConfigMap) string {
+	if configMap.Annotations[spokev1.LeftAnnotation] == "true" {
+		return configMap.Data[Key] + "\nleft: true\n"
+	}
+	return configMap.Data[Key]
 }
 
 // Parse refuses a field that it does not know: that may be a restriction which

@@ -1,0 +1,119 @@
+// Package cleanup lifts the finalizers that an uninstalled chart's controller is no
+// longer there to lift. One that is installed again puts them back.
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/finalizer"
+	"github.com/hubward/hubward/internal/hook"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/text"
+)
+
+// ErrInstalled means that the chart's controller still has its rights.
+var ErrInstalled = errors.New("the chart is still installed")
+
+// Hub lets go of policies and Contracts. Deleting one then leaves no Tombstone, and
+// so withdraws nothing from any cluster.
+func Hub(ctx context.Context, env hook.Env) (string, error) {
+	if err := checkGone(ctx, env.Client, "hubward-hub"); err != nil {
+		return "", err
+	}
+	lists := []client.ObjectList{&hubv1.ContractList{}}
+	for _, kind := range kinds.All {
+		list, err := env.Client.Scheme().New(hubv1.GroupVersion.WithKind(kind.PolicyName + "List"))
+		if err != nil {
+			return "", err
+		}
+		lists = append(lists, list.(client.ObjectList))
+	}
+	lifted, err := lift(ctx, env.Client, lists...)
+	return fmt.Sprintf("Lifted %s of the hub's.", text.Count(lifted, "finalizer")), err
+}
+
+// Spoke lets go of Functions and Reservations. It deletes Allocations, and with them
+// the lent namespaces, which nothing confines or expires any more.
+func Spoke(ctx context.Context, env hook.Env) (string, error) {
+	if err := checkGone(ctx, env.Client, "hubward-spoke"); err != nil {
+		return "", err
+	}
+	lifted, err := lift(ctx, env.Client, &spokev1.FunctionList{}, &spokev1.ReservationList{}, &spokev1.AllocationList{})
+	if err != nil {
+		return "", err
+	}
+	deleted := 0
+	err = each(ctx, env.Client, &spokev1.AllocationList{}, func(obj client.Object) error {
+		if spokev1.IsPaused(obj) {
+			return nil
+		}
+		deleted++
+		return env.Client.Delete(ctx, obj)
+	})
+	return fmt.Sprintf("Lifted %s of the spoke's, and deleted %s.", text.Count(lifted, "finalizer"), text.Count(deleted, "Allocation")), err
+}
+
+// checkGone guards against a hook that is applied like any other object, and
+// against a controller that would put its finalizers back.
+func checkGone(ctx context.Context, c client.Reader, chart string) error {
+	err := c.Get(ctx, client.ObjectKey{Name: chart}, &rbacv1.ClusterRoleBinding{})
+	if err == nil {
+		return fmt.Errorf("%w: the ClusterRoleBinding %s exists", ErrInstalled, chart)
+	} else if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the ClusterRoleBinding %s: %w", chart, err)
+	}
+	return nil
+}
+
+func isOurs(name string) bool {
+	return name == hubv1.TombstoneFinalizer || name == spokev1.ContractFinalizer || name == spokev1.FunctionFinalizer
+}
+
+func lift(ctx context.Context, c client.Client, lists ...client.ObjectList) (lifted int, _ error) {
+	var errs []error
+	for _, list := range lists {
+		errs = append(errs, each(ctx, c, list, func(obj client.Object) error {
+			// No kind has more than one.
+			i := slices.IndexFunc(obj.GetFinalizers(), isOurs)
+			if i < 0 {
+				return nil
+			}
+			lifted++
+			name := obj.GetFinalizers()[i]
+			return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+				if err := c.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+					return err
+				}
+				return finalizer.Remove(ctx, c, obj, name)
+			})
+		}))
+	}
+	return lifted, errors.Join(errs...)
+}
+
+// each visits a kind's objects, whatever becomes of the others. The kind's CRD, or
+// an object, may be gone.
+func each(ctx context.Context, c client.Reader, list client.ObjectList, visit func(client.Object) error) error {
+	if err := c.List(ctx, list); meta.IsNoMatchError(err) {
+		return nil
+	} else if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	var errs []error
+	err := meta.EachListItem(list, func(item runtime.Object) error {
+		errs = append(errs, client.IgnoreNotFound(visit(item.(client.Object))))
+		return nil
+	})
+	return errors.Join(append(errs, err)...)
+}

@@ -1,0 +1,118 @@
+// Package hook runs the short tasks that the charts give to pods of their own:
+// `helm test`, and the clean-up after `helm uninstall`.
+package hook
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+const (
+	retryInterval = 500 * time.Millisecond
+	callTimeout   = 10 * time.Second
+)
+
+// Env is what a task works with.
+type Env struct {
+	// Client has no cache.
+	Client client.Client
+
+	// Namespace is the chart's.
+	Namespace string
+
+	// Service is the host:port of the chart's Service that a test calls.
+	Service string
+}
+
+// Task returns a sentence on what it found or did. It is tried until it succeeds
+// or its time is over, so it must bear being repeated.
+type Task func(context.Context, Env) (string, error)
+
+// Main runs the task that the program's first argument names, and exits. If that
+// names none, it returns.
+func Main(tasks map[string]Task) {
+	if len(os.Args) < 2 || tasks[os.Args[1]] == nil {
+		return
+	}
+	var env Env
+	flags := flag.NewFlagSet(os.Args[1], flag.ExitOnError)
+	flags.StringVar(&env.Namespace, "namespace", "", "The namespace that the chart is installed in.")
+	flags.StringVar(&env.Service, "service", "", "The host:port of the Service that a test calls.")
+	patience := flags.Duration("patience", time.Minute, "How long a failing task is tried again.")
+	_ = flags.Parse(os.Args[2:]) // It exits on an error.
+
+	var err error
+	if env.Client, err = connect(); err == nil {
+		err = insist(context.Background(), tasks[os.Args[1]], env, *patience, os.Stdout)
+	}
+	if err != nil {
+		fmt.Println("Failed:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func connect() (client.Client, error) {
+	log.SetLogger(logr.Discard())
+	cfg, err := config.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the API server: %w", err)
+	}
+	cfg.Timeout = callTimeout
+	scheme := runtime.NewScheme()
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
+	if err := types.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.New(cfg, client.Options{Scheme: scheme})
+}
+
+// insist never cuts an attempt short, so that its error is a cause and not a
+// deadline.
+func insist(ctx context.Context, task Task, env Env, patience time.Duration, out io.Writer) error {
+	var said string
+	for deadline := time.Now().Add(patience); ; time.Sleep(retryInterval) {
+		outcome, err := task(ctx, env)
+		switch {
+		case err == nil:
+			fmt.Fprintln(out, outcome)
+			return nil
+		case time.Now().After(deadline):
+			return err
+		case err.Error() != said:
+			said = err.Error()
+			fmt.Fprintln(out, "Trying again:", said)
+		}
+	}
+}
+
+// Leader returns the pod that holds a program's Lease, if it still renews it.
+func (e Env) Leader(ctx context.Context, program string) (string, error) {
+	lease := &coordinationv1.Lease{}
+	if err := e.Client.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: program}, lease); client.IgnoreNotFound(err) != nil {
+		return "", fmt.Errorf("reading the Lease %s: %w", program, err)
+	}
+	spec := lease.Spec
+	if spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil ||
+		time.Since(spec.RenewTime.Time) > time.Duration(*spec.LeaseDurationSeconds)*time.Second {
+		return "", errors.New("no pod of " + program + " is at work; see: kubectl --namespace " + e.Namespace + " get pods")
+	}
+	return *spec.HolderIdentity, nil
+}
