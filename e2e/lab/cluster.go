@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
@@ -34,14 +34,27 @@ type Cluster struct {
 	Client     client.WithWatch
 	Config     *rest.Config
 	Kubeconfig string
+	// EtcdURL leads to the cluster's store, for a watch that must outlast the API
+	// server.
+	EtcdURL string
 
 	lab       *Lab
 	apiServer *process.Process
 	kubelet   *kubelet.Kubelet
 
-	// hub guards gateway, which is set once the cluster is fit to be a hub.
+	// apiServerHeld keeps the API server down.
+	apiServerHeld atomic.Bool
+
+	// life ends with the lab's, or at Destroy.
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
+
+	// hub guards gateway and its proxy, which are set once the cluster is fit to
+	// be a hub.
 	hub     sync.Mutex
 	gateway string
+	proxy   *kubelet.Proxy
 }
 
 // StartClusters starts empty clusters in parallel, and returns them in the
@@ -61,6 +74,7 @@ func (l *Lab) StartClusters(ctx context.Context, names ...string) ([]*Cluster, e
 // StartCluster starts an empty cluster, which lives as long as the lab.
 func (l *Lab) StartCluster(ctx context.Context, name string) (*Cluster, error) {
 	c := &Cluster{Name: name, Kubeconfig: l.path(name + ".kubeconfig"), lab: l}
+	c.life, c.end = context.WithCancel(l.life)
 	if err := c.start(ctx); err != nil {
 		return nil, fmt.Errorf("starting the cluster %s: %w", name, err)
 	}
@@ -96,7 +110,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	for _, name := range []string{hubName, spokeName, agentName} {
 		programs["/"+name] = c.lab.Binary(name)
 	}
-	c.kubelet, err = kubelet.Start(logr.NewContext(c.lab.life, log), kubelet.Options{
+	c.kubelet, err = kubelet.Start(logr.NewContext(c.life, log), kubelet.Options{
 		Cluster:  c.Name,
 		Config:   c.configFor(kubeletUser),
 		Programs: programs,
@@ -108,15 +122,15 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.lab.running.Go(c.kubelet.Wait)
+	c.outwait(c.kubelet.Wait)
 	return nil
 }
 
-// Freeze hangs the API server: it accepts connections, and answers nothing.
-func (c *Cluster) Freeze() error { return c.apiServer.Signal(syscall.SIGSTOP) }
-
-// Thaw undoes Freeze.
-func (c *Cluster) Thaw() error { return c.apiServer.Signal(syscall.SIGCONT) }
+// outwait has Destroy, and the lab's Close, wait for something to end.
+func (c *Cluster) outwait(ended func()) {
+	c.running.Go(ended)
+	c.lab.running.Go(ended)
+}
 
 // ServiceAccountKubeconfig writes a self-contained kubeconfig for a
 // ServiceAccount, and returns its path. The token is bound to no pod or node.

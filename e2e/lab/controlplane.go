@@ -31,6 +31,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		ports[i] = port
 	}
 	etcdURL, peerURL, secure := "http://"+ports[0].Address(), "http://"+ports[1].Address(), ports[2]
+	c.EtcdURL = etcdURL
 	if err := c.writeCredentials("https://" + secure.Address()); err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		return err
 	}
 
-	if _, err := c.startServer(ctx, "etcd", process.HTTPProbe(http.DefaultClient, etcdURL+"/health"),
+	if _, err := c.startServer(ctx, "etcd", nil, process.HTTPProbe(http.DefaultClient, etcdURL+"/health"),
 		"--data-dir="+c.path("etcd"),
 		"--listen-client-urls="+etcdURL,
 		"--advertise-client-urls="+etcdURL,
@@ -50,7 +51,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	c.apiServer, err = c.startServer(ctx, "kube-apiserver", process.HTTPProbe(admin, c.Config.Host+"/readyz"),
+	c.apiServer, err = c.startServer(ctx, "kube-apiserver", c.apiServerHeld.Load, process.HTTPProbe(admin, c.Config.Host+"/readyz"),
 		"--etcd-servers="+etcdURL,
 		"--bind-address=127.0.0.1",
 		"--secure-port="+secure.Number(),
@@ -104,12 +105,13 @@ func (c *Cluster) configFor(user string) *rest.Config {
 	return config
 }
 
-func (c *Cluster) startServer(ctx context.Context, program string, probe func(context.Context) bool, args ...string) (*process.Process, error) {
+func (c *Cluster) startServer(ctx context.Context, program string, held func() bool, probe func(context.Context) bool, args ...string) (*process.Process, error) {
 	name := c.Name + "." + program
-	server := process.Start(c.lab.life, process.Spec{
+	server := process.Start(c.life, process.Spec{
 		LogFile: c.lab.path("logs", name),
 		PIDFile: c.lab.path("pids", name),
 		Probe:   probe,
+		Held:    held,
 		Command: func(context.Context) (*exec.Cmd, error) {
 			cmd := exec.Command(c.lab.ControlPlaneBinary(program), args...)
 			// Memory is cheaper than the time that starting up spends collecting.
@@ -117,6 +119,6 @@ func (c *Cluster) startServer(ctx context.Context, program string, probe func(co
 			return cmd, nil
 		},
 	})
-	c.lab.running.Go(func() { <-server.Done() })
+	c.outwait(func() { <-server.Done() })
 	return server, await(ctx, program, func(context.Context) error { return readiness(server) })
 }

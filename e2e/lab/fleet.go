@@ -59,13 +59,28 @@ func (c *Cluster) PrepareHub(ctx context.Context) (Values, error) {
 	if c.gateway == "" {
 		err := c.startCertManager(ctx)
 		if err == nil {
-			c.gateway, err = c.kubelet.Expose(client.ObjectKey{Namespace: HubNamespace, Name: "hubward-gateway"})
+			c.proxy, err = c.kubelet.Expose(c.lab.life, client.ObjectKey{Namespace: HubNamespace, Name: "hubward-gateway"})
 		}
 		if err != nil {
 			return nil, fmt.Errorf("preparing %s to be a hub: %w", c.Name, err)
 		}
+		c.gateway = c.proxy.Address()
 	}
 	return Values{"gateway.address": c.gateway}, nil
+}
+
+// Succeed is PrepareHub for a cluster that takes a hub's place: from now on, new
+// connections to that hub's GatewayAddress lead here.
+func (c *Cluster) Succeed(ctx context.Context, old *Cluster) error {
+	if err := c.startCertManager(ctx); err != nil {
+		return fmt.Errorf("preparing %s to succeed %s: %w", c.Name, old.Name, err)
+	}
+	address := old.GatewayAddress()
+	c.hub.Lock()
+	defer c.hub.Unlock()
+	c.gateway, c.proxy = address, old.proxy
+	c.proxy.PointAt(c.kubelet)
+	return nil
 }
 
 // GatewayAddress returns the loopback address that leads to the ready pods of
@@ -92,7 +107,7 @@ func (c *Cluster) startCertManager(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return certmanager.Start(logr.NewContext(c.lab.life, log), c.Kubeconfig)
+	return certmanager.Start(logr.NewContext(c.life, log), c.Kubeconfig)
 }
 
 // InstallSpoke installs the spoke's chart, and waits for its pods, if it has

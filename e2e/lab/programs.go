@@ -31,6 +31,14 @@ func (c *Cluster) Hubward(ctx context.Context, args ...string) (string, error) {
 	return run(c.Command(ctx, c.lab.Binary("hubward"), args...))
 }
 
+// Shell runs commands with `sh -e`, as Kubectl runs kubectl, which is on their
+// PATH. They find args as "$1" and so on.
+func (c *Cluster) Shell(ctx context.Context, commands string, args ...string) (string, error) {
+	cmd := c.Command(ctx, "sh", append([]string{"-ec", commands, "sh"}, args...)...)
+	cmd.Env = append(cmd.Env, "PATH="+c.lab.controlPlane+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	return run(cmd)
+}
+
 // Command prepares a command that runs in the source tree's root, with
 // KUBECONFIG naming this cluster.
 func (c *Cluster) Command(ctx context.Context, program string, args ...string) *exec.Cmd {

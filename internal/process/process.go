@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	goruntime "runtime"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -43,6 +44,7 @@ type Options struct {
 	name           string
 	metricsAddress string
 	probeAddress   string
+	pprofAddress   string
 }
 
 // Main parses the flags, which the caller may have added to, and calls run
@@ -55,8 +57,13 @@ func Main(name, defaultNamespace string, run func(context.Context, Options) erro
 	flag.DurationVar(&opts.Resync, "resync", 10*time.Minute, "How often everything is reconciled again, with jitter.")
 	flag.StringVar(&opts.metricsAddress, "metrics-bind-address", ":8080", "Where /metrics is served.")
 	flag.StringVar(&opts.probeAddress, "health-probe-bind-address", ":8081", "Where /healthz and /readyz are served.")
+	flag.StringVar(&opts.pprofAddress, "pprof-bind-address", os.Getenv("HUBWARD_PPROF_ADDRESS"),
+		"Where /debug/pprof is served, such as 127.0.0.1:6060. Empty means nowhere. The charts' env can set it as HUBWARD_PPROF_ADDRESS.")
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "info or debug.")
 	flag.Parse()
+	if opts.pprofAddress == "" {
+		goruntime.MemProfileRate = 0 // Its samples take memory, and nobody could read them.
+	}
 
 	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: nameFuncs}))
 	log.SetLogger(logger)
@@ -78,8 +85,9 @@ func nameFuncs(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// NewManager returns a manager for the cluster that the process runs in.
-func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]cache.ByObject) (manager.Manager, error) {
+// NewManager returns a manager for the cluster that the process runs in. adjust
+// has the last word on its options.
+func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]cache.ByObject, adjust ...func(*manager.Options)) (manager.Manager, error) {
 	if o.PodName == "" {
 		return nil, errors.New("--pod-name is required")
 	}
@@ -92,16 +100,21 @@ func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]c
 	if err != nil {
 		return nil, err
 	}
-	mgr, err := manager.New(cfg, manager.Options{
+	options := manager.Options{
 		Scheme:                              scheme,
 		Cache:                               o.CacheOptions(byObject),
 		Metrics:                             metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:              o.probeAddress,
+		PprofBindAddress:                    o.pprofAddress,
 		LeaderElection:                      true,
 		LeaderElectionID:                    o.name,
 		LeaderElectionResourceLockInterface: lock,
 		LeaderElectionReleaseOnCancel:       true,
-	})
+	}
+	for _, f := range adjust {
+		f(&options)
+	}
+	mgr, err := manager.New(cfg, options)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the manager: %w", err)
 	}

@@ -13,23 +13,37 @@ import (
 	"github.com/hubward/hubward/e2e/lab/internal/process"
 )
 
-// Expose forwards a loopback port to a Service's first port, taking its ready
-// pods in turn, and returns that port's address. The Service may come later.
-func (k *Kubelet) Expose(service client.ObjectKey) (string, error) {
+// Proxy forwards a loopback port to a Service's first port, taking its ready
+// pods in turn.
+type Proxy struct {
+	address string
+	cluster atomic.Pointer[Kubelet]
+}
+
+// Address returns the port as host:port.
+func (p *Proxy) Address() string { return p.address }
+
+// PointAt sends new connections to the same Service on another cluster.
+func (p *Proxy) PointAt(k *Kubelet) { p.cluster.Store(k) }
+
+// Expose runs a proxy until ctx ends. The Service may come later.
+func (k *Kubelet) Expose(ctx context.Context, service client.ObjectKey) (*Proxy, error) {
 	port, err := process.ReservePort()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	listener, err := net.Listen("tcp", port.Address())
 	if err != nil {
 		port.Release()
-		return "", err
+		return nil, err
 	}
-	context.AfterFunc(k.life, func() {
+	context.AfterFunc(ctx, func() {
 		listener.Close()
 		port.Release()
 	})
 
+	proxy := &Proxy{address: port.Address()}
+	proxy.PointAt(k)
 	var turn atomic.Uint32
 	go func() {
 		for {
@@ -39,13 +53,13 @@ func (k *Kubelet) Expose(service client.ObjectKey) (string, error) {
 			}
 			go func() {
 				defer conn.Close()
-				if endpoints := k.endpoints(service); len(endpoints) > 0 {
+				if endpoints := proxy.cluster.Load().endpoints(service); len(endpoints) > 0 {
 					forward(conn, endpoints[int(turn.Add(1))%len(endpoints)])
 				}
 			}()
 		}
 	}()
-	return port.Address(), nil
+	return proxy, nil
 }
 
 func (k *Kubelet) endpoints(key client.ObjectKey) []string {
