@@ -26,15 +26,12 @@ func fold(policy *placement.Policy, clusters []cluster, clearance rollout.Cleara
 		HeldWithdrawal:     clearance.Held,
 		Conditions:         status.Conditions,
 	}
-	fault := policy.Fault()
+	fault := deliveryFault(policy)
 	if policy.Plan != nil {
 		status.Revision, status.Rollout = policy.Plan.Head, policy.Plan.Cursor.DeepCopy()
 	}
-	if status.Rollout != nil && status.Rollout.Failure != nil {
-		fault = nil // The spec's revision goes nowhere in any case.
-		if status.Rollout.Failure.Cluster != "" {
-			status.Problems = append(status.Problems, *status.Rollout.Failure)
-		}
+	if status.Rollout != nil && status.Rollout.Failure != nil && status.Rollout.Failure.Cluster != "" {
+		status.Problems = append(status.Problems, *status.Rollout.Failure)
 	}
 
 	var (

@@ -9,13 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // A record is a Secret that holds the last Apply for one key, as protobuf. It
 // is a stored format.
 const (
-	recordType = corev1.SecretType("hubward.dev/record")
+	recordType = corev1.SecretType(spokev1.RecordSecretType)
 	recordKey  = "apply"
 )
 
