@@ -2,7 +2,6 @@ package advice
 
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
@@ -12,14 +11,6 @@ import (
 // target's API.
 func Name(spec spokev1.RecommendationSpec) string {
 	return names.Child(spec.TargetRef.Name, string(spec.Recommender), spec.TargetRef.Kind, spec.Rule, GroupKind(spec.TargetRef.APIVersion, spec.TargetRef.Kind).Group)
-}
-
-// LabelValue returns a name as it stands in a label.
-func LabelValue(name string) string {
-	if len(name) <= validation.LabelValueMaxLength {
-		return name
-	}
-	return names.Child(name)
 }
 
 // GroupKind returns a kind without its version.

@@ -18,6 +18,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -66,7 +67,7 @@ func eachOfRule(ctx context.Context, cl *provider.Cluster, rule string, f func(*
 			f(rec)
 		}
 		return nil
-	}, client.MatchingLabels{spokev1.RuleLabel: advice.LabelValue(rule)})
+	}, client.MatchingLabels{spokev1.RuleLabel: names.Label(rule)})
 	if err != nil {
 		return fault{reasonListFailed, fmt.Errorf("listing the rule's Recommendations: %w", err)}
 	}
@@ -154,8 +155,8 @@ func (s *store) build(t *target, name spokev1.RecommenderName) *spokev1.Recommen
 	return &spokev1.Recommendation{Spec: s.spec(t, name), ObjectMeta: metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name,
 		Labels: labels.Merge(t.labels, labels.Set{
-			spokev1.RuleLabel: advice.LabelValue(s.rule.Name), spokev1.RecommenderLabel: string(name),
-			spokev1.TargetKindLabel: t.ref.Kind, spokev1.TargetNameLabel: advice.LabelValue(t.ref.Name),
+			spokev1.RuleLabel: names.Label(s.rule.Name), spokev1.RecommenderLabel: string(name),
+			spokev1.TargetKindLabel: t.ref.Kind, spokev1.TargetNameLabel: names.Label(t.ref.Name),
 		}),
 		OwnerReferences: []metav1.OwnerReference{{
 			APIVersion: spokev1.GroupVersion.String(), Kind: spokev1.RecommendationRuleKind, Name: s.rule.Name, UID: s.rule.UID, Controller: new(true),

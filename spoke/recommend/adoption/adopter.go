@@ -17,6 +17,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/oom"
@@ -119,7 +120,7 @@ func (p *pass) adoptPending(ctx context.Context) error {
 			return nil
 		}
 		return p.adopt(ctx, rec)
-	}, client.MatchingLabels{spokev1.RuleLabel: advice.LabelValue(rule.Name), advice.PhaseLabel: string(spokev1.AdoptionPending)})
+	}, client.MatchingLabels{spokev1.RuleLabel: names.Label(rule.Name), advice.PhaseLabel: string(spokev1.AdoptionPending)})
 	if errors.Is(err, errEnough) {
 		return nil
 	}
@@ -165,5 +166,5 @@ func (p *pass) report(ctx context.Context, rec client.ObjectKey, status spokev1.
 }
 
 func (p *pass) event(live *advice.Live, eventType, reason string, record *advice.Record) {
-	p.cluster.GetEventRecorder("hubward-spoke").Eventf(live.Object, nil, eventType, reason, "Adopt", "%s", text.Line(record.Message, maxMessageBytes))
+	p.cluster.GetEventRecorder(names.Spoke).Eventf(live.Object, nil, eventType, reason, "Adopt", "%s", text.Line(record.Message, maxMessageBytes))
 }
