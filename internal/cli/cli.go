@@ -2,59 +2,62 @@
 package cli
 
 import (
-	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/version"
 )
 
-// New returns the root command.
-func New() *cobra.Command {
+// New returns the root command for a command line, which begins with the name
+// that the program was run under.
+func New(line ...string) *cobra.Command {
 	log.SetLogger(logr.Discard())
-	kube := genericclioptions.NewConfigFlags(true)
+	kube := newConfigFlags()
 	root := &cobra.Command{
 		Use:          "hubward",
 		Short:        "Run a fleet of Kubernetes clusters from one hub",
 		Version:      version.String(),
 		SilenceUsage: true,
 	}
+	root.SetErr(notes{root, os.Stderr})
 	kube.AddFlags(root.PersistentFlags())
+	// These fail only for a flag that is missing.
+	_ = root.RegisterFlagCompletionFunc("context", completeContexts(func() *genericclioptions.ConfigFlags { return kube }))
+	_ = root.RegisterFlagCompletionFunc("namespace", completeObjects(kube, corev1.SchemeGroupVersion.WithKind("Namespace")))
 
-	token := &cobra.Command{Use: "token", Short: "Let clusters join"}
+	token := &cobra.Command{Use: "token", Short: "Let clusters join that you cannot reach yourself"}
 	token.AddCommand(newTokenCreate(kube))
-	root.AddCommand(token, newStatus(kube), newRollout(kube), newDiff(kube), newPrune(kube), newRecommendations(kube))
+	group(root, "Clusters", newJoin(kube), token)
+	group(root, "Looking", newStatus(kube), newRecommendations(kube))
+	group(root, "Policies", newDiff(kube), newRollout(kube), newPrune(kube))
+	root.AddCommand(newVersion())
+
+	program, args := strings.TrimSuffix(filepath.Base(line[0]), ".exe"), line[1:]
+	if program == completerName {
+		args = slices.Concat([]string{cobra.ShellCompRequestCmd}, args)
+	}
+	if program == pluginName || program == completerName {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl hubward"}
+		root.CompletionOptions.DisableDefaultCmd = true // kubectl's own script serves its plugins.
+		spellHelp(root)
+	}
+	root.SetArgs(args)
 	return root
 }
 
-// connect returns a client for the hub that the flags point at.
-func connect(kube *genericclioptions.ConfigFlags) (client.WithWatch, error) {
-	config, err := kube.ToRESTConfig()
-	if err != nil {
-		return nil, err
+// group adds commands under a heading of the help.
+func group(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
 	}
-	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, hubv1.AddToScheme)
-	if err := types.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	hub, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := hub.IsObjectNamespaced(&hubv1.Spoke{}); meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("the cluster at %s is not a hub; choose one with --context or --kubeconfig, or install the hub chart", config.Host)
-	} else if err != nil {
-		return nil, fmt.Errorf("reaching the hub at %s; choose another with --context or --kubeconfig: %w", config.Host, err)
-	}
-	return hub, nil
+	root.AddCommand(commands...)
 }

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// completionTimeout keeps a cluster that is away from hanging the shell.
+const completionTimeout = "3s"
+
+// offer returns the words that begin as the user has.
+func offer(words []string, begun string) ([]string, cobra.ShellCompDirective) {
+	slices.Sort(words)
+	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, begun) }), cobra.ShellCompDirectiveNoFileComp
+}
+
+// first completes only a command's first argument.
+func first(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return offer(nil, begun)
+		}
+		return complete(cmd, args, begun)
+	}
+}
+
+func completeContexts(kube func() *genericclioptions.ConfigFlags) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+		config, _ := kube().ToRawKubeConfigLoader().RawConfig()
+		return offer(slices.Collect(maps.Keys(config.Contexts)), begun)
+	}
+}
+
+func completeObjects(kube *genericclioptions.ConfigFlags, kind schema.GroupVersionKind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+		return offer(objectNames(cmd.Context(), kube, kind), begun)
+	}
+}
+
+func completeSpokes(kube *genericclioptions.ConfigFlags) cobra.CompletionFunc {
+	return completeObjects(kube, hubv1.GroupVersion.WithKind("Spoke"))
+}
+
+// completePolicies completes KIND/NAME, and the NAME after a KIND.
+func completePolicies(kube *genericclioptions.ConfigFlags) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+		var words []string
+		for _, kind := range kinds.All {
+			word, gvk := strings.ToLower(kind.PolicyName), hubv1.GroupVersion.WithKind(kind.PolicyName)
+			switch {
+			case len(args) == 1 && strings.EqualFold(args[0], word):
+				words = objectNames(cmd.Context(), kube, gvk)
+			case len(args) == 0 && (strings.HasPrefix(word, begun) || strings.HasPrefix(begun, word)):
+				for _, name := range objectNames(cmd.Context(), kube, gvk) {
+					words = append(words, word+"/"+name)
+				}
+			}
+		}
+		return offer(words, begun)
+	}
+}
+
+// objectNames returns nothing after an error, for which a shell has no room.
+func objectNames(ctx context.Context, kube *genericclioptions.ConfigFlags, kind schema.GroupVersionKind) []string {
+	*kube.Timeout = completionTimeout
+	config, err := kube.ToRESTConfig()
+	if err != nil {
+		return nil
+	}
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return nil
+	}
+	namespace, _, _ := kube.ToRawKubeConfigLoader().Namespace()
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if c.List(ctx, list, client.InNamespace(namespace)) != nil {
+		return nil
+	}
+	var found []string
+	for _, item := range list.Items {
+		found = append(found, item.Name)
+	}
+	return found
+}

@@ -1,0 +1,58 @@
+// Package inspect reads how one of Hubward's charts fares on a cluster, for
+// the commands that must say why something does not work.
+package inspect
+
+import (
+	"cmp"
+	"context"
+
+	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+)
+
+// chartLabel has a chart's name, on each of its objects and pods.
+const chartLabel = "app.kubernetes.io/name"
+
+// NewClient returns a client for a cluster that may have neither chart.
+func NewClient(config *rest.Config) (client.Client, error) {
+	scheme := runtime.NewScheme()
+	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, certmanagerv1.AddToScheme, hubv1.AddToScheme)
+	if err := types.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: scheme})
+}
+
+// FindChart returns the ConfigMap that has the chart's name, or nil if the chart
+// is not installed. With no namespace it looks in all, or in the usual one if it
+// may not.
+func FindChart(ctx context.Context, c client.Reader, name, namespace, usual string) (*corev1.ConfigMap, error) {
+	if namespace == "" {
+		var found corev1.ConfigMapList
+		err := c.List(ctx, &found, client.MatchingFields{metav1.ObjectNameField: name}, client.MatchingLabels{chartLabel: name})
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		// Anybody can make one of that name, so a second is not guessed at.
+		if len(found.Items) == 1 {
+			return &found.Items[0], nil
+		}
+	}
+	configMap := &corev1.ConfigMap{}
+	if err := c.Get(ctx, client.ObjectKey{Namespace: cmp.Or(namespace, usual), Name: name}, configMap); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return configMap, nil
+}
+
+// Version returns the version of the chart that made an object.
+func Version(obj metav1.Object) string { return obj.GetLabels()["app.kubernetes.io/version"] }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// The names under which kubectl runs a plugin, and asks it for completions.
+const (
+	pluginName    = "kubectl-hubward"
+	completerName = "kubectl_complete-hubward"
+)
+
+// mention matches "hubward" as a word, and the word after it.
+var mention = regexp.MustCompile("(?m)(^|kubectl |[\\s`(\"])hubward ([a-z]+)")
+
+// spell returns a text in which each of the program's commands is written as
+// the user would type it.
+func spell(cmd *cobra.Command, text string) string {
+	root := cmd.Root()
+	return mention.ReplaceAllStringFunc(text, func(match string) string {
+		parts := mention.FindStringSubmatch(match)
+		if parts[1] == "kubectl " || !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == parts[2] }) {
+			return match
+		}
+		return parts[1] + root.DisplayName() + " " + parts[2]
+	})
+}
+
+// spellHelp respells the help of a command and of those under it.
+func spellHelp(cmd *cobra.Command) {
+	cmd.Short, cmd.Long, cmd.Example = spell(cmd, cmd.Short), spell(cmd, cmd.Long), spell(cmd, cmd.Example)
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Usage = spell(cmd, flag.Usage) })
+	for _, sub := range cmd.Commands() {
+		spellHelp(sub)
+	}
+}
+
+// notes is standard error. An error may quote any cluster, so controls become
+// spaces on the way.
+type notes struct {
+	root *cobra.Command
+	out  io.Writer
+}
+
+func (n notes) Write(p []byte) (int, error) {
+	text := strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
+			return r
+		}
+		return ' '
+	}, string(p))
+	if _, err := io.WriteString(n.out, spell(n.root, text)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
