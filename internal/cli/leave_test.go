@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+func TestANodeIsRestoredOnlyOnItsAgentsWord(t *testing.T) {
+	// Each entry is a Tuning's name, or empty for none.
+	state := func(generation, observed int64, asked, answered string) *spokev1.NodeState {
+		s := &spokev1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "node-a", Generation: generation}}
+		s.Status.ObservedGeneration = observed
+		if asked != "" {
+			s.Spec.Entries = []spokev1.NodeEntry{{Source: spokev1.Source{Kind: spokev1.TuningKind, Name: asked}}}
+		}
+		if answered != "" {
+			s.Status.Entries = []spokev1.NodeEntryStatus{{Source: spokev1.Source{Kind: spokev1.TuningKind, Name: answered}}}
+		}
+		return s
+	}
+	for name, c := range map[string]struct {
+		event watch.EventType
+		state *spokev1.NodeState
+		want  [3]int // pending, restored, abandoned
+	}{
+		"it is still undoing":            {watch.Modified, state(2, 2, "", "doomed"), [3]int{1, 0, 0}},
+		"it never answered":              {watch.Modified, state(2, -1, "", ""), [3]int{1, 0, 0}},
+		"it has nothing left":            {watch.Modified, state(2, 2, "", ""), [3]int{0, 1, 0}},
+		"it has only what is kept":       {watch.Modified, state(2, 2, "own", "own"), [3]int{0, 1, 0}},
+		"the spoke has given up on it":   {watch.Deleted, state(2, 1, "", "doomed"), [3]int{0, 0, 1}},
+		"its NodeState goes once undone": {watch.Deleted, state(2, 2, "", ""), [3]int{0, 1, 0}},
+	} {
+		u := newUndoing([]client.Object{&spokev1.Tuning{ObjectMeta: metav1.ObjectMeta{Name: "own"}}})
+		u.see(watch.Added, state(1, 1, "doomed", "doomed"))
+		u.see(c.event, c.state)
+		if got := [3]int{len(u.pending), len(u.restored), len(u.abandoned)}; got != c.want {
+			t.Errorf("%s: pending, restored and abandoned are %v, want %v", name, got, c.want)
+		}
+	}
+}
