@@ -29,7 +29,7 @@ spec:
     rotationPolicy: Always
   issuerRef:
     {{- include "hubward.issuerRef" . | nindent 4 }}
-{{- if not .Values.issuerRef.name }}
+{{- if or (not .Values.issuerRef.name) (eq ((.Values.previousIssuerRef).name | default "") "hubward-ca") }}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer

@@ -214,6 +214,14 @@ rules:
   - bind
 - apiGroups:
   - rbac.authorization.k8s.io
+  resourceNames:
+  - hubward-spoke
+  resources:
+  - clusterroles
+  verbs:
+  - get
+- apiGroups:
+  - rbac.authorization.k8s.io
   resources:
   - rolebindings
   verbs:
