@@ -1,7 +1,5 @@
-# `hubward token create NAME`, run against the hub, prints the values from here
-# to `token`.
-
-# This cluster's name on the hub.
+# This cluster's name on the hub. `hubward token create NAME`, run against the
+# hub, prints the values from here to `token`.
 clusterName: ""
 
 hub:
@@ -23,8 +21,9 @@ tokenSecretRef:
 accept:
   # RegistryConfig, Tuning, Function, RecommendationRule, or "*" for every kind.
   kinds: ["*"]
-  # Names, in which * stands for any text.
+  # The namespaces that it may fill, as names in which * stands for any text.
   namespaces: ["*"]
+  # Those among them that it may not.
   excludeNamespaces: ["kube-*", "hubward-*"]
   # This cluster's own Secrets and ConfigMaps that a policy may use through
   # `localReferences`, each as name or namespace/name. Its author can read them.
@@ -70,8 +69,9 @@ functions:
   # The Pod Security Standard that their pods must meet, in any namespace:
   # restricted, baseline or privileged.
   podSecurity: restricted
-  # What their pods may run as, and mount, each as namespace/name.
+  # What their pods may run as, each as namespace/name.
   serviceAccounts: []
+  # What their pods may mount, each as namespace/name.
   persistentVolumeClaims: []
   # The keys of their pods' labels and annotations. Injectors and network plugins
   # grant much on an annotation's word. Add "*/*" to allow every key.
@@ -90,8 +90,8 @@ prometheus:
     value: ""
   # Sent with each query, such as X-Scope-OrgID.
   headers: {}
-  # These three name Secrets in this namespace, which are read for each run.
-  # Each key is a header.
+  # A Secret in this namespace, each of whose keys is a header. It is read for
+  # each run, as the next two are.
   headersSecretRef:
     name: ""
   # The key `token`, for a bearer token, or `username` and `password`.
@@ -102,6 +102,7 @@ prometheus:
     name: ""
   # The name to expect in the server's certificate, if not the address's host.
   serverName: ""
+  # Accepts any certificate from the server.
   insecureSkipVerify: false
   # Asks for gzip, for a store far away. It takes a quarter of the bytes, and
   # six times the CPU of a Prometheus.
@@ -151,6 +152,7 @@ controller:
 # One replica works; any others stand by.
 replicas: 1
 
+# The controller's image, which also runs `helm test` and the clean-up.
 image:
   repository: hubward-spoke
   # Empty means the chart's appVersion. A digest may follow, as in v1@sha256:….
@@ -170,6 +172,7 @@ logLevel: info
 # How often everything is checked again, in case an event was missed.
 resync: 10m
 
+# Of the controller's container.
 resources:
   requests:
     cpu: 20m
@@ -180,7 +183,7 @@ resources:
 # Secrets in this namespace, for the controller's image and the agent's.
 imagePullSecrets: []
 
-# These go into the controller's pods as they are.
+# This and the values below go into the controller's pods as they are.
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
@@ -190,4 +193,5 @@ tolerations: []
 affinity: {}
 # More environment variables, such as HTTPS_PROXY.
 env: []
+# Empty spreads the replicas over nodes, where that is possible.
 topologySpreadConstraints: []
