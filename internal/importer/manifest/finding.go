@@ -1,0 +1,40 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hubward/hubward/internal/text"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+// The levels.
+const (
+	// Note tells of a difference, or of something to do. Nothing is lost.
+	Note Level = "note"
+	// Warning tells of something that does not carry over.
+	Warning Level = "warning"
+	// Error tells of something to mend before anything is written.
+	Error Level = "error"
+)
+
+const maxLineBytes = 4096
+
+// Finding is one message about the input. It may quote names and keys, but no
+// value that could be a secret.
+type Finding struct {
+	Level Level
+
+	// File, Object and Path say where, as far as that is known.
+	File, Object, Path string
+
+	Message string
+}
+
+// String returns one line that is safe for a terminal.
+func (f Finding) String() string {
+	parts := slices.DeleteFunc([]string{string(f.Level), f.File, f.Object, f.Path, f.Message}, func(s string) bool { return s == "" })
+	return text.Line(strings.Join(parts, ": "), maxLineBytes)
+}

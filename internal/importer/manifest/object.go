@@ -1,0 +1,127 @@
+// Package manifest reads Kubernetes manifests, and keeps account of what is done
+// with each of their fields. A converter gets at a value only by taking it, as a
+// Go type, or by giving a reason to leave it. Whatever it does not touch is
+// reported as dropped, so no field can go missing in silence.
+package manifest
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Object is one manifest, and what has become of it.
+type Object struct {
+	schema.GroupVersionKind
+
+	// File is where it was read, for messages.
+	File string
+
+	// Name and Namespace are its own, and may be empty.
+	Name, Namespace string
+
+	// Products are what it turns into.
+	Products []Product
+
+	// Findings are what the user is to be told of it.
+	Findings []Finding
+
+	tree map[string]any
+
+	// These hold paths: of the fields that are accounted for with all that is in
+	// them, and of those whose children are to be accounted for one by one.
+	settled, opened sets.Set[string]
+}
+
+// Resource is a typed Kubernetes object.
+type Resource interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Product is an object that a manifest turns into. It gets that manifest's
+// namespace, labels and annotations, and its name unless it has one.
+type Product struct {
+	Resource
+
+	// Alias takes the place of the name if another manifest's product has it too.
+	Alias string
+}
+
+func newObject(file string, tree map[string]any) *Object {
+	o := &Object{File: file, tree: tree, settled: sets.New[string](), opened: sets.New[string]()}
+	o.GroupVersionKind = schema.FromAPIVersionAndKind(Take[string](o.At("apiVersion")), Take[string](o.At("kind")))
+	o.Name, o.Namespace = Take[string](o.At("metadata", "name")), Take[string](o.At("metadata", "namespace"))
+	return o
+}
+
+// At returns the field below these keys, or with none the whole object.
+func (o *Object) At(keys ...string) Field { return Field{object: o, value: o.tree}.At(keys...) }
+
+// Content returns a copy of the manifest as it was read.
+func (o *Object) Content() map[string]any { return runtime.DeepCopyJSON(o.tree) }
+
+// Owner returns the name of its owner of this kind, if it has one.
+func (o *Object) Owner(kind string) string {
+	owners := o.Owners()
+	if i := slices.IndexFunc(owners, func(ref metav1.OwnerReference) bool { return ref.Kind == kind }); i >= 0 {
+		return owners[i].Name
+	}
+	return ""
+}
+
+// Owners returns its owner references.
+func (o *Object) Owners() []metav1.OwnerReference {
+	return Peek[[]metav1.OwnerReference](o.At("metadata", "ownerReferences"))
+}
+
+// Beside reports whether two objects may be meant for one namespace. One that
+// names none goes wherever it is applied.
+func (o *Object) Beside(other *Object) bool {
+	return o.Namespace == other.Namespace || o.Namespace == "" || other.Namespace == ""
+}
+
+// Produce adds a product. The alias may be empty.
+func (o *Object) Produce(resource Resource, alias string) {
+	o.Products = append(o.Products, Product{Resource: resource, Alias: alias})
+}
+
+// LeaveOut gives up an object that says what a user wants, which is a loss.
+func (o *Object) LeaveOut(why string, args ...any) { o.discard(Warning, "left out: "+why, args) }
+
+// Dismiss gives up an object that holds nothing to lose, such as a controller's
+// result.
+func (o *Object) Dismiss(why string, args ...any) { o.discard(Note, "not imported: "+why, args) }
+
+// discard forgets what was said of the object's fields, which no longer matters.
+func (o *Object) discard(level Level, format string, args []any) {
+	o.Products, o.Findings = nil, nil
+	o.At().report(level, format, args)
+	o.settled.Insert("")
+}
+
+// Discarded reports whether LeaveOut or Dismiss was called.
+func (o *Object) Discarded() bool { return o.settled.Has("") }
+
+// Failed reports whether an error was found in it.
+func (o *Object) Failed() bool {
+	return slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.Level == Error })
+}
+
+// Close reports each field that is not accounted for.
+func (o *Object) Close() { o.At().close() }
+
+// String names the object in a message.
+func (o *Object) String() string {
+	switch {
+	case o.Name == "":
+		return o.Kind
+	case o.Namespace == "":
+		return o.Kind + " " + o.Name
+	default:
+		return o.Kind + " " + o.Namespace + "/" + o.Name
+	}
+}
