@@ -1,0 +1,43 @@
+package dashboard
+
+import (
+	"cmp"
+	"slices"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+)
+
+func (f *fleet) offers(spokes []*hubv1.Spoke) []hubv1.ReportedOffer {
+	offers := []hubv1.ReportedOffer{}
+	for _, spoke := range spokes {
+		if report, ok := f.reports[spoke.Name]; ok {
+			offers = append(offers, report.Offers...)
+		}
+	}
+	return offers
+}
+
+// viewContracts leaves out their keys and sealed credentials. Those that are
+// over come last.
+func viewContracts(contracts []*hubv1.Contract) []contractView {
+	views := make([]contractView, len(contracts))
+	for i, c := range contracts {
+		views[i] = contractView{
+			Name: c.Name, Buyer: c.Spec.Buyer, Provider: c.Spec.Provider, Flavor: c.Spec.Flavor, Resources: c.Spec.Resources, Price: c.Spec.Price,
+			Phase: cmp.Or(c.Status.Phase, spokev1.ContractPending), Message: conditions.GetMessage(c, fluxmeta.ReadyCondition),
+			Ends: *cmp.Or(c.Status.EndedAt, c.Status.ExpiresAt, &c.Spec.ExpiresAt),
+		}
+	}
+	over := func(c contractView) int {
+		if c.Phase.IsFinal() {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(views, func(a, b contractView) int { return cmp.Or(over(a)-over(b), cmp.Compare(a.Name, b.Name)) })
+	return views
+}

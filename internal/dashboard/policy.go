@@ -1,0 +1,46 @@
+package dashboard
+
+import (
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/status"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+var notObserved = hubv1.Cause{Reason: "NotObservedYet", Message: "the hub has not seen this version yet"}
+
+// standingByReason has the reasons of a policy that neither fails nor moves.
+var standingByReason = map[string]status.Standing{
+	"Suspended":                           status.Waiting,
+	"ClustersWaiting":                     status.Waiting,
+	"ClustersUnreachable":                 status.Unreachable,
+	string(hubv1.RolloutAwaitingApproval): status.Waiting,
+	string(hubv1.RolloutAwaitingAnswer):   status.Unreachable,
+}
+
+func (c column) view(rows map[*hubv1.Spoke]int) policyView {
+	s := c.Object.GetPolicyStatus()
+	view := policyView{
+		ID: c.id(), Kind: kinds.Named(c.Key.Kind).PolicyName, Delivers: c.Key.Kind, Namespace: c.Key.Namespace, Name: c.Key.Name,
+		Cells: string(c.cells(rows)), Standing: status.Progressing, Reason: notObserved.Reason, Message: notObserved.Message,
+		Revision: s.Revision, Suspended: c.Object.GetPolicySpec().Suspend,
+		Problems: s.Problems, Nodes: s.Nodes, Replicas: s.Replicas, Rollout: c.rollout(rows),
+	}
+	ready := meta.FindStatusCondition(s.Conditions, fluxmeta.ReadyCondition)
+	if ready == nil || ready.ObservedGeneration != c.Object.GetGeneration() {
+		return view
+	}
+	view.Reason, view.Message = ready.Reason, ready.Message
+	switch standing, special := standingByReason[ready.Reason]; {
+	case special:
+		view.Standing = standing
+	case ready.Status == metav1.ConditionTrue:
+		view.Standing = status.Ready
+	case meta.IsStatusConditionTrue(s.Conditions, fluxmeta.StalledCondition):
+		view.Standing = status.Failed
+	}
+	return view
+}

@@ -1,0 +1,73 @@
+package dashboard
+
+import (
+	"bytes"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"path"
+	"time"
+)
+
+//go:embed web
+var embedded embed.FS
+
+// The system's own table may be wrong about these, and a browser then refuses them.
+var contentTypes = map[string]string{".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
+
+// minPause is the least time between two events.
+const minPause = 250 * time.Millisecond
+
+func routes(current func() *snapshot) http.Handler {
+	web, _ := fs.Sub(embedded, "web") // The name is valid.
+	files := http.FileServerFS(web)
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if contentType, ok := contentTypes[path.Ext(r.URL.Path)]; ok {
+			w.Header().Set("Content-Type", contentType)
+		}
+		files.ServeHTTP(w, r)
+	})
+	mux.HandleFunc("/api/events", func(w http.ResponseWriter, r *http.Request) { stream(w, r, current) })
+	mux.HandleFunc("/api/clusters/{name}", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(current().detail(r.PathValue("name"))) // The page has gone.
+	})
+	return mux
+}
+
+// stream sends an event for each snapshot, with the sections that have changed.
+// One with none still tells the page to ask for its cluster's detail again.
+func stream(w http.ResponseWriter, r *http.Request, current func() *snapshot) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	var sent map[string]json.RawMessage
+	for {
+		began := time.Now()
+		s, changed := current(), map[string]json.RawMessage{}
+		for name, section := range s.sections {
+			if !bytes.Equal(section, sent[name]) {
+				changed[name] = section
+			}
+		}
+		sent = s.sections
+		event, err := json.Marshal(changed)
+		if err == nil {
+			_, err = fmt.Fprintf(w, "retry: 1000\ndata: %s\n\n", event)
+		}
+		if err != nil || http.NewResponseController(w).Flush() != nil {
+			return
+		}
+
+		// A large fleet that never rests takes a fifth of a core at most.
+		pause := time.After(max(minPause, 4*time.Since(began)))
+		select {
+		case <-r.Context().Done():
+			return
+		case <-s.outdated:
+			<-pause
+		}
+	}
+}

@@ -1,0 +1,53 @@
+// @ts-check
+// One policy on one cluster: the nodes that fail, and why.
+
+/** @import {Cluster, Place, Policy} from '../types.js' */
+
+import { h } from '../dom.js';
+import { argument, fullName } from '../format.js';
+import { detailOf } from '../live.js';
+import { badge, causeCard, clusterLink, command } from '../parts.js';
+import { hrefOf } from '../route.js';
+import { meaning, standingAt } from '../standing.js';
+import { figures, section, title } from './parts.js';
+
+/**
+ * @param {Cluster} cluster
+ * @param {Policy} policy
+ * @param {number} row
+ */
+export function cellDetails(cluster, policy, row) {
+  const standing = standingAt(policy, row);
+  const places = detailOf(cluster.name)?.places.filter((place) => place.policy === policy.id) ?? [];
+  const failure = policy.rollout?.failure;
+  const delivered = { ...policy, kind: policy.delivers, namespace: places[0]?.namespace ?? policy.namespace };
+  return [
+    title(policy.kind, h('a', { href: hrefOf(undefined, policy.id) }, fullName(policy)), h('span', {}, ' on '), clusterLink(cluster.name)),
+    standing && badge(standing),
+    h('p', {}, standing ? meaning[standing] : "The policy's placement does not select this cluster.",
+      standing === 'Waiting' && whyWaiting(policy, row, places),
+      standing === 'Ready' && cluster.offline && ' It is offline now.'),
+    places.some((place) => place.inferred) && standing !== 'Unknown' &&
+      h('p', { key: 'inferred' }, "This is inferred from the hub's counts, since you may not read all that the policy depends on."),
+    places.map((place) => h('div', { key: place.namespace, class: 'place' },
+      place.namespace !== policy.namespace && section('Under a contract', h('p', {}, `${place.standing} in the namespace ${place.namespace}`)),
+      section(place.causes?.length === 1 ? 'Cause' : 'Causes', place.causes?.map((cause) => causeCard(cause))),
+      figures(place))),
+    section('Why the rollout stopped', failure?.cluster === cluster.name && causeCard(failure)),
+    section('From the hub', command(`hubward explain ${argument(policy)} --cluster ${cluster.name}`)),
+    section(`On ${cluster.name}`, standing && command(`kubectl describe ${argument(delivered)}`)),
+  ];
+}
+
+/**
+ * @param {Policy} policy
+ * @param {number} row
+ * @param {Place[]} places
+ */
+function whyWaiting({ suspended, rollout }, row, places) {
+  if (places.some((place) => place.causes)) return '';
+  if (suspended) return ' The policy is suspended.';
+  if (rollout?.failure) return " The policy's newest revision has failed, or was undone.";
+  const stage = rollout?.stages.find(({ rows }) => rows.includes(row));
+  return stage ? ` The rollout has not reached its stage, ${stage.name}.` : '';
+}

@@ -1,0 +1,35 @@
+// @ts-check
+// One cluster, with its policies, the worst first.
+
+/** @import {Fleet} from '../types.js' */
+
+import { h } from '../dom.js';
+import { fullName, labels } from '../format.js';
+import { detailOf } from '../live.js';
+import { badge, causeCard, command } from '../parts.js';
+import { hrefOf, hrefWith } from '../route.js';
+import { standingAt, standings } from '../standing.js';
+import { facts, item, section, title } from './parts.js';
+
+/**
+ * @param {Fleet} fleet
+ * @param {number} row
+ */
+export function clusterDetails({ clusters, policies }, row) {
+  const cluster = clusters[row];
+  const detail = detailOf(cluster.name);
+  const items = standings.map((standing) =>
+    policies.filter((policy) => standingAt(policy, row) === standing).map((policy) => {
+      const cause = detail?.places.find((place) => place.policy === policy.id)?.causes?.[0];
+      return item(hrefOf(cluster.name, policy.id), standing, fullName(policy), policy.kind, [cause?.node, cause?.message].filter(Boolean).join(': '));
+    }));
+  const tags = labels(cluster).map((label) => h('a', { class: 'tag', href: hrefWith({ q: label }) }, label));
+  return [
+    title('Cluster', cluster.name),
+    cluster.offline ? [badge('Unreachable', 'Offline'), causeCard(cluster.offline)] : badge('Ready', 'Connected'),
+    facts([['Kubernetes', cluster.kubernetesVersion], ['Hubward', cluster.version], ['Labels', tags.length > 0 && tags]]),
+    section('Policies', items),
+    section('Left behind', detail?.leftovers?.map((left) => causeCard(left.causes[0], h('b', {}, `${left.kind} ${fullName(left)}`)))),
+    section('From the hub', command(`hubward describe spoke ${cluster.name}`)),
+  ];
+}

@@ -1,0 +1,99 @@
+// @ts-check
+// The pieces that several views use.
+
+/** @import {Child, Children, View} from './dom.js' */
+/** @import {Cause, Standing} from './types.js' */
+
+import { h } from './dom.js';
+import { number } from './format.js';
+import { redraw } from './frame.js';
+import { hrefOf, hrefWith } from './route.js';
+import { standings } from './standing.js';
+
+/**
+ * @param {Standing} standing
+ * @param {string} [text]
+ */
+export const badge = (standing, text = standing) => h('span', { class: `badge mark ${standing}` }, text);
+
+/** @param {Standing} standing */
+export const icon = (standing) => h('span', { class: `icon mark ${standing}`, role: 'img', 'aria-label': standing });
+
+/** @param {string} name */
+export const clusterLink = (name) => h('a', { href: hrefOf(name) }, name);
+
+/** @param {string} line */
+export const command = (line) => h('code', { class: 'command' }, line);
+
+/**
+ * @param {string} title
+ * @param {Children} text
+ */
+export const heading = (title, ...text) => h('header', { class: 'heading' }, h('h1', {}, title), h('p', {}, text));
+
+/**
+ * @param {string} title
+ * @param {string} text
+ * @param {Child} [action]
+ */
+export const empty = (title, text, action) => h('div', { key: 'empty', class: 'empty card' }, h('h2', {}, title), h('p', {}, text), action);
+
+export const noMatch = () =>
+  empty('Nothing matches', 'Try fewer words, or a part of a name.', h('a', { href: hrefWith({ q: '', only: '' }) }, 'Show everything'));
+
+/** @param {string} kind */
+export const unreadable = (kind) => empty('Not visible to you', `This needs list and watch on the hub's ${kind} objects.`);
+
+/**
+ * @param {Cause} cause
+ * @param {Child} [where] what to name besides its node
+ */
+export const causeCard = ({ node, reason, message }, where) =>
+  h('div', { class: 'cause' },
+    h('p', { class: 'where' }, where, node && h('span', {}, 'Node ', h('b', {}, node)), h('code', {}, reason)),
+    message && h('p', { class: 'message' }, message));
+
+/**
+ * A bar of shares, with the same in words below it.
+ * @param {Record<Standing, number>} counts
+ */
+export function shares(counts) {
+  const present = standings.filter((standing) => counts[standing] > 0).reverse();
+  return h('div', { class: 'shares' },
+    h('div', { class: 'bar', 'aria-hidden': true }, present.map((s) => h('i', { key: s, class: s, style: { 'flex-grow': String(counts[s]) } }))),
+    h('p', {}, present.map((s) => h('span', { key: s, class: `mark ${s}` }, `${number(counts[s])} ${s.toLowerCase()}`))));
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} columns of which one that begins with # holds numbers
+ * @param {{key: string, cells: Children}[]} rows
+ */
+export function table(label, columns, rows) {
+  const classes = columns.map((column) => column.startsWith('#') && 'number');
+  return h('div', { class: 'table' },
+    h('table', { 'aria-label': label },
+      h('thead', {}, h('tr', {}, columns.map((column, i) => h('th', { scope: 'col', class: classes[i] }, column.replace('#', ''))))),
+      h('tbody', {}, rows.map(({ key, cells }) => h('tr', { key }, cells.map((cell, i) => h('td', { class: classes[i] }, cell)))))));
+}
+
+/** @type {Map<string, number>} */
+const limits = new Map();
+
+/**
+ * Returns a list's first items, and a button for more if there are any.
+ * @template T
+ * @param {string} list its name
+ * @param {T[]} items
+ * @param {number} first
+ * @returns {[T[], View | false]}
+ */
+export function paged(list, items, first) {
+  const limit = limits.get(list) ?? first;
+  const click = () => {
+    limits.set(list, limit + 100);
+    redraw();
+  };
+  const rest = items.length - limit;
+  return [items.slice(0, limit), rest > 0 && h('button', { class: 'more', on: { click } }, `Show more (${number(rest)} left)`)];
+}

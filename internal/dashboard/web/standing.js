@@ -1,0 +1,42 @@
+// @ts-check
+// Each standing has a word, a shape and a colour, so none rests on colour alone.
+
+/** @import {Policy, Standing} from './types.js' */
+
+/** @type {Record<string, Standing | undefined>} the letters of a policy's cells, worst first */
+export const byLetter = { F: 'Failed', U: 'Unreachable', '?': 'Unknown', P: 'Progressing', W: 'Waiting', R: 'Ready' };
+
+export const standings = /** @type {Standing[]} */ (Object.values(byLetter));
+
+/** @type {Record<Standing, string>} */
+export const meaning = {
+  Failed: 'The cluster cannot get there until something changes.',
+  Unreachable: 'The cluster is offline, and lacks what it should hold.',
+  Unknown: 'Your rights on the hub do not reveal whether the cluster holds what it should.',
+  Progressing: 'The cluster is on its way.',
+  Waiting: 'The cluster is held back on purpose.',
+  Ready: 'The cluster last reported ready for exactly what it should hold.',
+};
+
+/**
+ * @param {Policy} policy
+ * @param {number} row
+ */
+export const standingAt = (policy, row) => byLetter[policy.cells[row]];
+
+/**
+ * Counts the cells of each standing.
+ * @param {Policy[]} policies
+ * @param {Iterable<number>} rows
+ */
+export function tally(policies, rows) {
+  /** @type {Record<Standing, number>} */
+  const counts = { Failed: 0, Unreachable: 0, Unknown: 0, Progressing: 0, Waiting: 0, Ready: 0 };
+  for (const row of rows) {
+    for (const policy of policies) {
+      const standing = standingAt(policy, row);
+      if (standing) counts[standing]++;
+    }
+  }
+  return counts;
+}
