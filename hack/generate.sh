@@ -41,9 +41,11 @@ for side in hub spoke; do
 done
 
 # A chart must stand alone, so the spoke's has a copy of what both need.
-for shared in _admission.tpl _controller.tpl; do
+for shared in _admission.tpl _controller.tpl _hooks.tpl; do
   {
     generated "from charts/hub/templates/$shared"
     cat "charts/hub/templates/$shared"
   } >"charts/spoke/templates/$shared"
 done
+
+go run ./hack/values charts/hub charts/spoke

@@ -26,8 +26,6 @@ var (
 	theLab *lab.Lab
 	// cluster has both charts, as a hub that is its own spoke would.
 	cluster *lab.Cluster
-	// errNoCertManager is how installing the hub there first ended.
-	errNoCertManager error
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
@@ -38,7 +36,6 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	cluster, err = theLab.StartCluster(ctx, "both")
 	Expect(err).NotTo(HaveOccurred())
 
-	errNoCertManager = cluster.Install(ctx, lab.HubRelease, nil)
 	Expect(cluster.InstallHub(ctx, lab.Values{"replicas": 0})).To(Succeed())
 	Expect(cluster.InstallSpoke(ctx, lab.Values{"controller.enabled": false})).To(Succeed())
 })

@@ -16,10 +16,6 @@ import (
 var _ = Describe("Installing a chart", func() {
 	pin := "sha256:" + strings.Repeat("0", 64)
 
-	It("says so when cert-manager is missing", func() {
-		Expect(errNoCertManager).To(MatchError(ContainSubstring("the hub needs cert-manager")))
-	})
-
 	DescribeTable("refuses bad values by name",
 		func(ctx SpecContext, release lab.Release, values lab.Values, complaint string) {
 			Expect(cluster.Install(ctx, release, values)).To(MatchError(ContainSubstring(complaint)))

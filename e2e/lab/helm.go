@@ -10,8 +10,11 @@ import (
 	"slices"
 
 	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart"
+	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/loader"
 	"helm.sh/helm/v4/pkg/kube"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
 	"helm.sh/helm/v4/pkg/strvals"
 	corev1 "k8s.io/api/core/v1"
@@ -72,10 +75,7 @@ func (c *Cluster) Install(ctx context.Context, release Release, values Values) e
 }
 
 func (c *Cluster) install(ctx context.Context, release Release, values Values) error {
-	if !filepath.IsAbs(release.Chart) {
-		release.Chart = filepath.Join(c.lab.Source, release.Chart)
-	}
-	chart, err := loader.Load(release.Chart)
+	loaded, err := c.lab.load(release)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (c *Cluster) install(ctx context.Context, release Release, values Values) e
 		upgrade := action.NewUpgrade(helm)
 		upgrade.Namespace, upgrade.ResetThenReuseValues = release.Namespace, true
 		upgrade.WaitStrategy, upgrade.DisableOpenAPIValidation = kube.HookOnlyStrategy, true
-		_, err = upgrade.RunWithContext(ctx, release.Name, chart, tree)
+		_, err = upgrade.RunWithContext(ctx, release.Name, loaded, tree)
 		return err
 	} else if !errors.Is(err, driver.ErrReleaseNotFound) {
 		return err
@@ -109,22 +109,36 @@ func (c *Cluster) install(ctx context.Context, release Release, values Values) e
 	// Server-side apply refuses unknown fields anyway, without the seconds that
 	// fetching the OpenAPI document takes.
 	install.WaitStrategy, install.DisableOpenAPIValidation = kube.HookOnlyStrategy, true
-	_, err = install.RunWithContext(ctx, chart, tree)
+	_, err = install.RunWithContext(ctx, loaded, tree)
 	return err
 }
 
-// Uninstall is `helm uninstall`.
-func (c *Cluster) Uninstall(release Release) error {
-	helm, err := c.helm(release.Namespace)
-	if err == nil {
-		uninstall := action.NewUninstall(helm)
-		uninstall.WaitStrategy, uninstall.DeletionPropagation = kube.HookOnlyStrategy, "background"
-		_, err = uninstall.Run(release.Name)
-	}
+// Template is `helm template --no-hooks`, which asks no cluster.
+func (l *Lab) Template(ctx context.Context, release Release, values Values) (string, error) {
+	loaded, err := l.load(release)
 	if err != nil {
-		return fmt.Errorf("uninstalling %s from %s: %w", release.Name, c.Name, err)
+		return "", err
 	}
-	return nil
+	tree, err := values.tree()
+	if err != nil {
+		return "", err
+	}
+	install := action.NewInstall(action.NewConfiguration(action.ConfigurationSetLogger(l.log)))
+	install.ReleaseName, install.Namespace, install.DryRunStrategy = release.Name, release.Namespace, action.DryRunClient
+	// The helm program is built with its version of Kubernetes; a test is not.
+	install.KubeVersion = &common.KubeVersion{Version: "v1.30.0", Major: "1", Minor: "30"}
+	rendered, err := install.RunWithContext(ctx, loaded, tree)
+	if err != nil {
+		return "", err
+	}
+	return rendered.(*releasev1.Release).Manifest, nil
+}
+
+func (l *Lab) load(release Release) (chart.Charter, error) {
+	if !filepath.IsAbs(release.Chart) {
+		release.Chart = filepath.Join(l.Source, release.Chart)
+	}
+	return loader.Load(release.Chart)
 }
 
 func (c *Cluster) helm(namespace string) (*action.Configuration, error) {

@@ -1,9 +1,4 @@
-{{- if .Values.controller.enabled }}
-{{- $tolerations := .Values.tolerations | default list }}
-{{- /* The spoke lifts the start-up taint, so it cannot wait for that. */}}
-{{- with .Values.nodeAgent.startupTaint }}
-{{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}
-{{- end -}}
+{{- if .Values.controller.enabled -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -19,7 +14,7 @@ spec:
       {{- include "hubward.podMetadata" . | nindent 6 }}
     spec:
       {{- include "hubward.podSpec" . | nindent 6 }}
-      {{- with $tolerations }}
+      {{- with include "hubward.tolerations" . | fromJsonArray }}
       tolerations:
         {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -1,0 +1,8 @@
+{{/* As JSON. The spoke lifts the start-up taint, so its pods cannot wait for that. */}}
+{{- define "hubward.tolerations" -}}
+{{- $tolerations := .Values.tolerations | default list }}
+{{- with .Values.nodeAgent.startupTaint }}
+{{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}
+{{- end }}
+{{- toJson $tolerations }}
+{{- end }}
