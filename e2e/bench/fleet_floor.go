@@ -1,0 +1,59 @@
+package bench
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kstatus"
+)
+
+// floorWriters is how many writes the floor has under way on each API server.
+const floorWriters = 4
+
+// floor writes the same objects straight to the spokes' API servers. It comes
+// last, when they are warm, and no controller runs and nothing watches.
+func (r *fleetRun) floor(ctx context.Context) error {
+	r.hub.Hub().Stop()
+	for _, spoke := range r.spokes {
+		spoke.Spoke().Stop()
+	}
+	rest(ctx, afterglow)
+
+	var took []float64
+	for _, name := range series("single-floor", warmUps+r.Samples) {
+		rest(ctx, gap)
+		start := time.Now()
+		err := parallel(ctx, r.Spokes, r.Spokes, func(ctx context.Context, i int) error {
+			return r.spokes[i].Client.Create(ctx, configOf(name))
+		})
+		if err != nil {
+			return err
+		}
+		took = append(took, since(start))
+	}
+	r.Floor = median(took[warmUps:])
+
+	rest(ctx, gap)
+	names, start := series("burst-floor", r.Burst), time.Now()
+	err := parallel(ctx, r.Spokes, r.Spokes, func(ctx context.Context, i int) error {
+		api := r.spokes[i].Client
+		return parallel(ctx, len(names), floorWriters, func(ctx context.Context, j int) error {
+			config := configOf(names[j])
+			if err := api.Create(ctx, config); err != nil {
+				return err
+			}
+			config.Status.ObservedGeneration = config.Generation
+			kstatus.Ready(config, "NoNodeSelected", "no node is selected")
+			return api.Status().Update(ctx, config)
+		})
+	})
+	r.FloorRate = float64(r.Burst*r.Spokes) / since(start)
+	return err
+}
+
+func configOf(name string) *spokev1.RegistryConfig {
+	return &spokev1.RegistryConfig{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: registries(name)}
+}

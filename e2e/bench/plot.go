@@ -1,0 +1,98 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// The plot is two by two panels, each with both axes logarithmic and of the same
+// number of decades, so that a cost in proportion to the work is a diagonal.
+const (
+	panelWidth, panelHeight = 300.0, 190.0
+	marginX, marginY        = 70.0, 70.0
+
+	decades    = 3
+	leastPairs = 1000.0
+
+	ink, faint, mainColour, otherColour = "#24292f", "#d0d7de", "#0969da", "#bc4c00"
+)
+
+type panel struct {
+	title string
+	value func(ScaleResult) float64
+}
+
+var panels = []panel{
+	{"Hub CPU until all are Ready, seconds", func(s ScaleResult) float64 { return s.Load.CPUSeconds }},
+	{"Hub memory at its peak, MiB", func(s ScaleResult) float64 { return s.Hub.Peak }},
+	{"One more policy until Ready, seconds", func(s ScaleResult) float64 { return s.Ready }},
+	{"Resync after a kill, seconds", func(s ScaleResult) float64 { return s.Resync }},
+}
+
+// canvas collects SVG elements.
+type canvas struct{ strings.Builder }
+
+func (c *canvas) text(x, y float64, anchor, colour, text string) {
+	fmt.Fprintf(c, `<text x="%.1f" y="%.1f" text-anchor="%s" fill="%s">%s</text>`+"\n", x, y, anchor, colour, text)
+}
+
+func (c *canvas) line(x1, y1, x2, y2 float64, colour, dashes string) {
+	fmt.Fprintf(c, `<line x1="%.1f" y1="%.1f" x2="%.1f" y2="%.1f" stroke="%s" stroke-dasharray="%s"/>`+"\n", x1, y1, x2, y2, colour, dashes)
+}
+
+// plot draws the hub's costs against the pairs of policy and cluster, as SVG.
+func plot(results []ScaleResult) string {
+	const width, height = 2*(panelWidth+marginX) + marginX/2, 2*(panelHeight+marginY) + marginY/2
+	var c canvas
+	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" font-family="sans-serif" font-size="12">`+"\n", width, height)
+	c.WriteString("<title>The hub's costs as a fleet of simulated spokes grows</title>\n" + `<rect width="100%" height="100%" fill="white"/>` + "\n")
+	for i, p := range panels {
+		fmt.Fprintf(&c, `<g transform="translate(%.0f %.0f)">`+"\n", marginX+float64(i%2)*(panelWidth+marginX), marginY/2+float64(i/2)*(panelHeight+marginY))
+		p.draw(&c, results)
+		c.WriteString("</g>\n")
+	}
+	c.text(width/2, height-12, "middle", ink, "Simulated spokes; labels are clusters × policies. Dashed: cost in proportion to the pairs, from the smallest run.")
+	return c.String() + "</svg>\n"
+}
+
+func (p panel) draw(c *canvas, results []ScaleResult) {
+	c.text(0, -12, "start", ink, p.title)
+	c.text(panelWidth/2, panelHeight+32, "middle", ink, "pairs of policy and cluster")
+	if len(results) == 0 {
+		return
+	}
+	least := math.Inf(1)
+	for _, s := range results {
+		least = min(least, p.value(s))
+	}
+	least = math.Pow(10, math.Floor(math.Log10(max(least, 0.01))))
+	at := func(s ScaleResult) (x, y float64) {
+		return panelWidth * math.Log10(s.pairs()/leastPairs) / decades, panelHeight * (1 - math.Log10(max(p.value(s), least)/least)/decades)
+	}
+
+	for decade := range decades + 1 {
+		scale, share := math.Pow10(decade), float64(decade)/decades
+		x, y := panelWidth*share, panelHeight*(1-share)
+		c.line(x, 0, x, panelHeight, faint, "none")
+		c.text(x, panelHeight+16, "middle", ink, sprintf("%.0f", leastPairs*scale))
+		c.line(0, y, panelWidth, y, faint, "none")
+		c.text(-6, y+4, "end", ink, sprintf("%v", least*scale))
+	}
+	x0, y0 := at(results[0])
+	reach := min(1-x0/panelWidth, y0/panelHeight)
+	c.line(x0, y0, x0+reach*panelWidth, y0-reach*panelHeight, ink, "4 4")
+
+	for i, s := range results {
+		x, y := at(s)
+		colour, below := mainColour, 16.0
+		if s.Policies != results[0].Policies {
+			colour, below = otherColour, -8
+		} else if i > 0 {
+			fromX, fromY := at(results[i-1])
+			c.line(fromX, fromY, x, y, colour, "none")
+		}
+		fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="3.5" fill="%s"/>`+"\n", x, y, colour)
+		c.text(x, y+below, "middle", colour, sprintf("%d × %d", s.Clusters, s.Policies))
+	}
+}

@@ -1,0 +1,200 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/bench/simulated"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+const (
+	// maxEnrolled is how many clusters enrol. Any more are given certificates.
+	maxEnrolled = 1000
+
+	// probes is how many more policies are placed, one at a time.
+	probes = 3
+
+	// loaders is how many policies are being created at any moment.
+	loaders = 4
+)
+
+// ScaleSize is the shape of a run with simulated spokes.
+type ScaleSize struct {
+	Clusters int `json:"clusters"`
+	Policies int `json:"policies"`
+}
+
+func (s ScaleSize) pairs() float64 { return float64(s.Clusters * s.Policies) }
+
+// ScaleResult has times in seconds, and the hub's CPU time and memory.
+type ScaleResult struct {
+	ScaleSize
+
+	// Enrol is how long Enrolled clusters took to be answered on a stream. All
+	// have to get there, and EnrolRetries counts those that needed another try.
+	Enrol        float64 `json:"enrol"`
+	Enrolled     int     `json:"enrolled"`
+	EnrolRetries int     `json:"enrolRetries"`
+
+	// Load lasts from the creation of the first policy until all are Ready.
+	Load Cost `json:"load"`
+
+	// Fanout and Ready are medians, for one more policy.
+	Fanout float64 `json:"fanout"`
+	Ready  float64 `json:"ready"`
+
+	BytesPerPair float64 `json:"bytesPerPair"`
+	Idle         Cost    `json:"idle"`
+
+	// Resent counts the instructions that spokes got during Resync, and after.
+	Resync float64 `json:"resync"`
+	Resent int     `json:"resent"`
+
+	// Hub is the larger of the processes before and after the kill.
+	Hub Memory `json:"hub"`
+}
+
+// Line is the summary for machines.
+func (r ScaleResult) Line() string {
+	return fmt.Sprintf("fanout_s=%.2f ready_s=%.2f hub_rss_mib=%.0f bytes_per_pair=%.0f resync_s=%.1f", r.Fanout, r.Ready, r.Hub.Peak, r.BytesPerPair, r.Resync)
+}
+
+type scaleRun struct {
+	ScaleResult
+
+	opts     Options
+	lab      *lab.Lab
+	hub      *lab.Cluster
+	fleet    *simulated.Fleet
+	policies *observer[*hubv1.RegistryPolicy]
+}
+
+// Scale measures a real hub, on a real API server, with simulated spokes.
+func Scale(ctx context.Context, opts Options, size ScaleSize) (ScaleResult, error) {
+	return inLab(ctx, opts, func(ctx context.Context, l *lab.Lab) (ScaleResult, error) {
+		r := &scaleRun{ScaleResult: ScaleResult{ScaleSize: size, Enrolled: min(size.Clusters, maxEnrolled)}, opts: opts, lab: l}
+		err := runSteps(ctx,
+			step{"starting a hub", r.start},
+			step{fmt.Sprintf("connecting %d simulated spokes", size.Clusters), r.connect},
+			step{fmt.Sprintf("placing %d policies", size.Policies), r.load},
+			step{"weighing what the hub stores", r.weigh},
+			step{"placing one more at a time", r.probe},
+			step{"idling", r.idle},
+			step{"killing the hub", r.resync},
+		)
+		return r.ScaleResult, err
+	})
+}
+
+func (r *scaleRun) start(ctx context.Context) (err error) {
+	if r.hub, err = r.lab.StartCluster(ctx, "hub"); err != nil {
+		return err
+	}
+	if err := r.hub.InstallHub(ctx, r.opts.profiled().With(lab.Values{"replicas": 1})); err != nil {
+		return err
+	}
+	if r.fleet, err = simulated.NewFleet(ctx, r.hub, r.Enrolled); err != nil {
+		return err
+	}
+	r.policies, err = observe(ctx, r.hub, &hubv1.RegistryPolicy{})
+	return err
+}
+
+func (r *scaleRun) connect(ctx context.Context) error {
+	names, start := series("edge", r.Clusters), time.Now()
+	answered := func() bool { return r.fleet.AnsweredSince(start) }
+	r.fleet.Enrol(ctx, names[:r.Enrolled])
+	if err := poll(ctx, answered); err != nil {
+		return fmt.Errorf("%w; the last warning of a spoke was %q", err, r.fleet.LastWarning())
+	}
+	r.Enrol, r.EnrolRetries = since(start), r.fleet.Warned()
+
+	if err := r.fleet.Admit(ctx, names[r.Enrolled:]); err != nil {
+		return err
+	}
+	if err := poll(ctx, answered); err != nil {
+		return err
+	}
+	return r.awaitConnected(ctx)
+}
+
+func (r *scaleRun) awaitConnected(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	spokes, err := observe(ctx, r.hub, &hubv1.Spoke{})
+	if err != nil {
+		return err
+	}
+	connected := func(s *hubv1.Spoke) bool {
+		return meta.IsStatusConditionTrue(s.Status.Conditions, hubv1.ConnectedCondition)
+	}
+	return spokes.await(ctx, connected, series("edge", r.Clusters)...)
+}
+
+func (r *scaleRun) load(ctx context.Context) (err error) {
+	names := series("policy", r.Policies)
+	r.Load, err = costOf(r.hub.Hub(), func() error {
+		if err := place(ctx, r.hub, loaders, names...); err != nil {
+			return err
+		}
+		return r.policies.await(ctx, readyOn(r.Clusters), names...)
+	})
+	rest(ctx, afterglow)
+	return err
+}
+
+func (r *scaleRun) probe(ctx context.Context) error {
+	var fanout, ready []float64
+	for _, name := range series("probes", probes) {
+		rest(ctx, gap)
+		all, start := r.fleet.Instructions()+r.Clusters, time.Now()
+		if err := place(ctx, r.hub, 1, name); err != nil {
+			return err
+		}
+		if err := poll(ctx, func() bool { return r.fleet.Instructions() >= all }); err != nil {
+			return err
+		}
+		fanout = append(fanout, since(start))
+		if err := r.policies.await(ctx, readyOn(r.Clusters), name); err != nil {
+			return err
+		}
+		ready = append(ready, since(start))
+	}
+	r.Fanout, r.Ready = median(fanout), median(ready)
+	return nil
+}
+
+func (r *scaleRun) idle(ctx context.Context) (err error) {
+	rest(ctx, afterglow)
+	if r.Idle, err = idleCost(ctx, r.hub.Hub(), r.opts.Idle); err != nil {
+		return err
+	}
+	r.Hub, err = memoryOf(r.hub.Hub())
+	return err
+}
+
+func (r *scaleRun) resync(ctx context.Context) error {
+	before, start := r.fleet.Instructions(), time.Now()
+	if err := r.hub.Hub().Restart(ctx); err != nil {
+		return err
+	}
+	if err := poll(ctx, func() bool { return r.fleet.AnsweredSince(start) }); err != nil {
+		return err
+	}
+	if err := errors.Join(r.awaitConnected(ctx), r.policies.await(ctx, readyOn(r.Clusters), series("policy", r.Policies)...)); err != nil {
+		return err
+	}
+	r.Resync = since(start)
+
+	rest(ctx, afterglow)
+	r.Resent = r.fleet.Instructions() - before
+	memory, err := memoryOf(r.hub.Hub())
+	r.Hub = r.Hub.max(memory)
+	return err
+}

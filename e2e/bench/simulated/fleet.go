@@ -1,0 +1,115 @@
+// Package simulated runs spokes by the thousand. Each is the real link client,
+// with its own key and mTLS connection, over a cluster that exists only in memory.
+package simulated
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/link"
+	"github.com/hubward/hubward/spoke/settings"
+)
+
+// Fleet is the simulated spokes of one hub.
+type Fleet struct {
+	hub          *lab.Cluster
+	gateway      settings.Hub
+	token        string
+	instructions atomic.Int64
+
+	mu          sync.Mutex
+	stores      []*store
+	warned      map[string]bool
+	lastWarning string
+}
+
+// NewFleet returns an empty fleet for a hub of one replica, with a join token for
+// so many clusters.
+func NewFleet(ctx context.Context, hub *lab.Cluster, uses int) (*Fleet, error) {
+	// The CLI says how to trust the hub.
+	printed, err := hub.CreateToken(ctx, "unused", nil)
+	if err != nil {
+		return nil, err
+	}
+	pod, err := hub.Hub().Pod()
+	if err != nil {
+		return nil, err
+	}
+	// The lab's proxy would take six file descriptors for each spoke.
+	gateway := settings.Hub{Address: pod.Addresses["8443"], CAPin: printed.CAPin, ServerName: printed.ServerName}
+	f := &Fleet{hub: hub, gateway: gateway, token: rand.Text(), warned: map[string]bool{}}
+	token := &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{Name: "simulated"}, Spec: hubv1.JoinTokenSpec{
+		SecretSHA256: pki.TokenHash(f.token), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: int32(uses), Names: []string{"*"},
+	}}
+	if err := hub.Client.Create(ctx, token); err != nil {
+		return nil, fmt.Errorf("making the JoinToken: %w", err)
+	}
+	return f, nil
+}
+
+// Enrol starts spokes that all enrol at once, and run until ctx ends.
+func (f *Fleet) Enrol(ctx context.Context, names []string) {
+	for _, name := range names {
+		f.start(ctx, name, &vault{})
+	}
+}
+
+func (f *Fleet) start(ctx context.Context, name string, identity *vault) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// Clusters differ in size, as real ones do, so their reports differ too.
+	s := &store{nodes: int32(3 + len(f.stores)%97), instructions: &f.instructions, changed: wire.NewPending()}
+	f.stores = append(f.stores, s)
+	go (&link.Link{
+		Name: name, Hub: f.gateway, Store: s, Market: noMarket{}, ProcessID: rand.Text(),
+		Client: identity, API: identity, Namespace: lab.SpokeNamespace,
+		Token:             func(context.Context) string { return f.token },
+		KubernetesVersion: func(context.Context) string { return "simulated" },
+		Warn: func(message string) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.warned[name], f.lastWarning = true, message
+		},
+	}).Run(logr.NewContext(ctx, logr.Discard()))
+}
+
+// Instructions counts what all spokes have been told to apply, keep or withdraw.
+func (f *Fleet) Instructions() int { return int(f.instructions.Load()) }
+
+// AnsweredSince reports whether the hub has answered every spoke's inventory
+// since a moment.
+func (f *Fleet) AnsweredSince(moment time.Time) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, s := range f.stores {
+		if at := s.answeredAt.Load(); at == nil || at.Before(moment) {
+			return false
+		}
+	}
+	return true
+}
+
+// Warned counts the spokes that were refused, or failed an attempt to enrol.
+func (f *Fleet) Warned() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.warned)
+}
+
+// LastWarning says why the last of those was.
+func (f *Fleet) LastWarning() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.lastWarning
+}

@@ -1,0 +1,109 @@
+package simulated
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// applyTime is how long an object is progressing.
+const applyTime = 100 * time.Millisecond
+
+// store is a cluster in memory, on which everything succeeds. It implements link.Store.
+type store struct {
+	nodes        int32
+	instructions *atomic.Int64
+	changed      *wire.Pending
+	answeredAt   atomic.Pointer[time.Time]
+
+	mu   sync.Mutex
+	held map[kinds.Key]object
+}
+
+type object struct {
+	hash            uint64
+	ready, orphaned bool
+}
+
+// Apply reports twice, as a real spoke does at the least.
+func (s *store) Apply(apply *linkv1.Apply) {
+	key, hash := wire.KeyOf(apply.GetKey()), apply.GetHash()
+	s.instructions.Add(1)
+	s.change(key, func() { s.held[key] = object{hash: hash} })
+	time.AfterFunc(applyTime, func() {
+		s.change(key, func() {
+			if s.held[key].hash == hash {
+				s.held[key] = object{hash: hash, ready: true}
+			}
+		})
+	})
+}
+
+func (s *store) Keep(key kinds.Key, orphaned bool) {
+	s.instructions.Add(1)
+	s.change(key, func() { s.held[key] = object{ready: true, orphaned: orphaned} })
+}
+
+func (s *store) Withdraw(key kinds.Key) {
+	s.instructions.Add(1)
+	s.change(key, func() { delete(s.held, key) })
+}
+
+func (s *store) change(key kinds.Key, f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held == nil {
+		s.held = map[kinds.Key]object{}
+	}
+	f()
+	s.changed.Add(key)
+}
+
+func (s *store) Answered() { s.answeredAt.Store(new(time.Now())) }
+
+func (s *store) Changed() *wire.Pending { return s.changed }
+
+func (s *store) Keys() []kinds.Key {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.held))
+}
+
+func (s *store) Holding(key kinds.Key) *linkv1.Holding {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	obj, held := s.held[key]
+	if !held {
+		return nil
+	}
+	holding := &linkv1.Holding{Key: wire.Key(key), Hash: obj.hash, State: linkv1.State_STATE_PROGRESSING, Orphaned: obj.orphaned}
+	if obj.ready {
+		holding.State, holding.Nodes = linkv1.State_STATE_READY, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Ready: s.nodes}}
+	}
+	return holding
+}
+
+// noMarket neither sells nor buys. It implements link.Market.
+type noMarket struct{}
+
+func (noMarket) Offers(context.Context) (*linkv1.Offers, error) { return &linkv1.Offers{}, nil }
+
+func (noMarket) OffersChanged() <-chan struct{} { return nil }
+
+// Serve keeps a watch open, as every real spoke does.
+func (noMarket) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
+	watch, err := linkv1.NewMarketServiceClient(conn).Watch(ctx, &linkv1.WatchRequest{})
+	for err == nil {
+		_, err = watch.Recv()
+	}
+}
