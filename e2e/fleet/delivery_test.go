@@ -53,6 +53,7 @@ var _ = Describe("A policy", func() {
 		By("being deleted")
 		remove(ctx, hub, policy)
 		Eventually(etc(eu)).Should(Equal(original))
+		Eventually(ctx, kubectl(eu, "get", "events", "--field-selector", "involvedObject.name="+policy.Name)).Should(ContainSubstring("Withdrawn"))
 		awaitNoAgent(ctx, eu)
 		Expect(eu.Kubectl(ctx, "get", "nodestates,clusterroles,clusterrolebindings", "-o", "name")).NotTo(MatchRegexp(`(?m)node-a|/hubward-node$`))
 		Expect(eu.Kubectl(ctx, "get", "secrets", "-A", "-l", spokev1.DeliveredLabel, "-o", "name")).To(BeEmpty())

@@ -17,7 +17,10 @@ import (
 // maxConditionBytes bounds a condition's message, and so an event's.
 const maxConditionBytes = 900
 
-const reasonWithdrawalHeld = "WithdrawalHeld"
+const (
+	reasonWithdrawalHeld = "WithdrawalHeld"
+	reasonProgressing    = "Progressing"
+)
 
 func setConditions(obj hubv1.Policy, policy *placement.Policy, fault *hubv1.Cause) {
 	status, spec := obj.GetPolicyStatus(), obj.GetPolicySpec()
@@ -45,7 +48,7 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, fault *hubv1.Caus
 			set = kstatus.Reconciling
 		}
 	case n.Progressing > 0:
-		set, reason = kstatus.Reconciling, "Progressing"
+		set, reason = kstatus.Reconciling, reasonProgressing
 	case n.Waiting > 0:
 		set, reason = kstatus.Reconciling, "ClustersWaiting"
 	case n.Unreachable > 0:

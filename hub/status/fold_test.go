@@ -142,3 +142,19 @@ func TestAClusterThatARollbackCannotHelpHasFailed(t *testing.T) {
 	g.Expect(folded.GetPolicyStatus().Problems).To(ContainElement(HaveField("Reason", "NoGoodRevision")))
 	g.Expect(conditions.GetMessage(folded, "Ready")).To(ContainSubstring("no good revision"))
 }
+
+func TestOnlyMereProgressDelaysAFirstStatus(t *testing.T) {
+	g, policy := NewWithT(t), everywhere()
+	with := func(connected metav1.ConditionStatus, state linkv1.State) []cluster {
+		return []cluster{{Target: spokeThatIs("edge", connected), entry: report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: hashOf(policy), State: state}}}}
+	}
+	underWay := with(metav1.ConditionTrue, linkv1.State_STATE_PROGRESSING)
+	g.Expect(hasJustSetOut(policy, underWay)).To(BeTrue())
+	g.Expect(hasJustSetOut(policy, with(metav1.ConditionTrue, linkv1.State_STATE_READY))).To(BeFalse())
+	g.Expect(hasJustSetOut(policy, with(metav1.ConditionTrue, linkv1.State_STATE_FAILED))).To(BeFalse())
+	g.Expect(hasJustSetOut(policy, with(metav1.ConditionFalse, linkv1.State_STATE_PROGRESSING))).To(BeFalse())
+	g.Expect(hasJustSetOut(policy, nil)).To(BeFalse())
+
+	policy.Object.GetPolicyStatus().Clusters = &hubv1.ClusterCount{Selected: 1, Ready: 1}
+	g.Expect(hasJustSetOut(policy, underWay)).To(BeFalse(), "an older Ready must not outlast an edit")
+}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -35,7 +32,8 @@ import (
 )
 
 const (
-	// progressInterval is how often a status is rewritten for its counts alone.
+	// progressInterval is how often a status is rewritten for its counts alone, and
+	// how long a first one waits to be an outcome.
 	progressInterval = 2 * time.Second
 
 	// behindDelay is the net under the event that a lagging catalog still owes.
@@ -54,7 +52,7 @@ type policyReconciler struct {
 	brake     rollout.Brake
 	catalog   *placement.Catalog
 	reports   *reports
-	queue     workqueue.TypedInterface[kinds.Key]
+	queue     workqueue.TypedDelayingInterface[kinds.Key]
 
 	// since is when this replica began to lead.
 	since time.Time
@@ -69,6 +67,9 @@ type policyReconciler struct {
 // tracked is what the reconciler remembers of a policy between passes.
 type tracked struct {
 	key kinds.Key
+
+	// since is when this leader first saw it.
+	since time.Time
 
 	// written is the policy as the last status write left it.
 	written   hubv1.Policy
@@ -130,6 +131,9 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 	}
 
 	clusters := r.reports.join(policy, r.catalog.Targets(policy))
+	if wait := progressInterval - time.Since(state.since); wait > 0 && hasJustSetOut(policy, clusters) {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
 	clearance := r.brake.Clear(policy.Object, func() rollout.Census { return r.census(policy, len(clusters)) })
 	policy, again, err := r.advance(ctx, policy, clusters, clearance.Held != nil, state)
 	if errors.Is(err, errBehind) {
@@ -144,6 +148,15 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: wake.Sooner(again, wait)}, nil
+}
+
+// hasJustSetOut reports whether a new policy is merely on its way, with no need of
+// the leader. Most are ready in a moment, and then take half the writes.
+func hasJustSetOut(policy *placement.Policy, clusters []cluster) bool {
+	if policy.Object.GetPolicySpec().Rollout != nil || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
+		return false
+	}
+	return conditions.GetReason(fold(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == reasonProgressing
 }
 
 // report writes the status if it has changed, or says how long that can wait.
@@ -190,7 +203,7 @@ func (r *policyReconciler) track(key kinds.Key) *tracked {
 	defer r.mu.Unlock()
 	id := key.ID()
 	if r.policies[id] == nil {
-		r.policies[id] = &tracked{key: key}
+		r.policies[id] = &tracked{key: key, since: time.Now()}
 	}
 	return r.policies[id]
 }
@@ -199,65 +212,4 @@ func (r *policyReconciler) forget(id digest.Digest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.policies, id)
-}
-
-// PolicyChanged implements placement.Listener.
-func (r *policyReconciler) PolicyChanged(key kinds.Key, decisive bool) {
-	r.queue.Add(key)
-	if decisive && key.Namespace != "" {
-		// It may have taken, or given up, its name under a contract.
-		r.queueTenants(func(other kinds.Key, _ string) bool { return other.Name == key.Name })
-	}
-}
-
-// ContractChanged implements placement.Listener.
-func (r *policyReconciler) ContractChanged(contract *hubv1.Contract) {
-	r.queueTenants(func(_ kinds.Key, name string) bool { return name == contract.Name })
-}
-
-// queueTenants queues the policies that name a contract, and match with it.
-func (r *policyReconciler) queueTenants(match func(key kinds.Key, contract string) bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for key, contracts := range r.tenants {
-		if slices.ContainsFunc(contracts, func(contract string) bool { return match(key, contract) }) {
-			r.queue.Add(key)
-		}
-	}
-}
-
-func (r *policyReconciler) setContracts(key kinds.Key, contracts []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(contracts) == 0 {
-		delete(r.tenants, key)
-	} else {
-		r.tenants[key] = contracts
-	}
-}
-
-// SpokeChanged implements placement.Listener.
-func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
-	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && equality.Semantic.DeepEqual(
-		meta.FindStatusCondition(before.Status.Conditions, hubv1.ConnectedCondition),
-		meta.FindStatusCondition(after.Status.Conditions, hubv1.ConnectedCondition)) {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, state := range r.policies {
-		r.queue.Add(state.key)
-	}
-}
-
-func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
-	changed := r.reports.set(obj, deleted)
-	r.queueTenants(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for id := range changed {
-		if state := r.policies[id]; state != nil {
-			r.queue.Add(state.key)
-		}
-	}
 }

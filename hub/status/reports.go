@@ -58,6 +58,12 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) sets.Set[digest.Dige
 	return changed
 }
 
+func (r *reports) count() int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.bySpoke)
+}
+
 func (r *reports) of(spoke string) (_ unpacked, reported bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()

@@ -33,9 +33,13 @@ func (p *pass) noteRepair(obj client.Object, result controllerutil.OperationResu
 	if result == controllerutil.OperationResultCreated {
 		change = "deleted"
 	}
+	p.event(obj, corev1.EventTypeWarning, "DriftRepaired", "It was "+change+" on this cluster, and is put back as the hub's policy has it")
+}
+
+// event tells the cluster's owner what became of an object.
+func (p *pass) event(obj client.Object, severity, reason, message string) {
 	// Without the version, a fight with another controller is one series of events.
 	regarding := obj.DeepCopyObject().(client.Object)
 	regarding.SetResourceVersion("")
-	p.cluster.GetEventRecorder(names.Spoke).Eventf(regarding, nil, corev1.EventTypeWarning, "DriftRepaired", "Repair",
-		"It was %s on this cluster, and is put back as the hub's policy has it", change)
+	p.cluster.GetEventRecorder(names.Spoke).Eventf(regarding, nil, severity, reason, "Deliver", "%s", message)
 }

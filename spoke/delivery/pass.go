@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -130,6 +132,9 @@ func (p *pass) keep(ctx context.Context) (*linkv1.Holding, error) {
 		}); err != nil {
 			return nil, err
 		}
+		if *orphaned {
+			p.event(live, corev1.EventTypeWarning, wire.ReasonOrphaned, "The hub has no policy for it any more, so it stays, and is yours to edit or delete")
+		}
 	}
 	holding := summarize(p.kind, live, nil)
 	holding.Orphaned = isOrphaned(live)
@@ -147,8 +152,14 @@ func (p *pass) withdraw(ctx context.Context) (*linkv1.Holding, error) {
 		return nil, err
 	}
 	if live.GetUID() != "" && p.owns(live) {
-		if err := p.delete(ctx, live); err != nil || len(live.GetFinalizers()) > 0 {
+		if err := p.delete(ctx, live); err != nil {
 			return progressing(), err
+		}
+		if live.GetDeletionTimestamp() == nil {
+			p.event(live, corev1.EventTypeNormal, "Withdrawn", "The hub has withdrawn it from this cluster")
+		}
+		if len(live.GetFinalizers()) > 0 {
+			return progressing(), nil
 		}
 	}
 	return nil, p.deleteCopies(ctx)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -63,6 +64,9 @@ type memory struct {
 type sighting struct {
 	uid     types.UID
 	version string
+
+	// madeAt is set from our creation of the object until the cache shows it.
+	madeAt time.Time
 }
 
 // specWrite recognises a spec that is ours though it differs from what was
@@ -91,10 +95,13 @@ func (p *pass) owns(obj client.Object) bool {
 
 // check returns an obstacle if an existing object must not be written.
 func (p *pass) check(obj client.Object) error {
-	switch {
+	switch seen := p.memory.objects[describe(obj)]; {
+	case obj.GetUID() == "" && time.Since(seen.madeAt) < behindDelay:
+		// The API server would validate it all over again, only to refuse it.
+		return errBehind
 	case obj.GetUID() == "":
 		return nil
-	case informer.Behind(obj.GetResourceVersion(), p.memory.objects[describe(obj)].version):
+	case informer.Behind(obj.GetResourceVersion(), seen.version):
 		return errBehind
 	case !p.owns(obj):
 		return &obstacle{linkv1.State_STATE_FAILED, reasonConflict,
@@ -115,7 +122,11 @@ func (p *pass) ensure(ctx context.Context, obj client.Object, mutate func() erro
 	if p.memory.objects == nil {
 		p.memory.objects = map[string]sighting{}
 	}
-	p.memory.objects[describe(obj)] = sighting{obj.GetUID(), obj.GetResourceVersion()}
+	seen := sighting{uid: obj.GetUID(), version: obj.GetResourceVersion()}
+	if result == controllerutil.OperationResultCreated {
+		seen.madeAt = time.Now()
+	}
+	p.memory.objects[describe(obj)] = seen
 	if result != controllerutil.OperationResultNone {
 		writes.WithLabelValues(string(result)).Inc()
 		log.FromContext(ctx).Info("Wrote "+describe(obj), "operation", result)

@@ -27,7 +27,7 @@ func Cache() map[client.Object]cache.ByObject {
 		return cache.ByObject{Namespaces: map[string]cache.Config{names.Agent: AgentCache()}}
 	}
 	return map[client.Object]cache.ByObject{
-		&spokev1.NodeState{}:         {},
+		&spokev1.NodeState{}:         {Transform: shareContent},
 		&rbacv1.ClusterRole{}:        global,
 		&rbacv1.ClusterRoleBinding{}: global,
 		&corev1.ServiceAccount{}:     namespaced(),

@@ -3,8 +3,6 @@ package nodes
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
@@ -39,9 +37,9 @@ type Node struct {
 	Labels map[string]string
 	Info   spokev1.NodeInfo
 
-	// Pods are those that are bound to the node and have not ended. Only their
-	// names and labels are filled in.
-	Pods []*corev1.Pod
+	// PodLabel returns a label's values on the pods that are bound to the node and
+	// have not ended. Only pods with a label that was asked for bring another pass.
+	PodLabel func(key string) []string
 }
 
 // Plan is what one object asks of the nodes.

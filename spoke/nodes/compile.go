@@ -43,7 +43,7 @@ func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
 	c := &compilation{}
 	for _, capability := range k.capabilities {
 		configs, err := plan(ctx, v, capability)
-		if err != nil {
+		if err := cmp.Or(err, v.pods.err); err != nil {
 			return nil, fmt.Errorf("planning the objects of kind %s: %w", capability.Kind(), err)
 		}
 		c.configs = append(c.configs, configs...)
@@ -154,7 +154,7 @@ func (cfg *config) stamp(entry spokev1.NodeEntry) (*spokev1.NodeEntry, error) {
 
 // entriesFor returns what one node should have.
 func (c *compilation) entriesFor(node string) []spokev1.NodeEntry {
-	var entries []spokev1.NodeEntry
+	entries := make([]spokev1.NodeEntry, 0, len(c.configs))
 	for _, cfg := range c.configs {
 		if entry := cfg.Shares[node].Entry; entry != nil {
 			entries = append(entries, *entry)

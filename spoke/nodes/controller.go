@@ -10,23 +10,16 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
-	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
-	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/provider"
-	"github.com/hubward/hubward/spoke/slim"
 )
 
 const (
@@ -52,6 +45,7 @@ type keeper struct {
 	capabilities []Capability
 	workload     *workload
 	returns      returns
+	interest     interest
 	patience     patience
 	started      time.Time
 	lastPass     time.Time
@@ -61,28 +55,13 @@ type keeper struct {
 // kinds of Cache and of the capabilities, Nodes, Pods, Namespaces, and the
 // Secrets and ConfigMaps of the spoke's namespace.
 func Setup(mgr mcmanager.Manager, namespace string, capabilities ...Capability) error {
-	everything := mchandler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{{}}
-	})
 	b := mcbuilder.ControllerManagedBy(mgr).Named("nodes").WithOptions(controller.TypedOptions[mcreconcile.Request]{
 		MaxConcurrentReconciles: provider.MaxClusters,
 		ReconciliationTimeout:   passTimeout,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](passInterval, 10*time.Second),
 	})
-	// The cache has these kinds for other controllers too.
-	ours := mcbuilder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool {
-		return obj.GetNamespace() == namespace || obj.GetName() == names.Agent
-	}))
-	b = b.Watches(&corev1.Secret{}, everything, ours).Watches(&corev1.ConfigMap{}, everything, ours).Watches(&corev1.Namespace{}, everything, ours)
-	changed := mcbuilder.WithPredicates(slim.Changed)
-	b = b.Watches(&corev1.Node{}, everything, changed).Watches(&corev1.Pod{}, everything, changed)
-	for obj := range Cache() {
-		b = b.Watches(obj, everything, changed)
-	}
-	for _, capability := range capabilities {
-		b = b.Watches(kinds.Named(capability.Kind()).New(), everything)
-	}
-	return b.Complete(&reconciler{manager: mgr, capabilities: capabilities, clusters: map[multicluster.ClusterName]*keeper{}})
+	r := &reconciler{manager: mgr, capabilities: capabilities, clusters: map[multicluster.ClusterName]*keeper{}}
+	return r.watch(b, namespace).Complete(r)
 }
 
 // Reconcile makes one pass over a cluster.
@@ -94,9 +73,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 	if wait := passInterval - time.Since(k.lastPass); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	k.lastPass = time.Now()
-
 	again, err := k.pass(ctx)
+	// From its end, so that the cache has time to show what it wrote.
+	k.lastPass = time.Now()
 	if err != nil {
 		return reconcile.Result{}, err
 	}

@@ -3,6 +3,7 @@ package nodes
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -34,11 +35,16 @@ func (k *keeper) writeNodeStates(ctx context.Context, v *view, c *compilation) e
 			continue
 		}
 		spec := spokev1.NodeStateSpec{Node: m.Info, Entries: c.entriesFor(m.Name), MayRestartRuntime: m.Name == restarter}
-		if m.state == nil || (!spokev1.IsPaused(m.state) && !equality.Semantic.DeepEqual(m.state.Spec, spec)) {
+		if m.state == nil || (!spokev1.IsPaused(m.state) && !sameSpec(&m.state.Spec, &spec)) {
 			writes.Go(func() error { return k.writeNodeState(ctx, m, spec) })
 		}
 	}
 	return writes.Wait()
+}
+
+// sameSpec tries the exact comparison first, which is several times as fast.
+func sameSpec(a, b *spokev1.NodeStateSpec) bool {
+	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b)
 }
 
 func (k *keeper) writeNodeState(ctx context.Context, m *member, spec spokev1.NodeStateSpec) error {

@@ -8,11 +8,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
@@ -30,17 +35,30 @@ func (k *keeper) writeStatuses(ctx context.Context, v *view, c *compilation) err
 	writes.SetLimit(concurrentWrites)
 	for _, cfg := range c.configs {
 		next := rollUp(cfg, v)
+		// A spec that both share is not walked.
+		kinds.Named(cfg.source.Kind).SetSpec(next, cfg.object)
 		if equality.Semantic.DeepEqual(next, cfg.object) {
 			continue
 		}
 		writes.Go(func() error {
-			if err := k.cluster.GetClient().Status().Update(ctx, next); ignoreStale(err) != nil {
+			err := k.cluster.GetClient().Status().Update(ctx, next)
+			if err == nil {
+				k.announceStall(cfg.object, next)
+			} else if ignoreStale(err) != nil {
 				return fmt.Errorf("writing the status of the %s %s: %w", cfg.source.Kind, cfg.source.Name, err)
 			}
 			return nil
 		})
 	}
 	return writes.Wait()
+}
+
+// announceStall records an event when a config stalls, or does so for a new reason.
+func (k *keeper) announceStall(before, after spokev1.NodeConfig) {
+	if stalled := conditions.Get(after, meta.StalledCondition); stalled != nil && stalled.Reason != conditions.GetReason(before, meta.StalledCondition) {
+		k.cluster.GetEventRecorder(names.Spoke).Eventf(after, nil, corev1.EventTypeWarning, stalled.Reason, "Configure",
+			"%s", text.Line(stalled.Message, wire.MaxMessageBytes))
+	}
 }
 
 // rollUp returns a copy of the config's object with the status that it should

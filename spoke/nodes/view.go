@@ -15,6 +15,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	"github.com/hubward/hubward/spoke/slim"
@@ -32,6 +33,7 @@ type view struct {
 	strays []*spokev1.NodeState
 
 	objects map[spokev1.Source]spokev1.NodeConfig
+	pods    *podLabels
 
 	// workloadErr says why the agent's workload is not in shape.
 	workloadErr error
@@ -53,15 +55,22 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 	var (
 		nodes  corev1.NodeList
 		states spokev1.NodeStateList
+		agents corev1.PodList
 	)
 	c := k.cluster.GetClient()
-	if err := errors.Join(c.List(ctx, &nodes, client.UnsafeDisableDeepCopy), c.List(ctx, &states, client.UnsafeDisableDeepCopy)); err != nil {
+	if err := errors.Join(
+		c.List(ctx, &nodes, client.UnsafeDisableDeepCopy),
+		c.List(ctx, &states, client.UnsafeDisableDeepCopy),
+		c.List(ctx, &agents, client.UnsafeDisableDeepCopy, client.InNamespace(names.Agent)),
+	); err != nil {
 		return nil, fmt.Errorf("listing the nodes: %w", err)
 	}
 	v := &view{objects: map[spokev1.Source]spokev1.NodeConfig{}}
+	v.pods = newPodLabels(&k.interest, func() ([]*corev1.Pod, error) { return informer.Cached(ctx, k.cluster.GetCache(), &corev1.Pod{}) })
 	byName := make(map[string]*member, len(nodes.Items))
 	for i := range nodes.Items {
 		m := newMember(&nodes.Items[i])
+		m.PodLabel = func(key string) []string { return v.pods.on(m.Name, key) }
 		v.nodes, byName[m.Name] = append(v.nodes, m), m
 	}
 	slices.SortFunc(v.nodes, func(a, b *member) int { return strings.Compare(a.Name, b.Name) })
@@ -76,16 +85,10 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 		}
 	}
 
-	pods, err := informer.Cached(ctx, k.cluster.GetCache(), &corev1.Pod{})
-	if err != nil {
-		return nil, err
-	}
-	for _, pod := range pods {
-		if m := byName[pod.Spec.NodeName]; m != nil && !slim.HasEnded(pod) {
-			m.Pods = append(m.Pods, pod)
-			if isAgent(pod) && !isServing(m.agent) {
-				m.agent = pod
-			}
+	for i := range agents.Items {
+		pod := &agents.Items[i]
+		if m := byName[pod.Spec.NodeName]; m != nil && isAgent(pod) && !slim.HasEnded(pod) && !isServing(m.agent) {
+			m.agent = pod
 		}
 	}
 

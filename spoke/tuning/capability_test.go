@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
@@ -30,11 +29,13 @@ func node(name, own string, pods ...string) *nodes.Node {
 		}
 		return set
 	}
-	n := &nodes.Node{Name: name, Labels: parse(own)}
-	for i, pod := range pods {
-		n.Pods = append(n.Pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", i), Labels: parse(pod)}})
+	byKey := map[string][]string{}
+	for _, pod := range pods {
+		for key, value := range parse(pod) {
+			byKey[key] = append(byKey[key], value)
+		}
 	}
-	return n
+	return &nodes.Node{Name: name, Labels: parse(own), PodLabel: func(key string) []string { return byKey[key] }}
 }
 
 func snapshot(t testing.TB, all specs, cluster ...*nodes.Node) (in nodes.Snapshot) {

@@ -41,31 +41,22 @@ func convert[M any](matches []M, one func(M) condition) conditions {
 	return cs
 }
 
-func (cs conditions) collectPodLabels(into map[string]bool) {
-	for _, c := range cs {
-		if c.Type == spokev1.MatchPod {
-			into[c.Label] = true
-		}
-		c.nested.collectPodLabels(into)
-	}
-}
-
-func (cs conditions) hold(l labels) bool {
-	return len(cs) == 0 || slices.ContainsFunc(cs, func(c condition) bool { return l.match(c.LabelMatch) && c.nested.hold(l) })
+func (cs conditions) hold(node *nodes.Node) bool {
+	return len(cs) == 0 || slices.ContainsFunc(cs, func(c condition) bool { return matches(node, c.LabelMatch) && c.nested.hold(node) })
 }
 
 // explain says how conditions that hold do so. It does not look at the pods, so
 // that their coming and going cannot change it: unless the node's own labels
 // suffice, it names each way in which pods could make the conditions hold.
-func (cs conditions) explain(l labels) string {
+func (cs conditions) explain(node *nodes.Node) string {
 	if len(cs) == 0 {
 		return "every node that the Tuning selects"
 	}
-	ways := cs.ways(l, false)
+	ways := cs.ways(node, false)
 	if len(ways) > 0 {
 		return ways[0]
 	}
-	ways = cs.ways(l, true)
+	ways = cs.ways(node, true)
 	if more := len(ways) - maxAlternatives; more > 0 {
 		ways = append(ways[:maxAlternatives], fmt.Sprintf("%d more", more))
 	}
@@ -74,10 +65,10 @@ func (cs conditions) explain(l labels) string {
 
 // ways describes each path through the conditions that the node's labels allow,
 // supposing that every condition on pods holds, or that none does.
-func (cs conditions) ways(l labels, podsMatch bool) []string {
+func (cs conditions) ways(node *nodes.Node, podsMatch bool) []string {
 	var ways []string
 	for _, c := range cs {
-		text, holds := "node label "+c.Label, l.match(c.LabelMatch)
+		text, holds := "node label "+c.Label, matches(node, c.LabelMatch)
 		if c.Type == spokev1.MatchPod {
 			text, holds = "a pod with label "+c.Label, podsMatch
 		}
@@ -90,39 +81,18 @@ func (cs conditions) ways(l labels, podsMatch bool) []string {
 		if len(c.nested) == 0 {
 			ways = append(ways, text)
 		}
-		for _, rest := range c.nested.ways(l, podsMatch) {
+		for _, rest := range c.nested.ways(node, podsMatch) {
 			ways = append(ways, text+" and "+rest)
 		}
 	}
 	return ways
 }
 
-// labels are those of a node, and those of its pods that some rule looks for.
-type labels struct {
-	node map[string]string
-	pods map[string][]string
-}
-
-func newLabels(node *nodes.Node, podLabels map[string]bool) labels {
-	l := labels{node: node.Labels, pods: map[string][]string{}}
-	if len(podLabels) == 0 {
-		return l
-	}
-	for _, pod := range node.Pods {
-		for key, value := range pod.Labels {
-			if podLabels[key] {
-				l.pods[key] = append(l.pods[key], value)
-			}
-		}
-	}
-	return l
-}
-
-func (l labels) match(m spokev1.LabelMatch) bool {
+func matches(node *nodes.Node, m spokev1.LabelMatch) bool {
 	if m.Type == spokev1.MatchPod {
-		values, found := l.pods[m.Label]
-		return found && (m.Value == nil || slices.Contains(values, *m.Value))
+		values := node.PodLabel(m.Label)
+		return len(values) > 0 && (m.Value == nil || slices.Contains(values, *m.Value))
 	}
-	value, found := l.node[m.Label]
+	value, found := node.Labels[m.Label]
 	return found && (m.Value == nil || value == *m.Value)
 }

@@ -21,9 +21,6 @@ type rules struct {
 	// ranked is in the Node Tuning Operator's order: by priority, then by the
 	// Tuning's name, then as written.
 	ranked []*rule
-
-	// podLabels are the keys that any rule looks for on pods.
-	podLabels map[string]bool
 }
 
 // choice is what the rules make of one node.
@@ -37,7 +34,7 @@ type choice struct {
 }
 
 func newRules(tunings []*spokev1.Tuning) rules {
-	rs := rules{podLabels: map[string]bool{}}
+	var rs rules
 	for i, tuning := range tunings {
 		for n, recommend := range tuning.Spec.Recommend {
 			r := &rule{
@@ -46,7 +43,6 @@ func newRules(tunings []*spokev1.Tuning) rules {
 				title:      fmt.Sprintf("recommend[%d] of Tuning %s, with priority %d,", n, tuning.Name, recommend.Priority),
 				conditions: newConditions(recommend.Match),
 			}
-			r.conditions.collectPodLabels(rs.podLabels)
 			rs.ranked = append(rs.ranked, r)
 		}
 	}
@@ -56,15 +52,14 @@ func newRules(tunings []*spokev1.Tuning) rules {
 
 func (rs rules) choose(s *selection) choice {
 	var c choice
-	labels := newLabels(s.node, rs.podLabels)
 	matched := map[int]bool{}
 	for _, r := range rs.ranked {
-		if _, selects := slices.BinarySearch(s.tunings, r.tuning); !selects || matched[r.tuning] || !r.conditions.hold(labels) {
+		if _, selects := slices.BinarySearch(s.tunings, r.tuning); !selects || matched[r.tuning] || !r.conditions.hold(s.node) {
 			continue
 		}
 		matched[r.tuning] = true
 		if c.winner == nil {
-			c.winner, c.why = r, r.title+" matches "+r.conditions.explain(labels)
+			c.winner, c.why = r, r.title+" matches "+r.conditions.explain(s.node)
 		} else {
 			c.outranked = append(c.outranked, r.tuning)
 		}
