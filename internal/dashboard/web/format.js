@@ -5,6 +5,7 @@
 
 const whole = new Intl.NumberFormat('en');
 const rounded = new Intl.NumberFormat('en', { maximumSignificantDigits: 3, maximumFractionDigits: 0, roundingPriority: 'morePrecision' });
+const hundredths = new Intl.NumberFormat('en', { maximumFractionDigits: 2 });
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
 /** @param {number} n */
@@ -17,7 +18,7 @@ export const number = (n) => whole.format(n);
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
 
 /** @param {number} n */
-export const cores = (n) => `${rounded.format(n)} ${n === 1 ? 'core' : 'cores'}`;
+export const cores = (n) => `${(n >= 0.01 && n < 1 ? hundredths : rounded).format(n)} ${n === 1 ? 'core' : 'cores'}`;
 
 /** @param {number} n */
 export function bytes(n) {

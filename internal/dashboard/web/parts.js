@@ -22,8 +22,11 @@ export const icon = (standing) => h('span', { class: `icon mark ${standing}`, ro
 /** @param {string} name */
 export const clusterLink = (name) => h('a', { href: hrefOf(name) }, name);
 
-/** @param {string} line */
-export const command = (line) => h('code', { class: 'command' }, line);
+/**
+ * Each word is a box, so that no line breaks within a flag.
+ * @param {string} line
+ */
+export const command = (line) => h('code', { class: 'command' }, line.split(' ').map((word, i) => [i > 0 && ' ', h('span', {}, word)]));
 
 /**
  * @param {string} title

@@ -10,10 +10,10 @@ export const standings = /** @type {Standing[]} */ (Object.values(byLetter));
 
 /** @type {Record<Standing, string>} */
 export const meaning = {
-  Failed: 'The cluster cannot get there until something changes.',
+  Failed: 'It stays so until something changes.',
   Unreachable: 'The cluster is offline, and lacks what it should hold.',
   Unknown: 'Your rights on the hub do not reveal whether the cluster holds what it should.',
-  Progressing: 'The cluster is on its way.',
+  Progressing: 'The cluster is on its way to what it should hold.',
   Waiting: 'The cluster is held back on purpose.',
   Ready: 'The cluster last reported ready for exactly what it should hold.',
 };

@@ -17,14 +17,15 @@ let cursor;
 let followed = '';
 
 /**
- * Returns the cursor's cell. It jumps to whatever the address newly selects.
+ * Returns the cursor's cell. It jumps to whatever the address newly selects,
+ * as it does in a grid that is only now being drawn.
  * @param {Axes} axes
  * @param {Route} at
  * @returns {Cell}
  */
 export function locate(axes, { cluster, policy }) {
   const selection = cluster || policy ? `${cluster} ${policy}` : '';
-  const jumps = selection !== '' && selection !== followed;
+  const jumps = selection !== '' && (selection !== followed || !document.getElementById('grid'));
   followed = selection;
   if (jumps) cursor = { cluster, policy };
 

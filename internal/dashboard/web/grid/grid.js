@@ -52,7 +52,7 @@ export function grid(clusters, { rows, columns }, at) {
     return h('div', { key: `row ${cluster.name}`, role: 'row', 'aria-rowindex': row + 2, style: { top: px(layout.head + row * layout.row) } },
       h('div', cell(row, -1, 'rowheader', '', [cluster.name, ...labels(cluster)].join('\n')),
         h('b', {}, cluster.name),
-        cluster.offline && h('em', {}, 'offline'),
+        cluster.offline && h('em', { class: 'mark Unreachable' }, 'offline'),
         layout.roomy && h('small', {}, labels(cluster).join(' '))),
       drawnColumns.map((column) => {
         const standing = standingAt(columns[column], rows[row]);

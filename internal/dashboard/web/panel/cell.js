@@ -20,6 +20,7 @@ export function cellDetails(cluster, policy, row) {
   const standing = standingAt(policy, row);
   const places = detailOf(cluster.name)?.places.filter((place) => place.policy === policy.id) ?? [];
   const failure = policy.rollout?.failure;
+  const stoppedHere = failure?.cluster === cluster.name && !places.some(({ causes }) => causes?.some(({ message }) => message === failure.message));
   const delivered = { ...policy, kind: policy.delivers, namespace: places[0]?.namespace ?? policy.namespace };
   return [
     title(policy.kind, h('a', { href: hrefOf(undefined, policy.id) }, fullName(policy)), h('span', {}, ' on '), clusterLink(cluster.name)),
@@ -33,7 +34,7 @@ export function cellDetails(cluster, policy, row) {
       place.namespace !== policy.namespace && section('Under a contract', h('p', {}, `${place.standing} in the namespace ${place.namespace}`)),
       section(place.causes?.length === 1 ? 'Cause' : 'Causes', place.causes?.map((cause) => causeCard(cause))),
       figures(place))),
-    section('Why the rollout stopped', failure?.cluster === cluster.name && causeCard(failure)),
+    section('Why the rollout stopped', stoppedHere && causeCard(failure)),
     section('From the hub', command(`hubward explain ${argument(policy)} --cluster ${cluster.name}`)),
     section(`On ${cluster.name}`, standing && command(`kubectl describe ${argument(delivered)}`)),
   ];

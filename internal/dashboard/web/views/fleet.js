@@ -32,7 +32,7 @@ export function fleetView(fleet, at) {
   if (health.missing?.includes('Spoke')) {
     content = unreadable('Spoke');
   } else if (clusters.length === 0) {
-    content = empty('No cluster has joined yet', 'A cluster shows here as soon as it enrols. This prints the line that joins one:', command('hubward token create edge-1'));
+    content = empty('No cluster has joined yet', 'A cluster shows here as soon as it enrols. To join one:', command('hubward join --hub-context hub --context edge-1'));
   } else {
     content = slice.rows.length === 0 ? noMatch() : grid(clusters, slice, at);
   }

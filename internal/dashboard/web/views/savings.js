@@ -74,10 +74,11 @@ function chart(s, { title, field, format }) {
   const row = ({ cluster, free, add }) =>
     h('li', { key: cluster },
       clusterLink(cluster),
+      h('small', {}, add[field] > 0 && `add ${format(add[field])}`),
       h('span', { class: 'plot', 'aria-hidden': true, style: { '--axis': percent(mostAdded) } },
         h('i', { class: 'add', style: { width: percent(add[field]) } }),
         h('i', { class: 'free', style: { width: percent(free[field]) } })),
-      h('span', { class: 'value' }, format(free[field]), add[field] > 0 && h('small', {}, ` add ${format(add[field])}`)));
+      h('span', { class: 'value' }, format(free[field])));
   return h('figure', { key: field },
     h('figcaption', {}, h('b', {}, `${title} by cluster`), mostAdded > 0 && h('span', { class: 'add' }, 'to add'), h('span', { class: 'free' }, 'to free')),
     h('ol', {}, shown.map(row)),
