@@ -24,6 +24,11 @@ type JoinToken struct {
 	Status JoinTokenStatus `json:"status,omitzero"`
 }
 
+// JoinTokenAnnotation has a digest of the JoinToken with which a Spoke enrolled.
+// A token's uses are counted again from these when a restore has dropped its
+// status.
+const JoinTokenAnnotation = "hubward.dev/join-token"
+
 // JoinTokenSpec says who may enrol, and until when.
 type JoinTokenSpec struct {
 	// SecretSHA256 is the SHA-256 of the secret that a spoke presents, in

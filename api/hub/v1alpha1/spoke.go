@@ -11,6 +11,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Connected")].message`
 // +kubebuilder:printcolumn:name="Kubernetes",type=string,JSONPath=`.status.kubernetesVersion`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
+// +kubebuilder:printcolumn:name="Last seen",type=date,JSONPath=`.status.lastSeenAt`,priority=1
+// +kubebuilder:printcolumn:name="CA",type=string,JSONPath=`.status.certificate.ca`,priority=1
+// +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.certificate.expiresAt`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Spoke struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -52,12 +55,50 @@ type SpokeStatus struct {
 
 	Versions `json:",inline"`
 
+	// LastSeenAt is when the hub lost the cluster's last stream. It is absent
+	// while the cluster is connected, and if it never was.
+	// +optional
+	LastSeenAt *metav1.Time `json:"lastSeenAt,omitempty"`
+
+	// Certificate is the one that the cluster last connected with.
+	// +optional
+	Certificate *SpokeCertificate `json:"certificate,omitempty"`
+
 	// Conditions has Connected, and Ready, which repeats it for kstatus.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
+
+// ClientCertificate describes a certificate that a cluster has presented.
+type ClientCertificate struct {
+	// ExpiresAt is when it expires. A cluster renews it well before, and can
+	// still get a new one afterwards.
+	ExpiresAt metav1.Time `json:"expiresAt"`
+
+	// CAPin names the CA that issued it, as the spoke chart's hub.caPin does.
+	CAPin string `json:"caPin"`
+}
+
+// SpokeCertificate is a cluster's certificate, and what its CA is to the hub.
+type SpokeCertificate struct {
+	ClientCertificate `json:",inline"`
+
+	// CA is Current; Previous if the cluster still depends on a CA that is being
+	// replaced; or Retired if it missed that, and needs a new hub.caPin.
+	CA CAStanding `json:"ca"`
+}
+
+// CAStanding is what a CA is to the hub.
+type CAStanding string
+
+// The CA of the hub chart's issuerRef, that of its previousIssuerRef, and any other.
+const (
+	CACurrent  CAStanding = "Current"
+	CAPrevious CAStanding = "Previous"
+	CARetired  CAStanding = "Retired"
+)
 
 // Versions are what a cluster says it runs.
 type Versions struct {

@@ -58,6 +58,10 @@ type Stream struct {
 	// Process is the random ID of the spoke's process.
 	Process string `json:"process"`
 
+	// Certificate is the one that the spoke presented.
+	// +optional
+	Certificate *ClientCertificate `json:"certificate,omitempty"`
+
 	// OpenedAt is when the stream began.
 	OpenedAt metav1.Time `json:"openedAt"`
 

@@ -265,6 +265,23 @@ spec:
           stream:
             description: Stream is the stream that writes this report.
             properties:
+              certificate:
+                description: Certificate is the one that the spoke presented.
+                properties:
+                  caPin:
+                    description: CAPin names the CA that issued it, as the spoke chart's
+                      hub.caPin does.
+                    type: string
+                  expiresAt:
+                    description: |-
+                      ExpiresAt is when it expires. A cluster renews it well before, and can
+                      still get a new one afterwards.
+                    format: date-time
+                    type: string
+                required:
+                - caPin
+                - expiresAt
+                type: object
               closeReason:
                 description: CloseReason says why the stream ended.
                 type: string

@@ -34,6 +34,18 @@ spec:
       name: Version
       priority: 1
       type: string
+    - jsonPath: .status.lastSeenAt
+      name: Last seen
+      priority: 1
+      type: date
+    - jsonPath: .status.certificate.ca
+      name: CA
+      priority: 1
+      type: string
+    - jsonPath: .status.certificate.expiresAt
+      name: Expires
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -85,6 +97,30 @@ spec:
               observedGeneration: -1
             description: Status is what the hub knows of the cluster.
             properties:
+              certificate:
+                description: Certificate is the one that the cluster last connected
+                  with.
+                properties:
+                  ca:
+                    description: |-
+                      CA is Current; Previous if the cluster still depends on a CA that is being
+                      replaced; or Retired if it missed that, and needs a new hub.caPin.
+                    type: string
+                  caPin:
+                    description: CAPin names the CA that issued it, as the spoke chart's
+                      hub.caPin does.
+                    type: string
+                  expiresAt:
+                    description: |-
+                      ExpiresAt is when it expires. A cluster renews it well before, and can
+                      still get a new one afterwards.
+                    format: date-time
+                    type: string
+                required:
+                - ca
+                - caPin
+                - expiresAt
+                type: object
               conditions:
                 description: Conditions has Connected, and Ready, which repeats it
                   for kstatus.
@@ -149,6 +185,12 @@ spec:
               kubernetesVersion:
                 description: KubernetesVersion is the version of the cluster's API
                   server.
+                type: string
+              lastSeenAt:
+                description: |-
+                  LastSeenAt is when the hub lost the cluster's last stream. It is absent
+                  while the cluster is connected, and if it never was.
+                format: date-time
                 type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
