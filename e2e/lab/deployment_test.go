@@ -139,7 +139,7 @@ var _ = Describe("A chart's Deployment", Ordered, func() {
 
 	It("stops the processes when the chart is uninstalled", func() {
 		pod := podOf(cluster.Hub())
-		Expect(cluster.Uninstall(lab.HubRelease)).To(Succeed())
+		Expect(cluster.UninstallWithoutHooks(lab.HubRelease)).To(Succeed())
 		Eventually(syscall.Kill).WithArguments(pod.PID, syscall.Signal(0)).Should(MatchError(syscall.ESRCH))
 	})
 })

@@ -106,7 +106,7 @@ func New(ctx context.Context, options Options) (_ *Lab, err error) {
 		l.bin, err = filepath.Abs(bin)
 	} else {
 		l.bin = l.path("bin")
-		_, err = output(ctx, l.Source, "go", "build", "-o", l.bin+"/", "./cmd/...")
+		_, err = output(ctx, l.Source, "go", "build", "-tags", "grpcnotrace", "-o", l.bin+"/", "./cmd/...")
 	}
 	if err != nil {
 		return nil, err

@@ -44,10 +44,12 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 		}
 	}
 	plan, wake := policy.Plan.Step(world)
+	var failure error
 	if !slices.Equal(plan.History, policy.Plan.History) {
-		if err := r.save(ctx, policy, plan.History, state); err != nil {
-			return policy, 0, err
-		}
+		failure = r.save(ctx, policy, plan.History, state)
+	}
+	if err := r.noteSaving(ctx, policy, failure); err != nil {
+		return policy, 0, err
 	}
 	return policy.Following(plan), wake, nil
 }

@@ -5,47 +5,110 @@ import (
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
 )
 
+var rollouts = newRollouts()
+
+// newRollouts starts each series at zero, or a rate would miss its first rollout.
+func newRollouts() *prometheus.CounterVec {
+	counter := promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "hubward_rollouts_total",
+		Help: "Rollouts that have ended, by kind and outcome: Complete, Halted or RolledBack.",
+	}, []string{"kind", "outcome"})
+	for _, kind := range kinds.All {
+		for _, outcome := range []hubv1.RolloutPhase{hubv1.RolloutComplete, hubv1.RolloutHalted, hubv1.RolloutRolledBack} {
+			counter.WithLabelValues(kind.PolicyName, string(outcome))
+		}
+	}
+	return counter
+}
+
+// turn is an event that is yet to be recorded.
+type turn struct{ kind, reason, message string }
+
 // announce records an event for each turn that a new status has taken.
 func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy, clusters []cluster) {
-	event := func(kind, reason, message string) {
-		r.events.Eventf(after, nil, kind, reason, "Deliver", "%s", text.Line(message, maxConditionBytes))
+	for _, t := range append(healthTurns(policy.Object, after), rolloutTurns(policy, after, clusters)...) {
+		r.record(after, t)
 	}
-	was, is := policy.Object.GetPolicyStatus(), after.GetPolicyStatus()
-	if is.HeldWithdrawal != nil && (was.HeldWithdrawal == nil || was.ObservedGeneration != is.ObservedGeneration) {
-		event(corev1.EventTypeWarning, reasonWithdrawalHeld, conditions.GetMessage(after, fluxmeta.ReadyCondition))
+	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), ptr.Deref(after.GetPolicyStatus().Rollout, hubv1.RolloutStatus{})
+	if (cursor.Phase == hubv1.RolloutComplete || cursor.Phase.HasFailed()) && (old.ID != cursor.ID || old.Phase != cursor.Phase) {
+		rollouts.WithLabelValues(kinds.OfPolicy(after).PolicyName, string(cursor.Phase)).Inc()
 	}
-	old, cursor := ptr.Deref(was.Rollout, hubv1.RolloutStatus{}), is.Rollout
-	if cursor == nil || (!policy.Plan.Staged() && !cursor.Phase.HasFailed()) {
-		return
+}
+
+func (r *policyReconciler) record(policy hubv1.Policy, t turn) {
+	r.events.Eventf(policy, nil, t.kind, t.reason, "Deliver", "%s", text.Line(t.message, maxConditionBytes))
+}
+
+// healthTurns tells when a policy stalls, and when that ends. Ready alone comes
+// and goes with every node that joins a large fleet.
+func healthTurns(before, after hubv1.Policy) []turn {
+	was, is := before.GetPolicyStatus(), after.GetPolicyStatus()
+	edited := was.ObservedGeneration != is.ObservedGeneration
+	old, reason := conditions.GetReason(before, fluxmeta.StalledCondition), conditions.GetReason(after, fluxmeta.StalledCondition)
+	message := conditions.GetMessage(after, fluxmeta.ReadyCondition)
+	switch {
+	case old == reasonWithdrawalHeld && is.HeldWithdrawal == nil && !edited:
+		return []turn{{corev1.EventTypeNormal, "WithdrawalCleared", "clusters that the placement no longer selects may now withdraw the policy"}}
+	case old != "" && reason == "":
+		return []turn{{corev1.EventTypeNormal, "Resumed", "no longer stalled by " + old + "; " + message}}
+	case reason == "", reason == old && (!edited || reason != reasonWithdrawalHeld):
+		return nil
+	case is.Rollout != nil && reason == string(is.Rollout.Phase):
+		return nil // The rollout has an event of its own.
+	case reason == "Suspended":
+		return []turn{{corev1.EventTypeNormal, reason, message}}
+	default:
+		return []turn{{corev1.EventTypeWarning, reason, message}}
+	}
+}
+
+// rolloutTurns tells of each new phase and stage. Of a policy with no stages, it
+// tells only of the end of an edit: a thousand new policies need no thousand events.
+func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []cluster) []turn {
+	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), after.GetPolicyStatus().Rollout
+	if cursor == nil {
+		return nil
 	}
 	if old.ID != cursor.ID {
 		old = hubv1.RolloutStatus{}
 	}
 	if old.Phase == cursor.Phase && old.Stage == cursor.Stage {
-		return
+		return nil
 	}
-	if empty := policy.Plan.Unmatched(spokesOf(clusters)); len(empty) > 0 && len(old.Begun) == 0 && len(cursor.Begun) > 0 {
-		event(corev1.EventTypeWarning, "StageEmpty", "a stage whose selector matches none of the policy's clusters is skipped: "+strings.Join(empty, ", "))
+	var turns []turn
+	if len(old.Begun) == 0 && len(cursor.Begun) > 0 {
+		if empty := policy.Plan.Unmatched(spokesOf(clusters)); len(empty) > 0 {
+			turns = []turn{{corev1.EventTypeWarning, "StageEmpty", "a stage whose selector matches none of the policy's clusters is skipped: " + strings.Join(empty, ", ")}}
+		}
 	}
-	switch cursor.Phase {
-	case hubv1.RolloutHalted, hubv1.RolloutRolledBack:
-		event(corev1.EventTypeWarning, string(cursor.Phase), describeFailure(cursor))
-	case hubv1.RolloutUnanswered:
-		event(corev1.EventTypeWarning, string(cursor.Phase), describeStage(policy))
-	case hubv1.RolloutComplete:
-		event(corev1.EventTypeNormal, string(cursor.Phase), "revision "+cursor.Revision+" has passed every stage")
-	case hubv1.RolloutPending:
+	t := turn{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
+	switch staged := policy.Plan.Staged(); {
+	case cursor.Phase.HasFailed():
+		t.kind, t.message = corev1.EventTypeWarning, describeFailure(cursor)
+	case cursor.Phase == hubv1.RolloutComplete && staged:
+		t.message = "revision " + cursor.Revision + " has passed every stage"
+	case cursor.Phase == hubv1.RolloutComplete && len(policy.Plan.History) > 1:
+		t.message = "revision " + cursor.Revision + " is the stable one; " + summarize(after.GetPolicyStatus())
+	case cursor.Phase == hubv1.RolloutPending, !staged:
+		return turns
+	case cursor.Phase == hubv1.RolloutUnanswered:
+		t.kind, t.message = corev1.EventTypeWarning, describeStage(policy)
 	default:
-		event(corev1.EventTypeNormal, string(cursor.Phase), "revision "+cursor.Revision+": "+describeStage(policy))
+		t.message = "revision " + cursor.Revision + ": " + describeStage(policy)
 	}
+	return append(turns, t)
 }
 
 func spokesOf(clusters []cluster) []*hubv1.Spoke {

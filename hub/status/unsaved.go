@@ -1,0 +1,67 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/statuspatch"
+	"github.com/hubward/hubward/internal/text"
+)
+
+const (
+	// revisionsSavedCondition is there only while it is false.
+	revisionsSavedCondition = "RevisionsSaved"
+
+	reasonRevisionNotSaved = "RevisionNotSaved"
+)
+
+// noteSaving says in a policy's conditions whether its revisions could be saved,
+// and returns failure, or errBehind once it has written them. It leaves the rest
+// of the status alone: gateways act on that, and it must not get ahead of the
+// revisions.
+func (r *policyReconciler) noteSaving(ctx context.Context, policy *placement.Policy, failure error) error {
+	known := conditions.Has(policy.Object, revisionsSavedCondition)
+	if errors.Is(failure, errBehind) || (failure == nil && !known) {
+		return failure
+	}
+	next := policy.Object.DeepCopyObject().(hubv1.Policy)
+	if failure == nil {
+		conditions.Delete(next, revisionsSavedCondition)
+	} else {
+		markUnsaved(next, failure)
+	}
+	if equality.Semantic.DeepEqual(next.GetConditions(), policy.Object.GetConditions()) {
+		return failure
+	}
+	if err := r.client.Status().Patch(ctx, next, statuspatch.SameVersion(next.GetPolicyStatus())); informer.Outdated(err) {
+		return errBehind
+	} else if err != nil {
+		return errors.Join(failure, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
+	}
+	if !known {
+		r.record(next, turn{corev1.EventTypeWarning, reasonRevisionNotSaved, conditions.GetMessage(next, revisionsSavedCondition)})
+	}
+	return errBehind
+}
+
+func markUnsaved(policy hubv1.Policy, failure error) {
+	message := "the policy is delivered, but could not be rolled back to this revision: "
+	staged := policy.GetPolicySpec().Rollout != nil
+	if staged {
+		message = "the rollout stands still until the hub may write its ControllerRevisions: "
+	}
+	message = text.Line(message+failure.Error(), maxConditionBytes)
+	conditions.MarkFalse(policy, revisionsSavedCondition, reasonRevisionNotSaved, "%s", message)
+	if staged {
+		kstatus.Stalled(policy, reasonRevisionNotSaved, message)
+	}
+}
