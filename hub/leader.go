@@ -6,6 +6,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/hubward/hubward/hub/discovery"
+	"github.com/hubward/hubward/hub/inventory"
+	"github.com/hubward/hubward/hub/metrics"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/hub/status"
@@ -18,5 +20,7 @@ func setupLeader(mgr manager.Manager, catalog *placement.Catalog, feed *placemen
 		status.SetupPolicies(mgr, catalog, feed, namespace, brake),
 		tombstone.Setup(mgr, namespace),
 		discovery.SetupKeeper(mgr),
+		inventory.Setup(mgr, namespace),
+		metrics.Setup(mgr, catalog, feed),
 	)
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -27,6 +29,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/hubward/hubward/internal/version"
@@ -69,6 +72,11 @@ func Main(name, defaultNamespace string, run func(context.Context, Options) erro
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	logger.Info("Starting", "program", name, "version", version.String())
+	promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+		Name:        "hubward_build_info",
+		Help:        "1 for each process, with its program and version.",
+		ConstLabels: prometheus.Labels{"program": name, "version": version.String()},
+	}).Set(1)
 
 	if err := run(log.IntoContext(signals.SetupSignalHandler(), logger), opts); err != nil {
 		logger.Error(err, "Exiting")

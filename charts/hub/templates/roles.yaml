@@ -16,6 +16,15 @@ rules:
 - apiGroups:
   - apiextensions.k8s.io
   resourceNames:
+  - clusterprofiles.multicluster.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
   - contracts.hub.hubward.dev
   - functionpolicies.hub.hubward.dev
   - recommendationpolicies.hub.hubward.dev
@@ -131,3 +140,19 @@ rules:
   - patch
   - update
   - watch
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - clusterprofiles
+  verbs:
+  - create
+  - delete
+  - list
+  - update
+  - watch
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - clusterprofiles/status
+  verbs:
+  - update

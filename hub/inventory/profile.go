@@ -1,0 +1,88 @@
+package inventory
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	profilev1 "sigs.k8s.io/cluster-inventory-api/apis/v1alpha2"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+)
+
+const (
+	managerName = "hubward"
+
+	// joinedCondition is in KEP-4322, but has no constant in its module.
+	joinedCondition = "Joined"
+
+	versionProperty = "version.hubward.dev"
+)
+
+// tracking matches the labels by which deployment tools claim, and prune, objects.
+var tracking = regexp.MustCompile(`^(app\.kubernetes\.io|applyset\.kubernetes\.io|argocd\.argoproj\.io|[a-z.]+\.fluxcd\.io|helm\.sh|kapp\.k14s\.io|objectset\.rio\.cattle\.io)/`)
+
+// describe sets a profile's labels, owner and spec. A display name is its
+// readers' to change.
+func describe(profile *profilev1.ClusterProfile, spoke *hubv1.Spoke) {
+	profile.Labels = map[string]string{}
+	for key, value := range spoke.Labels {
+		if !tracking.MatchString(key) {
+			profile.Labels[key] = value
+		}
+	}
+	profile.Labels[profilev1.LabelClusterManagerKey] = managerName
+	profile.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: hubv1.GroupVersion.String(), Kind: "Spoke", Name: spoke.Name, UID: spoke.UID, Controller: new(true),
+	}}
+	profile.Spec.ClusterManager.Name = managerName
+	profile.Spec.DisplayName = cmp.Or(profile.Spec.DisplayName, spoke.Name)
+}
+
+// report sets Hubward's part of a profile's status. The hub has no way into a
+// cluster, so access providers are for others to add.
+func report(profile *profilev1.ClusterProfile, spoke *hubv1.Spoke) {
+	status := &profile.Status
+	status.Version.Kubernetes = spoke.Status.KubernetesVersion
+	if version := spoke.Status.Version; version != "" {
+		i := slices.IndexFunc(status.Properties, func(p profilev1.Property) bool { return p.Name == versionProperty })
+		if i < 0 {
+			i, status.Properties = len(status.Properties), append(status.Properties, profilev1.Property{Name: versionProperty})
+		}
+		if property := &status.Properties[i]; property.Value != version {
+			property.Value, property.LastObservedTime = version, metav1.Now()
+		}
+	}
+	for _, c := range []metav1.Condition{joined(spoke), healthy(spoke)} {
+		c.ObservedGeneration = profile.Generation
+		meta.SetStatusCondition(&status.Conditions, c)
+	}
+}
+
+func joined(spoke *hubv1.Spoke) metav1.Condition {
+	c := metav1.Condition{Type: joinedCondition, Status: metav1.ConditionFalse}
+	switch {
+	case spoke.Spec.Revoked:
+		c.Reason, c.Message = "Revoked", "the Spoke is revoked"
+	case spoke.Annotations[hubv1.KeyAnnotation] == "":
+		c.Reason, c.Message = "NotEnrolled", "no cluster has claimed the Spoke"
+	default:
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "Enrolled", "the cluster has enrolled"
+	}
+	return c
+}
+
+// healthy is never false: a cluster that is silent may be well. One that streams
+// has an API server, since a spoke that loses it gives up its stream.
+func healthy(spoke *hubv1.Spoke) metav1.Condition {
+	c := metav1.Condition{Type: profilev1.ClusterConditionControlPlaneHealthy, Status: metav1.ConditionUnknown, Reason: "NoStream", Message: "the cluster is not connected"}
+	if connected := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); connected != nil {
+		c.Reason = connected.Reason
+		if connected.Status == metav1.ConditionTrue {
+			c.Status, c.Message = metav1.ConditionTrue, "the cluster is connected"
+		}
+	}
+	return c
+}
