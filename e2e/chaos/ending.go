@@ -1,0 +1,150 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/e2e/chaos/internal/history"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+// The rules that are checked besides those of a history.
+const (
+	ruleStuck   history.Rule = "stuck"
+	ruleLeak    history.Rule = "leak"
+	ruleDeleted history.Rule = "deleted"
+)
+
+const (
+	// convergeWithin is the time from the last fault's end until all nodes match.
+	convergeWithin = 30 * time.Second
+
+	// clearWithin lets timers run out before what is left counts as leaked.
+	clearWithin = 90 * time.Second
+)
+
+// objectPlace is the name of a delivered object's place.
+const objectPlace = "object"
+
+var deliveredResources = []string{"tunings", "registryconfigs"}
+
+// settle gives each policy whose last version says nothing of what nodes should
+// have, since it is poisoned or orphaned, one that does. The others get no edit,
+// which could nudge a stuck fleet on.
+func (r *run) settle(ctx context.Context, includeLate bool) error {
+	for _, s := range r.subjects {
+		if last := s.last(); (last.Poisoned || (last.Serial == 0 && !last.Tombstone)) && (includeLate || !s.late) {
+			if err := r.edit(ctx, s, func(history.Version) history.Version {
+				return history.Version{Serial: s.nextSerial(), Clusters: r.spokeNames()}
+			}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// mismatches lists the nodes that differ from their policies, and the policies
+// that are not Ready.
+func (r *run) mismatches(ctx context.Context) []string {
+	var found []string
+	for _, s := range r.subjects {
+		last := s.last()
+		found = append(found, differences(s.name, last, r.readNodes(s))...)
+		if last.Serial == 0 {
+			continue
+		}
+		policy := s.empty()
+		if err := r.hub.Load().Client.Get(ctx, client.ObjectKeyFromObject(policy), policy); err != nil {
+			found = append(found, fmt.Sprintf("%s: %v", s.name, err))
+		} else if ready := meta.FindStatusCondition(policy.GetConditions(), "Ready"); ready == nil || ready.ObservedGeneration != policy.GetGeneration() {
+			found = append(found, s.name+": its status is not about its generation")
+		} else if ready.Status != "True" {
+			found = append(found, fmt.Sprintf("%s: not Ready: %s: %s", s.name, ready.Reason, ready.Message))
+		}
+	}
+	return found
+}
+
+func differences(policy string, last history.Version, nodes []history.Sighting) []string {
+	var found []string
+	for _, node := range nodes {
+		var want history.Serial
+		if last.Selects(node.Place.Cluster) {
+			want = last.Serial
+		}
+		if node.Serial != want {
+			found = append(found, fmt.Sprintf("%s: %s has %s, and should have %s", policy, node.Place, node.Serial, want))
+		}
+	}
+	return found
+}
+
+// expect gives check some time to find nothing, and counts what it still finds
+// as violations. It returns how long that took.
+func (r *run) expect(ctx context.Context, rule history.Rule, within time.Duration, check func(context.Context) []string) time.Duration {
+	began := time.Now()
+	found := check(ctx)
+	for ; len(found) > 0 && time.Since(began) < within && ctx.Err() == nil; found = check(ctx) {
+		sleep(ctx, 250*time.Millisecond)
+	}
+	if ctx.Err() == nil {
+		for _, message := range found {
+			r.violate(rule, "%s, after %s", message, within)
+		}
+	}
+	return time.Since(began).Round(100 * time.Millisecond)
+}
+
+// deleteAll deletes every policy, after which the fleet should be as it began.
+func (r *run) deleteAll(ctx context.Context) error {
+	for _, s := range slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return s.last().Serial == 0 }) {
+		if err := r.edit(ctx, s, func(history.Version) history.Version { return history.Version{Tombstone: true} }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// audit holds the API servers' own logs against the history: a spoke may have
+// deleted an object only as often as the watch, and so the checks, saw it go.
+func (r *run) audit() error {
+	for _, spoke := range r.spokes {
+		writes, err := spoke.WritesSince(r.began, lab.SpokeUser)
+		if err != nil {
+			return err
+		}
+		for _, s := range r.subjects {
+			s.mu.Lock()
+			if logged, seen := deletions(writes, s.name), vanishings(s.history.Sightings, spoke.Name); logged > seen {
+				r.violate(ruleDeleted, "%s: the audit log of %s has %d deletions, and the history %d", s.name, spoke.Name, logged, seen)
+			}
+			s.mu.Unlock()
+		}
+	}
+	return nil
+}
+
+func deletions(writes lab.Writes, name string) (n int) {
+	for _, w := range writes {
+		if strings.HasPrefix(w.Verb, "delete") && w.Code < 300 && w.Name == name && slices.Contains(deliveredResources, w.Resource) {
+			n++
+		}
+	}
+	return n
+}
+
+func vanishings(sightings []history.Sighting, cluster string) (n int) {
+	for _, seen := range sightings {
+		if seen.Serial == 0 && seen.Place == (history.Place{Cluster: cluster, Name: objectPlace}) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,71 @@
+package chaos
+
+import (
+	"context"
+	"io"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/hubward/hubward/e2e/chaos/internal/history"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+func TestNodesMustMatchTheLastVersion(t *testing.T) {
+	on := func(cluster string, serial history.Serial) history.Sighting {
+		return history.Sighting{Place: history.Place{Cluster: cluster, Name: "node-a"}, Serial: serial}
+	}
+	last := history.Version{Serial: 4, Clusters: []string{"edge-1", "edge-2"}}
+	NewWithT(t).Expect(differences("plain", last, []history.Sighting{on("edge-1", 4), on("edge-2", 3), on("edge-3", 4), on("edge-4", 0)})).To(HaveExactElements(
+		"plain: edge-2 node-a has revision 3, and should have revision 4",
+		"plain: edge-3 node-a has revision 4, and should have nothing",
+	))
+}
+
+func TestWhatOutlastsItsTimeIsAViolation(t *testing.T) {
+	r := &run{Options: Options{Out: io.Discard}}
+	r.expect(t.Context(), ruleStuck, 0, func(context.Context) []string { return nil })
+	r.expect(t.Context(), ruleLeak, 0, func(context.Context) []string { return []string{"a Secret"} })
+	NewWithT(t).Expect(r.violations).To(ConsistOf(HaveField("Rule", ruleLeak)))
+}
+
+func TestLeakedGoroutines(t *testing.T) {
+	NewWithT(t).Expect(goroutines{"hub": 400 + spareGoroutines, "edge-1": 330}.beyond(goroutines{"hub": 400, "edge-1": 300})).
+		To(ConsistOf("edge-1 has 330 goroutines, and had 300 before the faults"))
+}
+
+func TestLeakedObjectsAndFiles(t *testing.T) {
+	before := stock{
+		objects: map[string][]string{"hub pods/hubward-system": {"hub-a"}, "edge-1 secrets/hubward-spoke": {"identity"}},
+		files:   map[string]string{"same": "1", "changed": "1", "removed": "1"},
+	}
+	after := stock{
+		objects: map[string][]string{"hub pods/hubward-system": {"hub-b"}, "edge-1 secrets/hubward-spoke": {"identity", "record"}},
+		files:   map[string]string{"same": "1", "changed": "2", "added": ""},
+	}
+	NewWithT(t).Expect(after.beyond(before)).To(ConsistOf(
+		"edge-1 secrets/hubward-spoke is left with record", "changed is not as it was", "added is left behind", "removed is gone"))
+}
+
+func TestAuditCountsWhatWasReallyDeleted(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(deletions(lab.Writes{
+		{Verb: "delete", Resource: "tunings", Name: "plain", Code: 200},
+		{Verb: "delete", Resource: "tunings", Name: "plain", Code: 409},
+		{Verb: "update", Resource: "tunings", Name: "plain", Code: 200},
+		{Verb: "delete", Resource: "tunings", Name: "staged", Code: 200},
+	}, "plain")).To(Equal(1))
+	object := history.Place{Cluster: "edge-1", Name: objectPlace}
+	g.Expect(vanishings([]history.Sighting{{Place: object, Serial: 1}, {Place: object}, {Place: history.Place{Cluster: "edge-1", Name: "node-a"}}}, "edge-1")).To(Equal(1))
+}
+
+func TestSerialsAreReadBackFromSpecsAndFiles(t *testing.T) {
+	for text, want := range map[string]history.Serial{
+		spell(12) + "\n": 12,
+		`{"sysctls":{"kernel.msgmax":"` + spell(3) + `"}}`:           3,
+		`[host."https://mirror.example.com/v2/r` + spell(450) + `"]`: 450,
+		"65536\n": 0,
+	} {
+		NewWithT(t).Expect(serialIn([]byte(text))).To(Equal(want), text)
+	}
+}

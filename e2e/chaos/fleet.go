@@ -1,0 +1,85 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/chaos/internal/link"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+// certificateLifetime has every spoke renew all through a run.
+const certificateLifetime = 20 * time.Second
+
+var nodeNames = []string{"node-a", "node-b"}
+
+func spokeName(index int) string { return fmt.Sprint("edge-", index+1) }
+
+// spoke is a cluster, and its link to the hub.
+type spoke struct {
+	*lab.Cluster
+
+	link *link.Link
+}
+
+// hub is the hub as it is between two restores.
+type hub struct {
+	*lab.Cluster
+
+	// number counts the restores before it.
+	number int
+}
+
+// startFleet returns once every spoke is connected.
+func (r *run) startFleet(ctx context.Context) error {
+	names := []string{"hub"}
+	for i := range r.Clusters {
+		names = append(names, spokeName(i))
+	}
+	clusters, err := r.lab.StartClusters(ctx, names...)
+	if err != nil {
+		return err
+	}
+	first := &hub{Cluster: clusters[0]}
+	r.hub.Store(first)
+	if err := first.InstallHub(ctx, lab.Values{"replicas": 2, "clientCertificateDuration": certificateLifetime.String()}); err != nil {
+		return err
+	}
+	if err := first.Client.Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: lab.HubNamespace, Name: loginName, Labels: map[string]string{hubv1.ShareLabel: "true"}},
+		Type:       corev1.SecretTypeBasicAuth,
+		StringData: map[string]string{"username": "fleet", "password": "chaos"},
+	}); err != nil {
+		return err
+	}
+
+	var joining errgroup.Group
+	for _, cluster := range clusters[1:] {
+		s := &spoke{Cluster: cluster}
+		if s.link, err = link.Start(ctx, first.GatewayAddress()); err != nil {
+			return err
+		}
+		r.spokes = append(r.spokes, s)
+		joining.Go(func() error {
+			if err := s.Join(ctx, first.Cluster, map[string]string{"name": s.Name}, lab.Values{"hub.address": s.link.Address()}); err != nil {
+				return err
+			}
+			return s.AddNodes(ctx, lab.Node{Name: nodeNames[0]}, lab.Node{Name: nodeNames[1]})
+		})
+	}
+	return joining.Wait()
+}
+
+func (r *run) spokeNames() []string {
+	names := make([]string, len(r.spokes))
+	for i, s := range r.spokes {
+		names[i] = s.Name
+	}
+	return names
+}

@@ -1,0 +1,132 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hubward/hubward/e2e/chaos/internal/etcd"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+// spareGoroutines allows for connections and calls that happen to be open.
+const spareGoroutines = 8
+
+// mayGrow matches what is meant to stay: events, Tombstones, Helm's record of each
+// release, and the API servers' own Leases.
+var mayGrow = regexp.MustCompile(`^/registry/(events/|hub\.hubward\.dev/tombstones/|secrets/[^/]+/sh\.helm\.|leases/kube-system/|masterleases/)`)
+
+// goroutines counts those of each spoke, and of the hub's replicas together, since
+// the lead and the streams move between them.
+type goroutines map[string]int
+
+func (r *run) countGoroutines(ctx context.Context) (goroutines, error) {
+	workloads := map[string]lab.Workload{"hub": r.hub.Load().Hub()}
+	for _, s := range r.spokes {
+		workloads[s.Name] = s.Spoke()
+	}
+	counts := goroutines{}
+	for name, workload := range workloads {
+		metrics, err := workload.Metrics(ctx)
+		if err != nil {
+			return nil, err
+		}
+		n, err := metrics.Sum("go_goroutines")
+		if err != nil {
+			return nil, err
+		}
+		counts[name] = int(n)
+	}
+	return counts, nil
+}
+
+// beyond lists the processes that have more than they had.
+func (g goroutines) beyond(before goroutines) []string {
+	var found []string
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		if g[name] > before[name]+spareGoroutines {
+			found = append(found, fmt.Sprintf("%s has %d goroutines, and had %d before the faults", name, g[name], before[name]))
+		}
+	}
+	return found
+}
+
+// stock is all that the fleet stores.
+type stock struct {
+	// objects has the names of each cluster's objects of each kind and namespace.
+	// Only their numbers compare, since a restored hub's pods have new names.
+	objects map[string][]string
+
+	// files has the content of the nodes' files.
+	files map[string]string
+}
+
+func (r *run) takeStock(ctx context.Context) (stock, error) {
+	s := stock{objects: map[string][]string{}, files: map[string]string{}}
+	if err := s.addObjects(ctx, "hub", r.hub.Load().EtcdURL); err != nil {
+		return s, err
+	}
+	for _, spoke := range r.spokes {
+		if err := s.addObjects(ctx, spoke.Name, spoke.EtcdURL); err != nil {
+			return s, err
+		}
+		for _, node := range nodeNames {
+			if err := s.addFiles(spoke.Name+" "+node, spoke.NodePath(node)); err != nil {
+				return s, err
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s stock) addObjects(ctx context.Context, cluster, url string) error {
+	keys, err := etcd.Keys(ctx, url, "/registry/")
+	for _, key := range slices.DeleteFunc(keys, mayGrow.MatchString) {
+		shelf := cluster + " " + strings.TrimPrefix(path.Dir(key), "/registry/")
+		s.objects[shelf] = append(s.objects[shelf], path.Base(key))
+	}
+	return err
+}
+
+func (s stock) addFiles(node, root string) error {
+	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(filepath.Join(root, name))
+		s.files[node+" /"+name] = strings.TrimSpace(string(data))
+		return err
+	})
+}
+
+// beyond lists the objects and files that were not there before, or have changed.
+func (s stock) beyond(before stock) []string {
+	var found []string
+	for shelf, names := range s.objects {
+		if len(names) > len(before.objects[shelf]) {
+			added := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(before.objects[shelf], name) })
+			found = append(found, fmt.Sprintf("%s is left with %s", shelf, strings.Join(added, ", ")))
+		}
+	}
+	for name, content := range s.files {
+		if was, existed := before.files[name]; !existed {
+			found = append(found, name+" is left behind")
+		} else if was != content {
+			found = append(found, name+" is not as it was")
+		}
+	}
+	for name := range before.files {
+		if _, exists := s.files[name]; !exists {
+			found = append(found, name+" is gone")
+		}
+	}
+	slices.Sort(found)
+	return found
+}

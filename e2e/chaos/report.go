@@ -1,0 +1,77 @@
+package chaos
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hubward/hubward/e2e/chaos/internal/history"
+)
+
+// sayf prints a line, after the seconds since the run began.
+func (r *run) sayf(format string, args ...any) { r.print(time.Now(), fmt.Sprintf(format, args...)) }
+
+func (r *run) print(at time.Time, line string) {
+	fmt.Fprintf(r.Out, "%s %6.1fs  %s\n", at.Format(time.TimeOnly), at.Sub(r.began).Seconds(), line)
+}
+
+func (r *run) violate(rule history.Rule, format string, args ...any) {
+	r.report(history.Violation{At: time.Now(), Rule: rule, Message: fmt.Sprintf(format, args...)})
+}
+
+func (r *run) report(v history.Violation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.violations = append(r.violations, v)
+	r.print(v.At, fmt.Sprintf("VIOLATION %s: %s", v.Rule, v.Message))
+}
+
+// judge checks the histories, saves them, and says how much they had in them.
+func (r *run) judge() error {
+	var (
+		all                               []history.Policy
+		edits, changes, claims, rollbacks int
+	)
+	for _, s := range r.subjects {
+		s.mu.Lock()
+		h := s.history
+		s.mu.Unlock()
+		for _, v := range h.Check() {
+			r.report(v)
+		}
+		all = append(all, h)
+		edits += len(slices.DeleteFunc(slices.Clone(h.Versions[1:]), func(v history.Version) bool { return v.Restored }))
+		rollbacks += len(slices.DeleteFunc(slices.Clone(h.Cursors), func(c history.Cursor) bool { return !c.RolledBack }))
+		changes, claims = changes+len(h.Sightings), claims+len(h.Claims)
+	}
+
+	kinds := map[kind]int{}
+	for _, k := range r.struck {
+		kinds[k]++
+	}
+	r.sayf("faults: %s", list(kinds))
+	r.sayf("checked %d changes and %d Ready statuses, over %d edits, %d rollbacks and %d renewed certificates", changes, claims, edits, rollbacks, r.certificates.Load())
+
+	data, err := json.MarshalIndent(all, "", " ")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(r.lab.Dir, "history.json"), data, 0o644)
+	}
+	if changes == 0 || claims == 0 || r.certificates.Load() == 0 {
+		err = errors.Join(err, errors.New("the run saw too little to judge"))
+	}
+	return err
+}
+
+func list[K ~string](counts map[K]int) string {
+	var items []string
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		items = append(items, fmt.Sprint(key, " ", counts[key]))
+	}
+	return strings.Join(items, ", ")
+}

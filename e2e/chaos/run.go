@@ -1,0 +1,156 @@
+// Package chaos runs a lab fleet under constant edits and random faults, and
+// checks Hubward's promises from outside. docs/chaos.md describes it.
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hubward/hubward/e2e/chaos/internal/history"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+// Options say what to run.
+type Options struct {
+	// Seed decides the faults, their order, targets and lengths, and the edits.
+	Seed uint64
+
+	Faults int
+
+	// Clusters is the number of spokes, from two.
+	Clusters int
+
+	// Dir gets the lab's logs and the history.
+	Dir string
+
+	// Out gets a line for each fault and each violation.
+	Out io.Writer
+}
+
+// Result is what a run came to.
+type Result struct{ Faults, Violations int }
+
+type run struct {
+	Options
+
+	lab      *lab.Lab
+	hub      atomic.Pointer[hub]
+	spokes   []*spoke
+	subjects []*subject
+	began    time.Time
+
+	// abort ends a run that cannot go on.
+	abort context.CancelCauseFunc
+
+	// editing is held for reading by each edit, and for writing while a backup
+	// or a restore needs the policies to stand still.
+	editing sync.RWMutex
+
+	// backedUp is closed after the first backup.
+	backedUp chan struct{}
+
+	// certificates counts those that spokes have stored.
+	certificates atomic.Int32
+
+	mu         sync.Mutex
+	struck     []kind
+	violations []history.Violation
+}
+
+// Run plays one run. With an error, the result covers what it saw until then.
+func Run(ctx context.Context, options Options) (Result, error) {
+	if options.Clusters < 2 || options.Faults < len(shares) {
+		return Result{}, fmt.Errorf("a run needs at least 2 clusters, and %d faults to have one of each kind", len(shares))
+	}
+	r := &run{Options: options, began: time.Now(), backedUp: make(chan struct{})}
+	for _, role := range roles {
+		r.subjects = append(r.subjects, newSubject(role))
+	}
+	var err error
+	if r.lab, err = lab.New(ctx, lab.Options{Dir: options.Dir}); err != nil {
+		return Result{}, err
+	}
+	defer r.lab.Close()
+	ctx, r.abort = context.WithCancelCause(ctx)
+	if err = r.play(ctx); ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	r.abort(nil)
+	err = errors.Join(err, r.judge())
+	return Result{Faults: len(r.struck), Violations: len(r.violations)}, err
+}
+
+func (r *run) play(ctx context.Context) error {
+	r.sayf("seed %d: starting a hub of two replicas, and %d clusters of %d simulated nodes", r.Seed, r.Clusters, len(nodeNames))
+	if err := r.startFleet(ctx); err != nil {
+		return err
+	}
+	if err := r.observe(ctx); err != nil {
+		return err
+	}
+	empty, err := r.takeStock(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.settle(ctx, false); err != nil {
+		return err
+	}
+	r.expect(ctx, ruleStuck, patience, r.mismatches)
+	calm, err := r.countGoroutines(ctx)
+	if err != nil {
+		return err
+	}
+
+	r.storm(ctx)
+	if err := r.settle(ctx, true); err != nil {
+		return err
+	}
+	r.sayf("the last fault is over")
+	r.sayf("waited %s for every node to match its policies", r.expect(ctx, ruleStuck, convergeWithin, r.mismatches))
+
+	var after goroutines
+	r.expect(ctx, ruleLeak, clearWithin, func(ctx context.Context) []string {
+		if after, err = r.countGoroutines(ctx); err != nil {
+			return []string{err.Error()}
+		}
+		return after.beyond(calm)
+	})
+	r.sayf("goroutines before the faults: %s; after: %s", list(calm), list(after))
+
+	if err := r.deleteAll(ctx); err != nil {
+		return err
+	}
+	r.expect(ctx, ruleLeak, clearWithin, func(ctx context.Context) []string {
+		left, err := r.takeStock(ctx)
+		if err != nil {
+			return []string{err.Error()}
+		}
+		return left.beyond(empty)
+	})
+	return r.audit()
+}
+
+// storm edits until the last fault has begun, and returns once that is over.
+func (r *run) storm(ctx context.Context) {
+	var ongoing sync.WaitGroup
+	defer ongoing.Wait()
+	stop := make(chan struct{})
+	defer close(stop)
+	for i, s := range r.subjects {
+		if s.steady {
+			continue
+		}
+		ongoing.Go(func() {
+			if err := r.keepEditing(ctx, s, rand.New(rand.NewPCG(r.Seed, uint64(i)+1)), stop); err != nil {
+				r.abort(err)
+			}
+		})
+	}
+	r.inflict(ctx, plan(r.Seed, r.Faults, r.Clusters), &ongoing)
+}
