@@ -42,7 +42,7 @@ func carriedMetadata(o *manifest.Object) (labels, annotations map[string]string)
 
 	take := func(marks manifest.Field) map[string]string {
 		if len(o.Products) == 0 {
-			marks.Dismiss("this object becomes a part of others")
+			marks.Dismiss("no object is made that could have them")
 		}
 		for _, key := range tracking {
 			marks.At(key).Dismiss("the tool that set it would take the new object for its own")

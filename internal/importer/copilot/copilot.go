@@ -2,8 +2,6 @@
 package copilot
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -69,9 +67,13 @@ func convert(o *manifest.Object, spec manifest.Field, nodes *metav1.LabelSelecto
 		o.LeaveOut("it has no hostConfigs")
 		return
 	}
+	// Each host has one hosts.toml, which the last item for it overwrites.
+	last := map[string]int{}
 	for i, host := range hosts {
-		// Each host has one hosts.toml, which the last item for it overwrites.
-		if name := hostOf(host); name != "" && slices.ContainsFunc(hosts[i+1:], func(later manifest.Field) bool { return hostOf(later) == name }) {
+		last[hostOf(host)] = i
+	}
+	for i, host := range hosts {
+		if name := hostOf(host); name != "" && last[name] != i {
 			host.Drop("a later item has the same host, and replaces it in runtime-copilot too")
 			continue
 		}

@@ -43,6 +43,7 @@ func settleVolumes(spec manifest.Field) (standIns []spokev1.FunctionVolume) {
 		standIns = append(standIns, spokev1.FunctionVolume{Name: manifest.Peek[string](claim.At("metadata", "name")), EmptyDir: &corev1.EmptyDirVolumeSource{}})
 		claim.Drop("its volume becomes an emptyDir, whose data goes with its pod; to keep data, mount a persistentVolumeClaim from pod.volumes")
 	}
+	spec.At("volumeClaimTemplates").Close()
 	spec.At("persistentVolumeClaimRetentionPolicy").Drop("Hubward makes no claims")
 	return standIns
 }

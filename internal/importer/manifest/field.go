@@ -106,7 +106,8 @@ func (f Field) Refuse(format string, args ...any) {
 func (f Field) report(level Level, format string, args []any) {
 	o := f.object
 	finding := Finding{Level: level, File: o.File, Object: o.String(), Path: f.path, Message: fmt.Sprintf(format, args...)}
-	if !o.Discarded() && !slices.Contains(o.Findings, finding) {
+	if !o.Discarded() && !o.reported.Has(finding) {
+		o.reported.Insert(finding)
 		o.Findings = append(o.Findings, finding)
 	}
 }

@@ -34,6 +34,8 @@ type Object struct {
 	// These hold paths: of the fields that are accounted for with all that is in
 	// them, and of those whose children are to be accounted for one by one.
 	settled, opened sets.Set[string]
+
+	reported sets.Set[Finding]
 }
 
 // Resource is a typed Kubernetes object.
@@ -52,7 +54,7 @@ type Product struct {
 }
 
 func newObject(file string, tree map[string]any) *Object {
-	o := &Object{File: file, tree: tree, settled: sets.New[string](), opened: sets.New[string]()}
+	o := &Object{File: file, tree: tree, settled: sets.New[string](), opened: sets.New[string](), reported: sets.New[Finding]()}
 	o.GroupVersionKind = schema.FromAPIVersionAndKind(Take[string](o.At("apiVersion")), Take[string](o.At("kind")))
 	o.Name, o.Namespace = Take[string](o.At("metadata", "name")), Take[string](o.At("metadata", "namespace"))
 	return o
@@ -98,6 +100,9 @@ func (o *Object) Dismiss(why string, args ...any) { o.discard(Note, "not importe
 
 // discard forgets what was said of the object's fields, which no longer matters.
 func (o *Object) discard(level Level, format string, args []any) {
+	if o.Discarded() {
+		return
+	}
 	o.Products, o.Findings = nil, nil
 	o.At().report(level, format, args)
 	o.settled.Insert("")

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v2"
@@ -136,11 +135,11 @@ func withStringKeys(value any) (_ any, err error) {
 
 // syntaxError matches the parser's messages that quote nothing. Its others show
 // the value at fault, which may be a password that lacks its quotes.
-var syntaxError = regexp.MustCompile(`^yaml: ((line \d+: )?[-\w ,.:<>%?!]+('.'( or '.')?[\w ]*)?)$`)
+var syntaxError = regexp.MustCompile(`^yaml: (line \d+: .*|(did|could) not find expected .*|[a-zA-Z ]+)$`)
 
 func withoutValues(err error, data []byte) string {
 	message := "a value is not valid; put one that starts with *, &, ! or {, or that reads .inf or .nan, in quotes"
-	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil && !strings.Contains(match[1], "anchor") && !strings.Contains(match[1], "map key") {
+	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
 		message = match[1]
 	} else if errors.Is(err, errSameKey) {
 		message = err.Error()

@@ -71,7 +71,7 @@ func (d definition) check(defined map[string]definition) {
 		return
 	}
 	// What it includes counts as empty, since each profile is checked by itself.
-	const computed = "\uFFFD"
+	const computed = "computed_on_the_node"
 	root := true
 	_, err := tuned.Resolve(string(d.Name), tuned.Node{
 		Find: func(name string) []tuned.Source {

@@ -104,6 +104,8 @@ func Describe(fault *field.Error) string {
 	switch {
 	case fault.Type == field.ErrorTypeDuplicate:
 		detail = "repeats an earlier item; remove one of them"
+	case detail == "should be at least 1 chars long":
+		detail = "is required"
 	case detail == "":
 		detail = strings.ToLower(fault.Type.String())
 	}
