@@ -67,5 +67,11 @@ func unwrap(o *manifest.Object) []*manifest.Object {
 		return alone
 	}
 	o.Dismiss("the %s that it holds is read in its place", inner[0].Kind)
+	for _, held := range inner {
+		if held.Kind == "Tuned" {
+			held.At().Warn("HyperShift applies it only to the NodePools that name this ConfigMap, and the Tuning is for all nodes; " +
+				"give it a nodeSelector on the label hypershift.openshift.io/nodePool")
+		}
+	}
 	return append(alone, inner...)
 }

@@ -64,7 +64,7 @@ func noteConsent(pod *spokev1.FunctionPod, field manifest.Field) {
 		return prefixed && prefix != "app.kubernetes.io" && prefix != "prometheus.io"
 	}))
 	if values != nil {
-		field.Note("it runs only where the spoke chart allows it, under %s", strings.Join(values, " and "))
+		field.Note("it runs only where the spoke chart allows it, under %s", strings.Join(values, ", "))
 	}
 }
 

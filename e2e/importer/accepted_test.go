@@ -1,0 +1,46 @@
+package importer_test
+
+import (
+	"os"
+	"path/filepath"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+const testdata = "../../internal/importer/testdata"
+
+var _ = Describe("What is imported", func() {
+	files, _ := filepath.Glob(filepath.Join(testdata, "*.yaml"))
+	It("has inputs to be tried on", func() { Expect(files).NotTo(BeEmpty()) })
+	if dir := os.Getenv("HUBWARD_SAMPLES"); dir != "" {
+		samples, _ := filepath.Glob(filepath.Join(dir, "*", "*.yaml"))
+		It("has the samples too", func() { Expect(samples).NotTo(BeEmpty()) })
+		files = append(files, samples...)
+	}
+
+	for _, file := range files {
+		folder, name := filepath.Base(filepath.Dir(file)), filepath.Base(file)
+		accepted := func(ctx SpecContext, group string, flags ...string) {
+			got := runImport(ctx, "", append(flags, "-f", file)...)
+			Expect(got.Code).To(BeZero(), got.Stderr)
+			Expect(got.Stdout).To(ContainSubstring("apiVersion: " + group))
+			for _, obj := range objectsOf(got.Stdout) {
+				Expect(admit(ctx, obj)).To(Succeed())
+			}
+		}
+
+		Context("from "+folder+"/"+name, func() {
+			It("is accepted by a spoke", func(ctx SpecContext) { accepted(ctx, "spoke.hubward.dev") })
+
+			const policies = "--cluster-selector=region=eu,tier!=canary"
+			if folder == "fluidos" || name == "fluidos.yaml" {
+				It("is not for a hub, and says why", func(ctx SpecContext) {
+					Expect(runImport(ctx, "", policies, "-f", file)).To(And(failWith("no policy delivers a Solver"), failWith("no object that carries over")))
+				})
+			} else {
+				It("is accepted by a hub", func(ctx SpecContext) { accepted(ctx, "hub.hubward.dev", policies) })
+			}
+		})
+	}
+})
