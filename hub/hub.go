@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/hub/crds"
 	"github.com/hubward/hubward/hub/discovery"
 	"github.com/hubward/hubward/hub/enroll"
 	"github.com/hubward/hubward/hub/gateway"
@@ -26,6 +28,7 @@ import (
 	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/hub/status"
+	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/process"
 )
 
@@ -33,14 +36,15 @@ import (
 type Options struct {
 	GatewayAddress      string
 	TLSDir              string
+	PreviousTLSDir      string
 	Issuer              cmmeta.IssuerReference
 	CertificateDuration time.Duration
 	Brake               rollout.Brake
 }
 
-// Run runs the hub until ctx ends.
+// Run runs the hub until ctx has ended, and the gateway has drained.
 func Run(ctx context.Context, proc process.Options, opts Options) error {
-	credentials, err := gateway.LoadCredentials(opts.TLSDir)
+	credentials, err := trust.Load(opts.TLSDir, opts.PreviousTLSDir)
 	if err != nil {
 		return err
 	}
@@ -55,12 +59,12 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		&coordinationv1.Lease{}: replica.LeaseCache(proc.Namespace),
 
 		&appsv1.ControllerRevision{}: revision.Cache(proc.Namespace),
-	})
+	}, crds.MayBeMissing)
 	if err != nil {
 		return err
 	}
-	if _, err := mgr.GetCache().GetInformer(ctx, &hubv1.JoinToken{}); err != nil {
-		return fmt.Errorf("watching JoinTokens: %w", err)
+	if err := enroll.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+		return fmt.Errorf("watching JoinTokens and Spokes: %w", err)
 	}
 	api, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
@@ -70,27 +74,38 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	catalog := placement.NewCatalog(proc.Namespace)
 	feed := placement.NewFeed(catalog, mgr)
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
+	events := announce.NewRecorder(mgr.GetEventRecorder("hubward-hub"))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
 	market := discovery.NewService(mgr, gateway.Identify(credentials, catalog))
 	server := gateway.New(gateway.Options{
 		Address:     opts.GatewayAddress,
 		Credentials: credentials,
-		Enrollment:  enroll.NewService(mgr.GetCache(), api, signer, credentials.CA),
+		Enrollment:  enroll.NewService(enroll.Options{Cache: mgr.GetCache(), API: api, Signer: signer, Credentials: credentials, Events: events}),
 		Market:      market,
 		Hub:         mgr,
 		Catalog:     catalog,
 		Feed:        feed,
 		Replicas:    replicas,
+		Events:      events,
 	})
 	if err := errors.Join(
+		mgr.Add(credentials),
+		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace}),
 		mgr.Add(feed),
 		mgr.Add(market),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("gateway", server.Ready),
-		status.SetupSpokes(mgr, catalog, replicas),
+		status.SetupSpokes(mgr, status.SpokeInputs{Catalog: catalog, Replicas: replicas, Credentials: credentials, Events: events}),
 		setupLeader(mgr, catalog, feed, proc.Namespace, opts.Brake),
 	); err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	context.AfterFunc(ctx, func() {
+		server.Drain()
+		stop()
+	})
+	return mgr.Start(running)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/version"
@@ -97,9 +98,12 @@ func kubernetesVersion(ctx context.Context, cl *provider.Cluster) string {
 // warn puts an event on the chart's ConfigMap, where the chart's notes say to
 // look.
 func warn(ctx context.Context, cl *provider.Cluster, message string) {
+	// The recorder keeps only the first note of an action, so each cause needs one of
+	// its own. Ports and times make no new cause.
+	cause := digest.Of(strings.Join(strings.FieldsFunc(message, unicode.IsDigit), ""))
 	configMap := &corev1.ConfigMap{}
 	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
-		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeWarning, "NotConnected", "Connect",
+		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeWarning, "NotConnected", "Connect-"+cause.Short(),
 			"%s", text.Line(message, wire.MaxMessageBytes))
 	}
 }

@@ -26,6 +26,14 @@ issuerRef:
   kind: Issuer
   group: cert-manager.io
 
+# While the CA is being replaced, the issuer that issuerRef named before:
+# hubward-ca for the chart's own. Spokes then move to the new CA unaided. Empty
+# it once `kubectl get spokes -o wide` shows none on the Previous one.
+previousIssuerRef:
+  name: ""
+  kind: Issuer
+  group: cert-manager.io
+
 # How long a spoke's certificate lasts. Spokes renew theirs unaided.
 clientCertificateDuration: 720h
 

@@ -8,14 +8,20 @@ import (
 
 	"github.com/hubward/hubward/hub"
 	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/hub/selftest"
+	"github.com/hubward/hubward/internal/cleanup"
+	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
 )
 
 func main() {
+	hook.Main(map[string]hook.Task{"test": selftest.Run, "cleanup": cleanup.Hub})
+
 	var opts hub.Options
 	flag.StringVar(&opts.GatewayAddress, "gateway-bind-address", ":8443", "Where spokes connect.")
 	flag.StringVar(&opts.TLSDir, "tls-dir", "/etc/hubward/tls", "The folder with the gateway's tls.crt, tls.key and ca.crt.")
+	flag.StringVar(&opts.PreviousTLSDir, "previous-tls-dir", "", "The same from the previous issuer, while the CA is being replaced.")
 	flag.StringVar(&opts.Issuer.Name, "issuer-name", "hubward-ca", "The cert-manager issuer that signs spokes' certificates.")
 	flag.StringVar(&opts.Issuer.Kind, "issuer-kind", "Issuer", "That issuer's kind.")
 	flag.StringVar(&opts.Issuer.Group, "issuer-group", "cert-manager.io", "That issuer's API group.")

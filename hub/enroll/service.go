@@ -4,10 +4,10 @@
 package enroll
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,22 +16,29 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/hub/limit"
+	"github.com/hubward/hubward/hub/trust"
+	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 const (
-	// callTimeout bounds one enrolment, its wait for a turn included.
-	callTimeout = 45 * time.Second
+	// turnTimeout bounds one enrolment once it is its turn.
+	turnTimeout = 45 * time.Second
 
-	// maxConcurrent bounds the enrolments that use the API server at once.
-	maxConcurrent = 16
+	// maxConcurrent bounds the enrolments that use the API server at once. The
+	// others wait in order, for as long as a spoke does.
+	maxConcurrent = 32
+	maxTurnWait   = wire.EnrollTimeout - turnTimeout
 )
 
 var enrolments = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -39,25 +46,33 @@ var enrolments = promauto.With(metrics.Registry).NewCounterVec(prometheus.Counte
 	Help: "Enrolments and renewals, by gRPC status code.",
 }, []string{"code"})
 
+// Options are what a Service is made of.
+type Options struct {
+	// Cache has what Index adds. API is not cached.
+	Cache client.Reader
+	API   client.Client
+
+	Signer      *Signer
+	Credentials *trust.Credentials
+	Events      *announce.Recorder
+}
+
 // Service implements the EnrollmentService.
 type Service struct {
 	linkv1.UnimplementedEnrollmentServiceServer
+	Options
 
-	cache  client.Reader
-	api    client.Client
-	signer *Signer
-	ca     func() []byte
-	turns  *semaphore.Weighted
-
-	// spending keeps this replica's enrolments from conflicting with each other
-	// over one token.
-	spending sync.Mutex
+	throttle *throttle
+	turns    *semaphore.Weighted
+	spender  *spender
 }
 
-// NewService returns a service that hands out what ca returns as the gateway's
-// CA. api must not be cached.
-func NewService(cache client.Reader, api client.Client, signer *Signer, ca func() []byte) *Service {
-	return &Service{cache: cache, api: api, signer: signer, ca: ca, turns: semaphore.NewWeighted(maxConcurrent)}
+// NewService returns a service.
+func NewService(opts Options) *Service {
+	return &Service{
+		Options: opts, throttle: newThrottle(), turns: semaphore.NewWeighted(maxConcurrent),
+		spender: &spender{cache: opts.Cache, api: opts.API, waiting: map[string][]*use{}},
+	}
 }
 
 // Enroll signs a request whose key is pinned, or which a token allows to be.
@@ -68,122 +83,100 @@ func (s *Service) Enroll(ctx context.Context, in *linkv1.EnrollRequest) (_ *link
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "the certificate request is refused: %v", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	logger := log.FromContext(ctx).WithValues("spoke", req.name)
-
-	certificate, err := s.enroll(ctx, req, in.GetToken())
-	if _, refused := status.FromError(err); !refused {
+	cached, err := getSpoke(ctx, s.Cache, req.name)
+	var issued *linkv1.EnrollResponse
+	if err == nil {
+		issued, err = s.enroll(ctx, req, in.GetToken(), pinned(cached, req))
+	}
+	refusal, refused := status.FromError(err)
+	switch {
+	case err == nil:
+		logger.Info("Issued a certificate")
+	case !refused:
 		logger.Error(err, "Enrolment failed")
-		return nil, status.Errorf(codes.Unavailable, "the hub could not enrol %q: %v", req.name, err)
+		err = status.Errorf(codes.Unavailable, "the hub could not enrol %q: %v", req.name, err)
+	default:
+		logger.Info("Refused an enrolment", "reason", refusal.Message())
+		if checkRevoked(cached) == nil {
+			s.Events.Record(cached, announce.Refused, "refused an enrolment: "+refusal.Message())
+		}
 	}
-	if err != nil {
-		logger.Info("Refused an enrolment", "reason", status.Convert(err).Message())
-		return nil, err
-	}
-	logger.Info("Issued a certificate")
-	return &linkv1.EnrollResponse{Certificate: certificate, Ca: s.ca()}, nil
+	return issued, err
 }
 
-func (s *Service) enroll(ctx context.Context, req request, secret string) ([]byte, error) {
-	// The cache goes first, so that a stranger costs the API server nothing.
+// enroll asks the cache first, so that a stranger costs the API server nothing.
+// known is whether that has the request's key pinned.
+func (s *Service) enroll(ctx context.Context, req request, secret string, known bool) (*linkv1.EnrollResponse, error) {
+	hash := pki.TokenHash(secret)
 	var tokens hubv1.JoinTokenList
-	if err := s.cache.List(ctx, &tokens, client.UnsafeDisableDeepCopy); err != nil {
+	if err := s.Cache.List(ctx, &tokens, client.MatchingFields{bySecret: bucket(hash)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing JoinTokens: %w", err)
 	}
 	token, refusal := chooseToken(tokens.Items, secret, req, time.Now())
-	spoke, err := getSpoke(ctx, s.cache, req.name)
-	if err != nil {
+	if !known {
+		right := slices.ContainsFunc(tokens.Items, func(t hubv1.JoinToken) bool { return hasSecret(&t, hash) })
+		if err := cmp.Or(s.throttle.guess(origin(ctx), secret, right), refusal); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.throttle.attempt(req, known); err != nil {
 		return nil, err
 	}
-	if refusal != nil && !pinned(spoke, req) {
-		return nil, refusal
-	}
 
-	if err := s.turns.Acquire(ctx, 1); err != nil {
-		return nil, fmt.Errorf("waiting behind other enrolments: %w", err)
+	waiting, stopWaiting := context.WithTimeout(ctx, maxTurnWait)
+	defer stopWaiting()
+	if s.turns.Acquire(waiting, 1) != nil {
+		return nil, limit.EnrollmentQueue.Busy("the hub is busy with other clusters that are enrolling")
 	}
 	defer s.turns.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
+	defer cancel()
 
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err = retry.OnError(retry.DefaultRetry, raced, func() error {
-		spoke, err := getSpoke(ctx, s.api, req.name)
-		if err != nil {
-			return err
-		}
-		if err := checkRevoked(spoke); err != nil || pinned(spoke, req) {
-			return err
-		}
-		if refusal != nil {
-			return refusal
-		}
-		if err := checkClaim(spoke, token); err != nil {
-			return err
-		}
-		if err := s.spend(ctx, token, req); err != nil {
-			return err
-		}
-		return s.pin(ctx, spoke, token, req)
-	})
+	if err := retry.OnError(retry.DefaultRetry, raced, func() error { return s.admit(ctx, req, token, refusal) }); err != nil {
+		return nil, err
+	}
+	return s.issue(ctx, req)
+}
+
+// admit makes sure that the request's key is pinned. refusal says why there is no
+// token, if there is none.
+func (s *Service) admit(ctx context.Context, req request, token *hubv1.JoinToken, refusal error) error {
+	spoke, err := getSpoke(ctx, s.API, req.name)
+	if err != nil {
+		return err
+	}
+	if err := checkRevoked(spoke); err != nil || pinned(spoke, req) {
+		return err
+	}
+	if refusal != nil {
+		return refusal
+	}
+	if err := checkClaim(spoke, token); err != nil {
+		return err
+	}
+	if err := s.spender.spend(ctx, token, req); err != nil {
+		return err
+	}
+	return s.pin(ctx, spoke, token, req)
+}
+
+// issue hands out no certificate that this gateway would refuse. Its mounted CA
+// can lag behind a new issuer, and a spoke that took that CA alone on trust would
+// be locked out.
+func (s *Service) issue(ctx context.Context, req request) (*linkv1.EnrollResponse, error) {
+	signed, err := s.Signer.sign(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	return s.signer.sign(ctx, req)
-}
-
-// spend binds one use of the token to the request's name and key.
-func (s *Service) spend(ctx context.Context, cached *hubv1.JoinToken, req request) error {
-	s.spending.Lock()
-	defer s.spending.Unlock()
-
-	token := &hubv1.JoinToken{}
-	if err := s.api.Get(ctx, client.ObjectKeyFromObject(cached), token); err != nil {
-		return fmt.Errorf("reading the JoinToken: %w", err)
-	}
-	if !hasSecret(token, cached.Spec.SecretSHA256) {
-		return status.Error(codes.Unauthenticated, "the JoinToken's secret has just been changed")
-	}
-	if err := checkToken(token, req, time.Now()); err != nil || slices.Contains(token.Status.Uses, req.use()) {
-		return err
-	}
-	token.Status.Uses = append(token.Status.Uses, req.use())
-	token.Status.Used++
-	if err := s.api.Status().Update(ctx, token); err != nil {
-		return fmt.Errorf("recording the JoinToken's use: %w", err)
-	}
-	return nil
-}
-
-// pin makes the Spoke, or adopts it if it is not nil.
-func (s *Service) pin(ctx context.Context, spoke *hubv1.Spoke, token *hubv1.JoinToken, req request) error {
-	exists := spoke != nil
-	if !exists {
-		spoke = &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: req.name}}
-	}
-	before := spoke.DeepCopy()
-	metav1.SetMetaDataAnnotation(&spoke.ObjectMeta, hubv1.KeyAnnotation, req.key)
-	for key, value := range token.Spec.Labels {
-		if !metav1.HasLabel(spoke.ObjectMeta, key) {
-			metav1.SetMetaDataLabel(&spoke.ObjectMeta, key, string(value))
-		}
-	}
-	var err error
-	if exists {
-		err = s.api.Patch(ctx, spoke, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	} else {
-		err = s.api.Create(ctx, spoke)
+	material := s.Credentials.Current()
+	chain, err := certutil.ParseCertsPEM(signed)
+	if err == nil {
+		_, err = material.Verify(chain)
 	}
 	if err != nil {
-		return fmt.Errorf("pinning the key on the Spoke: %w", err)
+		return nil, fmt.Errorf("the gateway would not accept what the issuer has signed; if that lasts, renew the Certificate hubward-gateway: %w", err)
 	}
-	return nil
-}
-
-// getSpoke returns nil if there is none.
-func getSpoke(ctx context.Context, reader client.Reader, name string) (*hubv1.Spoke, error) {
-	spoke := &hubv1.Spoke{}
-	if err := reader.Get(ctx, client.ObjectKey{Name: name}, spoke); err != nil {
-		return nil, client.IgnoreNotFound(fmt.Errorf("reading the Spoke: %w", err))
-	}
-	return spoke, nil
+	return &linkv1.EnrollResponse{Certificate: signed, Ca: material.Bundle()}, nil
 }

@@ -6,25 +6,30 @@ import (
 	"errors"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/pki"
 )
 
 // caller is who a verified client certificate says is calling.
 type caller struct {
-	name, key string
+	name, key   string
+	certificate hubv1.ClientCertificate
 }
+
+// account is what the caller's use is counted under. It has the key, so that
+// whoever holds a replaced one cannot use up the share of its successor.
+func (c caller) account() string { return c.name + "/" + c.key }
 
 // Identify returns a function that gives the Spoke which makes a call, for the
 // services beside the stream.
-func Identify(credentials *Credentials, catalog *placement.Catalog) func(context.Context) (*hubv1.Spoke, error) {
+func Identify(credentials *trust.Credentials, catalog *placement.Catalog) func(context.Context) (*hubv1.Spoke, error) {
 	return func(ctx context.Context) (*hubv1.Spoke, error) {
-		who, err := authenticate(ctx, credentials.current().roots)
+		who, err := authenticate(connectionOf(ctx).State.PeerCertificates, credentials.Current())
 		if err != nil {
 			return nil, err
 		}
@@ -33,31 +38,24 @@ func Identify(credentials *Credentials, catalog *placement.Catalog) func(context
 	}
 }
 
-// authenticate verifies the connection's client certificate. Its errors have
-// the code Unauthenticated, which tells a spoke to get a new certificate.
-func authenticate(ctx context.Context, roots *x509.CertPool) (caller, error) {
-	var chain []*x509.Certificate
-	if p, ok := peer.FromContext(ctx); ok {
-		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {
-			chain = info.State.PeerCertificates
-		}
-	}
+// authenticate verifies a connection's client certificate. Its errors have the
+// code Unauthenticated, which tells a spoke to get a new certificate.
+func authenticate(chain []*x509.Certificate, material *trust.Material) (caller, error) {
 	if len(chain) == 0 {
 		return caller{}, status.Error(codes.Unauthenticated, "a client certificate is required; enrol with a join token first")
 	}
-	leaf := chain[0]
-	_, err := leaf.Verify(x509.VerifyOptions{
-		Roots:         roots,
-		Intermediates: pki.Pool(chain[1:]),
-		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	})
+	pin, err := material.Verify(chain)
 	if _, foreign := errors.AsType[x509.UnknownAuthorityError](err); foreign {
 		return caller{}, status.Error(codes.Unauthenticated, "the client certificate was not issued by this hub's CA")
 	}
 	if err != nil {
 		return caller{}, status.Errorf(codes.Unauthenticated, "the client certificate is not valid: %v", err)
 	}
-	return caller{name: leaf.Subject.CommonName, key: pki.Fingerprint(leaf.RawSubjectPublicKeyInfo)}, nil
+	leaf := chain[0]
+	return caller{
+		name: leaf.Subject.CommonName, key: pki.Fingerprint(leaf.RawSubjectPublicKeyInfo),
+		certificate: hubv1.ClientCertificate{ExpiresAt: metav1.NewTime(leaf.NotAfter), CAPin: pin},
+	}, nil
 }
 
 // authorize checks the caller against the Spoke of its name, which may be nil.

@@ -3,15 +3,14 @@ package gateway
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/wire"
 )
@@ -28,6 +27,7 @@ var (
 
 // claim makes this stream the report's owner.
 func (w *reportWriter) claim(ctx context.Context) error {
+	w.stream.Certificate = &w.session.caller.certificate
 	hub := w.gateway.opts.Hub
 	var reader client.Reader = hub.GetCache()
 	err := retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
@@ -43,7 +43,6 @@ func (w *reportWriter) claim(ctx context.Context) error {
 	})
 	switch {
 	case err == nil:
-		w.gateway.contests.settle(w.session.caller.name, w.stream.Process)
 		return nil
 	case errors.Is(err, errOccupied):
 		return w.refuse()
@@ -68,48 +67,19 @@ func (w *reportWriter) heldByAnotherProcess() bool {
 	}
 }
 
+// contest is one process being kept out by another with the same identity.
+type contest struct {
+	spoke, owner, claimant string
+}
+
 // refuse speaks of a clone only once a restart is ruled out.
 func (w *reportWriter) refuse() error {
 	name := w.session.caller.name
-	if w.gateway.contests.lasted(name, w.stored.Stream.Process, w.stream.Process, time.Now()) < cloneAfter {
+	began := w.gateway.contests.For(contest{spoke: name, owner: w.stored.Stream.Process, claimant: w.stream.Process})
+	if time.Since(began) < cloneAfter {
 		return errOccupied
 	}
-	if spoke := w.session.catalog.Spoke(name); spoke != nil {
-		w.gateway.opts.Hub.GetEventRecorder("hubward-hub").Eventf(spoke, nil, corev1.EventTypeWarning, "DuplicateIdentity", "Connect",
-			"Refused a second process with this Spoke's key; the first is still connected")
-	}
+	w.gateway.opts.Events.Record(w.session.catalog.Spoke(name), announce.DuplicateIdentity,
+		"refused a second process with this Spoke's key; the first is still connected")
 	return errClone
-}
-
-// contests remembers, for each spoke, since when one process has kept others
-// out.
-type contests struct {
-	mu      sync.Mutex
-	bySpoke map[string]contest
-}
-
-type contest struct {
-	owner, claimant string
-	since           time.Time
-}
-
-// lasted notes a refusal, and says for how long this owner has caused them.
-func (c *contests) lasted(spoke, owner, claimant string, now time.Time) time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	current := c.bySpoke[spoke]
-	if current.owner != owner || current.claimant != claimant {
-		current = contest{owner: owner, claimant: claimant, since: now}
-		c.bySpoke[spoke] = current
-	}
-	return now.Sub(current.since)
-}
-
-// settle forgets a contest that this process has won.
-func (c *contests) settle(spoke, process string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.bySpoke[spoke].claimant == process {
-		delete(c.bySpoke, spoke)
-	}
 }

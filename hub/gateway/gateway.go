@@ -12,70 +12,81 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/keepalive"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/hub/limit"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/replica"
 	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/informer"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 const (
-	handshakeTimeout = 10 * time.Second
-	idleTimeout      = time.Minute
-	drainTimeout     = 3 * time.Second
-
-	// maxMessageBytes bounds one message from a spoke.
-	maxMessageBytes = 1 << 20
-
-	// maxCallsPerConnection is the two streams, with room for calls beside them.
-	maxCallsPerConnection = 32
+	// stopTimeout is how long calls may take to end once the process stops.
+	stopTimeout = 3 * time.Second
 
 	// reportBytesPerSecond is one replica's budget for SpokeReports.
 	reportBytesPerSecond = 2 << 20
+
+	// concurrentReports bounds the SpokeReports that one replica is writing, failures aside.
+	concurrentReports = 32
 )
 
 // Options are what a Gateway is made of.
 type Options struct {
 	Address     string
-	Credentials *Credentials
+	Credentials *trust.Credentials
 	Enrollment  linkv1.EnrollmentServiceServer
 	Market      linkv1.MarketServiceServer
 	Hub         cluster.Cluster
 	Catalog     *placement.Catalog
 	Feed        *placement.Feed
 	Replicas    *replica.Set
+	Events      *announce.Recorder
 }
 
 // Gateway is the gRPC server that spokes dial.
 type Gateway struct {
 	linkv1.UnimplementedLinkServiceServer
 
-	opts     Options
-	sessions *sessions
-	contests *contests
-	budget   *rate.Limiter
-	serving  atomic.Bool
+	opts        Options
+	sessions    *sessions
+	server      *grpc.Server
+	admission   *admission
+	budget      *rate.Limiter
+	reportTurns *semaphore.Weighted
+	serving     atomic.Bool
 
-	// stopping is closed when the process begins to shut down.
+	// contests says when each began.
+	contests *limit.Recent[contest, time.Time]
+
+	// stopping is closed when the process stops, which is after any Drain.
 	stopping <-chan struct{}
 }
 
 // New returns a gateway, which the caller starts.
 func New(opts Options) *Gateway {
-	return &Gateway{
-		opts:     opts,
-		sessions: newSessions(),
-		contests: &contests{bySpoke: map[string]contest{}},
-		budget:   rate.NewLimiter(reportBytesPerSecond, 4*report.MaxBytes),
+	g := &Gateway{
+		opts:        opts,
+		sessions:    newSessions(),
+		admission:   newAdmission(),
+		contests:    limit.NewRecent[contest](time.Now),
+		budget:      rate.NewLimiter(reportBytesPerSecond, 4*report.MaxBytes),
+		reportTurns: semaphore.NewWeighted(concurrentReports),
+		server:      newServer(opts.Credentials),
 	}
+	linkv1.RegisterLinkServiceServer(g.server, g)
+	linkv1.RegisterEnrollmentServiceServer(g.server, opts.Enrollment)
+	linkv1.RegisterMarketServiceServer(g.server, opts.Market)
+	return g
 }
 
 // NeedLeaderElection returns false.
@@ -105,25 +116,13 @@ func (g *Gateway) Start(ctx context.Context) error {
 		return fmt.Errorf("opening the gateway's port: %w", err)
 	}
 
-	server := grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(g.opts.Credentials.tlsConfig())),
-		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
-		grpc.MaxRecvMsgSize(maxMessageBytes),
-		grpc.MaxConcurrentStreams(maxCallsPerConnection),
-		// TLS buffers already, and this would cost 32 KiB for each spoke.
-		grpc.ReadBufferSize(0),
-	)
-	linkv1.RegisterLinkServiceServer(server, g)
-	linkv1.RegisterEnrollmentServiceServer(server, g.opts.Enrollment)
-	linkv1.RegisterMarketServiceServer(server, g.opts.Market)
 	context.AfterFunc(ctx, func() {
 		g.serving.Store(false)
-		time.AfterFunc(drainTimeout, server.Stop)
-		server.GracefulStop()
+		time.AfterFunc(stopTimeout, g.server.Stop)
+		g.server.GracefulStop()
 	})
 
 	log.FromContext(ctx).Info("The gateway is serving", "address", listener.Addr().String(), "replica", g.opts.Replicas.Self())
 	g.serving.Store(true)
-	return server.Serve(listener)
+	return g.server.Serve(listener)
 }

@@ -30,7 +30,7 @@ func (s *session) send(ctx context.Context) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-heartbeat.C:
-			err = s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
+			err = s.write(s.heartbeat())
 		case <-s.replaced:
 			s.pending.Add(slices.Concat(s.catalog.Keys(), s.ledger.keys())...)
 		case <-s.pending.Ready():

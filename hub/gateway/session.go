@@ -3,17 +3,18 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"io"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -21,6 +22,7 @@ import (
 
 var (
 	errStopping = status.Error(codes.Unavailable, "this gateway replica is shutting down")
+	errExpired  = status.Error(codes.Unavailable, "the certificate that opened this stream has expired")
 	errClosed   = status.Error(codes.Canceled, "the connection was closed")
 	errSilent   = status.Errorf(codes.DeadlineExceeded, "the spoke was silent for %s", wire.SilenceTimeout)
 )
@@ -31,10 +33,15 @@ type session struct {
 	id      string
 	caller  caller
 	stream  linkv1.LinkService_SyncServer
+	trusted *trust.Credentials
 	catalog *placement.Catalog
 	feed    *placement.Feed
 	ledger  *ledger
 	pending *wire.Pending
+
+	// budget is what the spoke may send, and sends tell whether it reads.
+	budget *rate.Limiter
+	sends  *timedStream
 
 	// end closes the stream with an error for the spoke.
 	end context.CancelCauseFunc
@@ -58,16 +65,26 @@ type session struct {
 func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	defer func() { endedStreams.WithLabelValues(status.Code(err).String()).Inc() }()
 
-	who, err := authenticate(stream.Context(), g.opts.Credentials.current().roots)
+	conn := connectionOf(stream.Context())
+	defer conn.carry()()
+	who, err := authenticate(conn.State.PeerCertificates, g.opts.Credentials.Current())
 	if err != nil {
 		log.Log.Info("Refused a stream", "reason", status.Convert(err).Message())
 		return err
 	}
+	defer func() { g.announceRefusal(who, err) }()
+	budget, leave, err := g.admission.enter(who)
+	if err != nil {
+		return err
+	}
+	defer leave()
+
 	logger := log.Log.WithValues("spoke", who.name)
 	ctx, end := context.WithCancelCause(log.IntoContext(context.WithoutCancel(stream.Context()), logger))
+	timed := &timedStream{LinkService_SyncServer: stream}
 	s := &session{
-		id: rand.Text(), caller: who, stream: stream, end: end,
-		catalog: g.opts.Catalog, feed: g.opts.Feed, ledger: newLedger(), pending: wire.NewPending(),
+		id: rand.Text(), caller: who, stream: timed, sends: timed, budget: budget, end: end,
+		trusted: g.opts.Credentials, catalog: g.opts.Catalog, feed: g.opts.Feed, ledger: newLedger(), pending: wire.NewPending(),
 		offered: wake.New(), inventoried: wake.New(), replaced: wake.New(), reported: wake.New(), reportChanged: wake.New(),
 	}
 	defer context.AfterFunc(stream.Context(), func() { end(errClosed) })()
@@ -77,11 +94,21 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	select {
 	case <-g.stopping:
 		end(errStopping)
+	case <-time.After(time.Until(who.certificate.ExpiresAt.Time)):
+		end(errExpired)
 	case <-ctx.Done():
 	}
 	err = context.Cause(ctx)
 	logger.Info("A stream ended", "reason", status.Convert(err).Message())
 	return err
+}
+
+// announceRefusal leaves out a revoked Spoke, whose status says it all.
+func (g *Gateway) announceRefusal(who caller, err error) {
+	spoke, code := g.opts.Catalog.Spoke(who.name), status.Code(err)
+	if spoke != nil && !spoke.Spec.Revoked && (code == codes.PermissionDenied || code == codes.ResourceExhausted || code == codes.InvalidArgument) {
+		g.opts.Events.Record(spoke, announce.Refused, "refused a stream: "+status.Convert(err).Message())
+	}
 }
 
 func (g *Gateway) serve(ctx context.Context, s *session) error {
@@ -94,7 +121,7 @@ func (g *Gateway) serve(ctx context.Context, s *session) error {
 		return err
 	}
 	writer := newReportWriter(g, s)
-	if err := writer.claim(ctx); err != nil {
+	if err := g.admission.inTurn(ctx, writer.claim); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("A stream opened", "stream", s.id)
@@ -134,48 +161,7 @@ func (s *session) catchUp(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) receive() error {
-	silence := time.AfterFunc(wire.SilenceTimeout, func() { s.end(errSilent) })
-	defer silence.Stop()
-	for {
-		message, err := s.stream.Recv()
-		if errors.Is(err, io.EOF) || status.Code(err) == codes.Canceled {
-			return errClosed
-		}
-		if err != nil {
-			return err
-		}
-		silence.Reset(wire.SilenceTimeout)
-		if err := s.handle(message); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *session) handle(message *linkv1.SyncRequest) error {
-	if s.hello == nil {
-		if message.GetHello().GetProtocolVersion() == 0 {
-			return status.Error(codes.InvalidArgument, "a stream must begin with a Hello that has a protocol version")
-		}
-		s.hello = message.GetHello()
-		return nil
-	}
-	report := message.GetReport()
-	if report == nil {
-		return nil
-	}
-	surprises, err := s.ledger.record(report)
-	if err != nil {
-		return err
-	}
-	s.pending.Add(surprises...)
-	s.reported.Raise()
-	if offers := report.GetOffers(); offers != nil {
-		s.offers.Store(new(listOffers(s.caller.name, offers)))
-		s.offered.Raise()
-	}
-	if report.GetInventoryComplete() {
-		s.inventoried.Raise()
-	}
-	return nil
+// heartbeat also tells the spoke which CAs it should hold.
+func (s *session) heartbeat() *linkv1.SyncResponse {
+	return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Heartbeat{Heartbeat: &linkv1.Heartbeat{CaPins: s.trusted.Current().Pins()}}}
 }

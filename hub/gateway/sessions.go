@@ -33,6 +33,12 @@ func (all *sessions) add(s *session) (remove func()) {
 	}
 }
 
+func (all *sessions) list() []*session {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
+	return slices.Concat(slices.Collect(maps.Values(all.bySpoke))...)
+}
+
 func (all *sessions) has(spoke, streamID string) bool {
 	all.mu.RLock()
 	defer all.mu.RUnlock()

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"strconv"
@@ -27,23 +28,16 @@ type gateway struct {
 // findGateway reads the hub chart's objects. address, if not empty, overrides
 // what they say.
 func findGateway(ctx context.Context, hub client.Reader, namespace, address string) (gateway, error) {
-	configMap, secret := &corev1.ConfigMap{}, &corev1.Secret{}
+	configMap := &corev1.ConfigMap{}
 	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.HubConfigMap}, configMap); err != nil {
 		return gateway{}, fmt.Errorf("finding the hub chart in the namespace %s; name another with --namespace: %w", namespace, err)
 	}
-	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.GatewaySecret}, secret); err != nil {
-		return gateway{}, fmt.Errorf("reading the gateway's certificate; see whether it is issued with kubectl -n %s get certificates: %w", namespace, err)
-	}
-	cas, err := certutil.ParseCertsPEM(secret.Data["ca.crt"])
+	ca, serving, err := gatewayCertificates(ctx, hub, configMap)
 	if err != nil {
-		return gateway{}, fmt.Errorf("reading ca.crt of the Secret %s, which the issuer must provide: %w", secret.Name, err)
-	}
-	serving, err := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey])
-	if err != nil {
-		return gateway{}, fmt.Errorf("reading tls.crt of the Secret %s: %w", secret.Name, err)
+		return gateway{}, err
 	}
 
-	g := gateway{Address: cmp.Or(address, configMap.Data["address"]), CAPin: pki.CAPin(cas[0])}
+	g := gateway{Address: cmp.Or(address, configMap.Data["address"]), CAPin: pki.CAPin(ca)}
 	if g.Address == "" {
 		if g.Address, err = loadBalancerAddress(ctx, hub, namespace); err != nil {
 			return gateway{}, err
@@ -53,10 +47,32 @@ func findGateway(ctx context.Context, hub client.Reader, namespace, address stri
 	if err != nil {
 		return gateway{}, fmt.Errorf("the gateway's address must be host:port: %w", err)
 	}
-	if serving[0].VerifyHostname(host) != nil {
+	if serving.VerifyHostname(host) != nil {
 		g.ServerName = configMap.Data["serverName"]
 	}
 	return g, nil
+}
+
+// gatewayCertificates returns what the hub has published in its ConfigMap. Of a hub
+// that is older, or has yet to start, only the Secret with the gateway's key tells.
+func gatewayCertificates(ctx context.Context, hub client.Reader, configMap *corev1.ConfigMap) (ca, serving *x509.Certificate, _ error) {
+	source, caPEM, servingPEM := "ConfigMap "+configMap.Name, []byte(configMap.Data["ca.crt"]), []byte(configMap.Data[corev1.TLSCertKey])
+	if len(caPEM) == 0 {
+		secret := &corev1.Secret{}
+		if err := hub.Get(ctx, client.ObjectKey{Namespace: configMap.Namespace, Name: names.GatewaySecret}, secret); err != nil {
+			return nil, nil, fmt.Errorf("the hub has not published its CA; see whether it runs with kubectl -n %s get pods,certificates: %w", configMap.Namespace, err)
+		}
+		source, caPEM, servingPEM = "Secret "+secret.Name, secret.Data["ca.crt"], secret.Data[corev1.TLSCertKey]
+	}
+	cas, err := certutil.ParseCertsPEM(caPEM)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading ca.crt of the %s, which the issuer must provide: %w", source, err)
+	}
+	chain, err := certutil.ParseCertsPEM(servingPEM)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading tls.crt of the %s: %w", source, err)
+	}
+	return cas[0], chain[0], nil
 }
 
 func loadBalancerAddress(ctx context.Context, hub client.Reader, namespace string) (string, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/pki"
 )
@@ -32,7 +32,7 @@ type tokenOptions struct {
 	replace bool
 	address string
 	chart   string
-	output  string
+	output  output.Format
 }
 
 // invitation is everything that a cluster needs to join.
@@ -72,7 +72,7 @@ func newTokenCreate(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	flags.BoolVar(&opts.replace, "replace", false, "Let a rebuilt cluster take over the name of a disconnected Spoke.")
 	flags.StringVar(&opts.address, "address", "", "The gateway's host:port as the cluster reaches it. By default, what the hub chart says.")
 	flags.StringVar(&opts.chart, "chart", "./charts/spoke", "The spoke chart, for the printed command.")
-	flags.StringVarP(&opts.output, "output", "o", "", "json prints the values instead of the command.")
+	opts.output.AddFlag(cmd)
 	return cmd
 }
 
@@ -90,9 +90,6 @@ func (o tokenOptions) joinToken(name string) (*hubv1.JoinToken, error) {
 	}
 	if o.ttl <= 0 {
 		return nil, errors.New("--ttl must be positive, such as 1h")
-	}
-	if o.output != "" && o.output != "json" {
-		return nil, fmt.Errorf("--output %q is unknown: use json, or leave it out", o.output)
 	}
 	token := &hubv1.JoinToken{
 		ObjectMeta: metav1.ObjectMeta{Name: names.Child(name, rand.Text()[:4])},
@@ -121,6 +118,9 @@ func (o tokenOptions) invite(ctx context.Context, hub client.Client, namespace s
 	if err := hub.Get(ctx, client.ObjectKey{Name: name}, spoke); client.IgnoreNotFound(err) != nil {
 		return invitation{}, fmt.Errorf("reading the Spoke %s: %w", name, err)
 	}
+	if spoke.Spec.Revoked {
+		return invitation{}, fmt.Errorf("the Spoke %s is revoked; delete it first, which retires its key, or choose another name", name)
+	}
 	if spoke.Annotations[hubv1.KeyAnnotation] != "" && !o.replace {
 		return invitation{}, fmt.Errorf("the Spoke %s has enrolled already; choose another name, or pass --replace if the cluster was rebuilt", name)
 	}
@@ -138,10 +138,8 @@ func (o tokenOptions) invite(ctx context.Context, hub client.Client, namespace s
 
 // print keeps standard output fit for a shell or a program.
 func (o tokenOptions) print(out, notes io.Writer, invite invitation) error {
-	if o.output == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(invite)
+	if o.output.ForMachines() {
+		return output.Encode(out, o.output, invite)
 	}
 	fmt.Fprintf(notes, "This token works once, until %s. Run this against the cluster %s.\n"+
 		"If it has the chart already, put \"helm upgrade --reuse-values\" in place of \"helm install\".\n\n",

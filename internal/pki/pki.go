@@ -34,3 +34,16 @@ func Pool(certs []*x509.Certificate) *x509.CertPool {
 	}
 	return pool
 }
+
+// CAPins returns the pin of each CA.
+func CAPins(cas []*x509.Certificate) []string {
+	pins := make([]string, len(cas))
+	for i, ca := range cas {
+		pins[i] = CAPin(ca)
+	}
+	return pins
+}
+
+// TrustHint returns the ALPN name by which a spoke tells the gateway that it
+// trusts a CA. Go's TLS client has no other way to say so. It is never chosen.
+func TrustHint(pin string) string { return "hubward-ca/" + pin }

@@ -36,6 +36,13 @@ func (p *Pending) Add(keys ...kinds.Key) {
 // Ready receives after an Add.
 func (p *Pending) Ready() <-chan struct{} { return p.ready }
 
+// Len returns the number of keys.
+func (p *Pending) Len() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.keys)
+}
+
 // Take empties the set, and returns its keys in order.
 func (p *Pending) Take() []kinds.Key {
 	p.mu.Lock()

@@ -20,6 +20,10 @@ const (
 	// SilenceTimeout is how long either side waits for a message before it
 	// takes the stream for dead.
 	SilenceTimeout = 35 * time.Second
+
+	// EnrollTimeout is how long a spoke waits for a certificate, since thousands
+	// may be ahead of it.
+	EnrollTimeout = 5 * time.Minute
 )
 
 const (
@@ -29,6 +33,9 @@ const (
 
 	// MaxObjects bounds the objects that one cluster holds.
 	MaxObjects = 5000
+
+	// HoldingsPerReport keeps the largest Report well under the hub's 1 MiB.
+	HoldingsPerReport = 200
 
 	// MaxCauses bounds the causes of one Holding.
 	MaxCauses = 3

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/hubward/hubward/internal/pki"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // newHub returns a serving certificate for hub.example.com, and its CA.
@@ -24,20 +26,35 @@ func TestOnlyThePinnedHubIsTrusted(t *testing.T) {
 	g := NewWithT(t)
 	leaf, ca := newHub(g)
 	otherLeaf, otherCA := newHub(g)
-	pin, mismatch := pki.CAPin(ca), MatchError(ContainSubstring("does not match hub.caPin"))
+	pins, mismatch := []string{pki.CAPin(ca)}, MatchError(ContainSubstring("does not match hub.caPin"))
 
-	g.Expect(verifyHub([]*x509.Certificate{leaf, ca}, pin, nil, "hub.example.com")).To(Succeed())
-	g.Expect(verifyHub([]*x509.Certificate{leaf, ca}, pin, nil, "other.example.com")).To(MatchError(ContainSubstring("hub.serverName")))
-	g.Expect(verifyHub([]*x509.Certificate{otherLeaf, otherCA}, pin, nil, "hub.example.com")).To(mismatch)
-	g.Expect(verifyHub([]*x509.Certificate{otherLeaf, otherCA, ca}, pin, nil, "hub.example.com")).To(mismatch, "anyone can send the CA along")
+	g.Expect(verifyHub([]*x509.Certificate{leaf, ca}, pins, "hub.example.com")).To(Succeed())
+	g.Expect(verifyHub([]*x509.Certificate{leaf, ca}, pins, "other.example.com")).To(MatchError(ContainSubstring("hub.serverName")))
+	g.Expect(verifyHub([]*x509.Certificate{otherLeaf, otherCA}, pins, "hub.example.com")).To(mismatch)
+	g.Expect(verifyHub([]*x509.Certificate{otherLeaf, otherCA, ca}, pins, "hub.example.com")).To(mismatch, "anyone can send the CA along")
+}
 
-	named, err := certutil.EncodeCertificates(otherCA)
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(verifyHub([]*x509.Certificate{otherLeaf}, pin, named, "hub.example.com")).To(Succeed())
+func TestTheCAsThatAHubNamesReplaceItsPin(t *testing.T) {
+	g := NewWithT(t)
+	_, old := newHub(g)
+	_, next := newHub(g)
+	pin, id := pki.CAPin(old), identity{&corev1.Secret{Data: map[string][]byte{}}}
+	naming := func(cas ...*x509.Certificate) identity {
+		bundle, err := certutil.EncodeCertificates(cas...)
+		g.Expect(err).NotTo(HaveOccurred())
+		return id.with(&linkv1.EnrollResponse{Ca: bundle}, pin, "")
+	}
+	g.Expect(id.trusted(pin)).To(ConsistOf(pin))
+	g.Expect(naming(next, old).trusted(pin)).To(ConsistOf(pki.CAPin(next), pin))
+	g.Expect(naming(next).trusted(pin)).To(ConsistOf(pki.CAPin(next)))
+	g.Expect(naming(next).trusted("another hub")).To(ConsistOf("another hub"))
 }
 
 func TestRenewalComesAfterTwoThirdsOfTheLifetime(t *testing.T) {
-	start := time.Now()
-	at := renewalTime(&x509.Certificate{NotBefore: start, NotAfter: start.Add(30 * time.Hour)})
-	NewWithT(t).Expect(at.Sub(start)).To(And(BeNumerically(">=", 20*time.Hour), BeNumerically("<=", 22*time.Hour)))
+	g, start := NewWithT(t), time.Now()
+	certificate := &x509.Certificate{NotBefore: start, NotAfter: start.Add(30 * time.Hour)}
+	at := renewalTime(certificate, start)
+	g.Expect(at.Sub(start)).To(And(BeNumerically(">=", 20*time.Hour), BeNumerically("<=", 22*time.Hour)))
+	g.Expect(renewalTime(certificate, start)).NotTo(Equal(at), "it has jitter")
+	g.Expect(renewalTime(certificate, start.Add(25*time.Hour))).To(Equal(start.Add(28*time.Hour)), "by a clock that is a day ahead")
 }

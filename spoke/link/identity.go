@@ -13,10 +13,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/pki"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -24,7 +25,7 @@ import (
 // The identity Secret. Its keys are a stored format.
 const (
 	identityName                   = "hubward-identity"
-	identityType corev1.SecretType = "hubward.dev/identity"
+	identityType corev1.SecretType = spokev1.IdentitySecretType
 
 	// caKey holds the CAs that the hub named at enrolment, and caPinKey the pin
 	// under which the hub was trusted to name them.
@@ -90,12 +91,22 @@ func (id identity) unspent(token string) string {
 	return token
 }
 
-// trusted returns the CAs that the hub with this pin has named.
-func (id identity) trusted(pin string) []byte {
-	if string(id.secret.Data[caPinKey]) != pin {
+// named returns the pins of the CAs that the hub with this pin last named.
+func (id identity) named(pin string) []string {
+	cas, err := certutil.ParseCertsPEM(id.secret.Data[caKey])
+	if err != nil || string(id.secret.Data[caPinKey]) != pin {
 		return nil
 	}
-	return id.secret.Data[caKey]
+	return pki.CAPins(cas)
+}
+
+// trusted returns the pins by which to know the hub. The configured pin counts
+// only until that hub has named its CAs, or a replaced CA would never be retired.
+func (id identity) trusted(pin string) []string {
+	if named := id.named(pin); named != nil {
+		return named
+	}
+	return []string{pin}
 }
 
 func (id identity) with(issued *linkv1.EnrollResponse, pin, token string) identity {
@@ -106,9 +117,4 @@ func (id identity) with(issued *linkv1.EnrollResponse, pin, token string) identi
 		secret.Data[spentTokenKey] = []byte(pki.TokenHash(token))
 	}
 	return identity{secret}
-}
-
-// renewalTime is at two thirds of the lifetime, and up to a tenth of that later.
-func renewalTime(certificate *x509.Certificate) time.Time {
-	return certificate.NotBefore.Add(wait.Jitter(certificate.NotAfter.Sub(certificate.NotBefore)/3*2, 0.1))
 }

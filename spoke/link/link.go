@@ -5,8 +5,9 @@ package link
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"math"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -17,17 +18,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/settings"
 )
 
 const (
-	callTimeout   = 10 * time.Second
-	enrollTimeout = time.Minute
+	callTimeout = 10 * time.Second
 
 	// steadyAfter is how long a stream must last for the backoff to start over.
 	steadyAfter = 2 * time.Second
+
+	// eagerFor is how long the backoff stands still if nobody answers after a
+	// stream was lost: a load balancer may go on offering a dead replica.
+	eagerFor = 5 * time.Second
 )
 
 // backoff waits between 0.25 and 0.5 s at first, and between 5 and 10 s at most.
@@ -91,21 +96,33 @@ type Link struct {
 	// Warn hears of each new reason that needs a person: a refusal, or any
 	// failure before the cluster has enrolled. An outage does not.
 	Warn func(message string)
+
+	// issuedAt is when this process last received a certificate.
+	issuedAt time.Time
 }
 
 // Run keeps the link up until ctx ends.
 func (l *Link) Run(ctx context.Context) {
 	defer connected.DeleteLabelValues(l.Name)
+	defer certificateExpiry.DeleteLabelValues(l.Name)
 	connected.WithLabelValues(l.Name).Set(0)
 
-	var last attempt
+	var (
+		last attempt
+		lost time.Time
+	)
 	for retry := backoff; ; {
 		current := l.connect(ctx, status.Code(last.err))
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return
-		}
-		if current.lasted > steadyAfter {
-			retry = backoff
+		case errors.Is(current.err, errRenewed):
+			last, retry, lost = current, backoff, time.Now()
+			continue
+		case current.lasted > steadyAfter:
+			retry, lost = backoff, time.Now()
+		case current.unanswered && time.Since(lost) < eagerFor:
+			retry.Duration = 2 * backoff.Duration
 		}
 		if message := status.Convert(current.err).Message(); current.lasted > 0 || message != status.Convert(last.err).Message() {
 			log.FromContext(ctx).Info("Not connected to the hub; retrying", "address", l.Hub.Address, "reason", message)
@@ -126,6 +143,9 @@ func (l *Link) Run(ctx context.Context) {
 type attempt struct {
 	err      error
 	enrolled bool
+
+	// unanswered is true if no gateway took the connection.
+	unanswered bool
 
 	// lasted is how long the stream was open.
 	lasted time.Duration
@@ -151,68 +171,25 @@ func (l *Link) connect(ctx context.Context, previous codes.Code) attempt {
 	if id.certificate(l.Name) == nil || previous == codes.Unauthenticated || (previous == codes.PermissionDenied && token != "") {
 		renewed, err := l.enroll(ctx, id, token)
 		if err != nil {
-			return attempt{err: err, enrolled: id.trusted(l.Hub.CAPin) != nil}
+			return attempt{err: err, enrolled: id.named(l.Hub.CAPin) != nil}
 		}
 		id = renewed
 	}
 
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go l.renew(ctx, id)
-	lasted, err := l.stream(ctx, id)
-	return attempt{err: err, enrolled: true, lasted: lasted}
-}
+	certificate := id.certificate(l.Name)
+	if certificate == nil {
+		return attempt{err: errors.New("the certificate has just expired"), enrolled: true}
+	}
+	certificateExpiry.WithLabelValues(l.Name).Set(float64(certificate.Leaf.NotAfter.Unix()))
 
-// enroll has the hub sign the identity's key, and stores the result.
-func (l *Link) enroll(ctx context.Context, id identity, token string) (identity, error) {
-	csr, err := id.request(l.Name)
-	if err != nil {
-		return id, err
-	}
-	conn, err := l.dial(id)
-	if err != nil {
-		return id, err
-	}
-	defer conn.Close()
-
-	ctx, cancel := context.WithTimeout(ctx, enrollTimeout)
-	defer cancel()
-	issued, err := linkv1.NewEnrollmentServiceClient(conn).Enroll(ctx, &linkv1.EnrollRequest{Csr: csr, Token: token})
-	if err != nil {
-		return id, err
-	}
-	renewed := id.with(issued, l.Hub.CAPin, token)
-	if renewed.certificate(l.Name) == nil {
-		return id, fmt.Errorf("the hub issued a certificate that is not for %q and this key, or has expired by this cluster's clock", l.Name)
-	}
-	if err := l.Client.Update(ctx, renewed.secret); err != nil {
-		return id, fmt.Errorf("storing the certificate: %w", err)
-	}
-	log.FromContext(ctx).Info("Received a certificate", "name", l.Name)
-	return renewed, nil
-}
-
-// renew keeps the certificate fresh until ctx ends. The open stream goes on
-// with the one that it began with.
-func (l *Link) renew(ctx context.Context, id identity) {
-	for retry := backoff; ; {
-		delay := retry.Step()
-		if certificate := id.certificate(l.Name); certificate != nil {
-			delay = max(delay, time.Until(renewalTime(certificate.Leaf)))
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(delay):
-		}
-		stored, err := l.loadIdentity(ctx)
-		if err == nil {
-			id, err = l.enroll(ctx, stored, "")
-		}
-		if err == nil {
-			retry = backoff
-		} else if ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Could not renew the certificate; retrying")
-		}
-	}
+	var renewing sync.WaitGroup
+	defer renewing.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	casChanged := wake.New()
+	renewing.Go(func() {
+		l.renew(ctx, certificate.Leaf, casChanged)
+		cancel(errRenewed)
+	})
+	return l.stream(ctx, id, casChanged)
 }

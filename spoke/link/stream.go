@@ -9,34 +9,25 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/version"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// holdingsPerReport keeps the largest Report well under the hub's 1 MiB.
-const holdingsPerReport = 200
-
 var errSilent = fmt.Errorf("the hub was silent for %s", wire.SilenceTimeout)
 
-var connected = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
-	Name: "hubward_link_connected",
-	Help: "1 while the cluster has a stream to its hub.",
-}, []string{"cluster"})
-
-// stream serves one stream to its end, and says how long it was open. It
-// leaves nothing running, so the Store obeys only the newest.
-func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
+// stream serves one stream to its end. It leaves nothing running, so the Store
+// obeys only the newest.
+func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) attempt {
 	conn, err := l.dial(id)
 	if err != nil {
-		return 0, err
+		return attempt{err: err, enrolled: true}
 	}
 	defer conn.Close()
 	hello := &linkv1.Hello{
@@ -55,7 +46,7 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 
 	stream, err := linkv1.NewLinkServiceClient(conn).Sync(ctx)
 	if err != nil {
-		return 0, causeOr(ctx, err)
+		return attempt{err: causeOr(ctx, err), enrolled: true, unanswered: true}
 	}
 	running.Go(func() {
 		// After io.EOF, Recv says why the stream ended.
@@ -65,13 +56,14 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 	})
 
 	var opened time.Time
+	named := id.named(l.Hub.CAPin)
 	for {
 		message, err := stream.Recv()
 		if err != nil && opened.IsZero() {
-			return 0, causeOr(ctx, err)
+			return attempt{err: causeOr(ctx, err), enrolled: true}
 		} else if err != nil {
 			connected.WithLabelValues(l.Name).Set(0)
-			return time.Since(opened), causeOr(ctx, err)
+			return attempt{err: causeOr(ctx, err), enrolled: true, lasted: time.Since(opened)}
 		}
 		silence.Reset(wire.SilenceTimeout)
 
@@ -83,6 +75,10 @@ func (l *Link) stream(ctx context.Context, id identity) (time.Duration, error) {
 			opened = time.Now()
 			connected.WithLabelValues(l.Name).Set(1)
 			log.FromContext(ctx).Info("Connected to the hub", "address", l.Hub.Address, "name", l.Name)
+		case *linkv1.SyncResponse_Heartbeat:
+			if pins := body.Heartbeat.GetCaPins(); len(pins) > 0 && !slices.Equal(pins, named) {
+				casChanged.Raise()
+			}
 		case *linkv1.SyncResponse_Answered:
 			l.Store.Answered()
 		case *linkv1.SyncResponse_Apply:
@@ -103,17 +99,17 @@ func causeOr(ctx context.Context, err error) error {
 }
 
 func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, hello *linkv1.Hello) error {
-	changed := l.Store.Changed()
+	changed, out := l.Store.Changed(), reporter{stream: stream, pace: wire.NewPace()}
 	changed.Take() // The inventory covers these.
 	if err := stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: hello}}); err != nil {
 		return err
 	}
-	if err := l.report(stream, l.Store.Keys()); err != nil {
+	if err := l.report(ctx, out, l.Store.Keys()); err != nil {
 		return err
 	}
 	offered, err := l.Market.Offers(ctx)
 	if err == nil {
-		err = sendReport(stream, &linkv1.Report{InventoryComplete: true, Offers: offered})
+		err = out.send(ctx, &linkv1.Report{InventoryComplete: true, Offers: offered})
 	}
 
 	heartbeat := time.NewTicker(wire.HeartbeatInterval)
@@ -125,19 +121,19 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 		case <-heartbeat.C:
 			err = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
 		case <-changed.Ready():
-			err = l.report(stream, changed.Take())
+			err = l.report(ctx, out, changed.Take())
 		case <-l.Market.OffersChanged():
 			before := offered
 			if offered, err = l.Market.Offers(ctx); err == nil && !proto.Equal(before, offered) {
-				err = sendReport(stream, &linkv1.Report{Offers: offered})
+				err = out.send(ctx, &linkv1.Report{Offers: offered})
 			}
 		}
 	}
 	return err
 }
 
-func (l *Link) report(stream linkv1.LinkService_SyncClient, keys []kinds.Key) error {
-	for chunk := range slices.Chunk(keys, holdingsPerReport) {
+func (l *Link) report(ctx context.Context, out reporter, keys []kinds.Key) error {
+	for chunk := range slices.Chunk(keys, wire.HoldingsPerReport) {
 		report := &linkv1.Report{}
 		for _, key := range chunk {
 			if holding := l.Store.Holding(key); holding != nil {
@@ -146,13 +142,24 @@ func (l *Link) report(stream linkv1.LinkService_SyncClient, keys []kinds.Key) er
 				report.Released = append(report.Released, wire.Key(key))
 			}
 		}
-		if err := sendReport(stream, report); err != nil {
+		if err := out.send(ctx, report); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func sendReport(stream linkv1.LinkService_SyncClient, report *linkv1.Report) error {
-	return stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}})
+// reporter keeps within what the hub allows a stream. While it waits, changes
+// gather in the Store, and then share a Report.
+type reporter struct {
+	stream linkv1.LinkService_SyncClient
+	pace   *rate.Limiter
+}
+
+func (r reporter) send(ctx context.Context, report *linkv1.Report) error {
+	message := &linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}}
+	if err := r.pace.WaitN(ctx, wire.Cost(message)); err != nil {
+		return err
+	}
+	return r.stream.Send(message)
 }

@@ -53,6 +53,10 @@ func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, secret *
 			if secret == nil {
 				p.setHomeHub(ctx, aware, cl.Settings.Hub)
 			}
+			// Only now, so that the clusters which it serves keep their hub.
+			if cl.Settings.Left {
+				cl.Settings.Hub = settings.Hub{}
+			}
 			err = p.engage(lifetime, aware, cl)
 		}
 		disengage(err)
@@ -114,7 +118,7 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 	if err := cl.GetAPIReader().Get(ctx, key, configMap); err != nil {
 		return fmt.Errorf("reading the spoke chart's ConfigMap %s: %w", key, err)
 	}
-	cl.rawSettings = configMap.Data[settings.Key]
+	cl.rawSettings = settings.Read(configMap)
 	if cl.Settings, err = settings.Parse(cl.rawSettings); err != nil {
 		return fmt.Errorf("the ConfigMap %s does not fit this version of the spoke: %w", key, err)
 	}
@@ -156,7 +160,7 @@ func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, cl *Clu
 	log.FromContext(ctx).Info("Serving a cluster", "name", cl.Settings.ClusterName)
 
 	err := informer.Follow(ctx, cl.GetCache(), &corev1.ConfigMap{}, func(configMap *corev1.ConfigMap, deleted bool) {
-		if configMap.Name == names.SpokeConfigMap && !deleted && configMap.Data[settings.Key] != cl.rawSettings {
+		if configMap.Name == names.SpokeConfigMap && !deleted && settings.Read(configMap) != cl.rawSettings {
 			cl.Restart(errSettingsChanged)
 		}
 	})

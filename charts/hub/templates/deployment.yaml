@@ -1,4 +1,5 @@
 {{- $issuer := include "hubward.issuerRef" . | fromYaml -}}
+{{- $replacingCA := include "hubward.previousIssuerRef" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -25,6 +26,9 @@ spec:
             {{- include "hubward.args" . | nindent 12 }}
             - --gateway-bind-address=:8443
             - --tls-dir=/etc/hubward/tls
+            {{- if $replacingCA }}
+            - --previous-tls-dir=/etc/hubward/previous-tls
+            {{- end }}
             - {{ print "--issuer-name=" $issuer.name | quote }}
             - {{ print "--issuer-kind=" $issuer.kind | quote }}
             - {{ print "--issuer-group=" $issuer.group | quote }}
@@ -41,10 +45,20 @@ spec:
             - name: tls
               mountPath: /etc/hubward/tls
               readOnly: true
+            {{- if $replacingCA }}
+            - name: previous-tls
+              mountPath: /etc/hubward/previous-tls
+              readOnly: true
+            {{- end }}
       volumes:
         - name: tls
           secret:
             secretName: hubward-gateway-tls
+        {{- if $replacingCA }}
+        - name: previous-tls
+          secret:
+            secretName: hubward-gateway-previous-tls
+        {{- end }}
 {{- if gt (int .Values.replicas) 1 }}
 ---
 apiVersion: policy/v1

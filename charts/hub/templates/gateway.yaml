@@ -24,7 +24,7 @@ spec:
       {{- end }}
 ---
 # `hubward token create` reads this, to tell a spoke where to dial, and
-# `hubward diff`, to tell whether the brake will hold.
+# `hubward diff`, to tell whether the brake will hold. The hub adds its CA.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -110,6 +110,15 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
 rules:
 - apiGroups:
+  - ""
+  resourceNames:
+  - hubward-hub
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - patch
+- apiGroups:
   - apps
   resources:
   - controllerrevisions

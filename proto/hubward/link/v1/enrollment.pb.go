@@ -82,7 +82,8 @@ type EnrollResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The PEM certificate, followed by any intermediates.
 	Certificate []byte `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	// The PEM certificates that the spoke should trust for the gateway.
+	// The PEM certificates that the spoke should trust for the gateway from now
+	// on, the current CA first.
 	Ca            []byte `protobuf:"bytes,2,opt,name=ca,proto3" json:"ca,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -482,7 +482,10 @@ func (*Answered) Descriptor() ([]byte, []int) {
 // Heartbeat is a message, not an HTTP/2 ping, because proxies answer those
 // themselves.
 type Heartbeat struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the hub: the pins of the CAs that an EnrollResponse would name, in its
+	// order. A spoke that holds others renews its certificate.
+	CaPins        []string `protobuf:"bytes,1,rep,name=ca_pins,json=caPins,proto3" json:"ca_pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,6 +518,13 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
 	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Heartbeat) GetCaPins() []string {
+	if x != nil {
+		return x.CaPins
+	}
+	return nil
 }
 
 // ObjectKey names an object on a spoke. It has no UID, because a restored hub
@@ -1309,8 +1319,9 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\aWelcome\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\"\n" +
 	"\n" +
-	"\bAnswered\"\v\n" +
-	"\tHeartbeat\"Q\n" +
+	"\bAnswered\"$\n" +
+	"\tHeartbeat\x12\x17\n" +
+	"\aca_pins\x18\x01 \x03(\tR\x06caPins\"Q\n" +
 	"\tObjectKey\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +

@@ -1,0 +1,83 @@
+// Package crds lets the hub run while some of its CRDs are missing. Such a kind
+// has no objects until its CRD is back, and since absence is never deletion,
+// spokes keep what they hold of it.
+package crds
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+)
+
+const lookAgainAfter = 2 * time.Second
+
+// MayBeMissing sets a manager's options to that end.
+func MayBeMissing(opts *manager.Options) {
+	opts.MapperProvider = func(config *rest.Config, client *http.Client) (meta.RESTMapper, error) {
+		discovered, err := apiutil.NewDynamicRESTMapper(config, client)
+		return mapper{discovered}, err
+	}
+	opts.Cache.NewInformer = func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+		patient := patientSource{toolscache.ToListerWatcherWithContext(source)}
+		return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{ListWithContextFunc: patient.list, WatchFuncWithContext: patient.watch}, example, resync, indexers)
+	}
+}
+
+// mapper knows the hub's own kinds without asking the API server.
+type mapper struct{ meta.RESTMapper }
+
+func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	if kind.Group != hubv1.GroupVersion.Group {
+		return m.RESTMapper.RESTMapping(kind, versions...)
+	}
+	mapping := &meta.RESTMapping{GroupVersionKind: hubv1.GroupVersion.WithKind(kind.Kind), Scope: meta.RESTScopeRoot}
+	mapping.Resource, _ = meta.UnsafeGuessKindToResource(mapping.GroupVersionKind)
+	if kind.Kind == hubv1.FunctionPolicyKind {
+		mapping.Scope = meta.RESTScopeNamespace
+	}
+	return mapping, nil
+}
+
+// patientSource takes a kind that is not served for an empty one.
+type patientSource struct {
+	toolscache.ListerWatcherWithContext
+}
+
+func (s patientSource) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	list, err := s.ListWithContext(ctx, opts)
+	if apierrors.IsNotFound(err) {
+		log.Log.Error(err, "A CRD is missing; helm upgrade brings it back, and spokes keep what they hold meanwhile")
+		return &metav1.List{}, nil
+	}
+	return list, err
+}
+
+// watch waits for the CRD if it follows that empty list, which has no
+// resourceVersion. It then begins with every object that there is.
+func (s patientSource) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	for {
+		watcher, err := s.WatchWithContext(ctx, opts)
+		if !apierrors.IsNotFound(err) || opts.ResourceVersion != "" || opts.SendInitialEvents != nil {
+			return watcher, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(lookAgainAfter):
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package enroll
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
+)
+
+// The cache's indexes: of JoinTokens by the bucket of their secret's hash, and of
+// Spokes by the mark of their token.
+const (
+	bySecret = "enroll.secret"
+	byToken  = "enroll.token"
+)
+
+// Index prepares the cache for a Service. It must be called before that starts.
+func Index(ctx context.Context, cache client.FieldIndexer) error {
+	return errors.Join(
+		cache.IndexField(ctx, &hubv1.JoinToken{}, bySecret, func(obj client.Object) []string {
+			return []string{bucket(obj.(*hubv1.JoinToken).Spec.SecretSHA256)}
+		}),
+		cache.IndexField(ctx, &hubv1.Spoke{}, byToken, func(obj client.Object) []string {
+			return []string{obj.GetAnnotations()[hubv1.JoinTokenAnnotation]}
+		}),
+	)
+}
+
+// bucket only narrows the search. The hashes themselves are compared in constant time.
+func bucket(hash string) string { return digest.Of(hash).Short() }
+
+// mark names a token on the Spokes that it has admitted. It outlasts a restore,
+// which a UID would not, and a token with a new secret has another.
+func mark(token *hubv1.JoinToken) string {
+	return digest.Of(token.Name + "/" + token.Spec.SecretSHA256).String()
+}

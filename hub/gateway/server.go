@@ -1,0 +1,45 @@
+package gateway
+
+import (
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/hubward/hubward/hub/trust"
+	"github.com/hubward/hubward/internal/wire"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+	idleTimeout      = time.Minute
+
+	// maxMessageBytes bounds one message from a spoke.
+	maxMessageBytes = 1 << 20
+
+	maxHeaderBytes = 16 << 10
+
+	// maxCallsPerConnection is the two streams, with room for calls beside them.
+	maxCallsPerConnection = 32
+
+	// windowBytes bounds what is buffered of a call that is not being read. A
+	// fixed window also spares each heartbeat the ping by which gRPC would size it.
+	windowBytes = 64 << 10
+)
+
+func newServer(trusted *trust.Credentials) *grpc.Server {
+	return grpc.NewServer(
+		grpc.Creds(newDoorkeeper(trusted)),
+		grpc.ForceServerCodecV2(newCodec()),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.HeartbeatInterval / 2}),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.MaxConcurrentStreams(maxCallsPerConnection),
+		grpc.StaticStreamWindowSize(windowBytes),
+		grpc.StaticConnWindowSize(2*windowBytes),
+		// TLS buffers already, and this would cost 32 KiB for each spoke.
+		grpc.ReadBufferSize(0),
+	)
+}

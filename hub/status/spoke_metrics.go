@@ -1,0 +1,48 @@
+package status
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+)
+
+var (
+	soonestExpiry = prometheus.NewDesc("hubward_client_certificate_expiry_timestamp_seconds",
+		"When the first of the connected spokes' certificates expires.", nil, nil)
+	onPreviousCA = prometheus.NewDesc("hubward_spokes_on_previous_ca",
+		"Spokes, revoked ones aside, whose certificate is not from the current CA.", nil, nil)
+)
+
+// certificateCollector sums up the certificates of the Spokes that it returns.
+type certificateCollector func() []*hubv1.Spoke
+
+func (certificateCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- soonestExpiry
+	out <- onPreviousCA
+}
+
+func (spokes certificateCollector) Collect(out chan<- prometheus.Metric) {
+	var (
+		soonest time.Time
+		behind  float64
+	)
+	for _, spoke := range spokes() {
+		certificate := spoke.Status.Certificate
+		if certificate == nil || spoke.Spec.Revoked {
+			continue
+		}
+		if certificate.CA != hubv1.CACurrent {
+			behind++
+		}
+		if meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition) && (soonest.IsZero() || certificate.ExpiresAt.Time.Before(soonest)) {
+			soonest = certificate.ExpiresAt.Time
+		}
+	}
+	out <- prometheus.MustNewConstMetric(onPreviousCA, prometheus.GaugeValue, behind)
+	if !soonest.IsZero() {
+		out <- prometheus.MustNewConstMetric(soonestExpiry, prometheus.GaugeValue, float64(soonest.Unix()))
+	}
+}

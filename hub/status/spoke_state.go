@@ -1,0 +1,82 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+)
+
+// describeSpoke brings a Spoke's status in line with its report, which is empty
+// if there is none, and with its Connected condition.
+func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition metav1.Condition, standing func(pin string) hubv1.CAStanding) {
+	status := &spoke.Status
+	status.ObservedGeneration, status.Versions = spoke.Generation, report.Versions
+
+	status.Certificate = nil
+	if presented := report.Stream.Certificate; presented != nil {
+		status.Certificate = &hubv1.SpokeCertificate{ClientCertificate: *presented, CA: standing(presented.CAPin)}
+	}
+	if condition.Status == metav1.ConditionTrue {
+		status.LastSeenAt = nil
+	} else if report.Stream.ID != "" {
+		status.LastSeenAt = cmp.Or(report.Stream.ClosedAt, status.LastSeenAt, new(metav1.Now().Rfc3339Copy()))
+	}
+
+	// The time that a Spoke was revoked for must not count towards its expiry.
+	if old := meta.FindStatusCondition(status.Conditions, hubv1.ConnectedCondition); old != nil && old.Reason != condition.Reason {
+		status.Conditions = nil
+	}
+	for _, name := range []string{hubv1.ConnectedCondition, fluxmeta.ReadyCondition} {
+		condition.Type = name
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+}
+
+// connection returns the Connected condition, less its type. stream is zero if
+// the Spoke has no report.
+func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica string) bool) metav1.Condition {
+	c := metav1.Condition{Status: metav1.ConditionFalse, ObservedGeneration: spoke.Generation}
+	switch {
+	case spoke.Spec.Revoked:
+		c.Reason, c.Message = "Revoked", "spec.revoked is true"
+	case spoke.Annotations[hubv1.KeyAnnotation] == "":
+		c.Reason, c.Message = "NotEnrolled", "the cluster has not enrolled; run: hubward token create "+spoke.Name
+	case stream.ID == "":
+		c.Reason, c.Message = "NoStream", "the cluster has enrolled, but not connected yet"
+	case stream.ClosedAt != nil:
+		c.Reason, c.Message = "Disconnected", fmt.Sprintf("disconnected at %s: %s", stream.ClosedAt.UTC().Format(time.RFC3339), stream.CloseReason)
+	case lost(stream.Replica):
+		c.Reason, c.Message = "GatewayLost", "its gateway replica is gone, and it has not connected to another"
+	default:
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "Streaming", "connected"
+	}
+	return c
+}
+
+// wasLost reports whether a Connected condition is that of a cluster which had a
+// stream, and may have one again.
+func wasLost(c *metav1.Condition) bool {
+	return c.Reason == "Disconnected" || c.Reason == "GatewayLost"
+}
+
+// expiry says when a Spoke is to be deleted. A revoked one stays, or its name
+// could be claimed again; one that has not enrolled was never connected.
+func expiry(spoke *hubv1.Spoke, hubStarted time.Time) (at time.Time, expires bool) {
+	c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition)
+	after := spoke.Spec.ExpireAfterDisconnected
+	if after == nil || c == nil || !wasLost(c) {
+		return time.Time{}, false
+	}
+	// A cluster cannot come back while the hub is away.
+	at = c.LastTransitionTime.Add(after.Duration)
+	if earliest := hubStarted.Add(min(after.Duration, time.Minute)); at.Before(earliest) {
+		return earliest, true
+	}
+	return at, true
+}

@@ -1,0 +1,67 @@
+package trust
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hubward/hubward/internal/names"
+)
+
+const (
+	// republishAfter mends a ConfigMap that somebody has replaced.
+	republishAfter = 10 * time.Minute
+	retryAfter     = 5 * time.Second
+	publishTimeout = 15 * time.Second
+)
+
+// +kubebuilder:rbac:groups="",namespace=hubward-system,resources=configmaps,resourceNames=hubward-hub,verbs=get;patch
+
+// Publisher copies the public half of the credentials to the chart's ConfigMap,
+// so that whoever invites a cluster need not read the gateway's key. It runs on
+// the leader.
+type Publisher struct {
+	Credentials *Credentials
+
+	// API must not be cached.
+	API       client.Client
+	Namespace string
+}
+
+// Start publishes until ctx ends.
+func (p *Publisher) Start(ctx context.Context) error {
+	for {
+		material, again := p.Credentials.Current(), republishAfter
+		if err := p.publish(ctx, material.authorities[0]); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Could not publish the CA; retrying", "configMap", names.HubConfigMap)
+			again = retryAfter
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-material.Replaced():
+		case <-time.After(again):
+		}
+	}
+}
+
+func (p *Publisher) publish(ctx context.Context, current authority) error {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	before := &corev1.ConfigMap{}
+	if err := p.API.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: names.HubConfigMap}, before); err != nil {
+		return err
+	}
+	after := before.DeepCopy()
+	after.Data = map[string]string{}
+	maps.Copy(after.Data, before.Data)
+	after.Data["ca.crt"], after.Data[corev1.TLSCertKey], after.Data["caPin"] = current.files.ca, current.files.certificate, current.pins[0]
+	if maps.Equal(before.Data, after.Data) {
+		return nil
+	}
+	return p.API.Patch(ctx, after, client.MergeFrom(before))
+}
