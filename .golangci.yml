@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # Code behind a build tag is linted too: list each tag here.
-  build-tags: [real]
+  build-tags: [real, kind]
   relative-path-mode: cfg
   allow-parallel-runners: true
 

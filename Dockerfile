@@ -1,6 +1,9 @@
 # One target an image: hub, spoke and node. `make images` builds all three.
 
-FROM --platform=$BUILDPLATFORM golang:1.26.8-bookworm AS build
+ARG GO_IMAGE=golang:1.26.8-bookworm
+ARG DEBIAN_IMAGE=debian:bookworm-slim
+
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN --mount=type=cache,target=/go/pkg/mod go mod download
@@ -28,7 +31,7 @@ ENTRYPOINT ["/hubward-spoke"]
 # The agent hands TuneD the profiles that its own engine cannot apply, and reads
 # the stock profiles that others include. It uses the Python classes of this
 # release's TuneD. The other packages are what TuneD's plugins call.
-FROM debian:bookworm-slim AS node
+FROM $DEBIAN_IMAGE AS node
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
        ca-certificates hdparm iproute2 kmod linux-perf procps systemd tuned \

@@ -13,6 +13,11 @@ LDFLAGS := -X github.com/hubward/hubward/internal/version.Version=$(VERSION)
 IMAGE_PREFIX ?=
 IMAGE_TAG ?= $(shell sed -n 's/^appVersion: *//p' charts/hub/Chart.yaml)
 
+# More flags for `docker build`, such as --platform linux/amd64,linux/arm64 --push.
+IMAGE_FLAGS ?=
+# With BUILD_IMAGES=false, kind takes Hubward's images as they are.
+BUILD_IMAGES ?= true
+
 # The specs of e2e/fleet mostly wait, so they are shared out among this many labs.
 FLEETS ?= 2
 
@@ -30,11 +35,14 @@ $(eval $(call tool,BUF,github.com/bufbuild/buf/cmd/buf,v1.75.0))
 $(eval $(call tool,CONTROLLER_GEN,sigs.k8s.io/controller-tools/cmd/controller-gen,v0.23.0))
 $(eval $(call tool,GOLANGCI_LINT,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,v2.15.0))
 $(eval $(call tool,HELM,helm.sh/helm/v4/cmd/helm,v4.3.2))
+$(eval $(call tool,KIND,sigs.k8s.io/kind,v0.33.0))
 $(eval $(call tool,PROTOC_GEN_GO,google.golang.org/protobuf/cmd/protoc-gen-go,v1.36.12))
 $(eval $(call tool,PROTOC_GEN_GO_GRPC,google.golang.org/grpc/cmd/protoc-gen-go-grpc,v1.6.2))
 
 GENERATORS := $(BUF) $(CONTROLLER_GEN) $(PROTOC_GEN_GO) $(PROTOC_GEN_GO_GRPC)
 WITH_GENERATORS := PATH="$(subst $() ,:,$(dir $(GENERATORS))):$$PATH"
+
+WITH_IMAGES = IMAGE_PREFIX=$(IMAGE_PREFIX) IMAGE_TAG=$(IMAGE_TAG)
 
 # Sets KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver and kubectl.
 FIND_CONTROL_PLANE := KUBEBUILDER_ASSETS=$$(hack/control-plane.sh); export KUBEBUILDER_ASSETS
@@ -57,10 +65,29 @@ demo-down: ## Stop the demo's clusters
 	elif [ -d .demo ]; then go build -C e2e -o $(TOOLS)/demo ./cmd/demo && $(TOOLS)/demo down; \
 	else echo 'No demo is running.'; fi
 
-# Go knows better than make whether this is current.
-.PHONY: $(TOOLS)/demo
-$(TOOLS)/demo:
-	go build -C e2e -o $@ ./cmd/demo
+.PHONY: kind-demo
+kind-demo: kind-inputs ## Make a hub and two kind clusters, play a tour with real pods, and leave them running
+	@$(WITH_IMAGES) $(TOOLS)/kind-demo create tour
+
+.PHONY: kind-e2e
+kind-e2e: kind-inputs ## Make the same clusters, and test them. LABELS='!pulsar' leaves specs out
+	@$(WITH_IMAGES) $(TOOLS)/kind-demo create
+	$(WITH_IMAGES) go test -C e2e -tags kind -count 1 -timeout 45m ./kind/suite -v -ginkgo.v -ginkgo.label-filter "$${LABELS:-}"
+
+.PHONY: kind-down
+kind-down: $(KIND) $(TOOLS)/kind-demo ## Remove the kind clusters and their mirror
+	@PATH="$(dir $(KIND)):$$PATH" $(TOOLS)/kind-demo remove
+	rm -rf .kind
+
+.PHONY: kind-inputs
+kind-inputs: $(if $(filter true,$(BUILD_IMAGES)),images) build $(HELM) $(KIND) $(TOOLS)/kind-demo
+	@$(FIND_CONTROL_PLANE); mkdir -p .kind/bin; \
+	ln -sf $(HELM) $(KIND) $(CURDIR)/bin/hubward "$$KUBEBUILDER_ASSETS/kubectl" .kind/bin/
+
+# Go knows better than make whether these are current.
+.PHONY: $(TOOLS)/demo $(TOOLS)/kind-demo
+$(TOOLS)/demo $(TOOLS)/kind-demo:
+	go build -C e2e -o $@ ./cmd/$(@F)
 
 .PHONY: test
 test: test-unit test-e2e ## Run test-unit and test-e2e
@@ -107,7 +134,7 @@ backtest: build ## Score the Resource recommender on TRACE=file.csv.gz, through 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(BUF) $(HELM) ## Lint the Go code, the wire contract and the charts
 	go vet -tags real ./...
-	go vet -C e2e -tags real ./...
+	go vet -C e2e -tags real,kind ./...
 	$(GOLANGCI_LINT) run
 	cd e2e && $(GOLANGCI_LINT) run
 	$(BUF) lint
@@ -125,6 +152,9 @@ check-generated: $(GENERATORS) ## Fail if a generated file, go.mod or go.sum is 
 
 .PHONY: images
 images: ## Build the three container images with Docker
+	@docker version >/dev/null || { echo 'This needs a running Docker. make demo needs none.' >&2; exit 1; }
 	for target in hub spoke node; do \
-		docker build --target $$target --build-arg VERSION=$(VERSION) --tag $(IMAGE_PREFIX)hubward-$$target:$(IMAGE_TAG) .; \
+		docker build --target $$target $(IMAGE_FLAGS) --build-arg VERSION=$(VERSION) \
+			$(foreach base,GO_IMAGE DEBIAN_IMAGE,$(if $($(base)),--build-arg $(base)=$($(base)))) \
+			--tag $(IMAGE_PREFIX)hubward-$$target:$(IMAGE_TAG) .; \
 	done

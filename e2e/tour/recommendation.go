@@ -29,27 +29,27 @@ var shopApps = []struct {
 }
 
 func (t *tour) recommend() {
-	t.chapter("Right-size the fleet's workloads")
+	t.Chapter("Right-size the fleet's workloads")
 	var (
 		address string
 		missing error
 	)
-	t.do(func(ctx context.Context) (err error) {
+	t.Do(func(ctx context.Context) (err error) {
 		if address, err = t.lab.StartPrometheus(ctx, "prometheus", generatedWeek()); errors.Is(err, lab.ErrNoPrometheus) {
 			missing, err = err, nil
 		}
 		return err
 	})
 	if missing != nil {
-		t.say("Left out: recommendations from history. They need prometheus and promtool, and\n%v", missing)
+		t.Say("Left out: recommendations from history. They need prometheus and promtool, and\n%v", missing)
 		return
 	}
-	t.say("A real Prometheus holds a week of GENERATED history, labelled source=\"generated\".")
-	t.say("All three clusters read it, for a few Deployments that run no pods.")
+	t.Say("A real Prometheus holds a week of GENERATED history, labelled source=\"generated\".")
+	t.Say("All three clusters read it, for a few Deployments that run no pods.")
 	for i, spoke := range t.spokes {
-		t.say("\n$ helm upgrade %s %s -n %s --reset-then-reuse-values \\", lab.SpokeRelease.Name, lab.SpokeRelease.Chart, lab.SpokeNamespace)
-		t.say("    --set prometheus.address=http://%s --kubeconfig %s/%s.kubeconfig", address, Dir, spoke.Name)
-		t.do(func(ctx context.Context) error {
+		t.Say("\n$ helm upgrade %s %s -n %s --reset-then-reuse-values \\", lab.SpokeRelease.Name, lab.SpokeRelease.Chart, lab.SpokeNamespace)
+		t.Say("    --set prometheus.address=http://%s --kubeconfig %s/%s.kubeconfig", address, Dir, spoke.Name)
+		t.Do(func(ctx context.Context) error {
 			err := spoke.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: shop}})
 			for _, app := range shopApps[i:] {
 				err = errors.Join(err, spoke.Client.Create(ctx, usage.Deployment(shop, app.name, app.replicas, app.cpu, app.memory)))
@@ -57,14 +57,14 @@ func (t *tour) recommend() {
 			return errors.Join(err, spoke.Install(ctx, lab.SpokeRelease, lab.Values{"prometheus.address": "http://" + address}))
 		})
 	}
-	t.run("cat e2e/tour/recommendation.yaml")
-	t.run("kubectl apply -f e2e/tour/recommendation.yaml" + onHub)
+	t.Run("cat e2e/tour/recommendation.yaml")
+	t.Run("kubectl apply -f e2e/tour/recommendation.yaml" + onHub)
 	t.awaitReady(&hubv1.RecommendationPolicy{}, "demo-right-size", 3, 0)
-	t.run("hubward recommendations --cpu-price 24 --memory-price 3" + onHub)
-	t.run("hubward recommendations" + onEdge1)
-	t.run("kubectl get recommendations -n " + shop + " -l app=demo-api -o 'jsonpath={.items[0].status.evidence}'" + onEdge1)
-	t.run("hubward recommendations apply deployment/demo-api" + onEdge1)
-	t.run("hubward recommendations undo deployment/demo-api" + onEdge1)
+	t.Run("hubward recommendations --cpu-price 24 --memory-price 3" + onHub)
+	t.Run("hubward recommendations" + onEdge1)
+	t.Run("kubectl get recommendations -n " + shop + " -l app=demo-api -o 'jsonpath={.items[0].status.evidence}'" + onEdge1)
+	t.Run("hubward recommendations apply deployment/demo-api" + onEdge1)
+	t.Run("hubward recommendations undo deployment/demo-api" + onEdge1)
 }
 
 // generatedWeek is a daily wave with noise.

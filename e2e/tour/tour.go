@@ -20,6 +20,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	"github.com/hubward/hubward/e2e/stage"
 )
 
 // Dir is where the lab must keep its files, relative to the source tree.
@@ -38,7 +39,7 @@ var edges = []struct{ name, labels string }{
 }
 
 type tour struct {
-	stage
+	*stage.Stage
 	lab    *lab.Lab
 	hub    *lab.Cluster
 	spokes []*lab.Cluster
@@ -47,20 +48,16 @@ type tour struct {
 // Play starts a hub and three clusters in the lab, and narrates to out. It
 // leaves them running.
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
-	t := &tour{stage: stage{ctx: ctx, out: out, dir: l.Source}, lab: l}
-	for _, chapter := range []func(){t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status} {
-		if chapter(); t.err != nil {
-			break
-		}
-	}
-	return t.err
+	t := &tour{Stage: stage.New(ctx, out), lab: l}
+	t.Dir = l.Source
+	return t.Play(t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status)
 }
 
 func (t *tour) start() {
-	t.chapter("Start a hub and three clusters")
-	t.say("Each is a real etcd and kube-apiserver on loopback. Pods run as processes, and")
-	t.say("nodes are simulated: each is a plain folder, with no kernel or runtime behind it.")
-	t.do(func(ctx context.Context) error {
+	t.Chapter("Start a hub and three clusters")
+	t.Say("Each is a real etcd and kube-apiserver on loopback. Pods run as processes, and")
+	t.Say("nodes are simulated: each is a plain folder, with no kernel or runtime behind it.")
+	t.Do(func(ctx context.Context) error {
 		names := []string{"hub"}
 		for _, edge := range edges {
 			names = append(names, edge.name)
@@ -77,15 +74,15 @@ func (t *tour) start() {
 		}
 		return t.linkPrograms()
 	})
-	t.say("\nTo repeat the commands below, first run:")
-	t.say("\n$ export PATH=\"$PWD/%s/bin:$PATH\"", Dir)
-	t.run("kubectl get nodes -o custom-columns=NAME:.metadata.name,RUNTIME:.status.nodeInfo.containerRuntimeVersion" + onEdge1)
+	t.Say("\nTo repeat the commands below, first run:")
+	t.Say("\n$ export PATH=\"$PWD/%s/bin:$PATH\"", Dir)
+	t.Run("kubectl get nodes -o custom-columns=NAME:.metadata.name,RUNTIME:.status.nodeInfo.containerRuntimeVersion" + onEdge1)
 }
 
 // linkPrograms puts hubward and kubectl on the commands' PATH.
 func (t *tour) linkPrograms() error {
 	bin := filepath.Join(t.lab.Dir, "bin")
-	t.env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "KUBECACHEDIR="+filepath.Join(t.lab.Dir, "cache"))
+	t.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "KUBECACHEDIR="+filepath.Join(t.lab.Dir, "cache"))
 	return errors.Join(
 		os.MkdirAll(bin, 0o755),
 		os.Symlink(t.lab.Binary("hubward"), filepath.Join(bin, "hubward")),
@@ -94,122 +91,118 @@ func (t *tour) linkPrograms() error {
 }
 
 func (t *tour) installHub() {
-	t.chapter("Install the hub")
-	t.say("The lab runs cert-manager, and does each `helm` line through Helm's Go library.")
+	t.Chapter("Install the hub")
+	t.Say("The lab runs cert-manager, and does each `helm` line through Helm's Go library.")
 	// One replica, so that the hub is one process, with one log.
 	values := lab.Values{"replicas": 1}
-	t.do(func(ctx context.Context) error {
+	t.Do(func(ctx context.Context) error {
 		fixed, err := t.hub.PrepareHub(ctx)
 		values = fixed.With(values)
 		return err
 	})
 	t.sayHelm(t.hub, lab.HubRelease, values)
-	t.do(func(ctx context.Context) error { return t.hub.InstallHub(ctx, values) })
-	t.run("kubectl get deployments -n " + lab.HubNamespace + onHub)
+	t.Do(func(ctx context.Context) error { return t.hub.InstallHub(ctx, values) })
+	t.Run("kubectl get deployments -n " + lab.HubNamespace + onHub)
 }
 
 func (t *tour) join() {
-	t.chapter("Join the clusters")
-	t.say("A token lets one cluster in, once. The spoke dials the hub, and gets a certificate.")
+	t.Chapter("Join the clusters")
+	t.Say("A token lets one cluster in, once. The spoke dials the hub, and gets a certificate.")
 	for i, edge := range edges {
-		printed := t.run(fmt.Sprintf("hubward token create %s %s -o json%s", edge.name, edge.labels, onHub))
+		printed := t.Run(fmt.Sprintf("hubward token create %s %s -o json%s", edge.name, edge.labels, onHub))
 		var token lab.Token
-		t.do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
+		t.Do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
 		values := token.Values().With(lab.Values{"discovery.apiAddress": t.spokes[i].Config.Host})
 		t.sayHelm(t.spokes[i], lab.SpokeRelease, values)
-		t.do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, values) })
+		t.Do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, values) })
 	}
 	for _, edge := range edges {
-		t.do(func(ctx context.Context) error { return t.hub.WaitConnected(ctx, edge.name) })
+		t.Do(func(ctx context.Context) error { return t.hub.WaitConnected(ctx, edge.name) })
 	}
-	t.run("kubectl get spokes --show-labels" + onHub)
+	t.Run("kubectl get spokes --show-labels" + onHub)
 }
 
 func (t *tour) sayHelm(cluster *lab.Cluster, release lab.Release, values lab.Values) {
-	t.say("\n$ helm upgrade --install %s %s -n %s --create-namespace \\", release.Name, release.Chart, release.Namespace)
+	t.Say("\n$ helm upgrade --install %s %s -n %s --create-namespace \\", release.Name, release.Chart, release.Namespace)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		t.say("    --set %s=%v \\", key, values[key])
+		t.Say("    --set %s=%v \\", key, values[key])
 	}
-	t.say("    --kubeconfig %s/%s.kubeconfig", Dir, cluster.Name)
+	t.Say("    --kubeconfig %s/%s.kubeconfig", Dir, cluster.Name)
 }
 
 func (t *tour) mirror() {
-	t.chapter("Give every node a registry mirror")
-	t.run("cat e2e/tour/mirror.yaml")
-	t.run("kubectl apply -f e2e/tour/mirror.yaml" + onHub)
+	t.Chapter("Give every node a registry mirror")
+	t.Run("cat e2e/tour/mirror.yaml")
+	t.Run("kubectl apply -f e2e/tour/mirror.yaml" + onHub)
 	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-mirror", 3, 9)
-	t.run("kubectl get registrypolicies" + onHub)
+	t.Run("kubectl get registrypolicies" + onHub)
 
-	t.say("\nEach node's agent wrote it as its runtime reads it: containerd, CRI-O and Docker.")
-	t.runUntil("cat "+roots+"edge-1/node-a/etc/containerd/certs.d/docker.io/hosts.toml", "mirror.example.com")
-	t.runUntil("cat "+roots+"edge-2/node-b/etc/containers/registries.conf.d/zz-hubward-docker.io.conf", "mirror.example.com")
-	t.runUntil("cat "+roots+"edge-3/node-c/etc/docker/daemon.json", "mirror.example.com")
+	t.Say("\nEach node's agent wrote it as its runtime reads it: containerd, CRI-O and Docker.")
+	t.RunUntil("cat "+roots+"edge-1/node-a/etc/containerd/certs.d/docker.io/hosts.toml", "mirror.example.com")
+	t.RunUntil("cat "+roots+"edge-2/node-b/etc/containers/registries.conf.d/zz-hubward-docker.io.conf", "mirror.example.com")
+	t.RunUntil("cat "+roots+"edge-3/node-c/etc/docker/daemon.json", "mirror.example.com")
 }
 
 func (t *tour) tune() {
 	const limits = "grep . " + roots + "*/node-a/proc/sys/fs/inotify/max_queued_events"
-	t.chapter("Tune the kernels of one region")
-	t.run("cat e2e/tour/tuning.yaml")
-	t.run(limits)
-	t.run("kubectl apply -f e2e/tour/tuning.yaml" + onHub)
+	t.Chapter("Tune the kernels of one region")
+	t.Run("cat e2e/tour/tuning.yaml")
+	t.Run(limits)
+	t.Run("kubectl apply -f e2e/tour/tuning.yaml" + onHub)
 	t.awaitReady(&hubv1.TuningPolicy{}, "demo-events", 2, 6)
-	t.runUntil(limits, "65536")
+	t.RunUntil(limits, "65536")
 }
 
 func (t *tour) drift() {
 	const get = "kubectl get registryconfigs -o 'custom-columns=NAME:.metadata.name,UID:.metadata.uid,READY:.status.conditions[?(@.type==\"Ready\")].status'" + onEdge1
-	t.chapter("Delete a cluster's copy of the policy, and see it return")
-	t.run(get)
-	t.run("kubectl delete registryconfig demo-mirror" + onEdge1)
-	t.runUntil(get, "True")
+	t.Chapter("Delete a cluster's copy of the policy, and see it return")
+	t.Run(get)
+	t.Run("kubectl delete registryconfig demo-mirror" + onEdge1)
+	t.RunUntil(get, "True")
 }
 
 // withdraw leaves docker.io free, since the reader's first policy will name it.
 func (t *tour) withdraw() {
 	const daemonJSON = "cat " + roots + "edge-3/node-c/etc/docker/daemon.json"
-	t.chapter("Add another policy, delete the first, and see the nodes undo it")
-	t.run("kubectl apply -f e2e/tour/registry.yaml" + onHub)
-	t.run("kubectl delete registrypolicy demo-mirror" + onHub)
+	t.Chapter("Add another policy, delete the first, and see the nodes undo it")
+	t.Run("kubectl apply -f e2e/tour/registry.yaml" + onHub)
+	t.Run("kubectl delete registrypolicy demo-mirror" + onHub)
 	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-registry", 3, 9)
-	t.do(func(ctx context.Context) error {
-		return until(ctx, func() error {
-			out, err := t.shell(ctx, daemonJSON)
-			if strings.Contains(out, "mirror.example.com") {
-				return errors.New("the mirror is still in Docker's daemon.json")
-			}
-			return err
-		})
+	t.Await(func(ctx context.Context) error {
+		out, err := t.Shell(ctx, daemonJSON)
+		if strings.Contains(out, "mirror.example.com") {
+			return errors.New("the mirror is still in Docker's daemon.json")
+		}
+		return err
 	})
-	t.run(daemonJSON)
+	t.Run(daemonJSON)
 }
 
 func (t *tour) status() {
-	t.chapter("See the fleet at a glance")
+	t.Chapter("See the fleet at a glance")
 	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-registry", 3, 9)
-	t.run("hubward status" + onHub)
-	t.say("\nThe fleet is still running. Kubeconfigs, nodes, logs and pids are in %s/.", Dir)
-	t.say("`make demo-down` stops it.")
+	t.Run("hubward status" + onHub)
+	t.Say("\nThe fleet is still running. Kubeconfigs, nodes, logs and pids are in %s/.", Dir)
+	t.Say("`make demo-down` stops it.")
 }
 
 // awaitReady waits until a policy is Ready on so many clusters and nodes.
 func (t *tour) awaitReady(policy hubv1.Policy, name string, clusters, nodes int32) {
-	t.do(func(ctx context.Context) error {
-		return until(ctx, func() error {
-			if err := t.hub.Client.Get(ctx, client.ObjectKey{Name: name}, policy); err != nil {
-				return err
-			}
-			status, ready := policy.GetPolicyStatus(), int32(0)
-			for _, count := range status.Nodes {
-				ready += count.Ready
-			}
-			if meta.IsStatusConditionTrue(status.Conditions, "Ready") && status.Clusters.Ready == clusters && ready == nodes {
-				return nil
-			}
-			found, err := yaml.Marshal(status)
-			if err != nil {
-				return err
-			}
-			return fmt.Errorf("%s is not Ready on %d clusters and %d nodes; its status is:\n%s", name, clusters, nodes, found)
-		})
+	t.Await(func(ctx context.Context) error {
+		if err := t.hub.Client.Get(ctx, client.ObjectKey{Name: name}, policy); err != nil {
+			return err
+		}
+		status, ready := policy.GetPolicyStatus(), int32(0)
+		for _, count := range status.Nodes {
+			ready += count.Ready
+		}
+		if meta.IsStatusConditionTrue(status.Conditions, "Ready") && status.Clusters.Ready == clusters && ready == nodes {
+			return nil
+		}
+		found, err := yaml.Marshal(status)
+		if err != nil {
+			return err
+		}
+		return fmt.Errorf("%s is not Ready on %d clusters and %d nodes; its status is:\n%s", name, clusters, nodes, found)
 	})
 }
