@@ -7,6 +7,8 @@ SHELL := bash
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -X github.com/hubward/hubward/internal/version.Version=$(VERSION)
+# gRPC's trace pages would make the linker keep every exported method.
+TAGS := grpcnotrace
 
 # Images are named $(IMAGE_PREFIX)hubward-hub:$(IMAGE_TAG), and so on. The
 # default tag is the one that the charts ask for.
@@ -53,7 +55,11 @@ help: ## List the targets
 
 .PHONY: build
 build: ## Build the CLI, the hub, the spoke and the node agent into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+.PHONY: dist
+dist: ## Build the archives, charts and checksums of VERSION=v1.2.3 into dist/
+	VERSION='$(VERSION)' IMAGE_PREFIX='$(IMAGE_PREFIX)' hack/dist.sh
 
 .PHONY: demo
 demo: build $(TOOLS)/demo ## Start a hub and three clusters on this machine, play a tour, and leave them running

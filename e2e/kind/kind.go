@@ -68,7 +68,6 @@ func New(ctx context.Context, out io.Writer, images Images) (*Fleet, error) {
 		"PATH="+filepath.Join(dir, "bin")+":"+os.Getenv("PATH"),
 		"KUBECONFIG="+filepath.Join(dir, "kubeconfig"),
 		"KUBECACHEDIR="+filepath.Join(dir, "cache"),
-		"KIND_EXPERIMENTAL_PROVIDER=docker",
 	)
 	return f, nil
 }

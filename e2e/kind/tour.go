@@ -53,7 +53,7 @@ func (f *Fleet) mirror() {
 	f.Run("docker exec " + Edge2.Node("control-plane") + " cat /etc/containerd/certs.d/registry.invalid/hosts.toml")
 	f.show("mirrored-pod.yaml", onEdge2)
 	f.Run("kubectl wait pod/demo-mirrored" + ready + onEdge2)
-	f.RunUntil("docker logs "+Mirror+" 2>&1 | grep -o '\"GET /v2/[^\"]*ns=registry.invalid'", "/blobs/")
+	f.RunUntil("docker logs "+Mirror+" 2>&1 | grep -o '\"GET /v2/[^\"]*ns=registry.invalid' | uniq", "/blobs/")
 }
 
 func (f *Fleet) tune() {

@@ -25,9 +25,9 @@ for image in "${images[@]}"; do
   name=${image##*/} name=${name%:*}
   case $name in
   pause) pause=$image && docker build --quiet --tag "$image" - <<<$'FROM offline/shell:v1\nENTRYPOINT ["sleep", "infinity"]' ;;
-  # This CoreDNS is older than the cache's option `disable`.
+  # This CoreDNS is older than the cache's option `disable`, and a pipe cannot be reloaded.
   coredns) program "$image" "$parts/coredns/bin/coredns" \
-    'ENTRYPOINT ["bash", "-c", "exec coredns -conf <(grep -v disable /etc/coredns/Corefile)"]' ;;
+    'ENTRYPOINT ["bash", "-c", "exec coredns -conf <(grep -v -e disable -e reload /etc/coredns/Corefile)"]' ;;
   etcd) program "$image" "$parts/etcd/etcd" ;;
   *) program "$image" "$kubernetes/$name" ;;
   esac

@@ -8,10 +8,8 @@ apiVersion: v1
 kind: Service
 metadata: {name: pulsar, namespace: demo-pulsar}
 spec:
-  # Headless and at once, since the broker calls itself by this name as it starts.
-  clusterIP: None
-  publishNotReadyAddresses: true
   selector: {app: pulsar}
+  ports: [{name: broker, port: 6650}, {name: web, port: 8080}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -28,8 +26,9 @@ spec:
       containers:
         - name: broker
           image: hubward-demo/pulsar:local
-          command: [bin/pulsar, standalone, --no-functions-worker, --no-stream-storage, --advertised-address, pulsar.demo-pulsar.svc.cluster.local]
+          command: [bin/pulsar, standalone, --no-functions-worker, --no-stream-storage, --advertised-address, $(POD_IP)]
           env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: PULSAR_MEM, value: -Xmx512m -XX:MaxDirectMemorySize=512m}
             - {name: PULSAR_GC, value: -XX:+UseSerialGC}
             - {name: JAVA_TOOL_OPTIONS, value: -XX:TieredStopAtLevel=1}
