@@ -1,10 +1,9 @@
 package gateway
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
+	"unique"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -20,9 +19,11 @@ import (
 // ledger is what one spoke has said it holds, and what it will hold once it
 // has read everything that was sent to it.
 type ledger struct {
-	mu       sync.Mutex
-	held     map[kinds.Key]*linkv1.Holding
-	expected map[kinds.Key]expectation
+	mu    sync.Mutex
+	lines map[unique.Handle[kinds.Key]]line
+
+	// unsettled counts the lines that are not settled.
+	unsettled int
 
 	// crowdedOut are the objects that wait for room on a full cluster.
 	crowdedOut sets.Set[kinds.Key]
@@ -31,17 +32,22 @@ type ledger struct {
 	news bool
 }
 
-type expectation struct {
-	withdrawn bool
-	hash      uint64
-	orphaned  bool
-
-	// sentAt is zero unless this stream sent the object, and it is not ready yet.
-	sentAt time.Time
+func newLedger() *ledger {
+	return &ledger{lines: map[unique.Handle[kinds.Key]]line{}, crowdedOut: sets.New[kinds.Key]()}
 }
 
-func newLedger() *ledger {
-	return &ledger{held: map[kinds.Key]*linkv1.Holding{}, expected: map[kinds.Key]expectation{}, crowdedOut: sets.New[kinds.Key]()}
+// store sets a line, or drops it if it is nil. The caller holds mu.
+func (l *ledger) store(id unique.Handle[kinds.Key], next *line) {
+	if old, known := l.lines[id]; known && !old.settled() {
+		l.unsettled--
+	}
+	if next == nil {
+		delete(l.lines, id)
+		return
+	}
+	if l.lines[id] = *next; !next.settled() {
+		l.unsettled++
+	}
 }
 
 // record takes in a report. It returns the keys whose appearance or release
@@ -51,11 +57,10 @@ func (l *ledger) record(report *linkv1.Report) ([]kinds.Key, error) {
 	defer l.mu.Unlock()
 	var surprises []kinds.Key
 	for _, released := range report.GetReleased() {
-		key := wire.KeyOf(released)
-		if _, known := l.expected[key]; known {
-			delete(l.held, key)
-			delete(l.expected, key)
-			surprises = append(append(surprises, key), l.crowdedOut.UnsortedList()...)
+		id := unique.Make(wire.KeyOf(released))
+		if _, known := l.lines[id]; known {
+			l.store(id, nil)
+			surprises = append(append(surprises, id.Value()), l.crowdedOut.UnsortedList()...)
 			l.crowdedOut.Clear()
 		}
 	}
@@ -64,42 +69,31 @@ func (l *ledger) record(report *linkv1.Report) ([]kinds.Key, error) {
 		if err != nil {
 			return nil, err
 		}
-		key := wire.KeyOf(holding.GetKey())
-		if _, known := l.expected[key]; !known {
-			if len(l.expected) >= wire.MaxObjects {
+		id := unique.Make(wire.KeyOf(holding.GetKey()))
+		next, known := l.lines[id]
+		if !known {
+			if len(l.lines) >= wire.MaxObjects {
 				return nil, status.Errorf(codes.ResourceExhausted, "a cluster may hold at most %d objects", wire.MaxObjects)
 			}
-			l.expected[key] = expectation{hash: holding.GetHash(), orphaned: holding.GetOrphaned()}
-			surprises = append(surprises, key)
+			next.expected = expectation{hash: holding.GetHash(), orphaned: holding.GetOrphaned()}
+			surprises = append(surprises, id.Value())
 		}
-		l.news = l.news || isNews(l.held[key], holding)
-		l.held[key] = holding
-		l.timeDelivery(key, holding)
+		held, err := compact(holding)
+		if err != nil {
+			return nil, status.Errorf(codes.InvalidArgument, "the report on %s cannot be stored: %v", id.Value(), err)
+		}
+		l.news, next.held = l.news || held.isNews(next.held), held
+		next.timeDelivery(id.Value().Kind)
+		l.store(id, &next)
 	}
 	return surprises, nil
-}
-
-func (l *ledger) timeDelivery(key kinds.Key, holding *linkv1.Holding) {
-	expected := l.expected[key]
-	if !expected.sentAt.IsZero() && holding.GetHash() == expected.hash && holding.GetState() == linkv1.State_STATE_READY {
-		deliveryTime.WithLabelValues(key.Kind).Observe(time.Since(expected.sentAt).Seconds())
-		expected.sentAt = time.Time{}
-		l.expected[key] = expected
-	}
-}
-
-func isNews(before, after *linkv1.Holding) bool {
-	if before.GetState() == after.GetState() && before.GetHash() == after.GetHash() {
-		return false
-	}
-	return after.GetState() == linkv1.State_STATE_FAILED || after.GetState() == linkv1.State_STATE_PAUSED
 }
 
 // knows reports whether the spoke holds an object, or was sent it.
 func (l *ledger) knows(key kinds.Key) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, known := l.expected[key]
+	_, known := l.lines[unique.Make(key)]
 	return known
 }
 
@@ -107,15 +101,19 @@ func (l *ledger) knows(key kinds.Key) bool {
 func (l *ledger) expects(key kinds.Key) rollout.Held {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	expected, known := l.expected[key]
-	return rollout.Held{Exists: known && !expected.withdrawn, Hash: expected.hash}
+	line, known := l.lines[unique.Make(key)]
+	return rollout.Held{Exists: known && !line.expected.withdrawn, Hash: line.expected.hash}
 }
 
 // keys returns the keys that the ledger knows.
 func (l *ledger) keys() []kinds.Key {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Collect(maps.Keys(l.expected))
+	keys := make([]kinds.Key, 0, len(l.lines))
+	for id := range l.lines {
+		keys = append(keys, id.Value())
+	}
+	return keys
 }
 
 // instruct returns the message that brings the spoke in line with an action,
@@ -123,31 +121,33 @@ func (l *ledger) keys() []kinds.Key {
 func (l *ledger) instruct(key kinds.Key, action placement.Action, apply *linkv1.Apply) *linkv1.SyncResponse {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	expected, known := l.expected[key]
-	holds := known && !expected.withdrawn
+	id := unique.Make(key)
+	current, known := l.lines[id]
+	holds := known && !current.expected.withdrawn
+	expect := func(name string, expected expectation) {
+		l.store(id, &line{expected: expected, held: current.held})
+		instructions.WithLabelValues(name).Inc()
+	}
 
 	switch {
-	case action == placement.Apply && (!holds || expected.hash != apply.GetHash()):
-		if !known && len(l.expected) >= wire.MaxObjects {
+	case action == placement.Apply && (!holds || current.expected.hash != apply.GetHash()):
+		if !known && len(l.lines) >= wire.MaxObjects {
 			l.crowdedOut.Insert(key)
 			instructions.WithLabelValues("over_limit").Inc()
 			return nil
 		}
-		l.expected[key] = expectation{hash: apply.GetHash(), sentAt: time.Now()}
-		instructions.WithLabelValues("apply").Inc()
+		expect("apply", expectation{hash: apply.GetHash(), sentAt: time.Since(epoch)})
 		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Apply{Apply: apply}}
 
 	case holds && action == placement.Withdraw:
-		l.expected[key] = expectation{withdrawn: true}
-		instructions.WithLabelValues("withdraw").Inc()
+		expect("withdraw", expectation{withdrawn: true})
 		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Withdraw{Withdraw: &linkv1.Withdraw{Key: wire.Key(key)}}}
 
-	case holds && expected.orphaned != (action == placement.Orphan):
+	case holds && current.expected.orphaned != (action == placement.Orphan):
 		// A spoke forgets what it received for an orphan.
-		expected = expectation{orphaned: !expected.orphaned}
-		l.expected[key] = expected
-		instructions.WithLabelValues("keep").Inc()
-		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Keep{Keep: &linkv1.Keep{Key: wire.Key(key), Orphaned: expected.orphaned}}}
+		orphaned := action == placement.Orphan
+		expect("keep", expectation{orphaned: orphaned})
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Keep{Keep: &linkv1.Keep{Key: wire.Key(key), Orphaned: orphaned}}}
 	}
 	return nil
 }
@@ -157,22 +157,19 @@ func (l *ledger) instruct(key kinds.Key, action placement.Action, apply *linkv1.
 func (l *ledger) urgent() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.news {
-		return true
-	}
-	for key, expected := range l.expected {
-		held := l.held[key]
-		if held == nil || held.GetHash() != expected.hash || held.GetState() == linkv1.State_STATE_PROGRESSING {
-			return false
-		}
-	}
-	return true
+	return l.news || l.unsettled == 0
 }
 
 // snapshot returns the holdings, and whether any was news since the last one.
 func (l *ledger) snapshot() (holdings []*linkv1.Holding, news bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	holdings, decoded := make([]*linkv1.Holding, 0, len(l.lines)), expander{}
+	for id, line := range l.lines {
+		if line.held.reported() {
+			holdings = append(holdings, decoded.expand(id.Value(), line.held))
+		}
+	}
 	news, l.news = l.news, false
-	return slices.Collect(maps.Values(l.held)), news
+	return holdings, news
 }

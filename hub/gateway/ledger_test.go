@@ -94,7 +94,8 @@ func TestWhatASpokeClaimsIsBounded(t *testing.T) {
 		report.Holdings[0].Nodes = append(report.Holdings[0].Nodes, &linkv1.NodeCount{Runtime: long, Ready: -1})
 	}
 	c.hears(report)
-	held := c.ledger.held[key]
+	holdings, _ := c.ledger.snapshot()
+	held := holdings[0]
 	c.Expect(proto.Size(held)).To(BeNumerically("<", 4<<10))
 	c.Expect(held.GetCauses()[0].GetMessage()).NotTo(ContainSubstring("\x1b"))
 	c.Expect(held.GetNodes()[0].GetReady()).To(BeZero())
@@ -120,4 +121,30 @@ func TestAFullClusterGetsAnObjectOnceItHasRoom(t *testing.T) {
 	c.Expect(c.says(placement.Apply, 1)).To(BeNil())
 	c.Expect(c.hears(&linkv1.Report{Released: []*linkv1.ObjectKey{full.GetHoldings()[0].GetKey()}})).To(ContainElement(key))
 	c.Expect(c.says(placement.Apply, 1)).NotTo(BeNil())
+}
+
+func TestEveryFieldOfAHoldingComesBack(t *testing.T) {
+	c := converse(t)
+	whole := &linkv1.Holding{
+		Key: wire.Key(key), Hash: 1, State: linkv1.State_STATE_FAILED, Orphaned: true,
+		Causes: []*linkv1.Cause{wire.Cause("node-a", "Broken", "it broke")}, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Failed: 1}},
+		Replicas: &linkv1.ReplicaCount{Desired: 2}, Savings: wire.BoundSavings(&linkv1.Savings{}),
+	}
+	fields := whole.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		c.Expect(whole.ProtoReflect().Has(fields.Get(i))).To(BeTrue(), "set %s here, and in expand", fields.Get(i).Name())
+	}
+	c.hears(&linkv1.Report{Holdings: []*linkv1.Holding{whole}})
+	holdings, news := c.ledger.snapshot()
+	c.Expect(news).To(BeTrue())
+	c.Expect(holdings).To(ConsistOf(Satisfy(func(h *linkv1.Holding) bool { return proto.Equal(h, whole) })))
+}
+
+func TestAReleaseLeavesNothingToWaitFor(t *testing.T) {
+	c := converse(t)
+	c.hears(holding(linkv1.State_STATE_READY))
+	c.says(placement.Withdraw, 0)
+	c.Expect(c.ledger.urgent()).To(BeFalse())
+	c.hears(&linkv1.Report{Released: []*linkv1.ObjectKey{wire.Key(key)}})
+	c.Expect(c.ledger.urgent()).To(BeTrue())
 }

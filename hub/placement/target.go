@@ -25,7 +25,7 @@ type Target struct {
 func (c *Catalog) Targets(policy *Policy) []Target {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	var targets []Target
+	targets := make([]Target, 0, len(c.spokes))
 	for _, spoke := range c.spokes {
 		if policy.Selects(spoke) {
 			targets = append(targets, Target{Cluster: spoke.Name, Spoke: spoke, Key: policy.Key})

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -16,8 +17,11 @@ import (
 // maxUnpackedBytes is more than the largest report that a gateway can write.
 const maxUnpackedBytes = 8 << 20
 
-// A gzip.Writer takes most of a megabyte, too much to make for each report.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+// A gzip.Writer takes most of a megabyte, and a Reader ten times a usual report.
+var (
+	compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+	decompressors = sync.Pool{New: func() any { return &gzip.Reader{} }}
+)
 
 func pack(holdings []*linkv1.Holding, withFigures bool) ([]byte, error) {
 	if len(holdings) == 0 {
@@ -51,7 +55,9 @@ func unpack(data []byte) ([]*linkv1.PackedHolding, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(data))
+	reader := decompressors.Get().(*gzip.Reader)
+	defer decompressors.Put(reader)
+	err := reader.Reset(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
@@ -62,5 +68,17 @@ func unpack(data []byte) ([]*linkv1.PackedHolding, error) {
 	if err := proto.Unmarshal(data, packed); err != nil {
 		return nil, err
 	}
+	shareNodes(packed.GetHoldings())
 	return packed.GetHoldings(), nil
+}
+
+// shareNodes lets neighbours with equal counts have one copy. Most of a cluster's
+// objects are ready on all of its nodes, and the leader keeps every report.
+func shareNodes(holdings []*linkv1.PackedHolding) {
+	same := func(a, b *linkv1.NodeCount) bool { return proto.Equal(a, b) }
+	for i := 1; i < len(holdings); i++ {
+		if previous := holdings[i-1].GetNodes(); slices.EqualFunc(previous, holdings[i].GetNodes(), same) {
+			holdings[i].Nodes = previous
+		}
+	}
 }

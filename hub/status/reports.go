@@ -49,10 +49,15 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) sets.Set[digest.Dige
 	}
 	r.mu.Unlock()
 
-	changed := sets.KeySet(before).Union(sets.KeySet(after))
-	for id, was := range before {
-		if is, ok := after[id]; ok && proto.Equal(was.PackedHolding, is.PackedHolding) && slices.Equal(was.Causes, is.Causes) {
-			changed.Delete(id)
+	changed := sets.New[digest.Digest]()
+	for id, is := range after {
+		if was, ok := before[id]; !ok || !proto.Equal(was.PackedHolding, is.PackedHolding) || !slices.Equal(was.Causes, is.Causes) {
+			changed.Insert(id)
+		}
+	}
+	for id := range before {
+		if _, stays := after[id]; !stays {
+			changed.Insert(id)
 		}
 	}
 	return changed
