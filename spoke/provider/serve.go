@@ -105,7 +105,9 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 	}
 	cl.Cluster, err = cluster.New(config, func(o *cluster.Options) {
 		o.Scheme, o.Cache = p.opts.Home.GetScheme(), p.opts.Cache()
-		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil }
+		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
+			return &rememberingMapper{RESTMapper: mapper}, nil
+		}
 	})
 	if err != nil {
 		return fmt.Errorf("reaching the cluster, which must have the spoke chart installed: %w", err)
