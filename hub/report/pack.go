@@ -19,7 +19,7 @@ const maxUnpackedBytes = 8 << 20
 
 // A gzip.Writer takes most of a megabyte, and a Reader ten times a usual report.
 var (
-	compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+	compressors   = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 	decompressors = sync.Pool{New: func() any { return &gzip.Reader{} }}
 )
 

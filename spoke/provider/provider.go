@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/multicluster-runtime/pkg/clusters"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -89,7 +88,7 @@ func SecretCache(namespace string) cache.ByObject {
 
 // Provider implements multicluster.ProviderRunnable.
 type Provider struct {
-	clusters.Clusters[*Cluster]
+	engaged
 
 	opts        Options
 	engagements atomic.Int64
@@ -109,9 +108,7 @@ type hosted struct {
 
 // New returns a provider, which a multicluster manager starts.
 func New(opts Options) *Provider {
-	p := &Provider{Clusters: clusters.New[*Cluster](), opts: opts, hosted: map[string]hosted{}}
-	p.WaitCacheTimeout, p.ErrorHandler = syncTimeout, log.Log.Error
-	return p
+	return &Provider{opts: opts, hosted: map[string]hosted{}}
 }
 
 // Start serves clusters until ctx ends.
