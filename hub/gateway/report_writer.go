@@ -156,14 +156,7 @@ func (w *reportWriter) read(ctx context.Context, reader client.Reader) error {
 }
 
 func (w *reportWriter) write(ctx context.Context) error {
-	next := &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
-	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
-	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
-	if offers := w.session.offers.Load(); offers != nil {
-		next.Offers = *offers
-	}
-	holdings, news := w.session.ledger.snapshot()
-	size, err := report.Fill(next, holdings)
+	next, size, news, err := w.compose()
 	if err != nil || equality.Semantic.DeepEqual(next, w.stored) {
 		return err
 	}
@@ -173,6 +166,19 @@ func (w *reportWriter) write(ctx context.Context) error {
 		w.gateway.budget.ReserveN(time.Now(), size)
 	} else if err := w.gateway.budget.WaitN(ctx, size); err != nil {
 		return err
+	}
+	// A new stream has had its turn on being admitted.
+	if !news && w.stored.Stream.ID == w.stream.ID {
+		if err := w.gateway.reportTurns.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer w.gateway.reportTurns.Release(1)
+	}
+	// What came during the wait goes along, so a busy hub writes less.
+	if len(w.session.reported) > 0 {
+		if next, _, _, err = w.compose(); err != nil {
+			return err
+		}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
@@ -190,4 +196,18 @@ func (w *reportWriter) write(ctx context.Context) error {
 	next.ManagedFields = nil
 	w.stored = next
 	return nil
+}
+
+// compose returns the report as it should be, about how large it is, and whether
+// it has more than progress.
+func (w *reportWriter) compose() (next *hubv1.SpokeReport, size int, news bool, err error) {
+	next = &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
+	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
+	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
+	if offers := w.session.offers.Load(); offers != nil {
+		next.Offers = *offers
+	}
+	holdings, news := w.session.ledger.snapshot()
+	size, err = report.Fill(next, holdings)
+	return next, size, news, err
 }
