@@ -41,6 +41,8 @@ type Feed struct {
 	synced  chan struct{}
 	wanted  wake.Signal
 
+	revisions revisionProof
+
 	mu   sync.Mutex
 	next *round
 }
@@ -72,6 +74,7 @@ func (f *Feed) Start(ctx context.Context) error {
 		follow(ctx, f, &appsv1.ControllerRevision{}, f.catalog.setRevision,
 			client.InNamespace(f.catalog.namespace), client.MatchingLabelsSelector{Selector: revision.Selector()}),
 	}
+	f.revisions.input = f.inputs[len(f.inputs)-1] // They were followed last.
 	for _, kind := range kinds.All {
 		errs = append(errs, follow(ctx, f, kind.NewPolicy(), func(obj hubv1.Policy, deleted bool) {
 			f.catalog.setPolicy(kind, obj, deleted)

@@ -6,6 +6,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/render"
@@ -20,6 +21,9 @@ import (
 type Policy struct {
 	Object hubv1.Policy
 	Key    kinds.Key
+
+	// Seen is when the catalog first had the policy with this UID.
+	Seen time.Time
 
 	// Revisions are those that are stored, which the spec's may not be yet.
 	Revisions []revision.Stored
@@ -37,7 +41,10 @@ type Policy struct {
 // compile prepares a policy, and takes over what its last version has rendered.
 // The caller holds mu.
 func (c *Catalog) compile(key kinds.Key, obj hubv1.Policy) *Policy {
-	p := &Policy{Object: obj, Key: key, Revisions: c.revisions[key], renderers: map[string]*render.Renderer{}}
+	p := &Policy{Object: obj, Key: key, Seen: time.Now(), Revisions: c.revisions[key], renderers: map[string]*render.Renderer{}}
+	if before := c.policies[key]; before != nil && before.Object.GetUID() == obj.GetUID() {
+		p.Seen = before.Seen
+	}
 	kind, placement := kinds.Named(key.Kind), obj.GetPolicySpec().Placement
 	var err error
 	if p.selection, err = render.Select(placement.ClusterSelector, placement.ClusterNames); err != nil {

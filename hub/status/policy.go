@@ -54,6 +54,8 @@ type policyReconciler struct {
 	reports   *reports
 	queue     workqueue.TypedDelayingInterface[kinds.Key]
 
+	catchUpRevisions func(ctx context.Context, moment time.Time) error
+
 	// since is when this replica began to lead.
 	since time.Time
 
@@ -68,9 +70,6 @@ type policyReconciler struct {
 type tracked struct {
 	key kinds.Key
 
-	// since is when this leader first saw it.
-	since time.Time
-
 	// written is the policy as the last status write left it.
 	written   hubv1.Policy
 	writtenAt time.Time
@@ -80,6 +79,9 @@ type tracked struct {
 
 	// saved is its UID once this leader has written any of them.
 	saved types.UID
+
+	// history is that of the last pass, unless it failed to save it.
+	history rollout.History
 }
 
 // SetupPolicies adds the controller of policies' status to the manager.
@@ -94,6 +96,8 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placem
 		reports:   &reports{bySpoke: map[string]unpacked{}},
 		policies:  map[digest.Digest]*tracked{},
 		tenants:   map[kinds.Key][]string{},
+
+		catchUpRevisions: feed.CatchUpRevisions,
 	}
 	changes := source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
 		r.queue, r.since = queue, time.Now()
@@ -131,11 +135,15 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 	}
 
 	clusters := r.reports.join(policy, r.catalog.Targets(policy))
-	if wait := progressInterval - time.Since(state.since); wait > 0 && hasJustSetOut(policy, clusters) {
+	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && hasJustSetOut(policy, clusters) {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
 	clearance := r.brake.Clear(policy.Object, func() rollout.Census { return r.census(policy, len(clusters)) })
+	r.vouch(ctx, policy, state)
 	policy, again, err := r.advance(ctx, policy, clusters, clearance.Held != nil, state)
+	if state.history = nil; err == nil && policy.Plan != nil {
+		state.history = policy.Plan.History
+	}
 	if errors.Is(err, errBehind) {
 		return reconcile.Result{RequeueAfter: behindDelay}, nil
 	}
@@ -203,7 +211,7 @@ func (r *policyReconciler) track(key kinds.Key) *tracked {
 	defer r.mu.Unlock()
 	id := key.ID()
 	if r.policies[id] == nil {
-		r.policies[id] = &tracked{key: key, since: time.Now()}
+		r.policies[id] = &tracked{key: key}
 	}
 	return r.policies[id]
 }

@@ -1,0 +1,38 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// revisionProof remembers how far the catalog's revisions are known to reach.
+type revisionProof struct {
+	input *input
+
+	mu sync.Mutex
+
+	// began is when the last proof that succeeded began.
+	began time.Time
+}
+
+// CatchUpRevisions returns once the catalog holds every revision that was written
+// before a moment. One list serves all who ask about a moment before it began. The
+// feed must have synced.
+func (f *Feed) CatchUpRevisions(ctx context.Context, moment time.Time) error {
+	proof := &f.revisions
+	proof.mu.Lock()
+	defer proof.mu.Unlock()
+	if proof.began.After(moment) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	began := time.Now()
+	if err := proof.input.catchUp(ctx, f.hub.GetAPIReader()); err != nil {
+		return fmt.Errorf("catching up with the API server's revisions: %w", err)
+	}
+	proof.began = began
+	return nil
+}

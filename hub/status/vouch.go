@@ -1,0 +1,34 @@
+package status
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hubward/hubward/hub/placement"
+)
+
+// vouch marks a policy's revisions as checked where that takes no list of its own.
+// The API server answers such a list by reading every policy's revisions, so one
+// for each would cost the square of their number. Any doubt is left to checkRevisions.
+func (r *policyReconciler) vouch(ctx context.Context, policy *placement.Policy, state *tracked) {
+	uid := policy.Object.GetUID()
+	switch {
+	case policy.Plan == nil, state.checked == uid:
+	case state.saved == uid:
+		// The catalog has come to show what this leader saved last.
+		if state.history != nil && slices.Equal(policy.Plan.History, state.history) {
+			state.checked = uid
+		}
+	default:
+		moment := policy.Seen
+		if moment.Before(r.since) {
+			moment = r.since // Until then, another leader could write.
+		}
+		if r.catchUpRevisions(ctx, moment) != nil {
+			return
+		}
+		if now := r.catalog.Policy(policy.Key); now != nil && now.Plan != nil && slices.Equal(now.Plan.History, policy.Plan.History) {
+			state.checked = uid
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/render"
+	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/hub/rollout"
+)
+
+func TestRevisionsAreVouchedForOnlyOnEvidence(t *testing.T) {
+	g := NewWithT(t)
+	r, api := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
+	policy := r.catalog.Policy(tunedKey)
+	vouched := func(state tracked) bool {
+		r.vouch(t.Context(), policy, &state)
+		return state.checked == policy.Object.GetUID()
+	}
+	newer := rollout.History{{Name: "newer", Number: 2}}
+
+	g.Expect(vouched(tracked{saved: "uid", history: policy.Plan.History})).To(BeTrue())
+	g.Expect(vouched(tracked{saved: "uid", history: newer})).To(BeFalse(), "the catalog lacks the last save")
+	g.Expect(vouched(tracked{saved: "uid"})).To(BeFalse(), "that save failed")
+
+	r.since = time.Now().Add(time.Hour)
+	r.catchUpRevisions = func(_ context.Context, moment time.Time) error {
+		g.Expect(moment).To(Equal(r.since))
+		return nil
+	}
+	g.Expect(vouched(tracked{})).To(BeTrue())
+
+	r.catchUpRevisions = func(context.Context, time.Time) error { return errors.New("no answer") }
+	g.Expect(vouched(tracked{})).To(BeFalse())
+
+	r.catchUpRevisions = func(ctx context.Context, _ time.Time) error {
+		err := revision.Save(ctx, api, "hub", tunedKey, nil, newer, render.Content{})
+		r.catalog.Add(&api.revisions[1])
+		return err
+	}
+	g.Expect(vouched(tracked{})).To(BeFalse(), "catching up brought a revision that this pass lacks")
+}
