@@ -23,13 +23,14 @@ func (s *session) send(ctx context.Context) error {
 	}
 	err := s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Answered{Answered: &linkv1.Answered{}}})
 
-	heartbeat := time.NewTicker(wire.HeartbeatInterval)
+	heartbeat := time.NewTimer(untilHeartbeat())
 	defer heartbeat.Stop()
 	for err == nil {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-heartbeat.C:
+			heartbeat.Reset(untilHeartbeat())
 			err = s.write(s.heartbeat())
 		case <-s.replaced:
 			s.pending.Add(slices.Concat(s.catalog.Keys(), s.ledger.keys())...)
@@ -38,6 +39,12 @@ func (s *session) send(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// untilHeartbeat ends on a whole second. All streams' heartbeats then wake the
+// process once a second, and not once each.
+func untilHeartbeat() time.Duration {
+	return wire.HeartbeatInterval - time.Duration(time.Now().Nanosecond())
 }
 
 // sendPending withdraws, and serves a rollout's stages, only from a catalog that
