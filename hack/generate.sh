@@ -40,6 +40,10 @@ for side in hub spoke; do
     sed -E 's/^  namespace: hubward-(system|spoke)$/  namespace: {{ .Release.Namespace | quote }}/' >"$templates/roles.yaml"
 done
 
+# The spoke's kinds come first, since a policy's template has their looser copy.
+go run ./hack/apidoc "$scratch"/{spoke,hub}/crds/*.yaml >"$scratch/api.md"
+cp "$scratch/api.md" docs/api.md
+
 # A chart must stand alone, so the spoke's has a copy of what both need.
 for shared in _admission.tpl _controller.tpl _hooks.tpl; do
   {

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -15,8 +12,8 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/cli/fleet"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/text"
 )
 
 // verbs are what can happen to a cluster, in the order shown.
@@ -33,73 +30,53 @@ type change struct {
 	before, after outcome
 }
 
-func (f *forecast) print(out io.Writer) (different bool, _ error) {
-	keys := f.after.Keys()
-	slices.SortFunc(keys, kinds.Key.Compare)
-	var sections []string
-	for _, key := range keys {
-		if section := f.describe(key); section != "" {
-			sections = append(sections, section)
+func (f *forecast) effects() effects {
+	all := effects{Policies: []effect{}}
+	for _, key := range slices.SortedFunc(slices.Values(f.after.Keys()), kinds.Key.Compare) {
+		if e := f.effect(key); len(e.Changes) > 0 {
+			all.Policies = append(all.Policies, e)
 		}
 	}
-	_, err := io.WriteString(out, cmp.Or(strings.Join(sections, "\n"), "No cluster is affected.\n"))
-	return len(sections) > 0, err
+	return all
 }
 
-// describe returns "" if the policy stays as it is everywhere.
-func (f *forecast) describe(key kinds.Key) string {
+// effect has no changes if the policy stays as it is everywhere.
+func (f *forecast) effect(key kinds.Key) effect {
 	was, is := f.before.Policy(key), f.after.Policy(key)
 	revised := was == nil || was.Plan == nil || is.Plan == nil || was.Plan.Head != is.Plan.Head
 	before, after := f.outcomes(f.before, was, revised), f.outcomes(f.after, is, false)
 
 	var (
+		e        = effect{Policy: fleet.PolicyName(key)}
 		changes  []change
-		places   = map[change][]string{}
-		counts   = map[string]int{}
+		places   = map[change][]place{}
 		stages   = f.stages(is, revised)
 		anywhere = maps.Clone(after)
 	)
 	maps.Copy(anywhere, before)
-	for _, place := range slices.Sorted(maps.Keys(anywhere)) {
-		c := compare(before[place], after[place])
-		if counts[c.verb]++; c.verb == "" {
+	for _, where := range slices.Sorted(maps.Keys(anywhere)) {
+		c := compare(before[where], after[where])
+		if c.verb == "" {
+			e.Unchanged++
 			continue
 		}
 		if places[c] == nil {
 			changes = append(changes, c)
 		}
-		if cluster, _, _ := strings.Cut(place, "/"); stages[cluster] != "" && c.verb != "lose" {
-			place += " (stage " + stages[cluster] + ")"
+		var p place
+		if p.Cluster, p.Namespace, _ = strings.Cut(where, "/"); c.verb != "lose" {
+			p.Stage = stages[p.Cluster]
 		}
-		places[c] = append(places[c], place)
+		places[c] = append(places[c], p)
 	}
-	if len(changes) == 0 {
-		return ""
-	}
-
-	var out strings.Builder
-	fmt.Fprintf(&out, "%s:", policyName(key))
-	for _, verb := range verbs {
-		if counts[verb] > 0 {
-			fmt.Fprintf(&out, " %d to %s,", counts[verb], verb)
-		}
-	}
-	fmt.Fprintf(&out, " %d unchanged\n", counts[""])
 	slices.SortStableFunc(changes, func(a, b change) int { return slices.Index(verbs, a.verb) - slices.Index(verbs, b.verb) })
 	for _, c := range changes {
-		fmt.Fprintf(&out, "  %s: %s\n", c.verb, strings.Join(places[c], ", "))
-		for line := range strings.Lines(c.detail()) {
-			out.WriteString("    " + line)
-		}
+		e.Changes = append(e.Changes, changeOf{Verb: c.verb, Places: places[c], Fault: c.after.fault, Diff: c.diff()})
 	}
 	spec := is.Object.GetPolicySpec()
-	if spec.Suspend {
-		out.WriteString("  The policy is suspended, so none of this happens until it is resumed.\n")
-	}
-	if was != nil && !equality.Semantic.DeepEqual(was.Object.GetPolicySpec().Placement, spec.Placement) && f.brake.Holds(is.Object, counts["lose"], len(before)) {
-		out.WriteString("  The brake will hold the withdrawal until it is confirmed.\n")
-	}
-	return out.String()
+	e.Suspended = spec.Suspend
+	e.Braked = was != nil && !equality.Semantic.DeepEqual(was.Object.GetPolicySpec().Placement, spec.Placement) && f.brake.Holds(is.Object, e.count("lose"), len(before))
+	return e
 }
 
 // outcomes returns what a policy has for each cluster, and for each bought
@@ -165,10 +142,7 @@ func compare(before, after outcome) change {
 	}
 }
 
-func (c change) detail() string {
-	if c.after.fault != "" {
-		return text.Line(c.after.fault, maxCellBytes) + "\n"
-	}
+func (c change) diff() string {
 	// The one error of each is for input that cannot occur here.
 	lines := func(spec string) []string {
 		if spec == "" {

@@ -35,8 +35,10 @@ func New(line ...string) *cobra.Command {
 
 	token := &cobra.Command{Use: "token", Short: "Let clusters join that you cannot reach yourself"}
 	token.AddCommand(newTokenCreate(kube))
-	group(root, "Clusters", newJoin(kube), token, newRevoke(kube), newLeave(kube), newCleanup(kube))
-	group(root, "Looking", newStatus(kube), newRecommendations(kube), newUI(kube))
+	revoke := newRevoke(kube)
+	revoke.ValidArgsFunction = completeSpokes(kube)
+	group(root, "Clusters", newJoin(kube), token, revoke, newLeave(kube), newCleanup(kube))
+	group(root, "Looking", newStatus(kube), newDescribe(kube), newExplain(kube), newDoctor(kube), newRecommendations(kube), newUI(kube))
 	group(root, "Policies", newDiff(kube), newRollout(kube), newPrune(kube), newImport())
 	root.AddCommand(newVersion())
 

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/output"
 )
 
 // The exit codes of `hubward diff` are those of kubectl diff.
@@ -25,7 +27,10 @@ const (
 )
 
 func newDiff(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	var files resource.FilenameOptions
+	var (
+		files  resource.FilenameOptions
+		format output.Format
+	)
 	cmd := &cobra.Command{
 		Use:   "diff -f FILE",
 		Short: "Show which clusters would gain, lose or change what",
@@ -36,11 +41,14 @@ Nothing is written. The exit code is 0 if no cluster is affected, 1 if one is, a
 			if len(files.Filenames) == 0 || len(args) > 0 {
 				return exitError{errors.New("name each file with -f"), exitDiffFailed}
 			}
-			different, err := diff(cmd, kube, files)
+			found, err := diff(cmd, kube, files)
+			if err == nil {
+				err = show(cmd, format, found)
+			}
 			if err != nil {
 				return exitError{err, exitDiffFailed}
 			}
-			if different {
+			if len(found.Policies) > 0 {
 				cmd.SilenceErrors = true
 				return exitError{errors.New("clusters are affected"), exitDifferent}
 			}
@@ -51,30 +59,31 @@ Nothing is written. The exit code is 0 if no cluster is affected, 1 if one is, a
 	cmd.Flags().StringSliceVarP(&files.Filenames, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
 	cmd.Flags().BoolVarP(&files.Recursive, "recursive", "R", false, "Read the folders within a folder too.")
 	addHubNamespace(cmd)
+	format.AddFlag(cmd)
 	return cmd
 }
 
-func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resource.FilenameOptions) (different bool, _ error) {
+func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resource.FilenameOptions) (effects, error) {
 	hub, err := connect(kube)
 	if err != nil {
-		return false, err
+		return effects{}, err
 	}
 	namespace, explicit, err := kube.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
-		return false, err
+		return effects{}, err
 	}
 	infos, err := resource.NewBuilder(kube).Unstructured().NamespaceParam(namespace).DefaultNamespace().FilenameParam(explicit, &files).Flatten().Do().Infos()
 	if err != nil {
-		return false, err
+		return effects{}, err
 	}
 	if len(infos) == 0 {
-		return false, fmt.Errorf("there is no manifest in %s", strings.Join(files.Filenames, ", "))
+		return effects{}, fmt.Errorf("there is no manifest in %s", strings.Join(files.Filenames, ", "))
 	}
 	var proposed []client.Object
 	for _, info := range infos {
 		obj, err := propose(cmd.Context(), hub, info.Object.(*unstructured.Unstructured), cmd.ErrOrStderr())
 		if err != nil {
-			return false, fmt.Errorf("%s: %w", info.Source, err)
+			return effects{}, fmt.Errorf("%s: %w", info.Source, err)
 		}
 		if obj != nil {
 			proposed = append(proposed, obj)
@@ -82,9 +91,9 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resourc
 	}
 	f, err := newForecast(cmd.Context(), hub, cmd.Flag(hubNamespaceFlag).Value.String(), proposed, cmd.ErrOrStderr())
 	if err != nil {
-		return false, err
+		return effects{}, err
 	}
-	return f.print(cmd.OutOrStdout())
+	return f.effects(), nil
 }
 
 // propose returns a manifest as the hub would store it, or nil if placement does
@@ -100,7 +109,7 @@ func propose(ctx context.Context, hub client.Client, manifest *unstructured.Unst
 			return nil, err
 		}
 	case gvk.Group == "" && (gvk.Kind == "Secret" || gvk.Kind == "ConfigMap"):
-		return sharedStandIn(gvk.Kind, manifest), nil
+		return fleet.StandIn(gvk.Kind, manifest), nil
 	default:
 		fmt.Fprintf(notes, "Skipping the %s %s, which is neither a policy nor a Spoke.\n", gvk.Kind, manifest.GetName())
 		return nil, nil

@@ -139,8 +139,8 @@ type inviter struct {
 }
 
 func (i inviter) Gateway(ctx context.Context) (settings.Hub, error) {
-	g, err := findGateway(ctx, i, i.namespace, i.options.address)
-	return settings.Hub{Address: g.Address, CAPin: g.CAPin, ServerName: g.ServerName}, reflag(err, "--namespace", "--"+hubNamespaceFlag)
+	hub, err := spokeSettings(ctx, i, i.namespace, i.options.address)
+	return hub, reflag(err, "--namespace", "--"+hubNamespaceFlag)
 }
 
 func (i inviter) Invite(ctx context.Context, name string, labels map[string]string) (string, error) {
@@ -151,4 +151,10 @@ func (i inviter) Invite(ctx context.Context, name string, labels map[string]stri
 	token.Labels = labels
 	invite, err := i.options.invite(ctx, i, i.namespace, token)
 	return invite.Token, err
+}
+
+// spokeSettings is findGateway, in the form that the spoke's chart has.
+func spokeSettings(ctx context.Context, hub client.Reader, namespace, address string) (settings.Hub, error) {
+	g, err := findGateway(ctx, hub, namespace, address)
+	return settings.Hub{Address: g.Address, CAPin: g.CAPin, ServerName: g.ServerName}, err
 }

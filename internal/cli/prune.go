@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,13 +16,18 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/tombstone"
+	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
 
 func newPrune(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	var yes bool
+	var (
+		yes    bool
+		format output.Format
+	)
 	cmd := &cobra.Command{
 		Use:   "prune [OBJECT...]",
 		Short: "List the Orphaned objects, and remove them once confirmed",
@@ -38,11 +44,17 @@ Each gets a Tombstone, so it goes from every cluster, also from one that is offl
 				return err
 			}
 			out, keys := cmd.OutOrStdout(), slices.SortedFunc(maps.Keys(orphans), kinds.Key.Compare)
-			list := table{header: "ORPHANED\tCLUSTERS\tNAMES", empty: "No cluster has an Orphaned object."}
+			list := orphanList{Orphans: []orphan{}}
 			for _, key := range keys {
-				list.add(objectName(key), fmt.Sprint(len(orphans[key])), strings.Join(orphans[key], ","))
+				list.Orphans = append(list.Orphans, orphan{fleet.ObjectName(key), orphans[key]})
 			}
-			fmt.Fprint(out, list)
+			// A program is asked nothing, and gets nothing but the list.
+			if err := show(cmd, format, list); err != nil || (format.ForMachines() && !yes) {
+				return err
+			}
+			if format.ForMachines() {
+				out = cmd.ErrOrStderr()
+			}
 			if len(keys) == 0 || (!yes && !confirmed(cmd, "Remove "+text.Count(len(keys), "object")+" from every cluster?")) {
 				return nil
 			}
@@ -50,16 +62,33 @@ Each gets a Tombstone, so it goes from every cluster, also from one that is offl
 				if err := tombstone.Prune(cmd.Context(), hub, key); err != nil {
 					return err
 				}
-				fmt.Fprintln(out, objectName(key), "pruned")
+				fmt.Fprintln(out, output.Line(fleet.ObjectName(key)), "pruned")
 			}
 			return nil
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Remove them without asking.")
+	format.AddFlag(cmd)
 	return cmd
 }
 
-func objectName(key kinds.Key) string { return strings.ToLower(key.String()) }
+// orphanList is what `hubward prune` is about to remove.
+type orphanList struct {
+	Orphans []orphan `json:"orphans"`
+}
+
+type orphan struct {
+	Object   string   `json:"object"`
+	Clusters []string `json:"clusters"`
+}
+
+func (l orphanList) Text(style output.Style) string {
+	t := output.Table{Header: "ORPHANED\tCLUSTERS\tNAMES", Empty: "No cluster has an Orphaned object."}
+	for _, o := range l.Orphans {
+		t.Add(o.Object, strconv.Itoa(len(o.Clusters)), strings.Join(o.Clusters, ","))
+	}
+	return t.Text(style)
+}
 
 // findOrphans returns the clusters that have each, of all orphans or of those
 // that are wanted.

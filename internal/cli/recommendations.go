@@ -19,6 +19,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/savings"
 )
 
@@ -76,7 +77,7 @@ func newRecommendations(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&groupBy, "group-by", "namespace", "On a spoke: namespace, or label:KEY.")
 	flags.BoolVar(&asSpoke, "spoke", false, "On a hub that is also a spoke, list the cluster's own.")
-	flags.StringVarP(&format.output, "output", "o", "table", "table, json or csv.")
+	format.output.AddFlag(cmd, output.Wide, csvFormat, "table")
 	flags.Float64Var(&format.prices.Core, "cpu-price", 0, "What a core costs, in any currency and period. A price adds a column of money.")
 	flags.Float64Var(&format.prices.MemoryGiB, "memory-price", 0, "What a GiB of memory costs.")
 	flags.Float64Var(&format.prices.StorageGiB, "storage-price", 0, "What a GiB of storage costs.")
@@ -85,16 +86,15 @@ func newRecommendations(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	return cmd
 }
 
+const csvFormat output.Format = "csv"
+
 // savingsFormat is how savings are printed.
 type savingsFormat struct {
-	output string
+	output output.Format
 	prices savings.Prices
 }
 
 func (f savingsFormat) check() error {
-	if !slices.Contains([]string{"table", "json", "csv"}, f.output) {
-		return fmt.Errorf("--output %q is unknown: use table, json or csv", f.output)
-	}
 	for _, price := range []float64{f.prices.Core, f.prices.MemoryGiB, f.prices.StorageGiB, f.prices.LoadBalancer} {
 		if price < 0 || price > 1e12 || math.IsNaN(price) {
 			return fmt.Errorf("%v is no price: give a number from 0 to 1e12, such as 24.5", price)
@@ -108,7 +108,6 @@ func (f *adviceFilter) connect() (client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.QPS = -1 // Thousands of workloads would take minutes at the default.
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(autoscalingv2.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/internal/text"
 )
@@ -124,10 +125,10 @@ func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
 		case errors.Is(err, advice.ErrNothingToUndo):
 		case err != nil:
 			failed++
-			fmt.Fprintln(cmd.ErrOrStderr(), text.Line(target+": "+err.Error(), maxCellBytes))
+			fmt.Fprintln(cmd.ErrOrStderr(), output.Line(target+": "+err.Error()))
 		default:
 			changed++
-			fmt.Fprintln(cmd.OutOrStdout(), text.Line(target+": "+record.Message, maxCellBytes)+suffix)
+			fmt.Fprintln(cmd.OutOrStdout(), output.Line(target+": "+record.Message)+suffix)
 			// Whoever may not write Recommendations sees it there after the next run.
 			_ = advice.Report(ctx, c, client.ObjectKeyFromObject(rec), record.AdoptionStatus)
 		}

@@ -17,8 +17,9 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/savings"
-	"github.com/hubward/hubward/internal/text"
 )
 
 // adviceGroup is the Recommendations with one namespace, or one label's value.
@@ -73,13 +74,13 @@ func groupAdvice(recs []*spokev1.Recommendation, group func(*spokev1.Recommendat
 func printClusterSavings(recs []*spokev1.Recommendation, groupBy string, group func(*spokev1.Recommendation) string, format savingsFormat, out io.Writer) error {
 	groups, total := groupAdvice(recs, group, format)
 	switch format.output {
-	case "json":
-		return writeJSON(out, struct {
+	case output.JSON, output.YAML:
+		return output.Encode(out, format.output, struct {
 			GroupBy string        `json:"groupBy"`
 			Groups  []adviceGroup `json:"groups"`
 			Total   sums          `json:"total"`
 		}{groupBy, groups, total})
-	case "csv":
+	case csvFormat:
 		return adviceSheet(groups, func(group string, it adviceItem) []cell {
 			target := it.TargetRef
 			return slices.Concat([]cell{
@@ -107,7 +108,9 @@ func printClusterSavings(recs []*spokev1.Recommendation, groupBy string, group f
 	if len(groups) > 1 {
 		totals.add([]cell{word(column, "(total)")}, format.sumCells(total))
 	}
-	return writeSections(out, list.table("There are no Recommendations. See: kubectl get recommendationrules"), totals.table(""))
+	style := output.StyleOf(out, format.output)
+	_, err := io.WriteString(out, output.Sections(list.table(style, "There are no Recommendations. See: kubectl get recommendationrules"), totals.table(style, "")))
+	return err
 }
 
 func adviceSheet(groups []adviceGroup, row func(group string, it adviceItem) []cell) *sheet {
@@ -159,8 +162,8 @@ func warnOfRules(ctx context.Context, c client.Client, only string, out io.Write
 		return
 	}
 	for _, rule := range rules.Items {
-		if ready := condition(rule.Status.Conditions, fluxmeta.ReadyCondition, rule.Generation); ready.Status == metav1.ConditionFalse && (only == "" || only == rule.Name) {
-			fmt.Fprintf(out, "Warning: the rule %s is not ready: %s\n", rule.Name, text.Line(ready.Message, maxCellBytes))
+		if ready := fleet.Condition(rule.Status.Conditions, fluxmeta.ReadyCondition, rule.Generation); ready.Status == metav1.ConditionFalse && (only == "" || only == rule.Name) {
+			fmt.Fprintf(out, "Warning: the rule %s is not ready: %s\n", rule.Name, output.Line(ready.Message))
 		}
 	}
 }

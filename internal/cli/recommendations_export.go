@@ -19,8 +19,8 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/text"
 )
 
 func newAdviceExport(filter *adviceFilter) *cobra.Command {
@@ -40,9 +40,9 @@ func newAdviceExport(filter *adviceFilter) *cobra.Command {
 			recs = leadingAdvice(recs)
 			for _, rec := range recs {
 				if file, err := exportAdvice(cmd.Context(), c, rec, filepath.Join(dir, rec.Namespace)); err != nil {
-					failures = append(failures, errors.New(text.Line(advice.Describe(rec.Spec.TargetRef)+": "+err.Error(), maxCellBytes)))
+					failures = append(failures, errors.New(output.Line(advice.Describe(rec.Spec.TargetRef)+": "+err.Error())))
 				} else {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", file, text.Line(advice.Change(rec.Status.Current, rec.Status.Advised), maxCellBytes))
+					fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", file, output.Line(advice.Change(rec.Status.Current, rec.Status.Advised)))
 				}
 			}
 			if len(recs) == 0 {

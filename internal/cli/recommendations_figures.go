@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/csv"
-	"encoding/json"
 	"io"
 	"math"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/savings"
 )
 
@@ -103,18 +103,18 @@ func (f savingsFormat) moneyCells(column string, n figures) []cell {
 	return []cell{figure(column, *n.Money)}
 }
 
-// table leaves out the columns that few clusters have anything in.
-func (s *sheet) table(empty string) string {
+// table leaves out the columns that few clusters have anything in, unless it is wide.
+func (s *sheet) table(style output.Style, empty string) string {
 	shown := func(i int) bool {
-		return (s.header[i] != "storage_gib" && s.header[i] != "load_balancers") || slices.ContainsFunc(s.rows, func(row []cell) bool { return row[i].value != "0" })
+		return style.Wide || (s.header[i] != "storage_gib" && s.header[i] != "load_balancers") || slices.ContainsFunc(s.rows, func(row []cell) bool { return row[i].value != "0" })
 	}
-	t := table{empty: empty}
+	t := output.Table{Empty: empty}
 	for i, column := range s.header {
 		if shown(i) {
-			t.header += "\t" + strings.ToUpper(strings.ReplaceAll(column, "_", " "))
+			t.Header += "\t" + strings.ToUpper(strings.ReplaceAll(column, "_", " "))
 		}
 	}
-	t.header = t.header[1:]
+	t.Header = t.Header[1:]
 	for _, row := range s.rows {
 		var cells []string
 		for i, c := range row {
@@ -122,9 +122,9 @@ func (s *sheet) table(empty string) string {
 				cells = append(cells, c.value)
 			}
 		}
-		t.add(cells...)
+		t.Add(cells...)
 	}
-	return t.String()
+	return t.Text(style)
 }
 
 // writeCSV keeps a spreadsheet from taking text for a formula.
@@ -141,17 +141,6 @@ func (s *sheet) writeCSV(out io.Writer) error {
 		records = append(records, record)
 	}
 	return csv.NewWriter(out).WriteAll(records)
-}
-
-func writeJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-func writeSections(out io.Writer, sections ...string) error {
-	_, err := io.WriteString(out, strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
-	return err
 }
 
 // rounded never returns a negative zero.

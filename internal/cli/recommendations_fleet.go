@@ -14,6 +14,8 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/internal/wire"
@@ -50,8 +52,8 @@ func printFleetSavings(ctx context.Context, hub client.Client, only string, form
 	if err != nil {
 		return err
 	}
-	if format.output == "json" {
-		return writeJSON(out, map[string][]policySavings{"policies": all})
+	if format.output.ForMachines() {
+		return output.Encode(out, format.output, map[string][]policySavings{"policies": all})
 	}
 	clusterRow := func(policy string, c clusterSavings) []cell {
 		return slices.Concat([]cell{word("policy", policy), word("cluster", c.Cluster)}, format.sumCells(c.sums), []cell{word("note", c.Note)})
@@ -65,28 +67,30 @@ func printFleetSavings(ctx context.Context, hub client.Client, only string, form
 		for _, c := range p.Clusters {
 			clusters.add(clusterRow(p.Policy, c))
 		}
-		if format.output == "table" {
+		if format.output != csvFormat {
 			clusters.add(clusterRow(p.Policy, clusterSavings{Cluster: "(total)", sums: p.Total}))
 		}
 		for _, l := range p.Largest {
 			largest.add(largeRow(p.Policy, l))
 		}
 	}
-	if format.output == "csv" {
+	if format.output == csvFormat {
 		return clusters.writeCSV(out)
 	}
-	return writeSections(out, clusters.table("There is no RecommendationPolicy yet."), largest.table(""))
+	style := output.StyleOf(out, format.output)
+	_, err = io.WriteString(out, output.Sections(clusters.table(style, "There is no RecommendationPolicy yet."), largest.table(style, "")))
+	return err
 }
 
 func readFleetSavings(ctx context.Context, hub client.Client, only string, format savingsFormat) ([]policySavings, error) {
-	f, err := readFleet(ctx, hub)
+	f, err := fleet.Read(ctx, hub)
 	if err != nil {
 		return nil, err
 	}
 	all := []policySavings{}
-	for _, p := range f.policies {
-		if policy, ok := p.Policy.(*hubv1.RecommendationPolicy); ok && (only == "" || only == policy.Name) {
-			one, err := f.savings(policy, format)
+	for _, p := range f.Policies {
+		if policy, ok := p.(*hubv1.RecommendationPolicy); ok && (only == "" || only == policy.Name) {
+			one, err := savingsOf(f, policy, format)
 			if err != nil {
 				return nil, err
 			}
@@ -99,18 +103,18 @@ func readFleetSavings(ctx context.Context, hub client.Client, only string, forma
 	return all, nil
 }
 
-func (f fleet) savings(policy *hubv1.RecommendationPolicy, format savingsFormat) (policySavings, error) {
+func savingsOf(f *fleet.Snapshot, policy *hubv1.RecommendationPolicy, format savingsFormat) (policySavings, error) {
 	p := policySavings{Policy: policy.Name, Clusters: []clusterSavings{}, Largest: []largeSaving{}}
 	selector, err := metav1.LabelSelectorAsSelector(policy.Spec.Placement.ClusterSelector)
 	if err != nil {
 		return p, fmt.Errorf("the clusterSelector of the policy %s: %w", policy.Name, err)
 	}
 	var total spokev1.Totals
-	for _, spoke := range f.spokes {
+	for _, spoke := range f.Spokes {
 		if !selector.Matches(labels.Set(spoke.Labels)) && !slices.Contains(policy.Spec.Placement.ClusterNames, spoke.Name) {
 			continue
 		}
-		entries, err := report.Entries(new(f.reports[spoke.Name]))
+		entries, err := report.Entries(new(f.Reports[spoke.Name]))
 		if err != nil {
 			return p, fmt.Errorf("reading the SpokeReport %s: %w", spoke.Name, err)
 		}
@@ -135,7 +139,7 @@ func savingsNote(spoke hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savi
 	switch {
 	case len(causes) > 0:
 		return causes[0].Message
-	case condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation).Status == metav1.ConditionFalse:
+	case fleet.Condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation).Status == metav1.ConditionFalse:
 		return "disconnected"
 	case reported == nil:
 		return "no run is complete yet"

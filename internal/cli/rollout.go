@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/fleet"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -46,37 +47,49 @@ type subject struct {
 // policyCommand returns a command that takes one policy, named as for kubectl.
 func policyCommand(kube *genericclioptions.ConfigFlags, verb, short string, run func(context.Context, *subject) error) *cobra.Command {
 	return &cobra.Command{
-		Use:     verb + " (KIND/NAME | KIND NAME)",
-		Short:   short,
-		Example: "  hubward rollout " + verb + " registrypolicy/docker-mirror",
+		Use:               verb + " (KIND/NAME | KIND NAME)",
+		Short:             short,
+		Example:           "  hubward rollout " + verb + " registrypolicy/docker-mirror",
+		ValidArgsFunction: completePolicies(kube),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			resource, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-			if resource == "" || name == "" || strings.Contains(name, "/") {
-				return errors.New("name one policy with its kind, such as registrypolicy/docker-mirror")
-			}
-			s := &subject{out: cmd.OutOrStdout(), hubNamespace: cmd.Flag(hubNamespaceFlag).Value.String()}
-			var err error
-			if s.hub, err = connect(kube); err != nil {
+			hub, err := connect(kube)
+			if err != nil {
 				return err
 			}
-			if s.kind, err = policyKind(kube, resource); err != nil {
+			key, err := policyKey(kube, args)
+			if err != nil {
 				return err
 			}
+			s := &subject{hub: hub, hubNamespace: cmd.Flag(hubNamespaceFlag).Value.String(), out: cmd.OutOrStdout(), kind: kinds.Named(key.Kind)}
 			s.policy = s.kind.NewPolicy()
-			s.policy.SetName(name)
-			if s.kind.Namespaced {
-				namespace, _, err := kube.ToRawKubeConfigLoader().Namespace()
-				if err != nil {
-					return err
-				}
-				s.policy.SetNamespace(namespace)
-			}
+			s.policy.SetNamespace(key.Namespace)
+			s.policy.SetName(key.Name)
 			if err := s.read(cmd.Context()); err != nil {
 				return err
 			}
 			return run(cmd.Context(), s)
 		},
 	}
+}
+
+// policyKey reads KIND/NAME or KIND NAME, and KIND/NAMESPACE/NAME as status
+// prints it.
+func policyKey(kube *genericclioptions.ConfigFlags, args []string) (kinds.Key, error) {
+	key, ok := kinds.ParseKey(strings.Join(args, "/"))
+	if !ok || key.Kind == "" || len(args) > 2 {
+		return key, errors.New("name one policy with its kind, such as registrypolicy/docker-mirror")
+	}
+	kind, err := policyKind(kube, key.Kind)
+	switch {
+	case err != nil:
+		return key, err
+	case !kind.Namespaced && key.Namespace != "":
+		return key, fmt.Errorf("name one policy: a %s has no namespace", kind.PolicyName)
+	case kind.Namespaced && key.Namespace == "":
+		key.Namespace, _, err = kube.ToRawKubeConfigLoader().Namespace()
+	}
+	key.Kind = kind.Name
+	return key, err
 }
 
 func policyKind(kube *genericclioptions.ConfigFlags, resource string) (*kinds.Kind, error) {
@@ -96,13 +109,7 @@ func policyKind(kube *genericclioptions.ConfigFlags, resource string) (*kinds.Ki
 	return nil, fmt.Errorf("%q is not a kind of policy; use one of %s", resource, strings.Join(known, ", "))
 }
 
-func (s *subject) String() string { return policyName(s.kind.Key(s.policy)) }
-
-// policyName names a key's policy in the manner of kubectl.
-func policyName(key kinds.Key) string {
-	key.Kind = strings.ToLower(kinds.Named(key.Kind).PolicyName)
-	return key.String()
-}
+func (s *subject) String() string { return fleet.PolicyName(s.kind.Key(s.policy)) }
 
 func (s *subject) read(ctx context.Context) error {
 	fresh := s.kind.NewPolicy()

@@ -11,35 +11,41 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/yaml"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/internal/cli/output"
 )
 
 func newHistory(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	var wanted string
+	var (
+		wanted string
+		format output.Format
+	)
 	cmd := policyCommand(kube, "history", "List a policy's revisions, and how each fared", func(ctx context.Context, s *subject) error {
 		revisions, err := s.revisions(ctx)
 		if err != nil {
 			return err
 		}
 		if wanted == "" {
-			_, err := io.WriteString(s.out, historyTable(revisions).String())
+			list := historyOf(revisions)
+			if format.ForMachines() {
+				return output.Encode(s.out, format, list)
+			}
+			_, err := io.WriteString(s.out, list.Text(output.StyleOf(s.out, format)))
 			return err
 		}
 		found, err := s.find(revisions, wanted)
 		if err != nil {
 			return err
 		}
-		content, err := yaml.Marshal(found.Content)
-		if err == nil {
-			_, err = s.out.Write(content)
-		}
-		return err
+		return output.Encode(s.out, cmp.Or(format, output.YAML), found.Content)
 	})
 	cmd.Flags().StringVar(&wanted, "revision", "", "Print the template and overrides of this revision, by name or number.")
+	format.AddFlag(cmd)
 	return cmd
 }
 
@@ -62,22 +68,43 @@ func (s *subject) find(revisions []revision.Stored, wanted string) (revision.Sto
 	return revision.Stored{}, fmt.Errorf("%s has no revision %q; hubward rollout history lists them", s, wanted)
 }
 
-func historyTable(revisions []revision.Stored) table {
-	t, stable := table{header: "NUMBER\tREVISION\tAGE\tOUTCOME\tCAUSE"}, revision.HistoryOf(revisions).Stable()
+// history is what `hubward rollout history` prints.
+type history struct {
+	Revisions []pastRevision `json:"revisions"`
+}
+
+type pastRevision struct {
+	Number    int64         `json:"number"`
+	Name      string        `json:"name"`
+	CreatedAt metav1.Time   `json:"createdAt"`
+	Outcome   string        `json:"outcome"`
+	Stable    bool          `json:"stable,omitempty"`
+	Failure   hubv1.Problem `json:"failure,omitzero"`
+}
+
+func historyOf(revisions []revision.Stored) (h history) {
+	stable := revision.HistoryOf(revisions).Stable()
 	for i, r := range revisions {
-		outcome, cause := string(r.Outcome), r.Failure.Message
-		switch {
-		case r.Name == stable:
+		unfinished := "Superseded"
+		if i == len(revisions)-1 {
+			unfinished = "Progressing"
+		}
+		h.Revisions = append(h.Revisions, pastRevision{r.Number, r.Name, r.Object.CreationTimestamp, cmp.Or(string(r.Outcome), unfinished), r.Name == stable, r.Failure})
+	}
+	return h
+}
+
+func (h history) Text(style output.Style) string {
+	t := output.Table{Header: "NUMBER\tREVISION\tAGE\tOUTCOME\tCAUSE"}
+	for _, r := range h.Revisions {
+		outcome, cause := r.Outcome, r.Failure.Message
+		if r.Stable {
 			outcome += " (stable)"
-		case outcome == "" && i == len(revisions)-1:
-			outcome = "Progressing"
-		case outcome == "":
-			outcome = "Superseded"
 		}
 		if where := path.Join(r.Failure.Cluster, r.Failure.Node); where != "" {
 			cause = where + ": " + cause
 		}
-		t.add(strconv.FormatInt(r.Number, 10), r.Name, duration.HumanDuration(time.Since(r.Object.CreationTimestamp.Time)), outcome, cause)
+		t.Add(strconv.FormatInt(r.Number, 10), r.Name, duration.HumanDuration(time.Since(r.CreatedAt.Time)), outcome, cause)
 	}
-	return t
+	return t.Text(style)
 }

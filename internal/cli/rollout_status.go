@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/output"
 )
 
 // The exit codes of `hubward rollout status`, besides 0 and 1.
@@ -26,6 +28,7 @@ func newRolloutStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	var (
 		watch   bool
 		timeout time.Duration
+		format  output.Format
 	)
 	cmd := policyCommand(kube, "status", "Show a rollout's progress until it ends", func(ctx context.Context, s *subject) error {
 		if timeout > 0 {
@@ -34,18 +37,19 @@ func newRolloutStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			defer cancel()
 		}
 		var (
-			shown string
-			code  int
+			shown     string
+			code      int
+			unprinted error
 		)
 		err := s.follow(ctx, func() bool {
 			var line string
 			if line, code = s.progress(); line != shown {
 				shown = line
-				fmt.Fprintln(s.out, line)
+				unprinted = s.printProgress(format, line, code)
 			}
-			return code != exitUnfinished || !watch
+			return code != exitUnfinished || !watch || unprinted != nil
 		})
-		switch {
+		switch err = cmp.Or(err, unprinted); {
 		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return exitError{fmt.Errorf("%s has not rolled out within %s", s, timeout), exitUnfinished}
 		case err != nil, code == 0:
@@ -62,18 +66,41 @@ The exit code is 0 once the policy has rolled out, 2 if it has failed or stalled
 3 if it is still under way, and 1 for any other error.`
 	cmd.Flags().BoolVarP(&watch, "watch", "w", true, "Wait for the end. If false, print the state once.")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait. Zero means for as long as it takes.")
+	format.AddFlag(cmd)
 	return cmd
+}
+
+// rolloutProgress is one line of `hubward rollout status`, for machines.
+type rolloutProgress struct {
+	Policy   string               `json:"policy"`
+	Done     bool                 `json:"done"`
+	Stalled  bool                 `json:"stalled"`
+	Message  string               `json:"message"`
+	Clusters *hubv1.ClusterCount  `json:"clusters,omitempty"`
+	Rollout  *hubv1.RolloutStatus `json:"rollout,omitempty"`
+}
+
+func (s *subject) printProgress(format output.Format, line string, code int) error {
+	if !format.ForMachines() {
+		_, err := fmt.Fprintln(s.out, line)
+		return err
+	}
+	if format == output.YAML {
+		fmt.Fprintln(s.out, "---")
+	}
+	status := s.policy.GetPolicyStatus()
+	return output.Encode(s.out, format, rolloutProgress{s.String(), code == 0, code == exitStalled, line, status.Clusters, status.Rollout})
 }
 
 // progress returns a line about the policy, and the exit code that goes with it.
 func (s *subject) progress() (line string, code int) {
 	status := s.policy.GetPolicyStatus()
-	cursor, ready := status.Rollout, condition(status.Conditions, fluxmeta.ReadyCondition, s.policy.GetGeneration())
+	cursor, ready := status.Rollout, fleet.Condition(status.Conditions, fluxmeta.ReadyCondition, s.policy.GetGeneration())
 	retried := cursor != nil && cursor.Phase.HasFailed() && s.policy.GetAnnotations()[hubv1.RetryAnnotation] == cursor.ID
 	if !s.observed() || retried {
 		return "Waiting for the hub to see the change", exitUnfinished
 	}
-	message := text.Line(ready.Message, maxCellBytes)
+	message := output.Line(ready.Message)
 	switch {
 	case meta.IsStatusConditionTrue(status.Conditions, fluxmeta.StalledCondition):
 		return ready.Reason + ": " + message, exitStalled

@@ -41,8 +41,9 @@ type Identity struct {
 	// Certificate is nil until the spoke has enrolled.
 	Certificate *x509.Certificate
 
-	// CAs are those that the hub has named.
-	CAs []*x509.Certificate
+	// CAs are those that the hub has named, while it was trusted by CAPin.
+	CAs   []*x509.Certificate
+	CAPin string
 }
 
 // ReadIdentity leaves out what the Secret lacks, or has in no usable form.
@@ -51,7 +52,7 @@ func ReadIdentity(ctx context.Context, c client.Reader, namespace string) (Ident
 	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: identitySecret}, secret); err != nil {
 		return Identity{}, client.IgnoreNotFound(err)
 	}
-	var id Identity
+	id := Identity{CAPin: string(secret.Data["ca-pin"])}
 	key, _ := keyutil.ParsePrivateKeyPEM(secret.Data[corev1.TLSPrivateKeyKey])
 	if signer, ok := key.(crypto.Signer); ok {
 		public, err := x509.MarshalPKIXPublicKey(signer.Public())

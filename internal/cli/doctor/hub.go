@@ -1,0 +1,105 @@
+package doctor
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/pki"
+)
+
+type hub struct {
+	chart
+
+	patient Patient
+}
+
+func hubChecks(c chart, p Patient) []check {
+	h := hub{c, p}
+	return []check{
+		{"hub/crds", h.checkCRDs},
+		{"hub/rbac", h.checkRBAC},
+		{"hub/cert-manager", h.checkCertManager},
+		{"hub/controller", h.checkController},
+		{"hub/gateway", h.checkGateway},
+		{"hub/certificate-name", h.checkName},
+		{"hub/spokes", h.checkSpokes},
+	}
+}
+
+// certificates returns what one key of the gateway's Secret holds.
+func (h hub) certificates(ctx context.Context, key string) ([]*x509.Certificate, error) {
+	secret := &corev1.Secret{}
+	if err := h.Get(ctx, client.ObjectKey{Namespace: h.configMap.Namespace, Name: names.GatewaySecret}, secret); err != nil {
+		return nil, err
+	}
+	certificates, err := certutil.ParseCertsPEM(secret.Data[key])
+	if err != nil {
+		return nil, fmt.Errorf("reading %s of the Secret %s, which the issuer must provide: %w", key, secret.Name, err)
+	}
+	return certificates, nil
+}
+
+// checkGateway dials as a new spoke would be told to.
+func (h hub) checkGateway(ctx context.Context) (Finding, error) {
+	cas, err := h.certificates(ctx, "ca.crt")
+	if err != nil {
+		return Finding{}, err
+	}
+	gateway, err := h.patient.Gateway(ctx, h, h.configMap.Namespace)
+	if err != nil {
+		return warn("the hub does not know its address: "+err.Error(), "set the hub chart's gateway.address, or give --address to each hubward join"), nil //nolint:nilerr // It is the finding.
+	}
+	if inCluster(gateway.Address) {
+		return skip(gateway.Address + " is known only inside the cluster"), nil
+	}
+	chain, err := handshake(ctx, gateway, pki.CAPins(cas))
+	if err != nil {
+		// With no controller, the Spokes' status is old.
+		connected, _, _ := h.spokes(ctx)
+		controller, unknown := h.checkController(ctx)
+		return unreachable(gateway.Address, err, connected > 0 && unknown == nil && controller.Outcome == Passed), nil
+	}
+	return judgeChain(gateway.Address, chain, cas), nil
+}
+
+func (h hub) checkName(ctx context.Context) (Finding, error) {
+	serving, err := h.certificates(ctx, corev1.TLSCertKey)
+	if err != nil {
+		return Finding{}, err
+	}
+	name := h.configMap.Data["serverName"]
+	if gateway, err := h.patient.Gateway(ctx, h, h.configMap.Namespace); err == nil {
+		name = expectedName(gateway)
+	}
+	return judgeName(serving[0], name), nil
+}
+
+// spokes leaves out those that are not meant to be connected.
+func (h hub) spokes(ctx context.Context) (connected int, away []string, _ error) {
+	var spokes hubv1.SpokeList
+	err := h.List(ctx, &spokes)
+	for _, spoke := range spokes.Items {
+		if meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition) {
+			connected++
+		} else if !spoke.Spec.Revoked && spoke.Annotations[hubv1.KeyAnnotation] != "" {
+			away = append(away, spoke.Name)
+		}
+	}
+	return connected, away, err
+}
+
+func (h hub) checkSpokes(ctx context.Context) (Finding, error) {
+	connected, away, err := h.spokes(ctx)
+	if len(away) > 0 {
+		return warn("not connected: "+few(away), "see hubward describe spoke "+away[0]+", and run hubward doctor against that cluster"), nil
+	}
+	return pass("%d connected", connected), err
+}

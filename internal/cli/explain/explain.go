@@ -1,0 +1,125 @@
+// Package explain says why one cluster has or lacks one policy, and what it
+// gets. The hub's own code decides and renders; this package finds the words.
+package explain
+
+import (
+	"context"
+	"fmt"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/status"
+	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// Explanation is about one policy and one cluster.
+type Explanation struct {
+	Policy   string `json:"policy"`
+	Cluster  string `json:"cluster"`
+	Selected bool   `json:"selected"`
+
+	// Placement says why it is selected, or is not.
+	Placement string `json:"placement"`
+
+	// Objects has the policy's own, and one for each namespace that the cluster
+	// lends to it.
+	Objects []Object `json:"objects"`
+}
+
+// Object is what becomes of the policy in one place.
+type Object struct {
+	Name string `json:"name"`
+
+	// Standing is empty where the policy is not placed.
+	Standing status.Standing `json:"standing,omitempty"`
+
+	// Action is Apply, Keep, Withdraw, Orphan or None, and Why says so in words.
+	Action string `json:"action"`
+	Why    string `json:"why"`
+
+	// Reported is the object's state in the cluster's last report, or Absent.
+	Reported string        `json:"reported"`
+	Causes   []hubv1.Cause `json:"causes,omitempty"`
+
+	// Gets is what the hub sends now. Next is what the policy's spec has for
+	// the cluster, if that is held back.
+	Gets *Rendering `json:"gets,omitempty"`
+	Next *Rendering `json:"next,omitempty"`
+}
+
+// Explain also answers for a policy that is gone, while the cluster has its object.
+func Explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (Explanation, error) {
+	e := Explanation{Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
+	policy := c.Catalog.Policy(key)
+	if policy == nil && !c.Held(key).Exists {
+		return e, fmt.Errorf("the hub has no %s, and %s has no such object; hubward status lists the policies", e.Policy, e.Cluster)
+	}
+	if policy != nil {
+		e.Placement = whyPlaced(policy.Object.GetPolicySpec().Placement, c.Spoke)
+		for _, target := range c.Targets(policy) {
+			object, err := placed(ctx, c, policy, target)
+			if err != nil {
+				return e, err
+			}
+			e.Selected, e.Objects = true, append(e.Objects, object)
+		}
+		if e.Selected && !policy.Selects(c.Spoke) {
+			e.Placement = "it provides one of spec.placement.contracts"
+		}
+	}
+	if !e.Selected {
+		e.Objects = []Object{unplaced(c, policy, key)}
+	}
+	return e, nil
+}
+
+func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, target placement.Target) (Object, error) {
+	verdict, err := c.Judge(ctx, policy, target)
+	if err != nil {
+		return Object{}, err
+	}
+	action, sent := c.Catalog.Decide(target.Key, c.Spoke, c.Held(target.Key))
+	o := newObject(c, target.Key, action)
+	o.Standing, o.Causes = verdict.Standing, verdict.Causes
+	if policy.Plan == nil || target.Fault != nil {
+		o.Why = "sends nothing, because of the problem below"
+		return o, nil
+	}
+	order := policy.Plan.Serve(c.Spoke, c.Held(target.Key))
+	o.Why = whyServed(policy, action, order, verdict.Standing)
+	if action == placement.Apply {
+		o.Gets = newRendering(c, policy, revisionOf(policy, order), sent)
+	} else if verdict.Standing == fleet.Unknown {
+		o.Action = string(fleet.Unknown)
+	}
+	if o.Gets == nil || o.Gets.Revision != policy.Plan.Head {
+		if head, fault := policy.Head().Render(c.Spoke); fault == nil {
+			o.Next = newRendering(c, policy, policy.Plan.Head, head)
+		}
+	}
+	return o, nil
+}
+
+func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) Object {
+	held := c.Held(key)
+	action, _ := c.Catalog.Decide(key, c.Spoke, held)
+	o := newObject(c, key, action)
+	o.Causes = c.Entries[key.ID()].Causes
+	if o.Why = "sends nothing"; held.Exists {
+		o.Why = whyLeft(policy, action)
+	}
+	return o
+}
+
+var actionNames = map[placement.Action]string{placement.Apply: "Apply", placement.Keep: "Keep", placement.Withdraw: "Withdraw", placement.Orphan: "Orphan"}
+
+func newObject(c *fleet.Cluster, key kinds.Key, action placement.Action) Object {
+	o := Object{Name: fleet.ObjectName(key), Action: actionNames[action], Reported: "Absent"}
+	if c.Held(key).Exists {
+		o.Reported = stateName(c.Entries[key.ID()].GetState())
+	} else if action != placement.Apply {
+		o.Action = "None"
+	}
+	return o
+}

@@ -1,0 +1,25 @@
+package release
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+)
+
+func TestCheck(t *testing.T) {
+	g := NewWithT(t)
+	versioned := func(version string) *chart.Chart { return &chart.Chart{Metadata: &chart.Metadata{Version: version}} }
+	check := func(status common.Status, age time.Duration, next string) error {
+		last := &releasev1.Release{Chart: versioned("1.10.0"), Info: &releasev1.Info{Status: status, LastDeployed: time.Now().Add(-age)}}
+		return (&Release{history: []*releasev1.Release{last}}).Check(versioned(next))
+	}
+	g.Expect(check(common.StatusDeployed, 0, "1.10.0")).To(Succeed())
+	g.Expect(check(common.StatusDeployed, 0, "1.9.0")).To(MatchError(ContainSubstring("downgrade")))
+	g.Expect(check(common.StatusUninstalled, 0, "1.9.0")).To(Succeed())
+	g.Expect(check(common.StatusPendingInstall, time.Minute, "1.10.0")).To(MatchError(ContainSubstring("pending-install")))
+	g.Expect(check(common.StatusPendingInstall, time.Hour, "1.10.0")).To(Succeed())
+}
