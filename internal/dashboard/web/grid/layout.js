@@ -37,7 +37,7 @@ export function layOut(width, columns) {
  */
 export function drawn(scrolled, room, size, total, cursor) {
   const first = Math.max(0, Math.floor(scrolled / size) - overscan);
-  const end = Math.min(total, Math.ceil((scrolled + room) / size) + overscan);
+  const end = Math.min(total, Math.ceil((scrolled + Math.max(0, room)) / size) + overscan);
   const indexes = Array.from({ length: Math.max(0, end - first) }, (_, i) => first + i);
   if (cursor >= 0 && cursor < first) indexes.unshift(cursor);
   if (cursor >= end) indexes.push(cursor);

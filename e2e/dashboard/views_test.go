@@ -1,0 +1,117 @@
+package dashboard_test
+
+import (
+	"fmt"
+
+	"github.com/chromedp/chromedp"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+const stagedPolicy = `
+apiVersion: hub.hubward.dev/v1alpha1
+kind: TuningPolicy
+metadata: {name: watches}
+spec:
+  placement: {clusterNames: [core, edge]}
+  template:
+    retries: 0
+    sysctls: {%s: "65536"}
+  rollout:
+    onFailure: Rollback
+    stages:
+      - name: canary
+        clusterSelector: {matchLabels: {region: eu}}
+      - name: production
+        requireApproval: true
+`
+
+var _ = Describe("The other views", func() {
+	It("follow a rollout through its stages, and back", func(ctx SpecContext) {
+		p := visit(address, "#/rollouts")
+		Eventually(p.text(".empty")).Should(HavePrefix("No policy has stages"))
+		DeferCleanup(func(ctx SpecContext) error {
+			_, err := core.Kubectl(ctx, "delete", "tuningpolicy/watches")
+			return err
+		})
+		Expect(core.Apply(ctx, fmt.Sprintf(stagedPolicy, "fs.inotify.max_user_watches"))).To(Succeed())
+		Eventually(p.texts(".rollout li")).Should(HaveExactElements(
+			MatchRegexp(`^canary ?Passed 1 cluster · region=eu 1 ready edge$`),
+			MatchRegexp(`^production ?Awaiting approval 1 cluster · needs approval 1 waiting core$`)))
+		Expect(p.text(".rollout")()).To(ContainSubstring("hubward rollout approve tuningpolicy/watches"))
+		p.screenshot("rollout")
+
+		Expect(core.Hubward(ctx, "rollout", "approve", "tuningpolicy/watches")).Error().NotTo(HaveOccurred())
+		Eventually(p.text(".rollout .badge")).Should(Equal("Complete"))
+
+		Expect(core.Apply(ctx, fmt.Sprintf(stagedPolicy, "fs.inotify.no_such_key"))).To(Succeed())
+		Eventually(p.text(".rollout .badge")).Should(Equal("Rolled back"))
+		Expect(p.texts(".rollout h3 small")()).To(Equal([]string{"Stopped here", "Not begun"}))
+		p.screenshot("rolled-back")
+		p.click(".rollout .cause a")
+		Eventually(p.text("#panel")).Should(MatchRegexp("watches on edge.*Why the rollout stopped Node node-.*no_such_key"))
+	})
+
+	It("list offers and contracts", func() {
+		p := visit(address, "")
+		p.click(`nav a[href="#/market"]`)
+		Eventually(p.texts("[aria-label=Contracts] tbody tr")).Should(ContainElement(MatchRegexp(`^core .* edge spare 2 CPU, 4Gi memory.* Active .* 0.03 EUR / 1h$`)))
+		Eventually(p.texts("[aria-label=Offers] tbody tr")).Should(ConsistOf(HavePrefix("edge spare amd64 4 CPU, 12Gi memory")))
+		p.screenshot("market")
+		p.search("active")
+		Eventually(p.text("section[aria-label=Offers]")).Should(HavePrefix("Nothing matches"))
+		Expect(p.texts("[aria-label=Contracts] tbody tr")()).To(HaveLen(1))
+	})
+
+	It("chart the savings that the policy's status has", func() {
+		p := visit(address, "#/savings")
+		Eventually(p.texts(".figures > div")).Should(HaveExactElements(
+			MatchRegexp(`^CPU to free 1\.\d+ cores and 0\.\d+ cores to add`), MatchRegexp(`^Memory to free 3\.\d+ GiB and \d+ MiB to add`),
+			"Targets to change 2 of 2 looked at", HavePrefix("At risk 1")))
+		Expect(p.texts("figure li")()).To(HaveExactElements(MatchRegexp(`^edge add 0\.\d+ cores 1\.\d+ cores$`), MatchRegexp(`^edge add \d+ MiB 3\.\d+ GiB$`)))
+		Expect(value[float64](p, `document.querySelector('i.free').offsetWidth / document.querySelector('i.add').offsetWidth`)()).To(BeNumerically("~", 6, 3))
+		Expect(p.texts("tbody tr")()).To(ContainElement(HavePrefix("default/idle Deployment edge Resource")))
+		p.screenshot("savings")
+	})
+
+	It("follow the system into dark mode, and remember a choice against it", func() {
+		const light, dark = "rgb(246, 247, 249)", "rgb(14, 16, 21)"
+		own, _ := ui(core) // Its port has a storage of its own.
+		p := visit(own, "")
+		background := value[string](p, `getComputedStyle(document.body).backgroundColor`)
+		Eventually(p.standing("queues", "edge")).Should(Equal("Failed"))
+		Expect(background()).To(Equal(light))
+		p.prefer("dark")
+		Eventually(background).Should(Equal(dark))
+		p.screenshot("dark")
+
+		p.click(`[aria-label="Dark mode"][aria-pressed=true]`)
+		Eventually(background).Should(Equal(light))
+		p.do(chromedp.Reload())
+		Eventually(background).Should(Equal(light))
+	})
+
+	It("fit a phone", func() {
+		p := visit(address, "")
+		p.do(chromedp.EmulateViewport(375, 700))
+		for view, content := range map[string]string{"fleet": "#grid", "market": "table", "savings": "figure"} {
+			p.click(`nav a[href="#/` + view + `"]`)
+			Eventually(p.texts("main." + view + " " + content)).ShouldNot(BeEmpty())
+			Expect(value[int](p, `document.documentElement.scrollWidth`)()).To(BeNumerically("<=", 375), view)
+		}
+	})
+
+	It("say what to do next on an empty hub", func() {
+		empty, _ := ui(blank)
+		p := visit(empty, "")
+		Eventually(p.text(".empty")).Should(MatchRegexp("^No cluster has joined yet.*hubward "))
+		Eventually(p.text(".notices")).Should(HavePrefix("No replica of the hub is running in hubward-system."))
+		p.screenshot("empty")
+		for view, titles := range map[string][]string{
+			"rollouts": {"No policy has stages"}, "market": {"No cluster offers capacity", "Nothing has been bought"}, "savings": {"No advice yet"},
+		} {
+			p.click(`nav a[href="#/` + view + `"]`)
+			Eventually(p.texts(".empty h2")).Should(Equal(titles))
+		}
+	})
+})
