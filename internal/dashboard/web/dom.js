@@ -66,7 +66,8 @@ export function patch(element, view) {
   before?.forEach((node, key) => after.has(key) || node.remove());
   let next = element.firstChild;
   for (const node of after.values()) {
-    if (node === next) next = node.nextSibling;
+    // A node that is moved loses the focus, so the others move around that one.
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
     else element.insertBefore(node, next);
   }
   childrenOf.set(element, after);

@@ -10,7 +10,7 @@ export const standings = /** @type {Standing[]} */ (Object.values(byLetter));
 
 /** @type {Record<Standing, string>} */
 export const meaning = {
-  Failed: 'It stays so until something changes.',
+  Failed: 'This lasts until its cause is mended.',
   Unreachable: 'The cluster is offline, and lacks what it should hold.',
   Unknown: 'Your rights on the hub do not reveal whether the cluster holds what it should.',
   Progressing: 'The cluster is on its way to what it should hold.',

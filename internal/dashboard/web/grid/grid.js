@@ -43,7 +43,9 @@ export function grid(clusters, { rows, columns }, at) {
     drawnColumns.map((column) => {
       const policy = columns[column];
       const title = `${policy.kind} ${fullName(policy)}: ${policy.standing}`;
-      return h('div', { ...cell(-1, column, 'columnheader', `mark ${policy.standing}`, title), 'aria-label': title }, h('span', {}, policy.name));
+      const hasNamesake = columns.some((other) => other !== policy && other.kind === policy.kind && other.name === policy.name);
+      return h('div', { ...cell(-1, column, 'columnheader', `mark ${policy.standing}`, title), 'aria-label': title },
+        h('span', {}, hasNamesake ? fullName(policy) : policy.name));
     }),
     kindBands(columns, layout.side, layout.column));
 

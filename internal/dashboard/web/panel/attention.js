@@ -5,7 +5,7 @@
 
 import { h } from '../dom.js';
 import { fullName, words } from '../format.js';
-import { command, paged } from '../parts.js';
+import { paged } from '../parts.js';
 import { hrefOf } from '../route.js';
 import { standings } from '../standing.js';
 import { item, section, title } from './parts.js';
@@ -22,7 +22,7 @@ export function attention({ clusters, policies, health }) {
   const hasNoPolicy = policies.length === 0 && !isPartial;
   return [
     title('', !isCalm ? 'Needs attention' : hasNoPolicy ? 'No policy yet' : 'Nothing needs attention'),
-    hasNoPolicy && [h('p', {}, 'Each policy becomes a column of the grid. To try one:'), command('kubectl apply -f examples/tuning-sysctls.yaml')],
+    hasNoPolicy && h('p', {}, 'Apply a RegistryPolicy, TuningPolicy, FunctionPolicy or RecommendationPolicy to the hub, and it becomes a column of the grid.'),
     isCalm && !hasNoPolicy && h('p', {}, `Every policy ${isPartial ? 'that you can see is ready' : 'is ready, and every cluster is connected'}. Choose a cell to see its nodes.`),
     section('Policies', somePolicies.map(policyItem), morePolicies),
     section('Offline clusters', offline.map((c) => item(hrefOf(c.name), 'Unreachable', c.name, words(c.offline?.reason ?? ''), c.offline?.message)), moreOffline),
