@@ -2,10 +2,13 @@ package dashboard_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/gomega"
@@ -73,18 +76,32 @@ func (s *simulation) agreesWith(g Gomega, p *page) {
 	g.Expect(p.text(".heading p")()).To(HaveSuffix(" %d offline", (s.clusters+offlineEvery-firstOffline-1)/offlineEvery), "the hub has judged every Spoke")
 }
 
+// pageCPU returns the milliseconds of CPU that the page's thread has spent on
+// scripts, style, layout and painting. Other programs hardly change it.
+func pageCPU(g Gomega, p *page) float64 {
+	result, err := chromedp.Call(p.ctx, performance.GetMetrics, cdp.Empty{})
+	g.Expect(err).NotTo(HaveOccurred())
+	i := slices.IndexFunc(result.Metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })
+	return 1000 * result.Metrics[i].Value
+}
+
 func measure(b *testing.B, s *simulation, p *page) {
+	_, err := chromedp.Call(p.ctx, performance.Enable, performance.EnableParams{TimeDomain: performance.EnableTimeDomainThreadTicks})
+	NewWithT(b).Expect(err).NotTo(HaveOccurred())
 	run := func(name string, action func(g Gomega, round int)) {
 		b.Run(name, func(b *testing.B) {
 			g := NewWithT(b)
 			g.SetDefaultEventuallyTimeout(time.Minute)
-			round := 0
+			round, before := 0, pageCPU(g, p)
 			for b.Loop() {
 				round++
 				action(g, round)
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(b.Elapsed().Milliseconds())/float64(round), "ms/op")
+			if name != "load" { // That starts the count afresh.
+				b.ReportMetric((pageCPU(g, p)-before)/float64(round), "page-cpu-ms/op")
+			}
 		})
 	}
 	painted := func(g Gomega, script string, args ...any) {
