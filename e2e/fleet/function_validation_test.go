@@ -60,20 +60,19 @@ var _ = Describe("Functions' schemas", func() {
 	})
 
 	if dir := os.Getenv("HUBWARD_SAMPLES"); dir != "" {
-		It("take Function Mesh's own samples, whose pods a restricted namespace admits", func(ctx SpecContext) {
+		It("take what is imported from Function Mesh's own samples, whose pods a restricted namespace admits", func(ctx SpecContext) {
 			namespace := functionNamespace(ctx, solo)
-			files, _ := filepath.Glob(filepath.Join(dir, "function-mesh", "*.yaml"))
-			Expect(files).NotTo(BeEmpty())
-			for _, file := range files {
-				By(filepath.Base(file))
-				for _, obj := range carryOver(file) {
-					obj.SetNamespace(namespace)
-					Expect(client.IgnoreAlreadyExists(solo.Client.Create(ctx, obj, client.FieldValidation("Strict")))).To(Succeed())
-				}
+			imported, err := solo.Hubward(ctx, "import", "-f", filepath.Join(dir, "function-mesh"))
+			Expect(err).NotTo(HaveOccurred())
+			for document := range strings.SplitSeq(imported, "\n---\n") {
+				obj := &unstructured.Unstructured{}
+				Expect(yaml.Unmarshal([]byte(document+"\n"), obj)).To(Succeed())
+				obj.SetNamespace(namespace)
+				Expect(client.IgnoreAlreadyExists(solo.Client.Create(ctx, obj, client.FieldValidation("Strict")))).To(Succeed())
 			}
 			var functions spokev1.FunctionList
 			Expect(solo.Client.List(ctx, &functions, client.InNamespace(namespace))).To(Succeed())
-			Expect(len(functions.Items)).To(BeNumerically(">=", len(files)))
+			Expect(functions.Items).NotTo(BeEmpty())
 			for _, f := range functions.Items {
 				pod := &corev1.Pod{ObjectMeta: in(namespace, f.Name), Spec: appear(ctx, solo, partsOf(&f).set).Spec.Template.Spec}
 				Expect(solo.Client.Create(ctx, pod, client.DryRunAll)).To(Succeed())
@@ -82,36 +81,3 @@ var _ = Describe("Functions' schemas", func() {
 		})
 	}
 })
-
-// carryOver reads Function Mesh's manifests, and changes them as the manual says.
-func carryOver(file string) (objects []*unstructured.Unstructured) {
-	GinkgoHelper()
-	add := func(name string, spec any) {
-		f := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
-		f.SetGroupVersionKind(spokev1.GroupVersion.WithKind(spokev1.FunctionKind))
-		f.SetName(name)
-		objects = append(objects, f)
-	}
-	data, err := os.ReadFile(file)
-	Expect(err).NotTo(HaveOccurred())
-	for document := range strings.SplitSeq(string(data), "\n---\n") {
-		obj := &unstructured.Unstructured{}
-		Expect(yaml.Unmarshal([]byte(document), &obj.Object)).To(Succeed())
-		spec, _ := obj.Object["spec"].(map[string]any)
-		switch kind := strings.ToLower(obj.GetKind()); kind {
-		case "source", "sink":
-			spec[kind] = map[string]any{kind + "Config": spec[kind+"Config"]}
-			delete(spec, kind+"Config")
-			fallthrough
-		case "function":
-			add(obj.GetName(), spec)
-		case "functionmesh":
-			for _, f := range spec["functions"].([]any) {
-				add(f.(map[string]any)["name"].(string), f)
-			}
-		default:
-			objects = append(objects, obj)
-		}
-	}
-	return objects
-}

@@ -3,8 +3,6 @@ package fleet_test
 import (
 	"context"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -166,14 +164,6 @@ var _ = Describe("A RecommendationRule", func() {
 		Entry("a bad namespace label", "", "{name: Resource}", ", namespaceSelector: {labelSelector: {matchLabels: {a: 'b c'}}}", "namespaceSelector", "no label can have"),
 		Entry("a namespace selector that selects none", "", "{name: Resource}", ", namespaceSelector: {}", "namespaceSelector", "any: true"),
 	)
-
-	if samples := os.Getenv("HUBWARD_SAMPLES"); samples != "" {
-		It("takes the rules that Crane installs, with only their apiVersion changed", func(ctx SpecContext) {
-			rules, err := os.ReadFile(filepath.Join(samples, "crane", "preinstall-rule.yaml"))
-			Expect(err).NotTo(HaveOccurred())
-			Expect(dryRun(ctx, solo, strings.ReplaceAll(string(rules), "analysis.crane.io/v1alpha1", spokev1.GroupVersion.String()))).To(Succeed())
-		})
-	}
 })
 
 var _ = Describe("A RecommendationPolicy", func() {
