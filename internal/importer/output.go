@@ -46,6 +46,9 @@ func finish(ctx context.Context, o *manifest.Object, opts Options) ([]*output, e
 		return nil, nil
 	}
 	labels, annotations := carriedMetadata(o)
+	if o.Name == "" && len(o.Products) > 0 {
+		o.At("metadata", "name").Refuse("is required")
+	}
 	o.Close()
 	// What follows from a mistake is not worth a message of its own.
 	mistaken := o.Failed()

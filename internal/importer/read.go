@@ -42,11 +42,25 @@ func read(files []File, opts Options) (objects []*manifest.Object, findings []ma
 			earlier.LeaveOut("a later one in %s has its name and other content; the last counts, as it does for kubectl", o.File)
 		}
 		latest[id] = o
+		if hasMergeKey(o.Content()) {
+			o.At().Refuse(`it has the key "<<", which would be written as one of YAML's merges; rename it`)
+		}
 		if o.At("metadata", "deletionTimestamp").Present() {
 			o.Dismiss("it is being deleted")
 		}
 	}
 	return objects, findings
+}
+
+func hasMergeKey(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, hasMergeKey)
+	case map[string]any:
+		_, found := value["<<"]
+		return found || slices.ContainsFunc(slices.Collect(maps.Values(value)), hasMergeKey)
+	}
+	return false
 }
 
 // unwrap follows a ConfigMap with the objects that it holds, if it holds nothing

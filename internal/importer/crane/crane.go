@@ -50,7 +50,7 @@ func Convert(objects []*manifest.Object) {
 		case results[o.Kind] != "":
 			o.Dismiss("%s", results[o.Kind])
 		default:
-			o.LeaveOut("%s", cmp.Or(otherGroups[o.Group], "Hubward has only the recommendations of Crane; keep Crane for this"))
+			o.LeaveOut("%s", cmp.Or(otherGroups[o.Group], "Hubward has no counterpart of this kind; it takes RecommendationRule and Analytics"))
 		}
 	}
 	global.leaveOutUnused()

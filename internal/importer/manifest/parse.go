@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v2"
@@ -143,6 +144,9 @@ func withoutValues(err error, data []byte) string {
 		message = match[1]
 	} else if errors.Is(err, errSameKey) {
 		message = err.Error()
+	}
+	if strings.HasSuffix(message, "cannot start any token") {
+		message += ", such as a tab in an indent, or a ` or @ outside quotes"
 	}
 	if bytes.Contains(data, []byte("{{")) {
 		message += "; if this is a template, import what it renders"
