@@ -23,6 +23,12 @@ BUILD_IMAGES ?= true
 # The specs of e2e/fleet mostly wait, so they are shared out among this many labs.
 FLEETS ?= 2
 
+# The suites of test-operations: they wait for real timeouts, or need HAProxy or Chromium.
+OPERATIONS := life faults backup install dashboard
+
+SEED ?= 1
+FAULTS ?= 200
+
 TOOLS := $(CURDIR)/.tools
 
 # tool NAME,PACKAGE,VERSION sets $(NAME) to a program's path, and says how to
@@ -33,6 +39,7 @@ $$($1):
 	GOBIN=$$(@D) go install $2@$3
 endef
 
+$(eval $(call tool,ACTIONLINT,github.com/rhysd/actionlint/cmd/actionlint,v1.7.12))
 $(eval $(call tool,BUF,github.com/bufbuild/buf/cmd/buf,v1.75.0))
 $(eval $(call tool,CONTROLLER_GEN,sigs.k8s.io/controller-tools/cmd/controller-gen,v0.23.0))
 $(eval $(call tool,GOLANGCI_LINT,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,v2.15.0))
@@ -51,7 +58,7 @@ FIND_CONTROL_PLANE := KUBEBUILDER_ASSETS=$$(hack/control-plane.sh); export KUBEB
 
 .PHONY: help
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
 build: ## Build the CLI, the hub, the spoke and the node agent into bin/
@@ -91,8 +98,9 @@ kind-inputs: $(if $(filter true,$(BUILD_IMAGES)),images) build $(HELM) $(KIND) $
 	ln -sf $(HELM) $(KIND) $(CURDIR)/bin/hubward "$$KUBEBUILDER_ASSETS/kubectl" .kind/bin/
 
 # Go knows better than make whether these are current.
-.PHONY: $(TOOLS)/demo $(TOOLS)/kind-demo
-$(TOOLS)/demo $(TOOLS)/kind-demo:
+COMMANDS := $(addprefix $(TOOLS)/,bench chaos demo kind-demo)
+.PHONY: $(COMMANDS)
+$(COMMANDS):
 	go build -C e2e -o $@ ./cmd/$(@F)
 
 .PHONY: test
@@ -106,14 +114,37 @@ test-unit: ## Test the product's packages, with the race detector
 test-e2e: build ## Test the charts and binaries on real API servers
 	$(FIND_CONTROL_PLANE); cd e2e; \
 	export HUBWARD_BIN=$(CURDIR)/bin; \
-	go test -p 1 -count 1 -timeout 20m $$(go list ./... | grep -Ev '/e2e/(fleet|real)(/|$$)'); \
+	go test -p 1 -count 1 -timeout 20m $$(go list ./... | grep -Ev '/e2e/($(subst $() ,|,fleet real $(OPERATIONS)))(/|$$)'); \
 	go tool ginkgo --procs $(FLEETS) --timeout 25m ./fleet
+
+.PHONY: test-operations
+test-operations: build ## Test installing, upgrading, faults, backups and the dashboard (needs HAProxy and Chromium)
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -p $(FLEETS) -count 1 -timeout 20m $(OPERATIONS:%=./%/...)
+
+.PHONY: chaos
+chaos: build $(TOOLS)/chaos ## Run a lab fleet under FAULTS=200 random faults, chosen by SEED=1
+	@$(FIND_CONTROL_PLANE); HUBWARD_BIN=$(CURDIR)/bin $(TOOLS)/chaos -seed $(SEED) -faults $(FAULTS) $(CHAOS_FLAGS)
 
 .PHONY: test-real
 test-real: build ## Test against real container runtimes, registries, TuneD and Pulsar (needs root)
 	@[ "$$(id -u)" = 0 ] || { echo 'make test-real needs root, to make network and mount namespaces.' >&2; exit 1; }
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -tags real -p 1 -count 1 -timeout 20m ./real/...
+
+BENCH = $(FIND_CONTROL_PLANE); HUBWARD_BIN=$(CURDIR)/bin $(TOOLS)/bench
+
+.PHONY: bench
+bench: build $(TOOLS)/bench ## Measure delivery to ten real API servers, against the floor
+	@$(BENCH) fleet
+
+.PHONY: bench-scale
+bench-scale: build $(TOOLS)/bench ## Measure a real hub with 1,000 simulated spokes
+	@$(BENCH) scale
+
+.PHONY: bench-all
+bench-all: build $(TOOLS)/bench ## Run both and the growth runs, and rewrite the figures of docs/performance.md
+	@$(BENCH) all
 
 .PHONY: bench-reaction
 bench-reaction: build ## Measure how soon the fleet reacts to a change
@@ -138,13 +169,14 @@ backtest: build ## Score the Resource recommender on TRACE=file.csv.gz, through 
 	HUBWARD_BIN=$(CURDIR)/bin go run -C e2e ./cmd/backtest "$$TRACE"
 
 .PHONY: lint
-lint: $(GOLANGCI_LINT) $(BUF) $(HELM) ## Lint the Go code, the wire contract and the charts
+lint: $(GOLANGCI_LINT) $(BUF) $(HELM) $(ACTIONLINT) ## Lint the Go code, the wire contract, the charts and the workflows
 	go vet -tags real ./...
 	go vet -C e2e -tags real,kind ./...
 	$(GOLANGCI_LINT) run
 	cd e2e && $(GOLANGCI_LINT) run
 	$(BUF) lint
 	$(HELM) lint --strict charts/hub charts/spoke
+	$(ACTIONLINT)
 
 .PHONY: generate
 generate: $(GENERATORS) ## Generate deep copies, the wire contract's code, and the charts' CRDs and roles
