@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlcluster "sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -88,7 +89,11 @@ func (k *keeper) endIfDue(ctx context.Context, contract *hubv1.Contract) (time.D
 		return wait, nil
 	}
 	record(contract, grant, now)
-	return 0, k.hub.GetClient().Status().Update(ctx, contract)
+	if err := k.hub.GetClient().Status().Update(ctx, contract); err != nil {
+		return 0, err
+	}
+	k.hub.GetEventRecorder("hubward-hub").Eventf(contract, nil, corev1.EventTypeNormal, grant.GetReason(), "End", "%s", grant.GetMessage())
+	return 0, nil
 }
 
 // finalize leaves a Tombstone for a party that has yet to hear of the end. If it

@@ -77,7 +77,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 
 func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.Policy) (reconcile.Result, error) {
 	var err error
+	fate := "Clusters withdraw its objects, unless it goes because its CRD does"
 	if policy.GetPolicySpec().DeletionPolicy == hubv1.DeletionOrphan {
+		fate = "Clusters keep its objects as Orphaned"
 		err = client.IgnoreNotFound(r.hub.GetClient().Delete(ctx, tombstoneOf(key)))
 	} else {
 		err = r.bury(ctx, key)
@@ -96,7 +98,13 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	if err := r.forget(ctx, key); err != nil {
 		log.FromContext(ctx).Error(err, "Leaving a deleted policy's revisions")
 	}
-	return reconcile.Result{}, ignoreOutdated(finalizer.Remove(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer))
+	if err := finalizer.Remove(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer); err != nil {
+		return reconcile.Result{}, ignoreOutdated(err)
+	}
+	if err == nil {
+		r.hub.GetEventRecorder("hubward-hub").Eventf(policy, nil, corev1.EventTypeNormal, "Deleted", "Delete", "%s", fate)
+	}
+	return reconcile.Result{}, nil
 }
 
 func (r *reconciler) bury(ctx context.Context, key kinds.Key) error {

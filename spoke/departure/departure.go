@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -51,6 +51,11 @@ func cutTies(ctx context.Context, cl *provider.Cluster) error {
 			}
 		}
 	}
-	log.FromContext(ctx).Info("This cluster has left its hub; it joins none while the chart's ConfigMap has the annotation " + spokev1.LeftAnnotation)
+	// Whoever wonders why the cluster does not connect is told to look there.
+	configMap := &corev1.ConfigMap{}
+	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
+		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeNormal, "Left", "Leave",
+			"The cluster has left its hub, and joins none while this ConfigMap has the annotation %s", spokev1.LeftAnnotation)
+	}
 	return nil
 }

@@ -9,11 +9,13 @@ import (
 	"sync"
 	"time"
 
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -29,7 +31,10 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
+	"github.com/hubward/hubward/internal/wire"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -155,7 +160,14 @@ func (p *pass) writeStatus(ctx context.Context, before *spokev1.FunctionStatus) 
 	if equality.Semantic.DeepEqual(before, &p.function.Status) {
 		return nil
 	}
-	return p.GetClient().Status().Update(ctx, p.function)
+	if err := p.GetClient().Status().Update(ctx, p.function); err != nil {
+		return err
+	}
+	was := meta.FindStatusCondition(before.Conditions, fluxmeta.StalledCondition)
+	if is := meta.FindStatusCondition(p.function.Status.Conditions, fluxmeta.StalledCondition); is != nil && (was == nil || was.Reason != is.Reason) {
+		p.GetEventRecorder(names.Manager).Eventf(p.function, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", text.Line(is.Message, wire.MaxMessageBytes))
+	}
+	return nil
 }
 
 func (r *reconciler) site(ctx context.Context, name multicluster.ClusterName) (*site, error) {

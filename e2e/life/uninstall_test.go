@@ -1,0 +1,113 @@
+package life_test
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+const functionSpec = `{className: alerts.Detect, python: {py: alerts.py, pyLocation: "function://public/default/alerts@v3"},
+  input: {topics: [in]}, pulsar: {pulsarConfig: absent}}`
+
+// heldFunction makes a Function on edge, which lacks its ConfigMap, and waits for its finalizer.
+func heldFunction(ctx context.Context, name string) *spokev1.Function {
+	GinkgoHelper()
+	f := &spokev1.Function{ObjectMeta: in("default", name)}
+	Expect(edge.Apply(ctx, "{apiVersion: spoke.hubward.dev/v1alpha1, kind: Function, metadata: {name: "+name+"}, spec: "+functionSpec+"}")).To(Succeed())
+	DeferCleanup(func(ctx context.Context) { remove(ctx, edge, f) })
+	Eventually(ctx, fetch(edge, f)).Should(have("Finalizers", ContainElement(spokev1.FunctionFinalizer)))
+	Eventually(ctx, reasonsFor(edge, get(ctx, edge, f))).Should(ContainElement(HaveSuffix("Missing")))
+	return f
+}
+
+var _ = Describe("Uninstalling the hub", func() {
+	It("leaves every spoke as it is, holds up no deletion, and is undone by an install", func(ctx SpecContext) {
+		kept, deleted := place(ctx, hub, "kept"), place(ctx, hub, "deleted")
+		began := time.Now()
+		Expect(hub.Uninstall(lab.HubRelease)).To(Succeed())
+		Eventually(ctx, hasStream).Should(BeFalse())
+		Expect(fetch(hub, &rbacv1.ClusterRoleBinding{ObjectMeta: named("hubward-hub-cleanup")})(ctx)).To(BeNil())
+		Expect(get(ctx, hub, kept).Finalizers).To(BeEmpty())
+		remove(ctx, hub, deleted)
+
+		By("installing it again")
+		Expect(hub.InstallHub(ctx, nil)).To(Succeed())
+		Eventually(ctx, fetch(edge, configNamed("deleted"))).Should(have("Labels", HaveKeyWithValue(spokev1.OrphanedLabel, "true")))
+		Eventually(ctx, fetch(hub, kept)).Should(And(beReady(), have("Finalizers", ConsistOf(hubv1.TombstoneFinalizer))))
+		Expect(edge.WritesSince(began, lab.SpokeUser)).NotTo(ContainElement(Or(HaveField("Name", "kept"), HaveField("Resource", "nodestates"))))
+		Expect(mirrored(edge, "deleted")()).To(BeTrue())
+	})
+
+	It("without hooks leaves finalizers, which hubward cleanup lifts, so that a CRD can go", func(ctx SpecContext) {
+		place(ctx, hub, "unhooked")
+		Expect(hub.Hubward(ctx, "cleanup", "hub")).Error().To(MatchError(ContainSubstring("still installed")))
+		Expect(hub.UninstallWithoutHooks(lab.HubRelease)).To(Succeed())
+		DeferCleanup(func(ctx context.Context) {
+			Expect(hub.InstallHub(ctx, nil)).To(Succeed())
+			Eventually(ctx, fetch(edge, configNamed("unhooked"))).Should(have("Labels", HaveKey(spokev1.OrphanedLabel)))
+		})
+
+		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("registrypolicies.hub.hubward.dev")}
+		Expect(hub.Client.Delete(ctx, crd)).To(Succeed())
+		Consistently(ctx, fetch(hub, crd)).ShouldNot(BeNil())
+		Expect(hub.Hubward(ctx, "cleanup", "hub")).To(ContainSubstring("Lifted 1 finalizer"))
+		Eventually(ctx, fetch(hub, crd)).Should(BeNil())
+		Expect(mirrored(edge, "unhooked")()).To(BeTrue())
+	})
+})
+
+var _ = Describe("Uninstalling a spoke", func() {
+	It("keeps its nodes, takes the agent and what is lent, leaves no finalizer, and is undone by an install", func(ctx SpecContext) {
+		place(ctx, hub, "uninstalled")
+		f := heldFunction(ctx, "uninstalled")
+		host(ctx)
+		bought := trade(ctx, edge, hub)
+		key := get(ctx, edge, identity).Data[corev1.TLSPrivateKeyKey]
+
+		Expect(edge.Uninstall(lab.SpokeRelease)).To(Succeed())
+		Eventually(ctx, fetch(edge, agentNamespace)).Should(BeNil())
+		Eventually(ctx, fetch(edge, &rbacv1.ClusterRole{ObjectMeta: named(lab.AgentNamespace)})).Should(BeNil())
+		Eventually(ctx, fetch(edge, &rbacv1.ClusterRoleBinding{ObjectMeta: named(lab.AgentNamespace)})).Should(BeNil())
+		Eventually(ctx, fetch(edge, &corev1.Namespace{ObjectMeta: named(bought.Namespace)})).Should(BeNil())
+		Expect(get(ctx, edge, f).Finalizers).To(BeEmpty())
+		Expect(mirrored(edge, "uninstalled")()).To(BeTrue())
+		Expect(get(ctx, edge, identity).Data).To(HaveKeyWithValue(corev1.TLSPrivateKeyKey, key))
+
+		By("installing it again, with no token")
+		token, err := hub.CreateToken(ctx, "unused", nil)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(edge.InstallSpoke(ctx, token.Values().With(lab.Values{"clusterName": edge.Name, "token": ""}))).To(Succeed())
+		awaitStream(ctx)
+		Eventually(ctx, fetch(edge, f)).Should(have("Finalizers", ContainElement(spokev1.FunctionFinalizer)))
+		Eventually(ctx, fetch(edge, agentNamespace)).ShouldNot(BeNil())
+	})
+
+	It("after hubward leave --restore --include-own leaves its nodes as it found them", func(ctx SpecContext) {
+		place(ctx, hub, "delivered")
+		create(ctx, edge, configNamed("own"))
+		Eventually(mirrored(edge, "own")).Should(BeTrue())
+		f := heldFunction(ctx, "unhooked")
+		DeferCleanup(rejoin)
+
+		Expect(edge.Hubward(ctx, "leave", "--restore", "--include-own", "--yes")).To(ContainSubstring("1 node restored"))
+		Expect(edge.UninstallWithoutHooks(lab.SpokeRelease)).To(Succeed())
+		Expect(mirrored(edge, "delivered")()).To(BeFalse())
+		Expect(mirrored(edge, "own")()).To(BeFalse())
+		Eventually(ctx, fetch(edge, agentNamespace)).Should(BeNil())
+
+		By("lifting by hand what the hook would have")
+		Expect(edge.Client.Delete(ctx, f)).To(Succeed())
+		Expect(get(ctx, edge, f).Finalizers).NotTo(BeEmpty())
+		Expect(edge.Hubward(ctx, "cleanup", "spoke")).To(ContainSubstring("Lifted"))
+		Expect(fetch(edge, f)(ctx)).To(BeNil())
+	})
+})
