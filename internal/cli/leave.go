@@ -20,7 +20,7 @@ type leaveOptions struct {
 	keep, restore, includeOwn bool
 	dryRun, yes               bool
 	timeout                   time.Duration
-	hubContext, hubKubeconfig string
+	hubFlags                  *hubFlags
 }
 
 // departure is one run of `hubward leave`.
@@ -44,8 +44,8 @@ func newLeave(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Long: `Take a cluster out of its fleet. Run it against that cluster, not the hub, while its spoke still runs.
 
 It ends the cluster's contracts, and has the spoke destroy its key and stand alone. --keep leaves all else as it is.
---restore deletes what the hub delivered, and waits until every node has undone it. The hub need not be reachable,
-and an interrupted run can be repeated. Afterwards the spoke chart may be uninstalled.`,
+--restore deletes what the hub delivered, and waits until every node has undone it. If the hub is named, the cluster's
+Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke chart may be uninstalled.`,
 		Example: "  hubward leave --context edge-1 --restore --hub-context hub\n  hubward leave --context edge-1 --keep",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -72,12 +72,11 @@ and an interrupted run can be repeated. Afterwards the spoke chart may be uninst
 			return d.run(ctx, plan)
 		},
 	}
+	opts.hubFlags = addHubFlags(cmd, kube)
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.keep, "keep", false, "Keep what the hub delivered, and the nodes as they are.")
 	flags.BoolVar(&opts.restore, "restore", false, "Delete what the hub delivered, and restore the nodes.")
 	flags.BoolVar(&opts.includeOwn, "include-own", false, "With --restore, also delete the RegistryConfigs and Tunings that were made on the cluster.")
-	flags.StringVar(&opts.hubContext, "hub-context", "", "The hub's context, to delete the cluster's Spoke there.")
-	flags.StringVar(&opts.hubKubeconfig, "hub-kubeconfig", "", "The hub's kubeconfig, for the same, if it is another file.")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "Only list what would be done.")
 	flags.BoolVarP(&opts.yes, "yes", "y", false, "Leave without asking.")
 	flags.DurationVar(&opts.timeout, "timeout", 10*time.Minute, "How long to wait in all.")
@@ -97,15 +96,10 @@ func (o leaveOptions) validate() error {
 }
 
 func (d *departure) connect(kube *genericclioptions.ConfigFlags) (err error) {
-	if d.cluster, err = connectToAny(kube); err != nil || (d.hubContext == "" && d.hubKubeconfig == "") {
-		return err
+	if d.cluster, err = connectToAny(kube); err == nil && d.hubFlags.given() {
+		d.hub, err = d.hubFlags.connect()
 	}
-	hub := genericclioptions.NewConfigFlags(true)
-	hub.Context, hub.KubeConfig = &d.hubContext, new(cmp.Or(d.hubKubeconfig, *kube.KubeConfig))
-	if d.hub, err = connect(hub); err != nil {
-		return fmt.Errorf("--hub-context or --hub-kubeconfig: %w", err)
-	}
-	return nil
+	return err
 }
 
 func (d *departure) run(ctx context.Context, plan *leavePlan) error {

@@ -56,8 +56,6 @@ func connectToAny(kube *genericclioptions.ConfigFlags) (client.WithWatch, error)
 	if err != nil {
 		return nil, err
 	}
-	// These commands make a call or two for each of a cluster's objects.
-	config.QPS = -1
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
