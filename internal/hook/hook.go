@@ -4,7 +4,6 @@ package hook
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -112,7 +111,7 @@ func (e Env) Leader(ctx context.Context, program string) (string, error) {
 	spec := lease.Spec
 	if spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil ||
 		time.Since(spec.RenewTime.Time) > time.Duration(*spec.LeaseDurationSeconds)*time.Second {
-		return "", errors.New("no pod of " + program + " is at work; see: kubectl --namespace " + e.Namespace + " get pods")
+		return "", fmt.Errorf("no pod of %s is at work; see: kubectl --namespace %s get pods", program, e.Namespace)
 	}
 	return *spec.HolderIdentity, nil
 }

@@ -1,34 +1,8 @@
 {{- /* Only a real cluster lists kinds, so `helm template` and `helm lint` pass. */}}
 {{- if and (.Capabilities.APIVersions.Has "v1/Secret") (not (.Capabilities.APIVersions.Has "cert-manager.io/v1")) }}
 {{- fail "the hub needs cert-manager, and this cluster does not serve cert-manager.io/v1: install cert-manager with its CRDs first (https://cert-manager.io/docs/installation/)" }}
-{{- end }}
-{{- $dnsNames := list (include "hubward.serverName" .) }}
-{{- $ipAddresses := list }}
-{{- range .Values.gateway.externalNames }}
-{{- if regexMatch "^[0-9]+([.][0-9]+){3}$|:" . }}
-{{- $ipAddresses = append $ipAddresses . }}
-{{- else }}
-{{- $dnsNames = append $dnsNames . }}
-{{- end }}
 {{- end -}}
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  name: hubward-gateway
-  {{- include "hubward.metadata" . | nindent 2 }}
-spec:
-  secretName: hubward-gateway-tls
-  dnsNames: {{ uniq $dnsNames | toJson }}
-  {{- with $ipAddresses }}
-  ipAddresses: {{ toJson . }}
-  {{- end }}
-  usages: [digital signature, server auth]
-  privateKey:
-    algorithm: ECDSA
-    size: 256
-    rotationPolicy: Always
-  issuerRef:
-    {{- include "hubward.issuerRef" . | nindent 4 }}
+{{ include "hubward.servingCertificate" (list . "hubward-gateway" (include "hubward.issuerRef" . | fromYaml)) }}
 {{- if or (not .Values.issuerRef.name) (eq ((.Values.previousIssuerRef).name | default "") "hubward-ca") }}
 ---
 apiVersion: cert-manager.io/v1
