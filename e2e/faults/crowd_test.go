@@ -17,7 +17,7 @@ var _ = Describe("A crowd of simulated spokes at one address", func() {
 	It("enrols with one token, and comes back all at once, with none refused and the hub responsive", func(ctx SpecContext) {
 		crowd := func(ctx context.Context) ([]hubv1.Spoke, error) {
 			var spokes hubv1.SpokeList
-			err := hub.Client.List(ctx, &spokes, client.MatchingLabels{"simulated": "crowd"})
+			err := hub.Client.List(ctx, &spokes, client.MatchingLabels{"group": "crowd"})
 			return spokes.Items, err
 		}
 		refusals := hubMetric("hubward_gateway_refusals_total")

@@ -3,6 +3,7 @@ package faults_test
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -112,12 +113,14 @@ func place(ctx context.Context, name string, clusters ...string) *hubv1.Registry
 	return create(ctx, policy)
 }
 
-// declareToken makes a JoinToken as Git would, and returns it with its secret.
+// declareToken makes a JoinToken as Git would, and returns it with its secret. Its
+// Spokes get the label group, with the pattern's fixed part.
 func declareToken(ctx context.Context, pattern string, uses int32) (*hubv1.JoinToken, string) {
 	GinkgoHelper()
 	secret := rand.Text()
 	return create(ctx, &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{GenerateName: "declared-"}, Spec: hubv1.JoinTokenSpec{
 		SecretSHA256: pki.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), Names: []string{pattern}, MaxUses: uses,
+		Labels: map[string]hubv1.LabelValue{"group": hubv1.LabelValue(strings.TrimSuffix(pattern, "-*"))},
 	}}), secret
 }
 

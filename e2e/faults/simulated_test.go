@@ -26,10 +26,7 @@ import (
 // until the spec ends. It returns their names.
 func simulate(ctx context.Context, prefix string, count int32) (names []string) {
 	GinkgoHelper()
-	token, secret := declareToken(ctx, prefix+"-*", count)
-	patch(ctx, hub, token, func(t *hubv1.JoinToken) {
-		t.Spec.Labels = map[string]hubv1.LabelValue{"simulated": hubv1.LabelValue(prefix)}
-	})
+	_, secret := declareToken(ctx, prefix+"-*", count)
 	pin, err := invitedPin(ctx)
 	Expect(err).NotTo(HaveOccurred())
 
@@ -38,7 +35,7 @@ func simulate(ctx context.Context, prefix string, count int32) (names []string) 
 	DeferCleanup(func(ctx context.Context) error {
 		end()
 		running.Wait()
-		return hub.Client.DeleteAllOf(ctx, &hubv1.Spoke{}, client.MatchingLabels{"simulated": prefix})
+		return hub.Client.DeleteAllOf(ctx, &hubv1.Spoke{}, client.MatchingLabels{"group": prefix})
 	})
 	for i := range count {
 		cluster, api := &emptyCluster{changed: wire.NewPending()}, &oneSecret{}

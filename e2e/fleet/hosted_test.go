@@ -114,7 +114,7 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		issueFor := func(ctx context.Context, duration string) error {
 			return hub.InstallHub(ctx, lab.Values{"clientCertificateDuration": duration})
 		}
-		Expect(issueFor(ctx, "4s")).To(Succeed())
+		Expect(issueFor(ctx, "9s")).To(Succeed())
 		DeferCleanup(issueFor, "720h")
 		create(ctx, eu, secret)
 		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -66,18 +67,18 @@ func (s patientSource) list(ctx context.Context, opts metav1.ListOptions) (runti
 	return list, err
 }
 
-// watch waits for the CRD if it follows that empty list, which has no
-// resourceVersion. It then begins with every object that there is.
+// watch may follow that empty list, which alone has no resourceVersion. It then
+// waits for the CRD, and asks for a new list.
 func (s patientSource) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	for {
-		watcher, err := s.WatchWithContext(ctx, opts)
-		if !apierrors.IsNotFound(err) || opts.ResourceVersion != "" || opts.SendInitialEvents != nil {
-			return watcher, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(lookAgainAfter):
-		}
+	if opts.ResourceVersion != "" || opts.SendInitialEvents != nil {
+		return s.WatchWithContext(ctx, opts)
 	}
+	err := wait.PollUntilContextCancel(ctx, lookAgainAfter, false, func(ctx context.Context) (bool, error) {
+		_, err := s.ListWithContext(ctx, metav1.ListOptions{Limit: 1})
+		return !apierrors.IsNotFound(err), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nil, apierrors.NewResourceExpired("the CRD is back")
 }

@@ -93,6 +93,8 @@ func (s *Service) Enroll(ctx context.Context, in *linkv1.EnrollRequest) (_ *link
 	switch {
 	case err == nil:
 		logger.Info("Issued a certificate")
+	case ctx.Err() != nil:
+		err = status.FromContextError(ctx.Err()).Err()
 	case !refused:
 		logger.Error(err, "Enrolment failed")
 		err = status.Errorf(codes.Unavailable, "the hub could not enrol %q: %v", req.name, err)
@@ -127,6 +129,9 @@ func (s *Service) enroll(ctx context.Context, req request, secret string, known 
 	waiting, stopWaiting := context.WithTimeout(ctx, maxTurnWait)
 	defer stopWaiting()
 	if s.turns.Acquire(waiting, 1) != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		return nil, limit.EnrollmentQueue.Busy("the hub is busy with other clusters that are enrolling")
 	}
 	defer s.turns.Release(1)

@@ -19,6 +19,9 @@ import (
 // size it.
 const windowBytes = 1 << 20
 
+var errUnknownCA = errors.New("the server's CA does not match hub.caPin; check hub.address, and that no proxy on the way ends TLS; " +
+	"if the hub has a new CA, its ConfigMap hubward-hub has the new caPin")
+
 // dial returns a connection that presents the identity's certificate, if it
 // has one. gRPC goes through the proxy that HTTPS_PROXY names.
 func (l *Link) dial(id identity, opts ...grpc.DialOption) (*grpc.ClientConn, error) {
@@ -59,8 +62,7 @@ func verifyHub(chain []*x509.Certificate, pins []string, serverName string) erro
 	}
 	_, err := chain[0].Verify(x509.VerifyOptions{DNSName: serverName, Roots: roots, Intermediates: pki.Pool(chain[1:])})
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return errors.New("the server's CA does not match hub.caPin; check hub.address, and that no proxy on the way ends TLS; " +
-			"if the hub has a new CA, its ConfigMap hubward-hub has the new caPin")
+		return errUnknownCA
 	}
 	if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
 		return fmt.Errorf("%w; add the name to the hub chart's gateway.externalNames, or set hub.serverName", err)

@@ -1,7 +1,9 @@
 package link
 
 import (
+	"context"
 	"crypto/x509"
+	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/hubward/hubward/internal/pki"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/settings"
 )
 
 // newHub returns a serving certificate for hub.example.com, and its CA.
@@ -32,6 +35,19 @@ func TestOnlyThePinnedHubIsTrusted(t *testing.T) {
 	g.Expect(verifyHub([]*x509.Certificate{leaf, ca}, pins, "other.example.com")).To(MatchError(ContainSubstring("hub.serverName")))
 	g.Expect(verifyHub([]*x509.Certificate{otherLeaf, otherCA}, pins, "hub.example.com")).To(mismatch)
 	g.Expect(verifyHub([]*x509.Certificate{otherLeaf, otherCA, ca}, pins, "hub.example.com")).To(mismatch, "anyone can send the CA along")
+}
+
+func TestAHubWithAnotherCAIsARefusalAndAnOutageIsNot(t *testing.T) {
+	g, hub := NewWithT(t), httptest.NewUnstartedServer(nil)
+	hub.EnableHTTP2 = true
+	hub.StartTLS()
+	defer hub.Close()
+	l := &Link{Hub: settings.Hub{Address: hub.Listener.Addr().String(), CAPin: "sha256:0", ServerName: "example.com"}, KubernetesVersion: func(context.Context) string { return "" }}
+	try := func() error { return l.stream(t.Context(), identity{&corev1.Secret{}}, nil).err }
+
+	g.Expect(try()).To(Satisfy(isRefusal))
+	hub.Close()
+	g.Expect(try()).To(And(HaveOccurred(), Not(Satisfy(isRefusal))))
 }
 
 func TestTheCAsThatAHubNamesReplaceItsPin(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -151,12 +152,14 @@ type attempt struct {
 	lasted time.Duration
 }
 
+// isRefusal reports whether either side has refused the other.
 func isRefusal(err error) bool {
 	switch status.Code(err) {
 	case codes.Unauthenticated, codes.PermissionDenied, codes.AlreadyExists, codes.InvalidArgument, codes.ResourceExhausted:
 		return true
 	default:
-		return false
+		// gRPC keeps only the text of a failed handshake.
+		return strings.Contains(status.Convert(err).Message(), errUnknownCA.Error())
 	}
 }
 
