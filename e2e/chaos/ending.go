@@ -105,12 +105,14 @@ func (r *run) expect(ctx context.Context, rule history.Rule, within time.Duratio
 // deleteAll deletes every policy, after which the fleet should be as it began.
 func (r *run) deleteAll(ctx context.Context) error {
 	for _, s := range slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return s.last().Serial == 0 }) {
-		if err := r.edit(ctx, s, func(history.Version) history.Version { return history.Version{Tombstone: true} }); err != nil {
+		if err := r.edit(ctx, s, deleted); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func deleted(history.Version) history.Version { return history.Version{Tombstone: true} }
 
 // audit holds the API servers' own logs against the history: a spoke may have
 // deleted an object only as often as the watch, and so the checks, saw it go.

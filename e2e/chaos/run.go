@@ -98,10 +98,9 @@ func (r *run) play(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.settle(ctx, false); err != nil {
+	if err := r.warmUp(ctx); err != nil {
 		return err
 	}
-	r.expect(ctx, ruleStuck, patience, r.mismatches)
 	calm, err := r.countGoroutines(ctx)
 	if err != nil {
 		return err
@@ -134,6 +133,20 @@ func (r *run) play(ctx context.Context) error {
 		return left.beyond(empty)
 	})
 	return r.audit()
+}
+
+// warmUp delivers the policies, and withdraws one. A process starts some
+// goroutines only when it first needs them, as for its first event.
+func (r *run) warmUp(ctx context.Context) error {
+	if err := r.settle(ctx, false); err != nil {
+		return err
+	}
+	r.expect(ctx, ruleStuck, patience, r.mismatches)
+	if err := r.edit(ctx, r.subjects[len(r.subjects)-1], deleted); err != nil {
+		return err
+	}
+	r.expect(ctx, ruleStuck, patience, r.mismatches)
+	return nil
 }
 
 // storm edits until the last fault has begun, and returns once that is over.
