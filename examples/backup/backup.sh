@@ -7,7 +7,9 @@ set -eu
 folder=${1%/} namespace=${HUBWARD_NAMESPACE:-hubward-system}
 [ ! -e "$folder" ] || { echo "$folder exists; name a new folder" >&2; exit 1; }
 
-crds=$(kubectl api-resources --api-group hub.hubward.dev --output name)
+# kubectl api-resources would fail for any aggregated API that is down.
+crds=$(kubectl get customresourcedefinitions --output name)
+crds=$(printf '%s\n' "$crds" | sed -n 's|.*/\(.*\.hub\.hubward\.dev\)$|\1|p')
 policies=$(printf '%s\n' "$crds" | grep 'policies\.' | paste -s -d , -)
 if [ -z "$policies" ] || ! kubectl get configmap hubward-hub --namespace "$namespace" >/dev/null; then
   echo "found no hub in the namespace $namespace; check kubectl's context, and HUBWARD_NAMESPACE" >&2

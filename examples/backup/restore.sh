@@ -20,7 +20,7 @@ if [ "${replicas:-0}" != 0 ]; then
   echo "a hub runs on this cluster; check kubectl's context, or stop it first: kubectl scale deployment hubward-hub --namespace $namespace --replicas 0" >&2
   exit 1
 fi
-if [ -z "$(kubectl api-resources --api-group cert-manager.io --output name)" ]; then
+if ! kubectl get customresourcedefinition issuers.cert-manager.io >/dev/null; then
   echo "this cluster lacks cert-manager; install it first" >&2
   exit 1
 fi
