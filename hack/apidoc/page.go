@@ -39,7 +39,10 @@ func (p *page) kind(t reflect.Type, schema props) string {
 		p.owed = p.owed[1:]
 		fmt.Fprintf(p, "\n%s %s\n\n", level, s.title)
 		if s.of == t {
-			fmt.Fprintf(p, "%s\n\n", strings.TrimSpace(prose(schema.Description)+" "+prose(strings.Join(rules(schema), "; "))))
+			fmt.Fprintf(p, "%s\n\n", prose(schema.Description))
+			for _, rule := range rules(schema) {
+				fmt.Fprintf(p, "Rule: %s.\n\n", prose(rule))
+			}
 		}
 		p.WriteString("| field | type | meaning | rules |\n| --- | --- | --- | --- |\n")
 		p.fields(s.of, s.schema)
@@ -76,6 +79,8 @@ func (p *page) typeOf(t reflect.Type, schema props) string {
 		return "list of " + p.typeOf(t.Elem(), *schema.Items.Schema)
 	case t.Kind() == reflect.Map && schema.AdditionalProperties != nil:
 		return "map of " + p.typeOf(t.Elem(), *schema.AdditionalProperties.Schema)
+	case t.Kind() == reflect.Slice && schema.Type == "":
+		return "list"
 	case schema.XIntOrString:
 		return "integer or string"
 	default:
