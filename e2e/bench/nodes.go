@@ -29,7 +29,7 @@ type NodesResult struct {
 	Nodes int `json:"nodes"`
 	Pods  int `json:"pods"`
 
-	// Start lasts from the start of the process until every config is Ready.
+	// Start lasts from when the new process answers its probe until every config is Ready.
 	Start Cost `json:"start"`
 
 	// Edit lasts from an edit of one config until it is Ready again.

@@ -75,11 +75,14 @@ func (r *nodesRun) populate(ctx context.Context) error {
 	api, nodes := r.cluster.Client, series("node", r.Nodes)
 	return errors.Join(
 		parallel(ctx, r.Nodes, populators, func(ctx context.Context, i int) error {
+			return r.cluster.AddNodes(ctx, lab.Node{Name: nodes[i]})
+		}),
+		parallel(ctx, r.Nodes, populators, func(ctx context.Context, i int) error {
 			agent := &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Namespace: lab.AgentNamespace, Name: nodes[i], Labels: map[string]string{"app.kubernetes.io/name": "hubward-node"}},
 				Spec:       corev1.PodSpec{NodeName: nodes[i], Containers: []corev1.Container{{Name: "agent", Image: "simulated"}}},
 			}
-			if err := errors.Join(r.cluster.AddNodes(ctx, lab.Node{Name: nodes[i]}), api.Create(ctx, agent)); err != nil {
+			if err := api.Create(ctx, agent); err != nil {
 				return err
 			}
 			agent.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}

@@ -51,7 +51,20 @@ func (r Results) Record(source string) error {
 	if err != nil {
 		return err
 	}
-	files, err := all.merge(r).files(source)
+	return all.merge(r).write(source)
+}
+
+// Draw writes the page's tables and the plot from the stored results.
+func Draw(source string) error {
+	all, err := load(source)
+	if err != nil {
+		return err
+	}
+	return all.write(source)
+}
+
+func (r Results) write(source string) error {
+	files, err := r.files(source)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxEnrolled is how many clusters enrol. Any more are given certificates.
+	// maxEnrolled is the largest fleet that enrols. A larger one is given certificates.
 	maxEnrolled = 1000
 
 	// probes is how many more policies are placed, one at a time.
@@ -36,11 +36,10 @@ func (s ScaleSize) pairs() float64 { return float64(s.Clusters * s.Policies) }
 type ScaleResult struct {
 	ScaleSize
 
-	// Enrol is how long Enrolled clusters took to be answered on a stream. All
-	// have to get there, and EnrolRetries counts those that needed another try.
-	Enrol        float64 `json:"enrol"`
-	Enrolled     int     `json:"enrolled"`
-	EnrolRetries int     `json:"enrolRetries"`
+	// Connect is how long all clusters took, from one moment, to enrol if they do, and
+	// to be answered on a stream. Warned counts those that failed an attempt.
+	Connect float64 `json:"connect"`
+	Warned  int     `json:"warned"`
 
 	// Load lasts from the creation of the first policy until all are Ready.
 	Load Cost `json:"load"`
@@ -78,7 +77,7 @@ type scaleRun struct {
 // Scale measures a real hub, on a real API server, with simulated spokes.
 func Scale(ctx context.Context, opts Options, size ScaleSize) (ScaleResult, error) {
 	return inLab(ctx, opts, func(ctx context.Context, l *lab.Lab) (ScaleResult, error) {
-		r := &scaleRun{ScaleResult: ScaleResult{ScaleSize: size, Enrolled: min(size.Clusters, maxEnrolled)}, opts: opts, lab: l}
+		r := &scaleRun{ScaleResult: ScaleResult{ScaleSize: size}, opts: opts, lab: l}
 		err := runSteps(ctx,
 			step{"starting a hub", r.start},
 			step{fmt.Sprintf("connecting %d simulated spokes", size.Clusters), r.connect},
@@ -99,7 +98,7 @@ func (r *scaleRun) start(ctx context.Context) (err error) {
 	if err := r.hub.InstallHub(ctx, r.opts.profiled().With(lab.Values{"replicas": 1})); err != nil {
 		return err
 	}
-	if r.fleet, err = simulated.NewFleet(ctx, r.hub, r.Enrolled); err != nil {
+	if r.fleet, err = simulated.NewFleet(ctx, r.hub, min(r.Clusters, maxEnrolled)); err != nil {
 		return err
 	}
 	r.policies, err = observe(ctx, r.hub, &hubv1.RegistryPolicy{})
@@ -108,19 +107,15 @@ func (r *scaleRun) start(ctx context.Context) (err error) {
 
 func (r *scaleRun) connect(ctx context.Context) error {
 	names, start := series("edge", r.Clusters), time.Now()
-	answered := func() bool { return r.fleet.AnsweredSince(start) }
-	r.fleet.Enrol(ctx, names[:r.Enrolled])
-	if err := poll(ctx, answered); err != nil {
+	if r.Clusters <= maxEnrolled {
+		r.fleet.Enrol(ctx, names)
+	} else if err := r.fleet.Admit(ctx, names); err != nil {
+		return err
+	}
+	if err := poll(ctx, func() bool { return r.fleet.AnsweredSince(start) }); err != nil {
 		return fmt.Errorf("%w; the last warning of a spoke was %q", err, r.fleet.LastWarning())
 	}
-	r.Enrol, r.EnrolRetries = since(start), r.fleet.Warned()
-
-	if err := r.fleet.Admit(ctx, names[r.Enrolled:]); err != nil {
-		return err
-	}
-	if err := poll(ctx, answered); err != nil {
-		return err
-	}
+	r.Connect, r.Warned = since(start), r.fleet.Warned()
 	return r.awaitConnected(ctx)
 }
 

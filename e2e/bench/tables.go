@@ -103,8 +103,8 @@ func (r Results) scaleTable() string {
 		},
 		[]string{"the hub's CPU while idle", sprintf("%.1f%% of a core", s.Idle.percent()), target("3%", s.Idle.percent() <= 3)},
 		[]string{
-			"all enrol at once, until each has its stream", sprintf("%.0f s; %d failed an attempt", s.Enrol, s.EnrolRetries),
-			target("none fails", s.EnrolRetries == 0),
+			"all enrol at once, until each has its stream", sprintf("%.0f s; %d failed an attempt", s.Connect, s.Warned),
+			target("none fails", s.Warned == 0),
 		},
 	)
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,16 +65,23 @@ func (f *Fleet) Admit(ctx context.Context, names []string) error {
 	if err != nil {
 		return fmt.Errorf("reading the hub's CA: %w", err)
 	}
-	for _, name := range names {
+	identities := make([]*vault, len(names))
+	var writes errgroup.Group
+	writes.SetLimit(8)
+	for i, name := range names {
 		identity, pin, err := issue(ca, name)
 		if err != nil {
 			return fmt.Errorf("making a certificate for %s: %w", name, err)
 		}
+		identities[i] = identity
 		spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{hubv1.KeyAnnotation: pin}}}
-		if err := f.hub.Client.Create(ctx, spoke); err != nil {
-			return err
-		}
-		f.start(ctx, name, identity)
+		writes.Go(func() error { return f.hub.Client.Create(ctx, spoke) })
+	}
+	if err := writes.Wait(); err != nil {
+		return fmt.Errorf("making the Spokes: %w", err)
+	}
+	for i, name := range names {
+		f.start(ctx, name, identities[i])
 	}
 	return nil
 }
@@ -98,6 +106,7 @@ func issue(ca tls.Certificate, name string) (identity *vault, pin string, _ erro
 	identity = &vault{}
 	identity.secret.Store(&corev1.Secret{Data: map[string][]byte{
 		corev1.TLSPrivateKeyKey: keyPEM, corev1.TLSCertKey: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
+		"ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}), "ca-pin": []byte(pki.CAPin(ca.Leaf)),
 	}})
 	return identity, pki.Fingerprint(public), err
 }

@@ -22,6 +22,7 @@ const usage = `Usage: bench [flags] COMMAND
   nodes    a real spoke with simulated nodes and pods
   growth   scale and nodes, at the sizes of docs/performance.md
   all      fleet and growth
+  draw     no run: with -record, write the tables and the plot from the stored results
 
 `
 
@@ -53,6 +54,12 @@ func main() {
 	}
 	flag.Parse()
 	log.SetFlags(log.Ltime)
+	if flag.Arg(0) == "draw" && *record != "" {
+		if err := bench.Draw(*record); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	jobs := jobsOf(flag.Arg(0))
 	if len(jobs) == 0 || flag.NArg() != 1 {
 		flag.Usage()

@@ -1,0 +1,43 @@
+package bench
+
+import (
+	"encoding/xml"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+const source = "../.."
+
+func TestThePageAndThePlotFollowFromTheResults(t *testing.T) {
+	g := NewWithT(t)
+	results, err := load(source)
+	g.Expect(err).NotTo(HaveOccurred())
+	files, err := results.files(source)
+	g.Expect(err).NotTo(HaveOccurred())
+	for name, content := range files {
+		g.Expect(os.ReadFile(filepath.Join(source, name))).To(BeEquivalentTo(content), "run: go run -C e2e ./cmd/bench -record .. draw")
+	}
+	var svg struct {
+		Points []struct{} `xml:"g>circle"`
+	}
+	g.Expect(xml.Unmarshal([]byte(files[plotFile]), &svg)).To(Succeed())
+	g.Expect(svg.Points).To(And(Not(BeEmpty()), HaveLen(len(panels)*len(results.Scale))))
+}
+
+func TestARunReplacesOnlyItsOwnSizeOnItsOwnMachine(t *testing.T) {
+	g, small := NewWithT(t), ScaleSize{Clusters: 100, Policies: 100}
+	old := Results{Machine: "one", Fleet: &FleetResult{}, Scale: []ScaleResult{{ScaleSize: small, Ready: 1}, {ScaleSize: Headline, Ready: 2}}}
+	newer := Results{Machine: "one", Scale: []ScaleResult{{ScaleSize: Headline, Ready: 3}}}
+	g.Expect(old.merge(newer)).To(Equal(Results{Machine: "one", Fleet: old.Fleet, Scale: []ScaleResult{old.Scale[0], newer.Scale[0]}}))
+	newer.Machine = "another"
+	g.Expect(old.merge(newer)).To(Equal(newer))
+}
+
+func TestAMissedTargetIsMarked(t *testing.T) {
+	g := NewWithT(t)
+	results := Results{Scale: []ScaleResult{{ScaleSize: Headline, Fanout: 0.5, Ready: 8.1, Resync: 5, Resent: 1}}}
+	g.Expect(results.scaleTable()).To(And(ContainSubstring("1 s: met"), ContainSubstring("8 s: **missed**"), ContainSubstring("with none: **missed**")))
+}
