@@ -9,7 +9,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -80,9 +79,7 @@ func (f *Feed) Start(ctx context.Context) error {
 			f.catalog.setPolicy(kind, obj, deleted)
 		}))
 	}
-	if err := errors.Join(errs...); meta.IsNoMatchError(err) {
-		return fmt.Errorf("a CRD of the hub chart is missing; helm upgrade brings it back, and spokes keep what they hold meanwhile: %w", err)
-	} else if err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	close(f.synced)
