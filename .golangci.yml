@@ -54,9 +54,9 @@ linters:
           deny:
             - pkg: github.com/hubward/hubward/hub
               desc: the hub and the spoke meet only in api/ and proto/
-        # The CLI is exempt: `hubward diff` places with the hub's own code.
+        # The CLI and its dashboard are exempt: they place with the hub's own code.
         shared:
-          files: ["${base-path}/api/**", "${base-path}/internal/**", "!${base-path}/internal/cli/**"]
+          files: ["${base-path}/api/**", "${base-path}/internal/**", "!${base-path}/internal/cli/**", "!${base-path}/internal/dashboard/**"]
           deny:
             - pkg: github.com/hubward/hubward/hub
               desc: both sides import this code, so it imports neither

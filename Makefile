@@ -144,7 +144,7 @@ bench-scale: build $(TOOLS)/bench ## Measure a real hub with 1,000 simulated spo
 
 .PHONY: bench-all
 bench-all: build $(TOOLS)/bench ## Run both and the growth runs, and rewrite the figures of docs/performance.md
-	@$(BENCH) all
+	@$(BENCH) -record $(CURDIR) all
 
 .PHONY: bench-reaction
 bench-reaction: build ## Measure how soon the fleet reacts to a change
