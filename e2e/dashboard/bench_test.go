@@ -121,7 +121,7 @@ func measure(b *testing.B, s *simulation, p *page) {
 	run("jump", func(g Gomega, round int) { painted(g, `grid.scrollTo(%d, %d)`, round%3*700, round%20*1200) })
 	run("search", func(g Gomega, round int) { painted(g, search, []string{"", "region=eu"}[round%2]) })
 
-	painted(NewWithT(b), search, simulatedSpoke(1).Name)
+	painted(NewWithT(b), search, simulatedSpoke(1).Name+" right-size")
 	failing := false
 	run("report-to-cell", func(g Gomega, _ int) {
 		failing = !failing
