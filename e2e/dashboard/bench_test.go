@@ -46,7 +46,7 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 			address, stop, err := startUI(l, hub)
 			g.Expect(err).NotTo(HaveOccurred())
 			defer stop()
-			p := openPage(g, browser, address+"#/fleet?policy=tuningpolicy/conntrack&cluster="+simulatedSpoke(6).Name)
+			p := openPage(browser, g, address+"#/fleet?policy=tuningpolicy/conntrack&cluster="+simulatedSpoke(6).Name)
 			defer p.close()
 			g.Eventually(s.agreesWith, 3*time.Minute, 2*time.Second).WithArguments(p).Should(Succeed())
 			g.Eventually(p.text("#panel"), time.Minute).Should(ContainSubstring("worker-4"))

@@ -26,7 +26,7 @@ type page struct {
 	requests, complaints []string
 }
 
-func openPage(g Gomega, browser context.Context, address string) *page {
+func openPage(browser context.Context, g Gomega, address string) *page {
 	tab, closeTab := chromedp.NewContext(browser)
 	ctx, cancel := context.WithTimeout(tab, 10*time.Minute)
 	p := &page{g: g, ctx: ctx, close: func() {

@@ -120,7 +120,7 @@ func ui(hub *lab.Cluster, flags ...string) (_ string, stop func()) {
 // for nothing else, and have had no exception and no complaint about its policy.
 func visit(dashboard, view string) *page {
 	GinkgoHelper()
-	p := openPage(Default, browser, dashboard+view)
+	p := openPage(browser, Default, dashboard+view)
 	DeferCleanup(func() {
 		defer p.close()
 		if CurrentSpecReport().Failed() {
