@@ -6,14 +6,13 @@ import (
 	"strings"
 )
 
-// The plot is two by two panels, each with both axes logarithmic and of the same
-// number of decades, so that a cost in proportion to the work is a diagonal.
+// The plot is two by two panels, each with both axes logarithmic.
 const (
 	panelWidth, panelHeight = 300.0, 190.0
 	marginX, marginY        = 70.0, 70.0
 
-	decades    = 3
-	leastPairs = 1000.0
+	decadesX, decadesY = 2, 3
+	leastPairs         = 10_000.0
 
 	ink, faint, mainColour, otherColour = "#24292f", "#d0d7de", "#0969da", "#bc4c00"
 )
@@ -43,7 +42,7 @@ func (c *canvas) line(x1, y1, x2, y2 float64, colour, dashes string) {
 
 // plot draws the hub's costs against the pairs of policy and cluster, as SVG.
 func plot(results []ScaleResult) string {
-	const width, height = 2*(panelWidth+marginX) + marginX/2, 2*(panelHeight+marginY) + marginY/2
+	const width, height = 2*(panelWidth+marginX) + marginX/2, 2*(panelHeight+marginY) + marginY
 	var c canvas
 	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" font-family="sans-serif" font-size="12">`+"\n", width, height)
 	c.WriteString("<title>The hub's costs as a fleet of simulated spokes grows</title>\n" + `<rect width="100%" height="100%" fill="white"/>` + "\n")
@@ -52,7 +51,9 @@ func plot(results []ScaleResult) string {
 		p.draw(&c, results)
 		c.WriteString("</g>\n")
 	}
-	c.text(width/2, height-12, "middle", ink, "Simulated spokes; labels are clusters × policies. Dashed: cost in proportion to the pairs, from the smallest run.")
+	c.text(marginX, height-46, "start", mainColour, "Line: more simulated clusters, with the same number of policies.")
+	c.text(marginX, height-30, "start", otherColour, "Single point: few simulated clusters, with many more policies.")
+	c.text(marginX, height-14, "start", ink, "Dashed: cost in proportion to the pairs, from the smallest run.")
 	return c.String() + "</svg>\n"
 }
 
@@ -68,31 +69,32 @@ func (p panel) draw(c *canvas, results []ScaleResult) {
 	}
 	least = math.Pow(10, math.Floor(math.Log10(max(least, 0.01))))
 	at := func(s ScaleResult) (x, y float64) {
-		return panelWidth * math.Log10(s.pairs()/leastPairs) / decades, panelHeight * (1 - math.Log10(max(p.value(s), least)/least)/decades)
+		return panelWidth * math.Log10(s.pairs()/leastPairs) / decadesX, panelHeight * (1 - math.Log10(max(p.value(s), least)/least)/decadesY)
 	}
 
-	for decade := range decades + 1 {
-		scale, share := math.Pow10(decade), float64(decade)/decades
-		x, y := panelWidth*share, panelHeight*(1-share)
+	for decade := range decadesX + 1 {
+		x := panelWidth * float64(decade) / decadesX
 		c.line(x, 0, x, panelHeight, faint, "none")
-		c.text(x, panelHeight+16, "middle", ink, sprintf("%.0f", leastPairs*scale))
+		c.text(x, panelHeight+16, "middle", ink, sprintf("%.0f", leastPairs*math.Pow10(decade)))
+	}
+	for decade := range decadesY + 1 {
+		y := panelHeight * (1 - float64(decade)/decadesY)
 		c.line(0, y, panelWidth, y, faint, "none")
-		c.text(-6, y+4, "end", ink, sprintf("%v", least*scale))
+		c.text(-6, y+4, "end", ink, sprintf("%v", least*math.Pow10(decade)))
 	}
 	x0, y0 := at(results[0])
-	reach := min(1-x0/panelWidth, y0/panelHeight)
-	c.line(x0, y0, x0+reach*panelWidth, y0-reach*panelHeight, ink, "4 4")
+	reach := min(decadesX*(1-x0/panelWidth), decadesY*y0/panelHeight) // In decades.
+	c.line(x0, y0, x0+reach*panelWidth/decadesX, y0-reach*panelHeight/decadesY, ink, "4 4")
 
 	for i, s := range results {
 		x, y := at(s)
-		colour, below := mainColour, 16.0
+		colour := mainColour
 		if s.Policies != results[0].Policies {
-			colour, below = otherColour, -8
+			colour = otherColour
 		} else if i > 0 {
 			fromX, fromY := at(results[i-1])
 			c.line(fromX, fromY, x, y, colour, "none")
 		}
 		fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="3.5" fill="%s"/>`+"\n", x, y, colour)
-		c.text(x, y+below, "middle", colour, sprintf("%d × %d", s.Clusters, s.Policies))
 	}
 }

@@ -1,6 +1,5 @@
 // Package kinds is the table of policy kinds. Delivery and status are written
-// once against it, so a new kind needs only its types, its reconciler and a row
-// here.
+// once against it. CONTRIBUTING.md lists what a new kind needs besides a row here.
 package kinds
 
 import (
