@@ -73,6 +73,7 @@ var _ = Describe("The hub's CA", func() {
 		Expect(err).NotTo(HaveOccurred())
 		newPin := pki.CAPin(cas[0])
 		stop(edge.Spoke())
+		Eventually(ctx, spokeNamed(edge.Name)).Should(beDisconnected("Disconnected"))
 		Expect(hub.InstallHub(ctx, lab.Values{"issuerRef.name": "hubward-ca-2", "previousIssuerRef.name": "hubward-ca"})).To(Succeed())
 		Eventually(ctx, spokeNamed(edge.Name)).Should(dependOn(hubv1.CAPrevious, oldPin))
 		Eventually(ctx, behind).Should(BeEquivalentTo(2))

@@ -24,7 +24,9 @@ var _ = Describe("hubward revoke", func() {
 			g := enrolledGuest(ctx, fmt.Sprint("doomed-", i))
 			guests, streams = append(guests, g), append(streams, g.at(gatewayOf(i)).connect(ctx))
 		}
-		Expect(hub.Hubward(ctx, "revoke", "doomed-0", "domed", "doomed-1")).Error().To(MatchError(ContainSubstring(`no cluster "domed"`)))
+		printed, err := hub.Hubward(ctx, "revoke", "doomed-0", "domed", "doomed-1")
+		Expect(err).To(MatchError(ContainSubstring(`no cluster "domed"`)))
+		Expect(printed).To(ContainSubstring("doomed-1 is revoked"))
 		since := time.Now()
 		for _, s := range streams {
 			Eventually(s.ended).WithPolling(time.Millisecond).Should(beRefused(codes.PermissionDenied, "revoked"))
