@@ -38,6 +38,7 @@ var _ = Describe("make dist", func() {
 		token, err := hub.CreateToken(ctx, "hub", nil)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(hub.Install(ctx, packaged(lab.SpokeRelease), token.Values())).To(Succeed())
+		Expect(hub.WaitConnected(ctx, "hub")).To(Succeed())
 		deliver(ctx, cli, hub)
 		Expect(hubward(ctx, cli, "describe spoke hub")).To(MatchRegexp(`Hubward: +%s\n`, version))
 
