@@ -146,6 +146,11 @@ bench-scale: build $(TOOLS)/bench ## Measure a real hub with 1,000 simulated spo
 bench-all: build $(TOOLS)/bench ## Run both and the growth runs, and rewrite the figures of docs/performance.md
 	@$(BENCH) -record $(CURDIR) all
 
+.PHONY: bench-dashboard
+bench-dashboard: build ## Measure the dashboard in Chromium, on 1,000 simulated clusters
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./dashboard -run '^$$' -bench SimulatedFleet -benchtime 6x
+
 .PHONY: bench-reaction
 bench-reaction: build ## Measure how soon the fleet reacts to a change
 	$(FIND_CONTROL_PLANE); \
