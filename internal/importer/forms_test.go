@@ -43,6 +43,7 @@ func TestEachWayToSaveAFileGivesTheSameResult(t *testing.T) {
 		for form, saved := range map[string]string{
 			"a BOM and CRLF":   "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"),
 			"CR":               strings.ReplaceAll(text, "\n", "\r"),
+			"joined files":     "\uFEFF" + strings.ReplaceAll(text, "\n---\n", "\n\uFEFF---\n\uFEFF"),
 			"UTF-16":           utf16,
 			"empty documents":  "# Saved by hand.\n---\n" + strings.ReplaceAll(text, "\n---\n", "\n...\n--- # nothing\n---\n") + "---\n",
 			"a list":           toJSON(g, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects}),

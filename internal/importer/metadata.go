@@ -87,6 +87,7 @@ func passThrough(o *manifest.Object) []*output {
 	obj.SetOwnerReferences(nil)
 	o.At("status").Dismiss(whyNoStatus)
 	delete(obj.Object, "status")
+	warnOfNested(o, obj.Object)
 	obj.SetNamespace(o.Namespace)
 	return []*output{{Product: manifest.Product{Resource: obj}, source: o}}
 }

@@ -58,6 +58,8 @@ func TestAMistakeIsNamedAndNothingIsWritten(t *testing.T) {
 		"no object":                  {"password: hush", "document 2: it is no Kubernetes object"},
 		"bad syntax":                 {"a: b: hush", "document 2: line 3: mapping values are not allowed"},
 		"a password like an alias":   {"password: *hush", "document 2: a value is not valid"},
+		"another document's anchor":  {"a: &hush b\n---\nc: *hush", "its anchor must come before it in the same document"},
+		"a selector with no values":  {object("registry.runtime.x-copilot.io/v1alpha1", "RegistryConfigs", "selector: {matchExpressions: [{key: pool, operator: In}]}"), "spec.selector: needs valid"},
 		"a password with a tag":      {"password: !!int hush", "document 2: a value is not valid"},
 		"a Helm template":            {"password: {{ hush }}", "import what it renders"},
 		"another encoding":           {"name: \xe9hush", "not UTF-8"},

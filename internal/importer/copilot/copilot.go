@@ -2,10 +2,8 @@
 package copilot
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/importer/manifest"
@@ -17,6 +15,8 @@ const (
 	firstGroup = "config.registry.runtime.copilot.io"
 
 	maxRetries = 100
+
+	noHosts = "it has no hostConfigs"
 )
 
 // Claims reports whether a kind is runtime-copilot's.
@@ -27,28 +27,20 @@ func Convert(objects []*manifest.Object) {
 	for _, o := range objects {
 		switch spec := o.At("spec"); {
 		case o.Kind == "RegistryConfigs":
-			spec.At("selector").Drop("runtime-copilot configures every node whatever this says, and so does the result; to select nodes, copy it to nodeSelector")
+			nodes := selectNodes(spec.At("selector"))
 			spec.At("template", "metadata").Dismiss("runtime-copilot does not read it")
-			convert(o, spec.At("template", "spec"), nil)
+			convert(o, spec.At("template", "spec"), nodes)
 		case o.Kind != "NodeRegistryConfigs":
 			o.LeaveOut("runtime-copilot has no such kind")
 		case o.Owner("RegistryConfigs") != "" || o.At("metadata", "labels", firstGroup+"/registryconfigs").Present():
 			o.Dismiss("it is one node's copy of a RegistryConfigs; import that, and Hubward makes NodeStates of it")
+		case !spec.Set():
+			o.LeaveOut(noHosts)
 		default:
 			spec.At("type").Dismiss("Hubward asks the node for its runtime")
 			convert(o, spec, selectNode(spec.At("nodeName")))
 		}
 	}
-}
-
-func selectNode(field manifest.Field) *metav1.LabelSelector {
-	name := manifest.Take[string](field)
-	if name == "" || len(validation.IsValidLabelValue(name)) > 0 {
-		field.Refuse("must be a node's name that fits the label %s", corev1.LabelHostname)
-	} else {
-		field.Note("becomes a selector of the label %s; check that the node has its name there", corev1.LabelHostname)
-	}
-	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelHostname: name}}
 }
 
 func convert(o *manifest.Object, spec manifest.Field, nodes *metav1.LabelSelector) {
@@ -64,7 +56,7 @@ func convert(o *manifest.Object, spec manifest.Field, nodes *metav1.LabelSelecto
 
 	hosts := spec.At("hostConfigs").Items()
 	if len(hosts) == 0 && !o.Failed() {
-		o.LeaveOut("it has no hostConfigs")
+		o.LeaveOut(noHosts)
 		return
 	}
 	// Each host has one hosts.toml, which the last item for it overwrites.

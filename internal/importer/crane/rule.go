@@ -3,6 +3,7 @@ package crane
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,15 +88,18 @@ func readSelector(item manifest.Field) spokev1.ResourceSelector {
 	selector := manifest.Take[spokev1.ResourceSelector](item)
 	selector.APIVersion = cmp.Or(selector.APIVersion, apiVersions[selector.Kind])
 	if faults := validation.ValidateLabelSelector(selector.LabelSelector, validation.LabelSelectorValidationOptions{}, field.NewPath("labelSelector")); len(faults) > 0 {
-		item.At("labelSelector").Refuse("needs valid label keys and values, and In or NotIn with values, or Exists or DoesNotExist with none")
+		item.At("labelSelector").Refuse(manifest.InvalidSelector)
 	}
-	if apiVersions[selector.Kind] == "" && selector.APIVersion != "v1" {
+	if apiVersions[selector.Kind] == "" && recommendersFor(selector) != nil {
 		item.Note("list its resource under recommendations.customWorkloads in the spoke chart, which grants the right to read it")
 	}
 	return selector
 }
 
 func recommendersFor(selector spokev1.ResourceSelector) []spokev1.RecommenderName {
+	if strings.HasPrefix(selector.APIVersion, "batch/") { // Jobs have no scale subresource.
+		return nil
+	}
 	if selector.APIVersion != "v1" || selector.Kind == "ReplicationController" {
 		return []spokev1.RecommenderName{spokev1.RecommenderResource, spokev1.RecommenderReplicas, spokev1.RecommenderHPA}
 	}

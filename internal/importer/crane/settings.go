@@ -79,7 +79,7 @@ func readSettings(name spokev1.RecommenderName, config manifest.Field, into sett
 		if !slices.Contains(settingsOf[name], key) {
 			field.Drop("%s", cmp.Or(whyDropped[key], "Hubward's "+string(name)+" has no such setting"))
 		} else if field.Present() {
-			into[key] = spokev1.ConfigValue(respell(key, manifest.Take[string](field)))
+			into[key] = spokev1.ConfigValue(respell(written, key, manifest.Take[string](field)))
 			if strings.HasSuffix(key, "-replicas") && into[key] == "0" {
 				into[key] = "1"
 				field.Warn("becomes 1, since Hubward gives no advice to or on zero replicas")
@@ -90,7 +90,7 @@ func readSettings(name spokev1.RecommenderName, config manifest.Field, into sett
 
 // respell writes a value that Crane would parse in the one form that Hubward takes.
 // It leaves any other for the schema to refuse.
-func respell(key, value string) string {
+func respell(written, key, value string) string {
 	switch {
 	case key == "oom-protection":
 		if on, err := strconv.ParseBool(value); err == nil {
@@ -110,6 +110,9 @@ func respell(key, value string) string {
 		return length.Round(time.Second).String()
 	default:
 		if number, err := strconv.ParseFloat(value, 64); err == nil {
+			if written == "replicas.cpu-percentile" && number > 1 { // Under this name, Crane takes per cent.
+				return strconv.FormatFloat(number/100, 'g', 12, 64)
+			}
 			return strconv.FormatFloat(number, 'f', -1, 64)
 		}
 	}

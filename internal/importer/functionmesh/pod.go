@@ -44,7 +44,12 @@ func settleVolumes(spec manifest.Field) (standIns []spokev1.FunctionVolume) {
 		claim.Drop("its volume becomes an emptyDir, whose data goes with its pod; to keep data, mount a persistentVolumeClaim from pod.volumes")
 	}
 	spec.At("volumeClaimTemplates").Close()
-	spec.At("persistentVolumeClaimRetentionPolicy").Drop("Hubward makes no claims")
+	retention := spec.At("persistentVolumeClaimRetentionPolicy")
+	if manifest.Peek[string](retention.At("whenDeleted")) == "Delete" {
+		retention.Drop("Hubward makes no claims; the old ones are deleted with the old object, so copy their data first")
+	} else {
+		retention.Drop("Hubward makes no claims")
+	}
 	return standIns
 }
 

@@ -23,9 +23,12 @@ func settleConnections(spec manifest.Field) {
 	}
 }
 
-func settleTopics(spec manifest.Field) {
-	if agent := spec.At("logTopicAgent"); manifest.Peek[string](agent) == "sidecar" {
-		agent.Drop("there is no Filebeat sidecar: the runtime itself writes to logTopic, in its own format")
+func settleTopics(kind string, spec manifest.Field) {
+	const noSidecar = "there is no Filebeat sidecar: the runtime itself writes to logTopic, in its own format"
+	if agent, topic := spec.At("logTopicAgent"), spec.At("logTopic"); manifest.Peek[string](agent) == "sidecar" {
+		agent.Drop(noSidecar)
+	} else if kind != function && topic.Set() && !agent.Set() { // The webhook gives a connector the sidecar.
+		topic.Note(noSidecar)
 	}
 	spec.At("filebeatImage").Drop("there is no Filebeat sidecar")
 

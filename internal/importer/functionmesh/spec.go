@@ -45,7 +45,7 @@ func convertSpec(kind string, spec manifest.Field) spokev1.FunctionSpec {
 	sourceOf, sinkOf := takeConnector(kind, spec)
 	settleCode(spec)
 	settleConnections(spec)
-	settleTopics(spec)
+	settleTopics(kind, spec)
 	settleScaling(spec)
 	claims := settleVolumes(spec)
 

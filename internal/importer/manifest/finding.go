@@ -20,6 +20,9 @@ const (
 	Error Level = "error"
 )
 
+// InvalidSelector refuses a label selector, without the values that a parser would quote.
+const InvalidSelector = "needs valid label keys and values, and In or NotIn with values, or Exists or DoesNotExist with none"
+
 const maxLineBytes = 4096
 
 // Finding is one message about the input. It may quote names and keys, but no

@@ -28,6 +28,8 @@ func parse(data []byte) ([]document, error) {
 	if err != nil || !utf8.Valid(data) {
 		return nil, errors.New("the text is not UTF-8; save it as that")
 	}
+	// Files that cat has joined keep their BOMs, each at the start of a line.
+	data = bytes.ReplaceAll(data, []byte("\n\uFEFF"), []byte("\n"))
 	if documents, err := parseJSON(data); err == nil {
 		return documents, nil
 	}
@@ -147,6 +149,9 @@ func withoutValues(err error, data []byte) string {
 	}
 	if strings.HasSuffix(message, "cannot start any token") {
 		message += ", such as a tab in an indent, or a ` or @ outside quotes"
+	}
+	if strings.HasPrefix(err.Error(), "yaml: unknown anchor") {
+		message += "; if it is an alias, its anchor must come before it in the same document"
 	}
 	if bytes.Contains(data, []byte("{{")) {
 		message += "; if this is a template, import what it renders"
