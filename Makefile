@@ -1,7 +1,7 @@
 # Go and make are enough: each target fetches the tools that it needs into .tools/.
 
-SHELL := bash
-.SHELLFLAGS := -euo pipefail -c
+# The make of macOS has no .SHELLFLAGS.
+SHELL := /usr/bin/env bash -euo pipefail
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 
@@ -196,6 +196,7 @@ check-generated: $(GENERATORS) ## Fail if a generated file, go.mod or go.sum is 
 .PHONY: images
 images: ## Build the three container images with Docker
 	@docker version >/dev/null || { echo 'This needs a running Docker. make demo needs none.' >&2; exit 1; }
+	@docker buildx version >/dev/null || { echo 'This needs the buildx plugin of Docker.' >&2; exit 1; }
 	for target in hub spoke node; do \
 		docker build --target $$target $(IMAGE_FLAGS) --build-arg VERSION=$(VERSION) \
 			$(foreach base,GO_IMAGE DEBIAN_IMAGE,$(if $($(base)),--build-arg $(base)=$($(base)))) \

@@ -129,8 +129,10 @@ func (f *Fleet) loadImages() {
 	})
 	f.load(Edge1, Edge1.Node("worker")+","+Edge1.Node("worker2"), workloads...)
 
-	f.Run("docker run --detach --name " + Mirror + " --network kind --publish 127.0.0.1::5000 " + quote(f.images.Registry))
-	pushed := f.Quietly("docker port "+Mirror+" 5000") + "/" + mirrored
+	// Docker Desktop's daemon cannot reach a port that it was left to choose.
+	address := "127.0.0.1:" + cmp.Or(os.Getenv("MIRROR_PORT"), "15001")
+	f.Run("docker run --detach --name " + Mirror + " --network kind --publish " + quote(address+":5000") + " " + quote(f.images.Registry))
+	pushed := quote(address + "/" + mirrored)
 	f.Run("docker tag " + Busybox + " " + pushed)
 	f.RunUntil("docker push --quiet "+pushed, mirrored)
 	f.Quietly("docker image rm " + pushed)
