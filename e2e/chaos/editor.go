@@ -26,6 +26,7 @@ func (r *run) keepEditing(ctx context.Context, s *subject, random *rand.Rand, st
 		case <-stop:
 			return nil
 		case <-r.backedUp:
+			return r.edit(ctx, s, func(history.Version) history.Version { return r.everywhere(s) })
 		}
 	}
 	for {
@@ -44,6 +45,11 @@ func (r *run) keepEditing(ctx context.Context, s *subject, random *rand.Rand, st
 		case <-time.After(pause):
 		}
 	}
+}
+
+// everywhere returns a sound version for every cluster.
+func (r *run) everywhere(s *subject) history.Version {
+	return history.Version{Serial: s.nextSerial(), Clusters: r.spokeNames()}
 }
 
 func (r *run) someClusters(random *rand.Rand) []string {

@@ -40,9 +40,7 @@ var deliveredResources = []string{"tunings", "registryconfigs"}
 func (r *run) settle(ctx context.Context, includeLate bool) error {
 	for _, s := range r.subjects {
 		if last := s.last(); (last.Poisoned || (last.Serial == 0 && !last.Tombstone)) && (includeLate || !s.late) {
-			if err := r.edit(ctx, s, func(history.Version) history.Version {
-				return history.Version{Serial: s.nextSerial(), Clusters: r.spokeNames()}
-			}); err != nil {
+			if err := r.edit(ctx, s, func(history.Version) history.Version { return r.everywhere(s) }); err != nil {
 				return err
 			}
 		}

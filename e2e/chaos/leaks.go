@@ -34,6 +34,10 @@ func (r *run) countGoroutines(ctx context.Context) (goroutines, error) {
 	}
 	counts := goroutines{}
 	for name, workload := range workloads {
+		// A replica that is still starting would hide the other's leak.
+		if err := workload.WaitReady(ctx); err != nil {
+			return nil, err
+		}
 		metrics, err := workload.Metrics(ctx)
 		if err != nil {
 			return nil, err

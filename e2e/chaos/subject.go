@@ -23,7 +23,8 @@ type role struct {
 	// steady is never edited, so nothing may ever happen to it.
 	steady bool
 
-	// late is made after the first backup, which therefore lacks it.
+	// late is made once, after the first backup, so the restore orphans it for the
+	// rest of the run.
 	late bool
 }
 
