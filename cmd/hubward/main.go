@@ -6,14 +6,24 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/hubward/hubward/internal/cli"
 )
 
+// tidyTime is how long a command has to end after a signal.
+const tidyTime = 15 * time.Second
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// Some calls, such as API discovery, take no context. A second signal ends them
+	// at once.
+	context.AfterFunc(ctx, func() {
+		stop()
+		time.Sleep(tidyTime)
+		os.Exit(1)
+	})
 	err := cli.New(os.Args...).ExecuteContext(ctx)
-	stop()
 	if err != nil {
 		os.Exit(cli.ExitCode(err))
 	}

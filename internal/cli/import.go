@@ -35,7 +35,7 @@ After an error the exit code is 1 and standard output is empty, so a pipe to kub
 			if err != nil {
 				return err
 			}
-			input, err := importer.Load(paths, recursive, cmd.InOrStdin())
+			input, err := importer.Load(paths, recursive, stdin{cmd})
 			if err != nil {
 				return err
 			}

@@ -137,7 +137,7 @@ func findOrphans(ctx context.Context, hub client.Client, wanted []string, notes 
 // confirmed asks, and takes anything but a yes for a no.
 func confirmed(cmd *cobra.Command, question string) bool {
 	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s [y/N] ", question)
-	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+	answer, _ := bufio.NewReader(stdin{cmd}).ReadString('\n')
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
 		return true
 	}
