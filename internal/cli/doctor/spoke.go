@@ -149,7 +149,7 @@ func (s *spoke) askHub(ctx context.Context, id inspect.Identity, complaint strin
 	case c == nil:
 		return fail("the hub has given its Spoke no status"+complaint, "run hubward doctor against the hub"), nil
 	case known.Spec.Revoked:
-		return fail("the hub has revoked "+name, "set the Spoke's spec.revoked to false, if it is to come back"), nil
+		return fail("the hub has revoked "+name, "if it is to come back, run against the hub: hubward revoke --undo "+name), nil
 	case !meta.IsStatusConditionTrue(known.Status.Conditions, c.Type):
 		return fail("the hub says: "+c.Message+complaint, fmt.Sprintf("mend the other failures, or see: kubectl -n %s logs deployment/%s", s.key().Namespace, s.key().Name)), nil
 	default:

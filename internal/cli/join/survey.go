@@ -81,8 +81,11 @@ func (r Request) check(s state, gateway settings.Hub) error {
 	taken := !ours && s.spoke.Annotations[hubv1.KeyAnnotation] != ""
 	member := !ours && s.identity.Certificate != nil && s.settings.Hub.Address != ""
 	switch {
+	case s.spoke.Spec.Revoked && ours:
+		return fmt.Errorf("the Spoke %s is revoked; if this cluster is to come back, run against the hub: hubward revoke --undo %[1]s", s.name)
 	case s.spoke.Spec.Revoked:
-		return fmt.Errorf("the Spoke %s is revoked; set its spec.revoked to false, or choose another name", s.name)
+		// Undoing it would let the revoked key back in.
+		return fmt.Errorf("the Spoke %s is revoked; delete it first, which retires its key, or choose another name", s.name)
 	case taken && isConnected(s.spoke):
 		return fmt.Errorf("another cluster is connected as %s; choose another name", s.name)
 	case taken && !r.Replace:
