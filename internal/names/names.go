@@ -25,6 +25,9 @@ const (
 // Spoke is the name under which the spoke records events.
 const Spoke = "hubward-spoke"
 
+// IdentitySecret has a spoke's key and certificate.
+const IdentitySecret = "hubward-identity"
+
 // Agent is the name of the node agent's namespace, and of each of its objects.
 const Agent = "hubward-node"
 

@@ -18,13 +18,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/pki"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // The identity Secret. Its keys are a stored format.
 const (
-	identityName                   = "hubward-identity"
+	identityName                   = names.IdentitySecret
 	identityType corev1.SecretType = spokev1.IdentitySecretType
 
 	// caKey holds the CAs that the hub named at enrolment, and caPinKey the pin

@@ -14,11 +14,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/spoke/settings"
 )
-
-const identitySecret = "hubward-identity"
 
 // Settings returns what the spoke chart's ConfigMap says. Unlike a spoke, it
 // passes over the fields of a newer chart. A cluster that has left has no Hub.
@@ -49,7 +48,7 @@ type Identity struct {
 // ReadIdentity leaves out what the Secret lacks, or has in no usable form.
 func ReadIdentity(ctx context.Context, c client.Reader, namespace string) (Identity, error) {
 	secret := &corev1.Secret{}
-	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: identitySecret}, secret); err != nil {
+	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.IdentitySecret}, secret); err != nil {
 		return Identity{}, client.IgnoreNotFound(err)
 	}
 	id := Identity{CAPin: string(secret.Data["ca-pin"])}
