@@ -25,6 +25,9 @@ type place struct {
 	namespace string
 	entry     report.Entry
 
+	// unusable is true for a contract under which nothing can run.
+	unusable bool
+
 	// inferred is true if the verdict was made without some kind; see infer.go.
 	inferred bool
 }
@@ -41,6 +44,8 @@ var letters = map[status.Standing]byte{
 	status.Ready: 'R', status.Waiting: 'W', status.Progressing: 'P', unknown: '?', status.Unreachable: 'U', status.Failed: 'F',
 }
 
+func gravity(standing status.Standing) int { return strings.IndexByte(severity, letters[standing]) }
+
 func (f *fleet) column(policy *placement.Policy) column {
 	targets := f.catalog.Targets(policy)
 	c, judge, own := column{policy, make([]place, len(targets))}, status.Judge(policy), policy.Key.ID()
@@ -50,7 +55,7 @@ func (f *fleet) column(policy *placement.Policy) column {
 			id = target.Key.ID()
 		}
 		entry := f.reports[target.Cluster].entries[id]
-		c.places[i] = place{Verdict: judge(target, entry), spoke: target.Spoke, namespace: target.Key.Namespace, entry: entry}
+		c.places[i] = place{Verdict: judge(target, entry), spoke: target.Spoke, namespace: target.Key.Namespace, entry: entry, unusable: target.Fault != nil}
 	}
 	if len(f.missing) > 0 {
 		c.infer(f.missing)
@@ -69,7 +74,7 @@ func (c column) id() string {
 func (c column) cells(rows map[*hubv1.Spoke]int) []byte {
 	cells := []byte(strings.Repeat(string(notPlaced), len(rows)))
 	for _, p := range c.places {
-		if row, ok := rows[p.spoke]; ok && strings.IndexByte(severity, letters[p.Standing]) > strings.IndexByte(severity, cells[row]) {
+		if row, ok := rows[p.spoke]; ok && gravity(p.Standing) > strings.IndexByte(severity, cells[row]) {
 			cells[row] = letters[p.Standing]
 		}
 	}

@@ -19,6 +19,8 @@ func (s *snapshot) detail(cluster string) detailView {
 			}
 		}
 	}
+	// A cell is the worst of its places, so the page explains it by the first.
+	slices.SortStableFunc(view.Places, func(a, b placeView) int { return gravity(b.Standing) - gravity(a.Standing) })
 	if report, ok := s.reports[cluster]; ok {
 		for _, problem := range report.Problems {
 			problem.Causes = slices.DeleteFunc(slices.Clone(problem.Causes), func(c hubv1.Cause) bool {

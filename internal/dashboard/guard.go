@@ -24,6 +24,11 @@ var headers = map[string]string{
 // Any port goes with them, since ssh may forward another.
 var loopbackNames = []string{"127.0.0.1", "localhost", "::1"}
 
+const wrongAddress = `This is Hubward's dashboard, but this address lacks its secret, or has that of an earlier run.
+
+Open the whole address that "hubward ui" printed in its terminal. It looks like http://127.0.0.1:<port>/<secret>/.
+If you no longer have it, run "hubward ui" again. The secret keeps this machine's other users out.`
+
 // guard lets through the GETs that name loopback and know the secret, with that
 // cut from their path.
 func guard(secret string, next http.Handler) http.Handler {
@@ -40,7 +45,7 @@ func guard(secret string, next http.Handler) http.Handler {
 			w.Header().Set("Allow", http.MethodGet)
 			http.Error(w, "The dashboard is read-only.", http.StatusMethodNotAllowed)
 		case subtle.ConstantTimeCompare([]byte(given), []byte(secret)) != 1:
-			http.Error(w, "Open the whole address that `hubward ui` printed. It is new for each run.", http.StatusForbidden)
+			http.Error(w, wrongAddress, http.StatusForbidden)
 		case !hasSlash:
 			http.Redirect(w, r, "/"+secret+"/", http.StatusFound)
 		default:

@@ -44,6 +44,12 @@ func TestGuard(t *testing.T) {
 	}
 }
 
+func TestThePlainAddressSaysWhatToOpen(t *testing.T) {
+	answer := httptest.NewRecorder()
+	guard("SECRET", http.NotFoundHandler()).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://127.0.0.1:8080/", nil))
+	NewWithT(t).Expect(answer).To(HaveHTTPBody(ContainSubstring(`Open the whole address that "hubward ui" printed`)))
+}
+
 func TestThePageParsesNoMarkupAndNamesNoOtherSite(t *testing.T) {
 	g := NewWithT(t)
 	svgNamespace := regexp.MustCompile(`xmlns="[^"]*"`)

@@ -37,7 +37,8 @@ export function notices() {
     noReplica && notice('Unreachable', `No replica of the hub is running in ${namespace}.`,
       'Clusters keep what they hold, and no status changes. If the hub has another namespace, pass ', h('code', {}, '--hub-namespace'), '.'),
     names && notice('Unknown', 'Some of the fleet is not visible to you.', `You cannot list and watch ${names}.`,
-      missing.some((kind) => affectCells.includes(kind)) && " A cell that depends on them is inferred from the hub's counts, or Unknown."));
+      missing.some((kind) => affectCells.includes(kind)) && " A cell that depends on them is inferred from the hub's counts, or Unknown.",
+      missing.includes('Contract') && ' The grid leaves out what runs under a contract.'));
 }
 
 export function indicator() {

@@ -5,7 +5,7 @@
 
 import { h } from '../dom.js';
 import { argument, fullName } from '../format.js';
-import { detailOf } from '../live.js';
+import { detailOf, live } from '../live.js';
 import { badge, causeCard, clusterLink, command } from '../parts.js';
 import { hrefOf } from '../route.js';
 import { meaning, standingAt } from '../standing.js';
@@ -25,7 +25,7 @@ export function cellDetails(cluster, policy, row) {
   return [
     title(policy.kind, h('a', { href: hrefOf(undefined, policy.id) }, fullName(policy)), h('span', {}, ' on '), clusterLink(cluster.name)),
     standing && badge(standing),
-    h('p', {}, standing ? meaning[standing] : "The policy's placement does not select this cluster.",
+    h('p', {}, standing ? meaning[standing] : whyAbsent(policy),
       standing === 'Waiting' && whyWaiting(policy, row, places),
       standing === 'Ready' && cluster.offline && ' It is offline now.'),
     places.some((place) => place.inferred) && standing !== 'Unknown' &&
@@ -38,6 +38,12 @@ export function cellDetails(cluster, policy, row) {
     section('From the hub', command(`hubward explain ${argument(policy)} --cluster ${cluster.name}`)),
     section(`On ${cluster.name}`, standing && command(`kubectl describe ${argument(delivered)}`)),
   ];
+}
+
+/** @param {Policy} policy */
+function whyAbsent({ kind }) {
+  const mayBeBought = kind === 'FunctionPolicy' && live.fleet.health.missing?.includes('Contract');
+  return `The policy's placement does not select this cluster${mayBeBought ? ', unless by a contract, which you may not read' : ''}.`;
 }
 
 /**
