@@ -23,6 +23,8 @@ var _ = Describe("Installing a chart", func() {
 		Entry("a misspelt key", lab.HubRelease, lab.Values{"gateway.externalName": "a"}, "externalName"),
 		Entry("a URL for an address", lab.HubRelease, lab.Values{"gateway.address": "https://hub.example.com"}, "/gateway/address"),
 		Entry("a node port on a ClusterIP", lab.HubRelease, lab.Values{"gateway.service.type": "ClusterIP", "gateway.service.nodePort": 30443}, "gateway.service.nodePort needs"),
+		Entry("a swap of issuers that would delete the chart's CA", lab.HubRelease,
+			lab.Values{"issuerRef.name": "hubward-ca", "previousIssuerRef.name": "hubward-ca-2"}, "leave issuerRef.name empty"),
 		Entry("a hub with no pin", lab.SpokeRelease, lab.Values{"hub.address": "127.0.0.1:1"}, "hub.caPin is required"),
 		Entry("a short pin", lab.SpokeRelease, lab.Values{"hub.caPin": "sha256:00"}, "/hub/caPin"),
 		Entry("a hub with no name for the cluster", lab.SpokeRelease,

@@ -1,6 +1,10 @@
 {{- /* Only a real cluster lists kinds, so `helm template` and `helm lint` pass. */}}
 {{- if and (.Capabilities.APIVersions.Has "v1/Secret") (not (.Capabilities.APIVersions.Has "cert-manager.io/v1")) }}
 {{- fail "the hub needs cert-manager, and this cluster does not serve cert-manager.io/v1: install cert-manager with its CRDs first (https://cert-manager.io/docs/installation/)" }}
+{{- end }}
+{{- /* Named in issuerRef, the chart's own issuer would be deleted, and could sign nothing. */}}
+{{- if and (include "hubward.previousIssuerRef" .) (eq .Values.issuerRef.name "hubward-ca") (eq .Values.issuerRef.kind "Issuer") }}
+{{- fail "to go back to the chart's own CA, hubward-ca, leave issuerRef.name empty" }}
 {{- end -}}
 {{ include "hubward.servingCertificate" (list . "hubward-gateway" (include "hubward.issuerRef" . | fromYaml)) }}
 {{- if or (not .Values.issuerRef.name) (eq ((.Values.previousIssuerRef).name | default "") "hubward-ca") }}
