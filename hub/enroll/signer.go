@@ -10,6 +10,7 @@ import (
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -74,6 +75,10 @@ func (s *Signer) await(ctx context.Context, cr *cmapi.CertificateRequest) ([]byt
 		}
 		if len(current.Status.Certificate) > 0 {
 			return current.Status.Certificate, nil
+		}
+		// An attempt that the spoke gave up may clear away the next one's request.
+		if event.Type == watch.Deleted {
+			return nil, errors.New("the CertificateRequest was deleted before it was signed")
 		}
 		for _, condition := range current.Status.Conditions {
 			if isFinal(condition) {
