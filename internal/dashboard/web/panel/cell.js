@@ -31,7 +31,8 @@ export function cellDetails(cluster, policy, row) {
     places.some((place) => place.inferred) && standing !== 'Unknown' &&
       h('p', { key: 'inferred' }, "This is inferred from the hub's counts, since you may not read all that the policy depends on."),
     places.map((place) => h('div', { key: place.namespace, class: 'place' },
-      place.namespace !== policy.namespace && section('Under a contract', h('p', {}, `${place.standing} in the namespace ${place.namespace}`)),
+      (places.length > 1 || place.namespace !== policy.namespace) &&
+        section(place.namespace === policy.namespace ? 'As a selected cluster' : 'Under a contract', h('p', {}, `${place.standing} in the namespace ${place.namespace}`)),
       section(place.causes?.length === 1 ? 'Cause' : 'Causes', place.causes?.map((cause) => causeCard(cause))),
       figures(place))),
     section('Why the rollout stopped', stoppedHere && causeCard(failure)),
