@@ -70,7 +70,9 @@ var _ = Describe("kubectl apply", func() {
 		files, err := filepath.Glob(filepath.Join(theLab.Source, "examples", "*.yaml"))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(files).NotTo(BeEmpty())
-		for _, file := range files {
+		nested, err := filepath.Glob(filepath.Join(theLab.Source, "examples", "*", "*.yaml"))
+		Expect(err).NotTo(HaveOccurred())
+		for _, file := range append(files, nested...) {
 			_, err := hub.Kubectl(ctx, "apply", "--dry-run=server", "-f", file)
 			if err != nil && strings.Contains(err.Error(), "spoke.hubward.dev") {
 				_, err = solo.Kubectl(ctx, "apply", "--dry-run=server", "-f", file)
