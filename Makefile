@@ -24,7 +24,7 @@ BUILD_IMAGES ?= true
 FLEETS ?= 2
 
 # The suites of test-operations: they wait for real timeouts, or need HAProxy or Chromium.
-OPERATIONS := life faults backup install dashboard
+OPERATIONS := faults life backup monitoring install dashboard
 
 SEED ?= 1
 FAULTS ?= 200
