@@ -11,10 +11,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/pki"
 )
 
 const dialTimeout = 5 * time.Second
@@ -22,14 +24,19 @@ const dialTimeout = 5 * time.Second
 // Run checks that cert-manager has issued the gateway's certificate, that a gateway
 // serves it behind the Service, and that a replica leads.
 func Run(ctx context.Context, env hook.Env) (string, error) {
-	roots, err := gatewayCA(ctx, env)
+	cas, err := gatewayCAs(ctx, env)
 	if err != nil {
 		return "", err
 	}
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{
-		MinVersion: tls.VersionTLS13, RootCAs: roots, NextProtos: []string{"h2"},
+	config := &tls.Config{
+		MinVersion: tls.VersionTLS13, RootCAs: pki.Pool(cas), NextProtos: []string{"h2"},
 		ServerName: names.GatewayService + "." + env.Namespace + ".svc",
-	}}
+	}
+	for _, ca := range cas {
+		// While the CA is being replaced, a client that names none is shown the previous one.
+		config.NextProtos = append(config.NextProtos, pki.TrustHint(pki.CAPin(ca)))
+	}
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}
 	conn, err := dialer.DialContext(ctx, "tcp", env.Service)
 	if err != nil {
 		return "", fmt.Errorf("no gateway answers at %s with the hub's certificate: %w", env.Service, err)
@@ -40,9 +47,9 @@ func Run(ctx context.Context, env hook.Env) (string, error) {
 	return fmt.Sprintf("The gateway answers at %s with the hub's certificate, and %s leads.", env.Service, leader), err
 }
 
-// gatewayCA lists, because the hub may not get a Secret. A mount would leave the
+// gatewayCAs lists, because the hub may not get a Secret. A mount would leave the
 // pod pending, with nothing to say.
-func gatewayCA(ctx context.Context, env hook.Env) (*x509.CertPool, error) {
+func gatewayCAs(ctx context.Context, env hook.Env) ([]*x509.Certificate, error) {
 	var secrets corev1.SecretList
 	if err := env.Client.List(ctx, &secrets, client.InNamespace(env.Namespace), client.MatchingFields{metav1.ObjectNameField: names.GatewaySecret}); err != nil {
 		return nil, fmt.Errorf("reading the Secret %s: %w", names.GatewaySecret, err)
@@ -50,9 +57,9 @@ func gatewayCA(ctx context.Context, env hook.Env) (*x509.CertPool, error) {
 	if len(secrets.Items) == 0 {
 		return nil, fmt.Errorf("cert-manager has not issued the gateway's certificate; see: kubectl --namespace %s describe certificates", env.Namespace)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(secrets.Items[0].Data["ca.crt"]) {
+	cas, err := certutil.ParseCertsPEM(secrets.Items[0].Data["ca.crt"])
+	if err != nil {
 		return nil, fmt.Errorf("the Secret %s has no ca.crt; name an issuer that fills it in, with issuerRef", names.GatewaySecret)
 	}
-	return roots, nil
+	return cas, nil
 }
