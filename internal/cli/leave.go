@@ -107,10 +107,13 @@ func (d *departure) run(ctx context.Context, plan *leavePlan) error {
 	if err := d.remove(ctx, plan.contracts); err != nil {
 		return err
 	}
-	if plan.tied {
+	if plan.tied || plan.dials {
 		if err := d.cutTies(ctx); err != nil {
 			return err
 		}
+	}
+	if plan.tied {
+		fmt.Fprintln(d.out, "key destroyed")
 	}
 	// Only now, or a cluster with a reusable token would enrol again.
 	hubErr := d.forget(ctx, plan)

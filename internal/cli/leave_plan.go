@@ -22,12 +22,17 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/spoke/settings"
 )
 
 // leavePlan is what leaving would do to a cluster.
 type leavePlan struct {
 	// tied is true while the cluster has a key or a record.
 	tied bool
+
+	// dials is true while the chart names a hub that the cluster has not left. A spoke
+	// that has yet to start has no key, and would still join.
+	dials bool
 
 	// name and key are from the cluster's certificate, and empty without one.
 	name, key string
@@ -56,6 +61,10 @@ func (d *departure) survey(ctx context.Context) (*leavePlan, error) {
 	}
 	err := d.cluster.Get(ctx, client.ObjectKey{Namespace: d.namespace, Name: names.Spoke}, &appsv1.Deployment{})
 	plan := &leavePlan{hosted: apierrors.IsNotFound(err), release: cmp.Or(configMap.Annotations["meta.helm.sh/release-name"], names.Spoke)}
+	// A newer chart's settings may not parse. Its spoke's key then shows the tie.
+	if chosen, err := settings.Parse(settings.Read(configMap)); err == nil {
+		plan.dials = chosen.Hub.Address != "" && !chosen.Left
+	}
 
 	var guests corev1.SecretList
 	err = errors.Join(client.IgnoreNotFound(err), d.cluster.List(ctx, &guests, client.InNamespace(d.namespace), client.MatchingLabels{spokev1.ClusterLabel: "true"}))
@@ -138,6 +147,8 @@ func (d *departure) describe(plan *leavePlan) *output.Table {
 	}
 	if plan.tied {
 		table.Add("destroy", "the key of "+cmp.Or(plan.name, "this cluster"), "it needs a new token to join again")
+	} else if plan.dials {
+		table.Add("annotate", "configmap/"+names.SpokeConfigMap, "its spoke would otherwise still join")
 	}
 	if plan.spoke != nil {
 		table.Add("delete", refer(plan.spoke), "on the hub")

@@ -53,15 +53,11 @@ func (d *departure) cutTies(ctx context.Context) error {
 	if err := d.cluster.Patch(ctx, configMap, patch, client.FieldOwner(names.Manager)); err != nil {
 		return fmt.Errorf("telling the spoke to leave: %w", err)
 	}
-	if err := d.await(ctx, "the spoke, which must be running and as new as this command, to drop its link", func(ctx context.Context) (bool, error) {
+	return d.await(ctx, "the spoke, which must be running and as new as this command, to drop its link", func(ctx context.Context) (bool, error) {
 		now := &leavePlan{}
 		err := d.surveyTies(ctx, now)
 		return !now.tied, err
-	}); err != nil {
-		return err
-	}
-	fmt.Fprintln(d.out, "key destroyed")
-	return nil
+	})
 }
 
 // findSpoke refuses a Spoke that has the cluster's name, but is another's.
@@ -71,6 +67,7 @@ func (d *departure) findSpoke(ctx context.Context, plan *leavePlan) error {
 	}
 	if plan.name == "" {
 		fmt.Fprintln(d.notes, "The cluster has no certificate that names its Spoke, so nothing is deleted on the hub.")
+		fmt.Fprintln(d.notes, "If an earlier run left it there, run on the hub: kubectl delete spoke NAME")
 		return nil
 	}
 	spoke := &hubv1.Spoke{}

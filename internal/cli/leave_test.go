@@ -1,14 +1,51 @@
 package cli
 
 import (
+	"io"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/settings"
 )
+
+func TestASpokeThatHasYetToStartLeavesOnlyIfItHasAHub(t *testing.T) {
+	scheme := runtime.NewScheme()
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, spokev1.AddToScheme)
+	if err := types.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	byType := func(obj client.Object) []string { return []string{string(obj.(*corev1.Secret).Type)} }
+	for hub, want := range map[string]string{"{address: 'hub.example.com:443'}": "true", "{}": ""} {
+		configMap := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: names.SpokeNamespace, Name: names.SpokeConfigMap},
+			Data:       map[string]string{settings.Key: "nodeAgent: {image: agent}\nhub: " + hub},
+		}
+		cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(configMap).WithIndex(&corev1.Secret{}, "type", byType).Build()
+		d := &departure{cluster: cluster, namespace: configMap.Namespace, out: io.Discard, notes: io.Discard}
+		plan, err := d.survey(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := d.run(t.Context(), plan); err != nil {
+			t.Fatal(err)
+		}
+		if err := cluster.Get(t.Context(), client.ObjectKeyFromObject(configMap), configMap); err != nil {
+			t.Fatal(err)
+		}
+		if got := configMap.Annotations[spokev1.LeftAnnotation]; got != want {
+			t.Errorf("with the hub %s, the annotation is %q, want %q", hub, got, want)
+		}
+	}
+}
 
 func TestANodeIsRestoredOnlyOnItsAgentsWord(t *testing.T) {
 	// Each entry is a Tuning's name, or empty for none.
