@@ -37,6 +37,8 @@ var _ = Describe("Uninstalling the hub", func() {
 		Eventually(ctx, hasStream).Should(BeFalse())
 		Expect(fetch(hub, &rbacv1.ClusterRoleBinding{ObjectMeta: named("hubward-hub-cleanup")})(ctx)).To(BeNil())
 		Expect(get(ctx, hub, kept).Finalizers).To(BeEmpty())
+		// It may own the CA's Secret.
+		Expect(hub.Kubectl(ctx, "get", "certificates.cert-manager.io/hubward-ca", "--namespace", lab.HubNamespace)).Error().NotTo(HaveOccurred())
 		remove(ctx, hub, deleted)
 
 		By("installing it again")

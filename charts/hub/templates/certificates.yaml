@@ -22,6 +22,9 @@ kind: Certificate
 metadata:
   name: hubward-ca
   {{- include "hubward.metadata" . | nindent 2 }}
+  annotations:
+    # With --enable-certificate-owner-ref, cert-manager lets the CA's key go with this.
+    helm.sh/resource-policy: keep
 spec:
   isCA: true
   commonName: Hubward CA
