@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart"
@@ -113,7 +114,7 @@ func (c *Cluster) install(ctx context.Context, release Release, values Values) e
 	return err
 }
 
-// Template is `helm template --no-hooks`, which asks no cluster.
+// Template is `helm template`, which asks no cluster.
 func (l *Lab) Template(ctx context.Context, release Release, values Values) (string, error) {
 	loaded, err := l.load(release)
 	if err != nil {
@@ -131,7 +132,12 @@ func (l *Lab) Template(ctx context.Context, release Release, values Values) (str
 	if err != nil {
 		return "", err
 	}
-	return rendered.(*releasev1.Release).Manifest, nil
+	result := rendered.(*releasev1.Release)
+	documents := []string{result.Manifest}
+	for _, hook := range result.Hooks {
+		documents = append(documents, hook.Manifest)
+	}
+	return strings.Join(documents, "\n---\n"), nil
 }
 
 func (l *Lab) load(release Release) (chart.Charter, error) {

@@ -76,6 +76,10 @@ var _ = Describe("helm template | kubectl apply --server-side", func() {
 		}
 	})
 
+	It("applies no hook, since kubectl would run it at once", func() {
+		Expect(rendered).To(HaveEach(Not(ContainSubstring("helm.sh/hook"))))
+	})
+
 	It("renders the same each time", func(ctx SpecContext) {
 		for _, release := range []lab.Release{lab.HubRelease, lab.SpokeRelease} {
 			first, err := theLab.Template(ctx, release, nil)

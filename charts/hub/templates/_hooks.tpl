@@ -1,6 +1,7 @@
 {{/*
 Pods that run one task of the controller's program, for `helm test` and after
-`helm uninstall`. None runs on an install or an upgrade.
+`helm uninstall`. None runs on an install or an upgrade. Only a real cluster lists
+kinds, so the output of `helm template`, which kubectl would apply at once, has none.
 */}}
 
 {{/*
@@ -66,15 +67,16 @@ spec:
 
 {{/* The pod of `helm test`. Takes a dict: root, service, port and tolerations. */}}
 {{- define "hubward.test" -}}
+{{- if .root.Capabilities.APIVersions.Has "v1/Secret" -}}
 {{- $namespace := .root.Release.Namespace }}
 {{- $args := list (print "--namespace=" $namespace) (printf "--service=%s.%s.svc:%d" .service $namespace (int .port)) }}
 {{- include "hubward.taskPod" (dict "root" .root "hook" "test" "task" "test" "serviceAccount" .root.Chart.Name "args" $args "tolerations" .tolerations) }}
 {{- end }}
+{{- end }}
 
 {{/*
 Lifts the controller's finalizers once it is gone. Takes a dict: root, tolerations,
-and the rules that this needs. Only a real cluster lists kinds, so the output of
-`helm template`, which kubectl would apply at once, has none of it.
+and the rules that this needs.
 */}}
 {{- define "hubward.cleanup" -}}
 {{- if .root.Capabilities.APIVersions.Has "v1/Secret" -}}
