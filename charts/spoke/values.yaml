@@ -121,11 +121,13 @@ recommendations:
 # The agent that the spoke runs on every Linux node, while there is anything to
 # configure.
 nodeAgent:
+  # Its image, which holds TuneD.
   image:
     repository: hubward-node
     # Empty means the chart's appVersion.
     tag: ""
     pullPolicy: IfNotPresent
+  # Of its container.
   resources:
     requests:
       cpu: 5m
@@ -183,13 +185,18 @@ resources:
 # Secrets in this namespace, for the controller's image and the agent's.
 imagePullSecrets: []
 
-# This and the values below go into the controller's pods as they are.
+# Annotations for the controller's pods, and for those of its hooks.
 podAnnotations: {}
+# Labels for the same pods.
 podLabels: {}
+# The PriorityClass of the controller's pods.
 priorityClassName: ""
+# The labels of the nodes that may run them.
 nodeSelector:
   kubernetes.io/os: linux
+# The taints that they tolerate, besides nodeAgent.startupTaint.
 tolerations: []
+# Their affinity. The hooks' pods take only its nodeAffinity.
 affinity: {}
 # More environment variables, such as HTTPS_PROXY.
 env: []
