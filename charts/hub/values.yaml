@@ -13,9 +13,11 @@ gateway:
   service:
     # ClusterIP, NodePort or LoadBalancer.
     type: ClusterIP
+    # The Service's own port.
     port: 443
     # 0 lets Kubernetes choose.
     nodePort: 0
+    # For the Service, such as those that choose a load balancer.
     annotations: {}
 
 # The cert-manager issuer that signs the gateway's and the spokes' certificates.
@@ -44,6 +46,7 @@ brake:
   percent: 25
   clusters: 3
 
+# The controller's image, which also runs `helm test` and the clean-up.
 image:
   repository: hubward-hub
   # Empty means the chart's appVersion. A digest may follow, as in v1@sha256:….
@@ -63,6 +66,7 @@ logLevel: info
 # How often everything is checked again, in case an event was missed.
 resync: 10m
 
+# Of the controller's container.
 resources:
   requests:
     cpu: 100m
@@ -70,14 +74,20 @@ resources:
   limits:
     memory: 1Gi
 
-# These go into the controller's pods as they are.
+# Secrets in this namespace, for the controller's image.
 imagePullSecrets: []
+# Annotations for the controller's pods, and for those of its hooks.
 podAnnotations: {}
+# Labels for the same pods.
 podLabels: {}
+# The PriorityClass of the controller's pods.
 priorityClassName: ""
+# The labels of the nodes that may run them.
 nodeSelector:
   kubernetes.io/os: linux
+# The taints that they tolerate.
 tolerations: []
+# Their affinity. The hooks' pods take only its nodeAffinity.
 affinity: {}
 # More environment variables, such as HTTPS_PROXY.
 env: []
