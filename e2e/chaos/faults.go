@@ -115,7 +115,7 @@ func (r *run) strand(ctx context.Context, f fault, l *link.Link, left link.End) 
 	}
 	r.count(f)
 	hungUp := make(chan struct{})
-	go func() {
+	r.stranded.Go(func() {
 		defer close(hungUp)
 		deadline := time.After(hangUpWithin)
 		for _, done := range connections {
@@ -127,7 +127,7 @@ func (r *run) strand(ctx context.Context, f fault, l *link.Link, left link.End) 
 				return
 			}
 		}
-	}()
+	})
 	select {
 	case <-hungUp:
 	case <-time.After(silence):

@@ -48,7 +48,9 @@ func (r *run) startFleet(ctx context.Context) error {
 	}
 	first := &hub{Cluster: clusters[0]}
 	r.hub.Store(first)
-	if err := first.InstallHub(ctx, lab.Values{"replicas": 2, "clientCertificateDuration": certificateLifetime.String()}); err != nil {
+	// Nobody confirms a withdrawal, so in a larger fleet the brake would look stuck.
+	values := lab.Values{"replicas": 2, "clientCertificateDuration": certificateLifetime.String(), "brake.clusters": r.Clusters}
+	if err := first.InstallHub(ctx, values); err != nil {
 		return err
 	}
 	if err := first.Client.Create(ctx, &corev1.Secret{

@@ -55,6 +55,9 @@ type run struct {
 	// backedUp is closed after the first backup.
 	backedUp chan struct{}
 
+	// stranded waits for each half-open connection to be closed, or to count as leaked.
+	stranded sync.WaitGroup
+
 	// certificates counts those that spokes have stored.
 	certificates atomic.Int32
 
@@ -113,6 +116,7 @@ func (r *run) play(ctx context.Context) error {
 	r.sayf("the last fault is over")
 	r.sayf("waited %s for every node to match its policies", r.expect(ctx, ruleStuck, convergeWithin, r.mismatches))
 
+	r.stranded.Wait()
 	var after goroutines
 	r.expect(ctx, ruleLeak, clearWithin, func(ctx context.Context) []string {
 		if after, err = r.countGoroutines(ctx); err != nil {
