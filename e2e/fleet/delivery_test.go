@@ -126,7 +126,7 @@ var _ = Describe("A policy", func() {
 
 		By("telling of the repairs, and of the delivery")
 		Eventually(ctx, kubectl(eu, "get", "events", "-A", "--field-selector", "reason=DriftRepaired,involvedObject.name="+policy.Name)).
-			Should(And(ContainSubstring("was deleted"), ContainSubstring("was edited")))
+			Should(ContainSubstring("is put back"))
 		Eventually(ctx, repairs).Should(Equal(repairedBefore + 4))
 		metrics, err := hub.Hub().Metrics(ctx)
 		Expect(err).NotTo(HaveOccurred())

@@ -5,7 +5,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/hubward/hubward/internal/kinds"
@@ -27,13 +26,10 @@ func newRepairs() *prometheus.CounterVec {
 }
 
 // noteRepair tells of a write that undid somebody else's.
-func (p *pass) noteRepair(obj client.Object, result controllerutil.OperationResult) {
+func (p *pass) noteRepair(obj client.Object) {
 	repairs.WithLabelValues(p.key.Kind).Inc()
-	change := "edited"
-	if result == controllerutil.OperationResultCreated {
-		change = "deleted"
-	}
-	p.event(obj, corev1.EventTypeWarning, "DriftRepaired", "It was "+change+" on this cluster, and is put back as the hub's policy has it")
+	// A series of events keeps its first message, so that must fit them all.
+	p.event(obj, corev1.EventTypeWarning, "DriftRepaired", "It was edited or deleted on this cluster, and is put back as the hub's policy has it")
 }
 
 // event tells the cluster's owner what became of an object.

@@ -131,7 +131,7 @@ func (p *pass) ensure(ctx context.Context, obj client.Object, mutate func() erro
 		writes.WithLabelValues(string(result)).Inc()
 		log.FromContext(ctx).Info("Wrote "+describe(obj), "operation", result)
 		if p.memory.whole != nil && p.memory.whole == p.writing {
-			p.noteRepair(obj, result)
+			p.noteRepair(obj)
 		}
 	}
 	return nil
