@@ -12,15 +12,20 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 )
 
-// delayPerPair is some twenty times what it takes to fold one cluster into one
-// policy's status.
-const delayPerPair = 20 * time.Microsecond
+const (
+	// delayPerPair is some twenty times what it takes to fold one cluster into one
+	// policy's status.
+	delayPerPair = 20 * time.Microsecond
+
+	// maxCompany is reached at half a million pairs.
+	maxCompany = 10 * time.Second
+)
 
 // company is how long a change on one cluster waits for others, given how many
 // policies it concerns. Each pass reads every cluster, so with no wait, news from
 // all of a fleet would cost the square of its size.
 func (r *policyReconciler) company(policies int) time.Duration {
-	return min(progressInterval, time.Duration(policies*r.reports.count())*delayPerPair)
+	return min(maxCompany, time.Duration(policies*r.reports.count())*delayPerPair)
 }
 
 // PolicyChanged implements placement.Listener.

@@ -74,10 +74,10 @@ func jobsOf(command string) []job {
 	growth := []job{
 		scaleJob(bench.ScaleSize{Clusters: 100, Policies: 100}),
 		scaleJob(bench.Headline),
-		scaleJob(bench.ScaleSize{Clusters: 5000, Policies: 100}),
 		scaleJob(bench.ScaleSize{Clusters: 50, Policies: 4000}),
 		nodesJob(100),
 		nodesJob(1000),
+		scaleJob(bench.ScaleSize{Clusters: 5000, Policies: 100}),
 	}
 	return map[string][]job{
 		"fleet": {fleetJob}, "scale": {scaleJob(scale)}, "nodes": {nodesJob(*nodes)}, "growth": growth, "all": append([]job{fleetJob}, growth...),
