@@ -69,3 +69,8 @@ func TestSerialsAreReadBackFromSpecsAndFiles(t *testing.T) {
 		NewWithT(t).Expect(serialIn([]byte(text))).To(Equal(want), text)
 	}
 }
+
+func TestOneOddSampleDoesNotMoveACountOfGoroutines(t *testing.T) {
+	samples := []goroutines{{"hub": 40, "edge": 85}, {"hub": 55, "edge": 100}, {"hub": 41, "edge": 101}}
+	NewWithT(t).Expect(medians(samples)).To(Equal(goroutines{"hub": 41, "edge": 100}))
+}

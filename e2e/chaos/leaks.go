@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hubward/hubward/e2e/chaos/internal/etcd"
 	"github.com/hubward/hubward/e2e/lab"
@@ -27,7 +28,30 @@ var mayGrow = regexp.MustCompile(`^/registry/(events/|hub\.hubward\.dev/tombston
 // the lead and the streams move between them.
 type goroutines map[string]int
 
+// countGoroutines takes several samples, since a spoke that renews its certificate
+// has more for a moment, and then fewer until its next stream.
 func (r *run) countGoroutines(ctx context.Context) (goroutines, error) {
+	samples := make([]goroutines, 5)
+	for i := range samples {
+		sleep(ctx, time.Second)
+		var err error
+		if samples[i], err = r.sampleGoroutines(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return medians(samples), nil
+}
+
+func medians(samples []goroutines) goroutines {
+	middle := goroutines{}
+	for name := range samples[0] {
+		slices.SortFunc(samples, func(a, b goroutines) int { return a[name] - b[name] })
+		middle[name] = samples[len(samples)/2][name]
+	}
+	return middle
+}
+
+func (r *run) sampleGoroutines(ctx context.Context) (goroutines, error) {
 	workloads := map[string]lab.Workload{"hub": r.hub.Load().Hub()}
 	for _, s := range r.spokes {
 		workloads[s.Name] = s.Spoke()
