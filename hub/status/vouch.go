@@ -19,6 +19,8 @@ func (r *policyReconciler) vouch(ctx context.Context, policy *placement.Policy, 
 		if state.history != nil && slices.Equal(policy.Plan.History, state.history) {
 			state.checked = uid
 		}
+	case state.saved != "":
+		// A save for the policy's namesake before it may have followed the last proof.
 	default:
 		moment := policy.Seen
 		if moment.Before(r.since) {

@@ -34,6 +34,7 @@ func TestRevisionsAreVouchedForOnlyOnEvidence(t *testing.T) {
 		return nil
 	}
 	g.Expect(vouched(tracked{})).To(BeTrue())
+	g.Expect(vouched(tracked{saved: "earlier"})).To(BeFalse(), "this leader saved revisions for an earlier policy of that name")
 
 	r.catchUpRevisions = func(context.Context, time.Time) error { return errors.New("no answer") }
 	g.Expect(vouched(tracked{})).To(BeFalse())
