@@ -126,6 +126,9 @@ linters:
       forbid-focus-container: true
     gocyclo:
       min-complexity: 20
+    misspell:
+      # The Node Tuning Operator.
+      ignore-rules: [nto]
     nolintlint:
       require-explanation: true
       require-specific: true

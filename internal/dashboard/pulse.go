@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -63,11 +64,11 @@ func (p *pulse) record(leases []coordinationv1.Lease, err error, now time.Time) 
 	case err != nil:
 		next, p.renewals = beat{err: err, answeredAt: p.last.answeredAt}, ""
 	default:
-		var renewals string
-		for _, lease := range leases {
-			renewals += lease.ResourceVersion + ","
+		versions := make([]string, len(leases))
+		for i, lease := range leases {
+			versions[i] = lease.ResourceVersion
 		}
-		if renewals != p.renewals {
+		if renewals := strings.Join(versions, ","); renewals != p.renewals {
 			p.renewals, p.renewedAt = renewals, now
 		}
 		next.noReplica = len(leases) == 0 || now.Sub(p.renewedAt) > maxSilence

@@ -15,12 +15,12 @@ import (
 func TestPulse(t *testing.T) {
 	g, start, changes := NewWithT(t), time.Now(), 0
 	p := &pulse{changed: func() { changes++ }}
-	at := func(seconds time.Duration, err error, versions ...string) beat {
+	at := func(seconds int, err error, versions ...string) beat {
 		var leases []coordinationv1.Lease
 		for _, version := range versions {
 			leases = append(leases, coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{ResourceVersion: version}})
 		}
-		p.record(leases, err, start.Add(seconds*time.Second))
+		p.record(leases, err, start.Add(time.Duration(seconds)*time.Second))
 		return p.state()
 	}
 

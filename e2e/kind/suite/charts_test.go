@@ -34,7 +34,8 @@ func chartSpecs() {
 		})
 		run(ctx, "helm upgrade --wait --reuse-values --set hub.address=127.0.0.1:1"+spokeRelease+" charts/spoke")
 		Eventually(ctx, connection("edge-2")).Should(HaveField("Status", metav1.ConditionFalse))
-		Expect(shell("helm test" + spokeRelease)(ctx)).Error().To(MatchError(ContainSubstring("failed")))
+		_, err := shell("helm test" + spokeRelease)(ctx)
+		Expect(err).To(MatchError(ContainSubstring("failed")))
 	})
 
 	// A Spoke turns Disconnected after 5 s without a stream.

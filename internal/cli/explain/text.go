@@ -61,9 +61,10 @@ func (r *Rendering) text(style output.Style, title string) string {
 	}
 	var spec strings.Builder
 	_ = output.Encode(&spec, output.YAML, r.Spec) // It is JSON that the hub's code has made.
-	text := facts.Text(style) + "Spec:\n"
+	var text strings.Builder
+	text.WriteString(facts.Text(style) + "Spec:\n")
 	for line := range strings.Lines(spec.String()) {
-		text += "  " + line
+		text.WriteString("  " + line)
 	}
-	return text
+	return text.String()
 }

@@ -24,9 +24,8 @@ func (r Request) await(ctx context.Context, s state, outdated string) error {
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, r.Timeout, true, func(ctx context.Context) (bool, error) {
 		trouble, err := r.obstacle(ctx, s, outdated)
 		if err != nil {
-			// The call that the deadline cuts short must not hide the cause.
 			if deadline, _ := ctx.Deadline(); ctx.Err() != nil || time.Until(deadline) < pollInterval {
-				return false, nil
+				return false, nil //nolint:nilerr // The call that the deadline cuts short must not hide the cause.
 			}
 			trouble = &inspect.Trouble{Cause: err.Error(), Fix: "see whether you can read both clusters"}
 		}
