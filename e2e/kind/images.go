@@ -147,14 +147,15 @@ func (f *Fleet) load(cluster Cluster, nodes string, images ...string) {
 	if strings.Contains(f.Quietly("docker info --format {{.DriverStatus}}"), "io.containerd.snapshotter") {
 		save += " --platform " + f.Quietly("docker version --format {{.Server.Os}}/{{.Server.Arch}}")
 	}
+	words := []string{save}
 	for _, image := range images {
-		save += " " + quote(image)
+		words = append(words, quote(image))
 	}
 	load := "kind load image-archive " + archive + " --name " + cluster.kindName()
 	if nodes != "" {
 		load += " --nodes " + nodes
 	}
-	f.Run(save)
+	f.Run(strings.Join(words, " "))
 	f.Run(load)
 	f.Quietly("rm " + archive)
 }

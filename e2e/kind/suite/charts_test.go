@@ -22,7 +22,9 @@ const (
 )
 
 func chartSpecs() {
-	agent := func() *corev1.Namespace { return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "hubward-node"}} }
+	agent := func() *corev1.Namespace {
+		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "hubward-node"}}
+	}
 
 	It("passes helm test, which fails for a spoke that has lost its hub", func(ctx SpecContext) {
 		run(ctx, "helm test"+hubRelease)
