@@ -13,7 +13,7 @@ package hub
 // +kubebuilder:rbac:groups=apps,namespace=hubward-system,resources=controllerrevisions,verbs=list;watch;create;update;delete;deletecollection
 
 // Contracts.
-// +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts,verbs=get;list;watch;create;update;patch;delete
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts/status,verbs=update
 
 // Enrolment.

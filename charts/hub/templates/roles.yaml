@@ -45,12 +45,12 @@ rules:
   - hub.hubward.dev
   resources:
   - contracts
-  - spokereports
   verbs:
   - create
   - delete
   - get
   - list
+  - patch
   - update
   - watch
 - apiGroups:
@@ -89,6 +89,17 @@ rules:
   verbs:
   - get
   - list
+  - watch
+- apiGroups:
+  - hub.hubward.dev
+  resources:
+  - spokereports
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
   - watch
 - apiGroups:
   - hub.hubward.dev
