@@ -31,7 +31,7 @@ func doctor(ctx context.Context, flags string) []finding {
 		Healthy  bool
 		Findings []finding
 	}](ended)
-	Expect(ended.Code == 0).To(Equal(report.Healthy))
+	Expect(report.Healthy).To(Equal(ended.Code == 0), "the exit code is %d", ended.Code)
 	return report.Findings
 }
 

@@ -21,13 +21,11 @@ import (
 	"github.com/hubward/hubward/internal/pki"
 )
 
-// reader reads the newest version of one object.
-type reader[T any] = func(context.Context) (*T, error)
-
+// read returns a function that reads the newest version of one object.
 func read[T any, P interface {
 	*T
 	client.Object
-}](cluster *lab.Cluster, namespace, name string) reader[T] {
+}](cluster *lab.Cluster, namespace, name string) func(context.Context) (*T, error) {
 	return func(ctx context.Context) (*T, error) {
 		obj := new(T)
 		return obj, cluster.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, P(obj))
@@ -35,7 +33,7 @@ func read[T any, P interface {
 }
 
 // must reads an object that has to be there.
-func must[T any](ctx context.Context, get reader[T]) *T {
+func must[T any](ctx context.Context, get func(context.Context) (*T, error)) *T {
 	GinkgoHelper()
 	obj, err := get(ctx)
 	Expect(err).NotTo(HaveOccurred())
@@ -43,7 +41,7 @@ func must[T any](ctx context.Context, get reader[T]) *T {
 }
 
 // gone returns a function that says whether an object is gone.
-func gone[T any](get reader[T]) func(context.Context) bool {
+func gone[T any](get func(context.Context) (*T, error)) func(context.Context) bool {
 	return func(ctx context.Context) bool {
 		_, err := get(ctx)
 		return apierrors.IsNotFound(err)
@@ -70,25 +68,27 @@ func discard(ctx context.Context, obj client.Object) error {
 	return client.IgnoreNotFound(hub.Client.Delete(ctx, obj))
 }
 
-func spokeNamed(name string) reader[hubv1.Spoke] { return read[hubv1.Spoke](hub, "", name) }
+func spokeNamed(name string) func(context.Context) (*hubv1.Spoke, error) {
+	return read[hubv1.Spoke](hub, "", name)
+}
 
-func reportNamed(name string) reader[hubv1.SpokeReport] {
+func reportNamed(name string) func(context.Context) (*hubv1.SpokeReport, error) {
 	return read[hubv1.SpokeReport](hub, "", name)
 }
 
-func policyNamed(name string) reader[hubv1.RegistryPolicy] {
+func policyNamed(name string) func(context.Context) (*hubv1.RegistryPolicy, error) {
 	return read[hubv1.RegistryPolicy](hub, "", name)
 }
 
-func configNamed(name string) reader[spokev1.RegistryConfig] {
+func configNamed(name string) func(context.Context) (*spokev1.RegistryConfig, error) {
 	return read[spokev1.RegistryConfig](edge, "", name)
 }
 
-func gatewaySecret() reader[corev1.Secret] {
+func gatewaySecret() func(context.Context) (*corev1.Secret, error) {
 	return read[corev1.Secret](hub, lab.HubNamespace, names.GatewaySecret)
 }
 
-func identity() reader[corev1.Secret] {
+func identity() func(context.Context) (*corev1.Secret, error) {
 	return read[corev1.Secret](edge, lab.SpokeNamespace, "hubward-identity")
 }
 

@@ -34,9 +34,9 @@ func (g *guest) greet(ctx context.Context, inventory ...*linkv1.Holding) *stream
 }
 
 // connect returns a stream whose inventory the hub has answered.
-func (g *guest) connect(ctx context.Context, inventory ...*linkv1.Holding) *stream {
+func (g *guest) connect(ctx context.Context) *stream {
 	GinkgoHelper()
-	s := g.greet(ctx, inventory...).listen()
+	s := g.greet(ctx).listen()
 	Eventually(ctx, s.answered).Should(BeTrue())
 	return s
 }

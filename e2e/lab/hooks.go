@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
@@ -58,17 +59,17 @@ func (c *Cluster) withHooks(ctx context.Context, release Release, flags []string
 	ctx, stop := context.WithCancel(ctx)
 	printed := make(chan string)
 	go func() {
-		var logs string
+		var logs strings.Builder
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			var pods corev1.PodList
 			_ = c.Client.List(ctx, &pods, client.InNamespace(release.Namespace)) // The next round tries again.
 			for _, pod := range pods.Items {
 				if pod.Annotations[releasev1.HookAnnotation] != "" && pod.Status.Phase == corev1.PodPending {
-					logs += c.runHook(ctx, &pod, flags)
+					logs.WriteString(c.runHook(ctx, &pod, flags))
 				}
 			}
 		}, 100*time.Millisecond)
-		printed <- logs
+		printed <- logs.String()
 	}()
 	err = act(helm)
 	stop()
