@@ -96,14 +96,34 @@ func (p *page) search(keys string) {
 	p.press(keys)
 }
 
-// click waits for an element, and clicks its middle.
+// aim returns an element's middle. If the next click is on anything else, it is
+// cancelled; window.hit says which.
+const aim = `(selector => {
+  const element = document.querySelector(selector);
+  element.scrollIntoView({block: 'nearest'});
+  window.hit = false;
+  addEventListener('click', event => {
+    window.hit = event.target.closest(selector) !== null;
+    if (!window.hit) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  }, {capture: true, once: true});
+  const box = element.getBoundingClientRect();
+  return [box.x + box.width/2, box.y + box.height/2];
+})(%q)`
+
+// click waits for an element, and clicks its middle. The page is live, so it aims
+// again if the element has moved meanwhile.
 func (p *page) click(selector string) {
-	var at []float64
-	p.g.EventuallyWithOffset(1, func() (err error) {
-		at, err = value[[]float64](p, `(e => (e.scrollIntoView({block: 'nearest'}), (r => [r.x + r.width/2, r.y + r.height/2])(e.getBoundingClientRect())))(document.querySelector(%q))`, selector)()
-		return err
-	}).Should(Succeed(), selector)
-	p.do(chromedp.MouseClickXY(at[0], at[1]))
+	p.g.EventuallyWithOffset(1, func() (bool, error) {
+		at, err := value[[]float64](p, aim, selector)()
+		if err != nil {
+			return false, err
+		}
+		p.do(chromedp.MouseClickXY(at[0], at[1]))
+		return value[bool](p, `window.hit`)()
+	}).Should(BeTrue(), "no click reached %s", selector)
 }
 
 // value returns a function for Eventually, which evaluates an expression.
