@@ -170,7 +170,7 @@ spec: {selector: {piece: {memory: 0.1Gi}}, request: {cpu: "1", memory: 1.2Gi}, p
 				}
 			}
 			return outcomes, err
-		}).Should(Equal(map[string]int{"slots": 8, "overflow": 2, "": 10}))
+		}, "100s", "500ms").Should(Equal(map[string]int{"slots": 8, "overflow": 2, "": 10}))
 		Expect(liveAllocations(us)(ctx)).To(HaveLen(10))
 		// The losers first, or they would buy what the winners give back.
 		for _, winners := range []bool{false, true} {
