@@ -80,8 +80,13 @@ func (s *subject) choose(last history.Version, dice int, clusters []string) hist
 func (r *run) edit(ctx context.Context, s *subject, change func(last history.Version) history.Version) error {
 	r.editing.RLock()
 	defer r.editing.RUnlock()
-	hub, next := r.hub.Load(), change(s.last())
+	hub, before := r.hub.Load(), s.last()
+	next := change(before)
 	next.Hub, next.Restored = hub.number, false
+	if s.byLabel && before.Serial != 0 && next.Serial != 0 && next.Serial != before.Serial && !slices.Equal(next.Clusters, before.Clusters) {
+		// The labels are written first, and until the template follows they place the old one.
+		s.record(history.Version{Serial: before.Serial, Poisoned: before.Poisoned, Clusters: next.Clusters, Hub: hub.number})
+	}
 	s.record(next)
 
 	var last error
