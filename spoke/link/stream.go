@@ -20,6 +20,10 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
+// heartbeatSlack is how late the hub's heartbeat may be, before the spoke sends its
+// own unprompted.
+const heartbeatSlack = time.Second
+
 var errSilent = fmt.Errorf("the hub was silent for %s", wire.SilenceTimeout)
 
 // stream serves one stream to its end. It leaves nothing running, so the Store
@@ -48,9 +52,10 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 	if err != nil {
 		return attempt{err: causeOr(ctx, err), enrolled: true, unanswered: true}
 	}
+	beat := wake.New()
 	running.Go(func() {
 		// After io.EOF, Recv says why the stream ended.
-		if err := l.send(ctx, stream, hello); !errors.Is(err, io.EOF) {
+		if err := l.send(ctx, stream, hello, beat); !errors.Is(err, io.EOF) {
 			cancel(err)
 		}
 	})
@@ -76,6 +81,7 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 			connected.WithLabelValues(l.Name).Set(1)
 			log.FromContext(ctx).Info("Connected to the hub", "address", l.Hub.Address, "name", l.Name)
 		case *linkv1.SyncResponse_Heartbeat:
+			beat.Raise()
 			if pins := body.Heartbeat.GetCaPins(); len(pins) > 0 && !slices.Equal(pins, named) {
 				casChanged.Raise()
 			}
@@ -98,7 +104,9 @@ func causeOr(ctx context.Context, err error) error {
 	return err
 }
 
-func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, hello *linkv1.Hello) error {
+// send has its heartbeats follow the hub's, which raise beat. Those go out in
+// batches, so a hub wakes once for the answers of many clusters.
+func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, hello *linkv1.Hello, beat wake.Signal) error {
 	changed, out := l.Store.Changed(), reporter{stream: stream, pace: wire.NewPace()}
 	changed.Take() // The inventory covers these.
 	if err := stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: hello}}); err != nil {
@@ -112,13 +120,16 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 		err = out.send(ctx, &linkv1.Report{InventoryComplete: true, Offers: offered})
 	}
 
-	heartbeat := time.NewTicker(wire.HeartbeatInterval)
-	defer heartbeat.Stop()
+	overdue := time.NewTicker(wire.HeartbeatInterval)
+	defer overdue.Stop()
 	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-heartbeat.C:
+		case <-overdue.C:
+			beat.Raise()
+		case <-beat:
+			overdue.Reset(wire.HeartbeatInterval + heartbeatSlack)
 			err = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
 		case <-changed.Ready():
 			err = l.report(ctx, out, changed.Take())
