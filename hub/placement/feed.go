@@ -83,11 +83,15 @@ func (f *Feed) Start(ctx context.Context) error {
 		return err
 	}
 	close(f.synced)
+	f.serveRounds(ctx)
+	return nil
+}
 
+func (f *Feed) serveRounds(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-f.wanted:
 			f.mu.Lock()
 			current := f.next
@@ -95,6 +99,7 @@ func (f *Feed) Start(ctx context.Context) error {
 			f.mu.Unlock()
 			current.err = f.catchUp(ctx)
 			close(current.done)
+			rest(ctx, restAfter(f.inputs...))
 		}
 	}
 }

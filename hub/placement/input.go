@@ -15,9 +15,15 @@ import (
 	"github.com/hubward/hubward/internal/informer"
 )
 
-// relistAfter is how long a list is waited for. An object that was deleted
-// right after it was listed would otherwise be waited for in vain.
-const relistAfter = time.Second
+const (
+	// relistAfter is how long a list is waited for. An object that was deleted
+	// right after it was listed would otherwise be waited for in vain.
+	relistAfter = time.Second
+
+	// restPerObject is some five times what it takes to list one.
+	restPerObject = 200 * time.Microsecond
+	maxRest       = 2 * time.Second
+)
 
 // input is one kind that the catalog depends on, and how far the catalog has
 // got with it.
@@ -37,6 +43,18 @@ func (in *input) saw(obj client.Object, deleted bool) {
 	} else {
 		in.versions[client.ObjectKeyFromObject(obj)] = obj.GetResourceVersion()
 	}
+}
+
+// restAfter returns how long no list should follow those of the inputs. Proofs that
+// are asked for one after another would otherwise cost the square of their number.
+func restAfter(inputs ...*input) time.Duration {
+	objects := 0
+	for _, in := range inputs {
+		in.mu.Lock()
+		objects += len(in.versions)
+		in.mu.Unlock()
+	}
+	return min(maxRest, time.Duration(objects)*restPerObject)
 }
 
 func (in *input) catchUp(ctx context.Context, api client.Reader) error {
@@ -78,4 +96,12 @@ func (in *input) reached(list *metav1.PartialObjectMetadataList) bool {
 		}
 	}
 	return true
+}
+
+// rest lets time pass, until ctx ends at most.
+func rest(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
 }

@@ -15,6 +15,9 @@ type revisionProof struct {
 
 	// began is when the last proof that succeeded began.
 	began time.Time
+
+	// next is when another may begin.
+	next time.Time
 }
 
 // CatchUpRevisions returns once the catalog holds every revision that was written
@@ -27,12 +30,13 @@ func (f *Feed) CatchUpRevisions(ctx context.Context, moment time.Time) error {
 	if proof.began.After(moment) {
 		return nil
 	}
+	rest(ctx, time.Until(proof.next))
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
 	began := time.Now()
 	if err := proof.input.catchUp(ctx, f.hub.GetAPIReader()); err != nil {
 		return fmt.Errorf("catching up with the API server's revisions: %w", err)
 	}
-	proof.began = began
+	proof.began, proof.next = began, time.Now().Add(restAfter(proof.input))
 	return nil
 }
