@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -39,6 +40,14 @@ type cluster struct {
 
 	// closedAt is when its last stream ended, if that is known.
 	closedAt time.Time
+
+	// full is true if it has no room for another object.
+	full bool
+}
+
+var causeFull = hubv1.Cause{
+	Reason:  "ClusterFull",
+	Message: fmt.Sprintf("the cluster holds %d delivered objects, which is the limit; merge or withdraw some of its policies", wire.MaxObjects),
 }
 
 func (c cluster) held() rollout.Held {
@@ -92,6 +101,8 @@ func (c cluster) judge(policy *placement.Policy, fault *hubv1.Cause) (_ standing
 		return unreachable, []hubv1.Cause{bounded(hubv1.Cause{Reason: connection.Reason, Message: connection.Message})}, hasHead
 	case there:
 		return progressing, c.entry.Causes, hasHead
+	case c.full && !c.held().Exists:
+		return progressing, []hubv1.Cause{causeFull}, false
 	default:
 		return progressing, nil, false
 	}

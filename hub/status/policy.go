@@ -27,6 +27,7 @@ import (
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/statuspatch"
 	"github.com/hubward/hubward/internal/wake"
 )
@@ -89,7 +90,7 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placem
 	r := &policyReconciler{
 		client:    mgr.GetClient(),
 		api:       mgr.GetAPIReader(),
-		events:    mgr.GetEventRecorder("hubward-hub"),
+		events:    mgr.GetEventRecorder(names.Hub),
 		namespace: namespace,
 		brake:     brake,
 		catalog:   catalog,

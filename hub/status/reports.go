@@ -15,6 +15,7 @@ import (
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // reports holds every SpokeReport unpacked.
@@ -30,37 +31,40 @@ type unpacked struct {
 	closedAt time.Time
 }
 
-// set stores a report, and returns the IDs of the entries that changed.
-func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) sets.Set[digest.Digest] {
-	var after map[digest.Digest]report.Entry
+func (u unpacked) full() bool { return len(u.entries) >= wire.MaxObjects }
+
+// set stores a report. It returns the IDs of the entries that changed, and whether
+// the cluster has just become full.
+func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[digest.Digest], filled bool) {
+	after := unpacked{closedAt: ptr.Deref(obj.Stream.ClosedAt, metav1.Time{}).Time}
 	if !deleted {
 		var err error
-		if after, err = report.Entries(obj); err != nil {
+		if after.entries, err = report.Entries(obj); err != nil {
 			log.Log.Error(err, "Treating a SpokeReport as empty")
 		}
 	}
 
 	r.mu.Lock()
-	before := r.bySpoke[obj.Name].entries
+	before := r.bySpoke[obj.Name]
 	if deleted {
 		delete(r.bySpoke, obj.Name)
 	} else {
-		r.bySpoke[obj.Name] = unpacked{after, ptr.Deref(obj.Stream.ClosedAt, metav1.Time{}).Time}
+		r.bySpoke[obj.Name] = after
 	}
 	r.mu.Unlock()
 
-	changed := sets.New[digest.Digest]()
-	for id, is := range after {
-		if was, ok := before[id]; !ok || !proto.Equal(was.PackedHolding, is.PackedHolding) || !slices.Equal(was.Causes, is.Causes) {
+	changed = sets.New[digest.Digest]()
+	for id, is := range after.entries {
+		if was, ok := before.entries[id]; !ok || !proto.Equal(was.PackedHolding, is.PackedHolding) || !slices.Equal(was.Causes, is.Causes) {
 			changed.Insert(id)
 		}
 	}
-	for id := range before {
-		if _, stays := after[id]; !stays {
+	for id := range before.entries {
+		if _, stays := after.entries[id]; !stays {
 			changed.Insert(id)
 		}
 	}
-	return changed
+	return changed, after.full() && !before.full()
 }
 
 func (r *reports) count() int {
@@ -85,7 +89,7 @@ func (r *reports) join(policy *placement.Policy, targets []placement.Target) []c
 			id = target.Key.ID()
 		}
 		report, _ := r.of(target.Cluster)
-		clusters[i] = cluster{Target: target, entry: report.entries[id], closedAt: report.closedAt}
+		clusters[i] = cluster{Target: target, entry: report.entries[id], closedAt: report.closedAt, full: report.full()}
 	}
 	return clusters
 }

@@ -70,6 +70,10 @@ func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
 		meta.FindStatusCondition(after.Status.Conditions, hubv1.ConnectedCondition)) {
 		return
 	}
+	r.queueAll()
+}
+
+func (r *policyReconciler) queueAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delay := r.company(len(r.policies))
@@ -79,7 +83,10 @@ func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
 }
 
 func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
-	changed := r.reports.set(obj, deleted)
+	changed, filled := r.reports.set(obj, deleted)
+	if filled {
+		r.queueAll() // Those that find no room have no entry.
+	}
 	r.queueTenants(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
 	delay := r.company(len(changed))
 	r.mu.Lock()

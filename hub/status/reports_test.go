@@ -1,0 +1,40 @@
+package status
+
+import (
+	"strconv"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
+	g, policy, all := NewWithT(t), everywhere(), &reports{bySpoke: map[string]unpacked{}}
+	hold := func(objects int) (filled bool) {
+		holdings := make([]*linkv1.Holding, objects)
+		for i := range holdings {
+			holdings[i] = &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: strconv.Itoa(i)}, Hash: 1}
+		}
+		obj := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
+		g.Expect(report.Fill(obj, holdings)).Error().NotTo(HaveOccurred())
+		_, filled = all.set(obj, false)
+		return filled
+	}
+	problems := func() []hubv1.Problem {
+		clusters := all.join(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)})
+		return fold(policy, clusters, rollout.Clearance{}).GetPolicyStatus().Problems
+	}
+
+	g.Expect(hold(wire.MaxObjects - 1)).To(BeFalse())
+	g.Expect(problems()).To(BeEmpty())
+	g.Expect(hold(wire.MaxObjects)).To(BeTrue())
+	g.Expect(problems()).To(ConsistOf(And(HaveField("Cluster", "edge"), HaveField("Reason", "ClusterFull"))))
+	g.Expect(hold(wire.MaxObjects)).To(BeFalse(), "it was full already")
+}
