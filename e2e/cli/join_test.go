@@ -35,8 +35,8 @@ var _ = Describe("hubward join", func() {
 	Describe("on the way to a connection", Ordered, func() {
 		const join = "join self --hub-context hub --context hub "
 
-		// stuck runs a join until it has said why it waits, and interrupts it.
-		stuck := func(ctx SpecContext, why string, args ...string) {
+		// stuck runs a join until it has said why it waits, interrupts it, and returns all that it said.
+		stuck := func(ctx SpecContext, why string, args ...string) string {
 			GinkgoHelper()
 			args = append([]string{"join", "self", "--hub-context=hub", "--context=hub"}, args...)
 			session, err := gexec.Start(command(ctx, theLab.Binary("hubward"), args...), GinkgoWriter, GinkgoWriter)
@@ -44,6 +44,7 @@ var _ = Describe("hubward join", func() {
 			Eventually(session.Err).Should(gbytes.Say("Waiting: .*" + why))
 			Eventually(session.Interrupt()).Should(gexec.Exit(1))
 			Expect(session.Err).To(gbytes.Say("self has not connected: .*" + why + ".*\nFix: "))
+			return string(session.Err.Contents())
 		}
 		spokeField := func(ctx SpecContext, object, path string) (string, error) {
 			return hub.Kubectl(ctx, "-n", lab.SpokeNamespace, "get", object, "-o", "jsonpath={"+path+"}")
@@ -71,8 +72,8 @@ var _ = Describe("hubward join", func() {
 			Expect(doctor(ctx, "")).To(finds("spoke/gateway", "failed", "cannot reach", "firewalls"))
 		})
 
-		It("says that the certificate lacks a name", func(ctx SpecContext) {
-			stuck(ctx, "wrong.example.com", "--set", "hub.serverName=wrong.example.com")
+		It("says that it leaves the earlier address, and that the certificate lacks a name", func(ctx SpecContext) {
+			Expect(stuck(ctx, "wrong.example.com", "--set", "hub.serverName=wrong.example.com")).To(ContainSubstring("to the hub's own address, " + hub.GatewayAddress()))
 			Expect(doctor(ctx, "")).To(finds("spoke/certificate-name", "failed", "wrong.example.com", "gateway.externalNames"))
 			Expect(hub.Kubectl(ctx, "get", "jointokens", "-o", "name")).To(MatchRegexp(`^\S+\n$`), "the earlier try's token is gone")
 		})

@@ -91,6 +91,9 @@ func Run(ctx context.Context, r Request) (Result, error) {
 	if err := r.check(s, gateway); err != nil {
 		return Result{}, err
 	}
+	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && !r.NewAddress {
+		r.Progress(fmt.Sprintf("Moving from %s to the hub's own address, %s; to keep the former, pass it as --address", was, gateway.Address))
+	}
 	// A connected cluster has yet to show that it can connect in the new way.
 	var outdated string
 	if s.connected() && gateway != s.settings.Hub {
