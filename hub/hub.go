@@ -29,6 +29,7 @@ import (
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/hub/trust"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
 )
 
@@ -74,7 +75,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	catalog := placement.NewCatalog(proc.Namespace)
 	feed := placement.NewFeed(catalog, mgr)
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
-	events := announce.NewRecorder(mgr.GetEventRecorder("hubward-hub"))
+	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
 	market := discovery.NewService(mgr, gateway.Identify(credentials, catalog))
 	server := gateway.New(gateway.Options{

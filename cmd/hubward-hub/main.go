@@ -29,7 +29,7 @@ func main() {
 	flag.IntVar(&opts.Brake.Percent, "brake-percent", rollout.DefaultBrake.Percent, "An edit that withdraws a policy from a greater share of its clusters may need a confirmation.")
 	flag.IntVar(&opts.Brake.Clusters, "brake-clusters", rollout.DefaultBrake.Clusters, "It does if they are also more than this many.")
 
-	process.Main("hubward-hub", names.HubNamespace, func(ctx context.Context, proc process.Options) error {
+	process.Main(names.Hub, names.HubNamespace, func(ctx context.Context, proc process.Options) error {
 		return hub.Run(ctx, proc, opts)
 	})
 }

@@ -22,5 +22,5 @@ func main() {
 		debug.SetGCPercent(gcPercent)
 	}
 	hook.Main(map[string]hook.Task{"test": selftest.Run, "cleanup": cleanup.Spoke})
-	process.Main("hubward-spoke", names.SpokeNamespace, spoke.Run)
+	process.Main(names.Spoke, names.SpokeNamespace, spoke.Run)
 }

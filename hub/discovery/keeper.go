@@ -23,6 +23,7 @@ import (
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
 )
 
 const (
@@ -92,7 +93,7 @@ func (k *keeper) endIfDue(ctx context.Context, contract *hubv1.Contract) (time.D
 	if err := k.hub.GetClient().Status().Update(ctx, contract); err != nil {
 		return 0, err
 	}
-	k.hub.GetEventRecorder("hubward-hub").Eventf(contract, nil, corev1.EventTypeNormal, grant.GetReason(), "End", "%s", grant.GetMessage())
+	k.hub.GetEventRecorder(names.Hub).Eventf(contract, nil, corev1.EventTypeNormal, grant.GetReason(), "End", "%s", grant.GetMessage())
 	return 0, nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Reconcile brings one ClusterProfile in line with the Spoke of its name.
@@ -33,7 +34,7 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	var err error
 	switch foreign := live.UID != "" && live.Spec.ClusterManager.Name != managerName; {
 	case spoke.UID != "" && foreign:
-		p.hub.GetEventRecorder("hubward-hub").Eventf(spoke, nil, corev1.EventTypeWarning, "ProfileConflict", "Publish",
+		p.hub.GetEventRecorder(names.Hub).Eventf(spoke, nil, corev1.EventTypeWarning, "ProfileConflict", "Publish",
 			"The ClusterProfile %s/%s belongs to the cluster manager %s, and is left alone", p.namespace, live.Name, live.Spec.ClusterManager.Name)
 	case spoke.UID != "":
 		err = p.write(ctx, spoke, live)

@@ -144,7 +144,7 @@ func (s *Set) renew(ctx context.Context) error {
 		WithHolderIdentity(s.self).
 		WithLeaseDurationSeconds(int32(leaseDuration.Seconds())).
 		WithRenewTime(metav1.NowMicro()))
-	if err := s.hub.GetClient().Apply(ctx, lease, client.FieldOwner("hubward-hub"), client.ForceOwnership); err != nil {
+	if err := s.hub.GetClient().Apply(ctx, lease, client.FieldOwner(names.Hub), client.ForceOwnership); err != nil {
 		return fmt.Errorf("renewing the Lease %s: %w", s.lease, err)
 	}
 	return nil

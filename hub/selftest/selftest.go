@@ -43,7 +43,7 @@ func Run(ctx context.Context, env hook.Env) (string, error) {
 	}
 	defer conn.Close()
 
-	leader, err := env.Leader(ctx, "hubward-hub")
+	leader, err := env.Leader(ctx, names.Hub)
 	return fmt.Sprintf("The gateway answers at %s with the hub's certificate, and %s leads.", env.Service, leader), err
 }
 

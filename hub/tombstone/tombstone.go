@@ -20,6 +20,7 @@ import (
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 )
 
 const (
@@ -85,7 +86,7 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 		err = r.bury(ctx, key)
 	}
 	if err != nil {
-		r.hub.GetEventRecorder("hubward-hub").Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
+		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
 			"Clusters may keep this policy's objects as Orphaned: %v", err)
 		if _, ok := r.failingSince[policy.GetUID()]; !ok {
 			r.failingSince[policy.GetUID()] = time.Now()
@@ -102,7 +103,7 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 		return reconcile.Result{}, ignoreOutdated(err)
 	}
 	if err == nil {
-		r.hub.GetEventRecorder("hubward-hub").Eventf(policy, nil, corev1.EventTypeNormal, "Deleted", "Delete", "%s", fate)
+		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeNormal, "Deleted", "Delete", "%s", fate)
 	}
 	return reconcile.Result{}, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 )
 
@@ -28,7 +29,7 @@ var ErrInstalled = errors.New("the chart is still installed")
 // Hub lets go of policies and Contracts. Deleting one then leaves no Tombstone, and
 // so withdraws nothing from any cluster.
 func Hub(ctx context.Context, env hook.Env) (string, error) {
-	if err := checkGone(ctx, env.Client, "hubward-hub"); err != nil {
+	if err := checkGone(ctx, env.Client, names.Hub); err != nil {
 		return "", err
 	}
 	lists := []client.ObjectList{&hubv1.ContractList{}}
@@ -46,7 +47,7 @@ func Hub(ctx context.Context, env hook.Env) (string, error) {
 // Spoke lets go of Functions and Reservations. It deletes Allocations, and with them
 // the lent namespaces, which nothing confines or expires any more.
 func Spoke(ctx context.Context, env hook.Env) (string, error) {
-	if err := checkGone(ctx, env.Client, "hubward-spoke"); err != nil {
+	if err := checkGone(ctx, env.Client, names.Spoke); err != nil {
 		return "", err
 	}
 	lifted, err := lift(ctx, env.Client, &spokev1.FunctionList{}, &spokev1.ReservationList{}, &spokev1.AllocationList{})

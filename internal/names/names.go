@@ -22,8 +22,11 @@ const (
 	SpokeConfigMap = "hubward-spoke"
 )
 
-// Spoke is the name under which the spoke records events.
-const Spoke = "hubward-spoke"
+// The names of the two programs, and of their Deployments, Leases and events' source.
+const (
+	Hub   = "hubward-hub"
+	Spoke = "hubward-spoke"
+)
 
 // IdentitySecret has a spoke's key and certificate.
 const IdentitySecret = "hubward-identity"
@@ -31,7 +34,8 @@ const IdentitySecret = "hubward-identity"
 // Agent is the name of the node agent's namespace, and of each of its objects.
 const Agent = "hubward-node"
 
-// ManagedByLabel has the value Manager on the objects that the spoke makes.
+// ManagedByLabel has the value Manager on the objects that the spoke makes, other
+// than the agent's.
 const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	Manager        = "hubward"

@@ -23,6 +23,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/settings"
 )
 
@@ -164,6 +165,6 @@ func (p *Provider) setHomeHub(ctx context.Context, aware multicluster.Aware, hub
 func (p *Provider) complain(ctx context.Context, secret *corev1.Secret, err error) {
 	log.FromContext(ctx).Error(err, "Cannot serve a cluster")
 	if secret != nil {
-		p.opts.Home.GetEventRecorder("hubward-spoke").Eventf(secret, nil, corev1.EventTypeWarning, "ClusterNotServed", "Engage", "%v", err)
+		p.opts.Home.GetEventRecorder(names.Spoke).Eventf(secret, nil, corev1.EventTypeWarning, "ClusterNotServed", "Engage", "%v", err)
 	}
 }
