@@ -30,4 +30,5 @@ spec:
     maxFailed: 0
     timeout: 10m
     onFailure: Rollback
+  # Deleting the policy is refused until this is taken out.
   protect: true

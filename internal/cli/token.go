@@ -142,7 +142,8 @@ func (o tokenOptions) print(out, notes io.Writer, invite invitation) error {
 		return output.Encode(out, o.output, invite)
 	}
 	fmt.Fprintf(notes, "This token works once, until %s. Run this against the cluster %s.\n"+
-		"If it has the chart already, put \"helm upgrade --reuse-values\" in place of \"helm install\".\n\n",
+		"If it has the chart already, put \"helm upgrade --reuse-values\" in place of \"helm install\".\n"+
+		"For images in a registry of your own, set image.repository and nodeAgent.image.repository too.\n\n",
 		invite.ExpiresAt.UTC().Format(time.RFC3339), invite.Name)
 	lines := []string{"helm install hubward-spoke " + shellWord(o.chart) + " --namespace " + names.SpokeNamespace + " --create-namespace"}
 	for _, value := range [][2]string{
