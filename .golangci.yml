@@ -137,9 +137,9 @@ linters:
       rules:
         - name: dot-imports
           arguments:
-            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct, github.com/hubward/hubward/e2e/spec]
     staticcheck:
-      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct, github.com/hubward/hubward/e2e/spec]
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -18,14 +18,13 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
-
-func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
 
 // sysctl is a TuningPolicy of that key's name, which sets it on every cluster.
 type sysctl string
 
-func (s sysctl) policy() *hubv1.TuningPolicy { return &hubv1.TuningPolicy{ObjectMeta: named(s.name())} }
+func (s sysctl) policy() *hubv1.TuningPolicy { return &hubv1.TuningPolicy{ObjectMeta: Named(s.name())} }
 
 func (s sysctl) name() string { return strings.NewReplacer(".", "-", "_", "-").Replace(string(s)) }
 

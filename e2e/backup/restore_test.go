@@ -15,6 +15,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 // others are the objects of a hub besides its TuningPolicies.
@@ -77,7 +78,7 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		here   desk
 		lost   time.Time
 		before *hubv1.RegistryPolicy
-		mirror = func() *hubv1.RegistryPolicy { return &hubv1.RegistryPolicy{ObjectMeta: named("mirror")} }
+		mirror = func() *hubv1.RegistryPolicy { return &hubv1.RegistryPolicy{ObjectMeta: Named("mirror")} }
 	)
 
 	BeforeAll(func(ctx SpecContext) {
@@ -146,11 +147,11 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 
 	It("keeps a Spoke's key when its manifest is applied again", func(ctx SpecContext) {
 		Expect(hub.Apply(ctx, "---\n"+spokeInGit)).To(Succeed())
-		Expect(onHub(ctx, &hubv1.Spoke{ObjectMeta: named(edge.Name)}).Annotations).To(HaveKey(hubv1.KeyAnnotation))
+		Expect(onHub(ctx, &hubv1.Spoke{ObjectMeta: Named(edge.Name)}).Annotations).To(HaveKey(hubv1.KeyAnnotation))
 	})
 
 	It("leaves its CRDs to Helm alone, which must be able to upgrade them", func(ctx SpecContext) {
-		crd := onHub(ctx, &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("spokes.hub.hubward.dev")})
+		crd := onHub(ctx, &apiextensionsv1.CustomResourceDefinition{ObjectMeta: Named("spokes.hub.hubward.dev")})
 		Expect(crd.ManagedFields).To(HaveEach(Or(HaveField("Manager", "helm"), HaveField("Subresource", "status"))))
 	})
 

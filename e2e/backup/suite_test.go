@@ -16,6 +16,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestBackup(t *testing.T) {
@@ -38,12 +39,8 @@ var (
 const spokeInGit = `{apiVersion: hub.hubward.dev/v1alpha1, kind: Spoke, metadata: {name: edge, labels: {region: eu}}}`
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
-	clusters, err := theLab.StartClusters(ctx, "hub", "edge", "hub-2", "hub-3")
-	Expect(err).NotTo(HaveOccurred())
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "hub", "edge", "hub-2", "hub-3")
 	hub, edge, spares = clusters[0], clusters[1], clusters[2:]
 	Expect(hub.InstallHub(ctx, lab.Values{"replicas": 1, "brake.clusters": 7})).To(Succeed())
 	Expect(hub.Apply(ctx, "---\n"+spokeInGit)).To(Succeed())

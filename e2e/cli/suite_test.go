@@ -5,7 +5,6 @@ package cli_test
 import (
 	"context"
 	"encoding/json"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -19,6 +18,7 @@ import (
 	"github.com/onsi/gomega/types"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestCLI(t *testing.T) {
@@ -35,12 +35,8 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
-	clusters, err := theLab.StartClusters(ctx, "hub", "edge")
-	Expect(err).NotTo(HaveOccurred())
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "hub", "edge")
 	hub, edge = clusters[0], clusters[1]
 	Expect(edge.AddNodes(ctx, lab.Node{Name: "node-a", Runtime: lab.Containerd})).To(Succeed())
 	Expect(hub.InstallHub(ctx, lab.Values{"replicas": 1})).To(Succeed())

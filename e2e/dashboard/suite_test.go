@@ -18,6 +18,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/e2e/usage"
 )
 
@@ -52,13 +53,10 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	browser, stop, err = startBrowser()
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(stop)
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "core", "edge", "blank")
 
 	prometheus, err := theLab.StartPrometheus(ctx, "prometheus", slices.Concat(steadyUse("idle", 0.1, 400), steadyUse("busy", 0.5, 700)))
-	Expect(err).NotTo(HaveOccurred())
-	clusters, err := theLab.StartClusters(ctx, "core", "edge", "blank")
 	Expect(err).NotTo(HaveOccurred())
 	core, edge, blank = clusters[0], clusters[1], clusters[2]
 	Expect(core.InstallHub(ctx, lab.Values{"replicas": 1})).To(Succeed())

@@ -4,7 +4,6 @@ package faults_test
 
 import (
 	"context"
-	"os"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestFaults(t *testing.T) {
@@ -33,13 +33,8 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	// Set HUBWARD_LAB_DIR to keep the logs.
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
-	clusters, err := theLab.StartClusters(ctx, "hub", "edge")
-	Expect(err).NotTo(HaveOccurred())
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "hub", "edge")
 	hub, edge = clusters[0], clusters[1]
 	Expect(hub.InstallHub(ctx, lab.Values{"replicas": replicas})).To(Succeed())
 	Expect(edge.Join(ctx, hub, nil, nil)).To(Succeed())

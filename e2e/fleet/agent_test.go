@@ -15,83 +15,86 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("The agent's workload", func() {
 	var (
-		global    = named("hubward-node")
-		local     = in(lab.AgentNamespace, "hubward-node")
+		global    = Named("hubward-node")
+		local     = In(lab.AgentNamespace, "hubward-node")
 		daemonSet = &appsv1.DaemonSet{ObjectMeta: local}
 	)
 
 	It("is healed when any part of it is edited or deleted", func(ctx SpecContext) {
 		config := mirrorConfig(ctx, "anchor", "mirror")
-		Eventually(ctx, fetch(solo, config)).Should(beReady())
-		right := get(ctx, solo, daemonSet)
+		Eventually(ctx, Fetch(solo, config)).Should(beReady())
+		right := Get(ctx, solo, daemonSet)
 		Expect(right.Spec.Template.Spec).To(And(
 			HaveField("HostNetwork", true), HaveField("HostIPC", true), HaveField("PriorityClassName", "system-node-critical"),
 			HaveField("Tolerations", ConsistOf(corev1.Toleration{Operator: corev1.TolerationOpExists})),
 		))
 
 		By("editing")
-		edit(ctx, solo, daemonSet, func(d *appsv1.DaemonSet) { d.Labels, d.Spec.MinReadySeconds = nil, 5 })
-		Eventually(ctx, fetch(solo, daemonSet)).Should(And(have("Spec", right.Spec), have("Labels", right.Labels)))
-		role := get(ctx, solo, &rbacv1.ClusterRole{ObjectMeta: global})
-		edit(ctx, solo, role, func(r *rbacv1.ClusterRole) {
+		Edit(ctx, solo, daemonSet, func(d *appsv1.DaemonSet) { d.Labels, d.Spec.MinReadySeconds = nil, 5 })
+		Eventually(ctx, Fetch(solo, daemonSet)).Should(And(Have("Spec", right.Spec), Have("Labels", right.Labels)))
+		role := Get(ctx, solo, &rbacv1.ClusterRole{ObjectMeta: global})
+		Edit(ctx, solo, role, func(r *rbacv1.ClusterRole) {
 			r.Rules = append(r.Rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}})
 		})
-		Eventually(ctx, fetch(solo, role)).Should(have("Rules", role.Rules))
-		binding := get(ctx, solo, &rbacv1.RoleBinding{ObjectMeta: local})
-		edit(ctx, solo, binding, func(b *rbacv1.RoleBinding) {
+
+		Eventually(ctx, Fetch(solo, role)).Should(Have("Rules", role.Rules))
+		binding := Get(ctx, solo, &rbacv1.RoleBinding{ObjectMeta: local})
+		Edit(ctx, solo, binding, func(b *rbacv1.RoleBinding) {
 			b.Subjects = append(b.Subjects, rbacv1.Subject{Kind: "User", Name: "guest"})
 		})
-		Eventually(ctx, fetch(solo, binding)).Should(have("Subjects", binding.Subjects))
-		namespace := get(ctx, solo, &corev1.Namespace{ObjectMeta: global})
-		edit(ctx, solo, namespace, func(n *corev1.Namespace) { n.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
-		Eventually(ctx, fetch(solo, namespace)).Should(have("Labels", namespace.Labels))
+
+		Eventually(ctx, Fetch(solo, binding)).Should(Have("Subjects", binding.Subjects))
+		namespace := Get(ctx, solo, &corev1.Namespace{ObjectMeta: global})
+		Edit(ctx, solo, namespace, func(n *corev1.Namespace) { n.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
+		Eventually(ctx, Fetch(solo, namespace)).Should(Have("Labels", namespace.Labels))
 
 		By("deleting")
 		for _, part := range []client.Object{
 			role, binding, &rbacv1.ClusterRoleBinding{ObjectMeta: global}, &rbacv1.Role{ObjectMeta: local}, &corev1.Secret{ObjectMeta: local},
 			&corev1.ResourceQuota{ObjectMeta: local},
-			&corev1.ServiceAccount{ObjectMeta: local}, daemonSet, &spokev1.NodeState{ObjectMeta: named("node-a")}, namespace,
+			&corev1.ServiceAccount{ObjectMeta: local}, daemonSet, &spokev1.NodeState{ObjectMeta: Named("node-a")}, namespace,
 		} {
-			old := get(ctx, solo, part)
+			old := Get(ctx, solo, part)
 			Expect(solo.Client.Delete(ctx, old)).To(Succeed())
-			Eventually(ctx, fetch(solo, part)).Should(have("GetUID()", Not(Equal(old.GetUID()))), "%T", part)
+			Eventually(ctx, Fetch(solo, part)).Should(Have("GetUID()", Not(Equal(old.GetUID()))), "%T", part)
 			Expect(nodeFile(solo, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
 		}
 
-		edit(ctx, solo, config, func(c *spokev1.RegistryConfig) { c.Spec = mirrorSpec("second") })
-		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		Edit(ctx, solo, config, func(c *spokev1.RegistryConfig) { c.Spec = mirrorSpec("second") })
+		Eventually(ctx, Fetch(solo, config)).Should(beReady())
 	})
 
 	It("stays for a node that has yet to undo its changes, but not once that has been NotReady for ten minutes", func(ctx SpecContext) {
 		node := addNode(ctx, solo, lab.Node{Name: "dying"})
 		config := mirrorConfig(ctx, "last", "mirror")
-		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		Eventually(ctx, Fetch(solo, config)).Should(beReady())
 		solo.Agent("dying").Stop()
 		DeferCleanup(solo.Agent("dying").Release)
-		remove(ctx, solo, config)
+		Remove(ctx, solo, config)
 		Eventually(nodeFile(solo, "node-a", hostsFile)).Should(BeEmpty())
 
 		notReadyFor := func(d time.Duration) {
 			GinkgoHelper()
-			current := get(ctx, solo, node)
+			current := Get(ctx, solo, node)
 			current.Status.Conditions = []corev1.NodeCondition{{
 				Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(time.Now().Add(-d)),
 			}}
 			Expect(solo.Client.Status().Patch(ctx, current, client.MergeFrom(node))).To(Succeed())
 		}
 		notReadyFor(5 * time.Minute)
-		Consistently(ctx, fetch(solo, daemonSet), time.Second).ShouldNot(BeNil())
+		Consistently(ctx, Fetch(solo, daemonSet), time.Second).ShouldNot(BeNil())
 		notReadyFor(10*time.Minute - 2*time.Second)
 		awaitNoAgent(ctx, solo)
 	})
 
 	It("undoes the nodes even when their NodeStates are deleted with the last config", func(ctx SpecContext) {
 		config := mirrorConfig(ctx, "swept", "mirror")
-		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		Eventually(ctx, Fetch(solo, config)).Should(beReady())
 		stop(solo.Spoke())
 		Expect(solo.Kubectl(ctx, "delete", "hubward", "--all")).Error().NotTo(HaveOccurred())
 		Expect(solo.Spoke().Start(ctx)).To(Succeed())
@@ -102,31 +105,31 @@ var _ = Describe("The agent's workload", func() {
 	It("comes back for a new config while a pod of the old one cannot be deleted", func(ctx SpecContext) {
 		addNode(ctx, solo, lab.Node{Name: "clinging"})
 		config := mirrorConfig(ctx, "before", "mirror")
-		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		Eventually(ctx, Fetch(solo, config)).Should(beReady())
 		running, err := solo.Agent("clinging").Pod()
 		Expect(err).NotTo(HaveOccurred())
-		pod := &corev1.Pod{ObjectMeta: in(lab.AgentNamespace, running.Name)}
-		edit(ctx, solo, pod, func(p *corev1.Pod) { p.Finalizers = []string{"example.com/simulated-dead-kubelet"} })
-		DeferCleanup(func(ctx context.Context) { edit(ctx, solo, pod, func(p *corev1.Pod) { p.Finalizers = nil }) })
+		pod := &corev1.Pod{ObjectMeta: In(lab.AgentNamespace, running.Name)}
+		Edit(ctx, solo, pod, func(p *corev1.Pod) { p.Finalizers = []string{"example.com/simulated-dead-kubelet"} })
+		DeferCleanup(func(ctx context.Context) { Edit(ctx, solo, pod, func(p *corev1.Pod) { p.Finalizers = nil }) })
 
-		remove(ctx, solo, config)
-		Eventually(ctx, fetch(solo, daemonSet)).Should(BeNil())
+		Remove(ctx, solo, config)
+		Eventually(ctx, Fetch(solo, daemonSet)).Should(BeNil())
 		mirrorConfig(ctx, "after", "second")
 		Eventually(nodeFile(solo, "node-a", hostsFile)).Should(ContainSubstring("second.example.com"))
 	})
 
 	It("gets the chart's pull credentials and environment", func(ctx SpecContext) {
 		login := `{"auths":{"registry.example.com":{"auth":"YTpi"}}}`
-		create(ctx, solo, &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "pull"), StringData: map[string]string{corev1.DockerConfigJsonKey: login}})
+		Create(ctx, solo, &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, "pull"), StringData: map[string]string{corev1.DockerConfigJsonKey: login}})
 		Expect(solo.InstallSpoke(ctx, lab.Values{
 			"imagePullSecrets": []map[string]string{{"name": "pull"}}, "nodeAgent.env": []map[string]string{{"name": "NO_PROXY", "value": "*"}},
 		})).To(Succeed())
 		DeferCleanup(solo.InstallSpoke, lab.Values{"imagePullSecrets": []string{}, "nodeAgent.env": []string{}})
-		Eventually(ctx, fetch(solo, mirrorConfig(ctx, "private-agent", "mirror"))).Should(beReady())
+		Eventually(ctx, Fetch(solo, mirrorConfig(ctx, "private-agent", "mirror"))).Should(beReady())
 
-		pod := get(ctx, solo, daemonSet).Spec.Template.Spec
+		pod := Get(ctx, solo, daemonSet).Spec.Template.Spec
 		Expect(pod.Containers[0].Env).To(ContainElement(corev1.EnvVar{Name: "NO_PROXY", Value: "*"}))
-		secret := get(ctx, solo, &corev1.Secret{ObjectMeta: in(lab.AgentNamespace, pod.ImagePullSecrets[0].Name)})
+		secret := Get(ctx, solo, &corev1.Secret{ObjectMeta: In(lab.AgentNamespace, pod.ImagePullSecrets[0].Name)})
 		Expect(secret.Type).To(Equal(corev1.SecretTypeDockerConfigJson))
 		Expect(secret.Data[corev1.DockerConfigJsonKey]).To(MatchJSON(login))
 	})
@@ -136,15 +139,15 @@ var _ = Describe("The agent's workload", func() {
 		namespace := &corev1.Namespace{ObjectMeta: global}
 		Expect(solo.Client.Create(ctx, namespace.DeepCopy())).To(Succeed())
 		config := mirrorConfig(ctx, "homeless", "mirror")
-		Eventually(ctx, fetch(solo, config)).Should(haveProblem("node-a", spokev1.StateFailed, "AgentConflict", "app.kubernetes.io/managed-by=hubward-spoke"))
+		Eventually(ctx, Fetch(solo, config)).Should(haveProblem("node-a", spokev1.StateFailed, "AgentConflict", "app.kubernetes.io/managed-by=hubward-spoke"))
 
-		edit(ctx, solo, namespace, func(n *corev1.Namespace) { n.Labels["app.kubernetes.io/managed-by"] = "hubward-spoke" })
-		Eventually(ctx, fetch(solo, config)).Should(beReady())
+		Edit(ctx, solo, namespace, func(n *corev1.Namespace) { n.Labels["app.kubernetes.io/managed-by"] = "hubward-spoke" })
+		Eventually(ctx, Fetch(solo, config)).Should(beReady())
 	})
 
 	It("has a token that can neither write another node's state nor read the spoke's key", func(ctx SpecContext) {
 		policy := place(ctx, mirrorPolicy("confined", "eu"))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		pod, err := eu.Agent("node-a").Pod()
 		Expect(err).NotTo(HaveOccurred())
 		asAgent := func(ctx context.Context, args ...string) error {
@@ -153,22 +156,22 @@ var _ = Describe("The agent's workload", func() {
 		}
 		agent := clientFor(pod.Kubeconfig)
 		writeStatus := func(ctx context.Context, node string) error {
-			return agent.Status().Update(ctx, get(ctx, eu, &spokev1.NodeState{ObjectMeta: named(node)}))
+			return agent.Status().Update(ctx, Get(ctx, eu, &spokev1.NodeState{ObjectMeta: Named(node)}))
 		}
 
 		Eventually(ctx, writeStatus).WithArguments("node-a").Should(Succeed())
 		Eventually(ctx, writeStatus).WithArguments("node-b").Should(MatchError(ContainSubstring("ValidatingAdmissionPolicy")))
 		forbidden := MatchError(ContainSubstring("orbidden"))
-		Expect(agent.Update(ctx, get(ctx, eu, &spokev1.NodeState{ObjectMeta: named("node-a")}))).To(forbidden)
+		Expect(agent.Update(ctx, Get(ctx, eu, &spokev1.NodeState{ObjectMeta: Named("node-a")}))).To(forbidden)
 		Expect(asAgent(ctx, "-n", lab.SpokeNamespace, "get", "secret", "hubward-identity")).To(forbidden)
 		Expect(asAgent(ctx, "get", "secrets", "-A")).To(forbidden)
 
 		By("refusing a config that would carry the key to the nodes")
-		config := &spokev1.RegistryConfig{ObjectMeta: named("leaky"), Spec: mirrorSpec("mirror")}
+		config := &spokev1.RegistryConfig{ObjectMeta: Named("leaky"), Spec: mirrorSpec("mirror")}
 		config.Spec.Registries[0].Mirrors[0].ClientCertSecretRef = &spokev1.LocalReference{Name: "hubward-identity"}
-		create(ctx, eu, config)
-		Eventually(ctx, fetch(eu, config)).Should(beUnready("ReferenceForbidden"))
-		Expect(get(ctx, eu, &corev1.Secret{ObjectMeta: local}).Data).To(HaveLen(1), "it has only the pull credentials")
+		Create(ctx, eu, config)
+		Eventually(ctx, Fetch(eu, config)).Should(beUnready("ReferenceForbidden"))
+		Expect(Get(ctx, eu, &corev1.Secret{ObjectMeta: local}).Data).To(HaveLen(1), "it has only the pull credentials")
 	})
 })
 

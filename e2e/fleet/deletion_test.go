@@ -11,6 +11,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 // tombstones returns the names of the objects that have a Tombstone.
@@ -24,25 +25,25 @@ func tombstones(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-var beOrphaned = have("Labels", HaveKeyWithValue(spokev1.OrphanedLabel, "true"))
+var beOrphaned = Have("Labels", HaveKeyWithValue(spokev1.OrphanedLabel, "true"))
 
 var _ = Describe("Deleting a policy", func() {
 	It("completes while a cluster is offline, which withdraws it on its return", func(ctx SpecContext) {
 		policy := place(ctx, mirrorPolicy("offline", "eu", "us"))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		stop(us.Spoke())
-		Eventually(ctx, fetch(hub, &hubv1.Spoke{ObjectMeta: named("us")})).Should(haveCondition("Connected", metav1.ConditionFalse, "Disconnected"))
+		Eventually(ctx, Fetch(hub, &hubv1.Spoke{ObjectMeta: Named("us")})).Should(haveCondition("Connected", metav1.ConditionFalse, "Disconnected"))
 
 		By("counting the offline cluster as ready while it has what it should")
-		Consistently(ctx, fetch(hub, policy), time.Second).Should(beReady())
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
-		Eventually(ctx, fetch(hub, policy)).Should(And(
+		Consistently(ctx, Fetch(hub, policy), time.Second).Should(beReady())
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
+		Eventually(ctx, Fetch(hub, policy)).Should(And(
 			beUnready("ClustersUnreachable", "us"), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Unreachable: 1}),
 		))
 
-		remove(ctx, hub, policy)
+		Remove(ctx, hub, policy)
 		Expect(tombstones(ctx)).To(ContainElement(policy.Name))
-		Expect(get(ctx, us, configOf(policy))).To(haveMirror("mirror"))
+		Expect(Get(ctx, us, configOf(policy))).To(haveMirror("mirror"))
 		Expect(us.Spoke().Start(ctx)).To(Succeed())
 		Eventually(nodeFile(us, "node-a", hostsFile)).Should(BeEmpty())
 	})
@@ -51,14 +52,14 @@ var _ = Describe("Deleting a policy", func() {
 		var policy *hubv1.RegistryPolicy
 		for round := range 5 {
 			if policy != nil {
-				remove(ctx, hub, policy)
+				Remove(ctx, hub, policy)
 			}
 			policy = mirrorPolicy("phoenix", "eu")
 			policy.Spec.Template = mirrorSpec(fmt.Sprint("round-", round))
 			place(ctx, policy)
 		}
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
-		Expect(get(ctx, eu, configOf(policy))).To(haveMirror("round-4"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		Expect(Get(ctx, eu, configOf(policy))).To(haveMirror("round-4"))
 		Eventually(ctx, tombstones).ShouldNot(ContainElement(policy.Name))
 	})
 
@@ -74,35 +75,35 @@ var _ = Describe("Deleting a policy", func() {
 			policy := mirrorPolicy("orphaning", "eu")
 			policy.Spec.DeletionPolicy = hubv1.DeletionOrphan
 			place(ctx, policy)
-			Eventually(ctx, fetch(hub, policy)).Should(beReady())
+			Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 			return policy
 		}
-		policy, report := orphaning(), &hubv1.SpokeReport{ObjectMeta: named("eu")}
-		config := get(ctx, eu, configOf(policy))
-		remove(ctx, hub, policy)
-		Eventually(ctx, fetch(eu, config)).Should(beOrphaned)
-		Eventually(ctx, fetch(hub, report)).Should(have("Problems", ConsistOf(HaveField("Name", policy.Name))))
+		policy, report := orphaning(), &hubv1.SpokeReport{ObjectMeta: Named("eu")}
+		config := Get(ctx, eu, configOf(policy))
+		Remove(ctx, hub, policy)
+		Eventually(ctx, Fetch(eu, config)).Should(beOrphaned)
+		Eventually(ctx, Fetch(hub, report)).Should(Have("Problems", ConsistOf(HaveField("Name", policy.Name))))
 		Expect(hub.Hubward(ctx, "status")).To(MatchRegexp(`eu +- +Orphaned`))
 		Expect(tombstones(ctx)).NotTo(ContainElement(policy.Name))
 		Expect(nodeFile(eu, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
 
 		By("making the policy again")
 		policy = orphaning()
-		Expect(get(ctx, eu, config)).To(And(Not(beOrphaned), HaveField("UID", config.UID), HaveField("Generation", config.Generation)))
+		Expect(Get(ctx, eu, config)).To(And(Not(beOrphaned), HaveField("UID", config.UID), HaveField("Generation", config.Generation)))
 
 		By("deleting the orphan by hand")
-		remove(ctx, hub, policy)
-		Eventually(ctx, fetch(eu, config)).Should(beOrphaned)
-		remove(ctx, eu, config)
+		Remove(ctx, hub, policy)
+		Eventually(ctx, Fetch(eu, config)).Should(beOrphaned)
+		Remove(ctx, eu, config)
 		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(BeEmpty())
-		Eventually(ctx, fetch(hub, report)).Should(have("Objects", BeZero()))
+		Eventually(ctx, Fetch(hub, report)).Should(Have("Objects", BeZero()))
 	})
 
 	It("by deleting its CRD withdraws nothing", func(ctx SpecContext) {
 		policy := mirrorPolicy("survivor", "eu")
 		Expect(hub.Client.Create(ctx, policy)).To(Succeed())
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
-		DeferCleanup(func(ctx context.Context) { remove(ctx, eu, configOf(policy)) })
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		DeferCleanup(func(ctx context.Context) { Remove(ctx, eu, configOf(policy)) })
 
 		Expect(hub.Kubectl(ctx, "delete", "crd", "registrypolicies.hub.hubward.dev", "--timeout=45s")).Error().NotTo(HaveOccurred())
 		DeferCleanup(func(ctx context.Context) {
@@ -111,22 +112,22 @@ var _ = Describe("Deleting a policy", func() {
 			// Its watch would otherwise come back only after a backoff.
 			Expect(hub.Hub().Restart(ctx)).To(Succeed())
 		})
-		Eventually(ctx, fetch(eu, configOf(policy))).Should(beOrphaned)
+		Eventually(ctx, Fetch(eu, configOf(policy))).Should(beOrphaned)
 		Expect(tombstones(ctx)).NotTo(ContainElement(policy.Name))
 		Expect(nodeFile(eu, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
 	})
 
 	It("leaves a Tombstone that lasts 90 days, and then goes", func(ctx SpecContext) {
 		policy := place(ctx, mirrorPolicy("mortal", "nowhere"))
-		Eventually(ctx, fetch(hub, policy)).Should(have("Finalizers", Not(BeEmpty())))
-		remove(ctx, hub, policy)
+		Eventually(ctx, Fetch(hub, policy)).Should(Have("Finalizers", Not(BeEmpty())))
+		Remove(ctx, hub, policy)
 
 		var list hubv1.TombstoneList
 		var tombstone hubv1.Tombstone
 		Expect(hub.Client.List(ctx, &list)).To(Succeed())
 		Expect(list.Items).To(ContainElement(HaveField("Spec.Name", policy.Name), &tombstone))
 		Expect(tombstone.Spec.ExpiresAt.Time).To(BeTemporally("~", time.Now().Add(90*24*time.Hour), time.Hour))
-		edit(ctx, hub, &tombstone, func(t *hubv1.Tombstone) { t.Spec.ExpiresAt = metav1.NewTime(time.Now().Add(time.Second)) })
+		Edit(ctx, hub, &tombstone, func(t *hubv1.Tombstone) { t.Spec.ExpiresAt = metav1.NewTime(time.Now().Add(time.Second)) })
 		Eventually(ctx, tombstones).ShouldNot(ContainElement(policy.Name))
 	})
 })

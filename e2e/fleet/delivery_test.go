@@ -13,6 +13,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("A policy", func() {
@@ -26,8 +27,8 @@ var _ = Describe("A policy", func() {
 		policy.Annotations = map[string]string{"argocd.argoproj.io/tracking-id": "fleet"}
 		place(ctx, policy)
 
-		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 2})))
-		Expect(get(ctx, hub, policy).Status.Nodes).To(Equal([]spokev1.NodeCount{
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 2})))
+		Expect(Get(ctx, hub, policy).Status.Nodes).To(Equal([]spokev1.NodeCount{
 			{Runtime: "containerd", Total: 2, Ready: 2}, {Runtime: "cri-o", Total: 2, Ready: 2}, {Runtime: "docker", Total: 2, Ready: 2},
 		}))
 		for _, spoke := range []*lab.Cluster{eu, us} {
@@ -46,12 +47,12 @@ var _ = Describe("A policy", func() {
 		))
 
 		By("following an edit")
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(nodeFile(us, "node-a", hostsFile)()).To(ContainSubstring("second.example.com"))
 
 		By("being deleted")
-		remove(ctx, hub, policy)
+		Remove(ctx, hub, policy)
 		Eventually(etc(eu)).Should(Equal(original))
 		Eventually(ctx, kubectl(eu, "get", "events", "--field-selector", "involvedObject.name="+policy.Name)).Should(ContainSubstring("Withdrawn"))
 		awaitNoAgent(ctx, eu)
@@ -63,7 +64,7 @@ var _ = Describe("A policy", func() {
 		policy := mirrorPolicy("moving")
 		policy.Spec.Placement.ClusterSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "canary"}}
 		place(ctx, policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("NoClusterSelected"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("NoClusterSelected"))
 
 		label := func(ctx context.Context, spoke, change string) {
 			GinkgoHelper()
@@ -71,22 +72,22 @@ var _ = Describe("A policy", func() {
 		}
 		label(ctx, "eu", "tier=canary")
 		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(ContainSubstring("mirror.example.com"))
-		Expect(fetch(us, configOf(policy))(ctx)).To(BeNil())
+		Expect(Fetch(us, configOf(policy))(ctx)).To(BeNil())
 
 		label(ctx, "eu", "tier-")
 		label(ctx, "us", "tier=canary")
 		DeferCleanup(label, "us", "tier-")
 		Eventually(nodeFile(us, "node-a", hostsFile)).Should(ContainSubstring("mirror.example.com"))
 		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(BeEmpty())
-		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 1, Ready: 1})))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 1, Ready: 1})))
 	})
 
 	It("is withdrawn from the clusters that an edit of its placement drops", func(ctx SpecContext) {
 		policy := place(ctx, mirrorPolicy("shrinking", "eu", "us"))
-		Eventually(ctx, fetch(us, configOf(policy))).ShouldNot(BeNil())
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Placement = hubv1.Placement{ClusterNames: []string{"eu"}} })
-		Eventually(ctx, fetch(us, configOf(policy))).Should(BeNil())
-		Eventually(ctx, fetch(eu, configOf(policy))).ShouldNot(BeNil())
+		Eventually(ctx, Fetch(us, configOf(policy))).ShouldNot(BeNil())
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Placement = hubv1.Placement{ClusterNames: []string{"eu"}} })
+		Eventually(ctx, Fetch(us, configOf(policy))).Should(BeNil())
+		Eventually(ctx, Fetch(eu, configOf(policy))).ShouldNot(BeNil())
 	})
 
 	It("has its object repaired on a spoke, and then writes nothing", func(ctx SpecContext) {
@@ -101,14 +102,14 @@ var _ = Describe("A policy", func() {
 		Expect(err).NotTo(HaveOccurred())
 		policy := place(ctx, mirrorPolicy("repaired", "eu"))
 		config := configOf(policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 
 		By("deleting it, which the nodes never notice")
 		file, err := os.Stat(eu.NodePath("node-a", hostsFile))
 		Expect(err).NotTo(HaveOccurred())
-		old, since := get(ctx, eu, config), time.Now()
+		old, since := Get(ctx, eu, config), time.Now()
 		Expect(eu.Client.Delete(ctx, old)).To(Succeed())
-		Eventually(ctx, fetch(eu, config)).Should(And(beReady(), Not(HaveField("UID", old.UID))))
+		Eventually(ctx, Fetch(eu, config)).Should(And(beReady(), Not(HaveField("UID", old.UID))))
 		Expect(os.Stat(eu.NodePath("node-a", hostsFile))).To(HaveField("ModTime()", file.ModTime()))
 		Expect(eu.WritesSince(since, lab.SpokeUser)).NotTo(ContainElement(HaveField("Resource", "nodestates")))
 
@@ -120,8 +121,8 @@ var _ = Describe("A policy", func() {
 			"taking its marks": func(c *spokev1.RegistryConfig) { c.Labels, c.Annotations, c.Spec = nil, nil, mirrorSpec("rogue") },
 		} {
 			By(what)
-			edit(ctx, eu, config, change)
-			Eventually(ctx, fetch(eu, config)).Should(And(haveMirror("mirror"), beReady(), have("Labels", HaveKey(spokev1.DeliveredLabel))))
+			Edit(ctx, eu, config, change)
+			Eventually(ctx, Fetch(eu, config)).Should(And(haveMirror("mirror"), beReady(), Have("Labels", HaveKey(spokev1.DeliveredLabel))))
 		}
 
 		By("telling of the repairs, and of the delivery")
@@ -133,48 +134,48 @@ var _ = Describe("A policy", func() {
 		Expect(metrics.Sum("hubward_gateway_delivery_seconds_count", "kind", spokev1.RegistryConfigKind)).To(BeNumerically(">", 0))
 
 		By("being left alone")
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		awaitQuiet(3 * time.Second)
 	})
 
 	It("does not touch an object of its name that someone else made", func(ctx SpecContext) {
 		policy := mirrorPolicy("taken", "eu")
-		theirs := create(ctx, eu, &spokev1.RegistryConfig{ObjectMeta: named(policy.Name), Spec: mirrorSpec("theirs")})
-		create(ctx, hub, policy)
-		Eventually(ctx, fetch(hub, policy)).Should(And(
+		theirs := Create(ctx, eu, &spokev1.RegistryConfig{ObjectMeta: Named(policy.Name), Spec: mirrorSpec("theirs")})
+		Create(ctx, hub, policy)
+		Eventually(ctx, Fetch(hub, policy)).Should(And(
 			beUnready("ClustersFailed", "eu", "Hubward did not make it"),
-			have("Status.Problems", ConsistOf(HaveField("Reason", "Conflict"))),
+			Have("Status.Problems", ConsistOf(HaveField("Reason", "Conflict"))),
 		))
 
-		remove(ctx, hub, policy)
-		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named("eu")})).Should(have("Objects.Total", BeZero()))
-		Expect(get(ctx, eu, theirs)).To(And(haveMirror("theirs"), HaveField("UID", theirs.UID)))
+		Remove(ctx, hub, policy)
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named("eu")})).Should(Have("Objects.Total", BeZero()))
+		Expect(Get(ctx, eu, theirs)).To(And(haveMirror("theirs"), HaveField("UID", theirs.UID)))
 	})
 
 	It("waits for an object that the cluster's owner has paused", func(ctx SpecContext) {
 		policy := place(ctx, mirrorPolicy("paused", "eu"))
 		config := configOf(policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 
-		edit(ctx, eu, config, func(c *spokev1.RegistryConfig) { pause(c); c.Spec = mirrorSpec("emergency") })
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
-		Eventually(ctx, fetch(hub, policy)).Should(And(
+		Edit(ctx, eu, config, func(c *spokev1.RegistryConfig) { pause(c); c.Spec = mirrorSpec("emergency") })
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
+		Eventually(ctx, Fetch(hub, policy)).Should(And(
 			beUnready("ClustersWaiting", "eu", "paused"), haveClusters(hubv1.ClusterCount{Selected: 1, Waiting: 1}),
 		))
 		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(ContainSubstring("emergency.example.com"))
 
-		edit(ctx, eu, config, unpause)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Edit(ctx, eu, config, unpause)
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(nodeFile(eu, "node-a", hostsFile)()).To(ContainSubstring("second.example.com"))
 
 		By("deleting the policy during a pause")
-		edit(ctx, eu, config, pause)
-		remove(ctx, hub, policy)
-		Consistently(ctx, fetch(eu, config), time.Second).ShouldNot(BeNil())
-		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named("eu")})).Should(have("Objects.Paused", BeEquivalentTo(1)))
+		Edit(ctx, eu, config, pause)
+		Remove(ctx, hub, policy)
+		Consistently(ctx, Fetch(eu, config), time.Second).ShouldNot(BeNil())
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named("eu")})).Should(Have("Objects.Paused", BeEquivalentTo(1)))
 		Expect(hub.Hubward(ctx, "status")).To(MatchRegexp(`registryconfig/paused +eu +- +WithdrawalBlocked`))
-		edit(ctx, eu, config, unpause)
-		Eventually(ctx, fetch(eu, config)).Should(BeNil())
+		Edit(ctx, eu, config, unpause)
+		Eventually(ctx, Fetch(eu, config)).Should(BeNil())
 	})
 
 	It("fails on a cluster whose owner does not accept its kind", func(ctx SpecContext) {
@@ -186,28 +187,29 @@ var _ = Describe("A policy", func() {
 		Eventually(us.Spoke().Log).Should(MatchRegexp(`(?s)Connected to the hub.*Serving a cluster.*Connected to the hub`))
 
 		policy := place(ctx, mirrorPolicy("unwelcome", "eu", "us"))
-		Eventually(ctx, fetch(hub, policy)).Should(And(
+		Eventually(ctx, Fetch(hub, policy)).Should(And(
 			beUnready("ClustersFailed", "us", "accept.kinds"), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Failed: 1}),
 		))
-		Expect(fetch(us, configOf(policy))(ctx)).To(BeNil())
+		Expect(Fetch(us, configOf(policy))(ctx)).To(BeNil())
 
 		Expect(accept(ctx, "RegistryConfig")).To(Succeed())
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 	})
 
 	It("changes nothing anywhere while it is suspended", func(ctx SpecContext) {
 		policy := place(ctx, mirrorPolicy("suspended", "eu"))
-		Eventually(ctx, fetch(eu, configOf(policy))).ShouldNot(BeNil())
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+		Eventually(ctx, Fetch(eu, configOf(policy))).ShouldNot(BeNil())
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
 			p.Spec.Suspend, p.Spec.Template, p.Spec.Placement = true, mirrorSpec("second"), hubv1.Placement{ClusterNames: []string{"us"}}
 		})
-		Eventually(ctx, fetch(hub, policy)).Should(And(beUnready("Suspended"), haveClusters(hubv1.ClusterCount{Selected: 1, Waiting: 1})))
-		Consistently(ctx, fetch(eu, configOf(policy)), time.Second).Should(haveMirror("mirror"))
-		Expect(fetch(us, configOf(policy))(ctx)).To(BeNil())
 
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Suspend = false })
-		Eventually(ctx, fetch(us, configOf(policy))).Should(haveMirror("second"))
-		Eventually(ctx, fetch(eu, configOf(policy))).Should(BeNil())
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beUnready("Suspended"), haveClusters(hubv1.ClusterCount{Selected: 1, Waiting: 1})))
+		Consistently(ctx, Fetch(eu, configOf(policy)), time.Second).Should(haveMirror("mirror"))
+		Expect(Fetch(us, configOf(policy))(ctx)).To(BeNil())
+
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Suspend = false })
+		Eventually(ctx, Fetch(us, configOf(policy))).Should(haveMirror("second"))
+		Eventually(ctx, Fetch(eu, configOf(policy))).Should(BeNil())
 	})
 
 	It("works under the longest name that Kubernetes allows", func(ctx SpecContext) {
@@ -218,7 +220,7 @@ var _ = Describe("A policy", func() {
 			policies = append(policies, place(ctx, policy))
 		}
 		for _, policy := range policies {
-			Eventually(ctx, fetch(hub, policy)).Should(beReady())
+			Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		}
 	})
 })
@@ -255,13 +257,13 @@ var _ = Describe("A hub", func() {
 		Expect(hub.Join(ctx, hub, map[string]string{"region": "home"}, nil)).To(Succeed())
 		DeferCleanup(func(ctx context.Context) {
 			Expect(hub.Uninstall(lab.SpokeRelease)).To(Succeed())
-			remove(ctx, hub, &hubv1.Spoke{ObjectMeta: named("hub")})
+			Remove(ctx, hub, &hubv1.Spoke{ObjectMeta: Named("hub")})
 		})
 		addNode(ctx, hub, lab.Node{Name: "node-a"})
-		policy := create(ctx, hub, mirrorPolicy("homely", "home"))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		policy := Create(ctx, hub, mirrorPolicy("homely", "home"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(nodeFile(hub, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
-		remove(ctx, hub, policy)
+		Remove(ctx, hub, policy)
 		awaitNoAgent(ctx, hub)
 	})
 })

@@ -19,6 +19,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -30,7 +31,7 @@ func declareToken(ctx context.Context, spec hubv1.JoinTokenSpec) string {
 	if spec.ExpiresAt.IsZero() {
 		spec.ExpiresAt = metav1.NewTime(time.Now().Add(time.Hour))
 	}
-	create(ctx, hub, &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{GenerateName: "declared-"}, Spec: spec})
+	Create(ctx, hub, &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{GenerateName: "declared-"}, Spec: spec})
 	return secret
 }
 
@@ -41,12 +42,12 @@ var _ = Describe("Enrolment", func() {
 		g := newGuest(ctx, "store-1")
 		manifest := "apiVersion: hub.hubward.dev/v1alpha1\nkind: Spoke\nmetadata: {name: store-1, labels: {tier: gold}}"
 		Expect(hub.Apply(ctx, manifest)).To(Succeed())
-		Eventually(ctx, fetch(hub, g.spoke())).Should(haveCondition("Connected", metav1.ConditionFalse, "NotEnrolled"))
+		Eventually(ctx, Fetch(hub, g.spoke())).Should(haveCondition("Connected", metav1.ConditionFalse, "NotEnrolled"))
 
 		token := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"store-*"}, Labels: map[string]hubv1.LabelValue{"tier": "edge", "kind": "store"}})
 		Eventually(ctx, g.enroll).WithArguments(token).Should(Succeed())
 		Expect(g.enroll(ctx, token)).To(Succeed())
-		Expect(get(ctx, hub, g.spoke()).Labels).To(Equal(map[string]string{"tier": "gold", "kind": "store"}))
+		Expect(Get(ctx, hub, g.spoke()).Labels).To(Equal(map[string]string{"tier": "gold", "kind": "store"}))
 		Expect(x509.ParseCertificate(g.certificate)).To(And(
 			HaveField("Subject.String()", "CN=store-1"), HaveField("DNSNames", BeEmpty()), HaveField("IsCA", false),
 			HaveField("ExtKeyUsage", ConsistOf(x509.ExtKeyUsageClientAuth)),
@@ -56,7 +57,7 @@ var _ = Describe("Enrolment", func() {
 		By("applying the Spoke again, which leaves its key pinned")
 		Expect(hub.Apply(ctx, manifest)).To(Succeed())
 		g.listen(ctx)
-		Eventually(ctx, fetch(hub, g.spoke())).Should(beConnected)
+		Eventually(ctx, Fetch(hub, g.spoke())).Should(beConnected)
 	})
 
 	It("refuses a wrong, used or expired token, and a name that the token does not allow", func(ctx SpecContext) {
@@ -68,12 +69,12 @@ var _ = Describe("Enrolment", func() {
 		Eventually(ctx, first.enroll).WithArguments(expired).Should(beRefused(codes.PermissionDenied, "expired at"))
 		other := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"depot-*"}})
 		Eventually(ctx, first.enroll).WithArguments(other).Should(beRefused(codes.PermissionDenied, `does not allow the name "shop-1"`))
-		Expect(fetch(hub, first.spoke())(ctx)).To(BeNil())
+		Expect(Fetch(hub, first.spoke())(ctx)).To(BeNil())
 
 		single := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"shop-*"}})
 		Eventually(ctx, first.enroll).WithArguments(single).Should(Succeed())
 		Eventually(ctx, second.enroll).WithArguments(single).Should(beRefused(codes.PermissionDenied, "used up"))
-		Expect(fetch(hub, second.spoke())(ctx)).To(BeNil())
+		Expect(Fetch(hub, second.spoke())(ctx)).To(BeNil())
 	})
 
 	It("admits exactly maxUses of the clusters that race for a token, across replicas", func(ctx SpecContext) {
@@ -108,7 +109,7 @@ var _ = Describe("Enrolment", func() {
 		streaming, hangUp := context.WithCancel(ctx)
 		defer hangUp()
 		old.listen(streaming)
-		Eventually(ctx, fetch(hub, old.spoke())).Should(beConnected)
+		Eventually(ctx, Fetch(hub, old.spoke())).Should(beConnected)
 		replacing := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{old.name}, Replace: true})
 		Eventually(ctx, rebuilt.enroll).WithArguments(replacing).Should(beRefused(codes.AlreadyExists, "is connected"))
 
@@ -152,21 +153,21 @@ var _ = Describe("A stream", func() {
 	It("is cut when its Spoke is revoked or deleted", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "doomed")
 		received := g.listen(ctx)
-		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = true })
+		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = true })
 		Eventually(received.ended).Should(beRefused(codes.PermissionDenied, "revoked"))
 		Expect(g.enroll(ctx, "")).To(beRefused(codes.PermissionDenied, "revoked"))
 
-		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
+		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
 		received = g.listen(ctx)
-		remove(ctx, hub, g.spoke())
+		Remove(ctx, hub, g.spoke())
 		Eventually(received.ended).Should(beRefused(codes.PermissionDenied, "no Spoke"))
-		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named(g.name)})).Should(BeNil())
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.name)})).Should(BeNil())
 	})
 
 	It("gives way to a newer one of its process, but not to a clone", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "twin")
 		first := g.listen(ctx)
-		Eventually(ctx, fetch(hub, g.spoke())).Should(beConnected)
+		Eventually(ctx, Fetch(hub, g.spoke())).Should(beConnected)
 		since := time.Now()
 		second := g.listen(ctx)
 		Eventually(first.ended).Should(beRefused(codes.Aborted, "newer stream"))
@@ -183,14 +184,14 @@ var _ = Describe("A stream", func() {
 	It("that stays away has its Spoke deleted after expireAfterDisconnected", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "mayfly")
 		g.listen(ctx)
-		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.ExpireAfterDisconnected = &metav1.Duration{Duration: time.Second} })
-		Consistently(ctx, fetch(hub, g.spoke()), 2*time.Second).ShouldNot(BeNil())
+		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.ExpireAfterDisconnected = &metav1.Duration{Duration: time.Second} })
+		Consistently(ctx, Fetch(hub, g.spoke()), 2*time.Second).ShouldNot(BeNil())
 
 		By("not counting the time for which it was revoked")
-		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked, s.Spec.ExpireAfterDisconnected.Duration = true, 4*time.Second })
-		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named(g.name)})).Should(have("Stream.ClosedAt", Not(BeNil())))
-		edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
-		Consistently(ctx, fetch(hub, g.spoke()), time.Second).ShouldNot(BeNil())
-		Eventually(ctx, fetch(hub, g.spoke())).Should(BeNil())
+		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked, s.Spec.ExpireAfterDisconnected.Duration = true, 4*time.Second })
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.name)})).Should(Have("Stream.ClosedAt", Not(BeNil())))
+		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
+		Consistently(ctx, Fetch(hub, g.spoke()), time.Second).ShouldNot(BeNil())
+		Eventually(ctx, Fetch(hub, g.spoke())).Should(BeNil())
 	})
 })

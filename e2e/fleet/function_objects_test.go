@@ -18,6 +18,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 // No controller makes pods for a StatefulSet or a Job here, so these specs write
@@ -47,7 +48,7 @@ func functionNamespace(ctx context.Context, clusters ...*lab.Cluster) string {
 }
 
 func pulsarConfig(namespace string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: in(namespace, "pulsar"), Data: map[string]string{
+	return &corev1.ConfigMap{ObjectMeta: In(namespace, "pulsar"), Data: map[string]string{
 		"brokerServiceURL": "pulsar://broker.example.com:6650", "webServiceURL": "http://broker.example.com:8080",
 	}}
 }
@@ -61,7 +62,7 @@ type functionParts struct {
 }
 
 func partsOf(f client.Object) functionParts {
-	meta := func(suffix string) metav1.ObjectMeta { return in(f.GetNamespace(), f.GetName()+"-function"+suffix) }
+	meta := func(suffix string) metav1.ObjectMeta { return In(f.GetNamespace(), f.GetName()+"-function"+suffix) }
 	return functionParts{
 		&appsv1.StatefulSet{ObjectMeta: meta("")}, &corev1.Service{ObjectMeta: meta("-headless")},
 		&autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: meta("")}, &batchv1.Job{ObjectMeta: meta("-cleanup")},
@@ -71,8 +72,8 @@ func partsOf(f client.Object) functionParts {
 // appear waits for an object, and returns it.
 func appear[T client.Object](ctx context.Context, cluster *lab.Cluster, like T) T {
 	GinkgoHelper()
-	Eventually(ctx, fetch(cluster, like)).ShouldNot(BeNil())
-	return get(ctx, cluster, like)
+	Eventually(ctx, Fetch(cluster, like)).ShouldNot(BeNil())
+	return Get(ctx, cluster, like)
 }
 
 func editStatus[T client.Object](ctx context.Context, cluster *lab.Cluster, like T, change func(T)) {
@@ -102,7 +103,7 @@ func addPod(ctx context.Context, cluster *lab.Cluster, set *appsv1.StatefulSet, 
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name = set.Namespace, set.Name+"-"+strconv.Itoa(ordinal)
 	pod.Labels[appsv1.StatefulSetRevisionLabel] = "current"
-	create(ctx, cluster, pod)
+	Create(ctx, cluster, pod)
 	editStatus(ctx, cluster, pod, func(p *corev1.Pod) {
 		p.Status.Conditions, p.Status.ContainerStatuses = status.Conditions, status.ContainerStatuses
 	})

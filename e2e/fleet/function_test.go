@@ -21,9 +21,10 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
-func haveReplicas(n int32) types.GomegaMatcher { return have("Spec.Replicas", HaveValue(Equal(n))) }
+func haveReplicas(n int32) types.GomegaMatcher { return Have("Spec.Replicas", HaveValue(Equal(n))) }
 
 func lackCondition(name string) types.GomegaMatcher {
 	return Satisfy(func(f *spokev1.Function) bool { return meta.FindStatusCondition(f.Status.Conditions, name) == nil })
@@ -42,19 +43,19 @@ var _ = Describe("A Function", func() {
 	)
 	BeforeEach(func(ctx SpecContext) {
 		namespace = functionNamespace(ctx, solo)
-		config = create(ctx, solo, pulsarConfig(namespace))
-		f = &spokev1.Function{ObjectMeta: in(namespace, "enrich")}
+		config = Create(ctx, solo, pulsarConfig(namespace))
+		f = &spokev1.Function{ObjectMeta: In(namespace, "enrich")}
 		parts = partsOf(f)
 	})
 	apply := func(ctx context.Context, more string) {
 		GinkgoHelper()
 		f.Spec = functionSpec(more)
-		create(ctx, solo, f)
+		Create(ctx, solo, f)
 	}
 	change := func(ctx context.Context, more string) {
 		GinkgoHelper()
-		edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec = functionSpec(more) })
-		Eventually(ctx, fetch(solo, f)).Should(haveCondition(spokev1.StatefulSetReady, metav1.ConditionFalse, ""))
+		Edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec = functionSpec(more) })
+		Eventually(ctx, Fetch(solo, f)).Should(haveCondition(spokev1.StatefulSetReady, metav1.ConditionFalse, ""))
 	}
 	templateOf := func(ctx context.Context) corev1.PodTemplateSpec { return appear(ctx, solo, parts.set).Spec.Template }
 
@@ -67,51 +68,53 @@ var _ = Describe("A Function", func() {
 		Expect(metav1.IsControlledBy(service, f)).To(BeTrue())
 
 		rollOut(ctx, solo, parts.set, 0)
-		Eventually(ctx, fetch(solo, f)).Should(And(beUnready("Progressing", "0 of 2 replicas ready"), have("Status.Replicas", int32(2))))
+		Eventually(ctx, Fetch(solo, f)).Should(And(beUnready("Progressing", "0 of 2 replicas ready"), Have("Status.Replicas", int32(2))))
 		rollOut(ctx, solo, parts.set, 2)
-		Eventually(ctx, fetch(solo, f)).Should(And(
-			beReady(), have("Status.ReadyReplicas", int32(2)), have("Status.ObservedGeneration", int64(1)), lackCondition(spokev1.HPAReady),
+		Eventually(ctx, Fetch(solo, f)).Should(And(
+			beReady(), Have("Status.ReadyReplicas", int32(2)), Have("Status.ObservedGeneration", int64(1)), lackCondition(spokev1.HPAReady),
 			haveCondition(spokev1.StatefulSetReady, metav1.ConditionTrue, ""), haveCondition(spokev1.ServiceReady, metav1.ConditionTrue, ""),
 		))
 
 		change(ctx, "replicas: 2, funcConfig: {answer: 42}")
 		Expect(templateOf(ctx).Spec.Containers[0].Command).To(ContainElement(ContainSubstring(`{\"answer\":42}`)))
-		Expect(get(ctx, solo, f)).To(beUnready("Progressing"))
+		Expect(Get(ctx, solo, f)).To(beUnready("Progressing"))
 
-		remove(ctx, solo, f)
-		Expect(fetch(solo, parts.set)(ctx)).To(BeNil())
-		Expect(fetch(solo, parts.service)(ctx)).To(BeNil())
-		Expect(fetch(solo, parts.job)(ctx)).To(BeNil())
+		Remove(ctx, solo, f)
+		Expect(Fetch(solo, parts.set)(ctx)).To(BeNil())
+		Expect(Fetch(solo, parts.service)(ctx)).To(BeNil())
+		Expect(Fetch(solo, parts.job)(ctx)).To(BeNil())
 	})
 
 	It("repairs drift in each part, additions and lost labels included, and writes nothing after a restart", func(ctx SpecContext) {
 		apply(ctx, "maxReplicas: 3")
 		set, service, hpa := appear(ctx, solo, parts.set), appear(ctx, solo, parts.service), appear(ctx, solo, parts.hpa)
 
-		edit(ctx, solo, set, func(s *appsv1.StatefulSet) {
+		Edit(ctx, solo, set, func(s *appsv1.StatefulSet) {
 			s.Labels = nil
 			s.Spec.Template.Spec.Containers = append(s.Spec.Template.Spec.Containers, corev1.Container{Name: "stowaway", Image: "other"})
 		})
-		edit(ctx, solo, service, func(s *corev1.Service) {
+
+		Edit(ctx, solo, service, func(s *corev1.Service) {
 			s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{Name: "ssh", Port: 22})
 		})
-		edit(ctx, solo, hpa, func(h *autoscalingv2.HorizontalPodAutoscaler) { h.Spec.MaxReplicas = 99 })
-		Eventually(ctx, fetch(solo, set)).Should(And(have("Spec", set.Spec), have("Labels", set.Labels)))
-		Eventually(ctx, fetch(solo, service)).Should(have("Spec", service.Spec))
-		Eventually(ctx, fetch(solo, hpa)).Should(have("Spec", hpa.Spec))
+
+		Edit(ctx, solo, hpa, func(h *autoscalingv2.HorizontalPodAutoscaler) { h.Spec.MaxReplicas = 99 })
+		Eventually(ctx, Fetch(solo, set)).Should(And(Have("Spec", set.Spec), Have("Labels", set.Labels)))
+		Eventually(ctx, Fetch(solo, service)).Should(Have("Spec", service.Spec))
+		Eventually(ctx, Fetch(solo, hpa)).Should(Have("Spec", hpa.Spec))
 
 		for _, part := range []client.Object{set, service, hpa} {
 			Expect(solo.Client.Delete(ctx, part)).To(Succeed())
-			Eventually(ctx, fetch(solo, part)).Should(have("ObjectMeta.UID", Not(Equal(part.GetUID()))))
+			Eventually(ctx, Fetch(solo, part)).Should(Have("ObjectMeta.UID", Not(Equal(part.GetUID()))))
 		}
 
 		rollOut(ctx, solo, set, 1)
-		Eventually(ctx, fetch(solo, f)).Should(beReady())
+		Eventually(ctx, Fetch(solo, f)).Should(beReady())
 		solo.Spoke().Stop()
 		mark := time.Now()
 		Expect(solo.Spoke().Start(ctx)).To(Succeed())
 		rollOut(ctx, solo, set, 0)
-		Eventually(ctx, fetch(solo, f)).Should(beUnready("Progressing"))
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("Progressing"))
 		writes, err := solo.WritesSince(mark, lab.SpokeUser)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(writes.Except("functions/status")).NotTo(ContainElement(HaveField("Namespace", namespace)))
@@ -120,64 +123,64 @@ var _ = Describe("A Function", func() {
 	It("scales with kubectl and lets an HPA scale, with no pod restarted", func(ctx SpecContext) {
 		apply(ctx, "")
 		template := templateOf(ctx)
-		Eventually(ctx, fetch(solo, f)).Should(have("Status.Selector", Not(BeEmpty())))
+		Eventually(ctx, Fetch(solo, f)).Should(Have("Status.Selector", Not(BeEmpty())))
 		Expect(solo.Kubectl(ctx, "scale", "functions.spoke.hubward.dev", "enrich", "-n", namespace, "--replicas=3")).To(ContainSubstring("scaled"))
-		Eventually(ctx, fetch(solo, parts.set)).Should(haveReplicas(3))
+		Eventually(ctx, Fetch(solo, parts.set)).Should(haveReplicas(3))
 
-		edit(ctx, solo, parts.set, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(7)) })
-		Eventually(ctx, fetch(solo, parts.set)).Should(haveReplicas(3), "with no autoscaler, that is drift")
+		Edit(ctx, solo, parts.set, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(7)) })
+		Eventually(ctx, Fetch(solo, parts.set)).Should(haveReplicas(3), "with no autoscaler, that is drift")
 
 		change(ctx, "replicas: 2, maxReplicas: 9, pod: {builtinAutoscaler: [AverageUtilizationMemoryPercent50]}")
 		Expect(appear(ctx, solo, parts.hpa).Spec).To(And(
 			HaveField("ScaleTargetRef", autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "StatefulSet", Name: parts.set.Name}),
 			HaveField("MinReplicas", HaveValue(BeEquivalentTo(2))), HaveField("Metrics", ConsistOf(HaveField("Resource.Name", corev1.ResourceMemory))),
 		))
-		edit(ctx, solo, parts.set, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(7)) })
-		Eventually(ctx, fetch(solo, f)).Should(have("Status.DesiredReplicas", int32(7)))
+		Edit(ctx, solo, parts.set, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(7)) })
+		Eventually(ctx, Fetch(solo, f)).Should(Have("Status.DesiredReplicas", int32(7)))
 
 		change(ctx, "maxReplicas: 8, pod: {autoScalingMetrics: [{type: Pods, pods: {metric: {name: backlog}, target: {type: AverageValue, averageValue: '9'}}}]}")
-		Expect(get(ctx, solo, parts.hpa).Spec.Metrics).To(ConsistOf(HaveField("Pods.Metric.Name", "backlog")))
-		Expect(get(ctx, solo, parts.set)).To(haveReplicas(7))
+		Expect(Get(ctx, solo, parts.hpa).Spec.Metrics).To(ConsistOf(HaveField("Pods.Metric.Name", "backlog")))
+		Expect(Get(ctx, solo, parts.set)).To(haveReplicas(7))
 
 		By("saying when it has no metrics, and staying Ready")
 		rollOut(ctx, solo, parts.set, 7)
 		editStatus(ctx, solo, parts.hpa, func(h *autoscalingv2.HorizontalPodAutoscaler) {
 			h.Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.ScalingActive, Status: "False", Reason: "FailedGetPodsMetric"}}
 		})
-		Eventually(ctx, fetch(solo, f)).Should(And(beReady(), haveCondition(spokev1.HPAReady, metav1.ConditionFalse, "NotScaling", "FailedGetPodsMetric")))
+		Eventually(ctx, Fetch(solo, f)).Should(And(beReady(), haveCondition(spokev1.HPAReady, metav1.ConditionFalse, "NotScaling", "FailedGetPodsMetric")))
 
 		change(ctx, "replicas: 2")
-		Expect(fetch(solo, parts.hpa)(ctx)).To(BeNil())
-		Expect(get(ctx, solo, f)).To(lackCondition(spokev1.HPAReady))
-		Expect(get(ctx, solo, parts.set)).To(And(haveReplicas(2), have("Spec.Template", template)))
+		Expect(Fetch(solo, parts.hpa)(ctx)).To(BeNil())
+		Expect(Get(ctx, solo, f)).To(lackCondition(spokev1.HPAReady))
+		Expect(Get(ctx, solo, parts.set)).To(And(haveReplicas(2), Have("Spec.Template", template)))
 	})
 
 	It("waits for its Secret, and rolls its pods when content changes, but for nothing else", func(ctx SpecContext) {
 		apply(ctx, "secretsMap: {password: {path: login, key: password}}")
-		Eventually(ctx, fetch(solo, f)).Should(haveCondition("Stalled", metav1.ConditionTrue, "SecretMissing", "secretsMap[password].path", "login"))
-		Expect(fetch(solo, parts.set)(ctx)).To(BeNil())
-		secret := create(ctx, solo, &corev1.Secret{ObjectMeta: in(namespace, "login")})
-		Eventually(ctx, fetch(solo, f)).Should(beUnready("KeyMissing", "password"))
+		Eventually(ctx, Fetch(solo, f)).Should(haveCondition("Stalled", metav1.ConditionTrue, "SecretMissing", "secretsMap[password].path", "login"))
+		Expect(Fetch(solo, parts.set)(ctx)).To(BeNil())
+		secret := Create(ctx, solo, &corev1.Secret{ObjectMeta: In(namespace, "login")})
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("KeyMissing", "password"))
 
 		observed := func(obj client.Object) corev1.PodTemplateSpec {
 			GinkgoHelper()
-			version := get(ctx, solo, obj).GetResourceVersion()
-			Eventually(ctx, fetch(solo, f)).Should(have("Status.ObservedReferences", ContainElement(HaveField("Version", version))))
+			version := Get(ctx, solo, obj).GetResourceVersion()
+			Eventually(ctx, Fetch(solo, f)).Should(Have("Status.ObservedReferences", ContainElement(HaveField("Version", version))))
 			return templateOf(ctx)
 		}
-		edit(ctx, solo, secret, func(s *corev1.Secret) { s.StringData = map[string]string{"password": "one"} })
+		Edit(ctx, solo, secret, func(s *corev1.Secret) { s.StringData = map[string]string{"password": "one"} })
 		first := observed(secret)
-		edit(ctx, solo, secret, func(s *corev1.Secret) { s.Labels = map[string]string{"team": "a"} })
+		Edit(ctx, solo, secret, func(s *corev1.Secret) { s.Labels = map[string]string{"team": "a"} })
 		Expect(observed(secret)).To(Equal(first))
-		edit(ctx, solo, secret, func(s *corev1.Secret) { s.StringData = map[string]string{"password": "two"} })
+		Edit(ctx, solo, secret, func(s *corev1.Secret) { s.StringData = map[string]string{"password": "two"} })
 		second := observed(secret)
 		Expect(second).NotTo(Equal(first))
-		edit(ctx, solo, config, func(c *corev1.ConfigMap) { c.Data["brokerServiceURL"] = "pulsar://other.example.com:6650" })
+		Edit(ctx, solo, config, func(c *corev1.ConfigMap) { c.Data["brokerServiceURL"] = "pulsar://other.example.com:6650" })
 		third := observed(config)
 		Expect(third).NotTo(Equal(second))
 
-		remove(ctx, solo, config)
-		Eventually(ctx, fetch(solo, f)).Should(beUnready("ConfigMapMissing", "pulsar.pulsarConfig"))
+		Remove(ctx, solo, config)
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("ConfigMapMissing", "pulsar.pulsarConfig"))
 		Expect(templateOf(ctx)).To(Equal(third), "running pods are left alone")
 	})
 
@@ -185,7 +188,7 @@ var _ = Describe("A Function", func() {
 		apply(ctx, "")
 		rollOut(ctx, solo, parts.set, 0)
 		addPod(ctx, solo, parts.set, 0, status)
-		Eventually(ctx, fetch(solo, f)).Should(haveCondition(condition, metav1.ConditionTrue, reason, "enrich-function-0", message))
+		Eventually(ctx, Fetch(solo, f)).Should(haveCondition(condition, metav1.ConditionTrue, reason, "enrich-function-0", message))
 	},
 		Entry("an image that cannot be pulled", waitingFor("ImagePullBackOff", "no such image"), "Stalled", "ImagePullBackOff", "no such image"),
 		Entry("a crash loop", waitingFor("CrashLoopBackOff", ""), "Stalled", "CrashLoopBackOff", "keeps crashing"),
@@ -194,12 +197,12 @@ var _ = Describe("A Function", func() {
 
 	It("names what the API server has against its StatefulSet", func(ctx SpecContext) {
 		apply(ctx, "pod: {annotations: {'not a key': x}}")
-		Eventually(ctx, fetch(solo, f)).Should(beUnready("Refused", "annotations", "not a key"))
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("Refused", "annotations", "not a key"))
 	})
 
 	It("gets its VPA once the API is installed, and then keeps, changes and removes it", func(ctx SpecContext) {
 		apply(ctx, "pod: {vpa: {updatePolicy: {updateMode: Initial}}}")
-		Eventually(ctx, fetch(solo, f)).Should(haveCondition(spokev1.VPAReady, metav1.ConditionFalse, "VPANotInstalled"))
+		Eventually(ctx, Fetch(solo, f)).Should(haveCondition(spokev1.VPAReady, metav1.ConditionFalse, "VPANotInstalled"))
 		appear(ctx, solo, parts.set)
 
 		module, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "k8s.io/autoscaler/vertical-pod-autoscaler").Output()
@@ -210,29 +213,29 @@ var _ = Describe("A Function", func() {
 			Expect(solo.Kubectl(ctx, "delete", "-f", crds)).Error().NotTo(HaveOccurred())
 		})
 		Expect(vpav1.AddToScheme(solo.Client.Scheme())).To(Succeed())
-		vpa := &vpav1.VerticalPodAutoscaler{ObjectMeta: in(namespace, parts.set.Name)}
+		vpa := &vpav1.VerticalPodAutoscaler{ObjectMeta: In(namespace, parts.set.Name)}
 		haveMode := func(mode vpav1.UpdateMode) types.GomegaMatcher {
-			return have("Spec.UpdatePolicy.UpdateMode", HaveValue(Equal(mode)))
+			return Have("Spec.UpdatePolicy.UpdateMode", HaveValue(Equal(mode)))
 		}
-		Eventually(ctx, fetch(solo, f)).Should(haveCondition(spokev1.VPAReady, metav1.ConditionTrue, ""))
-		Expect(get(ctx, solo, vpa)).To(And(haveMode("Initial"), have("Spec.TargetRef.Kind", "StatefulSet"), have("Spec.TargetRef.Name", parts.set.Name)))
+		Eventually(ctx, Fetch(solo, f)).Should(haveCondition(spokev1.VPAReady, metav1.ConditionTrue, ""))
+		Expect(Get(ctx, solo, vpa)).To(And(haveMode("Initial"), Have("Spec.TargetRef.Kind", "StatefulSet"), Have("Spec.TargetRef.Name", parts.set.Name)))
 
 		// With its pods ready, only the watch can bring the controller back.
 		rollOut(ctx, solo, parts.set, 1)
-		Eventually(ctx, fetch(solo, f)).Should(beReady())
-		edit(ctx, solo, vpa, func(v *vpav1.VerticalPodAutoscaler) { v.Spec.UpdatePolicy.UpdateMode = new(vpav1.UpdateModeOff) })
-		Eventually(ctx, fetch(solo, vpa)).Should(haveMode("Initial"))
+		Eventually(ctx, Fetch(solo, f)).Should(beReady())
+		Edit(ctx, solo, vpa, func(v *vpav1.VerticalPodAutoscaler) { v.Spec.UpdatePolicy.UpdateMode = new(vpav1.UpdateModeOff) })
+		Eventually(ctx, Fetch(solo, vpa)).Should(haveMode("Initial"))
 
-		edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec.Pod.VPA.UpdatePolicy.UpdateMode = new(vpav1.UpdateModeRecreate) })
-		Eventually(ctx, fetch(solo, vpa)).Should(haveMode("Recreate"))
-		edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec.Pod.VPA = nil })
-		Eventually(ctx, fetch(solo, vpa)).Should(BeNil())
-		Eventually(ctx, fetch(solo, f)).Should(lackCondition(spokev1.VPAReady))
+		Edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec.Pod.VPA.UpdatePolicy.UpdateMode = new(vpav1.UpdateModeRecreate) })
+		Eventually(ctx, Fetch(solo, vpa)).Should(haveMode("Recreate"))
+		Edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec.Pod.VPA = nil })
+		Eventually(ctx, Fetch(solo, vpa)).Should(BeNil())
+		Eventually(ctx, Fetch(solo, f)).Should(lackCondition(spokev1.VPAReady))
 
-		edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec.Pod.VPA = &spokev1.FunctionVPA{} })
+		Edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec.Pod.VPA = &spokev1.FunctionVPA{} })
 		appear(ctx, solo, vpa)
-		remove(ctx, solo, f)
-		Expect(fetch(solo, vpa)(ctx)).To(BeNil())
+		Remove(ctx, solo, f)
+		Expect(Fetch(solo, vpa)(ctx)).To(BeNil())
 	})
 
 	It("leaves alone a StatefulSet of its name that someone else made", func(ctx SpecContext) {
@@ -240,31 +243,32 @@ var _ = Describe("A Function", func() {
 		parts.set.Spec = appsv1.StatefulSetSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "theirs"}}},
 		}}
-		theirs := create(ctx, solo, parts.set)
+		theirs := Create(ctx, solo, parts.set)
 		apply(ctx, "maxReplicas: 2, cleanupSubscription: true")
-		Eventually(ctx, fetch(solo, f)).Should(beUnready("Conflict", "StatefulSet enrich-function"))
-		Expect(fetch(solo, parts.hpa)(ctx)).To(BeNil())
-		remove(ctx, solo, f)
-		Expect(get(ctx, solo, theirs).ResourceVersion).To(Equal(theirs.ResourceVersion))
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("Conflict", "StatefulSet enrich-function"))
+		Expect(Fetch(solo, parts.hpa)(ctx)).To(BeNil())
+		Remove(ctx, solo, f)
+		Expect(Get(ctx, solo, theirs).ResourceVersion).To(Equal(theirs.ResourceVersion))
 	})
 
 	It("neither overwrites nor deletes a paused StatefulSet", func(ctx SpecContext) {
 		apply(ctx, "cleanupSubscription: true")
-		edit(ctx, solo, appear(ctx, solo, parts.set), func(s *appsv1.StatefulSet) {
+		Edit(ctx, solo, appear(ctx, solo, parts.set), func(s *appsv1.StatefulSet) {
 			pause(s)
 			s.Spec.Replicas = new(int32(5))
 		})
-		Eventually(ctx, fetch(solo, f)).Should(beUnready("Paused"))
-		remove(ctx, solo, f)
-		Expect(get(ctx, solo, parts.set)).To(And(haveReplicas(5), have("OwnerReferences", BeEmpty())))
+
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("Paused"))
+		Remove(ctx, solo, f)
+		Expect(Get(ctx, solo, parts.set)).To(And(haveReplicas(5), Have("OwnerReferences", BeEmpty())))
 		Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "paused"))
-		remove(ctx, solo, parts.set)
+		Remove(ctx, solo, parts.set)
 	})
 
 	It("works with the longest name, and with one that no Service could have", func(ctx SpecContext) {
 		for _, name := range []string{strings.Repeat("a", 253), strings.Repeat("a", 252) + "b", "1.example"} {
-			long := create(ctx, solo, &spokev1.Function{ObjectMeta: in(namespace, name), Spec: functionSpec("maxReplicas: 2")})
-			Eventually(ctx, fetch(solo, long)).Should(And(
+			long := Create(ctx, solo, &spokev1.Function{ObjectMeta: In(namespace, name), Spec: functionSpec("maxReplicas: 2")})
+			Eventually(ctx, Fetch(solo, long)).Should(And(
 				beUnready("Progressing"), haveCondition(spokev1.ServiceReady, metav1.ConditionTrue, ""), haveCondition(spokev1.HPAReady, metav1.ConditionTrue, ""),
 			))
 		}
@@ -273,58 +277,58 @@ var _ = Describe("A Function", func() {
 	Context("that is deleted with cleanupSubscription", func() {
 		BeforeEach(func(ctx SpecContext) {
 			apply(ctx, "cleanupSubscription: true")
-			Eventually(ctx, fetch(solo, f)).Should(beUnready("Progressing"))
+			Eventually(ctx, Fetch(solo, f)).Should(beUnready("Progressing"))
 		})
 
 		It("runs a restricted Job once its pods have stopped, even if it was paused", func(ctx SpecContext) {
 			pod := addPod(ctx, solo, parts.set, 0, waitingFor("ImagePullBackOff", ""))
 			Eventually(ctx, func(ctx context.Context) (*spokev1.Function, error) {
 				rollOut(ctx, solo, parts.set, 0)
-				return fetch(solo, f)(ctx)
+				return Fetch(solo, f)(ctx)
 			}).Should(beUnready("ImagePullBackOff"))
-			edit(ctx, solo, f, pause)
+			Edit(ctx, solo, f, pause)
 			Expect(solo.Client.Delete(ctx, f)).To(Succeed())
-			Eventually(ctx, fetch(solo, f)).Should(haveCondition(spokev1.CleanedUp, metav1.ConditionFalse, "Stopping"))
-			Expect(fetch(solo, parts.job)(ctx)).To(BeNil())
+			Eventually(ctx, Fetch(solo, f)).Should(haveCondition(spokev1.CleanedUp, metav1.ConditionFalse, "Stopping"))
+			Expect(Fetch(solo, parts.job)(ctx)).To(BeNil())
 
-			remove(ctx, solo, pod)
+			Remove(ctx, solo, pod)
 			job := appear(ctx, solo, parts.job)
 			Expect(job.Spec.Template.Spec.Containers[0].Command).To(ContainElements("public/default/enrich", "raw"))
-			Expect(solo.Client.Create(ctx, &corev1.Pod{ObjectMeta: in(namespace, "probe"), Spec: job.Spec.Template.Spec}, client.DryRunAll)).To(Succeed())
+			Expect(solo.Client.Create(ctx, &corev1.Pod{ObjectMeta: In(namespace, "probe"), Spec: job.Spec.Template.Spec}, client.DryRunAll)).To(Succeed())
 
 			By("making the Job again if it is deleted")
 			Expect(solo.Client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground))).To(Succeed())
-			Eventually(ctx, fetch(solo, job)).Should(have("UID", Not(Equal(job.UID))))
+			Eventually(ctx, Fetch(solo, job)).Should(Have("UID", Not(Equal(job.UID))))
 
 			endJob(ctx, solo, job, true)
-			Eventually(ctx, fetch(solo, f)).Should(BeNil())
-			Consistently(ctx, fetch(solo, job)).Should(BeNil())
+			Eventually(ctx, Fetch(solo, f)).Should(BeNil())
+			Consistently(ctx, Fetch(solo, job)).Should(BeNil())
 			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("SubscriptionRemoved", "public/default/enrich"))
 		})
 
 		It("gives up with an event when the Job has used its retries", func(ctx SpecContext) {
 			Expect(solo.Client.Delete(ctx, f)).To(Succeed())
 			endJob(ctx, solo, parts.job, false)
-			Eventually(ctx, fetch(solo, f)).Should(BeNil())
+			Eventually(ctx, Fetch(solo, f)).Should(BeNil())
 			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "the Job failed"))
 		})
 
 		It("gives up when its time is over, though a pod never stops", func(ctx SpecContext) {
 			addPod(ctx, solo, parts.set, 0, waitingFor("ImagePullBackOff", ""))
 			rollOut(ctx, solo, parts.set, 0)
-			Eventually(ctx, fetch(solo, f)).Should(beUnready("ImagePullBackOff"))
+			Eventually(ctx, Fetch(solo, f)).Should(beUnready("ImagePullBackOff"))
 			Expect(solo.Client.Delete(ctx, f)).To(Succeed())
-			Eventually(ctx, fetch(solo, f)).Should(haveCondition(spokev1.CleanedUp, metav1.ConditionFalse, "Stopping"))
+			Eventually(ctx, Fetch(solo, f)).Should(haveCondition(spokev1.CleanedUp, metav1.ConditionFalse, "Stopping"))
 			editStatus(ctx, solo, f, func(f *spokev1.Function) {
 				meta.FindStatusCondition(f.Status.Conditions, spokev1.CleanedUp).LastTransitionTime.Time = time.Now().Add(-6 * time.Minute)
 			})
-			Eventually(ctx, fetch(solo, f)).Should(BeNil())
+			Eventually(ctx, Fetch(solo, f)).Should(BeNil())
 			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "after 5m30s: waiting for 1 pod"))
 		})
 
 		It("gives up at once if its ConfigMap went first", func(ctx SpecContext) {
-			remove(ctx, solo, config)
-			remove(ctx, solo, f)
+			Remove(ctx, solo, config)
+			Remove(ctx, solo, f)
 			Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("CleanupAbandoned", "ConfigMap pulsar"))
 		})
 	})
@@ -336,71 +340,74 @@ var _ = Describe("A FunctionPolicy", func() {
 		namespace := functionNamespace(ctx, hub, eu, us)
 		config := pulsarConfig(namespace)
 		config.Labels = map[string]string{hubv1.ShareLabel: "true"}
-		create(ctx, hub, config)
-		policy = &hubv1.FunctionPolicy{ObjectMeta: in(namespace, "enrich")}
+		Create(ctx, hub, config)
+		policy = &hubv1.FunctionPolicy{ObjectMeta: In(namespace, "enrich")}
 		policy.Spec.Placement.ClusterNames = []string{eu.Name, us.Name}
 		DeferCleanup(func(ctx context.Context) {
 			for _, spoke := range []*lab.Cluster{eu, us} {
-				Eventually(ctx, fetch(spoke, &spokev1.Function{ObjectMeta: in(namespace, "enrich")})).Should(BeNil())
+				Eventually(ctx, Fetch(spoke, &spokev1.Function{ObjectMeta: In(namespace, "enrich")})).Should(BeNil())
 			}
 		})
 	})
 
 	It("shows the fleet's ready replicas and which cluster fails, and follows an HPA", func(ctx SpecContext) {
 		policy.Spec.Template = functionSpec("replicas: 2, maxReplicas: 5")
-		set := partsOf(create(ctx, hub, policy)).set
+		set := partsOf(Create(ctx, hub, policy)).set
 		rollOut(ctx, eu, set, 2)
 		rollOut(ctx, us, set, 1)
 		pod := addPod(ctx, us, set, 1, noRoom)
-		Eventually(ctx, fetch(hub, policy)).Should(And(
-			haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Progressing: 1}), have("Status.Problems", ConsistOf(HaveField("Reason", "Unschedulable"))),
+		Eventually(ctx, Fetch(hub, policy)).Should(And(
+			haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Progressing: 1}), Have("Status.Problems", ConsistOf(HaveField("Reason", "Unschedulable"))),
 		))
 		editStatus(ctx, us, pod, func(p *corev1.Pod) { p.Status.ContainerStatuses = waitingFor("ImagePullBackOff", "").ContainerStatuses })
-		Eventually(ctx, fetch(hub, policy)).Should(And(
+		Eventually(ctx, Fetch(hub, policy)).Should(And(
 			haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Failed: 1}),
-			have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 4, Ready: 3}))),
-			have("Status.Problems", ConsistOf(And(HaveField("Cluster", "us"), HaveField("Reason", "ImagePullBackOff")))),
+			Have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 4, Ready: 3}))),
+			Have("Status.Problems", ConsistOf(And(HaveField("Cluster", "us"), HaveField("Reason", "ImagePullBackOff")))),
 		))
 
-		edit(ctx, us, set, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(5)) })
+		Edit(ctx, us, set, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(5)) })
 		rollOut(ctx, us, set, 5)
-		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 7, Ready: 7})))))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), Have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 7, Ready: 7})))))
 	})
 
 	It("keeps the copy that its pods read, until a version that names another is Ready", func(ctx SpecContext) {
 		policy.Spec.Template = functionSpec("")
-		set := partsOf(create(ctx, hub, policy)).set
+		set := partsOf(Create(ctx, hub, policy)).set
 		read := func(ctx context.Context) string {
 			return appear(ctx, eu, set).Spec.Template.Spec.Containers[0].EnvFrom[0].ConfigMapRef.Name
 		}
-		old := &corev1.ConfigMap{ObjectMeta: in(policy.Namespace, read(ctx))}
-		next := create(ctx, hub, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		old := &corev1.ConfigMap{ObjectMeta: In(policy.Namespace, read(ctx))}
+		next := Create(ctx, hub, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
 			Namespace: policy.Namespace, Name: "next", Labels: map[string]string{hubv1.ShareLabel: "true"},
 		}})
-		edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) { p.Spec.Template.Pulsar.PulsarConfig = next.Name })
-		Eventually(ctx, fetch(hub, policy)).Should(haveClusterProblem("eu", "KeyMissing", "brokerServiceURL"))
-		Expect(read(ctx)).To(Equal(old.Name))
-		Expect(fetch(eu, old)(ctx)).NotTo(BeNil())
 
-		edit(ctx, hub, next, func(c *corev1.ConfigMap) { c.Data = pulsarConfig("").Data })
+		Edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) { p.Spec.Template.Pulsar.PulsarConfig = next.Name })
+		Eventually(ctx, Fetch(hub, policy)).Should(haveClusterProblem("eu", "KeyMissing", "brokerServiceURL"))
+		Expect(read(ctx)).To(Equal(old.Name))
+		Expect(Fetch(eu, old)(ctx)).NotTo(BeNil())
+
+		Edit(ctx, hub, next, func(c *corev1.ConfigMap) { c.Data = pulsarConfig("").Data })
 		Eventually(ctx, read).ShouldNot(Equal(old.Name))
 		rollOut(ctx, eu, set, 1)
-		Eventually(ctx, fetch(eu, old)).Should(BeNil())
+		Eventually(ctx, Fetch(eu, old)).Should(BeNil())
 	})
 
 	It("gets no other ServiceAccount or host path than a cluster's owner allows", func(ctx SpecContext) {
 		policy.Spec.Template = functionSpec("pod: {serviceAccountName: admin}")
-		set := partsOf(create(ctx, hub, policy)).set
+		set := partsOf(Create(ctx, hub, policy)).set
 		refused := func(value string) types.GomegaMatcher {
-			return have("Status.Problems", HaveExactElements(
+			return Have("Status.Problems", HaveExactElements(
 				And(HaveField("Reason", "NotAllowed"), HaveField("Message", ContainSubstring(value))), HaveField("Cluster", "us"),
 			))
+
 		}
-		Eventually(ctx, fetch(hub, policy)).Should(refused("functions.serviceAccounts"))
-		edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) {
+		Eventually(ctx, Fetch(hub, policy)).Should(refused("functions.serviceAccounts"))
+		Edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) {
 			p.Spec.Template = functionSpec("pod: {volumes: [{name: root, hostPath: {path: /}}]}")
 		})
-		Eventually(ctx, fetch(hub, policy)).Should(refused("functions.podSecurity"))
-		Expect(fetch(eu, set)(ctx)).To(BeNil())
+
+		Eventually(ctx, Fetch(hub, policy)).Should(refused("functions.podSecurity"))
+		Expect(Fetch(eu, set)(ctx)).To(BeNil())
 	})
 })

@@ -18,14 +18,15 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("Functions' schemas", func() {
 	DescribeTable("refuse, on the hub and on a spoke,", func(ctx SpecContext, more, reason string) {
-		policy := &hubv1.FunctionPolicy{ObjectMeta: in("default", "mistake"), Spec: hubv1.FunctionPolicySpec{Template: functionSpec(more)}}
+		policy := &hubv1.FunctionPolicy{ObjectMeta: In("default", "mistake"), Spec: hubv1.FunctionPolicySpec{Template: functionSpec(more)}}
 		policy.Spec.Placement.ClusterNames = []string{"none"}
 		Expect(hub.Client.Create(ctx, policy, client.DryRunAll)).To(MatchError(ContainSubstring(reason)))
-		f := &spokev1.Function{ObjectMeta: in("default", "mistake"), Spec: functionSpec(more)}
+		f := &spokev1.Function{ObjectMeta: In("default", "mistake"), Spec: functionSpec(more)}
 		Expect(solo.Client.Create(ctx, f, client.DryRunAll)).To(MatchError(ContainSubstring(reason)))
 	},
 		Entry("two languages", "python: {py: f.py}", "exactly one of java, python and golang"),
@@ -52,7 +53,7 @@ var _ = Describe("Functions' schemas", func() {
 
 	It("leave room for kubectl apply's annotation", func(ctx SpecContext) {
 		for cluster, name := range map[*lab.Cluster]string{hub: "functionpolicies.hub.hubward.dev", solo: "functions.spoke.hubward.dev"} {
-			crd := get(ctx, cluster, &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named(name)})
+			crd := Get(ctx, cluster, &apiextensionsv1.CustomResourceDefinition{ObjectMeta: Named(name)})
 			data, err := json.Marshal(crd.Spec)
 			Expect(err).NotTo(HaveOccurred())
 			Expect(len(data)).To(BeNumerically("<", validation.TotalAnnotationSizeLimitB-4096))
@@ -74,9 +75,9 @@ var _ = Describe("Functions' schemas", func() {
 			Expect(solo.Client.List(ctx, &functions, client.InNamespace(namespace))).To(Succeed())
 			Expect(functions.Items).NotTo(BeEmpty())
 			for _, f := range functions.Items {
-				pod := &corev1.Pod{ObjectMeta: in(namespace, f.Name), Spec: appear(ctx, solo, partsOf(&f).set).Spec.Template.Spec}
+				pod := &corev1.Pod{ObjectMeta: In(namespace, f.Name), Spec: appear(ctx, solo, partsOf(&f).set).Spec.Template.Spec}
 				Expect(solo.Client.Create(ctx, pod, client.DryRunAll)).To(Succeed())
-				remove(ctx, solo, &f)
+				Remove(ctx, solo, &f)
 			}
 		})
 	}

@@ -23,6 +23,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -45,9 +46,9 @@ func newGuest(ctx context.Context, name string) *guest {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Expect(err).NotTo(HaveOccurred())
 	g := &guest{name: name, process: rand.Text(), key: key, roots: x509.NewCertPool()}
-	serving := get(ctx, hub, &corev1.Secret{ObjectMeta: in(lab.HubNamespace, "hubward-gateway-tls")})
+	serving := Get(ctx, hub, &corev1.Secret{ObjectMeta: In(lab.HubNamespace, "hubward-gateway-tls")})
 	Expect(g.roots.AppendCertsFromPEM(serving.Data["ca.crt"])).To(BeTrue())
-	DeferCleanup(func(ctx context.Context) { remove(ctx, hub, g.spoke()) })
+	DeferCleanup(func(ctx context.Context) { Remove(ctx, hub, g.spoke()) })
 	return g
 }
 
@@ -61,7 +62,7 @@ func enrolledGuest(ctx context.Context, name string) *guest {
 	return g
 }
 
-func (g *guest) spoke() *hubv1.Spoke { return &hubv1.Spoke{ObjectMeta: named(g.name)} }
+func (g *guest) spoke() *hubv1.Spoke { return &hubv1.Spoke{ObjectMeta: Named(g.name)} }
 
 func (g *guest) dial(change ...func(*tls.Config)) *grpc.ClientConn {
 	GinkgoHelper()

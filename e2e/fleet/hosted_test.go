@@ -17,12 +17,13 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("A cluster that another's spoke serves", func() {
 	var (
-		spoke    = &hubv1.Spoke{ObjectMeta: named("hosted")}
-		identity = &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "hubward-identity")}
+		spoke    = &hubv1.Spoke{ObjectMeta: Named("hosted")}
+		identity = &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, "hubward-identity")}
 
 		secret         *corev1.Secret
 		kubeconfigPath string
@@ -36,11 +37,11 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		token, err := hub.CreateToken(ctx, spoke.Name, map[string]string{"region": "hosted"})
 		Expect(err).NotTo(HaveOccurred())
 
-		secret = &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, spoke.Name), Data: map[string][]byte{"kubeconfig": kubeconfig, "token": []byte(token.Token + "\n")}}
+		secret = &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, spoke.Name), Data: map[string][]byte{"kubeconfig": kubeconfig, "token": []byte(token.Token + "\n")}}
 		secret.Labels = map[string]string{spokev1.ClusterLabel: "true"}
 		DeferCleanup(func(ctx context.Context) {
-			remove(ctx, hub, spoke)
-			remove(ctx, hosted, identity)
+			Remove(ctx, hub, spoke)
+			Remove(ctx, hosted, identity)
 		})
 	})
 
@@ -51,13 +52,13 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		By("hanging before it is engaged")
 		Expect(hosted.Freeze()).To(Succeed())
 		DeferCleanup(hosted.Thaw)
-		create(ctx, eu, secret)
+		Create(ctx, eu, secret)
 		policy := place(ctx, mirrorPolicy("shared-process", "eu", "hosted"))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(hosted.Thaw()).To(Succeed())
-		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 2})))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 2})))
 		Expect(nodeFile(hosted, "node-a", hostsFile)()).To(ContainSubstring("mirror.example.com"))
-		Expect(get(ctx, hosted, identity).Data["tls.key"]).NotTo(Equal(get(ctx, eu, identity).Data["tls.key"]))
+		Expect(Get(ctx, hosted, identity).Data["tls.key"]).NotTo(Equal(Get(ctx, eu, identity).Data["tls.key"]))
 
 		By("hanging with more work waiting than there are workers")
 		Expect(hosted.Freeze()).To(Succeed())
@@ -65,24 +66,24 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		for name := range strings.FieldsSeq("a b c d e f g h") {
 			blocker := mirrorPolicy("blocker-"+name, "hosted")
 			blocker.Spec.Template.Registries[0].Name = name + ".example.com"
-			blockers = append(blockers, create(ctx, hub, blocker))
+			blockers = append(blockers, Create(ctx, hub, blocker))
 		}
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
 		// Sooner than any call to the hung cluster gives up.
 		Eventually(nodeFile(eu, "node-a", hostsFile)).WithTimeout(25 * time.Second).Should(ContainSubstring("second.example.com"))
 		Expect(hosted.Thaw()).To(Succeed())
 		for _, p := range append(blockers, policy) {
-			Eventually(ctx, fetch(hub, p)).Should(beReady())
+			Eventually(ctx, Fetch(hub, p)).Should(beReady())
 		}
 		for _, p := range append(blockers, policy) {
-			remove(ctx, hub, p)
+			Remove(ctx, hub, p)
 		}
 		awaitNoAgent(ctx, hosted)
 
 		By("deleting its Secret")
-		remove(ctx, eu, secret)
-		Eventually(ctx, fetch(hub, spoke)).Should(haveCondition("Connected", metav1.ConditionFalse, "Disconnected"))
-		Expect(get(ctx, hub, &hubv1.Spoke{ObjectMeta: named("eu")})).To(beConnected)
+		Remove(ctx, eu, secret)
+		Eventually(ctx, Fetch(hub, spoke)).Should(haveCondition("Connected", metav1.ConditionFalse, "Disconnected"))
+		Expect(Get(ctx, hub, &hubv1.Spoke{ObjectMeta: Named("eu")})).To(beConnected)
 		Expect(eu.Spoke().Pod()).To(HaveField("PID", process.PID))
 	})
 
@@ -95,19 +96,19 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		DeferCleanup(setHub, "", "")
 		token := secret.Data["token"]
 		secret.Data["token"] = []byte("mistyped")
-		create(ctx, eu, secret)
+		Create(ctx, eu, secret)
 		Eventually(ctx, warnings).Should(ContainSubstring("does not match hub.caPin"))
 
 		Expect(setHub(ctx, "", "")).To(Succeed())
 		Eventually(ctx, warnings).Should(ContainSubstring("matches no JoinToken"))
 
-		edit(ctx, eu, secret, func(s *corev1.Secret) { s.Data["token"] = token })
-		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+		Edit(ctx, eu, secret, func(s *corev1.Secret) { s.Data["token"] = token })
+		Eventually(ctx, Fetch(hub, spoke)).Should(beConnected)
 
 		By("not coming back by its old token when its Spoke is deleted")
-		remove(ctx, hub, spoke)
+		Remove(ctx, hub, spoke)
 		Eventually(ctx, warnings).Should(ContainSubstring("give the spoke a new token"))
-		Consistently(ctx, fetch(hub, spoke), 2*time.Second).Should(BeNil())
+		Consistently(ctx, Fetch(hub, spoke), 2*time.Second).Should(BeNil())
 	})
 
 	It("renews its certificate with the same key, and comes back after that has expired", func(ctx SpecContext) {
@@ -116,10 +117,10 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		}
 		Expect(issueFor(ctx, "9s")).To(Succeed())
 		DeferCleanup(issueFor, "720h")
-		create(ctx, eu, secret)
-		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+		Create(ctx, eu, secret)
+		Eventually(ctx, Fetch(hub, spoke)).Should(beConnected)
 		certificate := func(ctx context.Context) ([]*x509.Certificate, error) {
-			return certutil.ParseCertsPEM(get(ctx, hosted, identity).Data["tls.crt"])
+			return certutil.ParseCertsPEM(Get(ctx, hosted, identity).Data["tls.crt"])
 		}
 		old, err := certificate(ctx)
 		Expect(err).NotTo(HaveOccurred())
@@ -128,54 +129,54 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 			HaveField("RawSubjectPublicKeyInfo", old[0].RawSubjectPublicKeyInfo), HaveField("SerialNumber", Not(Equal(old[0].SerialNumber))),
 		)))
 
-		remove(ctx, eu, secret)
-		Eventually(ctx, fetch(hub, spoke)).ShouldNot(beConnected)
+		Remove(ctx, eu, secret)
+		Eventually(ctx, Fetch(hub, spoke)).ShouldNot(beConnected)
 		Eventually(func(ctx context.Context) (bool, error) {
 			last, err := certificate(ctx)
 			return err == nil && time.Now().After(last[0].NotAfter), err
 		}).WithContext(ctx).Should(BeTrue())
 		secret.ResourceVersion = ""
 		delete(secret.Data, "token")
-		create(ctx, eu, secret)
-		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+		Create(ctx, eu, secret)
+		Eventually(ctx, Fetch(hub, spoke)).Should(beConnected)
 	})
 
 	It("keeps its nodes' start-up taint until it has what the hub holds for it", func(ctx SpecContext) {
 		Expect(hosted.InstallSpoke(ctx, lab.Values{"nodeAgent.startupTaint": startupTaint})).To(Succeed())
 		node := addNode(ctx, hosted, lab.Node{Name: "newborn", Taints: []corev1.Taint{{Key: startupTaint, Effect: corev1.TaintEffectNoSchedule}}})
-		policy := create(ctx, hub, mirrorPolicy("awaited", "hosted"))
+		policy := Create(ctx, hub, mirrorPolicy("awaited", "hosted"))
 		token := secret.Data["token"]
 		secret.Data["token"] = []byte("not yet")
 		since := time.Now()
-		create(ctx, eu, secret)
+		Create(ctx, eu, secret)
 		Eventually(func() (lab.Writes, error) { return hosted.WritesSince(since, lab.SpokeUser) }).Should(ContainElement(HaveField("Resource", "events")))
-		Consistently(ctx, fetch(hosted, node), time.Second).Should(have("Spec.Taints", ContainElement(HaveField("Key", startupTaint))))
+		Consistently(ctx, Fetch(hosted, node), time.Second).Should(Have("Spec.Taints", ContainElement(HaveField("Key", startupTaint))))
 
-		edit(ctx, eu, secret, func(s *corev1.Secret) { s.Data["token"] = token })
-		Eventually(ctx, fetch(hosted, node)).Should(have("Spec.Taints", BeEmpty()))
+		Edit(ctx, eu, secret, func(s *corev1.Secret) { s.Data["token"] = token })
+		Eventually(ctx, Fetch(hosted, node)).Should(Have("Spec.Taints", BeEmpty()))
 		Expect(nodeFile(hosted, "newborn", hostsFile)()).To(ContainSubstring("mirror.example.com"))
-		remove(ctx, hub, policy)
+		Remove(ctx, hub, policy)
 		awaitNoAgent(ctx, hosted)
 	})
 
 	It("is no longer Connected once it refuses the kubeconfig", func(ctx SpecContext) {
-		create(ctx, eu, secret)
-		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
-		remove(ctx, hosted, &corev1.ServiceAccount{ObjectMeta: in(lab.SpokeNamespace, "hubward-spoke")})
+		Create(ctx, eu, secret)
+		Eventually(ctx, Fetch(hub, spoke)).Should(beConnected)
+		Remove(ctx, hosted, &corev1.ServiceAccount{ObjectMeta: In(lab.SpokeNamespace, "hubward-spoke")})
 		DeferCleanup(hosted.InstallSpoke, lab.Values{})
 		// The API server remembers a token for some seconds.
 		Eventually(ctx, func(ctx context.Context) error {
 			return clientFor(kubeconfigPath).Get(ctx, client.ObjectKeyFromObject(identity), &corev1.Secret{})
 		}).ShouldNot(Succeed())
 
-		create(ctx, hub, mirrorPolicy("undeliverable", "hosted"))
-		Eventually(ctx, fetch(hub, spoke)).ShouldNot(beConnected)
+		Create(ctx, hub, mirrorPolicy("undeliverable", "hosted"))
+		Eventually(ctx, Fetch(hub, spoke)).ShouldNot(beConnected)
 		Expect(eu.Kubectl(ctx, "-n", lab.SpokeNamespace, "get", "events")).To(ContainSubstring("no longer accepts"))
 	})
 
 	It("is not served from a kubeconfig that runs a command", func(ctx SpecContext) {
 		secret.Data["kubeconfig"] = []byte("{apiVersion: v1, kind: Config, users: [{name: cloud, user: {exec: {command: cloud-login}}}]}")
-		create(ctx, eu, secret)
+		Create(ctx, eu, secret)
 		Eventually(ctx, kubectl(eu, "-n", lab.SpokeNamespace, "get", "events")).Should(ContainSubstring("runs a plugin"))
 	})
 })

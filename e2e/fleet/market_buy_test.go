@@ -15,16 +15,17 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("Market: buying", func() {
 	It("a Reservation holds capacity, buys it when told to, and gives it back when deleted", func(ctx SpecContext) {
 		f := offer(ctx, us, flavor("held"))
-		r := create(ctx, eu, reservation(ctx, "chosen", "cpu=1200m memory=1Gi"))
-		Eventually(ctx, fetch(eu, r)).Should(And(beReady(), inPhase(spokev1.ContractHeld), have("Status.Resources", include("cpu=1500m memory=1Gi pods=15"))))
-		held := get(ctx, eu, r).Status.Purchase
+		r := Create(ctx, eu, reservation(ctx, "chosen", "cpu=1200m memory=1Gi"))
+		Eventually(ctx, Fetch(eu, r)).Should(And(beReady(), inPhase(spokev1.ContractHeld), Have("Status.Resources", include("cpu=1500m memory=1Gi pods=15"))))
+		held := Get(ctx, eu, r).Status.Purchase
 		Expect(held).To(And(HaveField("Namespace", ""), HaveField("ExpiresAt.Time", BeTemporally("~", time.Now().Add(10*time.Minute), time.Minute))))
-		Eventually(ctx, fetch(us, f)).Should(haveAvailable("cpu=2500m memory=15Gi"))
+		Eventually(ctx, Fetch(us, f)).Should(haveAvailable("cpu=2500m memory=15Gi"))
 
 		By("changing what cannot change")
 		for patch, reason := range map[string]string{
@@ -34,44 +35,44 @@ var _ = Describe("Market: buying", func() {
 			Expect(eu.Kubectl(ctx, "patch", "reservation", r.Name, "--type=merge", "-p", patch)).Error().To(MatchError(ContainSubstring(reason)))
 		}
 
-		edit(ctx, eu, r, func(r *spokev1.Reservation) { r.Spec.Purchase = true })
-		Eventually(ctx, fetch(eu, r)).Should(And(beReady(), inPhase(spokev1.ContractActive), have("Status.KubeconfigSecret", "chosen-kubeconfig")))
-		bought := get(ctx, eu, r).Status.Purchase
+		Edit(ctx, eu, r, func(r *spokev1.Reservation) { r.Spec.Purchase = true })
+		Eventually(ctx, Fetch(eu, r)).Should(And(beReady(), inPhase(spokev1.ContractActive), Have("Status.KubeconfigSecret", "chosen-kubeconfig")))
+		bought := Get(ctx, eu, r).Status.Purchase
 		Expect(bought).To(And(HaveField("Contract", held.Contract), HaveField("ExpiresAt.Time", BeTemporally("~", time.Now().Add(24*time.Hour), time.Minute))))
-		Expect(get(ctx, hub, contractOf(bought))).To(And(beReady(), have("Spec.Buyer", "eu"), have("Spec.Reservation", "default/chosen"), have("Spec.Price.Amount", "0.03")))
+		Expect(Get(ctx, hub, contractOf(bought))).To(And(beReady(), Have("Spec.Buyer", "eu"), Have("Spec.Reservation", "default/chosen"), Have("Spec.Price.Amount", "0.03")))
 
-		remove(ctx, eu, r)
-		Eventually(ctx, fetch(hub, contractOf(bought))).Should(And(beUnready("EndedByBuyer"), have("Status.Released", true)))
-		Eventually(ctx, fetch(us, f)).Should(haveAvailable("cpu=4 memory=16Gi"))
+		Remove(ctx, eu, r)
+		Eventually(ctx, Fetch(hub, contractOf(bought))).Should(And(beUnready("EndedByBuyer"), Have("Status.Released", true)))
+		Eventually(ctx, Fetch(us, f)).Should(haveAvailable("cpu=4 memory=16Gi"))
 	})
 
 	It("a hold expires when its buyer vanishes", func(ctx SpecContext) {
 		f := offer(ctx, us, flavor("abandoned"))
 		r := reservation(ctx, "vanishing", "cpu=4 memory=1Gi")
 		r.Spec.HoldFor = lasting(3 * time.Second)
-		create(ctx, eu, r)
-		Eventually(ctx, contractsFor(f)).Should(ConsistOf(have("Status.ExpiresAt", Not(BeNil()))))
+		Create(ctx, eu, r)
+		Eventually(ctx, contractsFor(f)).Should(ConsistOf(Have("Status.ExpiresAt", Not(BeNil()))))
 		stop(eu.Spoke())
-		Eventually(ctx, contractsFor(f)).Should(ConsistOf(have("Status.Phase", spokev1.ContractEnded)))
-		Eventually(ctx, fetch(us, f)).Should(haveAvailable("cpu=4"))
+		Eventually(ctx, contractsFor(f)).Should(ConsistOf(Have("Status.Phase", spokev1.ContractEnded)))
+		Eventually(ctx, Fetch(us, f)).Should(haveAvailable("cpu=4"))
 
 		By("asking for the purchase too late")
-		edit(ctx, eu, r, func(r *spokev1.Reservation) { r.Spec.Purchase = true })
+		Edit(ctx, eu, r, func(r *spokev1.Reservation) { r.Spec.Purchase = true })
 		Expect(eu.Spoke().Start(ctx)).To(Succeed())
-		Eventually(ctx, fetch(eu, r)).Should(And(inPhase(spokev1.ContractEnded), beUnready("Expired")))
+		Eventually(ctx, Fetch(eu, r)).Should(And(inPhase(spokev1.ContractEnded), beUnready("Expired")))
 	})
 
 	It("a refusal stands when capacity frees later", func(ctx SpecContext) {
 		f := offer(ctx, us, flavor("full"))
 		late := reservation(ctx, "late", "cpu=1 memory=1Gi")
 		first := buy(ctx, solver("first", "cpu=4 memory=1Gi"))
-		Eventually(ctx, fetch(us, f)).Should(haveCondition("Ready", "True", "SoldOut"))
-		Eventually(ctx, fetch(eu, create(ctx, eu, late))).Should(inPhase(spokev1.ContractRefused))
+		Eventually(ctx, Fetch(us, f)).Should(haveCondition("Ready", "True", "SoldOut"))
+		Eventually(ctx, Fetch(eu, Create(ctx, eu, late))).Should(inPhase(spokev1.ContractRefused))
 
-		remove(ctx, eu, first)
-		Eventually(ctx, fetch(us, f)).Should(haveAvailable("cpu=4"))
-		edit(ctx, eu, late, func(r *spokev1.Reservation) { r.Spec.Purchase = true })
-		Eventually(ctx, fetch(eu, late)).Should(beUnready("InsufficientCapacity"))
+		Remove(ctx, eu, first)
+		Eventually(ctx, Fetch(us, f)).Should(haveAvailable("cpu=4"))
+		Edit(ctx, eu, late, func(r *spokev1.Reservation) { r.Spec.Purchase = true })
+		Eventually(ctx, Fetch(eu, late)).Should(beUnready("InsufficientCapacity"))
 		Consistently(ctx, liveAllocations(us)).Should(BeEmpty())
 	})
 
@@ -84,13 +85,13 @@ var _ = Describe("Market: buying", func() {
 		Expect(s.Status).To(And(HaveField("Flavor", "second"), HaveField("Refusals", ConsistOf(
 			And(HaveField("Flavor", "brief"), HaveField("Message", ContainSubstring("at most 1h"))),
 		))))
-		Expect(get(ctx, hub, contractOf(s.Status.Purchase))).To(have("Spec.Solver", s.Name))
-		Expect(get(ctx, eu, candidate(s.Status.Candidates[0]))).To(And(have("Spec.Solver", s.Name), have("Labels", HaveKeyWithValue(spokev1.SolverLabel, s.Name))))
+		Expect(Get(ctx, hub, contractOf(s.Status.Purchase))).To(Have("Spec.Solver", s.Name))
+		Expect(Get(ctx, eu, candidate(s.Status.Candidates[0]))).To(And(Have("Spec.Solver", s.Name), Have("Labels", HaveKeyWithValue(spokev1.SolverLabel, s.Name))))
 
 		unlucky := solver("unlucky", "cpu=4 memory=1Gi")
 		unlucky.Spec.Timeout = lasting(3 * time.Second)
-		Eventually(ctx, fetch(eu, create(ctx, eu, unlucky))).Should(And(inPhase(spokev1.RunFailed), beUnready("Refused", "refused")))
-		Eventually(ctx, fetch(eu, reservationOf(unlucky))).Should(BeNil())
+		Eventually(ctx, Fetch(eu, Create(ctx, eu, unlucky))).Should(And(inPhase(spokev1.RunFailed), beUnready("Refused", "refused")))
+		Eventually(ctx, Fetch(eu, reservationOf(unlucky))).Should(BeNil())
 	})
 
 	It("a Solver that only finds buys nothing, and one that is edited runs again", func(ctx SpecContext) {
@@ -100,23 +101,23 @@ var _ = Describe("Market: buying", func() {
 		Expect(buy(ctx, s).Status).To(And(HaveField("Candidates", HaveLen(1)), HaveField("Contract", "")))
 		Expect(contractsFor(f)(ctx)).To(BeEmpty())
 
-		edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Purchase = true })
-		Eventually(ctx, fetch(eu, s)).Should(And(beReady(), have("Status.Resources", include("cpu=1"))))
-		first := get(ctx, eu, s).Status.Purchase
+		Edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Purchase = true })
+		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Resources", include("cpu=1"))))
+		first := Get(ctx, eu, s).Status.Purchase
 
 		By("asking for all of it, which is free only once the first contract has ended")
-		edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Request = amounts("cpu=4 memory=1Gi") })
-		Eventually(ctx, fetch(eu, s)).Should(And(beReady(), have("Status.Resources", include("cpu=4"))))
-		Expect(get(ctx, hub, contractOf(first))).To(inPhase(spokev1.ContractEnded))
-		Expect(liveAllocations(us)(ctx)).To(ConsistOf(get(ctx, eu, s).Status.Contract))
+		Edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Request = amounts("cpu=4 memory=1Gi") })
+		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Resources", include("cpu=4"))))
+		Expect(Get(ctx, hub, contractOf(first))).To(inPhase(spokev1.ContractEnded))
+		Expect(liveAllocations(us)(ctx)).To(ConsistOf(Get(ctx, eu, s).Status.Contract))
 	})
 
 	It("a Solver takes a fraction of a gibibyte", func(ctx SpecContext) {
 		offer(ctx, us, flavor("fractions"))
 		s := solver("fraction", "")
 		DeferCleanup(func(ctx context.Context) {
-			remove(ctx, eu, s)
-			Eventually(ctx, fetch(eu, reservationOf(s))).Should(BeNil())
+			Remove(ctx, eu, s)
+			Eventually(ctx, Fetch(eu, reservationOf(s))).Should(BeNil())
 		})
 		Expect(eu.Apply(ctx, `
 apiVersion: spoke.hubward.dev/v1alpha1
@@ -124,16 +125,16 @@ kind: Solver
 metadata: {name: fraction, namespace: default}
 spec: {selector: {piece: {memory: 0.1Gi}}, request: {cpu: "1", memory: 1.2Gi}, purchase: true}
 `)).To(Succeed())
-		Eventually(ctx, fetch(eu, s)).Should(And(beReady(), have("Status.Resources", include("memory=1536Mi"))))
+		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Resources", include("memory=1536Mi"))))
 	})
 
 	DescribeTable("a Solver says so when its own cluster refuses it", func(ctx SpecContext, resource, reason string) {
 		offer(ctx, us, flavor("rationed"))
-		quota := &corev1.ResourceQuota{ObjectMeta: in("default", "rationed"), Spec: corev1.ResourceQuotaSpec{Hard: amounts(resource + "=0")}}
-		Eventually(ctx, fetch(eu, create(ctx, eu, quota))).Should(have("Status.Used", HaveLen(1)))
+		quota := &corev1.ResourceQuota{ObjectMeta: In("default", "rationed"), Spec: corev1.ResourceQuotaSpec{Hard: amounts(resource + "=0")}}
+		Eventually(ctx, Fetch(eu, Create(ctx, eu, quota))).Should(Have("Status.Used", HaveLen(1)))
 		s := solver("rationed", "cpu=1 memory=1Gi")
-		DeferCleanup(func(ctx context.Context) { Eventually(ctx, fetch(eu, reservationOf(s))).Should(BeNil()) })
-		Eventually(ctx, fetch(eu, create(ctx, eu, s))).Should(beUnready(reason, "exceeded quota"))
+		DeferCleanup(func(ctx context.Context) { Eventually(ctx, Fetch(eu, reservationOf(s))).Should(BeNil()) })
+		Eventually(ctx, Fetch(eu, Create(ctx, eu, s))).Should(beUnready(reason, "exceeded quota"))
 	},
 		Entry("a candidate", "count/peeringcandidates.spoke.hubward.dev", "WriteRefused"),
 		Entry("a Reservation", "count/reservations.spoke.hubward.dev", "WriteRefused"),
@@ -142,15 +143,15 @@ spec: {selector: {piece: {memory: 0.1Gi}}, request: {cpu: "1", memory: 1.2Gi}, p
 
 	It("a Solver leaves alone what it did not make", func(ctx SpecContext) {
 		offer(ctx, us, flavor("polite"))
-		theirs := create(ctx, eu, &corev1.Secret{ObjectMeta: in("default", "polite-kubeconfig"), StringData: map[string]string{"kubeconfig": "theirs"}})
-		create(ctx, eu, discovery("taken-solver"))
-		Eventually(ctx, fetch(eu, create(ctx, eu, solver("taken", "cpu=1 memory=1Gi")))).Should(beUnready("Conflict", "Discovery taken-solver"))
+		theirs := Create(ctx, eu, &corev1.Secret{ObjectMeta: In("default", "polite-kubeconfig"), StringData: map[string]string{"kubeconfig": "theirs"}})
+		Create(ctx, eu, discovery("taken-solver"))
+		Eventually(ctx, Fetch(eu, Create(ctx, eu, solver("taken", "cpu=1 memory=1Gi")))).Should(beUnready("Conflict", "Discovery taken-solver"))
 
-		s := create(ctx, eu, solver("polite", "cpu=1 memory=1Gi"))
-		Eventually(ctx, fetch(eu, s)).Should(beUnready("KubeconfigUnusable", "polite-kubeconfig"))
-		Expect(get(ctx, eu, theirs).Data).To(HaveKeyWithValue("kubeconfig", []byte("theirs")))
+		s := Create(ctx, eu, solver("polite", "cpu=1 memory=1Gi"))
+		Eventually(ctx, Fetch(eu, s)).Should(beUnready("KubeconfigUnusable", "polite-kubeconfig"))
+		Expect(Get(ctx, eu, theirs).Data).To(HaveKeyWithValue("kubeconfig", []byte("theirs")))
 		Expect(eu.Client.Delete(ctx, theirs)).To(Succeed())
-		Eventually(ctx, fetch(eu, s)).Should(beReady())
+		Eventually(ctx, Fetch(eu, s)).Should(beReady())
 	})
 
 	It("20 Solvers that race for 8 slots get them, and the losers buy from the next Flavor", func(ctx SpecContext) {
@@ -159,7 +160,7 @@ spec: {selector: {piece: {memory: 0.1Gi}}, request: {cpu: "1", memory: 1.2Gi}, p
 		offer(ctx, us, slots)
 		offer(ctx, us, overflow)
 		for i := range 20 {
-			create(ctx, eu, solver(fmt.Sprint("racer-", i), "cpu=500m memory=512Mi"))
+			Create(ctx, eu, solver(fmt.Sprint("racer-", i), "cpu=500m memory=512Mi"))
 		}
 		Eventually(ctx, func(ctx context.Context) (map[string]int, error) {
 			var list spokev1.SolverList
@@ -200,12 +201,12 @@ spec: {selector: {piece: {memory: 0.1Gi}}, request: {cpu: "1", memory: 1.2Gi}, p
 			Expect(step.on.Client.List(ctx, step.list)).To(Succeed())
 			changes, err := step.on.Client.Watch(ctx, step.list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: step.list.GetResourceVersion()}})
 			Expect(err).NotTo(HaveOccurred())
-			s := create(ctx, eu, solver(fmt.Sprint("shaken-", i), "cpu=1 memory=1Gi"))
+			s := Create(ctx, eu, solver(fmt.Sprint("shaken-", i), "cpu=1 memory=1Gi"))
 			Eventually(changes.ResultChan()).WithPolling(time.Millisecond).Should(Receive(HaveField("Type", watch.Added)))
 			changes.Stop()
 			Expect(step.party.Restart(ctx)).To(Succeed())
-			Eventually(ctx, fetch(eu, s)).Should(beReady())
-			bought = append(bought, get(ctx, eu, s).Status.Contract)
+			Eventually(ctx, Fetch(eu, s)).Should(beReady())
+			bought = append(bought, Get(ctx, eu, s).Status.Contract)
 		}
 		Expect(contractsFor(f)(ctx)).To(HaveLen(3))
 		Expect(liveAllocations(us)(ctx)).To(ConsistOf(bought))

@@ -13,10 +13,11 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func candidate(name string) *spokev1.PeeringCandidate {
-	return &spokev1.PeeringCandidate{ObjectMeta: in("default", name)}
+	return &spokev1.PeeringCandidate{ObjectMeta: In("default", name)}
 }
 
 // candidatesOf returns a function that lists the names of a Discovery's candidates on eu.
@@ -48,24 +49,24 @@ var _ = Describe("Market: a Discovery", func() {
 		d.Spec.Selector = spokev1.OfferSelector{Architecture: "amd64", Access: spokev1.AccessKubeconfig, ClusterSelector: selecting("region", "us")}
 		d.Spec.Selector.Resources = map[corev1.ResourceName]spokev1.Range{"cpu": {Min: new(resource.MustParse("2"))}}
 		ranked := []string{"two-cores-us-cheap", "two-cores-us-snug", "two-cores-us-roomy"}
-		Eventually(ctx, fetch(eu, create(ctx, eu, d))).Should(And(
-			beReady(), inPhase(spokev1.RunSolved), have("Status.Candidates", ranked), have("Status.StartTime", Not(BeNil())), have("Status.EndTime", Not(BeNil())),
+		Eventually(ctx, Fetch(eu, Create(ctx, eu, d))).Should(And(
+			beReady(), inPhase(spokev1.RunSolved), Have("Status.Candidates", ranked), Have("Status.StartTime", Not(BeNil())), Have("Status.EndTime", Not(BeNil())),
 		))
-		Expect(get(ctx, eu, candidate(ranked[0]))).To(And(
-			have("Spec.Provider", "us"), have("Spec.Price.Amount", "0.02"), have("Spec.Available", include("cpu=4 memory=16Gi")),
-			have("Labels", HaveKeyWithValue(spokev1.DiscoveryLabel, d.Name)), have("OwnerReferences", ConsistOf(HaveField("UID", d.UID))),
+		Expect(Get(ctx, eu, candidate(ranked[0]))).To(And(
+			Have("Spec.Provider", "us"), Have("Spec.Price.Amount", "0.02"), Have("Spec.Available", include("cpu=4 memory=16Gi")),
+			Have("Labels", HaveKeyWithValue(spokev1.DiscoveryLabel, d.Name)), Have("OwnerReferences", ConsistOf(HaveField("UID", d.UID))),
 		))
 
 		By("bounding their number, and running again when it is edited")
-		began := get(ctx, eu, d).Status.StartTime.Time
-		edit(ctx, eu, d, func(d *spokev1.Discovery) { d.Spec.MaxCandidates = 2 })
-		Eventually(ctx, fetch(eu, d)).Should(And(beReady(), have("Status.Candidates", ranked[:2]), have("Status.StartTime.Time", BeTemporally(">", began))))
+		began := Get(ctx, eu, d).Status.StartTime.Time
+		Edit(ctx, eu, d, func(d *spokev1.Discovery) { d.Spec.MaxCandidates = 2 })
+		Eventually(ctx, Fetch(eu, d)).Should(And(beReady(), Have("Status.Candidates", ranked[:2]), Have("Status.StartTime.Time", BeTemporally(">", began))))
 		Eventually(ctx, candidatesOf(d)).Should(ConsistOf(ranked[:2]))
 
 		By("taking everything else on offer when it has no selector")
-		everything := create(ctx, eu, discovery("everything"))
-		Eventually(ctx, fetch(eu, everything)).Should(have("Status.Candidates", ConsistOf("everything-us-cheap", "everything-us-roomy", "everything-us-snug")))
-		remove(ctx, eu, everything)
+		everything := Create(ctx, eu, discovery("everything"))
+		Eventually(ctx, Fetch(eu, everything)).Should(Have("Status.Candidates", ConsistOf("everything-us-cheap", "everything-us-roomy", "everything-us-snug")))
+		Remove(ctx, eu, everything)
 		Eventually(ctx, candidatesOf(everything)).Should(BeEmpty())
 		Expect(candidatesOf(d)(ctx)).To(ConsistOf(ranked[:2]))
 	})
@@ -74,32 +75,32 @@ var _ = Describe("Market: a Discovery", func() {
 		following, once := discovery("following"), discovery("once")
 		following.Spec.Subscribe = true
 		for _, d := range []*spokev1.Discovery{following, once} {
-			Eventually(ctx, fetch(eu, create(ctx, eu, d))).Should(And(inPhase(spokev1.RunRunning), beUnready("NoMatch", "no other cluster has a Flavor")))
+			Eventually(ctx, Fetch(eu, Create(ctx, eu, d))).Should(And(inPhase(spokev1.RunRunning), beUnready("NoMatch", "no other cluster has a Flavor")))
 		}
 		f := offer(ctx, us, flavor("moving"))
-		Eventually(ctx, fetch(eu, following)).Should(beReady())
-		Eventually(ctx, fetch(eu, once)).Should(beReady())
+		Eventually(ctx, Fetch(eu, following)).Should(beReady())
+		Eventually(ctx, Fetch(eu, once)).Should(beReady())
 
-		edit(ctx, us, f, func(f *spokev1.Flavor) { f.Spec.Limit = amounts("cpu=1") })
-		Eventually(ctx, fetch(eu, candidate("following-us-moving"))).Should(have("Spec.Available", include("cpu=1")))
-		Expect(get(ctx, eu, candidate("once-us-moving"))).To(have("Spec.Available", include("cpu=4")))
+		Edit(ctx, us, f, func(f *spokev1.Flavor) { f.Spec.Limit = amounts("cpu=1") })
+		Eventually(ctx, Fetch(eu, candidate("following-us-moving"))).Should(Have("Spec.Available", include("cpu=1")))
+		Expect(Get(ctx, eu, candidate("once-us-moving"))).To(Have("Spec.Available", include("cpu=4")))
 
 		By("closing the offer to this cluster's labels")
-		edit(ctx, us, f, func(f *spokev1.Flavor) { f.Spec.BuyerSelector = selecting("friend", "true") })
+		Edit(ctx, us, f, func(f *spokev1.Flavor) { f.Spec.BuyerSelector = selecting("friend", "true") })
 		Eventually(ctx, candidatesOf(following)).Should(BeEmpty())
-		spoke := &hubv1.Spoke{ObjectMeta: named("eu")}
-		edit(ctx, hub, spoke, func(s *hubv1.Spoke) { s.Labels["friend"] = "true" })
-		DeferCleanup(func(ctx context.Context) { edit(ctx, hub, spoke, func(s *hubv1.Spoke) { delete(s.Labels, "friend") }) })
+		spoke := &hubv1.Spoke{ObjectMeta: Named("eu")}
+		Edit(ctx, hub, spoke, func(s *hubv1.Spoke) { s.Labels["friend"] = "true" })
+		DeferCleanup(func(ctx context.Context) { Edit(ctx, hub, spoke, func(s *hubv1.Spoke) { delete(s.Labels, "friend") }) })
 		Eventually(ctx, candidatesOf(following)).Should(HaveLen(1))
 
 		By("deleting a candidate by hand")
-		uid := get(ctx, eu, candidate("once-us-moving")).UID
+		uid := Get(ctx, eu, candidate("once-us-moving")).UID
 		Expect(eu.Client.Delete(ctx, candidate("once-us-moving"))).To(Succeed())
-		Eventually(ctx, fetch(eu, candidate("once-us-moving"))).Should(have("UID", Not(Equal(uid))))
+		Eventually(ctx, Fetch(eu, candidate("once-us-moving"))).Should(Have("UID", Not(Equal(uid))))
 
 		By("taking the provider offline")
 		stop(us.Spoke())
-		Eventually(ctx, fetch(eu, following)).Should(beUnready("NoMatch", "1 by the provider being offline"))
+		Eventually(ctx, Fetch(eu, following)).Should(beUnready("NoMatch", "1 by the provider being offline"))
 		Expect(candidatesOf(following)(ctx)).To(BeEmpty())
 		Expect(candidatesOf(once)(ctx)).To(HaveLen(1))
 	})
@@ -114,25 +115,25 @@ var _ = Describe("Market: a Discovery", func() {
 		d.Spec.Selector.Resources = map[corev1.ResourceName]spokev1.Range{
 			"cpu": {Min: new(resource.MustParse("2"))}, "example.com/gpu": {Min: new(resource.MustParse("1"))},
 		}
-		Eventually(ctx, fetch(eu, create(ctx, eu, d))).Should(And(
+		Eventually(ctx, Fetch(eu, Create(ctx, eu, d))).Should(And(
 			inPhase(spokev1.RunFailed),
 			beUnready("NoMatch", "among 2 offers", "1 by selector.resources.cpu.min", "1 by selector.resources.example.com/gpu.min"),
 		))
-		status := get(ctx, eu, d).Status
+		status := Get(ctx, eu, d).Status
 		Expect(status.EndTime.Sub(status.StartTime.Time)).To(BeNumerically(">=", 2*time.Second))
 
-		edit(ctx, eu, d, func(d *spokev1.Discovery) { delete(d.Spec.Selector.Resources, "example.com/gpu") })
-		Eventually(ctx, fetch(eu, d)).Should(And(beReady(), have("Status.Candidates", ConsistOf("picky-us-large"))))
+		Edit(ctx, eu, d, func(d *spokev1.Discovery) { delete(d.Spec.Selector.Resources, "example.com/gpu") })
+		Eventually(ctx, Fetch(eu, d)).Should(And(beReady(), Have("Status.Candidates", ConsistOf("picky-us-large"))))
 	})
 
 	It("and a Solver time out where there is no hub", func(ctx SpecContext) {
 		d, s := discovery("alone"), solver("alone", "cpu=1 memory=1Gi")
 		d.Spec.Timeout, s.Spec.Timeout = lasting(time.Second), lasting(time.Second)
-		create(ctx, solo, d)
-		create(ctx, solo, s)
+		Create(ctx, solo, d)
+		Create(ctx, solo, s)
 		timedOut := And(inPhase(spokev1.RunTimeout), beUnready("HubUnreachable", "hub.address"))
-		Eventually(ctx, fetch(solo, d)).Should(timedOut)
-		Eventually(ctx, fetch(solo, s)).Should(timedOut)
+		Eventually(ctx, Fetch(solo, d)).Should(timedOut)
+		Eventually(ctx, Fetch(solo, s)).Should(timedOut)
 	})
 
 	It("shares no candidate with another, whatever their names", func(ctx SpecContext) {
@@ -144,8 +145,8 @@ var _ = Describe("Market: a Discovery", func() {
 		for _, name := range []string{"a", "a-us", strings.Repeat("d", 253)} {
 			d := discovery(name)
 			d.Spec.Subscribe = true
-			Eventually(ctx, fetch(eu, create(ctx, eu, d))).Should(And(beReady(), have("Status.Candidates", HaveLen(3))))
-			found := get(ctx, eu, d).Status.Candidates
+			Eventually(ctx, Fetch(eu, Create(ctx, eu, d))).Should(And(beReady(), Have("Status.Candidates", HaveLen(3))))
+			found := Get(ctx, eu, d).Status.Candidates
 			Expect(candidatesOf(d)(ctx)).To(ConsistOf(found))
 			Expect(all).NotTo(ContainElement(BeElementOf(found)))
 			all = append(all, found...)

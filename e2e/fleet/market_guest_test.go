@@ -17,6 +17,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/internal/pki"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -38,9 +39,10 @@ var _ = Describe("Market: scripted spokes", func() {
 	It("20 buyers that race for 8 slots through two gateways end with exactly 8 contracts", func(ctx SpecContext) {
 		f := offer(ctx, us, flavor("contested"))
 		secret := rand.Text()
-		create(ctx, hub, &hubv1.JoinToken{ObjectMeta: named("buyers"), Spec: hubv1.JoinTokenSpec{
+		Create(ctx, hub, &hubv1.JoinToken{ObjectMeta: Named("buyers"), Spec: hubv1.JoinTokenSpec{
 			SecretSHA256: pki.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: 20, Names: []string{"buyer-*"},
 		}})
+
 		var buyers []func() error
 		for i := range 20 {
 			g := newGuest(ctx, fmt.Sprint("buyer-", i))
@@ -86,7 +88,7 @@ var _ = Describe("Market: scripted spokes", func() {
 		closed.Spec.BuyerSelector, closed.Spec.Price = selecting("region", "eu"), euros("9")
 		offer(ctx, us, closed)
 		s := buy(ctx, solver("honest", "cpu=1 memory=1Gi"))
-		name, theirs := s.Status.Contract, get(ctx, hub, contractOf(s.Status.Purchase))
+		name, theirs := s.Status.Contract, Get(ctx, hub, contractOf(s.Status.Purchase))
 		g := enrolledGuest(ctx, "nosy")
 		market := g.market()
 		Eventually(ctx, func() (*linkv1.FindResponse, error) { return market.Find(ctx, &linkv1.FindRequest{Limit: 10}) }).
@@ -104,22 +106,22 @@ var _ = Describe("Market: scripted spokes", func() {
 		Expect(notices.Recv()).To(And(HaveField("Purchases", BeEmpty()), HaveField("Sales", BeEmpty())))
 
 		By("naming the other's Reservation, which makes a contract of its own")
-		r, request := get(ctx, eu, reservationOf(s)), halfACPU(f)
+		r, request := Get(ctx, eu, reservationOf(s)), halfACPU(f)
 		request.Name, request.Uid, request.Price = r.Name, string(r.UID), nil
 		Expect(market.Reserve(ctx, request)).To(HaveField("Contract.Buyer", "nosy"))
 		notice, err := notices.Recv()
 		Expect(err).NotTo(HaveOccurred())
-		own := &hubv1.Contract{ObjectMeta: named(notice.GetPurchases()[0])}
-		Eventually(ctx, fetch(hub, own)).Should(beUnready("PriceChanged", "0.03 EUR"))
+		own := &hubv1.Contract{ObjectMeta: Named(notice.GetPurchases()[0])}
+		Eventually(ctx, Fetch(hub, own)).Should(beUnready("PriceChanged", "0.03 EUR"))
 		Expect(market.Answer(ctx, &linkv1.AnswerRequest{Name: own.Name, Grant: ended})).Error().To(unknown)
 
 		By("claiming to resume a contract for an offer that is closed to it")
 		request = halfACPU(closed)
 		request.Resume = &linkv1.Resumption{}
 		Expect(market.Reserve(ctx, request)).Error().NotTo(HaveOccurred())
-		Eventually(ctx, contractsFor(closed)).Should(ConsistOf(have("Status.Phase", spokev1.ContractRefused)))
+		Eventually(ctx, contractsFor(closed)).Should(ConsistOf(Have("Status.Phase", spokev1.ContractRefused)))
 
-		Expect(get(ctx, hub, theirs)).To(have("ResourceVersion", theirs.ResourceVersion))
+		Expect(Get(ctx, hub, theirs)).To(Have("ResourceVersion", theirs.ResourceVersion))
 		Expect(newGuest(ctx, "stranger").market().Find(ctx, &linkv1.FindRequest{Limit: 1})).Error().To(beRefused(codes.Unauthenticated, "client certificate"))
 	})
 
@@ -136,7 +138,7 @@ var _ = Describe("Market: scripted spokes", func() {
 			offers.Offers = append(offers.Offers, &linkv1.Offer{Provider: "us", Flavor: fmt.Sprint("f", i)})
 		}
 		Expect(stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: &linkv1.Report{Offers: offers}}})).To(Succeed())
-		Eventually(ctx, fetch(hub, &hubv1.SpokeReport{ObjectMeta: named(g.name)})).Should(have("Offers", And(
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.name)})).Should(Have("Offers", And(
 			HaveLen(29), HaveEach(And(HaveField("Provider", g.name), HaveField("Flavor", HavePrefix("f")))),
 		)))
 	})

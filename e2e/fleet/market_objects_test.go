@@ -19,6 +19,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -53,7 +54,7 @@ func euros(amount string) *spokev1.Price { return &spokev1.Price{Amount: amount,
 // flavor lends up to four CPUs, in halves.
 func flavor(name string) *spokev1.Flavor {
 	half := amounts("cpu=500m memory=512Mi")
-	return &spokev1.Flavor{ObjectMeta: named(name), Spec: spokev1.FlavorSpec{
+	return &spokev1.Flavor{ObjectMeta: Named(name), Spec: spokev1.FlavorSpec{
 		Limit: amounts("cpu=4 memory=16Gi"), Partition: spokev1.Partition{Min: half, Step: half}, Price: euros("0.03"),
 	}}
 }
@@ -62,69 +63,69 @@ func flavor(name string) *spokev1.Flavor {
 // waits until nothing is lent, and the hub has the Flavor no more.
 func offer(ctx context.Context, provider *lab.Cluster, f *spokev1.Flavor) *spokev1.Flavor {
 	GinkgoHelper()
-	report, listed := &hubv1.SpokeReport{ObjectMeta: named(provider.Name)}, ContainElement(HaveField("Flavor", f.Name))
+	report, listed := &hubv1.SpokeReport{ObjectMeta: Named(provider.Name)}, ContainElement(HaveField("Flavor", f.Name))
 	DeferCleanup(func(ctx context.Context) {
 		Eventually(ctx, liveAllocations(provider)).Should(BeEmpty())
-		Eventually(ctx, fetch(hub, report)).Should(have("Offers", Not(listed)))
+		Eventually(ctx, Fetch(hub, report)).Should(Have("Offers", Not(listed)))
 	})
 	Expect(hub.WaitConnected(ctx, provider.Name)).To(Succeed())
-	create(ctx, provider, f)
-	Eventually(ctx, fetch(hub, report)).Should(have("Offers", listed))
+	Create(ctx, provider, f)
+	Eventually(ctx, Fetch(hub, report)).Should(Have("Offers", listed))
 	return f
 }
 
 func discovery(name string) *spokev1.Discovery {
-	return &spokev1.Discovery{ObjectMeta: in("default", name)}
+	return &spokev1.Discovery{ObjectMeta: In("default", name)}
 }
 
 func solver(name, request string) *spokev1.Solver {
-	return &spokev1.Solver{ObjectMeta: in("default", name), Spec: spokev1.SolverSpec{Request: amounts(request), Purchase: true}}
+	return &spokev1.Solver{ObjectMeta: In("default", name), Spec: spokev1.SolverSpec{Request: amounts(request), Purchase: true}}
 }
 
 // buy makes a Solver on eu, and returns it once it has bought.
 func buy(ctx context.Context, s *spokev1.Solver) *spokev1.Solver {
 	GinkgoHelper()
-	DeferCleanup(func(ctx context.Context) { Eventually(ctx, fetch(eu, reservationOf(s))).Should(BeNil()) })
-	create(ctx, eu, s)
-	Eventually(ctx, fetch(eu, s)).Should(And(beReady(), inPhase(spokev1.RunSolved)))
-	return get(ctx, eu, s)
+	DeferCleanup(func(ctx context.Context) { Eventually(ctx, Fetch(eu, reservationOf(s))).Should(BeNil()) })
+	Create(ctx, eu, s)
+	Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), inPhase(spokev1.RunSolved)))
+	return Get(ctx, eu, s)
 }
 
 // reservation names the best candidate that eu can find.
 func reservation(ctx context.Context, name, request string) *spokev1.Reservation {
 	GinkgoHelper()
-	d := create(ctx, eu, discovery(name))
-	Eventually(ctx, fetch(eu, d)).Should(beReady())
-	return &spokev1.Reservation{ObjectMeta: in("default", name), Spec: spokev1.ReservationSpec{
-		Candidate: get(ctx, eu, d).Status.Candidates[0], Request: amounts(request),
+	d := Create(ctx, eu, discovery(name))
+	Eventually(ctx, Fetch(eu, d)).Should(beReady())
+	return &spokev1.Reservation{ObjectMeta: In("default", name), Spec: spokev1.ReservationSpec{
+		Candidate: Get(ctx, eu, d).Status.Candidates[0], Request: amounts(request),
 	}}
 }
 
 func reservationOf(s *spokev1.Solver) *spokev1.Reservation {
-	return &spokev1.Reservation{ObjectMeta: in(s.Namespace, names.Joined(s.Name, "solver"))}
+	return &spokev1.Reservation{ObjectMeta: In(s.Namespace, names.Joined(s.Name, "solver"))}
 }
 
 func contractOf(p spokev1.Purchase) *hubv1.Contract {
-	return &hubv1.Contract{ObjectMeta: named(p.Contract)}
+	return &hubv1.Contract{ObjectMeta: Named(p.Contract)}
 }
 
 func allocationOf(p spokev1.Purchase) *spokev1.Allocation {
-	return &spokev1.Allocation{ObjectMeta: named(p.Contract)}
+	return &spokev1.Allocation{ObjectMeta: Named(p.Contract)}
 }
 
 func namespaceOf(p spokev1.Purchase) *corev1.Namespace {
-	return &corev1.Namespace{ObjectMeta: named(p.Namespace)}
+	return &corev1.Namespace{ObjectMeta: Named(p.Namespace)}
 }
 
 func secretOf(p spokev1.Purchase) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: in("default", p.KubeconfigSecret)}
+	return &corev1.Secret{ObjectMeta: In("default", p.KubeconfigSecret)}
 }
 
 func inPhase[P spokev1.RunPhase | spokev1.ContractPhase](phase P) types.GomegaMatcher {
-	return have("Status.Phase", phase)
+	return Have("Status.Phase", phase)
 }
 
-func haveAvailable(text string) types.GomegaMatcher { return have("Status.Available", include(text)) }
+func haveAvailable(text string) types.GomegaMatcher { return Have("Status.Available", include(text)) }
 
 func liveAllocations(provider *lab.Cluster) func(context.Context) ([]string, error) {
 	return func(ctx context.Context) (live []string, _ error) {
@@ -162,7 +163,7 @@ type tenant struct {
 // tenantOf reads the kubeconfig that eu has for a purchase.
 func tenantOf(ctx context.Context, p spokev1.Purchase) tenant {
 	GinkgoHelper()
-	data := get(ctx, eu, secretOf(p)).Data["kubeconfig"]
+	data := Get(ctx, eu, secretOf(p)).Data["kubeconfig"]
 	config, err := clientcmd.RESTConfigFromKubeConfig(data)
 	Expect(err).NotTo(HaveOccurred())
 	config.QPS = -1
@@ -180,7 +181,7 @@ func (t tenant) listPods(ctx context.Context, namespace string) error {
 
 // restrictedPod passes Pod Security. The lab has no scheduler, and does not run it.
 func restrictedPod(namespace, name, requests string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: in(namespace, name), Spec: corev1.PodSpec{
+	return &corev1.Pod{ObjectMeta: In(namespace, name), Spec: corev1.PodSpec{
 		TerminationGracePeriodSeconds: new(int64(0)),
 		SecurityContext:               &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 		Containers: []corev1.Container{{
@@ -195,7 +196,7 @@ func occupy(ctx context.Context, cluster *lab.Cluster, node, name, requests stri
 	GinkgoHelper()
 	pod := restrictedPod("default", name, requests)
 	pod.Spec.NodeName = node
-	return create(ctx, cluster, pod)
+	return Create(ctx, cluster, pod)
 }
 
 // pool adds nodes with the label pool=name, until the spec ends.
@@ -205,8 +206,8 @@ func pool(ctx context.Context, cluster *lab.Cluster, name, allocatable string, n
 		object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Labels: map[string]string{"pool": name}}}
 		object.Status.Allocatable, object.Status.Capacity = amounts(allocatable), amounts(allocatable)
 		object.Status.NodeInfo = corev1.NodeSystemInfo{Architecture: "amd64", OperatingSystem: "linux", ContainerRuntimeVersion: lab.Containerd}
-		create(ctx, cluster, object)
-		Eventually(ctx, fetch(cluster, object)).Should(have("Spec.Taints", BeEmpty()))
+		Create(ctx, cluster, object)
+		Eventually(ctx, Fetch(cluster, object)).Should(Have("Spec.Taints", BeEmpty()))
 	}
 	return selecting("pool", name)
 }

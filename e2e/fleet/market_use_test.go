@@ -18,6 +18,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/spoke/lent"
 )
 
@@ -34,11 +35,11 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 		f.Spec.NodeSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "reserved", Operator: metav1.LabelSelectorOpDoesNotExist}}
 		offer(ctx, us, f)
 		bought = buy(ctx, solver("burst", "cpu=2 memory=4Gi")).Status.Purchase
-		buyer, part = tenantOf(ctx, bought), in(bought.Namespace, "hubward-buyer")
+		buyer, part = tenantOf(ctx, bought), In(bought.Namespace, "hubward-buyer")
 	})
 	pod := func(ctx SpecContext, name, requests string) *corev1.Pod {
 		p := restrictedPod(bought.Namespace, name, requests)
-		lent.Confine(get(ctx, us, namespaceOf(bought)), &p.Spec)
+		lent.Confine(Get(ctx, us, namespaceOf(bought)), &p.Spec)
 		return p
 	}
 
@@ -53,7 +54,7 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 		// The scheduler's part.
 		Expect(us.Client.SubResource("binding").Create(ctx, work, &corev1.Binding{Target: corev1.ObjectReference{Name: "lent-1"}})).To(Succeed())
 		occupy(ctx, us, "lent-1", "own", "cpu=1")
-		Eventually(ctx, fetch(us, f)).Should(haveAvailable("cpu=1 memory=12Gi"))
+		Eventually(ctx, Fetch(us, f)).Should(haveAvailable("cpu=1 memory=12Gi"))
 
 		Expect(buyer.Create(ctx, pod(ctx, "greedy", "cpu=1"))).To(MatchError(ContainSubstring("exceeded quota")))
 		modest := pod(ctx, "modest", "")
@@ -75,23 +76,23 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 			buyer.List(ctx, &corev1.SecretList{}, client.InNamespace(lab.SpokeNamespace)),
 			buyer.List(ctx, &corev1.NodeList{}),
 			buyer.List(ctx, &spokev1.AllocationList{}),
-			buyer.Update(ctx, get(ctx, us, namespaceOf(bought))),
+			buyer.Update(ctx, Get(ctx, us, namespaceOf(bought))),
 			buyer.Delete(ctx, &corev1.ResourceQuota{ObjectMeta: part}),
 			buyer.Delete(ctx, &corev1.LimitRange{ObjectMeta: part}),
-			buyer.Create(ctx, &networkingv1.NetworkPolicy{ObjectMeta: in(bought.Namespace, "open")}),
-			buyer.Create(ctx, &rbacv1.Role{ObjectMeta: in(bought.Namespace, "more")}),
+			buyer.Create(ctx, &networkingv1.NetworkPolicy{ObjectMeta: In(bought.Namespace, "open")}),
+			buyer.Create(ctx, &rbacv1.Role{ObjectMeta: In(bought.Namespace, "more")}),
 			buyer.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: bought.Namespace, Name: "forever", Finalizers: []string{"example.com/never"}}}),
 			buyer.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: bought.Namespace, Name: "posing", Labels: map[string]string{spokev1.DeliveredLabel: "true"}}}),
-			buyer.Create(ctx, &corev1.Service{ObjectMeta: in(bought.Namespace, "port"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}}),
-			buyer.Create(ctx, &corev1.Service{ObjectMeta: in(bought.Namespace, "ip"), Spec: corev1.ServiceSpec{ExternalIPs: []string{"192.0.2.1"}, Ports: []corev1.ServicePort{{Port: 80}}}}),
+			buyer.Create(ctx, &corev1.Service{ObjectMeta: In(bought.Namespace, "port"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}}),
+			buyer.Create(ctx, &corev1.Service{ObjectMeta: In(bought.Namespace, "ip"), Spec: corev1.ServiceSpec{ExternalIPs: []string{"192.0.2.1"}, Ports: []corev1.ServicePort{{Port: 80}}}}),
 		} {
 			Expect(err).To(MatchError(apierrors.IsForbidden, "IsForbidden"))
 		}
 	})
 
 	DescribeTable("refuses a pod with", func(ctx SpecContext, change func(*corev1.PodSpec), reason string) {
-		create(ctx, us, &schedulingv1.PriorityClass{ObjectMeta: named("urgent"), Value: 1000})
-		create(ctx, us, &nodev1.RuntimeClass{ObjectMeta: named("devices"), Handler: "devices"})
+		Create(ctx, us, &schedulingv1.PriorityClass{ObjectMeta: Named("urgent"), Value: 1000})
+		Create(ctx, us, &nodev1.RuntimeClass{ObjectMeta: Named("devices"), Handler: "devices"})
 		p := pod(ctx, "bad", "")
 		change(&p.Spec)
 		Eventually(ctx, func() error { return buyer.Create(ctx, p.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring(reason)))
@@ -123,41 +124,42 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 	)
 
 	It("is put right when somebody loosens it", func(ctx SpecContext) {
-		network := get(ctx, us, &networkingv1.NetworkPolicy{ObjectMeta: part})
+		network := Get(ctx, us, &networkingv1.NetworkPolicy{ObjectMeta: part})
 		Expect(network.Spec).To(And(HaveField("PolicyTypes", HaveLen(2)), HaveField("Egress", HaveLen(3))))
-		edit(ctx, us, network, func(n *networkingv1.NetworkPolicy) {
+		Edit(ctx, us, network, func(n *networkingv1.NetworkPolicy) {
 			n.Spec.Ingress = append(n.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{})
 		})
-		edit(ctx, us, namespaceOf(bought), func(n *corev1.Namespace) { n.Labels = nil })
+
+		Edit(ctx, us, namespaceOf(bought), func(n *corev1.Namespace) { n.Labels = nil })
 		Expect(us.Client.Delete(ctx, &corev1.ResourceQuota{ObjectMeta: part})).To(Succeed())
-		Eventually(ctx, fetch(us, network)).Should(have("Spec", network.Spec))
-		Eventually(ctx, fetch(us, namespaceOf(bought))).Should(have("Labels", HaveKeyWithValue("pod-security.kubernetes.io/enforce", "restricted")))
-		Eventually(ctx, fetch(us, &corev1.ResourceQuota{ObjectMeta: part})).Should(have("Spec.Hard", include("requests.cpu=2 requests.memory=4Gi pods=20")))
+		Eventually(ctx, Fetch(us, network)).Should(Have("Spec", network.Spec))
+		Eventually(ctx, Fetch(us, namespaceOf(bought))).Should(Have("Labels", HaveKeyWithValue("pod-security.kubernetes.io/enforce", "restricted")))
+		Eventually(ctx, Fetch(us, &corev1.ResourceQuota{ObjectMeta: part})).Should(Have("Spec.Hard", include("requests.cpu=2 requests.memory=4Gi pods=20")))
 	})
 
 	It("has a token that the hub cannot read, and that is renewed", func(ctx SpecContext) {
 		token := func(g Gomega) string {
-			secret, err := fetch(eu, secretOf(bought))(ctx)
+			secret, err := Fetch(eu, secretOf(bought))(ctx)
 			g.Expect(secret, err).NotTo(BeNil())
 			config, err := clientcmd.RESTConfigFromKubeConfig(secret.Data["kubeconfig"])
 			g.Expect(err).NotTo(HaveOccurred())
 			return config.BearerToken
 		}
-		first, contract := token(Default), get(ctx, hub, contractOf(bought))
+		first, contract := token(Default), Get(ctx, hub, contractOf(bought))
 		stored, err := json.Marshal(contract)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(len(contract.Status.SealedCredentials)).To(BeNumerically(">", len(first)))
 		Expect(string(stored) + string(contract.Status.SealedCredentials)).NotTo(ContainSubstring(first[len(first)-20:]))
 
 		By("letting half of its life pass, which is simulated")
-		a := get(ctx, us, allocationOf(bought))
+		a := Get(ctx, us, allocationOf(bought))
 		Expect(a.Status.Credentials.RenewAt.Time).To(BeTemporally("~", time.Now().Add(12*time.Hour), time.Hour))
 		Expect(us.Client.Status().Patch(ctx, a, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"credentials":{"renewAt":"2020-01-01T00:00:00Z"}}}`)))).To(Succeed())
 		Eventually(ctx, token).ShouldNot(Equal(first))
 
 		By("losing the buyer's key, and the Secret")
 		second := token(Default)
-		Expect(eu.Client.Delete(ctx, &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "hubward-buyer-key")})).To(Succeed())
+		Expect(eu.Client.Delete(ctx, &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, "hubward-buyer-key")})).To(Succeed())
 		Expect(eu.Spoke().Restart(ctx)).To(Succeed())
 		Expect(eu.Client.Delete(ctx, secretOf(bought))).To(Succeed())
 		Eventually(ctx, token).ShouldNot(Equal(second))
@@ -182,10 +184,10 @@ var _ = Describe("Market: a GPU that was bought", func() {
 var _ = Describe("Market: a provider that names no API address", func() {
 	It("lends a namespace without a kubeconfig", func(ctx SpecContext) {
 		offer(ctx, eu, flavor("closed-api"))
-		s := create(ctx, us, solver("functions", "cpu=1 memory=1Gi"))
-		Eventually(ctx, fetch(us, s)).Should(And(beReady(), have("Status.KubeconfigSecret", "")))
-		bought := get(ctx, us, s).Status.Purchase
-		Expect(fetch(eu, &corev1.ResourceQuota{ObjectMeta: in(bought.Namespace, "hubward-buyer")})(ctx)).NotTo(BeNil())
-		Expect(fetch(eu, &rbacv1.RoleBinding{ObjectMeta: in(bought.Namespace, "hubward-buyer")})(ctx)).To(BeNil())
+		s := Create(ctx, us, solver("functions", "cpu=1 memory=1Gi"))
+		Eventually(ctx, Fetch(us, s)).Should(And(beReady(), Have("Status.KubeconfigSecret", "")))
+		bought := Get(ctx, us, s).Status.Purchase
+		Expect(Fetch(eu, &corev1.ResourceQuota{ObjectMeta: In(bought.Namespace, "hubward-buyer")})(ctx)).NotTo(BeNil())
+		Expect(Fetch(eu, &rbacv1.RoleBinding{ObjectMeta: In(bought.Namespace, "hubward-buyer")})(ctx)).To(BeNil())
 	})
 })

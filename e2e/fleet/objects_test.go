@@ -13,15 +13,14 @@ import (
 	"github.com/onsi/gomega/gcustom"
 	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 // The files in which each runtime of the lab learns of a mirror of docker.io.
@@ -30,12 +29,6 @@ const (
 	crioFile   = "etc/containers/registries.conf.d/zz-hubward-docker.io.conf"
 	dockerFile = "etc/docker/daemon.json"
 )
-
-func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
-
-func in(namespace, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: name}
-}
 
 // mirrorSpec mirrors docker.io at https://<host>.example.com.
 func mirrorSpec(host string) spokev1.RegistryConfigSpec {
@@ -46,7 +39,7 @@ func mirrorSpec(host string) spokev1.RegistryConfigSpec {
 
 // mirrorPolicy places mirrorSpec("mirror") on the clusters of some regions.
 func mirrorPolicy(name string, regions ...string) *hubv1.RegistryPolicy {
-	policy := &hubv1.RegistryPolicy{ObjectMeta: named(name), Spec: hubv1.RegistryPolicySpec{Template: mirrorSpec("mirror")}}
+	policy := &hubv1.RegistryPolicy{ObjectMeta: Named(name), Spec: hubv1.RegistryPolicySpec{Template: mirrorSpec("mirror")}}
 	policy.Spec.Placement.ClusterSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 		{Key: "region", Operator: metav1.LabelSelectorOpIn, Values: regions},
 	}}
@@ -55,15 +48,7 @@ func mirrorPolicy(name string, regions ...string) *hubv1.RegistryPolicy {
 
 // configOf names the RegistryConfig that a policy delivers.
 func configOf(policy *hubv1.RegistryPolicy) *spokev1.RegistryConfig {
-	return &spokev1.RegistryConfig{ObjectMeta: named(policy.Name)}
-}
-
-// create makes an object, and deletes it when the spec ends.
-func create[T client.Object](ctx context.Context, cluster *lab.Cluster, obj T) T {
-	GinkgoHelper()
-	Expect(cluster.Client.Create(ctx, obj)).To(Succeed())
-	DeferCleanup(func(ctx context.Context) { remove(ctx, cluster, obj) })
-	return obj
+	return &spokev1.RegistryConfig{ObjectMeta: Named(policy.Name)}
 }
 
 // place makes a policy. When the spec ends, it waits for its withdrawal.
@@ -71,51 +56,10 @@ func place(ctx context.Context, policy *hubv1.RegistryPolicy) *hubv1.RegistryPol
 	GinkgoHelper()
 	DeferCleanup(func(ctx context.Context) {
 		for _, spoke := range []*lab.Cluster{eu, us} {
-			Eventually(ctx, fetch(spoke, configOf(policy))).Should(BeNil())
+			Eventually(ctx, Fetch(spoke, configOf(policy))).Should(BeNil())
 		}
 	})
-	return create(ctx, hub, policy)
-}
-
-// remove deletes an object if it is there, and waits until it is gone.
-func remove[T client.Object](ctx context.Context, cluster *lab.Cluster, obj T) {
-	GinkgoHelper()
-	Expect(client.IgnoreNotFound(cluster.Client.Delete(ctx, obj))).To(Succeed())
-	Eventually(ctx, fetch(cluster, obj)).Should(BeNil())
-}
-
-// fetch returns a function that reads the object of like's kind and name. It
-// gives nil if there is none.
-func fetch[T client.Object](cluster *lab.Cluster, like T) func(context.Context) (T, error) {
-	return func(ctx context.Context) (T, error) {
-		var none T
-		obj := like.DeepCopyObject().(T)
-		if err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(like), obj); apierrors.IsNotFound(err) {
-			return none, nil
-		} else if err != nil {
-			return none, err
-		}
-		return obj, nil
-	}
-}
-
-// get reads an object that must exist.
-func get[T client.Object](ctx context.Context, cluster *lab.Cluster, like T) T {
-	GinkgoHelper()
-	obj, err := fetch(cluster, like)(ctx)
-	Expect(err).NotTo(HaveOccurred())
-	Expect(obj).NotTo(BeNil(), "%s has no %T %s", cluster.Name, like, like.GetName())
-	return obj
-}
-
-// edit changes the newest version of an object.
-func edit[T client.Object](ctx context.Context, cluster *lab.Cluster, like T, change func(T)) {
-	GinkgoHelper()
-	Expect(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		obj := get(ctx, cluster, like)
-		change(obj)
-		return cluster.Client.Update(ctx, obj)
-	})).To(Succeed())
+	return Create(ctx, hub, policy)
 }
 
 func pause[T client.Object](obj T) {
@@ -162,17 +106,12 @@ func beUnready(reason string, parts ...string) types.GomegaMatcher {
 	return haveCondition("Ready", metav1.ConditionFalse, reason, parts...)
 }
 
-// have matches a field of an object that exists.
-func have[V any](field string, expected V) types.GomegaMatcher {
-	return And(Not(BeNil()), HaveField(field, expected))
-}
-
 func haveClusters(count hubv1.ClusterCount) types.GomegaMatcher {
-	return have("Status.Clusters", HaveValue(Equal(count)))
+	return Have("Status.Clusters", HaveValue(Equal(count)))
 }
 
 func haveMirror(host string) types.GomegaMatcher {
-	return have("Spec.Registries", Equal(mirrorSpec(host).Registries))
+	return Have("Spec.Registries", Equal(mirrorSpec(host).Registries))
 }
 
 // nodeFile returns a function that reads a node's file. It gives "" if there is
@@ -208,7 +147,7 @@ func etc(cluster *lab.Cluster) func() (map[string]string, error) {
 // awaitNoAgent waits until a cluster has cleared up after earlier specs.
 func awaitNoAgent(ctx context.Context, cluster *lab.Cluster) {
 	GinkgoHelper()
-	Eventually(ctx, fetch(cluster, &corev1.Namespace{ObjectMeta: named(lab.AgentNamespace)})).Should(BeNil())
+	Eventually(ctx, Fetch(cluster, &corev1.Namespace{ObjectMeta: Named(lab.AgentNamespace)})).Should(BeNil())
 }
 
 // kubectl returns a function that runs kubectl.

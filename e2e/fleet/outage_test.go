@@ -10,32 +10,33 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("A spoke", func() {
 	var (
 		policy *hubv1.RegistryPolicy
-		report = &hubv1.SpokeReport{ObjectMeta: named("eu")}
+		report = &hubv1.SpokeReport{ObjectMeta: Named("eu")}
 	)
 	BeforeEach(func(ctx SpecContext) {
-		login := create(ctx, hub, sharedLogin("outage-login", "s3cret"))
+		login := Create(ctx, hub, sharedLogin("outage-login", "s3cret"))
 		policy = place(ctx, withLogin(mirrorPolicy("outage", "eu"), login.Name))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 	})
 
 	It("repairs drift and configures a new node with the hub killed, also after its own restart", func(ctx SpecContext) {
-		config := get(ctx, eu, configOf(policy))
+		config := Get(ctx, eu, configOf(policy))
 		stop(hub.Hub())
 
-		edit(ctx, eu, config, func(c *spokev1.RegistryConfig) { c.Spec = mirrorSpec("rogue") })
-		Eventually(ctx, fetch(eu, config)).Should(have("Spec", config.Spec))
+		Edit(ctx, eu, config, func(c *spokev1.RegistryConfig) { c.Spec = mirrorSpec("rogue") })
+		Eventually(ctx, Fetch(eu, config)).Should(Have("Spec", config.Spec))
 
 		By("losing the object and its Secret while the spoke is down")
 		stop(eu.Spoke())
-		remove(ctx, eu, loginCopy(config))
-		remove(ctx, eu, config)
+		Remove(ctx, eu, loginCopy(config))
+		Remove(ctx, eu, config)
 		Expect(eu.Spoke().Start(ctx)).To(Succeed())
-		Eventually(ctx, fetch(eu, config)).Should(And(have("Spec", config.Spec), beReady()))
+		Eventually(ctx, Fetch(eu, config)).Should(And(Have("Spec", config.Spec), beReady()))
 
 		addNode(ctx, eu, lab.Node{Name: "latecomer"})
 		Eventually(nodeFile(eu, "latecomer", hostsFile)).Should(And(ContainSubstring("mirror.example.com"), ContainSubstring(basicAuth("s3cret"))))
@@ -43,12 +44,12 @@ var _ = Describe("A spoke", func() {
 
 	DescribeTable("has nothing written or sent to it after a restart of", func(ctx SpecContext, workload func() lab.Workload) {
 		awaitQuiet(time.Second)
-		stream, since := get(ctx, hub, report).Stream.ID, time.Now()
+		stream, since := Get(ctx, hub, report).Stream.ID, time.Now()
 		Expect(workload().Restart(ctx)).To(Succeed())
-		Eventually(ctx, fetch(hub, report)).Should(have("Stream.ID", Not(Equal(stream))))
+		Eventually(ctx, Fetch(hub, report)).Should(Have("Stream.ID", Not(Equal(stream))))
 		awaitQuiet(2 * time.Second)
 
-		Expect(get(ctx, hub, policy)).To(beReady())
+		Expect(Get(ctx, hub, policy)).To(beReady())
 		Expect(hub.WritesSince(since, lab.HubUser)).NotTo(ContainElement(HaveField("Resource", "registrypolicies/status")))
 		writes, err := writesSince(since, eu, lab.SpokeUser, lab.AgentUser)
 		Expect(err).NotTo(HaveOccurred())
@@ -68,10 +69,10 @@ var _ = Describe("A spoke", func() {
 		stop(hub.Hub())
 		stop(us.Spoke())
 		Expect(hub.Hub().Start(ctx)).To(Succeed())
-		spoke := &hubv1.Spoke{ObjectMeta: named("us")}
-		Eventually(ctx, fetch(hub, spoke)).Should(haveCondition("Connected", metav1.ConditionFalse, "GatewayLost"))
+		spoke := &hubv1.Spoke{ObjectMeta: Named("us")}
+		Eventually(ctx, Fetch(hub, spoke)).Should(haveCondition("Connected", metav1.ConditionFalse, "GatewayLost"))
 		Expect(us.Spoke().Start(ctx)).To(Succeed())
-		Eventually(ctx, fetch(hub, spoke)).Should(beConnected)
+		Eventually(ctx, Fetch(hub, spoke)).Should(beConnected)
 	})
 
 	It("goes on repairing what it has when its cluster refuses a new version", func(ctx SpecContext) {
@@ -93,23 +94,24 @@ spec: {policyName: few-retries, validationActions: [Deny]}`
 		DeferCleanup(lift)
 		Eventually(ctx, dryRun).WithArguments(eu, manifest("spoke", "RegistryConfig", "{retries: 9, registries: [{name: a}]}")).ShouldNot(Succeed())
 
-		config := get(ctx, eu, configOf(policy))
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+		config := Get(ctx, eu, configOf(policy))
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
 			p.Spec.Template = mirrorSpec("second")
 			p.Spec.Template.Retries = new(int32(9))
 		})
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ClustersFailed", "too many retries"))
+
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersFailed", "too many retries"))
 		Expect(eu.Client.Delete(ctx, config)).To(Succeed())
-		Eventually(ctx, fetch(eu, config)).Should(And(have("UID", Not(Equal(config.UID))), have("Spec", config.Spec), beReady()))
+		Eventually(ctx, Fetch(eu, config)).Should(And(Have("UID", Not(Equal(config.UID))), Have("Spec", config.Spec), beReady()))
 
 		Expect(lift(ctx)).Error().NotTo(HaveOccurred())
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 	})
 
 	It("gets its SpokeReport back when that is deleted", func(ctx SpecContext) {
-		old := get(ctx, hub, report)
+		old := Get(ctx, hub, report)
 		Expect(hub.Client.Delete(ctx, old)).To(Succeed())
-		Eventually(ctx, fetch(hub, report)).Should(And(have("UID", Not(Equal(old.UID))), have("Packed", old.Packed)))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, report)).Should(And(Have("UID", Not(Equal(old.UID))), Have("Packed", old.Packed)))
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 	})
 })

@@ -9,6 +9,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func patch(json string) runtime.RawExtension { return runtime.RawExtension{Raw: []byte(json)} }
@@ -22,11 +23,11 @@ var _ = Describe("Overrides and placeholders", func() {
 			{ClusterNames: []string{"us"}, Patch: patch(`{"retries": 6}`)},
 		}
 		place(ctx, policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(nodeFile(eu, "node-a", hostsFile)()).To(ContainSubstring("https://eu.eu.example.com"))
 		want := mirrorSpec("us.us")
 		want.Retries, want.Registries[0].Fallback = new(int32(6)), new(false)
-		config := get(ctx, us, configOf(policy))
+		config := Get(ctx, us, configOf(policy))
 		Expect(config.Spec).To(Equal(want))
 
 		for _, tc := range []struct{ patch, reason, message string }{
@@ -34,20 +35,20 @@ var _ = Describe("Overrides and placeholders", func() {
 			{`{"retries": 1000}`, "WriteFailed", "spec.retries"},
 			{`{"registries": [{"name": "docker.io", "mirrors": [{"url": "https://${cluster.labels.zone}.example.com"}]}]}`, "LabelMissing", "no label zone"},
 		} {
-			edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Overrides[1].Patch = patch(tc.patch) })
-			Eventually(ctx, fetch(hub, policy)).Should(And(
-				beUnready("ClustersFailed", "us: ", tc.message), have("Status.Problems", ConsistOf(HaveField("Reason", tc.reason))),
+			Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Overrides[1].Patch = patch(tc.patch) })
+			Eventually(ctx, Fetch(hub, policy)).Should(And(
+				beUnready("ClustersFailed", "us: ", tc.message), Have("Status.Problems", ConsistOf(HaveField("Reason", tc.reason))),
 				haveClusters(hubv1.ClusterCount{Selected: 2, Ready: 1, Failed: 1}),
 			))
-			Expect(get(ctx, us, config).Generation).To(Equal(config.Generation))
+			Expect(Get(ctx, us, config).Generation).To(Equal(config.Generation))
 		}
 
 		By("giving it a label that makes no URL, and then a good one")
-		spoke := &hubv1.Spoke{ObjectMeta: named("us")}
-		DeferCleanup(func(ctx context.Context) { edit(ctx, hub, spoke, func(s *hubv1.Spoke) { delete(s.Labels, "zone") }) })
-		edit(ctx, hub, spoke, func(s *hubv1.Spoke) { s.Labels["zone"] = "west_1" })
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ClustersFailed", "must be http:// or https://"))
-		edit(ctx, hub, spoke, func(s *hubv1.Spoke) { s.Labels["zone"] = "west" })
+		spoke := &hubv1.Spoke{ObjectMeta: Named("us")}
+		DeferCleanup(func(ctx context.Context) { Edit(ctx, hub, spoke, func(s *hubv1.Spoke) { delete(s.Labels, "zone") }) })
+		Edit(ctx, hub, spoke, func(s *hubv1.Spoke) { s.Labels["zone"] = "west_1" })
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersFailed", "must be http:// or https://"))
+		Edit(ctx, hub, spoke, func(s *hubv1.Spoke) { s.Labels["zone"] = "west" })
 		Eventually(nodeFile(us, "node-a", hostsFile)).Should(ContainSubstring("https://west.example.com"))
 	})
 

@@ -13,6 +13,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("A change inside a cluster", func() {
@@ -25,46 +26,47 @@ var _ = Describe("A change inside a cluster", func() {
 		return strings.Join(all, " ")
 	}
 	change := func(ctx context.Context, value spokev1.SysctlValue, more func(*spokev1.TuningSpec)) {
-		edit(ctx, solo, tuning, func(t *spokev1.Tuning) {
+		Edit(ctx, solo, tuning, func(t *spokev1.Tuning) {
 			t.Spec.Sysctls = map[string]spokev1.SysctlValue{versionKey: value}
 			more(&t.Spec)
 		})
+
 	}
 	BeforeEach(func(ctx SpecContext) {
 		DeferCleanup(func() { Eventually(values).Should(Equal("8192 8192 8192")) })
-		tuning = &spokev1.Tuning{ObjectMeta: named("paced"), Spec: sysctlSpec(map[string]spokev1.SysctlValue{versionKey: "1"})}
+		tuning = &spokev1.Tuning{ObjectMeta: Named("paced"), Spec: sysctlSpec(map[string]spokev1.SysctlValue{versionKey: "1"})}
 		tuning.Spec.Retries = new(int32(0))
-		create(ctx, solo, tuning)
-		Eventually(ctx, fetch(solo, tuning)).Should(beReady())
+		Create(ctx, solo, tuning)
+		Eventually(ctx, Fetch(solo, tuning)).Should(beReady())
 	})
 
 	It("goes node by node, and stops at one that fails or turns NotReady", func(ctx SpecContext) {
 		change(ctx, "2", func(spec *spokev1.TuningSpec) {
 			spec.MaxUnavailable, spec.Sysctls["kernel.no_such_key"] = new(intstr.FromInt(1)), "1"
 		})
-		Eventually(ctx, fetch(solo, tuning)).Should(And(
+		Eventually(ctx, Fetch(solo, tuning)).Should(And(
 			beUnready("NodesFailed", "node-a"), haveProblem("node-b", spokev1.StateProgressing, "Stopped", "failed on node-a"),
 		))
 
 		change(ctx, "3", func(spec *spokev1.TuningSpec) { spec.Settle = new(lasting(time.Hour)) })
-		Eventually(ctx, fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateProgressing, "Settling", ""))
+		Eventually(ctx, Fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateProgressing, "Settling", ""))
 		Expect(values()).To(Equal("3 1 1"))
 		setReady := func(ctx context.Context, status corev1.ConditionStatus) {
 			Eventually(func() error {
-				node := get(ctx, solo, &corev1.Node{ObjectMeta: named("node-a")})
+				node := Get(ctx, solo, &corev1.Node{ObjectMeta: Named("node-a")})
 				node.Status.Conditions[0].Status, node.Status.Conditions[0].LastTransitionTime = status, metav1.Now()
 				return solo.Client.Status().Update(ctx, node)
 			}).Should(Succeed())
 		}
 		DeferCleanup(setReady, corev1.ConditionTrue)
 		setReady(ctx, corev1.ConditionFalse)
-		Eventually(ctx, fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateFailed, "NodeNotReady", ""))
+		Eventually(ctx, Fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateFailed, "NodeNotReady", ""))
 		change(ctx, "3", func(spec *spokev1.TuningSpec) { spec.Settle = nil })
-		Eventually(ctx, fetch(solo, tuning)).Should(beUnready("NodesFailed", "NotReady"))
+		Eventually(ctx, Fetch(solo, tuning)).Should(beUnready("NodesFailed", "NotReady"))
 		Expect(values()).To(Equal("3 1 1"))
 
 		setReady(ctx, corev1.ConditionTrue)
-		Eventually(ctx, fetch(solo, tuning)).Should(beReady())
+		Eventually(ctx, Fetch(solo, tuning)).Should(beReady())
 		Expect(values()).To(Equal("3 3 3"))
 	})
 
@@ -75,11 +77,11 @@ var _ = Describe("A change inside a cluster", func() {
 		DeferCleanup(solo.Thaw)
 		Eventually(values).Should(Equal("1 1 1"))
 		Expect(solo.Thaw()).To(Succeed())
-		Eventually(ctx, fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateFailed, "Unconfirmed", "lost its API server"))
+		Eventually(ctx, Fetch(solo, tuning)).Should(haveProblem("node-a", spokev1.StateFailed, "Unconfirmed", "lost its API server"))
 		Expect(values()).To(Equal("1 1 1"))
 
 		change(ctx, "3", func(*spokev1.TuningSpec) {})
-		Eventually(ctx, fetch(solo, tuning)).Should(beReady())
+		Eventually(ctx, Fetch(solo, tuning)).Should(beReady())
 		Expect(values()).To(Equal("3 3 3"))
 	})
 })

@@ -17,6 +17,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/e2e/usage"
 )
 
@@ -55,15 +56,16 @@ func adviseTo(target string, action spokev1.Action, evidence string) types.Gomeg
 func createRule(ctx context.Context, name string, spec spokev1.RecommendationRuleSpec) *spokev1.RecommendationRule {
 	GinkgoHelper()
 	DeferCleanup(func(ctx context.Context) { Eventually(ctx, adviceOf(solo, name)).Should(BeEmpty()) })
-	return create(ctx, solo, &spokev1.RecommendationRule{ObjectMeta: named(name), Spec: spec})
+	return Create(ctx, solo, &spokev1.RecommendationRule{ObjectMeta: Named(name), Spec: spec})
 }
 
 func createBalancer(ctx context.Context, cluster *lab.Cluster, name string) {
 	GinkgoHelper()
-	create(ctx, cluster, &corev1.Service{
+	Create(ctx, cluster, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, Labels: map[string]string{"advised": "true", "team": "web"}},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": name}, Ports: []corev1.ServicePort{{Port: 80}}},
 	})
+
 }
 
 func createPod(ctx context.Context, app string, change func(*corev1.PodSpec)) {
@@ -88,20 +90,20 @@ var _ = Describe("A RecommendationRule", func() {
 		createBalancer(ctx, solo, "front")
 		createBalancer(ctx, solo, "back")
 		rule := createRule(ctx, strings.Repeat("r", 253), unusedRuleSpec("Service", spokev1.RecommenderService))
-		Eventually(ctx, fetch(solo, rule)).Should(And(beReady(), have("Status.Run.Progress", "2/2"), have("Status.LastRunTime", Not(BeNil()))))
-		Consistently(ctx, fetch(solo, rule)).Should(have("Status.RunNumber", int64(1)))
+		Eventually(ctx, Fetch(solo, rule)).Should(And(beReady(), Have("Status.Run.Progress", "2/2"), Have("Status.LastRunTime", Not(BeNil()))))
+		Consistently(ctx, Fetch(solo, rule)).Should(Have("Status.RunNumber", int64(1)))
 		advice, err := adviceOf(solo, rule.Name)(ctx)
 		Expect(advice, err).To(adviseTo("front", spokev1.ActionDelete, "no endpoints"))
 		expectPatchToApply(ctx, advice["front"].Patch)
 
 		createPod(ctx, "front", func(*corev1.PodSpec) {})
-		edit(ctx, solo, rule, func(r *spokev1.RecommendationRule) { r.Spec.ResourceSelectors[0].Name = "front" })
-		Eventually(ctx, fetch(solo, rule)).Should(And(beReady(), have("Status.RunNumber", int64(2))))
+		Edit(ctx, solo, rule, func(r *spokev1.RecommendationRule) { r.Spec.ResourceSelectors[0].Name = "front" })
+		Eventually(ctx, Fetch(solo, rule)).Should(And(beReady(), Have("Status.RunNumber", int64(2))))
 		Expect(adviceOf(solo, rule.Name)(ctx)).To(And(HaveLen(1), adviseTo("front", spokev1.ActionNone, "selects 1 pod")))
 	})
 
 	It("withdraws the advice to remove a node that is busy again", func(ctx SpecContext) {
-		create(ctx, solo, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "idle", Labels: advised}})
+		Create(ctx, solo, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "idle", Labels: advised}})
 		spec := unusedRuleSpec("Node", spokev1.RecommenderIdleNode)
 		spec.RunInterval = &metav1.Duration{Duration: time.Second}
 		createRule(ctx, "idle", spec)
@@ -115,34 +117,36 @@ var _ = Describe("A RecommendationRule", func() {
 
 	It("finds the volume that no pod uses", func(ctx SpecContext) {
 		for _, name := range []string{"used", "forgotten"} {
-			pv := create(ctx, solo, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: advised}, Spec: corev1.PersistentVolumeSpec{
+			pv := Create(ctx, solo, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: advised}, Spec: corev1.PersistentVolumeSpec{
 				Capacity: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("10Gi")}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 				ClaimRef:               &corev1.ObjectReference{Namespace: "default", Name: name},
 				PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}},
 			}})
-			edit(ctx, solo, pv, func(pv *corev1.PersistentVolume) { pv.Finalizers = nil }) // No controller would lift it.
+
+			Edit(ctx, solo, pv, func(pv *corev1.PersistentVolume) { pv.Finalizers = nil }) // No controller would lift it.
 		}
 		createPod(ctx, "db", func(pod *corev1.PodSpec) {
 			pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "used"}}}}
 		})
 		rule := createRule(ctx, "volumes", unusedRuleSpec("PersistentVolume", spokev1.RecommenderVolume))
-		Eventually(ctx, fetch(solo, rule)).Should(beReady())
+		Eventually(ctx, Fetch(solo, rule)).Should(beReady())
 		advice, err := adviceOf(solo, "volumes")(ctx)
 		Expect(advice, err).To(And(adviseTo("used", spokev1.ActionNone, "1 pod"), adviseTo("forgotten", spokev1.ActionDelete, "default/forgotten")))
 		expectPatchToApply(ctx, advice["forgotten"].Patch)
-		Expect(get(ctx, solo, rule).Status.Savings.Free.Storage().String()).To(Equal("10Gi"))
+		Expect(Get(ctx, solo, rule).Status.Savings.Free.Storage().String()).To(Equal("10Gi"))
 	})
 
 	DescribeTable("keeps its Recommendations, and says why, when it is changed to select", func(ctx SpecContext, apiVersion, kind, reason, message string) {
 		createBalancer(ctx, solo, "front")
-		create(ctx, solo, usage.Deployment("default", "advised", 1, "1", "1Gi"))
+		Create(ctx, solo, usage.Deployment("default", "advised", 1, "1", "1Gi"))
 		rule := createRule(ctx, "changed", unusedRuleSpec("Service", spokev1.RecommenderService))
-		Eventually(ctx, fetch(solo, rule)).Should(beReady())
-		edit(ctx, solo, rule, func(r *spokev1.RecommendationRule) {
+		Eventually(ctx, Fetch(solo, rule)).Should(beReady())
+		Edit(ctx, solo, rule, func(r *spokev1.RecommendationRule) {
 			r.Spec.ResourceSelectors = []spokev1.ResourceSelector{{APIVersion: apiVersion, Kind: kind}}
 			r.Spec.Recommenders = []spokev1.Recommender{{Name: spokev1.RecommenderResource}}
 		})
-		Eventually(ctx, fetch(solo, rule)).Should(beUnready(reason, message))
+
+		Eventually(ctx, Fetch(solo, rule)).Should(beUnready(reason, message))
 		Expect(adviceOf(solo, "changed")(ctx)).To(And(HaveLen(1), HaveKey("front")))
 	},
 		Entry("a kind that does not exist", "apps/v1", "Deploymnet", "InvalidSelector", "spec.resourceSelectors[0], Deploymnet of apps/v1: this cluster has no such kind"),
@@ -169,15 +173,15 @@ var _ = Describe("A RecommendationRule", func() {
 var _ = Describe("A RecommendationPolicy", func() {
 	placeOnFleet := func(ctx context.Context, name string, template spokev1.RecommendationRuleSpec) *hubv1.RecommendationPolicy {
 		GinkgoHelper()
-		policy := &hubv1.RecommendationPolicy{ObjectMeta: named(name), Spec: hubv1.RecommendationPolicySpec{Template: template}}
+		policy := &hubv1.RecommendationPolicy{ObjectMeta: Named(name), Spec: hubv1.RecommendationPolicySpec{Template: template}}
 		policy.Spec.Placement.ClusterNames = []string{"eu", "us"}
 		DeferCleanup(func(ctx context.Context) {
 			for _, spoke := range []*lab.Cluster{eu, us} {
-				Eventually(ctx, fetch(spoke, &spokev1.RecommendationRule{ObjectMeta: named(name)})).Should(BeNil())
+				Eventually(ctx, Fetch(spoke, &spokev1.RecommendationRule{ObjectMeta: Named(name)})).Should(BeNil())
 				Eventually(ctx, adviceOf(spoke, name)).Should(BeEmpty())
 			}
 		})
-		return create(ctx, hub, policy)
+		return Create(ctx, hub, policy)
 	}
 
 	It("adds up its clusters, which the CLI prints by cluster, and on a spoke by label", func(ctx SpecContext) {
@@ -185,7 +189,7 @@ var _ = Describe("A RecommendationPolicy", func() {
 		createBalancer(ctx, eu, "back")
 		createBalancer(ctx, us, "front")
 		policy := placeOnFleet(ctx, "balancers", unusedRuleSpec("Service", spokev1.RecommenderService))
-		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), have("Status.Savings", And(
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), Have("Status.Savings", And(
 			HaveField("Changes", int64(3)), HaveField("ClustersWithoutData", int32(0)), HaveField("Largest", HaveLen(3))))))
 
 		Expect(hub.Hubward(ctx, "recommendations", "--load-balancer-price", "18")).To(MatchRegexp(`(?s)balancers +eu +2 +2 .* 36 .*\(total\) +3 +3 .* 54 .*service default/back +eu`))
@@ -203,7 +207,7 @@ var _ = Describe("A RecommendationPolicy", func() {
 			ResourceSelectors: []spokev1.ResourceSelector{{APIVersion: "apps/v1", Kind: "Deployment", Name: "advised"}},
 			Recommenders:      []spokev1.Recommender{{Name: spokev1.RecommenderResource}},
 		})
-		Eventually(ctx, fetch(hub, policy)).Should(And(beUnready("ClustersFailed", "eu: ", "set prometheus.address"), have("Status.Savings.ClustersWithoutData", int32(2))))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beUnready("ClustersFailed", "eu: ", "set prometheus.address"), Have("Status.Savings.ClustersWithoutData", int32(2))))
 		Expect(hub.Hubward(ctx, "recommendations")).To(MatchRegexp(`sizes +eu .*set prometheus.address`))
 	})
 })

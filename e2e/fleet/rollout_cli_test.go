@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("hubward diff", func() {
@@ -24,7 +25,7 @@ spec: {placement: {clusterNames: %s}, template: {registries: [{name: docker.io, 
 		const same, regional = "https://mirror.example.com", "https://${cluster.labels.region}.example.com"
 		Expect(diff(file("[eu]", same, ""))).To(exitWith(1, "1 to gain", "gain: eu"))
 		policy := place(ctx, mirrorPolicy("compared", "eu"))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 
 		Expect(diff(file("[eu]", same, ""))).To(Equal("No cluster is affected.\nexit 0"))
 		Expect(diff(file("[eu, us]", regional, "rollout: {stages: [{name: canary, clusterSelector: {matchLabels: {region: us}}}]}"))).To(Equal(`registrypolicy/compared: 1 to gain, 1 to change, 0 unchanged
@@ -49,13 +50,13 @@ exit 1`))
 		Expect(diff("# Nothing was rendered.\n")).To(exitWith(2, "no manifest"))
 		Expect(diff(file("[eu]", "no-url", ""))).To(exitWith(2, "must be http"))
 		Expect(diff(file("[eu]", same, "rolout: {}"))).To(exitWith(2, "unknown field"))
-		Expect(get(ctx, hub, policy).Generation).To(BeEquivalentTo(1))
+		Expect(Get(ctx, hub, policy).Generation).To(BeEquivalentTo(1))
 
 		By("naming a Secret, and bringing it along")
 		login := strings.Replace(file("[eu]", same, ""), "mirrors:", "credentialsSecretRef: {name: compared}, mirrors:", 1)
 		Expect(diff(login)).To(exitWith(1, "fail: eu", "lacks the label"))
 		Expect(diff(login + "---\napiVersion: v1\nkind: Secret\nmetadata: {name: compared, namespace: hubward-system, labels: {hubward.dev/share: 'true'}}")).To(exitWith(1, "change: eu"))
-		create(ctx, hub, sharedLogin("compared", "s3cret"))
+		Create(ctx, hub, sharedLogin("compared", "s3cret"))
 		Expect(diff(login)).To(exitWith(1, "change: eu"))
 	})
 })
@@ -65,13 +66,13 @@ var _ = Describe("hubward prune", func() {
 		policy := mirrorPolicy("leftover", "eu", "us")
 		policy.Spec.DeletionPolicy = hubv1.DeletionOrphan
 		place(ctx, policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
-		remove(ctx, hub, policy)
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		Remove(ctx, hub, policy)
 
 		Eventually(hubward).WithArguments(ctx, "", "prune").Should(And(MatchRegexp(`registryconfig/leftover +2 +eu,us`), exitWith(0, "Nothing was removed")))
 		Expect(hubward(ctx, "", "prune", "tuning/leftover", "--yes")).To(exitWith(1, "no cluster has an Orphaned tuning/leftover"))
 		Expect(tombstones(ctx)).NotTo(ContainElement(policy.Name))
 		Expect(hubward(ctx, "y\n", "prune", "registryconfig/leftover")).To(exitWith(0, "registryconfig/leftover pruned"))
-		Eventually(ctx, fetch(us, configOf(policy))).Should(BeNil())
+		Eventually(ctx, Fetch(us, configOf(policy))).Should(BeNil())
 	})
 })

@@ -18,6 +18,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -39,7 +40,7 @@ type actor struct {
 func cast(ctx context.Context, name, role string) *actor {
 	GinkgoHelper()
 	a := &actor{guest: enrolledGuest(ctx, name), holdings: map[string]*linkv1.Holding{}}
-	edit(ctx, hub, a.spoke(), func(s *hubv1.Spoke) { s.Labels = map[string]string{"play": "yes", "role": role} })
+	Edit(ctx, hub, a.spoke(), func(s *hubv1.Spoke) { s.Labels = map[string]string{"play": "yes", "role": role} })
 	a.connect(ctx)
 	DeferCleanup(func() { a.leave() })
 	return a
@@ -64,7 +65,7 @@ func (a *actor) connect(ctx context.Context) {
 			}
 		}
 	})
-	Eventually(ctx, fetch(hub, a.spoke())).Should(beConnected)
+	Eventually(ctx, Fetch(hub, a.spoke())).Should(beConnected)
 }
 
 // converse serves one stream. Recv says why a Send failed.
@@ -129,28 +130,29 @@ func roleStage(role string) hubv1.Stage {
 // play places a version on the actors.
 func play(ctx context.Context, name, version string, rollout *hubv1.Rollout) *hubv1.TuningPolicy {
 	GinkgoHelper()
-	policy := &hubv1.TuningPolicy{ObjectMeta: named(name)}
+	policy := &hubv1.TuningPolicy{ObjectMeta: Named(name)}
 	policy.Spec.Placement.ClusterSelector, policy.Spec.Rollout = labelled("play", "yes"), rollout
 	policy.Spec.Template = sysctlSpec(map[string]spokev1.SysctlValue{versionKey: spokev1.SysctlValue(version)})
-	return create(ctx, hub, policy)
+	return Create(ctx, hub, policy)
 }
 
 // playGood places version 1 everywhere, and waits until that is a good revision.
 func playGood(ctx context.Context, name string) *hubv1.TuningPolicy {
 	GinkgoHelper()
 	policy := play(ctx, name, "1", &hubv1.Rollout{})
-	Eventually(ctx, fetch(hub, policy)).Should(beReady())
+	Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 	return policy
 }
 
 // revise sets a version, and a rollout unless that is nil.
 func revise(ctx context.Context, policy *hubv1.TuningPolicy, version string, rollout *hubv1.Rollout) {
 	GinkgoHelper()
-	edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
+	Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
 		if p.Spec.Template.Sysctls[versionKey] = spokev1.SysctlValue(version); rollout != nil {
 			p.Spec.Rollout = rollout
 		}
 	})
+
 }
 
 func annotate(ctx context.Context, policy *hubv1.TuningPolicy, key, value string) {

@@ -14,6 +14,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func revisionsOf(ctx context.Context, policy *hubv1.TuningPolicy) (found []appsv1.ControllerRevision, _ error) {
@@ -29,7 +30,7 @@ func revisionsOf(ctx context.Context, policy *hubv1.TuningPolicy) (found []appsv
 
 var _ = Describe("A rollout on real spokes", func() {
 	It("rolls a profile back that fails on the canary, and the other cluster never sees it", func(ctx SpecContext) {
-		policy := &hubv1.TuningPolicy{ObjectMeta: named("staged"), Spec: hubv1.TuningPolicySpec{Template: profileSpec("staged", "[sysctl]\nkernel.msgmnb=20000", 1)}}
+		policy := &hubv1.TuningPolicy{ObjectMeta: Named("staged"), Spec: hubv1.TuningPolicySpec{Template: profileSpec("staged", "[sysctl]\nkernel.msgmnb=20000", 1)}}
 		policy.Spec.Placement.ClusterNames = []string{"eu", "us"}
 		DeferCleanup(func(ctx context.Context) {
 			for _, spoke := range []*lab.Cluster{eu, us} {
@@ -37,36 +38,38 @@ var _ = Describe("A rollout on real spokes", func() {
 			}
 			Expect(revisionsOf(ctx, policy)).To(BeEmpty())
 		})
-		create(ctx, hub, policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
-		good, untouched := get(ctx, eu, tuningOf(policy)), get(ctx, us, tuningOf(policy))
+		Create(ctx, hub, policy)
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		good, untouched := Get(ctx, eu, tuningOf(policy)), Get(ctx, us, tuningOf(policy))
 
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
 			p.Spec.Template.Profiles[0].Data = "[sysctl]\nkernel.msgmnb=30000\nkernel.no_such_key=1"
 			p.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "canary", ClusterSelector: labelled("region", "eu")}}}
 		})
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("RolledBack", "stage canary", "eu/node-", "no_such_key"))
+
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("RolledBack", "stage canary", "eu/node-", "no_such_key"))
 		Eventually(ctx, kubectl(hub, "get", "events", "--field-selector=involvedObject.uid="+string(policy.UID))).Should(MatchRegexp(`Warning +RolledBack .*eu/node-.*no_such_key`))
-		Eventually(ctx, fetch(eu, good)).Should(And(have("Spec", good.Spec), have("Generation", good.Generation+2), beReady()))
-		Eventually(ctx, fetch(hub, policy)).Should(And(haveClusters(hubv1.ClusterCount{Selected: 2, Waiting: 2}), have("Generation", int64(2))))
+		Eventually(ctx, Fetch(eu, good)).Should(And(Have("Spec", good.Spec), Have("Generation", good.Generation+2), beReady()))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(haveClusters(hubv1.ClusterCount{Selected: 2, Waiting: 2}), Have("Generation", int64(2))))
 		Expect(sysctl("node-a", "kernel.msgmnb")()).To(Equal("20000"))
-		Expect(get(ctx, us, untouched).Generation).To(Equal(untouched.Generation))
+		Expect(Get(ctx, us, untouched).Generation).To(Equal(untouched.Generation))
 	})
 
 	It("sends a new password at once to a cluster that waits for its stage", func(ctx SpecContext) {
-		login := create(ctx, hub, sharedLogin("staged-login", "first"))
+		login := Create(ctx, hub, sharedLogin("staged-login", "first"))
 		policy := withLogin(mirrorPolicy("staged-login", "eu"), login.Name)
 		policy.Spec.Rollout = &hubv1.Rollout{}
 		place(ctx, policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
 			p.Spec.Template.Retries, p.Spec.Rollout.Stages = new(int32(7)), []hubv1.Stage{{Name: "gated", RequireApproval: true}}
 		})
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "gated"))
+
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "gated"))
 
 		Expect(hub.Client.Update(ctx, sharedLogin(login.Name, "second"))).To(Succeed())
-		Eventually(ctx, fetch(eu, loginCopy(get(ctx, eu, configOf(policy))))).Should(have("Data", HaveKeyWithValue("password", BeEquivalentTo("second"))))
-		Expect(get(ctx, eu, configOf(policy)).Spec.Retries).To(HaveValue(BeEquivalentTo(3)))
+		Eventually(ctx, Fetch(eu, loginCopy(Get(ctx, eu, configOf(policy))))).Should(Have("Data", HaveKeyWithValue("password", BeEquivalentTo("second"))))
+		Expect(Get(ctx, eu, configOf(policy)).Spec.Retries).To(HaveValue(BeEquivalentTo(3)))
 	})
 })
 
@@ -84,19 +87,19 @@ var _ = Describe("A rollout on scripted spokes", func() {
 	It("waits at each gate, serves a joiner the good revision, and starts afresh after an edit or a second time", func(ctx SpecContext) {
 		policy := playGood(ctx, "gates")
 		revise(ctx, policy, "2", &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("canary"), gated(roleStage("second")), gated(hubv1.Stage{Name: "one", Size: new(intstr.FromInt(1))})}})
-		Eventually(ctx, fetch(hub, policy)).Should(And(beAt(hubv1.RolloutAwaitingApproval, "second"), haveClusters(hubv1.ClusterCount{Selected: 3, Ready: 1, Waiting: 2})))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beAt(hubv1.RolloutAwaitingApproval, "second"), haveClusters(hubv1.ClusterCount{Selected: 3, Ready: 1, Waiting: 2})))
 		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy", "gates", "--timeout=300ms")).To(exitWith(3, "has not rolled out within"))
-		annotate(ctx, policy, hubv1.ApproveAnnotation, get(ctx, hub, policy).Status.Rollout.ID+"/second")
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "one"))
+		annotate(ctx, policy, hubv1.ApproveAnnotation, Get(ctx, hub, policy).Status.Rollout.ID+"/second")
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "one"))
 		joiner := cast(ctx, "actor-4", "joiner")
 		Eventually(joiner.got).Should(Equal("1"))
 
 		By("editing it midway")
 		revise(ctx, policy, "3", nil)
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "second"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "second"))
 		Consistently(everyone).WithTimeout(300 * time.Millisecond).Should(Equal("1 2 3, 1 2, 1"))
 		Expect(hubward(ctx, "", "rollout", "approve", "tuningpolicy/gates")).To(exitWith(0, "approved stage second"))
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "one"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "one"))
 		Expect(hubward(ctx, "", "rollout", "approve", "tuningpolicies/gates")).To(exitWith(0, "approved stage one"))
 		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy/gates")).To(exitWith(0, "rolled out", "4 of 4 clusters ready"))
 		Expect(everyone() + ", " + joiner.got()).To(Equal("1 2 3, 1 2 3, 1 3, 1 3"))
@@ -104,38 +107,39 @@ var _ = Describe("A rollout on scripted spokes", func() {
 
 		By("going back to a revision that was approved once")
 		revise(ctx, policy, "2", nil)
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "second"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "second"))
 		Expect(hubward(ctx, "", "rollout", "history", "tuningpolicy/gates")).To(MatchRegexp(`(?s)\n1 .* Complete .*\n3 .* Complete \(stable\) .*\n4 .* Progressing`))
 	})
 
 	It("halts, tolerates maxFailed once retried, and can be undone", func(ctx SpecContext) {
 		policy := playGood(ctx, "halting")
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
 			p.Spec.Template.Sysctls[versionKey] = "2"
 			p.Spec.Overrides = []hubv1.Override{{ClusterNames: []string{second.name}, Patch: patch(`{"sysctls": {"kernel.msgmax": "bad"}}`)}}
 			p.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("canary"), roleStage("second")}, OnFailure: hubv1.FailureHalt}
 		})
+
 		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy/halting")).To(exitWith(2, "Halted", "stage second", "actor-2/node-x: it broke"))
 		Expect(everyone()).To(Equal("1 2, 1 bad, 1"))
 
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.MaxFailed = new(intstr.FromInt(1)) })
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("Halted"))
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.MaxFailed = new(intstr.FromInt(1)) })
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("Halted"))
 		Expect(hubward(ctx, "", "rollout", "retry", "tuningpolicy/halting")).To(exitWith(0, "afresh"))
-		Eventually(ctx, fetch(hub, policy)).Should(And(beUnready("ClustersFailed"), have("Status.Rollout.Phase", hubv1.RolloutComplete)))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beUnready("ClustersFailed"), Have("Status.Rollout.Phase", hubv1.RolloutComplete)))
 
 		Expect(hubward(ctx, "", "rollout", "undo", "tuningpolicy/halting")).To(exitWith(0, "rolled back to revision"))
 		Eventually(everyone).Should(Equal("1 2 1, 1 bad 1, 1 2 1"))
-		Expect(get(ctx, hub, policy)).To(And(beUnready("RolledBack", "was undone"), have("Generation", int64(3))))
+		Expect(Get(ctx, hub, policy)).To(And(beUnready("RolledBack", "was undone"), Have("Generation", int64(3))))
 	})
 
 	It("can be undone without stages, as far back as the history goes", func(ctx SpecContext) {
 		policy := play(ctx, "unstaged", "1", nil)
 		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy/unstaged")).To(exitWith(0))
 		Expect(hubward(ctx, "", "rollout", "undo", "tuningpolicy/unstaged")).To(exitWith(1, "there is no good revision before"))
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.RevisionHistoryLimit = new(int32(2)) })
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.RevisionHistoryLimit = new(int32(2)) })
 		for _, version := range []string{"2", "3", "4"} {
 			revise(ctx, policy, version, nil)
-			Eventually(ctx, fetch(hub, policy)).Should(beReady())
+			Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		}
 		Expect(revisionsOf(ctx, policy)).To(And(HaveLen(3), HaveEach(HaveField("OwnerReferences", BeEmpty()))))
 		Expect(hubward(ctx, "", "rollout", "history", "tuningpolicy/unstaged", "--revision=2")).To(exitWith(0, `kernel.msgmax: "2"`))
@@ -148,37 +152,37 @@ var _ = Describe("A rollout on scripted spokes", func() {
 
 	It("withdraws a first revision that fails", func(ctx SpecContext) {
 		policy := play(ctx, "stillborn", "bad", &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("nobody"), roleStage("canary")}})
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutRolledBack, "canary"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutRolledBack, "canary"))
 		Eventually(everyone).Should(Equal("bad withdrawn, , "))
 		Eventually(ctx, eventsOf(hub, policy)).Should(ContainElement("StageEmpty"))
 	})
 
 	It("fails a canary that goes silent, and is not blocked by one that was offline before", func(ctx SpecContext) {
-		edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
+		Edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
 		policy, soaking := playGood(ctx, "silence"), roleStage("canary")
 		soaking.Soak = new(lasting(time.Hour))
 		revise(ctx, policy, "2", &hubv1.Rollout{Stages: []hubv1.Stage{soaking}, Timeout: new(lasting(time.Hour))})
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutSoaking, "canary"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutSoaking, "canary"))
 		// Times are whole seconds, and the stage must have begun before the silence.
-		Eventually(time.Now).Should(BeTemporally(">", get(ctx, hub, policy).Status.Rollout.StageStartedAt.Add(time.Second)))
+		Eventually(time.Now).Should(BeTemporally(">", Get(ctx, hub, policy).Status.Rollout.StageStartedAt.Add(time.Second)))
 		canary.leave()
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutProgressing, "canary"))
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = new(lasting(time.Second)) })
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("RolledBack", "actor-1: went offline"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutProgressing, "canary"))
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = new(lasting(time.Second)) })
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("RolledBack", "actor-1: went offline"))
 		Eventually(everyone).Should(Equal("1 2, 1 2 1, 1"))
 
 		By("waiting for a stage of which none has answered")
-		edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "second" })
-		Eventually(ctx, fetch(hub, policy)).Should(have("Status.Clusters.Waiting", int32(2)))
+		Edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "second" })
+		Eventually(ctx, Fetch(hub, policy)).Should(Have("Status.Clusters.Waiting", int32(2)))
 		revise(ctx, policy, "3", &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "canary", ClusterSelector: labelled("role", "canary"), RequireApproval: true}}, Timeout: new(lasting(time.Second))})
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "canary"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "canary"))
 		Expect(hubward(ctx, "", "rollout", "approve", "tuningpolicy/silence")).To(exitWith(0))
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutUnanswered, "canary"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutUnanswered, "canary"))
 
 		By("going on once another has")
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = nil })
-		edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ClustersUnreachable"))
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = nil })
+		Edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersUnreachable"))
 		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy/silence")).To(exitWith(0, "2 of 3 clusters ready"))
 		canary.connect(ctx)
 		Eventually(everyone).Should(Equal("1 2 3, 1 2 1 3, 1 3"))
@@ -187,12 +191,12 @@ var _ = Describe("A rollout on scripted spokes", func() {
 	It("stands still while the policy is suspended", func(ctx SpecContext) {
 		policy := playGood(ctx, "frozen")
 		revise(ctx, policy, "2", &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("canary"), gated(roleStage("second"))}})
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "second"))
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Suspend = true })
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("Suspended"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "second"))
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Suspend = true })
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("Suspended"))
 		Expect(hubward(ctx, "", "rollout", "approve", "tuningpolicy/frozen")).To(exitWith(0, "once it is resumed"))
 		Consistently(everyone).WithTimeout(500 * time.Millisecond).Should(Equal("1 2, 1, 1"))
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Suspend = false })
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Suspend = false })
 		Eventually(everyone).Should(Equal("1 2, 1 2, 1 2"))
 	})
 
@@ -200,24 +204,24 @@ var _ = Describe("A rollout on scripted spokes", func() {
 		policy, soaking := playGood(ctx, "orphaned-soak"), roleStage("canary")
 		soaking.Soak = new(lasting(time.Hour))
 		revise(ctx, policy, "2", &hubv1.Rollout{Stages: []hubv1.Stage{soaking}})
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutSoaking, "canary"))
-		before := get(ctx, hub, policy).Status.Rollout
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutSoaking, "canary"))
+		before := Get(ctx, hub, policy).Status.Rollout
 
-		lease := get(ctx, hub, &coordinationv1.Lease{ObjectMeta: in(lab.HubNamespace, "hubward-hub")})
+		lease := Get(ctx, hub, &coordinationv1.Lease{ObjectMeta: In(lab.HubNamespace, "hubward-hub")})
 		for i := range 2 {
 			if pod, _ := hub.Hub().Replica(i).Pod(); pod.Name == *lease.Spec.HolderIdentity {
 				stop(hub.Hub().Replica(i))
 			}
 		}
 		// This spares the other replica the wait for the Lease to lapse.
-		edit(ctx, hub, lease, func(l *coordinationv1.Lease) { l.Spec.HolderIdentity = new("") })
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = new(lasting(time.Hour)) })
-		Eventually(ctx, fetch(hub, policy)).Should(beAt(hubv1.RolloutSoaking, "canary"))
-		Expect(get(ctx, hub, lease).Spec.HolderIdentity).NotTo(Equal(lease.Spec.HolderIdentity))
-		Expect(get(ctx, hub, policy).Status.Rollout).To(Equal(before))
+		Edit(ctx, hub, lease, func(l *coordinationv1.Lease) { l.Spec.HolderIdentity = new("") })
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = new(lasting(time.Hour)) })
+		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutSoaking, "canary"))
+		Expect(Get(ctx, hub, lease).Spec.HolderIdentity).NotTo(Equal(lease.Spec.HolderIdentity))
+		Expect(Get(ctx, hub, policy).Status.Rollout).To(Equal(before))
 		Expect(everyone()).To(Equal("1 2, 1, 1"))
 
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Stages[0].Soak = new(lasting(time.Second)) })
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Stages[0].Soak = new(lasting(time.Second)) })
 		Eventually(everyone).Should(Equal("1 2, 1 2, 1 2"))
 	})
 
@@ -226,23 +230,23 @@ var _ = Describe("A rollout on scripted spokes", func() {
 		revise(ctx, policy, "bad", &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("canary")}})
 		Eventually(everyone).Should(Equal("1 bad 1, 1, 1"))
 		annotate(ctx, policy, hubv1.ConfirmWithdrawalAnnotation, "2")
-		backup := get(ctx, hub, policy)
+		backup := Get(ctx, hub, policy)
 		revisions, err := revisionsOf(ctx, policy)
 		Expect(err).NotTo(HaveOccurred())
 
 		stop(hub.Hub())
-		edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Finalizers = nil })
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Finalizers = nil })
 		objects := []client.Object{backup, &revisions[0], &revisions[1]}
 		for _, obj := range objects {
-			remove(ctx, hub, obj)
+			Remove(ctx, hub, obj)
 			obj.SetUID("")
 			obj.SetResourceVersion("")
 			Expect(hub.Client.Create(ctx, obj)).To(Succeed())
 		}
-		Expect(get(ctx, hub, policy).Status.Rollout).To(BeNil())
+		Expect(Get(ctx, hub, policy).Status.Rollout).To(BeNil())
 		Expect(hub.Hub().Start(ctx)).To(Succeed())
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("RolledBack", "actor-1/node-x: it broke"))
-		Expect(get(ctx, hub, policy).Annotations).NotTo(HaveKey(hubv1.ConfirmWithdrawalAnnotation), "it would fit the next edit")
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("RolledBack", "actor-1/node-x: it broke"))
+		Expect(Get(ctx, hub, policy).Annotations).NotTo(HaveKey(hubv1.ConfirmWithdrawalAnnotation), "it would fit the next edit")
 		Eventually(cast(ctx, "actor-4", "canary").got).Should(Equal("1"))
 		Expect(everyone()).To(Equal("1 bad 1, 1, 1"))
 	})

@@ -15,10 +15,11 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func sharedLogin(name, password string) *corev1.Secret {
-	secret := &corev1.Secret{ObjectMeta: in(lab.HubNamespace, name), Type: corev1.SecretTypeBasicAuth}
+	secret := &corev1.Secret{ObjectMeta: In(lab.HubNamespace, name), Type: corev1.SecretTypeBasicAuth}
 	secret.Labels = map[string]string{hubv1.ShareLabel: "true"}
 	secret.Data = map[string][]byte{"username": []byte("fleet"), "password": []byte(password)}
 	return secret
@@ -32,7 +33,7 @@ func withLogin(policy *hubv1.RegistryPolicy, secret string) *hubv1.RegistryPolic
 
 // loginCopy names the Secret that a delivered config's mirror refers to.
 func loginCopy(config *spokev1.RegistryConfig) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, config.Spec.Registries[0].Mirrors[0].CredentialsSecretRef.Name)}
+	return &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, config.Spec.Registries[0].Mirrors[0].CredentialsSecretRef.Name)}
 }
 
 func basicAuth(password string) string {
@@ -43,50 +44,51 @@ var _ = Describe("A Secret that a policy names", func() {
 	It("travels only with its label, rotates, and stays when its source vanishes", func(ctx SpecContext) {
 		login := sharedLogin("login", "first-password")
 		login.Labels = nil
-		create(ctx, hub, login)
+		Create(ctx, hub, login)
 		policy := place(ctx, withLogin(mirrorPolicy("private", "eu"), login.Name))
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ReferenceNotShared", "credentialsSecretRef", "hubward-system/login", hubv1.ShareLabel))
-		Expect(fetch(eu, configOf(policy))(ctx)).To(BeNil())
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ReferenceNotShared", "credentialsSecretRef", "hubward-system/login", hubv1.ShareLabel))
+		Expect(Fetch(eu, configOf(policy))(ctx)).To(BeNil())
 
-		edit(ctx, hub, login, func(s *corev1.Secret) { s.Labels = map[string]string{hubv1.ShareLabel: "true"} })
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Edit(ctx, hub, login, func(s *corev1.Secret) { s.Labels = map[string]string{hubv1.ShareLabel: "true"} })
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(nodeFile(eu, "node-a", hostsFile)()).To(ContainSubstring(basicAuth("first-password")))
 		Expect(os.Stat(eu.NodePath("node-a", hostsFile))).To(HaveField("Mode()", os.FileMode(0o600)))
-		copied := loginCopy(get(ctx, eu, configOf(policy)))
+		copied := loginCopy(Get(ctx, eu, configOf(policy)))
 		Expect(copied.Name).NotTo(Equal(login.Name))
 
 		By("naming the node that cannot use it, without blocking Ready")
-		Expect(get(ctx, hub, policy).Status.Nodes).To(ContainElement(spokev1.NodeCount{Runtime: "docker", Total: 1, Unsupported: 1}))
-		Expect(get(ctx, hub, policy).Status.Problems).To(ConsistOf(And(HaveField("Cluster", "eu"), HaveField("Node", "node-c"))))
+		Expect(Get(ctx, hub, policy).Status.Nodes).To(ContainElement(spokev1.NodeCount{Runtime: "docker", Total: 1, Unsupported: 1}))
+		Expect(Get(ctx, hub, policy).Status.Problems).To(ConsistOf(And(HaveField("Cluster", "eu"), HaveField("Node", "node-c"))))
 
 		By("rotating it, which is not Ready until the nodes have it")
-		revision := get(ctx, hub, policy).Status.Revision
-		edit(ctx, eu, &spokev1.NodeState{ObjectMeta: named("node-a")}, pause)
-		edit(ctx, hub, login, func(s *corev1.Secret) { s.Data["password"] = []byte("second-password") })
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("Progressing", "node-a"))
-		edit(ctx, eu, &spokev1.NodeState{ObjectMeta: named("node-a")}, unpause)
-		Eventually(ctx, fetch(hub, policy)).Should(And(beReady(), have("Status.Revision", revision)))
+		revision := Get(ctx, hub, policy).Status.Revision
+		Edit(ctx, eu, &spokev1.NodeState{ObjectMeta: Named("node-a")}, pause)
+		Edit(ctx, hub, login, func(s *corev1.Secret) { s.Data["password"] = []byte("second-password") })
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("Progressing", "node-a"))
+		Edit(ctx, eu, &spokev1.NodeState{ObjectMeta: Named("node-a")}, unpause)
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), Have("Status.Revision", revision)))
 		Expect(nodeFile(eu, "node-a", hostsFile)()).To(ContainSubstring(basicAuth("second-password")))
 
 		By("repairing the copy")
-		edit(ctx, eu, copied, func(s *corev1.Secret) { s.Data["extra"], s.Immutable = []byte("x"), new(true) })
-		Eventually(ctx, fetch(eu, copied)).Should(have("Data", get(ctx, hub, login).Data))
+		Edit(ctx, eu, copied, func(s *corev1.Secret) { s.Data["extra"], s.Immutable = []byte("x"), new(true) })
+		Eventually(ctx, Fetch(eu, copied)).Should(Have("Data", Get(ctx, hub, login).Data))
 
 		By("pausing the copy, which holds nothing else back")
-		edit(ctx, eu, copied, pause)
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ClustersWaiting", copied.Name))
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+		Edit(ctx, eu, copied, pause)
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersWaiting", copied.Name))
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
 			p.Spec.Template.Registries[0].Mirrors[0].URL = "https://second.example.com"
 		})
+
 		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(ContainSubstring("second.example.com"))
-		edit(ctx, eu, copied, unpause)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Edit(ctx, eu, copied, unpause)
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 
 		By("deleting the source")
-		remove(ctx, hub, login)
-		Eventually(ctx, fetch(hub, policy)).Should(beUnready("ReferenceNotShared"))
+		Remove(ctx, hub, login)
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ReferenceNotShared"))
 		Consistently(nodeFile(eu, "node-a", hostsFile)).Should(ContainSubstring(basicAuth("second-password")))
-		Expect(get(ctx, eu, copied).Data).To(HaveKey("password"))
+		Expect(Get(ctx, eu, copied).Data).To(HaveKey("password"))
 
 		By("keeping its content out of objects, events and logs")
 		everything := []string{hub.Hub().Log(), eu.Spoke().Log(), eu.Agent("node-a").Log(), eu.Agent("node-b").Log()}
@@ -100,57 +102,57 @@ var _ = Describe("A Secret that a policy names", func() {
 		}
 
 		By("deleting the policy, which takes its copy, and not the one that the owner saved")
-		saved := get(ctx, eu, copied)
+		saved := Get(ctx, eu, copied)
 		saved.Name, saved.ResourceVersion = "saved", ""
-		create(ctx, eu, saved)
-		remove(ctx, hub, policy)
-		Eventually(ctx, fetch(eu, copied)).Should(BeNil())
-		Consistently(ctx, fetch(eu, saved), time.Second).ShouldNot(BeNil())
+		Create(ctx, eu, saved)
+		Remove(ctx, hub, policy)
+		Eventually(ctx, Fetch(eu, copied)).Should(BeNil())
+		Consistently(ctx, Fetch(eu, saved), time.Second).ShouldNot(BeNil())
 	})
 
 	It("may be a ConfigMap, whose copy goes when the policy no longer names it", func(ctx SpecContext) {
 		ca, _, err := certutil.GenerateSelfSignedCertKey("mirror.example.com", nil, nil)
 		Expect(err).NotTo(HaveOccurred())
-		bundle := &corev1.ConfigMap{ObjectMeta: in(lab.HubNamespace, "bundle"), Data: map[string]string{"ca.crt": string(ca)}}
+		bundle := &corev1.ConfigMap{ObjectMeta: In(lab.HubNamespace, "bundle"), Data: map[string]string{"ca.crt": string(ca)}}
 		bundle.Labels = map[string]string{hubv1.ShareLabel: "true"}
-		create(ctx, hub, bundle)
+		Create(ctx, hub, bundle)
 		policy := mirrorPolicy("trusting", "eu")
 		policy.Spec.Template.Registries[0].Mirrors[0].CAConfigMapRef = &spokev1.LocalReference{Name: bundle.Name}
 		place(ctx, policy)
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(etc(eu)()).To(ContainElement(HaveSuffix(string(ca))))
 
 		copies := kubectl(eu, "get", "configmaps", "-A", "-l", spokev1.DeliveredLabel, "-o", "name")
 		Expect(copies(ctx)).To(ContainSubstring("trusting"))
-		edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("mirror") })
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("mirror") })
 		Eventually(ctx, copies).Should(BeEmpty())
 		Eventually(etc(eu)).ShouldNot(ContainElement(HaveSuffix(string(ca))))
 	})
 
 	It("never reaches a spoke that the policy is not placed on, whatever that spoke claims", func(ctx SpecContext) {
-		login := create(ctx, hub, sharedLogin("eu-only", "for-eu"))
+		login := Create(ctx, hub, sharedLogin("eu-only", "for-eu"))
 		private := place(ctx, withLogin(mirrorPolicy("eu-only", "eu"), login.Name))
-		Eventually(ctx, fetch(hub, private)).Should(beReady())
+		Eventually(ctx, Fetch(hub, private)).Should(beReady())
 		Expect(us.Kubectl(ctx, "get", "hubward,secrets,configmaps", "-A", "-o", "name")).NotTo(ContainSubstring("eu-only"))
 
 		By("claiming to hold it, as a scripted spoke")
 		g := enrolledGuest(ctx, "nosy")
 		own := mirrorPolicy("nosy-only")
 		own.Spec.Placement = hubv1.Placement{ClusterNames: []string{g.name}}
-		create(ctx, hub, own)
+		Create(ctx, hub, own)
 		received := g.listen(ctx, failing(private.Name, "made up"))
 		Eventually(received.applied).Should(ContainElement(own.Name))
 		Eventually(received.withdrawn).Should(ContainElement(private.Name))
 		Consistently(received.applied).Should(ConsistOf(own.Name))
-		Expect(get(ctx, hub, private)).To(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 1, Ready: 1})))
+		Expect(Get(ctx, hub, private)).To(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 1, Ready: 1})))
 	})
 
 	It("is refused when it makes the policy too large to hold", func(ctx SpecContext) {
 		login := sharedLogin("huge", "x")
 		login.Data["ca.crt"] = make([]byte, 950<<10)
-		create(ctx, hub, login)
+		Create(ctx, hub, login)
 		policy := place(ctx, withLogin(mirrorPolicy("huge", "eu"), login.Name))
-		Eventually(ctx, fetch(hub, policy)).Should(haveCondition("Stalled", metav1.ConditionTrue, "TooLarge", "900 KiB"))
-		Consistently(ctx, fetch(eu, configOf(policy)), time.Second).Should(BeNil())
+		Eventually(ctx, Fetch(hub, policy)).Should(haveCondition("Stalled", metav1.ConditionTrue, "TooLarge", "900 KiB"))
+		Consistently(ctx, Fetch(eu, configOf(policy)), time.Second).Should(BeNil())
 	})
 })

@@ -4,9 +4,6 @@ package fleet_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"strconv"
 	"testing"
 	"time"
 
@@ -15,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestFleet(t *testing.T) {
@@ -43,17 +41,8 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	// Set HUBWARD_LAB_DIR to keep the logs.
-	dir := os.Getenv("HUBWARD_LAB_DIR")
-	if dir != "" {
-		dir = filepath.Join(dir, strconv.Itoa(GinkgoParallelProcess()))
-	}
-	theLab, err = lab.New(ctx, lab.Options{Dir: dir})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
-	clusters, err := theLab.StartClusters(ctx, "hub", "eu", "us", "solo", "hosted")
-	Expect(err).NotTo(HaveOccurred())
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "hub", "eu", "us", "solo", "hosted")
 	hub, eu, us, solo, hosted = clusters[0], clusters[1], clusters[2], clusters[3], clusters[4]
 	Expect(hub.InstallHub(ctx, nil)).To(Succeed())
 

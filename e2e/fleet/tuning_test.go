@@ -17,16 +17,17 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 // placeTuning makes a policy for the cluster eu. When the spec ends, it waits
 // for its withdrawal.
 func placeTuning(ctx context.Context, name string, spec spokev1.TuningSpec) *hubv1.TuningPolicy {
 	GinkgoHelper()
-	policy := &hubv1.TuningPolicy{ObjectMeta: named(name), Spec: hubv1.TuningPolicySpec{Template: spec}}
+	policy := &hubv1.TuningPolicy{ObjectMeta: Named(name), Spec: hubv1.TuningPolicySpec{Template: spec}}
 	policy.Spec.Placement.ClusterSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}
-	DeferCleanup(func(ctx context.Context) { Eventually(ctx, fetch(eu, tuningOf(policy))).Should(BeNil()) })
-	return create(ctx, hub, policy)
+	DeferCleanup(func(ctx context.Context) { Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(BeNil()) })
+	return Create(ctx, hub, policy)
 }
 
 // placeTuningExample places the template of a policy in examples/.
@@ -41,7 +42,7 @@ func placeTuningExample(ctx context.Context, file string) *hubv1.TuningPolicy {
 }
 
 func tuningOf(policy *hubv1.TuningPolicy) *spokev1.Tuning {
-	return &spokev1.Tuning{ObjectMeta: named(policy.Name)}
+	return &spokev1.Tuning{ObjectMeta: Named(policy.Name)}
 }
 
 func sysctlSpec(sysctls map[string]spokev1.SysctlValue) spokev1.TuningSpec {
@@ -60,7 +61,7 @@ func profileSpec(name spokev1.ProfileName, data string, priorities ...int64) spo
 
 func editProfile(ctx context.Context, policy *hubv1.TuningPolicy, data string) {
 	GinkgoHelper()
-	edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Template.Profiles[0].Data = data })
+	Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Template.Profiles[0].Data = data })
 }
 
 func sysctlFile(key string) string { return "proc/sys/" + strings.ReplaceAll(key, ".", "/") }
@@ -95,7 +96,7 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 		twoValues  = "[sysctl]\nvm.swappiness=10\nvm.max_map_count=>262144\n"
 	)
 	var (
-		nodeState = &spokev1.NodeState{ObjectMeta: named("node-a")}
+		nodeState = &spokev1.NodeState{ObjectMeta: Named("node-a")}
 		describe  func(context.Context) (string, error)
 	)
 
@@ -103,7 +104,7 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 	BeforeAll(func(ctx SpecContext) {
 		describe = kubectl(eu, "describe", "nodestate", "node-a")
 		DeferCleanup(func(ctx context.Context) { Eventually(ctx, sysctl("node-a", watches)).Should(Equal("8192")) })
-		Eventually(ctx, fetch(hub, placeTuningExample(ctx, "tuning-sysctls.yaml"))).Should(beReady())
+		Eventually(ctx, Fetch(hub, placeTuningExample(ctx, "tuning-sysctls.yaml"))).Should(beReady())
 	})
 
 	// After each spec's own clean-up, the originals are back.
@@ -121,36 +122,36 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 		original := nodeFile(eu, "node-a", hugepages)()
 		DeferCleanup(os.WriteFile, eu.NodePath("node-a", hugepages), []byte(original), os.FileMode(0o644))
 		runPod := func(name, node string) *corev1.Pod {
-			pod := &corev1.Pod{ObjectMeta: in("default", name), Spec: corev1.PodSpec{
+			pod := &corev1.Pod{ObjectMeta: In("default", name), Spec: corev1.PodSpec{
 				NodeName: node, TerminationGracePeriodSeconds: new(int64(0)), Containers: []corev1.Container{{Name: "search", Image: "example.com/search"}},
 			}}
 			pod.Labels = map[string]string{"app": "elasticsearch"}
-			return create(ctx, eu, pod)
+			return Create(ctx, eu, pod)
 		}
 		policy := placeTuningExample(ctx, "tuning-profile.yaml")
-		Eventually(ctx, fetch(eu, tuningOf(policy))).Should(haveCondition("Ready", metav1.ConditionTrue, "NoNodeSelected"))
+		Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(haveCondition("Ready", metav1.ConditionTrue, "NoNodeSelected"))
 
 		first := runPod("search-1", "node-a")
-		Eventually(ctx, fetch(eu, tuningOf(policy))).Should(haveCondition("Ready", metav1.ConditionTrue, "NodesReady"))
+		Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(haveCondition("Ready", metav1.ConditionTrue, "NodesReady"))
 		Expect([]string{sysctl("node-a", mapCount)(), sysctl("node-b", mapCount)()}).To(Equal([]string{"262144", "65530"}))
 		Expect(nodeFile(eu, "node-a", hugepages)()).To(Equal("never\n"))
 		Expect(eu.Kubectl(ctx, "get", "nodestates")).To(And(MatchRegexp(`node-a +containerd +search +True`), MatchRegexp(`node-b +cri-o +True`)))
 		Expect(describe(ctx)).To(ContainSubstring("recommend[0] of Tuning search-nodes, with priority 20, matches a pod with label app=elasticsearch"))
 
-		version := get(ctx, eu, nodeState).ResourceVersion
+		version := Get(ctx, eu, nodeState).ResourceVersion
 		second := runPod("search-2", "node-a")
-		remove(ctx, eu, first)
+		Remove(ctx, eu, first)
 		runPod("search-3", "node-b")
 		Eventually(sysctl("node-b", mapCount)).Should(Equal("262144"))
-		Expect(get(ctx, eu, nodeState).ResourceVersion).To(Equal(version))
+		Expect(Get(ctx, eu, nodeState).ResourceVersion).To(Equal(version))
 
-		remove(ctx, eu, second)
+		Remove(ctx, eu, second)
 		Eventually(nodeFile(eu, "node-a", hugepages)).Should(Equal("always\n"))
 	})
 
 	It("is neither rolled back nor applied again when the agent restarts", func(ctx SpecContext) {
 		policy := placeTuning(ctx, "steady", profileSpec("steady", twoValues, 20))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(sysctlsWritten(func() {
 			Expect(eu.Agent("node-a").Restart(ctx)).To(Succeed())
 			// The new agent shows that it is at work by setting this back.
@@ -161,10 +162,10 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 
 	It("writes only the value that changes", func(ctx SpecContext) {
 		policy := placeTuning(ctx, "edited", profileSpec("edited", twoValues, 20))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(sysctlsWritten(func() {
 			editProfile(ctx, policy, strings.Replace(twoValues, "=10", "=11", 1))
-			Eventually(ctx, fetch(hub, policy)).Should(beReady())
+			Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		}, swappiness, mapCount, watches)).To(ConsistOf(swappiness))
 		Expect(sysctl("node-a", swappiness)()).To(Equal("11"))
 	})
@@ -173,36 +174,36 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 		base := placeTuning(ctx, "base", profileSpec("base", "[sysctl]\nvm.swappiness=1"))
 		spec := profileSpec("derived", "[main]\ninclude=base", 20)
 		spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelHostname: "node-a"}}
-		Eventually(ctx, fetch(hub, placeTuning(ctx, "derived", spec))).Should(beReady())
-		other := &spokev1.NodeState{ObjectMeta: named("node-b")}
-		generation := get(ctx, eu, other).Generation
+		Eventually(ctx, Fetch(hub, placeTuning(ctx, "derived", spec))).Should(beReady())
+		other := &spokev1.NodeState{ObjectMeta: Named("node-b")}
+		generation := Get(ctx, eu, other).Generation
 
 		editProfile(ctx, base, "[sysctl]\nvm.swappiness=2")
 		Eventually(sysctl("node-a", swappiness)).Should(Equal("2"))
-		Expect(get(ctx, eu, other).Generation).To(Equal(generation))
+		Expect(Get(ctx, eu, other).Generation).To(Equal(generation))
 
 		editProfile(ctx, base, "[sysctl]\nvm.swapiness=3")
-		Eventually(ctx, fetch(hub, base)).Should(have("Status.Problems", ConsistOf(HaveField("Reason", "KeyNotFound"))))
+		Eventually(ctx, Fetch(hub, base)).Should(Have("Status.Problems", ConsistOf(HaveField("Reason", "KeyNotFound"))))
 	})
 
 	It("says so, as does the other, when two define one profile differently, and nodes keep what they have", func(ctx SpecContext) {
 		first := placeTuning(ctx, "second-by-name", profileSpec("shared", "[sysctl]\nvm.swappiness=1", 20))
-		Eventually(ctx, fetch(hub, first)).Should(beReady())
+		Eventually(ctx, Fetch(hub, first)).Should(beReady())
 		rival := placeTuning(ctx, "rival", profileSpec("shared", "[sysctl]\nvm.swappiness=2", 10))
 		for _, policy := range []*hubv1.TuningPolicy{first, rival} {
-			Eventually(ctx, fetch(eu, tuningOf(policy))).Should(beUnready("ProfileConflict", "rival and second-by-name", "shared"))
-			Eventually(ctx, fetch(hub, policy)).Should(have("Status.Problems", ContainElement(HaveField("Reason", "ProfileConflict"))))
+			Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(beUnready("ProfileConflict", "rival and second-by-name", "shared"))
+			Eventually(ctx, Fetch(hub, policy)).Should(Have("Status.Problems", ContainElement(HaveField("Reason", "ProfileConflict"))))
 		}
 		Consistently(sysctl("node-a", swappiness)).Should(Equal("1"))
 
-		remove(ctx, hub, first)
-		Eventually(ctx, fetch(hub, rival)).Should(beReady())
+		Remove(ctx, hub, first)
+		Eventually(ctx, Fetch(hub, rival)).Should(beReady())
 		Expect(sysctl("node-a", swappiness)()).To(Equal("2"))
 	})
 
 	It("fails a node that cannot use a profile and names the cause, keeps its tuning, and heals when fixed", func(ctx SpecContext) {
 		policy := placeTuning(ctx, "faulty", profileSpec("faulty", twoValues, 20))
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		for _, fault := range []struct{ data, reason, message string }{
 			{"[main]\ninclude=absent", "ProfileNotFound", `"absent"`},
 			{"[main]\ninclude=faulty", "CircularInclude", "faulty > faulty"},
@@ -210,12 +211,12 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 			{"[disk]\nreadahead=4096", "TuneDUnavailable", "[disk]"},
 		} {
 			editProfile(ctx, policy, "[sysctl]\nvm.swappiness=1\n"+fault.data)
-			Eventually(ctx, fetch(eu, tuningOf(policy))).Should(haveProblem("node-a", spokev1.StateFailed, fault.reason, fault.message))
+			Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(haveProblem("node-a", spokev1.StateFailed, fault.reason, fault.message))
 			Expect(eu.Kubectl(ctx, "get", "nodestate", "node-a")).To(And(ContainSubstring("False"), ContainSubstring(fault.message)))
 			Expect(sysctl("node-a", swappiness)()).To(Equal("10"))
 		}
 		editProfile(ctx, policy, "[sysctl]\nvm.swappiness=1")
-		Eventually(ctx, fetch(hub, policy)).Should(beReady())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Expect(sysctl("node-a", swappiness)()).To(Equal("1"))
 	})
 
@@ -224,7 +225,7 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 		Expect(os.WriteFile(file, []byte("fs.inotify.max_user_watches = 100\n"), 0o644)).To(Succeed())
 		DeferCleanup(os.Remove, file)
 		Eventually(ctx, describe).Should(ContainSubstring("/etc/sysctl.d/90-local.conf sets fs.inotify.max_user_watches to 100, but this Tuning's 524288 holds"))
-		Expect(get(ctx, eu, nodeState)).To(beReady())
+		Expect(Get(ctx, eu, nodeState)).To(beReady())
 	})
 
 	It("sets back a value that is changed by hand, with an event", func(ctx SpecContext) {
@@ -237,8 +238,8 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 		policy := placeTuning(ctx, "commands", profileSpec("commands", "[script]\nscript=/host/tune.sh", 20))
 		for _, data := range []string{"[script]\nscript=/host/tune.sh", "[sysctl]\nvm.swappiness=${f:exec:id:-u}", "[sysctl]\nkernel.core_pattern=|/bin/collect"} {
 			editProfile(ctx, policy, data)
-			Eventually(ctx, fetch(eu, tuningOf(policy))).Should(And(
-				have("Spec.Profiles", ConsistOf(HaveField("Data", data))), beUnready("NodesFailed"),
+			Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(And(
+				Have("Spec.Profiles", ConsistOf(HaveField("Data", data))), beUnready("NodesFailed"),
 				haveProblem("node-a", spokev1.StateFailed, "CommandsNotAllowed", "nodeAgent.allowProfileCommands"),
 			))
 		}
@@ -252,7 +253,7 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 			Expect(hub.WaitConnected(ctx, eu.Name)).To(Succeed())
 		})
 		Expect(eu.InstallSpoke(ctx, lab.Values{"nodeAgent.allowProfileCommands": true})).To(Succeed())
-		Eventually(ctx, fetch(eu, tuningOf(policy))).Should(beReady())
+		Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(beReady())
 		Expect(sysctl("node-a", "kernel.core_pattern")()).To(Equal("|/bin/collect"))
 	})
 
@@ -260,24 +261,24 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 		loser := placeTuning(ctx, "everywhere", profileSpec("plain", "[sysctl]\nvm.swappiness=1", 30))
 		spec := profileSpec("special", "[sysctl]\nvm.swappiness=2", 20)
 		spec.Recommend[0].Match = []spokev1.Match{{LabelMatch: spokev1.LabelMatch{Label: corev1.LabelHostname, Value: new("node-b")}}}
-		Eventually(ctx, fetch(hub, placeTuning(ctx, "one-node", spec))).Should(beReady())
-		Eventually(ctx, fetch(eu, tuningOf(loser))).Should(And(
-			beReady(), have("Status.Outranked", []spokev1.Outranked{{Tuning: "one-node", Profile: "special", Nodes: 1}}),
+		Eventually(ctx, Fetch(hub, placeTuning(ctx, "one-node", spec))).Should(beReady())
+		Eventually(ctx, Fetch(eu, tuningOf(loser))).Should(And(
+			beReady(), Have("Status.Outranked", []spokev1.Outranked{{Tuning: "one-node", Profile: "special", Nodes: 1}}),
 		))
 		Expect([]string{sysctl("node-a", swappiness)(), sysctl("node-b", swappiness)()}).To(Equal([]string{"1", "2"}))
 	})
 
 	It("loses only the contested sysctl, and is served on when the other is deleted", func(ctx SpecContext) {
 		winner := placeTuning(ctx, "a-winner", sysctlSpec(map[string]spokev1.SysctlValue{swappiness: "1"}))
-		Eventually(ctx, fetch(hub, winner)).Should(beReady())
+		Eventually(ctx, Fetch(hub, winner)).Should(beReady())
 		loser := placeTuning(ctx, "b-loser", sysctlSpec(map[string]spokev1.SysctlValue{"vm/swappiness": "2", mapCount: "99999"}))
-		Eventually(ctx, fetch(eu, tuningOf(loser))).Should(haveProblem("node-a", spokev1.StateFailed, "Conflict", "a-winner"))
+		Eventually(ctx, Fetch(eu, tuningOf(loser))).Should(haveProblem("node-a", spokev1.StateFailed, "Conflict", "a-winner"))
 		Eventually(sysctl("node-a", mapCount)).Should(Equal("99999"))
 		Expect(sysctl("node-a", swappiness)()).To(Equal("1"))
 
 		Expect(sysctlsWritten(func() {
-			remove(ctx, hub, winner)
-			Eventually(ctx, fetch(hub, loser)).Should(beReady())
+			Remove(ctx, hub, winner)
+			Eventually(ctx, Fetch(hub, loser)).Should(beReady())
 		}, swappiness, mapCount, watches)).To(ConsistOf(swappiness))
 		Expect(sysctl("node-a", swappiness)()).To(Equal("2"))
 	})

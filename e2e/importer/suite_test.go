@@ -21,6 +21,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestImporter(t *testing.T) {
@@ -37,12 +38,9 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.New(ctx, lab.Options{})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
-	cluster, err = theLab.StartCluster(ctx, "both")
-	Expect(err).NotTo(HaveOccurred())
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "both")
+	cluster = clusters[0]
 	Expect(cluster.InstallHub(ctx, lab.Values{"replicas": 0})).To(Succeed())
 	Expect(cluster.InstallSpoke(ctx, lab.Values{"controller.enabled": false})).To(Succeed())
 

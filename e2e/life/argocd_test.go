@@ -11,14 +11,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("Argo CD's health checks", Ordered, ContinueOnFailure, func() {
 	var checks healthChecks
 	BeforeAll(func(ctx SpecContext) {
-		configMap := create(ctx, both, &corev1.ConfigMap{ObjectMeta: in("default", "argocd-cm"), Data: map[string]string{"admin.enabled": "false"}})
+		configMap := Create(ctx, both, &corev1.ConfigMap{ObjectMeta: In("default", "argocd-cm"), Data: map[string]string{"admin.enabled": "false"}})
 		Expect(both.Kubectl(ctx, "patch", "configmap", configMap.Name, "--patch-file", healthChecksFile)).Error().NotTo(HaveOccurred())
-		checks = get(ctx, both, configMap).Data
+		checks = Get(ctx, both, configMap).Data
 		Expect(checks).To(HaveKey("admin.enabled"))
 	})
 

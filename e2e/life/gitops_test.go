@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 // rendered is what Git would hold for the cluster both, by release.
@@ -36,7 +37,7 @@ func installByGitOps(ctx context.Context, cluster *lab.Cluster) error {
 		return err
 	}
 	// It comes late, as from an operator for external secrets.
-	secret := &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, "from-vault"), StringData: map[string]string{"token": token.Token}}
+	secret := &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, "from-vault"), StringData: map[string]string{"token": token.Token}}
 	if err := cluster.Client.Create(ctx, secret); err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func renderAndApply(ctx context.Context, cluster *lab.Cluster, release lab.Relea
 	if rendered[release.Name], err = theLab.Template(ctx, release, values); err != nil {
 		return err
 	}
-	if err := cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: named(release.Namespace)}); client.IgnoreAlreadyExists(err) != nil {
+	if err := cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: Named(release.Namespace)}); client.IgnoreAlreadyExists(err) != nil {
 		return err
 	}
 	return pipe(ctx, cluster, rendered[release.Name], "apply", "--server-side")

@@ -11,6 +11,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 // host has edge's spoke serve the hub's own cluster, until the spec ends. That gives
@@ -25,9 +26,9 @@ func host(ctx context.Context) {
 	token, err := hub.CreateToken(ctx, hub.Name, nil)
 	Expect(err).NotTo(HaveOccurred())
 
-	secret := &corev1.Secret{ObjectMeta: in(lab.SpokeNamespace, hub.Name), Data: map[string][]byte{"kubeconfig": kubeconfig, "token": []byte(token.Token)}}
+	secret := &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, hub.Name), Data: map[string][]byte{"kubeconfig": kubeconfig, "token": []byte(token.Token)}}
 	secret.Labels = map[string]string{spokev1.ClusterLabel: "true"}
-	create(ctx, edge, secret)
+	Create(ctx, edge, secret)
 	Expect(hub.WaitConnected(ctx, hub.Name)).To(Succeed())
 	DeferCleanup(func(ctx context.Context) {
 		Expect(hub.Hubward(ctx, "leave", "--restore", "--yes", "--timeout=1m", "--hub-kubeconfig", hub.Kubeconfig)).Error().NotTo(HaveOccurred())
@@ -38,10 +39,10 @@ func host(ctx context.Context) {
 // trade has one cluster buy a CPU of another's.
 func trade(ctx context.Context, provider, buyer *lab.Cluster) spokev1.Purchase {
 	GinkgoHelper()
-	create(ctx, provider, flavor())
-	solver := create(ctx, buyer, &spokev1.Solver{ObjectMeta: in("default", "burst"), Spec: spokev1.SolverSpec{Request: oneCPU(), Purchase: true}})
-	Eventually(ctx, fetch(buyer, solver)).Should(beReady())
-	return get(ctx, buyer, solver).Status.Purchase
+	Create(ctx, provider, flavor())
+	solver := Create(ctx, buyer, &spokev1.Solver{ObjectMeta: In("default", "burst"), Spec: spokev1.SolverSpec{Request: oneCPU(), Purchase: true}})
+	Eventually(ctx, Fetch(buyer, solver)).Should(beReady())
+	return Get(ctx, buyer, solver).Status.Purchase
 }
 
 var _ = Describe("A cluster that another's spoke serves", func() {
@@ -57,8 +58,8 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		GinkgoWriter.Printf("%s", out)
 		Expect(string(out)).To(And(ContainSubstring("solver/default/burst deleted"), ContainSubstring("delete its kubeconfig Secret")))
 		Expect(mirrored(hub, "hosted")()).To(BeFalse())
-		Expect(fetch(hub, spokeOf(hub))(ctx)).To(BeNil())
-		Eventually(ctx, fetch(edge, &corev1.Namespace{ObjectMeta: named(bought.Namespace)})).Should(BeNil())
+		Expect(Fetch(hub, spokeOf(hub))(ctx)).To(BeNil())
+		Eventually(ctx, Fetch(edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})).Should(BeNil())
 		Expect(mirrored(edge, "hosted")()).To(BeTrue())
 		Expect(hasStream(ctx)).To(BeTrue())
 	})
@@ -66,12 +67,12 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 	It("has the hub end a contract that it cannot end itself", func(ctx SpecContext) {
 		host(ctx)
 		bought := trade(ctx, hub, edge)
-		contract := get(ctx, hub, &hubv1.Contract{ObjectMeta: named(bought.Contract)})
+		contract := Get(ctx, hub, &hubv1.Contract{ObjectMeta: Named(bought.Contract)})
 		Expect(hub.Kubectl(ctx, "annotate", "allocation", bought.Contract, spokev1.ManagedAnnotation+"=false")).Error().NotTo(HaveOccurred())
-		DeferCleanup(func(ctx context.Context) { remove(ctx, hub, &spokev1.Allocation{ObjectMeta: named(bought.Contract)}) })
+		DeferCleanup(func(ctx context.Context) { Remove(ctx, hub, &spokev1.Allocation{ObjectMeta: Named(bought.Contract)}) })
 
 		Expect(hub.Hubward(ctx, "leave", "--keep", "--yes", "--hub-kubeconfig", hub.Kubeconfig)).To(MatchRegexp(`keep +allocation/`))
-		Expect(get(ctx, hub, contract).Status.Phase).To(Equal(spokev1.ContractEnded))
+		Expect(Get(ctx, hub, contract).Status.Phase).To(Equal(spokev1.ContractEnded))
 		Eventually(ctx, reasonsFor(hub, contract)).Should(ContainElement("EndedByHub"))
 	})
 
@@ -81,8 +82,8 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		DeferCleanup(rejoin)
 
 		Expect(edge.Hubward(ctx, "leave", "--keep", "--yes", "--hub-kubeconfig", hub.Kubeconfig)).To(ContainSubstring("allocation/" + bought.Contract + " deleted"))
-		Eventually(ctx, fetch(edge, &corev1.Namespace{ObjectMeta: named(bought.Namespace)})).Should(BeNil())
-		Eventually(ctx, fetch(hub, &spokev1.Solver{ObjectMeta: in("default", "burst")})).ShouldNot(beReady())
+		Eventually(ctx, Fetch(edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})).Should(BeNil())
+		Eventually(ctx, Fetch(hub, &spokev1.Solver{ObjectMeta: In("default", "burst")})).ShouldNot(beReady())
 		place(ctx, hub, "still-served")
 		Expect(mirrored(hub, "still-served")()).To(BeTrue())
 	})

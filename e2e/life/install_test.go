@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("Installing", func() {
@@ -18,7 +19,7 @@ var _ = Describe("Installing", func() {
 		Expect(edge.Test(ctx, lab.SpokeRelease)).To(ContainSubstring("is connected to " + hub.GatewayAddress() + " as edge"))
 		policy := place(ctx, hub, "installed")
 		Expect(mirrored(edge, "installed")()).To(BeTrue())
-		remove(ctx, hub, policy)
+		Remove(ctx, hub, policy)
 		Eventually(mirrored(edge, "installed")).Should(BeFalse())
 		Eventually(ctx, reasonsFor(hub, policy)).Should(ContainElement("Deleted"))
 	})
@@ -38,7 +39,7 @@ var _ = Describe("helm test", func() {
 
 	It("fails for a spoke that the hub refuses, and says why", func(ctx SpecContext) {
 		DeferCleanup(rejoin)
-		remove(ctx, hub, spokeOf(edge))
+		Remove(ctx, hub, spokeOf(edge))
 		Eventually(ctx, hasStream).Should(BeFalse())
 		Eventually(ctx, func(g Gomega, ctx SpecContext) {
 			logs, err := edge.Test(ctx, lab.SpokeRelease, "--patience=0s")

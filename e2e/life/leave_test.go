@@ -13,6 +13,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("hubward leave", func() {
@@ -25,7 +26,7 @@ var _ = Describe("hubward leave", func() {
 		}
 		Expect(annotate(ctx, "=false")).To(Succeed())
 		DeferCleanup(annotate, "-")
-		create(ctx, edge, configNamed("mine"))
+		Create(ctx, edge, configNamed("mine"))
 		Eventually(mirrored(edge, "mine")).Should(BeTrue())
 		DeferCleanup(rejoin)
 
@@ -36,16 +37,16 @@ var _ = Describe("hubward leave", func() {
 		Expect(mirrored(edge, "withdrawn")()).To(BeFalse())
 		Expect(mirrored(edge, "paused")()).To(BeTrue())
 		Expect(mirrored(edge, "mine")()).To(BeTrue())
-		Expect(fetch(hub, spokeOf(edge))(ctx)).To(BeNil())
+		Expect(Fetch(hub, spokeOf(edge))(ctx)).To(BeNil())
 
 		By("staying away through an upgrade, and saying why")
 		Expect(edge.InstallSpoke(ctx, lab.Values{"accept.localReferences": []string{"changed"}})).To(Succeed())
 		logs, err := edge.Test(ctx, lab.SpokeRelease, "--patience=0s")
 		Expect(err).To(HaveOccurred())
 		Expect(logs).To(ContainSubstring("has left its hub"))
-		Eventually(ctx, reasonsFor(edge, get(ctx, edge, spokeSettings))).Should(ContainElement("Left"))
-		Expect(fetch(edge, identity)(ctx)).To(BeNil())
-		Expect(fetch(edge, configNamed("withdrawn"))(ctx)).To(BeNil())
+		Eventually(ctx, reasonsFor(edge, Get(ctx, edge, spokeSettings))).Should(ContainElement("Left"))
+		Expect(Fetch(edge, identity)(ctx)).To(BeNil())
+		Expect(Fetch(edge, configNamed("withdrawn"))(ctx)).To(BeNil())
 	})
 
 	It("--keep makes it all the cluster's own, with the hub down, and can be followed by --restore", func(ctx SpecContext) {
@@ -87,7 +88,7 @@ var _ = Describe("hubward leave", func() {
 	It("changes nothing on a dry run, without a yes, or on a mistake", func(ctx SpecContext) {
 		place(ctx, hub, "untouched")
 		Expect(edge.Hubward(ctx, "leave", "--restore", "--dry-run")).To(MatchRegexp(`delete +registryconfig/untouched`))
-		create(ctx, both, spokeOf(edge))
+		Create(ctx, both, spokeOf(edge))
 		for complaint, flags := range map[string][]string{
 			"the cluster has not left":        {"--restore"},
 			"pass either --keep":              {"--yes"},
@@ -99,7 +100,7 @@ var _ = Describe("hubward leave", func() {
 			_, err := edge.Hubward(ctx, append([]string{"leave"}, flags...)...)
 			Expect(err).To(MatchError(ContainSubstring(complaint)))
 		}
-		Expect(get(ctx, edge, spokeSettings).Annotations).NotTo(HaveKey(spokev1.LeftAnnotation))
+		Expect(Get(ctx, edge, spokeSettings).Annotations).NotTo(HaveKey(spokev1.LeftAnnotation))
 		Expect(mirrored(edge, "untouched")()).To(BeTrue())
 	})
 })
@@ -109,26 +110,26 @@ var _ = Describe("A cluster", func() {
 		place(ctx, hub, "shared")
 		place(ctx, hub, "forgotten")
 		DeferCleanup(rejoin)
-		DeferCleanup(func(ctx context.Context) { remove(ctx, both, spokeOf(edge)) })
+		DeferCleanup(func(ctx context.Context) { Remove(ctx, both, spokeOf(edge)) })
 		adopting := place(ctx, both, "shared")
-		state := get(ctx, edge, &spokev1.NodeState{ObjectMeta: named(node)})
+		state := Get(ctx, edge, &spokev1.NodeState{ObjectMeta: Named(node)})
 
 		Expect(edge.Join(ctx, both, nil, lab.Values{"tokenSecretRef.name": ""})).To(Succeed())
-		Eventually(ctx, fetch(both, adopting)).Should(have("Status.Clusters", HaveValue(Equal(hubv1.ClusterCount{Selected: 2, Ready: 2}))))
-		Eventually(ctx, fetch(edge, configNamed("forgotten"))).Should(have("Labels", HaveKey(spokev1.OrphanedLabel)))
-		Expect(get(ctx, edge, configNamed("shared")).Labels).NotTo(HaveKey(spokev1.OrphanedLabel))
-		Expect(get(ctx, edge, state).Generation).To(Equal(state.Generation))
+		Eventually(ctx, Fetch(both, adopting)).Should(Have("Status.Clusters", HaveValue(Equal(hubv1.ClusterCount{Selected: 2, Ready: 2}))))
+		Eventually(ctx, Fetch(edge, configNamed("forgotten"))).Should(Have("Labels", HaveKey(spokev1.OrphanedLabel)))
+		Expect(Get(ctx, edge, configNamed("shared")).Labels).NotTo(HaveKey(spokev1.OrphanedLabel))
+		Expect(Get(ctx, edge, state).Generation).To(Equal(state.Generation))
 	})
 
 	It("that was rebuilt takes its name and labels back with a --replace token", func(ctx SpecContext) {
 		place(ctx, hub, "rebuilt")
 		Expect(hub.Kubectl(ctx, "label", "spoke", edge.Name, "site=old")).Error().NotTo(HaveOccurred())
-		before := get(ctx, hub, spokeOf(edge))
+		before := Get(ctx, hub, spokeOf(edge))
 
 		By("losing its key and what it held")
 		Expect(edge.Hubward(ctx, "leave", "--restore", "--yes")).Error().NotTo(HaveOccurred())
 		Expect(edge.UninstallWithoutHooks(lab.SpokeRelease)).To(Succeed())
-		Eventually(ctx, fetch(hub, before)).ShouldNot(beReady())
+		Eventually(ctx, Fetch(hub, before)).ShouldNot(beReady())
 		Expect(hub.CreateToken(ctx, edge.Name, nil)).Error().To(MatchError(ContainSubstring("--replace")))
 
 		out, err := hub.Hubward(ctx, "token", "create", edge.Name, "--replace", "-o", "json")
@@ -137,7 +138,7 @@ var _ = Describe("A cluster", func() {
 		Expect(json.Unmarshal([]byte(out), &token)).To(Succeed())
 		Expect(edge.InstallSpoke(ctx, token.Values())).To(Succeed())
 		Eventually(mirrored(edge, "rebuilt")).Should(BeTrue())
-		Expect(get(ctx, hub, before)).To(And(
+		Expect(Get(ctx, hub, before)).To(And(
 			HaveField("Labels", HaveKeyWithValue("site", "old")),
 			HaveField("Annotations", Not(HaveKeyWithValue(hubv1.KeyAnnotation, before.Annotations[hubv1.KeyAnnotation]))),
 		))

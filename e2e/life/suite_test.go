@@ -4,7 +4,6 @@ package life_test
 
 import (
 	"context"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestLife(t *testing.T) {
@@ -44,12 +44,8 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
-	clusters, err := theLab.StartClusters(ctx, "hub", "edge", "both")
-	Expect(err).NotTo(HaveOccurred())
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "hub", "edge", "both")
 	hub, edge, both = clusters[0], clusters[1], clusters[2]
 	for _, cluster := range clusters {
 		Expect(cluster.AddNodes(ctx, lab.Node{Name: node})).To(Succeed())
@@ -81,7 +77,7 @@ func rejoin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	settings, err := fetch(edge, spokeSettings)(ctx)
+	settings, err := Fetch(edge, spokeSettings)(ctx)
 	if err == nil && (settings == nil || !strings.Contains(settings.Data["config.yaml"], secretName)) {
 		err = edge.InstallSpoke(ctx, token.Values().With(lab.Values{"token": "", "tokenSecretRef.name": secretName}))
 	}

@@ -13,6 +13,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 const functionSpec = `{className: alerts.Detect, python: {py: alerts.py, pyLocation: "function://public/default/alerts@v3"},
@@ -21,11 +22,11 @@ const functionSpec = `{className: alerts.Detect, python: {py: alerts.py, pyLocat
 // heldFunction makes a Function on edge, which lacks its ConfigMap, and waits for its finalizer.
 func heldFunction(ctx context.Context, name string) *spokev1.Function {
 	GinkgoHelper()
-	f := &spokev1.Function{ObjectMeta: in("default", name)}
+	f := &spokev1.Function{ObjectMeta: In("default", name)}
 	Expect(edge.Apply(ctx, "{apiVersion: spoke.hubward.dev/v1alpha1, kind: Function, metadata: {name: "+name+"}, spec: "+functionSpec+"}")).To(Succeed())
-	DeferCleanup(func(ctx context.Context) { remove(ctx, edge, f) })
-	Eventually(ctx, fetch(edge, f)).Should(have("Finalizers", ContainElement(spokev1.FunctionFinalizer)))
-	Eventually(ctx, reasonsFor(edge, get(ctx, edge, f))).Should(ContainElement(HaveSuffix("Missing")))
+	DeferCleanup(func(ctx context.Context) { Remove(ctx, edge, f) })
+	Eventually(ctx, Fetch(edge, f)).Should(Have("Finalizers", ContainElement(spokev1.FunctionFinalizer)))
+	Eventually(ctx, reasonsFor(edge, Get(ctx, edge, f))).Should(ContainElement(HaveSuffix("Missing")))
 	return f
 }
 
@@ -35,16 +36,16 @@ var _ = Describe("Uninstalling the hub", func() {
 		began := time.Now()
 		Expect(hub.Uninstall(lab.HubRelease)).To(Succeed())
 		Eventually(ctx, hasStream).Should(BeFalse())
-		Expect(fetch(hub, &rbacv1.ClusterRoleBinding{ObjectMeta: named("hubward-hub-cleanup")})(ctx)).To(BeNil())
-		Expect(get(ctx, hub, kept).Finalizers).To(BeEmpty())
+		Expect(Fetch(hub, &rbacv1.ClusterRoleBinding{ObjectMeta: Named("hubward-hub-cleanup")})(ctx)).To(BeNil())
+		Expect(Get(ctx, hub, kept).Finalizers).To(BeEmpty())
 		// It may own the CA's Secret.
 		Expect(hub.Kubectl(ctx, "get", "certificates.cert-manager.io/hubward-ca", "--namespace", lab.HubNamespace)).Error().NotTo(HaveOccurred())
-		remove(ctx, hub, deleted)
+		Remove(ctx, hub, deleted)
 
 		By("installing it again")
 		Expect(hub.InstallHub(ctx, nil)).To(Succeed())
-		Eventually(ctx, fetch(edge, configNamed("deleted"))).Should(have("Labels", HaveKeyWithValue(spokev1.OrphanedLabel, "true")))
-		Eventually(ctx, fetch(hub, kept)).Should(And(beReady(), have("Finalizers", ConsistOf(hubv1.TombstoneFinalizer))))
+		Eventually(ctx, Fetch(edge, configNamed("deleted"))).Should(Have("Labels", HaveKeyWithValue(spokev1.OrphanedLabel, "true")))
+		Eventually(ctx, Fetch(hub, kept)).Should(And(beReady(), Have("Finalizers", ConsistOf(hubv1.TombstoneFinalizer))))
 		Expect(edge.WritesSince(began, lab.SpokeUser)).NotTo(ContainElement(Or(HaveField("Name", "kept"), HaveField("Resource", "nodestates"))))
 		Expect(mirrored(edge, "deleted")()).To(BeTrue())
 	})
@@ -55,14 +56,14 @@ var _ = Describe("Uninstalling the hub", func() {
 		Expect(hub.UninstallWithoutHooks(lab.HubRelease)).To(Succeed())
 		DeferCleanup(func(ctx context.Context) {
 			Expect(hub.InstallHub(ctx, nil)).To(Succeed())
-			Eventually(ctx, fetch(edge, configNamed("unhooked"))).Should(have("Labels", HaveKey(spokev1.OrphanedLabel)))
+			Eventually(ctx, Fetch(edge, configNamed("unhooked"))).Should(Have("Labels", HaveKey(spokev1.OrphanedLabel)))
 		})
 
-		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("registrypolicies.hub.hubward.dev")}
+		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: Named("registrypolicies.hub.hubward.dev")}
 		Expect(hub.Client.Delete(ctx, crd)).To(Succeed())
-		Consistently(ctx, fetch(hub, crd)).ShouldNot(BeNil())
+		Consistently(ctx, Fetch(hub, crd)).ShouldNot(BeNil())
 		Expect(hub.Hubward(ctx, "cleanup", "hub")).To(ContainSubstring("Lifted 1 finalizer"))
-		Eventually(ctx, fetch(hub, crd)).Should(BeNil())
+		Eventually(ctx, Fetch(hub, crd)).Should(BeNil())
 		Expect(mirrored(edge, "unhooked")()).To(BeTrue())
 	})
 })
@@ -73,29 +74,29 @@ var _ = Describe("Uninstalling a spoke", func() {
 		f := heldFunction(ctx, "uninstalled")
 		host(ctx)
 		bought := trade(ctx, edge, hub)
-		key := get(ctx, edge, identity).Data[corev1.TLSPrivateKeyKey]
+		key := Get(ctx, edge, identity).Data[corev1.TLSPrivateKeyKey]
 
 		Expect(edge.Uninstall(lab.SpokeRelease)).To(Succeed())
-		Eventually(ctx, fetch(edge, agentNamespace)).Should(BeNil())
-		Eventually(ctx, fetch(edge, &rbacv1.ClusterRole{ObjectMeta: named(lab.AgentNamespace)})).Should(BeNil())
-		Eventually(ctx, fetch(edge, &rbacv1.ClusterRoleBinding{ObjectMeta: named(lab.AgentNamespace)})).Should(BeNil())
-		Eventually(ctx, fetch(edge, &corev1.Namespace{ObjectMeta: named(bought.Namespace)})).Should(BeNil())
-		Expect(get(ctx, edge, f).Finalizers).To(BeEmpty())
+		Eventually(ctx, Fetch(edge, agentNamespace)).Should(BeNil())
+		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRole{ObjectMeta: Named(lab.AgentNamespace)})).Should(BeNil())
+		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRoleBinding{ObjectMeta: Named(lab.AgentNamespace)})).Should(BeNil())
+		Eventually(ctx, Fetch(edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})).Should(BeNil())
+		Expect(Get(ctx, edge, f).Finalizers).To(BeEmpty())
 		Expect(mirrored(edge, "uninstalled")()).To(BeTrue())
-		Expect(get(ctx, edge, identity).Data).To(HaveKeyWithValue(corev1.TLSPrivateKeyKey, key))
+		Expect(Get(ctx, edge, identity).Data).To(HaveKeyWithValue(corev1.TLSPrivateKeyKey, key))
 
 		By("installing it again, with no token")
 		token, err := hub.CreateToken(ctx, "unused", nil)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(edge.InstallSpoke(ctx, token.Values().With(lab.Values{"clusterName": edge.Name, "token": ""}))).To(Succeed())
 		awaitStream(ctx)
-		Eventually(ctx, fetch(edge, f)).Should(have("Finalizers", ContainElement(spokev1.FunctionFinalizer)))
-		Eventually(ctx, fetch(edge, agentNamespace)).ShouldNot(BeNil())
+		Eventually(ctx, Fetch(edge, f)).Should(Have("Finalizers", ContainElement(spokev1.FunctionFinalizer)))
+		Eventually(ctx, Fetch(edge, agentNamespace)).ShouldNot(BeNil())
 	})
 
 	It("after hubward leave --restore --include-own leaves its nodes as it found them", func(ctx SpecContext) {
 		place(ctx, hub, "delivered")
-		create(ctx, edge, configNamed("own"))
+		Create(ctx, edge, configNamed("own"))
 		Eventually(mirrored(edge, "own")).Should(BeTrue())
 		f := heldFunction(ctx, "unhooked")
 		DeferCleanup(rejoin)
@@ -104,12 +105,12 @@ var _ = Describe("Uninstalling a spoke", func() {
 		Expect(edge.UninstallWithoutHooks(lab.SpokeRelease)).To(Succeed())
 		Expect(mirrored(edge, "delivered")()).To(BeFalse())
 		Expect(mirrored(edge, "own")()).To(BeFalse())
-		Eventually(ctx, fetch(edge, agentNamespace)).Should(BeNil())
+		Eventually(ctx, Fetch(edge, agentNamespace)).Should(BeNil())
 
 		By("lifting by hand what the hook would have")
 		Expect(edge.Client.Delete(ctx, f)).To(Succeed())
-		Expect(get(ctx, edge, f).Finalizers).NotTo(BeEmpty())
+		Expect(Get(ctx, edge, f).Finalizers).NotTo(BeEmpty())
 		Expect(edge.Hubward(ctx, "cleanup", "spoke")).To(ContainSubstring("Lifted"))
-		Expect(fetch(edge, f)(ctx)).To(BeNil())
+		Expect(Fetch(edge, f)(ctx)).To(BeNil())
 	})
 })

@@ -22,6 +22,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestMonitoring(t *testing.T) {
@@ -40,12 +41,9 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
-	cluster, err = theLab.StartCluster(ctx, "edge")
-	Expect(err).NotTo(HaveOccurred())
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "edge")
+	cluster = clusters[0]
 	Expect(cluster.InstallHub(ctx, nil)).To(Succeed())
 	Expect(cluster.Join(ctx, cluster, map[string]string{"region": "eu"}, nil)).To(Succeed())
 	Expect(cluster.AddNodes(ctx, lab.Node{Name: "node-a"})).To(Succeed())

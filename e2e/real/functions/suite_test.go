@@ -20,6 +20,7 @@ import (
 
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/e2e/real/sandbox"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 const (
@@ -57,14 +58,10 @@ func TestFunctions(t *testing.T) {
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "hub", "edge")
 	pulsar = startBroker(filepath.Join(theLab.Dir, "pulsar"))
 
-	clusters, err := theLab.StartClusters(ctx, "hub", "edge")
-	Expect(err).NotTo(HaveOccurred())
 	hub, edge = clusters[0], clusters[1]
 	Expect(hub.InstallHub(ctx, lab.Values{"replicas": 1})).To(Succeed())
 	Expect(edge.Join(ctx, hub, nil, nil)).To(Succeed())

@@ -12,7 +12,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,6 +20,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 func TestRecommendations(t *testing.T) {
@@ -45,10 +45,8 @@ var (
 type middleware func(w http.ResponseWriter, r *http.Request, prometheus http.Handler)
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	var err error
-	theLab, err = lab.New(ctx, lab.Options{Dir: os.Getenv("HUBWARD_LAB_DIR")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(theLab.Close)
+	var clusters []*lab.Cluster
+	theLab, clusters = StartLab(ctx, "edge", "spare")
 	address, err := theLab.StartPrometheus(ctx, "prometheus", fixture())
 	Expect(err).NotTo(HaveOccurred())
 	prometheus := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
@@ -61,8 +59,6 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	}))
 	DeferCleanup(proxy.Close)
 
-	clusters, err := theLab.StartClusters(ctx, "edge", "spare")
-	Expect(err).NotTo(HaveOccurred())
 	edge, spare = clusters[0], clusters[1]
 	Expect(edge.Apply(ctx, widgetKind)).To(Succeed())
 	Expect(edge.InstallHub(ctx, lab.Values{"replicas": 1})).To(Succeed())

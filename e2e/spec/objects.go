@@ -1,0 +1,74 @@
+package spec
+
+import (
+	"context"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/e2e/lab"
+)
+
+// Named is the metadata of an object that has no namespace.
+func Named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
+
+// In is the metadata of an object that has one.
+func In(namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: namespace, Name: name}
+}
+
+// Create makes an object, and deletes it when the spec ends.
+func Create[T client.Object](ctx context.Context, cluster *lab.Cluster, obj T) T {
+	GinkgoHelper()
+	Expect(cluster.Client.Create(ctx, obj)).To(Succeed())
+	DeferCleanup(func(ctx context.Context) { Remove(ctx, cluster, obj) })
+	return obj
+}
+
+// Remove deletes an object if it is there, and waits until it is gone.
+func Remove[T client.Object](ctx context.Context, cluster *lab.Cluster, obj T) {
+	GinkgoHelper()
+	Expect(client.IgnoreNotFound(cluster.Client.Delete(ctx, obj))).To(Succeed())
+	Eventually(ctx, Fetch(cluster, obj)).Should(BeNil())
+}
+
+// Fetch returns a function that reads the object of like's kind and name. It gives
+// nil if there is none.
+func Fetch[T client.Object](cluster *lab.Cluster, like T) func(context.Context) (T, error) {
+	return func(ctx context.Context) (T, error) {
+		var none T
+		obj := like.DeepCopyObject().(T)
+		if err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(like), obj); err != nil {
+			return none, client.IgnoreNotFound(err)
+		}
+		return obj, nil
+	}
+}
+
+// Get reads an object that must exist.
+func Get[T client.Object](ctx context.Context, cluster *lab.Cluster, like T) T {
+	GinkgoHelper()
+	obj, err := Fetch(cluster, like)(ctx)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(obj).NotTo(BeNil(), "%s has no %T %s", cluster.Name, like, like.GetName())
+	return obj
+}
+
+// Edit changes the newest version of an object.
+func Edit[T client.Object](ctx context.Context, cluster *lab.Cluster, like T, change func(T)) {
+	GinkgoHelper()
+	Expect(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		obj := Get(ctx, cluster, like)
+		change(obj)
+		return cluster.Client.Update(ctx, obj)
+	})).To(Succeed())
+}
+
+// Have matches a field of an object that exists.
+func Have[V any](field string, expected V) types.GomegaMatcher {
+	return And(Not(BeNil()), HaveField(field, expected))
+}
