@@ -54,6 +54,8 @@ type FleetResult struct {
 	Spoke Memory `json:"spoke"`
 	Agent Memory `json:"agent"`
 	Hub   Memory `json:"hub"`
+
+	Profiles FleetProfiles `json:"profiles"`
 }
 
 // Line is the summary for machines.
@@ -126,10 +128,14 @@ func (r *fleetRun) placeSingly(ctx context.Context) error {
 			return err
 		}
 	}
-	var delivered, ready []float64
+	var (
+		delivered, ready       []float64
+		forDelivered, forReady []Profile
+		cpu                    = r.meterAll()
+	)
 	for _, name := range series("single", warmUps+r.Samples) {
 		rest(ctx, gap)
-		start := time.Now()
+		start := cpu.start()
 		if err := place(ctx, r.hub, 1, name); err != nil {
 			return err
 		}
@@ -138,26 +144,28 @@ func (r *fleetRun) placeSingly(ctx context.Context) error {
 				return err
 			}
 		}
-		delivered = append(delivered, since(start))
+		delivered, forDelivered = append(delivered, since(start)), append(forDelivered, cpu.read())
 		if err := r.policies.await(ctx, readyOn(r.Spokes), name); err != nil {
 			return err
 		}
-		ready = append(ready, since(start))
+		ready, forReady = append(ready, since(start)), append(forReady, cpu.read())
 	}
 	r.Deliver, r.Ready = median(delivered[warmUps:]), median(ready[warmUps:])
-	return nil
+	r.Profiles.Deliver, r.Profiles.Ready = mean(forDelivered[warmUps:]), mean(forReady[warmUps:])
+	return cpu.err
 }
 
 func (r *fleetRun) burst(ctx context.Context) error {
 	rest(ctx, afterglow)
-	names, pairs, start := series("burst", r.Burst), float64(r.Burst*r.Spokes), time.Now()
+	names, pairs, cpu := series("burst", r.Burst), float64(r.Burst*r.Spokes), r.meterAll()
+	start := cpu.start()
 	if err := place(ctx, r.hub, r.Burst, names...); err != nil {
 		return err
 	}
 	if err := r.policies.await(ctx, readyOn(r.Spokes), names...); err != nil {
 		return err
 	}
-	r.Rate = pairs / since(start)
+	r.Rate, r.Profiles.Burst = pairs/since(start), cpu.read().over(pairs)
 
 	for _, spoke := range r.spokes {
 		memory, err := memoryOf(spoke.Spoke())
@@ -172,7 +180,7 @@ func (r *fleetRun) burst(ctx context.Context) error {
 	rest(ctx, afterglow)
 	writes, err := r.hub.WritesSince(start, lab.HubUser)
 	r.WritesPerPair = float64(len(writes.Except("leases"))) / pairs
-	return errors.Join(err, memoryErr)
+	return errors.Join(err, memoryErr, cpu.err)
 }
 
 // addNode measures a real agent that has every policy so far.

@@ -2,7 +2,7 @@ package bench
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,22 +22,26 @@ func (r *fleetRun) floor(ctx context.Context) error {
 	}
 	rest(ctx, afterglow)
 
-	var took []float64
+	var (
+		took  []float64
+		spent []Profile
+		cpu   = r.meterServers()
+	)
 	for _, name := range series("single-floor", warmUps+r.Samples) {
 		rest(ctx, gap)
-		start := time.Now()
+		start := cpu.start()
 		err := parallel(ctx, r.Spokes, r.Spokes, func(ctx context.Context, i int) error {
 			return r.spokes[i].Client.Create(ctx, configOf(name))
 		})
 		if err != nil {
 			return err
 		}
-		took = append(took, since(start))
+		took, spent = append(took, since(start)), append(spent, cpu.read())
 	}
-	r.Floor = median(took[warmUps:])
+	r.Floor, r.Profiles.Floor = median(took[warmUps:]), mean(spent[warmUps:])
 
 	rest(ctx, gap)
-	names, start := series("burst-floor", r.Burst), time.Now()
+	names, pairs, start := series("burst-floor", r.Burst), float64(r.Burst*r.Spokes), cpu.start()
 	err := parallel(ctx, r.Spokes, r.Spokes, func(ctx context.Context, i int) error {
 		api := r.spokes[i].Client
 		return parallel(ctx, len(names), floorWriters, func(ctx context.Context, j int) error {
@@ -50,8 +54,8 @@ func (r *fleetRun) floor(ctx context.Context) error {
 			return api.Status().Update(ctx, config)
 		})
 	})
-	r.FloorRate = float64(r.Burst*r.Spokes) / since(start)
-	return err
+	r.FloorRate, r.Profiles.FloorBurst = pairs/since(start), cpu.read().over(pairs)
+	return errors.Join(err, cpu.err)
 }
 
 func configOf(name string) *spokev1.RegistryConfig {

@@ -51,8 +51,8 @@ func plot(results []ScaleResult) string {
 		p.draw(&c, results)
 		c.WriteString("</g>\n")
 	}
-	c.text(marginX, height-46, "start", mainColour, "Line: more simulated clusters, with the same number of policies.")
-	c.text(marginX, height-30, "start", otherColour, "Single point: few simulated clusters, with many more policies.")
+	c.text(marginX, height-46, "start", mainColour, "Circles: more simulated clusters, with the same number of policies.")
+	c.text(marginX, height-30, "start", otherColour, "Squares: more policies, on a few simulated clusters.")
 	c.text(marginX, height-14, "start", ink, "Dashed: cost in proportion to the pairs, from the smallest run.")
 	return c.String() + "</svg>\n"
 }
@@ -88,13 +88,15 @@ func (p panel) draw(c *canvas, results []ScaleResult) {
 
 	for i, s := range results {
 		x, y := at(s)
-		colour := mainColour
-		if s.Policies != results[0].Policies {
-			colour = otherColour
-		} else if i > 0 {
+		wide := s.Policies == results[0].Policies
+		colour, mark := mainColour, fmt.Sprintf(`circle cx="%.1f" cy="%.1f" r="3.5"`, x, y)
+		if !wide {
+			colour, mark = otherColour, fmt.Sprintf(`rect x="%.1f" y="%.1f" width="7" height="7"`, x-3.5, y-3.5)
+		}
+		if i > 0 && wide == (results[i-1].Policies == results[0].Policies) {
 			fromX, fromY := at(results[i-1])
 			c.line(fromX, fromY, x, y, colour, "none")
 		}
-		fmt.Fprintf(c, `<circle cx="%.1f" cy="%.1f" r="3.5" fill="%s"/>`+"\n", x, y, colour)
+		fmt.Fprintf(c, `<%s fill="%s"/>`+"\n", mark, colour)
 	}
 }

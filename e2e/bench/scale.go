@@ -182,7 +182,7 @@ func (r *scaleRun) resync(ctx context.Context) error {
 	if err := poll(ctx, func() bool { return r.fleet.AnsweredSince(start) }); err != nil {
 		return err
 	}
-	if err := errors.Join(r.awaitConnected(ctx), r.policies.await(ctx, readyOn(r.Clusters), series("policy", r.Policies)...)); err != nil {
+	if err := errors.Join(r.awaitLeader(ctx), r.awaitConnected(ctx), r.policies.await(ctx, readyOn(r.Clusters), series("policy", r.Policies)...)); err != nil {
 		return err
 	}
 	r.Resync = since(start)
@@ -192,4 +192,23 @@ func (r *scaleRun) resync(ctx context.Context) error {
 	memory, err := memoryOf(r.hub.Hub())
 	r.Hub = r.Hub.max(memory)
 	return err
+}
+
+// awaitLeader returns once the hub has made as many passes as there are policies
+// and Spokes. Until then, their conditions are those that the last process left.
+func (r *scaleRun) awaitLeader(ctx context.Context) error {
+	for controller, objects := range map[string]int{"policy-status": r.Policies + probes, "spoke-status": r.Clusters} {
+		for {
+			metrics, err := r.hub.Hub().Metrics(ctx)
+			if err != nil {
+				return err
+			}
+			// A controller that has not started has no such metric.
+			if passes, _ := metrics.Sum("controller_runtime_reconcile_total", "controller", controller); int(passes) >= objects {
+				break
+			}
+			rest(ctx, gap)
+		}
+	}
+	return nil
 }

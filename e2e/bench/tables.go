@@ -19,6 +19,7 @@ func (r Results) sections() []section {
 	return []section{
 		{"machine", "The figures are from " + r.Machine + ", which the API servers, Hubward and the benchmark share.\n"},
 		{"fleet", r.fleetTable()},
+		{"profile", r.profileTable()},
 		{"scale", r.scaleTable()},
 		{"growth", r.growthTable()},
 		{"nodes", r.nodesTable()},
@@ -82,6 +83,25 @@ func (r Results) fleetTable() string {
 		},
 		[]string{"a node agent's, with all those policies", sprintf("%.1f (%.1f) MiB", f.Agent.Resident, f.Agent.Anonymous), "", target("30", f.Agent.Resident <= 30), ""},
 		[]string{"the hub's", sprintf("%.1f (%.1f) MiB", f.Hub.Resident, f.Hub.Anonymous), "", "", ""},
+	)
+}
+
+func (r Results) profileTable() string {
+	if r.Fleet == nil {
+		return ""
+	}
+	row := func(name string, p Profile) []string {
+		cells, total := []string{name}, 0.0
+		for _, seconds := range p {
+			cells, total = append(cells, sprintf("%.1f", 1000*seconds)), total+seconds
+		}
+		return append(cells, sprintf("%.1f", 1000*total))
+	}
+	p := r.Fleet.Profiles
+	return table(
+		slices.Concat([]string{"CPU time, ms"}, partyNames[:], []string{"in all"}),
+		row("one policy, until it is on all", p.Deliver), row("until Ready", p.Ready), row("its floor", p.Floor),
+		row("a pair in the burst", p.Burst), row("its floor", p.FloorBurst),
 	)
 }
 

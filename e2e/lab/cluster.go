@@ -39,6 +39,7 @@ type Cluster struct {
 	EtcdURL string
 
 	lab       *Lab
+	etcd      *process.Process
 	apiServer *process.Process
 	kubelet   *kubelet.Kubelet
 

@@ -40,7 +40,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		return err
 	}
 
-	if _, err := c.startServer(ctx, "etcd", nil, process.HTTPProbe(http.DefaultClient, etcdURL+"/health"),
+	if c.etcd, err = c.startServer(ctx, "etcd", nil, process.HTTPProbe(http.DefaultClient, etcdURL+"/health"),
 		"--data-dir="+c.path("etcd"),
 		"--listen-client-urls="+etcdURL,
 		"--advertise-client-urls="+etcdURL,
@@ -78,6 +78,9 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 	)
 	return err
 }
+
+// ServerPIDs returns the process IDs of etcd and the API server.
+func (c *Cluster) ServerPIDs() []int { return []int{c.etcd.Status().PID, c.apiServer.Status().PID} }
 
 func (c *Cluster) writeCredentials(host string) error {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)

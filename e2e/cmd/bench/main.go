@@ -74,6 +74,7 @@ func jobsOf(command string) []job {
 	growth := []job{
 		scaleJob(bench.ScaleSize{Clusters: 100, Policies: 100}),
 		scaleJob(bench.Headline),
+		scaleJob(bench.ScaleSize{Clusters: 50, Policies: 1000}),
 		scaleJob(bench.ScaleSize{Clusters: 50, Policies: 4000}),
 		nodesJob(100),
 		nodesJob(1000),
