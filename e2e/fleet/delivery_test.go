@@ -173,6 +173,7 @@ var _ = Describe("A policy", func() {
 		Remove(ctx, hub, policy)
 		Consistently(ctx, Fetch(eu, config), time.Second).ShouldNot(BeNil())
 		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named("eu")})).Should(Have("Objects.Paused", BeEquivalentTo(1)))
+		Expect(Get(ctx, hub, &hubv1.SpokeReport{ObjectMeta: Named("eu")}).ManagedFields).To(BeEmpty())
 		Expect(hub.Hubward(ctx, "status")).To(MatchRegexp(`registryconfig/paused +eu +- +WithdrawalBlocked`))
 		Edit(ctx, eu, config, unpause)
 		Eventually(ctx, Fetch(eu, config)).Should(BeNil())

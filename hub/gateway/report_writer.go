@@ -186,6 +186,8 @@ func (w *reportWriter) write(ctx context.Context) error {
 	if api := w.gateway.opts.Hub.GetClient(); next.ResourceVersion == "" {
 		err = api.Create(ctx, next)
 	} else {
+		// One empty entry ends the tracking of fields, which a single writer has no use for.
+		next.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 		err = api.Update(ctx, next)
 	}
 	if err != nil {

@@ -99,7 +99,10 @@ func (f *Feed) serveRounds(ctx context.Context) {
 			f.mu.Unlock()
 			current.err = f.catchUp(ctx)
 			close(current.done)
-			rest(ctx, restAfter(f.inputs...))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(restAfter(f.inputs...)):
 		}
 	}
 }

@@ -25,7 +25,15 @@ func (h listingHub) GetAPIReader() client.Reader { return h.api }
 func TestAListFollowsAnotherLaterTheLongerItIs(t *testing.T) {
 	proofs := map[string]func(*Feed, context.Context) error{
 		"of everything": (*Feed).CatchUp,
-		"of revisions":  func(f *Feed, ctx context.Context) error { return f.CatchUpRevisions(ctx, time.Now()) },
+		"of revisions": func(f *Feed, ctx context.Context) error {
+			for {
+				wait, err := f.CatchUpRevisions(ctx, time.Now())
+				if wait == 0 {
+					return err
+				}
+				time.Sleep(wait)
+			}
+		},
 	}
 	for name, prove := range proofs {
 		for objects, want := range map[int]time.Duration{10: 2 * time.Millisecond, 5000: time.Second, 50000: 2 * time.Second} {

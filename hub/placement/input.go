@@ -97,11 +97,3 @@ func (in *input) reached(list *metav1.PartialObjectMetadataList) bool {
 	}
 	return true
 }
-
-// rest lets time pass, until ctx ends at most.
-func rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}

@@ -21,22 +21,25 @@ type revisionProof struct {
 }
 
 // CatchUpRevisions returns once the catalog holds every revision that was written
-// before a moment. One list serves all who ask about a moment before it began. The
-// feed must have synced.
-func (f *Feed) CatchUpRevisions(ctx context.Context, moment time.Time) error {
+// before a moment. One list serves all who ask about a moment before it began. If
+// it is too soon for another, nothing is proven, and the caller must ask again after
+// wait. The feed must have synced.
+func (f *Feed) CatchUpRevisions(ctx context.Context, moment time.Time) (wait time.Duration, _ error) {
 	proof := &f.revisions
 	proof.mu.Lock()
 	defer proof.mu.Unlock()
 	if proof.began.After(moment) {
-		return nil
+		return 0, nil
 	}
-	rest(ctx, time.Until(proof.next))
+	if wait := time.Until(proof.next); wait > 0 {
+		return wait, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
 	began := time.Now()
 	if err := proof.input.catchUp(ctx, f.hub.GetAPIReader()); err != nil {
-		return fmt.Errorf("catching up with the API server's revisions: %w", err)
+		return 0, fmt.Errorf("catching up with the API server's revisions: %w", err)
 	}
 	proof.began, proof.next = began, time.Now().Add(restAfter(proof.input))
-	return nil
+	return 0, nil
 }

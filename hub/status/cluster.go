@@ -50,6 +50,8 @@ var causeFull = hubv1.Cause{
 	Message: fmt.Sprintf("the cluster holds %d delivered objects, which is the limit; merge or withdraw some of its policies", wire.MaxObjects),
 }
 
+func (c cluster) lacksRoom() bool { return c.full && !c.held().Exists }
+
 func (c cluster) held() rollout.Held {
 	return rollout.Held{Exists: c.entry.PackedHolding != nil, Hash: c.entry.GetHash()}
 }
@@ -101,7 +103,7 @@ func (c cluster) judge(policy *placement.Policy, fault *hubv1.Cause) (_ standing
 		return unreachable, []hubv1.Cause{bounded(hubv1.Cause{Reason: connection.Reason, Message: connection.Message})}, hasHead
 	case there:
 		return progressing, c.entry.Causes, hasHead
-	case c.full && !c.held().Exists:
+	case c.lacksRoom():
 		return progressing, []hubv1.Cause{causeFull}, false
 	default:
 		return progressing, nil, false
@@ -130,6 +132,8 @@ func (c cluster) forRollout(policy *placement.Policy) rollout.Cluster {
 		out.State, out.Cause = rollout.Failed, bounded(*fault)
 	case c.entry.GetState() == linkv1.State_STATE_PAUSED:
 		out.State = rollout.Paused
+	case c.lacksRoom():
+		out.Cause = causeFull
 	case c.entry.GetHash() != hash:
 	case c.entry.GetState() == linkv1.State_STATE_READY:
 		out.State = rollout.Ready

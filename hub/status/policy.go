@@ -55,7 +55,7 @@ type policyReconciler struct {
 	reports   *reports
 	queue     workqueue.TypedDelayingInterface[kinds.Key]
 
-	catchUpRevisions func(ctx context.Context, moment time.Time) error
+	catchUpRevisions func(ctx context.Context, moment time.Time) (wait time.Duration, _ error)
 
 	// since is when this replica began to lead.
 	since time.Time
@@ -139,8 +139,10 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && hasJustSetOut(policy, clusters) {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
+	if wait := r.vouch(ctx, policy, state); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
 	clearance := r.brake.Clear(policy.Object, func() rollout.Census { return r.census(policy, len(clusters)) })
-	r.vouch(ctx, policy, state)
 	policy, again, err := r.advance(ctx, policy, clusters, clearance.Held != nil, state)
 	if state.history = nil; err == nil && policy.Plan != nil {
 		state.history = policy.Plan.History

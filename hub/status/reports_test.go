@@ -27,14 +27,17 @@ func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 		_, filled = all.set(obj, false)
 		return filled
 	}
+	clusters := func() []cluster {
+		return all.join(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)})
+	}
 	problems := func() []hubv1.Problem {
-		clusters := all.join(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)})
-		return fold(policy, clusters, rollout.Clearance{}).GetPolicyStatus().Problems
+		return fold(policy, clusters(), rollout.Clearance{}).GetPolicyStatus().Problems
 	}
 
 	g.Expect(hold(wire.MaxObjects - 1)).To(BeFalse())
 	g.Expect(problems()).To(BeEmpty())
 	g.Expect(hold(wire.MaxObjects)).To(BeTrue())
 	g.Expect(problems()).To(ConsistOf(And(HaveField("Cluster", "edge"), HaveField("Reason", "ClusterFull"))))
+	g.Expect(clusters()[0].forRollout(policy).Cause.Reason).To(Equal("ClusterFull"))
 	g.Expect(hold(wire.MaxObjects)).To(BeFalse(), "it was full already")
 }

@@ -29,20 +29,24 @@ func TestRevisionsAreVouchedForOnlyOnEvidence(t *testing.T) {
 	g.Expect(vouched(tracked{saved: "uid"})).To(BeFalse(), "that save failed")
 
 	r.since = time.Now().Add(time.Hour)
-	r.catchUpRevisions = func(_ context.Context, moment time.Time) error {
+	r.catchUpRevisions = func(_ context.Context, moment time.Time) (time.Duration, error) {
 		g.Expect(moment).To(Equal(r.since))
-		return nil
+		return 0, nil
 	}
 	g.Expect(vouched(tracked{})).To(BeTrue())
 	g.Expect(vouched(tracked{saved: "earlier"})).To(BeFalse(), "this leader saved revisions for an earlier policy of that name")
 
-	r.catchUpRevisions = func(context.Context, time.Time) error { return errors.New("no answer") }
+	r.catchUpRevisions = func(context.Context, time.Time) (time.Duration, error) { return 0, errors.New("no answer") }
 	g.Expect(vouched(tracked{})).To(BeFalse())
 
-	r.catchUpRevisions = func(ctx context.Context, _ time.Time) error {
+	r.catchUpRevisions = func(context.Context, time.Time) (time.Duration, error) { return time.Second, nil }
+	g.Expect(vouched(tracked{})).To(BeFalse(), "the list is not yet due")
+	g.Expect(r.vouch(t.Context(), policy, &tracked{})).To(Equal(time.Second))
+
+	r.catchUpRevisions = func(ctx context.Context, _ time.Time) (time.Duration, error) {
 		err := revision.Save(ctx, api, "hub", tunedKey, nil, newer, render.Content{})
 		r.catalog.Add(&api.revisions[1])
-		return err
+		return 0, err
 	}
 	g.Expect(vouched(tracked{})).To(BeFalse(), "catching up brought a revision that this pass lacks")
 }
