@@ -10,8 +10,14 @@ import (
 	"github.com/hubward/hubward/internal/kstatus"
 )
 
-// floorWriters is how many writes the floor has under way on each API server.
-const floorWriters = 4
+const (
+	// floorWriters is how many writes the floor has under way on each API server.
+	floorWriters = 4
+
+	// floorRounds is how often the floor is measured. The fastest round stands, since
+	// a slow floor flatters every ratio.
+	floorRounds = 3
+)
 
 // floor writes the same objects straight to the spokes' API servers. It comes
 // last, when they are warm, and no controller runs and nothing watches.
@@ -20,14 +26,22 @@ func (r *fleetRun) floor(ctx context.Context) error {
 	for _, spoke := range r.spokes {
 		spoke.Spoke().Stop()
 	}
-	rest(ctx, afterglow)
+	for _, round := range series("floor", floorRounds) {
+		rest(ctx, afterglow)
+		if err := errors.Join(r.floorSingly(ctx, round), r.floorBurst(ctx, round)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
+func (r *fleetRun) floorSingly(ctx context.Context, round string) error {
 	var (
 		took  []float64
 		spent []Profile
 		cpu   = r.meterServers()
 	)
-	for _, name := range series("single-floor", warmUps+r.Samples) {
+	for _, name := range series("single-"+round, warmUps+r.Samples) {
 		rest(ctx, gap)
 		start := cpu.start()
 		err := parallel(ctx, r.Spokes, r.Spokes, func(ctx context.Context, i int) error {
@@ -38,10 +52,16 @@ func (r *fleetRun) floor(ctx context.Context) error {
 		}
 		took, spent = append(took, since(start)), append(spent, cpu.read())
 	}
-	r.Floor, r.Profiles.Floor = median(took[warmUps:]), mean(spent[warmUps:])
+	if floor := median(took[warmUps:]); r.Floor == 0 || floor < r.Floor {
+		r.Floor, r.Profiles.Floor = floor, mean(spent[warmUps:])
+	}
+	return cpu.err
+}
 
+func (r *fleetRun) floorBurst(ctx context.Context, round string) error {
 	rest(ctx, gap)
-	names, pairs, start := series("burst-floor", r.Burst), float64(r.Burst*r.Spokes), cpu.start()
+	names, pairs, cpu := series("burst-"+round, r.Burst), float64(r.Burst*r.Spokes), r.meterServers()
+	start := cpu.start()
 	err := parallel(ctx, r.Spokes, r.Spokes, func(ctx context.Context, i int) error {
 		api := r.spokes[i].Client
 		return parallel(ctx, len(names), floorWriters, func(ctx context.Context, j int) error {
@@ -54,7 +74,9 @@ func (r *fleetRun) floor(ctx context.Context) error {
 			return api.Status().Update(ctx, config)
 		})
 	})
-	r.FloorRate, r.Profiles.FloorBurst = pairs/since(start), cpu.read().over(pairs)
+	if rate := pairs / since(start); rate > r.FloorRate {
+		r.FloorRate, r.Profiles.FloorBurst = rate, cpu.read().over(pairs)
+	}
 	return errors.Join(err, cpu.err)
 }
 

@@ -118,7 +118,12 @@ func (r *nodesRun) churn(ctx context.Context) (err error) {
 		defer pace.Stop()
 		for i := range churnPods {
 			<-pace.C
-			if err := r.cluster.Client.Create(ctx, workloadPod(r.Pods+i, nodes[i%r.Nodes])); err != nil {
+			// Every tenth is a database, on a node that had none.
+			pod := workloadPod(r.Pods+replicas+i, nodes[(replicas+i)%r.Nodes])
+			if i%replicas == 0 {
+				pod.Labels[databaseLabel] = "true"
+			}
+			if err := r.cluster.Client.Create(ctx, pod); err != nil {
 				return err
 			}
 		}

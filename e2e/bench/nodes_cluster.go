@@ -16,8 +16,15 @@ import (
 	"github.com/hubward/hubward/e2e/lab"
 )
 
-// populators is how many objects are being written at any moment.
-const populators = 8
+const (
+	// populators is how many objects are being written at any moment.
+	populators = 8
+
+	// replicas is how many pods a workload has.
+	replicas = 10
+
+	databaseLabel = "example.com/database"
+)
 
 // pausedAgent is a DaemonSet that the spoke leaves alone, and that the lab cannot
 // run. A thousand real agents would not fit on the machine.
@@ -105,16 +112,15 @@ func tuning(i int) *spokev1.Tuning {
 	if i == 0 {
 		t.Spec.Profiles = []spokev1.Profile{{Name: "database", Data: "[sysctl]\nvm.swappiness=1\n"}}
 		t.Spec.Recommend = []spokev1.Recommend{{Profile: "database", Match: []spokev1.Match{{
-			LabelMatch: spokev1.LabelMatch{Type: spokev1.MatchPod, Label: "example.com/database"},
+			LabelMatch: spokev1.LabelMatch{Type: spokev1.MatchPod, Label: databaseLabel},
 		}}}}
 	}
 	return t
 }
 
-// workloadPod returns the i-th pod. Ten are replicas of one workload, and one
-// workload in a hundred is a database.
+// workloadPod returns the i-th pod. One workload in a hundred is a database.
 func workloadPod(i int, node string) *corev1.Pod {
-	workload := i / 10
+	workload := i / replicas
 	app := fmt.Sprintf("app-%d", workload)
 	container := corev1.Container{Name: "app", Image: "registry.example.com/" + app + ":1.0", Resources: corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{
@@ -134,7 +140,7 @@ func workloadPod(i int, node string) *corev1.Pod {
 		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{container}},
 	}
 	if workload%100 == 0 {
-		pod.Labels["example.com/database"] = "true"
+		pod.Labels[databaseLabel] = "true"
 	}
 	return pod
 }

@@ -86,6 +86,7 @@ func Scale(ctx context.Context, opts Options, size ScaleSize) (ScaleResult, erro
 			step{"placing one more at a time", r.probe},
 			step{"idling", r.idle},
 			step{"killing the hub", r.resync},
+			step{"placing one more, through the new process", r.confirm},
 		)
 		return r.ScaleResult, err
 	})
@@ -189,6 +190,18 @@ func (r *scaleRun) resync(ctx context.Context) error {
 
 	rest(ctx, afterglow)
 	r.Resent = r.fleet.Instructions() - before
+	return nil
+}
+
+// confirm shows that a hub which has sent nothing again can still send.
+func (r *scaleRun) confirm(ctx context.Context) error {
+	const name = "afterwards"
+	if err := place(ctx, r.hub, 1, name); err != nil {
+		return err
+	}
+	if err := r.policies.await(ctx, readyOn(r.Clusters), name); err != nil {
+		return err
+	}
 	memory, err := memoryOf(r.hub.Hub())
 	r.Hub = r.Hub.max(memory)
 	return err
