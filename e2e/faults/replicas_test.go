@@ -45,6 +45,7 @@ var _ = Describe("A replica", func() {
 		DeferCleanup(hub.Hub().WaitReady)
 		s := g.at(gatewayOf(index)).connect(ctx)
 
+		Expect(pod.PID).NotTo(BeZero(), "the replica is down")
 		awaitMove(ctx, func() {
 			Expect(syscall.Kill(pod.PID, syscall.SIGTERM)).To(Succeed())
 			Eventually(ctx, read[corev1.Pod](hub, lab.HubNamespace, pod.Name)).Should(HaveField("Status.Conditions",

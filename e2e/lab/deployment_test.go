@@ -78,6 +78,7 @@ var _ = Describe("A chart's Deployment", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(strconv.Atoi(strings.TrimSpace(string(text)))).To(Equal(before.PID))
 
+		Expect(before.PID).NotTo(BeZero())
 		Expect(syscall.Kill(before.PID, syscall.SIGKILL)).To(Succeed())
 		Eventually(cluster.Hub().Replica(0).Pod).Should(And(
 			HaveField("Name", before.Name),
