@@ -21,10 +21,13 @@ func TestThePageAndThePlotFollowFromTheResults(t *testing.T) {
 		g.Expect(os.ReadFile(filepath.Join(source, name))).To(BeEquivalentTo(content), "run: go run -C e2e ./cmd/bench -record .. draw")
 	}
 	var svg struct {
-		Points []struct{} `xml:"g>circle"`
+		Circles []struct{} `xml:"g>circle"`
+		Squares []struct{} `xml:"g>rect"`
 	}
 	g.Expect(xml.Unmarshal([]byte(files[plotFile]), &svg)).To(Succeed())
-	g.Expect(svg.Points).To(And(Not(BeEmpty()), HaveLen(len(panels)*len(results.Scale))))
+	g.Expect(svg.Circles).NotTo(BeEmpty())
+	g.Expect(svg.Squares).NotTo(BeEmpty())
+	g.Expect(len(svg.Circles) + len(svg.Squares)).To(Equal(len(panels) * len(results.Scale)))
 }
 
 func TestARunReplacesOnlyItsOwnSizeOnItsOwnMachine(t *testing.T) {
