@@ -99,8 +99,7 @@ func (s *simulation) report(cluster int, edit func(*linkv1.Holding)) error {
 		if offline {
 			reported.Stream.ClosedAt, reported.Stream.CloseReason = new(metav1.Now()), "no heartbeat for 35s"
 		}
-		_, err := report.Fill(reported, holdings)
-		return err
+		return report.Fill(reported, holdings)
 	})
 	return err
 }

@@ -160,8 +160,15 @@ func (l *ledger) urgent() bool {
 	return l.news || l.unsettled == 0
 }
 
-// snapshot returns the holdings, and whether any was news since the last one.
-func (l *ledger) snapshot() (holdings []*linkv1.Holding, news bool) {
+// hasNews reports whether more than progress has come since the last snapshot.
+func (l *ledger) hasNews() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.news
+}
+
+// snapshot returns the holdings.
+func (l *ledger) snapshot() []*linkv1.Holding {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	holdings, decoded := make([]*linkv1.Holding, 0, len(l.lines)), expander{}
@@ -170,6 +177,6 @@ func (l *ledger) snapshot() (holdings []*linkv1.Holding, news bool) {
 			holdings = append(holdings, decoded.expand(id.Value(), line.held))
 		}
 	}
-	news, l.news = l.news, false
-	return holdings, news
+	l.news = false
+	return holdings
 }

@@ -94,8 +94,7 @@ func TestWhatASpokeClaimsIsBounded(t *testing.T) {
 		report.Holdings[0].Nodes = append(report.Holdings[0].Nodes, &linkv1.NodeCount{Runtime: long, Ready: -1})
 	}
 	c.hears(report)
-	holdings, _ := c.ledger.snapshot()
-	held := holdings[0]
+	held := c.ledger.snapshot()[0]
 	c.Expect(proto.Size(held)).To(BeNumerically("<", 4<<10))
 	c.Expect(held.GetCauses()[0].GetMessage()).NotTo(ContainSubstring("\x1b"))
 	c.Expect(held.GetNodes()[0].GetReady()).To(BeZero())
@@ -135,9 +134,9 @@ func TestEveryFieldOfAHoldingComesBack(t *testing.T) {
 		c.Expect(whole.ProtoReflect().Has(fields.Get(i))).To(BeTrue(), "set %s here, and in expand", fields.Get(i).Name())
 	}
 	c.hears(&linkv1.Report{Holdings: []*linkv1.Holding{whole}})
-	holdings, news := c.ledger.snapshot()
-	c.Expect(news).To(BeTrue())
-	c.Expect(holdings).To(ConsistOf(Satisfy(func(h *linkv1.Holding) bool { return proto.Equal(h, whole) })))
+	c.Expect(c.ledger.hasNews()).To(BeTrue())
+	c.Expect(c.ledger.snapshot()).To(ConsistOf(Satisfy(func(h *linkv1.Holding) bool { return proto.Equal(h, whole) })))
+	c.Expect(c.ledger.hasNews()).To(BeFalse())
 }
 
 func TestAReleaseLeavesNothingToWaitFor(t *testing.T) {

@@ -155,31 +155,25 @@ func (w *reportWriter) read(ctx context.Context, reader client.Reader) error {
 	return nil
 }
 
+// write composes the report only after its wait, so that whatever came meanwhile
+// goes along, and a busy hub writes less.
 func (w *reportWriter) write(ctx context.Context) error {
-	next, size, news, err := w.compose()
-	if err != nil || equality.Semantic.DeepEqual(next, w.stored) {
-		return err
-	}
-
-	// Failures go first: they draw on the budget, but do not wait for it.
-	if news {
-		w.gateway.budget.ReserveN(time.Now(), size)
-	} else if err := w.gateway.budget.WaitN(ctx, size); err != nil {
+	paid := report.Size(w.stored)
+	if err := w.awaitBudget(ctx, paid); err != nil {
 		return err
 	}
 	// A new stream has had its turn on being admitted.
-	if !news && w.stored.Stream.ID == w.stream.ID {
+	if !w.session.ledger.hasNews() && w.stored.Stream.ID == w.stream.ID {
 		if err := w.gateway.reportTurns.Acquire(ctx, 1); err != nil {
 			return err
 		}
 		defer w.gateway.reportTurns.Release(1)
 	}
-	// What came during the wait goes along, so a busy hub writes less.
-	if len(w.session.reported) > 0 {
-		if next, _, _, err = w.compose(); err != nil {
-			return err
-		}
+	next, err := w.compose()
+	if err != nil || equality.Semantic.DeepEqual(next, w.stored) {
+		return err
 	}
+	w.gateway.budget.ReserveN(time.Now(), max(0, report.Size(next)-paid))
 
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -200,16 +194,31 @@ func (w *reportWriter) write(ctx context.Context) error {
 	return nil
 }
 
-// compose returns the report as it should be, about how large it is, and whether
-// it has more than progress.
-func (w *reportWriter) compose() (next *hubv1.SpokeReport, size int, news bool, err error) {
-	next = &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
+// awaitBudget draws on the budget, and waits until that is covered. Failures go
+// first: one that has come, or comes meanwhile, ends the wait.
+func (w *reportWriter) awaitBudget(ctx context.Context, size int) error {
+	drawn := w.gateway.budget.ReserveN(time.Now(), size)
+	for covered := time.After(drawn.Delay()); !w.session.ledger.hasNews(); {
+		select {
+		case <-w.session.reported:
+		case <-covered:
+			return nil
+		case <-ctx.Done():
+			drawn.Cancel()
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// compose returns the report as it should be.
+func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
+	next := &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
 	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
 	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
 	if offers := w.session.offers.Load(); offers != nil {
 		next.Offers = *offers
 	}
-	holdings, news := w.session.ledger.snapshot()
-	size, err = report.Fill(next, holdings)
-	return next, size, news, err
+	w.session.reported.Lower()
+	return next, report.Fill(next, w.session.ledger.snapshot())
 }

@@ -2,9 +2,11 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 
@@ -27,13 +29,19 @@ func pack(holdings []*linkv1.Holding, withFigures bool) ([]byte, error) {
 	if len(holdings) == 0 {
 		return nil, nil
 	}
-	packed := &linkv1.PackedReport{}
+	byKind := map[string][]*linkv1.PackedHolding{}
 	for _, h := range holdings {
 		entry := &linkv1.PackedHolding{Id: uint64(wire.KeyOf(h.GetKey()).ID()), Hash: h.GetHash(), State: h.GetState()}
 		if withFigures {
 			entry.Nodes, entry.Replicas, entry.Savings = h.GetNodes(), h.GetReplicas(), h.GetSavings()
 		}
-		packed.Holdings = append(packed.Holdings, entry)
+		byKind[h.GetKey().GetKind()] = append(byKind[h.GetKey().GetKind()], entry)
+	}
+	// Entries of a kind are alike, so together they compress, and share their counts.
+	packed := &linkv1.PackedReport{}
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		slices.SortFunc(byKind[kind], func(a, b *linkv1.PackedHolding) int { return cmp.Compare(a.GetId(), b.GetId()) })
+		packed.Holdings = append(packed.Holdings, byKind[kind]...)
 	}
 	data, err := proto.Marshal(packed)
 	if err != nil {

@@ -38,44 +38,39 @@ type Entry struct {
 	Causes []hubv1.Cause
 }
 
-// Fill puts the holdings, which it sorts, in the room that the report's offers
-// leave. Equal holdings give equal content. It returns about how large the
-// report is.
-func Fill(report *hubv1.SpokeReport, holdings []*linkv1.Holding) (size int, err error) {
-	slices.SortFunc(holdings, func(a, b *linkv1.Holding) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
-	})
-	offers, err := json.Marshal(report.Offers)
-	if err != nil {
-		return 0, fmt.Errorf("measuring the report: %w", err)
-	}
+// Fill puts the holdings in the room that the report's offers leave. Equal
+// holdings give equal content, in whatever order they come.
+func Fill(report *hubv1.SpokeReport, holdings []*linkv1.Holding) error {
+	offers := jsonSize(report.Offers)
 	packed, err := pack(holdings, true)
-	if err == nil && len(offers)+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
+	if err == nil && offers+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
 		// Without their figures, wire.MaxObjects always fit.
 		packed, err = pack(holdings, false)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("packing the report: %w", err)
+		return fmt.Errorf("packing the report: %w", err)
 	}
 	report.Packed, report.Objects, report.Problems = packed, count(holdings), nil
 
-	size = len(offers) + base64.StdEncoding.EncodedLen(len(packed))
-	for _, holding := range holdings {
+	size := offers + base64.StdEncoding.EncodedLen(len(packed))
+	for _, holding := range troubled(holdings) {
 		problem := problemOf(holding)
-		if len(problem.Causes) == 0 {
-			continue
-		}
-		encoded, err := json.Marshal(problem)
-		if err != nil {
-			return 0, fmt.Errorf("measuring the report: %w", err)
-		}
-		if size+len(encoded) >= contentBytes {
+		if size += jsonSize(problem) + len(","); size > contentBytes {
 			break
 		}
-		size += len(encoded) + len(",")
 		report.Problems = append(report.Problems, problem)
 	}
-	return size + typicalFixedBytes, nil
+	return nil
+}
+
+// Size returns about how large a report is as JSON, and never more than MaxBytes.
+func Size(report *hubv1.SpokeReport) int {
+	return min(MaxBytes, typicalFixedBytes+base64.StdEncoding.EncodedLen(len(report.Packed))+jsonSize(report.Offers)+jsonSize(report.Problems))
+}
+
+func jsonSize[T any](part T) int {
+	encoded, _ := json.Marshal(part) // Every part of an API object encodes.
+	return len(encoded)
 }
 
 // Entries returns a report's entries, by the ID of their key.
@@ -95,7 +90,15 @@ func Entries(report *hubv1.SpokeReport) (map[digest.Digest]Entry, error) {
 	return entries, nil
 }
 
-// rank puts first what most needs a look.
+// troubled returns the holdings that have a problem, with first what most needs a look.
+func troubled(holdings []*linkv1.Holding) []*linkv1.Holding {
+	found := slices.DeleteFunc(slices.Clone(holdings), func(h *linkv1.Holding) bool { return !h.GetOrphaned() && len(h.GetCauses()) == 0 })
+	slices.SortFunc(found, func(a, b *linkv1.Holding) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
+	})
+	return found
+}
+
 func rank(holding *linkv1.Holding) int {
 	switch {
 	case holding.GetState() == linkv1.State_STATE_FAILED:

@@ -27,7 +27,7 @@ func TestHealthyEntriesArePackedAndProblemsStayReadable(t *testing.T) {
 		{Key: wire.Key(keyOf(3)), Hash: 33, State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{wire.Cause("node-a", "Broken", "it broke")}},
 	}
 	var first, second hubv1.SpokeReport
-	g.Expect(report.Fill(&first, holdings)).Error().NotTo(HaveOccurred())
+	g.Expect(report.Fill(&first, holdings)).To(Succeed())
 	g.Expect(first.Objects).To(Equal(hubv1.ObjectCount{Total: 3, Ready: 2, Failed: 1, Orphaned: 1}))
 	g.Expect(first.Problems).To(HaveExactElements(HaveField("Name", keyOf(3).Name), HaveField("Name", keyOf(2).Name)))
 
@@ -38,7 +38,7 @@ func TestHealthyEntriesArePackedAndProblemsStayReadable(t *testing.T) {
 	g.Expect(entries[keyOf(3).ID()].Causes).To(ConsistOf(hubv1.Cause{Node: "node-a", Reason: "Broken", Message: "it broke"}))
 
 	slices.Reverse(holdings)
-	g.Expect(report.Fill(&second, holdings)).Error().NotTo(HaveOccurred())
+	g.Expect(report.Fill(&second, holdings)).To(Succeed())
 	g.Expect(second).To(Equal(first))
 }
 
@@ -55,8 +55,11 @@ func TestTheWorstReportFitsAndLosesNoState(t *testing.T) {
 		holdings = append(holdings, holding)
 	}
 	var worst hubv1.SpokeReport
-	g.Expect(report.Fill(&worst, holdings)).To(BeNumerically("<=", report.MaxBytes))
-	g.Expect(json.Marshal(worst)).To(WithTransform(func(data []byte) int { return len(data) }, BeNumerically("<", report.MaxBytes)))
+	g.Expect(report.Fill(&worst, holdings)).To(Succeed())
+	encoded, err := json.Marshal(worst)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(len(encoded)).To(BeNumerically("<", report.MaxBytes))
+	g.Expect(report.Size(&worst)).To(BeNumerically("~", len(encoded), 1_000))
 	g.Expect(worst.Problems).NotTo(BeEmpty())
 	g.Expect(report.Entries(&worst)).To(HaveLen(wire.MaxObjects))
 }

@@ -23,7 +23,7 @@ func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 			holdings[i] = &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: strconv.Itoa(i)}, Hash: 1}
 		}
 		obj := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
-		g.Expect(report.Fill(obj, holdings)).Error().NotTo(HaveOccurred())
+		g.Expect(report.Fill(obj, holdings)).To(Succeed())
 		_, filled = all.set(obj, false)
 		return filled
 	}

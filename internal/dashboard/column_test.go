@@ -51,7 +51,7 @@ func newMirrored(g *WithT) mirrored {
 	} {
 		holding.Key = wire.Key(key)
 		reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		g.Expect(report.Fill(reported, []*linkv1.Holding{holding})).Error().NotTo(HaveOccurred())
+		g.Expect(report.Fill(reported, []*linkv1.Holding{holding})).To(Succeed())
 		m.rest = append(m.rest, &hubv1.Spoke{ObjectMeta: named(name)}, reported)
 	}
 	return m

@@ -42,7 +42,7 @@ func newLent(g *WithT, stages *hubv1.Rollout) *snapshot {
 		{Key: wire.Key(key), Hash: hash, State: linkv1.State_STATE_READY},
 		{Key: wire.Key(key.Bought("lent")), Hash: hash, State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{{Reason: "CrashLoopBackOff"}}},
 		{Key: wire.Key(kinds.Key{Kind: spokev1.TuningKind, Name: "old"}), State: linkv1.State_STATE_READY, Orphaned: true},
-	})).Error().NotTo(HaveOccurred())
+	})).To(Succeed())
 
 	f := newFleet("hub")
 	f.update([]client.Object{

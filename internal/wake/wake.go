@@ -17,6 +17,14 @@ func (s Signal) Raise() {
 	}
 }
 
+// Lower forgets that it was raised, for a receiver that is about to do the work anyway.
+func (s Signal) Lower() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
 // Sooner returns the shorter of two delays, of which zero means never.
 func Sooner(a, b time.Duration) time.Duration {
 	if a == 0 || b == 0 {
