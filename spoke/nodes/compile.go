@@ -149,6 +149,7 @@ func (cfg *config) stamp(entry spokev1.NodeEntry) (*spokev1.NodeEntry, error) {
 	})
 	hash, err := digest.OfJSON(entry)
 	entry.Hash = hash.String()
+	useSharedContent(&entry) // Then it is not walked again for each node that has it.
 	return &entry, err
 }
 

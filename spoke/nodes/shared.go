@@ -20,15 +20,25 @@ func shareContent(obj any) (any, error) {
 	}
 	state.ManagedFields = nil
 	for i := range state.Spec.Entries {
-		entry := &state.Spec.Entries[i]
-		content := spokev1.NodeEntry{Registries: entry.Registries, Sysctls: entry.Sysctls, Profile: entry.Profile}
-		// Whoever edits a NodeState by hand leaves its hashes as they were.
-		if seen, ok := contents.Get(entry.Hash); ok && reflect.DeepEqual(seen, &content) {
-			same := seen.(*spokev1.NodeEntry)
-			entry.Registries, entry.Sysctls, entry.Profile = same.Registries, same.Sysctls, same.Profile
-		} else {
-			contents.Add(entry.Hash, &content)
+		if entry := &state.Spec.Entries[i]; !useSharedContent(entry) {
+			contents.Add(entry.Hash, contentOf(entry))
 		}
 	}
 	return state, nil
+}
+
+// useSharedContent points an entry to the shared copy of its content, if there is one.
+func useSharedContent(entry *spokev1.NodeEntry) bool {
+	// Whoever edits a NodeState by hand leaves its hashes as they were.
+	seen, ok := contents.Get(entry.Hash)
+	if !ok || !reflect.DeepEqual(seen, contentOf(entry)) {
+		return false
+	}
+	same := seen.(*spokev1.NodeEntry)
+	entry.Registries, entry.Sysctls, entry.Profile = same.Registries, same.Sysctls, same.Profile
+	return true
+}
+
+func contentOf(entry *spokev1.NodeEntry) *spokev1.NodeEntry {
+	return &spokev1.NodeEntry{Registries: entry.Registries, Sysctls: entry.Sysctls, Profile: entry.Profile}
 }
