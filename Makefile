@@ -113,9 +113,9 @@ test-unit: ## Test the product's packages, with the race detector
 .PHONY: test-e2e
 test-e2e: build ## Test the charts and binaries on real API servers
 	$(FIND_CONTROL_PLANE); cd e2e; \
-	export HUBWARD_BIN=$(CURDIR)/bin; \
-	go test -p 1 -count 1 -timeout 20m $$(go list ./... | grep -Ev '/e2e/($(subst $() ,|,fleet real $(OPERATIONS)))(/|$$)'); \
-	go tool ginkgo --procs $(FLEETS) --timeout 25m ./fleet
+	export HUBWARD_BIN=$(CURDIR)/bin; failed=0; \
+	go test -p 1 -count 1 -timeout 20m $$(go list ./... | grep -Ev '/e2e/($(subst $() ,|,fleet real $(OPERATIONS)))(/|$$)') || failed=1; \
+	go tool ginkgo --procs $(FLEETS) --timeout 25m ./fleet && exit $$failed
 
 .PHONY: test-operations
 test-operations: build ## Test installing, upgrading, faults, backups and the dashboard (needs HAProxy and Chromium)
