@@ -152,12 +152,23 @@ func (l *ledger) instruct(key kinds.Key, action placement.Action, apply *linkv1.
 	return nil
 }
 
-// urgent reports whether the SpokeReport should be written now: something has
-// failed, or nothing is left to wait for.
-func (l *ledger) urgent() bool {
+// patience says when the SpokeReport should be written: once the spoke has been
+// quiet for lull, and after longest in any case. A failure waits for nothing, and a
+// final state hardly. But a report is written whole, so a large one waits longer,
+// or a run of changes would cost the square of their number.
+func (l *ledger) patience() (lull, longest time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.news || l.unsettled == 0
+	objects := time.Duration(len(l.lines))
+	longest = max(progressDelay, objects*delayPerObject)
+	switch {
+	case l.news:
+		return 0, longest
+	case l.unsettled == 0:
+		return objects * lullPerObject, longest
+	default:
+		return longest, longest
+	}
 }
 
 // hasNews reports whether more than progress has come since the last snapshot.

@@ -2,8 +2,10 @@ package gateway
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"google.golang.org/grpc/codes"
@@ -41,6 +43,28 @@ func (c conversation) says(action placement.Action, hash uint64) *linkv1.SyncRes
 	return c.ledger.instruct(key, action, &linkv1.Apply{Hash: hash})
 }
 
+// isUrgent reports whether the report would be written before mere progress is.
+func (c conversation) isUrgent() bool {
+	lull, longest := c.ledger.patience()
+	return lull < longest
+}
+
+func TestALargeReportWaitsLongerUnlessSomethingFails(t *testing.T) {
+	c, report := converse(t), &linkv1.Report{}
+	for i := range 4000 {
+		report.Holdings = append(report.Holdings, &linkv1.Holding{
+			Key: wire.Key(kinds.Key{Kind: key.Kind, Name: "mirror-" + strconv.Itoa(i)}), Hash: 1, State: linkv1.State_STATE_READY,
+		})
+	}
+	c.hears(report)
+	lull, longest := c.ledger.patience()
+	c.Expect([]time.Duration{lull, longest}).To(HaveExactElements(400*time.Millisecond, 8*time.Second))
+
+	c.hears(holding(linkv1.State_STATE_FAILED))
+	lull, _ = c.ledger.patience()
+	c.Expect(lull).To(BeZero())
+}
+
 func TestOnlyDifferencesAreSent(t *testing.T) {
 	c := converse(t)
 	c.Expect(c.says(placement.Withdraw, 0)).To(BeNil())
@@ -76,14 +100,14 @@ func TestProgressWaitsButAnOutcomeDoesNot(t *testing.T) {
 	c := converse(t)
 	c.says(placement.Apply, 1)
 	c.hears(holding(linkv1.State_STATE_PROGRESSING))
-	c.Expect(c.ledger.urgent()).To(BeFalse())
+	c.Expect(c.isUrgent()).To(BeFalse())
 	c.hears(holding(linkv1.State_STATE_READY))
-	c.Expect(c.ledger.urgent()).To(BeTrue())
+	c.Expect(c.isUrgent()).To(BeTrue())
 
 	c.ledger.instruct(kinds.Key{Kind: "Tuning", Name: "slow"}, placement.Apply, &linkv1.Apply{Hash: 7})
-	c.Expect(c.ledger.urgent()).To(BeFalse())
+	c.Expect(c.isUrgent()).To(BeFalse())
 	c.hears(holding(linkv1.State_STATE_FAILED))
-	c.Expect(c.ledger.urgent()).To(BeTrue())
+	c.Expect(c.isUrgent()).To(BeTrue())
 }
 
 func TestWhatASpokeClaimsIsBounded(t *testing.T) {
@@ -143,7 +167,7 @@ func TestAReleaseLeavesNothingToWaitFor(t *testing.T) {
 	c := converse(t)
 	c.hears(holding(linkv1.State_STATE_READY))
 	c.says(placement.Withdraw, 0)
-	c.Expect(c.ledger.urgent()).To(BeFalse())
+	c.Expect(c.isUrgent()).To(BeFalse())
 	c.hears(&linkv1.Report{Released: []*linkv1.ObjectKey{wire.Key(key)}})
-	c.Expect(c.ledger.urgent()).To(BeTrue())
+	c.Expect(c.isUrgent()).To(BeTrue())
 }

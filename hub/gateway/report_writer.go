@@ -26,12 +26,15 @@ const (
 	// progressDelay is how long mere progress waits for company.
 	progressDelay = 2 * time.Second
 
+	// These make a large report wait longer; see ledger.patience.
+	delayPerObject, lullPerObject = 2 * time.Millisecond, 100 * time.Microsecond
+
 	// disconnectGrace is how long a spoke has to come back unnoticed.
 	disconnectGrace = 5 * time.Second
 
 	writeTimeout = 15 * time.Second
 
-	// One spoke's report is written at most this often, urgent or not.
+	// One spoke's report is written at most this often, failure or not.
 	writesPerSecond, writeBurst = 5, 10
 )
 
@@ -62,28 +65,28 @@ func newReportWriter(g *Gateway, s *session) *reportWriter {
 
 // run writes what the spoke reports until ctx ends, and then the disconnect.
 func (w *reportWriter) run(ctx context.Context) {
-	var due <-chan time.Time
+	var due, quiet <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			w.close(ctx)
 			return
 		case <-w.session.reported:
-			if !w.session.ledger.urgent() {
-				if due == nil {
-					due = time.After(progressDelay)
-				}
-				continue
+			lull, longest := w.session.ledger.patience()
+			if quiet = time.After(lull); due == nil {
+				due = time.After(longest)
 			}
+			continue
 		case <-w.session.reportChanged:
 			if !w.changedByOthers(ctx) {
 				continue
 			}
 			w.stored = nil
 		case <-w.session.offered:
+		case <-quiet:
 		case <-due:
 		}
-		due = nil
+		due, quiet = nil, nil
 		if err := w.flush(ctx); errors.Is(err, errSuperseded) {
 			w.session.end(err)
 			return
