@@ -139,7 +139,9 @@ func (r *scaleRun) load(ctx context.Context) (err error) {
 		if err := place(ctx, r.hub, loaders, names...); err != nil {
 			return err
 		}
-		return r.policies.await(ctx, readyOn(r.Clusters), names...)
+		// In a large burst, finalizers trail. They are part of its cost, and not of what follows.
+		ready := readyOn(r.Clusters)
+		return r.policies.await(ctx, func(p *hubv1.RegistryPolicy) bool { return ready(p) && len(p.Finalizers) > 0 }, names...)
 	})
 	rest(ctx, afterglow)
 	return err
