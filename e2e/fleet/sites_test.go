@@ -116,6 +116,14 @@ var _ = Describe("Sites differ: placement.contracts", func() {
 		rollOut(ctx, us, partsOf(function).set, 1)
 		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), Have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 1, Ready: 1})))))
 
+		By("explaining what stays under a contract that the policy no longer lists")
+		Edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) { p.Spec.Suspend, p.Spec.Placement.Contracts = true, []string{"another"} })
+		Expect(hubward(ctx, "", "explain", "functionpolicy/enrich", "--namespace", namespace, "--cluster", "us")).
+			To(exitWith(0, "function/"+bought.Namespace+"/enrich", "leaves it, because the policy is suspended"))
+		Edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) {
+			p.Spec.Suspend, p.Spec.Placement.Contracts = false, []string{bought.Contract}
+		})
+
 		By("shutting the policy's namespace out, which runs the clean-up there too")
 		Remove(ctx, us, pod)
 		allow()

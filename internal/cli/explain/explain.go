@@ -5,6 +5,7 @@ package explain
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/placement"
@@ -52,12 +53,14 @@ type Object struct {
 func Explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (Explanation, error) {
 	e := Explanation{Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
 	policy := c.Catalog.Policy(key)
-	if policy == nil && !c.Held(key).Exists {
+	left := heldKeys(c, key)
+	if policy == nil && len(left) == 0 {
 		return e, fmt.Errorf("the hub has no %s, and %s has no such object; hubward status lists the policies", e.Policy, e.Cluster)
 	}
 	if policy != nil {
 		e.Placement = whyPlaced(policy.Object.GetPolicySpec().Placement, c.Spoke)
 		for _, target := range c.Targets(policy) {
+			left = slices.DeleteFunc(left, func(k kinds.Key) bool { return k == target.Key })
 			object, err := placed(ctx, c, policy, target)
 			if err != nil {
 				return e, err
@@ -68,10 +71,28 @@ func Explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (Explanation,
 			e.Placement = "it provides one of spec.placement.contracts"
 		}
 	}
-	if !e.Selected {
+	for _, k := range left {
+		// What the hub still sends there is for a namesake in another namespace.
+		if object := unplaced(c, policy, k); object.Action != actionNames[placement.Apply] {
+			e.Objects = append(e.Objects, object)
+		}
+	}
+	if len(e.Objects) == 0 {
 		e.Objects = []Object{unplaced(c, policy, key)}
 	}
 	return e, nil
+}
+
+// heldKeys returns where the cluster has an object for a policy: under its own key,
+// and in the namespaces that it lends to the policy's.
+func heldKeys(c *fleet.Cluster, key kinds.Key) []kinds.Key {
+	keys := []kinds.Key{key}
+	for _, contract := range c.Contracts {
+		if slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace) {
+			keys = append(keys, key.Bought(contract.Name))
+		}
+	}
+	return slices.DeleteFunc(keys, func(k kinds.Key) bool { return !c.Held(k).Exists })
 }
 
 func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, target placement.Target) (Object, error) {
