@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,7 +34,7 @@ func New(line ...string) *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("context", completeContexts(func() *genericclioptions.ConfigFlags { return kube }))
 	_ = root.RegisterFlagCompletionFunc("namespace", completeObjects(kube, corev1.SchemeGroupVersion.WithKind("Namespace")))
 
-	token := &cobra.Command{Use: "token", Short: "Let clusters join that you cannot reach yourself"}
+	token := newParent("token", "Let clusters join that you cannot reach yourself")
 	token.AddCommand(newTokenCreate(kube))
 	revoke := newRevoke(kube)
 	revoke.ValidArgsFunction = completeSpokes(kube)
@@ -53,6 +54,27 @@ func New(line ...string) *cobra.Command {
 	}
 	root.SetArgs(args)
 	return root
+}
+
+// newParent returns a command that only holds others. Left to itself, cobra
+// answers a mistyped one with the help and the exit code 0.
+func newParent(name, short string) *cobra.Command {
+	return &cobra.Command{
+		Use:                   name,
+		Short:                 short,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			var known []string
+			for _, sub := range cmd.Commands() {
+				known = append(known, sub.Name())
+			}
+			return fmt.Errorf("unknown command %q for %q; use one of %s", args[0], cmd.CommandPath(), strings.Join(known, ", "))
+		},
+	}
 }
 
 // group adds commands under a heading of the help.

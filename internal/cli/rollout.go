@@ -21,7 +21,7 @@ import (
 )
 
 func newRollout(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	cmd := &cobra.Command{Use: "rollout", Short: "Follow and steer a policy's way through the fleet"}
+	cmd := newParent("rollout", "Follow and steer a policy's way through the fleet")
 	addHubNamespace(cmd)
 	cmd.AddCommand(newRolloutStatus(kube), newHistory(kube), newApprove(kube), newUndo(kube), newRetry(kube), newConfirm(kube))
 	return cmd
