@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/cli/fleet"
 	"github.com/hubward/hubward/internal/cli/output"
 )
@@ -73,7 +75,10 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resourc
 		return effects{}, err
 	}
 	infos, err := resource.NewBuilder(kube).Unstructured().NamespaceParam(namespace).DefaultNamespace().FilenameParam(explicit, &files).Flatten().Do().Infos()
-	if err != nil {
+	if missing, ok := errors.AsType[*meta.NoKindMatchError](err); ok && missing.GroupKind.Group == spokev1.GroupVersion.Group {
+		// The error's own advice is to install the spoke's CRDs on the hub.
+		return effects{}, fmt.Errorf("a %s is applied on a spoke, and this command previews policies and Spokes on the hub; leave it out, or use kubectl diff on that cluster", missing.GroupKind.Kind)
+	} else if err != nil {
 		return effects{}, err
 	}
 	if len(infos) == 0 {
