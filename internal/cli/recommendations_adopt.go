@@ -102,20 +102,31 @@ func (a *adviceChange) command(verb, short string) *cobra.Command {
 	return cmd
 }
 
-// run goes on past a workload that it cannot change.
 func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
-	ctx := cmd.Context()
-	c, recs, err := a.find(ctx, args, a.more)
+	c, recs, err := a.find(cmd.Context(), args, a.more)
 	if err != nil {
 		return err
 	}
-	suffix := ""
+	return a.actOn(cmd, c, a.choose(recs), len(args) > 0)
+}
+
+// actOn goes on past a workload that it cannot change. To change none is an
+// error if they were named.
+func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev1.Recommendation, named bool) error {
+	ctx, suffix := cmd.Context(), ""
 	if a.dryRun {
 		c, suffix = client.NewDryRunClient(c), " (dry run)"
 	}
 	changed, failed := 0, 0
-	for _, rec := range a.choose(recs) {
-		var record *advice.Record
+	// Several rules may advise on one workload, which has one record for them all.
+	done := map[spokev1.RecommendationSpec]*advice.Record{}
+	for _, rec := range recs {
+		key := spokev1.RecommendationSpec{TargetRef: rec.Spec.TargetRef, Recommender: rec.Spec.Recommender}
+		record := done[key]
+		if record != nil {
+			_ = advice.Report(ctx, c, client.ObjectKeyFromObject(rec), record.AdoptionStatus)
+			continue
+		}
 		err := advice.WithLive(ctx, c, rec.Spec.TargetRef, func(live *advice.Live) (err error) {
 			record, err = a.act(ctx, c, live, rec)
 			return err
@@ -128,6 +139,7 @@ func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
 			fmt.Fprintln(cmd.ErrOrStderr(), output.Line(target+": "+err.Error()))
 		default:
 			changed++
+			done[key] = record
 			fmt.Fprintln(cmd.OutOrStdout(), output.Line(target+": "+record.Message)+suffix)
 			// Whoever may not write Recommendations sees it there after the next run.
 			_ = advice.Report(ctx, c, client.ObjectKeyFromObject(rec), record.AdoptionStatus)
@@ -136,7 +148,7 @@ func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case failed > 0:
 		return fmt.Errorf("%s could not be changed", text.Count(failed, "workload"))
-	case changed == 0 && len(args) > 0:
+	case changed == 0 && named:
 		return errors.New(a.none)
 	case changed == 0:
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing changed: "+a.none+".")
@@ -157,22 +169,29 @@ func (f *adviceFilter) find(ctx context.Context, args []string, more moreAdvice)
 	if err != nil || len(args) == 0 {
 		return c, recs, err
 	}
+	recs, err = namedAdvice(recs, args)
+	return c, recs, err
+}
+
+func namedAdvice(recs []*spokev1.Recommendation, args []string) ([]*spokev1.Recommendation, error) {
 	var found []*spokev1.Recommendation
 	for _, arg := range args {
-		kind, name, _ := strings.Cut(arg, "/")
+		kind, name, isWorkload := strings.Cut(arg, "/")
 		named := slices.DeleteFunc(slices.Clone(recs), func(rec *spokev1.Recommendation) bool {
 			return rec.Name != arg && (!strings.EqualFold(kind, rec.Spec.TargetRef.Kind) || name != rec.Spec.TargetRef.Name)
 		})
 		slices.SortStableFunc(named, func(a, b *spokev1.Recommendation) int { return strings.Compare(a.Namespace, b.Namespace) })
 		switch {
+		case len(named) == 0 && isWorkload:
+			return nil, fmt.Errorf("there is no Recommendation for %s; check --namespace and the other filters, and see: hubward recommendations", arg)
 		case len(named) == 0:
-			return nil, nil, fmt.Errorf("%q names neither a Recommendation nor the target of one, such as deployment/api; see: hubward recommendations", arg)
+			return nil, fmt.Errorf("there is no Recommendation named %q; name a workload with its kind, as in deployment/api", arg)
 		case named[0].Namespace != named[len(named)-1].Namespace:
-			return nil, nil, fmt.Errorf("%q is in both %s and %s; choose with --namespace", arg, named[0].Namespace, named[len(named)-1].Namespace)
+			return nil, fmt.Errorf("%q is in both %s and %s; choose with --namespace", arg, named[0].Namespace, named[len(named)-1].Namespace)
 		}
 		found = append(found, named...)
 	}
-	return c, found, nil
+	return found, nil
 }
 
 func isOnWorkload(rec *spokev1.Recommendation) bool {

@@ -93,12 +93,17 @@ func printClusterSavings(recs []*spokev1.Recommendation, groupBy string, group f
 	}
 
 	column := strings.TrimPrefix(groupBy, "label:")
+	severalRules := slices.ContainsFunc(recs, func(rec *spokev1.Recommendation) bool { return rec.Spec.Rule != recs[0].Spec.Rule })
 	list := adviceSheet(groups, func(group string, it adviceItem) []cell {
 		target := strings.ToLower(it.TargetRef.Kind) + "/" + it.TargetRef.Name
 		if groupBy != "namespace" {
 			target = advice.Describe(it.TargetRef)
 		}
-		return slices.Concat([]cell{word(column, group), word("target", target), word("recommender", string(it.Recommender)), word("action", string(it.Action))},
+		subject := []cell{word(column, group), word("target", target)}
+		if severalRules {
+			subject = append(subject, word("rule", it.Rule))
+		}
+		return slices.Concat(subject, []cell{word("recommender", string(it.Recommender)), word("action", string(it.Action))},
 			format.figureCells(it.Saving), []cell{word("advice", it.summary())})
 	})
 	totals := newSheet([]cell{word(column, "")}, format.sumCells(total))
