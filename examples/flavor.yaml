@@ -1,5 +1,5 @@
-# On a cluster that lends: up to 16 CPUs of its batch nodes, to clusters of the
-# same region, for at most a week at a time.
+# On a cluster that lends: up to 16 CPUs of its nodes with the label pool=batch,
+# to clusters in the region eu, for at most a week at a time.
 apiVersion: spoke.hubward.dev/v1alpha1
 kind: Flavor
 metadata:

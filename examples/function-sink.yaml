@@ -1,4 +1,5 @@
-# A sink connector, applied by hand on one cluster.
+# A sink connector, applied by hand on one cluster. Its namespace there needs
+# the ConfigMap pulsar, as in function-java.yaml, and the Secret search-login.
 apiVersion: spoke.hubward.dev/v1alpha1
 kind: Function
 metadata:
