@@ -30,6 +30,9 @@ type departure struct {
 	cluster   client.WithWatch
 	namespace string
 
+	// helmFlags point Helm at the cluster that this command's flags name.
+	helmFlags string
+
 	// hub is nil unless the flags name it.
 	hub client.Client
 
@@ -53,6 +56,7 @@ Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke
 				return err
 			}
 			d := &departure{leaveOptions: opts, namespace: cmp.Or(*kube.Namespace, names.SpokeNamespace), out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
+			d.helmFlags = helmFlags(kube)
 			if err := d.connect(kube); err != nil {
 				return err
 			}
@@ -144,5 +148,17 @@ func (d *departure) sayWhatIsLeft(plan *leavePlan) {
 	if plan.guests > 0 {
 		fmt.Fprintf(d.notes, "Its spoke serves other clusters (%d), which have not left. Without it they have no spoke.\n", plan.guests)
 	}
-	fmt.Fprintf(d.notes, "To remove the spoke: helm uninstall %s --namespace %s\n", shellWord(output.Line(plan.release)), d.namespace)
+	fmt.Fprintf(d.notes, "To remove the spoke: helm uninstall %s --namespace %s%s\n", shellWord(output.Line(plan.release)), d.namespace, d.helmFlags)
+}
+
+// helmFlags spells kubectl's choice of a cluster as Helm does. Without it, a
+// pasted command would uninstall the spoke of the current context.
+func helmFlags(kube *genericclioptions.ConfigFlags) (flags string) {
+	if *kube.KubeConfig != "" {
+		flags += " --kubeconfig " + shellWord(*kube.KubeConfig)
+	}
+	if *kube.Context != "" {
+		flags += " --kube-context " + shellWord(*kube.Context)
+	}
+	return flags
 }

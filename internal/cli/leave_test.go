@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -43,6 +45,21 @@ func TestASpokeThatHasYetToStartLeavesOnlyIfItHasAHub(t *testing.T) {
 		}
 		if got := configMap.Annotations[spokev1.LeftAnnotation]; got != want {
 			t.Errorf("with the hub %s, the annotation is %q, want %q", hub, got, want)
+		}
+	}
+}
+
+func TestTheUninstallThatLeavePrintsIsForTheSameCluster(t *testing.T) {
+	for want, kube := range map[string]*genericclioptions.ConfigFlags{
+		"":                       {KubeConfig: new(""), Context: new("")},
+		" --kube-context edge-1": {KubeConfig: new(""), Context: new("edge-1")},
+		" --kubeconfig 'my fleet' --kube-context a": {KubeConfig: new("my fleet"), Context: new("a")},
+	} {
+		var notes strings.Builder
+		d := &departure{namespace: names.SpokeNamespace, helmFlags: helmFlags(kube), notes: &notes}
+		d.sayWhatIsLeft(&leavePlan{release: "spoke"})
+		if want = "helm uninstall spoke --namespace hubward-spoke" + want + "\n"; !strings.HasSuffix(notes.String(), want) {
+			t.Errorf("it says %q, want it to end in %q", notes.String(), want)
 		}
 	}
 }
