@@ -36,6 +36,9 @@ func spokeChecks(ctx context.Context, c chart, p Patient) []check {
 	var err error
 	if s.settings, err = inspect.Settings(c.configMap); err != nil || s.settings.Hub.Address == "" {
 		return append(checks, check{"spoke/connection", func(context.Context) (Finding, error) {
+			if s.settings.Left {
+				return Finding{Outcome: Skipped, Message: "the cluster has left its fleet, and stands alone", Fix: "to join again, run hubward join"}, err
+			}
 			return skip("the chart names no hub: the cluster stands alone, or another spoke serves it"), err
 		}})
 	}
