@@ -60,6 +60,9 @@ func (r Request) survey(ctx context.Context) (s state, _ error) {
 	if s.release, err = release.Open(r.Cluster, namespace, name); err != nil {
 		return s, err
 	}
+	if err := s.release.Blocked(); err != nil {
+		return s, err
+	}
 	if s.identity, err = inspect.ReadIdentity(ctx, s.cluster, namespace); err != nil {
 		return s, fmt.Errorf("reading the cluster's identity: %w", err)
 	}

@@ -84,6 +84,15 @@ func (r *Release) deployed() *releasev1.Release {
 	return nil
 }
 
+// Blocked says why no chart can be applied, whatever a person decides.
+func (r *Release) Blocked() error {
+	if r.Exists() && r.history[0].Info.Status == common.StatusUninstalling {
+		return fmt.Errorf("the Helm release %s is being uninstalled; wait for that to end, or if it was interrupted, "+
+			"run against this cluster: helm uninstall %s --namespace %s", r, r.Name, r.Namespace)
+	}
+	return nil
+}
+
 // Check says why a person should decide whether the chart is applied.
 func (r *Release) Check(c *chart.Chart) error {
 	if !r.Exists() {

@@ -23,3 +23,14 @@ func TestCheck(t *testing.T) {
 	g.Expect(check(common.StatusPendingInstall, time.Minute, "1.10.0")).To(MatchError(ContainSubstring("pending-install")))
 	g.Expect(check(common.StatusPendingInstall, time.Hour, "1.10.0")).To(Succeed())
 }
+
+func TestOnlyAnUnfinishedUninstallBlocks(t *testing.T) {
+	g := NewWithT(t)
+	blocked := func(status common.Status) error {
+		return (&Release{Name: "spoke", Namespace: "edge", history: []*releasev1.Release{{Info: &releasev1.Info{Status: status}}}}).Blocked()
+	}
+	g.Expect(blocked(common.StatusUninstalling)).To(MatchError(HaveSuffix("helm uninstall spoke --namespace edge")))
+	g.Expect(blocked(common.StatusUninstalled)).To(Succeed())
+	g.Expect(blocked(common.StatusFailed)).To(Succeed())
+	g.Expect((&Release{}).Blocked()).To(Succeed())
+}
