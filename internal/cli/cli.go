@@ -52,29 +52,27 @@ func New(line ...string) *cobra.Command {
 		root.CompletionOptions.DisableDefaultCmd = true // kubectl's own script serves its plugins.
 		spellHelp(root)
 	}
+	finishCompletion(root, args)
 	root.SetArgs(args)
 	return root
 }
 
-// newParent returns a command that only holds others. Left to itself, cobra
-// answers a mistyped one with the help and the exit code 0.
+// newParent returns a command that only holds others.
 func newParent(name, short string) *cobra.Command {
-	return &cobra.Command{
-		Use:                   name,
-		Short:                 short,
-		DisableFlagsInUseLine: true,
-		ValidArgsFunction:     cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return cmd.Help()
-			}
-			var known []string
-			for _, sub := range cmd.Commands() {
-				known = append(known, sub.Name())
-			}
-			return fmt.Errorf("unknown command %q for %q; use one of %s", args[0], cmd.CommandPath(), strings.Join(known, ", "))
-		},
+	return &cobra.Command{Use: name, Short: short, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions, RunE: runParent}
+}
+
+// runParent fails for a mistyped subcommand, which cobra would answer with the
+// help and the exit code 0.
+func runParent(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
 	}
+	var known []string
+	for _, sub := range cmd.Commands() {
+		known = append(known, sub.Name())
+	}
+	return fmt.Errorf("unknown command %q for %q; use one of %s", args[0], cmd.CommandPath(), strings.Join(known, ", "))
 }
 
 // group adds commands under a heading of the help.

@@ -7,22 +7,38 @@ import (
 	. "github.com/onsi/gomega"
 )
 
+func execute(line string) (string, error) {
+	var out strings.Builder
+	root := New(strings.Fields(line)...)
+	root.SetOut(&out)
+	root.SetErr(&out)
+	err := root.Execute()
+	return out.String(), err
+}
+
+func TestOnlyFlagsThatTakeAPathCompleteFiles(t *testing.T) {
+	const files, noFiles = ":0\n", ":4\n"
+	for line, want := range map[string]string{
+		"recommendations apply --rule x": noFiles,
+		"rollout undo --to-revision x":   noFiles,
+		"status --as x":                  noFiles,
+		"status --output j":              "json\n",
+		"status --kubeconfig x":          files,
+		"import --filename x":            files,
+	} {
+		NewWithT(t).Expect(execute("hubward __complete "+line)).To(HavePrefix(want), line)
+	}
+}
+
 func TestAMistypedSubcommandFails(t *testing.T) {
 	g := NewWithT(t)
-	run := func(line string) (string, error) {
-		var out strings.Builder
-		root := New(strings.Fields(line)...)
-		root.SetOut(&out)
-		root.SetErr(&out)
-		err := root.Execute()
-		return out.String(), err
-	}
 	for line, want := range map[string]string{
 		"hubward rollout aprove registrypolicy/mirrors": `unknown command "aprove" for "hubward rollout"; use one of approve, confirm, history, retry, status, undo`,
+		"hubward completion bsh":                        `unknown command "bsh" for "hubward completion"; use one of bash, fish, powershell, zsh`,
 		"kubectl-hubward token creat edge-1":            `unknown command "creat" for "kubectl hubward token"; use one of create`,
 	} {
-		_, err := run(line)
+		_, err := execute(line)
 		g.Expect(err).To(MatchError(want))
 	}
-	g.Expect(run("hubward rollout")).To(ContainSubstring("Available Commands:"))
+	g.Expect(execute("hubward rollout")).To(ContainSubstring("Available Commands:"))
 }

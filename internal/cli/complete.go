@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -18,6 +19,33 @@ import (
 
 // completionTimeout keeps a cluster that is away from hanging the shell.
 const completionTimeout = "3s"
+
+// pathFlags are the only flags for which a shell should offer files.
+var pathFlags = []string{
+	"cache-dir", "certificate-authority", "chart", "client-certificate", "client-key", "dir", "filename", "hub-kubeconfig", "kubeconfig", "values",
+}
+
+// finishCompletion mends cobra's defaults, once root has all of its commands.
+func finishCompletion(root *cobra.Command, args []string) {
+	offerNoFiles(root)
+	root.InitDefaultCompletionCmd(args...)
+	if shells, _, err := root.Find([]string{"completion"}); err == nil {
+		shells.Args, shells.RunE = nil, runParent
+	}
+}
+
+func offerNoFiles(cmd *cobra.Command) {
+	for _, flags := range []*pflag.FlagSet{cmd.Flags(), cmd.PersistentFlags()} {
+		flags.VisitAll(func(flag *pflag.Flag) {
+			if !slices.Contains(pathFlags, flag.Name) {
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.NoFileCompletions) // A flag that has a function keeps it.
+			}
+		})
+	}
+	for _, sub := range cmd.Commands() {
+		offerNoFiles(sub)
+	}
+}
 
 // offer returns the words that begin as the user has.
 func offer(words []string, begun string) ([]string, cobra.ShellCompDirective) {
