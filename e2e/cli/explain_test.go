@@ -57,6 +57,10 @@ var _ = Describe("hubward explain", func() {
 		Expect(hubward(ctx, "explain mirror --cluster edge --as viewer")).To(exit(0, `Standing: +Unknown`, `Reported: +Ready`, "you may not read"))
 		Expect(doctor(ctx, "--as viewer")).To(finds("hub/rbac", "skipped", "forbidden", "administrator"))
 
+		By("warning of a namespace that is not the hub's")
+		Expect(hubward(ctx, "explain mirror --cluster edge").Err).To(BeEmpty())
+		Expect(hubward(ctx, "explain mirror --cluster edge --hub-namespace default").Err).To(ContainSubstring("name its own with --hub-namespace"))
+
 		By("naming a fault that only the hub knows of")
 		Expect(hub.Kubectl(ctx, "-n", "hubward-system", "label", "secret/login", "hubward.dev/share-")).Error().NotTo(HaveOccurred())
 		Expect(hubward(ctx, "explain mirror --cluster edge")).To(exit(0, `Standing: +Failed`, "ReferenceNotShared"))

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +18,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Inputs are all that placement depends on, for a placement.Catalog.
@@ -39,6 +42,8 @@ func (s *Snapshot) Inputs(ctx context.Context, hub client.Client, hubNamespace s
 	for _, policy := range s.Policies {
 		in.Objects = append(in.Objects, policy)
 	}
+
+	s.checkNamespace(ctx, hub, hubNamespace)
 
 	var failure error
 	add := func(what string, list client.ObjectList, opts ...client.ListOption) (listed bool) {
@@ -69,6 +74,15 @@ func (s *Snapshot) Inputs(ctx context.Context, hub client.Client, hubNamespace s
 		}
 	}
 	return in, failure
+}
+
+// checkNamespace notes a namespace that is not the hub's, in which every revision
+// and shared Secret would seem to be missing.
+func (s *Snapshot) checkNamespace(ctx context.Context, hub client.Reader, namespace string) {
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.HubConfigMap}, &corev1.ConfigMap{}); apierrors.IsNotFound(err) {
+		s.Unread = append(s.Unread, fmt.Sprintf(
+			"The hub's chart is not in the namespace %s, so revisions and shared Secrets may be missing below; name its own with --hub-namespace", namespace))
+	}
 }
 
 // StandIn is a Secret or ConfigMap without its content.

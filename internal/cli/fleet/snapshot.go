@@ -23,7 +23,7 @@ type Snapshot struct {
 	Policies  []hubv1.Policy
 	Contracts []hubv1.Contract
 
-	// Unread says what the user may not read, and is therefore missing.
+	// Unread says what could not be read, and is therefore missing.
 	Unread []string
 }
 
