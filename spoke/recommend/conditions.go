@@ -52,7 +52,7 @@ func conclude(rule *spokev1.RecommendationRule, err error, mayAdopt bool) {
 	s := rule.Status.Savings
 	switch {
 	case rule.Spec.Adoption == spokev1.AdoptionAuto && !mayAdopt:
-		kstatus.Stalled(rule, "AdoptionNotAllowed", "the advice is there, but adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
+		kstatus.Stalled(rule, "AdoptionNotAllowed", "advice is only recorded, since adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
 	case s == nil || s.Targets == 0:
 		kstatus.Ready(rule, "NoTargets", "the selectors match nothing")
 	case s.WithoutData == s.Targets:
