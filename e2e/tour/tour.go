@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -72,7 +73,7 @@ func (t *tour) start() {
 				return err
 			}
 		}
-		return t.linkPrograms()
+		return errors.Join(t.linkPrograms(), t.mergeKubeconfigs(clusters))
 	})
 	t.Say("\nTo repeat the commands below, first run:")
 	t.Say("\n$ export PATH=\"$PWD/%s/bin:$PATH\"", Dir)
@@ -88,6 +89,21 @@ func (t *tour) linkPrograms() error {
 		os.Symlink(t.lab.Binary("hubward"), filepath.Join(bin, "hubward")),
 		os.Symlink(t.lab.ControlPlaneBinary("kubectl"), filepath.Join(bin, "kubectl")),
 	)
+}
+
+// mergeKubeconfigs writes one with a context for each cluster, as the manual's
+// examples expect. The hub's is current.
+func (t *tour) mergeKubeconfigs(clusters []*lab.Cluster) error {
+	var files clientcmd.ClientConfigLoadingRules
+	for _, cluster := range clusters {
+		files.Precedence = append(files.Precedence, cluster.Kubeconfig)
+	}
+	merged, err := files.Load()
+	if err != nil {
+		return err
+	}
+	merged.CurrentContext = t.hub.Name
+	return clientcmd.WriteToFile(*merged, filepath.Join(t.lab.Dir, "kubeconfig"))
 }
 
 func (t *tour) installHub() {
@@ -181,8 +197,9 @@ func (t *tour) withdraw() {
 func (t *tour) status() {
 	t.Chapter("See the fleet at a glance")
 	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-registry", 3, 9)
-	t.Run("hubward status" + onHub)
-	t.Say("\nThe fleet is still running. Kubeconfigs, nodes, logs and pids are in %s/.", Dir)
+	t.Run("hubward status --kubeconfig " + Dir + "/kubeconfig")
+	t.Say("\nThe fleet is still running. That kubeconfig has a context for each cluster, and")
+	t.Say("nodes, logs and pids are beside it.")
 	t.Say("`make demo-down` stops it.")
 }
 
