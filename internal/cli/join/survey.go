@@ -91,6 +91,8 @@ func (r Request) check(s state, gateway settings.Hub) error {
 		return fmt.Errorf("the Spoke %s is revoked; delete it first, which retires its key, or choose another name", s.name)
 	case taken && isConnected(s.spoke):
 		return fmt.Errorf("another cluster is connected as %s; choose another name", s.name)
+	case taken && !r.Replace && s.settings.Left && s.settings.ClusterName == s.name:
+		return fmt.Errorf("this cluster has left, and the hub still has a Spoke %s; pass --replace to take it over, or choose another name", s.name)
 	case taken && !r.Replace:
 		return fmt.Errorf("another cluster has enrolled as %s; choose another name, or pass --replace if this one was rebuilt", s.name)
 	case r.Force:

@@ -18,3 +18,12 @@ func TestOnlyTheRevokedClusterIsToldToUndoThat(t *testing.T) {
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(advice)), key)
 	}
 }
+
+func TestAClusterThatHasLeftIsNotCalledAnother(t *testing.T) {
+	g := NewWithT(t)
+	s := state{name: "edge", spoke: &hubv1.Spoke{}, settings: settings.Settings{ClusterName: "edge", Left: true}}
+	s.spoke.Annotations = map[string]string{hubv1.KeyAnnotation: "destroyed"}
+	g.Expect(Request{}.check(s, settings.Hub{})).To(MatchError(MatchRegexp("this cluster has left.*--replace")))
+	s.name = "other"
+	g.Expect(Request{}.check(s, settings.Hub{})).To(MatchError(ContainSubstring("another cluster has enrolled")))
+}
