@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,7 +30,9 @@ type gateway struct {
 // what they say.
 func findGateway(ctx context.Context, hub client.Reader, namespace, address string) (gateway, error) {
 	configMap := &corev1.ConfigMap{}
-	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.HubConfigMap}, configMap); err != nil {
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.HubConfigMap}, configMap); apierrors.IsForbidden(err) {
+		return gateway{}, fmt.Errorf("reading the gateway's address; ask for the right to get the ConfigMap %s/%s: %w", namespace, names.HubConfigMap, err)
+	} else if err != nil {
 		return gateway{}, fmt.Errorf("finding the hub chart in the namespace %s; name another with --namespace: %w", namespace, err)
 	}
 	ca, serving, err := gatewayCertificates(ctx, hub, configMap)
