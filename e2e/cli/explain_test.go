@@ -84,6 +84,8 @@ var _ = Describe("hubward explain", func() {
 		Expect(hubward(ctx, "rollout approve tuningpolicy/gated")).To(exit(0))
 		Expect(hubward(ctx, "rollout status tuningpolicy/gated --timeout 2m -o yaml")).To(exit(0, "done: true"))
 		Expect(hubward(ctx, "rollout history tuningpolicy/gated -o json")).To(exit(0, `"number": 1`))
+		Expect(hub.Kubectl(ctx, "patch", "tuningpolicy/gated", "--type", "merge", "--patch", `{"spec":{"suspend":true}}`)).Error().NotTo(HaveOccurred())
+		Eventually(ctx, polling("status")).Should(exit(0, `tuningpolicy/gated +True .* ClustersReady,Suspended\n`, `tuningpolicy/held +False .* Suspended\n`))
 
 		Expect(hub.Kubectl(ctx, "delete", "tuningpolicy/gated")).Error().NotTo(HaveOccurred())
 		Eventually(ctx, polling("prune -o json")).Should(exit(0, `"object": "tuning/gated"`))

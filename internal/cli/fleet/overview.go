@@ -48,6 +48,9 @@ type Policy struct {
 	Clusters   hubv1.ClusterCount     `json:"clusters"`
 	Nodes      int32                  `json:"nodes"`
 	NodesReady int32                  `json:"nodesReady"`
+
+	// Suspended shows in Reason only once a change is held back.
+	Suspended bool `json:"suspended,omitempty"`
 }
 
 // Market is what is for sale, and what is sold.
@@ -102,7 +105,7 @@ func (o *Overview) addPolicy(policy hubv1.Policy) {
 	ready := Condition(status.Conditions, fluxmeta.ReadyCondition, policy.GetGeneration())
 	p := Policy{
 		Name: PolicyName(kinds.OfPolicy(policy).Key(policy)), Ready: ready.Status, Reason: ready.Reason, Message: ready.Message,
-		Revision: status.Revision, Clusters: *cmp.Or(status.Clusters, &hubv1.ClusterCount{}),
+		Revision: status.Revision, Clusters: *cmp.Or(status.Clusters, &hubv1.ClusterCount{}), Suspended: policy.GetPolicySpec().Suspend,
 	}
 	for _, count := range status.Nodes {
 		p.NodesReady, p.Nodes = p.NodesReady+count.Ready, p.Nodes+count.Total

@@ -25,13 +25,21 @@ func (o Overview) Text(style output.Style) string {
 	}
 	policies := output.Table{Header: "POLICY\tREADY\tCLUSTERS\tNODES\tSTATUS\tREVISION\tMESSAGE", Wide: 2, Empty: "There is no policy yet."}
 	for _, p := range o.Policies {
-		policies.Add(p.Name, string(p.Ready), fraction(p.Clusters.Ready, p.Clusters.Selected), fraction(p.NodesReady, p.Nodes), p.Reason, p.Revision, p.Message)
+		policies.Add(p.Name, string(p.Ready), fraction(p.Clusters.Ready, p.Clusters.Selected), fraction(p.NodesReady, p.Nodes), p.status(), p.Revision, p.Message)
 	}
 	problems := output.Table{Header: "PROBLEM WITH\tCLUSTER\tNODE\tREASON\tMESSAGE"}
 	for _, p := range o.Problems {
 		problems.Add(p.With, p.Cluster, p.Node, p.Reason, p.Message)
 	}
 	return output.Sections(spokes.Text(style), policies.Text(style), o.text(style), problems.Text(style))
+}
+
+func (p Policy) status() string {
+	const suspended = "Suspended"
+	if p.Suspended && p.Reason != suspended {
+		return p.Reason + "," + suspended
+	}
+	return p.Reason
 }
 
 func (m Market) text(style output.Style) string {
