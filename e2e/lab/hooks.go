@@ -19,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+const hookPoll = 250 * time.Millisecond
+
 // Test is `helm test --logs`. The test's program also gets the flags.
 func (c *Cluster) Test(ctx context.Context, release Release, flags ...string) (string, error) {
 	return c.withHooks(ctx, release, flags, func(helm *action.Configuration) error {
@@ -49,8 +51,7 @@ func (c *Cluster) uninstall(release Release, noHooks bool) error {
 	return nil
 }
 
-// withHooks stands in for the kubelet of hooks' pods while Helm acts, and returns
-// what they printed.
+// withHooks runs the hooks' pods while Helm acts.
 func (c *Cluster) withHooks(ctx context.Context, release Release, flags []string, act func(*action.Configuration) error) (string, error) {
 	helm, err := c.helm(release.Namespace)
 	if err != nil {
@@ -58,22 +59,26 @@ func (c *Cluster) withHooks(ctx context.Context, release Release, flags []string
 	}
 	ctx, stop := context.WithCancel(ctx)
 	printed := make(chan string)
-	go func() {
-		var logs strings.Builder
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			var pods corev1.PodList
-			_ = c.Client.List(ctx, &pods, client.InNamespace(release.Namespace)) // The next round tries again.
-			for _, pod := range pods.Items {
-				if pod.Annotations[releasev1.HookAnnotation] != "" && pod.Status.Phase == corev1.PodPending {
-					logs.WriteString(c.runHook(ctx, &pod, flags))
-				}
-			}
-		}, 100*time.Millisecond)
-		printed <- logs.String()
-	}()
+	go func() { printed <- c.RunHooks(ctx, flags...) }()
 	err = act(helm)
 	stop()
 	return <-printed, err
+}
+
+// RunHooks runs the pods of Helm's hooks until ctx ends, and returns what they
+// printed. Test and Uninstall do so themselves; this is for a helm outside the lab.
+func (c *Cluster) RunHooks(ctx context.Context, flags ...string) string {
+	var logs strings.Builder
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		var pods corev1.PodList
+		_ = c.Client.List(ctx, &pods, client.MatchingFields{"status.phase": string(corev1.PodPending)}) // The next round tries again.
+		for _, pod := range pods.Items {
+			if pod.Annotations[releasev1.HookAnnotation] != "" {
+				logs.WriteString(c.runHook(ctx, &pod, flags))
+			}
+		}
+	}, hookPoll)
+	return logs.String()
 }
 
 func (c *Cluster) runHook(ctx context.Context, pod *corev1.Pod, flags []string) string {
