@@ -70,14 +70,20 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 		}
 		return reconcile.Result{}, r.revive(ctx, req.key)
 	case controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer):
-		return r.finalize(ctx, req.key, policy)
+		return r.finalize(ctx, req.key, policy.GetUID())
 	default:
 		return reconcile.Result{}, nil
 	}
 }
 
-func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.Policy) (reconcile.Result, error) {
-	var err error
+func (r *reconciler) finalize(ctx context.Context, key kinds.Key, uid types.UID) (reconcile.Result, error) {
+	// A cache that still shows the finalizer would have the Tombstone written
+	// again, and a namesake's revisions deleted.
+	policy := kinds.Named(key.Kind).NewPolicy()
+	err := r.hub.GetAPIReader().Get(ctx, key.NamespacedName(), policy)
+	if err != nil || policy.GetUID() != uid || !controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
 	fate := "Clusters withdraw its objects, unless it goes because its CRD does"
 	if policy.GetPolicySpec().DeletionPolicy == hubv1.DeletionOrphan {
 		fate = "Clusters keep its objects as Orphaned"
@@ -88,14 +94,14 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	if err != nil {
 		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
 			"Clusters may keep this policy's objects as Orphaned: %v", err)
-		if _, ok := r.failingSince[policy.GetUID()]; !ok {
-			r.failingSince[policy.GetUID()] = time.Now()
+		if _, ok := r.failingSince[uid]; !ok {
+			r.failingSince[uid] = time.Now()
 		}
-		if time.Since(r.failingSince[policy.GetUID()]) < finalizerBound {
+		if time.Since(r.failingSince[uid]) < finalizerBound {
 			return reconcile.Result{RequeueAfter: retryInterval}, nil
 		}
 	}
-	delete(r.failingSince, policy.GetUID())
+	delete(r.failingSince, uid)
 	if err := r.forget(ctx, key); err != nil {
 		log.FromContext(ctx).Error(err, "Leaving a deleted policy's revisions")
 	}
