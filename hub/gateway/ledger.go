@@ -159,13 +159,12 @@ func (l *ledger) instruct(key kinds.Key, action placement.Action, apply *linkv1.
 func (l *ledger) patience() (lull, longest time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	objects := time.Duration(len(l.lines))
-	longest = max(progressDelay, objects*delayPerObject)
+	longest = max(progressDelay, time.Duration(len(l.lines))*delayPerObject)
 	switch {
 	case l.news:
 		return 0, longest
 	case l.unsettled == 0:
-		return objects * lullPerObject, longest
+		return time.Duration(len(l.lines)) * lullPerObject, longest
 	default:
 		return longest, longest
 	}

@@ -26,7 +26,7 @@ func TestOnlyAFailureCutsTheWaitForTheBudgetShort(t *testing.T) {
 
 			c.Expect(w.awaitBudget(t.Context(), size)).To(Succeed())
 			c.Expect(time.Since(began)).To(Equal(want), "after %s", state)
-			c.Expect(spent.TokensAt(began.Add(size * time.Second))).To(BeZero(), "it is paid for either way")
+			c.Expect(spent.TokensAt(began.Add(size*time.Second))).To(BeZero(), "it is paid for either way")
 		})
 	}
 }
