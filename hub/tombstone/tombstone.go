@@ -70,19 +70,18 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 		}
 		return reconcile.Result{}, r.revive(ctx, req.key)
 	case controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer):
-		return r.finalize(ctx, req.key, policy.GetUID())
+		return r.finalize(ctx, req.key, policy)
 	default:
 		return reconcile.Result{}, nil
 	}
 }
 
-func (r *reconciler) finalize(ctx context.Context, key kinds.Key, uid types.UID) (reconcile.Result, error) {
+func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.Policy) (reconcile.Result, error) {
 	// A cache that still shows the finalizer would have the Tombstone written
 	// again, and a namesake's revisions deleted.
-	policy := kinds.Named(key.Kind).NewPolicy()
-	err := r.hub.GetAPIReader().Get(ctx, key.NamespacedName(), policy)
-	if err != nil || policy.GetUID() != uid || !controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer) {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	on, err := finalizer.StillOn(ctx, r.hub.GetAPIReader(), policy, hubv1.TombstoneFinalizer)
+	if !on {
+		return reconcile.Result{}, err
 	}
 	fate := "Clusters withdraw its objects, unless it goes because its CRD does"
 	if policy.GetPolicySpec().DeletionPolicy == hubv1.DeletionOrphan {
@@ -94,14 +93,14 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, uid types.UID)
 	if err != nil {
 		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
 			"Clusters may keep this policy's objects as Orphaned: %v", err)
-		if _, ok := r.failingSince[uid]; !ok {
-			r.failingSince[uid] = time.Now()
+		if _, ok := r.failingSince[policy.GetUID()]; !ok {
+			r.failingSince[policy.GetUID()] = time.Now()
 		}
-		if time.Since(r.failingSince[uid]) < finalizerBound {
+		if time.Since(r.failingSince[policy.GetUID()]) < finalizerBound {
 			return reconcile.Result{RequeueAfter: retryInterval}, nil
 		}
 	}
-	delete(r.failingSince, uid)
+	delete(r.failingSince, policy.GetUID())
 	if err := r.forget(ctx, key); err != nil {
 		log.FromContext(ctx).Error(err, "Leaving a deleted policy's revisions")
 	}

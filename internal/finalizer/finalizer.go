@@ -20,6 +20,16 @@ func Remove(ctx context.Context, c client.Writer, obj client.Object, name string
 	return patch(ctx, c, obj, name, controllerutil.RemoveFinalizer)
 }
 
+// StillOn reports whether the API server still has this very object with the
+// finalizer, which a cache goes on showing after Remove. obj becomes what it read.
+func StillOn(ctx context.Context, api client.Reader, obj client.Object, name string) (bool, error) {
+	uid := obj.GetUID()
+	if err := api.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return obj.GetUID() == uid && controllerutil.ContainsFinalizer(obj, name), nil
+}
+
 func patch(ctx context.Context, c client.Writer, obj client.Object, name string, edit func(client.Object, string) bool) error {
 	before := obj.DeepCopyObject().(client.Object)
 	if !edit(obj, name) {

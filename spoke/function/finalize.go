@@ -28,10 +28,9 @@ const ownerAnnotation = "hubward.dev/function-uid"
 // finalize removes a deleted Function's parts, and then its subscription.
 func (p *pass) finalize(ctx context.Context) error {
 	// A cache that still shows the finalizer would have the Job made again.
-	f := &spokev1.Function{}
-	err := p.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(p.function), f)
-	if err != nil || f.UID != p.function.UID || !slices.Contains(f.Finalizers, spokev1.FunctionFinalizer) {
-		return client.IgnoreNotFound(err)
+	f := p.function.DeepCopy()
+	if on, err := finalizer.StillOn(ctx, p.GetAPIReader(), f, spokev1.FunctionFinalizer); !on {
+		return err
 	}
 	p.function = f
 	if slices.Contains(f.Finalizers, metav1.FinalizerOrphanDependents) {
