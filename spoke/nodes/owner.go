@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,10 +24,7 @@ func (w *workload) tieToChart(ctx context.Context, obj client.Object) error {
 		return nil
 	}
 	role := &rbacv1.ClusterRole{}
-	err := w.cluster.GetAPIReader().Get(ctx, client.ObjectKey{Name: owner.Name}, role)
-	if apierrors.IsForbidden(err) {
-		return nil // A hosted cluster's chart may be older than the spoke that serves it.
-	} else if err != nil {
+	if err := w.cluster.GetAPIReader().Get(ctx, client.ObjectKey{Name: owner.Name}, role); err != nil {
 		return fmt.Errorf("reading its owner, the ClusterRole %s: %w", owner.Name, err)
 	}
 	owner.UID = role.UID

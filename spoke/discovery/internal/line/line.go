@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -26,7 +25,6 @@ const (
 var (
 	errNoHub        = errors.New("this cluster has no hub; set hub.address in its spoke chart")
 	errDisconnected = errors.New("this cluster is not connected to its hub")
-	errOldHub       = errors.New("the hub has no market; upgrade its chart")
 )
 
 // Listener hears from the hub. Its methods must not block.
@@ -67,13 +65,9 @@ func (l *Line) Down() error {
 
 // Serve keeps the line up on a connection until ctx ends.
 func (l *Line) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
-	defer l.set(nil, errDisconnected)
 	for {
-		down := errDisconnected
-		if err := l.watch(ctx, linkv1.NewMarketServiceClient(conn)); status.Code(err) == codes.Unimplemented {
-			down = errOldHub
-		}
-		l.set(nil, down)
+		l.watch(ctx, linkv1.NewMarketServiceClient(conn))
+		l.set(nil, errDisconnected)
 		select {
 		case <-ctx.Done():
 			return
@@ -82,15 +76,16 @@ func (l *Line) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
 	}
 }
 
-func (l *Line) watch(ctx context.Context, client linkv1.MarketServiceClient) error {
+// watch returns when the stream ends, for whatever cause.
+func (l *Line) watch(ctx context.Context, client linkv1.MarketServiceClient) {
 	stream, err := client.Watch(ctx, &linkv1.WatchRequest{})
 	if err != nil {
-		return err
+		return
 	}
 	for first := true; ; first = false {
 		notice, err := stream.Recv()
 		if err != nil {
-			return err
+			return
 		}
 		l.set(client, nil)
 		for _, listener := range l.listeners {
