@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,6 +103,9 @@ func (s *Store) reconcile(ctx context.Context, key kinds.Key) (reconcile.Result,
 			holding.Orphaned = *p.intent.orphaned
 		}
 	}
+	if err == nil && (holding == nil || p.intent.withdraw) {
+		holding = cmp.Or(p.blockedRemoval(), holding)
+	}
 	s.finish(key, p.intent, holding)
 
 	if _, blocked := errors.AsType[*obstacle](err); blocked {
@@ -160,6 +164,7 @@ func (s *Store) load(ctx context.Context) error {
 
 // watch queues a key on every change to one of its objects.
 func (s *Store) watch(ctx context.Context) error {
+	s.cluster.Failures.Follow(s.queue.Add)
 	cache := s.cluster.GetCache()
 	index := func(obj client.Object) []string { return []string{obj.GetAnnotations()[spokev1.DeliveredAsAnnotation]} }
 	errs := []error{

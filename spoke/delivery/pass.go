@@ -100,7 +100,7 @@ func (p *pass) hold(ctx context.Context, want *content) (*linkv1.Holding, error)
 		return nil, err
 	}
 	p.memory.spec, p.memory.whole = stamp(), want
-	holding := summarize(p.kind, live, copies)
+	holding := p.summarize(live, copies)
 	if p.kind.Namespaced && holding.GetState() != linkv1.State_STATE_READY {
 		// Pods of an earlier version read its copies whenever they restart.
 		return holding, paused
@@ -136,7 +136,7 @@ func (p *pass) keep(ctx context.Context) (*linkv1.Holding, error) {
 			p.event(live, corev1.EventTypeWarning, wire.ReasonOrphaned, "The hub has no policy for it any more, so it stays, and is yours to edit or delete")
 		}
 	}
-	holding := summarize(p.kind, live, nil)
+	holding := p.summarize(live, nil)
 	holding.Orphaned = isOrphaned(live)
 	return holding, nil
 }

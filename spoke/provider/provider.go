@@ -24,6 +24,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/settings"
 )
 
@@ -54,6 +55,9 @@ type Cluster struct {
 	// Informed is true once the cluster's objects include what its hub has for
 	// it, as far as that can be known.
 	Informed atomic.Bool
+
+	// Failures are those that the hub cannot learn from an object's status.
+	Failures failures.Board
 
 	rawSettings string
 	disengage   context.CancelCauseFunc
