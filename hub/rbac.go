@@ -10,7 +10,7 @@ package hub
 // +kubebuilder:rbac:groups="",resources=secrets;configmaps,verbs=list;watch
 
 // Their revisions.
-// +kubebuilder:rbac:groups=apps,namespace=hubward-system,resources=controllerrevisions,verbs=list;watch;create;update;delete;deletecollection
+// +kubebuilder:rbac:groups=apps,namespace=hubward-system,resources=controllerrevisions,verbs=list;watch;create;update;delete
 
 // Contracts.
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts,verbs=get;list;watch;create;update;patch;delete

@@ -27,7 +27,7 @@ groups:
           summary: A cluster is disconnected.
           description: "{{ $labels.spoke }} keeps what it holds, and gets no changes. See: kubectl describe spoke {{ $labels.spoke }}"
       - alert: HubwardRolloutFailed
-        expr: max by (kind, policy, phase) (hubward_rollout_phase{phase=~"Halted|RolledBack"})
+        expr: max by (kind, policy, phase) (hubward_rollout_phase{phase=~"Halted|RollingBack|RollbackBlocked|RolledBack"})
         labels: {severity: warning}
         annotations:
           summary: A revision has failed, or was undone.

@@ -153,7 +153,7 @@ func (r *run) hubChanged(h *hub, change etcd.Change) error {
 		s.history.Claims = append(s.history.Claims, claim)
 	}
 	s.serials[status.Revision] = claim.Serial
-	cursor := history.Cursor{Head: claim.Serial, Stable: s.serials[status.Rollout.StableRevision], RolledBack: status.Rollout.Phase == hubv1.RolloutRolledBack}
+	cursor := history.Cursor{Head: claim.Serial, Stable: s.serials[status.Rollout.StableRevision], RolledBack: status.Rollout.Phase.RollsBack()}
 	if !slices.Contains(s.history.Cursors, cursor) {
 		s.history.Cursors = append(s.history.Cursors, cursor)
 	}

@@ -168,7 +168,7 @@ var _ = Describe("A rollout on scripted spokes", func() {
 		canary.leave()
 		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutProgressing, "canary"))
 		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = new(lasting(time.Second)) })
-		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("RolledBack", "actor-1: went offline"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("RollbackBlocked", "actor-1: it returns once it is connected", "actor-1: went offline"))
 		Eventually(everyone).Should(Equal("1 2, 1 2 1, 1"))
 
 		By("waiting for a stage of which none has answered")
@@ -228,7 +228,8 @@ var _ = Describe("A rollout on scripted spokes", func() {
 	It("does not ship a failed revision again after a restore", func(ctx SpecContext) {
 		policy := playGood(ctx, "restored")
 		revise(ctx, policy, "bad", &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("canary")}})
-		Eventually(everyone).Should(Equal("1 bad 1, 1, 1"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("RolledBack"))
+		Expect(everyone()).To(Equal("1 bad 1, 1, 1"))
 		annotate(ctx, policy, hubv1.ConfirmWithdrawalAnnotation, "2")
 		backup := Get(ctx, hub, policy)
 		revisions, err := revisionsOf(ctx, policy)

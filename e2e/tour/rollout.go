@@ -21,6 +21,7 @@ func (t *tour) rollout() {
 	t.RunToFail("hubward diff -f e2e/tour/profile-typo.yaml"+onHub, 1, "")
 	t.Run("kubectl apply -f e2e/tour/profile-typo.yaml" + onHub)
 	t.RunToFail("hubward rollout status --timeout 2m"+policy, 2, "")
+	t.Run("kubectl wait --for 'jsonpath={.status.rollout.phase}=RolledBack' --timeout 2m" + policy)
 	t.Run("hubward rollout history" + policy)
 
 	t.Say("\nThe canary's copy changed, and changed back. The others' never changed.")

@@ -66,6 +66,7 @@ func (e expander) expand(key kinds.Key, h heldObject) *linkv1.Holding {
 	return &linkv1.Holding{
 		Key: wire.Key(key), Hash: h.hash, State: h.state, Orphaned: rest.GetOrphaned(),
 		Causes: rest.GetCauses(), Nodes: rest.GetNodes(), Replicas: rest.GetReplicas(), Savings: rest.GetSavings(),
+		ProgressingNodes: rest.GetProgressingNodes(),
 	}
 }
 

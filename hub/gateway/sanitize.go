@@ -31,6 +31,9 @@ func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
 	for _, cause := range first(claimed.GetCauses(), wire.MaxCauses) {
 		holding.Causes = append(holding.Causes, wire.Cause(cause.GetNode(), cause.GetReason(), cause.GetMessage()))
 	}
+	for _, node := range first(claimed.GetProgressingNodes(), wire.MaxProgressingNodes) {
+		holding.ProgressingNodes = append(holding.ProgressingNodes, text.Line(node, wire.MaxNameBytes))
+	}
 	clamp := func(n int32) int32 { return min(max(n, 0), maxCount) }
 	for _, count := range first(claimed.GetNodes(), wire.MaxRuntimes) {
 		holding.Nodes = append(holding.Nodes, &linkv1.NodeCount{

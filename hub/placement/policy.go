@@ -114,6 +114,17 @@ func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Held) (
 	return p.Plan.Stamp(revision, result.Hash, held), nil
 }
 
+// HasContent reports whether a hash is that of a revision's content for a spoke, as
+// a policy without stages delivers it.
+func (p *Policy) HasContent(revision string, spoke *hubv1.Spoke, hash uint64) bool {
+	renderer := p.renderers[revision]
+	if renderer == nil {
+		return false
+	}
+	result := renderer.Check(spoke)
+	return result.Fault == nil && result.Hash == hash
+}
+
 // serve says what the rollout calls for on a selected spoke.
 func (p *Policy) serve(spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
 	order := p.Plan.Serve(spoke, held)

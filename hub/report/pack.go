@@ -17,7 +17,7 @@ import (
 )
 
 // maxUnpackedBytes is more than the largest report that a gateway can write.
-const maxUnpackedBytes = 8 << 20
+const maxUnpackedBytes = 16 << 20
 
 // A gzip.Writer takes most of a megabyte, and a Reader ten times a usual report.
 var (
@@ -34,6 +34,7 @@ func pack(holdings []*linkv1.Holding, withFigures bool) ([]byte, error) {
 		entry := &linkv1.PackedHolding{Id: uint64(wire.KeyOf(h.GetKey()).ID()), Hash: h.GetHash(), State: h.GetState()}
 		if withFigures {
 			entry.Nodes, entry.Replicas, entry.Savings = h.GetNodes(), h.GetReplicas(), h.GetSavings()
+			entry.ProgressingNodes = h.GetProgressingNodes()
 		}
 		byKind[h.GetKey().GetKind()] = append(byKind[h.GetKey().GetKind()], entry)
 	}

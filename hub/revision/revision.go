@@ -42,6 +42,10 @@ const (
 type failure struct {
 	Stage string `json:"stage,omitempty"`
 	hubv1.Problem
+
+	// RollingBack goes with the outcome Halted, until the clusters have returned. In
+	// an upgrade, a replica that met an outcome it does not know would ship the revision.
+	RollingBack bool `json:"rollingBack,omitempty"`
 }
 
 // Stored is a revision as the API server has it.
@@ -75,6 +79,9 @@ func Decode(obj *appsv1.ControllerRevision) (_ Stored, ok bool) {
 	_ = json.Unmarshal([]byte(obj.Annotations[failureAnnotation]), &f)
 	_ = json.Unmarshal(obj.Data.Raw, &s.Content)
 	s.Stage, s.Failure = f.Stage, f.Problem
+	if f.RollingBack && s.Outcome == hubv1.RolloutHalted {
+		s.Outcome = hubv1.RolloutRollingBack
+	}
 	return s, ok && obj.Name == objectName(key, s.Name) && obj.Labels[policyKey] == key.ID().String()
 }
 
@@ -103,10 +110,12 @@ func List(ctx context.Context, reader client.Reader, namespace string, key kinds
 	return all, nil
 }
 
-// Purge deletes one policy's revisions.
-func Purge(ctx context.Context, c client.Writer, namespace string, key kinds.Key) error {
-	if err := c.DeleteAllOf(ctx, &appsv1.ControllerRevision{}, client.InNamespace(namespace), of(key)); err != nil {
-		return fmt.Errorf("deleting the revisions for %s: %w", key, err)
+// Delete deletes these very revisions, and none that has taken the name of one.
+func Delete(ctx context.Context, c client.Writer, revisions ...Stored) error {
+	for _, s := range revisions {
+		if err := c.Delete(ctx, s.Object.DeepCopy(), client.Preconditions{UID: &s.Object.UID}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting the revision %s for %s: %w", s.Name, s.Key, err)
+		}
 	}
 	return nil
 }
@@ -132,8 +141,8 @@ func Save(ctx context.Context, c client.Writer, namespace string, key kinds.Key,
 		}
 	}
 	for _, s := range left {
-		if err := c.Delete(ctx, s.Object.DeepCopy()); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting the revision %s for %s: %w", s.Name, key, err)
+		if err := Delete(ctx, c, s); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -167,11 +176,14 @@ func mark(obj *appsv1.ControllerRevision, r rollout.Revision) *appsv1.Controller
 	obj.Revision = r.Number
 	delete(obj.Labels, outcomeLabel)
 	delete(obj.Annotations, failureAnnotation)
-	if r.Outcome != "" {
+	rollingBack := r.Outcome == hubv1.RolloutRollingBack
+	if rollingBack {
+		obj.Labels[outcomeLabel] = string(hubv1.RolloutHalted)
+	} else if r.Outcome != "" {
 		obj.Labels[outcomeLabel] = string(r.Outcome)
 	}
 	if r.Outcome.HasFailed() {
-		encoded, _ := json.Marshal(failure{r.Stage, r.Failure}) // It has only strings.
+		encoded, _ := json.Marshal(failure{r.Stage, r.Failure, rollingBack}) // Each of its fields encodes.
 		obj.Annotations[failureAnnotation] = string(encoded)
 	}
 	return obj

@@ -23,8 +23,8 @@ type Revision struct {
 	// Number rises with each rollout, also of a revision that had one before.
 	Number int64
 
-	// Outcome is Complete for a good revision, Halted or RolledBack for a failed
-	// one, and empty for one that has not got that far.
+	// Outcome is Complete for a good revision; Halted, RollingBack or RolledBack
+	// for a failed one; and empty for one that has not got that far.
 	Outcome hubv1.RolloutPhase
 
 	// Stage and Failure say where and why it failed.
@@ -91,6 +91,9 @@ func recall(cursor *hubv1.RolloutStatus, r Revision) Revision {
 	r.Number = max(r.Number, number)
 	if cursor.Failure != nil {
 		r.Outcome, r.Stage, r.Failure = cursor.Phase, cursor.Stage, *cursor.Failure
+		if r.Outcome == hubv1.RolloutRollbackBlocked {
+			r.Outcome = hubv1.RolloutRollingBack
+		}
 	} else if cursor.Phase == hubv1.RolloutComplete {
 		r.Outcome = cursor.Phase
 	}
@@ -125,13 +128,16 @@ func (h History) undo(request, stage string, staged bool) {
 	if err != nil {
 		return
 	}
+	if h.Latest().Outcome.RollsBack() && h.Stable() == target {
+		return // The request stays on the policy, and must not begin the rollback again.
+	}
 	for i := h.index(target) + 1; i < len(h); i++ {
 		if r := &h[i]; r.IsGood() || i == len(h)-1 {
 			if !r.Outcome.HasFailed() {
 				r.Stage = stage
 				r.Failure.Cause = hubv1.Cause{Reason: ReasonUndone, Message: "the annotation " + hubv1.UndoAnnotation + " asked for it"}
 			}
-			r.Outcome = hubv1.RolloutRolledBack
+			r.Outcome = hubv1.RolloutRollingBack
 		}
 	}
 }

@@ -120,7 +120,7 @@ func (s *storm) play() hubv1.RolloutPhase {
 	}
 
 	cursor := s.cursor()
-	s.Expect(cursor.Phase).To(BeElementOf(hubv1.RolloutComplete, hubv1.RolloutHalted, hubv1.RolloutRolledBack))
+	s.Expect(cursor.Phase).To(BeElementOf(hubv1.RolloutComplete, hubv1.RolloutHalted, hubv1.RolloutRollingBack))
 	if cursor.Phase != hubv1.RolloutComplete {
 		s.Expect(cursor.Failure.Reason).NotTo(BeEmpty())
 	}
@@ -221,7 +221,7 @@ func (s *storm) check(m *member, revision string) {
 	delete(s.readySince, m)
 	if revision == "" {
 		s.Expect(s.history.Stable()).To(BeEmpty(), "%s lost the policy, though a revision is good", m.Spoke.Name)
-		s.Expect(s.history[s.history.index(m.revision)].Outcome).To(Equal(hubv1.RolloutRolledBack), "%s lost %s, which has not failed", m.Spoke.Name, m.revision)
+		s.Expect(s.history[s.history.index(m.revision)].Outcome).To(Equal(hubv1.RolloutRollingBack), "%s lost %s, which has not failed", m.Spoke.Name, m.revision)
 		return
 	}
 	if revision == s.history.Stable() {

@@ -43,10 +43,10 @@ func (p *Plan) Serve(spoke *hubv1.Spoke, held Held) Order {
 		return Order{Revision: p.Head}
 	}
 
-	rolledBack := cursor.Phase == hubv1.RolloutRolledBack
-	has, known := p.revisionOf(held)
+	rollsBack := cursor.Phase.RollsBack()
+	has, known := p.RevisionOf(held)
 	switch {
-	case !held.Exists, rolledBack && !p.Staged():
+	case !held.Exists, rollsBack && !p.Staged():
 		return Order{Revision: cursor.StableRevision}
 	case !known:
 		return Order{}
@@ -58,10 +58,10 @@ func (p *Plan) Serve(spoke *hubv1.Spoke, held Held) Order {
 // fallBack is Serve for a cluster that has a known revision, and is not to get
 // the head.
 func (p *Plan) fallBack(has Revision, held Held) Order {
-	stable, rolledBack := p.Cursor.StableRevision, p.Cursor.Phase == hubv1.RolloutRolledBack
-	condemned := has.Outcome == hubv1.RolloutRolledBack || (rolledBack && has.Name == p.Head)
+	stable, rollsBack := p.Cursor.StableRevision, p.Cursor.Phase.RollsBack()
+	condemned := has.Outcome.RollsBack() || (rollsBack && has.Name == p.Head)
 	switch {
-	case stable != "" && (rolledBack || condemned):
+	case stable != "" && (rollsBack || condemned):
 		return Order{Revision: stable}
 	case !condemned:
 		// What it has still follows its labels and its Secrets.
@@ -105,7 +105,7 @@ func (p *Plan) Stamp(revision string, content uint64, held Held) uint64 {
 	}
 	first := p.Cursor != nil && p.Cursor.StableRevision == ""
 	hash := tag(revision) | content&contentMask
-	switch has, known := p.revisionOf(held); {
+	switch has, known := p.RevisionOf(held); {
 	case !held.Exists && first:
 		return hash | p.mark()
 	case known && (first || has.Name == revision):
@@ -115,7 +115,8 @@ func (p *Plan) Stamp(revision string, content uint64, held Held) uint64 {
 	}
 }
 
-func (p *Plan) revisionOf(held Held) (Revision, bool) {
+// RevisionOf returns the revision that a staged policy's hash names, if it names one.
+func (p *Plan) RevisionOf(held Held) (Revision, bool) {
 	for _, r := range p.History {
 		if tag(r.Name) == held.Hash&revisionMask {
 			return r, true

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 const (
@@ -129,12 +132,26 @@ func (r *run) arrived(t tally) bool {
 		return true
 	}
 	late := t.awaited[0]
-	cause := hubv1.Cause{Node: late.Cause.Node, Reason: "TimedOut", Message: fmt.Sprintf("not ready within %s: %s", timeout, cmp.Or(late.Cause.Message, "it has not said why"))}
+	cause := hubv1.Cause{Node: late.Cause.Node, Reason: "TimedOut", Message: describeTimeout(timeout, t.awaited)}
 	if !late.Connected {
 		cause = hubv1.Cause{Reason: "WentSilent", Message: fmt.Sprintf("went offline after its stage began, and was not back within %s", timeout)}
 	}
 	r.fail(late, cause)
 	return false
+}
+
+// describeTimeout says what the first late cluster was doing, and names the next few.
+func describeTimeout(timeout time.Duration, late []Cluster) string {
+	const named = 3
+	parts := []string{late[0].Awaited, late[0].Cause.Message}
+	for _, c := range late[1:min(len(late), named)] {
+		parts = append(parts, fmt.Sprintf("%s is late too, %s", c.Spoke.Name, cmp.Or(c.Awaited, c.Cause.Message)))
+	}
+	if len(late) > named {
+		parts = append(parts, "and "+text.Count(len(late)-named, "more cluster"))
+	}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return text.Line(fmt.Sprintf("not ready within %s: %s", timeout, strings.Join(parts, "; ")), wire.MaxMessageBytes)
 }
 
 // Soak returns the soak time of the last stage to begin.

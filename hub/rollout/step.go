@@ -31,6 +31,9 @@ type Cluster struct {
 	// Cause says why it is not ready, if that is known.
 	Cause hubv1.Cause
 
+	// Awaited says what it has yet to do, such as "waiting for node-a".
+	Awaited string
+
 	Connected bool
 
 	// Since is when it connected or disconnected. It is zero for one that cannot
@@ -84,6 +87,23 @@ func (p *Plan) Step(w World) (*Plan, time.Duration) {
 	next.Cursor.StableRevision = next.History.Stable()
 	next.History = next.History.trimmed(int(ptr.Deref(p.policy.GetPolicySpec().RevisionHistoryLimit, defaultHistoryLimit)))
 	return &next, r.wake
+}
+
+// WithRollback returns a plan whose cursor calls for a rollback, with the phase
+// that its clusters have reached. Step begins a rollback, and only this ends one.
+func (p *Plan) WithRollback(phase hubv1.RolloutPhase) *Plan {
+	next := *p
+	next.Cursor, next.History = p.Cursor.DeepCopy(), slices.Clone(p.History)
+	next.Cursor.Phase = phase
+	for i := range next.History {
+		switch r := &next.History[i]; {
+		case r.Outcome.RollsBack() && phase == hubv1.RolloutRolledBack:
+			r.Outcome = phase
+		case r.Name == p.Head:
+			r.Outcome = hubv1.RolloutRollingBack
+		}
+	}
+	return &next
 }
 
 // credited returns the history. A revision that went everywhere at once is good
@@ -199,7 +219,7 @@ func (r *run) failurePhase() hubv1.RolloutPhase {
 	if r.spec.OnFailure == hubv1.FailureHalt {
 		return hubv1.RolloutHalted
 	}
-	return hubv1.RolloutRolledBack
+	return hubv1.RolloutRollingBack
 }
 
 func (r *run) spokes() []*hubv1.Spoke {

@@ -107,7 +107,7 @@ func TestASoakBeginsAgainWhenAClusterFalters(t *testing.T) {
 	}
 	f.settle()
 	first.state = Progressing
-	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.cursor().Failure.Reason).To(Equal("Unstable"))
 }
 
@@ -129,7 +129,7 @@ func TestAStageThatNobodyAnswersWaitsAndGivesALatecomerItsFullTime(t *testing.T)
 	f.connect(first, true)
 	f.after(time.Second)
 	f.Expect(f.after(defaultTimeout - time.Second)).To(Equal(hubv1.RolloutProgressing))
-	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.cursor().Failure.Reason).To(Equal("TimedOut"))
 }
 
@@ -138,7 +138,7 @@ func TestAClusterThatGoesSilentFailsAtTheTimeoutThoughItWasReady(t *testing.T) {
 	f.settle()
 	f.connect(first, false)
 	f.Expect(f.after(time.Hour)).To(Equal(hubv1.RolloutProgressing))
-	f.Expect(f.after(defaultTimeout)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.after(defaultTimeout)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.cursor().Failure).To(And(HaveField("Cluster", "edge-0"), HaveField("Reason", "WentSilent")))
 	f.Expect(f.holdings()).To(Equal("baaa"))
 
@@ -156,11 +156,11 @@ func TestMaxFailed(t *testing.T) {
 		want   hubv1.RolloutPhase
 	}{
 		"allows so many":                 {intstr.FromInt(1), [2]State{Failed, Ready}, hubv1.RolloutSoaking},
-		"and no more":                    {intstr.FromInt(1), [2]State{Failed, Failed}, hubv1.RolloutRolledBack},
-		"counts those that time out":     {intstr.FromInt(1), [2]State{Failed, Progressing}, hubv1.RolloutRolledBack},
+		"and no more":                    {intstr.FromInt(1), [2]State{Failed, Failed}, hubv1.RolloutRollingBack},
+		"counts those that time out":     {intstr.FromInt(1), [2]State{Failed, Progressing}, hubv1.RolloutRollingBack},
 		"and allows them":                {intstr.FromString("50%"), [2]State{Ready, Progressing}, hubv1.RolloutSoaking},
-		"rounds down":                    {intstr.FromString("49%"), [2]State{Failed, Ready}, hubv1.RolloutRolledBack},
-		"passes no stage that is silent": {intstr.FromInt(2), [2]State{Progressing, Progressing}, hubv1.RolloutRolledBack},
+		"rounds down":                    {intstr.FromString("49%"), [2]State{Failed, Ready}, hubv1.RolloutRollingBack},
+		"passes no stage that is silent": {intstr.FromInt(2), [2]State{Progressing, Progressing}, hubv1.RolloutRollingBack},
 		"a paused cluster is no failure": {intstr.FromInt(0), [2]State{Paused, Ready}, hubv1.RolloutSoaking},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -178,7 +178,7 @@ func TestACanaryThatFailsInALaterStageFailsTheRevision(t *testing.T) {
 	f.after(time.Minute)
 	f.Expect(f.holdings()).To(Equal("bbbb"))
 	first.state = Failed
-	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.holdings()).To(Equal("aaaa"))
 }
 
@@ -206,7 +206,7 @@ func TestAFirstRevisionIsWithdrawnOnlyWhereItMadeTheObject(t *testing.T) {
 				f.history = nil
 			}
 			made.state = Failed
-			f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRolledBack))
+			f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 			f.Expect(f.holdings()).To(Equal(map[bool]string{false: "-a", true: "aa"}[restored]))
 		})
 	}
@@ -224,7 +224,7 @@ func TestNothingIsWithdrawnWhereTheFailedRevisionNeverWent(t *testing.T) {
 	f.edit("b")
 	f.after(time.Second)
 	canary.state = Failed
-	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.holdings()).To(Equal("-aa"))
 }
 
@@ -241,7 +241,7 @@ func TestAFirstStagedChangeGoesBackToWhatMostClustersHad(t *testing.T) {
 	f.edit("b")
 	f.after(time.Second)
 	canary.state = Failed
-	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.holdings()).To(Equal("aaa"))
 }
 
@@ -254,7 +254,7 @@ func TestNoClockRunsOutWhileTheHubLooksAway(t *testing.T) {
 
 	f.leaderSince = f.now.Add(time.Hour)
 	f.Expect(f.after(time.Hour)).To(Equal(hubv1.RolloutProgressing))
-	f.Expect(f.after(leaderGrace)).To(Equal(hubv1.RolloutRolledBack))
+	f.Expect(f.after(leaderGrace)).To(Equal(hubv1.RolloutRollingBack))
 }
 
 func TestUndoGoesBackAsFarAsAskedAndTheHistoryKeepsItsLimit(t *testing.T) {
@@ -282,7 +282,7 @@ func TestUndoGoesBackAsFarAsAskedAndTheHistoryKeepsItsLimit(t *testing.T) {
 	f.Expect(f.history).To(HaveExactElements(HaveField("Name", "b"), HaveField("Name", "f"), HaveField("Name", "g")))
 
 	f.history = f.history[:1]
-	f.Expect(f.settle()).To(Equal(hubv1.RolloutRolledBack), "deleting the failed revision must not ship it")
+	f.Expect(f.settle()).To(Equal(hubv1.RolloutRollingBack), "deleting the failed revision must not ship it")
 }
 
 func TestTheBrake(t *testing.T) {

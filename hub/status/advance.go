@@ -44,6 +44,9 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 		}
 	}
 	plan, wake := policy.Plan.Step(world)
+	if plan.Cursor.Phase.RollsBack() {
+		plan = plan.WithRollback(rollbackOf(policy.Following(plan), clusters).phase())
+	}
 	var failure error
 	if !slices.Equal(plan.History, policy.Plan.History) {
 		failure = r.save(ctx, policy, plan.History, state)
@@ -75,10 +78,14 @@ func (r *policyReconciler) save(ctx context.Context, policy *placement.Policy, h
 
 // purge deletes the revisions of a deleted policy, unless it has been made again.
 func (r *policyReconciler) purge(ctx context.Context, key kinds.Key) error {
+	stored, err := revision.List(ctx, r.api, r.namespace, key)
+	if err != nil || len(stored) == 0 {
+		return err
+	}
 	if version, err := r.liveVersion(ctx, key); err != nil || version != "" {
 		return err
 	}
-	return revision.Purge(ctx, r.client, r.namespace, key)
+	return revision.Delete(ctx, r.client, stored...)
 }
 
 // liveVersion asks the API server for a policy's resourceVersion, which is "" if

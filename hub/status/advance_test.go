@@ -53,8 +53,8 @@ func (s *server) Patch(_ context.Context, obj client.Object, patch client.Patch,
 	return err
 }
 
-func (s *server) DeleteAllOf(context.Context, client.Object, ...client.DeleteAllOfOption) error {
-	s.writes = append(s.writes, "purge")
+func (s *server) Delete(context.Context, client.Object, ...client.DeleteOption) error {
+	s.writes = append(s.writes, "delete")
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -43,6 +44,9 @@ type cluster struct {
 
 	// full is true if it has no room for another object.
 	full bool
+
+	// unreported is true if it has no SpokeReport, as after a restore.
+	unreported bool
 }
 
 var causeFull = hubv1.Cause{
@@ -76,7 +80,7 @@ func (c cluster) judge(policy *placement.Policy, fault *hubv1.Cause) (_ standing
 	}
 	order := policy.Plan.Serve(c.Spoke, c.held())
 	if order.Stranded {
-		return failed, []hubv1.Cause{{Reason: "NoGoodRevision", Message: "it keeps a revision that was rolled back, since the hub knows no good one; edit the policy"}}, false
+		return failed, []hubv1.Cause{{Reason: "NoGoodRevision", Message: "it keeps a revision that has failed or was undone, since the hub knows no good one; edit the policy"}}, false
 	}
 	// A cluster that is to keep what it has is there already.
 	there, state := !order.Withdraw, linkv1.State_STATE_READY
@@ -135,16 +139,40 @@ func (c cluster) forRollout(policy *placement.Policy) rollout.Cluster {
 	case c.lacksRoom():
 		out.Cause = causeFull
 	case c.entry.GetHash() != hash:
+		out.Awaited = awaitingReport
 	case c.entry.GetState() == linkv1.State_STATE_READY:
 		out.State = rollout.Ready
 	case c.entry.GetState() == linkv1.State_STATE_FAILED:
 		out.State, out.Cause = rollout.Failed, c.failures()[0]
 	default:
-		if out.State = rollout.Progressing; len(c.entry.Causes) > 0 {
+		if out.State, out.Awaited = rollout.Progressing, c.awaited(); len(c.entry.Causes) > 0 {
 			out.Cause = c.entry.Causes[0]
 		}
 	}
 	return out
+}
+
+const awaitingReport = "waiting for the cluster to report the revision"
+
+// awaited says what a cluster that reports progress is waiting for.
+func (c cluster) awaited() string {
+	var progressing int
+	for _, count := range c.entry.GetNodes() {
+		progressing += int(count.GetProgressing())
+	}
+	switch named := c.entry.GetProgressingNodes(); {
+	case len(named) > 0 && progressing > len(named):
+		return fmt.Sprintf("waiting for %s and %s", strings.Join(named, ", "), text.Count(progressing-len(named), "more node"))
+	case len(named) > 0:
+		return "waiting for " + strings.Join(named, ", ")
+	case progressing > 0:
+		// The spoke names none, or its report had no room.
+		return "waiting for " + text.Count(progressing, "node") + ", for which see kubectl get nodestates on the cluster"
+	case len(c.entry.Causes) > 0:
+		return ""
+	default:
+		return "waiting for its spoke to reconcile the object, whose status on the cluster may say more"
+	}
 }
 
 func bounded(cause hubv1.Cause) hubv1.Cause {

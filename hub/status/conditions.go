@@ -22,7 +22,7 @@ const (
 	reasonProgressing    = "Progressing"
 )
 
-func setConditions(obj hubv1.Policy, policy *placement.Policy, fault *hubv1.Cause) {
+func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []cluster, fault *hubv1.Cause) {
 	status, spec := obj.GetPolicyStatus(), obj.GetPolicySpec()
 	n, cursor, summary := status.Clusters, status.Rollout, summarize(status)
 	underWay := spec.Rollout != nil && cursor != nil && cursor.Phase != hubv1.RolloutComplete
@@ -35,7 +35,7 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, fault *hubv1.Caus
 	case fault != nil:
 		reason, message = fault.Reason, fault.Message
 	case cursor != nil && cursor.Phase.HasFailed():
-		reason, message = string(cursor.Phase), describeFailure(cursor)
+		reason, message = string(cursor.Phase), describeFailure(policy, clusters)
 	case n.Selected == 0:
 		reason, message = "NoClusterSelected", "spec.placement selects no cluster; see: kubectl get spokes --show-labels"
 	case n.Failed > 0 && (!underWay || cursor.Phase == hubv1.RolloutPending):
@@ -81,17 +81,25 @@ func describeHeld(obj hubv1.Policy) string {
 		held.Clusters, text.Count(held.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())
 }
 
-func describeFailure(cursor *hubv1.RolloutStatus) string {
-	what := "is halted"
-	if cursor.Phase == hubv1.RolloutRolledBack {
-		if what = "is rolled back to " + cursor.StableRevision; cursor.StableRevision == "" {
-			what = "is rolled back, with no good revision to return to"
-		}
-	}
+// describeFailure says why a revision has failed, and how far its rollback has got.
+// What stops the rollback comes first, since the message may be cut.
+func describeFailure(policy *placement.Policy, clusters []cluster) string {
+	cursor := policy.Plan.Cursor
+	message, cause := fmt.Sprintf("revision %s failed in stage %s", cursor.Revision, cursor.Stage), "; "+describe(*cursor.Failure)
 	if cursor.Failure.Reason == rollout.ReasonUndone {
-		return fmt.Sprintf("revision %s was undone, and %s", cursor.Revision, what)
+		message, cause = fmt.Sprintf("revision %s was undone", cursor.Revision), ""
 	}
-	return fmt.Sprintf("revision %s failed in stage %s, and %s; %s", cursor.Revision, cursor.Stage, what, describe(*cursor.Failure))
+	switch {
+	case cursor.Phase == hubv1.RolloutHalted:
+		return message + ", and is halted" + cause
+	case cursor.Phase == hubv1.RolloutRolledBack && cursor.StableRevision == "":
+		return message + ", and is withdrawn, since there is no good revision to return to" + cause
+	case cursor.Phase == hubv1.RolloutRolledBack:
+		return message + ", and is rolled back to " + cursor.StableRevision + cause
+	case cause != "":
+		cause = "; it failed on " + describe(*cursor.Failure)
+	}
+	return message + ", and " + rollbackOf(policy, clusters).describe(cursor.StableRevision) + cause
 }
 
 // describeStage says what a rollout that is under way waits for.

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"slices"
 	"strings"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
@@ -17,6 +18,9 @@ import (
 	"github.com/hubward/hubward/internal/text"
 )
 
+// outcomes are the phases in which a rollout has ended.
+var outcomes = []hubv1.RolloutPhase{hubv1.RolloutComplete, hubv1.RolloutHalted, hubv1.RolloutRolledBack}
+
 var rollouts = newRollouts()
 
 // newRollouts starts each series at zero, or a rate would miss its first rollout.
@@ -26,7 +30,7 @@ func newRollouts() *prometheus.CounterVec {
 		Help: "Rollouts that have ended, by kind and outcome: Complete, Halted or RolledBack.",
 	}, []string{"kind", "outcome"})
 	for _, kind := range kinds.All {
-		for _, outcome := range []hubv1.RolloutPhase{hubv1.RolloutComplete, hubv1.RolloutHalted, hubv1.RolloutRolledBack} {
+		for _, outcome := range outcomes {
 			counter.WithLabelValues(kind.PolicyName, string(outcome))
 		}
 	}
@@ -42,7 +46,7 @@ func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy
 		r.record(after, t)
 	}
 	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), ptr.Deref(after.GetPolicyStatus().Rollout, hubv1.RolloutStatus{})
-	if (cursor.Phase == hubv1.RolloutComplete || cursor.Phase.HasFailed()) && (old.ID != cursor.ID || old.Phase != cursor.Phase) {
+	if slices.Contains(outcomes, cursor.Phase) && (old.ID != cursor.ID || old.Phase != cursor.Phase) {
 		rollouts.WithLabelValues(kinds.OfPolicy(after).PolicyName, string(cursor.Phase)).Inc()
 	}
 }
@@ -96,7 +100,7 @@ func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []clust
 	t := turn{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
 	switch staged := policy.Plan.Staged(); {
 	case cursor.Phase.HasFailed():
-		t.kind, t.message = corev1.EventTypeWarning, describeFailure(cursor)
+		t.kind, t.message = corev1.EventTypeWarning, describeFailure(policy, clusters)
 	case cursor.Phase == hubv1.RolloutComplete && staged:
 		t.message = "revision " + cursor.Revision + " has passed every stage"
 	case cursor.Phase == hubv1.RolloutComplete && len(policy.Plan.History) > 1:

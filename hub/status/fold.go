@@ -66,6 +66,6 @@ func fold(policy *placement.Policy, clusters []cluster, clearance rollout.Cleara
 		Failed:      counts[failed],
 		Unreachable: counts[unreachable],
 	}
-	setConditions(obj, policy, fault)
+	setConditions(obj, policy, clusters, fault)
 	return obj
 }

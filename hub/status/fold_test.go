@@ -140,7 +140,7 @@ func TestAClusterThatARollbackCannotHelpHasFailed(t *testing.T) {
 	})
 	g.Expect(*folded.GetPolicyStatus().Clusters).To(Equal(hubv1.ClusterCount{Selected: 1, Failed: 1}))
 	g.Expect(folded.GetPolicyStatus().Problems).To(ContainElement(HaveField("Reason", "NoGoodRevision")))
-	g.Expect(conditions.GetMessage(folded, "Ready")).To(ContainSubstring("no good revision"))
+	g.Expect(conditions.GetMessage(folded, "Ready")).To(And(ContainSubstring("is blocked"), ContainSubstring("knows no good one")))
 }
 
 func TestOnlyMereProgressDelaysAFirstStatus(t *testing.T) {

@@ -88,8 +88,8 @@ func (r *reports) join(policy *placement.Policy, targets []placement.Target) []c
 		if target.Key != policy.Key {
 			id = target.Key.ID()
 		}
-		report, _ := r.of(target.Cluster)
-		clusters[i] = cluster{Target: target, entry: report.entries[id], closedAt: report.closedAt, full: report.full()}
+		report, reported := r.of(target.Cluster)
+		clusters[i] = cluster{Target: target, entry: report.entries[id], closedAt: report.closedAt, full: report.full(), unreported: !reported}
 	}
 	return clusters
 }

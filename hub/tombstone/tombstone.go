@@ -123,7 +123,11 @@ func (r *reconciler) forget(ctx context.Context, key kinds.Key) error {
 	if going, err := crdIsGoing(ctx, r.hub, kinds.Named(key.Kind).PolicyName); err != nil || going {
 		return err
 	}
-	return revision.Purge(ctx, r.hub.GetClient(), r.namespace, key)
+	stored, err := revision.List(ctx, r.hub.GetAPIReader(), r.namespace, key)
+	if err != nil {
+		return err
+	}
+	return revision.Delete(ctx, r.hub.GetClient(), stored...)
 }
 
 // revive deletes the Tombstone of a policy that lives again, so that it cannot

@@ -88,6 +88,8 @@ type Summary struct {
 	Problems []spokev1.NodeProblem
 	Replicas *hubv1.ReplicaCount
 	Savings  *spokev1.Savings
+
+	ProgressingNodes []string
 }
 
 // List returns the kind's spoke objects.

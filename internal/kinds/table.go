@@ -75,5 +75,5 @@ func RegistryReferences(registries []spokev1.Registry) []Reference {
 
 func nodeSummary[O spokev1.NodeConfig](obj O) Summary {
 	status := obj.GetNodeConfigStatus()
-	return Summary{Nodes: status.Nodes, Problems: status.Problems}
+	return Summary{Nodes: status.Nodes, Problems: status.Problems, ProgressingNodes: status.ProgressingNodes}
 }

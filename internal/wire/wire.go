@@ -40,6 +40,9 @@ const (
 	// MaxCauses bounds the causes of one Holding.
 	MaxCauses = 3
 
+	// MaxProgressingNodes bounds the nodes that one Holding names as progressing.
+	MaxProgressingNodes = 5
+
 	// MaxRuntimes bounds the node counts of one Holding, or of one policy.
 	MaxRuntimes = 8
 

@@ -53,7 +53,7 @@ func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceV
 	if n := summary.Replicas; n != nil {
 		holding.Replicas = &linkv1.ReplicaCount{Desired: n.Desired, Ready: n.Ready}
 	}
-	holding.Savings = wire.Savings(summary.Savings)
+	holding.Savings, holding.ProgressingNodes = wire.Savings(summary.Savings), summary.ProgressingNodes
 	return holding
 }
 

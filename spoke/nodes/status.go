@@ -68,6 +68,8 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 		all      spokev1.NodeCount
 		counts   = map[string]*spokev1.NodeCount{}
 		problems []spokev1.NodeProblem
+
+		applying, queued []string
 	)
 	for _, m := range v.nodes {
 		stands, counted := standing(cfg, m, v.workloadErr)
@@ -81,6 +83,11 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 		counts[runtime] = cmp.Or(counts[runtime], &spokev1.NodeCount{Runtime: runtime})
 		tally(counts[runtime], stands.State)
 		tally(&all, stands.State)
+		if stands.State == spokev1.StateProgressing && cfg.Shares[m.Name].Keep {
+			queued = append(queued, m.Name)
+		} else if stands.State == spokev1.StateProgressing {
+			applying = append(applying, m.Name)
+		}
 		if stands.State != spokev1.StateReady && stands.Reason != "" {
 			problems = append(problems, spokev1.NodeProblem{
 				Node: m.Name, State: stands.State, Reason: stands.Reason, Message: text.Line(stands.Message, maxMessageBytes),
@@ -95,6 +102,8 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 	status := obj.GetNodeConfigStatus()
 	status.ObservedGeneration, status.ObservedReferences = obj.GetGeneration(), cfg.references
 	status.Problems, status.Nodes = problems[:min(len(problems), maxProblems)], nil
+	progressing := slices.Concat(applying, queued)
+	status.ProgressingNodes = progressing[:min(len(progressing), wire.MaxProgressingNodes)]
 	for _, runtime := range slices.Sorted(maps.Keys(counts)) {
 		status.Nodes = append(status.Nodes, *counts[runtime])
 	}

@@ -127,13 +127,23 @@ const (
 	RolloutComplete RolloutPhase = "Complete"
 	// RolloutHalted has failed, and leaves the clusters as they are.
 	RolloutHalted RolloutPhase = "Halted"
-	// RolloutRolledBack has failed or was undone, and calls for the last good
-	// revision.
+	// RolloutRollingBack has failed or was undone, and its clusters are returning
+	// to the last good revision.
+	RolloutRollingBack RolloutPhase = "RollingBack"
+	// RolloutRollbackBlocked has a cluster that cannot return until its cause is
+	// mended.
+	RolloutRollbackBlocked RolloutPhase = "RollbackBlocked"
+	// RolloutRolledBack has failed or was undone, and its clusters have returned.
 	RolloutRolledBack RolloutPhase = "RolledBack"
 )
 
-// HasFailed reports whether the phase is Halted or RolledBack.
-func (p RolloutPhase) HasFailed() bool { return p == RolloutHalted || p == RolloutRolledBack }
+// RollsBack reports whether the phase calls for the last good revision.
+func (p RolloutPhase) RollsBack() bool {
+	return p == RolloutRollingBack || p == RolloutRollbackBlocked || p == RolloutRolledBack
+}
+
+// HasFailed reports whether the phase is Halted, or one of a rollback.
+func (p RolloutPhase) HasFailed() bool { return p == RolloutHalted || p.RollsBack() }
 
 // RolloutStatus is a rollout's cursor. Gateways work out from it what each
 // cluster should hold; it lists no clusters.
@@ -149,7 +159,8 @@ type RolloutStatus struct {
 	StableRevision string `json:"stableRevision,omitempty"`
 
 	// Phase is Pending, AwaitingApproval, Progressing, AwaitingAnswer,
-	// Unanswered, Soaking, Complete, Halted or RolledBack.
+	// Unanswered, Soaking, Complete, Halted, RollingBack, RollbackBlocked or
+	// RolledBack.
 	Phase RolloutPhase `json:"phase"`
 
 	// Stage is the stage that the phase is about.
@@ -184,7 +195,7 @@ type RolloutStatus struct {
 	// +optional
 	Overdue int32 `json:"overdue,omitempty"`
 
-	// Failure says why the rollout was halted or rolled back.
+	// Failure says why the rollout was halted, or calls for a rollback.
 	// +optional
 	Failure *Problem `json:"failure,omitempty"`
 }

@@ -134,6 +134,13 @@ type NodeConfigStatus struct {
 	// +kubebuilder:validation:MaxItems=10
 	// +optional
 	Problems []NodeProblem `json:"problems,omitempty"`
+
+	// ProgressingNodes names up to five of the nodes that count as progressing.
+	// Those that only wait for their turn come last.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5
+	// +optional
+	ProgressingNodes []string `json:"progressingNodes,omitempty"`
 }
 
 // NodeCount counts the nodes of one container runtime. The last four numbers

@@ -136,7 +136,6 @@ rules:
   verbs:
   - create
   - delete
-  - deletecollection
   - list
   - update
   - watch

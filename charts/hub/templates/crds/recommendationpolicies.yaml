@@ -1063,8 +1063,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   failure:
-                    description: Failure says why the rollout was halted or rolled
-                      back.
+                    description: Failure says why the rollout was halted, or calls
+                      for a rollback.
                     properties:
                       cluster:
                         description: Cluster is the Spoke's name.
@@ -1106,7 +1106,8 @@ spec:
                   phase:
                     description: |-
                       Phase is Pending, AwaitingApproval, Progressing, AwaitingAnswer,
-                      Unanswered, Soaking, Complete, Halted or RolledBack.
+                      Unanswered, Soaking, Complete, Halted, RollingBack, RollbackBlocked or
+                      RolledBack.
                     type: string
                   revision:
                     description: Revision is what is being rolled out.

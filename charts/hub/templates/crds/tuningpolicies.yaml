@@ -970,8 +970,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   failure:
-                    description: Failure says why the rollout was halted or rolled
-                      back.
+                    description: Failure says why the rollout was halted, or calls
+                      for a rollback.
                     properties:
                       cluster:
                         description: Cluster is the Spoke's name.
@@ -1013,7 +1013,8 @@ spec:
                   phase:
                     description: |-
                       Phase is Pending, AwaitingApproval, Progressing, AwaitingAnswer,
-                      Unanswered, Soaking, Complete, Halted or RolledBack.
+                      Unanswered, Soaking, Complete, Halted, RollingBack, RollbackBlocked or
+                      RolledBack.
                     type: string
                   revision:
                     description: Revision is what is being rolled out.

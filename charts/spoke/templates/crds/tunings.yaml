@@ -557,6 +557,15 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              progressingNodes:
+                description: |-
+                  ProgressingNodes names up to five of the nodes that count as progressing.
+                  Those that only wait for their turn come last.
+                items:
+                  type: string
+                maxItems: 5
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -13,9 +13,12 @@ import { standingAt, standings, tally } from '../standing.js';
 
 const namedClusters = 6;
 
+const unfinishedRollback = ['RollingBack', 'RollbackBlocked'];
+
 /** @type {Record<string, Standing | undefined>} any other phase is Progressing */
 const toneByPhase = {
-  Complete: 'Ready', Halted: 'Failed', RolledBack: 'Failed', Pending: 'Waiting', AwaitingApproval: 'Waiting',
+  Complete: 'Ready', Halted: 'Failed', RollingBack: 'Failed', RollbackBlocked: 'Failed', RolledBack: 'Failed',
+  Pending: 'Waiting', AwaitingApproval: 'Waiting',
   AwaitingAnswer: 'Unreachable', Unanswered: 'Unreachable',
 };
 
@@ -56,9 +59,8 @@ function card(clusters, policy, rollout) {
         stable && stable !== policy.revision && [' · last good ', h('code', {}, stable)]),
       badge(toneOf(rollout), words(rollout.phase))),
     h('ol', {}, rollout.stages.map((stage) => stageItem(clusters, policy, rollout, stage))),
-    failure?.cluster
-      ? causeCard(failure, h('a', { href: hrefOf(failure.cluster, policy.id) }, failure.cluster))
-      : rollout.phase !== 'Complete' && h('p', { class: 'cause message' }, policy.message));
+    failure?.cluster && causeCard(failure, h('a', { href: hrefOf(failure.cluster, policy.id) }, failure.cluster)),
+    (failure?.cluster ? unfinishedRollback.includes(rollout.phase) : rollout.phase !== 'Complete') && h('p', { class: 'cause message' }, policy.message));
 }
 
 /**

@@ -1008,11 +1008,13 @@ type Holding struct {
 	Orphaned bool         `protobuf:"varint,4,opt,name=orphaned,proto3" json:"orphaned,omitempty"`
 	Nodes    []*NodeCount `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// The first few causes, worst first.
-	Causes        []*Cause      `protobuf:"bytes,6,rep,name=causes,proto3" json:"causes,omitempty"`
-	Replicas      *ReplicaCount `protobuf:"bytes,7,opt,name=replicas,proto3" json:"replicas,omitempty"`
-	Savings       *Savings      `protobuf:"bytes,8,opt,name=savings,proto3" json:"savings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Causes   []*Cause      `protobuf:"bytes,6,rep,name=causes,proto3" json:"causes,omitempty"`
+	Replicas *ReplicaCount `protobuf:"bytes,7,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Savings  *Savings      `protobuf:"bytes,8,opt,name=savings,proto3" json:"savings,omitempty"`
+	// The first few of the nodes that count as progressing.
+	ProgressingNodes []string `protobuf:"bytes,9,rep,name=progressing_nodes,json=progressingNodes,proto3" json:"progressing_nodes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Holding) Reset() {
@@ -1097,6 +1099,13 @@ func (x *Holding) GetReplicas() *ReplicaCount {
 func (x *Holding) GetSavings() *Savings {
 	if x != nil {
 		return x.Savings
+	}
+	return nil
+}
+
+func (x *Holding) GetProgressingNodes() []string {
+	if x != nil {
+		return x.ProgressingNodes
 	}
 	return nil
 }
@@ -1359,7 +1368,7 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\bholdings\x18\x01 \x03(\v2\x18.hubward.link.v1.HoldingR\bholdings\x126\n" +
 	"\breleased\x18\x02 \x03(\v2\x1a.hubward.link.v1.ObjectKeyR\breleased\x12-\n" +
 	"\x12inventory_complete\x18\x03 \x01(\bR\x11inventoryComplete\x12/\n" +
-	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\xe6\x02\n" +
+	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\x93\x03\n" +
 	"\aHolding\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
@@ -1368,7 +1377,8 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\x05nodes\x18\x05 \x03(\v2\x1a.hubward.link.v1.NodeCountR\x05nodes\x12.\n" +
 	"\x06causes\x18\x06 \x03(\v2\x16.hubward.link.v1.CauseR\x06causes\x129\n" +
 	"\breplicas\x18\a \x01(\v2\x1d.hubward.link.v1.ReplicaCountR\breplicas\x122\n" +
-	"\asavings\x18\b \x01(\v2\x18.hubward.link.v1.SavingsR\asavings\">\n" +
+	"\asavings\x18\b \x01(\v2\x18.hubward.link.v1.SavingsR\asavings\x12+\n" +
+	"\x11progressing_nodes\x18\t \x03(\tR\x10progressingNodes\">\n" +
 	"\fReplicaCount\x12\x18\n" +
 	"\adesired\x18\x01 \x01(\x05R\adesired\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\"\x97\x01\n" +

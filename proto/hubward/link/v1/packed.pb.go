@@ -70,14 +70,15 @@ func (x *PackedReport) GetHoldings() []*PackedHolding {
 type PackedHolding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first eight bytes of the SHA-256 of "kind/namespace/name".
-	Id            uint64        `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
-	Hash          uint64        `protobuf:"fixed64,2,opt,name=hash,proto3" json:"hash,omitempty"`
-	State         State         `protobuf:"varint,3,opt,name=state,proto3,enum=hubward.link.v1.State" json:"state,omitempty"`
-	Nodes         []*NodeCount  `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Replicas      *ReplicaCount `protobuf:"bytes,5,opt,name=replicas,proto3" json:"replicas,omitempty"`
-	Savings       *Savings      `protobuf:"bytes,6,opt,name=savings,proto3" json:"savings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Id               uint64        `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Hash             uint64        `protobuf:"fixed64,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	State            State         `protobuf:"varint,3,opt,name=state,proto3,enum=hubward.link.v1.State" json:"state,omitempty"`
+	Nodes            []*NodeCount  `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Replicas         *ReplicaCount `protobuf:"bytes,5,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Savings          *Savings      `protobuf:"bytes,6,opt,name=savings,proto3" json:"savings,omitempty"`
+	ProgressingNodes []string      `protobuf:"bytes,7,rep,name=progressing_nodes,json=progressingNodes,proto3" json:"progressing_nodes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PackedHolding) Reset() {
@@ -152,20 +153,28 @@ func (x *PackedHolding) GetSavings() *Savings {
 	return nil
 }
 
+func (x *PackedHolding) GetProgressingNodes() []string {
+	if x != nil {
+		return x.ProgressingNodes
+	}
+	return nil
+}
+
 var File_hubward_link_v1_packed_proto protoreflect.FileDescriptor
 
 const file_hubward_link_v1_packed_proto_rawDesc = "" +
 	"\n" +
 	"\x1chubward/link/v1/packed.proto\x12\x0fhubward.link.v1\x1a\x1ahubward/link/v1/link.proto\x1a\x1dhubward/link/v1/savings.proto\"J\n" +
 	"\fPackedReport\x12:\n" +
-	"\bholdings\x18\x01 \x03(\v2\x1e.hubward.link.v1.PackedHoldingR\bholdings\"\x82\x02\n" +
+	"\bholdings\x18\x01 \x03(\v2\x1e.hubward.link.v1.PackedHoldingR\bholdings\"\xaf\x02\n" +
 	"\rPackedHolding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x16.hubward.link.v1.StateR\x05state\x120\n" +
 	"\x05nodes\x18\x04 \x03(\v2\x1a.hubward.link.v1.NodeCountR\x05nodes\x129\n" +
 	"\breplicas\x18\x05 \x01(\v2\x1d.hubward.link.v1.ReplicaCountR\breplicas\x122\n" +
-	"\asavings\x18\x06 \x01(\v2\x18.hubward.link.v1.SavingsR\asavingsB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
+	"\asavings\x18\x06 \x01(\v2\x18.hubward.link.v1.SavingsR\asavings\x12+\n" +
+	"\x11progressing_nodes\x18\a \x03(\tR\x10progressingNodesB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
 
 var (
 	file_hubward_link_v1_packed_proto_rawDescOnce sync.Once
