@@ -6,6 +6,11 @@ import (
 	"github.com/chromedp/chromedp"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 const stagedPolicy = `
@@ -99,6 +104,21 @@ var _ = Describe("The other views", func() {
 			Eventually(p.texts("main." + view + " " + content)).ShouldNot(BeEmpty())
 			Expect(value[int](p, `document.documentElement.scrollWidth`)()).To(BeNumerically("<=", 375), view)
 		}
+	})
+
+	It("show nothing as ready or connected while no replica of the hub runs", func(ctx SpecContext) {
+		spoke := &hubv1.Spoke{ObjectMeta: Named("forgotten")}
+		Create(ctx, blank, spoke)
+		spoke.Status.Conditions = []metav1.Condition{{Type: hubv1.ConnectedCondition, Status: metav1.ConditionTrue, Reason: "Streaming", LastTransitionTime: metav1.Now()}}
+		Expect(blank.Client.Status().Update(ctx, spoke)).To(Succeed())
+		policy := &hubv1.TuningPolicy{ObjectMeta: Named("stale")}
+		policy.Spec.Placement.ClusterNames, policy.Spec.Template.Sysctls = []string{spoke.Name}, map[string]spokev1.SysctlValue{"vm.swappiness": "1"}
+		Create(ctx, blank, policy)
+
+		own, _ := ui(blank)
+		p := visit(own, "#/fleet?cluster=forgotten")
+		Eventually(p.text("#panel .badge")).Should(Equal("Connection unknown"))
+		Eventually(p.standing("stale", "forgotten")).Should(Equal("Unknown"))
 	})
 
 	It("say what to do next on an empty hub", func() {

@@ -3,12 +3,16 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
@@ -18,18 +22,19 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/hook"
+	"github.com/hubward/hubward/internal/installed"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 )
 
-// ErrInstalled means that the chart's controller still has its rights.
+// ErrInstalled means that the chart's controller runs, or may do so again.
 var ErrInstalled = errors.New("the chart is still installed")
 
 // Hub lets go of policies and Contracts. Deleting one then leaves no Tombstone, and
 // so withdraws nothing from any cluster.
 func Hub(ctx context.Context, env hook.Env) (string, error) {
-	if err := checkGone(ctx, env.Client, names.Hub); err != nil {
+	if err := checkGone(ctx, env, names.Hub); err != nil {
 		return "", err
 	}
 	lists := []client.ObjectList{&hubv1.ContractList{}}
@@ -47,7 +52,7 @@ func Hub(ctx context.Context, env hook.Env) (string, error) {
 // Spoke lets go of Functions and Reservations. It deletes Allocations, and with them
 // the lent namespaces, which nothing confines or expires any more.
 func Spoke(ctx context.Context, env hook.Env) (string, error) {
-	if err := checkGone(ctx, env.Client, names.Spoke); err != nil {
+	if err := checkGone(ctx, env, names.Spoke); err != nil {
 		return "", err
 	}
 	lifted, err := lift(ctx, env.Client, &spokev1.FunctionList{}, &spokev1.ReservationList{}, &spokev1.AllocationList{})
@@ -60,19 +65,42 @@ func Spoke(ctx context.Context, env hook.Env) (string, error) {
 			return nil
 		}
 		deleted++
-		return env.Client.Delete(ctx, obj)
+		return env.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
 	})
 	return fmt.Sprintf("Lifted %s of the spoke's, and deleted %s.", text.Count(lifted, "finalizer"), text.Count(deleted, "Allocation")), err
 }
 
 // checkGone guards against a hook that is applied like any other object, and
-// against a controller that would put its finalizers back.
-func checkGone(ctx context.Context, c client.Reader, chart string) error {
-	err := c.Get(ctx, client.ObjectKey{Name: chart}, &rbacv1.ClusterRoleBinding{})
-	if err == nil {
-		return fmt.Errorf("%w: the ClusterRoleBinding %s exists", ErrInstalled, chart)
-	} else if client.IgnoreNotFound(err) != nil {
+// against a controller that would put its finalizers back. The ClusterRoleBinding
+// alone is no installation, since it outlasts a deleted namespace.
+func checkGone(ctx context.Context, env hook.Env, chart string) error {
+	binding := &rbacv1.ClusterRoleBinding{}
+	if err := env.Client.Get(ctx, client.ObjectKey{Name: chart}, binding); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the ClusterRoleBinding %s: %w", chart, err)
+	}
+	bound := installed.NamespaceOf(binding)
+	if subjects := len(binding.Subjects); subjects > 1 || (subjects == 1 && bound == "") {
+		return fmt.Errorf("%w: the ClusterRoleBinding %s gives its rights to another than the chart's ServiceAccount", ErrInstalled, chart)
+	}
+	key := client.ObjectKey{Namespace: cmp.Or(bound, env.Namespace), Name: chart}
+	if key.Namespace == "" {
+		return nil
+	}
+	switch err := env.Client.Get(ctx, key, &appsv1.Deployment{}); {
+	case err == nil:
+		return fmt.Errorf("%w: the Deployment %s exists", ErrInstalled, key)
+	case apierrors.IsForbidden(err) && bound != "":
+		return fmt.Errorf("%w, as far as these rights show: the ClusterRoleBinding %s exists", ErrInstalled, chart)
+	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		return fmt.Errorf("reading the Deployment %s: %w", key, err)
+	case bound == "":
+		return nil
+	}
+	// A cluster that another's spoke serves has no Deployment.
+	if err := env.Client.Get(ctx, key, &corev1.ServiceAccount{}); err == nil {
+		return fmt.Errorf("%w: the ServiceAccount %s exists, and has its rights", ErrInstalled, key)
+	} else if !apierrors.IsNotFound(err) {
+		return fmt.Errorf("reading the ServiceAccount %s: %w", key, err)
 	}
 	return nil
 }

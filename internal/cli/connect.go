@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
 )
 
 // newConfigFlags returns kubectl's flags. The API server paces its clients, so
@@ -50,6 +52,30 @@ func connect(kube *genericclioptions.ConfigFlags) (client.WithWatch, error) {
 	return hub, nil
 }
 
+// newChecker returns the check of whether the hub runs that the flags point at.
+func newChecker(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (*liveness.Checker, error) {
+	config, err := kube.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	var namespace string
+	if flag := cmd.Flag(hubNamespaceFlag); flag != nil && flag.Changed {
+		namespace = flag.Value.String()
+	}
+	return liveness.NewChecker(config, namespace)
+}
+
+// connectToFleet is connect, for a command that shows the hub's statuses or waits
+// for them to change.
+func connectToFleet(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (fleet.Hub, error) {
+	hub, err := connect(kube)
+	if err != nil {
+		return fleet.Hub{}, err
+	}
+	checker, err := newChecker(cmd, kube)
+	return fleet.Hub{WithWatch: hub, Liveness: checker}, err
+}
+
 // hubFlags name the hub, for a command whose --context is a spoke.
 type hubFlags struct {
 	kube                *genericclioptions.ConfigFlags
@@ -75,8 +101,8 @@ func (h *hubFlags) flags() *genericclioptions.ConfigFlags {
 	return hub
 }
 
-func (h *hubFlags) connect() (client.WithWatch, error) {
-	hub, err := connect(h.flags())
+func (h *hubFlags) connect(cmd *cobra.Command) (fleet.Hub, error) {
+	hub, err := connectToFleet(cmd, h.flags())
 	return hub, reflag(err, "--context or --kubeconfig", "--hub-context or --hub-kubeconfig")
 }
 

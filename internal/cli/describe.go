@@ -30,7 +30,7 @@ func newDescribe(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		if kind = strings.ToLower(kind); (kind != "spoke" && kind != "spokes" && kind != "spk") || name == "" || strings.Contains(name, "/") {
 			return errors.New("name one spoke, as in: hubward describe spoke edge-1; for a policy, see hubward explain")
 		}
-		hub, err := connect(kube)
+		hub, err := connectToFleet(cmd, kube)
 		if err != nil {
 			return err
 		}

@@ -66,7 +66,7 @@ Nothing is written. The exit code is 0 if no cluster is affected, 1 if one is, a
 }
 
 func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resource.FilenameOptions) (effects, error) {
-	hub, err := connect(kube)
+	hub, err := connectToFleet(cmd, kube)
 	if err != nil {
 		return effects{}, err
 	}
@@ -98,7 +98,9 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resourc
 	if err != nil {
 		return effects{}, err
 	}
-	return f.effects(), nil
+	found := f.effects()
+	found.Hub = f.hub
+	return found, nil
 }
 
 // propose returns a manifest as the hub would store it, or nil if placement does

@@ -28,15 +28,18 @@ The gateway is dialled from this machine. The exit code is 1 if a check has fail
 	format.AddFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		patient := doctor.Patient{Namespace: *kube.Namespace, Gateway: func(ctx context.Context, hub client.Reader, namespace string) (settings.Hub, error) {
-			return spokeSettings(ctx, hub, namespace, "")
+			g, err := findGateway(ctx, hub, namespace, "")
+			return g.settings(), err
 		}}
 		if patient.Config, err = kube.ToRESTConfig(); err != nil {
 			return err
 		}
 		if hub.given() {
-			if patient.Hub, err = hub.connect(); err != nil {
+			known, err := hub.connect(cmd)
+			if err != nil {
 				return err
 			}
+			patient.Hub, patient.HubLiveness = known, known.Liveness
 			if patient.HubConfig, err = hub.flags().ToRESTConfig(); err != nil {
 				return err
 			}

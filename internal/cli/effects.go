@@ -6,12 +6,14 @@ import (
 	"path"
 	"strings"
 
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/cli/output"
 )
 
 // effects are what `hubward diff` prints.
 type effects struct {
-	Policies []effect `json:"policies"`
+	Hub      liveness.Status `json:"hub"`
+	Policies []effect        `json:"policies"`
 }
 
 // effect is what happens to the clusters of one policy.
@@ -59,7 +61,7 @@ func (all effects) Text(style output.Style) string {
 	for _, e := range all.Policies {
 		sections = append(sections, e.text(style))
 	}
-	return cmp.Or(output.Sections(sections...), "No cluster is affected.\n")
+	return output.Sections(all.Hub.Warning(style), cmp.Or(output.Sections(sections...), "No cluster is affected.\n"))
 }
 
 var diffTones = map[byte]output.Tone{'+': output.Good, '-': output.Bad}

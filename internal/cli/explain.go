@@ -33,7 +33,7 @@ Secrets and ConfigMaps are named, and their content is never shown.`,
 		if name == "" || len(args) == 0 {
 			return errors.New("name a policy and a cluster, as in: hubward explain registrypolicy/docker-mirror --cluster edge-1")
 		}
-		hub, err := connect(kube)
+		hub, err := connectToFleet(cmd, kube)
 		if err != nil {
 			return err
 		}

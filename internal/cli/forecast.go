@@ -14,6 +14,7 @@ import (
 	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -22,12 +23,13 @@ import (
 type forecast struct {
 	before, after *placement.Catalog
 	brake         rollout.Brake
+	hub           liveness.Status
 
 	// entries are what each cluster last reported.
 	entries map[string]map[digest.Digest]report.Entry
 }
 
-func newForecast(ctx context.Context, hub client.Client, hubNamespace string, proposed []client.Object, notes io.Writer) (*forecast, error) {
+func newForecast(ctx context.Context, hub fleet.Hub, hubNamespace string, proposed []client.Object, notes io.Writer) (*forecast, error) {
 	snapshot, err := fleet.Read(ctx, hub)
 	if err != nil {
 		return nil, err
@@ -41,7 +43,7 @@ func newForecast(ctx context.Context, hub client.Client, hubNamespace string, pr
 	}
 	f := &forecast{
 		before: placement.NewCatalog(hubNamespace), after: placement.NewCatalog(hubNamespace),
-		brake: readBrake(ctx, hub, hubNamespace), entries: map[string]map[digest.Digest]report.Entry{},
+		hub: snapshot.Hub, brake: readBrake(ctx, hub, hubNamespace), entries: map[string]map[digest.Digest]report.Entry{},
 	}
 	for name, r := range snapshot.Reports {
 		if f.entries[name], err = report.Entries(&r); err != nil {

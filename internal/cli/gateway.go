@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +18,11 @@ import (
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/pki"
 )
+
+// publishTimeout is twice as long as an earlier leader's Lease lasts.
+const publishTimeout = 30 * time.Second
+
+var errUnpublished = errors.New("the hub has not published its CA")
 
 // gateway is how a spoke finds and recognises the hub.
 type gateway struct {
@@ -35,7 +42,7 @@ func findGateway(ctx context.Context, hub client.Reader, namespace, address stri
 	} else if err != nil {
 		return gateway{}, fmt.Errorf("finding the hub chart in the namespace %s; name another with --namespace: %w", namespace, err)
 	}
-	ca, serving, err := gatewayCertificates(ctx, hub, configMap)
+	ca, serving, err := gatewayCertificates(configMap)
 	if err != nil {
 		return gateway{}, err
 	}
@@ -56,24 +63,28 @@ func findGateway(ctx context.Context, hub client.Reader, namespace, address stri
 	return g, nil
 }
 
-// gatewayCertificates returns what the hub has published in its ConfigMap. Of a hub
-// that is older, or has yet to start, only the Secret with the gateway's key tells.
-func gatewayCertificates(ctx context.Context, hub client.Reader, configMap *corev1.ConfigMap) (ca, serving *x509.Certificate, _ error) {
-	source, caPEM, servingPEM := "ConfigMap "+configMap.Name, []byte(configMap.Data["ca.crt"]), []byte(configMap.Data[corev1.TLSCertKey])
-	if len(caPEM) == 0 {
-		secret := &corev1.Secret{}
-		if err := hub.Get(ctx, client.ObjectKey{Namespace: configMap.Namespace, Name: names.GatewaySecret}, secret); err != nil {
-			return nil, nil, fmt.Errorf("the hub has not published its CA; see whether it runs with kubectl -n %s get pods,certificates: %w", configMap.Namespace, err)
+// awaitGateway is findGateway, and gives a hub that has just started the time to
+// elect the leader that publishes its CA.
+func awaitGateway(ctx context.Context, hub client.Reader, namespace, address string) (gateway, error) {
+	for deadline := time.Now().Add(publishTimeout); ; pause(ctx, watchPause) {
+		if g, err := findGateway(ctx, hub, namespace, address); !errors.Is(err, errUnpublished) || time.Now().After(deadline) {
+			return g, err
 		}
-		source, caPEM, servingPEM = "Secret "+secret.Name, secret.Data["ca.crt"], secret.Data[corev1.TLSCertKey]
 	}
-	cas, err := certutil.ParseCertsPEM(caPEM)
-	if err != nil {
-		return nil, nil, fmt.Errorf("reading ca.crt of the %s, which the issuer must provide: %w", source, err)
+}
+
+// gatewayCertificates returns what the hub has published in its ConfigMap.
+func gatewayCertificates(configMap *corev1.ConfigMap) (ca, serving *x509.Certificate, _ error) {
+	if configMap.Data["ca.crt"] == "" {
+		return nil, nil, fmt.Errorf("%w; see whether it runs with kubectl -n %s get pods,certificates", errUnpublished, configMap.Namespace)
 	}
-	chain, err := certutil.ParseCertsPEM(servingPEM)
+	cas, err := certutil.ParseCertsPEM([]byte(configMap.Data["ca.crt"]))
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading tls.crt of the %s: %w", source, err)
+		return nil, nil, fmt.Errorf("reading ca.crt of the ConfigMap %s: %w", configMap.Name, err)
+	}
+	chain, err := certutil.ParseCertsPEM([]byte(configMap.Data[corev1.TLSCertKey]))
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading tls.crt of the ConfigMap %s: %w", configMap.Name, err)
 	}
 	return cas[0], chain[0], nil
 }

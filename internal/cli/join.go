@@ -111,7 +111,8 @@ func (o *joinOptions) request(cmd *cobra.Command, args []string) (r join.Request
 	if r.DefaultName, err = o.contextName(); err != nil {
 		return r, err
 	}
-	hub, err := o.hub.connect()
+	hub, err := o.hub.connect(cmd)
+	r.Liveness = hub.Liveness
 	r.Hub = inviter{hub, cmd.Flag(hubNamespaceFlag).Value.String(), o.token}
 	return r, err
 }
@@ -139,8 +140,8 @@ type inviter struct {
 }
 
 func (i inviter) Gateway(ctx context.Context) (settings.Hub, error) {
-	hub, err := spokeSettings(ctx, i, i.namespace, i.options.address)
-	return hub, reflag(err, "--namespace", "--"+hubNamespaceFlag)
+	g, err := awaitGateway(ctx, i, i.namespace, i.options.address)
+	return g.settings(), reflag(err, "--namespace", "--"+hubNamespaceFlag)
 }
 
 func (i inviter) Invite(ctx context.Context, name string, labels map[string]string) (string, error) {
@@ -153,8 +154,7 @@ func (i inviter) Invite(ctx context.Context, name string, labels map[string]stri
 	return invite.Token, err
 }
 
-// spokeSettings is findGateway, in the form that the spoke's chart has.
-func spokeSettings(ctx context.Context, hub client.Reader, namespace, address string) (settings.Hub, error) {
-	g, err := findGateway(ctx, hub, namespace, address)
-	return settings.Hub{Address: g.Address, CAPin: g.CAPin, ServerName: g.ServerName}, err
+// settings returns the gateway in the form that the spoke's chart has.
+func (g gateway) settings() settings.Hub {
+	return settings.Hub{Address: g.Address, CAPin: g.CAPin, ServerName: g.ServerName}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/internal/cli/fleet"
 	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -34,7 +35,7 @@ type departure struct {
 	helmFlags string
 
 	// hub is nil unless the flags name it.
-	hub client.Client
+	hub *fleet.Hub
 
 	out, notes io.Writer
 }
@@ -57,7 +58,7 @@ Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke
 			}
 			d := &departure{leaveOptions: opts, namespace: cmp.Or(*kube.Namespace, names.SpokeNamespace), out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
 			d.helmFlags = helmFlags(kube)
-			if err := d.connect(kube); err != nil {
+			if err := d.connect(cmd, kube); err != nil {
 				return err
 			}
 			plan, err := d.survey(cmd.Context())
@@ -99,9 +100,10 @@ func (o leaveOptions) validate() error {
 	return nil
 }
 
-func (d *departure) connect(kube *genericclioptions.ConfigFlags) (err error) {
+func (d *departure) connect(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (err error) {
 	if d.cluster, err = connectToAny(kube); err == nil && d.hubFlags.given() {
-		d.hub, err = d.hubFlags.connect()
+		d.hub = &fleet.Hub{}
+		*d.hub, err = d.hubFlags.connect(cmd)
 	}
 	return err
 }

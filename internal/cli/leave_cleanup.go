@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -16,34 +17,49 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/cleanup"
 	"github.com/hubward/hubward/internal/hook"
+	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/names"
 )
 
 func newCleanup(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	tasks := map[string]hook.Task{"hub": cleanup.Hub, "spoke": cleanup.Spoke}
+	charts := map[string]struct {
+		name, namespace string
+		task            hook.Task
+	}{
+		"hub":   {names.Hub, names.HubNamespace, cleanup.Hub},
+		"spoke": {names.Spoke, names.SpokeNamespace, cleanup.Spoke},
+	}
 	return &cobra.Command{
 		Use:   "cleanup (hub | spoke)",
 		Short: "Lift the finalizers that an uninstalled chart has left",
 		Long: `Lift the finalizers that an uninstalled chart has left, so that its objects, their namespaces and its CRDs can be deleted.
 For a spoke, it also deletes the Allocations, and with them the namespaces that were lent to other clusters.
 
-A chart's own hook does the same after helm uninstall. This is for one that was removed without hooks.`,
+A chart's own hook does the same after helm uninstall. This is for one that was removed without hooks,
+or whose namespace was deleted.`,
 		Example:   "  hubward cleanup spoke --context edge-1",
 		ValidArgs: []string{"hub", "spoke"},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 || tasks[args[0]] == nil {
+			if len(args) != 1 || charts[args[0]].task == nil {
 				return errors.New("name the chart that was uninstalled: hubward cleanup hub, or hubward cleanup spoke")
 			}
 			cluster, err := connectToAny(kube)
 			if err != nil {
 				return err
 			}
-			outcome, err := tasks[args[0]](cmd.Context(), hook.Env{Client: cluster})
+			chart := charts[args[0]]
+			outcome, err := chart.task(cmd.Context(), hook.Env{Client: cluster, Namespace: cmp.Or(*kube.Namespace, chart.namespace)})
 			if errors.Is(err, cleanup.ErrInstalled) {
 				return fmt.Errorf("%w; uninstall it first, or choose another cluster with --context", err)
 			} else if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
+			fmt.Fprintln(cmd.OutOrStdout(), outcome)
+			bound, err := installed.Namespace(cmd.Context(), cluster, chart.name)
+			if bound != "" {
+				fmt.Fprintf(cmd.ErrOrStderr(), "The chart's ClusterRoleBinding remains, and gives its rights to whoever makes its ServiceAccount in %s again.\n"+
+					"Unless you install it again, run against this cluster: kubectl delete clusterrolebinding,clusterrole %s\n", bound, chart.name)
+			}
 			return err
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -75,20 +76,36 @@ func (d *departure) survey(ctx context.Context) (*leavePlan, error) {
 	return plan, d.findSpoke(ctx, plan)
 }
 
+// surveyTies goes by the names under which the spoke keeps its key and its records. A
+// copy under another name is neither, and may be of an earlier key.
 func (d *departure) surveyTies(ctx context.Context, plan *leavePlan) error {
-	for _, secretType := range []string{spokev1.RecordSecretType, spokev1.IdentitySecretType} {
-		var secrets corev1.SecretList
-		if err := d.cluster.List(ctx, &secrets, client.InNamespace(d.namespace), client.MatchingFields{"type": secretType}, client.Limit(1)); err != nil {
-			return fmt.Errorf("listing the Secrets of type %s: %w", secretType, err)
-		}
-		for _, secret := range secrets.Items {
-			plan.tied = true
-			if chain, err := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err == nil {
-				plan.name, plan.key = chain[0].Subject.CommonName, pki.Fingerprint(chain[0].RawSubjectPublicKeyInfo)
-			}
-		}
+	identity := &corev1.Secret{}
+	if err := d.cluster.Get(ctx, client.ObjectKey{Namespace: d.namespace, Name: names.IdentitySecret}, identity); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the Secret %s: %w", names.IdentitySecret, err)
 	}
+	if identity.Type == spokev1.IdentitySecretType {
+		plan.tied = true
+		if chain, err := certutil.ParseCertsPEM(identity.Data[corev1.TLSCertKey]); err == nil {
+			plan.name, plan.key = chain[0].Subject.CommonName, pki.Fingerprint(chain[0].RawSubjectPublicKeyInfo)
+		}
+		return nil
+	}
+	records := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+	if err := d.cluster.List(ctx, records, client.InNamespace(d.namespace), client.MatchingFields{"type": spokev1.RecordSecretType}); err != nil {
+		return fmt.Errorf("listing the Secrets of type %s: %w", spokev1.RecordSecretType, err)
+	}
+	plan.tied = slices.ContainsFunc(records.Items, func(record metav1.PartialObjectMetadata) bool {
+		key, ok := kinds.ParseKey(record.Annotations[spokev1.DeliveredAsAnnotation])
+		return ok && record.Name == key.RecordName()
+	})
 	return nil
+}
+
+// isDelivered reports whether an object is marked as delivered under its own kind,
+// namespace and name. A copy has the mark of its original.
+func isDelivered(obj client.Object) bool {
+	key, _ := kinds.ParseKey(obj.GetAnnotations()[spokev1.DeliveredAsAnnotation])
+	return key == kinds.Key{Kind: kindOf(obj), Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
 func (d *departure) surveyObjects(ctx context.Context, plan *leavePlan) error {
@@ -98,9 +115,8 @@ func (d *departure) surveyObjects(ctx context.Context, plan *leavePlan) error {
 			return err
 		}
 		for _, obj := range objects {
-			key, _ := kinds.ParseKey(obj.GetAnnotations()[spokev1.DeliveredAsAnnotation])
 			_, forNodes := obj.(spokev1.NodeConfig)
-			if meant := key == kind.Key(obj) || (forNodes && d.includeOwn); meant && d.restore && !spokev1.IsPaused(obj) {
+			if meant := isDelivered(obj) || (forNodes && d.includeOwn); meant && d.restore && !spokev1.IsPaused(obj) {
 				plan.doomed = append(plan.doomed, obj)
 			} else {
 				plan.kept = append(plan.kept, obj)
@@ -166,7 +182,7 @@ func originOf(obj client.Object) string {
 	switch {
 	case spokev1.IsPaused(obj):
 		return "it is paused"
-	case obj.GetAnnotations()[spokev1.DeliveredAsAnnotation] != "":
+	case isDelivered(obj):
 		return "the hub delivered it"
 	default:
 		return "it is the cluster's own"
@@ -175,5 +191,7 @@ func originOf(obj client.Object) string {
 
 // refer returns kind/name, or kind/namespace/name.
 func refer(obj client.Object) string {
-	return path.Join(strings.ToLower(reflect.TypeOf(obj).Elem().Name()), obj.GetNamespace(), obj.GetName())
+	return path.Join(strings.ToLower(kindOf(obj)), obj.GetNamespace(), obj.GetName())
 }
+
+func kindOf(obj client.Object) string { return reflect.TypeOf(obj).Elem().Name() }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -115,9 +116,13 @@ func (d *departure) endContracts(ctx context.Context, spoke *hubv1.Spoke) error 
 			return (c.Spec.Buyer == spoke.Name || c.Spec.Provider == spoke.Name) && !c.Status.Phase.IsFinal()
 		})
 		if open && !spoke.Spec.Revoked {
-			return false, d.hub.Patch(ctx, spoke, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"revoked":true}}`)))
+			return false, d.hub.Patch(ctx, spoke, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"revoked":true}}`, spoke.UID)))
 		}
-		return !open, nil
+		if !open {
+			return true, nil
+		}
+		hub, err := d.hub.Liveness.Check(ctx)
+		return false, cmp.Or(err, hub.Err())
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/tombstone"
 	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
@@ -35,7 +36,7 @@ func newPrune(kube *genericclioptions.ConfigFlags) *cobra.Command {
 Each gets a Tombstone, so it goes from every cluster, also from one that is offline now.`,
 		Example: "  hubward prune\n  hubward prune registryconfig/docker-mirror --yes",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := connect(kube)
+			hub, err := connectToFleet(cmd, kube)
 			if err != nil {
 				return err
 			}
@@ -43,8 +44,12 @@ Each gets a Tombstone, so it goes from every cluster, also from one that is offl
 			if err != nil {
 				return err
 			}
+			status, err := hub.Liveness.Check(cmd.Context())
+			if err != nil {
+				return err
+			}
 			out, keys := cmd.OutOrStdout(), slices.SortedFunc(maps.Keys(orphans), kinds.Key.Compare)
-			list := orphanList{Orphans: []orphan{}}
+			list := orphanList{Hub: status, Orphans: []orphan{}}
 			for _, key := range keys {
 				list.Orphans = append(list.Orphans, orphan{fleet.ObjectName(key), orphans[key]})
 			}
@@ -58,23 +63,29 @@ Each gets a Tombstone, so it goes from every cluster, also from one that is offl
 			if len(keys) == 0 || (!yes && !confirmed(cmd, "Remove "+text.Count(len(keys), "object")+" from every cluster?")) {
 				return nil
 			}
+			outcome := "pruned"
+			if status.Stopped() {
+				outcome = "will be pruned once the hub runs"
+			}
 			for _, key := range keys {
 				if err := tombstone.Prune(cmd.Context(), hub, key); err != nil {
 					return err
 				}
-				fmt.Fprintln(out, output.Line(fleet.ObjectName(key)), "pruned")
+				fmt.Fprintln(out, output.Line(fleet.ObjectName(key)), outcome)
 			}
 			return nil
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Remove them without asking.")
+	addHubNamespace(cmd)
 	format.AddFlag(cmd)
 	return cmd
 }
 
 // orphanList is what `hubward prune` is about to remove.
 type orphanList struct {
-	Orphans []orphan `json:"orphans"`
+	Hub     liveness.Status `json:"hub"`
+	Orphans []orphan        `json:"orphans"`
 }
 
 type orphan struct {
@@ -87,7 +98,7 @@ func (l orphanList) Text(style output.Style) string {
 	for _, o := range l.Orphans {
 		t.Add(o.Object, strconv.Itoa(len(o.Clusters)), strings.Join(o.Clusters, ","))
 	}
-	return t.Text(style)
+	return output.Sections(l.Hub.Warning(style), t.Text(style))
 }
 
 // findOrphans returns the clusters that have each, of all orphans or of those

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,6 +23,8 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/cli/output"
+	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/savings"
 )
 
@@ -60,7 +65,11 @@ func newRecommendations(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			if isHub, err := serves(c, &hubv1.RecommendationPolicy{}); err != nil {
 				return err
 			} else if isHub && !detailed {
-				return printFleetSavings(cmd.Context(), c, filter.rule, format, cmd.OutOrStdout())
+				hub, err := connectToFleet(cmd, kube)
+				if err != nil {
+					return err
+				}
+				return printFleetSavings(cmd, hub, filter.rule, format)
 			}
 			recs, err := filter.list(cmd.Context(), c)
 			if err != nil {
@@ -75,6 +84,7 @@ func newRecommendations(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	shared.StringVar(&filter.recommender, "recommender", "", "Only this recommender's, such as Resource.")
 	shared.StringVarP(&filter.selector, "selector", "l", "", "Only those with these labels, which include their targets'.")
 	flags := cmd.Flags()
+	flags.String(hubNamespaceFlag, names.HubNamespace, hubNamespaceUsage)
 	flags.StringVar(&groupBy, "group-by", "namespace", "On a spoke: namespace, or label:KEY.")
 	flags.BoolVar(&asSpoke, "spoke", false, "On a hub that is also a spoke, list the cluster's own.")
 	format.output.AddFlag(cmd, output.Wide, csvFormat, "table")
@@ -109,7 +119,7 @@ func (f *adviceFilter) connect() (client.Client, error) {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(autoscalingv2.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
+	types := runtime.NewSchemeBuilder(autoscalingv2.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -142,9 +152,13 @@ func (f *adviceFilter) list(ctx context.Context, c client.Client) ([]*spokev1.Re
 	} else if !isSpoke {
 		return nil, errors.New("this cluster is not a spoke, and only a spoke has each workload's Recommendations; choose one with --context or --kubeconfig")
 	}
+	spokeNamespace, err := installed.Namespace(ctx, c, names.Spoke)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
 	var recs []*spokev1.Recommendation
 	err = advice.Each(ctx, c, &spokev1.RecommendationList{}, func(rec *spokev1.Recommendation) error {
-		if wanted(rec.Spec.Recommender) && (f.rule == "" || f.rule == rec.Spec.Rule) {
+		if isSpokesOwn(rec, spokeNamespace) && wanted(rec.Spec.Recommender) && (f.rule == "" || f.rule == rec.Spec.Rule) {
 			recs = append(recs, rec)
 		}
 		return nil
@@ -153,4 +167,11 @@ func (f *adviceFilter) list(ctx context.Context, c client.Client) ([]*spokev1.Re
 		return nil, fmt.Errorf("listing the Recommendations: %w", err)
 	}
 	return recs, nil
+}
+
+// isSpokesOwn reports whether a Recommendation lies where the spoke keeps the one for
+// its target. A copy elsewhere would otherwise have apply change another team's
+// workload. spokeNamespace holds those for nodes, and is "" if it is not known.
+func isSpokesOwn(rec *spokev1.Recommendation, spokeNamespace string) bool {
+	return rec.Name == advice.Name(rec.Spec) && rec.Namespace == cmp.Or(rec.Spec.TargetRef.Namespace, spokeNamespace, rec.Namespace)
 }

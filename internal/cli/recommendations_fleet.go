@@ -1,20 +1,20 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"slices"
 
+	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/savings"
@@ -47,13 +47,24 @@ type largeSaving struct {
 	Saving      figures `json:"saving"`
 }
 
-func printFleetSavings(ctx context.Context, hub client.Client, only string, format savingsFormat, out io.Writer) error {
-	all, err := readFleetSavings(ctx, hub, only, format)
+// fleetSavings is what machines get on a hub.
+type fleetSavings struct {
+	Hub      liveness.Status `json:"hub"`
+	Policies []policySavings `json:"policies"`
+}
+
+func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format savingsFormat) error {
+	f, err := fleet.Read(cmd.Context(), hub)
 	if err != nil {
 		return err
 	}
+	all, err := savingsByPolicy(f, only, format)
+	if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
 	if format.output.ForMachines() {
-		return output.Encode(out, format.output, map[string][]policySavings{"policies": all})
+		return output.Encode(out, format.output, fleetSavings{f.Hub, all})
 	}
 	clusterRow := func(policy string, c clusterSavings) []cell {
 		return slices.Concat([]cell{word("policy", policy), word("cluster", c.Cluster)}, format.sumCells(c.sums), []cell{word("note", c.Note)})
@@ -75,18 +86,15 @@ func printFleetSavings(ctx context.Context, hub client.Client, only string, form
 		}
 	}
 	if format.output == csvFormat {
+		fmt.Fprint(cmd.ErrOrStderr(), f.Hub.Warning(output.Style{}))
 		return clusters.writeCSV(out)
 	}
 	style := output.StyleOf(out, format.output)
-	_, err = io.WriteString(out, output.Sections(clusters.table(style, "There is no RecommendationPolicy yet."), largest.table(style, "")))
+	_, err = io.WriteString(out, output.Sections(f.Hub.Warning(style), clusters.table(style, "There is no RecommendationPolicy yet."), largest.table(style, "")))
 	return err
 }
 
-func readFleetSavings(ctx context.Context, hub client.Client, only string, format savingsFormat) ([]policySavings, error) {
-	f, err := fleet.Read(ctx, hub)
-	if err != nil {
-		return nil, err
-	}
+func savingsByPolicy(f *fleet.Snapshot, only string, format savingsFormat) ([]policySavings, error) {
 	all := []policySavings{}
 	for _, p := range f.Policies {
 		if policy, ok := p.(*hubv1.RecommendationPolicy); ok && (only == "" || only == policy.Name) {
@@ -124,7 +132,7 @@ func savingsOf(f *fleet.Snapshot, policy *hubv1.RecommendationPolicy, format sav
 			totals = reported.Totals
 		}
 		total = savings.Plus(total, totals)
-		p.Clusters = append(p.Clusters, clusterSavings{spoke.Name, format.sums(totals), savingsNote(spoke, entry.Causes, reported)})
+		p.Clusters = append(p.Clusters, clusterSavings{spoke.Name, format.sums(totals), savingsNote(f.Hub, spoke, entry.Causes, reported)})
 	}
 	p.Total = format.sums(total)
 	if s := policy.Status.Savings; s != nil {
@@ -135,8 +143,10 @@ func savingsOf(f *fleet.Snapshot, policy *hubv1.RecommendationPolicy, format sav
 	return p, nil
 }
 
-func savingsNote(spoke hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savings) string {
+func savingsNote(hub liveness.Status, spoke hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savings) string {
 	switch {
+	case hub.Stopped():
+		return "the hub is not running"
 	case len(causes) > 0:
 		return causes[0].Message
 	case fleet.Condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation).Status == metav1.ConditionFalse:

@@ -7,15 +7,19 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
+	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -27,18 +31,24 @@ func newRollout(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	return cmd
 }
 
-const hubNamespaceFlag = "hub-namespace"
+const (
+	hubNamespaceFlag  = "hub-namespace"
+	hubNamespaceUsage = "The namespace that the hub chart is installed in."
+)
 
 // addHubNamespace is for the commands whose --namespace is a policy's.
 func addHubNamespace(cmd *cobra.Command) {
-	cmd.PersistentFlags().String(hubNamespaceFlag, names.HubNamespace, "The namespace that the hub chart is installed in.")
+	cmd.PersistentFlags().String(hubNamespaceFlag, names.HubNamespace, hubNamespaceUsage)
 }
 
 // subject is the policy that a command is about.
 type subject struct {
-	hub          client.WithWatch
+	hub          fleet.Hub
 	hubNamespace string
-	out          io.Writer
+	out, notes   io.Writer
+
+	// running is what the last check found of the hub.
+	running liveness.Status
 
 	kind   *kinds.Kind
 	policy hubv1.Policy
@@ -52,7 +62,7 @@ func policyCommand(kube *genericclioptions.ConfigFlags, verb, short string, run 
 		Example:           "  hubward rollout " + verb + " registrypolicy/docker-mirror",
 		ValidArgsFunction: completePolicies(kube),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := connect(kube)
+			hub, err := connectToFleet(cmd, kube)
 			if err != nil {
 				return err
 			}
@@ -60,7 +70,8 @@ func policyCommand(kube *genericclioptions.ConfigFlags, verb, short string, run 
 			if err != nil {
 				return err
 			}
-			s := &subject{hub: hub, hubNamespace: cmd.Flag(hubNamespaceFlag).Value.String(), out: cmd.OutOrStdout(), kind: kinds.Named(key.Kind)}
+			s := &subject{hub: hub, hubNamespace: cmd.Flag(hubNamespaceFlag).Value.String(), kind: kinds.Named(key.Kind)}
+			s.out, s.notes = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			s.policy = s.kind.NewPolicy()
 			s.policy.SetNamespace(key.Namespace)
 			s.policy.SetName(key.Name)
@@ -111,29 +122,51 @@ func policyKind(kube *genericclioptions.ConfigFlags, resource string) (*kinds.Ki
 
 func (s *subject) String() string { return fleet.PolicyName(s.kind.Key(s.policy)) }
 
+// read reads the policy, and checks that the hub runs. It warns when that has stopped.
 func (s *subject) read(ctx context.Context) error {
 	fresh := s.kind.NewPolicy()
 	if err := s.hub.Get(ctx, client.ObjectKeyFromObject(s.policy), fresh); err != nil {
 		return err
 	}
-	s.policy = fresh
+	if uid := s.policy.GetUID(); uid != "" && uid != fresh.GetUID() {
+		return fmt.Errorf("%s was deleted, and another policy has its name now", s)
+	}
+	running, err := s.hub.Liveness.Check(ctx)
+	if err != nil {
+		return err
+	}
+	if !s.running.Stopped() {
+		fmt.Fprint(s.notes, running.Warning(output.StyleOf(s.notes, "")))
+	}
+	s.policy, s.running = fresh, running
 	return nil
 }
 
-// follow reads the policy after each change, until done says so.
+// errHubNotRunning follows the warning that has the cause and the fix.
+var errHubNotRunning = errors.New("no replica of the hub is running")
+
+// follow reads the policy after each change, until done says so. It waits for a
+// hub that is starting, but not for one that somebody must start.
 func (s *subject) follow(ctx context.Context, done func() bool) error {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(hubv1.GroupVersion.WithKind(s.kind.PolicyName + "List"))
+	changes := watch.NewEmptyWatch()
+	defer func() { changes.Stop() }()
 	for !done() {
-		// A watch begins with the object as it is, and the server ends it now and then.
-		changes, err := s.hub.Watch(ctx, list, client.InNamespace(s.policy.GetNamespace()), client.MatchingFields{metav1.ObjectNameField: s.policy.GetName()})
-		if err != nil {
-			return err
+		if s.running.Lasting {
+			return errHubNotRunning
 		}
-		for range changes.ResultChan() {
-			if err := s.read(ctx); err != nil || done() {
-				changes.Stop()
-				return err
+		select {
+		case <-time.After(liveness.Interval):
+		case _, open := <-changes.ResultChan():
+			if !open {
+				// A watch begins with the object as it is, and the server ends it now and then.
+				next, err := s.hub.Watch(ctx, list, client.InNamespace(s.policy.GetNamespace()), client.MatchingFields{metav1.ObjectNameField: s.policy.GetName()})
+				if err != nil {
+					return err
+				}
+				changes = next
+				continue
 			}
 		}
 		if err := s.read(ctx); err != nil {

@@ -17,6 +17,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/revision"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/cli/output"
 )
 
@@ -31,7 +32,7 @@ func newHistory(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			return err
 		}
 		if wanted == "" {
-			list := historyOf(revisions)
+			list := s.history(revisions)
 			if format.ForMachines() {
 				return output.Encode(s.out, format, list)
 			}
@@ -52,7 +53,9 @@ func newHistory(kube *genericclioptions.ConfigFlags) *cobra.Command {
 // revisions returns the policy's, oldest first.
 func (s *subject) revisions(ctx context.Context) ([]revision.Stored, error) {
 	revisions, err := revision.List(ctx, s.hub, s.hubNamespace, s.kind.Key(s.policy))
-	if err == nil && len(revisions) == 0 {
+	if err == nil && len(revisions) == 0 && s.running.Stopped() {
+		err = fmt.Errorf("%s has no revision in %s, and %w", s, s.hubNamespace, errHubNotRunning)
+	} else if err == nil && len(revisions) == 0 {
 		err = fmt.Errorf("%s has no revision in %s yet; if the hub runs elsewhere, name that with --%s", s, s.hubNamespace, hubNamespaceFlag)
 	}
 	slices.SortFunc(revisions, func(a, b revision.Stored) int { return cmp.Compare(a.Number, b.Number) })
@@ -70,7 +73,8 @@ func (s *subject) find(revisions []revision.Stored, wanted string) (revision.Sto
 
 // history is what `hubward rollout history` prints.
 type history struct {
-	Revisions []pastRevision `json:"revisions"`
+	Hub       liveness.Status `json:"hub"`
+	Revisions []pastRevision  `json:"revisions"`
 }
 
 type pastRevision struct {
@@ -80,16 +84,28 @@ type pastRevision struct {
 	Outcome   string        `json:"outcome"`
 	Stable    bool          `json:"stable,omitempty"`
 	Failure   hubv1.Problem `json:"failure,omitzero"`
+
+	// Rollback says what a rollback that has not ended waits for.
+	Rollback string `json:"rollback,omitempty"`
 }
 
-func historyOf(revisions []revision.Stored) (h history) {
-	stable := revision.HistoryOf(revisions).Stable()
-	for i, r := range revisions {
-		unfinished := "Superseded"
-		if i == len(revisions)-1 {
-			unfinished = "Progressing"
+func (s *subject) history(revisions []revision.Stored) history {
+	h := history{Hub: s.running}
+	stable, cursor := revision.HistoryOf(revisions).Stable(), s.policy.GetPolicyStatus().Rollout
+	latest := revisions[len(revisions)-1]
+	for _, r := range revisions {
+		past := pastRevision{Number: r.Number, Name: r.Name, CreatedAt: r.Object.CreationTimestamp, Outcome: string(r.Outcome), Stable: r.Name == stable, Failure: r.Failure}
+		switch rollingBack := r.Outcome == hubv1.RolloutRollingBack; {
+		case rollingBack && latest.Outcome == hubv1.RolloutRollingBack:
+			if cursor != nil && cursor.ID == latest.ID() && cursor.Phase.RollsBack() && cursor.Phase != hubv1.RolloutRolledBack {
+				past.Outcome, past.Rollback = string(cursor.Phase), s.phaseMessage()
+			}
+		case rollingBack, r.Outcome == "" && r.Name != latest.Name:
+			past.Outcome = "Superseded"
+		case r.Outcome == "":
+			past.Outcome = string(hubv1.RolloutProgressing)
 		}
-		h.Revisions = append(h.Revisions, pastRevision{r.Number, r.Name, r.Object.CreationTimestamp, cmp.Or(string(r.Outcome), unfinished), r.Name == stable, r.Failure})
+		h.Revisions = append(h.Revisions, past)
 	}
 	return h
 }
@@ -104,6 +120,7 @@ func (h history) Text(style output.Style) string {
 		if where := path.Join(r.Failure.Cluster, r.Failure.Node); where != "" {
 			cause = where + ": " + cause
 		}
+		cause = cmp.Or(r.Rollback, cause)
 		t.Add(strconv.FormatInt(r.Number, 10), r.Name, duration.HumanDuration(time.Since(r.CreatedAt.Time)), outcome, cause)
 	}
 	return t.Text(style)

@@ -15,10 +15,11 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/cli/output"
 )
 
-// The exit codes of `hubward rollout status`, besides 0 and 1.
+// The exit codes of `hubward rollout status` and `undo`, besides 0 and 1.
 const (
 	exitStalled    = 2
 	exitUnfinished = 3
@@ -50,6 +51,8 @@ func newRolloutStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			return code != exitUnfinished || !watch || unprinted != nil
 		})
 		switch err = cmp.Or(err, unprinted); {
+		case s.running.Stopped():
+			return errHubNotRunning
 		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return exitError{fmt.Errorf("%s has not rolled out within %s", s, timeout), exitUnfinished}
 		case err != nil, code == 0:
@@ -63,7 +66,7 @@ func newRolloutStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 The exit code is 0 once the policy has rolled out, 2 if it has failed or stalled,
-3 if it is still under way, and 1 for any other error.`
+3 if it is still under way, and 1 if the hub is not running, or for any other error.`
 	cmd.Flags().BoolVarP(&watch, "watch", "w", true, "Wait for the end. If false, print the state once.")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait. Zero means for as long as it takes.")
 	format.AddFlag(cmd)
@@ -72,6 +75,7 @@ The exit code is 0 once the policy has rolled out, 2 if it has failed or stalled
 
 // rolloutProgress is one line of `hubward rollout status`, for machines.
 type rolloutProgress struct {
+	Hub      liveness.Status      `json:"hub"`
 	Policy   string               `json:"policy"`
 	Done     bool                 `json:"done"`
 	Stalled  bool                 `json:"stalled"`
@@ -89,11 +93,14 @@ func (s *subject) printProgress(format output.Format, line string, code int) err
 		fmt.Fprintln(s.out, "---")
 	}
 	status := s.policy.GetPolicyStatus()
-	return output.Encode(s.out, format, rolloutProgress{s.String(), code == 0, code == exitStalled, line, status.Clusters, status.Rollout})
+	return output.Encode(s.out, format, rolloutProgress{s.running, s.String(), code == 0, code == exitStalled, line, status.Clusters, status.Rollout})
 }
 
 // progress returns a line about the policy, and the exit code that goes with it.
 func (s *subject) progress() (line string, code int) {
+	if s.running.Stopped() {
+		return liveness.ReasonHubNotRunning + ": the state of the rollout is not known", exitUnfinished
+	}
 	status := s.policy.GetPolicyStatus()
 	cursor, ready := status.Rollout, fleet.Condition(status.Conditions, fluxmeta.ReadyCondition, s.policy.GetGeneration())
 	retried := cursor != nil && cursor.Phase.HasFailed() && s.policy.GetAnnotations()[hubv1.RetryAnnotation] == cursor.ID

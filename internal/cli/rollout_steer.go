@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/text"
 )
@@ -37,41 +36,6 @@ func newApprove(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	})
 }
 
-func newUndo(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	var wanted string
-	cmd := policyCommand(kube, "undo", "Return the fleet to the last good revision, without editing the spec", func(ctx context.Context, s *subject) error {
-		was, err := s.cursor()
-		if err != nil {
-			return err
-		}
-		revisions, err := s.revisions(ctx)
-		if err != nil {
-			return err
-		}
-		value := was.ID
-		if wanted != "" {
-			found, err := s.find(revisions, wanted)
-			if err != nil {
-				return err
-			}
-			wanted, value = found.Name, value+"/"+found.Name
-		}
-		target, err := revision.HistoryOf(revisions).UndoTarget(wanted, s.policy.GetPolicySpec().Rollout != nil)
-		if err != nil {
-			return fmt.Errorf("cannot undo %s: %w; edit or delete the policy instead", s, err)
-		}
-		done := fmt.Sprintf("rolled back to revision %s; its spec still has %s", target, was.Revision)
-		if target == "" {
-			done = "rolled back: its first revision is withdrawn"
-		}
-		return s.request(ctx, hubv1.UndoAnnotation, value, done, func(is *hubv1.PolicyStatus) bool {
-			return is.Rollout.Phase == hubv1.RolloutRolledBack && is.Rollout.StableRevision == target
-		})
-	})
-	cmd.Flags().StringVar(&wanted, "to-revision", "", "An earlier good revision to return to, by name or number.")
-	return cmd
-}
-
 func newRetry(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	return policyCommand(kube, "retry", "Start a revision afresh that has failed or was undone", func(ctx context.Context, s *subject) error {
 		was, err := s.cursor()
@@ -93,7 +57,7 @@ func newConfirm(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			return fmt.Errorf("the brake holds no withdrawal of this generation of %s", s)
 		}
 		return s.request(ctx, hubv1.ConfirmWithdrawalAnnotation, strconv.FormatInt(s.policy.GetGeneration(), 10),
-			"is withdrawn from "+text.Count(held.Clusters, "cluster"), func(is *hubv1.PolicyStatus) bool { return is.HeldWithdrawal == nil })
+			"may now be withdrawn from "+text.Count(held.Clusters, "cluster"), func(is *hubv1.PolicyStatus) bool { return is.HeldWithdrawal == nil })
 	})
 }
 
@@ -105,22 +69,37 @@ func (s *subject) cursor() (*hubv1.RolloutStatus, error) {
 	return nil, fmt.Errorf("the hub has recorded no rollout for this generation of %s yet; try again in a moment", s)
 }
 
-// request annotates the policy, and waits until the hub has acted on that, so
-// that the next command sees the result.
+// request is annotate, and says what was done.
 func (s *subject) request(ctx context.Context, key, value, done string, acted func(*hubv1.PolicyStatus) bool) error {
-	patch := client.MergeFrom(s.policy.DeepCopyObject().(client.Object))
-	s.policy.SetAnnotations(labels.Merge(s.policy.GetAnnotations(), labels.Set{key: value}))
-	if err := s.hub.Patch(ctx, s.policy, patch); err != nil {
+	if err := s.annotate(ctx, key, value, acted); err != nil {
 		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	if err := s.follow(ctx, func() bool { return s.policy.GetPolicyStatus().Rollout != nil && acted(s.policy.GetPolicyStatus()) }); err != nil {
-		return fmt.Errorf("%s has the annotation %s=%s, but the hub has not acted on it yet: %w", s, key, value, err)
 	}
 	if s.policy.GetPolicySpec().Suspend {
 		done += " (clusters follow once it is resumed)"
 	}
 	_, err := fmt.Fprintln(s.out, s, done)
 	return err
+}
+
+// annotate annotates the policy, and waits until the hub has acted on that, so
+// that the next command sees the result.
+func (s *subject) annotate(ctx context.Context, key, value string, acted func(*hubv1.PolicyStatus) bool) error {
+	before := s.policy.DeepCopyObject().(client.Object)
+	before.SetUID("") // That puts the UID in the patch, which a namesake then refuses.
+	s.policy.SetAnnotations(labels.Merge(s.policy.GetAnnotations(), labels.Set{key: value}))
+	if err := s.hub.Patch(ctx, s.policy, client.MergeFrom(before)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	err := s.follow(ctx, func() bool {
+		return !s.running.Stopped() && s.policy.GetPolicyStatus().Rollout != nil && acted(s.policy.GetPolicyStatus())
+	})
+	if s.running.Stopped() {
+		err = errHubNotRunning
+	}
+	if err != nil {
+		return fmt.Errorf("%s has the annotation %s=%s, but the hub has not acted on it yet: %w", s, key, value, err)
+	}
+	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hubward/hubward/internal/cli/fleet"
 	"github.com/hubward/hubward/internal/cli/output"
@@ -47,11 +47,14 @@ func (d *display) warn(cmd *cobra.Command, snapshot *fleet.Snapshot) {
 		for _, note := range snapshot.Unread {
 			fmt.Fprintln(cmd.ErrOrStderr(), note)
 		}
+		if hub := snapshot.Hub; hub.Running == metav1.ConditionUnknown {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Assuming that the hub is running, which cannot be checked: %s; %s\n", hub.Message, hub.Fix)
+		}
 	})
 }
 
 // run shows what read returns: once, or with --watch whenever that differs.
-func (d *display) run(cmd *cobra.Command, hub client.WithWatch, read func(context.Context) (view, error)) error {
+func (d *display) run(cmd *cobra.Command, hub fleet.Hub, read func(context.Context) (view, error)) error {
 	if d.watch {
 		return d.follow(cmd, hub, read)
 	}

@@ -18,9 +18,10 @@ func newStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	addHubNamespace(cmd)
 	display := addDisplayFlags(cmd, output.Wide)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		hub, err := connect(kube)
+		hub, err := connectToFleet(cmd, kube)
 		if err != nil {
 			return err
 		}

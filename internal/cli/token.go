@@ -124,7 +124,7 @@ func (o tokenOptions) invite(ctx context.Context, hub client.Client, namespace s
 	if spoke.Annotations[hubv1.KeyAnnotation] != "" && !o.replace {
 		return invitation{}, fmt.Errorf("the Spoke %s has enrolled already; choose another name, or pass --replace if the cluster was rebuilt", name)
 	}
-	gateway, err := findGateway(ctx, hub, namespace, o.address)
+	gateway, err := awaitGateway(ctx, hub, namespace, o.address)
 	if err != nil {
 		return invitation{}, err
 	}

@@ -22,13 +22,13 @@ a secret, which keeps the machine's other users out.`,
 		Example: "  hubward ui --context hub",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			hub, err := connect(kube)
+			hub, err := connectToFleet(cmd, kube)
 			if err != nil {
 				return err
 			}
 			config, _ := kube.ToRawKubeConfigLoader().RawConfig() // A pod has none.
 			d, err := dashboard.Listen(dashboard.Options{
-				Hub: hub, Name: cmp.Or(*kube.Context, config.CurrentContext), Namespace: cmd.Flag(hubNamespaceFlag).Value.String(), Port: port,
+				Hub: hub, Liveness: hub.Liveness, Name: cmp.Or(*kube.Context, config.CurrentContext), Namespace: cmd.Flag(hubNamespaceFlag).Value.String(), Port: port,
 			})
 			if err != nil {
 				return err

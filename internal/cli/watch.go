@@ -15,6 +15,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/cli/output"
 )
 
@@ -22,13 +23,14 @@ import (
 const watchPause = 500 * time.Millisecond
 
 // follow ends without an error when it is interrupted.
-func (d *display) follow(cmd *cobra.Command, hub client.WithWatch, read func(context.Context) (view, error)) error {
+func (d *display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Context) (view, error)) error {
 	changed := make(chan struct{}, 1)
 	changed <- struct{}{}
 	group, ctx := errgroup.WithContext(cmd.Context())
 	for _, kind := range fleet.Kinds() {
 		group.Go(func() error { return signalChanges(ctx, hub, kind, changed) })
 	}
+	group.Go(func() error { return signalLiveness(ctx, hub.Liveness, changed) })
 	group.Go(func() error { return d.redraw(ctx, cmd, read, changed) })
 	if err := group.Wait(); cmd.Context().Err() == nil {
 		return err
@@ -84,12 +86,6 @@ func (d *display) separator(out io.Writer, first bool) string {
 // signalChanges watches a kind until ctx ends. The server ends a watch now and
 // then, and what happens before the next is covered by a signal.
 func signalChanges(ctx context.Context, hub client.WithWatch, kind string, changed chan<- struct{}) error {
-	signal := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind + "List"))
 	for ; ctx.Err() == nil; pause(ctx, watchPause) {
@@ -99,12 +95,34 @@ func signalChanges(ctx context.Context, hub client.WithWatch, kind string, chang
 		} else if err != nil {
 			return fmt.Errorf("watching the kind %s: %w", kind, err)
 		}
-		signal()
+		signal(changed)
 		for range events.ResultChan() {
-			signal()
+			signal(changed)
 		}
 	}
 	return nil
+}
+
+// signalLiveness signals when the hub stops or starts, which changes none of its objects.
+func signalLiveness(ctx context.Context, checker *liveness.Checker, changed chan<- struct{}) error {
+	for last := (liveness.Status{}); ctx.Err() == nil; pause(ctx, liveness.Interval) {
+		status, err := checker.Check(ctx)
+		if err != nil {
+			return err
+		}
+		if status != last {
+			last = status
+			signal(changed)
+		}
+	}
+	return nil
+}
+
+func signal(changed chan<- struct{}) {
+	select {
+	case changed <- struct{}{}:
+	default:
+	}
 }
 
 func pause(ctx context.Context, d time.Duration) {

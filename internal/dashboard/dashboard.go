@@ -15,14 +15,17 @@ import (
 	"strconv"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/internal/cli/liveness"
 )
 
 // Options say which hub to show, and where.
 type Options struct {
 	// Hub has the core, apps and hub types in its scheme.
 	Hub client.WithWatch
+
+	Liveness *liveness.Checker
 
 	// Name is what the page calls the hub, and Namespace is its chart's.
 	Name, Namespace string
@@ -43,9 +46,6 @@ type Dashboard struct {
 
 // Listen opens the port. The caller must call Serve.
 func Listen(opts Options) (*Dashboard, error) {
-	if err := coordinationv1.AddToScheme(opts.Hub.Scheme()); err != nil {
-		return nil, err
-	}
 	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(opts.Port))))
 	if err != nil {
 		return nil, fmt.Errorf("opening the dashboard's port; choose another with --port: %w", err)

@@ -36,7 +36,7 @@ func (s *snapshot) detail(cluster string) detailView {
 
 func (p place) view(policy string) placeView {
 	view := placeView{Policy: policy, Namespace: p.namespace, Standing: p.Standing, Inferred: p.inferred, Causes: p.Causes}
-	if !p.Current {
+	if !p.Current || p.Standing == unknown {
 		return view
 	}
 	for _, n := range p.entry.GetNodes() {

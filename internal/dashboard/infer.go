@@ -14,7 +14,8 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// unknown is the standing of a place that the user's rights do not reveal.
+// unknown is the standing of a place that the user's rights do not reveal, and of
+// every place while the hub is not running.
 const unknown status.Standing = "Unknown"
 
 // infer mends the verdicts that depend on a kind which the user may not read.

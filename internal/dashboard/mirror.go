@@ -46,7 +46,7 @@ type mirror struct {
 
 func newMirror(opts Options) *mirror {
 	m := &mirror{opts: opts, fleet: newFleet(opts.Namespace), outdate: func() {}}
-	m.pulse = &pulse{namespace: opts.Namespace, changed: m.changed}
+	m.pulse = &pulse{changed: m.changed}
 	// What a cluster should hold is known by a hash, which covers shared content.
 	shared := client.MatchingLabelsSelector{Selector: placement.SharedCache().Label}
 	m.sources = []*source{
@@ -68,7 +68,7 @@ func (m *mirror) start(ctx context.Context) {
 	for _, s := range m.sources {
 		go s.run(ctx, m.opts.Hub)
 	}
-	go m.pulse.run(ctx, m.opts.Hub)
+	go m.pulse.run(ctx, m.opts.Liveness)
 }
 
 func (m *mirror) changed() {
@@ -98,7 +98,10 @@ func (m *mirror) current() *snapshot {
 func (m *mirror) read() ([]client.Object, healthView) {
 	var objects []client.Object
 	beat := m.pulse.state()
-	health, failure := healthView{Hub: m.opts.Name, Namespace: m.opts.Namespace, NoReplica: beat.noReplica}, beat.err
+	health, failure := healthView{Hub: m.opts.Name, Loading: beat.err == nil && beat.answeredAt.IsZero()}, beat.err
+	if hub := beat.hub; hub.Stopped() {
+		health.NoReplica = &noReplicaView{Namespace: hub.Namespace, Fix: hub.Fix}
+	}
 	for _, s := range m.sources {
 		listed, err := s.state()
 		if denied(err) {

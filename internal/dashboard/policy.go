@@ -7,6 +7,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/status"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -21,13 +22,18 @@ var standingByReason = map[string]status.Standing{
 	string(hubv1.RolloutAwaitingAnswer):   status.Unreachable,
 }
 
-func (c column) view(rows map[*hubv1.Spoke]int) policyView {
+func (c column) view(rows map[*hubv1.Spoke]int, noReplica bool) policyView {
 	s := c.Object.GetPolicyStatus()
 	view := policyView{
 		ID: c.id(), Kind: kinds.Named(c.Key.Kind).PolicyName, Delivers: c.Key.Kind, Namespace: c.Key.Namespace, Name: c.Key.Name,
 		Cells: string(c.cells(rows)), Standing: status.Progressing, Reason: notObserved.Reason, Message: notObserved.Message,
 		Revision: s.Revision, Suspended: c.Object.GetPolicySpec().Suspend,
 		Problems: s.Problems, Nodes: s.Nodes, Replicas: s.Replicas, Rollout: c.rollout(rows),
+	}
+	if noReplica {
+		view.Standing, view.Reason, view.Message = unknown, liveness.ReasonHubNotRunning, "no replica of the hub keeps its status up to date"
+		view.Nodes, view.Replicas = nil, nil
+		return view
 	}
 	ready := meta.FindStatusCondition(s.Conditions, fluxmeta.ReadyCondition)
 	if ready == nil || ready.ObservedGeneration != c.Object.GetGeneration() {

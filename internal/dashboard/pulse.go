@@ -2,36 +2,20 @@ package dashboard
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hubward/hubward/hub/replica"
+	"github.com/hubward/hubward/internal/cli/liveness"
 )
 
-const (
-	pulseInterval = 2 * time.Second
-	pulseTimeout  = 5 * time.Second
-
-	// maxSilence is twice as long as a replica's Lease lasts.
-	maxSilence = 30 * time.Second
-)
+const pulseTimeout = 5 * time.Second
 
 // pulse notices what watches cannot: an API server that hangs, and a hub whose
-// replicas have all stopped, which leaves every status as it was. It asks for
-// their Leases; a refusal still proves the API server alive.
+// replicas have all stopped, which leaves every status as it was.
 type pulse struct {
-	namespace string
-	changed   func()
-
-	// renewals are the Leases' versions, and renewedAt is when they last changed,
-	// by this machine's clock.
-	renewals  string
-	renewedAt time.Time
+	changed func()
 
 	mu   sync.Mutex
 	last beat
@@ -42,38 +26,27 @@ type beat struct {
 	err        error
 	answeredAt time.Time
 
-	noReplica bool
+	// hub is from that answer.
+	hub liveness.Status
 }
 
-func (p *pulse) run(ctx context.Context, hub client.Reader) {
+func (p *pulse) run(ctx context.Context, checker *liveness.Checker) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, pulseTimeout)
 		defer cancel()
-		var leases coordinationv1.LeaseList
-		err := hub.List(ctx, &leases, client.InNamespace(p.namespace), client.MatchingLabelsSelector{Selector: replica.LeaseCache(p.namespace).Label})
-		p.record(leases.Items, err, time.Now())
-	}, pulseInterval)
+		hub, err := checker.Check(ctx)
+		p.record(hub, err, time.Now())
+	}, liveness.Interval)
 }
 
-func (p *pulse) record(leases []coordinationv1.Lease, err error, now time.Time) {
+func (p *pulse) record(hub liveness.Status, err error, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	next := beat{answeredAt: now}
-	switch {
-	case denied(err):
-	case err != nil:
-		next, p.renewals = beat{err: err, answeredAt: p.last.answeredAt}, ""
-	default:
-		versions := make([]string, len(leases))
-		for i, lease := range leases {
-			versions[i] = lease.ResourceVersion
-		}
-		if renewals := strings.Join(versions, ","); renewals != p.renewals {
-			p.renewals, p.renewedAt = renewals, now
-		}
-		next.noReplica = len(leases) == 0 || now.Sub(p.renewedAt) > maxSilence
+	next := beat{answeredAt: now, hub: hub}
+	if err != nil {
+		next = beat{err: err, answeredAt: p.last.answeredAt, hub: p.last.hub}
 	}
-	if (next.err == nil) != (p.last.err == nil) || next.noReplica != p.last.noReplica {
+	if (next.err == nil) != (p.last.err == nil) || next.hub != p.last.hub {
 		defer p.changed()
 	}
 	p.last = next

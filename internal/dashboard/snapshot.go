@@ -29,12 +29,20 @@ func newSnapshot(f *fleet, health healthView, outdated <-chan struct{}) *snapsho
 	clusters, rows := make([]clusterView, len(spokes)), make(map[*hubv1.Spoke]int, len(spokes))
 	for i, spoke := range spokes {
 		clusters[i], rows[spoke] = viewCluster(spoke), i
+		if health.NoReplica != nil {
+			clusters[i].Offline = nil // The page shows no connection at all.
+		}
 	}
 
 	policies, saved := []policyView{}, []savingsView{}
 	for _, key := range slices.SortedFunc(slices.Values(f.catalog.Keys()), kinds.Key.Compare) {
 		c := f.column(f.catalog.Policy(key))
-		s.columns, policies = append(s.columns, c), append(policies, c.view(rows))
+		if health.NoReplica != nil {
+			for i := range c.places {
+				c.places[i].Standing = unknown
+			}
+		}
+		s.columns, policies = append(s.columns, c), append(policies, c.view(rows, health.NoReplica != nil))
 		if _, recommends := c.Object.(*hubv1.RecommendationPolicy); recommends {
 			saved = append(saved, c.savings())
 		}

@@ -14,13 +14,17 @@ import (
 // These types are all that the browser gets. web/types.js repeats them.
 
 type healthView struct {
-	Hub        string    `json:"hub"`
-	Namespace  string    `json:"namespace"`
-	Loading    bool      `json:"loading,omitempty"`
-	Error      string    `json:"error,omitempty"`
-	StaleSince time.Time `json:"staleSince,omitzero"`
-	NoReplica  bool      `json:"noReplica,omitempty"`
-	Missing    []string  `json:"missing,omitempty"`
+	Hub        string         `json:"hub"`
+	Loading    bool           `json:"loading,omitempty"`
+	Error      string         `json:"error,omitempty"`
+	StaleSince time.Time      `json:"staleSince,omitzero"`
+	NoReplica  *noReplicaView `json:"noReplica,omitempty"`
+	Missing    []string       `json:"missing,omitempty"`
+}
+
+type noReplicaView struct {
+	Namespace string `json:"namespace"`
+	Fix       string `json:"fix"`
 }
 
 type clusterView struct {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/internal/cli/inspect"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/settings"
 )
@@ -32,9 +33,10 @@ type Patient struct {
 	// Gateway returns what a hub in a namespace tells new spokes.
 	Gateway func(ctx context.Context, hub client.Reader, namespace string) (settings.Hub, error)
 
-	// Hub and HubConfig are a spoke's hub. They may be nil.
-	Hub       client.Reader
-	HubConfig *rest.Config
+	// These are of a spoke's hub. They may be nil.
+	Hub         client.Reader
+	HubLiveness *liveness.Checker
+	HubConfig   *rest.Config
 }
 
 // check is one question. An error means that it has no answer.
@@ -63,7 +65,13 @@ func Examine(ctx context.Context, p Patient) (Report, error) {
 		{"cluster/node-clocks", func(ctx context.Context) (Finding, error) { return checkNodeClocks(ctx, c) }},
 	}
 	if hubChart != nil {
-		checks = append(checks, hubChecks(chart{c, "hub", hubChart}, p)...)
+		checker, err := liveness.NewChecker(p.Config, hubChart.Namespace)
+		if err != nil {
+			return Report{}, err
+		}
+		checks = append(checks, hubChecks(chart{c, "hub", hubChart}, p, checker)...)
+	} else {
+		checks = append(checks, removedHubChecks(ctx, c, p)...)
 	}
 	if spokeChart != nil {
 		checks = append(checks, spokeChecks(ctx, chart{c, "spoke", spokeChart}, p)...)

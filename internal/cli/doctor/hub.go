@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/liveness"
+	"github.com/hubward/hubward/internal/installed"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/pki"
 )
@@ -18,19 +20,64 @@ import (
 type hub struct {
 	chart
 
-	patient Patient
+	patient  Patient
+	liveness *liveness.Checker
 }
 
-func hubChecks(c chart, p Patient) []check {
-	h := hub{c, p}
+func hubChecks(c chart, p Patient, checker *liveness.Checker) []check {
+	h := hub{c, p, checker}
 	return []check{
 		{"hub/crds", h.checkCRDs},
 		{"hub/rbac", h.checkRBAC},
 		{"hub/cert-manager", h.checkCertManager},
-		{"hub/controller", h.checkController},
+		{"hub/controller", h.checkReplicas},
 		{"hub/gateway", h.checkGateway},
 		{"hub/certificate-name", h.checkName},
 		{"hub/spokes", h.checkSpokes},
+	}
+}
+
+// removedHubChecks is for a cluster without the hub's chart. If it has the hub's CRDs,
+// it was a hub, and its Spokes and policies still look as they did then.
+func removedHubChecks(ctx context.Context, c client.Client, p Patient) []check {
+	if _, err := c.IsObjectNamespaced(&hubv1.Spoke{}); err != nil {
+		return nil
+	}
+	var status liveness.Status
+	checker, err := liveness.NewChecker(p.Config, "")
+	if err == nil {
+		status, err = checker.Check(ctx)
+	}
+	if err == nil && !status.Stopped() {
+		return nil
+	}
+	return []check{{"hub/controller", func(ctx context.Context) (Finding, error) {
+		if err != nil {
+			return Finding{}, err
+		}
+		// An uninstall takes the binding with it, and a deleted namespace does not.
+		bound, err := installed.Namespace(ctx, c, names.Hub)
+		if bound == "" {
+			return warn(status.Message, status.Fix), err
+		}
+		return fail(status.Message, status.Fix), nil
+	}}}
+}
+
+// checkReplicas also finds pods that count as ready, and do no work.
+func (h hub) checkReplicas(ctx context.Context) (Finding, error) {
+	status, err := h.liveness.Check(ctx)
+	if err != nil {
+		return Finding{}, err
+	}
+	finding, err := h.checkController(ctx)
+	switch {
+	case !status.Stopped():
+		return finding, err
+	case finding.Outcome == Failed && !status.Lasting:
+		return fail(status.Message+"; "+finding.Message, finding.Fix), nil
+	default:
+		return fail(status.Message, status.Fix), nil
 	}
 }
 
@@ -64,7 +111,7 @@ func (h hub) checkGateway(ctx context.Context) (Finding, error) {
 	if err != nil {
 		// With no controller, the Spokes' status is old.
 		connected, _, _ := h.spokes(ctx)
-		controller, unknown := h.checkController(ctx)
+		controller, unknown := h.checkReplicas(ctx)
 		return unreachable(gateway.Address, err, connected > 0 && unknown == nil && controller.Outcome == Passed), nil
 	}
 	return judgeChain(gateway.Address, chain, cas), nil
@@ -97,6 +144,9 @@ func (h hub) spokes(ctx context.Context) (connected int, away []string, _ error)
 }
 
 func (h hub) checkSpokes(ctx context.Context) (Finding, error) {
+	if status, err := h.liveness.Check(ctx); err != nil || status.Stopped() {
+		return skip("no replica of the hub is running, so the Spokes' status is out of date"), err
+	}
 	connected, away, err := h.spokes(ctx)
 	if len(away) > 0 {
 		return warn("not connected: "+few(away), "see hubward describe spoke "+away[0]+", and run hubward doctor against that cluster"), nil

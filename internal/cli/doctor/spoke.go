@@ -141,6 +141,9 @@ func (s *spoke) askHub(ctx context.Context, id inspect.Identity, complaint strin
 	if complaint != "" {
 		complaint = "; the spoke says: " + complaint
 	}
+	if hub, err := s.patient.HubLiveness.Check(ctx); err != nil || hub.Stopped() {
+		return fail(hub.Message+complaint, hub.Fix), err
+	}
 	err := s.patient.Hub.Get(ctx, client.ObjectKey{Name: name}, known)
 	switch c := meta.FindStatusCondition(known.Status.Conditions, hubv1.ConnectedCondition); {
 	case client.IgnoreNotFound(err) != nil:

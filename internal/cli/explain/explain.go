@@ -11,11 +11,14 @@ import (
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/internal/cli/fleet"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
 // Explanation is about one policy and one cluster.
 type Explanation struct {
+	Hub liveness.Status `json:"hub"`
+
 	Policy   string `json:"policy"`
 	Cluster  string `json:"cluster"`
 	Selected bool   `json:"selected"`
@@ -51,7 +54,7 @@ type Object struct {
 
 // Explain also answers for a policy that is gone, while the cluster has its object.
 func Explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (Explanation, error) {
-	e := Explanation{Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
+	e := Explanation{Hub: c.Hub, Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
 	policy := c.Catalog.Policy(key)
 	left := heldKeys(c, key)
 	if policy == nil && len(left) == 0 {
@@ -102,7 +105,7 @@ func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, tar
 	}
 	action, sent := c.Catalog.Decide(target.Key, c.Spoke, c.Held(target.Key))
 	o := newObject(c, target.Key, action)
-	o.Standing, o.Causes = verdict.Standing, verdict.Causes
+	o.Standing, o.Causes = c.Shown(verdict.Standing), verdict.Causes
 	if policy.Plan == nil || target.Fault != nil {
 		o.Why = "sends nothing, because of the problem below"
 		return o, nil

@@ -18,18 +18,23 @@ func (e Explanation) Text(style output.Style) string {
 	} else {
 		facts.Add("Selected:", "no: "+e.Placement)
 	}
-	sections := []string{facts.Text(style)}
+	sections := []string{e.Hub.Warning(style), facts.Text(style)}
 	for _, o := range e.Objects {
-		sections = append(sections, o.text(style)...)
+		sections = append(sections, o.text(style, e.Hub.Stopped())...)
 	}
 	return output.Sections(sections...)
 }
 
-func (o Object) text(style output.Style) []string {
+func (o Object) text(style output.Style, hubStopped bool) []string {
 	var facts output.Table
 	facts.Add("Object:", o.Name)
-	facts.Add("The hub:", o.Why)
-	facts.Add("Reported:", o.Reported)
+	if hubStopped {
+		facts.Add("The hub:", "is not running; once it does, it "+o.Why)
+		facts.Add("Last reported:", o.Reported)
+	} else {
+		facts.Add("The hub:", o.Why)
+		facts.Add("Reported:", o.Reported)
+	}
 	if o.Standing != "" {
 		facts.Add("Standing:", string(o.Standing))
 	}

@@ -73,7 +73,7 @@ func whyServed(policy *placement.Policy, action placement.Action, order rollout.
 	case policy.Object.GetPolicySpec().Suspend:
 		return "sends nothing, because the policy is suspended"
 	case action == placement.Withdraw:
-		return "withdraws it, because the policy's first revision was rolled back"
+		return "withdraws it, because the policy's first revision has failed, or was undone"
 	case action == placement.Apply && order.Revision == policy.Plan.Head:
 		return "sends revision " + order.Revision
 	case action == placement.Apply:
@@ -94,7 +94,7 @@ func whyHeldBack(plan *rollout.Plan) string {
 	case cursor == nil || cursor.Revision != plan.Head:
 		return "the hub has not begun to roll out revision " + plan.Head
 	case cursor.Phase.HasFailed():
-		return fmt.Sprintf("revision %s is %s; see hubward rollout history", plan.Head, cursor.Phase)
+		return fmt.Sprintf("the rollout of revision %s is %s; see hubward rollout history", plan.Head, cursor.Phase)
 	}
 	why := fmt.Sprintf("the rollout of revision %s has not reached this cluster: it is %s at the stage %s", plan.Head, cursor.Phase, cursor.Stage)
 	if cursor.Phase == hubv1.RolloutAwaitingApproval {

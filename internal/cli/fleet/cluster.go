@@ -20,7 +20,8 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 )
 
-// Unknown is the standing of a policy whose Secrets the user may not read.
+// Unknown is the standing of a policy whose Secrets the user may not read, and of
+// every policy while the hub is not running.
 const Unknown status.Standing = "Unknown"
 
 // Cluster is one Spoke, with the hub's own code to say what it should hold.
@@ -37,7 +38,7 @@ type Cluster struct {
 }
 
 // ReadCluster reads all that bears on one Spoke.
-func ReadCluster(ctx context.Context, hub client.Client, hubNamespace, name string) (*Cluster, error) {
+func ReadCluster(ctx context.Context, hub Hub, hubNamespace, name string) (*Cluster, error) {
 	s, err := Read(ctx, hub, client.MatchingFields{metav1.ObjectNameField: name})
 	if err != nil {
 		return nil, err
@@ -71,6 +72,15 @@ func (c *Cluster) Targets(policy *placement.Policy) []placement.Target {
 // SharedNamespace returns where a policy's Secrets and ConfigMaps come from.
 func (c *Cluster) SharedNamespace(policy *placement.Policy) string {
 	return cmp.Or(policy.Key.Namespace, c.hubNamespace)
+}
+
+// Shown returns a standing as far as it can be told, which is not at all from the
+// reports that a stopped hub has left.
+func (c *Cluster) Shown(standing status.Standing) status.Standing {
+	if c.Hub.Stopped() {
+		return Unknown
+	}
+	return standing
 }
 
 // Judge returns the leader's verdict on one target. That compares hashes, so the

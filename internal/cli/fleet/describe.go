@@ -12,12 +12,14 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/status"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
 // Description is one cluster in full.
 type Description struct {
+	Hub liveness.Status `json:"hub"`
 	Spoke
 	CreatedAt metav1.Time `json:"createdAt"`
 
@@ -40,7 +42,7 @@ type Placed struct {
 func (c *Cluster) Describe(ctx context.Context) (Description, error) {
 	report := c.Reports[c.Spoke.Name]
 	d := Description{
-		Spoke: c.spoke(c.Spoke), CreatedAt: c.Spoke.CreationTimestamp, Stream: report.Stream,
+		Hub: c.Hub, Spoke: c.spoke(c.Spoke), CreatedAt: c.Spoke.CreationTimestamp, Stream: report.Stream,
 		Policies: []Placed{}, Market: c.market(c.Spoke.Name), Problems: []Problem{},
 	}
 	note := func(key kinds.Key, causes []hubv1.Cause) {
@@ -60,7 +62,7 @@ func (c *Cluster) Describe(ctx context.Context) (Description, error) {
 			if err != nil {
 				return d, err
 			}
-			d.Policies = append(d.Policies, Placed{PolicyName(key), ObjectName(target.Key), verdict.Standing})
+			d.Policies = append(d.Policies, Placed{PolicyName(key), ObjectName(target.Key), c.Shown(verdict.Standing)})
 			// The connection is described once.
 			if verdict.Standing != status.Unreachable {
 				note(target.Key, verdict.Causes)
@@ -88,8 +90,11 @@ func (d Description) Text(style output.Style) string {
 	if d.Certificate != nil {
 		facts.Add("Certificate:", fmt.Sprintf("until %s, from the %s CA", moment(d.Certificate.ExpiresAt), strings.ToLower(string(d.Certificate.CA))))
 	}
-	n := d.Objects
-	facts.Add("Objects:", fmt.Sprintf("%d of %d ready, %d failed, %d paused, %d orphaned", n.Ready, n.Total, n.Failed, n.Paused, n.Orphaned))
+	n, title := d.Objects, "Objects:"
+	if d.Hub.Stopped() {
+		title = "Last reported:"
+	}
+	facts.Add(title, fmt.Sprintf("%d of %d ready, %d failed, %d paused, %d orphaned", n.Ready, n.Total, n.Failed, n.Paused, n.Orphaned))
 
 	policies := output.Table{Header: "POLICY\tSTANDING\tOBJECT", Empty: "No policy is placed on it."}
 	for _, p := range d.Policies {
@@ -99,7 +104,7 @@ func (d Description) Text(style output.Style) string {
 	for _, p := range d.Problems {
 		problems.Add(p.With, p.Node, p.Reason, p.Message)
 	}
-	return output.Sections(facts.Text(style), policies.Text(style), d.text(style), problems.Text(style))
+	return output.Sections(d.Hub.Warning(style), facts.Text(style), policies.Text(style), d.text(style), problems.Text(style))
 }
 
 func moment(t metav1.Time) string {

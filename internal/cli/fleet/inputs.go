@@ -79,7 +79,8 @@ func (s *Snapshot) Inputs(ctx context.Context, hub client.Client, hubNamespace s
 // checkNamespace notes a namespace that is not the hub's, in which every revision
 // and shared Secret would seem to be missing.
 func (s *Snapshot) checkNamespace(ctx context.Context, hub client.Reader, namespace string) {
-	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.HubConfigMap}, &corev1.ConfigMap{}); apierrors.IsNotFound(err) {
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.HubConfigMap}, &corev1.ConfigMap{}); apierrors.IsNotFound(err) &&
+		(!s.Hub.Stopped() || s.Hub.Namespace != namespace) {
 		s.Unread = append(s.Unread, fmt.Sprintf(
 			"The hub's chart is not in the namespace %s, so revisions and shared Secrets may be missing below; name its own with --hub-namespace", namespace))
 	}

@@ -9,14 +9,16 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
 )
 
 // Overview is the fleet at a glance. Its lists are never null in JSON.
 type Overview struct {
-	Spokes   []Spoke  `json:"spokes"`
-	Policies []Policy `json:"policies"`
+	Hub      liveness.Status `json:"hub"`
+	Spokes   []Spoke         `json:"spokes"`
+	Policies []Policy        `json:"policies"`
 	Market
 	Problems []Problem `json:"problems"`
 }
@@ -78,7 +80,7 @@ type Problem struct {
 
 // Overview sums the snapshot up.
 func (s *Snapshot) Overview() Overview {
-	o := Overview{Spokes: []Spoke{}, Policies: []Policy{}, Market: s.market(""), Problems: []Problem{}}
+	o := Overview{Hub: s.Hub, Spokes: []Spoke{}, Policies: []Policy{}, Market: s.market(""), Problems: []Problem{}}
 	for i := range s.Spokes {
 		spoke := s.spoke(&s.Spokes[i])
 		o.Spokes = append(o.Spokes, spoke)
@@ -95,14 +97,13 @@ func (s *Snapshot) Overview() Overview {
 		}
 	}
 	for _, policy := range s.Policies {
-		o.addPolicy(policy)
+		o.addPolicy(policy, s.condition(policy.GetPolicyStatus().Conditions, fluxmeta.ReadyCondition, policy.GetGeneration()))
 	}
 	return o
 }
 
-func (o *Overview) addPolicy(policy hubv1.Policy) {
+func (o *Overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
 	status := policy.GetPolicyStatus()
-	ready := Condition(status.Conditions, fluxmeta.ReadyCondition, policy.GetGeneration())
 	p := Policy{
 		Name: PolicyName(kinds.OfPolicy(policy).Key(policy)), Ready: ready.Status, Reason: ready.Reason, Message: ready.Message,
 		Revision: status.Revision, Clusters: *cmp.Or(status.Clusters, &hubv1.ClusterCount{}), Suspended: policy.GetPolicySpec().Suspend,
@@ -121,7 +122,7 @@ func (o *Overview) addPolicy(policy hubv1.Policy) {
 }
 
 func (s *Snapshot) spoke(spoke *hubv1.Spoke) Spoke {
-	connection := Condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation)
+	connection := s.condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation)
 	return Spoke{
 		Name: spoke.Name, Labels: spoke.Labels, Connected: connection.Status, Reason: connection.Reason, Message: connection.Message,
 		LastSeenAt: spoke.Status.LastSeenAt, Versions: spoke.Status.Versions, Certificate: spoke.Status.Certificate, Objects: s.Reports[spoke.Name].Objects,

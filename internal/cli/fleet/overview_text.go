@@ -16,6 +16,12 @@ import (
 
 // Text returns a table for each list.
 func (o Overview) Text(style output.Style) string {
+	fraction := func(part, whole int32) string {
+		if o.Hub.Stopped() {
+			return fmt.Sprintf("?/%d", whole)
+		}
+		return fmt.Sprintf("%d/%d", part, whole)
+	}
 	spokes := output.Table{
 		Header: "SPOKE\tCONNECTED\tOBJECTS READY\tKUBERNETES\tLABELS\tVERSION\tLAST SEEN", Wide: 2,
 		Empty: "No cluster has joined yet. Run: hubward join --hub-context HUB --context CLUSTER",
@@ -31,7 +37,7 @@ func (o Overview) Text(style output.Style) string {
 	for _, p := range o.Problems {
 		problems.Add(p.With, p.Cluster, p.Node, p.Reason, p.Message)
 	}
-	return output.Sections(spokes.Text(style), policies.Text(style), o.text(style), problems.Text(style))
+	return output.Sections(o.Hub.Warning(style), spokes.Text(style), policies.Text(style), o.text(style), problems.Text(style))
 }
 
 func (p Policy) status() string {
@@ -69,8 +75,6 @@ func (s Spoke) lastSeen(format func(metav1.Time) string) string {
 		return ""
 	}
 }
-
-func fraction(part, whole int32) string { return fmt.Sprintf("%d/%d", part, whole) }
 
 func amount(list corev1.ResourceList, name corev1.ResourceName) string {
 	return new(list[name]).String()

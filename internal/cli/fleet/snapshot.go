@@ -13,11 +13,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
+// Hub is a hub's API server, and the check of whether the hub itself runs.
+type Hub struct {
+	client.WithWatch
+
+	Liveness *liveness.Checker
+}
+
 // Snapshot is a hub's objects, each kind in the order of its names.
 type Snapshot struct {
+	// Hub says whether anything keeps the others' statuses up to date.
+	Hub liveness.Status
+
 	Spokes    []hubv1.Spoke
 	Reports   map[string]hubv1.SpokeReport
 	Policies  []hubv1.Policy
@@ -37,7 +48,7 @@ func Kinds() []string {
 }
 
 // Read returns a snapshot. The options narrow its Spokes and their reports.
-func Read(ctx context.Context, hub client.Client, clusters ...client.ListOption) (*Snapshot, error) {
+func Read(ctx context.Context, hub Hub, clusters ...client.ListOption) (*Snapshot, error) {
 	var (
 		spokes    hubv1.SpokeList
 		reports   hubv1.SpokeReportList
@@ -49,7 +60,11 @@ func Read(ctx context.Context, hub client.Client, clusters ...client.ListOption)
 	if err := hub.List(ctx, &reports, clusters...); err != nil {
 		return nil, fmt.Errorf("listing the SpokeReports: %w", err)
 	}
-	s := &Snapshot{Spokes: spokes.Items, Reports: map[string]hubv1.SpokeReport{}}
+	status, err := hub.Liveness.Check(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{Hub: status, Spokes: spokes.Items, Reports: map[string]hubv1.SpokeReport{}}
 	for _, report := range reports.Items {
 		s.Reports[report.Name] = report
 	}
@@ -60,7 +75,7 @@ func Read(ctx context.Context, hub client.Client, clusters ...client.ListOption)
 		}
 		s.Policies = append(s.Policies, policies...)
 	}
-	err := s.optional("Contracts", hub.List(ctx, &contracts))
+	err = s.optional("Contracts", hub.List(ctx, &contracts))
 	s.Contracts = contracts.Items
 	return s, err
 }
@@ -83,6 +98,18 @@ func PolicyName(key kinds.Key) string {
 
 // ObjectName names a key's object on a spoke in the manner of kubectl.
 func ObjectName(key kinds.Key) string { return strings.ToLower(key.String()) }
+
+// condition is Condition, for one that only a running hub keeps true.
+func (s *Snapshot) condition(conditions []metav1.Condition, name string, generation int64) metav1.Condition {
+	c := Condition(conditions, name, generation)
+	if s.Hub.Stopped() {
+		return metav1.Condition{
+			Status: metav1.ConditionUnknown, Reason: liveness.ReasonHubNotRunning,
+			Message: strings.TrimSuffix(fmt.Sprintf("the hub last recorded %s: %s", c.Reason, c.Message), ": "),
+		}
+	}
+	return c
+}
 
 // Condition returns Unknown unless the condition is about this generation.
 func Condition(conditions []metav1.Condition, name string, generation int64) metav1.Condition {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/installed"
 )
 
 // chartLabel has a chart's name, on each of its objects and pods.
@@ -33,18 +34,12 @@ func NewClient(config *rest.Config) (client.Client, error) {
 }
 
 // FindChart returns the ConfigMap that has the chart's name, or nil if the chart
-// is not installed. With no namespace it looks in all, or in the usual one if it
-// may not.
-func FindChart(ctx context.Context, c client.Reader, name, namespace, usual string) (*corev1.ConfigMap, error) {
+// is not installed. With no namespace it looks in the one that the chart's
+// ClusterRoleBinding names, or failing that in the usual one.
+func FindChart(ctx context.Context, c client.Reader, name, namespace, usual string) (_ *corev1.ConfigMap, err error) {
 	if namespace == "" {
-		var found corev1.ConfigMapList
-		err := c.List(ctx, &found, client.MatchingFields{metav1.ObjectNameField: name}, client.MatchingLabels{chartLabel: name})
-		if err != nil && !apierrors.IsForbidden(err) {
+		if namespace, err = installed.Namespace(ctx, c, name); err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
-		}
-		// Anybody can make one of that name, so a second is not guessed at.
-		if len(found.Items) == 1 {
-			return &found.Items[0], nil
 		}
 	}
 	configMap := &corev1.ConfigMap{}

@@ -43,6 +43,12 @@ func (r Request) await(ctx context.Context, s state, outdated string) error {
 
 // obstacle returns the first thing between the release and a connection, or nil.
 func (r Request) obstacle(ctx context.Context, s state, outdated string) (*inspect.Trouble, error) {
+	// The Spoke of a hub that has stopped may still say Connected.
+	if hub, err := r.Liveness.Check(ctx); err != nil {
+		return nil, err
+	} else if hub.Stopped() {
+		return &inspect.Trouble{Cause: hub.Message, Fix: hub.Fix}, nil
+	}
 	key := client.ObjectKey{Namespace: s.release.Namespace, Name: names.Spoke}
 	if trouble, err := inspect.Controller(ctx, s.cluster, key); trouble != nil || err != nil {
 		return trouble, err

@@ -5,7 +5,9 @@ package join
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -17,6 +19,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/cli/liveness"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/settings"
 )
@@ -40,8 +43,9 @@ type Hub interface {
 
 // Request is one cluster's join.
 type Request struct {
-	Hub     Hub
-	Cluster genericclioptions.RESTClientGetter
+	Hub      Hub
+	Liveness *liveness.Checker
+	Cluster  genericclioptions.RESTClientGetter
 
 	// Name and Namespace default to those that the cluster has. One that has no
 	// name takes DefaultName.
@@ -85,7 +89,8 @@ func Run(ctx context.Context, r Request) (Result, error) {
 	gateway := s.settings.Hub
 	if !s.connected() || r.NewAddress {
 		if gateway, err = r.Hub.Gateway(ctx); err != nil {
-			return Result{}, err
+			hub, _ := r.Liveness.Check(ctx) // It may only add to the cause.
+			return Result{}, errors.Join(hub.Err(), err)
 		}
 	}
 	if err := r.check(s, gateway); err != nil {
@@ -167,7 +172,15 @@ func (r Request) label(ctx context.Context, s state) error {
 func (r Request) dropTokens(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
-	if err := r.Hub.DeleteAllOf(ctx, &hubv1.JoinToken{}, client.MatchingLabels{tokenLabel: names.Label(name)}); err != nil {
+	var tokens hubv1.JoinTokenList
+	err := r.Hub.List(ctx, &tokens, client.MatchingLabels{tokenLabel: names.Label(name)})
+	for _, token := range tokens.Items {
+		// A copy that somebody has made for other clusters has the label too.
+		if slices.Equal(token.Spec.Names, []string{name}) && token.Spec.MaxUses == 1 {
+			err = errors.Join(err, client.IgnoreNotFound(r.Hub.Delete(ctx, &token, client.Preconditions{UID: &token.UID})))
+		}
+	}
+	if err != nil {
 		r.Progress("Leaving any earlier token to expire: " + err.Error())
 	}
 }

@@ -29,13 +29,13 @@ const affectCells = ['SpokeReport', 'ControllerRevision', 'Secret', 'ConfigMap']
 const notice = (tone, title, ...text) => h('div', { key: title, class: `notice ${tone}` }, icon(tone), h('p', {}, h('b', {}, title), ' ', text));
 
 export function notices() {
-  const { error, staleSince, noReplica, namespace, missing = [] } = live.fleet.health;
+  const { error, staleSince, noReplica, missing = [] } = live.fleet.health;
   const names = new Intl.ListFormat('en', { type: 'disjunction' }).format(missing.map((kind) => plurals[kind] ?? kind.replace(/y$/, 'ies')));
   return h('div', { key: 'notices', class: 'notices', role: 'status' },
     live.lostAt && notice('Failed', 'hubward ui has stopped.', `This page is from ${time(live.lostAt)}. Run it again, and open the address that it prints.`),
     staleSince && notice('Unreachable', 'The hub is unreachable.', `This page is stale since ${time(staleSince)}, and catches up by itself. `, h('code', {}, error)),
-    noReplica && notice('Unreachable', `No replica of the hub is running in ${namespace}.`,
-      'Clusters keep what they hold, and no status changes. If the hub has another namespace, pass ', h('code', {}, '--hub-namespace'), '.'),
+    noReplica && notice('Unreachable', `No replica of the hub is running in ${noReplica.namespace}.`,
+      `Clusters keep what they hold, but their state is not known, and no change reaches them. Fix: ${noReplica.fix}`),
     names && notice('Unknown', 'Some of the fleet is not visible to you.', `You cannot list and watch ${names}.`,
       missing.some((kind) => affectCells.includes(kind)) && " A cell that depends on them is inferred from the hub's counts, or Unknown.",
       missing.includes('Contract') && ' The grid leaves out what runs under a contract.'));

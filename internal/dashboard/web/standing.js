@@ -12,7 +12,7 @@ export const standings = /** @type {Standing[]} */ (Object.values(byLetter));
 export const meaning = {
   Failed: 'This lasts until its cause is mended.',
   Unreachable: 'The cluster is offline, and lacks what it should hold.',
-  Unknown: 'Your rights on the hub do not reveal whether the cluster holds what it should.',
+  Unknown: 'Whether the cluster holds what it should is not known: the hub is not running, or your rights do not reveal it.',
   Progressing: 'The cluster is on its way to what it should hold.',
   Waiting: 'The cluster is held back on purpose.',
   Ready: 'The cluster last reported ready for exactly what it should hold.',

@@ -14,11 +14,10 @@
 /**
  * @typedef {object} Health
  * @property {string} hub
- * @property {string} namespace
  * @property {boolean} [loading]
  * @property {string} [error]
  * @property {string} [staleSince]
- * @property {boolean} [noReplica]
+ * @property {{namespace: string, fix: string}} [noReplica]
  * @property {string[]} [missing]
  */
 

@@ -18,7 +18,7 @@ export function attention({ clusters, policies, health }) {
   const [offline, moreOffline] = paged('offline', clusters.filter((cluster) => cluster.offline), 8);
   const isPartial = health.missing?.some((kind) => kind.endsWith('Policy') || kind === 'Spoke');
 
-  const isCalm = troubled.length === 0 && offline.length === 0;
+  const isCalm = troubled.length === 0 && offline.length === 0 && !(health.noReplica && clusters.length > 0);
   const hasNoPolicy = policies.length === 0 && !isPartial;
   return [
     title('', !isCalm ? 'Needs attention' : hasNoPolicy ? 'No policy yet' : 'Nothing needs attention'),

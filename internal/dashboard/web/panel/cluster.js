@@ -15,7 +15,7 @@ import { facts, item, section, title } from './parts.js';
  * @param {Fleet} fleet
  * @param {number} row
  */
-export function clusterDetails({ clusters, policies }, row) {
+export function clusterDetails({ clusters, policies, health }, row) {
   const cluster = clusters[row];
   const detail = detailOf(cluster.name);
   const items = standings.map((standing) =>
@@ -26,7 +26,7 @@ export function clusterDetails({ clusters, policies }, row) {
   const tags = labels(cluster).map((label) => h('a', { class: 'tag', href: hrefWith({ q: label }) }, label));
   return [
     title('Cluster', cluster.name),
-    cluster.offline ? [badge('Unreachable', 'Offline'), causeCard(cluster.offline)] : badge('Ready', 'Connected'),
+    health.noReplica ? badge('Unknown', 'Connection unknown') : cluster.offline ? [badge('Unreachable', 'Offline'), causeCard(cluster.offline)] : badge('Ready', 'Connected'),
     facts([['Kubernetes', cluster.kubernetesVersion], ['Hubward', cluster.version], ['Labels', tags.length > 0 && tags]]),
     section('Policies', items),
     section('Left behind', detail?.leftovers?.map((left) => causeCard(left.causes[0], h('b', {}, `${left.kind} ${fullName(left)}`)))),
