@@ -30,6 +30,35 @@ func (r *run) report(v history.Violation) {
 	defer r.mu.Unlock()
 	r.violations = append(r.violations, v)
 	r.print(v.At, fmt.Sprintf("VIOLATION %s: %s", v.Rule, v.Message))
+	_ = r.saveResult(nil) // The save at the end reports a failure.
+}
+
+// savedResult is the content of result.json.
+type savedResult struct {
+	Seed       uint64              `json:"seed"`
+	Command    string              `json:"command"`
+	Faults     []kind              `json:"faults"`
+	Violations []history.Violation `json:"violations"`
+	Error      string              `json:"error,omitempty"`
+}
+
+// saveResult writes result.json beside the logs. It is called at the start and at
+// each violation too, so a run that is killed leaves one. The caller holds mu.
+func (r *run) saveResult(failure error) error {
+	result := savedResult{
+		Seed:       r.Seed,
+		Command:    fmt.Sprintf("go run -C e2e ./cmd/chaos -seed %d -faults %d -clusters %d", r.Seed, r.Faults, r.Clusters),
+		Faults:     append([]kind{}, r.struck...),
+		Violations: append([]history.Violation{}, r.violations...),
+	}
+	if failure != nil {
+		result.Error = failure.Error()
+	}
+	data, err := json.MarshalIndent(result, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.lab.Dir, "result.json"), append(data, '\n'), 0o644)
 }
 
 // judge checks the histories, saves them, and says how much they had in them.

@@ -26,7 +26,7 @@ type Options struct {
 	// Clusters is the number of spokes, from two.
 	Clusters int
 
-	// Dir gets the lab's logs and the history.
+	// Dir gets the lab's logs, the history and the result.
 	Dir string
 
 	// Out gets a line for each fault and each violation.
@@ -80,12 +80,18 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	defer r.lab.Close()
+	if err := r.saveResult(nil); err != nil {
+		return Result{}, err
+	}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	if err = r.play(ctx); ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	r.abort(nil)
 	err = errors.Join(err, r.judge())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err = errors.Join(err, r.saveResult(err))
 	return Result{Faults: len(r.struck), Violations: len(r.violations)}, err
 }
 

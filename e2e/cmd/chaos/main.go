@@ -19,7 +19,7 @@ func main() {
 	flag.Uint64Var(&options.Seed, "seed", 1, "Decides the faults and the edits.")
 	flag.IntVar(&options.Faults, "faults", 200, "How many faults to inflict.")
 	flag.IntVar(&options.Clusters, "clusters", 3, "How many spokes the fleet has.")
-	flag.StringVar(&options.Dir, "dir", "", "A new folder for the logs and the history. Empty means a temporary one, which stays if the run fails.")
+	flag.StringVar(&options.Dir, "dir", "", "A new folder for the logs, the history and the result. Empty means a temporary one, which stays if the run fails.")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		flag.Usage()
@@ -50,7 +50,7 @@ func run(options chaos.Options) (code int) {
 		code = 1
 	}
 	if !temporary || code != 0 {
-		fmt.Println("The logs and history.json are in", options.Dir)
+		fmt.Println("The logs, history.json and result.json are in", options.Dir)
 	} else if err := os.RemoveAll(options.Dir); err != nil {
 		fmt.Println(err)
 	}
