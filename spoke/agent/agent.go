@@ -119,6 +119,7 @@ func (a *agent) writeStatus(ctx context.Context) {
 		// After a conflict or a deletion, the watch brings the next version.
 		if err := a.api.updateStatus(ctx, next); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			slog.ErrorContext(ctx, "Could not write the NodeState's status; retrying", "error", err)
+			a.api.statusRefused(ctx, state, err)
 			pause = reportRetry
 			a.reported.Raise()
 		}

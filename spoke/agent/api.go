@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,6 +38,7 @@ type api struct {
 	node        string
 	spoke, core rest.Interface
 	events      *rate.Limiter
+	refusals    rate.Sometimes
 
 	// fresh shares no connection with the others.
 	fresh rest.Interface
@@ -61,7 +64,10 @@ func newAPI(config *rest.Config, node string) (*api, error) {
 	if err := errors.Join(spokeErr, coreErr, freshErr); err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
 	}
-	return &api{node: node, spoke: spoke, core: core, fresh: fresh, events: rate.NewLimiter(rate.Every(eventInterval), eventBurst)}, nil
+	return &api{
+		node: node, spoke: spoke, core: core, fresh: fresh,
+		events: rate.NewLimiter(rate.Every(eventInterval), eventBurst), refusals: rate.Sometimes{Interval: eventInterval},
+	}, nil
 }
 
 func (a *api) watchState(ctx context.Context, changed func(*spokev1.NodeState)) {
@@ -90,7 +96,26 @@ func watch[T runtime.Object](ctx context.Context, source cache.ListerWatcher, ex
 	informer.RunWithContext(ctx)
 }
 
+// updateStatus goes without the records if they make the NodeState too large,
+// since they must not keep the entries' states from the cluster.
 func (a *api) updateStatus(ctx context.Context, state *spokev1.NodeState) error {
+	err := a.putStatus(ctx, state)
+	if isTooLarge(err) {
+		state = state.DeepCopy()
+		limitRecords(state.Status.Entries, 0)
+		err = a.putStatus(ctx, state)
+	}
+	return err
+}
+
+// isTooLarge also knows the refusals of etcd and of its client, which the API
+// server passes on as text.
+func isTooLarge(err error) bool {
+	return err != nil && (apierrors.IsRequestEntityTooLargeError(err) ||
+		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max"))
+}
+
+func (a *api) putStatus(ctx context.Context, state *spokev1.NodeState) error {
 	return a.spoke.Put().Resource("nodestates").Name(state.Name).SubResource("status").Body(state).Timeout(callTimeout).Do(ctx).Error()
 }
 
@@ -105,9 +130,23 @@ func (a *api) reach(ctx context.Context) error {
 	return err
 }
 
-// repaired records an event, and does not wait for the API server.
 func (a *api) repaired(ctx context.Context, state *spokev1.NodeState, message string) {
 	slog.InfoContext(ctx, "Repaired", "what", message)
+	a.warn(ctx, state, "Repaired", message)
+}
+
+// statusRefused tells of the one failure that the status cannot show. An API
+// server that did not answer would take no event either.
+func (a *api) statusRefused(ctx context.Context, state *spokev1.NodeState, err error) {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		a.refusals.Do(func() {
+			a.warn(ctx, state, "StatusRefused", "the agent cannot write this NodeState's status: "+err.Error())
+		})
+	}
+}
+
+// warn records an event, and does not wait for the API server.
+func (a *api) warn(ctx context.Context, state *spokev1.NodeState, reason, message string) {
 	if !a.events.Allow() {
 		return
 	}
@@ -119,7 +158,7 @@ func (a *api) repaired(ctx context.Context, state *spokev1.NodeState, message st
 			APIVersion: spokev1.GroupVersion.String(), Kind: spokev1.NodeStateKind, Name: state.Name, UID: state.UID,
 		},
 		Source: corev1.EventSource{Component: names.Agent, Host: a.node},
-		Type:   corev1.EventTypeWarning, Reason: "Repaired", Message: text.Line(message, maxMessageBytes),
+		Type:   corev1.EventTypeWarning, Reason: reason, Message: text.Line(message, maxMessageBytes),
 		Count: 1, FirstTimestamp: now, LastTimestamp: now,
 	}
 	go func() {

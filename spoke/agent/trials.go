@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -132,6 +131,10 @@ func (t *trials) report(results map[string]task.Result, now time.Time) (map[stri
 	for _, entry := range t.Wanted {
 		tr, open := t.Open[entry.Name]
 		switch decider := t.decider(entry); {
+		case t.Open[decider].Undone && results[entry.Name].State == spokev1.StateFailed:
+			failure := results[entry.Name]
+			failure.Message = "the node lost its API server after the change, and could not undo it: " + failure.Message
+			reported[entry.Name] = failure
 		case tr.Undone:
 			reported[entry.Name] = task.Result{State: spokev1.StateFailed, Reason: "Unconfirmed", Message: fmt.Sprintf(
 				"the node lost its API server within %s of the change, and undid it; to try again, edit the object or delete the NodeState", entry.ConfirmWithin.Duration)}
@@ -154,14 +157,13 @@ func (t *trials) report(results map[string]task.Result, now time.Time) (map[stri
 	return reported, interval
 }
 
-// summary changes whenever the record must be written, and is empty when the
-// node needs none.
-func (t *trials) summary() (summary string) {
+// record returns what the node must keep, which is nothing without confirmWithin.
+func (t *trials) record() trials {
 	if !slices.ContainsFunc(t.Wanted, func(e task.Entry) bool { return e.ConfirmWithin != nil }) {
-		return ""
+		return trials{}
 	}
-	for _, entry := range t.Wanted {
-		summary += fmt.Sprintln(t.UID, entry.Hash, entry.Hold, cmp.Or(t.Confirmed[entry.Name].Hash, "-"), t.Open[entry.Name].Undone)
-	}
-	return summary
+	return *t
 }
+
+// Valid tells a record from other JSON.
+func (t *trials) Valid() bool { return len(t.Wanted) > 0 }

@@ -90,7 +90,7 @@ func TestChangesThatOverlapAreUndoneTogether(t *testing.T) {
 func TestAnAgentThatStartsCutOffUndoesWhatItsPredecessorLeft(t *testing.T) {
 	g, root := NewWithT(t), host.Root(t.TempDir())
 	start := func() *guard {
-		return newGuard(t.Context(), root, spokev1.TuningKind, func(context.Context) error { return errors.New("cut off") })
+		return newGuard(root, spokev1.TuningKind, func(context.Context) error { return errors.New("cut off") })
 	}
 	wanting := func(entries ...task.Entry) desired {
 		state := &spokev1.NodeState{}
@@ -100,17 +100,17 @@ func TestAnAgentThatStartsCutOffUndoesWhatItsPredecessorLeft(t *testing.T) {
 		return desired{state: state}
 	}
 	first := start()
-	first.input(t.Context(), wanting(tuned("a", "1", 0)), spokev1.TuningKind)
+	first.input(wanting(tuned("a", "1", 0)), spokev1.TuningKind)
 	g.Expect(root.List(host.StateDir)).To(BeEmpty())
-	first.input(t.Context(), wanting(tuned("a", "2", time.Millisecond)), spokev1.TuningKind)
+	first.input(wanting(tuned("a", "2", time.Millisecond)), spokev1.TuningKind)
 
 	second := start()
 	g.Eventually(func() []task.Entry {
-		in, _ := second.input(t.Context(), desired{}, spokev1.TuningKind)
+		in, _ := second.input(desired{}, spokev1.TuningKind)
 		second.outcome(t.Context(), task.Outcome{})
 		return in.Entries
 	}).WithTimeout(time.Minute).Should(ConsistOf(HaveField("Hash", "1")))
 
-	second.input(t.Context(), wanting(), spokev1.TuningKind)
+	second.input(wanting(), spokev1.TuningKind)
 	g.Expect(root.List(host.StateDir)).To(BeEmpty())
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -24,9 +25,9 @@ const (
 	// syncsPerSecond bounds what a program that fights the agent can cost.
 	syncsPerSecond, syncBurst = 5, 5
 
-	// stuckAfter is when a Sync is taken to hang, as on a dead mount. The agent
-	// then exits, so that its pod stops vouching for the node.
-	stuckAfter = 5 * time.Minute
+	// A Sync that hangs, as on a dead mount, fails its entries after hungAfter.
+	// After exitAfter the agent exits, and its pod is restarted.
+	hungAfter, exitAfter = time.Minute, 5 * time.Minute
 )
 
 // worker runs one task, so that a slow one delays no other.
@@ -43,7 +44,7 @@ func (w *worker) run(ctx context.Context) error {
 	files := newFileWatch(string(w.root), w.wake.Raise)
 	defer files.close()
 	pace := rate.NewLimiter(syncsPerSecond, syncBurst)
-	guard := newGuard(ctx, w.root, w.kind, w.agent.api.reach)
+	guard := newGuard(w.root, w.kind, w.agent.api.reach)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -57,7 +58,7 @@ func (w *worker) run(ctx context.Context) error {
 			continue
 		}
 		d := w.agent.current()
-		in, ok := guard.input(ctx, d, w.kind)
+		in, ok := guard.input(d, w.kind)
 		if !ok {
 			continue
 		}
@@ -79,6 +80,7 @@ func (w *worker) run(ctx context.Context) error {
 			w.attempts = resume(d.state.Status.Entries, w.kind)
 		}
 		entries, next := w.attempts.judge(w.kind, guard.trials.Wanted, out.Results, time.Now())
+		attachRecords(entries, out, in.Reported)
 		w.agent.publish(w.kind, report{uid: d.state.UID, generation: d.state.Generation, entries: entries, wantsRestart: out.WantsRuntimeRestart})
 
 		next = wake.Sooner(wake.Sooner(next, out.After), wake.Sooner(verdict, wait.Jitter(resync, 0.1)))
@@ -92,17 +94,49 @@ func (w *worker) run(ctx context.Context) error {
 func (w *worker) sync(ctx context.Context, in task.Input) (task.Outcome, error) {
 	done := make(chan task.Outcome, 1)
 	go func() { done <- w.task.Sync(ctx, in) }()
-	select {
-	case out := <-done:
-		return out, nil
-	case <-time.After(stuckAfter):
-		return task.Outcome{}, fmt.Errorf("applying the entries of kind %s has hung for %s", w.kind, stuckAfter)
+	hung, exit := time.After(hungAfter), time.After(exitAfter)
+	for {
+		select {
+		case out := <-done:
+			return out, nil
+		case <-hung:
+			w.reportHang()
+		case <-exit:
+			return task.Outcome{}, fmt.Errorf("applying the entries of kind %s has hung for %s", w.kind, exitAfter)
+		}
 	}
+}
+
+// reportHang fails every entry of the kind, since none is applied or undone now.
+func (w *worker) reportHang() {
+	d := w.agent.current()
+	if d.state == nil {
+		return
+	}
+	in := inputOf(d, w.kind)
+	var entries []spokev1.NodeEntryStatus
+	for _, name := range in.Names() {
+		status := spokev1.NodeEntryStatus{
+			Source: spokev1.Source{Kind: w.kind, Name: name}, State: spokev1.StateFailed, Reason: "AgentHung",
+			Message: fmt.Sprintf("the agent has waited over %s for the node's files; look for a dead mount or a failing disk on the node", hungAfter),
+		}
+		if at := slices.IndexFunc(in.Entries, func(e task.Entry) bool { return e.Name == name }); at >= 0 {
+			status.Hash = in.Entries[at].Hash
+		}
+		entries = append(entries, status)
+	}
+	attachRecords(entries, task.Outcome{}, in.Reported)
+	w.agent.publish(w.kind, report{uid: d.state.UID, generation: d.state.Generation, entries: entries, wantsRestart: d.state.Status.WantsRuntimeRestart})
 }
 
 // inputOf picks one kind's entries, and attaches their content.
 func inputOf(d desired, kind string) task.Input {
-	in := task.Input{Node: d.state.Spec.Node, MayRestartRuntime: d.state.Spec.MayRestartRuntime}
+	in := task.Input{Node: d.state.Spec.Node, StateUID: d.state.UID, MayRestartRuntime: d.state.Spec.MayRestartRuntime}
+	for _, status := range d.state.Status.Entries {
+		if status.Kind == kind {
+			in.Reported = append(in.Reported, status)
+		}
+	}
 	for _, spec := range d.state.Spec.Entries {
 		if spec.Kind != kind {
 			continue

@@ -186,6 +186,55 @@ type NodeEntryStatus struct {
 	// Attempts counts the failures in a row, until the entry has failed.
 	// +optional
 	Attempts int32 `json:"attempts,omitempty"`
+
+	// Record is what the agent has changed for the entry. An agent that finds
+	// no record on its node recovers from this one.
+	// +optional
+	Record *NodeEntryRecord `json:"record,omitempty"`
+}
+
+// NodeEntryRecord is the part of an agent's records that is not secret.
+type NodeEntryRecord struct {
+	// BootID is the boot of the node for which kernel settings hold.
+	// +optional
+	BootID string `json:"bootID,omitempty"`
+
+	// Changes are the files and settings that the agent holds for the entry.
+	// +listType=atomic
+	// +optional
+	Changes []NodeChange `json:"changes,omitempty"`
+
+	// Incomplete is true if changes were left out to keep the status small.
+	// +optional
+	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+// NodeChange is a file, or a part of one, that the agent has changed.
+type NodeChange struct {
+	// Path is the file on the node. A folder that the agent made ends in a slash.
+	Path string `json:"path"`
+
+	// Section is the inner object that holds the key, in a JSON file.
+	// +optional
+	Section string `json:"section,omitempty"`
+
+	// Key is the setting, in a JSON file.
+	// +optional
+	Key string `json:"key,omitempty"`
+
+	// Member is the item that the agent added to the key's list.
+	// +optional
+	Member string `json:"member,omitempty"`
+
+	// Value is what the agent set. It is left out for a whole file, and where it
+	// may be secret.
+	// +optional
+	Value string `json:"value,omitempty"`
+
+	// Original is what was there before, and is empty if there was nothing. It
+	// is left out where it may be secret, as any file's content may, or is lost.
+	// +optional
+	Original *string `json:"original,omitempty"`
 }
 
 // NodeStateList is a list of NodeStates.

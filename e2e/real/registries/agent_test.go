@@ -76,6 +76,7 @@ func (a *agent) withdraw() {
 	a.in.Entries = nil
 	Eventually(a.sync).Should(BeZero())
 	Expect(os.ReadDir(host.StateDir)).To(BeEmpty(), "the agent may be removed now, so nothing must be left to do")
+	Expect(os.ReadDir(host.BackupDir)).To(BeEmpty())
 }
 
 func beReady() OmegaMatcher { return HaveField("State", spokev1.StateReady) }

@@ -82,7 +82,7 @@ var _ = BeforeSuite(func() {
 func freshNode() {
 	for _, dir := range []string{
 		"/etc/containerd", "/etc/containers", "/etc/crio", "/etc/docker", "/etc/systemd/system", "/root/.config", "/root/.docker",
-		"/var/lib/containerd", "/var/lib/containers", "/var/lib/docker", host.StateDir,
+		"/var/lib/containerd", "/var/lib/containers", "/var/lib/docker", host.StateDir, host.BackupDir,
 	} {
 		Expect(os.MkdirAll(dir, 0o755)).To(Succeed())
 		Expect(sandbox.Tmpfs(dir)).To(Succeed())

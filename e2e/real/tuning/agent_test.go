@@ -24,6 +24,9 @@ type agent struct {
 	entries []task.Entry
 	repairs []string
 
+	// reported stands for the NodeState's status.
+	reported []spokev1.NodeEntryStatus
+
 	task *tuning.Task
 	ctx  context.Context
 	kill context.CancelFunc
@@ -55,7 +58,7 @@ func (a *agent) restart() {
 
 func (a *agent) sync() map[string]task.Result {
 	woken := a.woken
-	outcome := a.task.Sync(a.ctx, task.Input{Entries: a.entries, Wake: func() {
+	outcome := a.task.Sync(a.ctx, task.Input{Entries: a.entries, Reported: a.reported, Wake: func() {
 		select {
 		case woken <- struct{}{}:
 		default:
@@ -104,11 +107,13 @@ func beResult(state spokev1.State, reason, message string) types.GomegaMatcher {
 
 // records returns the files that the agent keeps on a node.
 func records(n node) (names []string) {
-	_ = filepath.Walk(n.path(host.StateDir), func(name string, info os.FileInfo, err error) error {
-		if err == nil && !info.IsDir() {
-			names = append(names, name)
-		}
-		return err
-	})
+	for _, dir := range []string{host.StateDir, host.BackupDir} {
+		_ = filepath.Walk(n.path(dir), func(name string, info os.FileInfo, err error) error {
+			if err == nil && !info.IsDir() {
+				names = append(names, name)
+			}
+			return err
+		})
+	}
 	return names
 }

@@ -58,7 +58,7 @@ var _ = Describe("A profile with sections for TuneD", func() {
 				Expect(a.sync()["test"]).To(beReady())
 				Eventually(a.woken).Should(Receive())
 				Expect(a.sync()["test"]).To(beReady())
-			}, host.StateDir)).To(BeEmpty())
+			}, host.StateDir, host.BackupDir)).To(BeEmpty())
 			Expect(os.ReadFile(n.path("dev/cpu_dma_latency"))).To(ContainElement(byte(3)), "the new process asks for the latency")
 
 			a.withdraw()

@@ -3,9 +3,7 @@
 package host
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -15,9 +13,6 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/google/renameio/v2"
 )
-
-// StateDir is where the agent keeps its records on a node.
-const StateDir = "/var/lib/hubward"
 
 // Root is the folder at which a node's file system is mounted.
 type Root string
@@ -111,56 +106,3 @@ func (r Root) List(dir string) []string {
 	}
 	return names
 }
-
-// Record is a JSON file under StateDir, in which a task notes what it must be
-// able to undo. Records outlive upgrades, so T may gain fields but not lose or
-// change any.
-type Record[T any] struct {
-	Root Root
-	Name string
-}
-
-// Load returns the record, or the zero T if there is none.
-func (r Record[T]) Load() (T, error) {
-	var value T
-	data, err := r.Root.ReadFile(r.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return value, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	if err != nil {
-		return value, fmt.Errorf("reading the agent's record %s: %w", r.path(), err)
-	}
-	return value, nil
-}
-
-// Exists reports whether the node has the record.
-func (r Record[T]) Exists() bool { return r.Root.Exists(r.path()) }
-
-// Save writes the record durably.
-func (r Record[T]) Save(value T) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err == nil {
-		err = r.Root.WriteFile(r.path(), data, 0o600)
-	}
-	if err != nil {
-		return fmt.Errorf("writing the agent's record %s: %w", r.path(), err)
-	}
-	return nil
-}
-
-// Delete removes the record, if there is one.
-func (r Record[T]) Delete() error {
-	resolved, err := r.Root.Path(r.path())
-	if err == nil {
-		err = os.Remove(resolved)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("removing the agent's record %s: %w", r.path(), err)
-	}
-	return nil
-}
-
-func (r Record[T]) path() string { return path.Join(StateDir, r.Name) }

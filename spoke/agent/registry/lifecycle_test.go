@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/agent/host"
 	"github.com/hubward/hubward/spoke/agent/task"
 )
 
@@ -57,7 +56,7 @@ func TestASymbolicLinkComesBack(t *testing.T) {
 func TestNothingIsWrittenTwice(t *testing.T) {
 	onEachRuntime(t, func(n *node, file string) {
 		n.sync(entry("a", oneMirror))
-		names := append(n.options.Root.List(host.StateDir), file)
+		names := append(n.records(), file)
 		first := map[string]os.FileInfo{}
 		for _, name := range names {
 			// While the file is open, a replacement cannot reuse its inode.
@@ -193,7 +192,7 @@ func TestSecretsRotateInPrivateFiles(t *testing.T) {
 		e := entry("a", `[{name: docker.io, mirrors: [{url: "https://mirror.example.com", credentialsSecretRef: {name: login}}]}]`)
 		n.sync(e)
 		n.Expect(n.tree()[file]).To(And(HavePrefix("-rw-------"), ContainSubstring("cm9ib3Q6czNjcmV0")))
-		for _, record := range n.options.Root.List(host.StateDir) {
+		for _, record := range n.records() {
 			n.Expect(os.Stat(n.path(record))).To(HaveField("Mode()", os.FileMode(0o600)))
 		}
 
@@ -202,28 +201,6 @@ func TestSecretsRotateInPrivateFiles(t *testing.T) {
 		n.Expect(n.result(e)).To(beReady())
 		n.Expect(n.tree()[file]).To(And(HavePrefix("-rw-------"), ContainSubstring("cm9ib3Q6cm90YXRlZA=="), Not(ContainSubstring("cm9ib3Q6czNjcmV0"))))
 	}
-}
-
-func TestRecordsThatAreDeletedByHandComeBack(t *testing.T) {
-	onEachRuntime(t, func(n *node, file string) {
-		n.write(file, "{}")
-		before := n.tree()
-		n.sync(entry("a", oneMirror))
-		records := n.options.Root.List(host.StateDir)
-		n.Expect(os.RemoveAll(n.path(host.StateDir))).To(Succeed())
-		n.Expect(n.result(entry("a", oneMirror))).To(beReady())
-		n.Expect(n.options.Root.List(host.StateDir)).To(Equal(records))
-		n.restartAgent()
-		n.expectUndone(before)
-	})
-}
-
-func TestADamagedRecordStopsEveryChange(t *testing.T) {
-	n := newNode(t, "containerd://2.1.4")
-	n.write(host.StateDir+"/registries-originals.json", "{")
-	before := n.tree()
-	n.Expect(n.result(entry("a", oneMirror))).To(be(spokev1.StateFailed, "WriteFailed", "registries-originals.json"))
-	n.Expect(n.tree()).To(Equal(before))
 }
 
 func TestFilesFollowANodeThatChangesItsRuntime(t *testing.T) {

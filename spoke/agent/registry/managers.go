@@ -39,6 +39,7 @@ type closed struct{ err error }
 
 func (c closed) Render(route.Route) (engine.Rendering, error) { return engine.Rendering{}, c.err }
 func (closed) Reads() []string                                { return nil }
+func (closed) Candidates() []string                           { return nil }
 
 func (closed) Probe(_ route.Route, s route.Server, _ ledger.Preview) verify.Probe {
 	return verify.Probe{Server: s}

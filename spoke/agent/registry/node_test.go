@@ -54,6 +54,7 @@ func newNode(t *testing.T, runtime string) *node {
 	n.SetDefaultEventuallyTimeout(30 * time.Second)
 	n.in.Node.Runtime, n.in.Node.RuntimeVersion, _ = strings.Cut(runtime, "://")
 	n.Expect(os.MkdirAll(n.path(host.StateDir), 0o755)).To(Succeed())
+	n.Expect(os.MkdirAll(n.path(host.BackupDir), 0o755)).To(Succeed())
 	if n.in.Node.Runtime == spokev1.RuntimeContainerd {
 		n.write(configTOML, withConfigPath)
 	}
@@ -98,7 +99,7 @@ func (n *node) tree() map[string]string {
 	tree := map[string]string{}
 	n.Expect(filepath.Walk(n.path("/"), func(path string, info fs.FileInfo, err error) error {
 		name := strings.TrimPrefix(path, n.path("/"))
-		if err != nil || name == host.StateDir {
+		if err != nil || name == host.StateDir || name == host.BackupDir {
 			return cmp.Or(err, filepath.SkipDir)
 		}
 		content, _ := os.Readlink(path)
@@ -116,7 +117,11 @@ func (n *node) expectUndone(before map[string]string) {
 	n.t.Helper()
 	n.Eventually(func() map[string]task.Result { return n.sync().Results }).Should(BeEmpty())
 	n.Expect(n.tree()).To(Equal(before))
-	n.Expect(os.ReadDir(n.path(host.StateDir))).To(BeEmpty())
+	n.Expect(n.records()).To(BeEmpty())
+}
+
+func (n *node) records() []string {
+	return append(n.options.Root.List(host.StateDir), n.options.Root.List(host.BackupDir)...)
 }
 
 // entry makes an entry from a list of registries in YAML, with Secrets to name.

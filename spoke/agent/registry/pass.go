@@ -31,6 +31,9 @@ type pass struct {
 	refused   map[string]error
 	verifying map[string]bool
 
+	// leftover is that of the last Apply.
+	leftover error
+
 	out task.Outcome
 }
 
@@ -49,7 +52,12 @@ func (p *pass) run(ctx context.Context) (out task.Outcome, again bool) {
 	}
 	p.stopVerifiers()
 
+	// A loss goes on record before the ledger forgets the evidence for it. If that
+	// fails, so does the save in report.
+	p.dropOwnOriginals()
+	_ = p.store.Save(*p.record)
 	claims, failures := p.write()
+	p.dropOwnOriginals()
 
 	unseen, generation := p.ledger.Unseen()
 	activation := p.view.Activate(ctx, engine.Written{Claims: claims, Own: p.record.Own, Unseen: len(unseen) > 0, Generation: generation})
@@ -65,6 +73,7 @@ func (p *pass) run(ctx context.Context) (out task.Outcome, again bool) {
 	activation.Err = cmp.Or(failures[""], activation.Err)
 
 	p.report(failures, activation.Err, unseen)
+	p.out.Changes = p.changes()
 	p.out.WantsRuntimeRestart = activation.WantsRestart
 	p.callAgain(activation.After)
 	p.watch()
@@ -87,6 +96,7 @@ func (p *pass) write() ([]ledger.Claim, map[string]error) {
 		claims := claimsOf(versions)
 		report := p.ledger.Apply(slices.Concat(claims, p.record.Own))
 		p.out.Repairs, p.out.Watch = append(p.out.Repairs, report.Repairs...), report.Watch
+		p.leftover = report.Leftover
 		if report.Unsettled {
 			p.callAgain(ledger.SettleTime)
 		}
@@ -153,10 +163,8 @@ func (p *pass) report(failures map[string]error, inactive error, unseen []string
 		return inactive
 	}
 	p.out.Results = map[string]task.Result{}
-	for name := range p.record.Versions {
-		if p.wanted(name) {
-			continue
-		}
+	withdrawn := slices.DeleteFunc(slices.AppendSeq(p.in.Names(), maps.Keys(p.record.Versions)), p.wanted)
+	for _, name := range withdrawn {
 		// The agent may be removed once no result is left, so the last entry to go
 		// also answers for the engine's own claims.
 		held := p.ledger.Holds(name) || len(p.in.Entries) == 0 && p.ledger.Holds("")
@@ -167,9 +175,14 @@ func (p *pass) report(failures map[string]error, inactive error, unseen []string
 			delete(p.setbacks, name)
 		}
 	}
-	unsaved := p.record.save()
+	unsaved := cmp.Or(p.store.Save(*p.record), p.leftover)
+	p.reportLeftovers(withdrawn, unsaved, inactive)
 
 	for name, err := range p.refused {
+		// A previous version that cannot be kept in place is worse than a wait.
+		if fault.Result(err).State != spokev1.StateFailed {
+			err = cmp.Or(failures[name], err)
+		}
 		p.out.Results[name] = fault.Result(err)
 	}
 	for name, v := range p.admitted {
@@ -184,6 +197,29 @@ func (p *pass) report(failures map[string]error, inactive error, unseen []string
 			p.out.Results[name] = task.Result{State: spokev1.StateReady, Reason: "Applied", Message: strings.Join(v.notes[:min(len(v.notes), 3)], "; ")}
 		}
 	}
+	p.reportLosses()
+}
+
+// reportLeftovers fails the withdrawn entries while the records, which hold their
+// credentials, cannot be written, or anything else of theirs is left.
+func (p *pass) reportLeftovers(withdrawn []string, unsaved, inactive error) {
+	if len(p.in.Entries) == 0 && inactive != nil && fault.Of(inactive) == fault.WriteFailed {
+		unsaved = cmp.Or(unsaved, inactive)
+	}
+	for _, name := range withdrawn {
+		if _, reported := p.out.Results[name]; !reported && unsaved != nil {
+			p.out.Results[name] = fault.Result(fmt.Errorf("undoing it: %w", unsaved))
+		}
+	}
+}
+
+// reportLosses yields to other failures, and to work that is under way.
+func (p *pass) reportLosses() {
+	for name := range p.record.Lost.Entries {
+		if state := p.out.Results[name].State; state != spokev1.StateFailed && state != spokev1.StateProgressing {
+			p.out.Results[name] = p.record.Lost.Result(name, "a withdrawal only removes Hubward's own settings, so put yours back by hand after it")
+		}
+	}
 }
 
 func (p *pass) watch() {
@@ -191,6 +227,7 @@ func (p *pass) watch() {
 		return
 	}
 	p.callAgain(lookAgain)
+	p.out.Watch = append(p.out.Watch, p.store.Paths()...)
 	for _, name := range p.view.Reads() {
 		if resolved, err := p.root.Path(name); err == nil {
 			p.out.Watch = append(p.out.Watch, resolved)

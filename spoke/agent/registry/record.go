@@ -4,9 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hubward/hubward/spoke/agent/host"
-	"github.com/hubward/hubward/spoke/agent/registry/fault"
 	"github.com/hubward/hubward/spoke/agent/registry/ledger"
+	"github.com/hubward/hubward/spoke/agent/task"
 )
 
 // record is what the node should hold. It lies on the node, so that an entry's
@@ -19,8 +18,11 @@ type record struct {
 	// Own are the engine's own claims.
 	Own []ledger.Claim `json:"own,omitempty"`
 
-	store host.Record[record]
-	saved string
+	Lost task.Losses `json:"lost,omitzero"`
+
+	// Unlisted are the entries that had changed the node when every list of their
+	// changes was lost, until they are rendered again.
+	Unlisted []string `json:"unlisted,omitempty"`
 }
 
 // version is one entry, rendered for this node.
@@ -51,35 +53,4 @@ func claimsOf(versions map[string]version) []ledger.Claim {
 		all = append(all, versions[name].claims()...)
 	}
 	return all
-}
-
-func loadRecord(root host.Root) (*record, error) {
-	store := host.Record[record]{Root: root, Name: "registries.json"}
-	r, err := store.Load()
-	if err != nil {
-		return nil, err
-	}
-	r.store, r.saved = store, ledger.Digest(r)
-	if r.Versions == nil {
-		r.Versions = map[string]version{}
-	}
-	return &r, nil
-}
-
-func (r *record) save() error {
-	digest, empty := ledger.Digest(r), len(r.Versions)+len(r.Own) == 0
-	if digest == r.saved && (empty || r.store.Exists()) {
-		return nil
-	}
-	var err error
-	if empty {
-		err = r.store.Delete()
-	} else {
-		err = r.store.Save(*r)
-	}
-	if err != nil {
-		return fault.WriteFailed.Errorf("writing the record in %s: %w", host.StateDir, ledger.Bare(err))
-	}
-	r.saved = digest
-	return nil
 }

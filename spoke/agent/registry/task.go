@@ -10,6 +10,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -46,6 +47,7 @@ type Task struct {
 	// ledger and record are nil until they have been read from the node.
 	ledger *ledger.Ledger
 	record *record
+	store  *host.Record[record]
 
 	verifiers map[string]*engine.Job[string]
 	setbacks  map[string]setback
@@ -54,7 +56,8 @@ type Task struct {
 // New returns a Task. It touches nothing until Sync.
 func New(options Options) *Task {
 	return &Task{
-		root: options.Root,
+		root:  options.Root,
+		store: host.NewRecord[record](options.Root, "registries.json"),
 		engines: map[string]engine.Engine{
 			spokev1.RuntimeContainerd: &containerd.Engine{Root: options.Root, ManageConfig: options.ManageContainerdConfig},
 			spokev1.RuntimeCRIO:       &crio.Engine{Root: options.Root},
@@ -71,16 +74,15 @@ func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
 	if in.Wake == nil {
 		in.Wake = func() {}
 	}
-	if err := t.open(); err != nil {
+	if err := t.open(ctx, in); err != nil {
 		// Without its records the agent would take its own files for originals.
 		out := task.Outcome{Results: map[string]task.Result{}}
-		for _, entry := range in.Entries {
-			if !entry.Hold {
-				out.Results[entry.Name] = fault.Result(err)
-			}
+		for _, name := range in.Names() {
+			out.Results[name] = fault.Result(err)
 		}
 		return out
 	}
+	t.record.Lost.ForgetAccepted(in)
 
 	// An engine may change a file for itself, and must then see the result.
 	const mostPasses = 4
@@ -95,14 +97,29 @@ func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
 	}
 }
 
-func (t *Task) open() (err error) {
+// open reads the records once. If the node has no ledger, it recovers what it can.
+func (t *Task) open(ctx context.Context, in task.Input) error {
 	if t.record != nil {
 		return nil
 	}
-	if t.ledger, err = ledger.Open(t.root, "registries-originals.json"); err == nil {
-		t.record, err = loadRecord(t.root)
+	originals, found, err := ledger.Open(t.root, "registries-originals.json")
+	if err != nil {
+		return err
 	}
-	return err
+	rec, _, err := t.store.Load()
+	if err != nil && !errors.Is(err, host.ErrDamaged) {
+		return err
+	}
+	if rec.Versions == nil {
+		rec.Versions = map[string]version{}
+	}
+	t.ledger, t.record = originals, &rec
+	if found {
+		t.recoverVersions()
+	} else {
+		t.recoverLedger(in, t.inspect(ctx, in))
+	}
+	return nil
 }
 
 func (t *Task) inspect(ctx context.Context, in task.Input) engine.View {

@@ -4,10 +4,16 @@ package task
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
+
+// ReasonRecordFailed says that the agent cannot read or write a record.
+const ReasonRecordFailed = "RecordFailed"
 
 // Task makes a node match the entries of one kind.
 type Task interface {
@@ -27,11 +33,44 @@ type Input struct {
 	// Entries are those of the task's kind, sorted by name.
 	Entries []Entry
 
+	// StateUID is the NodeState's.
+	StateUID types.UID
+
+	// Reported is what the NodeState's status says of the entries of the task's
+	// kind, perhaps in the words of an earlier agent.
+	Reported []spokev1.NodeEntryStatus
+
 	// MayRestartRuntime is true while it is this node's turn.
 	MayRestartRuntime bool
 
 	// Wake asks for another Sync soon. Any goroutine may call it at any time.
 	Wake func()
+}
+
+// Names returns the entries that are wanted or still reported. A failure that
+// stops the whole task concerns them all, since an entry with no result counts
+// as undone.
+func (in Input) Names() []string {
+	var names []string
+	for _, entry := range in.Entries {
+		names = append(names, entry.Name)
+	}
+	for _, status := range in.Reported {
+		names = append(names, status.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Unlisted returns the entries that have changed the node in ways that the status
+// does not list, because it lacks room or comes from an older agent.
+func (in Input) Unlisted() (names []string) {
+	for _, status := range in.Reported {
+		if status.Record == nil && status.State == spokev1.StateReady || status.Record != nil && status.Record.Incomplete {
+			names = append(names, status.Name)
+		}
+	}
+	return names
 }
 
 // Entry is an entry of a NodeState, with the content that it refers to.
@@ -52,6 +91,12 @@ type Outcome struct {
 	// Results has an item for each entry, by name. An item for any other name
 	// is an earlier entry whose changes are not undone yet.
 	Results map[string]Result
+
+	// Changes has what the task holds on the node, by entry and with no secret.
+	// It comes back in Input.Reported, with BootID. It is nil if the task could
+	// not read its records, and the status then keeps what it has.
+	Changes map[string][]spokev1.NodeChange
+	BootID  string
 
 	// Repairs has a sentence for each change by hand that was set back. Each
 	// becomes an event.

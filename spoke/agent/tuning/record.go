@@ -1,8 +1,6 @@
 package tuning
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +10,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/spoke/agent/task"
 	"github.com/hubward/hubward/spoke/agent/tuning/kernel"
 )
 
@@ -30,6 +29,10 @@ type record struct {
 
 	// HandedOffBy are the entries for which TuneD has changed the node.
 	HandedOffBy []string `json:"handedOffBy,omitempty"`
+
+	// Lost ends with the boot. LostByTuneD does not, as TuneD also edits files on disk.
+	Lost        task.Losses `json:"lost,omitzero"`
+	LostByTuneD task.Losses `json:"lostByTuneD,omitzero"`
 }
 
 // profile is a resolved profile. Keeping it, and not its text, means that a new
@@ -47,24 +50,32 @@ type profile struct {
 }
 
 func (rec *record) empty() bool {
-	return len(rec.Ledger) == 0 && len(rec.Sysctls) == 0 && rec.Profile == nil && len(rec.HandedOffBy) == 0
+	return len(rec.Ledger)+len(rec.Sysctls)+len(rec.HandedOffBy)+len(rec.Lost.Entries)+len(rec.LostByTuneD.Entries) == 0 && rec.Profile == nil
+}
+
+// Valid tells a record from other JSON.
+func (rec *record) Valid() bool {
+	return !rec.empty() && !slices.Contains(slices.Collect(maps.Values(rec.Ledger)), nil)
+}
+
+func readBootID(files kernel.Files) (string, error) {
+	id, err := files.Read(bootIDFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("reading %s: %w", bootIDFile, err)
+	}
+	return id, nil
 }
 
 // noticeReboot forgets originals that a reboot has made stale, and has the
 // profile resolved again, as the hardware or the kernel may be new.
-func (rec *record) noticeReboot(files kernel.Files) error {
-	id, err := files.Read(bootIDFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("reading %s: %w", bootIDFile, err)
-	}
+func (rec *record) noticeReboot(id string) {
 	if id != rec.BootID {
-		rec.BootID = id
+		rec.BootID, rec.Lost = id, task.Losses{}
 		clear(rec.Ledger)
 		if rec.Profile != nil {
 			rec.Profile.Digest = ""
 		}
 	}
-	return nil
 }
 
 // wants lists what the files should hold, weakest first: the profile, then the
@@ -91,51 +102,33 @@ func (rec *record) wants(files *kernel.Node, r *report) []kernel.Want {
 	return wants
 }
 
-// records reads the record once, and writes it only when it has changed.
-type records struct {
-	file    host.Record[record]
-	current *record
-	saved   []byte
-}
-
-func (rs *records) load() (*record, error) {
-	if rs.current != nil {
-		return rs.current, nil
+// open reads the record once. If the node has none, it recovers what it can.
+func (t *Task) open(in task.Input, bootID string) error {
+	if t.record != nil {
+		return nil
 	}
-	rec, err := rs.file.Load()
-	if err != nil {
-		return nil, err
-	}
-	if rs.saved, err = rec.content(); err != nil {
-		return nil, err
-	}
-	if rec.Ledger == nil {
-		rec.Ledger = kernel.Ledger{}
-	}
-	rs.current = &rec
-	return rs.current, nil
-}
-
-func (rs *records) save() error {
-	content, err := rs.current.content()
-	switch {
-	case err != nil, bytes.Equal(content, rs.saved):
+	if err := t.tuneD.Open(); err != nil {
 		return err
-	case content == nil:
-		err = rs.file.Delete()
+	}
+	rec, found, err := t.store.Load()
+	damaged := errors.Is(err, host.ErrDamaged)
+	switch {
+	case found:
+		t.record = &rec
+	case err == nil || damaged:
+		t.record = t.recoverRecord(in, bootID, damaged)
 	default:
-		err = rs.file.Save(*rs.current)
+		return err
 	}
-	if err == nil {
-		rs.saved = content
+	if t.record.Ledger == nil {
+		t.record.Ledger = kernel.Ledger{}
 	}
-	return err
+	return nil
 }
 
-// content is nil for a record that is not worth keeping.
-func (rec *record) content() ([]byte, error) {
-	if rec.empty() {
-		return nil, nil
+func (t *Task) save() error {
+	if t.record.empty() {
+		return t.store.Save(record{})
 	}
-	return json.Marshal(rec)
+	return t.store.Save(*t.record)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/hubward/hubward/spoke/agent/task"
 )
 
-// The reasons of a result, besides those of packages tuned and handoff.
+// The reasons of a result, besides those of packages task, tuned and handoff.
 const (
 	ReasonApplied         = "Applied"
 	ReasonApplying        = "Applying"
@@ -20,7 +20,6 @@ const (
 	ReasonKeyUnreadable   = "KeyUnreadable"
 	ReasonValueRejected   = "ValueRejected"
 	ReasonRestoreFailed   = "RestoreFailed"
-	ReasonRecordFailed    = "RecordFailed"
 	ReasonProfileConflict = "ProfileConflict"
 	ReasonTuneDFailed     = "TuneDFailed"
 )
@@ -34,7 +33,6 @@ const (
 
 // report collects what one Sync has to say, by entry.
 type report struct {
-	entries []string
 	held    map[string]bool
 	remarks map[string][]task.Result
 	repairs []string
@@ -43,7 +41,6 @@ type report struct {
 func newReport(entries []task.Entry) *report {
 	r := &report{held: map[string]bool{}, remarks: map[string][]task.Result{}}
 	for _, entry := range entries {
-		r.entries = append(r.entries, entry.Name)
 		r.held[entry.Name] = entry.Hold
 		r.remarks[entry.Name] = nil
 	}

@@ -33,8 +33,11 @@ type Options struct {
 // Task makes a node match its Tunings.
 type Task struct {
 	options Options
-	records records
 	tuneD   *handoff.TuneD
+
+	// record is nil until it has been read from store.
+	record *record
+	store  *host.Record[record]
 
 	// stockDirs hold the profiles that ship with TuneD.
 	stockDirs []string
@@ -50,7 +53,7 @@ var _ task.Task = (*Task)(nil)
 func New(options Options) *Task {
 	return &Task{
 		options:   options,
-		records:   records{file: host.Record[record]{Root: options.Root, Name: "tuning.json"}},
+		store:     host.NewRecord[record](options.Root, "tuning.json"),
 		tuneD:     handoff.New(options.Root, options.ScratchDir),
 		stockDirs: []string{"/usr/lib/tuned/profiles", "/usr/lib/tuned"},
 		cpuInfo:   sync.OnceValues(func() ([]byte, error) { return options.Root.ReadFile("/proc/cpuinfo") }),
@@ -59,27 +62,37 @@ func New(options Options) *Task {
 
 // Sync implements task.Task.
 func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
+	files := kernel.Open(t.options.Root)
+	defer files.Close()
 	r := newReport(in.Entries)
-	if err := t.sync(ctx, in, r); err != nil {
-		r.fail(r.entries, ReasonRecordFailed, "%v; the agent changes nothing that it could not undo", err)
+	if err := t.sync(ctx, in, files, r); err != nil {
+		r.fail(in.Names(), task.ReasonRecordFailed, "%v; the agent changes nothing that it could not undo", err)
+	}
+	if t.record != nil {
+		r.addLosses(t.record)
 	}
 	outcome := r.outcome()
+	if t.record != nil {
+		outcome.Changes, outcome.BootID = t.changes(t.record, files), t.record.BootID
+	}
 	if len(in.Entries) > 0 || len(outcome.Results) > 0 {
 		outcome.After = pollInterval
 	}
 	return outcome
 }
 
-func (t *Task) sync(ctx context.Context, in task.Input, r *report) error {
-	rec, err := t.records.load()
+func (t *Task) sync(ctx context.Context, in task.Input, files *kernel.Node, r *report) error {
+	bootID, err := readBootID(files)
 	if err != nil {
 		return err
 	}
-	files := kernel.Open(t.options.Root)
-	defer files.Close()
-	if err := rec.noticeReboot(files); err != nil {
+	if err := t.open(in, bootID); err != nil {
 		return err
 	}
+	rec := t.record
+	rec.noticeReboot(bootID)
+	rec.Lost.ForgetAccepted(in)
+	rec.LostByTuneD.ForgetAccepted(in)
 
 	t.acceptSysctls(rec, in.Entries, files, r)
 	t.acceptProfile(ctx, rec, in, files, r)
@@ -87,21 +100,21 @@ func (t *Task) sync(ctx context.Context, in task.Input, r *report) error {
 	asked := rec.wants(files, r)
 	wants := kernel.Merge(asked)
 	r.addOverridden(asked, wants)
-	applied, err := rec.Ledger.Apply(files, wants, t.records.save)
+	applied, err := rec.Ledger.Apply(files, wants, t.save)
 	if err != nil {
 		return err
 	}
 	r.addApplied(wants, applied, readHostSysctls(t.options.Root))
 
 	// The record must name the profile's owners before TuneD changes anything.
-	if err := t.records.save(); err != nil {
+	if err := t.save(); err != nil {
 		return err
 	}
-	return errors.Join(t.handOff(ctx, rec, in.Wake, r), t.records.save())
+	return errors.Join(t.handOff(ctx, rec, in, r), t.save())
 }
 
 // handOff has TuneD apply the profile's other sections, and undo earlier ones.
-func (t *Task) handOff(ctx context.Context, rec *record, wake func(), r *report) error {
+func (t *Task) handOff(ctx context.Context, rec *record, in task.Input, r *report) error {
 	request := handoff.Request{BootID: rec.BootID}
 	if rec.Profile != nil && len(rec.Profile.Sections) > 0 {
 		request.Sections, rec.HandedOffBy = rec.Profile.Sections, rec.Profile.Owners
@@ -112,15 +125,23 @@ func (t *Task) handOff(ctx context.Context, rec *record, wake func(), r *report)
 	if err := t.tuneD.Hold(rec.Ledger.Originals()); err != nil {
 		return err
 	}
-	status := t.tuneD.Sync(ctx, request, wake)
+	status := t.tuneD.Sync(ctx, request, in.Wake)
 	r.addTuneD(rec.HandedOffBy, status)
+	if status.StateLost {
+		for _, owner := range rec.HandedOffBy {
+			rec.LostByTuneD.Add(in, owner, "what TuneD changed")
+		}
+	}
 	for file, value := range status.Beneath {
 		rec.Ledger.SetOriginal(file, value, rec.HandedOffBy[0])
-		wake() // the file may have been let go in the meantime
+		in.Wake() // the file may have been let go in the meantime
 	}
 	if len(request.Sections) > 0 || !status.Undone() {
 		return nil
 	}
+	if err := t.tuneD.Hold(nil); err != nil {
+		return err
+	}
 	rec.HandedOffBy = nil
-	return t.tuneD.Hold(nil)
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	apitypes "k8s.io/apimachinery/pkg/types"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/agent/host"
@@ -29,6 +30,10 @@ type node struct {
 	t       *testing.T
 	options Options
 	task    *Task
+
+	// stateUID and reported are the NodeState's.
+	stateUID apitypes.UID
+	reported []spokev1.NodeEntryStatus
 }
 
 func newNode(t *testing.T) *node {
@@ -60,7 +65,7 @@ func (n *node) get(name string) string {
 }
 
 func (n *node) sync(entries ...task.Entry) task.Outcome {
-	return n.task.Sync(n.t.Context(), task.Input{Entries: entries, Wake: func() {}})
+	return n.task.Sync(n.t.Context(), task.Input{Entries: entries, StateUID: n.stateUID, Reported: n.reported, Wake: func() {}})
 }
 
 func (n *node) result(entry task.Entry) task.Result { return n.sync(entry).Results[entry.Name] }
@@ -276,10 +281,10 @@ func TestTakingBackPermissionUndoesCommands(t *testing.T) {
 }
 
 func TestWithoutItsRecordTheAgentWritesNothing(t *testing.T) {
-	for name, data := range map[string]string{recordFile: "{broken", "var/lib": "not a folder"} {
+	for _, name := range []string{recordFile + "/in-the-way", "var/lib", "var/backups"} {
 		n := newNode(t)
-		n.set(name, data)
-		n.Expect(n.result(sysctls("a", "vm.swappiness=1"))).To(beFailed(ReasonRecordFailed, "tuning.json"))
+		n.set(name, "not a folder")
+		n.Expect(n.result(sysctls("a", "vm.swappiness=1"))).To(beFailed(task.ReasonRecordFailed, "tuning.json"))
 		n.Expect(n.get(swappiness)).To(Equal("60"))
 	}
 }

@@ -311,6 +311,57 @@ spec:
                     reason:
                       description: Reason is the cause in one word, for machines.
                       type: string
+                    record:
+                      description: |-
+                        Record is what the agent has changed for the entry. An agent that finds
+                        no record on its node recovers from this one.
+                      properties:
+                        bootID:
+                          description: BootID is the boot of the node for which kernel
+                            settings hold.
+                          type: string
+                        changes:
+                          description: Changes are the files and settings that the
+                            agent holds for the entry.
+                          items:
+                            description: NodeChange is a file, or a part of one, that
+                              the agent has changed.
+                            properties:
+                              key:
+                                description: Key is the setting, in a JSON file.
+                                type: string
+                              member:
+                                description: Member is the item that the agent added
+                                  to the key's list.
+                                type: string
+                              original:
+                                description: |-
+                                  Original is what was there before, and is empty if there was nothing. It
+                                  is left out where it may be secret, as any file's content may, or is lost.
+                                type: string
+                              path:
+                                description: Path is the file on the node. A folder
+                                  that the agent made ends in a slash.
+                                type: string
+                              section:
+                                description: Section is the inner object that holds
+                                  the key, in a JSON file.
+                                type: string
+                              value:
+                                description: |-
+                                  Value is what the agent set. It is left out for a whole file, and where it
+                                  may be secret.
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        incomplete:
+                          description: Incomplete is true if changes were left out
+                            to keep the status small.
+                          type: boolean
+                      type: object
                     state:
                       description: State is where the node stands.
                       enum:

@@ -3,6 +3,7 @@
 package containerd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -28,6 +29,10 @@ type Engine struct {
 	ManageConfig bool
 
 	status engine.Job[status]
+
+	// memory outlives a pass, so that a lost record is written again.
+	memory memory
+	store  *host.Record[memory]
 }
 
 type view struct {
@@ -37,7 +42,6 @@ type view struct {
 	rancher *rancher
 	main    string
 	config  config
-	memory  memory
 
 	// dir is where hosts.toml files go, unless err says why there is no such place.
 	dir string
@@ -83,7 +87,7 @@ func (v *view) findProcess() {
 }
 
 func (v *view) findDir(ctx context.Context) (err error) {
-	if v.memory, err = v.record().Load(); err != nil {
+	if err := v.recall(); err != nil {
 		return err
 	}
 	if v.config, err = loadConfig(v.Root, v.in.Node, v.main, nil); err != nil {
@@ -124,6 +128,10 @@ func (v *view) manages() bool { return v.ManageConfig && v.rancher == nil }
 func (v *view) stale() bool { return v.process != nil && v.loaded != v.dir }
 
 func (v *view) Reads() []string { return slices.Concat(v.config.reads, v.reads) }
+
+func (v *view) Candidates() []string {
+	return v.Root.Glob(path.Join(cmp.Or(v.dir, usualDir), "*", "*"))
+}
 
 func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	if r.IsAny() && r.Fallback && r.Upstream.Scheme == "http" {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -35,19 +36,29 @@ type memory struct {
 	Broke bool `json:"broke,omitempty"`
 }
 
-func (v *view) record() host.Record[memory] {
-	return host.Record[memory]{Root: v.Root, Name: "registries-containerd.json"}
+// recall reads the record, and writes any copy of it again that is lost. An agent
+// that starts without one asks containerd instead.
+func (e *Engine) recall() error {
+	if e.store == nil {
+		e.store = host.NewRecord[memory](e.Root, "registries-containerd.json")
+	}
+	stored, found, err := e.store.Load()
+	if err != nil && !errors.Is(err, host.ErrDamaged) {
+		return err
+	}
+	if found {
+		e.memory = stored
+	}
+	return e.remember(e.memory)
 }
 
-func (v *view) remember(m memory) error {
-	if m == v.memory {
-		return nil
+// remember keeps the old memory if the new one cannot be saved.
+func (e *Engine) remember(m memory) error {
+	if err := e.store.Save(m); err != nil {
+		return err
 	}
-	v.memory = m
-	if m == (memory{}) {
-		return v.record().Delete()
-	}
-	return v.record().Save(m)
+	e.memory = m
+	return nil
 }
 
 // findLoaded works out which folder the running process reads.

@@ -67,6 +67,14 @@ func (e *Engine) Inspect(_ context.Context, in task.Input) engine.View {
 
 func (v *view) Reads() []string { return v.reads }
 
+func (v *view) Candidates() []string {
+	var names []string
+	for _, parent := range certParents {
+		names = append(names, v.Root.Glob(parent+"/certs.d/*/*")...)
+	}
+	return append(names, v.Root.Glob(path.Join(v.dropIns, dropInPrefix+"*"))...)
+}
+
 func (v *view) readConfig(process host.Process) {
 	var config struct {
 		CRIO struct {

@@ -117,11 +117,14 @@ func location(r route.Route, s route.Server) string {
 	return s.Host + project
 }
 
+// certParents have a certs.d each, in the order in which they are searched.
+var certParents = []string{userDir, "/etc/containers", "/etc/docker"}
+
 // certDir returns the first of the host's folders that exists. Only that one is
 // read, so making an earlier one would hide the administrator's certificates.
 func (v *view) certDir(r route.Route, s route.Server) engine.CertDir {
 	name, _, _ := strings.Cut(location(r, s), "/")
-	for _, parent := range []string{userDir, "/etc/containers", "/etc/docker"} {
+	for _, parent := range certParents {
 		if dir := path.Join(parent, "certs.d", name); v.Root.Exists(dir) {
 			return engine.CertDir(dir)
 		}

@@ -54,6 +54,8 @@ func (e *Engine) Inspect(_ context.Context, in task.Input) engine.View {
 
 func (v *view) Reads() []string { return []string{v.file} }
 
+func (v *view) Candidates() []string { return v.Root.Glob("/etc/docker/certs.d/*/*") }
+
 func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	if err := v.supports(r); err != nil {
 		return engine.Rendering{}, err

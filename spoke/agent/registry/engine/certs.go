@@ -19,6 +19,9 @@ func CAMode(s route.Server) fs.FileMode {
 	return 0o644
 }
 
+// CertPrefix begins the name of every file that the agent puts in a CertDir.
+const CertPrefix = "hubward-"
+
 // CertDir is a folder of one host's certificates, as Docker and CRI-O read it:
 // every *.crt is a CA, and every *.cert with its *.key is a client's pair.
 type CertDir string
@@ -31,7 +34,7 @@ func (d CertDir) Claims(r route.Route, s route.Server) []ledger.Claim {
 	if s.API != "/v2" {
 		server = route.Slug(s.Scheme + s.API)
 	}
-	stem := path.Join(string(d), "hubward-"+route.Slug(r.Name)+"+"+server)
+	stem := path.Join(string(d), CertPrefix+route.Slug(r.Name)+"+"+server)
 	if s.CA != nil {
 		claims = append(claims, ledger.Claim{Path: stem + ".crt", Data: s.CA, Mode: CAMode(s)})
 	}

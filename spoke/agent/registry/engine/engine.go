@@ -42,6 +42,10 @@ type View interface {
 
 	// Reads lists the files and folders that the view depends on.
 	Reads() []string
+
+	// Candidates lists the node's files that may be whole files of earlier
+	// renderings, for an agent that has lost every record of them.
+	Candidates() []string
 }
 
 // Rendering is a route in a runtime's own terms.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hubward/hubward/spoke/agent/host"
 	"github.com/hubward/hubward/spoke/agent/registry/fault"
 )
 
@@ -20,10 +22,14 @@ type Report struct {
 	// Failures has the first error of each owner that had one.
 	Failures map[string]error
 
+	// Leftover says why the record is not up to date, or why a folder that was
+	// made for a file has outlasted it.
+	Leftover error
+
 	// Repairs has a sentence for each change by hand that was set back.
 	Repairs []string
 
-	// Watch lists the claimed files, as the agent opens them.
+	// Watch lists the claimed files and the record, as the agent opens them.
 	Watch []string
 
 	// Unsettled asks for another Apply after SettleTime.
@@ -62,10 +68,10 @@ func (l *Ledger) Apply(claims []Claim) Report {
 	for _, s := range steps {
 		l.finish(s, &report)
 	}
-	l.removeFolders()
-	// What is on disk can undo all of the above, so a failure here loses nothing,
-	// and the next Apply saves again.
-	_ = l.save()
+	report.Leftover = cmp.Or(l.removeFolders(), l.save())
+	if len(l.record.Items) > 0 {
+		report.Watch = append(report.Watch, l.store.Paths()...)
+	}
 	return report
 }
 
@@ -134,8 +140,9 @@ func (l *Ledger) begin(s step) {
 }
 
 func (l *Ledger) finish(s step, report *Report) {
-	if s.writes() || len(s.claims) == 0 {
-		sweep(s.name)
+	var unswept error
+	if !l.swept[s.name] || s.writes() || len(s.claims) == 0 {
+		unswept = host.RemoveTemporaries(s.name)
 	}
 	if s.writes() {
 		l.beforeWrite()
@@ -155,16 +162,23 @@ func (l *Ledger) finish(s step, report *Report) {
 			report.Repairs = append(report.Repairs, fmt.Sprintf("%s was %s by hand, and has been put back", s.known.Path, verb))
 		}
 	}
-	if len(s.claims) == 0 {
-		l.forget(s.known.Path)
-	} else {
+	delete(l.swept, s.name)
+	if unswept != nil {
+		// They may hold credentials, so the file stays on record until they are gone.
+		report.fail(&fileError{"removing the temporary files beside", s.known.Path, unswept}, owners(s.known.Claims, s.after.Claims))
+	}
+	switch {
+	case len(s.claims) > 0:
+		l.swept[s.name] = unswept == nil
 		l.put(s.after)
+	case unswept == nil:
+		l.forget(s.known.Path)
 	}
 }
 
 // removeFolders removes the folders that were made for files that are gone.
 // One that somebody else has put a file in is theirs from then on.
-func (l *Ledger) removeFolders() {
+func (l *Ledger) removeFolders() (failure error) {
 	var needed []string
 	for _, i := range l.record.Items {
 		if name, err := l.root.Path(path.Dir(i.Path)); err == nil {
@@ -176,11 +190,17 @@ func (l *Ledger) removeFolders() {
 			continue
 		}
 		l.beforeWrite()
-		if name, err := l.root.Path(folder); err == nil {
-			_ = syscall.Rmdir(name)
+		name, err := l.root.Path(folder)
+		if err == nil {
+			err = syscall.Rmdir(name)
+		}
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO) {
+			failure = cmp.Or[error](failure, &fileError{"removing the folder", folder, err})
+			continue
 		}
 		l.record.Folders = slices.Delete(l.record.Folders, at, at+1)
 	}
+	return failure
 }
 
 // spell returns a name that the agent opens as the node spells it.

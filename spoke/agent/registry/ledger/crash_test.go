@@ -45,7 +45,7 @@ func TestACrashAtAnyStepLosesNoOriginal(t *testing.T) {
 				g.Expect(crashed).To(BeTrue())
 			}
 
-			l, err := Open(root, "record.json")
+			l, _, err := Open(root, "record.json")
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(l.Apply(versions[next]).Failures).To(BeEmpty())
 			g.Expect(l.Apply(nil).Failures).To(BeEmpty())
@@ -60,7 +60,7 @@ func TestAChangeAwaitsItsReloadAcrossACrash(t *testing.T) {
 	for step := 1; !root.Exists("/etc/new/deep/file"); step++ {
 		applyUntil(g, root, step)
 	}
-	l, err := Open(root, "record.json")
+	l, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
 	owners, _ := l.Unseen()
 	g.Expect(owners).To(ConsistOf("a"))
@@ -70,7 +70,7 @@ func TestWhatACutShortWriteLeftIsRemoved(t *testing.T) {
 	g, root := NewWithT(t), layOut(t)
 	g.Expect(root.WriteFile("/etc/.theirs20250101", []byte("a backup"), 0o600)).To(Succeed())
 	before := snapshot(g, root)
-	l, err := Open(root, "record.json")
+	l, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
 	l.Apply(versions[1])
 	g.Expect(root.WriteFile("/etc/.theirs5577006791947779410", []byte("half a secret"), 0o600)).To(Succeed())
@@ -80,17 +80,17 @@ func TestWhatACutShortWriteLeftIsRemoved(t *testing.T) {
 
 func TestNothingChangesUnlessItsOriginalIsOnRecord(t *testing.T) {
 	g, root := NewWithT(t), layOut(t)
-	l, err := Open(root, "record.json")
+	l, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(root.WriteFile(host.StateDir+"/record.json/in-the-way", nil, 0o600)).To(Succeed())
 	before := snapshot(g, root)
-	g.Expect(l.Apply(versions[0]).Failures).To(HaveKeyWithValue("a", MatchError(HavePrefix("writing the record in /var/lib/hubward: "))))
+	g.Expect(l.Apply(versions[0]).Failures).To(HaveKeyWithValue("a", MatchError(HavePrefix("writing the agent's record /var/lib/hubward/record.json: "))))
 	g.Expect(snapshot(g, root)).To(Equal(before))
 }
 
 // applyUntil applies the versions, and reports whether it crashed before the step'th write.
 func applyUntil(g *WithT, root host.Root, step int) (crashed bool) {
-	l, err := Open(root, "record.json")
+	l, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
 	l.beforeWrite = func() {
 		if step--; step == 0 {
@@ -115,7 +115,9 @@ func layOut(t *testing.T) host.Root {
 	g.Expect(root.WriteFile("/etc/shared.json", []byte(`{ "value":0 }`), 0o640)).To(Succeed())
 	g.Expect(root.WriteFile("/etc/shared.toml", []byte(sharedText), 0o600)).To(Succeed())
 	g.Expect(os.Symlink("../nowhere", filepath.Join(string(root), "etc/link"))).To(Succeed())
-	g.Expect(os.MkdirAll(filepath.Join(string(root), host.StateDir), 0o755)).To(Succeed())
+	for _, dir := range []string{host.StateDir, host.BackupDir} {
+		g.Expect(os.MkdirAll(filepath.Join(string(root), dir), 0o755)).To(Succeed())
+	}
 	return root
 }
 

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
@@ -111,25 +110,4 @@ func replace(name string, f *file) error {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()
-}
-
-// sweep removes what a write of name left when it was cut short. renameio names
-// it after the file, with a dot before and a random 63-bit number behind.
-func sweep(name string) {
-	const fewestDigits = 15 // more than a date in an administrator's own backup
-	entries, _ := os.ReadDir(filepath.Dir(name))
-	for _, entry := range entries {
-		number, ok := strings.CutPrefix(entry.Name(), "."+filepath.Base(name))
-		if ok && len(number) >= fewestDigits && strings.Trim(number, "0123456789") == "" {
-			_ = os.Remove(filepath.Join(filepath.Dir(name), entry.Name()))
-		}
-	}
-}
-
-// Bare strips an error of paths, which are the agent's and may be random.
-func Bare(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno
-	}
-	return err
 }

@@ -2,7 +2,9 @@ package ledger
 
 import (
 	"bytes"
+	"errors"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/hubward/hubward/spoke/agent/host"
@@ -11,9 +13,11 @@ import (
 // Ledger is the record of one node. It is not safe for concurrent use.
 type Ledger struct {
 	root   host.Root
-	store  host.Record[record]
+	store  *host.Record[record]
 	record record
-	saved  string
+
+	// swept are the claimed files that have been cleared of temporary files.
+	swept map[string]bool
 
 	// generation counts the changes that need a reload, since Open.
 	generation int
@@ -33,13 +37,31 @@ type record struct {
 	Unseen []string `json:"unseen,omitempty"`
 }
 
-// Open reads the record of that name from the node.
-func Open(root host.Root, name string) (*Ledger, error) {
-	l := &Ledger{root: root, store: host.Record[record]{Root: root, Name: name}, beforeWrite: func() {}}
-	var err error
-	l.record, err = l.store.Load()
-	l.saved = Digest(l.record)
-	return l, err
+// Valid tells a record from other JSON.
+func (r *record) Valid() bool {
+	return !slices.ContainsFunc(r.Items, func(i item) bool { return !path.IsAbs(i.Path) })
+}
+
+// Open reads the record of that name from the node. If the node has no usable
+// copy of it, found is false and the ledger is empty.
+func Open(root host.Root, name string) (l *Ledger, found bool, err error) {
+	l = &Ledger{root: root, store: host.NewRecord[record](root, name), swept: map[string]bool{}, beforeWrite: func() {}}
+	if l.record, found, err = l.store.Load(); errors.Is(err, host.ErrDamaged) {
+		err = nil
+	}
+	return l, found, err
+}
+
+// Has reports whether a file is on record.
+func (l *Ledger) Has(path string) bool { return l.find(path) >= 0 }
+
+// Owners returns everyone for whom Holds is true.
+func (l *Ledger) Owners() []string {
+	all := slices.Clone(l.record.Unseen)
+	for _, i := range l.record.Items {
+		all = append(all, owners(i.Claims)...)
+	}
+	return sorted(all)
 }
 
 // Holds reports whether a file still bears a change for owner, or the runtime
@@ -88,23 +110,8 @@ func (l *Ledger) forget(path string) {
 }
 
 func (l *Ledger) save() error {
-	digest, empty := Digest(l.record), len(l.record.Items)+len(l.record.Folders)+len(l.record.Unseen) == 0
-	// If it was deleted by hand, the next agent would take these files for originals.
-	if digest == l.saved && (empty || l.store.Exists()) {
-		return nil
-	}
 	l.beforeWrite()
-	var err error
-	if empty {
-		err = l.store.Delete()
-	} else {
-		err = l.store.Save(l.record)
-	}
-	if err != nil {
-		return &fileError{"writing the record in", host.StateDir, err}
-	}
-	l.saved = digest
-	return nil
+	return l.store.Save(l.record)
 }
 
 func owners(sets ...map[string][]string) []string {
@@ -122,4 +129,4 @@ type fileError struct {
 	err         error
 }
 
-func (e *fileError) Error() string { return e.doing + " " + e.path + ": " + Bare(e.err).Error() }
+func (e *fileError) Error() string { return e.doing + " " + e.path + ": " + host.Bare(e.err).Error() }

@@ -21,8 +21,11 @@ import (
 var driverSource embed.FS
 
 const (
-	// stateDir is where the driver keeps its record on the node.
-	stateDir = host.StateDir + "/tuned"
+	// StateDir is where the driver keeps its record on the node, and backupDir
+	// the copy. driver/state.py writes both, under stateName.
+	StateDir  = host.StateDir + "/tuned"
+	backupDir = host.BackupDir + "/tuned"
+	stateName = "state.pickle"
 
 	// answerTimeout bounds the wait for the driver's first answer, and for its
 	// end once it is told to stop.
@@ -39,6 +42,10 @@ type question struct {
 	// Mounts are folders of the node, resolved as the node would.
 	Mounts map[string]string `json:"mounts"`
 	State  string            `json:"state"`
+	Backup string            `json:"backup"`
+
+	// ExpectState says that an earlier driver has left changes on the node.
+	ExpectState bool `json:"expectState,omitempty"`
 
 	Function *Function `json:"function,omitempty"`
 	Request  *Request  `json:"request,omitempty"`
@@ -52,6 +59,9 @@ type answer struct {
 	Findings []Finding         `json:"findings"`
 	Repairs  []string          `json:"repairs"`
 	Beneath  map[string]string `json:"beneath"`
+
+	// StateLost says that the driver found no record of those changes.
+	StateLost bool `json:"stateLost"`
 }
 
 // nodePaths are what TuneD's plugins use of a node. It sees the rest of the
@@ -136,7 +146,10 @@ func (t *TuneD) locate(q *question) (err error) {
 	if q.Root, err = t.root.Path("/"); err != nil {
 		return err
 	}
-	q.State, err = t.root.Path(stateDir)
+	if q.State, err = t.root.Path(StateDir); err != nil {
+		return err
+	}
+	q.Backup, err = t.root.Path(backupDir)
 	return err
 }
 

@@ -1,17 +1,16 @@
 package handoff
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/hubward/hubward/internal/tuned"
-	"github.com/hubward/hubward/spoke/agent/host"
 )
 
 // After a failure TuneD tries again, each time after twice as long.
@@ -65,6 +64,9 @@ type News struct {
 
 	// Beneath are the values that TuneD gave to files under Hold.
 	Beneath map[string]string
+
+	// StateLost says that TuneD has lost the originals of its earlier changes.
+	StateLost bool
 }
 
 // Undone reports whether a request without sections has been met.
@@ -106,10 +108,16 @@ func (t *TuneD) Sync(ctx context.Context, request Request, wake func()) Status {
 
 	previous := t.session
 	next := &session{request: digest(request), status: Status{Busy: true}, backoff: firstRetry}
+	if t.verdict.Request != next.request {
+		t.verdict = verdict{}
+	}
+	// A verdict on the node says that the driver's record must be there too, so it
+	// goes before a driver starts that may remove that record.
+	unsaved := t.verdicts.Save(t.verdict)
 	switch {
 	case previous == nil:
-		if last, err := t.verdict().Load(); err == nil && last.Request == next.request {
-			next.status = Status{Findings: last.Findings}
+		if t.verdict.Request != "" {
+			next.status = Status{Findings: t.verdict.Findings}
 		}
 		t.start(ctx, next, question{Request: &request}, wake)
 	case previous.request != next.request:
@@ -120,6 +128,7 @@ func (t *TuneD) Sync(ctx context.Context, request Request, wake func()) Status {
 	}
 
 	status := t.session.status
+	status.Err = cmp.Or(status.Err, unsaved)
 	status.News, t.news = t.news, News{Beneath: map[string]string{}}
 	return status
 }
@@ -152,10 +161,16 @@ func (t *TuneD) start(ctx context.Context, s *session, q question, wake func()) 
 			return // a later request has overtaken this one
 		default:
 		}
+		t.mutex.Lock()
+		q.ExpectState = t.expectState
+		t.mutex.Unlock()
 		err := t.run(ctx, q, s.stop, func(a answer) {
-			err := t.remember(s.request, q, a)
 			update(func() {
-				s.status = Status{Err: err, Findings: a.Findings}
+				if t.expectState = len(q.Request.Sections) > 0; t.expectState && t.session == s {
+					t.verdict = verdict{Request: s.request, Findings: a.Findings}
+				}
+				s.status = Status{Findings: a.Findings}
+				t.news.StateLost = t.news.StateLost || a.StateLost
 				t.news.Repairs = append(t.news.Repairs, a.Repairs...)
 				maps.Copy(t.news.Beneath, a.Beneath)
 			})
@@ -167,20 +182,6 @@ func (t *TuneD) start(ctx context.Context, s *session, q question, wake func()) 
 			update(func() { s.status.Err = err })
 		}
 	}()
-}
-
-func (t *TuneD) remember(request string, q question, a answer) error {
-	if len(q.Request.Sections) == 0 {
-		return t.verdict().Delete()
-	}
-	if last, err := t.verdict().Load(); err == nil && last.Request == request && slices.Equal(last.Findings, a.Findings) {
-		return nil
-	}
-	return t.verdict().Save(verdict{Request: request, Findings: a.Findings})
-}
-
-func (t *TuneD) verdict() host.Record[verdict] {
-	return host.Record[verdict]{Root: t.root, Name: "tuned.json"}
 }
 
 func digest(request Request) string {

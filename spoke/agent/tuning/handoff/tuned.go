@@ -7,7 +7,9 @@
 package handoff
 
 import (
+	"cmp"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 
@@ -33,6 +35,9 @@ type TuneD struct {
 	root    host.Root
 	scratch string
 
+	held     *host.Record[map[string]string]
+	verdicts *host.Record[verdict]
+
 	// mutex guards what background goroutines report to calls and sessions.
 	mutex sync.Mutex
 
@@ -40,11 +45,56 @@ type TuneD struct {
 	calls   map[string]*call
 	session *session
 	news    News
+
+	// verdict is empty from a change of request until its driver has answered.
+	verdict verdict
+
+	// expectState is true while the driver's record must be on the node.
+	expectState bool
 }
 
 // New returns the TuneD for a node. It uses scratch for files of its own.
 func New(root host.Root, scratch string) *TuneD {
-	return &TuneD{root: root, scratch: filepath.Join(scratch, "tuned")}
+	return &TuneD{
+		root: root, scratch: filepath.Join(scratch, "tuned"),
+		held: host.NewRecord[map[string]string](root, "tuned/held.json"), verdicts: host.NewRecord[verdict](root, "tuned.json"),
+	}
+}
+
+// Open takes over from an earlier agent, and removes the temporary files that it
+// left if it was killed. It comes before every other method.
+func (t *TuneD) Open() error {
+	// Neither record holds an original of its own, so a lost one is just made anew.
+	t.verdict, t.expectState, _ = t.verdicts.Load()
+	held, _, _ := t.held.Load()
+	errs := []error{t.verdicts.Save(t.verdict), t.held.Save(held), os.RemoveAll(t.scratch)}
+	for _, dir := range []string{StateDir, backupDir} {
+		name := path.Join(dir, stateName+".new")
+		if resolved, err := t.root.Path(name); err == nil && t.root.Exists(name) {
+			errs = append(errs, os.Remove(resolved))
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+// HasState reports whether the node has a driver's record.
+func (t *TuneD) HasState() bool {
+	return t.root.Exists(path.Join(StateDir, stateName)) || t.root.Exists(path.Join(backupDir, stateName))
+}
+
+// HasApplied reports whether TuneD has changed the node and is not undoing that.
+func (t *TuneD) HasApplied() bool {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return t.verdict.Request != "" || t.session == nil && t.expectState
+}
+
+// ExpectState tells TuneD that it has changed the node, so that it reports a
+// missing record in Status.StateLost.
+func (t *TuneD) ExpectState() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.expectState = true
 }
 
 // Check returns a *tuned.Error if TuneD cannot run.

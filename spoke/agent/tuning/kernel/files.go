@@ -110,6 +110,18 @@ func (n *Node) Write(file, value string) error {
 	return errors.Join(cause(err), f.Close())
 }
 
+// IsPublic reports whether every user of the node may read a setting. The kernel
+// hides those that are keys, such as net.ipv4.tcp_fastopen_key.
+func (n *Node) IsPublic(file string) bool {
+	f, err := n.open(file, os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	return err == nil && info.Mode()&0o004 != 0
+}
+
 func (n *Node) open(file string, flag int) (*os.File, error) {
 	t := n.sysctl
 	name, found := strings.CutPrefix(file, tuned.SysctlDir)

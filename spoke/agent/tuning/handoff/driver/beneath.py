@@ -4,18 +4,20 @@ The agent's value holds. TuneD reads and writes the value beneath it: the one
 that the agent puts back when it lets go of the file.
 """
 
+import contextlib
 import json
 import os
 
-from state import STATE_DIR
+from state import BACKUP_DIR, STATE_DIR
+from state import read as read_bytes
 from tuned.utils.commands import commands
 
-HELD_FILE = STATE_DIR + "/held.json"
+HELD_FILES = [STATE_DIR + "/held.json", BACKUP_DIR + "/held.json"]
 
 
 class Beneath:
     def __init__(self):
-        self.version = None
+        self.contents = None
         # By real path: the agent's name for the file, and the value beneath.
         self.held = {}
         self.written = {}
@@ -37,17 +39,23 @@ class Beneath:
         commands.read_file, commands.write_to_file = read, write
 
     def find(self, path):
-        try:
-            with open(HELD_FILE) as file:
-                stat = os.fstat(file.fileno())
-                if self.version != (stat.st_ino, stat.st_mtime_ns):
-                    self.version, values = (stat.st_ino, stat.st_mtime_ns), json.load(file)
-                    self.held = {os.path.realpath(name): (name, value) for name, value in values.items()}
-                    self.written = {name: value for name, value in self.written.items() if name in values}
-        except FileNotFoundError:
-            self.version, self.held, self.written = None, {}, {}
+        contents = [read_bytes(name) for name in HELD_FILES]
+        if contents != self.contents:
+            self.contents, values = contents, parse(contents)
+            if values is not None:
+                self.held = {os.path.realpath(name): (name, value) for name, value in values.items()}
+                self.written = {name: value for name, value in self.written.items() if name in values}
         return self.held.get(os.path.realpath(path), (None, None))
 
     def take_news(self):
         news, self.news = self.news, {}
         return news
+
+
+def parse(contents):
+    """Returns the first sound copy, or None if all are damaged, which the agent repairs within a second."""
+    for content in filter(None, contents):
+        with contextlib.suppress(ValueError):
+            if isinstance(values := json.loads(content), dict):
+                return values
+    return {} if all(content is None for content in contents) else None

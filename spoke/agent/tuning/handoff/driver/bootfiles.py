@@ -3,6 +3,7 @@
 import contextlib
 import os
 
+from state import read, remove, replace
 from tuned import consts
 from tuned.utils.commands import commands
 
@@ -18,7 +19,7 @@ def write_atomically():
     """Has TuneD replace these files whole, so that a killed agent cannot leave half a grub.cfg."""
     write_to_file = commands.write_to_file
 
-    def replace(cmd, path, data, *args, **kwargs):
+    def write_whole(cmd, path, data, *args, **kwargs):
         if not any(path in paths for paths in FILES.values()):
             return write_to_file(cmd, path, data, *args, **kwargs)
         try:
@@ -28,7 +29,7 @@ def write_atomically():
             return False
         return True
 
-    commands.write_to_file = replace
+    commands.write_to_file = write_whole
 
 
 @contextlib.contextmanager
@@ -41,12 +42,14 @@ def recording(state, plugin, first_time):
     yield
     for path in paths:
         state.files[path]["after"] = read(path)
+    state.note_plugin_files()
 
 
 @contextlib.contextmanager
 def restoring(state, plugin):
     forget_edited(state, plugin)
     yield
+    state.note_plugin_files()
     for path in FILES.get(plugin, []):
         if path in state.files:
             write(path, state.files.pop(path)["before"])
@@ -59,14 +62,6 @@ def forget_edited(state, plugin):
             del state.files[path]
 
 
-def read(path):
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except FileNotFoundError:
-        return None
-
-
 def write(path, content):
     path = os.path.realpath(path)
     if content == read(path):
@@ -74,9 +69,22 @@ def write(path, content):
     if content is None:
         os.remove(path)
         return
-    with open(path + consts.TMP_FILE_SUFFIX, "wb") as file:
-        os.fchmod(file.fileno(), os.stat(path).st_mode if os.path.exists(path) else 0o644)
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(file.name, path)
+    replace(path, temporary(path), content, os.stat(path).st_mode if os.path.exists(path) else 0o644)
+
+
+def temporary(path):
+    """Names a file that no administrator would, and that no program reads with its folder."""
+    folder, name = os.path.split(os.path.realpath(path))
+    return f"{folder}/.{name}.hubward-tmp"
+
+
+def remove_temporaries(state, unfinished):
+    """Removes what a killed driver left. unfinished are the plugins that it may have been at work on."""
+    for plugin, paths in FILES.items():
+        for path in paths:
+            remove(temporary(path))
+            # TuneD's systemd plugin uses this name, and drivers once did for all files. So might an
+            # administrator, but not while the plugin was at work, which is after the last save.
+            plain = os.path.realpath(path) + consts.TMP_FILE_SUFFIX
+            if plugin in unfinished and os.path.isfile(plain) and os.stat(plain).st_mtime_ns >= state.saved_at:
+                remove(plain)

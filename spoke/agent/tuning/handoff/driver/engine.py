@@ -11,39 +11,45 @@ BOOT_PLUGINS = ("bootloader", "modules")
 # The options that matter only with dynamic tuning, which is off.
 DYNAMIC_OPTIONS = ("dynamic", "load_threshold", "latency_low", "latency_high")
 
+MAX_MESSAGE = 400
+
 
 class Engine:
-    def __init__(self, boot_id):
+    def __init__(self, boot_id, expect_state):
         self.state = State(boot_id)
+        self.state_lost = expect_state and not self.state.plugins
         self.running = {}
         self.not_undone = []
+        self.not_repaired = []
 
     def converge(self, sections, retry):
         wanted = {}
         for section in sections:
             wanted.setdefault(section["plugin"], []).append(section)
 
-        for name, record in reversed(list(self.state.plugins.items())):
-            if record["sections"] != wanted.get(name) or name in retry:
-                self.undo(name, wanted.get(name, []))
+        outdated = [name for name, record in self.state.plugins.items()
+                    if record["sections"] != wanted.get(name) or name in retry or record.get("not_undone")]
+        bootfiles.remove_temporaries(self.state, outdated + self.state.interrupted)
+        for name in reversed(outdated):
+            self.undo(name, wanted.get(name, []))
 
         for name, sections in wanted.items():
             record = self.state.plugins.setdefault(name, self.new_record(sections, []))
             with log.collect() as lines:
-                plugin = self.running[name] = self.start(name, lines)
+                plugin = self.running[name] = self.start(name, sections, lines)
                 if record["done"]:
                     plugin.resume()
                     continue
                 first_time, record["started"], record["active"] = not record["started"], True, bool(plugin.instances)
-                with bootfiles.recording(self.state, name, first_time):
+                # After a lost record, the files already have TuneD's edits, and are no originals.
+                with bootfiles.recording(self.state, name, first_time and not self.state_lost):
                     plugin.apply(keep=record["holding"])
             self.verify(name, lines)
         self.state.save()
 
-    def start(self, name, lines):
-        record = self.state.plugins[name]
-        plugin = special.create(self.state, name, record["sections"])
-        if record["active"] and not plugin.instances:
+    def start(self, name, sections, lines):
+        plugin = special.create(self.state, name, sections)
+        if self.state.plugins[name]["active"] and not plugin.instances:
             # Going on would lose the originals of what it has changed.
             raise RuntimeError(f"[{name}] has changed the node, and no longer starts: " + "; ".join(text for _, text in lines))
         return plugin
@@ -57,25 +63,46 @@ class Engine:
             "done": False,  # applying has ended in this boot
             "holding": holding,  # the settings that verified then
             "findings": [],
+            "not_undone": [],  # earlier sections, with their findings, that could not be undone
         }
 
     def undo(self, name, next_sections):
         old = self.state.plugins[name]
         keep = unchanged(old, next_sections)
-        with log.collect() as lines:
-            plugin = self.start(name, lines)
-        with log.collect() as lines, bootfiles.restoring(self.state, name):
-            plugin.undo(keep)
-        # A node without GRUB has nothing to undo, whatever the plugin says.
-        if is_own(old["sections"]) and (name != "bootloader" or getattr(plugin.plugin, "_grub2_cfg_file_names", None)):
-            self.not_undone += [finding(name, "failure", "while undoing: " + text) for is_error, text in lines if is_error]
+        failed = []
+        for applied in [{"sections": old["sections"], "findings": old["findings"]}, *old.get("not_undone", [])]:
+            snapshot = self.state.snapshot()
+            errors = self.roll_back(name, applied, keep)
+            self.not_undone += [finding(name, "failure", f"while undoing: {text}; mend that, or reboot the node") for text in errors]
+            # It is tried again, and reported, until it works or the node reboots.
+            if errors and old["active"]:
+                self.state.recall(snapshot)
+                failed += [applied] if applied["sections"] != next_sections else []
+
         if next_sections:
-            self.state.plugins[name] = self.new_record(next_sections, keep)
+            self.state.plugins[name] = {**self.new_record(next_sections, keep), "not_undone": failed}
             if next_sections == old["sections"]:
                 self.state.plugins[name]["since"] = old["since"]
+        elif failed:
+            old.update(failed[0], not_undone=failed[1:], done=False, holding=[])
         else:
             del self.state.plugins[name]
         self.state.save()
+
+    def roll_back(self, name, applied, keep):
+        """Returns the errors, less those that applying had too: what was never set needs no undoing."""
+        self.state.repair()
+        with log.collect() as lines:
+            plugin = self.start(name, applied["sections"], lines)
+        with log.collect() as lines, bootfiles.restoring(self.state, name):
+            plugin.undo(keep)
+        # A node without GRUB has nothing to undo, whatever the plugin says.
+        if name == "bootloader" and not getattr(plugin.plugin, "_grub2_cfg_file_names", None):
+            return []
+        known = [found["message"] for found in applied["findings"]]
+        # Stock profiles ask for much that a node lacks, so only a refused write counts for them.
+        return [text for is_error, text in lines
+                if is_error and text[:MAX_MESSAGE] not in known and (is_own(applied["sections"]) or text.startswith("Writing to file"))]
 
     def verify(self, name, applying):
         record, plugin = self.state.plugins[name], self.running[name]
@@ -93,7 +120,8 @@ class Engine:
 
     def repair(self):
         """Sets back the settings that held once and no longer do."""
-        repairs = []
+        self.state.repair()
+        repairs, self.not_repaired = [], []
         for name, plugin in self.running.items():
             for setting in self.state.plugins[name]["holding"]:
                 if setting not in plugin.settings() or plugin.verify(setting)[1]:
@@ -102,10 +130,12 @@ class Engine:
                     plugin.set(setting)
                 if plugin.verify(setting)[1]:
                     repairs.append("[%s] %s was changed, and TuneD has set it back" % setting)
+                else:
+                    self.not_repaired.append(finding(name, "failure", f"{setting[1]} was changed, and cannot be set back"))
         return repairs
 
     def findings(self):
-        return self.not_undone + [found for name in self.running for found in self.state.plugins[name]["findings"]]
+        return self.not_undone + self.not_repaired + [found for name in self.running for found in self.state.plugins[name]["findings"]]
 
     def close(self):
         """Waits for a save that one of TuneD's threads may have begun, and allows no other."""
@@ -148,4 +178,4 @@ def is_own(sections):
 
 
 def finding(plugin, level, message):
-    return {"plugin": plugin, "level": level, "message": message[:400]}
+    return {"plugin": plugin, "level": level, "message": message[:MAX_MESSAGE]}

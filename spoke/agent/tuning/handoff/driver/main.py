@@ -33,22 +33,22 @@ def main():
         print(json.dumps(fields), file=answers)
 
     if "function" in question:
-        node.enter(question["root"], question["mounts"])
+        node.enter(question["root"], question["mounts"], {})
         answer(**functions.call(**question["function"]))
         return
 
-    os.makedirs(question["state"], mode=0o700, exist_ok=True)
-    node.enter(question["root"], {**question["mounts"], state.STATE_DIR: question["state"]})
+    node.enter(question["root"], question["mounts"], {state.STATE_DIR: question["state"], state.BACKUP_DIR: question["backup"]})
     sections = question["request"]["sections"] or []
     bootfiles.write_atomically()
     shared = beneath.Beneath()
-    tuning = engine.Engine(question["request"]["bootID"])
+    tuning = engine.Engine(question["request"]["bootID"], question.get("expectState", False))
     tuning.converge(sections, question.get("retry", []))
-    answer(findings=tuning.findings(), beneath=shared.take_news())
+    answer(findings=tuning.findings(), beneath=shared.take_news(), stateLost=tuning.state_lost)
 
     while sections and not select.select([questions], [], [], WATCH_INTERVAL)[0]:
+        findings = tuning.findings()
         repairs, news = tuning.repair(), shared.take_news()
-        if repairs or news:
+        if repairs or news or findings != tuning.findings():
             answer(findings=tuning.findings(), repairs=repairs, beneath=news)
     tuning.close()
 

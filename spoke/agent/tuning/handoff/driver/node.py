@@ -16,8 +16,11 @@ CONFIGURATION = "daemon = 1\ndynamic_tuning = 0\nreapply_sysctl = 0\n"
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def enter(node_root, mounts):
-    """mounts maps each path in the new root to where the agent finds it."""
+def enter(node_root, mounts, links):
+    """mounts and links map each path in the new root to where the agent finds it.
+
+    A link, unlike a mount, still leads to a folder that was deleted and made again.
+    """
     check(libc.unshare(CLONE_NEWNS), "making a mount namespace")
     mount("none", "/", None, MS_REC | MS_SLAVE)
 
@@ -36,6 +39,10 @@ def enter(node_root, mounts):
         os.symlink("/usr/lib/" + name, root + "/lib/" + name)
     for target, source in {**{path: path for path in IMAGE_PATHS}, **mounts, "/host": node_root}.items():
         bind(source, root + target)
+
+    for link, source in links.items():
+        os.makedirs(os.path.dirname(root + link), exist_ok=True)
+        os.symlink(os.path.join("/host", os.path.relpath(source, node_root)), root + link)
 
     os.chroot(root)
     os.chdir("/")

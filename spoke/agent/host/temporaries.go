@@ -1,0 +1,41 @@
+package host
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// RemoveTemporaries removes what writes of a file, named as the agent opens it,
+// left behind when the agent was killed. No write of it may be under way.
+//
+// renameio names a temporary file after its target, with a dot before and a
+// random 63-bit number behind. To replace a symbolic link it makes a folder with
+// such a name and a shorter number, which holds nothing but tmp.symlink.
+func RemoveTemporaries(name string) error {
+	const fewestDigits = 15 // more than the date and time in an administrator's own backup
+	dir := filepath.Dir(name)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !isAbsent(err) {
+		return err
+	}
+	for _, entry := range entries {
+		number, ok := strings.CutPrefix(entry.Name(), "."+filepath.Base(name))
+		if !ok || number == "" || strings.Trim(number, "0123456789") != "" {
+			continue
+		}
+		leftover := filepath.Join(dir, entry.Name())
+		if entry.Type().IsRegular() && len(number) >= fewestDigits || entry.IsDir() && holdsOnlyTheLink(leftover) {
+			if err := os.RemoveAll(leftover); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func holdsOnlyTheLink(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	return err == nil && (len(entries) == 0 || len(entries) == 1 && entries[0].Name() == "tmp.symlink" && entries[0].Type() == fs.ModeSymlink)
+}
