@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
@@ -20,8 +21,8 @@ import (
 )
 
 // restoreNodes deletes the doomed objects, and follows the nodes as they undo them.
-// It watches, since the spoke also deletes the NodeState of a node that it has given
-// up on, and only that one's last version tells it from a restored one.
+// It watches, since the spoke deletes the NodeStates in the end, and only one's last
+// version tells whether its node was restored.
 func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 	var states spokev1.NodeStateList
 	if err := d.cluster.List(ctx, &states); err != nil {
@@ -89,11 +90,14 @@ func (u *undoing) see(event watch.EventType, state *spokev1.NodeState) {
 	holds := slices.ContainsFunc(state.Spec.Entries, func(e spokev1.NodeEntry) bool { return unwanted(e.Source) }) ||
 		slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return unwanted(e.Source) })
 	unanswered := u.pending.Has(state.Name) && state.Status.ObservedGeneration != state.Generation
+	synced := meta.FindStatusCondition(state.Status.Conditions, spokev1.SyncedCondition)
+	givenUp := event == watch.Deleted || (synced != nil && synced.Reason == spokev1.ReasonUndoAbandoned)
 	switch {
-	case (holds || unanswered) && event == watch.Deleted:
+	case (holds || unanswered) && givenUp:
 		u.pending.Delete(state.Name)
 		u.abandoned.Insert(state.Name)
 	case holds || unanswered:
+		u.abandoned.Delete(state.Name)
 		u.pending.Insert(state.Name)
 	case u.pending.Has(state.Name):
 		u.pending.Delete(state.Name)

@@ -55,6 +55,10 @@ func setConditions(status *spokev1.NodeStateStatus) {
 		Reason: "Applied", Message: fmt.Sprintf("%d applied, %d unsupported", counts[spokev1.StateReady], counts[spokev1.StateUnsupported]),
 	}
 	var abnormal string
+	// Only the spoke knows that something is missing from the spec.
+	if c := meta.FindStatusCondition(status.Conditions, spokev1.SyncedCondition); c != nil {
+		abnormal, ready.Status, ready.Reason, ready.Message = fluxmeta.StalledCondition, metav1.ConditionFalse, c.Reason, c.Message
+	}
 	first := func(state spokev1.State, condition string) {
 		i := slices.IndexFunc(status.Entries, func(e spokev1.NodeEntryStatus) bool { return e.State == state })
 		if i >= 0 && abnormal == "" {

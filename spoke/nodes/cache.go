@@ -37,7 +37,3 @@ func Cache() map[client.Object]cache.ByObject {
 		&appsv1.DaemonSet{}:          namespaced(),
 	}
 }
-
-func isAgent(pod *corev1.Pod) bool {
-	return pod.Namespace == names.Agent && pod.Labels[nameLabel] == names.Agent
-}

@@ -37,6 +37,9 @@ type config struct {
 	// unusable is set if the object cannot be given to any node. Each then
 	// keeps what it has from it.
 	unusable *Fault
+
+	// statusErr is set if this pass could not write its status.
+	statusErr error
 }
 
 func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
@@ -54,7 +57,7 @@ func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, cfg := range c.configs {
+	for _, cfg := range establishedFirst(c.configs, v) {
 		fault, err := stock.supply(ctx, cfg)
 		if err != nil {
 			return nil, err
@@ -66,6 +69,21 @@ func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
 	}
 	c.bundle = stock.bundle
 	return c, nil
+}
+
+// establishedFirst puts the configs that some node has before the others, so that a
+// new one cannot take their room in the agent's Secret.
+func establishedFirst(configs []*config, v *view) []*config {
+	established := v.sourcesOnNodes()
+	var first, last []*config
+	for _, cfg := range configs {
+		if established.Has(cfg.source) {
+			first = append(first, cfg)
+		} else {
+			last = append(last, cfg)
+		}
+	}
+	return append(first, last...)
 }
 
 // plan asks a capability about all of its objects.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -49,6 +50,9 @@ type keeper struct {
 	patience     patience
 	started      time.Time
 	lastPass     time.Time
+
+	// lastSource is a config of the last pass that had any.
+	lastSource spokev1.Source
 }
 
 // Setup adds the controller to the manager. Clusters' caches must have the
@@ -97,22 +101,22 @@ func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	var paceErr error
 	settled := c.pace(v, time.Now(), sync.OnceValue(func() (current bool) {
-		current, paceErr = k.showsEveryTurn(ctx, v)
+		current, v.err = k.showsEveryTurn(ctx, v)
 		return current
 	}))
+	c.fit(v)
 	again, taintErr := k.liftTaints(ctx, v, c, informed)
-	if len(v.objects) == 0 {
-		wait, err := k.windDown(ctx, v)
-		return wake.Sooner(again, wait), errors.Join(taintErr, err)
+	if len(c.configs) == 0 {
+		settled, err = k.windDown(ctx, v)
+	} else {
+		clear(k.patience)
+		k.lastSource = c.configs[0].source
+		k.ensureAgent(ctx, v, c.bundle)
+		err = errors.Join(k.writeNodeStates(ctx, v, c), k.writeStatuses(ctx, v, c))
 	}
-	clear(k.patience)
-
-	// Nodes that already have an agent are served even if its workload cannot be
-	// put right.
-	v.workloadErr = k.workload.ensure(ctx, c.bundle)
-	return wake.Sooner(again, settled), errors.Join(paceErr, taintErr, v.workloadErr, k.writeNodeStates(ctx, v, c), k.writeStatuses(ctx, v, c))
+	k.postFailures(v, c)
+	return wake.Sooner(again, settled), errors.Join(v.err, v.pullErr, taintErr, err, k.writeSynced(ctx, v))
 }
 
 func (r *reconciler) keeper(ctx context.Context, name multicluster.ClusterName) (*keeper, error) {
@@ -129,6 +133,7 @@ func (r *reconciler) keeper(ctx context.Context, name multicluster.ClusterName) 
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			delete(r.clusters, name)
+			contents.Clear()
 		})
 	}
 	return r.clusters[name], nil

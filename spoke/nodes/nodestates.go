@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -23,20 +24,31 @@ const concurrentWrites = 8
 func (k *keeper) writeNodeStates(ctx context.Context, v *view, c *compilation) error {
 	restarter, err := k.restartTurn(ctx, v)
 	if err != nil {
+		v.err = cmp.Or(v.err, err)
 		return err
 	}
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
 	for _, state := range v.strays {
-		writes.Go(func() error { return k.deleteNodeState(ctx, state) })
+		writes.Go(func() error {
+			err := k.deleteNodeState(ctx, state)
+			if m := v.node(state.Name); m != nil {
+				m.writeErr = err
+			}
+			return err
+		})
 	}
 	for _, m := range v.nodes {
-		if !m.isLinux() {
+		// A stray of its name must go first. Its deletion brings another pass.
+		if !m.isLinux() || slices.ContainsFunc(v.strays, func(stray *spokev1.NodeState) bool { return stray.Name == m.Name }) {
 			continue
 		}
 		spec := spokev1.NodeStateSpec{Node: m.Info, Entries: c.entriesFor(m.Name), MayRestartRuntime: m.Name == restarter}
 		if m.state == nil || (!spokev1.IsPaused(m.state) && !sameSpec(&m.state.Spec, &spec)) {
-			writes.Go(func() error { return k.writeNodeState(ctx, m, spec) })
+			writes.Go(func() error {
+				m.writeErr = k.writeNodeState(ctx, m, spec)
+				return m.writeErr
+			})
 		}
 	}
 	return writes.Wait()
@@ -48,20 +60,21 @@ func sameSpec(a, b *spokev1.NodeStateSpec) bool {
 }
 
 func (k *keeper) writeNodeState(ctx context.Context, m *member, spec spokev1.NodeStateSpec) error {
+	state := cmp.Or(m.state.DeepCopy(), &spokev1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: m.Name}})
+	state.Spec = *spec.DeepCopy()
+	if len(state.OwnerReferences) == 0 {
+		state.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: m.Name, UID: m.object.UID}}
+	}
 	var err error
 	if m.state == nil {
-		err = k.cluster.GetClient().Create(ctx, &spokev1.NodeState{Spec: *spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
-			Name:            m.Name,
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: m.Name, UID: m.object.UID}},
-		}})
+		err = k.cluster.GetClient().Create(ctx, state)
 	} else {
-		state := m.state.DeepCopy()
-		state.Spec = *spec.DeepCopy()
 		err = k.cluster.GetClient().Update(ctx, state)
 	}
 	if ignoreStale(err) != nil {
 		return fmt.Errorf("writing the NodeState %s: %w", m.Name, err)
 	}
+	forgetContent(m.entries(), spec.Entries)
 	return nil
 }
 
@@ -70,7 +83,7 @@ func (k *keeper) deleteNodeState(ctx context.Context, state *spokev1.NodeState) 
 		return nil
 	}
 	if err := k.cluster.GetClient().Delete(ctx, state.DeepCopy(), client.Preconditions{UID: &state.UID}); ignoreStale(err) != nil {
-		return fmt.Errorf("deleting the NodeState %s: %w", state.Name, err)
+		return k.warn(state, fmt.Errorf("deleting the NodeState %s: %w", state.Name, err))
 	}
 	return nil
 }
@@ -85,14 +98,23 @@ func (k *keeper) restartTurn(ctx context.Context, v *view) (string, error) {
 		return node, nil
 	}
 	// The cache may not show the last turn that was given.
-	var states spokev1.NodeStateList
-	if err := k.cluster.GetAPIReader().List(ctx, &states); err != nil {
-		return "", fmt.Errorf("listing the NodeStates: %w", err)
+	states, err := k.liveNodeStates(ctx, v)
+	if err != nil {
+		return "", err
 	}
-	if i := slices.IndexFunc(states.Items, func(s spokev1.NodeState) bool { return s.Spec.MayRestartRuntime }); i >= 0 {
-		return states.Items[i].Name, nil
+	if i := slices.IndexFunc(states, func(s spokev1.NodeState) bool { return s.Spec.MayRestartRuntime }); i >= 0 {
+		return states[i].Name, nil
 	}
 	return node, nil
+}
+
+// liveNodeStates reads our NodeStates from the API server.
+func (k *keeper) liveNodeStates(ctx context.Context, v *view) ([]spokev1.NodeState, error) {
+	var states spokev1.NodeStateList
+	if err := k.cluster.GetAPIReader().List(ctx, &states); err != nil {
+		return nil, fmt.Errorf("listing the NodeStates: %w", err)
+	}
+	return slices.DeleteFunc(states.Items, func(s spokev1.NodeState) bool { return !v.isOurs(&s) }), nil
 }
 
 // nextToRestart leaves the turn with its holder until that is well again, so a

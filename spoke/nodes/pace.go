@@ -164,5 +164,5 @@ func (k *keeper) showsEveryTurn(ctx context.Context, v *view) (bool, error) {
 			seen[m.Name] = m.state.Generation
 		}
 	}
-	return !slices.ContainsFunc(states.Items, func(s metav1.PartialObjectMetadata) bool { return seen[s.Name] != s.Generation }), nil
+	return !slices.ContainsFunc(states.Items, func(s metav1.PartialObjectMetadata) bool { return v.isOurs(&s) && seen[s.Name] != s.Generation }), nil
 }

@@ -6,11 +6,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/slim"
 )
 
 // interest is the keys of the pod labels that a cluster's last pass asked for.
-// No other pod can change its outcome, but for the agent's.
+// No other pod can change its outcome, but for those in the agent's namespace.
 type interest struct {
 	mu   sync.RWMutex
 	keys sets.Set[string]
@@ -25,7 +26,7 @@ func (in *interest) concerns(pod *corev1.Pod) bool {
 			return true
 		}
 	}
-	return isAgent(pod)
+	return pod.Namespace == names.Agent
 }
 
 // podLabels answers one pass's questions about pods. It walks them once for each

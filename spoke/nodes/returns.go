@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kinds"
 )
 
 // returnBound is how long a deleted object is expected back.
@@ -28,12 +27,7 @@ type returns struct {
 // await returns how long to put the pass off, at most.
 func (r *returns) await(v *view, recorded func(spokev1.Source) bool, now time.Time) time.Duration {
 	if r.known == nil {
-		r.known = sets.New[spokev1.Source]()
-		for _, m := range v.nodes {
-			for _, entry := range m.entries() {
-				r.known.Insert(entry.Source)
-			}
-		}
+		r.known = v.sourcesOnNodes()
 	}
 	for source := range r.known {
 		if v.objects[source] != nil || !recorded(source) {
@@ -53,7 +47,7 @@ func (r *returns) await(v *view, recorded func(spokev1.Source) bool, now time.Ti
 // isRecorded returns a test for whether delivery still means to hold a source.
 func (k *keeper) isRecorded(ctx context.Context) func(spokev1.Source) bool {
 	return func(source spokev1.Source) bool {
-		name := kinds.Key{Kind: source.Kind, Name: source.Name}.RecordName()
+		name := keyOf(source).RecordName()
 		return k.cluster.GetClient().Get(ctx, client.ObjectKey{Namespace: k.cluster.Namespace, Name: name}, &corev1.Secret{}) == nil
 	}
 }

@@ -3,12 +3,14 @@ package nodes
 import (
 	"reflect"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-// contents are the entries that were seen last, by hash.
+// contents are the entries that were seen last, by hash. All clusters share it. It only
+// saves memory and time, so it may be cleared at any moment.
 var contents = lru.New(1024)
 
 // shareContent is the cache's transform for NodeStates. Most nodes have the same
@@ -37,6 +39,20 @@ func useSharedContent(entry *spokev1.NodeEntry) bool {
 	same := seen.(*spokev1.NodeEntry)
 	entry.Registries, entry.Sysctls, entry.Profile = same.Registries, same.Sysctls, same.Profile
 	return true
+}
+
+// forgetContent drops the shared copies of the entries that a node no longer has,
+// or each edit of a large config would leave one behind.
+func forgetContent(before, after []spokev1.NodeEntry) {
+	kept := sets.New[string]()
+	for _, entry := range after {
+		kept.Insert(entry.Hash)
+	}
+	for _, entry := range before {
+		if !kept.Has(entry.Hash) {
+			contents.Remove(entry.Hash)
+		}
+	}
 }
 
 func contentOf(entry *spokev1.NodeEntry) *spokev1.NodeEntry {

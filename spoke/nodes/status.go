@@ -3,7 +3,6 @@ package nodes
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,9 +44,9 @@ func (k *keeper) writeStatuses(ctx context.Context, v *view, c *compilation) err
 			if err == nil {
 				k.announceStall(cfg.object, next)
 			} else if ignoreStale(err) != nil {
-				return fmt.Errorf("writing the status of the %s %s: %w", cfg.source.Kind, cfg.source.Name, err)
+				cfg.statusErr = k.warn(cfg.object, fmt.Errorf("writing the status of the %s %s: %w", cfg.source.Kind, cfg.source.Name, err))
 			}
-			return nil
+			return cfg.statusErr
 		})
 	}
 	return writes.Wait()
@@ -72,7 +71,7 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 		applying, queued []string
 	)
 	for _, m := range v.nodes {
-		stands, counted := standing(cfg, m, v.workloadErr)
+		stands, counted := standing(cfg, m, v)
 		if !counted {
 			continue
 		}
@@ -115,28 +114,32 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 }
 
 // standing says where a node stands with a config, and whether it counts.
-func standing(cfg *config, m *member, workloadErr error) (_ Fault, counted bool) {
+func standing(cfg *config, m *member, v *view) (_ Fault, counted bool) {
 	share, concerned := cfg.Shares[m.Name]
 	answer := m.answer(cfg.source)
 	answered := Fault{State: answer.State, Reason: answer.Reason, Message: answer.Message}
-	outage := m.outage()
 	switch {
 	case share.Fault != nil:
 		return *share.Fault, true
+	case m.writeErr != nil && (!cfg.change(m).IsNone() || (share.Entry != nil && answer.State == spokev1.StateProgressing)):
+		// An entry that is in progress may be waiting for its turn to restart the runtime.
+		return *writeFault(m.writeErr), true
 	case share.Entry == nil && answer.State == spokev1.StateFailed && m.entry(cfg.source) == nil:
 		return answered, true // The node could not undo an earlier entry.
 	case share.Entry == nil:
 		return Fault{State: spokev1.StateReady}, concerned
-	case outage != "" && errors.Is(workloadErr, errNotOurs):
-		return *failure("AgentConflict", "%v", workloadErr), true
-	case outage != "" && workloadErr != nil:
-		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: workloadErr.Error()}, true
+	}
+	switch failed, outage := cmp.Or(writeFault(v.err), writeFault(m.taintErr)), m.outage(); {
+	case failed != nil:
+		return *failed, true
+	case outage != "" && v.pullErr != nil:
+		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: v.pullErr.Error()}, true
 	case outage != "":
 		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: outage}, true
 	case answer.Hash == share.Entry.Hash:
 		return answered, true
 	case m.state != nil && spokev1.IsPaused(m.state):
-		return Fault{State: spokev1.StateProgressing, Reason: "Paused", Message: "the NodeState has the annotation " + spokev1.ManagedAnnotation + `: "false"`}, true
+		return Fault{State: spokev1.StateProgressing, Reason: "Paused", Message: pausedMessage}, true
 	default:
 		return Fault{State: spokev1.StateProgressing}, true
 	}

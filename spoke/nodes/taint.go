@@ -35,7 +35,8 @@ func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation, inform
 		// A conflict is retried: its cause may be a field that the cache drops.
 		err := k.cluster.GetClient().Patch(ctx, node, client.MergeFromWithOptions(m.object, client.MergeFromWithOptimisticLock{}))
 		if client.IgnoreNotFound(err) != nil {
-			errs = append(errs, fmt.Errorf("lifting the start-up taint of %s: %w", m.Name, err))
+			m.taintErr = k.warn(m.object, fmt.Errorf("removing the start-up taint of %s: %w", m.Name, err))
+			errs = append(errs, m.taintErr)
 		}
 	}
 	return 0, errors.Join(errs...)

@@ -9,7 +9,10 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -35,8 +38,15 @@ type view struct {
 	objects map[spokev1.Source]spokev1.NodeConfig
 	pods    *podLabels
 
-	// workloadErr says why the agent's workload is not in shape.
-	workloadErr error
+	// hasAgentPods is true while the agent's namespace has a pod, whoever made it.
+	hasAgentPods bool
+
+	// err is a failure of this pass that concerns every node, such as a refused write
+	// of the agent's workload.
+	err error
+
+	// pullErr says why the agent's image may lack its credentials.
+	pullErr error
 }
 
 // member is one node, with everything that concerns it.
@@ -49,19 +59,31 @@ type member struct {
 	// state and agent are nil if there is none.
 	state *spokev1.NodeState
 	agent *corev1.Pod
+
+	// full is set if its NodeState has no room for some config.
+	full *Fault
+
+	// writeErr and taintErr are this pass's failures to write its NodeState, and to
+	// remove its start-up taint.
+	writeErr, taintErr error
+
+	// abandoned is true if the agent was removed before it had undone its changes.
+	abandoned bool
 }
 
 func (k *keeper) look(ctx context.Context) (*view, error) {
 	var (
-		nodes  corev1.NodeList
-		states spokev1.NodeStateList
-		agents corev1.PodList
+		nodes     corev1.NodeList
+		states    spokev1.NodeStateList
+		agents    corev1.PodList
+		daemonSet appsv1.DaemonSet
 	)
 	c := k.cluster.GetClient()
 	if err := errors.Join(
 		c.List(ctx, &nodes, client.UnsafeDisableDeepCopy),
 		c.List(ctx, &states, client.UnsafeDisableDeepCopy),
 		c.List(ctx, &agents, client.UnsafeDisableDeepCopy, client.InNamespace(names.Agent)),
+		client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, &daemonSet)),
 	); err != nil {
 		return nil, fmt.Errorf("listing the nodes: %w", err)
 	}
@@ -80,14 +102,18 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 		// A node that was made again under its old name has done nothing yet.
 		if m := byName[state.Name]; m != nil && !ownedByAnother(state, m.object) {
 			m.state = state
-		} else {
+		} else if v.isOurs(state) {
 			v.strays = append(v.strays, state)
 		}
 	}
 
 	for i := range agents.Items {
 		pod := &agents.Items[i]
-		if m := byName[pod.Spec.NodeName]; m != nil && isAgent(pod) && !slim.HasEnded(pod) && !isServing(m.agent) {
+		if slim.HasEnded(pod) {
+			continue
+		}
+		v.hasAgentPods = true
+		if m := byName[pod.Spec.NodeName]; m != nil && metav1.IsControlledBy(pod, &daemonSet) && !isServing(m.agent) {
 			m.agent = pod
 		}
 	}
@@ -119,6 +145,33 @@ func newMember(node *corev1.Node) *member {
 			KubeletVersion: info.KubeletVersion,
 		}},
 	}
+}
+
+// node returns the node of a name, or nil.
+func (v *view) node(name string) *member {
+	if i, found := slices.BinarySearchFunc(v.nodes, name, func(m *member, name string) int { return strings.Compare(m.Name, name) }); found {
+		return v.nodes[i]
+	}
+	return nil
+}
+
+// sourcesOnNodes returns the objects from which some node has an entry.
+func (v *view) sourcesOnNodes() sets.Set[spokev1.Source] {
+	sources := sets.New[spokev1.Source]()
+	for _, m := range v.nodes {
+		for _, entry := range m.entries() {
+			sources.Insert(entry.Source)
+		}
+	}
+	return sources
+}
+
+// isOurs reports whether a NodeState is a node's, or was made for a node that is
+// gone. A copy under another name is neither.
+func (v *view) isOurs(state metav1.Object) bool {
+	return v.node(state.GetName()) != nil || slices.ContainsFunc(state.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "Node" && owner.Name == state.GetName()
+	})
 }
 
 func ownedByAnother(state *spokev1.NodeState, node *corev1.Node) bool {

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +28,7 @@ func (r *reconciler) watch(b *mcbuilder.Builder, namespace string) *mcbuilder.Bu
 	})
 	// The cache has these kinds for other controllers too.
 	ours := predicate.NewPredicateFuncs(func(obj client.Object) bool {
-		return obj.GetNamespace() == namespace || obj.GetName() == names.Agent
+		return obj.GetNamespace() == namespace || (obj.GetName() == names.Agent && cmp.Or(obj.GetNamespace(), names.Agent) == names.Agent)
 	})
 	changed := mcbuilder.WithPredicates(slim.Changed)
 	b = b.Watches(&corev1.Secret{}, everything, mcbuilder.WithPredicates(ours, notRecording)).

@@ -1,9 +1,8 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,6 +13,9 @@ import (
 // giveUpAfter is how long a node that cannot answer holds the agent in place.
 // Its records stay on it, and the next agent to run there undoes its changes.
 const giveUpAfter = 10 * time.Minute
+
+const abandonedMessage = "the node did not undo its changes, since it had no running agent for 10 minutes, and the agent is removed; " +
+	"the agent comes back when the node turns Ready or the spoke restarts. If the node is gone for good, delete the Node"
 
 // windDown is the pass over a cluster with no objects: the nodes undo their
 // changes, and then the agent goes. It returns when to look again, or zero.
@@ -26,35 +28,44 @@ func (k *keeper) windDown(ctx context.Context, v *view) (time.Duration, error) {
 	concerned := slices.DeleteFunc(slices.Clone(v.nodes), func(m *member) bool {
 		return m.state == nil && (daemonSet == nil || !m.isLinux())
 	})
-	hasPods := slices.ContainsFunc(v.nodes, func(m *member) bool { return m.agent != nil })
 	if len(concerned) == 0 && len(v.strays) == 0 {
-		return 0, k.workload.remove(ctx, hasPods)
+		v.err = k.removeAll(ctx, v, nil)
+		return 0, nil
 	}
 
 	wait := k.patience.wait(concerned, time.Now())
 	if wait == 0 && (daemonSet == nil || !spokev1.IsPaused(daemonSet)) {
 		// The cache may not show the last entries that were written.
-		var states spokev1.NodeStateList
-		if err := k.cluster.GetAPIReader().List(ctx, &states); err != nil {
-			return 0, fmt.Errorf("listing the NodeStates: %w", err)
+		states, err := k.liveNodeStates(ctx, v)
+		if err != nil {
+			return 0, err
 		}
-		if !slices.ContainsFunc(states.Items, func(s spokev1.NodeState) bool { return len(s.Spec.Entries) > 0 }) {
-			return 0, k.removeAll(ctx, states.Items, hasPods)
+		if !slices.ContainsFunc(states, func(s spokev1.NodeState) bool { return len(s.Spec.Entries) > 0 }) {
+			v.err = k.removeAll(ctx, v, states)
+			return 0, nil
 		}
 	}
-	return wait, errors.Join(k.workload.ensure(ctx, nil), k.writeNodeStates(ctx, v, &compilation{}))
+	k.ensureAgent(ctx, v, nil)
+	return wait, k.writeNodeStates(ctx, v, &compilation{})
 }
 
-func (k *keeper) removeAll(ctx context.Context, states []spokev1.NodeState, hasPods bool) error {
-	if err := k.workload.remove(ctx, hasPods); err != nil {
+// removeAll removes the agent and the NodeStates. That of a node which was given up
+// on stays, since nothing else in the cluster says what is left on the node.
+func (k *keeper) removeAll(ctx context.Context, v *view, states []spokev1.NodeState) error {
+	if err := k.workload.remove(ctx, v.hasAgentPods); err != nil {
 		return err
 	}
+	var errs []error
 	for i := range states {
-		if err := k.deleteNodeState(ctx, &states[i]); err != nil {
-			return err
+		state := &states[i]
+		hasChanges := slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return e.State != spokev1.StateUnsupported })
+		if m := v.node(state.Name); hasChanges && m != nil && !ownedByAnother(state, m.object) {
+			m.abandoned = true
+		} else {
+			errs = append(errs, k.deleteNodeState(ctx, state))
 		}
 	}
-	return nil
+	return cmp.Or(errs...)
 }
 
 // patience remembers since when each node has been unable to undo its changes.
@@ -78,7 +89,8 @@ func (p patience) wait(nodes []*member, now time.Time) time.Duration {
 			p[m.Name] = now
 		}
 		since := p[m.Name]
-		if changed := m.readinessChanged(); !m.isReady() && !changed.IsZero() {
+		// A node that has come back gets the time anew, and so an agent.
+		if changed := m.readinessChanged(); changed.After(since) || (!m.isReady() && !changed.IsZero()) {
 			since = changed
 		}
 		if left := giveUpAfter - now.Sub(since); left > 0 {

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,8 +97,7 @@ func (w *workload) parts(secretData map[string][]byte) []part {
 }
 
 // ensure makes or repairs every part.
-func (w *workload) ensure(ctx context.Context, bundle material.Bundle) error {
-	credentials, pullErr := w.pullCredentials(ctx)
+func (w *workload) ensure(ctx context.Context, credentials []byte, bundle material.Bundle) error {
 	secretData := map[string][]byte{corev1.DockerConfigJsonKey: credentials}
 	maps.Copy(secretData, bundle)
 
@@ -117,7 +117,15 @@ func (w *workload) ensure(ctx context.Context, bundle material.Bundle) error {
 			}
 		}
 	}
-	return pullErr
+	return nil
+}
+
+// ensureAgent keeps the agent's workload, and notes in the view what fails. Nodes that
+// already have an agent are served even so.
+func (k *keeper) ensureAgent(ctx context.Context, v *view, bundle material.Bundle) {
+	var credentials []byte
+	credentials, v.pullErr = k.workload.pullCredentials(ctx)
+	v.err = cmp.Or(v.err, k.workload.ensure(ctx, credentials, bundle))
 }
 
 func (w *workload) ensurePart(ctx context.Context, p part) error {

@@ -95,6 +95,7 @@ func pod(full *corev1.Pod) *corev1.Pod {
 			InitContainerStatuses: causes(full.Status.InitContainerStatuses), ContainerStatuses: causes(full.Status.ContainerStatuses),
 		}
 	case full.Namespace == names.Agent:
+		slimmed.OwnerReferences = full.OwnerReferences
 		slimmed.Status.Conditions = slices.DeleteFunc(slices.Clone(full.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type != corev1.PodReady })
 		slimmed.Status.ContainerStatuses = causes(full.Status.ContainerStatuses)
 	}

@@ -43,6 +43,10 @@ type Status struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// SyncedCondition is False while the spoke cannot make the writes that a NodeState or
+// an object of the market calls for, and is absent otherwise.
+const SyncedCondition = "Synced"
+
 // LocalReference names a Secret or ConfigMap. In a policy it lies in
 // hubward-system and carries the label hubward.dev/share: "true". In an object
 // applied by hand it lies in hubward-spoke.

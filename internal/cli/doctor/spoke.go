@@ -32,7 +32,7 @@ type spoke struct {
 
 func spokeChecks(ctx context.Context, c chart, p Patient) []check {
 	s := &spoke{chart: c, patient: p}
-	checks := []check{{"spoke/crds", s.checkCRDs}, {"spoke/rbac", s.checkRBAC}, {"spoke/controller", s.checkOwnController}}
+	checks := []check{{"spoke/crds", s.checkCRDs}, {"spoke/rbac", s.checkRBAC}, {"spoke/controller", s.checkOwnController}, {"spoke/nodes", s.checkNodes}}
 	var err error
 	if s.settings, err = inspect.Settings(c.configMap); err != nil || s.settings.Hub.Address == "" {
 		return append(checks, check{"spoke/connection", func(context.Context) (Finding, error) {

@@ -1,0 +1,144 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/failures"
+)
+
+const pausedMessage = "the NodeState has the annotation " + spokev1.ManagedAnnotation + `: "false"; remove it`
+
+// writeFault returns the fault that a failed write is, or nil if there is none.
+func writeFault(err error) *Fault {
+	switch {
+	case ignoreStale(err) == nil:
+		return nil
+	case errors.Is(err, errNotOurs):
+		return failure("AgentConflict", "%v", err)
+	}
+	problem := failures.Of(err)
+	return &Fault{State: problem.State, Reason: problem.Reason, Message: problem.Message}
+}
+
+// warn records an event for a failed write, and returns err. It is for an object
+// that may have no status to show the failure in.
+func (k *keeper) warn(obj client.Object, err error) error {
+	if fault := writeFault(err); fault != nil {
+		k.cluster.GetEventRecorder(names.Spoke).Eventf(obj, nil, corev1.EventTypeWarning, fault.Reason, "Configure", "%s", fault.Message)
+	}
+	return err
+}
+
+// unsynced says why the node does not get all that is meant for it, as far as its
+// agent cannot know that, or returns nil.
+func (m *member) unsynced(v *view) *Fault {
+	var abandoned *Fault
+	// A passing error is not worth a write for every node.
+	shared := writeFault(v.err)
+	if shared != nil && shared.State != spokev1.StateFailed {
+		shared = nil
+	}
+	if m.abandoned {
+		abandoned = failure(spokev1.ReasonUndoAbandoned, "%s", abandonedMessage)
+	}
+	return cmp.Or(writeFault(m.writeErr), m.full, writeFault(m.taintErr), abandoned, shared)
+}
+
+// writeSynced keeps each NodeState's Synced condition. The agent does not call a
+// NodeState Ready while it has one.
+func (k *keeper) writeSynced(ctx context.Context, v *view) error {
+	var writes errgroup.Group
+	writes.SetLimit(concurrentWrites)
+	for _, m := range v.nodes {
+		if m.state == nil {
+			continue
+		}
+		fault := cmp.Or(m.unsynced(v), &Fault{})
+		if fault.Reason == conditions.GetReason(m.state, spokev1.SyncedCondition) && fault.Message == conditions.GetMessage(m.state, spokev1.SyncedCondition) {
+			continue
+		}
+		state := m.state.DeepCopy()
+		if fault.Reason == "" {
+			conditions.Delete(state, spokev1.SyncedCondition)
+		} else {
+			conditions.MarkFalse(state, spokev1.SyncedCondition, fault.Reason, "%s", fault.Message)
+			kstatus.Stalled(state, fault.Reason, fault.Message) // The agent may not be running.
+		}
+		writes.Go(func() error {
+			if err := k.cluster.GetClient().Status().Update(ctx, state); ignoreStale(err) != nil {
+				return k.warn(m.state, fmt.Errorf("writing the status of the NodeState %s: %w", m.Name, err))
+			}
+			return nil
+		})
+	}
+	return writes.Wait()
+}
+
+// postFailures tells the hub what no config's status can: that a status cannot be
+// written, and that a deleted config is still in effect.
+func (k *keeper) postFailures(v *view, c *compilation) {
+	entries := map[kinds.Key]failures.Entry{}
+	for _, cfg := range c.configs {
+		if cfg.statusErr != nil {
+			entries[keyOf(cfg.source)] = failures.EntryOf(cfg.object, cfg.statusErr)
+		}
+	}
+	for _, m := range v.nodes {
+		for source, message := range m.blockedUndos(v) {
+			if problems := entries[keyOf(source)].Problems; len(problems) < maxProblems {
+				entries[keyOf(source)] = failures.Entry{Problems: append(problems, spokev1.NodeProblem{Node: m.Name, Message: message})}
+			}
+		}
+	}
+	// Removing the agent is a part of removing the last config.
+	if key := keyOf(k.lastSource); len(v.objects) == 0 && key.Name != "" && writeFault(v.err) != nil {
+		entries[key] = failures.Entry{Problems: append(entries[key].Problems, failures.Of(v.err))}
+	}
+	for _, capability := range k.capabilities {
+		k.cluster.Failures.PostKind(capability.Kind(), entries)
+	}
+}
+
+// blockedUndos says, for each deleted config that the node cannot get rid of, why
+// not. An undo that is merely under way is left out.
+func (m *member) blockedUndos(v *view) map[spokev1.Source]string {
+	if m.state == nil {
+		return nil
+	}
+	blocked := map[spokev1.Source]string{}
+	for _, answer := range m.state.Status.Entries {
+		switch {
+		case v.objects[answer.Source] != nil, answer.State == spokev1.StateUnsupported:
+		case m.abandoned:
+			blocked[answer.Source] = abandonedMessage
+		case answer.State == spokev1.StateFailed && answer.Hash == "":
+			blocked[answer.Source] = "the node cannot undo it, and keeps trying: " + answer.Message
+		case m.outage() != "":
+			blocked[answer.Source] = "the node has not undone it, since " + m.outage() + "; bring the node and its agent back, or delete the Node"
+		}
+	}
+	for _, entry := range m.entries() {
+		switch {
+		case v.objects[entry.Source] != nil:
+		case spokev1.IsPaused(m.state):
+			blocked[entry.Source] = pausedMessage
+		case m.writeErr != nil:
+			blocked[entry.Source] = failures.Of(m.writeErr).Message
+		}
+	}
+	return blocked
+}
+
+func keyOf(source spokev1.Source) kinds.Key { return kinds.Key{Kind: source.Kind, Name: source.Name} }
