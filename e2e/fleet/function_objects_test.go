@@ -99,9 +99,11 @@ func rollOut(ctx context.Context, cluster *lab.Cluster, set *appsv1.StatefulSet,
 // addPod makes a pod from a StatefulSet's template, which admission thus judges.
 func addPod(ctx context.Context, cluster *lab.Cluster, set *appsv1.StatefulSet, ordinal int, status corev1.PodStatus) *corev1.Pod {
 	GinkgoHelper()
-	template := appear(ctx, cluster, set).Spec.Template
+	set = appear(ctx, cluster, set)
+	template := set.Spec.Template
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name = set.Namespace, set.Name+"-"+strconv.Itoa(ordinal)
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))}
 	pod.Labels[appsv1.StatefulSetRevisionLabel] = "current"
 	Create(ctx, cluster, pod)
 	editStatus(ctx, cluster, pod, func(p *corev1.Pod) {

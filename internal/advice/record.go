@@ -33,6 +33,10 @@ type Record struct {
 	// Rule is set if that rule made the change automatically.
 	Rule string `json:"rule,omitempty"`
 
+	// Object is the namespace and name of the object that was changed, since a copy
+	// of it has the annotation too. The first release left it out.
+	Object string `json:"object,omitempty"`
+
 	Time   metav1.Time    `json:"time"`
 	Before spokev1.Values `json:"before"`
 	After  spokev1.Values `json:"after"`
@@ -43,10 +47,13 @@ func RecordAnnotation(recommender spokev1.RecommenderName) string {
 	return recordPrefix + strings.ToLower(string(recommender))
 }
 
-// RecordOf returns nil if there is no record that can be read.
+// RecordOf returns nil if there is no record that can be read, or it is another object's.
 func RecordOf(obj metav1.Object, recommender spokev1.RecommenderName) *Record {
 	record := &Record{}
 	if json.Unmarshal([]byte(obj.GetAnnotations()[RecordAnnotation(recommender)]), record) != nil {
+		return nil
+	}
+	if record.Object != "" && record.Object != identity(obj) {
 		return nil
 	}
 	switch record.Phase {
@@ -55,6 +62,8 @@ func RecordOf(obj metav1.Object, recommender spokev1.RecommenderName) *Record {
 	}
 	return nil
 }
+
+func identity(obj metav1.Object) string { return obj.GetNamespace() + "/" + obj.GetName() }
 
 // Open reports whether the change is still watched.
 func (r *Record) Open() bool {
@@ -88,6 +97,7 @@ func (r *Record) isUnprovenCut() bool {
 
 // setRecord also keeps PhaseLabel in step.
 func setRecord(obj metav1.Object, recommender spokev1.RecommenderName, record *Record) {
+	record.Object = identity(obj)
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{RecordAnnotation(recommender): encode(record)}))
 	all := labels.Merge(obj.GetLabels(), nil)
 	delete(all, PhaseLabel)

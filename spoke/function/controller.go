@@ -5,6 +5,8 @@ package function
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -31,10 +33,12 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -113,11 +117,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 		return reconcile.Result{}, err
 	}
 	p := &pass{site: s, function: &spokev1.Function{}}
+	key := kinds.Key{Kind: spokev1.FunctionKind, Namespace: req.Namespace, Name: req.Name}
 	if err := s.GetClient().Get(ctx, req.NamespacedName, p.function); err != nil {
 		s.contents.forget(req.NamespacedName)
+		s.Failures.Post(key, failures.Entry{})
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
+	before := p.function.Status.DeepCopy()
 	if p.function.DeletionTimestamp == nil {
 		err = p.run(ctx)
 	} else if slices.Contains(p.function.Finalizers, spokev1.FunctionFinalizer) {
@@ -125,8 +132,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 	}
 	if informer.Outdated(err) {
 		return reconcile.Result{RequeueAfter: behindDelay}, nil
-	} else if err != nil {
-		return reconcile.Result{}, err
+	}
+	s.Failures.Post(key, failures.EntryOf(p.function, err))
+	if err != nil {
+		return reconcile.Result{}, errors.Join(err, p.showFailure(ctx, before, err))
 	}
 	return reconcile.Result{RequeueAfter: p.again}, nil
 }
@@ -145,7 +154,7 @@ func (p *pass) comeBack(after time.Duration) { p.again = wake.Sooner(p.again, af
 // run keeps a live Function's parts, and reports on them.
 func (p *pass) run(ctx context.Context) error {
 	if err := finalizer.Add(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
-		return err
+		return fmt.Errorf("adding the Function's finalizer: %w", err)
 	}
 	before := p.function.Status.DeepCopy()
 	verdicts, err := p.keepParts(ctx)
@@ -156,12 +165,24 @@ func (p *pass) run(ctx context.Context) error {
 	return p.writeStatus(ctx, before)
 }
 
+// showFailure puts the error that ended a pass in the Function's status.
+func (p *pass) showFailure(ctx context.Context, before *spokev1.FunctionStatus, err error) error {
+	v := verdict{severityWaiting, failures.Reason, failures.Message(&spokev1.Function{Status: *before}, fluxmeta.ReadyCondition, err)}
+	if failures.IsRefusal(err) {
+		v.severity = severityFailed
+	}
+	// What the pass concluded may be the very thing that it could not write.
+	p.function.Status.Conditions = slices.Clone(before.Conditions)
+	conclude(p.function, []verdict{v})
+	return p.writeStatus(ctx, before)
+}
+
 func (p *pass) writeStatus(ctx context.Context, before *spokev1.FunctionStatus) error {
 	if equality.Semantic.DeepEqual(before, &p.function.Status) {
 		return nil
 	}
 	if err := p.GetClient().Status().Update(ctx, p.function); err != nil {
-		return err
+		return fmt.Errorf("writing the Function's status: %w", err)
 	}
 	was := meta.FindStatusCondition(before.Conditions, fluxmeta.StalledCondition)
 	if is := meta.FindStatusCondition(p.function.Status.Conditions, fluxmeta.StalledCondition); is != nil && (was == nil || was.Reason != is.Reason) {

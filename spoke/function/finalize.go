@@ -19,7 +19,9 @@ import (
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/function/render"
+	"github.com/hubward/hubward/spoke/stamp"
 )
 
 // ownerAnnotation holds the UID of the Function that a Job cleans up after.
@@ -34,7 +36,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	}
 	p.function = f
 	if slices.Contains(f.Finalizers, metav1.FinalizerOrphanDependents) {
-		return finalizer.Remove(ctx, p.GetClient(), f, spokev1.FunctionFinalizer)
+		return p.removeFinalizer(ctx)
 	}
 	running, err := p.removeParts(ctx)
 	if err != nil {
@@ -57,12 +59,19 @@ func (p *pass) finalize(ctx context.Context) error {
 		if err := p.removeJob(ctx); err != nil {
 			return err
 		}
-		if err := finalizer.Remove(ctx, p.GetClient(), f, spokev1.FunctionFinalizer); err != nil {
+		if err := p.removeFinalizer(ctx); err != nil {
 			return err
 		}
 		p.announce(subscription, v)
 	}
-	return finalizer.Remove(ctx, p.GetClient(), f, spokev1.FunctionFinalizer)
+	return p.removeFinalizer(ctx)
+}
+
+func (p *pass) removeFinalizer(ctx context.Context) error {
+	if err := finalizer.Remove(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
+		return fmt.Errorf("removing the Function's finalizer: %w", err)
+	}
+	return nil
 }
 
 // removeParts sets a paused part free instead, or it would be collected with its
@@ -145,10 +154,11 @@ func (p *pass) startJob(ctx context.Context, job *batchv1.Job) (_ verdict, err e
 	}
 
 	job.Labels, job.Annotations = render.Labels(f.Name), map[string]string{ownerAnnotation: string(f.UID)}
+	stamp.Set(job)
 	switch err := p.GetClient().Create(ctx, job); {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return failed("Refused", "the namespace is being deleted"), nil
-	case isRefusal(err):
+	case failures.IsRefusal(err):
 		p.comeBack(pollInterval)
 		return waiting(refusalReason(err.Error()), "the cluster refused the Job: %v", err), nil
 	default:

@@ -28,9 +28,15 @@ var hopeless = []string{
 	"CreateContainerConfigError", "CreateContainerError", "RunContainerError",
 }
 
+// pods returns those of the Function's StatefulSet, and no other that has their labels.
 func (p *pass) pods(ctx context.Context) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	err := p.GetClient().List(ctx, &list, client.InNamespace(p.function.Namespace), client.MatchingLabels(render.Selector(p.function.Name)))
+	list.Items = slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		// By name, since the StatefulSet is gone by the time its pods are waited for.
+		owner := metav1.GetControllerOfNoCopy(&pod)
+		return owner == nil || owner.Kind != statefulSetKind || owner.Name != render.Name(p.function.Name)
+	})
 	slices.SortFunc(list.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return list.Items, err
 }
@@ -41,6 +47,7 @@ func (p *pass) judgePods(ctx context.Context, set *appsv1.StatefulSet) (*verdict
 	if err != nil {
 		return nil, err
 	}
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, set) })
 	v := withIgnored(judgeStatefulSet(set, pods), &p.function.Spec)
 	if v.severity != severityWaiting || len(pods) >= int(*set.Spec.Replicas) {
 		return &v, nil

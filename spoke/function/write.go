@@ -14,7 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/function/render"
+	"github.com/hubward/hubward/spoke/stamp"
 )
 
 const reasonConflict = "Conflict"
@@ -53,7 +55,7 @@ func (p *pass) ensure(ctx context.Context, part part) (*verdict, error) {
 	switch {
 	case apierrors.IsNotFound(err) && !exists && part.kind == vpaKind:
 		return p.apiMissing(), nil // It was there, and has been uninstalled.
-	case isRefusal(err):
+	case failures.IsRefusal(err):
 		p.comeBack(pollInterval)
 		return new(failed(refusalReason(err.Error()), "the cluster refused the %s: %v", part.kind, err)), nil
 	case err != nil:
@@ -76,6 +78,7 @@ func (p *pass) shape(part part) error {
 		part.scale()
 	}
 	obj.SetLabels(labels.Merge(obj.GetLabels(), render.Labels(f.Name)))
+	stamp.Set(obj)
 	if !metav1.IsControlledBy(obj, f) {
 		owner := metav1.NewControllerRef(f, spokev1.GroupVersion.WithKind(spokev1.FunctionKind))
 		obj.SetOwnerReferences(append(slices.DeleteFunc(obj.GetOwnerReferences(), p.isOwner), *owner))
@@ -130,12 +133,14 @@ func (p *pass) delete(ctx context.Context, obj client.Object) error {
 	return client.IgnoreNotFound(p.GetClient().Delete(ctx, obj, background, client.Preconditions{UID: new(obj.GetUID())}))
 }
 
-// owns takes either mark, since a restore from a backup drops owner references.
+// owns reports whether an object with a part's name was made for this Function. A
+// restore from a backup drops owner references or changes UIDs, so the stamp counts too.
 func (p *pass) owns(obj client.Object) bool {
-	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
-		return p.isOwner(*owner)
+	if metav1.IsControlledBy(obj, p.function) || obj.GetAnnotations()[ownerAnnotation] == string(p.function.UID) {
+		return true
 	}
-	return obj.GetLabels()[spokev1.FunctionLabel] == render.Name(p.function.Name)
+	owner := metav1.GetControllerOfNoCopy(obj)
+	return stamp.Fits(obj) && (owner == nil || p.isOwner(*owner))
 }
 
 // isOwner is also true of an earlier Function of the same name.
@@ -150,8 +155,4 @@ func (p *pass) apiMissing() *verdict {
 
 func paused(part part) verdict {
 	return waiting("Paused", `the %s %s has the annotation %s: "false"`, part.kind, part.obj.GetName(), spokev1.ManagedAnnotation)
-}
-
-func isRefusal(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
 }

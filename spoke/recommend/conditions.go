@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kstatus"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/recommend/history"
 )
 
@@ -19,7 +22,7 @@ const (
 	reasonPartialAnswer    = "PartialAnswer"
 	reasonInvalidSelector  = "InvalidSelector"
 	reasonListFailed       = "ListFailed"
-	reasonWriteFailed      = "WriteFailed"
+	reasonWriteFailed      = failures.Reason
 )
 
 // fault is an error with the reason for its condition.
@@ -27,6 +30,8 @@ type fault struct {
 	reason string
 	error
 }
+
+func (f fault) Unwrap() error { return f.error }
 
 func historyFault(err error) fault {
 	switch {
@@ -39,8 +44,8 @@ func historyFault(err error) fault {
 }
 
 // conclude sets the conditions of a rule whose run is complete, or has failed
-// with err.
-func conclude(rule *spokev1.RecommendationRule, err error, mayAdopt bool) {
+// with err. background is a failure of the work that goes on between runs.
+func conclude(rule *spokev1.RecommendationRule, err, background error, mayAdopt bool) {
 	if err != nil {
 		reason := "RunFailed"
 		if f, ok := errors.AsType[fault](err); ok {
@@ -51,6 +56,10 @@ func conclude(rule *spokev1.RecommendationRule, err error, mayAdopt bool) {
 	}
 	s := rule.Status.Savings
 	switch {
+	case failures.IsRefusal(background):
+		kstatus.Stalled(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
+	case background != nil:
+		kstatus.Reconciling(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
 	case rule.Spec.Adoption == spokev1.AdoptionAuto && !mayAdopt:
 		kstatus.Stalled(rule, "AdoptionNotAllowed", "advice is only recorded, since adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
 	case s == nil || s.Targets == 0:

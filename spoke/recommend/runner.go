@@ -14,8 +14,10 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kstatus"
 	"github.com/hubward/hubward/internal/statuspatch"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/oom"
 )
@@ -33,6 +35,8 @@ var errSuperseded = errors.New("the rule has changed")
 type runner struct {
 	cluster *provider.Cluster
 	kills   *oom.Journal
+
+	background *background
 }
 
 // reconcile starts or resumes a rule's run if one is due, and returns when the
@@ -43,11 +47,13 @@ func (r *runner) reconcile(ctx context.Context, name string) (time.Duration, err
 	err := r.cluster.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, rule)
 	switch {
 	case apierrors.IsNotFound(err):
-		return 0, removeAll(ctx, r.cluster, name)
+		err = removeAll(ctx, r.cluster, name)
+		r.cluster.Failures.Post(ruleKey(name), failures.EntryOf(nil, err))
+		return 0, err
 	case err != nil || rule.DeletionTimestamp != nil:
 		return 0, err
 	}
-	status := &reporter{client: r.cluster.GetClient(), rule: rule, written: *rule.Status.DeepCopy()}
+	status := &reporter{cluster: r.cluster, rule: rule, written: *rule.Status.DeepCopy()}
 
 	if isDue(rule, time.Now()) {
 		begin(rule, time.Now())
@@ -61,7 +67,7 @@ func (r *runner) reconcile(ctx context.Context, name string) (time.Duration, err
 			return 0, nil
 		}
 	}
-	conclude(rule, err, r.cluster.Settings.Recommendations.AllowAdoption)
+	conclude(rule, err, r.background.failureOf(rule), r.cluster.Settings.Recommendations.AllowAdoption)
 	if err := errors.Join(err, status.write(ctx)); err != nil {
 		return 0, err
 	}
@@ -105,6 +111,10 @@ func (r *runner) isSuperseded(ctx context.Context, rule *spokev1.RecommendationR
 	return !informer.Behind(cached.ResourceVersion, rule.ResourceVersion) && (cached.UID != rule.UID || isEdited(cached, rule.Status.Run))
 }
 
+func ruleKey(name string) kinds.Key {
+	return kinds.Key{Kind: spokev1.RecommendationRuleKind, Name: name}
+}
+
 func isEdited(rule *spokev1.RecommendationRule, since *spokev1.RuleRun) bool {
 	request := rule.Annotations[spokev1.RunRequestAnnotation]
 	return since.Generation != rule.Generation || (request != "" && request != since.Request)
@@ -146,18 +156,19 @@ func setProgress(rule *spokev1.RecommendationRule, run *run) {
 
 // reporter writes a rule's status when it has changed.
 type reporter struct {
-	client  client.Client
+	cluster *provider.Cluster
 	rule    *spokev1.RecommendationRule
 	written spokev1.RecommendationRuleStatus
 }
 
 // write fails on a rule that was made again, but not on one that was edited:
 // the status names its generation.
-func (r *reporter) write(ctx context.Context) error {
+func (r *reporter) write(ctx context.Context) (err error) {
+	defer func() { r.cluster.Failures.Post(ruleKey(r.rule.Name), failures.EntryOf(r.rule, err)) }()
 	if equality.Semantic.DeepEqual(r.written, r.rule.Status) {
 		return nil
 	}
-	if err := r.client.Status().Patch(ctx, r.rule.DeepCopy(), statuspatch.SameObject(r.rule.Status)); err != nil {
+	if err := r.cluster.GetClient().Status().Patch(ctx, r.rule.DeepCopy(), statuspatch.SameObject(r.rule.Status)); err != nil {
 		return fmt.Errorf("writing the rule's status: %w", err)
 	}
 	r.written = *r.rule.Status.DeepCopy()

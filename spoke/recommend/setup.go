@@ -14,11 +14,15 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
@@ -55,13 +59,13 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // Clusters' caches must have RecommendationRules, and slimmed Pods.
 func Setup(mgr mcmanager.Manager) error {
 	all := &sites{byName: map[multicluster.ClusterName]*site{}}
-	build := func(name string, maxBackoff time.Duration, filter predicate.Predicate, pick func(*site) *worker) error {
+	build := func(name string, maxBackoff time.Duration, filter predicate.Predicate, pick func(*site) *worker) (controller.TypedController[mcreconcile.Request], error) {
 		return mcbuilder.ControllerManagedBy(mgr).Named(name).For(&spokev1.RecommendationRule{}, mcbuilder.WithPredicates(filter)).
 			WithOptions(controller.TypedOptions[mcreconcile.Request]{
 				MaxConcurrentReconciles: rulesAtOnce * provider.MaxClusters,
 				RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](time.Second, maxBackoff),
 			}).
-			Complete(mcreconcile.Func(func(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
+			Build(mcreconcile.Func(func(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
 				s := all.get(req.ClusterName)
 				if s == nil {
 					// The cluster is either gone, or about to be engaged here.
@@ -73,15 +77,22 @@ func Setup(mgr mcmanager.Manager) error {
 			}))
 	}
 	edited := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	return errors.Join(
-		mgr.Add(all),
-		build("recommend", 5*time.Minute, edited, func(s *site) *worker { return s.runs }),
-		build("adoption", 30*time.Second, predicate.Funcs{}, func(s *site) *worker { return s.adoptions }),
-	)
+	runs, err := build("recommend", 5*time.Minute, edited, func(s *site) *worker { return s.runs })
+	if err != nil {
+		return err
+	}
+	requeues := make(chan event.TypedGenericEvent[mcreconcile.Request], 1024)
+	all.requeue = func(req mcreconcile.Request) { requeues <- event.TypedGenericEvent[mcreconcile.Request]{Object: req} }
+	_, err = build("adoption", 30*time.Second, predicate.Funcs{}, func(s *site) *worker { return s.adoptions })
+	return errors.Join(err, mgr.Add(all), runs.Watch(source.TypedChannel(requeues, handler.TypedEnqueueRequestsFromMapFunc(
+		func(_ context.Context, req mcreconcile.Request) []mcreconcile.Request { return []mcreconcile.Request{req} }))))
 }
 
 // sites holds the engaged clusters.
 type sites struct {
+	// requeue has a rule reconciled by the controller of runs.
+	requeue func(mcreconcile.Request)
+
 	mu     sync.Mutex
 	byName map[multicluster.ClusterName]*site
 }
@@ -99,9 +110,13 @@ func (*sites) Start(context.Context) error { return nil }
 func (all *sites) Engage(ctx context.Context, name multicluster.ClusterName, engaged cluster.Cluster) error {
 	cl := engaged.(*provider.Cluster)
 	kills := oom.New()
+	between := &background{rules: cl.GetClient(), adoption: map[string]error{}, requeue: func(rule string) {
+		all.requeue(mcreconcile.Request{ClusterName: name, Request: reconcile.Request{NamespacedName: types.NamespacedName{Name: rule}}})
+	}}
+	adopter := adoption.New(cl, kills)
 	if cl.Settings.Prometheus.Address != "" {
 		go func() {
-			if err := kills.Keep(ctx, cl, cl.Namespace); err != nil {
+			if err := kills.Keep(ctx, cl, cl.Namespace, func(err error) { between.saved(ctx, err) }); err != nil {
 				cl.Restart(err)
 			}
 		}()
@@ -109,9 +124,13 @@ func (all *sites) Engage(ctx context.Context, name multicluster.ClusterName, eng
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.byName[name] = &site{
-		lifetime:  ctx,
-		runs:      newWorker((&runner{cluster: cl, kills: kills}).reconcile),
-		adoptions: newWorker(adoption.New(cl, kills).Reconcile),
+		lifetime: ctx,
+		runs:     newWorker((&runner{cluster: cl, kills: kills, background: between}).reconcile),
+		adoptions: newWorker(func(ctx context.Context, rule string) (time.Duration, error) {
+			again, err := adopter.Reconcile(ctx, rule)
+			between.adopted(rule, err)
+			return again, err
+		}),
 	}
 	cl.OnClose(func() {
 		all.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,6 +40,7 @@ type store struct {
 
 // stored is what a run keeps of a Recommendation.
 type stored struct {
+	uid     types.UID
 	version string
 	failed  bool
 
@@ -52,7 +54,7 @@ type stored struct {
 func openStore(ctx context.Context, cl *provider.Cluster, rule *spokev1.RecommendationRule) (*store, error) {
 	s := &store{cluster: cl, rule: rule, found: map[client.ObjectKey]*stored{}}
 	err := eachOfRule(ctx, cl, rule.Name, func(rec *spokev1.Recommendation) {
-		found := &stored{version: rec.ResourceVersion, failed: rec.Status.Error != ""}
+		found := &stored{uid: rec.UID, version: rec.ResourceVersion, failed: rec.Status.Error != ""}
 		if !found.failed && rec.Status.RunNumber == rule.Status.RunNumber && metav1.IsControlledBy(rec, rule) {
 			found.entry = new(savings.EntryOf(rec))
 		}
@@ -61,9 +63,11 @@ func openStore(ctx context.Context, cl *provider.Cluster, rule *spokev1.Recommen
 	return s, err
 }
 
+// eachOfRule leaves out the copies that people have made under another name or in
+// another namespace.
 func eachOfRule(ctx context.Context, cl *provider.Cluster, rule string, f func(*spokev1.Recommendation)) error {
 	err := advice.Each(ctx, cl.GetAPIReader(), &spokev1.RecommendationList{}, func(rec *spokev1.Recommendation) error {
-		if rec.Spec.Rule == rule {
+		if rec.Spec.Rule == rule && client.ObjectKeyFromObject(rec) == keyOf(cl, rec.Spec) {
 			f(rec)
 		}
 		return nil
@@ -79,7 +83,11 @@ func (s *store) spec(t *target, name spokev1.RecommenderName) spokev1.Recommenda
 }
 
 func (s *store) key(t *target, name spokev1.RecommenderName) client.ObjectKey {
-	return client.ObjectKey{Namespace: cmp.Or(t.ref.Namespace, s.cluster.Namespace), Name: advice.Name(s.spec(t, name))}
+	return keyOf(s.cluster, s.spec(t, name))
+}
+
+func keyOf(cl *provider.Cluster, spec spokev1.RecommendationSpec) client.ObjectKey {
+	return client.ObjectKey{Namespace: cmp.Or(spec.TargetRef.Namespace, cl.Namespace), Name: advice.Name(spec)}
 }
 
 // claim keeps a target's Recommendations from being orphans. If this run has
@@ -176,10 +184,10 @@ func (s *store) write(ctx context.Context, rec *spokev1.Recommendation) error {
 }
 
 func (s *store) removeOrphans(ctx context.Context) error {
-	var orphans []client.ObjectKey
+	orphans := map[client.ObjectKey]types.UID{}
 	for key, found := range s.found {
 		if !found.claimed {
-			orphans = append(orphans, key)
+			orphans[key] = found.uid
 		}
 	}
 	return remove(ctx, s.cluster, orphans)
@@ -187,22 +195,22 @@ func (s *store) removeOrphans(ctx context.Context) error {
 
 // removeAll clears up after a deleted rule, but for what was orphaned on purpose.
 func removeAll(ctx context.Context, cl *provider.Cluster, rule string) error {
-	var keys []client.ObjectKey
+	owned := map[client.ObjectKey]types.UID{}
 	err := eachOfRule(ctx, cl, rule, func(rec *spokev1.Recommendation) {
-		if metav1.GetControllerOf(rec) != nil {
-			keys = append(keys, client.ObjectKeyFromObject(rec))
+		if owner := metav1.GetControllerOf(rec); owner != nil && owner.Kind == spokev1.RecommendationRuleKind && owner.Name == rule {
+			owned[client.ObjectKeyFromObject(rec)] = rec.UID
 		}
 	})
-	return errors.Join(err, remove(ctx, cl, keys))
+	return errors.Join(err, remove(ctx, cl, owned))
 }
 
-func remove(ctx context.Context, cl *provider.Cluster, keys []client.ObjectKey) error {
+func remove(ctx context.Context, cl *provider.Cluster, recs map[client.ObjectKey]types.UID) error {
 	var group errgroup.Group
 	group.SetLimit(deletesAtOnce)
-	for _, key := range keys {
+	for key, uid := range recs {
 		group.Go(func() error {
-			err := cl.GetClient().Delete(ctx, &spokev1.Recommendation{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
-			if client.IgnoreNotFound(err) != nil {
+			rec := &spokev1.Recommendation{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+			if err := cl.GetClient().Delete(ctx, rec, client.Preconditions{UID: &uid}); err != nil && !informer.Outdated(err) {
 				return fault{reasonWriteFailed, fmt.Errorf("deleting the Recommendation %s: %w", key, err)}
 			}
 			return nil

@@ -50,10 +50,10 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *line.Line) error
 		return err
 	}
 	return errors.Join(
-		b.discoveries.Start(ctx, workers, loop.ForObjects(b.client, &spokev1.Discovery{}, b.discover, b.dropCandidates)),
-		b.reservations.Start(ctx, workers, loop.ForObjects(b.client, &spokev1.Reservation{}, b.reserve, nil)),
-		b.solvers.Start(ctx, workers, loop.ForObjects(b.client, &spokev1.Solver{}, b.solve, b.dissolve)),
-		b.farewells.Start(ctx, 1, loop.ForObjects(b.client, &corev1.ConfigMap{}, b.sendFarewell, nil)),
+		b.discoveries.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Discovery{}, b.discover, b.dropCandidates)),
+		b.reservations.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Reservation{}, b.reserve, nil)),
+		b.solvers.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Solver{}, b.solve, b.dissolve)),
+		b.farewells.Start(ctx, 1, loop.ForObjects(cluster, &corev1.ConfigMap{}, b.sendFarewell, nil)),
 	)
 }
 

@@ -3,12 +3,12 @@ package buyer
 import (
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/stamp"
 )
 
 // The kinds that make objects.
@@ -24,12 +24,12 @@ const refusedInterval = 5 * time.Second
 // reasonWriteRefused is for an object that cannot make one of its own.
 const reasonWriteRefused = "WriteRefused"
 
-// isRefusedWrite reports whether a quota or a policy stands in the way, which a
-// person must hear of.
-func isRefusedWrite(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) }
-
-// makerOf returns the name of obj's controller, if that is of this kind of ours.
+// makerOf returns the name of obj's controller, if that is of this kind of ours. A
+// copy has no maker, whatever it says.
 func makerOf(obj client.Object, kind string) string {
+	if stamp.IsCopy(obj) {
+		return ""
+	}
 	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == kind && owner.APIVersion == spokev1.GroupVersion.String() {
 		return owner.Name
 	}
@@ -55,6 +55,7 @@ func childMeta(owner client.Object, kind, name string) metav1.ObjectMeta {
 			APIVersion: spokev1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
 		}},
 	}
+	stamp.Set(&meta)
 	switch kind {
 	case solverKind:
 		meta.Labels[spokev1.SolverLabel] = names.Label(owner.GetName())

@@ -18,6 +18,7 @@ import (
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/discovery/internal/line"
+	"github.com/hubward/hubward/spoke/failures"
 )
 
 // maxExplanationBytes has room for every filter of a query.
@@ -55,7 +56,7 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 		// What was found before stays, through any outage.
 		return wake.Sooner(line.Retry(err), await(d, spokev1.RunTimeout, reasonHubUnreachable, line.Explain(err), now)), nil
 	}
-	if d.Status.Candidates, err = b.writeCandidates(ctx, d, found.GetOffers()); isRefusedWrite(err) {
+	if d.Status.Candidates, err = b.writeCandidates(ctx, d, found.GetOffers()); failures.IsRefusal(err) {
 		d.Status.Candidates = before.Candidates
 		return showRefusedWrite(d, err, now), nil
 	} else if err != nil {

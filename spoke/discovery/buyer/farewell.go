@@ -21,6 +21,8 @@ import (
 // namespace that says to end it. It is a stored format.
 const farewellLabel = "hubward.dev/ended-contract"
 
+func farewellName(contract string) string { return names.Joined("ended", contract) }
+
 // bidFarewell ends a contract, or leaves a note to do so once the hub is back. A
 // missing Reservation would not do as that note: absence is never deletion.
 func (b *buyer) bidFarewell(ctx context.Context, contract string) error {
@@ -28,7 +30,7 @@ func (b *buyer) bidFarewell(ctx context.Context, contract string) error {
 		return nil
 	}
 	note := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: b.cluster.Namespace, Name: names.Joined("ended", contract), Labels: map[string]string{farewellLabel: contract},
+		Namespace: b.cluster.Namespace, Name: farewellName(contract), Labels: map[string]string{farewellLabel: contract},
 	}}
 	if err := b.client.Create(ctx, note); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("noting that the contract %s must end: %w", contract, err)
@@ -37,7 +39,11 @@ func (b *buyer) bidFarewell(ctx context.Context, contract string) error {
 }
 
 func (b *buyer) sendFarewell(ctx context.Context, note *corev1.ConfigMap) (time.Duration, error) {
-	if err := b.end(ctx, note.Labels[farewellLabel]); err != nil {
+	contract := note.Labels[farewellLabel]
+	if note.Name != farewellName(contract) {
+		return 0, nil // It is a copy.
+	}
+	if err := b.end(ctx, contract); err != nil {
 		return line.Retry(err), nil
 	}
 	return 0, loop.Delete(ctx, b.client, note)

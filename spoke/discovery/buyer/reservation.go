@@ -24,9 +24,12 @@ import (
 	"github.com/hubward/hubward/internal/kstatus"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/discovery/internal/line"
+	"github.com/hubward/hubward/spoke/failures"
 )
 
 const (
@@ -155,7 +158,7 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 	)
 	if phase == spokev1.ContractActive {
 		blocked = b.writeKubeconfig(ctx, r, grant.GetSealedCredentials(), key)
-		if _, unusable := errors.AsType[kubeconfigError](blocked); isRefusedWrite(blocked) {
+		if _, unusable := errors.AsType[kubeconfigError](blocked); failures.IsRefusal(blocked) {
 			again = refusedInterval
 		} else if blocked != nil && !unusable {
 			return 0, blocked
@@ -202,6 +205,9 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 	}
 	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerBound {
 		return err
+	} else if err != nil {
+		b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, "ReleaseAbandoned", "End",
+			"The contract %s or its kubeconfig may remain; delete the Contract on the hub: %s", r.Status.Contract, text.Line(err.Error(), wire.MaxMessageBytes))
 	}
 	return finalizer.Remove(ctx, b.client, r, spokev1.ContractFinalizer)
 }

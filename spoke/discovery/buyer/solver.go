@@ -19,6 +19,7 @@ import (
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/failures"
 )
 
 // maxRefusals is how many offers one run tries.
@@ -108,7 +109,7 @@ func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now t
 			kstatus.Reconciling(s, "Reserving", "asking for "+d.Status.Candidates[0])
 		}
 	}
-	if isRefusedWrite(err) {
+	if failures.IsRefusal(err) {
 		kstatus.Reconciling(s, reasonWriteRefused, text.Line(err.Error(), wire.MaxMessageBytes))
 		return wake.Sooner(wait, refusedInterval), nil
 	}

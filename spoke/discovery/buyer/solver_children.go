@@ -118,7 +118,7 @@ func reservationFor(s *spokev1.Solver, candidate string) *spokev1.Reservation {
 			FunctionNamespaces: s.Spec.FunctionNamespaces, KubeconfigSecret: names.Joined(s.Name, kubeconfigKey),
 		},
 	}
-	r.Annotations, r.Finalizers = map[string]string{needAnnotation: needOf(s)}, []string{spokev1.ContractFinalizer}
+	r.Annotations[needAnnotation], r.Finalizers = needOf(s), []string{spokev1.ContractFinalizer}
 	return r
 }
 

@@ -85,7 +85,7 @@ func (l *lender) decide(ctx context.Context, a *spokev1.Allocation, now time.Tim
 		grant(decided)
 	}
 	// If this fails, the next pass judges afresh. Nothing else may store the decision.
-	err = l.cluster.GetClient().Status().Update(ctx, decided)
+	err = loop.UpdateStatus(ctx, l.cluster.GetClient(), decided)
 	if err == nil {
 		decided.DeepCopyInto(a)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/discovery/internal/loop"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -63,7 +64,7 @@ func (a *appraiser) pass(ctx context.Context, _ client.ObjectKey) (again time.Du
 				continue
 			}
 		}
-		errs = append(errs, a.cluster.GetClient().Status().Update(ctx, flavor))
+		errs = append(errs, loop.Warn(a.cluster, flavor, loop.UpdateStatus(ctx, a.cluster.GetClient(), flavor)))
 	}
 	if a.grownAt, err = grownAt, errors.Join(errs...); err == nil {
 		a.basis = basis

@@ -2,6 +2,7 @@ package seller
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -18,6 +19,7 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/discovery/internal/line"
 	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -47,23 +49,22 @@ func (s *sales) pass(ctx context.Context, key client.ObjectKey) (time.Duration, 
 		return line.Retry(err), nil
 	}
 	answer, err := s.receive(ctx, key, got.GetContract())
-	if answer == nil || err != nil {
+	if answer == nil {
 		return 0, err
 	}
-	_, err = line.Call(ctx, s.hub, linkv1.MarketServiceClient.Answer, &linkv1.AnswerRequest{Name: key.Name, Grant: answer})
-	return line.Retry(err), nil
+	_, unanswered := line.Call(ctx, s.hub, linkv1.MarketServiceClient.Answer, &linkv1.AnswerRequest{Name: key.Name, Grant: answer})
+	return line.Retry(unanswered), err
 }
 
 // receive brings the Allocation in line with the contract. It returns what to
-// answer, or nil if the lender has yet to say.
+// answer, or nil if the lender has yet to say. An answer may come with an error.
 func (s *sales) receive(ctx context.Context, key client.ObjectKey, contract *linkv1.Contract) (*linkv1.Grant, error) {
 	// An answer is acted on, so it must not come from a cache that is behind.
 	a := &spokev1.Allocation{ObjectMeta: metav1.ObjectMeta{Name: key.Name, Finalizers: []string{spokev1.ContractFinalizer}}}
 	err := s.cluster.GetAPIReader().Get(ctx, key, a)
 	switch phase := market.PhaseOf(contract.GetGrant()); {
 	case apierrors.IsNotFound(err) && phase == spokev1.ContractPending && time.Now().Before(contract.GetAcceptBy().AsTime()):
-		a.Spec = specOf(contract)
-		return nil, s.cluster.GetClient().Create(ctx, a)
+		return s.create(ctx, a, contract)
 	case apierrors.IsNotFound(err) && phase == spokev1.ContractPending:
 		return market.Refusal(tooLate.reason, tooLate.message), nil
 	case apierrors.IsNotFound(err):
@@ -74,18 +75,48 @@ func (s *sales) receive(ctx context.Context, key client.ObjectKey, contract *lin
 
 	if spec := follow(a, contract); !equality.Semantic.DeepEqual(spec, a.Spec) && !spokev1.IsPaused(a) {
 		a.Spec = spec
-		return nil, s.cluster.GetClient().Update(ctx, a)
+		return s.update(ctx, a)
 	}
+	return answerOf(a), nil
+}
+
+// create refuses the contract if the cluster will not have its Allocation, so that
+// the buyer learns why, and can try another provider.
+func (s *sales) create(ctx context.Context, a *spokev1.Allocation, contract *linkv1.Contract) (*linkv1.Grant, error) {
+	a.Spec = specOf(contract)
+	err := s.cluster.GetClient().Create(ctx, a)
+	if failures.IsRefusal(err) {
+		return market.Refusal(failures.Reason, failures.Of(fmt.Errorf("making the provider's Allocation: %w", err)).Message), nil
+	}
+	return nil, err
+}
+
+// update answers with the terms that stand, and the cause, if the cluster refuses the new ones.
+func (s *sales) update(ctx context.Context, a *spokev1.Allocation) (*linkv1.Grant, error) {
+	answer, err := answerOf(a), s.cluster.GetClient().Update(ctx, a)
+	if err == nil {
+		return nil, nil
+	}
+	err = loop.Warn(s.cluster, a, fmt.Errorf("changing the provider's Allocation: %w", err))
+	if answer == nil || !a.Status.Phase.IsLive() || !failures.IsRefusal(err) {
+		return nil, err
+	}
+	answer.Reason, answer.Message = failures.Reason, failures.Of(err).Message
+	return answer, err
+}
+
+// answerOf returns nil if the lender has yet to act on the Allocation's spec.
+func answerOf(a *spokev1.Allocation) *linkv1.Grant {
 	answer := market.WireGrant(a.Status.Grant, a)
 	switch {
 	case a.Status.Phase.IsFinal():
 	case !a.Status.Phase.IsLive(), a.Status.ObservedGeneration != a.Generation:
-		return nil, nil
+		return nil
 	case a.Status.Namespace == "":
 		// To others, a contract is active once it can be used.
 		answer.Phase = linkv1.ContractPhase_CONTRACT_PHASE_HELD
 	}
-	return answer, nil
+	return answer
 }
 
 // follow returns an Allocation's spec with what a contract may change.

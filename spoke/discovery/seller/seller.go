@@ -70,7 +70,7 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *line.Line) (*Off
 	}
 	return offering, errors.Join(append(errs,
 		flavors.Start(ctx, 1, (&appraiser{cluster: cluster}).pass),
-		allocations.Start(ctx, workers, loop.ForObjects(cluster.GetClient(), &spokev1.Allocation{}, (&lender{cluster: cluster}).reconcile, nil)),
+		allocations.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Allocation{}, (&lender{cluster: cluster}).reconcile, nil)),
 		sales.loop.Start(ctx, workers, sales.pass),
 	)...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -116,6 +117,8 @@ func (p *pass) adoptPending(ctx context.Context) error {
 		switch {
 		case full():
 			return errEnough
+		case !metav1.IsControlledBy(rec, rule) || rec.Name != advice.Name(rec.Spec):
+			return nil // It is a copy.
 		case rec.Spec.Rule != rule.Name || rec.Status.RunNumber != rule.Status.RunNumber || rec.Status.Error != "":
 			return nil
 		}

@@ -98,7 +98,7 @@ func (p *pass) advance(ctx context.Context, live *advice.Live, name spokev1.Reco
 		err = live.Note(ctx, name, record)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("moving its change to the phase %s: %w", phase, err)
 	}
 	spec := spokev1.RecommendationSpec{Rule: p.rule.Name, Recommender: name, TargetRef: live.Ref}
 	return p.report(ctx, client.ObjectKey{Namespace: live.Ref.Namespace, Name: advice.Name(spec)}, record.AdoptionStatus)

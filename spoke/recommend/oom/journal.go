@@ -69,8 +69,8 @@ func New() *Journal {
 }
 
 // Keep reads the stored journal, and keeps it up from the cluster's cache of
-// pods until ctx ends.
-func (j *Journal) Keep(ctx context.Context, cl cluster.Cluster, namespace string) error {
+// pods until ctx ends. saved hears the outcome of each attempt to store it.
+func (j *Journal) Keep(ctx context.Context, cl cluster.Cluster, namespace string, saved func(error)) error {
 	stored := &corev1.ConfigMap{}
 	if err := cl.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: namespace, Name: ConfigMap}, stored); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the OOM kills: %w", err)
@@ -86,7 +86,7 @@ func (j *Journal) Keep(ctx context.Context, cl cluster.Cluster, namespace string
 		return err
 	}
 	close(j.loaded)
-	j.keepSaved(ctx, cl.GetClient(), namespace)
+	j.keepSaved(ctx, cl.GetClient(), namespace, saved)
 	return nil
 }
 
@@ -144,14 +144,15 @@ func (s Snapshot) Of(pods *podset.Set) []Kill {
 	return slices.DeleteFunc(slices.Clone(s[pods.Namespace()]), func(kill Kill) bool { return !pods.Owns(kill.Pod) })
 }
 
-func (j *Journal) keepSaved(ctx context.Context, c client.Client, namespace string) {
+func (j *Journal) keepSaved(ctx context.Context, c client.Client, namespace string, saved func(error)) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-j.unsaved:
 		}
-		if err := j.save(ctx, c, namespace); err != nil {
+		err := j.save(ctx, c, namespace)
+		if saved(err); err != nil {
 			log.FromContext(ctx).Error(err, "Cannot save the OOM kills")
 			j.unsaved.Raise()
 		}
@@ -176,7 +177,10 @@ func (j *Journal) save(ctx context.Context, c client.Client, namespace string) e
 		stored.Data = map[string]string{dataKey: string(data)}
 		return nil
 	})
-	return err
+	if err != nil {
+		return fmt.Errorf("saving the OOM kills in the ConfigMap %s/%s: %w", namespace, ConfigMap, err)
+	}
+	return nil
 }
 
 func byTime(a, b Kill) int {

@@ -53,7 +53,7 @@ func (l *Loop) Start(ctx context.Context, workers int, pass Pass) error {
 		Reconciler: reconcile.TypedFunc[client.ObjectKey](func(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 			wait, err := pass(log.IntoContext(ctx, log.FromContext(ctx).WithValues("object", key.String())), key)
 			switch {
-			case errors.Is(err, ErrBehind), informer.Outdated(err):
+			case isStale(err):
 				return reconcile.Result{RequeueAfter: behindDelay}, nil
 			case err != nil:
 				return reconcile.Result{}, err

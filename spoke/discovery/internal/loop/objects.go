@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
+	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,23 +17,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/spoke/provider"
 )
 
 // ForObjects returns a Pass over objects of example's kind. reconcile changes only
 // the status, which is then written if it differs; or it writes the object itself,
 // and returns. It never sees a version older than one that it wrote. gone, which
-// may be nil, is for an object that does not exist or is being deleted.
+// may be nil, is for an object that does not exist or is being deleted. An error of
+// either becomes an event, and shows in the object's conditions if it has any.
 func ForObjects[T client.Object](
-	c client.Client, example T,
+	cluster *provider.Cluster, example T,
 	reconcile func(context.Context, T) (time.Duration, error), gone func(context.Context, client.ObjectKey) error,
 ) Pass {
 	var written sync.Map
+	c := cluster.GetClient()
 	return func(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
 		obj := example.DeepCopyObject().(T)
 		err := c.Get(ctx, key, obj)
 		if gone != nil && (apierrors.IsNotFound(err) || obj.GetDeletionTimestamp() != nil) {
 			written.Delete(key)
-			return 0, gone(ctx, key)
+			obj.SetNamespace(key.Namespace)
+			obj.SetName(key.Name)
+			return 0, Warn(cluster, obj, gone(ctx, key))
 		}
 		if err != nil {
 			written.Delete(key)
@@ -43,13 +50,26 @@ func ForObjects[T client.Object](
 
 		before := obj.DeepCopyObject().(T)
 		wait, err := reconcile(ctx, obj)
+		if conditioned, ok := client.Object(obj).(conditions.Setter); ok {
+			showFailure(conditioned, err)
+		}
 		if obj.GetResourceVersion() == before.GetResourceVersion() && !equality.Semantic.DeepEqual(before, obj) {
-			err = errors.Join(err, c.Status().Update(ctx, obj))
+			err = errors.Join(err, UpdateStatus(ctx, c, obj))
 		}
 		written.Store(key, obj.GetResourceVersion())
-		return wait, err
+		return wait, Warn(cluster, obj, err)
 	}
 }
+
+// UpdateStatus writes an object's status.
+func UpdateStatus(ctx context.Context, c client.Client, obj client.Object) error {
+	if err := c.Status().Update(ctx, obj); err != nil {
+		return fmt.Errorf("writing the status of the %s %s: %w", kindOf(obj), obj.GetName(), err)
+	}
+	return nil
+}
+
+func kindOf(obj client.Object) string { return reflect.TypeOf(obj).Elem().Name() }
 
 // Delete deletes this very object, unless it is going or gone.
 func Delete(ctx context.Context, c client.Client, obj client.Object) error {
@@ -57,7 +77,7 @@ func Delete(ctx context.Context, c client.Client, obj client.Object) error {
 		return nil
 	}
 	if err := c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting the %T %s: %w", obj, obj.GetName(), err)
+		return fmt.Errorf("deleting the %s %s: %w", kindOf(obj), obj.GetName(), err)
 	}
 	return nil
 }

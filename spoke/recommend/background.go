@@ -1,0 +1,74 @@
+package recommend
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/informer"
+)
+
+// background holds the failures of one cluster's work between runs, which is adoption
+// and the OOM journal, so that the runner can show them in the rules' status.
+type background struct {
+	rules client.Reader
+
+	// requeue has the runner look at a rule again.
+	requeue func(rule string)
+
+	mu       sync.Mutex
+	adoption map[string]error
+	journal  error
+}
+
+// adopted notes the outcome of a rule's adoption. A conflict says nothing either way.
+func (b *background) adopted(rule string, err error) {
+	if informer.Outdated(err) {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if sameError(b.adoption[rule], err) {
+		return
+	}
+	if b.adoption[rule] = err; err == nil {
+		delete(b.adoption, rule)
+	}
+	b.requeue(rule)
+}
+
+// saved notes the outcome of storing the journal.
+func (b *background) saved(ctx context.Context, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if informer.Outdated(err) || sameError(b.journal, err) {
+		return
+	}
+	b.journal = err
+	var rules spokev1.RecommendationRuleList
+	if err := b.rules.List(ctx, &rules); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the RecommendationRules")
+	}
+	for _, rule := range rules.Items {
+		b.requeue(rule.Name)
+	}
+}
+
+// failureOf returns the failure that concerns a rule, or nil.
+func (b *background) failureOf(rule *spokev1.RecommendationRule) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	needsKills := rule.Spec.Adoption == spokev1.AdoptionAuto ||
+		slices.ContainsFunc(rule.Spec.Recommenders, func(r spokev1.Recommender) bool { return r.Name == spokev1.RecommenderResource })
+	if err := b.adoption[rule.Name]; err != nil || !needsKills {
+		return err
+	}
+	return b.journal
+}
+
+func sameError(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
