@@ -124,7 +124,7 @@ func (m *member) blockedUndos(v *view) map[spokev1.Source]string {
 		case m.abandoned:
 			blocked[answer.Source] = abandonedMessage
 		case answer.State == spokev1.StateFailed && answer.Hash == "":
-			blocked[answer.Source] = "the node cannot undo it, and keeps trying: " + answer.Message
+			blocked[answer.Source] = "the node cannot undo it: " + answer.Message
 		case m.outage() != "":
 			blocked[answer.Source] = "the node has not undone it, since " + m.outage() + "; bring the node and its agent back, or delete the Node"
 		}

@@ -69,6 +69,7 @@ func fixture() []usage.Series {
 		scraped("db-0", longAgo, now, steady(0.05, 50), "container", "sidecar"),
 		scraped("gadget-x7k2p", longAgo, now, steady(0.2, 200)),
 		scraped(usage.Pod("crashed", 0), longAgo, now, steady(0.2, 200)),
+		scraped(usage.Pod("hindered", 0), longAgo, now, steady(0.2, 200)),
 		scraped(usage.Pod("watched", 0), longAgo, now, steady(0.2, 200)),
 
 		scraped(usage.Pod("killed", 0), longAgo, yesterday, steady(0.2, 200)),
