@@ -119,7 +119,7 @@ func (l *Live) UndoAutoscaler(ctx context.Context, hpa *Autoscaler, why string) 
 		setRecord(hpa, spokev1.RecommenderHPA, record)
 		return record, l.client.Update(ctx, hpa, fieldOwner)
 	}
-	if err := l.client.Delete(ctx, hpa, client.Preconditions{ResourceVersion: &hpa.ResourceVersion}); err != nil {
+	if err := l.client.Delete(ctx, hpa, client.Preconditions{UID: &hpa.UID, ResourceVersion: &hpa.ResourceVersion}); err != nil {
 		return nil, err
 	}
 	err := WithLive(ctx, l.client, l.Ref, func(l *Live) error {
