@@ -27,6 +27,9 @@ const (
 	reportInterval = 100 * time.Millisecond
 
 	reportRetry = 2 * time.Second
+
+	// secretWait is how long a new agent waits for its Secret before it goes on without.
+	secretWait = 5 * time.Second
 )
 
 // Options are what an agent is made of.
@@ -72,10 +75,26 @@ func Run(ctx context.Context, opts Options) error {
 	for _, w := range a.workers {
 		group.Go(func() error { return w.run(ctx) })
 	}
-	go api.watchState(ctx, func(state *spokev1.NodeState) { a.update(func(d *desired) { d.state = state }) })
-	go api.watchBundle(ctx, func(bundle material.Bundle) { a.update(func(d *desired) { d.bundle = bundle }) })
+	go a.watch(ctx)
 	go a.writeStatus(ctx)
 	return group.Wait()
+}
+
+// watch reads the Secret before the NodeState. The other way round, an agent that
+// has just started would hold the entries that need the Secret, and record that.
+func (a *agent) watch(ctx context.Context) {
+	arrived := wake.New()
+	go a.api.watchBundle(ctx, func(bundle material.Bundle) {
+		a.update(func(d *desired) { d.bundle = bundle })
+		arrived.Raise()
+	})
+	select {
+	case <-ctx.Done():
+		return
+	case <-arrived:
+	case <-time.After(secretWait):
+	}
+	a.api.watchState(ctx, func(state *spokev1.NodeState) { a.update(func(d *desired) { d.state = state }) })
 }
 
 func (a *agent) update(change func(*desired)) {
