@@ -107,18 +107,14 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	programs := map[string]string{}
-	for _, name := range []string{hubName, spokeName, agentName} {
-		programs["/"+name] = c.lab.Binary(name)
-	}
 	c.kubelet, err = kubelet.Start(logr.NewContext(c.life, log), kubelet.Options{
-		Cluster:  c.Name,
-		Config:   c.configFor(kubeletUser),
-		Programs: programs,
-		LogDir:   c.lab.path("logs"),
-		PIDDir:   c.lab.path("pids"),
-		PodDir:   c.path("pods"),
-		NodeDir:  c.lab.path("nodes", c.Name),
+		Cluster: c.Name,
+		Config:  c.configFor(kubeletUser),
+		Program: c.lab.program,
+		LogDir:  c.lab.path("logs"),
+		PIDDir:  c.lab.path("pids"),
+		PodDir:  c.path("pods"),
+		NodeDir: c.lab.path("nodes", c.Name),
 	})
 	if err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,7 +112,7 @@ func (c *Cluster) execHook(ctx context.Context, pod *corev1.Pod, flags []string)
 			args[i] = match[1] + proxy.Address()
 		}
 	}
-	cmd := exec.CommandContext(ctx, c.lab.Binary(path.Base(container.Command[0])), args...)
+	cmd := exec.CommandContext(ctx, c.lab.program(container), args...)
 	cmd.Env = []string{"KUBECONFIG=" + kubeconfig}
 	return cmd.CombinedOutput()
 }

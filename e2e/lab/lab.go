@@ -59,6 +59,9 @@ type Lab struct {
 	temporary         bool
 	log               slog.Handler
 
+	// versions maps an image's tag to a folder of binaries.
+	versions sync.Map
+
 	life    context.Context
 	end     context.CancelFunc
 	running sync.WaitGroup

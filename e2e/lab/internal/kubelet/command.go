@@ -32,7 +32,7 @@ func (k *Kubelet) command(ctx context.Context, pod *Pod) (*exec.Cmd, error) {
 		return nil, err
 	}
 
-	argv := slices.Concat(machine.Wrapper, []string{k.Programs[args[0]]}, args[1:])
+	argv := slices.Concat(machine.Wrapper, []string{k.Program(pod.Object.Spec.Containers[0])}, args[1:])
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = pod.dir
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + pod.Kubeconfig()}, env...)

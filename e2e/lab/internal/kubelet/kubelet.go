@@ -33,9 +33,9 @@ type Options struct {
 	// Cluster is the name after which processes are named.
 	Cluster string
 	Config  *rest.Config
-	// Programs maps a container's command to the program that runs in its
-	// place. Workloads with any other command are left alone.
-	Programs map[string]string
+	// Program returns what runs in a container's place. Workloads for which it
+	// returns "" are left alone.
+	Program func(corev1.Container) string
 	// LogDir and PIDDir get a file a process, PodDir a folder a pod, and
 	// NodeDir a folder a node.
 	LogDir, PIDDir, PodDir, NodeDir string

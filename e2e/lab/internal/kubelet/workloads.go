@@ -95,8 +95,7 @@ func (k *Kubelet) reconcileDaemonSet(ctx context.Context, request reconcile.Requ
 // is empty, and so should not.
 func (k *Kubelet) runs(workload client.Object, template corev1.PodTemplateSpec) bool {
 	containers := template.Spec.Containers
-	return workload.GetDeletionTimestamp() == nil && len(containers) == 1 && len(containers[0].Command) > 0 &&
-		k.Programs[containers[0].Command[0]] != ""
+	return workload.GetDeletionTimestamp() == nil && len(containers) == 1 && k.Program(containers[0]) != ""
 }
 
 func (k *Kubelet) updateStatus(ctx context.Context, before, after client.Object) error {
