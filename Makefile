@@ -20,7 +20,7 @@ IMAGE_FLAGS ?=
 # With BUILD_IMAGES=false, kind takes Hubward's images as they are.
 BUILD_IMAGES ?= true
 
-# The specs of e2e/fleet mostly wait, so they are shared out among this many labs.
+# The specs of e2e/fleet and e2e/upgrade mostly wait, so they are shared out among this many labs.
 FLEETS ?= 2
 
 # The suites of test-operations: they wait for real timeouts, or need HAProxy or Chromium.
@@ -114,13 +114,19 @@ test-unit: ## Test the product's packages, with the race detector
 test-e2e: build ## Test the charts and binaries on real API servers
 	$(FIND_CONTROL_PLANE); cd e2e; \
 	export HUBWARD_BIN=$(CURDIR)/bin; failed=0; \
-	go test -p 1 -count 1 -timeout 20m $$(go list ./... | grep -Ev '/e2e/($(subst $() ,|,fleet real $(OPERATIONS)))(/|$$)') || failed=1; \
+	go test -p 1 -count 1 -timeout 20m $$(go list ./... | grep -Ev '/e2e/($(subst $() ,|,fleet real upgrade $(OPERATIONS)))(/|$$)') || failed=1; \
 	go tool ginkgo --procs $(FLEETS) --timeout 25m ./fleet && exit $$failed
 
 .PHONY: test-operations
-test-operations: build ## Test installing, upgrading, faults, backups and the dashboard (needs HAProxy and Chromium)
+test-operations: build ## Test installing, faults, backups and the dashboard (needs HAProxy and Chromium)
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -p $(FLEETS) -count 1 -timeout 20m $(OPERATIONS:%=./%/...)
+
+.PHONY: test-upgrade
+test-upgrade: build ## Upgrade a full fleet from the last release, hub first and spokes first (needs git's history)
+	hack/last-release.sh
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go -C e2e tool ginkgo --procs $(FLEETS) --timeout 20m ./upgrade
 
 .PHONY: chaos
 chaos: build $(TOOLS)/chaos ## Run a lab fleet under FAULTS=200 random faults, chosen by SEED=1

@@ -127,7 +127,7 @@ func (p page) anchors() map[string]bool {
 
 func pageNames(t *testing.T) []string {
 	t.Helper()
-	return append(filesUnder(t, ".md", "docs", "charts"), "README.md", "CONTRIBUTING.md")
+	return append(filesUnder(t, ".md", "docs", "charts"), "README.md", "CONTRIBUTING.md", "CHANGELOG.md")
 }
 
 // filesUnder lists the files with an extension, but for tests' own data.
