@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,7 +30,7 @@ const (
 
 func newDiff(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	var (
-		files  resource.FilenameOptions
+		files  manifestFiles
 		format output.Format
 	)
 	cmd := &cobra.Command{
@@ -40,7 +40,7 @@ func newDiff(kube *genericclioptions.ConfigFlags) *cobra.Command {
 Nothing is written. The exit code is 0 if no cluster is affected, 1 if one is, and 2 for an error.`,
 		Example: "  hubward diff -f policy.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(files.Filenames) == 0 || len(args) > 0 {
+			if len(files.paths) == 0 || len(args) > 0 {
 				return exitError{errors.New("name each file with -f"), exitDiffFailed}
 			}
 			found, err := diff(cmd, kube, files)
@@ -58,14 +58,18 @@ Nothing is written. The exit code is 0 if no cluster is affected, 1 if one is, a
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return exitError{err, exitDiffFailed} })
-	cmd.Flags().StringSliceVarP(&files.Filenames, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
-	cmd.Flags().BoolVarP(&files.Recursive, "recursive", "R", false, "Read the folders within a folder too.")
+	cmd.Flags().StringSliceVarP(&files.paths, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
+	cmd.Flags().BoolVarP(&files.recursive, "recursive", "R", false, "Read the folders within a folder too.")
 	addHubNamespace(cmd)
 	format.AddFlag(cmd)
 	return cmd
 }
 
-func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resource.FilenameOptions) (effects, error) {
+func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files manifestFiles) (effects, error) {
+	manifests, err := files.read(stdin{cmd})
+	if err != nil {
+		return effects{}, err
+	}
 	hub, err := connectToFleet(cmd, kube)
 	if err != nil {
 		return effects{}, err
@@ -74,7 +78,14 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resourc
 	if err != nil {
 		return effects{}, err
 	}
-	infos, err := resource.NewBuilder(kube).Unstructured().NamespaceParam(namespace).DefaultNamespace().FilenameParam(explicit, &files).Flatten().Do().Infos()
+	builder := resource.NewBuilder(kube).Unstructured().NamespaceParam(namespace).DefaultNamespace().Flatten()
+	if explicit {
+		builder.RequireNamespace()
+	}
+	for _, file := range manifests {
+		builder.Stream(bytes.NewReader(file.Data), file.Name)
+	}
+	infos, err := builder.Do().Infos()
 	if missing, ok := errors.AsType[*meta.NoKindMatchError](err); ok && missing.GroupKind.Group == spokev1.GroupVersion.Group {
 		// The error's own advice is to install the spoke's CRDs on the hub.
 		return effects{}, fmt.Errorf("a %s is applied on a spoke, and this command previews policies and Spokes on the hub; leave it out, or use kubectl diff on that cluster", missing.GroupKind.Kind)
@@ -82,7 +93,7 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files resourc
 		return effects{}, err
 	}
 	if len(infos) == 0 {
-		return effects{}, fmt.Errorf("there is no manifest in %s", strings.Join(files.Filenames, ", "))
+		return effects{}, files.errEmpty()
 	}
 	var proposed []client.Object
 	for _, info := range infos {

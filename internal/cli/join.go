@@ -102,7 +102,7 @@ func (o *joinOptions) request(cmd *cobra.Command, args []string) (r join.Request
 	for key, value := range token.Spec.Labels {
 		r.Labels[key] = string(value)
 	}
-	if r.Values, err = o.values.Read(); err != nil {
+	if r.Values, err = o.values.Read(stdin{cmd}); err != nil {
 		return r, err
 	}
 	if r.Chart, err = release.SpokeChart(o.chart); err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/cli/output"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/userfile"
 )
 
 func newAdviceExport(filter *adviceFilter) *cobra.Command {
@@ -92,12 +93,18 @@ func exportAdvice(ctx context.Context, c client.Client, rec *spokev1.Recommendat
 
 func readComponent(path string) (*kustomize.Kustomization, error) {
 	component := &kustomize.Kustomization{}
-	switch data, err := os.ReadFile(path); {
-	case errors.Is(err, fs.ErrNotExist):
+	file, err := new(userfile.Reader).ReadRegular(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		component.APIVersion, component.Kind = kustomize.ComponentVersion, kustomize.ComponentKind
-	case err != nil:
+		return component, nil
+	} else if err != nil {
 		return nil, err
-	case yaml.UnmarshalStrict(data, component) != nil || component.Kind != kustomize.ComponentKind:
+	}
+	// This holds the file to the limits, which the strict parser below lacks.
+	if _, err := new(userfile.Parser).Parse(file.Data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if yaml.UnmarshalStrict(file.Data, component) != nil || component.Kind != kustomize.ComponentKind {
 		return nil, fmt.Errorf("%s is not a Kustomize Component; choose another --dir", path)
 	}
 	return component, nil

@@ -10,19 +10,12 @@ import (
 	"strings"
 
 	"github.com/hubward/hubward/internal/importer/manifest"
+	"github.com/hubward/hubward/internal/userfile"
 )
-
-const maxFileBytes = 128 << 20
-
-// File is a file of manifests.
-type File struct {
-	Name string
-	Data []byte
-}
 
 // Input is what there is to import.
 type Input struct {
-	Files []File
+	Files []userfile.File
 
 	// Skipped says what else a folder holds, and why that was not read.
 	Skipped []manifest.Finding
@@ -30,15 +23,9 @@ type Input struct {
 
 // Load reads files, the manifests in folders, and for "-" standard input.
 func Load(paths []string, recursive bool, stdin io.Reader) (Input, error) {
-	l := loader{recursive: recursive}
+	l := loader{reader: userfile.Reader{Stdin: stdin}, recursive: recursive}
 	for _, path := range paths {
-		var err error
-		if path == "-" {
-			err = l.read("standard input", stdin)
-		} else {
-			err = l.load(path)
-		}
-		if err != nil {
+		if err := l.load(path); err != nil {
 			return Input{}, err
 		}
 	}
@@ -48,16 +35,13 @@ func Load(paths []string, recursive bool, stdin io.Reader) (Input, error) {
 type loader struct {
 	Input
 
+	reader    userfile.Reader
 	recursive bool
 }
 
 func (l *loader) load(root string) error {
-	info, err := os.Stat(root)
-	if err != nil {
-		return err
-	}
-	if !info.IsDir() {
-		return l.open(root)
+	if !userfile.IsFolder(root) {
+		return l.add(l.reader.Read(root))
 	}
 	// Unlike filepath.WalkDir, this enters a root that is a link.
 	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -76,7 +60,7 @@ func (l *loader) load(root string) error {
 		case strings.TrimSuffix(entry.Name(), extension) == "kustomization":
 			l.Skipped = append(l.Skipped, manifest.Finding{Level: manifest.Warning, File: path, Message: "left out: " + notBuilt})
 		default:
-			return l.open(path)
+			return l.add(l.reader.ReadRegular(path))
 		}
 		return nil
 	})
@@ -84,23 +68,7 @@ func (l *loader) load(root string) error {
 
 const notBuilt = "its patches and generators are not applied; import what kubectl kustomize prints"
 
-func (l *loader) open(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return l.read(path, file)
-}
-
-func (l *loader) read(name string, from io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(from, maxFileBytes+1))
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", name, err)
-	}
-	if len(data) > maxFileBytes {
-		return fmt.Errorf("%s is larger than %d MiB; split it", name, maxFileBytes>>20)
-	}
-	l.Files = append(l.Files, File{Name: name, Data: data})
-	return nil
+func (l *loader) add(file userfile.File, err error) error {
+	l.Files = append(l.Files, file)
+	return err
 }

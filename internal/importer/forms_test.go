@@ -12,11 +12,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/hubward/hubward/internal/importer/manifest"
+	"github.com/hubward/hubward/internal/userfile"
 )
 
 // trees returns the objects of a file as JSON values.
 func trees(g *WithT, text string) (all []map[string]any) {
-	objects, err := manifest.Read("in.yaml", []byte(text))
+	objects, err := new(manifest.Reader).Read("in.yaml", []byte(text))
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, o := range objects {
 		all = append(all, o.Content())
@@ -78,13 +79,15 @@ func TestLoad(t *testing.T) {
 		g.Expect(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)).To(Succeed())
 		g.Expect(os.WriteFile(filepath.Join(dir, name), []byte(name), 0o644)).To(Succeed())
 	}
-	file := func(name string) File { return File{Name: filepath.Join(dir, name), Data: []byte(name)} }
+	file := func(name string) userfile.File {
+		return userfile.File{Name: filepath.Join(dir, name), Data: []byte(name)}
+	}
 	skipped := func(level, name string) OmegaMatcher {
 		return And(HaveField("Level", BeEquivalentTo(level)), HaveField("File", filepath.Join(dir, name)))
 	}
 
 	g.Expect(Load([]string{dir, "-", filepath.Join(dir, "notes.txt")}, false, strings.NewReader("piped"))).To(And(
-		HaveField("Files", HaveExactElements(file("a.JSON"), file("b.yml"), File{Name: "standard input", Data: []byte("piped")}, file("notes.txt"))),
+		HaveField("Files", HaveExactElements(file("a.JSON"), file("b.yml"), userfile.File{Name: "standard input", Data: []byte("piped")}, file("notes.txt"))),
 		HaveField("Skipped", HaveExactElements(skipped("warning", "kustomization.yaml"), skipped("note", "sub")))))
 	g.Expect(Load([]string{dir}, true, nil)).To(HaveField("Files", HaveExactElements(file("a.JSON"), file("b.yml"), file("sub/c.yaml"))))
 	g.Expect(Load([]string{filepath.Join(dir, "missing.yaml")}, false, nil)).Error().To(MatchError(os.ErrNotExist))

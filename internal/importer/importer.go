@@ -4,9 +4,7 @@
 package importer
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v2"
@@ -81,7 +79,8 @@ func (r *Result) Count(level manifest.Level) (n int) {
 	return n
 }
 
-// Import converts the input. A mistake in it is a finding, and no error.
+// Import converts the input. A mistake in it is a finding, and no error. Output
+// that would be too large is an error.
 func Import(ctx context.Context, in Input, opts Options) (*Result, error) {
 	objects, findings := read(in.Files, opts)
 	outputs, err := convert(ctx, objects, opts)
@@ -100,20 +99,22 @@ func Import(ctx context.Context, in Input, opts Options) (*Result, error) {
 	if result.Count(manifest.Error) > 0 {
 		return result, nil
 	}
-	var documents [][]byte
+	var written limitedBuffer
+	encoder := yaml.NewEncoder(&written)
 	for _, out := range outputs {
-		document, err := out.document(opts)
-		if err != nil {
-			return nil, fmt.Errorf("writing what %s in %s turns into: %w", out.source, out.source.File, err)
+		if err := out.encode(encoder, opts); err != nil {
+			if written.full {
+				err = errOutputTooLarge // The encoder does not wrap it.
+			}
+			return nil, writingError(out.source, err)
 		}
-		documents = append(documents, document)
 		if out.converted {
 			result.Converted++
 		} else {
 			result.Passed++
 		}
 	}
-	result.YAML = bytes.Join(documents, []byte("---\n"))
+	result.YAML = written.data
 	return result, nil
 }
 
@@ -124,6 +125,9 @@ func convert(ctx context.Context, objects []*manifest.Object, opts Options) ([]*
 	}
 	for _, s := range active {
 		s.convert(slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return o.Discarded() || !s.claims(o.GroupKind()) }))
+	}
+	if err := checkProductsSize(objects); err != nil {
+		return nil, err
 	}
 	var outputs []*output
 	for _, o := range objects {
@@ -139,19 +143,19 @@ func convert(ctx context.Context, objects []*manifest.Object, opts Options) ([]*
 	}
 	outputs = placeMaterial(outputs, opts)
 	separate(outputs)
-	return outputs, nil
+	return outputs, checkOutputsSize(outputs)
 }
 
-func (out *output) document(opts Options) (_ []byte, err error) {
+func (out *output) encode(encoder *yaml.Encoder, opts Options) (err error) {
 	resource := out.Resource
 	if kind := out.deliverable(); kind != nil && opts.policies() {
 		if resource, err = policyOf(kind, out, opts.ClusterSelector); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	tree, err := treeOf(resource)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return yaml.Marshal(tree)
+	return encoder.Encode(tree)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hubward/hubward/internal/importer/manifest"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/userfile"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -26,7 +27,7 @@ var (
 
 func run(tb testing.TB, opts Options, text string) *Result {
 	tb.Helper()
-	result, err := Import(tb.Context(), Input{Files: []File{{Name: "in.yaml", Data: []byte(text)}}}, opts)
+	result, err := Import(tb.Context(), Input{Files: []userfile.File{{Name: "in.yaml", Data: []byte(text)}}}, opts)
 	NewWithT(tb).Expect(err).NotTo(HaveOccurred())
 	return result
 }

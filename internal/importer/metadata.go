@@ -67,7 +67,11 @@ func passThrough(o *manifest.Object) []*output {
 	}
 	meta := o.At("metadata")
 	if o.Name == "" && !meta.At("generateName").Set() {
-		meta.At("name").Refuse("is required")
+		if o.At("items").Present() {
+			o.At().Refuse("it has items and no name; if it is a list, write its kind as List")
+		} else {
+			meta.At("name").Refuse("is required")
+		}
 	}
 	// A label that is no string would cost the object all of its labels when it is shared.
 	manifest.Take[map[string]string](meta.At("labels"))

@@ -55,6 +55,8 @@ func TestAMistakeIsNamedAndNothingIsWritten(t *testing.T) {
 		"a Tuned with no name":       {"{apiVersion: tuned.openshift.io/v1, kind: Tuned, spec: {profile: [{name: p, data: ''}]}}", "metadata.name: is required"},
 		"a key like a merge":         {functionWith(`funcConfig: {"<<": {a: hush}}`), `it has the key "<<"`},
 		"a tab in an indent":         {"a:\n\tb: hush", "such as a tab"},
+		"a no-break space":           {"a:\u00A0hush\nb: c", "line 3 has a no-break space"},
+		"a list's kind in capitals":  {"{apiVersion: v1, kind: LIST, items: []}", "write its kind as List"},
 		"no object":                  {"password: hush", "document 2: it is no Kubernetes object"},
 		"bad syntax":                 {"a: b: hush", "document 2: line 3: mapping values are not allowed"},
 		"a password like an alias":   {"password: *hush", "document 2: a value is not valid"},

@@ -2,13 +2,17 @@ package importer
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hubward/hubward/internal/importer/manifest"
+	"github.com/hubward/hubward/internal/userfile"
 )
 
 // identity is what no two objects of a cluster share.
@@ -18,15 +22,18 @@ type identity struct {
 }
 
 // read returns the files' objects, and a finding for each file that is broken.
-func read(files []File, opts Options) (objects []*manifest.Object, findings []manifest.Finding) {
+// At a limit it stops, and returns no object.
+func read(files []userfile.File, opts Options) (objects []*manifest.Object, findings []manifest.Finding) {
+	var reader manifest.Reader
 	for _, file := range files {
-		found, err := manifest.Read(file.Name, file.Data)
+		found, err := readFile(&reader, file)
 		if err != nil {
 			findings = append(findings, manifest.Finding{Level: manifest.Error, File: file.Name, Message: err.Error()})
 		}
-		for _, o := range found {
-			objects = append(objects, unwrap(o)...)
+		if isLimit(err) {
+			return nil, findings
 		}
+		objects = append(objects, found...)
 	}
 	latest := map[identity]*manifest.Object{}
 	for _, o := range objects {
@@ -52,6 +59,26 @@ func read(files []File, opts Options) (objects []*manifest.Object, findings []ma
 	return objects, findings
 }
 
+func readFile(reader *manifest.Reader, file userfile.File) (objects []*manifest.Object, _ error) {
+	found, err := reader.Read(file.Name, file.Data)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range found {
+		held, err := unwrap(reader, o)
+		if err != nil {
+			return nil, fmt.Errorf("in the %s: %w", o, err)
+		}
+		objects = append(append(objects, o), held...)
+	}
+	return objects, nil
+}
+
+func isLimit(err error) bool {
+	_, is := errors.AsType[userfile.LimitError](err)
+	return is
+}
+
 func hasMergeKey(value any) bool {
 	switch value := value.(type) {
 	case []any:
@@ -63,22 +90,28 @@ func hasMergeKey(value any) bool {
 	return false
 }
 
-// unwrap follows a ConfigMap with the objects that it holds, if it holds nothing
-// else. That is how HyperShift keeps Tuneds, and Crane its recommenders' defaults.
-func unwrap(o *manifest.Object) []*manifest.Object {
-	alone := []*manifest.Object{o}
+// wrappedKinds come in ConfigMaps. That is how HyperShift keeps Tuneds, and Crane
+// its recommenders' defaults.
+var wrappedKinds = []string{"Tuned", "PerformanceProfile", "RecommendationConfiguration"}
+
+// unwrap returns the objects that a ConfigMap holds, if it holds nothing else. Any
+// other text is just a string, so the only error is a limit.
+func unwrap(reader *manifest.Reader, o *manifest.Object) ([]*manifest.Object, error) {
 	if o.GroupKind() != (schema.GroupKind{Kind: "ConfigMap"}) || o.At("binaryData").Set() {
-		return alone
+		return nil, nil
 	}
 	data := slices.Collect(maps.Values(manifest.Peek[map[string]string](o.At("data"))))
-	if len(data) != 1 {
-		return alone
+	if len(data) != 1 || !slices.ContainsFunc(wrappedKinds, func(kind string) bool { return strings.Contains(data[0], kind) }) {
+		return nil, nil
 	}
-	inner, err := manifest.Read(o.File+", in the "+o.String(), []byte(data[0]))
-	if err != nil || len(inner) == 0 || slices.ContainsFunc(inner, func(o *manifest.Object) bool {
-		return !claimed(systems, o.GroupKind()) || !slices.Contains([]string{"Tuned", "PerformanceProfile", "RecommendationConfiguration"}, o.Kind)
+	inner, err := reader.Read(o.File+", in the "+o.String(), []byte(data[0]))
+	if isLimit(err) {
+		return nil, err
+	}
+	if len(inner) == 0 || slices.ContainsFunc(inner, func(o *manifest.Object) bool {
+		return !claimed(systems, o.GroupKind()) || !slices.Contains(wrappedKinds, o.Kind)
 	}) {
-		return alone
+		return nil, nil
 	}
 	o.Dismiss("the %s that it holds is read in its place", inner[0].Kind)
 	for _, held := range inner {
@@ -87,5 +120,5 @@ func unwrap(o *manifest.Object) []*manifest.Object {
 				"give it a nodeSelector on the label hypershift.openshift.io/nodePool")
 		}
 	}
-	return append(alone, inner...)
+	return inner, nil
 }

@@ -1,15 +1,19 @@
 package join
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/cli/values"
+	"helm.sh/helm/v4/pkg/getter"
 
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/userfile"
 	"github.com/hubward/hubward/spoke/settings"
 )
 
@@ -34,8 +38,8 @@ var reserved = [][2]string{
 }
 
 // Read merges the flags as the helm CLI does. Its files are local.
-func (f ValueFlags) Read() (Values, error) {
-	merged, err := f.MergeValues(nil)
+func (f ValueFlags) Read(stdin io.Reader) (Values, error) {
+	merged, err := f.merge(stdin)
 	if err != nil {
 		return nil, fmt.Errorf("reading the chart's values: %w", err)
 	}
@@ -57,6 +61,42 @@ func (f ValueFlags) Read() (Values, error) {
 		}
 	}
 	return v, nil
+}
+
+// merge reads the files within the CLI's limits, since Helm has none. Helm merges a
+// JSON object of --set-json just as it does a file, and right after the files.
+func (f ValueFlags) merge(stdin io.Reader) (map[string]any, error) {
+	var (
+		reader  = userfile.Reader{Stdin: stdin}
+		parser  userfile.Parser
+		objects []string
+	)
+	for _, path := range f.ValueFiles {
+		file, err := reader.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		documents, err := parser.ToJSON(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, document := range documents {
+			if document[0] != '{' {
+				return nil, fmt.Errorf("%s is not a mapping of values; write it as the chart's values.yaml is", file.Name)
+			}
+			objects = append(objects, string(document))
+		}
+	}
+	f.ValueFiles, f.JSONValues = nil, append(objects, f.JSONValues...)
+	// Helm asks the getter of the empty scheme for the paths of --set-file.
+	return f.MergeValues(getter.Providers{{Schemes: []string{""}, New: func(...getter.Option) (getter.Getter, error) { return fileGetter{&reader}, nil }}})
+}
+
+type fileGetter struct{ reader *userfile.Reader }
+
+func (g fileGetter) Get(path string, _ ...getter.Option) (*bytes.Buffer, error) {
+	file, err := g.reader.Read(path)
+	return bytes.NewBuffer(file.Data), err
 }
 
 // joining adds what ties the chart to a hub. With no token, the release keeps

@@ -23,18 +23,31 @@ type backend struct {
 	object *manifest.Object
 	env    map[string]string
 	pod    spokev1.FunctionPod
+	size   int
 	used   bool
 }
 
-// backends has those of a namespace first, since they win.
-type backends []*backend
+// backends are the BackendConfigs of an import.
+type backends struct {
+	// all has those of a namespace first, since they win.
+	all []*backend
+
+	// copied is the size of all the copies that were made of them.
+	copied int
+}
+
+// maxCopiedBytes bounds the copies, of which each container gets its own.
+const maxCopiedBytes = 16 << 20
+
+func (s *backends) overLimit() bool { return s.copied > maxCopiedBytes }
 
 var backendPodKeys = []string{
 	"labels", "annotations", "nodeSelector", "affinity", "tolerations", "terminationGracePeriodSeconds",
 	"imagePullSecrets", "serviceAccountName", "liveness", "startupProbe",
 }
 
-func readBackends(objects []*manifest.Object) (all backends) {
+func readBackends(objects []*manifest.Object) *backends {
+	var all []*backend
 	for _, o := range objects {
 		if o.Kind != backendConfig {
 			continue
@@ -51,19 +64,29 @@ func readBackends(objects []*manifest.Object) (all backends) {
 				spec.At("pod", key).Dismiss("in a BackendConfig it had no effect")
 			}
 		}
-		all = append(all, &backend{object: o, env: manifest.Take[map[string]string](spec.At("env")), pod: manifest.Take[spokev1.FunctionPod](spec.At("pod"))})
+		all = append(all, &backend{
+			object: o, size: o.At().Size(),
+			env: manifest.Take[map[string]string](spec.At("env")), pod: manifest.Take[spokev1.FunctionPod](spec.At("pod")),
+		})
 	}
 	slices.SortStableFunc(all, func(a, b *backend) int { return cmp.Compare(a.object.Name, b.object.Name) })
-	return all
+	return &backends{all: all}
 }
 
 // applyTo fills in what a pod of this object leaves open.
-func (all backends) applyTo(pod *spokev1.FunctionPod, o *manifest.Object) {
-	for _, b := range all {
+func (s *backends) applyTo(pod *spokev1.FunctionPod, o *manifest.Object) {
+	for _, b := range s.all {
+		if s.overLimit() {
+			return
+		}
 		if b.object.Name == localBackend && !b.object.Beside(o) {
 			continue
 		}
 		b.used = true
+		if s.copied += b.size * (1 + len(pod.Sidecars)); s.overLimit() {
+			b.object.At().Refuse("its copies in the functions would be larger than %d MiB together; trim it, or import fewer functions at a time", maxCopiedBytes>>20)
+			return
+		}
 		o.At().Note("has the settings of the %s", b.object)
 		defaults := b.pod.DeepCopy()
 		pod.Labels = over(defaults.Labels, pod.Labels)
@@ -88,16 +111,18 @@ func (all backends) applyTo(pod *spokev1.FunctionPod, o *manifest.Object) {
 }
 
 func (b *backend) withEnv(own []corev1.EnvVar) (env []corev1.EnvVar) {
-	for _, name := range slices.Sorted(maps.Keys(b.env)) {
-		if !slices.ContainsFunc(own, func(v corev1.EnvVar) bool { return v.Name == name }) {
-			env = append(env, corev1.EnvVar{Name: name, Value: b.env[name]})
-		}
+	defaults := maps.Clone(b.env)
+	for _, variable := range own {
+		delete(defaults, variable.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(defaults)) {
+		env = append(env, corev1.EnvVar{Name: name, Value: defaults[name]})
 	}
 	return append(env, own...)
 }
 
-func (all backends) leaveOutUnused() {
-	for _, b := range all {
+func (s *backends) leaveOutUnused() {
+	for _, b := range s.all {
 		if !b.used {
 			b.object.LeaveOut("its settings go into the functions that it applies to, and the input has none; import them together")
 		}

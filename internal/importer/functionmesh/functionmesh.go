@@ -51,10 +51,17 @@ func Convert(objects []*manifest.Object) {
 		}
 		dropPauses(o)
 	}
+	if backends.overLimit() {
+		// The import has failed, and to validate such large functions would take long.
+		for _, o := range objects {
+			o.Products = nil
+		}
+		return
+	}
 	backends.leaveOutUnused()
 }
 
-func convertMesh(o *manifest.Object, backends backends) {
+func convertMesh(o *manifest.Object, backends *backends) {
 	for _, kind := range []string{source, function, sink} {
 		for _, item := range o.At("spec", strings.ToLower(kind)+"s").Items() {
 			name := manifest.Peek[string](item.At("name"))
@@ -72,7 +79,7 @@ func convertMesh(o *manifest.Object, backends backends) {
 	}
 }
 
-func produce(o *manifest.Object, kind, name string, spec manifest.Field, backends backends) {
+func produce(o *manifest.Object, kind, name string, spec manifest.Field, backends *backends) {
 	f := &spokev1.Function{Spec: convertSpec(kind, spec)}
 	f.Name = name
 	alias := ""

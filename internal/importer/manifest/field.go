@@ -1,11 +1,13 @@
 package manifest
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
+
+	"github.com/hubward/hubward/internal/userfile"
 )
 
 // Field is a place in an Object, which need not have a value.
@@ -15,23 +17,10 @@ type Field struct {
 	value  any
 }
 
-var plainKey = regexp.MustCompile(`^[-\w]+$`)
-
-func childPath(path, key string) string {
-	switch {
-	case !plainKey.MatchString(key):
-		return fmt.Sprintf("%s[%q]", path, key)
-	case path == "":
-		return key
-	default:
-		return path + "." + key
-	}
-}
-
 // At returns the field below these keys.
 func (f Field) At(keys ...string) Field {
 	for _, key := range keys {
-		f = Field{object: f.object, path: childPath(f.path, key), value: open[map[string]any](f, "a mapping")[key]}
+		f = Field{object: f.object, path: userfile.ChildPath(f.path, key), value: open[map[string]any](f, "a mapping")[key]}
 	}
 	return f
 }
@@ -70,6 +59,12 @@ func (f Field) Set() bool {
 		return value.Len() > 0
 	}
 	return !value.IsZero()
+}
+
+// Size returns the length of its value as JSON, and accounts for nothing.
+func (f Field) Size() int {
+	data, _ := json.Marshal(f.value) // It is a JSON value.
+	return len(data)
 }
 
 // Drop gives up a field that had an effect, with a warning if it is set.

@@ -5,6 +5,7 @@
 package manifest
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -121,12 +122,13 @@ func (o *Object) Close() { o.At().close() }
 
 // String names the object in a message.
 func (o *Object) String() string {
+	// Every finding has a copy, so a name that is longer than any valid one is cut.
 	switch {
 	case o.Name == "":
-		return o.Kind
+		return fmt.Sprintf("%.253s", o.Kind)
 	case o.Namespace == "":
-		return o.Kind + " " + o.Name
+		return fmt.Sprintf("%.253s %.253s", o.Kind, o.Name)
 	default:
-		return o.Kind + " " + o.Namespace + "/" + o.Name
+		return fmt.Sprintf("%.253s %.253s/%.253s", o.Kind, o.Namespace, o.Name)
 	}
 }

@@ -2,6 +2,8 @@
 package nto
 
 import (
+	"unicode/utf8"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -9,7 +11,11 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-const group = "tuned.openshift.io"
+const (
+	group = "tuned.openshift.io"
+
+	maxProfileLength = 32768
+)
 
 // Claims reports whether a kind is the operator's.
 func Claims(kind schema.GroupKind) bool {
@@ -45,7 +51,10 @@ func convert(o *manifest.Object, pool *pool) {
 	for _, item := range spec.At("profile").Items() {
 		profile := withoutProvider(manifest.Take[spokev1.Profile](item), item)
 		tuning.Spec.Profiles = append(tuning.Spec.Profiles, profile)
-		pool.profiles = append(pool.profiles, definition{Profile: profile, field: item, object: o})
+		// The schema refuses a longer one, whose variables could take long to expand.
+		if utf8.RuneCountInString(profile.Data) <= maxProfileLength {
+			pool.profiles = append(pool.profiles, definition{Profile: profile, field: item, object: o})
+		}
 	}
 	for _, item := range spec.At("recommend").Items() {
 		if rule, ok := recommend(item); ok {
