@@ -62,7 +62,9 @@ var _ = Describe("Policies that together overflow a NodeState", func() {
 			Have("Status.Problems", ContainElement(HaveField("Reason", "NodeStateFull"))),
 		))
 		Eventually(ctx, Fetch(eu, state)).Should(beUnready("NodeStateFull", "a-newcomer"))
-		Expect(eu.Hubward(ctx, "doctor")).Error().To(MatchError(MatchRegexp(`failed +spoke/nodes +crowded: .*a-newcomer`)))
+		findings, err := eu.Hubward(ctx, "doctor")
+		Expect(err).To(HaveOccurred())
+		Expect(findings).To(MatchRegexp(`failed +spoke/nodes +crowded: .*a-newcomer`))
 		Expect(Get(ctx, hub, large)).To(beReady())
 
 		By("editing one so that it no longer fits")
