@@ -118,10 +118,11 @@ var _ = Describe("A node's originals", func() {
 		Eventually(path(hostsFile)).ShouldNot(BeAnExistingFile())
 		Eventually(ctx, Fetch(eu, nodeState)).Should(Have("Status.Entries", ConsistOf(And(
 			HaveField("Kind", spokev1.RegistryConfigKind), HaveField("State", spokev1.StateFailed), HaveField("Reason", "OriginalsLost")))))
+		Eventually(ctx, blockedOnEU(registry.Name)).Should(blockWithdrawal("node-a", "cannot restore /"+hostsFile))
 		Expect(eu.Client.Delete(ctx, nodeState.DeepCopy())).To(Succeed())
 	})
 
-	It("cannot be recorded without the hub hearing of it, nor their record removed without the NodeState saying so", func(ctx SpecContext) {
+	It("show on the hub when their records cannot be written, also after the policies are deleted", func(ctx SpecContext) {
 		obstacles := []string{backups + "/tuning.json", backups + "/registries.json"}
 		DeferCleanup(func() { wipe(obstacles...) })
 		whileTheAgentIsDown(ctx, func() {
@@ -136,5 +137,7 @@ var _ = Describe("A node's originals", func() {
 		withdraw(ctx)
 		Eventually(ctx, Fetch(eu, nodeState)).Should(Have("Status.Entries", And(HaveLen(2), HaveEach(And(
 			HaveField("Hash", ""), HaveField("State", spokev1.StateFailed))))))
+		Eventually(ctx, hub.Hubward).WithArguments("status").Should(And(
+			MatchRegexp(`registryconfig/originals +eu +node-a +WithdrawalBlocked`), MatchRegexp(`tuning/originals +eu +node-a +WithdrawalBlocked`)))
 	})
 })
