@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
@@ -31,6 +32,7 @@ import (
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
+	"github.com/hubward/hubward/internal/watchguard"
 )
 
 // Options are the hub's own flags.
@@ -54,13 +56,17 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}
+	// Much of the hub remembers resourceVersions, so a restore of etcd ends the process.
+	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	watches := &watchguard.Guard{OnRestore: stop}
 	mgr, err := proc.NewManager(scheme, map[client.Object]cache.ByObject{
 		&corev1.Secret{}:        placement.SharedCache(),
 		&corev1.ConfigMap{}:     placement.SharedCache(),
 		&coordinationv1.Lease{}: replica.LeaseCache(proc.Namespace),
 
 		&appsv1.ControllerRevision{}: revision.Cache(proc.Namespace),
-	}, crds.MayBeMissing)
+	}, func(o *manager.Options) { o.Cache.NewInformer = watches.NewInformer }, crds.MayBeMissing)
 	if err != nil {
 		return err
 	}
@@ -102,11 +108,12 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		return err
 	}
 
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
 	context.AfterFunc(ctx, func() {
 		server.Drain()
-		stop()
+		stop(nil)
 	})
-	return mgr.Start(running)
+	if err := mgr.Start(running); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return context.Cause(running)
 }

@@ -26,15 +26,16 @@ import (
 
 const lookAgainAfter = 2 * time.Second
 
-// MayBeMissing sets a manager's options to that end.
+// MayBeMissing sets a manager's options to that end. They must have a NewInformer.
 func MayBeMissing(opts *manager.Options) {
 	opts.MapperProvider = func(config *rest.Config, client *http.Client) (meta.RESTMapper, error) {
 		discovered, err := apiutil.NewDynamicRESTMapper(config, client)
 		return mapper{discovered}, err
 	}
+	newInformer := opts.Cache.NewInformer
 	opts.Cache.NewInformer = func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 		patient := patientSource{toolscache.ToListerWatcherWithContext(source)}
-		return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{ListWithContextFunc: patient.list, WatchFuncWithContext: patient.watch}, example, resync, indexers)
+		return newInformer(&toolscache.ListWatch{ListWithContextFunc: patient.list, WatchFuncWithContext: patient.watch}, example, resync, indexers)
 	}
 }
 

@@ -28,6 +28,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/watchguard"
 )
 
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=clusterprofiles.multicluster.x-k8s.io,verbs=list;watch
@@ -155,7 +156,7 @@ func (p *publisher) enqueue(name string) {
 // startCache returns a cache that runs until ctx ends.
 func (p *publisher) startCache(ctx context.Context, options cache.Options) (cache.Cache, error) {
 	options.Scheme, options.Mapper, options.HTTPClient = p.scheme, p.mapper, p.hub.GetHTTPClient()
-	options.DefaultTransform = cache.TransformStripManagedFields()
+	options.DefaultTransform, options.NewInformer = cache.TransformStripManagedFields(), new(watchguard.Guard).NewInformer
 	c, err := cache.New(p.hub.GetConfig(), options)
 	if err != nil {
 		return nil, err

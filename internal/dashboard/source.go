@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/internal/watchguard"
 )
 
 // source mirrors one kind. Unlike an informer, it knows whether it is in touch
@@ -68,7 +70,10 @@ func (s *source) run(ctx context.Context, hub client.WithWatch) {
 	// The page shows what goes wrong, so the terminal need not.
 	quiet := logr.Discard()
 	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.2, Steps: 5, Cap: 10 * time.Second}
-	cache.NewReflectorWithOptions(calls, nil, s, cache.ReflectorOptions{Logger: &quiet, Backoff: &backoff}).RunWithContext(logr.NewContext(ctx, quiet))
+	var reflector *cache.Reflector
+	guarded := new(watchguard.Guard).Wrap(calls, func() string { return reflector.LastSyncResourceVersion() })
+	reflector = cache.NewReflectorWithOptions(guarded, nil, s, cache.ReflectorOptions{Logger: &quiet, Backoff: &backoff})
+	reflector.RunWithContext(logr.NewContext(ctx, quiet))
 }
 
 func (s *source) note(err error) {

@@ -33,6 +33,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/hubward/hubward/internal/version"
+	"github.com/hubward/hubward/internal/watchguard"
 )
 
 // leaseCallTimeout leaves room for a second try within the renew deadline.
@@ -129,13 +130,15 @@ func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]c
 	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
 }
 
-// CacheOptions returns the options of a cache that holds only what is watched.
+// CacheOptions returns the options of a cache that holds only what is watched, and
+// lists again after an outage.
 func (o Options) CacheOptions(byObject map[client.Object]cache.ByObject) cache.Options {
 	return cache.Options{
 		ByObject:                    byObject,
 		SyncPeriod:                  &o.Resync,
 		DefaultTransform:            cache.TransformStripManagedFields(),
 		ReaderFailOnMissingInformer: true,
+		NewInformer:                 new(watchguard.Guard).NewInformer,
 	}
 }
 

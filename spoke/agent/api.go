@@ -24,6 +24,7 @@ import (
 	"github.com/hubward/hubward/internal/material"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/watchguard"
 )
 
 const (
@@ -85,14 +86,11 @@ func named(name string) fields.Selector {
 
 // watch reports every version of an object, but not its deletion.
 func watch[T runtime.Object](ctx context.Context, source cache.ListerWatcher, example T, changed func(T)) {
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: source,
-		ObjectType:    example,
-		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(obj any) { changed(obj.(T)) },
-			UpdateFunc: func(_, obj any) { changed(obj.(T)) },
-		},
-	})
+	informer := new(watchguard.Guard).NewInformer(source, example, 0, nil)
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { changed(obj.(T)) },
+		UpdateFunc: func(_, obj any) { changed(obj.(T)) },
+	}) // Only a stopped informer refuses a handler.
 	informer.RunWithContext(ctx)
 }
 

@@ -25,10 +25,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
-	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
+	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/finalizer"
@@ -88,18 +89,21 @@ type site struct {
 // kinds of Cache, and Functions, Pods, Namespaces, Secrets and ConfigMaps.
 func Setup(mgr mcmanager.Manager) error {
 	r := &reconciler{manager: mgr, sites: map[multicluster.ClusterName]*site{}}
-	b := mcbuilder.ControllerManagedBy(mgr).Named("function").For(&spokev1.Function{}).WithOptions(controller.TypedOptions[mcreconcile.Request]{
+	sources := []mcsource.Source{
+		mcsource.Kind[client.Object](&spokev1.Function{}, mchandler.EnqueueRequestForObject),
+		mcsource.Kind[client.Object](&corev1.Pod{}, enqueue(owners)),
+		mcsource.Kind[client.Object](&corev1.Secret{}, enqueue(readers)),
+		mcsource.Kind[client.Object](&corev1.ConfigMap{}, enqueue(readers)),
+	}
+	for obj := range Cache() {
+		sources = append(sources, mcsource.Kind(obj, enqueue(owners)))
+	}
+	c, err := provider.NewController(mgr, "function", controller.TypedOptions[mcreconcile.Request]{
+		Reconciler:              r,
 		MaxConcurrentReconciles: workers,
 		ReconciliationTimeout:   passTimeout,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](100*time.Millisecond, 15*time.Second),
-	})
-	for obj := range Cache() {
-		b = b.Watches(obj, enqueue(owners))
-	}
-	c, err := b.Watches(&corev1.Pod{}, enqueue(owners)).
-		Watches(&corev1.Secret{}, enqueue(readers)).
-		Watches(&corev1.ConfigMap{}, enqueue(readers)).
-		Build(r)
+	}, sources...)
 	if err != nil {
 		return err
 	}

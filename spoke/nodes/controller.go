@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
@@ -59,13 +58,14 @@ type keeper struct {
 // kinds of Cache and of the capabilities, Nodes, Pods, Namespaces, and the
 // Secrets and ConfigMaps of the spoke's namespace.
 func Setup(mgr mcmanager.Manager, namespace string, capabilities ...Capability) error {
-	b := mcbuilder.ControllerManagedBy(mgr).Named("nodes").WithOptions(controller.TypedOptions[mcreconcile.Request]{
+	r := &reconciler{manager: mgr, capabilities: capabilities, clusters: map[multicluster.ClusterName]*keeper{}}
+	_, err := provider.NewController(mgr, "nodes", controller.TypedOptions[mcreconcile.Request]{
+		Reconciler:              r,
 		MaxConcurrentReconciles: provider.MaxClusters,
 		ReconciliationTimeout:   passTimeout,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](passInterval, 10*time.Second),
-	})
-	r := &reconciler{manager: mgr, capabilities: capabilities, clusters: map[multicluster.ClusterName]*keeper{}}
-	return r.watch(b, namespace).Complete(r)
+	}, r.sources(namespace)...)
+	return err
 }
 
 // Reconcile makes one pass over a cluster.

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
@@ -21,8 +21,8 @@ import (
 	"github.com/hubward/hubward/spoke/slim"
 )
 
-// watch has a pass follow every change that could alter its outcome.
-func (r *reconciler) watch(b *mcbuilder.Builder, namespace string) *mcbuilder.Builder {
+// sources has a pass follow every change that could alter its outcome.
+func (r *reconciler) sources(namespace string) []mcsource.Source {
 	everything := mchandler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{}}
 	})
@@ -30,19 +30,20 @@ func (r *reconciler) watch(b *mcbuilder.Builder, namespace string) *mcbuilder.Bu
 	ours := predicate.NewPredicateFuncs(func(obj client.Object) bool {
 		return obj.GetNamespace() == namespace || (obj.GetName() == names.Agent && cmp.Or(obj.GetNamespace(), names.Agent) == names.Agent)
 	})
-	changed := mcbuilder.WithPredicates(slim.Changed)
-	b = b.Watches(&corev1.Secret{}, everything, mcbuilder.WithPredicates(ours, notRecording)).
-		Watches(&corev1.ConfigMap{}, everything, mcbuilder.WithPredicates(ours)).
-		Watches(&corev1.Namespace{}, everything, mcbuilder.WithPredicates(ours)).
-		Watches(&corev1.Node{}, everything, changed).
-		Watches(&corev1.Pod{}, r.podEvents, changed)
+	sources := []mcsource.Source{
+		mcsource.Kind[client.Object](&corev1.Secret{}, everything, ours, notRecording),
+		mcsource.Kind[client.Object](&corev1.ConfigMap{}, everything, ours),
+		mcsource.Kind[client.Object](&corev1.Namespace{}, everything, ours),
+		mcsource.Kind[client.Object](&corev1.Node{}, everything, slim.Changed),
+		mcsource.Kind[client.Object](&corev1.Pod{}, r.podEvents, slim.Changed),
+	}
 	for obj := range Cache() {
-		b = b.Watches(obj, everything, changed)
+		sources = append(sources, mcsource.Kind(obj, everything, slim.Changed))
 	}
 	for _, capability := range r.capabilities {
-		b = b.Watches(kinds.Named(capability.Kind()).New(), everything)
+		sources = append(sources, mcsource.Kind[client.Object](kinds.Named(capability.Kind()).New(), everything))
 	}
-	return b
+	return sources
 }
 
 // notRecording drops the writes of delivery's records. Each comes just before its

@@ -24,6 +24,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/settings"
 )
@@ -102,35 +103,40 @@ type Provider struct {
 	homeHub atomic.Pointer[settings.Hub]
 
 	mu     sync.Mutex
-	hosted map[string]hosted
+	hosted map[string]*origin
 }
 
-// hosted is a cluster that is served because of a Secret.
-type hosted struct {
-	secret *corev1.Secret
-	stop   context.CancelFunc
+// origin is where a cluster comes from: the process's own, or a Secret.
+type origin struct {
+	// secret stays nil for the home cluster.
+	secret atomic.Pointer[corev1.Secret]
+
+	// changed is raised when the cluster must be engaged anew.
+	changed wake.Signal
+
+	stop context.CancelFunc
 }
 
 // New returns a provider, which a multicluster manager starts.
 func New(opts Options) *Provider {
-	return &Provider{opts: opts, hosted: map[string]hosted{}}
+	return &Provider{opts: opts, hosted: map[string]*origin{}}
 }
 
 // Start serves clusters until ctx ends.
 func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
-	go p.serve(ctx, aware, nil)
+	go p.serve(ctx, aware, "home", &origin{changed: wake.New()})
 	err := informer.Follow(ctx, p.opts.Home.GetCache(), &corev1.Secret{}, func(secret *corev1.Secret, deleted bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if old, ok := p.hosted[secret.Name]; ok {
-			if !deleted && maps.EqualFunc(old.secret.Data, secret.Data, slices.Equal) {
-				return
-			}
-			old.stop()
-			delete(p.hosted, secret.Name)
-		}
-		if !deleted {
+		switch known := p.hosted[secret.Name]; {
+		case known == nil && !deleted:
 			p.host(ctx, aware, secret)
+		case known == nil:
+		case deleted:
+			known.stop()
+			delete(p.hosted, secret.Name)
+		case !maps.EqualFunc(known.secret.Swap(secret).Data, secret.Data, slices.Equal):
+			known.changed.Raise()
 		}
 	})
 	if err != nil {
@@ -147,21 +153,21 @@ func (p *Provider) host(ctx context.Context, aware multicluster.Aware, secret *c
 		return
 	}
 	ctx, stop := context.WithCancel(ctx)
-	p.hosted[secret.Name] = hosted{secret: secret, stop: stop}
-	go p.serve(ctx, aware, secret)
+	from := &origin{changed: wake.New(), stop: stop}
+	from.secret.Store(secret)
+	p.hosted[secret.Name] = from
+	go p.serve(ctx, aware, "secret/"+secret.Name, from)
 }
 
 // setHomeHub notes the home cluster's hub, and has hosted clusters follow it.
-func (p *Provider) setHomeHub(ctx context.Context, aware multicluster.Aware, hub settings.Hub) {
+func (p *Provider) setHomeHub(hub settings.Hub) {
 	if old := p.homeHub.Swap(&hub); old != nil && *old == hub {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for name, old := range maps.Clone(p.hosted) {
-		old.stop()
-		delete(p.hosted, name)
-		p.host(ctx, aware, old.secret)
+	for _, from := range p.hosted {
+		from.changed.Raise()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,61 +24,82 @@ import (
 
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/watchguard"
 	"github.com/hubward/hubward/spoke/settings"
 )
 
-// probeTimeout bounds each call before a cluster's cache runs.
-const probeTimeout = 10 * time.Second
+const (
+	// probeTimeout bounds each call before a cluster's cache runs.
+	probeTimeout = 10 * time.Second
 
-var backoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 15 * time.Second}
+	// steadyAfter is how long a cluster must be engaged for the backoff to start over.
+	steadyAfter = 5 * time.Second
+)
+
+var backoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 15 * time.Second}
 
 var (
 	errSettingsChanged = errors.New("the settings changed")
 	errAwaitingHome    = errors.New("the home cluster's settings are not known yet")
 )
 
-// serve keeps one cluster engaged until ctx ends. secret is nil for the home
-// cluster.
-func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, secret *corev1.Secret) {
-	name := "home"
-	if secret != nil {
-		name = "secret/" + secret.Name
-	}
-	clusterCtx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("cluster", name))
-	for retry := backoff; ; {
-		began := time.Now()
-		lifetime, disengage := context.WithCancelCause(clusterCtx)
-		cl := &Cluster{Source: name, Namespace: p.opts.Namespace, lifetime: lifetime, disengage: disengage}
-		err := p.open(lifetime, cl, secret)
-		if err == nil {
-			if secret == nil {
-				p.setHomeHub(ctx, aware, cl.Settings.Hub)
-			}
-			// Only now, so that the clusters which it serves keep their hub.
-			if cl.Settings.Left {
-				cl.Settings.Hub = settings.Hub{}
-			}
-			err = p.engage(lifetime, aware, cl)
-		}
-		disengage(err)
-		err = context.Cause(lifetime)
-		if time.Since(began) > syncTimeout {
+// serve keeps one cluster engaged until ctx ends. Restarts that follow one another
+// closely back off, whatever their cause.
+func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, name string, from *origin) {
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("cluster", name))
+	for retry := backoff; ctx.Err() == nil; {
+		lasted, err := p.run(ctx, aware, name, from)
+		if lasted > steadyAfter {
 			retry = backoff
 		}
-		// Once the home cluster's settings are known, setHomeHub starts over.
-		if ctx.Err() != nil || errors.Is(err, errAwaitingHome) {
-			return
+		delay := retry.Step()
+		switch {
+		case ctx.Err() != nil, errors.Is(err, errAwaitingHome):
+		case errors.Is(err, errSettingsChanged):
+			log.FromContext(ctx).Info("Restarting a cluster, since its settings changed", "delay", delay.String())
+		default:
+			p.complain(ctx, from.secret.Load(), err)
 		}
-		if errors.Is(err, errSettingsChanged) {
-			continue
-		}
-		p.complain(clusterCtx, secret, err)
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(retry.Step()):
+		case <-time.After(delay):
 		}
 	}
+}
+
+// run engages a cluster once. It returns how long that lasted, and why it ended.
+func (p *Provider) run(ctx context.Context, aware multicluster.Aware, name string, from *origin) (time.Duration, error) {
+	ctx, disengage := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	from.changed.Lower()
+	watching.Go(func() {
+		select {
+		case <-from.changed:
+			disengage(errSettingsChanged)
+		case <-ctx.Done():
+		}
+	})
+
+	cl, secret := &Cluster{Source: name, Namespace: p.opts.Namespace, lifetime: ctx, disengage: disengage}, from.secret.Load()
+	err := p.open(ctx, cl, secret)
+	if err == nil {
+		if secret == nil {
+			p.setHomeHub(cl.Settings.Hub)
+		}
+		// Only now, so that the clusters which it serves keep their hub.
+		if cl.Settings.Left {
+			cl.Settings.Hub = settings.Hub{}
+		}
+		err = p.engage(ctx, aware, cl)
+	}
+	if err != nil {
+		disengage(err)
+		return 0, context.Cause(ctx)
+	}
+	engaged := time.Now()
+	<-ctx.Done()
+	return time.Since(engaged), context.Cause(ctx)
 }
 
 // open reads a cluster's settings, and builds its clients.
@@ -105,6 +127,7 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 	}
 	cl.Cluster, err = cluster.New(config, func(o *cluster.Options) {
 		o.Scheme, o.Cache = p.opts.Home.GetScheme(), p.opts.Cache()
+		o.Cache.NewInformer = (&watchguard.Guard{OnRestore: cl.Restart}).NewInformer
 		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 			return &rememberingMapper{RESTMapper: mapper}, nil
 		}
@@ -116,7 +139,7 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	configMap := &corev1.ConfigMap{}
-	key := client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}
+	key := cl.settingsKey()
 	if err := cl.GetAPIReader().Get(ctx, key, configMap); err != nil {
 		return fmt.Errorf("reading the spoke chart's ConfigMap %s: %w", key, err)
 	}
@@ -145,7 +168,7 @@ func (p *Provider) inherit(cl *Cluster, secret *corev1.Secret) error {
 	return nil
 }
 
-// engage runs a cluster until ctx ends or its settings change.
+// engage starts a cluster, which runs until ctx ends or its settings change.
 func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, cl *Cluster) error {
 	// Add waits under a timeout for these; Engage would wait under a lock.
 	for obj := range p.opts.Cache().ByObject {
@@ -161,14 +184,13 @@ func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, cl *Clu
 	}
 	log.FromContext(ctx).Info("Serving a cluster", "name", cl.Settings.ClusterName)
 
-	err := informer.Follow(ctx, cl.GetCache(), &corev1.ConfigMap{}, func(configMap *corev1.ConfigMap, deleted bool) {
-		if configMap.Name == names.SpokeConfigMap && !deleted && settings.Read(configMap) != cl.rawSettings {
+	return informer.Follow(ctx, cl.GetCache(), &corev1.ConfigMap{}, func(configMap *corev1.ConfigMap, deleted bool) {
+		if client.ObjectKeyFromObject(configMap) == cl.settingsKey() && !deleted && settings.Read(configMap) != cl.rawSettings {
 			cl.Restart(errSettingsChanged)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	<-ctx.Done()
-	return context.Cause(ctx)
+}
+
+func (c *Cluster) settingsKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: c.Namespace, Name: names.SpokeConfigMap}
 }

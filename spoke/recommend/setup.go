@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -23,10 +24,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
-	mcbuilder "sigs.k8s.io/multicluster-runtime/pkg/builder"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
+	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/provider"
@@ -59,13 +61,9 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // Clusters' caches must have RecommendationRules, and slimmed Pods.
 func Setup(mgr mcmanager.Manager) error {
 	all := &sites{byName: map[multicluster.ClusterName]*site{}}
-	build := func(name string, maxBackoff time.Duration, filter predicate.Predicate, pick func(*site) *worker) (controller.TypedController[mcreconcile.Request], error) {
-		return mcbuilder.ControllerManagedBy(mgr).Named(name).For(&spokev1.RecommendationRule{}, mcbuilder.WithPredicates(filter)).
-			WithOptions(controller.TypedOptions[mcreconcile.Request]{
-				MaxConcurrentReconciles: rulesAtOnce * provider.MaxClusters,
-				RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](time.Second, maxBackoff),
-			}).
-			Build(mcreconcile.Func(func(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
+	build := func(name string, maxBackoff time.Duration, filter predicate.Predicate, pick func(*site) *worker) (*provider.Controller, error) {
+		return provider.NewController(mgr, name, controller.TypedOptions[mcreconcile.Request]{
+			Reconciler: mcreconcile.Func(func(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
 				s := all.get(req.ClusterName)
 				if s == nil {
 					// The cluster is either gone, or about to be engaged here.
@@ -74,7 +72,10 @@ func Setup(mgr mcmanager.Manager) error {
 				}
 				again, err := pick(s).work(ctx, s.lifetime, req.Name)
 				return reconcile.Result{RequeueAfter: again}, err
-			}))
+			}),
+			MaxConcurrentReconciles: rulesAtOnce * provider.MaxClusters,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](time.Second, maxBackoff),
+		}, mcsource.Kind[client.Object](&spokev1.RecommendationRule{}, mchandler.EnqueueRequestForObject, filter))
 	}
 	edited := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	runs, err := build("recommend", 5*time.Minute, edited, func(s *site) *worker { return s.runs })
