@@ -21,6 +21,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/crds"
+	"github.com/hubward/hubward/hub/digestkey"
 	"github.com/hubward/hubward/hub/discovery"
 	"github.com/hubward/hubward/hub/enroll"
 	"github.com/hubward/hubward/hub/gateway"
@@ -79,6 +80,10 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	}
 
 	catalog := placement.NewCatalog(proc.Namespace)
+	digestKey := &digestkey.Loader{API: api, Namespace: proc.Namespace, Catalog: catalog}
+	if err := digestKey.Load(ctx); err != nil {
+		return err
+	}
 	feed := placement.NewFeed(catalog, mgr)
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
 	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
@@ -92,12 +97,14 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		Hub:         mgr,
 		Catalog:     catalog,
 		Feed:        feed,
+		Watches:     watches,
 		Replicas:    replicas,
 		Events:      events,
 	})
 	if err := errors.Join(
 		mgr.Add(credentials),
-		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace}),
+		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace, Events: mgr.GetEventRecorder(names.Hub)}),
+		mgr.Add(digestKey),
 		mgr.Add(feed),
 		mgr.Add(market),
 		mgr.Add(server),

@@ -11,16 +11,20 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 )
 
@@ -37,9 +41,18 @@ func (b heldBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// laggingReplica starts one more replica, whose watches stand still while hold is
-// locked, and returns its gateway's address.
-func laggingReplica(ctx context.Context, hold *sync.RWMutex) string {
+// freeAddress returns one on loopback that nothing listens on.
+func freeAddress() string {
+	GinkgoHelper()
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	Expect(err).NotTo(HaveOccurred())
+	Expect(free.Close()).To(Succeed())
+	return free.Addr().String()
+}
+
+// laggingReplica starts one more replica, whose watches of the resources with a
+// suffix stand still while hold is locked. It returns its gateway's address.
+func laggingReplica(ctx context.Context, hold *sync.RWMutex, suffix string) string {
 	GinkgoHelper()
 	account, err := hub.ServiceAccountKubeconfig(ctx, lab.HubNamespace, "hubward-hub")
 	Expect(err).NotTo(HaveOccurred())
@@ -51,7 +64,7 @@ func laggingReplica(ctx context.Context, hold *sync.RWMutex) string {
 	proxy.Transport, err = rest.TransportFor(config)
 	Expect(err).NotTo(HaveOccurred())
 	proxy.ModifyResponse = func(r *http.Response) error {
-		if r.Request.URL.Query().Has("watch") {
+		if r.Request.URL.Query().Has("watch") && strings.HasSuffix(r.Request.URL.Path, suffix) {
 			r.Body = heldBody{r.Body, hold}
 		}
 		return nil
@@ -68,11 +81,8 @@ func laggingReplica(ctx context.Context, hold *sync.RWMutex) string {
 		Clusters: map[string]*clientcmdapi.Cluster{"hub": {Server: api.URL}},
 		Contexts: map[string]*clientcmdapi.Context{"hub": {Cluster: "hub"}}, CurrentContext: "hub",
 	}, kubeconfig)).To(Succeed())
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	Expect(err).NotTo(HaveOccurred())
-	Expect(free.Close()).To(Succeed())
 
-	address := free.Addr().String()
+	address := freeAddress()
 	run(exec.Command(theLab.Binary("hubward-hub"), "--kubeconfig="+kubeconfig, "--pod-name=lagging", "--tls-dir="+dir,
 		"--gateway-bind-address="+address, "--metrics-bind-address=0", "--health-probe-bind-address=0"))
 	Eventually(func() error {
@@ -91,7 +101,7 @@ var _ = Describe("A gateway", func() {
 		edited, widened := place(ctx, "edited", g.name), place(ctx, "widened", "elsewhere")
 		Eventually(ctx, policyNamed(widened.Name)).Should(HaveField("Status.ObservedGeneration", widened.Generation))
 		var hold sync.RWMutex
-		lagging := laggingReplica(ctx, &hold)
+		lagging := laggingReplica(ctx, &hold, "")
 		hold.Lock()
 		release := sync.OnceFunc(hold.Unlock)
 		defer release()
@@ -107,6 +117,42 @@ var _ = Describe("A gateway", func() {
 		release()
 		Eventually(s.answered).Should(BeTrue())
 		Expect(s.messages()).To(HaveExactElements(HaveField("GetWelcome()", Not(BeNil())), HaveField("GetAnswered()", Not(BeNil()))))
+	})
+
+	It("whose watch of policies stalls gives the older policy neither a new cluster nor a new password", func(ctx SpecContext) {
+		member, newcomer := enrolledGuest(ctx, "member"), enrolledGuest(ctx, "newcomer")
+		login := create(ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: lab.HubNamespace, Name: "mended", Labels: map[string]string{hubv1.ShareLabel: "true"}},
+			StringData: map[string]string{"username": "fleet", "password": "for-broken"},
+		})
+		withLogin := func(host string) spokev1.RegistryConfigSpec {
+			spec := mirrorSpec(host)
+			spec.Registries[0].Mirrors[0].CredentialsSecretRef = &spokev1.LocalReference{Name: login.Name}
+			return spec
+		}
+		policy := place(ctx, "mended", member.name)
+		patch(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+			p.Spec.Template, p.Spec.Placement.ClusterSelector = withLogin("broken"), &metav1.LabelSelector{MatchLabels: map[string]string{"wants": "mended"}}
+		})
+		var hold sync.RWMutex
+		lagging := laggingReplica(ctx, &hold, "/registrypolicies")
+		old, added := member.at(lagging).connect(ctx), newcomer.at(lagging).connect(ctx)
+		Expect(old.holdings()).To(HaveLen(1))
+		hold.Lock()
+		release := sync.OnceFunc(hold.Unlock)
+		defer release()
+
+		patch(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = withLogin("mended") })
+		patch(ctx, hub, must(ctx, spokeNamed(newcomer.name)), func(s *hubv1.Spoke) { s.Labels["wants"] = "mended" })
+		Consistently(added.holdings).Should(BeEmpty())
+		patch(ctx, hub, login, func(s *corev1.Secret) { s.Data["password"] = []byte("for-mended") })
+		Consistently(old.holdings).Should(HaveLen(1))
+
+		release()
+		mended := HaveField("GetApply().GetSpec()", ContainSubstring("mended.example.com"))
+		Eventually(old.messages).Should(ContainElement(mended))
+		Eventually(added.messages).Should(ContainElement(mended))
+		Expect(added.holdings()).To(HaveLen(1))
 	})
 
 	It("starts with CRDs missing, withdraws nothing, and serves their kinds once they are back", func(ctx SpecContext) {

@@ -41,7 +41,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 }, NodeTimeout(10*time.Minute))
 
 var _ = BeforeEach(func(ctx SpecContext) {
-	Eventually(ctx, spokeMetric("hubward_link_connected")).Should(BeEquivalentTo(1))
+	Eventually(ctx, metric(edge.Spoke(), "hubward_link_connected", "cluster", edge.Name)).Should(BeEquivalentTo(1))
 	Eventually(ctx, spokeNamed(edge.Name)).Should(beConnected)
 })
 

@@ -43,8 +43,8 @@ type Cluster struct {
 	apiServer *process.Process
 	kubelet   *kubelet.Kubelet
 
-	// apiServerHeld keeps the API server down.
-	apiServerHeld atomic.Bool
+	// These keep a server down.
+	apiServerHeld, etcdHeld atomic.Bool
 
 	// life ends with the lab's, or at Destroy.
 	life    context.Context

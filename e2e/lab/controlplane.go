@@ -40,7 +40,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		return err
 	}
 
-	if c.etcd, err = c.startServer(ctx, "etcd", nil, process.HTTPProbe(http.DefaultClient, etcdURL+"/health"),
+	if c.etcd, err = c.startServer(ctx, "etcd", c.etcdHeld.Load, process.HTTPProbe(http.DefaultClient, etcdURL+"/health"),
 		"--data-dir="+c.path("etcd"),
 		"--listen-client-urls="+etcdURL,
 		"--advertise-client-urls="+etcdURL,

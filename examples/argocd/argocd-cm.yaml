@@ -28,6 +28,7 @@ data:
       NoStream = "Progressing",
       Disconnected = "Degraded",
       GatewayLost = "Degraded",
+      ReportNotSaved = "Degraded",
     }
     local health = "Progressing"
     if ready.status == "True" then

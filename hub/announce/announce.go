@@ -43,6 +43,7 @@ var (
 	Expired           = Turn{reason: "Expired", kind: corev1.EventTypeWarning, action: "Delete"}
 	Refused           = Turn{reason: "Refused", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
 	DuplicateIdentity = Turn{reason: "DuplicateIdentity", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
+	WriteFailed       = Turn{reason: "WriteFailed", kind: corev1.EventTypeWarning, action: "Write", repeats: true}
 )
 
 var dropped = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -58,7 +59,7 @@ type Recorder struct {
 
 // NewRecorder returns a recorder with its whole budget.
 func NewRecorder(recorder events.EventRecorder) *Recorder {
-	for _, turn := range []Turn{Enrolled, Connected, Disconnected, Revoked, Expired, Refused, DuplicateIdentity} {
+	for _, turn := range []Turn{Enrolled, Connected, Disconnected, Revoked, Expired, Refused, DuplicateIdentity, WriteFailed} {
 		dropped.WithLabelValues(turn.reason)
 	}
 	return &Recorder{events: recorder, budgets: limit.NewRates(eventsPerSecond, eventBurst), repeats: limit.NewRates(rate.Every(repeatAfter), 1)}

@@ -19,6 +19,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/tombstone"
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
@@ -73,7 +74,7 @@ func (k *keeper) Reconcile(ctx context.Context, contract *hubv1.Contract) (recon
 	if informer.Outdated(err) {
 		err = nil // The event for the newer version brings us back.
 	}
-	return reconcile.Result{RequeueAfter: max(0, wait)}, err
+	return reconcile.Result{RequeueAfter: max(0, wait)}, announce.Failure(k.hub.GetEventRecorder(names.Hub), contract, err)
 }
 
 func (k *keeper) endIfDue(ctx context.Context, contract *hubv1.Contract) (time.Duration, error) {

@@ -43,12 +43,15 @@ func (w *reportWriter) claim(ctx context.Context) error {
 	})
 	switch {
 	case err == nil:
+		if w.noteOutcome(ctx, nil) != nil {
+			w.session.reported.Raise() // The next write tries again.
+		}
 		return nil
 	case errors.Is(err, errOccupied):
 		return w.refuse()
 	default:
 		// The write may have been committed all the same.
-		err = status.Errorf(codes.Unavailable, "the hub could not record the stream: %v", err)
+		err = status.Errorf(codes.Unavailable, "the hub could not record the stream: %v", errors.Join(err, w.noteOutcome(ctx, err)))
 		w.session.end(err)
 		go w.close(ctx)
 		return err

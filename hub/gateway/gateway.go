@@ -26,6 +26,7 @@ import (
 	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/watchguard"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -49,6 +50,7 @@ type Options struct {
 	Hub         cluster.Cluster
 	Catalog     *placement.Catalog
 	Feed        *placement.Feed
+	Watches     *watchguard.Guard
 	Replicas    *replica.Set
 	Events      *announce.Recorder
 }

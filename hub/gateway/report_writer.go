@@ -52,6 +52,9 @@ type reportWriter struct {
 	// stored is the report as last read or written. It has no resourceVersion
 	// if it does not exist.
 	stored *hubv1.SpokeReport
+
+	// failed is true while this writer may have left a ReportSaved condition.
+	failed bool
 }
 
 func newReportWriter(g *Gateway, s *session) *reportWriter {
@@ -87,10 +90,12 @@ func (w *reportWriter) run(ctx context.Context) {
 		case <-due:
 		}
 		due, quiet = nil, nil
-		if err := w.flush(ctx); errors.Is(err, errSuperseded) {
+		err := w.flush(ctx)
+		if errors.Is(err, errSuperseded) {
 			w.session.end(err)
 			return
-		} else if err != nil && ctx.Err() == nil {
+		}
+		if err := errors.Join(err, w.noteOutcome(ctx, err)); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Will try again")
 			due = time.After(progressDelay)
 		}

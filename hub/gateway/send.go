@@ -47,9 +47,9 @@ func untilHeartbeat() time.Duration {
 	return wire.HeartbeatInterval - time.Duration(time.Now().Nanosecond())
 }
 
-// sendPending withdraws, and serves a rollout's stages, only from a catalog that
-// has just proved current. Each kind has a watch of its own, so a policy's new
-// selector or revision can arrive before the label that was set on the Spoke first.
+// sendPending sends what the pending keys call for. Each kind has a watch of its own,
+// so the catalog can show a later write of one kind before an earlier write of
+// another. A change that might rest on such a mix waits for the catalog to catch up.
 func (s *session) sendPending(ctx context.Context) error {
 	var keys []kinds.Key
 	for _, key := range s.pending.Take() {
@@ -62,13 +62,17 @@ func (s *session) sendPending(ctx context.Context) error {
 	if err := s.catchUp(ctx); err != nil {
 		return err
 	}
-	_, err = s.instruct(doubtful, true)
+	// Their inputs changed again meanwhile.
+	if doubtful, err = s.instruct(doubtful, true); len(doubtful) > 0 {
+		s.pending.Add(doubtful...)
+	}
 	return err
 }
 
-// instruct sends what the keys call for. It returns those that need a catalog
-// that has proved current, unless it has.
-func (s *session) instruct(keys []kinds.Key, current bool) (doubtful []kinds.Key, _ error) {
+// instruct sends what the keys call for, and returns those that must wait for the
+// catalog to catch up. caughtUp says that it has just done so.
+func (s *session) instruct(keys []kinds.Key, caughtUp bool) (doubtful []kinds.Key, _ error) {
+	currentAt := s.feed.CurrentAt()
 	for _, key := range keys {
 		spoke := s.catalog.Spoke(s.caller.name)
 		if err := s.caller.authorize(spoke); err != nil {
@@ -76,13 +80,18 @@ func (s *session) instruct(keys []kinds.Key, current bool) (doubtful []kinds.Key
 		}
 		held := s.ledger.expects(key)
 		action, apply := s.catalog.Decide(key, spoke, held)
-		if action == placement.Withdraw && !current {
-			if s.ledger.knows(key) {
+		withdraws := action == placement.Withdraw && s.ledger.knows(key)
+		if withdraws || (action == placement.Apply && apply.GetHash() != held.Hash) {
+			// New labels, contracts or Secrets never meet an older policy.
+			policyMayLag := s.catalog.InputsChangedAt(key, spoke.Name).After(currentAt)
+			// An edit of a policy goes out at once, unless a mistake would be costly or likely.
+			inputsMayLag := !caughtUp && (withdraws || s.catalog.InStages(key, spoke.Name) || s.watches.Recovering())
+			if policyMayLag || inputsMayLag {
 				doubtful = append(doubtful, key)
+				continue
 			}
-		} else if action == placement.Apply && !current && apply.GetHash() != held.Hash && s.catalog.InStages(key, spoke.Name) {
-			doubtful = append(doubtful, key)
-		} else if message := s.ledger.instruct(key, action, apply); message != nil {
+		}
+		if message := s.ledger.instruct(key, action, apply); message != nil {
 			if err := s.write(message); err != nil {
 				return nil, err
 			}

@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +12,7 @@ import (
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/watchguard"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -24,6 +27,12 @@ func (s *countingStream) Send(*linkv1.SyncResponse) error {
 	return nil
 }
 
+type fakeFeed struct{ currentAt time.Time }
+
+func (f *fakeFeed) CurrentAt() time.Time { return f.currentAt }
+
+func (*fakeFeed) CatchUp(context.Context) error { return nil }
+
 func TestARevisionInItsStagesGoesOutOnlyFromACurrentCatalog(t *testing.T) {
 	g := NewWithT(t)
 	spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
@@ -36,7 +45,8 @@ func TestARevisionInItsStagesGoesOutOnlyFromACurrentCatalog(t *testing.T) {
 	policy.Status.Rollout = plan.Cursor
 	catalog.Add(policy)
 
-	s, keys := &session{caller: caller{name: spoke.Name}, stream: stream, catalog: catalog, ledger: newLedger()}, []kinds.Key{key}
+	feed := &fakeFeed{currentAt: time.Now().Add(time.Second)}
+	s, keys := &session{caller: caller{name: spoke.Name}, stream: stream, catalog: catalog, feed: feed, watches: &watchguard.Guard{}, ledger: newLedger()}, []kinds.Key{key}
 	g.Expect(s.instruct(keys, false)).To(Equal(keys))
 	g.Expect(stream.sent).To(BeZero())
 	g.Expect(s.instruct(keys, true)).To(BeEmpty())

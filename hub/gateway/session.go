@@ -16,6 +16,7 @@ import (
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/wake"
+	"github.com/hubward/hubward/internal/watchguard"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -27,6 +28,12 @@ var (
 	errSilent   = status.Errorf(codes.DeadlineExceeded, "the spoke was silent for %s", wire.SilenceTimeout)
 )
 
+// feed is what a session needs of a placement.Feed.
+type feed interface {
+	CatchUp(context.Context) error
+	CurrentAt() time.Time
+}
+
 // session is one stream. Three goroutines serve it: one receives, one sends,
 // and one writes the SpokeReport, so that none waits for another's peer.
 type session struct {
@@ -35,7 +42,8 @@ type session struct {
 	stream  linkv1.LinkService_SyncServer
 	trusted *trust.Credentials
 	catalog *placement.Catalog
-	feed    *placement.Feed
+	feed    feed
+	watches *watchguard.Guard
 	ledger  *ledger
 	pending *wire.Pending
 
@@ -84,7 +92,7 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	timed := &timedStream{LinkService_SyncServer: stream}
 	s := &session{
 		id: rand.Text(), caller: who, stream: timed, sends: timed, budget: budget, end: end,
-		trusted: g.opts.Credentials, catalog: g.opts.Catalog, feed: g.opts.Feed, ledger: newLedger(), pending: wire.NewPending(),
+		trusted: g.opts.Credentials, catalog: g.opts.Catalog, feed: g.opts.Feed, watches: g.opts.Watches, ledger: newLedger(), pending: wire.NewPending(),
 		offered: wake.New(), inventoried: wake.New(), replaced: wake.New(), reported: wake.New(), reportChanged: wake.New(),
 	}
 	defer context.AfterFunc(stream.Context(), func() { end(errClosed) })()

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -37,8 +38,8 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		p.hub.GetEventRecorder(names.Hub).Eventf(spoke, nil, corev1.EventTypeWarning, "ProfileConflict", "Publish",
 			"The ClusterProfile %s/%s belongs to the cluster manager %s, and is left alone", p.namespace, live.Name, live.Spec.ClusterManager.Name)
 	case spoke.UID != "":
-		err = p.write(ctx, spoke, live)
-	case live.UID != "" && !foreign:
+		err = announce.Failure(p.hub.GetEventRecorder(names.Hub), spoke, p.write(ctx, spoke, live))
+	case live.UID != "" && !foreign && isFor(live, req.Name):
 		err = p.client.Delete(ctx, live, client.Preconditions{UID: &live.UID})
 	}
 	// After a race, the event for the newer version brings us back.
@@ -46,6 +47,13 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		return reconcile.Result{}, fmt.Errorf("writing the ClusterProfile %s: %w", req.Name, err)
 	}
 	return reconcile.Result{}, nil
+}
+
+// isFor reports whether a profile was made for the Spoke of a name. A copy under
+// another name still names the first Spoke.
+func isFor(profile *profilev1.ClusterProfile, spoke string) bool {
+	owner := metav1.GetControllerOf(profile)
+	return owner != nil && owner.Kind == "Spoke" && owner.Name == spoke
 }
 
 // write makes live, if it has no UID, and otherwise changes only what differs.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -49,6 +51,10 @@ type Catalog struct {
 	// contracts are by name, and sales are the same by provider and namespace.
 	contracts map[string]*hubv1.Contract
 	sales     map[string]map[string]*hubv1.Contract
+
+	// These are for InputsChangedAt.
+	spokeChangedAt  map[string]time.Time
+	sharedChangedAt map[kinds.Key]time.Time
 }
 
 // NewCatalog returns an empty catalog for a hub in this namespace.
@@ -61,6 +67,9 @@ func NewCatalog(namespace string) *Catalog {
 		shared:     &render.Shared{},
 		contracts:  map[string]*hubv1.Contract{},
 		sales:      map[string]map[string]*hubv1.Contract{},
+
+		spokeChangedAt:  map[string]time.Time{},
+		sharedChangedAt: map[kinds.Key]time.Time{},
 	}
 }
 
@@ -76,6 +85,19 @@ func (c *Catalog) Listen(l Listener) {
 func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
+	action, apply := c.decide(key, spoke, held)
+	if policy := c.policyFor(key, spoke.Name); action == Keep && policy != nil {
+		if apply = policy.rekey(spoke, held); apply != nil {
+			action = Apply
+		}
+	}
+	if contract := c.sales[spoke.Name][key.Namespace]; contract != nil && action == Apply {
+		apply.Key, apply.Contract, apply.CreateNamespace = wire.Key(key), contract.Name, false
+	}
+	return action, apply
+}
+
+func (c *Catalog) decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
 	if contract := c.sales[spoke.Name][key.Namespace]; contract != nil {
 		return c.decideBought(key, contract, spoke, held)
 	}
@@ -87,15 +109,33 @@ func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (
 	return policy.serve(spoke, held)
 }
 
+// policyFor returns the policy for one of a spoke's objects, or nil.
+func (c *Catalog) policyFor(key kinds.Key, spoke string) *Policy {
+	if contract := c.sales[spoke][key.Namespace]; contract != nil {
+		return c.tenant(key, contract)
+	}
+	return c.policies[key]
+}
+
+// InputsChangedAt returns when the catalog last saw a change to what decides one of
+// a spoke's objects, other than its policy: the Spoke's labels, its contracts, or the
+// policy's Secrets and ConfigMaps.
+func (c *Catalog) InputsChangedAt(key kinds.Key, spoke string) time.Time {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	at := c.spokeChangedAt[spoke]
+	if policy := c.policyFor(key, spoke); policy != nil && c.sharedChangedAt[policy.Key].After(at) {
+		return c.sharedChangedAt[policy.Key]
+	}
+	return at
+}
+
 // InStages reports whether the policy for one of a spoke's objects has a revision
 // on its way through stages.
 func (c *Catalog) InStages(key kinds.Key, spoke string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	policy := c.policies[key]
-	if contract := c.sales[spoke][key.Namespace]; contract != nil {
-		policy = c.tenant(key, contract)
-	}
+	policy := c.policyFor(key, spoke)
 	if policy == nil || policy.Plan == nil {
 		return false
 	}
@@ -157,9 +197,13 @@ func (c *Catalog) setSpoke(spoke *hubv1.Spoke, deleted bool) {
 		c.spokes = slices.Delete(c.spokes, i, i+1)
 	}
 	if deleted {
+		delete(c.spokeChangedAt, spoke.Name)
 		spoke = nil
 	} else {
 		c.spokes = slices.Insert(c.spokes, i, spoke)
+		if before == nil || !maps.Equal(before.Labels, spoke.Labels) {
+			c.spokeChangedAt[spoke.Name] = time.Now()
+		}
 	}
 	for _, l := range c.listeners {
 		l.SpokeChanged(before, spoke)
@@ -172,6 +216,7 @@ func (c *Catalog) setPolicy(kind *kinds.Kind, obj hubv1.Policy, deleted bool) {
 	key := kind.Key(obj)
 	if deleted {
 		delete(c.policies, key)
+		delete(c.sharedChangedAt, key)
 		c.notify(key, true)
 		return
 	}
@@ -206,12 +251,18 @@ func (c *Catalog) setShared(shared render.SharedKey, attachment *linkv1.Attachme
 	if deleted {
 		attachment = nil
 	}
-	if !c.shared.Set(shared, attachment) {
-		return
+	if c.shared.Set(shared, attachment) {
+		c.rerender(func(r *render.Renderer) bool { return r.Forget(shared) })
 	}
+}
+
+// rerender announces each policy that has a renderer for which forget returns true.
+// The caller holds mu.
+func (c *Catalog) rerender(forget func(*render.Renderer) bool) {
 	for key, policy := range c.policies {
 		for _, renderer := range policy.renderers {
-			if renderer.Forget(shared) {
+			if forget(renderer) {
+				c.sharedChangedAt[key] = time.Now()
 				c.notify(key, true)
 			}
 		}

@@ -3,13 +3,13 @@ package placement
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -46,6 +46,9 @@ func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
 	}
 	if deleted || before == nil || before.Status.Phase != contract.Status.Phase || !before.Spec.PurchasedAt.Equal(contract.Spec.PurchasedAt) ||
 		!slices.Equal(before.Spec.FunctionNamespaces, contract.Spec.FunctionNamespaces) {
+		if _, found := c.findSpoke(provider); found {
+			c.spokeChangedAt[provider] = time.Now()
+		}
 		for _, l := range c.listeners {
 			l.ContractChanged(contract)
 		}
@@ -67,11 +70,7 @@ func (c *Catalog) decideBought(key kinds.Key, contract *hubv1.Contract, spoke *h
 		if contract.Status.Phase != spokev1.ContractActive {
 			return Keep, nil
 		}
-		action, apply := policy.serve(spoke, held)
-		if action == Apply {
-			apply.Key, apply.Contract, apply.CreateNamespace = wire.Key(key.Bought(contract.Name)), contract.Name, false
-		}
-		return action, apply
+		return policy.serve(spoke, held)
 	}
 
 	// Pruning an orphan names it as the cluster has it.

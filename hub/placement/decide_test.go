@@ -99,7 +99,7 @@ func TestTheHashFollowsContentAlone(t *testing.T) {
 	}
 	original := compiled(login("hub", "one"))
 	// Spokes store this value, so another would send the whole fleet everything again.
-	g.Expect(hash(original)).To(Equal(uint64(9906181964619876417)))
+	g.Expect(hash(original)).To(Equal(uint64(10177534610564381623)))
 
 	restored := compiled(login("hub", "one"), func(p *hubv1.RegistryPolicy) { p.UID, p.Generation, p.Status = "new", 1, hubv1.PolicyStatus{} })
 	g.Expect(hash(restored)).To(Equal(hash(original)))

@@ -44,6 +44,9 @@ type Feed struct {
 
 	mu   sync.Mutex
 	next *round
+
+	// currentAt is when the last round that succeeded began.
+	currentAt time.Time
 }
 
 // round is one proof that the catalog is current, shared by all who asked for
@@ -137,7 +140,15 @@ func (f *Feed) CatchUp(ctx context.Context) error {
 	}
 }
 
+// CurrentAt returns a moment before which every write is known to be in the catalog.
+func (f *Feed) CurrentAt() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.currentAt
+}
+
 func (f *Feed) catchUp(ctx context.Context) error {
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
 	for _, in := range f.inputs {
@@ -145,6 +156,9 @@ func (f *Feed) catchUp(ctx context.Context) error {
 			return fmt.Errorf("catching up with the API server's %s: %w", in.list.Kind, err)
 		}
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.currentAt = began
 	return nil
 }
 

@@ -101,7 +101,7 @@ func (p *Policy) Selects(spoke *hubv1.Spoke) bool {
 	return p.selection != nil && p.selection.Has(spoke)
 }
 
-// Check returns the hash under which a spoke gets a revision, or why it cannot.
+// Check returns the hash under which a spoke has or gets a revision, or why it cannot.
 func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Held) (uint64, *hubv1.Cause) {
 	renderer := p.renderers[revision]
 	if renderer == nil {
@@ -110,6 +110,9 @@ func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Held) (
 	result := renderer.Check(spoke)
 	if result.Fault != nil {
 		return 0, result.Fault
+	}
+	if result.UnkeyedHash != 0 && held.Hash == p.Plan.Stamp(revision, result.UnkeyedHash, held) {
+		return held.Hash, nil // It has yet to be rekeyed.
 	}
 	return p.Plan.Stamp(revision, result.Hash, held), nil
 }
@@ -122,7 +125,7 @@ func (p *Policy) HasContent(revision string, spoke *hubv1.Spoke, hash uint64) bo
 		return false
 	}
 	result := renderer.Check(spoke)
-	return result.Fault == nil && result.Hash == hash
+	return result.Fault == nil && hash != 0 && (hash == result.Hash || hash == result.UnkeyedHash)
 }
 
 // serve says what the rollout calls for on a selected spoke.
@@ -133,10 +136,8 @@ func (p *Policy) serve(spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.A
 	}
 	// What was delivered before the policy had stages names no revision. Under a
 	// hash that does, it goes on following its labels and its Secrets.
-	if stable := p.Plan.History.Stable(); order.Revision == "" && p.Plan.Staged() && held.Exists && p.renderers[stable] != nil {
-		if result := p.renderers[stable].Check(spoke); result.Fault == nil && result.Hash == held.Hash {
-			order.Revision = stable
-		}
+	if stable := p.Plan.History.Stable(); order.Revision == "" && p.Plan.Staged() && held.Exists && p.HasContent(stable, spoke, held.Hash) {
+		order.Revision = stable
 	}
 	renderer := p.renderers[order.Revision]
 	if renderer == nil {

@@ -7,6 +7,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Add fills a catalog that has no Feed, to ask what a hub would do. An object
@@ -23,6 +24,9 @@ func (c *Catalog) Add(objects ...client.Object) {
 		case *appsv1.ControllerRevision:
 			c.setRevision(obj, false)
 		case *corev1.Secret:
+			if obj.Namespace == c.namespace && obj.Name == names.DigestKeySecret {
+				c.SetDigestKey(obj.Data[DigestKeyItem])
+			}
 			c.setSecret(obj, obj.Labels[hubv1.ShareLabel] != "true")
 		case *corev1.ConfigMap:
 			c.setConfigMap(obj, obj.Labels[hubv1.ShareLabel] != "true")

@@ -55,8 +55,13 @@ type variant struct {
 
 // Result is a revision as one cluster gets it.
 type Result struct {
-	// Hash identifies the content. It is zero if Fault is set.
+	// Hash identifies the content. It is keyed if that has attachments, and zero if
+	// Fault is set.
 	Hash uint64
+
+	// UnkeyedHash is what format version 1 had for a Hash that is keyed, and otherwise
+	// zero. It must not leave the process.
+	UnkeyedHash uint64
 
 	// Fault says why the cluster cannot have the revision.
 	Fault *hubv1.Cause
@@ -117,6 +122,14 @@ func (r *Renderer) Forget(key SharedKey) bool {
 	}
 	clear(r.results)
 	return true
+}
+
+// ForgetAll is Forget for every Secret and ConfigMap.
+func (r *Renderer) ForgetAll() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.results)
+	return r.used.Len() > 0
 }
 
 func (r *Renderer) render(spoke *hubv1.Spoke, whole bool) Result {
@@ -206,13 +219,18 @@ func (r *Renderer) assemble(spec []byte) Result {
 		return Result{Fault: fault("TooLarge", "the template and what it refers to take %d KiB, and the limit is %d KiB; split the policy",
 			size>>10, wire.MaxApplyBytes>>10)}
 	}
-	return Result{Hash: uint64(contentHash(apply)), apply: apply}
+	content := canonical(apply)
+	result := Result{Hash: uint64(digest.Of(content)), apply: apply}
+	if len(apply.GetAttachments()) > 0 {
+		result.Hash, result.UnkeyedHash = uint64(r.shared.digest(content)), result.Hash
+	}
+	return result
 }
 
-// contentHash must give the same result in every release, or an upgrade of the
-// hub would send everything again; protobuf's encoding makes no such promise.
-// fmt prints maps in the order of their keys.
-func contentHash(apply *linkv1.Apply) digest.Digest {
+// canonical returns what is hashed. It must be the same in every release, or an
+// upgrade of the hub would send everything again; protobuf's encoding makes no such
+// promise. fmt prints maps in the order of their keys.
+func canonical(apply *linkv1.Apply) []byte {
 	content := slices.Clone(apply.GetSpec())
 	for _, a := range apply.GetAttachments() {
 		content = fmt.Appendf(content, "\n%q %q %q %q %q", a.GetKind(), a.GetName(), a.GetType(), a.GetData(), a.GetText())
@@ -223,5 +241,5 @@ func contentHash(apply *linkv1.Apply) digest.Digest {
 	if apply.GetCreateNamespace() {
 		content = append(content, "\ncreateNamespace"...)
 	}
-	return digest.Of(content)
+	return content
 }

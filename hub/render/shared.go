@@ -1,12 +1,14 @@
 package render
 
 import (
+	"bytes"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/digest"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -23,8 +25,24 @@ func (k SharedKey) is(ref hubv1.SiteReference) bool {
 // Shared holds the Secrets and ConfigMaps that may travel. The zero value has
 // none.
 type Shared struct {
-	mu    sync.RWMutex
-	byKey map[SharedKey]*linkv1.Attachment
+	mu        sync.RWMutex
+	byKey     map[SharedKey]*linkv1.Attachment
+	digestKey []byte
+}
+
+// SetDigestKey sets the key for the hashes that cover attachments. After a change,
+// the caller must have every Renderer ForgetAll.
+func (s *Shared) SetDigestKey(key []byte) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed, s.digestKey = !bytes.Equal(s.digestKey, key), key
+	return changed
+}
+
+func (s *Shared) digest(content []byte) digest.Digest {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return digest.Keyed(s.digestKey, content)
 }
 
 // Set stores an attachment, or removes it if that is nil. After a change, the

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -65,12 +66,20 @@ type sighting struct {
 func NewSet(hub cluster.Cluster, namespace, podName string) *Set {
 	return &Set{
 		hub:     hub,
-		lease:   client.ObjectKey{Namespace: namespace, Name: names.Child("gateway", podName)},
+		lease:   client.ObjectKey{Namespace: namespace, Name: leaseName(podName)},
 		self:    podName + "_" + rand.Text()[:8],
 		started: time.Now(),
 		changed: wake.New(),
 		leases:  map[string]sighting{},
 	}
+}
+
+func leaseName(podName string) string { return names.Child("gateway", podName) }
+
+// isReplica reports whether a Lease is a replica's, and no copy under another name.
+func isReplica(lease *coordinationv1.Lease) bool {
+	podName, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
+	return lease.Name == leaseName(podName)
 }
 
 // Self identifies this process. A restarted container has a new identity.
@@ -130,7 +139,7 @@ func (s *Set) alive() sets.Set[string] {
 func (s *Set) saw(lease *coordinationv1.Lease, deleted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if deleted {
+	if deleted || !isReplica(lease) {
 		delete(s.leases, lease.Name)
 	} else if seen, ok := s.leases[lease.Name]; !ok || seen.lease.ResourceVersion != lease.ResourceVersion {
 		s.leases[lease.Name] = sighting{lease: lease, at: time.Now()}

@@ -64,6 +64,14 @@ func (c cluster) connection() *metav1.Condition {
 	return meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ConnectedCondition)
 }
 
+// unsavedReport returns why the cluster's entry cannot be believed, if that is so.
+func (c cluster) unsavedReport() *hubv1.Cause {
+	if saved := meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ReportSavedCondition); saved != nil {
+		return &hubv1.Cause{Reason: saved.Reason, Message: saved.Message}
+	}
+	return nil
+}
+
 // failures returns the causes of a failed entry, of which there is at least one.
 func (c cluster) failures() []hubv1.Cause {
 	if len(c.entry.Causes) == 0 {
@@ -94,6 +102,8 @@ func (c cluster) judge(policy *placement.Policy, fault *hubv1.Cause) (_ standing
 	hasHead = there && order.Revision == policy.Plan.Head
 
 	switch connection := c.connection(); {
+	case c.unsavedReport() != nil:
+		return unreachable, []hubv1.Cause{*c.unsavedReport()}, false
 	case c.entry.GetState() == linkv1.State_STATE_PAUSED:
 		return waiting, c.entry.Causes, hasHead
 	case hasHead && state == linkv1.State_STATE_READY:
@@ -134,6 +144,8 @@ func (c cluster) forRollout(policy *placement.Policy) rollout.Cluster {
 		out.Cause = bounded(*fault) // It may be applied a moment after the policy.
 	case fault != nil:
 		out.State, out.Cause = rollout.Failed, bounded(*fault)
+	case c.unsavedReport() != nil:
+		out.Cause = *c.unsavedReport()
 	case c.entry.GetState() == linkv1.State_STATE_PAUSED:
 		out.State = rollout.Paused
 	case c.lacksRoom():

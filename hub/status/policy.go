@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/digest"
@@ -182,7 +183,7 @@ func (r *policyReconciler) report(ctx context.Context, policy *placement.Policy,
 	if err := r.write(ctx, next); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return 0, nil // The event for the newer version brings us back.
 	} else if err != nil {
-		return 0, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err)
+		return 0, announce.Failure(r.events, policy.Object, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
 	}
 	state.written, state.writtenAt = next, time.Now()
 	r.announce(policy, next, clusters)

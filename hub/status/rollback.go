@@ -98,6 +98,8 @@ func (c cluster) heldRevision(policy *placement.Policy) rollout.Revision {
 // it, so only a ready one shows what is on the nodes.
 func (c cluster) hasReturned(policy *placement.Policy, has rollout.Revision) bool {
 	switch plan := policy.Plan; {
+	case c.unsavedReport() != nil:
+		return false
 	case c.unreported:
 		return c.Spoke.Annotations[hubv1.KeyAnnotation] == ""
 	case c.offline() && c.Cluster == plan.Cursor.Failure.Cluster:

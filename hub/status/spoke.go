@@ -100,6 +100,7 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		if err := r.client.Status().Update(ctx, spoke); err == nil {
 			r.announce(spoke, before, condition)
 		} else if !informer.Outdated(err) {
+			r.Events.Record(spoke, announce.WriteFailed, "writing the Spoke's status: "+err.Error())
 			return reconcile.Result{}, fmt.Errorf("writing the status of the Spoke %s: %w", spoke.Name, err)
 		}
 		return reconcile.Result{}, nil
@@ -112,8 +113,11 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	if wait := time.Until(at); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	if err := r.client.Delete(ctx, spoke, client.Preconditions{ResourceVersion: &spoke.ResourceVersion}); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	if err := r.client.Delete(ctx, spoke, client.Preconditions{ResourceVersion: &spoke.ResourceVersion}); informer.Outdated(err) {
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		r.Events.Record(spoke, announce.WriteFailed, "deleting the expired Spoke: "+err.Error())
+		return reconcile.Result{}, err
 	}
 	log.FromContext(ctx).Info("Deleted an expired Spoke")
 	r.Events.Record(spoke, announce.Expired, "deleted after it was disconnected for "+spoke.Spec.ExpireAfterDisconnected.Duration.String())
@@ -142,5 +146,5 @@ func (r *spokeReconciler) deleteReport(ctx context.Context, report *hubv1.SpokeR
 	if err := r.api.Get(ctx, client.ObjectKeyFromObject(report), &hubv1.Spoke{}); !apierrors.IsNotFound(err) {
 		return err
 	}
-	return client.IgnoreNotFound(r.client.Delete(ctx, report))
+	return client.IgnoreNotFound(r.client.Delete(ctx, report, client.Preconditions{UID: &report.UID}))
 }

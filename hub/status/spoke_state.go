@@ -8,6 +8,7 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 )
@@ -30,12 +31,12 @@ func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition meta
 
 	// The time that a Spoke was revoked for must not count towards its expiry.
 	if old := meta.FindStatusCondition(status.Conditions, hubv1.ConnectedCondition); old != nil && old.Reason != condition.Reason {
-		status.Conditions = nil
+		meta.RemoveStatusCondition(&status.Conditions, hubv1.ConnectedCondition)
 	}
-	for _, name := range []string{hubv1.ConnectedCondition, fluxmeta.ReadyCondition} {
-		condition.Type = name
-		meta.SetStatusCondition(&status.Conditions, condition)
-	}
+	ready := ptr.Deref(meta.FindStatusCondition(status.Conditions, hubv1.ReportSavedCondition), condition)
+	condition.Type, ready.Type, ready.ObservedGeneration = hubv1.ConnectedCondition, fluxmeta.ReadyCondition, spoke.Generation
+	meta.SetStatusCondition(&status.Conditions, condition)
+	meta.SetStatusCondition(&status.Conditions, ready)
 }
 
 // connection returns the Connected condition, less its type. stream is zero if

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
@@ -65,9 +64,7 @@ func (r *policyReconciler) setContracts(key kinds.Key, contracts []string) {
 
 // SpokeChanged implements placement.Listener.
 func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
-	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && equality.Semantic.DeepEqual(
-		meta.FindStatusCondition(before.Status.Conditions, hubv1.ConnectedCondition),
-		meta.FindStatusCondition(after.Status.Conditions, hubv1.ConnectedCondition)) {
+	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && equality.Semantic.DeepEqual(before.Status.Conditions, after.Status.Conditions) {
 		return
 	}
 	r.queueAll()

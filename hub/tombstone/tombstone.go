@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/informer"
@@ -66,9 +67,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 		return reconcile.Result{}, err
 	case policy.GetDeletionTimestamp() == nil:
 		if err := ignoreOutdated(finalizer.Add(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer)); err != nil {
-			return reconcile.Result{}, err
+			return reconcile.Result{}, r.announce(policy, err)
 		}
-		return reconcile.Result{}, r.revive(ctx, req.key)
+		return reconcile.Result{}, r.announce(policy, r.revive(ctx, req.key))
 	case controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer):
 		return r.finalize(ctx, req.key, policy)
 	default:
@@ -102,15 +103,19 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	}
 	delete(r.failingSince, policy.GetUID())
 	if err := r.forget(ctx, key); err != nil {
-		log.FromContext(ctx).Error(err, "Leaving a deleted policy's revisions")
+		log.FromContext(ctx).Error(r.announce(policy, err), "Leaving a deleted policy's revisions")
 	}
 	if err := finalizer.Remove(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer); err != nil {
-		return reconcile.Result{}, ignoreOutdated(err)
+		return reconcile.Result{}, r.announce(policy, ignoreOutdated(err))
 	}
 	if err == nil {
 		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeNormal, "Deleted", "Delete", "%s", fate)
 	}
 	return reconcile.Result{}, nil
+}
+
+func (r *reconciler) announce(policy hubv1.Policy, err error) error {
+	return announce.Failure(r.hub.GetEventRecorder(names.Hub), policy, err)
 }
 
 func (r *reconciler) bury(ctx context.Context, key kinds.Key) error {

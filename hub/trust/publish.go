@@ -6,9 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -30,6 +32,7 @@ type Publisher struct {
 	// API must not be cached.
 	API       client.Client
 	Namespace string
+	Events    events.EventRecorder
 }
 
 // Start publishes until ctx ends.
@@ -63,5 +66,5 @@ func (p *Publisher) publish(ctx context.Context, current authority) error {
 	if maps.Equal(before.Data, after.Data) {
 		return nil
 	}
-	return p.API.Patch(ctx, after, client.MergeFrom(before))
+	return announce.Failure(p.Events, before, p.API.Patch(ctx, after, client.MergeFrom(before)))
 }

@@ -3,11 +3,13 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/revision"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // The kinds that are mirrored, besides the policies.
@@ -57,6 +60,8 @@ func newMirror(opts Options) *mirror {
 			client.InNamespace(opts.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()}),
 		newSource(corev1.SchemeGroupVersion.WithKind(secretKind), m.changed, shared),
 		newSource(corev1.SchemeGroupVersion.WithKind(configMapKind), m.changed, shared),
+		newSource(corev1.SchemeGroupVersion.WithKind(secretKind), m.changed,
+			client.InNamespace(opts.Namespace), client.MatchingFields{metav1.ObjectNameField: names.DigestKeySecret}),
 	}
 	for _, kind := range kinds.All {
 		m.sources = append(m.sources, newSource(hubv1.GroupVersion.WithKind(kind.PolicyName), m.changed))
@@ -105,7 +110,9 @@ func (m *mirror) read() ([]client.Object, healthView) {
 	for _, s := range m.sources {
 		listed, err := s.state()
 		if denied(err) {
-			health.Missing = append(health.Missing, s.kind.Kind)
+			if !slices.Contains(health.Missing, s.kind.Kind) {
+				health.Missing = append(health.Missing, s.kind.Kind)
+			}
 			continue
 		}
 		health.Loading, failure = health.Loading || !listed, cmp.Or(failure, err)

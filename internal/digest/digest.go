@@ -3,6 +3,7 @@
 package digest
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -15,8 +16,17 @@ type Digest uint64
 // Of returns the digest of data.
 func Of[T ~string | ~[]byte](data T) Digest {
 	sum := sha256.Sum256([]byte(data))
-	return max(1, Digest(binary.BigEndian.Uint64(sum[:])))
+	return truncate(sum[:])
 }
+
+// Keyed returns a digest of data that nobody can compute without the key.
+func Keyed(key, data []byte) Digest {
+	mac := hmac.New(sha256.New, key)
+	mac.Write(data)
+	return truncate(mac.Sum(nil))
+}
+
+func truncate(sum []byte) Digest { return max(1, Digest(binary.BigEndian.Uint64(sum))) }
 
 // OfJSON returns the digest of value's JSON, in which maps are sorted.
 func OfJSON[T any](value T) (Digest, error) {

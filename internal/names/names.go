@@ -28,6 +28,9 @@ const (
 	Spoke = "hubward-spoke"
 )
 
+// DigestKeySecret has the key with which a hub hashes shared Secrets.
+const DigestKeySecret = "hubward-digest-key"
+
 // IdentitySecret has a spoke's key and certificate.
 const IdentitySecret = "hubward-identity"
 

@@ -86,13 +86,18 @@ type source struct {
 	guard    *Guard
 	api      cache.ListerWatcherWithContext
 	lastSeen func() string
+
+	// justListed is true from a list until the watch that follows it.
+	justListed atomic.Bool
 }
 
 func (s *source) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 	if opts.Continue == "" {
 		s.beforeList(ctx, &opts)
 	}
-	return s.api.ListWithContext(ctx, opts)
+	list, err := s.api.ListWithContext(ctx, opts)
+	s.justListed.Store(err == nil)
+	return list, err
 }
 
 func (s *source) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
@@ -100,7 +105,7 @@ func (s *source) watch(ctx context.Context, opts metav1.ListOptions) (watch.Inte
 		s.beforeList(ctx, &opts)
 		return s.api.WatchWithContext(ctx, opts)
 	}
-	if s.awaitServer(ctx) {
+	if s.justListed.Swap(false) || s.awaitServer(ctx) {
 		if w, err := s.api.WatchWithContext(ctx, opts); err == nil {
 			return w, nil
 		}

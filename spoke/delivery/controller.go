@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -37,7 +38,11 @@ const (
 // where each of them stands, so that the first inventory is true. Each cluster
 // has a queue and workers of its own, which no other can use up.
 func Start(ctx context.Context, cluster *provider.Cluster) (*Store, error) {
-	s := &Store{cluster: cluster, changed: wire.NewPending(), slots: map[kinds.Key]*slot{}}
+	system := &corev1.Namespace{}
+	if err := cluster.GetClient().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+		return nil, fmt.Errorf("identifying the cluster: %w", err)
+	}
+	s := &Store{cluster: cluster, clusterID: string(system.UID), changed: wire.NewPending(), slots: map[kinds.Key]*slot{}}
 	c, err := controller.NewTypedUnmanaged("delivery", controller.TypedOptions[kinds.Key]{
 		Reconciler:              reconcile.TypedFunc[kinds.Key](s.reconcile),
 		MaxConcurrentReconciles: workers,
@@ -72,7 +77,7 @@ func Start(ctx context.Context, cluster *provider.Cluster) (*Store, error) {
 // reconcile brings one key in line with its intent.
 func (s *Store) reconcile(ctx context.Context, key kinds.Key) (reconcile.Result, error) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("object", key.String()))
-	p := &pass{cluster: s.cluster, key: key, kind: kinds.Named(key.Kind)}
+	p := &pass{cluster: s.cluster, clusterID: s.clusterID, key: key, kind: kinds.Named(key.Kind)}
 	p.intent, p.memory = s.begin(key)
 
 	var (
@@ -186,7 +191,8 @@ func (s *Store) watch(ctx context.Context) error {
 }
 
 func (s *Store) copyChanged(obj client.Object, _ bool) {
-	if key, marked := deliveredAs(obj); marked {
+	key, marked := deliveredAs(obj)
+	if namespace := obj.GetNamespace(); marked && (namespace == key.Namespace || namespace == s.cluster.Namespace) {
 		s.queue.Add(key)
 		return
 	}

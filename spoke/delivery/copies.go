@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -39,16 +40,16 @@ func (p *pass) writeCopy(ctx context.Context, want client.Object) (spokev1.Refer
 	return spokev1.ReferenceVersion{Kind: kind, Name: live.GetName(), Version: live.GetResourceVersion()}, err
 }
 
-// deleteCopies deletes the key's Secrets and ConfigMaps, but for those
-// that its record has.
+// deleteCopies deletes the key's Secrets and ConfigMaps, but for those that its
+// record has. They lie in one namespace, so a clone in any other is not among them.
 func (p *pass) deleteCopies(ctx context.Context) error {
 	var (
 		secrets    corev1.SecretList
 		configMaps corev1.ConfigMapList
 		found      []client.Object
 	)
-	ours := client.MatchingFields{deliveredAsIndex: p.key.String()}
-	if err := errors.Join(p.cluster.GetClient().List(ctx, &secrets, ours), p.cluster.GetClient().List(ctx, &configMaps, ours)); err != nil {
+	ours := []client.ListOption{client.InNamespace(cmp.Or(p.key.Namespace, p.cluster.Namespace)), client.MatchingFields{deliveredAsIndex: p.key.String()}}
+	if err := errors.Join(p.cluster.GetClient().List(ctx, &secrets, ours...), p.cluster.GetClient().List(ctx, &configMaps, ours...)); err != nil {
 		return err
 	}
 	for i := range secrets.Items {

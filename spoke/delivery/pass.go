@@ -19,11 +19,12 @@ import (
 // pass is one reconcile of one key. Its steps return the object's holding less
 // what the intent alone decides, or nil if the cluster does not hold it.
 type pass struct {
-	cluster *provider.Cluster
-	key     kinds.Key
-	kind    *kinds.Kind
-	intent  intent
-	memory  *memory
+	cluster   *provider.Cluster
+	clusterID string
+	key       kinds.Key
+	kind      *kinds.Kind
+	intent    intent
+	memory    *memory
 
 	// writing is the content that writes are for, if any.
 	writing *content

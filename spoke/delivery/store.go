@@ -20,6 +20,10 @@ import (
 // Store is one cluster's delivered objects. It implements link.Store.
 type Store struct {
 	cluster *provider.Cluster
+
+	// clusterID is the value of spokev1.DeliveredToAnnotation here.
+	clusterID string
+
 	queue   workqueue.TypedInterface[kinds.Key]
 	changed *wire.Pending
 

@@ -87,10 +87,17 @@ func deliveredAs(obj client.Object) (kinds.Key, bool) {
 }
 
 // owns reports whether an existing object is this key's. One that has lost its
-// mark while we watched still is.
+// mark while we watched still is. One that was made on another cluster is only if
+// this cluster should hold the key too, as after a migration of the whole cluster.
 func (p *pass) owns(obj client.Object) bool {
 	key, _ := deliveredAs(obj)
-	return key == p.key || p.memory.objects[describe(obj)].uid == obj.GetUID()
+	return (key == p.key && (p.intent.content != nil || !p.madeElsewhere(obj))) || p.memory.objects[describe(obj)].uid == obj.GetUID()
+}
+
+// madeElsewhere is false for an object of format version 1, which does not say.
+func (p *pass) madeElsewhere(obj client.Object) bool {
+	to, says := obj.GetAnnotations()[spokev1.DeliveredToAnnotation]
+	return says && to != p.clusterID
 }
 
 // check returns an obstacle if an existing object must not be written.
@@ -145,6 +152,9 @@ func (p *pass) write(ctx context.Context, c client.Client, obj client.Object, mu
 		}
 		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{spokev1.DeliveredLabel: "true"}))
 		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{spokev1.DeliveredAsAnnotation: p.key.String()}))
+		if obj.GetUID() == "" || p.madeElsewhere(obj) {
+			obj.GetAnnotations()[spokev1.DeliveredToAnnotation] = p.clusterID
+		}
 		return mutate()
 	})
 	return result, failure("writing", obj, err)
@@ -158,7 +168,7 @@ func (p *pass) delete(ctx context.Context, obj client.Object) error {
 	if err := p.check(obj); err != nil {
 		return err
 	}
-	err := p.cluster.GetClient().Delete(ctx, obj, client.Preconditions{ResourceVersion: new(obj.GetResourceVersion())})
+	err := p.cluster.GetClient().Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
 	if err != nil {
 		return failure("deleting", obj, client.IgnoreNotFound(err))
 	}

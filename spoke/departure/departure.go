@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -46,8 +47,14 @@ func cutTies(ctx context.Context, cl *provider.Cluster) error {
 			return fmt.Errorf("listing the Secrets of type %s: %w", secretType, err)
 		}
 		for i := range secrets.Items {
-			if err := cl.GetClient().Delete(ctx, &secrets.Items[i]); client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("deleting the Secret %s: %w", secrets.Items[i].Name, err)
+			secret := &secrets.Items[i]
+			// A copy under another name is its maker's.
+			key, _ := kinds.ParseKey(secret.Annotations[spokev1.DeliveredAsAnnotation])
+			if secret.Name != names.IdentitySecret && secret.Name != key.RecordName() {
+				continue
+			}
+			if err := cl.GetClient().Delete(ctx, secret, client.Preconditions{UID: &secret.UID}); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("deleting the Secret %s: %w", secret.Name, err)
 			}
 		}
 	}

@@ -32,6 +32,10 @@ type Spoke struct {
 // ConnectedCondition is true while a Spoke has a stream to a live gateway.
 const ConnectedCondition = "Connected"
 
+// ReportSavedCondition is there only while it is false: the hub cannot write the
+// Spoke's SpokeReport, so it does not know the cluster's state.
+const ReportSavedCondition = "ReportSaved"
+
 // SpokeSpec is what the hub's administrator has decided about a cluster.
 type SpokeSpec struct {
 	// Revoked cuts the cluster off. It keeps what it holds.
@@ -64,7 +68,8 @@ type SpokeStatus struct {
 	// +optional
 	Certificate *SpokeCertificate `json:"certificate,omitempty"`
 
-	// Conditions has Connected, and Ready, which repeats it for kstatus.
+	// Conditions has Connected, and Ready, which repeats it for kstatus. While the
+	// hub cannot write the cluster's report, ReportSaved and Ready are false.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

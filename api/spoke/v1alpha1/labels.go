@@ -14,6 +14,11 @@ const (
 	// delivered. Hubward changes no object that lacks it.
 	DeliveredAsAnnotation = "hubward.dev/delivered-as"
 
+	// DeliveredToAnnotation holds the UID of kube-system on the cluster where a
+	// delivered object was made. An object that somebody copied from another
+	// cluster is theirs.
+	DeliveredToAnnotation = "hubward.dev/delivered-to"
+
 	// OrphanedLabel is "true" on a delivered object whose policy the hub does
 	// not know.
 	OrphanedLabel = "hubward.dev/orphaned"

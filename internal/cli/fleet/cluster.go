@@ -18,6 +18,7 @@ import (
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Unknown is the standing of a policy whose Secrets the user may not read, and of
@@ -84,22 +85,28 @@ func (c *Cluster) Shown(standing status.Standing) status.Standing {
 }
 
 // Judge returns the leader's verdict on one target. That compares hashes, so the
-// Secrets that go there are read, and no others.
+// Secrets that go there are read, with the key that hashes them, and no others.
 func (c *Cluster) Judge(ctx context.Context, policy *placement.Policy, target placement.Target) (status.Verdict, error) {
 	namespace, entry := c.SharedNamespace(policy), c.Entries[target.Key.ID()]
 	unknown := status.Verdict{Standing: Unknown, Causes: append(slices.Clone(entry.Causes), hubv1.Cause{
-		Reason: "Forbidden", Message: "you may not read the Secrets or ConfigMaps in " + namespace + " that the policy names, so see the policy's status",
+		Reason: "Forbidden", Message: "you may not read the Secrets or ConfigMaps in " + namespace + " that the policy names, or the hub's Secret " + names.DigestKeySecret + ", so see the policy's status",
 	})}
 	if policy.Plan != nil && target.Fault == nil {
 		// A suspended policy is judged by its spec, though nothing is sent.
 		head, _ := policy.Head().Render(c.Spoke)
 		_, sent := c.Catalog.Decide(target.Key, c.Spoke, c.Held(target.Key))
+		var needed []client.Object
 		for _, attachment := range slices.Concat(head.GetAttachments(), sent.GetAttachments()) {
-			shared := StandIn(attachment.GetKind(), &metav1.ObjectMeta{Namespace: namespace, Name: attachment.GetName()})
+			needed = append(needed, StandIn(attachment.GetKind(), &metav1.ObjectMeta{Namespace: namespace, Name: attachment.GetName()}))
+		}
+		if len(needed) > 0 {
+			needed = append(needed, StandIn("Secret", &metav1.ObjectMeta{Namespace: c.hubNamespace, Name: names.DigestKeySecret}))
+		}
+		for _, shared := range needed {
 			if err := c.hub.Get(ctx, client.ObjectKeyFromObject(shared), shared); apierrors.IsForbidden(err) {
 				return unknown, nil
 			} else if client.IgnoreNotFound(err) != nil {
-				return status.Verdict{}, fmt.Errorf("reading the %s %s/%s: %w", attachment.GetKind(), namespace, attachment.GetName(), err)
+				return status.Verdict{}, fmt.Errorf("reading %s, on which the verdict depends: %w", client.ObjectKeyFromObject(shared), err)
 			}
 			c.Catalog.Add(shared)
 		}

@@ -122,8 +122,9 @@ spec:
                 - expiresAt
                 type: object
               conditions:
-                description: Conditions has Connected, and Ready, which repeats it
-                  for kstatus.
+                description: |-
+                  Conditions has Connected, and Ready, which repeats it for kstatus. While the
+                  hub cannot write the cluster's report, ReportSaved and Ready are false.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -26,6 +27,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/hubward/hubward/internal/watchguard"
 )
 
 // Options say which cluster to serve, and where its files go.
@@ -72,6 +75,7 @@ func Start(ctx context.Context, options Options) (*Kubelet, error) {
 	log := logr.FromContextOrDiscard(ctx)
 	mgr, err := ctrl.NewManager(options.Config, ctrl.Options{
 		Logger:     log,
+		Cache:      cache.Options{NewInformer: new(watchguard.Guard).NewInformer},
 		Metrics:    server.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true), Logger: log},
 	})
