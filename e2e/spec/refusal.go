@@ -23,6 +23,12 @@ const Refusal = "the cluster's own rule says no"
 // with prefix. That lasts until the spec ends, or allow is called.
 func RefuseSpoke(ctx context.Context, cluster *lab.Cluster, operation admissionv1.OperationType, resource, prefix string) (allow func(context.Context)) {
 	GinkgoHelper()
+	return Refuse(ctx, cluster, lab.SpokeUser, operation, resource, prefix)
+}
+
+// Refuse is RefuseSpoke for any user.
+func Refuse(ctx context.Context, cluster *lab.Cluster, user string, operation admissionv1.OperationType, resource, prefix string) (allow func(context.Context)) {
+	GinkgoHelper()
 	name := "refusal-" + rand.String(8)
 	rule := func(operation admissionv1.OperationType, resource string) admissionv1.NamedRuleWithOperations {
 		return admissionv1.NamedRuleWithOperations{RuleWithOperations: admissionv1.RuleWithOperations{
@@ -33,7 +39,7 @@ func RefuseSpoke(ctx context.Context, cluster *lab.Cluster, operation admissionv
 	// A policy takes a moment to come into force, so it also denies a probe.
 	plural, _, _ := strings.Cut(resource, "/")
 	denied := fmt.Sprintf("request.name == %q || (request.userInfo.username == %q && request.resource.resource == %q && request.name.startsWith(%q))",
-		name, lab.SpokeUser, plural, prefix)
+		name, user, plural, prefix)
 	Create(ctx, cluster, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: Named(name), Spec: admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{rule(operation, resource), rule(admissionv1.Create, "podtemplates")}},
 		Validations:      []admissionv1.Validation{{Expression: "!(" + denied + ")", Message: Refusal}},

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,6 +29,9 @@ import (
 
 // leavePlan is what leaving would do to a cluster.
 type leavePlan struct {
+	// clusterID is the UID of kube-system.
+	clusterID types.UID
+
 	// tied is true while the cluster has a key or a record.
 	tied bool
 
@@ -102,13 +106,18 @@ func (d *departure) surveyTies(ctx context.Context, plan *leavePlan) error {
 }
 
 // isDelivered reports whether an object is marked as delivered under its own kind,
-// namespace and name. A copy has the mark of its original.
-func isDelivered(obj client.Object) bool {
+// namespace and name, and to this cluster. A copy has the marks of its original.
+func (p *leavePlan) isDelivered(obj client.Object) bool {
 	key, _ := kinds.ParseKey(obj.GetAnnotations()[spokev1.DeliveredAsAnnotation])
-	return key == kinds.Key{Kind: kindOf(obj), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	return key == kinds.Key{Kind: kindOf(obj), Namespace: obj.GetNamespace(), Name: obj.GetName()} && !spokev1.MadeElsewhere(obj, p.clusterID)
 }
 
 func (d *departure) surveyObjects(ctx context.Context, plan *leavePlan) error {
+	system := &corev1.Namespace{}
+	if err := d.cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+		return fmt.Errorf("identifying the cluster: %w", err)
+	}
+	plan.clusterID = system.UID
 	for _, kind := range kinds.All {
 		objects, err := kind.List(ctx, d.cluster)
 		if err != nil {
@@ -116,7 +125,7 @@ func (d *departure) surveyObjects(ctx context.Context, plan *leavePlan) error {
 		}
 		for _, obj := range objects {
 			_, forNodes := obj.(spokev1.NodeConfig)
-			if meant := isDelivered(obj) || (forNodes && d.includeOwn); meant && d.restore && !spokev1.IsPaused(obj) {
+			if meant := plan.isDelivered(obj) || (forNodes && d.includeOwn); meant && d.restore && !spokev1.IsPaused(obj) {
 				plan.doomed = append(plan.doomed, obj)
 			} else {
 				plan.kept = append(plan.kept, obj)
@@ -170,19 +179,19 @@ func (d *departure) describe(plan *leavePlan) *output.Table {
 		table.Add("delete", refer(plan.spoke), "on the hub")
 	}
 	for _, obj := range plan.doomed {
-		table.Add("delete", refer(obj), originOf(obj))
+		table.Add("delete", refer(obj), plan.originOf(obj))
 	}
 	for _, obj := range plan.kept {
-		table.Add("keep", refer(obj), originOf(obj))
+		table.Add("keep", refer(obj), plan.originOf(obj))
 	}
 	return table
 }
 
-func originOf(obj client.Object) string {
+func (p *leavePlan) originOf(obj client.Object) string {
 	switch {
 	case spokev1.IsPaused(obj):
 		return "it is paused"
-	case isDelivered(obj):
+	case p.isDelivered(obj):
 		return "the hub delivered it"
 	default:
 		return "it is the cluster's own"

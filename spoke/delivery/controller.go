@@ -42,7 +42,7 @@ func Start(ctx context.Context, cluster *provider.Cluster) (*Store, error) {
 	if err := cluster.GetClient().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
 		return nil, fmt.Errorf("identifying the cluster: %w", err)
 	}
-	s := &Store{cluster: cluster, clusterID: string(system.UID), changed: wire.NewPending(), slots: map[kinds.Key]*slot{}}
+	s := &Store{cluster: cluster, clusterID: system.UID, changed: wire.NewPending(), slots: map[kinds.Key]*slot{}}
 	c, err := controller.NewTypedUnmanaged("delivery", controller.TypedOptions[kinds.Key]{
 		Reconciler:              reconcile.TypedFunc[kinds.Key](s.reconcile),
 		MaxConcurrentReconciles: workers,

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -20,7 +21,7 @@ import (
 // what the intent alone decides, or nil if the cluster does not hold it.
 type pass struct {
 	cluster   *provider.Cluster
-	clusterID string
+	clusterID types.UID
 	key       kinds.Key
 	kind      *kinds.Kind
 	intent    intent

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -22,7 +23,7 @@ type Store struct {
 	cluster *provider.Cluster
 
 	// clusterID is the value of spokev1.DeliveredToAnnotation here.
-	clusterID string
+	clusterID types.UID
 
 	queue   workqueue.TypedInterface[kinds.Key]
 	changed *wire.Pending

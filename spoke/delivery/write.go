@@ -91,13 +91,7 @@ func deliveredAs(obj client.Object) (kinds.Key, bool) {
 // this cluster should hold the key too, as after a migration of the whole cluster.
 func (p *pass) owns(obj client.Object) bool {
 	key, _ := deliveredAs(obj)
-	return (key == p.key && (p.intent.content != nil || !p.madeElsewhere(obj))) || p.memory.objects[describe(obj)].uid == obj.GetUID()
-}
-
-// madeElsewhere is false for an object of format version 1, which does not say.
-func (p *pass) madeElsewhere(obj client.Object) bool {
-	to, says := obj.GetAnnotations()[spokev1.DeliveredToAnnotation]
-	return says && to != p.clusterID
+	return (key == p.key && (p.intent.content != nil || !spokev1.MadeElsewhere(obj, p.clusterID))) || p.memory.objects[describe(obj)].uid == obj.GetUID()
 }
 
 // check returns an obstacle if an existing object must not be written.
@@ -152,8 +146,8 @@ func (p *pass) write(ctx context.Context, c client.Client, obj client.Object, mu
 		}
 		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{spokev1.DeliveredLabel: "true"}))
 		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{spokev1.DeliveredAsAnnotation: p.key.String()}))
-		if obj.GetUID() == "" || p.madeElsewhere(obj) {
-			obj.GetAnnotations()[spokev1.DeliveredToAnnotation] = p.clusterID
+		if obj.GetUID() == "" || spokev1.MadeElsewhere(obj, p.clusterID) {
+			obj.GetAnnotations()[spokev1.DeliveredToAnnotation] = string(p.clusterID)
 		}
 		return mutate()
 	})

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 const (
 	// ManagedAnnotation is "false" on a paused object: Hubward neither
@@ -61,3 +64,10 @@ const (
 
 // IsPaused reports whether an object has ManagedAnnotation set to "false".
 func IsPaused(obj metav1.Object) bool { return obj.GetAnnotations()[ManagedAnnotation] == "false" }
+
+// MadeElsewhere reports whether a delivered object was made on another cluster than
+// the one whose kube-system has this UID. One of format version 1 does not say.
+func MadeElsewhere(obj metav1.Object, cluster types.UID) bool {
+	to, says := obj.GetAnnotations()[DeliveredToAnnotation]
+	return says && types.UID(to) != cluster
+}
