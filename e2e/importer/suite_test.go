@@ -1,5 +1,6 @@
 // Package importer_test has a real API server, with both charts' CRDs and
-// admission policies, judge what `hubward import` writes.
+// admission policies, judge what `hubward import` writes. It also tests how the
+// other commands read files.
 package importer_test
 
 import (

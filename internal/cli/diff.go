@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -89,6 +90,10 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files manifes
 	if missing, ok := errors.AsType[*meta.NoKindMatchError](err); ok && missing.GroupKind.Group == spokev1.GroupVersion.Group {
 		// The error's own advice is to install the spoke's CRDs on the hub.
 		return effects{}, fmt.Errorf("a %s is applied on a spoke, and this command previews policies and Spokes on the hub; leave it out, or use kubectl diff on that cluster", missing.GroupKind.Kind)
+	} else if ok && missing.GroupKind.Group == hubv1.GroupVersion.Group {
+		// The error's own advice is to install CRDs, which a hub has.
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		return effects{}, fmt.Errorf("%s; check how kind and apiVersion are spelled, or upgrade the hub", cause)
 	} else if err != nil {
 		return effects{}, err
 	}
@@ -122,6 +127,8 @@ func propose(ctx context.Context, hub client.Client, manifest *unstructured.Unst
 	_, isPolicy := typed.(hubv1.Policy)
 	_, isSpoke := typed.(*hubv1.Spoke)
 	switch {
+	case (isPolicy || isSpoke) && manifest.GetName() == "":
+		return nil, fmt.Errorf("a %s has no metadata.name; give it one", gvk.Kind)
 	case isPolicy, isSpoke:
 		if err := dryRun(ctx, hub, manifest); err != nil {
 			return nil, err
