@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -80,7 +79,7 @@ var _ = Describe("Policies that together overflow a NodeState", func() {
 		tuning.Spec.Template.NodeSelector, tuning.Spec.Template.Sysctls = selecting("pool", "crowded"), map[string]spokev1.SysctlValue{"vm.swappiness": "7"}
 		Eventually(ctx, Fetch(hub, Create(ctx, hub, tuning))).Should(beReady())
 		Expect(strings.TrimSpace(nodeFile(eu, "crowded", swappiness)())).To(Equal("7"))
-		Expect(Get(ctx, eu, state)).To(haveCondition("Ready", metav1.ConditionFalse, "NodeStateFull"), "the agent has written since")
+		Eventually(ctx, Fetch(eu, state)).Should(beUnready("NodeStateFull"), "as the agent has it, for the new generation")
 		Remove(ctx, hub, tuning)
 		Eventually(func() string { return strings.TrimSpace(nodeFile(eu, "crowded", swappiness)()) }).Should(Equal(strings.TrimSpace(original)))
 
