@@ -133,10 +133,16 @@ func (all *sites) Engage(ctx context.Context, name multicluster.ClusterName, eng
 			return again, err
 		}),
 	}
+	runs := all.byName[name].runs
 	cl.OnClose(func() {
 		all.mu.Lock()
-		defer all.mu.Unlock()
 		delete(all.byName, name)
+		all.mu.Unlock()
+		// A request would otherwise stay in the shared queue until its rule's next run,
+		// which may be days away. Brought forward, it finds no cluster and is dropped.
+		for rule := range runs.waiting.Range {
+			between.requeue(rule.(string))
+		}
 	})
 	return nil
 }
@@ -151,6 +157,9 @@ func (all *sites) get(name multicluster.ClusterName) *site {
 type worker struct {
 	turns     chan struct{}
 	reconcile func(ctx context.Context, rule string) (again time.Duration, err error)
+
+	// waiting has the names of the rules that asked to be reconciled again later.
+	waiting sync.Map
 }
 
 func newWorker(reconcile func(context.Context, string) (time.Duration, error)) *worker {
@@ -168,5 +177,11 @@ func (w *worker) work(ctx, lifetime context.Context, rule string) (time.Duration
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(lifetime, cancel)()
-	return w.reconcile(ctx, rule)
+	again, err := w.reconcile(ctx, rule)
+	if again > 0 {
+		w.waiting.Store(rule, true)
+	} else if err == nil {
+		w.waiting.Delete(rule)
+	}
+	return again, err
 }
