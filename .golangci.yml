@@ -47,81 +47,79 @@ linters:
         hub:
           files: ["${base-path}/hub/**", "${base-path}/cmd/hubward-hub/**"]
           deny:
-            - pkg: github.com/hubward/hubward/spoke
-              desc: the hub and the spoke meet only in api/ and proto/
+            - {pkg: github.com/hubward/hubward/spoke, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/node, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/cli, desc: "programs share only api/, proto/ and internal/"}
         spoke:
-          files: ["${base-path}/spoke/**", "${base-path}/cmd/hubward-spoke/**", "${base-path}/cmd/hubward-node/**"]
+          files: ["${base-path}/spoke/**", "${base-path}/cmd/hubward-spoke/**"]
           deny:
-            - pkg: github.com/hubward/hubward/hub
-              desc: the hub and the spoke meet only in api/ and proto/
-        # The CLI and its dashboard are exempt: they place with the hub's own code.
+            - {pkg: github.com/hubward/hubward/hub, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/node, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/cli, desc: "programs share only api/, proto/ and internal/"}
+        node:
+          files: ["${base-path}/node/**", "${base-path}/cmd/hubward-node/**"]
+          deny:
+            - {pkg: github.com/hubward/hubward/hub, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/spoke, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/cli, desc: "programs share only api/, proto/ and internal/"}
+        cli:
+          files: ["${base-path}/cli/**", "${base-path}/cmd/hubward/**"]
+          deny:
+            - {pkg: github.com/hubward/hubward/hub, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/spoke, desc: "programs share only api/, proto/ and internal/"}
+            - {pkg: github.com/hubward/hubward/node, desc: "programs share only api/, proto/ and internal/"}
         shared:
-          files: ["${base-path}/api/**", "${base-path}/internal/**", "!${base-path}/internal/cli/**", "!${base-path}/internal/dashboard/**"]
+          files: ["${base-path}/api/**", "${base-path}/charts/**", "${base-path}/internal/**", "${base-path}/proto/**"]
           deny:
-            - pkg: github.com/hubward/hubward/hub
-              desc: both sides import this code, so it imports neither
-            - pkg: github.com/hubward/hubward/spoke
-              desc: both sides import this code, so it imports neither
+            - {pkg: github.com/hubward/hubward/hub, desc: "what programs share imports none of them"}
+            - {pkg: github.com/hubward/hubward/spoke, desc: "what programs share imports none of them"}
+            - {pkg: github.com/hubward/hubward/node, desc: "what programs share imports none of them"}
+            - {pkg: github.com/hubward/hubward/cli, desc: "what programs share imports none of them"}
         registry:
-          files: ["${base-path}/spoke/registry/**", "${base-path}/spoke/agent/registry/**"]
+          files: ["${base-path}/spoke/registry/**", "${base-path}/node/registry/**"]
           deny:
-            - pkg: github.com/hubward/hubward/spoke/tuning
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/agent/tuning
-              desc: one capability never imports another
+            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/node/tuning, desc: "one capability never imports another"}
         tuning:
-          files: ["${base-path}/spoke/tuning/**", "${base-path}/spoke/agent/tuning/**"]
+          files: ["${base-path}/spoke/tuning/**", "${base-path}/node/tuning/**"]
           deny:
-            - pkg: github.com/hubward/hubward/spoke/registry
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/agent/registry
-              desc: one capability never imports another
+            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/node/registry, desc: "one capability never imports another"}
         function:
           files: ["${base-path}/spoke/function/**"]
           deny:
-            - pkg: github.com/hubward/hubward/spoke/registry
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/tuning
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/discovery
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/recommend
-              desc: one capability never imports another
+            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
         discovery:
           files: ["${base-path}/spoke/discovery/**"]
           deny:
-            - pkg: github.com/hubward/hubward/spoke/registry
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/tuning
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/function
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/recommend
-              desc: one capability never imports another
+            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
         recommend:
           files: ["${base-path}/spoke/recommend/**"]
           deny:
-            - pkg: github.com/hubward/hubward/spoke/registry
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/tuning
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/function
-              desc: one capability never imports another
-            - pkg: github.com/hubward/hubward/spoke/discovery
-              desc: one capability never imports another
-        agent:
-          files: ["${base-path}/spoke/agent/**", "${base-path}/cmd/hubward-node/**", "!$test"]
+            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
+        small-agent:
+          files: ["${base-path}/node/**", "${base-path}/cmd/hubward-node/**", "!$test"]
           deny:
-            - pkg: sigs.k8s.io/controller-runtime$
-              desc: the agent runs on every node and stays small
-            - pkg: sigs.k8s.io/controller-runtime/pkg/manager
-              desc: the agent runs on every node and stays small
-            - pkg: sigs.k8s.io/controller-runtime/pkg/client
-              desc: the agent runs on every node and stays small
-            - pkg: sigs.k8s.io/multicluster-runtime
-              desc: the agent runs on every node and stays small
-            - pkg: google.golang.org/grpc
-              desc: the agent runs on every node and stays small
+            - {pkg: sigs.k8s.io/controller-runtime$, desc: "the agent runs on every node and stays small"}
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/manager, desc: "the agent runs on every node and stays small"}
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: "the agent runs on every node and stays small"}
+            - {pkg: sigs.k8s.io/multicluster-runtime, desc: "the agent runs on every node and stays small"}
+            - {pkg: google.golang.org/grpc, desc: "the agent runs on every node and stays small"}
     ginkgolinter:
       forbid-focus-container: true
     gocyclo:

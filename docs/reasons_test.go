@@ -87,7 +87,7 @@ type source struct {
 func parseSource(t *testing.T) source {
 	t.Helper()
 	s := source{positions: token.NewFileSet()}
-	for _, name := range filesUnder(t, ".go", "api", "cmd", "hub", "internal", "spoke") {
+	for _, name := range filesUnder(t, ".go", "api", "cli", "cmd", "hub", "internal", "node", "spoke") {
 		if strings.HasSuffix(name, "_test.go") {
 			continue
 		}

@@ -24,16 +24,17 @@ import (
 	"github.com/hubward/hubward/hub/digestkey"
 	"github.com/hubward/hubward/hub/discovery"
 	"github.com/hubward/hubward/hub/enroll"
+	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/gateway"
-	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/replica"
-	"github.com/hubward/hubward/hub/revision"
-	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/hub/trust"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/revision"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
-	"github.com/hubward/hubward/internal/watchguard"
 )
 
 // Options are the hub's own flags.
@@ -62,8 +63,8 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	defer stop(nil)
 	watches := &watchguard.Guard{OnRestore: stop}
 	mgr, err := proc.NewManager(scheme, map[client.Object]cache.ByObject{
-		&corev1.Secret{}:        placement.SharedCache(),
-		&corev1.ConfigMap{}:     placement.SharedCache(),
+		&corev1.Secret{}:        feed.SharedCache(),
+		&corev1.ConfigMap{}:     feed.SharedCache(),
 		&coordinationv1.Lease{}: replica.LeaseCache(proc.Namespace),
 
 		&appsv1.ControllerRevision{}: revision.Cache(proc.Namespace),
@@ -84,7 +85,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	if err := digestKey.Load(ctx); err != nil {
 		return err
 	}
-	feed := placement.NewFeed(catalog, mgr)
+	catalogFeed := feed.New(catalog, mgr)
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
 	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
@@ -96,7 +97,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		Market:      market,
 		Hub:         mgr,
 		Catalog:     catalog,
-		Feed:        feed,
+		Feed:        catalogFeed,
 		Watches:     watches,
 		Replicas:    replicas,
 		Events:      events,
@@ -105,12 +106,12 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		mgr.Add(credentials),
 		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace, Events: mgr.GetEventRecorder(names.Hub)}),
 		mgr.Add(digestKey),
-		mgr.Add(feed),
+		mgr.Add(catalogFeed),
 		mgr.Add(market),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("gateway", server.Ready),
 		status.SetupSpokes(mgr, status.SpokeInputs{Catalog: catalog, Replicas: replicas, Credentials: credentials, Events: events}),
-		setupLeader(mgr, catalog, feed, proc.Namespace, opts.Brake),
+		setupLeader(mgr, catalog, catalogFeed, proc.Namespace, opts.Brake),
 	); err != nil {
 		return err
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/hubward/hubward/hub"
-	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/hub/selftest"
 	"github.com/hubward/hubward/internal/cleanup"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"

@@ -16,11 +16,11 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/version"
-	"github.com/hubward/hubward/spoke/agent"
-	"github.com/hubward/hubward/spoke/agent/host"
-	"github.com/hubward/hubward/spoke/agent/registry"
-	"github.com/hubward/hubward/spoke/agent/task"
-	"github.com/hubward/hubward/spoke/agent/tuning"
+	"github.com/hubward/hubward/node"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry"
+	"github.com/hubward/hubward/node/task"
+	"github.com/hubward/hubward/node/tuning"
 )
 
 var (
@@ -55,7 +55,7 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	root := host.Root(*hostRoot)
-	return agent.Run(ctx, agent.Options{Config: config, NodeName: *nodeName, Root: root, Tasks: map[string]task.Task{
+	return node.Run(ctx, node.Options{Config: config, NodeName: *nodeName, Root: root, Tasks: map[string]task.Task{
 		spokev1.RegistryConfigKind: registry.New(registry.Options{Root: root, ManageContainerdConfig: *manageContainerd}),
 		spokev1.TuningKind:         tuning.New(tuning.Options{Root: root, ScratchDir: *scratchDir, AllowCommands: *allowCommands}),
 	}})

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hubward/hubward/internal/cli"
+	"github.com/hubward/hubward/cli"
 )
 
 // tidyTime is how long a command has to end after a signal.

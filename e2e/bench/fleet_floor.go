@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 const (
@@ -70,7 +70,7 @@ func (r *fleetRun) floorBurst(ctx context.Context, round string) error {
 				return err
 			}
 			config.Status.ObservedGeneration = config.Generation
-			kstatus.Ready(config, "NoNodeSelected", "no node is selected")
+			kube.MarkReady(config, "NoNodeSelected", "no node is selected")
 			return api.Status().Update(ctx, config)
 		})
 	})

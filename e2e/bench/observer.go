@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/e2e/lab"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/wake"
 )
 
@@ -34,7 +34,7 @@ func follow[T client.Object](ctx context.Context, cluster *lab.Cluster, example 
 			log.Print(err)
 		}
 	}()
-	return informer.Follow(ctx, informers, example, changed)
+	return kube.Follow(ctx, informers, example, changed)
 }
 
 // observe watches until ctx ends.

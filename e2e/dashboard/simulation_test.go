@@ -15,11 +15,11 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
-	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/replica"
-	"github.com/hubward/hubward/hub/report"
-	"github.com/hubward/hubward/hub/rollout"
 	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )

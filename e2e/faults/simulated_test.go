@@ -16,10 +16,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/link"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 // simulate runs the real link for clusters that are simulated, all with one token,

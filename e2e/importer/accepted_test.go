@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-const testdata = "../../internal/importer/testdata"
+const testdata = "../../cli/importer/testdata"
 
 var _ = Describe("What is imported", func() {
 	files, _ := filepath.Glob(filepath.Join(testdata, "*.yaml"))

@@ -13,7 +13,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/hub/render"
+	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/kinds"
 )
 

@@ -15,7 +15,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/hubward/hubward/hub/render"
+	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/kinds"
 )
 

@@ -16,11 +16,11 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/hub/tombstone"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/tombstone"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -140,7 +140,7 @@ func (s *Service) read(ctx context.Context, name string, isParty func(*hubv1.Con
 
 // change writes the status, or else the spec, if edit changes it.
 func (s *Service) change(ctx context.Context, name string, isParty func(*hubv1.Contract) bool, edit func(*hubv1.Contract)) (contract *hubv1.Contract, err error) {
-	err = retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
+	err = retry.OnError(retry.DefaultRetry, kube.Outdated, func() error {
 		if contract, err = s.read(ctx, name, isParty); err != nil {
 			return err
 		}

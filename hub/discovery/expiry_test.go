@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 )
 
@@ -22,7 +22,7 @@ func TestTheHubCallsAContractExpiredOnlyOnceItCannotBeRunning(t *testing.T) {
 	extended := accepted()
 	amend(extended, purchase(3, 2*time.Hour), noon)
 	refused := extended.DeepCopy()
-	kstatus.Stalled(refused, market.ReasonExtensionRefused, "no")
+	kube.MarkStalled(refused, market.ReasonExtensionRefused, "no")
 
 	for name, test := range map[string]struct {
 		contract *hubv1.Contract

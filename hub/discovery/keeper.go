@@ -20,11 +20,10 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
-	"github.com/hubward/hubward/hub/tombstone"
-	"github.com/hubward/hubward/internal/finalizer"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/tombstone"
 )
 
 const (
@@ -67,11 +66,11 @@ func (k *keeper) Reconcile(ctx context.Context, contract *hubv1.Contract) (recon
 			err = k.hub.GetClient().Delete(ctx, contract, client.Preconditions{UID: &contract.UID})
 		}
 	case !controllerutil.ContainsFinalizer(contract, spokev1.ContractFinalizer):
-		err = finalizer.Add(ctx, k.hub.GetClient(), contract, spokev1.ContractFinalizer)
+		err = kube.AddFinalizer(ctx, k.hub.GetClient(), contract, spokev1.ContractFinalizer)
 	default:
 		wait, err = k.endIfDue(ctx, contract)
 	}
-	if informer.Outdated(err) {
+	if kube.Outdated(err) {
 		err = nil // The event for the newer version brings us back.
 	}
 	return reconcile.Result{RequeueAfter: max(0, wait)}, announce.Failure(k.hub.GetEventRecorder(names.Hub), contract, err)
@@ -110,7 +109,7 @@ func (k *keeper) finalize(ctx context.Context, contract *hubv1.Contract) error {
 			return err
 		}
 	}
-	return finalizer.Remove(ctx, k.hub.GetClient(), contract, spokev1.ContractFinalizer)
+	return kube.RemoveFinalizer(ctx, k.hub.GetClient(), contract, spokev1.ContractFinalizer)
 }
 
 // forgettableAt is when the provider lends nothing any more, whether or not it

@@ -10,7 +10,7 @@ import (
 	ctrlcluster "sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -48,7 +48,7 @@ func (*Service) NeedLeaderElection() bool { return false }
 func (s *Service) Start(ctx context.Context) error {
 	cache := s.hub.GetCache()
 	if err := errors.Join(
-		informer.Follow(ctx, cache, &hubv1.Spoke{}, func(spoke *hubv1.Spoke, deleted bool) {
+		kube.Follow(ctx, cache, &hubv1.Spoke{}, func(spoke *hubv1.Spoke, deleted bool) {
 			if s.index.setSpoke(spoke, deleted) {
 				s.parties.offersChanged()
 			}
@@ -56,12 +56,12 @@ func (s *Service) Start(ctx context.Context) error {
 				s.parties.forget(spoke.Name)
 			}
 		}),
-		informer.Follow(ctx, cache, &hubv1.SpokeReport{}, func(report *hubv1.SpokeReport, deleted bool) {
+		kube.Follow(ctx, cache, &hubv1.SpokeReport{}, func(report *hubv1.SpokeReport, deleted bool) {
 			if s.index.setReport(report, deleted) {
 				s.parties.offersChanged()
 			}
 		}),
-		informer.Follow(ctx, cache, &hubv1.Contract{}, s.parties.contractChanged),
+		kube.Follow(ctx, cache, &hubv1.Contract{}, s.parties.contractChanged),
 	); err != nil {
 		return err
 	}

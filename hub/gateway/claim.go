@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/hub/announce"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -30,7 +30,7 @@ func (w *reportWriter) claim(ctx context.Context) error {
 	w.stream.Certificate = &w.session.caller.certificate
 	hub := w.gateway.opts.Hub
 	var reader client.Reader = hub.GetCache()
-	err := retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
+	err := retry.OnError(retry.DefaultRetry, kube.Outdated, func() error {
 		err := w.read(ctx, reader)
 		reader = hub.GetAPIReader()
 		if err != nil {

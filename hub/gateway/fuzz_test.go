@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/report"
+	"github.com/hubward/hubward/internal/fleet/report"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 

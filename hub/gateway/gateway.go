@@ -20,13 +20,14 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/limit"
-	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/replica"
-	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/hub/trust"
-	"github.com/hubward/hubward/internal/informer"
-	"github.com/hubward/hubward/internal/watchguard"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/kube/watchguard"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -49,7 +50,7 @@ type Options struct {
 	Market      linkv1.MarketServiceServer
 	Hub         cluster.Cluster
 	Catalog     *placement.Catalog
-	Feed        *placement.Feed
+	Feed        *feed.Feed
 	Watches     *watchguard.Guard
 	Replicas    *replica.Set
 	Events      *announce.Recorder
@@ -108,7 +109,7 @@ func (g *Gateway) Start(ctx context.Context) error {
 	g.opts.Catalog.Listen(g.sessions)
 	if err := errors.Join(
 		g.opts.Feed.WaitForSync(ctx),
-		informer.Follow(ctx, g.opts.Hub.GetCache(), &hubv1.SpokeReport{}, g.sessions.reportChanged),
+		kube.Follow(ctx, g.opts.Hub.GetCache(), &hubv1.SpokeReport{}, g.sessions.reportChanged),
 		g.opts.Replicas.Join(ctx),
 	); err != nil {
 		return err

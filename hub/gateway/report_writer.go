@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/report"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
@@ -131,7 +131,7 @@ func (w *reportWriter) close(ctx context.Context) {
 func (w *reportWriter) changedByOthers(ctx context.Context) bool {
 	cached := &hubv1.SpokeReport{}
 	err := w.gateway.opts.Hub.GetCache().Get(ctx, client.ObjectKey{Name: w.session.caller.name}, cached, client.UnsafeDisableDeepCopy)
-	return err != nil || w.stored == nil || informer.Behind(w.stored.ResourceVersion, cached.ResourceVersion)
+	return err != nil || w.stored == nil || kube.Behind(w.stored.ResourceVersion, cached.ResourceVersion)
 }
 
 // flush writes the report if this stream still owns it.
@@ -139,7 +139,7 @@ func (w *reportWriter) flush(ctx context.Context) error {
 	if err := w.pace.Wait(ctx); err != nil {
 		return err
 	}
-	return retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
+	return retry.OnError(retry.DefaultRetry, kube.Outdated, func() error {
 		if w.stored == nil {
 			if err := w.read(ctx, w.gateway.opts.Hub.GetAPIReader()); err != nil {
 				return err

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"

@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/watchguard"
+	"github.com/hubward/hubward/internal/kube/watchguard"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
-	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/trust"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/wake"
-	"github.com/hubward/hubward/internal/watchguard"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -28,8 +28,8 @@ var (
 	errSilent   = status.Errorf(codes.DeadlineExceeded, "the spoke was silent for %s", wire.SilenceTimeout)
 )
 
-// feed is what a session needs of a placement.Feed.
-type feed interface {
+// catalogFeed is what a session needs of a feed.Feed.
+type catalogFeed interface {
 	CatchUp(context.Context) error
 	CurrentAt() time.Time
 }
@@ -42,7 +42,7 @@ type session struct {
 	stream  linkv1.LinkService_SyncServer
 	trusted *trust.Credentials
 	catalog *placement.Catalog
-	feed    feed
+	feed    catalogFeed
 	watches *watchguard.Guard
 	ledger  *ledger
 	pending *wire.Pending

@@ -27,8 +27,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
-	"github.com/hubward/hubward/internal/watchguard"
+	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/kube/watchguard"
 )
 
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=clusterprofiles.multicluster.x-k8s.io,verbs=list;watch
@@ -95,7 +95,7 @@ func (p *publisher) followCRD(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return informer.Follow(ctx, crds, &apiextensionsv1.CustomResourceDefinition{}, func(crd *apiextensionsv1.CustomResourceDefinition, deleted bool) {
+	return kube.Follow(ctx, crds, &apiextensionsv1.CustomResourceDefinition{}, func(crd *apiextensionsv1.CustomResourceDefinition, deleted bool) {
 		complain(ctx, p.crdChanged(ctx, crd, deleted))
 	})
 }
@@ -135,7 +135,7 @@ func (p *publisher) publish(ctx context.Context, w *watch) error {
 		return err
 	}
 	w.synced.Store(true)
-	if err := informer.Follow(ctx, w, &profilev1.ClusterProfile{}, func(profile *profilev1.ClusterProfile, _ bool) { p.enqueue(profile.Name) }); err != nil {
+	if err := kube.Follow(ctx, w, &profilev1.ClusterProfile{}, func(profile *profilev1.ClusterProfile, _ bool) { p.enqueue(profile.Name) }); err != nil {
 		return err
 	}
 	var spokes hubv1.SpokeList

@@ -13,7 +13,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -43,7 +43,7 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 		err = p.client.Delete(ctx, live, client.Preconditions{UID: &live.UID})
 	}
 	// After a race, the event for the newer version brings us back.
-	if err != nil && !informer.Outdated(err) {
+	if err != nil && !kube.Outdated(err) {
 		return reconcile.Result{}, fmt.Errorf("writing the ClusterProfile %s: %w", req.Name, err)
 	}
 	return reconcile.Result{}, nil

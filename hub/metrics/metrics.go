@@ -16,7 +16,8 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/hub/feed"
+	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -49,9 +50,9 @@ type collector struct {
 }
 
 // Setup has the manager serve the metrics while it leads.
-func Setup(mgr manager.Manager, catalog *placement.Catalog, feed *placement.Feed) error {
+func Setup(mgr manager.Manager, catalog *placement.Catalog, catalogFeed *feed.Feed) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if err := feed.WaitForSync(ctx); err != nil {
+		if err := catalogFeed.WaitForSync(ctx); err != nil {
 			return err
 		}
 		return ctrlmetrics.Registry.Register(collector{catalog: catalog, reports: func() []hubv1.SpokeReport {

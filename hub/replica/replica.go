@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 )
@@ -36,11 +36,9 @@ const (
 	forgetAfter = 4 * leaseDuration
 )
 
-var leaseLabels = labels.Set{"app.kubernetes.io/component": "gateway", "app.kubernetes.io/part-of": "hubward"}
-
 // LeaseCache is how the hub's cache must restrict Leases.
 func LeaseCache(namespace string) cache.ByObject {
-	return cache.ByObject{Label: leaseLabels.AsSelector(), Namespaces: map[string]cache.Config{namespace: {}}}
+	return cache.ByObject{Label: labels.SelectorFromSet(names.ReplicaLabels), Namespaces: map[string]cache.Config{namespace: {}}}
 }
 
 // Set is the hub's replicas, as this one sees them.
@@ -102,7 +100,7 @@ func (s *Set) Join(ctx context.Context) error {
 	if err := s.renew(ctx); err != nil {
 		return err
 	}
-	if err := informer.Follow(ctx, s.hub.GetCache(), &coordinationv1.Lease{}, s.saw); err != nil {
+	if err := kube.Follow(ctx, s.hub.GetCache(), &coordinationv1.Lease{}, s.saw); err != nil {
 		return err
 	}
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -149,7 +147,7 @@ func (s *Set) saw(lease *coordinationv1.Lease, deleted bool) {
 func (s *Set) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, renewInterval)
 	defer cancel()
-	lease := coordinationac.Lease(s.lease.Name, s.lease.Namespace).WithLabels(leaseLabels).WithSpec(coordinationac.LeaseSpec().
+	lease := coordinationac.Lease(s.lease.Name, s.lease.Namespace).WithLabels(names.ReplicaLabels).WithSpec(coordinationac.LeaseSpec().
 		WithHolderIdentity(s.self).
 		WithLeaseDurationSeconds(int32(leaseDuration.Seconds())).
 		WithRenewTime(metav1.NowMicro()))

@@ -11,11 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/revision"
-	"github.com/hubward/hubward/hub/rollout"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/revision"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // errBehind means that the catalog has yet to show something that a step needs.
@@ -24,7 +25,7 @@ var errBehind = errors.New("the catalog is behind")
 // advance steps the policy's rollout, and saves its revisions. They come before
 // the status, so that no failure is acted on and then forgotten. It returns the
 // policy as the next status has it, and when to come back.
-func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy, clusters []cluster, braked bool, state *tracked) (*placement.Policy, time.Duration, error) {
+func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, braked bool, state *tracked) (*placement.Policy, time.Duration, error) {
 	if policy.Plan == nil {
 		return policy, 0, nil
 	}
@@ -40,12 +41,12 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 	for _, c := range clusters {
 		// A contract that cannot be used says nothing about a revision.
 		if c.Fault == nil {
-			world.Clusters = append(world.Clusters, c.forRollout(policy))
+			world.Clusters = append(world.Clusters, c.ForRollout(policy))
 		}
 	}
 	plan, wake := policy.Plan.Step(world)
 	if plan.Cursor.Phase.RollsBack() {
-		plan = plan.WithRollback(rollbackOf(policy.Following(plan), clusters).phase())
+		plan = plan.WithRollback(health.RollbackOf(policy.Following(plan), clusters).Phase())
 	}
 	var failure error
 	if !slices.Equal(plan.History, policy.Plan.History) {
@@ -70,7 +71,7 @@ func (r *policyReconciler) save(ctx context.Context, policy *placement.Policy, h
 	}
 	state.checked, state.saved = "", policy.Object.GetUID()
 	err = revision.Save(ctx, r.client, r.namespace, policy.Key, policy.Revisions, history, policy.Head().Content())
-	if informer.Outdated(err) {
+	if kube.Outdated(err) {
 		return errBehind
 	}
 	return err

@@ -13,10 +13,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/render"
-	"github.com/hubward/hubward/hub/revision"
-	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/render"
+	"github.com/hubward/hubward/internal/fleet/revision"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 )
 

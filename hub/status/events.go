@@ -13,7 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
 )
@@ -41,7 +42,7 @@ func newRollouts() *prometheus.CounterVec {
 type turn struct{ kind, reason, message string }
 
 // announce records an event for each turn that a new status has taken.
-func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy, clusters []cluster) {
+func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy, clusters []health.Cluster) {
 	for _, t := range append(healthTurns(policy.Object, after), rolloutTurns(policy, after, clusters)...) {
 		r.record(after, t)
 	}
@@ -52,7 +53,7 @@ func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy
 }
 
 func (r *policyReconciler) record(policy hubv1.Policy, t turn) {
-	r.events.Eventf(policy, nil, t.kind, t.reason, "Deliver", "%s", text.Line(t.message, maxConditionBytes))
+	r.events.Eventf(policy, nil, t.kind, t.reason, "Deliver", "%s", text.Line(t.message, health.MaxConditionBytes))
 }
 
 // healthTurns tells when a policy stalls, and when that ends. Ready alone comes
@@ -63,11 +64,11 @@ func healthTurns(before, after hubv1.Policy) []turn {
 	old, reason := conditions.GetReason(before, fluxmeta.StalledCondition), conditions.GetReason(after, fluxmeta.StalledCondition)
 	message := conditions.GetMessage(after, fluxmeta.ReadyCondition)
 	switch {
-	case old == reasonWithdrawalHeld && is.HeldWithdrawal == nil && !edited:
+	case old == health.ReasonWithdrawalHeld && is.HeldWithdrawal == nil && !edited:
 		return []turn{{corev1.EventTypeNormal, "WithdrawalCleared", "clusters that the placement no longer selects may now withdraw the policy"}}
 	case old != "" && reason == "":
 		return []turn{{corev1.EventTypeNormal, "Resumed", "no longer stalled by " + old + "; " + message}}
-	case reason == "", reason == old && (!edited || reason != reasonWithdrawalHeld):
+	case reason == "", reason == old && (!edited || reason != health.ReasonWithdrawalHeld):
 		return nil
 	case is.Rollout != nil && reason == string(is.Rollout.Phase):
 		return nil // The rollout has an event of its own.
@@ -80,7 +81,7 @@ func healthTurns(before, after hubv1.Policy) []turn {
 
 // rolloutTurns tells of each new phase and stage. Of a policy with no stages, it
 // tells only of the end of an edit: a thousand new policies need no thousand events.
-func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []cluster) []turn {
+func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []health.Cluster) []turn {
 	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), after.GetPolicyStatus().Rollout
 	if cursor == nil {
 		return nil
@@ -100,22 +101,22 @@ func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []clust
 	t := turn{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
 	switch staged := policy.Plan.Staged(); {
 	case cursor.Phase.HasFailed():
-		t.kind, t.message = corev1.EventTypeWarning, describeFailure(policy, clusters)
+		t.kind, t.message = corev1.EventTypeWarning, health.DescribeFailure(policy, clusters)
 	case cursor.Phase == hubv1.RolloutComplete && staged:
 		t.message = "revision " + cursor.Revision + " has passed every stage"
 	case cursor.Phase == hubv1.RolloutComplete && len(policy.Plan.History) > 1:
-		t.message = "revision " + cursor.Revision + " is the stable one; " + summarize(after.GetPolicyStatus())
+		t.message = "revision " + cursor.Revision + " is the stable one; " + health.Summarize(after.GetPolicyStatus())
 	case cursor.Phase == hubv1.RolloutPending, !staged:
 		return turns
 	case cursor.Phase == hubv1.RolloutUnanswered:
-		t.kind, t.message = corev1.EventTypeWarning, describeStage(policy)
+		t.kind, t.message = corev1.EventTypeWarning, health.DescribeStage(policy)
 	default:
-		t.message = "revision " + cursor.Revision + ": " + describeStage(policy)
+		t.message = "revision " + cursor.Revision + ": " + health.DescribeStage(policy)
 	}
 	return append(turns, t)
 }
 
-func spokesOf(clusters []cluster) []*hubv1.Spoke {
+func spokesOf(clusters []health.Cluster) []*hubv1.Spoke {
 	var spokes []*hubv1.Spoke
 	for _, c := range clusters {
 		if c.Fault == nil {

@@ -1,3 +1,6 @@
+// Package status is the leader's view of the fleet: it aggregates SpokeReports into
+// each policy's status, moves its rollout on, and says on each Spoke whether it is
+// connected.
 package status
 
 import (
@@ -23,13 +26,14 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
-	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/internal/digest"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/statuspatch"
 	"github.com/hubward/hubward/internal/wake"
 )
 
@@ -87,7 +91,7 @@ type tracked struct {
 }
 
 // SetupPolicies adds the controller of policies' status to the manager.
-func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placement.Feed, namespace string, brake rollout.Brake) error {
+func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed *feed.Feed, namespace string, brake rollout.Brake) error {
 	r := &policyReconciler{
 		client:    mgr.GetClient(),
 		api:       mgr.GetAPIReader(),
@@ -99,18 +103,18 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, feed *placem
 		policies:  map[digest.Digest]*tracked{},
 		tenants:   map[kinds.Key][]string{},
 
-		catchUpRevisions: feed.CatchUpRevisions,
+		catchUpRevisions: catalogFeed.CatchUpRevisions,
 	}
 	changes := source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
 		r.queue, r.since = queue, time.Now()
-		if err := feed.WaitForSync(ctx); err != nil {
+		if err := catalogFeed.WaitForSync(ctx); err != nil {
 			return err
 		}
 		catalog.Listen(r)
 		for _, key := range catalog.Keys() {
 			r.PolicyChanged(key, true)
 		}
-		return informer.Follow(ctx, mgr.GetCache(), &hubv1.SpokeReport{}, r.reportChanged)
+		return kube.Follow(ctx, mgr.GetCache(), &hubv1.SpokeReport{}, r.reportChanged)
 	})
 	return builder.TypedControllerManagedBy[kinds.Key](mgr).
 		Named("policy-status").
@@ -131,7 +135,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 		return reconcile.Result{}, nil
 	}
 	r.setContracts(key, policy.Object.GetPolicySpec().Placement.Contracts)
-	if state.written != nil && informer.Behind(policy.Object.GetResourceVersion(), state.written.GetResourceVersion()) &&
+	if state.written != nil && kube.Behind(policy.Object.GetResourceVersion(), state.written.GetResourceVersion()) &&
 		state.written.GetUID() == policy.Object.GetUID() {
 		return reconcile.Result{}, nil // The event for that write brings us back.
 	}
@@ -164,16 +168,16 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 
 // hasJustSetOut reports whether a new policy is merely on its way, with no need of
 // the leader. Most are ready in a moment, and then take half the writes.
-func hasJustSetOut(policy *placement.Policy, clusters []cluster) bool {
+func hasJustSetOut(policy *placement.Policy, clusters []health.Cluster) bool {
 	if policy.Object.GetPolicySpec().Rollout != nil || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
 		return false
 	}
-	return conditions.GetReason(fold(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == reasonProgressing
+	return conditions.GetReason(health.Aggregate(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == health.ReasonProgressing
 }
 
 // report writes the status if it has changed, or says how long that can wait.
-func (r *policyReconciler) report(ctx context.Context, policy *placement.Policy, clusters []cluster, clearance rollout.Clearance, state *tracked) (time.Duration, error) {
-	next := fold(policy, clusters, clearance)
+func (r *policyReconciler) report(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance, state *tracked) (time.Duration, error) {
+	next := health.Aggregate(policy, clusters, clearance)
 	if equality.Semantic.DeepEqual(next.GetPolicyStatus(), policy.Object.GetPolicyStatus()) {
 		return 0, nil
 	}
@@ -203,9 +207,9 @@ func turningPoint(before, after hubv1.Policy) bool {
 // the UID, so it does not conflict with edits to the rest of the policy. Gateways
 // act on a cursor through stages, so that follows only from the newest version.
 func (r *policyReconciler) write(ctx context.Context, policy hubv1.Policy) error {
-	patch := statuspatch.SameObject(policy.GetPolicyStatus())
+	patch := kube.StatusOfSameObject(policy.GetPolicyStatus())
 	if policy.GetPolicySpec().Rollout != nil {
-		patch = statuspatch.SameVersion(policy.GetPolicyStatus())
+		patch = kube.StatusOfSameVersion(policy.GetPolicyStatus())
 	}
 	return r.client.Status().Patch(ctx, policy, patch)
 }

@@ -12,9 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/report"
 	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -81,15 +82,15 @@ func (r *reports) of(spoke string) (_ unpacked, reported bool) {
 }
 
 // join adds to each of a policy's targets what it last reported.
-func (r *reports) join(policy *placement.Policy, targets []placement.Target) []cluster {
-	clusters, own := make([]cluster, len(targets)), policy.Key.ID()
+func (r *reports) join(policy *placement.Policy, targets []placement.Target) []health.Cluster {
+	clusters, own := make([]health.Cluster, len(targets)), policy.Key.ID()
 	for i, target := range targets {
 		id := own
 		if target.Key != policy.Key {
 			id = target.Key.ID()
 		}
 		report, reported := r.of(target.Cluster)
-		clusters[i] = cluster{Target: target, entry: report.entries[id], closedAt: report.closedAt, full: report.full(), unreported: !reported}
+		clusters[i] = health.Cluster{Target: target, Entry: report.entries[id], ClosedAt: report.closedAt, Full: report.full(), Unreported: !reported}
 	}
 	return clusters
 }

@@ -8,9 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/hub/report"
-	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -27,17 +28,17 @@ func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 		_, filled = all.set(obj, false)
 		return filled
 	}
-	clusters := func() []cluster {
+	clusters := func() []health.Cluster {
 		return all.join(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)})
 	}
 	problems := func() []hubv1.Problem {
-		return fold(policy, clusters(), rollout.Clearance{}).GetPolicyStatus().Problems
+		return health.Aggregate(policy, clusters(), rollout.Clearance{}).GetPolicyStatus().Problems
 	}
 
 	g.Expect(hold(wire.MaxObjects - 1)).To(BeFalse())
 	g.Expect(problems()).To(BeEmpty())
 	g.Expect(hold(wire.MaxObjects)).To(BeTrue())
 	g.Expect(problems()).To(ConsistOf(And(HaveField("Cluster", "edge"), HaveField("Reason", "ClusterFull"))))
-	g.Expect(clusters()[0].forRollout(policy).Cause.Reason).To(Equal("ClusterFull"))
+	g.Expect(clusters()[0].ForRollout(policy).Cause.Reason).To(Equal("ClusterFull"))
 	g.Expect(hold(wire.MaxObjects)).To(BeFalse(), "it was full already")
 }

@@ -23,10 +23,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
-	"github.com/hubward/hubward/hub/placement"
 	"github.com/hubward/hubward/hub/replica"
 	"github.com/hubward/hubward/hub/trust"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // SpokeInputs are what a Spoke's status depends on, besides its report.
@@ -99,7 +99,7 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 		// Whether or not it was outdated, an event for the Spoke brings us back.
 		if err := r.client.Status().Update(ctx, spoke); err == nil {
 			r.announce(spoke, before, condition)
-		} else if !informer.Outdated(err) {
+		} else if !kube.Outdated(err) {
 			r.Events.Record(spoke, announce.WriteFailed, "writing the Spoke's status: "+err.Error())
 			return reconcile.Result{}, fmt.Errorf("writing the status of the Spoke %s: %w", spoke.Name, err)
 		}
@@ -113,7 +113,7 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	if wait := time.Until(at); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	if err := r.client.Delete(ctx, spoke, client.Preconditions{ResourceVersion: &spoke.ResourceVersion}); informer.Outdated(err) {
+	if err := r.client.Delete(ctx, spoke, client.Preconditions{ResourceVersion: &spoke.ResourceVersion}); kube.Outdated(err) {
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		r.Events.Record(spoke, announce.WriteFailed, "deleting the expired Spoke: "+err.Error())

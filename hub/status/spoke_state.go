@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/health"
 )
 
 // describeSpoke brings a Spoke's status in line with its report, which is empty
@@ -60,18 +61,12 @@ func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica strin
 	return c
 }
 
-// wasLost reports whether a Connected condition is that of a cluster which had a
-// stream, and may have one again.
-func wasLost(c *metav1.Condition) bool {
-	return c.Reason == "Disconnected" || c.Reason == "GatewayLost"
-}
-
 // expiry says when a Spoke is to be deleted. A revoked one stays, or its name
 // could be claimed again; one that has not enrolled was never connected.
 func expiry(spoke *hubv1.Spoke, hubStarted time.Time) (at time.Time, expires bool) {
 	c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition)
 	after := spoke.Spec.ExpireAfterDisconnected
-	if after == nil || c == nil || !wasLost(c) {
+	if after == nil || c == nil || !health.WasLost(c) {
 		return time.Time{}, false
 	}
 	// A cluster cannot come back while the hub is away.

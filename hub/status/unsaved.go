@@ -10,10 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/placement"
-	"github.com/hubward/hubward/internal/informer"
-	"github.com/hubward/hubward/internal/kstatus"
-	"github.com/hubward/hubward/internal/statuspatch"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/text"
 )
 
@@ -42,7 +41,7 @@ func (r *policyReconciler) noteSaving(ctx context.Context, policy *placement.Pol
 	if equality.Semantic.DeepEqual(next.GetConditions(), policy.Object.GetConditions()) {
 		return failure
 	}
-	if err := r.client.Status().Patch(ctx, next, statuspatch.SameVersion(next.GetPolicyStatus())); informer.Outdated(err) {
+	if err := r.client.Status().Patch(ctx, next, kube.StatusOfSameVersion(next.GetPolicyStatus())); kube.Outdated(err) {
 		return errBehind
 	} else if err != nil {
 		return errors.Join(failure, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
@@ -59,9 +58,9 @@ func markUnsaved(policy hubv1.Policy, failure error) {
 	if staged {
 		message = "the rollout stands still until the hub may write its ControllerRevisions: "
 	}
-	message = text.Line(message+failure.Error(), maxConditionBytes)
+	message = text.Line(message+failure.Error(), health.MaxConditionBytes)
 	conditions.MarkFalse(policy, revisionsSavedCondition, reasonRevisionNotSaved, "%s", message)
 	if staged {
-		kstatus.Stalled(policy, reasonRevisionNotSaved, message)
+		kube.MarkStalled(policy, reasonRevisionNotSaved, message)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hubward/hubward/hub/placement"
+	"github.com/hubward/hubward/internal/fleet/placement"
 )
 
 // vouch marks a policy's revisions as checked where that takes no list of its own.

@@ -9,9 +9,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/hub/render"
-	"github.com/hubward/hubward/hub/revision"
-	"github.com/hubward/hubward/hub/rollout"
+	"github.com/hubward/hubward/internal/fleet/render"
+	"github.com/hubward/hubward/internal/fleet/revision"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 )
 
 func TestRevisionsAreVouchedForOnlyOnEvidence(t *testing.T) {

@@ -20,10 +20,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/finalizer"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/installed"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 )
@@ -124,7 +124,7 @@ func lift(ctx context.Context, c client.Client, lists ...client.ObjectList) (lif
 				if err := c.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
 					return err
 				}
-				return finalizer.Remove(ctx, c, obj, name)
+				return kube.RemoveFinalizer(ctx, c, obj, name)
 			})
 		}))
 	}

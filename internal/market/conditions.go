@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -24,13 +24,13 @@ func Show(obj conditions.Setter, grant *linkv1.Grant) {
 	switch {
 	case phase.IsFinal():
 		conditions.Delete(obj, spokev1.ExpiringCondition)
-		kstatus.Stalled(obj, reason, message)
+		kube.MarkStalled(obj, reason, message)
 	case reason == ReasonHeld, reason == ReasonActive:
-		kstatus.Ready(obj, reason, message)
+		kube.MarkReady(obj, reason, message)
 	case phase == spokev1.ContractPending, reason == ReasonPreparing:
-		kstatus.Reconciling(obj, reason, message)
+		kube.MarkReconciling(obj, reason, message)
 	default:
-		kstatus.Stalled(obj, reason, message)
+		kube.MarkStalled(obj, reason, message)
 	}
 }
 

@@ -28,6 +28,9 @@ const (
 	Spoke = "hubward-spoke"
 )
 
+// ReplicaLabels are on the Lease of each replica of the hub.
+var ReplicaLabels = map[string]string{"app.kubernetes.io/component": "gateway", "app.kubernetes.io/part-of": "hubward"}
+
 // DigestKeySecret has the key with which a hub hashes shared Secrets.
 const DigestKeySecret = "hubward-digest-key"
 

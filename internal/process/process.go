@@ -32,8 +32,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/version"
-	"github.com/hubward/hubward/internal/watchguard"
 )
 
 // leaseCallTimeout leaves room for a second try within the renew deadline.

@@ -15,9 +15,9 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 // The reasons that delivery itself gives.

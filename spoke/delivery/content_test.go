@@ -8,11 +8,11 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/settings"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/provider"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 func admitted(change func(*linkv1.Apply)) (*content, *refusal) {
@@ -93,7 +93,7 @@ func TestAStatusCountsOnlyForThisGenerationAndTheseCopies(t *testing.T) {
 		return []spokev1.ReferenceVersion{{Kind: spokev1.SecretReference, Name: "login", Version: version}}
 	}
 	config.Generation, config.Status.ObservedGeneration, config.Status.ObservedReferences = 1, 1, copies("7")
-	kstatus.Ready(config, "NodesReady", "")
+	kube.MarkReady(config, "NodesReady", "")
 
 	g.Expect(summarize(kind, config, copies("7")).GetState()).To(Equal(linkv1.State_STATE_READY))
 	g.Expect(summarize(kind, config, copies("8")).GetState()).To(Equal(linkv1.State_STATE_PROGRESSING))

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/provider"
@@ -175,12 +175,12 @@ func (s *Store) watch(ctx context.Context) error {
 	errs := []error{
 		cache.IndexField(ctx, &corev1.Secret{}, deliveredAsIndex, index),
 		cache.IndexField(ctx, &corev1.ConfigMap{}, deliveredAsIndex, index),
-		informer.Follow[client.Object](ctx, cache, &corev1.Secret{}, s.copyChanged),
-		informer.Follow[client.Object](ctx, cache, &corev1.ConfigMap{}, s.copyChanged),
-		informer.Follow(ctx, cache, &corev1.Namespace{}, s.namespaceChanged),
+		kube.Follow[client.Object](ctx, cache, &corev1.Secret{}, s.copyChanged),
+		kube.Follow[client.Object](ctx, cache, &corev1.ConfigMap{}, s.copyChanged),
+		kube.Follow(ctx, cache, &corev1.Namespace{}, s.namespaceChanged),
 	}
 	for _, kind := range kinds.All {
-		errs = append(errs, informer.Follow(ctx, cache, kind.New(), func(obj spokev1.Object, _ bool) {
+		errs = append(errs, kube.Follow(ctx, cache, kind.New(), func(obj spokev1.Object, _ bool) {
 			key := kind.Key(obj)
 			if marked, _ := deliveredAs(obj); marked == key || s.Holding(key) != nil {
 				s.queue.Add(key)

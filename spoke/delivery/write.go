@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -102,7 +102,7 @@ func (p *pass) check(obj client.Object) error {
 		return errBehind
 	case obj.GetUID() == "":
 		return nil
-	case informer.Behind(obj.GetResourceVersion(), seen.version):
+	case kube.Behind(obj.GetResourceVersion(), seen.version):
 		return errBehind
 	case !p.owns(obj):
 		return &obstacle{linkv1.State_STATE_FAILED, reasonConflict,

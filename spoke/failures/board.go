@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // Board is where one cluster's reconcilers post what fails, and delivery reads it
@@ -35,7 +35,7 @@ type Entry struct {
 // EntryOf returns the entry for the outcome of a reconcile. obj is nil if it is gone.
 // A write that was based on a stale cache is no failure.
 func EntryOf(obj metav1.Object, err error) Entry {
-	if err == nil || informer.Outdated(err) {
+	if err == nil || kube.Outdated(err) {
 		return Entry{}
 	}
 	entry := Entry{Problems: []spokev1.NodeProblem{Of(err)}}

@@ -32,9 +32,8 @@ import (
 	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/finalizer"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
@@ -134,7 +133,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (re
 	} else if slices.Contains(p.function.Finalizers, spokev1.FunctionFinalizer) {
 		err = p.finalize(ctx)
 	}
-	if informer.Outdated(err) {
+	if kube.Outdated(err) {
 		return reconcile.Result{RequeueAfter: behindDelay}, nil
 	}
 	s.Failures.Post(key, failures.EntryOf(p.function, err))
@@ -157,7 +156,7 @@ func (p *pass) comeBack(after time.Duration) { p.again = wake.Sooner(p.again, af
 
 // run keeps a live Function's parts, and reports on them.
 func (p *pass) run(ctx context.Context) error {
-	if err := finalizer.Add(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
+	if err := kube.AddFinalizer(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
 		return fmt.Errorf("adding the Function's finalizer: %w", err)
 	}
 	before := p.function.Status.DeepCopy()

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/finalizer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/spoke/failures"
@@ -31,7 +31,7 @@ const ownerAnnotation = "hubward.dev/function-uid"
 func (p *pass) finalize(ctx context.Context) error {
 	// A cache that still shows the finalizer would have the Job made again.
 	f := p.function.DeepCopy()
-	if on, err := finalizer.StillOn(ctx, p.GetAPIReader(), f, spokev1.FunctionFinalizer); !on {
+	if on, err := kube.StillHasFinalizer(ctx, p.GetAPIReader(), f, spokev1.FunctionFinalizer); !on {
 		return err
 	}
 	p.function = f
@@ -68,7 +68,7 @@ func (p *pass) finalize(ctx context.Context) error {
 }
 
 func (p *pass) removeFinalizer(ctx context.Context) error {
-	if err := finalizer.Remove(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
+	if err := kube.RemoveFinalizer(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
 		return fmt.Errorf("removing the Function's finalizer: %w", err)
 	}
 	return nil

@@ -15,8 +15,8 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/digest"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // content is what is kept of a Secret or ConfigMap. The cache has only the
@@ -112,7 +112,7 @@ func (p *pass) readContent(ctx context.Context, key referent, known content) (co
 	}
 	name, cached, obj := client.ObjectKey{Namespace: p.function.Namespace, Name: key.name}, key.empty(), key.empty()
 	// One that the cache lacks may have been delivered a moment ago.
-	if err := p.GetClient().Get(ctx, name, cached); err == nil && !informer.Behind(known.version, cached.GetResourceVersion()) {
+	if err := p.GetClient().Get(ctx, name, cached); err == nil && !kube.Behind(known.version, cached.GetResourceVersion()) {
 		return known, nil
 	}
 	if err := p.GetAPIReader().Get(ctx, name, obj); apierrors.IsNotFound(err) {

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/text"
 )
 
@@ -69,11 +69,11 @@ func conclude(f *spokev1.Function, verdicts []verdict) {
 	f.Status.ObservedGeneration = f.Generation
 	switch worst := slices.MaxFunc(verdicts, func(a, b verdict) int { return int(a.severity - b.severity) }); worst.severity {
 	case severityFailed:
-		kstatus.Stalled(f, worst.reason, worst.message)
+		kube.MarkStalled(f, worst.reason, worst.message)
 	case severityWaiting:
-		kstatus.Reconciling(f, worst.reason, worst.message)
+		kube.MarkReconciling(f, worst.reason, worst.message)
 	default:
-		kstatus.Ready(f, verdicts[0].reason, verdicts[0].message)
+		kube.MarkReady(f, verdicts[0].reason, verdicts[0].message)
 	}
 }
 

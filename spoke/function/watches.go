@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/function/render"
 )
 
@@ -103,7 +103,7 @@ func (w *vpaWatch) start(ctx context.Context, c cluster.Cluster) (bool, error) {
 		return true, nil
 	}
 	lasting := context.WithoutCancel(ctx)
-	err := informer.Follow(ctx, c.GetCache(), example, func(vpa *metav1.PartialObjectMetadata, _ bool) {
+	err := kube.Follow(ctx, c.GetCache(), example, func(vpa *metav1.PartialObjectMetadata, _ bool) {
 		// By name, so that one which has lost its label counts too.
 		named := func(f *spokev1.Function) bool { return render.Name(f.Name) == vpa.Name }
 		for _, request := range functionsBeside(lasting, c.GetClient(), vpa, named) {

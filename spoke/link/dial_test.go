@@ -12,8 +12,8 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/settings"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 // newHub returns a serving certificate for hub.example.com, and its CA.

@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/failures"
 )
@@ -74,7 +74,7 @@ func (k *keeper) writeSynced(ctx context.Context, v *view) error {
 			conditions.Delete(state, spokev1.SyncedCondition)
 		} else {
 			conditions.MarkFalse(state, spokev1.SyncedCondition, fault.Reason, "%s", fault.Message)
-			kstatus.Stalled(state, fault.Reason, fault.Message) // The agent may not be running.
+			kube.MarkStalled(state, fault.Reason, fault.Message) // The agent may not be running.
 		}
 		writes.Go(func() error {
 			if err := k.cluster.GetClient().Status().Update(ctx, state); ignoreStale(err) != nil {

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // concurrentWrites bounds the calls that one pass has under way.
@@ -139,7 +139,7 @@ func nextToRestart(nodes []*member) (node string, isNew bool) {
 // ignoreStale drops the errors of a write that was based on a stale cache. The
 // event that the cache still owes brings another pass.
 func ignoreStale(err error) error {
-	if informer.Outdated(err) {
+	if kube.Outdated(err) {
 		return nil
 	}
 	return err

@@ -15,7 +15,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
@@ -171,16 +171,16 @@ func setConditions(obj spokev1.NodeConfig, n spokev1.NodeCount, fault *Fault) {
 
 	switch {
 	case fault != nil:
-		kstatus.Stalled(obj, fault.Reason, text.Line(fault.Message, maxMessageBytes))
+		kube.MarkStalled(obj, fault.Reason, text.Line(fault.Message, maxMessageBytes))
 	case n.Failed > 0:
-		kstatus.Stalled(obj, "NodesFailed", detailed)
+		kube.MarkStalled(obj, "NodesFailed", detailed)
 	case n.Progressing > 0:
-		kstatus.Reconciling(obj, "Progressing", detailed)
+		kube.MarkReconciling(obj, "Progressing", detailed)
 	case n.Total == 0:
-		kstatus.Ready(obj, "NoNodeSelected", "no node is selected")
+		kube.MarkReady(obj, "NoNodeSelected", "no node is selected")
 	case n.Ready == 0:
-		kstatus.Stalled(obj, "NodesUnsupported", detailed)
+		kube.MarkStalled(obj, "NodesUnsupported", detailed)
 	default:
-		kstatus.Ready(obj, "NodesReady", summary)
+		kube.MarkReady(obj, "NodesReady", summary)
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
@@ -88,7 +88,7 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 		return nil, fmt.Errorf("listing the nodes: %w", err)
 	}
 	v := &view{objects: map[spokev1.Source]spokev1.NodeConfig{}}
-	v.pods = newPodLabels(&k.interest, func() ([]*corev1.Pod, error) { return informer.Cached(ctx, k.cluster.GetCache(), &corev1.Pod{}) })
+	v.pods = newPodLabels(&k.interest, func() ([]*corev1.Pod, error) { return kube.Cached(ctx, k.cluster.GetCache(), &corev1.Pod{}) })
 	byName := make(map[string]*member, len(nodes.Items))
 	for i := range nodes.Items {
 		m := newMember(&nodes.Items[i])

@@ -22,11 +22,11 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/failures"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 // MaxClusters bounds the clusters of one process, its own included. A
@@ -125,7 +125,7 @@ func New(opts Options) *Provider {
 // Start serves clusters until ctx ends.
 func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
 	go p.serve(ctx, aware, "home", &origin{changed: wake.New()})
-	err := informer.Follow(ctx, p.opts.Home.GetCache(), &corev1.Secret{}, func(secret *corev1.Secret, deleted bool) {
+	err := kube.Follow(ctx, p.opts.Home.GetCache(), &corev1.Secret{}, func(secret *corev1.Secret, deleted bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		switch known := p.hosted[secret.Name]; {

@@ -22,10 +22,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/watchguard"
-	"github.com/hubward/hubward/spoke/settings"
+	"github.com/hubward/hubward/internal/settings"
 )
 
 const (
@@ -184,7 +184,7 @@ func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, cl *Clu
 	}
 	log.FromContext(ctx).Info("Serving a cluster", "name", cl.Settings.ClusterName)
 
-	return informer.Follow(ctx, cl.GetCache(), &corev1.ConfigMap{}, func(configMap *corev1.ConfigMap, deleted bool) {
+	return kube.Follow(ctx, cl.GetCache(), &corev1.ConfigMap{}, func(configMap *corev1.ConfigMap, deleted bool) {
 		if client.ObjectKeyFromObject(configMap) == cl.settingsKey() && !deleted && settings.Read(configMap) != cl.rawSettings {
 			cl.Restart(errSettingsChanged)
 		}

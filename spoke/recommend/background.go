@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // background holds the failures of one cluster's work between runs, which is adoption
@@ -28,7 +28,7 @@ type background struct {
 
 // adopted notes the outcome of a rule's adoption. A conflict says nothing either way.
 func (b *background) adopted(rule string, err error) {
-	if informer.Outdated(err) {
+	if kube.Outdated(err) {
 		return
 	}
 	b.mu.Lock()
@@ -46,7 +46,7 @@ func (b *background) adopted(rule string, err error) {
 func (b *background) saved(ctx context.Context, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if informer.Outdated(err) || sameError(b.journal, err) {
+	if kube.Outdated(err) || sameError(b.journal, err) {
 		return
 	}
 	b.journal = err

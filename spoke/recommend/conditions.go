@@ -7,7 +7,7 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/recommend/history"
@@ -51,24 +51,24 @@ func conclude(rule *spokev1.RecommendationRule, err, background error, mayAdopt 
 		if f, ok := errors.AsType[fault](err); ok {
 			reason = f.reason
 		}
-		kstatus.Stalled(rule, reason, shorten(err.Error()))
+		kube.MarkStalled(rule, reason, shorten(err.Error()))
 		return
 	}
 	s := rule.Status.Savings
 	switch {
 	case failures.IsRefusal(background):
-		kstatus.Stalled(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
+		kube.MarkStalled(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
 	case background != nil:
-		kstatus.Reconciling(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
+		kube.MarkReconciling(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
 	case rule.Spec.Adoption == spokev1.AdoptionAuto && !mayAdopt:
-		kstatus.Stalled(rule, "AdoptionNotAllowed", "advice is only recorded, since adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
+		kube.MarkStalled(rule, "AdoptionNotAllowed", "advice is only recorded, since adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
 	case s == nil || s.Targets == 0:
-		kstatus.Ready(rule, "NoTargets", "the selectors match nothing")
+		kube.MarkReady(rule, "NoTargets", "the selectors match nothing")
 	case s.WithoutData == s.Targets:
-		kstatus.Ready(rule, "NoData", fmt.Sprintf("no advice on %s: there is too little history. Each Recommendation says how much is needed; "+
+		kube.MarkReady(rule, "NoData", fmt.Sprintf("no advice on %s: there is too little history. Each Recommendation says how much is needed; "+
 			"if there is none at all, check that Prometheus scrapes cAdvisor, and prometheus.clusterLabel", text.Count(int(s.Targets), "target")))
 	default:
-		kstatus.Ready(rule, "RunComplete", fmt.Sprintf("%s: %d to change, %d at risk, %d with too little history",
+		kube.MarkReady(rule, "RunComplete", fmt.Sprintf("%s: %d to change, %d at risk, %d with too little history",
 			text.Count(int(s.Targets), "target"), s.Changes, s.AtRisk, s.WithoutData))
 	}
 }

@@ -13,10 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/kstatus"
-	"github.com/hubward/hubward/internal/statuspatch"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/oom"
@@ -108,7 +106,7 @@ func (r *runner) isSuperseded(ctx context.Context, rule *spokev1.RecommendationR
 	if err := r.cluster.GetClient().Get(ctx, client.ObjectKeyFromObject(rule), cached); err != nil {
 		return apierrors.IsNotFound(err)
 	}
-	return !informer.Behind(cached.ResourceVersion, rule.ResourceVersion) && (cached.UID != rule.UID || isEdited(cached, rule.Status.Run))
+	return !kube.Behind(cached.ResourceVersion, rule.ResourceVersion) && (cached.UID != rule.UID || isEdited(cached, rule.Status.Run))
 }
 
 func ruleKey(name string) kinds.Key {
@@ -140,7 +138,7 @@ func begin(rule *spokev1.RecommendationRule, now time.Time) {
 	s := &rule.Status
 	s.RunNumber++
 	if s.Run == nil || isEdited(rule, s.Run) || !conditions.Has(rule, "Ready") {
-		kstatus.Reconciling(rule, "Running", fmt.Sprintf("run %d is under way", s.RunNumber))
+		kube.MarkReconciling(rule, "Running", fmt.Sprintf("run %d is under way", s.RunNumber))
 	}
 	s.ObservedGeneration = rule.Generation
 	s.Run = &spokev1.RuleRun{Generation: rule.Generation, Request: rule.Annotations[spokev1.RunRequestAnnotation], StartTime: metav1.NewTime(now)}
@@ -168,7 +166,7 @@ func (r *reporter) write(ctx context.Context) (err error) {
 	if equality.Semantic.DeepEqual(r.written, r.rule.Status) {
 		return nil
 	}
-	if err := r.cluster.GetClient().Status().Patch(ctx, r.rule.DeepCopy(), statuspatch.SameObject(r.rule.Status)); err != nil {
+	if err := r.cluster.GetClient().Status().Patch(ctx, r.rule.DeepCopy(), kube.StatusOfSameObject(r.rule.Status)); err != nil {
 		return fmt.Errorf("writing the rule's status: %w", err)
 	}
 	r.written = *r.rule.Status.DeepCopy()

@@ -86,7 +86,9 @@ func Setup(mgr mcmanager.Manager) error {
 	all.requeue = func(req mcreconcile.Request) { requeues <- event.TypedGenericEvent[mcreconcile.Request]{Object: req} }
 	_, err = build("adoption", 30*time.Second, predicate.Funcs{}, func(s *site) *worker { return s.adoptions })
 	return errors.Join(err, mgr.Add(all), runs.Watch(source.TypedChannel(requeues, handler.TypedEnqueueRequestsFromMapFunc(
-		func(_ context.Context, req mcreconcile.Request) []mcreconcile.Request { return []mcreconcile.Request{req} }))))
+		func(_ context.Context, req mcreconcile.Request) []mcreconcile.Request {
+			return []mcreconcile.Request{req}
+		}))))
 }
 
 // sites holds the engaged clusters.

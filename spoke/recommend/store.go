@@ -18,7 +18,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/spoke/provider"
@@ -120,7 +120,7 @@ func (s *store) put(ctx context.Context, t *target, name spokev1.RecommenderName
 		rec.ResourceVersion = found.version
 	}
 	err := s.write(ctx, rec)
-	if !informer.Outdated(err) {
+	if !kube.Outdated(err) {
 		return err
 	}
 	return s.amend(ctx, t, name, func(existing *spokev1.Recommendation) {
@@ -143,7 +143,7 @@ func (s *store) putError(ctx context.Context, t *target, name spokev1.Recommende
 
 // amend changes the newest version of a Recommendation, or a new one.
 func (s *store) amend(ctx context.Context, t *target, name spokev1.RecommenderName, change func(*spokev1.Recommendation)) error {
-	return retry.OnError(retry.DefaultRetry, informer.Outdated, func() error {
+	return retry.OnError(retry.DefaultRetry, kube.Outdated, func() error {
 		rec := &spokev1.Recommendation{}
 		switch err := s.cluster.GetAPIReader().Get(ctx, s.key(t, name), rec); {
 		case apierrors.IsNotFound(err):
@@ -210,7 +210,7 @@ func remove(ctx context.Context, cl *provider.Cluster, recs map[client.ObjectKey
 	for key, uid := range recs {
 		group.Go(func() error {
 			rec := &spokev1.Recommendation{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-			if err := cl.GetClient().Delete(ctx, rec, client.Preconditions{UID: &uid}); err != nil && !informer.Outdated(err) {
+			if err := cl.GetClient().Delete(ctx, rec, client.Preconditions{UID: &uid}); err != nil && !kube.Outdated(err) {
 				return fault{reasonWriteFailed, fmt.Errorf("deleting the Recommendation %s: %w", key, err)}
 			}
 			return nil

@@ -16,9 +16,9 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 const scrapeTimeout = 5 * time.Second

@@ -16,9 +16,9 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
 	"github.com/hubward/hubward/spoke/link"
-	"github.com/hubward/hubward/spoke/settings"
 )
 
 // Fleet is the simulated spokes of one hub.

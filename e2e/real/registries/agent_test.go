@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/agent/host"
-	"github.com/hubward/hubward/spoke/agent/registry"
-	"github.com/hubward/hubward/spoke/agent/task"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry"
+	"github.com/hubward/hubward/node/task"
 )
 
 // agent drives the registry task as the node agent does, with one entry.

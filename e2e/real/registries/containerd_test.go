@@ -14,8 +14,8 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/real/sandbox"
-	"github.com/hubward/hubward/spoke/agent/registry"
-	"github.com/hubward/hubward/spoke/agent/registry/engine"
+	"github.com/hubward/hubward/node/registry"
+	"github.com/hubward/hubward/node/registry/engine"
 )
 
 // These are pieces of a config.toml.

@@ -16,7 +16,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/real/sandbox"
-	"github.com/hubward/hubward/spoke/agent/registry"
+	"github.com/hubward/hubward/node/registry"
 )
 
 const (

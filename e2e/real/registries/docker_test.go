@@ -10,8 +10,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/agent/registry"
-	"github.com/hubward/hubward/spoke/agent/task"
+	"github.com/hubward/hubward/node/registry"
+	"github.com/hubward/hubward/node/task"
 )
 
 var _ = Describe("A running dockerd", func() {

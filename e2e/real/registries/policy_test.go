@@ -16,7 +16,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
-	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/node/host"
 )
 
 // One cluster is the hub and its own spoke. Its nodes take turns at being the sandbox.

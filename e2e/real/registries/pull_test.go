@@ -12,8 +12,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/agent/registry"
-	"github.com/hubward/hubward/spoke/agent/registry/engine"
+	"github.com/hubward/hubward/node/registry"
+	"github.com/hubward/hubward/node/registry/engine"
 )
 
 const (

@@ -23,7 +23,7 @@ import (
 	"google.golang.org/grpc/grpclog"
 
 	"github.com/hubward/hubward/e2e/real/sandbox"
-	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/node/host"
 )
 
 // address is where every registry listens, on the sandbox's loopback interface.

@@ -13,9 +13,9 @@ import (
 	"github.com/onsi/gomega/types"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/agent/host"
-	"github.com/hubward/hubward/spoke/agent/task"
-	"github.com/hubward/hubward/spoke/agent/tuning"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/task"
+	"github.com/hubward/hubward/node/tuning"
 )
 
 // agent drives the real task as the agent's loop does.

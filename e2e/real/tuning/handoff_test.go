@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/agent/host"
+	"github.com/hubward/hubward/node/host"
 )
 
 const mixed = `

@@ -12,8 +12,8 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/real/sandbox"
-	"github.com/hubward/hubward/spoke/agent/host"
-	"github.com/hubward/hubward/spoke/agent/task"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/task"
 )
 
 var _ = Describe("TuneD's originals", func() {

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/discovery/internal/line"
 	"github.com/hubward/hubward/spoke/discovery/internal/loop"
@@ -86,8 +86,8 @@ func (b *buyer) watch(ctx context.Context) error {
 		loop.Watch(ctx, b.discoveries, &spokev1.Discovery{}, loop.Itself),
 		loop.Watch(ctx, b.discoveries, &spokev1.PeeringCandidate{}, madeBy[*spokev1.PeeringCandidate](discoveryKind)),
 		loop.Watch(ctx, b.reservations, &spokev1.Reservation{}, loop.Itself),
-		informer.Follow(ctx, b.cluster.GetCache(), &spokev1.PeeringCandidate{}, func(c *spokev1.PeeringCandidate, _ bool) { awaiting(c) }),
-		informer.Follow(ctx, b.cluster.GetCache(), &corev1.Secret{}, func(s *corev1.Secret, _ bool) { awaiting(s) }),
+		kube.Follow(ctx, b.cluster.GetCache(), &spokev1.PeeringCandidate{}, func(c *spokev1.PeeringCandidate, _ bool) { awaiting(c) }),
+		kube.Follow(ctx, b.cluster.GetCache(), &corev1.Secret{}, func(s *corev1.Secret, _ bool) { awaiting(s) }),
 		loop.Watch(ctx, b.solvers, &spokev1.Solver{}, loop.Itself),
 		loop.Watch(ctx, b.solvers, &spokev1.Discovery{}, madeBy[*spokev1.Discovery](solverKind)),
 		loop.Watch(ctx, b.solvers, &spokev1.Reservation{}, madeBy[*spokev1.Reservation](solverKind)),

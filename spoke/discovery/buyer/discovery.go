@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
@@ -49,7 +49,7 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 	if status.Code(err) == codes.InvalidArgument {
 		d.Status.Candidates = nil
 		finish(run, spokev1.RunFailed, now)
-		kstatus.Stalled(d, "InvalidSpec", line.Explain(err))
+		kube.MarkStalled(d, "InvalidSpec", line.Explain(err))
 		return 0, nil
 	}
 	if err != nil {
@@ -66,7 +66,7 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 
 	if len(found.GetOffers()) > 0 {
 		finish(run, spokev1.RunSolved, time.Now())
-		kstatus.Ready(d, "Solved", explainMatch(found))
+		kube.MarkReady(d, "Solved", explainMatch(found))
 		return 0, nil
 	}
 	return fallShort(d, "NoMatch", explainMiss(found), now), nil
@@ -80,7 +80,7 @@ func fallShort(d *spokev1.Discovery, reason, message string, now time.Time) time
 		begin(run, now)
 	case spokev1.RunFailed, spokev1.RunTimeout:
 		finish(run, spokev1.RunFailed, now)
-		kstatus.Stalled(d, reason, message)
+		kube.MarkStalled(d, reason, message)
 	default:
 	}
 	return await(d, spokev1.RunFailed, reason, message, now)
@@ -104,11 +104,11 @@ func await(d *spokev1.Discovery, phase spokev1.RunPhase, reason, message string,
 		return 0
 	}
 	if wait := remaining(d.Status.Run, d.Spec.Timeout, now); wait > 0 {
-		kstatus.Reconciling(d, reason, message)
+		kube.MarkReconciling(d, reason, message)
 		return wait
 	}
 	finish(&d.Status.Run, phase, now)
-	kstatus.Stalled(d, reason, message)
+	kube.MarkStalled(d, reason, message)
 	d.Status.Candidates = nil
 	return 0
 }

@@ -20,8 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/finalizer"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
@@ -50,7 +49,7 @@ func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Durat
 	case r.DeletionTimestamp != nil:
 		return 0, b.release(ctx, r, now)
 	case !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer):
-		return 0, finalizer.Add(ctx, b.client, r, spokev1.ContractFinalizer)
+		return 0, kube.AddFinalizer(ctx, b.client, r, spokev1.ContractFinalizer)
 	case r.Status.Phase == "":
 		return 0, b.draft(ctx, r, now)
 	case r.Status.Phase.IsFinal():
@@ -73,7 +72,7 @@ func (b *buyer) draft(ctx context.Context, r *spokev1.Reservation, now time.Time
 	err := b.client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Spec.Candidate}, candidate)
 	if apierrors.IsNotFound(err) {
 		r.Status.ObservedGeneration = r.Generation
-		kstatus.Stalled(r, "CandidateNotFound", fmt.Sprintf(
+		kube.MarkStalled(r, "CandidateNotFound", fmt.Sprintf(
 			"spec.candidate: there is no PeeringCandidate %s yet; see: kubectl get peeringcandidates -n %s", r.Spec.Candidate, r.Namespace))
 		return nil
 	} else if err != nil {
@@ -85,7 +84,7 @@ func (b *buyer) draft(ctx context.Context, r *spokev1.Reservation, now time.Time
 		Contract:  names.Contract(b.cluster.Settings.ClusterName, client.ObjectKeyFromObject(r), r.UID),
 		Resources: market.List(market.Cut(market.WireOffer(candidate.Spec.Listing), market.AmountsOf(r.Spec.Request))),
 	}
-	kstatus.Reconciling(r, "Pending", "waiting for "+r.Status.Provider)
+	kube.MarkReconciling(r, "Pending", "waiting for "+r.Status.Provider)
 	return nil
 }
 
@@ -117,7 +116,7 @@ func (b *buyer) negotiate(ctx context.Context, r *spokev1.Reservation, now time.
 	case !live || r.Status.ObservedGeneration != r.Generation || conditions.IsReconciling(r):
 		// An outage alone changes nothing about what was bought.
 		r.Status.ObservedGeneration = r.Generation
-		kstatus.Reconciling(r, reasonHubUnreachable, line.Explain(err))
+		kube.MarkReconciling(r, reasonHubUnreachable, line.Explain(err))
 	}
 	return line.Retry(err), false, nil
 }
@@ -148,7 +147,7 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 		return 0, nil // A restored hub has yet to hear from the provider.
 	case phase == spokev1.ContractPending:
 		status.ObservedGeneration = r.Generation
-		kstatus.Reconciling(r, "Pending", "waiting for "+status.Provider)
+		kube.MarkReconciling(r, "Pending", "waiting for "+status.Provider)
 		return pendingInterval, nil
 	}
 
@@ -171,11 +170,11 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 	settled := grant.GetReason() == market.ReasonHeld || grant.GetReason() == market.ReasonActive
 	switch {
 	case blocked != nil:
-		kstatus.Stalled(r, "KubeconfigUnusable", blocked.Error())
+		kube.MarkStalled(r, "KubeconfigUnusable", blocked.Error())
 	case settled && (!status.ExpiresAt.Equal(market.TimeOf(contract.GetExpiresAt())) || r.Spec.Purchase != (phase == spokev1.ContractActive)):
-		kstatus.Reconciling(r, "Pending", "waiting for "+status.Provider+" to accept the change")
+		kube.MarkReconciling(r, "Pending", "waiting for "+status.Provider+" to accept the change")
 	case settled && status.ExpiresAt != nil && now.After(status.ExpiresAt.Add(expiryGrace)):
-		kstatus.Reconciling(r, "Overdue", fmt.Sprintf(
+		kube.MarkReconciling(r, "Overdue", fmt.Sprintf(
 			"the contract was to end at %s, and %s has not said that it did; it is offline, or the clocks differ", market.FormatTime(*status.ExpiresAt), status.Provider))
 	default:
 		market.Show(r, grant)
@@ -209,5 +208,5 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 		b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, "ReleaseAbandoned", "End",
 			"The contract %s or its kubeconfig may remain; delete the Contract on the hub: %s", r.Status.Contract, text.Line(err.Error(), wire.MaxMessageBytes))
 	}
-	return finalizer.Remove(ctx, b.client, r, spokev1.ContractFinalizer)
+	return kube.RemoveFinalizer(ctx, b.client, r, spokev1.ContractFinalizer)
 }

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
@@ -33,7 +33,7 @@ func (b *buyer) solve(ctx context.Context, s *spokev1.Solver) (time.Duration, er
 	if taken, ok := errors.AsType[conflictError](err); ok {
 		status.ObservedGeneration = s.Generation
 		finish(&status.Run, spokev1.RunFailed, now)
-		kstatus.Stalled(s, "Conflict", taken.Error())
+		kube.MarkStalled(s, "Conflict", taken.Error())
 		return 0, nil
 	} else if err != nil {
 		return 0, err
@@ -71,7 +71,7 @@ func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now t
 	wait := remaining(status.Run, s.Spec.Timeout, now)
 	switch {
 	case r != nil && (!c.wanted(s) || isRefused(s, r)):
-		kstatus.Reconciling(s, "Searching", explainRefusals(s, "trying the next candidate"))
+		kube.MarkReconciling(s, "Searching", explainRefusals(s, "trying the next candidate"))
 		return wait, b.drop(ctx, r)
 	case r != nil && r.Status.Phase == spokev1.ContractActive && r.DeletionTimestamp == nil:
 		finish(&status.Run, spokev1.RunSolved, now)
@@ -87,7 +87,7 @@ func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now t
 		b.giveUp(s, now)
 		return 0, nil
 	case r != nil:
-		kstatus.Reconciling(s, "Reserving", cmp.Or(conditions.GetMessage(r, fluxmeta.ReadyCondition), "asking for "+r.Spec.Candidate))
+		kube.MarkReconciling(s, "Reserving", cmp.Or(conditions.GetMessage(r, fluxmeta.ReadyCondition), "asking for "+r.Spec.Candidate))
 		return wait, b.amend(ctx, s, r)
 	}
 
@@ -95,22 +95,22 @@ func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now t
 	switch {
 	case err != nil:
 	case d.Status.ObservedGeneration != d.Generation:
-		kstatus.Reconciling(s, "Searching", explainRefusals(s, "asking the hub"))
+		kube.MarkReconciling(s, "Searching", explainRefusals(s, "asking the hub"))
 	case d.Status.Phase != spokev1.RunSolved || len(d.Status.Candidates) == 0:
-		kstatus.Reconciling(s, conditions.GetReason(d, fluxmeta.ReadyCondition), explainRefusals(s, conditions.GetMessage(d, fluxmeta.ReadyCondition)))
+		kube.MarkReconciling(s, conditions.GetReason(d, fluxmeta.ReadyCondition), explainRefusals(s, conditions.GetMessage(d, fluxmeta.ReadyCondition)))
 	case !s.Spec.Purchase:
 		status.Candidates = d.Status.Candidates
 		finish(&status.Run, spokev1.RunSolved, now)
-		kstatus.Ready(s, "Solved", conditions.GetMessage(d, fluxmeta.ReadyCondition))
+		kube.MarkReady(s, "Solved", conditions.GetMessage(d, fluxmeta.ReadyCondition))
 		return 0, nil
 	default:
 		status.Candidates = d.Status.Candidates
 		if err = b.client.Create(ctx, reservationFor(s, d.Status.Candidates[0])); err == nil {
-			kstatus.Reconciling(s, "Reserving", "asking for "+d.Status.Candidates[0])
+			kube.MarkReconciling(s, "Reserving", "asking for "+d.Status.Candidates[0])
 		}
 	}
 	if failures.IsRefusal(err) {
-		kstatus.Reconciling(s, reasonWriteRefused, text.Line(err.Error(), wire.MaxMessageBytes))
+		kube.MarkReconciling(s, reasonWriteRefused, text.Line(err.Error(), wire.MaxMessageBytes))
 		return wake.Sooner(wait, refusedInterval), nil
 	}
 	return wait, err
@@ -127,7 +127,7 @@ func (b *buyer) giveUp(s *spokev1.Solver, now time.Time) {
 		phase, reason, message = spokev1.RunTimeout, "Timeout", fmt.Sprintf("gave up after %s: %s", s.Spec.Timeout.Duration, message)
 	}
 	finish(&s.Status.Run, phase, now)
-	kstatus.Stalled(s, reason, message)
+	kube.MarkStalled(s, reason, message)
 	b.cluster.GetEventRecorder(names.Spoke).Eventf(s, nil, corev1.EventTypeWarning, reason, "Buy", "%s", text.Line(message, wire.MaxMessageBytes))
 }
 
@@ -147,20 +147,20 @@ func (b *buyer) attend(ctx context.Context, s *spokev1.Solver, c children, now t
 		return nil
 	}
 	if err := b.amend(ctx, s, r); err != nil {
-		kstatus.Reconciling(s, "Pending", "changing the Reservation")
+		kube.MarkReconciling(s, "Pending", "changing the Reservation")
 		return err
 	}
 
 	status.Purchase = r.Status.Purchase
 	switch reason, message := conditions.GetReason(r, fluxmeta.ReadyCondition), conditions.GetMessage(r, fluxmeta.ReadyCondition); {
 	case r.Status.ObservedGeneration != r.Generation:
-		kstatus.Reconciling(s, "Pending", "changing the Reservation")
+		kube.MarkReconciling(s, "Pending", "changing the Reservation")
 	case conditions.IsReady(r):
-		kstatus.Ready(s, "Solved", message)
+		kube.MarkReady(s, "Solved", message)
 	case conditions.IsStalled(r):
-		kstatus.Stalled(s, reason, message)
+		kube.MarkStalled(s, reason, message)
 	default:
-		kstatus.Reconciling(s, reason, message)
+		kube.MarkReconciling(s, reason, message)
 	}
 	if warning := conditions.GetMessage(r, spokev1.ExpiringCondition); warning != "" {
 		market.Warn(s, b.cluster.GetEventRecorder(names.Spoke), warning)

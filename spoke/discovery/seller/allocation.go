@@ -16,9 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/finalizer"
-	"github.com/hubward/hubward/internal/informer"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
@@ -42,7 +40,7 @@ type lender struct {
 func (l *lender) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Duration, error) {
 	now, status := time.Now(), &a.Status
 	if a.DeletionTimestamp == nil && !controllerutil.ContainsFinalizer(a, spokev1.ContractFinalizer) {
-		return 0, finalizer.Add(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
+		return 0, kube.AddFinalizer(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
 	}
 	if status.Phase.IsFinal() {
 		return l.clear(ctx, a, now)
@@ -52,7 +50,7 @@ func (l *lender) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Dur
 	case a.DeletionTimestamp != nil:
 		l.end(a, market.Ending(market.ReasonEndedByProvider, "the provider's administrator deleted the Allocation"), now)
 	case spokev1.IsPaused(a):
-		kstatus.Stalled(a, "Paused", "the provider's administrator has paused the Allocation")
+		kube.MarkStalled(a, "Paused", "the provider's administrator has paused the Allocation")
 	case closed != nil:
 		l.end(a, market.Ending(closed.Reason, closed.Message), now)
 	case !status.Phase.IsLive():
@@ -98,12 +96,12 @@ func grant(a *spokev1.Allocation) {
 	switch {
 	case a.Spec.PurchasedAt == nil && a.Status.Phase != spokev1.ContractActive:
 		a.Status.Phase = spokev1.ContractHeld
-		kstatus.Ready(a, market.ReasonHeld, describe(a, "held"))
+		kube.MarkReady(a, market.ReasonHeld, describe(a, "held"))
 	case a.Status.Namespace == "":
 		a.Status.Phase = spokev1.ContractActive
-		kstatus.Reconciling(a, market.ReasonPreparing, "the provider has accepted, and is making the namespace")
+		kube.MarkReconciling(a, market.ReasonPreparing, "the provider has accepted, and is making the namespace")
 	default:
-		kstatus.Ready(a, market.ReasonActive, describe(a, "bought"))
+		kube.MarkReady(a, market.ReasonActive, describe(a, "bought"))
 	}
 }
 
@@ -128,11 +126,11 @@ func (l *lender) keep(ctx context.Context, a *spokev1.Allocation, now time.Time)
 	if a.Status.Phase == spokev1.ContractActive {
 		renewIn, err := l.furnish(ctx, a, now)
 		if waiting, ok := errors.AsType[waitError](err); ok {
-			kstatus.Reconciling(a, market.ReasonPreparing, waiting.Error())
+			kube.MarkReconciling(a, market.ReasonPreparing, waiting.Error())
 			return again, nil
 		}
-		if err != nil && !informer.Outdated(err) {
-			kstatus.Stalled(a, "NamespaceFailed", err.Error())
+		if err != nil && !kube.Outdated(err) {
+			kube.MarkStalled(a, "NamespaceFailed", err.Error())
 		}
 		if err != nil {
 			return 0, err
@@ -140,7 +138,7 @@ func (l *lender) keep(ctx context.Context, a *spokev1.Allocation, now time.Time)
 		again = wake.Sooner(again, renewIn)
 	}
 	if refusal != nil {
-		kstatus.Stalled(a, market.ReasonExtensionRefused, fmt.Sprintf("%s; the contract still ends at %s", refusal.message, market.FormatTime(*a.Status.ExpiresAt)))
+		kube.MarkStalled(a, market.ReasonExtensionRefused, fmt.Sprintf("%s; the contract still ends at %s", refusal.message, market.FormatTime(*a.Status.ExpiresAt)))
 	} else {
 		grant(a)
 	}
@@ -173,7 +171,7 @@ func (l *lender) clear(ctx context.Context, a *spokev1.Allocation, now time.Time
 		if wait := min(undecided, a.DeletionTimestamp.Add(finalizerBound).Sub(now)); wait > 0 {
 			return wait, nil
 		}
-		return 0, finalizer.Remove(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
+		return 0, kube.RemoveFinalizer(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
 	}
 	a.Status.ObservedGeneration = a.Generation
 	market.Show(a, market.WireGrant(a.Status.Grant, a))

@@ -15,7 +15,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/digest"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
@@ -81,18 +81,18 @@ func (a *appraiser) setStatus(flavor *spokev1.Flavor, c *capacity, place int) {
 		problem = &fault{"TooManyFlavors", fmt.Sprintf("a cluster may offer %d Flavors; delete another", market.MaxOffers)}
 	}
 	if problem != nil {
-		kstatus.Stalled(flavor, problem.reason, problem.message)
+		kube.MarkStalled(flavor, problem.reason, problem.message)
 		return
 	}
 	status.Offer = appraise(flavor, s)
 	status.Access = market.Access(a.cluster.Settings.Discovery.APIAddress != "")
 	switch offer, err := offerOf(flavor); {
 	case err != nil:
-		kstatus.Stalled(flavor, "InvalidSpec", err.Error())
+		kube.MarkStalled(flavor, "InvalidSpec", err.Error())
 	case market.SoldOut(offer):
-		kstatus.Ready(flavor, "SoldOut", "not even the smallest piece is left")
+		kube.MarkReady(flavor, "SoldOut", "not even the smallest piece is left")
 	default:
-		kstatus.Ready(flavor, "OnOffer", "on offer, on "+text.Count(len(s.nodes), "node"))
+		kube.MarkReady(flavor, "OnOffer", "on offer, on "+text.Count(len(s.nodes), "node"))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
-	"github.com/hubward/hubward/spoke/settings"
+	"github.com/hubward/hubward/internal/settings"
 )
 
 // buyerName is the name of each object that the provider keeps in a lent

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/discovery/internal/line"
@@ -50,15 +50,15 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *line.Line) (*Off
 	hub.Listen(sales)
 	churned := func(client.Object, bool) { flavors.AddAfter(all, churnInterval) }
 	errs := []error{
-		informer.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Pod{}, churned),
-		informer.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Node{}, churned),
-		informer.Follow(ctx, cluster.GetCache(), &spokev1.Flavor{}, func(*spokev1.Flavor, bool) {
+		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Pod{}, churned),
+		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Node{}, churned),
+		kube.Follow(ctx, cluster.GetCache(), &spokev1.Flavor{}, func(*spokev1.Flavor, bool) {
 			flavors.Add(all)
 			offering.changed.Raise()
 			// An extension that was refused may now be granted.
 			allocations.AddAll(ctx, &spokev1.AllocationList{})
 		}),
-		informer.Follow(ctx, cluster.GetCache(), &spokev1.Allocation{}, func(allocation *spokev1.Allocation, _ bool) {
+		kube.Follow(ctx, cluster.GetCache(), &spokev1.Allocation{}, func(allocation *spokev1.Allocation, _ bool) {
 			flavors.Add(all)
 			allocations.Add(client.ObjectKeyFromObject(allocation))
 			sales.loop.Add(client.ObjectKeyFromObject(allocation))

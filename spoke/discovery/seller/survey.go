@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -18,11 +18,11 @@ func survey(ctx context.Context, cluster *provider.Cluster, reader client.Reader
 	if err := reader.List(ctx, &allocations); err != nil {
 		return nil, fmt.Errorf("listing the Allocations: %w", err)
 	}
-	nodes, err := informer.Cached(ctx, cluster.GetCache(), &corev1.Node{})
+	nodes, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Node{})
 	if err != nil {
 		return nil, err
 	}
-	pods, err := informer.Cached(ctx, cluster.GetCache(), &corev1.Pod{})
+	pods, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Pod{})
 	if err != nil {
 		return nil, err
 	}

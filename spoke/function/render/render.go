@@ -20,7 +20,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/spoke/settings"
+	"github.com/hubward/hubward/internal/settings"
 )
 
 const (

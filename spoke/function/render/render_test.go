@@ -17,7 +17,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/spoke/settings"
+	"github.com/hubward/hubward/internal/settings"
 )
 
 var defaults = settings.Functions{PodMetadata: []string{"*"}}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/spoke/settings"
+	"github.com/hubward/hubward/internal/settings"
 )
 
 // The runner images' user. They give it by name, which runAsNonRoot cannot check.

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hubward/hubward/spoke/settings"
+	"github.com/hubward/hubward/internal/settings"
 )
 
 const (

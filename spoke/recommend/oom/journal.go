@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/recommend/podset"
 	"github.com/hubward/hubward/spoke/slim"
@@ -82,7 +82,7 @@ func (j *Journal) Keep(ctx context.Context, cl cluster.Cluster, namespace string
 		j.kills[kill.Source] = kill
 	}
 	j.mu.Unlock()
-	if err := informer.Follow(ctx, cl.GetCache(), &corev1.Pod{}, func(pod *corev1.Pod, _ bool) { j.note(pod) }); err != nil {
+	if err := kube.Follow(ctx, cl.GetCache(), &corev1.Pod{}, func(pod *corev1.Pod, _ bool) { j.note(pod) }); err != nil {
 		return err
 	}
 	close(j.loaded)

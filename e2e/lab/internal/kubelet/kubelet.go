@@ -28,7 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/hubward/hubward/internal/watchguard"
+	"github.com/hubward/hubward/internal/kube/watchguard"
 )
 
 // Options say which cluster to serve, and where its files go.

@@ -9,15 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/informer"
-	"github.com/hubward/hubward/internal/kstatus"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
 // isStale reports whether an error comes of a cache that is behind.
-func isStale(err error) bool { return errors.Is(err, ErrBehind) || informer.Outdated(err) }
+func isStale(err error) bool { return errors.Is(err, ErrBehind) || kube.Outdated(err) }
 
 // showFailure keeps the Synced condition. It changes Ready only on an object that
 // is under way: an outcome, such as why a contract ended, could not be put back.
@@ -31,7 +30,7 @@ func showFailure(obj conditions.Setter, err error) {
 		message := failures.Message(obj, spokev1.SyncedCondition, err)
 		conditions.MarkFalse(obj, spokev1.SyncedCondition, failures.Reason, "%s", message)
 		if !conditions.Has(obj, fluxmeta.ReadyCondition) || conditions.IsReconciling(obj) {
-			kstatus.Reconciling(obj, failures.Reason, message)
+			kube.MarkReconciling(obj, failures.Reason, message)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -81,7 +81,7 @@ func (l *Loop) Start(ctx context.Context, workers int, pass Pass) error {
 
 // Watch queues the keys that each change to an object of example's kind gives.
 func Watch[T client.Object](ctx context.Context, l *Loop, example T, keys func(T) []client.ObjectKey) error {
-	return informer.Follow(ctx, l.cluster.GetCache(), example, func(obj T, _ bool) {
+	return kube.Follow(ctx, l.cluster.GetCache(), example, func(obj T, _ bool) {
 		for _, key := range keys(obj) {
 			l.Add(key)
 		}

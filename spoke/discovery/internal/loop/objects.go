@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/hubward/hubward/internal/informer"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -44,7 +44,7 @@ func ForObjects[T client.Object](
 			written.Delete(key)
 			return 0, client.IgnoreNotFound(err)
 		}
-		if version, ok := written.Load(key); ok && informer.Behind(obj.GetResourceVersion(), version.(string)) {
+		if version, ok := written.Load(key); ok && kube.Behind(obj.GetResourceVersion(), version.(string)) {
 			return 0, ErrBehind
 		}
 

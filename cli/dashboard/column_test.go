@@ -1,0 +1,125 @@
+package dashboard
+
+import (
+	"slices"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+func named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: "1"}
+}
+
+// mirrored is a policy that needs a Secret. Cluster a is ready, b has failed, and
+// c is ready with an earlier version of the Secret.
+type mirrored struct {
+	policy *hubv1.RegistryPolicy
+	secret *corev1.Secret
+	rest   []client.Object
+}
+
+func newMirrored(g *WithT) mirrored {
+	m := mirrored{policy: &hubv1.RegistryPolicy{ObjectMeta: named("mirror")}, secret: &corev1.Secret{ObjectMeta: named("login")}}
+	m.secret.Namespace, m.secret.Labels, m.secret.Data = "hub", map[string]string{hubv1.ShareLabel: "true"}, map[string][]byte{"password": []byte("hunter2")}
+	m.policy.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
+	m.policy.Spec.Template.Registries = []spokev1.Registry{{Name: "example.com", Connection: spokev1.Connection{CredentialsSecretRef: &spokev1.LocalReference{Name: "login"}}}}
+	m.policy.Status.Clusters = &hubv1.ClusterCount{Selected: 3, Ready: 1, Failed: 1, Progressing: 1}
+
+	catalog, key := placement.NewCatalog("hub"), kinds.OfPolicy(m.policy).Key(m.policy)
+	catalog.Add(m.secret, m.policy)
+	hash, fault := catalog.Policy(key).Check(catalog.Policy(key).Plan.Head, &hubv1.Spoke{}, rollout.Held{})
+	g.Expect(fault).To(BeNil())
+	for name, holding := range map[string]*linkv1.Holding{
+		"a": {Hash: hash, State: linkv1.State_STATE_READY},
+		"b": {Hash: hash, State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{{Node: "node-1", Reason: "DiskFull"}}},
+		"c": {Hash: hash + 1, State: linkv1.State_STATE_READY},
+	} {
+		holding.Key = wire.Key(key)
+		reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		g.Expect(report.Fill(reported, []*linkv1.Holding{holding})).To(Succeed())
+		m.rest = append(m.rest, &hubv1.Spoke{ObjectMeta: named(name)}, reported)
+	}
+	return m
+}
+
+// cells updates the fleet as a user would see it who may not read some kinds.
+func (m mirrored) cells(f *fleet, missing ...string) string {
+	objects := slices.DeleteFunc(append(slices.Clone(m.rest), m.policy, m.secret), func(obj client.Object) bool {
+		_, isReport := obj.(*hubv1.SpokeReport)
+		return (isReport && slices.Contains(missing, reportKind)) || (obj == client.Object(m.secret) && slices.Contains(missing, secretKind))
+	})
+	f.update(objects, sets.New(missing...))
+	rows := map[*hubv1.Spoke]int{}
+	for i, spoke := range f.catalog.Spokes() {
+		rows[spoke] = i
+	}
+	return string(f.column(f.catalog.Policy(f.catalog.Keys()[0])).cells(rows))
+}
+
+func TestCells(t *testing.T) {
+	for name, c := range map[string]struct {
+		missing []string
+		status  func(*hubv1.PolicyStatus)
+		want    string
+	}{
+		"with every right":                                             {want: "RFP"},
+		"without a kind that it does not need":                         {missing: []string{revisionKind, configMapKind}, want: "RFP"},
+		"without Secrets, what the hub's counts contradict is unknown": {missing: []string{secretKind}, want: "?F?"},
+		"without Secrets, what they bear out stands": {
+			missing: []string{secretKind}, want: "RFR",
+			status: func(s *hubv1.PolicyStatus) { s.Clusters.Ready, s.Clusters.Progressing = 2, 0 },
+		},
+		"without Secrets, one that the hub lacks too still fails": {
+			missing: []string{secretKind}, want: "FFF",
+			status: func(s *hubv1.PolicyStatus) {
+				s.Conditions = []metav1.Condition{{Type: "Ready", Reason: "ReferenceNotShared"}}
+			},
+		},
+		"counts of another generation prove nothing": {
+			missing: []string{secretKind}, want: "???",
+			status: func(s *hubv1.PolicyStatus) { s.ObservedGeneration = -1 },
+		},
+		"without reports": {missing: []string{reportKind}, want: "???"},
+		"without reports, when the hub counts all alike": {
+			missing: []string{reportKind}, want: "RRR",
+			status: func(s *hubv1.PolicyStatus) { s.Clusters = &hubv1.ClusterCount{Selected: 3, Ready: 3} },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			m := newMirrored(g)
+			if c.status != nil {
+				c.status(&m.policy.Status)
+			}
+			g.Expect(m.cells(newFleet("hub"), c.missing...)).To(Equal(c.want))
+		})
+	}
+}
+
+func TestCellsFollowEditsAndDeletions(t *testing.T) {
+	g := NewWithT(t)
+	m, f := newMirrored(g), newFleet("hub")
+	g.Expect(m.cells(f)).To(Equal("RFP"))
+
+	m.secret = m.secret.DeepCopy()
+	m.secret.ResourceVersion, m.secret.Data["password"] = "2", []byte("another")
+	g.Expect(m.cells(f)).To(Equal("PPP"))
+
+	m.rest = slices.DeleteFunc(m.rest, func(obj client.Object) bool { return obj.GetName() == "b" })
+	g.Expect(m.cells(f)).To(Equal("PP"))
+}

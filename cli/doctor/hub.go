@@ -1,0 +1,155 @@
+package doctor
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/pki"
+)
+
+type hub struct {
+	chart
+
+	patient  Patient
+	liveness *liveness.Checker
+}
+
+func hubChecks(c chart, p Patient, checker *liveness.Checker) []check {
+	h := hub{c, p, checker}
+	return []check{
+		{"hub/crds", h.checkCRDs},
+		{"hub/rbac", h.checkRBAC},
+		{"hub/cert-manager", h.checkCertManager},
+		{"hub/controller", h.checkReplicas},
+		{"hub/gateway", h.checkGateway},
+		{"hub/certificate-name", h.checkName},
+		{"hub/spokes", h.checkSpokes},
+	}
+}
+
+// removedHubChecks is for a cluster without the hub's chart. If it has the hub's CRDs,
+// it was a hub, and its Spokes and policies still look as they did then.
+func removedHubChecks(ctx context.Context, c client.Client, p Patient) []check {
+	if _, err := c.IsObjectNamespaced(&hubv1.Spoke{}); err != nil {
+		return nil
+	}
+	var status liveness.Status
+	checker, err := liveness.NewChecker(p.Config, "")
+	if err == nil {
+		status, err = checker.Check(ctx)
+	}
+	if err == nil && !status.Stopped() {
+		return nil
+	}
+	return []check{{"hub/controller", func(ctx context.Context) (Finding, error) {
+		if err != nil {
+			return Finding{}, err
+		}
+		// An uninstall takes the binding with it, and a deleted namespace does not.
+		bound, err := installed.Namespace(ctx, c, names.Hub)
+		if bound == "" {
+			return warn(status.Message, status.Fix), err
+		}
+		return fail(status.Message, status.Fix), nil
+	}}}
+}
+
+// checkReplicas also finds pods that count as ready, and do no work.
+func (h hub) checkReplicas(ctx context.Context) (Finding, error) {
+	status, err := h.liveness.Check(ctx)
+	if err != nil {
+		return Finding{}, err
+	}
+	finding, err := h.checkController(ctx)
+	switch {
+	case !status.Stopped():
+		return finding, err
+	case finding.Outcome == Failed && !status.Lasting:
+		return fail(status.Message+"; "+finding.Message, finding.Fix), nil
+	default:
+		return fail(status.Message, status.Fix), nil
+	}
+}
+
+// certificates returns what one key of the gateway's Secret holds.
+func (h hub) certificates(ctx context.Context, key string) ([]*x509.Certificate, error) {
+	secret := &corev1.Secret{}
+	if err := h.Get(ctx, client.ObjectKey{Namespace: h.configMap.Namespace, Name: names.GatewaySecret}, secret); err != nil {
+		return nil, err
+	}
+	certificates, err := certutil.ParseCertsPEM(secret.Data[key])
+	if err != nil {
+		return nil, fmt.Errorf("reading %s of the Secret %s, which the issuer must provide: %w", key, secret.Name, err)
+	}
+	return certificates, nil
+}
+
+// checkGateway dials as a new spoke would be told to.
+func (h hub) checkGateway(ctx context.Context) (Finding, error) {
+	cas, err := h.certificates(ctx, "ca.crt")
+	if err != nil {
+		return Finding{}, err
+	}
+	gateway, err := h.patient.Gateway(ctx, h, h.configMap.Namespace)
+	if err != nil {
+		return warn("the hub does not know its address: "+err.Error(), "set the hub chart's gateway.address, or give --address to each hubward join"), nil //nolint:nilerr // It is the finding.
+	}
+	if inCluster(gateway.Address) {
+		return skip(gateway.Address + " is known only inside the cluster"), nil
+	}
+	chain, err := handshake(ctx, gateway, pki.CAPins(cas))
+	if err != nil {
+		// With no controller, the Spokes' status is old.
+		connected, _, _ := h.spokes(ctx)
+		controller, unknown := h.checkReplicas(ctx)
+		return unreachable(gateway.Address, err, connected > 0 && unknown == nil && controller.Outcome == Passed), nil
+	}
+	return judgeChain(gateway.Address, chain, cas), nil
+}
+
+func (h hub) checkName(ctx context.Context) (Finding, error) {
+	serving, err := h.certificates(ctx, corev1.TLSCertKey)
+	if err != nil {
+		return Finding{}, err
+	}
+	name := h.configMap.Data["serverName"]
+	if gateway, err := h.patient.Gateway(ctx, h, h.configMap.Namespace); err == nil {
+		name = expectedName(gateway)
+	}
+	return judgeName(serving[0], name), nil
+}
+
+// spokes leaves out those that are not meant to be connected.
+func (h hub) spokes(ctx context.Context) (connected int, away []string, _ error) {
+	var spokes hubv1.SpokeList
+	err := h.List(ctx, &spokes)
+	for _, spoke := range spokes.Items {
+		if meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition) {
+			connected++
+		} else if !spoke.Spec.Revoked && spoke.Annotations[hubv1.KeyAnnotation] != "" {
+			away = append(away, spoke.Name)
+		}
+	}
+	return connected, away, err
+}
+
+func (h hub) checkSpokes(ctx context.Context) (Finding, error) {
+	if status, err := h.liveness.Check(ctx); err != nil || status.Stopped() {
+		return skip("no replica of the hub is running, so the Spokes' status is out of date"), err
+	}
+	connected, away, err := h.spokes(ctx)
+	if len(away) > 0 {
+		return warn("not connected: "+few(away), "see hubward describe spoke "+away[0]+", and run hubward doctor against that cluster"), nil
+	}
+	return pass("%d connected", connected), err
+}

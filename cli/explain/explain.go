@@ -1,0 +1,149 @@
+// Package explain says why one cluster has or lacks one policy, and what it
+// gets. The hub's own code decides and renders; this package finds the words.
+package explain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// Explanation is about one policy and one cluster.
+type Explanation struct {
+	Hub liveness.Status `json:"hub"`
+
+	Policy   string `json:"policy"`
+	Cluster  string `json:"cluster"`
+	Selected bool   `json:"selected"`
+
+	// Placement says why it is selected, or is not.
+	Placement string `json:"placement"`
+
+	// Objects has the policy's own, and one for each namespace that the cluster
+	// lends to it.
+	Objects []Object `json:"objects"`
+}
+
+// Object is what becomes of the policy in one place.
+type Object struct {
+	Name string `json:"name"`
+
+	// Standing is empty where the policy is not placed.
+	Standing health.State `json:"standing,omitempty"`
+
+	// Action is Apply, Keep, Withdraw, Orphan or None, and Why says so in words.
+	Action string `json:"action"`
+	Why    string `json:"why"`
+
+	// Reported is the object's state in the cluster's last report, or Absent.
+	Reported string        `json:"reported"`
+	Causes   []hubv1.Cause `json:"causes,omitempty"`
+
+	// Gets is what the hub sends now. Next is what the policy's spec has for
+	// the cluster, if that is held back.
+	Gets *Rendering `json:"gets,omitempty"`
+	Next *Rendering `json:"next,omitempty"`
+}
+
+// Explain also answers for a policy that is gone, while the cluster has its object.
+func Explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (Explanation, error) {
+	e := Explanation{Hub: c.Hub, Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
+	policy := c.Catalog.Policy(key)
+	left := heldKeys(c, key)
+	if policy == nil && len(left) == 0 {
+		return e, fmt.Errorf("the hub has no %s, and %s has no such object; hubward status lists the policies", e.Policy, e.Cluster)
+	}
+	if policy != nil {
+		e.Placement = whyPlaced(policy.Object.GetPolicySpec().Placement, c.Spoke)
+		for _, target := range c.Targets(policy) {
+			left = slices.DeleteFunc(left, func(k kinds.Key) bool { return k == target.Key })
+			object, err := placed(ctx, c, policy, target)
+			if err != nil {
+				return e, err
+			}
+			e.Selected, e.Objects = true, append(e.Objects, object)
+		}
+		if e.Selected && !policy.Selects(c.Spoke) {
+			e.Placement = "it provides one of spec.placement.contracts"
+		}
+	}
+	for _, k := range left {
+		// What the hub still sends there is for a namesake in another namespace.
+		if object := unplaced(c, policy, k); object.Action != actionNames[placement.Apply] {
+			e.Objects = append(e.Objects, object)
+		}
+	}
+	if len(e.Objects) == 0 {
+		e.Objects = []Object{unplaced(c, policy, key)}
+	}
+	return e, nil
+}
+
+// heldKeys returns where the cluster has an object for a policy: under its own key,
+// and in the namespaces that it lends to the policy's.
+func heldKeys(c *fleet.Cluster, key kinds.Key) []kinds.Key {
+	keys := []kinds.Key{key}
+	for _, contract := range c.Contracts {
+		if slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace) {
+			keys = append(keys, key.Bought(contract.Name))
+		}
+	}
+	return slices.DeleteFunc(keys, func(k kinds.Key) bool { return !c.Held(k).Exists })
+}
+
+func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, target placement.Target) (Object, error) {
+	verdict, err := c.Judge(ctx, policy, target)
+	if err != nil {
+		return Object{}, err
+	}
+	action, sent := c.Catalog.Decide(target.Key, c.Spoke, c.Held(target.Key))
+	o := newObject(c, target.Key, action)
+	o.Standing, o.Causes = c.Shown(verdict.State), verdict.Causes
+	if policy.Plan == nil || target.Fault != nil {
+		o.Why = "sends nothing, because of the problem below"
+		return o, nil
+	}
+	order := policy.Plan.Serve(c.Spoke, c.Held(target.Key))
+	o.Why = whyServed(policy, action, order, verdict.State)
+	if action == placement.Apply {
+		o.Gets = newRendering(c, policy, revisionOf(policy, order), sent)
+	} else if verdict.State == fleet.Unknown {
+		o.Action = string(fleet.Unknown)
+	}
+	if o.Gets == nil || o.Gets.Revision != policy.Plan.Head {
+		if head, fault := policy.Head().Render(c.Spoke); fault == nil {
+			o.Next = newRendering(c, policy, policy.Plan.Head, head)
+		}
+	}
+	return o, nil
+}
+
+func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) Object {
+	held := c.Held(key)
+	action, _ := c.Catalog.Decide(key, c.Spoke, held)
+	o := newObject(c, key, action)
+	o.Causes = c.Entries[key.ID()].Causes
+	if o.Why = "sends nothing"; held.Exists {
+		o.Why = whyLeft(policy, action)
+	}
+	return o
+}
+
+var actionNames = map[placement.Action]string{placement.Apply: "Apply", placement.Keep: "Keep", placement.Withdraw: "Withdraw", placement.Orphan: "Orphan"}
+
+func newObject(c *fleet.Cluster, key kinds.Key, action placement.Action) Object {
+	o := Object{Name: fleet.ObjectName(key), Action: actionNames[action], Reported: "Absent"}
+	if c.Held(key).Exists {
+		o.Reported = stateName(c.Entries[key.ID()].GetState())
+	} else if action != placement.Apply {
+		o.Action = "None"
+	}
+	return o
+}

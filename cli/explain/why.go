@@ -1,0 +1,139 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// whyPlaced names the field that selects a Spoke, or each that fails to.
+func whyPlaced(p hubv1.Placement, spoke *hubv1.Spoke) string {
+	if slices.Contains(p.ClusterNames, spoke.Name) {
+		return "clusterNames lists it"
+	}
+	var misses []string
+	if p.ClusterSelector != nil {
+		selector, err := metav1.LabelSelectorAsSelector(p.ClusterSelector)
+		switch {
+		case err != nil:
+			return "clusterSelector is invalid: " + err.Error()
+		case selector.Empty():
+			return "clusterSelector is {}, which selects every cluster"
+		case selector.Matches(labels.Set(spoke.Labels)):
+			return "its labels match the clusterSelector " + selector.String()
+		}
+		misses = unmet(selector, spoke.Labels)
+	}
+	if len(p.ClusterNames) > 0 {
+		misses = append(misses, "clusterNames does not list it")
+	}
+	if len(p.Contracts) > 0 {
+		misses = append(misses, "it provides none of the contracts")
+	}
+	return strings.Join(misses, "; ")
+}
+
+func unmet(selector labels.Selector, has labels.Set) (misses []string) {
+	requirements, _ := selector.Requirements()
+	for _, r := range requirements {
+		if r.Matches(has) {
+			continue
+		}
+		actual := "no label " + r.Key()
+		if has.Has(r.Key()) {
+			actual = r.Key() + "=" + has.Get(r.Key())
+		}
+		misses = append(misses, fmt.Sprintf("clusterSelector wants %s, and the Spoke has %s", r.String(), actual))
+	}
+	return misses
+}
+
+// revisionOf returns what is applied under an order. One that names none leaves
+// the cluster with the stable revision.
+func revisionOf(policy *placement.Policy, order rollout.Order) string {
+	return cmp.Or(order.Revision, policy.Plan.History.Stable())
+}
+
+// whyServed says what the hub does for a cluster that a valid policy selects.
+func whyServed(policy *placement.Policy, action placement.Action, order rollout.Order, standing health.State) string {
+	switch {
+	case policy.Object.GetDeletionTimestamp() != nil:
+		return whyLeft(policy, action)
+	case policy.Object.GetPolicySpec().Suspend:
+		return "sends nothing, because the policy is suspended"
+	case action == placement.Withdraw:
+		return "withdraws it, because the policy's first revision has failed, or was undone"
+	case action == placement.Apply && order.Revision == policy.Plan.Head:
+		return "sends revision " + order.Revision
+	case action == placement.Apply:
+		return fmt.Sprintf("sends the earlier revision %s, because %s", revisionOf(policy, order), whyHeldBack(policy.Plan))
+	case standing == fleet.Unknown:
+		return "cannot be worked out with your rights"
+	case order.Revision != "":
+		return "sends nothing, because of the problem below"
+	default:
+		return "sends nothing, because " + whyHeldBack(policy.Plan)
+	}
+}
+
+// whyHeldBack says why a rollout does not call for the spec's revision.
+func whyHeldBack(plan *rollout.Plan) string {
+	cursor := plan.Cursor
+	switch {
+	case cursor == nil || cursor.Revision != plan.Head:
+		return "the hub has not begun to roll out revision " + plan.Head
+	case cursor.Phase.HasFailed():
+		return fmt.Sprintf("the rollout of revision %s is %s; see hubward rollout history", plan.Head, cursor.Phase)
+	}
+	why := fmt.Sprintf("the rollout of revision %s has not reached this cluster: it is %s at the stage %s", plan.Head, cursor.Phase, cursor.Stage)
+	if cursor.Phase == hubv1.RolloutAwaitingApproval {
+		why += "; see hubward rollout approve"
+	}
+	return why
+}
+
+// whyLeft says what the hub does with an object that no policy calls for. policy
+// may be nil.
+func whyLeft(policy *placement.Policy, action placement.Action) string {
+	gone := policy == nil || policy.Object.GetDeletionTimestamp() != nil
+	switch {
+	case action == placement.Withdraw && gone:
+		return "withdraws it, because the policy was deleted"
+	case action == placement.Withdraw:
+		return "withdraws it, because the policy no longer selects the cluster"
+	case gone:
+		return "leaves it, because it has no Tombstone for it; see hubward prune"
+	case policy.Object.GetPolicySpec().Suspend:
+		return "leaves it, because the policy is suspended"
+	case policy.Plan == nil:
+		return "leaves it, because the policy is invalid: " + policy.Fault().Message
+	case policy.Object.GetPolicyStatus().HeldWithdrawal != nil:
+		return "leaves it, because the brake holds the withdrawal; see hubward rollout confirm"
+	default:
+		return "leaves it until the hub's leader has seen this generation of the policy"
+	}
+}
+
+func stateName(state linkv1.State) string {
+	switch state {
+	case linkv1.State_STATE_READY:
+		return "Ready"
+	case linkv1.State_STATE_FAILED:
+		return "Failed"
+	case linkv1.State_STATE_PAUSED:
+		return "Paused"
+	default:
+		return "Progressing"
+	}
+}

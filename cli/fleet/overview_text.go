@@ -1,0 +1,95 @@
+package fleet
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/output"
+)
+
+// Text returns a table for each list.
+func (o Overview) Text(style output.Style) string {
+	fraction := func(part, whole int32) string {
+		if o.Hub.Stopped() {
+			return fmt.Sprintf("?/%d", whole)
+		}
+		return fmt.Sprintf("%d/%d", part, whole)
+	}
+	spokes := output.Table{
+		Header: "SPOKE\tCONNECTED\tOBJECTS READY\tKUBERNETES\tLABELS\tVERSION\tLAST SEEN", Wide: 2,
+		Empty: "No cluster has joined yet. Run: hubward join --hub-context HUB --context CLUSTER",
+	}
+	for _, s := range o.Spokes {
+		spokes.Add(s.Name, string(s.Connected), fraction(s.Objects.Ready, s.Objects.Total), s.KubernetesVersion, labels.Set(s.Labels).String(), s.Version, s.lastSeen(relative))
+	}
+	policies := output.Table{Header: "POLICY\tREADY\tCLUSTERS\tNODES\tSTATUS\tREVISION\tMESSAGE", Wide: 2, Empty: "There is no policy yet."}
+	for _, p := range o.Policies {
+		policies.Add(p.Name, string(p.Ready), fraction(p.Clusters.Ready, p.Clusters.Selected), fraction(p.NodesReady, p.Nodes), p.status(), p.Revision, p.Message)
+	}
+	problems := output.Table{Header: "PROBLEM WITH\tCLUSTER\tNODE\tREASON\tMESSAGE"}
+	for _, p := range o.Problems {
+		problems.Add(p.With, p.Cluster, p.Node, p.Reason, p.Message)
+	}
+	return output.Sections(o.Hub.Warning(style), spokes.Text(style), policies.Text(style), o.text(style), problems.Text(style))
+}
+
+func (p Policy) status() string {
+	const suspended = "Suspended"
+	if p.Suspended && p.Reason != suspended {
+		return p.Reason + "," + suspended
+	}
+	return p.Reason
+}
+
+func (m Market) text(style output.Style) string {
+	offers := output.Table{Header: "OFFER\tPROVIDER\tCPU\tMEMORY\tPRICE PER CPU\tARCHITECTURE\tACCESS\tBUYERS", Wide: 3}
+	for _, o := range m.Offers {
+		offers.Add(o.Flavor, o.Provider, amount(o.Available, corev1.ResourceCPU), amount(o.Available, corev1.ResourceMemory), price(o.Price), o.Architecture, string(o.Access), o.BuyerSelector)
+	}
+	contracts := output.Table{Header: "CONTRACT\tBUYER\tPROVIDER\tCPU\tMEMORY\tPHASE\tEXPIRES\tFLAVOR\tPRICE PER CPU\tRESERVATION", Wide: 3}
+	for _, c := range m.Contracts {
+		var expires string
+		if c.ExpiresAt != nil && !c.Phase.IsFinal() {
+			expires = relative(*c.ExpiresAt)
+		}
+		contracts.Add(c.Name, c.Buyer, c.Provider, amount(c.Resources, corev1.ResourceCPU), amount(c.Resources, corev1.ResourceMemory),
+			string(c.Phase), expires, c.Flavor, price(c.Price), c.Reservation)
+	}
+	return output.Sections(offers.Text(style), contracts.Text(style))
+}
+
+func (s Spoke) lastSeen(format func(metav1.Time) string) string {
+	switch {
+	case s.Connected == metav1.ConditionTrue:
+		return "now"
+	case s.LastSeenAt != nil:
+		return format(*s.LastSeenAt)
+	default:
+		return ""
+	}
+}
+
+func amount(list corev1.ResourceList, name corev1.ResourceName) string {
+	return new(list[name]).String()
+}
+
+func price(p *spokev1.Price) string {
+	if p == nil {
+		return "free"
+	}
+	return fmt.Sprintf("%s %s/%s", p.Amount, p.Currency, strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(p.Period.Duration.String()))
+}
+
+func relative(t metav1.Time) string {
+	if left := time.Until(t.Time); left > 0 {
+		return "in " + duration.HumanDuration(left)
+	}
+	return duration.HumanDuration(time.Since(t.Time)) + " ago"
+}

@@ -1,0 +1,161 @@
+// Package importer turns other systems' manifests into Hubward's, with no
+// cluster. Each system has a package that converts its objects, and this one does
+// what is the same for all: metadata, checks, policies, Secrets and output.
+package importer
+
+import (
+	"context"
+	"slices"
+
+	"go.yaml.in/yaml/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hubward/hubward/cli/importer/copilot"
+	"github.com/hubward/hubward/cli/importer/crane"
+	"github.com/hubward/hubward/cli/importer/fluidos"
+	"github.com/hubward/hubward/cli/importer/functionmesh"
+	"github.com/hubward/hubward/cli/importer/manifest"
+	"github.com/hubward/hubward/cli/importer/nto"
+)
+
+// system is a source of manifests. It converts all of its objects at once, since
+// some give defaults to others.
+type system struct {
+	claims  func(schema.GroupKind) bool
+	convert func([]*manifest.Object)
+}
+
+var systems = []system{
+	{copilot.Claims, copilot.Convert},
+	{nto.Claims, nto.Convert},
+	{functionmesh.Claims, functionmesh.Convert},
+	{crane.Claims, crane.Convert},
+	{fluidos.Claims, fluidos.Convert},
+}
+
+func claimed(among []system, kind schema.GroupKind) bool {
+	return slices.ContainsFunc(among, func(s system) bool { return s.claims(kind) })
+}
+
+// Options say what to make.
+type Options struct {
+	// ClusterSelector asks for policies with this placement, instead of spoke objects.
+	ClusterSelector *metav1.LabelSelector
+
+	// Namespace is that of the systems' objects, Secrets and ConfigMaps that name none.
+	Namespace string
+
+	// MaterialNamespace is where cluster-scoped objects find their Secrets and
+	// ConfigMaps: the hub's namespace for policies, and otherwise the spoke's.
+	MaterialNamespace string
+
+	// Strict makes an error of each warning.
+	Strict bool
+}
+
+func (o Options) policies() bool { return o.ClusterSelector != nil }
+
+// Result is what an import gives.
+type Result struct {
+	// YAML has every object. It is empty if any finding is an error, so that a
+	// part of an import is never applied.
+	YAML []byte
+
+	// Findings follow the order of the input.
+	Findings []manifest.Finding
+
+	// Converted and Passed count the objects in YAML that are new, and the rest.
+	Converted, Passed int
+}
+
+// Count returns how many findings have this level.
+func (r *Result) Count(level manifest.Level) (n int) {
+	for _, finding := range r.Findings {
+		if finding.Level == level {
+			n++
+		}
+	}
+	return n
+}
+
+// Import converts the input. A mistake in it is a finding, and no error. Output
+// that would be too large is an error.
+func Import(ctx context.Context, in Input, opts Options) (*Result, error) {
+	objects, findings := read(in.Files, opts)
+	outputs, err := convert(ctx, objects, opts)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Findings: slices.Concat(in.Skipped, findings)}
+	for _, o := range objects {
+		result.Findings = append(result.Findings, o.Findings...)
+	}
+	for i, finding := range result.Findings {
+		if opts.Strict && finding.Level == manifest.Warning {
+			result.Findings[i].Level = manifest.Error
+		}
+	}
+	if result.Count(manifest.Error) > 0 {
+		return result, nil
+	}
+	var written limitedBuffer
+	encoder := yaml.NewEncoder(&written)
+	for _, out := range outputs {
+		if err := out.encode(encoder, opts); err != nil {
+			if written.full {
+				err = errOutputTooLarge // The encoder does not wrap it.
+			}
+			return nil, writingError(out.source, err)
+		}
+		if out.converted {
+			result.Converted++
+		} else {
+			result.Passed++
+		}
+	}
+	result.YAML = written.data
+	return result, nil
+}
+
+func convert(ctx context.Context, objects []*manifest.Object, opts Options) ([]*output, error) {
+	active := systems
+	if opts.policies() {
+		active = append(slices.Clone(systems), spokeObjects)
+	}
+	for _, s := range active {
+		s.convert(slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return o.Discarded() || !s.claims(o.GroupKind()) }))
+	}
+	if err := checkProductsSize(objects); err != nil {
+		return nil, err
+	}
+	var outputs []*output
+	for _, o := range objects {
+		if !claimed(active, o.GroupKind()) {
+			outputs = append(outputs, passThrough(o)...)
+			continue
+		}
+		made, err := finish(ctx, o, opts)
+		if err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, made...)
+	}
+	outputs = placeMaterial(outputs, opts)
+	separate(outputs)
+	return outputs, checkOutputsSize(outputs)
+}
+
+func (out *output) encode(encoder *yaml.Encoder, opts Options) (err error) {
+	resource := out.Resource
+	if kind := out.deliverable(); kind != nil && opts.policies() {
+		if resource, err = policyOf(kind, out, opts.ClusterSelector); err != nil {
+			return err
+		}
+	}
+	tree, err := treeOf(resource)
+	if err != nil {
+		return err
+	}
+	return encoder.Encode(tree)
+}

@@ -1,0 +1,142 @@
+package importer
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/importer/manifest"
+	"github.com/hubward/hubward/cli/importer/schema"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// output is an object to write. It becomes a policy only as it is written.
+type output struct {
+	manifest.Product
+
+	source *manifest.Object
+
+	// converted is false for an object that passes through.
+	converted bool
+}
+
+func (out *output) identity() identity {
+	return identity{out.GetObjectKind().GroupVersionKind().GroupKind(), out.GetNamespace(), out.GetName()}
+}
+
+// deliverable returns the row of a converted object that a policy can deliver, or nil.
+func (out *output) deliverable() *kinds.Kind {
+	if !out.converted {
+		return nil
+	}
+	return kinds.Named(out.identity().kind.Kind)
+}
+
+// finish gives a converted object's products their metadata, and checks them.
+func finish(ctx context.Context, o *manifest.Object, opts Options) ([]*output, error) {
+	if o.Discarded() {
+		return nil, nil
+	}
+	labels, annotations := carriedMetadata(o)
+	if o.Name == "" && len(o.Products) > 0 {
+		o.At("metadata", "name").Refuse("is required")
+	}
+	o.Close()
+	// What follows from a mistake is not worth a message of its own.
+	mistaken := o.Failed()
+
+	var outputs []*output
+	for _, product := range o.Products {
+		out := &output{Product: product, source: o, converted: true}
+		outputs = append(outputs, out)
+		if _, isSecret := product.Resource.(*corev1.Secret); isSecret {
+			out.GetObjectKind().SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+			continue
+		}
+		name := reflect.TypeOf(product.Resource).Elem().Name()
+		if opts.policies() && kinds.Named(name) == nil {
+			o.LeaveOut(noPolicy, name)
+			return nil, nil
+		}
+		crd, err := schema.Of(name)
+		if err != nil {
+			return nil, err
+		}
+		out.GetObjectKind().SetGroupVersionKind(spokev1.GroupVersion.WithKind(name))
+		if out.GetName() == "" {
+			out.SetName(o.Name)
+		}
+		if crd.Namespaced {
+			out.SetNamespace(o.Namespace)
+		}
+		out.SetLabels(labels)
+		out.SetAnnotations(merged(annotations, out.GetAnnotations()))
+		if !mistaken {
+			if err := out.check(ctx, crd); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return outputs, nil
+}
+
+func (out *output) check(ctx context.Context, crd *schema.Kind) error {
+	tree, err := treeOf(out.Resource)
+	if err != nil {
+		return err
+	}
+	faults := validation.ValidateObjectMetaAccessor(out, out.GetNamespace() != "", validation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	var messages []string
+	for _, fault := range append(faults, crd.Check(ctx, tree)...) {
+		messages = append(messages, schema.Describe(fault))
+	}
+	slices.Sort(messages) // The validators walk maps.
+	for _, message := range messages {
+		out.source.At().Refuse("a cluster would refuse the %s %s: %s", out.identity().kind.Kind, out.GetName(), message)
+	}
+	return nil
+}
+
+// separate renames the outputs that would overwrite each other, or refuses them.
+func separate(outputs []*output) {
+	count := map[identity]int{}
+	for _, out := range outputs {
+		count[out.identity()]++
+	}
+	first := map[identity]*output{}
+	for _, out := range outputs {
+		if id := out.identity(); count[id] > 1 && out.Alias != "" {
+			out.source.At().Note("becomes the %s %s, since another gets the name %s too", id.kind.Kind, out.Alias, id.name)
+			out.SetName(out.Alias)
+		}
+		id := out.identity()
+		if other := first[id]; other != nil && id.name != "" {
+			out.source.At().Refuse("it and the %s in %s would both be the %s %s; rename one", other.source, other.source.File, id.kind.Kind, id.name)
+		}
+		first[id] = out
+	}
+}
+
+func treeOf(resource manifest.Resource) (tree map[string]any, _ error) {
+	data, err := json.Marshal(resource)
+	if err != nil {
+		return nil, err
+	}
+	err = kjson.UnmarshalCaseSensitivePreserveInts(data, &tree)
+	return tree, err
+}
+
+func merged(base, more map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, base)
+	maps.Copy(all, more)
+	return all
+}

@@ -1,0 +1,113 @@
+package importer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/importer/manifest"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+const noPolicy = "no policy delivers a %s, which is each cluster's own; import this without --cluster-selector, and apply it on that cluster"
+
+// placeholder opens what the hub fills in, unless one more $ comes before it.
+const placeholder = "${cluster."
+
+// policyOf returns the policy that gives each selected cluster this very object.
+func policyOf(kind *kinds.Kind, out *output, clusters *metav1.LabelSelector) (hubv1.Policy, error) {
+	data, err := json.Marshal(out.Resource)
+	if err != nil {
+		return nil, err
+	}
+	var parts struct {
+		Metadata json.RawMessage `json:"metadata"`
+		Spec     json.RawMessage `json:"spec"`
+	}
+	if err := json.Unmarshal(data, &parts); err != nil {
+		return nil, err
+	}
+	template := bytes.ReplaceAll(parts.Spec, []byte(placeholder), []byte("$"+placeholder))
+	policy := kind.NewPolicy()
+	if err := json.Unmarshal(fmt.Appendf(nil, `{"metadata": %s, "spec": {"template": %s}}`, parts.Metadata, template), policy); err != nil {
+		return nil, err
+	}
+	policy.GetObjectKind().SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind.PolicyName))
+	policy.GetPolicySpec().Placement.ClusterSelector = clusters
+	return policy, nil
+}
+
+// spokeObjects makes Hubward's own spoke objects a source of policies, so that a
+// cluster can be moved first, and the fleet later.
+var spokeObjects = system{
+	claims: func(kind schema.GroupKind) bool { return kind.Group == spokev1.GroupVersion.Group },
+	convert: func(objects []*manifest.Object) {
+		for _, o := range objects {
+			kind := kinds.Named(o.Kind)
+			switch {
+			case kind == nil:
+				o.LeaveOut(noPolicy, o.Kind)
+			case o.At("metadata", "labels", spokev1.DeliveredLabel).Present():
+				o.Dismiss("it is a result of a policy")
+			default:
+				decodeSpokeObject(kind, o)
+			}
+		}
+	},
+}
+
+func decodeSpokeObject(kind *kinds.Kind, o *manifest.Object) {
+	switch obj, err := kind.Decode(manifest.Take[json.RawMessage](o.At("spec"))); {
+	case errors.Is(err, kinds.ErrUnknownField):
+		o.At("spec").Refuse("%s; correct it, or upgrade hubward", strings.TrimPrefix(err.Error(), kinds.ErrUnknownField.Error()+": "))
+	case err != nil:
+		o.At("spec").Refuse("is not that of a %s; kubectl apply --dry-run=server says why", o.Kind)
+	default:
+		o.Produce(obj, "")
+	}
+}
+
+var operators = map[selection.Operator]metav1.LabelSelectorOperator{
+	selection.Equals: metav1.LabelSelectorOpIn, selection.DoubleEquals: metav1.LabelSelectorOpIn, selection.In: metav1.LabelSelectorOpIn,
+	selection.NotEquals: metav1.LabelSelectorOpNotIn, selection.NotIn: metav1.LabelSelectorOpNotIn,
+	selection.Exists: metav1.LabelSelectorOpExists, selection.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
+}
+
+// ParseSelector reads a selector as kubectl's -l does, which unlike
+// metav1.ParseToLabelSelector includes !=. Every cluster is "{}", so that an unset
+// variable in a script never selects the whole fleet.
+func ParseSelector(text string) (*metav1.LabelSelector, error) {
+	selector := &metav1.LabelSelector{}
+	if text == "{}" {
+		return selector, nil
+	}
+	requirements, err := labels.ParseToRequirements(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(requirements) == 0 {
+		return nil, errors.New("it is empty; write '{}' for every cluster")
+	}
+	for _, r := range requirements {
+		operator, values := operators[r.Operator()], r.Values().List()
+		_, repeated := selector.MatchLabels[r.Key()]
+		switch {
+		case operator == "":
+			return nil, errors.New("a placement cannot compare with < or >")
+		case operator == metav1.LabelSelectorOpIn && len(values) == 1 && !repeated:
+			selector.MatchLabels = merged(selector.MatchLabels, map[string]string{r.Key(): values[0]})
+		default:
+			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: values})
+		}
+	}
+	return selector, nil
+}

@@ -1,0 +1,94 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/inspect"
+	"github.com/hubward/hubward/internal/names"
+)
+
+const pollInterval = 500 * time.Millisecond
+
+// await returns once the cluster is connected, by any stream but the outdated
+// one. Meanwhile it says what is in the way.
+func (r Request) await(ctx context.Context, s state, outdated string) error {
+	last := inspect.Trouble{Cause: "the clusters have not answered", Fix: "allow more time with --timeout"}
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, r.Timeout, true, func(ctx context.Context) (bool, error) {
+		trouble, err := r.obstacle(ctx, s, outdated)
+		if err != nil {
+			if deadline, _ := ctx.Deadline(); ctx.Err() != nil || time.Until(deadline) < pollInterval {
+				return false, nil //nolint:nilerr // The call that the deadline cuts short must not hide the cause.
+			}
+			trouble = &inspect.Trouble{Cause: err.Error(), Fix: "see whether you can read both clusters"}
+		}
+		if trouble != nil && *trouble != last {
+			last = *trouble
+			r.Progress("Waiting: " + last.Cause)
+		}
+		return trouble == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s has not connected: %s\nFix: %s\nThe spoke stays installed and keeps trying. It is safe to run this command again", s.name, last.Cause, last.Fix)
+	}
+	return nil
+}
+
+// obstacle returns the first thing between the release and a connection, or nil.
+func (r Request) obstacle(ctx context.Context, s state, outdated string) (*inspect.Trouble, error) {
+	// The Spoke of a hub that has stopped may still say Connected.
+	if hub, err := r.Liveness.Check(ctx); err != nil {
+		return nil, err
+	} else if hub.Stopped() {
+		return &inspect.Trouble{Cause: hub.Message, Fix: hub.Fix}, nil
+	}
+	key := client.ObjectKey{Namespace: s.release.Namespace, Name: names.Spoke}
+	if trouble, err := inspect.Controller(ctx, s.cluster, key); trouble != nil || err != nil {
+		return trouble, err
+	}
+	identity, err := inspect.ReadIdentity(ctx, s.cluster, key.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	spoke := &hubv1.Spoke{}
+	if err := r.Hub.Get(ctx, client.ObjectKey{Name: s.name}, spoke); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	trouble := &inspect.Trouble{
+		Cause: "the spoke has not reached the hub",
+		Fix:   "see that the cluster can reach the gateway, or name another with --address; hubward doctor checks both sides",
+	}
+	if identity.PinnedBy(spoke) && isConnected(spoke) {
+		if id, err := stream(ctx, r.Hub, s.name); err != nil || id != outdated {
+			return nil, err
+		}
+	} else if c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); c != nil && identity.PinnedBy(spoke) {
+		trouble.Cause = "the hub says: " + c.Message
+	}
+
+	configMap := &corev1.ConfigMap{}
+	if err := s.cluster.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: names.SpokeConfigMap}, configMap); err != nil {
+		return nil, err
+	}
+	complaint, err := inspect.Complaint(ctx, s.cluster, configMap)
+	if complaint != "" {
+		trouble.Cause = "the spoke says: " + complaint
+	}
+	return trouble, err
+}
+
+// stream returns the ID of a cluster's latest stream.
+func stream(ctx context.Context, hub client.Reader, name string) (string, error) {
+	report := &hubv1.SpokeReport{}
+	if err := hub.Get(ctx, client.ObjectKey{Name: name}, report); err != nil {
+		return "", fmt.Errorf("reading the SpokeReport %s: %w", name, err)
+	}
+	return report.Stream.ID, nil
+}

@@ -1,0 +1,186 @@
+// Package join makes a cluster a spoke of a hub. It works from what both hold,
+// so running it again finishes an earlier try, or changes nothing.
+package join
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/settings"
+)
+
+// tokenLabel has a cluster's name, on the JoinTokens that were made for its join.
+const tokenLabel = "hubward.dev/join"
+
+const tidyTimeout = 10 * time.Second
+
+// Hub is the hub that a cluster joins.
+type Hub interface {
+	client.Client
+
+	// Gateway says how spokes find and recognise it.
+	Gateway(ctx context.Context) (settings.Hub, error)
+
+	// Invite stores a JoinToken for the name, which itself has these labels, and
+	// returns its secret.
+	Invite(ctx context.Context, name string, labels map[string]string) (string, error)
+}
+
+// Request is one cluster's join.
+type Request struct {
+	Hub      Hub
+	Liveness *liveness.Checker
+	Cluster  genericclioptions.RESTClientGetter
+
+	// Name and Namespace default to those that the cluster has. One that has no
+	// name takes DefaultName.
+	Name, DefaultName, Namespace string
+
+	Labels map[string]string
+	Chart  *chart.Chart
+	Values Values
+
+	// NewAddress moves a connected cluster to the Gateway's address too.
+	NewAddress bool
+
+	// Replace takes over the Spoke of a cluster that was rebuilt.
+	Replace bool
+
+	// Force passes over the doubts that only a person can settle.
+	Force bool
+
+	// Timeout bounds the wait for the connection. Zero does not wait.
+	Timeout time.Duration
+
+	// Progress hears of each step. The text may be a cluster's.
+	Progress func(string)
+}
+
+// Result is what a join has come to.
+type Result struct {
+	Name      string `json:"name"`
+	Address   string `json:"address"`
+	Release   string `json:"release"`
+	Namespace string `json:"namespace"`
+	Connected bool   `json:"connected"`
+}
+
+// Run joins the cluster.
+func Run(ctx context.Context, r Request) (Result, error) {
+	s, err := r.survey(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	gateway := s.settings.Hub
+	if !s.connected() || r.NewAddress {
+		if gateway, err = r.Hub.Gateway(ctx); err != nil {
+			hub, _ := r.Liveness.Check(ctx) // It may only add to the cause.
+			return Result{}, errors.Join(hub.Err(), err)
+		}
+	}
+	if err := r.check(s, gateway); err != nil {
+		return Result{}, err
+	}
+	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && !r.NewAddress {
+		r.Progress(fmt.Sprintf("Moving from %s to the hub's own address, %s; to keep the former, pass it as --address", was, gateway.Address))
+	}
+	// A connected cluster has yet to show that it can connect in the new way.
+	var outdated string
+	if s.connected() && gateway != s.settings.Hub {
+		if outdated, err = stream(ctx, r.Hub, s.name); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := r.install(ctx, s, gateway); err != nil {
+		return Result{}, err
+	}
+	if err := r.label(ctx, s); err != nil {
+		return Result{}, err
+	}
+	result := Result{Name: s.name, Address: gateway.Address, Release: s.release.Name, Namespace: s.release.Namespace}
+	if r.Timeout == 0 {
+		return result, nil
+	}
+	if err := r.await(ctx, s, outdated); err != nil {
+		return result, err
+	}
+	r.dropTokens(ctx, s.name)
+	result.Connected = true
+	return result, nil
+}
+
+func (r Request) install(ctx context.Context, s state, gateway settings.Hub) (err error) {
+	var token string
+	if !s.identity.PinnedBy(s.spoke) {
+		r.dropTokens(ctx, s.name)
+		if token, err = r.Hub.Invite(ctx, s.name, map[string]string{tokenLabel: names.Label(s.name)}); err != nil {
+			return err
+		}
+		r.Progress("Made a token for " + s.name)
+	}
+	verb := "Installing"
+	if s.release.Exists() {
+		verb = "Upgrading"
+	}
+	r.Progress(fmt.Sprintf("%s the Helm release %s, with the chart %s", verb, s.release, r.Chart.Metadata.Version))
+	if err := s.release.Apply(ctx, r.Chart, r.Values.joining(s.name, gateway, token)); err != nil {
+		r.dropTokens(ctx, s.name)
+		return fmt.Errorf("applying the chart; mend this and run the command again: %w", err)
+	}
+	if s.settings.Left {
+		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.release.Namespace, Name: names.SpokeConfigMap}}
+		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}}`, spokev1.LeftAnnotation)
+		if err := s.cluster.Patch(ctx, configMap, client.RawPatch(types.MergePatchType, patch)); err != nil {
+			return fmt.Errorf("removing the mark that the cluster has left: %w", err)
+		}
+	}
+	return nil
+}
+
+// label is for a Spoke that exists, since a token changes no label that it has.
+func (r Request) label(ctx context.Context, s state) error {
+	if s.spoke.UID == "" || len(r.Labels) == 0 {
+		return nil
+	}
+	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"labels": r.Labels}})
+	if err == nil {
+		err = r.Hub.Patch(ctx, s.spoke.DeepCopy(), client.RawPatch(types.MergePatchType, patch))
+	}
+	if err != nil {
+		return fmt.Errorf("labelling the Spoke %s: %w", s.name, err)
+	}
+	return nil
+}
+
+// dropTokens also works after an interrupt. A token that stays expires by
+// itself, so a failure is only mentioned.
+func (r Request) dropTokens(ctx context.Context, name string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+	defer cancel()
+	var tokens hubv1.JoinTokenList
+	err := r.Hub.List(ctx, &tokens, client.MatchingLabels{tokenLabel: names.Label(name)})
+	for _, token := range tokens.Items {
+		// A copy that somebody has made for other clusters has the label too.
+		if slices.Equal(token.Spec.Names, []string{name}) && token.Spec.MaxUses == 1 {
+			err = errors.Join(err, client.IgnoreNotFound(r.Hub.Delete(ctx, &token, client.Preconditions{UID: &token.UID})))
+		}
+	}
+	if err != nil {
+		r.Progress("Leaving any earlier token to expire: " + err.Error())
+	}
+}

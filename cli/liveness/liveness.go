@@ -1,0 +1,91 @@
+// Package liveness finds out whether a replica of the hub is running. Only the hub
+// writes its statuses, so without one they all stay as they were.
+package liveness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// Interval is how often those who follow the hub check it. No event says that a
+// Lease has lapsed.
+const Interval = 2 * time.Second
+
+// Checker checks one hub. Several goroutines may use it.
+type Checker struct {
+	hub       client.Reader
+	namespace string
+	clock     *serverClock
+}
+
+// NewChecker takes the hub's namespace if the user has named it, and otherwise "".
+// That only matters where the chart's ClusterRoleBinding does not tell.
+func NewChecker(config *rest.Config, namespace string) (*Checker, error) {
+	clock := &serverClock{}
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		clock.next = next
+		return clock
+	})
+	hub, err := client.New(config, client.Options{})
+	return &Checker{hub: hub, namespace: namespace, clock: clock}, err
+}
+
+// Check does without what the user may not read, and fails for any other error.
+func (c *Checker) Check(ctx context.Context) (Status, error) {
+	bound, err := installed.Namespace(ctx, c.hub, names.Hub)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return Status{}, err
+	}
+	seen := observation{namespace: cmp.Or(bound, c.namespace, names.HubNamespace), guessed: err != nil && c.namespace == ""}
+
+	deployment := &appsv1.Deployment{}
+	switch err := c.hub.Get(ctx, client.ObjectKey{Namespace: seen.namespace, Name: names.Hub}, deployment); {
+	case err == nil:
+		seen.deployment = deployment
+	case apierrors.IsNotFound(err):
+		seen.noDeployment = true
+	case !apierrors.IsForbidden(err):
+		return Status{}, fmt.Errorf("reading the hub's Deployment: %w", err)
+	}
+
+	var leases coordinationv1.LeaseList
+	err = c.hub.List(ctx, &leases, client.InNamespace(seen.namespace), client.MatchingLabels(names.ReplicaLabels))
+	if err != nil && !apierrors.IsForbidden(err) {
+		return Status{}, fmt.Errorf("listing the hub's Leases: %w", err)
+	}
+	seen.leases, seen.leasesListed, seen.now = leases.Items, err == nil, c.clock.now()
+	return seen.status(), nil
+}
+
+// serverClock reads the API server's time from its answers, so that a wrong clock
+// on this machine does no harm.
+type serverClock struct {
+	next http.RoundTripper
+	date atomic.Pointer[time.Time]
+}
+
+func (c *serverClock) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := c.next.RoundTrip(request)
+	if err == nil {
+		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+			c.date.Store(&date)
+		}
+	}
+	return response, err
+}
+
+func (c *serverClock) now() time.Time { return *cmp.Or(c.date.Load(), new(time.Now())) }

@@ -1,0 +1,92 @@
+package deletion
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/recorder"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/tombstone"
+)
+
+// laggingHub is a simulated hub, whose cache goes on showing one version of a policy.
+type laggingHub struct {
+	cluster.Cluster
+
+	api    client.WithWatch
+	cached *hubv1.TuningPolicy
+}
+
+func (h laggingHub) GetAPIReader() client.Reader { return h.api }
+
+func (h laggingHub) GetRESTMapper() meta.RESTMapper {
+	return testrestmapper.TestOnlyStaticRESTMapper(h.api.Scheme())
+}
+
+func (laggingHub) GetEventRecorder(string) recorder.EventRecorder { return &events.FakeRecorder{} }
+
+func (h laggingHub) GetClient() client.Client {
+	return interceptor.NewClient(h.api, interceptor.Funcs{
+		Get: func(ctx context.Context, api client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+			if policy, ok := obj.(*hubv1.TuningPolicy); ok {
+				h.cached.DeepCopyInto(policy)
+				return nil
+			}
+			return api.Get(ctx, key, obj, opts...)
+		},
+	})
+}
+
+func TestAPolicyIsBuriedOnceHoweverLongTheCacheShowsIt(t *testing.T) {
+	for name, sequel := range map[string]struct {
+		otherFinalizers []string
+		namesake        bool
+	}{
+		"it is gone":                  {},
+		"another finalizer holds it":  {otherFinalizers: []string{"example.com/hold"}},
+		"a namesake has been created": {namesake: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, ctx, scheme := NewWithT(t), t.Context(), runtime.NewScheme()
+			groups := runtime.NewSchemeBuilder(hubv1.AddToScheme, appsv1.AddToScheme, apiextensionsv1.AddToScheme)
+			g.Expect(groups.AddToScheme(scheme)).To(Succeed())
+			policy := &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{
+				Name: "mortal", UID: "first", DeletionTimestamp: new(metav1.Now()),
+				Finalizers: append(sequel.otherFinalizers, hubv1.TombstoneFinalizer),
+			}}
+			crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "tuningpolicies.hub.hubward.dev"}}
+			api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(policy, crd).Build()
+			r := &reconciler{hub: laggingHub{api: api, cached: policy}, namespace: "hub", failingSince: map[types.UID]time.Time{}}
+			req := request{key: kinds.Key{Kind: "Tuning", Name: policy.Name}}
+
+			g.Expect(r.Reconcile(ctx, req)).To(BeZero())
+			g.Expect(api.Delete(ctx, tombstone.For(req.key))).To(Succeed(), "the first pass wrote it")
+			if sequel.namesake {
+				g.Expect(api.Create(ctx, &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{
+					Name: policy.Name, UID: "second", Finalizers: []string{hubv1.TombstoneFinalizer},
+				}})).To(Succeed())
+			}
+
+			g.Expect(r.Reconcile(ctx, req)).To(BeZero())
+			var tombstones hubv1.TombstoneList
+			g.Expect(api.List(ctx, &tombstones)).To(Succeed())
+			g.Expect(tombstones.Items).To(BeEmpty())
+		})
+	}
+}

@@ -1,0 +1,187 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/render"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// Cluster is one of a policy's targets, with what it last reported.
+type Cluster struct {
+	placement.Target
+
+	// Entry is the zero value if it reported nothing for the policy.
+	Entry report.Entry
+
+	// ClosedAt is when its last stream ended, if that is known.
+	ClosedAt time.Time
+
+	// Full is true if it has no room for another object.
+	Full bool
+
+	// Unreported is true if it has no SpokeReport, as after a restore.
+	Unreported bool
+}
+
+var causeFull = hubv1.Cause{
+	Reason:  "ClusterFull",
+	Message: fmt.Sprintf("the cluster holds %d delivered objects, which is the limit; merge or withdraw some of its policies", wire.MaxObjects),
+}
+
+func (c Cluster) lacksRoom() bool { return c.Full && !c.held().Exists }
+
+func (c Cluster) held() rollout.Held {
+	return rollout.Held{Exists: c.Entry.PackedHolding != nil, Hash: c.Entry.GetHash()}
+}
+
+func (c Cluster) connection() *metav1.Condition {
+	return meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ConnectedCondition)
+}
+
+// unsavedReport returns why the cluster's entry cannot be believed, if that is so.
+func (c Cluster) unsavedReport() *hubv1.Cause {
+	if saved := meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ReportSavedCondition); saved != nil {
+		return &hubv1.Cause{Reason: saved.Reason, Message: saved.Message}
+	}
+	return nil
+}
+
+// failures returns the causes of a failed entry, of which there is at least one.
+func (c Cluster) failures() []hubv1.Cause {
+	if len(c.Entry.Causes) == 0 {
+		return []hubv1.Cause{{Reason: "Failed", Message: "the cluster's report has no room for the cause; see the object's status there"}}
+	}
+	return c.Entry.Causes
+}
+
+// evaluate says where the cluster stands, and whether its entry is about exactly
+// what the spec has for it.
+func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State, _ []hubv1.Cause, hasHead bool) {
+	if fault := cmp.Or(fault, c.Fault); fault != nil {
+		return Failed, []hubv1.Cause{bounded(*fault)}, false
+	}
+	order := policy.Plan.Serve(c.Spoke, c.held())
+	if order.Stranded {
+		return Failed, []hubv1.Cause{{Reason: "NoGoodRevision", Message: "it keeps a revision that has failed or was undone, since the hub knows no good one; edit the policy"}}, false
+	}
+	// A cluster that is to keep what it has is there already.
+	there, state := !order.Withdraw, linkv1.State_STATE_READY
+	if order.Revision != "" {
+		hash, fault := policy.Check(order.Revision, c.Spoke, c.held())
+		if fault != nil {
+			return Failed, []hubv1.Cause{bounded(*fault)}, false
+		}
+		there, state = c.Entry.GetHash() == hash, c.Entry.GetState()
+	}
+	hasHead = there && order.Revision == policy.Plan.Head
+
+	switch connection := c.connection(); {
+	case c.unsavedReport() != nil:
+		return Unreachable, []hubv1.Cause{*c.unsavedReport()}, false
+	case c.Entry.GetState() == linkv1.State_STATE_PAUSED:
+		return Waiting, c.Entry.Causes, hasHead
+	case hasHead && state == linkv1.State_STATE_READY:
+		// What remains are its unsupported nodes. An Orphaned mark is about to go.
+		return Ready, slices.DeleteFunc(slices.Clone(c.Entry.Causes), func(c hubv1.Cause) bool { return c.Reason == wire.ReasonOrphaned }), true
+	case there && state == linkv1.State_STATE_FAILED:
+		return Failed, c.failures(), hasHead
+	case there && state == linkv1.State_STATE_READY, !there && policy.Object.GetPolicySpec().Suspend:
+		return Waiting, nil, false
+	case connection != nil && connection.Status != metav1.ConditionTrue:
+		return Unreachable, []hubv1.Cause{bounded(hubv1.Cause{Reason: connection.Reason, Message: connection.Message})}, hasHead
+	case there:
+		return Progressing, c.Entry.Causes, hasHead
+	case c.lacksRoom():
+		return Progressing, []hubv1.Cause{causeFull}, false
+	default:
+		return Progressing, nil, false
+	}
+}
+
+// ForRollout says where the cluster stands with the spec's revision, whether or
+// not that has reached it.
+func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
+	out := rollout.Cluster{Spoke: c.Spoke}
+	if connection := c.connection(); connection != nil {
+		out.Connected = connection.Status == metav1.ConditionTrue
+		if out.Connected || WasLost(connection) {
+			out.Since = connection.LastTransitionTime.Time
+		}
+		// The condition follows the end of a stream by some seconds.
+		if WasLost(connection) && !c.ClosedAt.IsZero() {
+			out.Since = c.ClosedAt
+		}
+	}
+
+	switch hash, fault := policy.Check(policy.Plan.Head, c.Spoke, c.held()); {
+	case fault != nil && fault.Reason == render.ReasonNotShared:
+		out.Cause = bounded(*fault) // It may be applied a moment after the policy.
+	case fault != nil:
+		out.State, out.Cause = rollout.Failed, bounded(*fault)
+	case c.unsavedReport() != nil:
+		out.Cause = *c.unsavedReport()
+	case c.Entry.GetState() == linkv1.State_STATE_PAUSED:
+		out.State = rollout.Paused
+	case c.lacksRoom():
+		out.Cause = causeFull
+	case c.Entry.GetHash() != hash:
+		out.Awaited = awaitingReport
+	case c.Entry.GetState() == linkv1.State_STATE_READY:
+		out.State = rollout.Ready
+	case c.Entry.GetState() == linkv1.State_STATE_FAILED:
+		out.State, out.Cause = rollout.Failed, c.failures()[0]
+	default:
+		if out.State, out.Awaited = rollout.Progressing, c.awaited(); len(c.Entry.Causes) > 0 {
+			out.Cause = c.Entry.Causes[0]
+		}
+	}
+	return out
+}
+
+const awaitingReport = "waiting for the cluster to report the revision"
+
+// awaited says what a cluster that reports progress is waiting for.
+func (c Cluster) awaited() string {
+	var progressing int
+	for _, count := range c.Entry.GetNodes() {
+		progressing += int(count.GetProgressing())
+	}
+	switch named := c.Entry.GetProgressingNodes(); {
+	case len(named) > 0 && progressing > len(named):
+		return fmt.Sprintf("waiting for %s and %s", strings.Join(named, ", "), text.Count(progressing-len(named), "more node"))
+	case len(named) > 0:
+		return "waiting for " + strings.Join(named, ", ")
+	case progressing > 0:
+		// The spoke names none, or its report had no room.
+		return "waiting for " + text.Count(progressing, "node") + ", for which see kubectl get nodestates on the cluster"
+	case len(c.Entry.Causes) > 0:
+		return ""
+	default:
+		return "waiting for its spoke to reconcile the object, whose status on the cluster may say more"
+	}
+}
+
+func bounded(cause hubv1.Cause) hubv1.Cause {
+	cause.Message = text.Line(cause.Message, wire.MaxMessageBytes)
+	return cause
+}
+
+// WasLost reports whether a Connected condition is that of a cluster which had a
+// stream, and may have one again.
+func WasLost(c *metav1.Condition) bool {
+	return c.Reason == "Disconnected" || c.Reason == "GatewayLost"
+}

@@ -1,0 +1,49 @@
+package placement
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// Shared selects the Secrets and ConfigMaps that may travel.
+var Shared = labels.SelectorFromSet(labels.Set{hubv1.ShareLabel: "true"})
+
+// Namespace returns that of the hub.
+func (c *Catalog) Namespace() string { return c.namespace }
+
+// Add is Set for objects that exist.
+func (c *Catalog) Add(objects ...client.Object) {
+	for _, obj := range objects {
+		c.Set(obj, false)
+	}
+}
+
+// Set replaces or removes the object of obj's kind and name. One that placement does
+// not read is ignored.
+func (c *Catalog) Set(obj client.Object, deleted bool) {
+	switch obj := obj.(type) {
+	case *hubv1.Spoke:
+		c.setSpoke(obj, deleted)
+	case *hubv1.Tombstone:
+		c.setTombstone(obj, deleted)
+	case *hubv1.Contract:
+		c.setContract(obj, deleted)
+	case *appsv1.ControllerRevision:
+		c.setRevision(obj, deleted)
+	case *corev1.Secret:
+		if obj.Namespace == c.namespace && obj.Name == names.DigestKeySecret {
+			c.SetDigestKey(obj.Data[DigestKeyItem])
+		}
+		c.setSecret(obj, deleted || !Shared.Matches(labels.Set(obj.Labels)))
+	case *corev1.ConfigMap:
+		c.setConfigMap(obj, deleted || !Shared.Matches(labels.Set(obj.Labels)))
+	case hubv1.Policy:
+		c.setPolicy(kinds.OfPolicy(obj), obj, deleted)
+	}
+}

@@ -1,0 +1,78 @@
+// Package tombstone writes Tombstones, the evidence on which clusters withdraw the
+// objects of a policy that is gone.
+package tombstone
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// Lifetime is how long a cluster may stay offline and still hear of a deletion.
+const Lifetime = 90 * 24 * time.Hour
+
+var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+
+// Name is the name of the Tombstone for a key.
+func Name(key kinds.Key) string { return names.Child(key.Kind, key.Namespace, key.Name) }
+
+// Write leaves the Tombstone for a deleted object of hubKind, unless that goes
+// because its CRD does: that is an accident or an uninstall, and no reason to
+// change the fleet.
+func Write(ctx context.Context, hub cluster.Cluster, hubKind string, key kinds.Key, until time.Time) error {
+	if going, err := CRDIsGoing(ctx, hub, hubKind); err != nil || going {
+		return err
+	}
+	return put(ctx, hub.GetClient(), key, until)
+}
+
+// Prune has every cluster withdraw an object for which there is no policy.
+func Prune(ctx context.Context, hub client.Writer, key kinds.Key) error {
+	return put(ctx, hub, key, time.Now().Add(Lifetime))
+}
+
+func put(ctx context.Context, hub client.Writer, key kinds.Key, until time.Time) error {
+	tombstone := For(key)
+	tombstone.Spec.ExpiresAt = metav1.NewTime(until)
+	err := hub.Create(ctx, tombstone)
+	if apierrors.IsAlreadyExists(err) {
+		err = hub.Patch(ctx, tombstone, client.Merge)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the Tombstone for %s: %w", key, err)
+	}
+	return nil
+}
+
+// CRDIsGoing reports whether the CRD of a hub kind is being deleted, or is gone.
+func CRDIsGoing(ctx context.Context, hub cluster.Cluster, kind string) (bool, error) {
+	mapping, err := hub.GetRESTMapper().RESTMapping(hubv1.GroupVersion.WithKind(kind).GroupKind())
+	if err != nil {
+		return false, fmt.Errorf("finding the CRD of %s: %w", kind, err)
+	}
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(crdKind)
+	err = hub.GetAPIReader().Get(ctx, client.ObjectKey{Name: mapping.Resource.GroupResource().String()}, crd)
+	if client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("reading the CRD of %s: %w", kind, err)
+	}
+	return apierrors.IsNotFound(err) || crd.DeletionTimestamp != nil, nil
+}
+
+// For returns the Tombstone for a key, with no expiry.
+func For(key kinds.Key) *hubv1.Tombstone {
+	return &hubv1.Tombstone{
+		ObjectMeta: metav1.ObjectMeta{Name: Name(key)},
+		Spec:       hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(key)},
+	}
+}

@@ -1,0 +1,150 @@
+// Package node is the agent that runs on a node. It watches the node's NodeState, has a
+// task for each kind of entry bring the node in line, and writes back what they
+// found. It uses client-go's smallest parts, since every node pays for its
+// memory.
+package node
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/material"
+	"github.com/hubward/hubward/internal/wake"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/task"
+)
+
+const (
+	// reportInterval is the least time between two writes of the status.
+	reportInterval = 100 * time.Millisecond
+
+	reportRetry = 2 * time.Second
+
+	// secretWait is how long a new agent waits for its Secret before it goes on without.
+	secretWait = 5 * time.Second
+)
+
+// Options are what an agent is made of.
+type Options struct {
+	Config   *rest.Config
+	NodeName string
+	Root     host.Root
+
+	// Tasks has a task for each kind of entry.
+	Tasks map[string]task.Task
+}
+
+// agent connects the API server and the workers.
+type agent struct {
+	api      *api
+	workers  []*worker
+	reported wake.Signal
+
+	mu      sync.Mutex
+	desired desired
+	reports map[string]report
+}
+
+// desired is the last that was heard from the API server. When the NodeState
+// is deleted it stays in force: absence is no reason to undo anything.
+type desired struct {
+	state  *spokev1.NodeState
+	bundle material.Bundle
+}
+
+// Run serves the node until ctx ends. It then leaves the node as it is.
+func Run(ctx context.Context, opts Options) error {
+	api, err := newAPI(opts.Config, opts.NodeName)
+	if err != nil {
+		return err
+	}
+	a := &agent{api: api, reported: wake.New(), reports: map[string]report{}}
+	for kind, t := range opts.Tasks {
+		a.workers = append(a.workers, &worker{agent: a, kind: kind, task: t, root: opts.Root, wake: wake.New()})
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, w := range a.workers {
+		group.Go(func() error { return w.run(ctx) })
+	}
+	go a.watch(ctx)
+	go a.writeStatus(ctx)
+	return group.Wait()
+}
+
+// watch reads the Secret before the NodeState. The other way round, an agent that
+// has just started would hold the entries that need the Secret, and record that.
+func (a *agent) watch(ctx context.Context) {
+	arrived := wake.New()
+	go a.api.watchBundle(ctx, func(bundle material.Bundle) {
+		a.update(func(d *desired) { d.bundle = bundle })
+		arrived.Raise()
+	})
+	select {
+	case <-ctx.Done():
+		return
+	case <-arrived:
+	case <-time.After(secretWait):
+	}
+	a.api.watchState(ctx, func(state *spokev1.NodeState) { a.update(func(d *desired) { d.state = state }) })
+}
+
+func (a *agent) update(change func(*desired)) {
+	a.mu.Lock()
+	change(&a.desired)
+	a.mu.Unlock()
+	for _, w := range a.workers {
+		w.wake.Raise()
+	}
+}
+
+func (a *agent) current() desired {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.desired
+}
+
+func (a *agent) publish(kind string, r report) {
+	a.mu.Lock()
+	a.reports[kind] = r
+	a.mu.Unlock()
+	a.reported.Raise()
+}
+
+func (a *agent) writeStatus(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.reported:
+		}
+		a.mu.Lock()
+		state := a.desired.state
+		next := withStatus(state, a.reports, len(a.workers))
+		a.mu.Unlock()
+		if equality.Semantic.DeepEqual(state.Status, next.Status) {
+			continue
+		}
+
+		pause := reportInterval
+		// After a conflict or a deletion, the watch brings the next version.
+		if err := a.api.updateStatus(ctx, next); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			slog.ErrorContext(ctx, "Could not write the NodeState's status; retrying", "error", err)
+			a.api.statusRefused(ctx, state, err)
+			pause = reportRetry
+			a.reported.Raise()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}

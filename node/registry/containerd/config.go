@@ -1,0 +1,221 @@
+package containerd
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/registry/fault"
+)
+
+// The plugin that pulls images, as each version of the configuration names it.
+const (
+	pluginV1 = "cri"
+	pluginV2 = "io.containerd.grpc.v1.cri"
+	pluginV3 = "io.containerd.cri.v1.images"
+)
+
+// configFile is what matters here of config.toml, or of a file that it imports.
+type configFile struct {
+	name    string
+	Version int      `toml:"version"`
+	Imports []string `toml:"imports"`
+	GRPC    struct {
+		Address string `toml:"address"`
+	} `toml:"grpc"`
+	Plugins struct {
+		V1     *plugin `toml:"cri"`
+		V2     *plugin `toml:"io.containerd.grpc.v1.cri"`
+		V3     *plugin `toml:"io.containerd.cri.v1.images"`
+		Server struct {
+			Address string `toml:"address"`
+		} `toml:"io.containerd.server.v1.grpc"`
+	} `toml:"plugins"`
+}
+
+type plugin struct {
+	Registry struct {
+		ConfigPath *string             `toml:"config_path"`
+		Mirrors    map[string]struct{} `toml:"mirrors"`
+		Auths      map[string]struct{} `toml:"auths"`
+		Configs    map[string]struct {
+			TLS *struct{} `toml:"tls"`
+		} `toml:"configs"`
+	} `toml:"registry"`
+
+	UseLocalImagePull      *bool `toml:"use_local_image_pull"`
+	MaxConcurrentDownloads *int  `toml:"max_concurrent_downloads"`
+	ImagePullWithSyncFs    *bool `toml:"image_pull_with_sync_fs"`
+
+	// Version 2 keeps these two a table further down.
+	snapshots
+	Containerd snapshots `toml:"containerd"`
+}
+
+type snapshots struct {
+	DisableSnapshotAnnotations *bool `toml:"disable_snapshot_annotations"`
+	DiscardUnpackedLayers      *bool `toml:"discard_unpacked_layers"`
+}
+
+// place is a plugin's table in a file.
+type place struct{ file, plugin string }
+
+// config is what containerd makes of its files.
+type config struct {
+	node spokev1.NodeInfo
+
+	// reads are the files, and the folders that imports are looked for in.
+	reads   []string
+	address string
+
+	// configPath is set at home, or would have to be. stated is true if it is set,
+	// even to nothing, in a table that containerd does not migrate.
+	configPath string
+	stated     bool
+	home       place
+
+	// inline is the first table that cannot stand beside config_path.
+	inline   place
+	inlineAt string
+
+	// localPull has an item for each setting that keeps containerd 2.1 and
+	// later from pulling through its transfer service.
+	localPull map[string]bool
+}
+
+// loadConfig reads main and its imports as the node's version of containerd
+// does. instead stands in for the files of its keys.
+func loadConfig(root host.Root, node spokev1.NodeInfo, main string, instead map[string][]byte) (config, error) {
+	c := config{node: node, address: "/run/containerd/containerd.sock", localPull: map[string]bool{}}
+	var files []configFile
+	for queue := []string{main}; len(queue) > 0; queue = queue[1:] {
+		file := configFile{name: queue[0]}
+		if slices.ContainsFunc(files, func(f configFile) bool { return f.name == file.name }) {
+			continue
+		}
+		c.reads = append(c.reads, file.name)
+		var err error
+		if text, ok := instead[file.name]; ok {
+			err = engine.DecodeTOML(file.name, text, &file)
+		} else {
+			err = engine.ReadTOML(root, file.name, &file)
+		}
+		if err != nil {
+			return c, err
+		}
+		files = append(files, file)
+		for _, name := range file.Imports {
+			found, err := c.expand(root, file.name, name)
+			if err != nil {
+				return c, err
+			}
+			queue = append(queue, found...)
+		}
+	}
+	c.merge(files)
+	return c, nil
+}
+
+func (c *config) expand(root host.Root, parent, name string) ([]string, error) {
+	pattern := strings.Contains(name, "*")
+	// containerd 1.6 matches a relative pattern in its working folder.
+	if pattern && engine.Before(c.node, 1, 7) {
+		name = path.Join("/", name)
+	} else if !path.IsAbs(name) {
+		name = path.Join(path.Dir(parent), name)
+	}
+	if pattern {
+		c.reads = append(c.reads, path.Dir(name))
+		return root.Glob(name), nil
+	}
+	if !root.Exists(name) {
+		c.reads = append(c.reads, name)
+		return nil, fault.RuntimeConfigInvalid.Errorf("%s imports %s, which does not exist; fix it by hand", parent, name)
+	}
+	return []string{path.Clean(name)}, nil
+}
+
+func (c *config) merge(files []configFile) {
+	version := 1
+	for _, f := range files {
+		c.address = cmp.Or(f.Plugins.Server.Address, f.GRPC.Address, c.address)
+		version = cmp.Or(f.Version, version)
+	}
+	if last := files[len(files)-1]; !engine.Before(c.node, 2, 0) && last.Version < 2 {
+		// Until 2.3, such a file passes for the latest version, and so does the whole.
+		version = 3
+	}
+	c.home = place{files[0].name, c.pluginsRead(files[0], version)[0]}
+	for _, f := range files {
+		for _, name := range slices.Backward(c.pluginsRead(f, version)) {
+			p := map[string]*plugin{pluginV1: f.Plugins.V1, pluginV2: f.Plugins.V2, pluginV3: f.Plugins.V3}[name]
+			if p != nil {
+				c.add(place{f.name, name}, p)
+			}
+		}
+	}
+}
+
+// pluginsRead returns the names under which containerd finds the plugin in a
+// file, the strongest first. version is that of all files together.
+func (c *config) pluginsRead(f configFile, version int) []string {
+	if !engine.Before(c.node, 2, 3) {
+		version = f.Version
+	}
+	switch {
+	case engine.Before(c.node, 2, 0) && version < 2:
+		return []string{pluginV1}
+	case engine.Before(c.node, 2, 0):
+		return []string{pluginV2}
+	case version < 2:
+		return []string{pluginV2, pluginV1, pluginV3}
+	case version == 2:
+		return []string{pluginV2, pluginV3}
+	}
+	return []string{pluginV3}
+}
+
+func (c *config) add(at place, p *plugin) {
+	if engine.Before(c.node, 2, 0) {
+		// In 1.x, a file that mentions the plugin replaces all of its settings.
+		c.configPath, c.home, c.inlineAt = "", at, ""
+	}
+	registry := p.Registry
+	if registry.ConfigPath != nil {
+		c.configPath, c.stated, c.home = *registry.ConfigPath, at.plugin == pluginV3, at
+	}
+	for _, server := range registry.Configs {
+		if server.TLS != nil && engine.Before(c.node, 2, 0) {
+			c.inline, c.inlineAt = at, "configs"
+		}
+	}
+	if len(registry.Mirrors) > 0 {
+		c.inline, c.inlineAt = at, "mirrors"
+	}
+
+	if len(registry.Configs)+len(registry.Auths) > 0 {
+		c.localPull["configs"] = true
+	}
+	s, local := p.Containerd, (*bool)(nil)
+	if at.plugin == pluginV3 {
+		s, local = p.snapshots, p.UseLocalImagePull
+	}
+	unusual(c.localPull, "use_local_image_pull", local, false)
+	unusual(c.localPull, "max_concurrent_downloads", p.MaxConcurrentDownloads, 3)
+	unusual(c.localPull, "image_pull_with_sync_fs", p.ImagePullWithSyncFs, false)
+	unusual(c.localPull, "disable_snapshot_annotations", s.DisableSnapshotAnnotations, true)
+	unusual(c.localPull, "discard_unpacked_layers", s.DiscardUnpackedLayers, false)
+}
+
+// unusual keeps key in set for as long as its value is not the usual one.
+func unusual[T comparable](set map[string]bool, key string, value *T, usual T) {
+	if value != nil && *value == usual {
+		delete(set, key)
+	} else if value != nil {
+		set[key] = true
+	}
+}

@@ -1,0 +1,147 @@
+package containerd
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/registry/ledger"
+)
+
+const (
+	usualDir = "/etc/containerd/certs.d"
+
+	// defaultPath is what an empty config_path means from containerd 2.2.
+	defaultPath = usualDir + ":/etc/docker/certs.d"
+
+	marker = " # set by Hubward"
+)
+
+// hostsDir returns the folder in which containerd looks first for hosts.toml,
+// or "" if it looks in none that is meant.
+func (c *config) hostsDir() string {
+	value := c.configPath
+	// Until 2.2.2, an empty value replaces the default.
+	if value == "" && (!engine.Before(c.node, 2, 2, 2) || !c.stated && !engine.Before(c.node, 2, 2)) {
+		value = defaultPath
+	}
+	// The transfer service takes a whole list for the name of one folder.
+	transfers := !engine.Before(c.node, 2, 1) && len(c.localPull) == 0
+	if c.inlineAt != "" || transfers && strings.Contains(value, ":") {
+		return ""
+	}
+	return firstDir(value)
+}
+
+// firstDir resolves a relative folder as a service, which starts in /, does.
+func firstDir(configPath string) string {
+	if configPath == "" {
+		return ""
+	}
+	first, _, _ := strings.Cut(configPath, ":")
+	return path.Join("/", first)
+}
+
+// wantedDir returns what config_path should be.
+func (c *config) wantedDir() string {
+	if c.configPath == "" {
+		return usualDir
+	}
+	return firstDir(c.configPath)
+}
+
+// advice explains an empty hostsDir, and names the line to change.
+func (c *config) advice(root host.Root) error {
+	if c.inlineAt != "" {
+		text, _ := root.ReadFile(c.inline.file)
+		return fault.InlineMirrors.Errorf("containerd ignores hosts.toml: %s line %d has registry.%s, which cannot stand beside config_path; move those tables into the policy, set config_path = %q under %s, and restart containerd",
+			c.inline.file, locate(text, append(c.inline.table(), c.inlineAt)).line, c.inlineAt, c.wantedDir(), c.inline.header())
+	}
+	text, _ := root.ReadFile(c.home.file)
+	setting := fmt.Sprintf("config_path = %q", c.wantedDir())
+	fix := fmt.Sprintf("add %s under %s", setting, c.home.header())
+	if found := locate(text, c.home.key()); found.line > 0 {
+		fix = fmt.Sprintf("change line %d to %s", found.line, setting)
+	} else if len(text) == 0 {
+		fix = fmt.Sprintf("write version = 2, and %s under %s", setting, place{plugin: pluginV2}.header())
+	}
+	if c.configPath == "" {
+		return fault.ConfigPathUnset.Errorf("containerd ignores hosts.toml: config_path is not set in %s; %s, and restart containerd", c.home.file, fix)
+	}
+	return fault.ConfigPathIgnored.Errorf("containerd ignores hosts.toml: config_path in %s is a list, which this version does not split; %s, and restart containerd", c.home.file, fix)
+}
+
+// splice returns the least edit of text, the home file, that sets config_path.
+func (c *config) splice(text []byte) ledger.Splice {
+	s := ledger.Splice{Base: ledger.Digest(string(text)), Offset: len(text)}
+	setting := fmt.Sprintf("config_path = %q%s", c.wantedDir(), marker)
+	if key := locate(text, c.home.key()); key.exact {
+		s.Offset, s.Old = key.valueStart, string(text[key.valueStart:key.valueEnd])
+		s.New = fmt.Sprintf("%q%s", c.wantedDir(), marker)
+	} else if table := locate(text, c.home.table()); table.exact {
+		s.Offset, s.New = table.lineEnd, "\n"+setting
+	} else if len(text) == 0 {
+		s.New = fmt.Sprintf("version = 2\n\n%s\n%s\n", place{plugin: pluginV2}.header(), setting)
+	} else {
+		s.New = fmt.Sprintf("\n%s\n%s\n", c.home.header(), setting)
+	}
+	return s
+}
+
+func (p place) table() []string { return []string{"plugins", p.plugin, "registry"} }
+func (p place) key() []string   { return append(p.table(), "config_path") }
+func (p place) header() string  { return fmt.Sprintf("[plugins.%q.registry]", p.plugin) }
+
+// position is where a key or table first appears in a TOML file.
+type position struct {
+	// line counts from 1, and is 0 if it does not appear.
+	line, lineEnd int
+
+	// exact is false if what appears is only something below it.
+	exact                bool
+	valueStart, valueEnd int
+}
+
+func locate(text []byte, want []string) position {
+	var parser unstable.Parser
+	parser.Reset(engine.BlankBOM(text))
+	var table []string
+	var first position
+	for parser.NextExpression() {
+		e := parser.Expression()
+		var name []string
+		if e.Kind == unstable.KeyValue {
+			name = slices.Clone(table)
+		}
+		start := 0
+		for key := e.Key(); key.Next(); {
+			name, start = append(name, string(key.Node().Data)), int(key.Node().Raw.Offset)
+		}
+		if e.Kind != unstable.KeyValue {
+			table = name
+		}
+		if len(name) < len(want) || !slices.Equal(name[:len(want)], want) {
+			continue
+		}
+		line, _, _ := bytes.Cut(text[start:], []byte("\n"))
+		found := position{line: 1 + bytes.Count(text[:start], []byte("\n")), lineEnd: start + len(bytes.TrimSuffix(line, []byte("\r")))}
+		if len(name) == len(want) {
+			if found.exact = true; e.Kind == unstable.KeyValue {
+				raw := e.Value().Raw
+				found.valueStart, found.valueEnd = int(raw.Offset), int(raw.Offset+raw.Length)
+			}
+			return found
+		}
+		if first.line == 0 {
+			first = found
+		}
+	}
+	return first
+}

@@ -1,0 +1,169 @@
+// Package docker configures Docker Engine's registries, through daemon.json
+// and /etc/docker/certs.d.
+package docker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/route"
+	"github.com/hubward/hubward/node/registry/verify"
+	"github.com/hubward/hubward/node/task"
+)
+
+const (
+	mirrorsKey  = "registry-mirrors"
+	insecureKey = "insecure-registries"
+)
+
+// flags are dockerd's flags for those keys. It refuses to start with both.
+var flags = map[string]string{mirrorsKey: "registry-mirror", insecureKey: "insecure-registry"}
+
+// Engine is Docker Engine.
+type Engine struct {
+	Root   host.Root
+	reload engine.Job[finding]
+}
+
+type view struct {
+	*Engine
+	in      task.Input
+	process *host.Process
+	file    string
+	config  config
+}
+
+// Inspect implements engine.Engine.
+func (e *Engine) Inspect(_ context.Context, in task.Input) engine.View {
+	v := &view{Engine: e, in: in, file: "/etc/docker/daemon.json"}
+	if running := e.Root.Processes("dockerd"); len(running) > 0 {
+		v.process = &running[0]
+		v.file = v.process.FlagOr(v.file, "config-file")
+	}
+	// A broken file is reported where it has to be written or reloaded.
+	v.config, _ = v.readConfig()
+	return v
+}
+
+func (v *view) Reads() []string { return []string{v.file} }
+
+func (v *view) Candidates() []string { return v.Root.Glob("/etc/docker/certs.d/*/*") }
+
+func (v *view) Render(r route.Route) (engine.Rendering, error) {
+	if err := v.supports(r); err != nil {
+		return engine.Rendering{}, err
+	}
+	var claims []ledger.Claim
+	var settings []ledger.Setting
+	for _, s := range r.Servers() {
+		claims = append(claims, certDir(s).Claims(r, s)...)
+		if insecure(r, s) {
+			settings = append(settings, ledger.Setting{Key: insecureKey, Member: s.Host})
+		}
+	}
+	var mirrors []string
+	for _, s := range r.Mirrors {
+		mirrors = append(mirrors, strings.TrimSuffix(s.Scheme+"://"+s.Host+s.API, "/v2"))
+	}
+	if len(mirrors) > 0 {
+		settings = append(settings, ledger.Setting{Key: mirrorsKey, Value: ledger.JSON(mirrors)})
+	}
+	for _, setting := range settings {
+		if v.flagged(setting.Key) {
+			return engine.Rendering{}, fault.FlagConflict.Errorf("dockerd runs with --%s, and would not start again with %q in %s; move the flag's values into that file, and restart dockerd",
+				flags[setting.Key], setting.Key, v.file)
+		}
+		claims = append(claims, v.claim(setting))
+	}
+	return engine.Rendering{Claims: claims}, nil
+}
+
+func (v *view) claim(setting ledger.Setting) ledger.Claim {
+	return ledger.Claim{Path: v.file, Setting: &setting, Reload: true}
+}
+
+func (v *view) flagged(key string) bool {
+	return v.process != nil && len(v.process.Flag(flags[key])) > 0
+}
+
+// insecure reports whether the server belongs in insecure-registries. A
+// mirror's URL says by itself that it is plain HTTP.
+func insecure(r route.Route, s route.Server) bool {
+	return s.SkipVerify || s.Scheme == "http" && s.Field == r.Upstream.Field
+}
+
+func certDir(s route.Server) engine.CertDir { return engine.CertDir("/etc/docker/certs.d/" + s.Host) }
+
+func (v *view) supports(r route.Route) error {
+	hub, own := r.Name == route.DockerHub, r.Upstream
+	switch {
+	case r.IsAny():
+		return fault.FieldUnsupported.Errorf("%s.name: Docker has no setting for all registries", own.Field)
+	case !hub && len(r.Mirrors) > 0:
+		return fault.FieldUnsupported.Errorf("%s.mirrors: Docker mirrors only docker.io", own.Field)
+	case !r.Fallback:
+		return fault.FieldUnsupported.Errorf("%s.fallback: Docker always falls back to the registry itself", own.Field)
+	case hub && own.Scheme == "http":
+		return fault.FieldUnsupported.Errorf("%s.plainHTTP: Docker's connection to docker.io cannot be changed", own.Field)
+	case hub && tlsField(own) != "":
+		return fault.FieldUnsupported.Errorf("%s.%s: Docker's connection to docker.io cannot be changed", own.Field, tlsField(own))
+	}
+	for _, s := range r.Servers() {
+		switch {
+		case s.Login != nil:
+			return fault.FieldUnsupported.Errorf("%s.credentialsSecretRef: Docker's daemon keeps no credentials; use imagePullSecrets", s.Field)
+		case len(s.Headers) > 0:
+			return fault.FieldUnsupported.Errorf("%s.headers: Docker sends no custom headers", s.Field)
+		case s.Cert != nil && insecure(r, s):
+			return fault.FieldUnsupported.Errorf("%s.clientCertSecretRef: Docker presents no client certificate to a server that it does not verify", s.Field)
+		}
+	}
+	return v.supportsMirrors(r.Mirrors)
+}
+
+func (v *view) supportsMirrors(mirrors []route.Server) error {
+	for _, s := range mirrors {
+		switch {
+		case v.config.Features.ContainerdStore && !s.SkipVerify && tlsField(s) != "":
+			return fault.FieldUnsupported.Errorf("%s.%s: with the containerd image store, Docker reads no certificates for a mirror", s.Field, tlsField(s))
+		case !slices.Contains(s.Capabilities, spokev1.CapabilityPull) || !slices.Contains(s.Capabilities, spokev1.CapabilityResolve):
+			return fault.FieldUnsupported.Errorf("%s.capabilities: Docker trusts a mirror with both pull and resolve", s.Field)
+		case !strings.HasSuffix(s.API, "/v2"):
+			return fault.FieldUnsupported.Errorf("%s.url: Docker cannot use a project under /v2 as a mirror", s.Field)
+		case s.API != "/v2" && engine.Before(v.in.Node, 25, 0):
+			return fault.FieldUnsupported.Errorf("%s.url: Docker allows a path from version 25", s.Field)
+		}
+	}
+	return nil
+}
+
+// tlsField names one of the server's TLS settings, if it has any.
+func tlsField(s route.Server) string {
+	switch {
+	case s.SkipVerify:
+		return "insecureSkipVerify"
+	case s.Cert != nil:
+		return "clientCertSecretRef"
+	case s.SecretCA:
+		return "caSecretRef"
+	case s.CA != nil:
+		return "caConfigMapRef"
+	}
+	return ""
+}
+
+func (v *view) Probe(r route.Route, s route.Server, files ledger.Preview) verify.Probe {
+	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), Downgrade: s.Insecure() && s.Field == r.Upstream.Field}
+	certDir(s).Load(files, &probe)
+	probe.Proxy.HTTPProxy = cmp.Or(v.config.Proxies.HTTP, probe.Proxy.HTTPProxy)
+	probe.Proxy.HTTPSProxy = cmp.Or(v.config.Proxies.HTTPS, probe.Proxy.HTTPSProxy)
+	probe.Proxy.NoProxy = cmp.Or(v.config.Proxies.None, probe.Proxy.NoProxy)
+	return probe
+}

@@ -1,0 +1,187 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/route"
+)
+
+const (
+	reloadTimeout = 10 * time.Second
+	retryInterval = 5 * time.Second
+)
+
+// config is what matters here of daemon.json. A list is nil if its key is absent.
+type config struct {
+	Mirrors  []string `json:"registry-mirrors"`
+	Insecure []string `json:"insecure-registries"`
+	Hosts    []string `json:"hosts"`
+	Features struct {
+		ContainerdStore bool `json:"containerd-snapshotter"`
+	} `json:"features"`
+	Proxies struct {
+		HTTP  string `json:"http-proxy"`
+		HTTPS string `json:"https-proxy"`
+		None  string `json:"no-proxy"`
+	} `json:"proxies"`
+}
+
+// info is what matters here of the daemon's answer to GET /info.
+type info struct {
+	RegistryConfig struct {
+		Mirrors      []string
+		IndexConfigs map[string]struct{ Secure bool }
+	}
+}
+
+// finding is the outcome of one attempt to have the daemon reload.
+type finding struct {
+	failure string
+
+	// stuck is a key that daemon.json lacks and the daemon has values for. A
+	// reload skips absent keys, so only an empty list clears it.
+	stuck string
+}
+
+func (v *view) readConfig() (config, error) {
+	var c config
+	data, err := v.Root.ReadFile(v.file)
+	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); err == nil && len(data) > 0 {
+		err = json.Unmarshal(data, &c)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return c, fault.RuntimeConfigInvalid.Errorf("%s is not a valid configuration, so dockerd cannot reload; fix it by hand", v.file)
+	}
+	return c, nil
+}
+
+func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation {
+	claimed := slices.ContainsFunc(w.Claims, func(c ledger.Claim) bool { return c.Reload })
+	if v.process == nil || !claimed && !w.Unseen {
+		v.reload.Stop()
+		return engine.Activation{}
+	}
+	// The file may have been written since it was inspected.
+	want, err := v.readConfig()
+	if err != nil {
+		return engine.Activation{Err: err, Own: w.Own}
+	}
+	key := fmt.Sprint(v.process.ID, w.Generation, ledger.Digest(want))
+	found, done := v.reload.Poll(ctx, key, v.in.Wake, func(ctx context.Context) (finding, time.Duration) {
+		found := v.bringUpToDate(ctx, want, w.Unseen)
+		if found.failure != "" {
+			return found, retryInterval
+		}
+		return found, 0
+	})
+	own := slices.Clone(w.Own)
+	switch {
+	case found.failure != "":
+		return engine.Activation{Err: fault.ReloadFailed.Errorf("%s", found.failure), Own: own}
+	case found.stuck != "":
+		own = append(own, v.claim(ledger.Setting{Key: found.stuck}))
+	case done:
+		return engine.Activation{}
+	}
+	return engine.Activation{Err: fault.Reloading.Errorf("dockerd has yet to reload %s", v.file), Own: own}
+}
+
+// bringUpToDate signals the daemon only if what it reports differs from the
+// file, and only once it answers: earlier, the signal would end it.
+func (v *view) bringUpToDate(ctx context.Context, want config, changed bool) finding {
+	socket := v.socket(want)
+	loaded, err := engine.Info[info](ctx, socket)
+	if err != nil {
+		return finding{failure: "dockerd is running, but does not answer on " + socket.Path}
+	}
+	absent := func(key string) bool {
+		return key == mirrorsKey && want.Mirrors == nil || key == insecureKey && want.Insecure == nil
+	}
+	stale := v.stale(want, loaded)
+	if at := slices.IndexFunc(stale, absent); at >= 0 && changed {
+		return finding{stuck: stale[at]}
+	}
+	stale = slices.DeleteFunc(stale, absent)
+	if len(stale) == 0 {
+		return finding{}
+	}
+	if err := v.process.Signal(syscall.SIGHUP); err != nil {
+		return finding{failure: "signalling dockerd: " + err.Error()}
+	}
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, reloadTimeout, false, func(ctx context.Context) (bool, error) {
+		loaded, err := engine.Info[info](ctx, socket)
+		return err == nil && len(slices.DeleteFunc(v.stale(want, loaded), absent)) == 0, nil
+	})
+	if err != nil {
+		return finding{failure: fmt.Sprintf("dockerd was told to reload %s, but still reports the old %s; its log says what it objects to", v.file, stale[0])}
+	}
+	return finding{}
+}
+
+// stale returns the keys whose values the daemon has not taken from the file.
+func (v *view) stale(want config, loaded info) []string {
+	var keys []string
+	if !v.flagged(mirrorsKey) && !slices.Equal(mirrorList(want.Mirrors), mirrorList(loaded.RegistryConfig.Mirrors)) {
+		keys = append(keys, mirrorsKey)
+	}
+	var insecure []string
+	for name, index := range loaded.RegistryConfig.IndexConfigs {
+		if !index.Secure {
+			insecure = append(insecure, name)
+		}
+	}
+	if !v.flagged(insecureKey) && !slices.Equal(hostSet(want.Insecure), hostSet(insecure)) {
+		keys = append(keys, insecureKey)
+	}
+	return keys
+}
+
+// mirrorList spells mirrors as the daemon reports them.
+func mirrorList(urls []string) []string {
+	var list []string
+	for _, url := range urls {
+		if url = strings.TrimSuffix(url, "/") + "/"; !slices.Contains(list, url) {
+			list = append(list, url)
+		}
+	}
+	return list
+}
+
+// hostSet returns those insecure registries that the daemon reports by name.
+func hostSet(registries []string) []string {
+	var hosts []string
+	for _, name := range registries {
+		if _, rest, ok := strings.Cut(name, "://"); ok {
+			name = rest
+		}
+		if _, _, err := net.ParseCIDR(name); err != nil && name != route.DockerHub {
+			hosts = append(hosts, name)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+func (v *view) socket(c config) engine.Socket {
+	for _, address := range append(v.process.Flag("H", "host"), c.Hosts...) {
+		if name, ok := strings.CutPrefix(address, "unix://"); ok && name != "" {
+			return engine.Socket{Root: v.Root, Path: name}
+		}
+	}
+	return engine.Socket{Root: v.Root, Path: "/var/run/docker.sock"}
+}

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/route"
+	"github.com/hubward/hubward/node/registry/verify"
+)
+
+// CAMode returns the mode of the file for a server's CA.
+func CAMode(s route.Server) fs.FileMode {
+	if s.SecretCA {
+		return 0o600
+	}
+	return 0o644
+}
+
+// CertPrefix begins the name of every file that the agent puts in a CertDir.
+const CertPrefix = "hubward-"
+
+// CertDir is a folder of one host's certificates, as Docker and CRI-O read it:
+// every *.crt is a CA, and every *.cert with its *.key is a client's pair.
+type CertDir string
+
+// Claims returns the server's files. They are named for the route, so that they
+// replace neither the administrator's nor another route's for the same host.
+func (d CertDir) Claims(r route.Route, s route.Server) []ledger.Claim {
+	var claims []ledger.Claim
+	server := s.Scheme
+	if s.API != "/v2" {
+		server = route.Slug(s.Scheme + s.API)
+	}
+	stem := path.Join(string(d), CertPrefix+route.Slug(r.Name)+"+"+server)
+	if s.CA != nil {
+		claims = append(claims, ledger.Claim{Path: stem + ".crt", Data: s.CA, Mode: CAMode(s)})
+	}
+	if s.Cert != nil {
+		claims = append(claims,
+			ledger.Claim{Path: stem + ".key", Data: s.Key, Mode: 0o600},
+			ledger.Claim{Path: stem + ".cert", Data: s.Cert, Mode: 0o600})
+	}
+	return claims
+}
+
+// Load adds the folder's certificates to a probe.
+func (d CertDir) Load(files ledger.Preview, p *verify.Probe) {
+	for _, name := range files.List(string(d)) {
+		switch path.Ext(name) {
+		case ".crt":
+			p.CA = slices.Concat(p.CA, []byte("\n"), files.Read(name))
+		case ".cert":
+			if p.Cert == nil {
+				p.Cert, p.Key = files.Read(name), files.Read(strings.TrimSuffix(name, ".cert")+".key")
+			}
+		}
+	}
+}

@@ -1,0 +1,91 @@
+// Package engine is the contract between the registry task and the code that
+// knows one container runtime.
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/route"
+	"github.com/hubward/hubward/node/registry/verify"
+	"github.com/hubward/hubward/node/task"
+)
+
+// Banner opens every file that allows a comment.
+const Banner = "# Written by Hubward, which undoes changes made by hand.\n"
+
+// Engine is one container runtime. It lives as long as the agent.
+type Engine interface {
+	// Inspect looks at the node. What is wrong there is an error of the view's
+	// Render, so that earlier changes can still be undone.
+	Inspect(ctx context.Context, in task.Input) View
+}
+
+// View is a runtime on a node, at one moment.
+type View interface {
+	// Render returns what the node's files must hold for the route. It changes
+	// nothing.
+	Render(route.Route) (Rendering, error)
+
+	// Probe says how the runtime would reach one of the route's servers, once
+	// the node holds those files.
+	Probe(route.Route, route.Server, ledger.Preview) verify.Probe
+
+	// Activate has the running runtime take up what the files now hold. It never
+	// waits: it is called again until it reports no error.
+	Activate(context.Context, Written) Activation
+
+	// Reads lists the files and folders that the view depends on.
+	Reads() []string
+
+	// Candidates lists the node's files that may be whole files of earlier
+	// renderings, for an agent that has lost every record of them.
+	Candidates() []string
+}
+
+// Rendering is a route in a runtime's own terms.
+type Rendering struct {
+	// Claims are written in order, so a file comes after those that it names.
+	Claims []ledger.Claim
+
+	// Note is something worth knowing that does not keep the node from being ready.
+	Note string
+}
+
+// Written is what the node's files hold.
+type Written struct {
+	// Claims are those of all entries, and Own those of the last Activation.
+	Claims, Own []ledger.Claim
+
+	// Unseen is true while a change awaits a reload. Generation grows with each
+	// such change.
+	Unseen     bool
+	Generation int
+}
+
+// Activation is how far a runtime has got.
+type Activation struct {
+	// Err is nil once the runtime obeys the files, or is not running.
+	Err error
+
+	// Own are claims that the engine needs for itself from now on. If they
+	// differ from before, they are applied and Activate is called again.
+	Own []ledger.Claim
+
+	WantsRestart bool
+
+	// After, unless zero, asks to be called again no later than this.
+	After time.Duration
+}
+
+// Before reports whether the node's runtime is older than the version of those
+// components. A version that cannot be read is taken for a recent one.
+func Before(node spokev1.NodeInfo, components ...uint) bool {
+	v, err := version.ParseGeneric(node.RuntimeVersion)
+	return err == nil && slices.Compare([]uint{v.Major(), v.Minor(), v.Patch()}, components) < 0
+}

@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry/fault"
+)
+
+// ReadTOML decodes a runtime's file over value. A missing file says nothing.
+func ReadTOML[T any](root host.Root, name string, value *T) error {
+	data, err := root.ReadFile(name)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fault.RuntimeConfigInvalid.Errorf("reading %s: %w", name, err)
+	}
+	return DecodeTOML(name, data, value)
+}
+
+// DecodeTOML decodes the text of the file name over value. Its error quotes
+// nothing, since the text may hold passwords.
+func DecodeTOML[T any](name string, data []byte, value *T) error {
+	err := toml.Unmarshal(BlankBOM(data), value)
+	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := decode.Position()
+		return fault.RuntimeConfigInvalid.Errorf("%s is not valid at line %d; fix it by hand", name, line)
+	}
+	if err != nil {
+		return fault.RuntimeConfigInvalid.Errorf("%s is not valid TOML; fix it by hand", name)
+	}
+	return nil
+}
+
+// BlankBOM turns a byte order mark, which containerd 1.x and CRI-O allow, into
+// spaces, so that offsets hold.
+func BlankBOM(text []byte) []byte {
+	if rest, ok := bytes.CutPrefix(text, []byte("\ufeff")); ok {
+		return append([]byte("   "), rest...)
+	}
+	return text
+}

@@ -1,0 +1,50 @@
+package registry
+
+import (
+	"context"
+	"strings"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/route"
+	"github.com/hubward/hubward/node/registry/verify"
+)
+
+// managers own all registry settings of their nodes. Each is known by the name
+// of the operating system, or by a file.
+var managers = []struct{ osImage, file, advice string }{
+	{"Talos", "", "Talos writes registry settings from its machine configuration; set them there"},
+	{"Bottlerocket", "", "Bottlerocket writes registry settings from its API; use settings.container-registry"},
+	{
+		"Red Hat Enterprise Linux CoreOS", "/etc/machine-config-daemon/currentconfig",
+		"OpenShift's Machine Config Operator owns registry settings; use an ImageDigestMirrorSet or ImageTagMirrorSet",
+	},
+}
+
+// otherManager returns an error if something else owns the node's registries.
+func otherManager(root host.Root, node spokev1.NodeInfo) error {
+	for _, m := range managers {
+		if strings.HasPrefix(node.OSImage, m.osImage) || m.file != "" && root.Exists(m.file) {
+			return fault.ManagedElsewhere.Errorf("%s", m.advice)
+		}
+	}
+	return nil
+}
+
+// closed is the view of a node that takes no route at all.
+type closed struct{ err error }
+
+func (c closed) Render(route.Route) (engine.Rendering, error) { return engine.Rendering{}, c.err }
+func (closed) Reads() []string                                { return nil }
+func (closed) Candidates() []string                           { return nil }
+
+func (closed) Probe(_ route.Route, s route.Server, _ ledger.Preview) verify.Probe {
+	return verify.Probe{Server: s}
+}
+
+func (closed) Activate(context.Context, engine.Written) engine.Activation {
+	return engine.Activation{}
+}

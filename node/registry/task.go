@@ -1,0 +1,134 @@
+// Package registry makes a node's container runtime reach image registries as
+// the node's RegistryConfigs say.
+//
+// Each entry is resolved into routes (package route), which the runtime's
+// engine renders into claims on files (containerd, crio, docker). Those are
+// proved (verify), written so that they can be undone (ledger), and activated.
+// An entry that stumbles on the way keeps the version that it had.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/registry/containerd"
+	"github.com/hubward/hubward/node/registry/crio"
+	"github.com/hubward/hubward/node/registry/docker"
+	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/task"
+)
+
+// Options configure a Task.
+type Options struct {
+	// Root is the node's file system.
+	Root host.Root
+
+	// ManageContainerdConfig allows setting containerd's config_path, and
+	// restarting containerd for it.
+	ManageContainerdConfig bool
+
+	// VerifyInterval is the time between two verifications of a working entry.
+	// Zero is one minute.
+	VerifyInterval time.Duration
+}
+
+// Task is the task.Task for RegistryConfigs.
+type Task struct {
+	root           host.Root
+	engines        map[string]engine.Engine
+	verifyInterval time.Duration
+
+	// ledger and record are nil until they have been read from the node.
+	ledger *ledger.Ledger
+	record *record
+	store  *host.Record[record]
+
+	verifiers map[string]*engine.Job[string]
+	setbacks  map[string]setback
+}
+
+// New returns a Task. It touches nothing until Sync.
+func New(options Options) *Task {
+	return &Task{
+		root:  options.Root,
+		store: host.NewRecord[record](options.Root, "registries.json"),
+		engines: map[string]engine.Engine{
+			spokev1.RuntimeContainerd: &containerd.Engine{Root: options.Root, ManageConfig: options.ManageContainerdConfig},
+			spokev1.RuntimeCRIO:       &crio.Engine{Root: options.Root},
+			spokev1.RuntimeDocker:     &docker.Engine{Root: options.Root},
+		},
+		verifyInterval: cmp.Or(options.VerifyInterval, time.Minute),
+		verifiers:      map[string]*engine.Job[string]{},
+		setbacks:       map[string]setback{},
+	}
+}
+
+// Sync implements task.Task.
+func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
+	if in.Wake == nil {
+		in.Wake = func() {}
+	}
+	if err := t.open(ctx, in); err != nil {
+		// Without its records the agent would take its own files for originals.
+		out := task.Outcome{Results: map[string]task.Result{}}
+		for _, name := range in.Names() {
+			out.Results[name] = fault.Result(err)
+		}
+		return out
+	}
+	t.record.Lost.ForgetAccepted(in)
+
+	// An engine may change a file for itself, and must then see the result.
+	const mostPasses = 4
+	var repairs []string
+	for n := 1; ; n++ {
+		p := pass{Task: t, in: in, view: t.inspect(ctx, in)}
+		out, again := p.run(ctx)
+		if repairs = append(repairs, out.Repairs...); !again || n == mostPasses {
+			out.Repairs = repairs
+			return out
+		}
+	}
+}
+
+// open reads the records once. If the node has no ledger, it recovers what it can.
+func (t *Task) open(ctx context.Context, in task.Input) error {
+	if t.record != nil {
+		return nil
+	}
+	originals, found, err := ledger.Open(t.root, "registries-originals.json")
+	if err != nil {
+		return err
+	}
+	rec, _, err := t.store.Load()
+	if err != nil && !errors.Is(err, host.ErrDamaged) {
+		return err
+	}
+	if rec.Versions == nil {
+		rec.Versions = map[string]version{}
+	}
+	t.ledger, t.record = originals, &rec
+	if found {
+		t.recoverVersions()
+	} else {
+		t.recoverLedger(in, t.inspect(ctx, in))
+	}
+	return nil
+}
+
+func (t *Task) inspect(ctx context.Context, in task.Input) engine.View {
+	if err := otherManager(t.root, in.Node); err != nil {
+		return closed{err}
+	}
+	e, ok := t.engines[in.Node.Runtime]
+	if !ok {
+		return closed{fault.UnknownRuntime.Errorf("the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
+	}
+	return e.Inspect(ctx, in)
+}

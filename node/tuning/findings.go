@@ -1,0 +1,131 @@
+package tuning
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/hubward/hubward/internal/tuned"
+	"github.com/hubward/hubward/node/tuning/handoff"
+	"github.com/hubward/hubward/node/tuning/kernel"
+)
+
+// addOverridden names the settings of users that gave way to others.
+func (r *report) addOverridden(asked, merged []kernel.Want) {
+	winners := map[string]kernel.Want{}
+	for _, w := range merged {
+		winners[w.File] = w
+	}
+	for _, w := range asked {
+		winner, sameFile := winners[w.File]
+		value := winner.Value
+		if !sameFile {
+			winner, value = winners[tuned.Counterpart(w.File)], "0"
+		}
+		if !w.Stock && !w.SatisfiedBy(value) {
+			r.note(w.Owners, "%s is not set to %s, as Tuning %s sets %s to %s", tuned.Name(w.File), w.Value, winner.Owners[0], tuned.Name(winner.File), winner.Value)
+		}
+	}
+}
+
+// addApplied words what the built-in engine found.
+func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hostSysctls) {
+	for _, w := range wants {
+		value, inEffect := applied.Values[w.File]
+		if !inEffect {
+			continue
+		}
+		name, value := tuned.Name(w.File), tuned.Compact(value)
+		if !w.SatisfiedBy(value) {
+			r.addDifference(w, value)
+		}
+		if line, found := host.find(w.File); found && tuned.SameValue(line.Value, value) {
+			r.note(w.Owners, "%s also sets %s to %s, which holds", line.source, name, value)
+		} else if found {
+			r.note(w.Owners, "%s sets %s to %s, but this Tuning's %s holds", line.source, name, line.Value, value)
+		}
+	}
+
+	lacking := map[string][]string{}
+	for _, p := range applied.Problems {
+		if !p.Stock || !isMissing(p.Err) {
+			r.addProblem(p)
+			continue
+		}
+		for _, owner := range p.Owners {
+			lacking[owner] = append(lacking[owner], tuned.Name(p.File))
+		}
+	}
+	for _, owner := range slices.Sorted(maps.Keys(lacking)) {
+		r.note([]string{owner}, "stock profiles set what this kernel lacks: %s", strings.Join(lacking[owner], ", "))
+	}
+
+	for _, repair := range applied.Repairs {
+		r.repairs = append(r.repairs, fmt.Sprintf("%s was changed to %.60q, and is set back to %.60q",
+			tuned.Name(repair.File), tuned.Compact(repair.Found), tuned.Compact(repair.Restored)))
+	}
+}
+
+// addDifference tells a value that the kernel has respelled from one that it
+// has taken only a part of, which it does without an error too.
+func (r *report) addDifference(w kernel.Want, value string) {
+	message := fmt.Sprintf("the kernel took %q for %s, and holds %q", w.Value, tuned.Name(w.File), value)
+	atLeast := tuned.Setting{Operator: tuned.AtLeast, Value: w.Value}
+	switch {
+	case w.Stock:
+		r.note(w.Owners, "%s", message)
+	case strings.HasPrefix(path.Base(w.File), "nr_hugepages") && !atLeast.SatisfiedBy(value):
+		r.fail(w.Owners, ReasonValueRejected, "%s: ask for fewer huge pages, or reserve them on the kernel's command line", message)
+	case strings.HasPrefix(tuned.Compact(w.Value), value+" "):
+		r.fail(w.Owners, ReasonValueRejected, "%s: remove the rest of the value", message)
+	default:
+		r.note(w.Owners, "%s", message)
+	}
+}
+
+func (r *report) addProblem(p kernel.Problem) {
+	name := tuned.Name(p.File)
+	switch {
+	case p.Kind == kernel.NotRestored:
+		r.fail(p.Owners, ReasonRestoreFailed, "putting %s back to %q: %v: a reboot resets it", name, p.Value, p.Err)
+	case p.Stock:
+		r.note(p.Owners, "%s, from a stock profile, is not set: %v", name, p.Err)
+	case isMissing(p.Err):
+		r.fail(p.Owners, ReasonKeyNotFound, "%s does not exist on this node: correct the key, or load the module that has it", name)
+	case p.Kind == kernel.Unreadable:
+		r.fail(p.Owners, ReasonKeyUnreadable, "reading %s: %v: only a value that can be read and put back can be set", name, p.Err)
+	default:
+		r.fail(p.Owners, ReasonValueRejected, "the kernel refuses %q for %s: %v", p.Value, name, p.Err)
+	}
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// addTuneD words what TuneD found.
+func (r *report) addTuneD(owners []string, status handoff.Status) {
+	r.repairs = append(r.repairs, status.Repairs...)
+	if status.Err != nil {
+		r.failWith(owners, ReasonTuneDFailed, status.Err)
+	}
+	if status.Busy {
+		r.wait(owners, ReasonApplying, "TuneD is at work")
+	}
+	for _, finding := range status.Findings {
+		message := fmt.Sprintf("TuneD, [%s]: %s", finding.Plugin, finding.Message)
+		switch finding.Level {
+		case handoff.Failure:
+			r.fail(owners, ReasonTuneDFailed, "%s", message)
+		case handoff.Reboot:
+			r.wait(owners, ReasonRebootRequired, message+": reboot the node when it suits you, as Hubward never does")
+		case handoff.Note:
+			r.note(owners, "%s", message)
+		}
+	}
+}

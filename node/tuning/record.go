@@ -1,0 +1,134 @@
+package tuning
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/tuned"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/task"
+	"github.com/hubward/hubward/node/tuning/kernel"
+)
+
+const bootIDFile = tuned.SysctlDir + "kernel/random/boot_id"
+
+// record is what the task keeps on the node: the last good tuning, which a
+// faulty entry does not replace, and how to undo it.
+type record struct {
+	// BootID is the boot for which the ledger holds.
+	BootID string        `json:"bootID"`
+	Ledger kernel.Ledger `json:"ledger,omitempty"`
+
+	// Sysctls are by entry.
+	Sysctls map[string][]tuned.Setting `json:"sysctls,omitempty"`
+	Profile *profile                   `json:"profile,omitempty"`
+
+	// HandedOffBy are the entries for which TuneD has changed the node.
+	HandedOffBy []string `json:"handedOffBy,omitempty"`
+
+	// Lost ends with the boot. LostByTuneD does not, as TuneD also edits files on disk.
+	Lost        task.Losses `json:"lost,omitzero"`
+	LostByTuneD task.Losses `json:"lostByTuneD,omitzero"`
+}
+
+// profile is a resolved profile. Keeping it, and not its text, means that a new
+// agent with other stock profiles leaves the node as it is.
+type profile struct {
+	tuned.Resolved
+
+	Name spokev1.ProfileName `json:"name"`
+
+	// Digest identifies the text that was resolved, in this boot.
+	Digest string `json:"digest"`
+
+	// Owners are the entries that carry the profile.
+	Owners []string `json:"owners"`
+}
+
+func (rec *record) empty() bool {
+	return len(rec.Ledger)+len(rec.Sysctls)+len(rec.HandedOffBy)+len(rec.Lost.Entries)+len(rec.LostByTuneD.Entries) == 0 && rec.Profile == nil
+}
+
+// Valid tells a record from other JSON.
+func (rec *record) Valid() bool {
+	return !rec.empty() && !slices.Contains(slices.Collect(maps.Values(rec.Ledger)), nil)
+}
+
+func readBootID(files kernel.Files) (string, error) {
+	id, err := files.Read(bootIDFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("reading %s: %w", bootIDFile, err)
+	}
+	return id, nil
+}
+
+// noticeReboot forgets originals that a reboot has made stale, and has the
+// profile resolved again, as the hardware or the kernel may be new.
+func (rec *record) noticeReboot(id string) {
+	if id != rec.BootID {
+		rec.BootID, rec.Lost = id, task.Losses{}
+		clear(rec.Ledger)
+		if rec.Profile != nil {
+			rec.Profile.Digest = ""
+		}
+	}
+}
+
+// wants lists what the files should hold, weakest first: the profile, then the
+// sysctls, with the first entry by name last.
+func (rec *record) wants(files *kernel.Node, r *report) []kernel.Want {
+	var wants []kernel.Want
+	add := func(owners []string, settings []tuned.Setting) {
+		for _, setting := range settings {
+			matches, _ := files.Expand(setting.File)
+			if len(matches) == 0 {
+				r.note(owners, "no file matches %s", setting.File)
+			}
+			for _, setting.File = range matches {
+				wants = append(wants, kernel.Want{Setting: setting, Owners: owners})
+			}
+		}
+	}
+	if rec.Profile != nil {
+		add(rec.Profile.Owners, rec.Profile.Settings)
+	}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(rec.Sysctls))) {
+		add([]string{name}, rec.Sysctls[name])
+	}
+	return wants
+}
+
+// open reads the record once. If the node has none, it recovers what it can.
+func (t *Task) open(in task.Input, bootID string) error {
+	if t.record != nil {
+		return nil
+	}
+	if err := t.tuneD.Open(); err != nil {
+		return err
+	}
+	rec, found, err := t.store.Load()
+	damaged := errors.Is(err, host.ErrDamaged)
+	switch {
+	case found:
+		t.record = &rec
+	case err == nil || damaged:
+		t.record = t.recoverRecord(in, bootID, damaged)
+	default:
+		return err
+	}
+	if t.record.Ledger == nil {
+		t.record.Ledger = kernel.Ledger{}
+	}
+	return nil
+}
+
+func (t *Task) save() error {
+	if t.record.empty() {
+		return t.store.Save(record{})
+	}
+	return t.store.Save(*t.record)
+}

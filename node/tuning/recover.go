@@ -1,0 +1,87 @@
+package tuning
+
+import (
+	"maps"
+	"slices"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/tuned"
+	"github.com/hubward/hubward/node/task"
+	"github.com/hubward/hubward/node/tuning/handoff"
+	"github.com/hubward/hubward/node/tuning/kernel"
+)
+
+// tuneDChange stands for all of TuneD's changes in a status. Its originals
+// include whole files, which may be secret.
+const tuneDChange = handoff.StateDir + "/"
+
+// changes returns the part of the record that goes into the NodeState's status.
+func (t *Task) changes(rec *record, files *kernel.Node) map[string][]spokev1.NodeChange {
+	changes := map[string][]spokev1.NodeChange{}
+	for _, file := range slices.Sorted(maps.Keys(rec.Ledger)) {
+		entry := rec.Ledger[file]
+		change := spokev1.NodeChange{Path: file}
+		if rec.Lost.Entries[entry.Owner] == nil && files.IsPublic(file) {
+			change.Value, change.Original = entry.Settled, new(entry.Original)
+		}
+		changes[entry.Owner] = append(changes[entry.Owner], change)
+	}
+	if t.tuneD.HasApplied() {
+		for _, owner := range rec.HandedOffBy {
+			changes[owner] = append(changes[owner], spokev1.NodeChange{Path: tuneDChange})
+		}
+	}
+	return changes
+}
+
+// recoverRecord rebuilds the record of a node that has none from the status.
+// damaged says that the node had one, whatever the status says.
+func (t *Task) recoverRecord(in task.Input, bootID string, damaged bool) *record {
+	rec := &record{BootID: bootID, Ledger: kernel.Ledger{}}
+	unlisted := in.Unlisted()
+	if damaged {
+		unlisted = in.Names()
+	}
+	for _, status := range in.Reported {
+		if status.Record == nil {
+			continue
+		}
+		sameBoot := status.Record.BootID == bootID || status.Record.BootID == ""
+		if !sameBoot || !status.Record.Incomplete {
+			unlisted = slices.DeleteFunc(unlisted, func(name string) bool { return name == status.Name })
+		}
+		for _, change := range status.Record.Changes {
+			switch {
+			case change.Path == tuneDChange:
+				rec.HandedOffBy = append(rec.HandedOffBy, status.Name)
+				t.tuneD.ExpectState()
+			case !sameBoot: // The reboot has put the original back.
+			case change.Original == nil:
+				rec.Lost.Add(in, status.Name, tuned.Name(change.Path))
+			default:
+				rec.Ledger[change.Path] = &kernel.Entry{Owner: status.Name, Original: *change.Original, Touched: change.Value != *change.Original}
+			}
+		}
+	}
+	for _, name := range unlisted {
+		if !slices.ContainsFunc(in.Entries, func(e task.Entry) bool { return e.Name == name && len(e.Sysctls) == 0 && e.Profile == nil }) {
+			rec.Lost.Add(in, name, "the values that this Tuning changed")
+		}
+	}
+	if len(rec.HandedOffBy) == 0 && t.tuneD.HasState() {
+		rec.HandedOffBy = in.Names()
+	}
+	return rec
+}
+
+// addLosses fails the entries whose originals are lost.
+func (r *report) addLosses(rec *record) {
+	add := func(losses task.Losses, fix string) {
+		for name := range losses.Entries {
+			result := losses.Result(name, fix)
+			r.add([]string{name}, result.State, result.Reason, result.Message)
+		}
+	}
+	add(rec.Lost, "reboot the node to get the originals back; or else set them by hand once the Tuning is gone")
+	add(rec.LostByTuneD, "once the Tuning is gone, take TuneD's lines out of the node's boot files and reboot")
+}

@@ -1,0 +1,147 @@
+// Package tuning gives a node its sysctls and its TuneD profile. It writes
+// [sysctl], [sysfs] and [vm] itself, and hands every other section to TuneD.
+package tuning
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/task"
+	"github.com/hubward/hubward/node/tuning/handoff"
+	"github.com/hubward/hubward/node/tuning/kernel"
+)
+
+// pollInterval is how often values are read again. The kernel sends no event
+// when one changes.
+const pollInterval = time.Second
+
+// Options configure a Task.
+type Options struct {
+	// Root is the node's file system.
+	Root host.Root
+
+	// ScratchDir is a folder of the agent's own, which need not outlive it.
+	ScratchDir string
+
+	// AllowCommands lets profiles and sysctls run programs on the node.
+	AllowCommands bool
+}
+
+// Task makes a node match its Tunings.
+type Task struct {
+	options Options
+	tuneD   *handoff.TuneD
+
+	// record is nil until it has been read from store.
+	record *record
+	store  *host.Record[record]
+
+	// stockDirs hold the profiles that ship with TuneD.
+	stockDirs []string
+
+	// cpuInfo reads /proc/cpuinfo once. On some kernels each read interrupts
+	// every processor, and a faulty profile is resolved on every Sync.
+	cpuInfo func() ([]byte, error)
+}
+
+var _ task.Task = (*Task)(nil)
+
+// New returns a Task. It reads and starts nothing before the first Sync.
+func New(options Options) *Task {
+	return &Task{
+		options:   options,
+		store:     host.NewRecord[record](options.Root, "tuning.json"),
+		tuneD:     handoff.New(options.Root, options.ScratchDir),
+		stockDirs: []string{"/usr/lib/tuned/profiles", "/usr/lib/tuned"},
+		cpuInfo:   sync.OnceValues(func() ([]byte, error) { return options.Root.ReadFile("/proc/cpuinfo") }),
+	}
+}
+
+// Sync implements task.Task.
+func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
+	files := kernel.Open(t.options.Root)
+	defer files.Close()
+	r := newReport(in.Entries)
+	if err := t.sync(ctx, in, files, r); err != nil {
+		r.fail(in.Names(), task.ReasonRecordFailed, "%v; the agent changes nothing that it could not undo", err)
+	}
+	if t.record != nil {
+		r.addLosses(t.record)
+	}
+	outcome := r.outcome()
+	if t.record != nil {
+		outcome.Changes, outcome.BootID = t.changes(t.record, files), t.record.BootID
+	}
+	if len(in.Entries) > 0 || len(outcome.Results) > 0 {
+		outcome.After = pollInterval
+	}
+	return outcome
+}
+
+func (t *Task) sync(ctx context.Context, in task.Input, files *kernel.Node, r *report) error {
+	bootID, err := readBootID(files)
+	if err != nil {
+		return err
+	}
+	if err := t.open(in, bootID); err != nil {
+		return err
+	}
+	rec := t.record
+	rec.noticeReboot(bootID)
+	rec.Lost.ForgetAccepted(in)
+	rec.LostByTuneD.ForgetAccepted(in)
+
+	t.acceptSysctls(rec, in.Entries, files, r)
+	t.acceptProfile(ctx, rec, in, files, r)
+
+	asked := rec.wants(files, r)
+	wants := kernel.Merge(asked)
+	r.addOverridden(asked, wants)
+	applied, err := rec.Ledger.Apply(files, wants, t.save)
+	if err != nil {
+		return err
+	}
+	r.addApplied(wants, applied, readHostSysctls(t.options.Root))
+
+	// The record must name the profile's owners before TuneD changes anything.
+	if err := t.save(); err != nil {
+		return err
+	}
+	return errors.Join(t.handOff(ctx, rec, in, r), t.save())
+}
+
+// handOff has TuneD apply the profile's other sections, and undo earlier ones.
+func (t *Task) handOff(ctx context.Context, rec *record, in task.Input, r *report) error {
+	request := handoff.Request{BootID: rec.BootID}
+	if rec.Profile != nil && len(rec.Profile.Sections) > 0 {
+		request.Sections, rec.HandedOffBy = rec.Profile.Sections, rec.Profile.Owners
+	}
+	if len(rec.HandedOffBy) == 0 {
+		return nil
+	}
+	if err := t.tuneD.Hold(rec.Ledger.Originals()); err != nil {
+		return err
+	}
+	status := t.tuneD.Sync(ctx, request, in.Wake)
+	r.addTuneD(rec.HandedOffBy, status)
+	if status.StateLost {
+		for _, owner := range rec.HandedOffBy {
+			rec.LostByTuneD.Add(in, owner, "what TuneD changed")
+		}
+	}
+	for file, value := range status.Beneath {
+		rec.Ledger.SetOriginal(file, value, rec.HandedOffBy[0])
+		in.Wake() // the file may have been let go in the meantime
+	}
+	if len(request.Sections) > 0 || !status.Undone() {
+		return nil
+	}
+	if err := t.tuneD.Hold(nil); err != nil {
+		return err
+	}
+	rec.HandedOffBy = nil
+	return nil
+}
