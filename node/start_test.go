@@ -49,9 +49,11 @@ func TestAnAgentThatStartsHoldsAnEntryOnlyIfItsSecretStaysAway(t *testing.T) {
 				Tasks: map[string]task.Task{spokev1.RegistryConfigKind: inputs},
 			}
 			go func() { ended <- Run(ctx, opts) }()
-			g.Eventually(inputs, time.Minute).Should(Receive(HaveField("Entries", ConsistOf(HaveField("Hold", tc.held)))))
+			var first task.Input
+			g.Eventually(inputs, time.Minute).Should(Receive(&first))
 			stop()
 			g.Expect(<-ended).To(Succeed())
+			g.Expect(first.Entries).To(ConsistOf(HaveField("Hold", tc.held)))
 		})
 	}
 }

@@ -1,6 +1,8 @@
 package faults_test
 
 import (
+	"context"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -25,6 +27,13 @@ var _ = Describe("A hub that may not write", func() {
 		allow(ctx)
 		Eventually(ctx, policyNamed("news")).Should(beReady)
 		Eventually(ctx, spokeNamed(edge.Name)).Should(And(beReady, Not(haveCondition(hubv1.ReportSavedCondition, metav1.ConditionFalse))))
+	})
+
+	It("any Secret but its digest key cannot mint a token", func(ctx SpecContext) {
+		Eventually(ctx, func(ctx context.Context) error {
+			_, err := hub.Kubectl(ctx, "--as", lab.HubUser, "--namespace", lab.HubNamespace, "create", "secret", "generic", "other", "--dry-run=server")
+			return err
+		}).Should(MatchError(ContainSubstring("no Secret but its digest key")))
 	})
 
 	It("a policy's status says so in an event", func(ctx SpecContext) {

@@ -59,7 +59,8 @@ var _ = Describe("A write that a cluster keeps refusing", func() {
 
 		allow := RefuseSpoke(ctx, eu, admissionv1.Update, "secrets", "hubward-node")
 		Edit(ctx, eu, &corev1.Secret{ObjectMeta: In(lab.AgentNamespace, "hubward-node")}, func(s *corev1.Secret) { s.Data["drift"] = []byte("x") })
-		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersFailed", "Secret hubward-node", Refusal))
+		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(),
+			Have("Status.Problems", ContainElement(HaveField("Message", And(ContainSubstring("Secret hubward-node"), ContainSubstring(Refusal)))))))
 		allow(ctx)
 
 		allow = RefuseSpoke(ctx, eu, admissionv1.Update, "registryconfigs/status", policy.Name)

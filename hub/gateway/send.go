@@ -18,11 +18,9 @@ func (s *session) send(ctx context.Context) error {
 		return err
 	}
 	s.pending.Add(s.catalog.Keys()...)
-	if err := s.sendPending(ctx); err != nil {
-		return err
-	}
-	err := s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Answered{Answered: &linkv1.Answered{}}})
+	answer := &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Answered{Answered: &linkv1.Answered{}}}
 
+	var err error
 	heartbeat := time.NewTimer(untilHeartbeat())
 	defer heartbeat.Stop()
 	for err == nil {
@@ -35,7 +33,10 @@ func (s *session) send(ctx context.Context) error {
 		case <-s.replaced:
 			s.pending.Add(slices.Concat(s.catalog.Keys(), s.ledger.keys())...)
 		case <-s.pending.Ready():
-			err = s.sendPending(ctx)
+			var complete bool
+			if complete, err = s.sendPending(ctx); complete && answer != nil {
+				answer, err = nil, s.write(answer)
+			}
 		}
 	}
 	return err
@@ -50,23 +51,23 @@ func untilHeartbeat() time.Duration {
 // sendPending sends what the pending keys call for. Each kind has a watch of its own,
 // so the catalog can show a later write of one kind before an earlier write of
 // another. A change that might rest on such a mix waits for the catalog to catch up.
-func (s *session) sendPending(ctx context.Context) error {
+// complete is false if some key is pending again.
+func (s *session) sendPending(ctx context.Context) (complete bool, _ error) {
 	var keys []kinds.Key
 	for _, key := range s.pending.Take() {
 		keys = append(keys, s.catalog.Places(key, s.caller.name)...)
 	}
 	doubtful, err := s.instruct(keys, false)
-	if err != nil || len(doubtful) == 0 {
-		return err
-	}
-	if err := s.catchUp(ctx); err != nil {
-		return err
+	if err == nil && len(doubtful) > 0 {
+		if err = s.catchUp(ctx); err == nil {
+			doubtful, err = s.instruct(doubtful, true)
+		}
 	}
 	// Their inputs changed again meanwhile.
-	if doubtful, err = s.instruct(doubtful, true); len(doubtful) > 0 {
+	if len(doubtful) > 0 {
 		s.pending.Add(doubtful...)
 	}
-	return err
+	return err == nil && len(doubtful) == 0, err
 }
 
 // instruct sends what the keys call for, and returns those that must wait for the

@@ -78,6 +78,10 @@ func (r *Record[T]) Save(value T) error {
 	for _, dir := range dirs {
 		name := path.Join(dir, r.name)
 		if err := r.store(name, data); err != nil {
+			// A node whose root is read-only does without the copy. A stale one would mislead.
+			if _, copyErr := r.root.ReadFile(name); dir == BackupDir && isAbsent(copyErr) {
+				continue
+			}
 			return fmt.Errorf("writing the agent's record %s: %w; make %s a writable folder with free space", name, Bare(err), path.Dir(name))
 		}
 	}

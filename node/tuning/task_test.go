@@ -281,12 +281,21 @@ func TestTakingBackPermissionUndoesCommands(t *testing.T) {
 }
 
 func TestWithoutItsRecordTheAgentWritesNothing(t *testing.T) {
-	for _, name := range []string{recordFile + "/in-the-way", "var/lib", "var/backups"} {
+	for _, name := range []string{recordFile + "/in-the-way", "var/lib", backupFile + "/in-the-way"} {
 		n := newNode(t)
 		n.set(name, "not a folder")
 		n.Expect(n.result(sysctls("a", "vm.swappiness=1"))).To(beFailed(task.ReasonRecordFailed, "tuning.json"))
 		n.Expect(n.get(swappiness)).To(Equal("60"))
 	}
+}
+
+func TestANodeWithNoPlaceForTheSecondCopyStillWorks(t *testing.T) {
+	n := newNode(t)
+	n.set("var/backups", "not a folder")
+	n.sync(sysctls("a", "vm.swappiness=1"))
+	n.Expect(n.get(swappiness)).To(Equal("1"))
+	n.sync()
+	n.Expect(n.get(swappiness)).To(Equal("60"))
 }
 
 func TestAHeldEntryIsLeftAlone(t *testing.T) {

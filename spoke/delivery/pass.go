@@ -164,6 +164,10 @@ func (p *pass) withdraw(ctx context.Context) (*linkv1.Holding, error) {
 			return progressing(), nil
 		}
 	}
+	// The hub takes a released object for one that is undone.
+	if p.cluster.Failures.InEffect(p.key) {
+		return progressing(), p.deleteCopies(ctx)
+	}
 	return nil, p.deleteCopies(ctx)
 }
 

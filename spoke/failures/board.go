@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
@@ -20,6 +21,9 @@ type Board struct {
 	mu      sync.Mutex
 	entries map[kinds.Key]Entry
 	changed func(kinds.Key)
+
+	// inEffect has the objects that some node holds, or has yet to undo.
+	inEffect sets.Set[kinds.Key]
 }
 
 // Entry is what fails for one object.
@@ -61,6 +65,25 @@ func (b *Board) PostKind(kind string, entries map[kinds.Key]Entry) {
 			b.post(key, entries[key])
 		}
 	}
+}
+
+// PostInEffect replaces the set of objects that some node holds, or has yet to undo.
+func (b *Board) PostInEffect(keys sets.Set[kinds.Key]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	undone := b.inEffect.Difference(keys)
+	if b.inEffect = keys; b.changed != nil {
+		for key := range undone {
+			b.changed(key)
+		}
+	}
+}
+
+// InEffect reports whether some node holds an object, or has yet to undo it.
+func (b *Board) InEffect(key kinds.Key) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.inEffect.Has(key)
 }
 
 func (b *Board) post(key kinds.Key, entry Entry) {

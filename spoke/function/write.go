@@ -139,8 +139,11 @@ func (p *pass) owns(obj client.Object) bool {
 	if metav1.IsControlledBy(obj, p.function) || obj.GetAnnotations()[ownerAnnotation] == string(p.function.UID) {
 		return true
 	}
-	owner := metav1.GetControllerOfNoCopy(obj)
-	return stamp.Fits(obj) && (owner == nil || p.isOwner(*owner))
+	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
+		return !stamp.IsCopy(obj) && p.isOwner(*owner)
+	}
+	// A part of format version 1 has no stamp.
+	return stamp.Fits(obj) || (!stamp.IsCopy(obj) && obj.GetLabels()[spokev1.FunctionLabel] == render.Name(p.function.Name))
 }
 
 // isOwner is also true of an earlier Function of the same name.

@@ -17,6 +17,10 @@ const (
 	// the rest, half is for the agent's records, and half for metadata and managedFields.
 	maxEntriesBytes = 1 << 20
 
+	// maxInheritedBytes is for a new node that joins others which hold more, as format
+	// version 1 allowed. It leaves no room for the records, which the agent then omits.
+	maxInheritedBytes = 1440 << 10
+
 	// entryStatusBytes is added to each entry's size, for its item in the status.
 	entryStatusBytes = 1 << 10
 
@@ -108,11 +112,11 @@ func (c *compilation) fitNode(m *member, sizes entrySizes, inUse sets.Set[string
 	})
 
 	for _, group := range inseparable(changes) {
-		growth := 0
+		growth, inherited := 0, len(m.entries()) == 0
 		for _, change := range group {
-			growth += change.growth
+			growth, inherited = growth+change.growth, inherited && inUse.Has(change.To.Hash)
 		}
-		if growth <= 0 || used+growth <= maxEntriesBytes {
+		if growth <= 0 || used+growth <= maxEntriesBytes || (inherited && used+growth <= maxInheritedBytes) {
 			used += growth
 		} else {
 			refuse(m, group, sizes)

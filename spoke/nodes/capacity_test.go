@@ -30,6 +30,7 @@ func TestANodeGetsTheChangesThatFit(t *testing.T) {
 		"an edit goes before a newcomer":       {has: entries{z300}, wanted: entries{a600, z600}, gets: entries{z600}, failed: []string{"a"}},
 		"a deletion frees its room at once":    {has: entries{z600}, wanted: entries{a600}, gets: entries{a600}},
 		"a new node gets what the others do":   {neighbourHas: entries{z600}, wanted: entries{a600, z600}, gets: entries{z600}, failed: []string{"a"}},
+		"also if that is more than the limit":  {neighbourHas: entries{a600, z600}, wanted: entries{a600, small, z600}, gets: entries{a600, z600}, failed: []string{"small"}},
 		"what was already too large stays":     {has: entries{huge}, wanted: entries{small, huge}, gets: entries{huge}, failed: []string{"small"}},
 		"and may shrink, though not by enough": {has: entries{huge}, wanted: entries{weighing("z", "z", 1100)}, gets: entries{weighing("z", "z", 1100)}},
 		"a setting stays with its holder if its heir does not fit": {

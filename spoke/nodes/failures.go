@@ -9,6 +9,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -95,7 +96,9 @@ func (k *keeper) postFailures(v *view, c *compilation) {
 			entries[keyOf(cfg.source)] = failures.EntryOf(cfg.object, cfg.statusErr)
 		}
 	}
+	inEffect := sets.New[kinds.Key]()
 	for _, m := range v.nodes {
+		m.addInEffect(inEffect)
 		for source, message := range m.blockedUndos(v) {
 			if problems := entries[keyOf(source)].Problems; len(problems) < maxProblems {
 				entries[keyOf(source)] = failures.Entry{Problems: append(problems, spokev1.NodeProblem{Node: m.Name, Message: message})}
@@ -108,6 +111,19 @@ func (k *keeper) postFailures(v *view, c *compilation) {
 	}
 	for _, capability := range k.capabilities {
 		k.cluster.Failures.PostKind(capability.Kind(), entries)
+	}
+	k.cluster.Failures.PostInEffect(inEffect)
+}
+
+// addInEffect adds the configs that the node has applied, and not undone.
+func (m *member) addInEffect(keys sets.Set[kinds.Key]) {
+	if m.state == nil {
+		return
+	}
+	for _, answer := range m.state.Status.Entries {
+		if answer.State != spokev1.StateUnsupported {
+			keys.Insert(keyOf(answer.Source))
+		}
 	}
 }
 

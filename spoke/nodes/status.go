@@ -27,7 +27,7 @@ const (
 )
 
 // problemOrder is the order in which a status lists its problems.
-var problemOrder = []spokev1.State{spokev1.StateFailed, spokev1.StateProgressing, spokev1.StateUnsupported}
+var problemOrder = []spokev1.State{spokev1.StateFailed, spokev1.StateProgressing, spokev1.StateReady, spokev1.StateUnsupported}
 
 func (k *keeper) writeStatuses(ctx context.Context, v *view, c *compilation) error {
 	var writes errgroup.Group
@@ -93,6 +93,12 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 			})
 		}
 	}
+	// A refused write for the agent takes nothing out of effect, and must be heard of all the same.
+	if failed := writeFault(v.err); failed != nil && failed.State == spokev1.StateFailed && len(v.nodes) > 0 && all.Ready == all.Total-all.Unsupported {
+		problems = append(problems, spokev1.NodeProblem{
+			Node: v.nodes[0].Name, State: spokev1.StateReady, Reason: failed.Reason, Message: text.Line(failed.Message, maxMessageBytes),
+		})
+	}
 	slices.SortStableFunc(problems, func(a, b spokev1.NodeProblem) int {
 		return slices.Index(problemOrder, a.State) - slices.Index(problemOrder, b.State)
 	})
@@ -130,7 +136,7 @@ func standing(cfg *config, m *member, v *view) (_ Fault, counted bool) {
 		return Fault{State: spokev1.StateReady}, concerned
 	}
 	switch failed, outage := cmp.Or(writeFault(v.err), writeFault(m.taintErr)), m.outage(); {
-	case failed != nil:
+	case failed != nil && (m.taintErr != nil || outage != "" || answer.Hash != share.Entry.Hash):
 		return *failed, true
 	case outage != "" && v.pullErr != nil:
 		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: v.pullErr.Error()}, true

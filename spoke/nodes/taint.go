@@ -43,7 +43,8 @@ func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation, inform
 }
 
 // isConfigured reports whether a node has everything that it can have. Losing
-// a conflict does not hold a node back, since the winner is in effect.
+// a conflict does not hold a node back, since the winner is in effect. Nor does a
+// config that has no room, or it would keep every new node from running pods.
 func isConfigured(m *member, c *compilation) bool {
 	if m.Info.Runtime == unknownRuntime {
 		return false // The kubelet has yet to say.
@@ -51,7 +52,7 @@ func isConfigured(m *member, c *compilation) bool {
 	for _, cfg := range c.configs {
 		share := cfg.Shares[m.Name]
 		if share.Entry == nil {
-			if share.Keep {
+			if share.Keep && (share.Fault == nil || share.Fault.Reason != reasonNodeStateFull) {
 				return false
 			}
 			continue

@@ -12,6 +12,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -31,7 +32,7 @@ func RollbackOf(policy *placement.Policy, clusters []Cluster) (r Rollback) {
 			continue // Nothing runs under a contract that cannot be used.
 		}
 		has := c.heldRevision(policy)
-		if !has.Outcome.RollsBack() && (ended || c.hasReturned(policy, has)) {
+		if !has.Outcome.RollsBack() && !c.cannotWithdraw() && (ended || c.hasReturned(policy, has)) {
 			continue
 		}
 		cause, blocked := c.whyNotReturned(policy, has)
@@ -99,6 +100,8 @@ func (c Cluster) heldRevision(policy *placement.Policy) rollout.Revision {
 // it, so only a ready one shows what is on the nodes.
 func (c Cluster) hasReturned(policy *placement.Policy, has rollout.Revision) bool {
 	switch plan := policy.Plan; {
+	case !plan.Reached(c.Spoke):
+		return true
 	case c.unsavedReport() != nil:
 		return false
 	case c.Unreported:
@@ -116,6 +119,10 @@ func (c Cluster) hasReturned(policy *placement.Policy, has rollout.Revision) boo
 	}
 }
 
+func (c Cluster) cannotWithdraw() bool {
+	return slices.ContainsFunc(c.Entry.Causes, func(cause hubv1.Cause) bool { return cause.Reason == wire.ReasonWithdrawalBlocked })
+}
+
 func (c Cluster) offline() bool {
 	connection := c.connection()
 	return connection != nil && connection.Status != metav1.ConditionTrue
@@ -129,6 +136,8 @@ func (c Cluster) whyNotReturned(policy *placement.Policy, has rollout.Revision) 
 	received := has.Name == order.Revision && !order.Withdraw
 	var cause hubv1.Cause
 	switch {
+	case c.cannotWithdraw():
+		return c.failures()[0], true
 	case state == Failed:
 		return causes[0], true
 	case c.offline():
@@ -141,6 +150,8 @@ func (c Cluster) whyNotReturned(policy *placement.Policy, has rollout.Revision) 
 		return hubv1.Cause{Message: "it got the revision before the policy had stages; remove spec.rollout, or edit the template"}, true
 	case !received:
 		return hubv1.Cause{Message: awaitingReport}, false
+	case c.Entry.GetHash() == 0 && order.Revision == "":
+		return hubv1.Cause{Message: "waiting for the cluster to undo it"}, false
 	case len(c.Entry.Causes) > 0:
 		cause = c.Entry.Causes[0]
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -94,6 +95,36 @@ func TestWhenARollbackHasEnded(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestARollbackWaitsOnlyForTheStagesThatHadBegun(t *testing.T) {
+	g := NewWithT(t)
+	policy, good, _ := undone(t, &hubv1.Rollout{Stages: []hubv1.Stage{{
+		Name: "canary", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "canary"}},
+	}}}, "")
+	clusters := []Cluster{{Target: spokeThatIs("canary", metav1.ConditionTrue)}, {Target: spokeThatIs("unwell", metav1.ConditionTrue)}}
+	clusters[0].Spoke.Labels = map[string]string{"tier": "canary"}
+	for _, state := range []rollout.State{rollout.Lacking, rollout.Failed, rollout.Lacking} {
+		plan, _ := policy.Plan.Step(rollout.World{Clusters: []rollout.Cluster{
+			{Spoke: clusters[0].Spoke, Connected: true, State: state}, {Spoke: clusters[1].Spoke, Connected: true},
+		}})
+		policy = policy.Following(plan)
+	}
+	for i := range clusters {
+		clusters[i].Entry.PackedHolding = &linkv1.PackedHolding{Hash: good, State: linkv1.State_STATE_PROGRESSING}
+	}
+	g.Expect(policy.Plan.Cursor.Phase).To(Equal(hubv1.RolloutRollingBack))
+	g.Expect(RollbackOf(policy, clusters).Phase()).To(Equal(hubv1.RolloutRollingBack))
+	clusters[0].Entry.State = linkv1.State_STATE_READY
+	g.Expect(RollbackOf(policy, clusters).Phase()).To(Equal(hubv1.RolloutRolledBack))
+}
+
+func TestAnUndoThatFailsOpensARollbackAgain(t *testing.T) {
+	policy, _, _ := undone(t, &hubv1.Rollout{}, hubv1.RolloutRolledBack)
+	c := Cluster{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: report.Entry{
+		PackedHolding: &linkv1.PackedHolding{State: linkv1.State_STATE_FAILED}, Causes: []hubv1.Cause{{Node: "node-a", Reason: wire.ReasonWithdrawalBlocked}},
+	}}
+	NewWithT(t).Expect(RollbackOf(policy, []Cluster{c}).blocked).To(ConsistOf(HaveField("Node", "node-a")))
 }
 
 func TestWhatAProgressingClusterWaitsFor(t *testing.T) {

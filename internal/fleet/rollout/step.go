@@ -79,9 +79,17 @@ func (p *Plan) Step(w World) (*Plan, time.Duration) {
 		r.observe()
 	}
 	if head.Outcome != "" {
+		reached := next.Cursor
 		next.Cursor = &hubv1.RolloutStatus{ID: head.ID(), Revision: head.Name, Phase: head.Outcome, Stage: head.Stage}
 		if head.Outcome.HasFailed() {
 			next.Cursor.Failure = new(head.Failure)
+		}
+		// A rollback waits only for the stages that had begun, where those are known.
+		if was := p.Cursor; head.Outcome.HasFailed() && head.Outcome != hubv1.RolloutRolledBack && was != nil && was.ID == head.ID() && was.Layout == p.layout {
+			if isOver(was.Phase) {
+				reached = was.DeepCopy()
+			}
+			next.Cursor.Layout, next.Cursor.Begun = reached.Layout, reached.Begun
 		}
 	}
 	next.Cursor.StableRevision = next.History.Stable()
@@ -94,7 +102,9 @@ func (p *Plan) Step(w World) (*Plan, time.Duration) {
 func (p *Plan) WithRollback(phase hubv1.RolloutPhase) *Plan {
 	next := *p
 	next.Cursor, next.History = p.Cursor.DeepCopy(), slices.Clone(p.History)
-	next.Cursor.Phase = phase
+	if next.Cursor.Phase = phase; phase == hubv1.RolloutRolledBack {
+		next.Cursor.Layout, next.Cursor.Begun = "", nil
+	}
 	for i := range next.History {
 		switch r := &next.History[i]; {
 		case r.Outcome.RollsBack() && phase == hubv1.RolloutRolledBack:
@@ -104,6 +114,11 @@ func (p *Plan) WithRollback(phase hubv1.RolloutPhase) *Plan {
 		}
 	}
 	return &next
+}
+
+// Reached reports whether a failed revision may have been sent to a spoke.
+func (p *Plan) Reached(spoke *hubv1.Spoke) bool {
+	return p.Cursor.Layout == "" || p.stageOf(p.Cursor.Begun, spoke) >= 0
 }
 
 // credited returns the history. A revision that went everywhere at once is good

@@ -134,8 +134,13 @@ def store(path, content):
     if content is None:
         remove(path)
         return
-    os.makedirs(os.path.realpath(os.path.dirname(path)), mode=0o700, exist_ok=True)
-    replace(path, path + ".new", content, 0o600)
+    try:
+        os.makedirs(os.path.realpath(os.path.dirname(path)), mode=0o700, exist_ok=True)
+        replace(path, path + ".new", content, 0o600)
+    except OSError:
+        # A node whose root is read-only does without the copy. A stale one would mislead.
+        if not path.startswith(BACKUP_DIR) or os.path.lexists(path):
+            raise
 
 
 def replace(path, temporary, content, mode):
