@@ -1,13 +1,11 @@
 // Package kube has the few helpers around client-go and controller-runtime: typed
-// informer callbacks, finalizers, kstatus conditions and status patches.
+// informer callbacks, finalizers, kstatus conditions, status patches and stale caches.
 package kube
 
 import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,20 +53,4 @@ func Cached[T client.Object](ctx context.Context, informers cache.Informers, exa
 		objects[i] = item.(T)
 	}
 	return objects, nil
-}
-
-// Behind reports whether resourceVersion a is older than b, of the same kind.
-// A missing version is older than any other.
-func Behind(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	if err != nil {
-		return a != b && b != ""
-	}
-	return order < 0
-}
-
-// Outdated reports whether a write failed because the object was made, changed
-// or deleted since it was read.
-func Outdated(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }
