@@ -149,7 +149,7 @@ bench-scale: build $(TOOLS)/bench ## Measure a real hub with 1,000 simulated spo
 	@$(BENCH) scale
 
 .PHONY: bench-all
-bench-all: build $(TOOLS)/bench ## Run both and the growth runs, and rewrite the figures of docs/performance.md
+bench-all: build $(TOOLS)/bench ## Run both and the growth runs, and rewrite the figures of docs/operating/performance.md
 	@$(BENCH) -record $(CURDIR) all
 
 .PHONY: bench-dashboard

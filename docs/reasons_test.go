@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-const reasonsPage = "docs/troubleshooting.md"
+const reasonsPage = "docs/reference/reasons.md"
 
 var (
 	// reasonName matches what the source calls a constant, variable, field,

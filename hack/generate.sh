@@ -42,7 +42,7 @@ done
 
 # The spoke's kinds come first, since a policy's template has their looser copy.
 go run ./hack/apidoc "$scratch"/{spoke,hub}/crds/*.yaml >"$scratch/api.md"
-cp "$scratch/api.md" docs/api.md
+cp "$scratch/api.md" docs/reference/api.md
 
 # A chart must stand alone, so the spoke's has a copy of what both need.
 for shared in _admission.tpl _controller.tpl _hooks.tpl; do

@@ -119,7 +119,7 @@ func TestNamespaceIsForObjectsThatNameNone(t *testing.T) {
 
 // Each page's first example is a command's input, and what follows is its output.
 func TestTheManualShowsWhatIsPrinted(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/migrating/[a-z]*.md")
+	pages, _ := filepath.Glob("../../docs/reference/import/*.md")
 	NewWithT(t).Expect(pages).To(HaveLen(len(systems)))
 	for _, page := range pages {
 		g := NewWithT(t)

@@ -10,7 +10,7 @@ import (
 )
 
 // The first two are for all of a command's files together, with their aliases
-// expanded. docs/limits.md states each.
+// expanded. docs/reference/limits.md states each.
 const (
 	maxBytes    = 32 << 20
 	maxValues   = 1_000_000

@@ -1,4 +1,4 @@
-// Package backup_test runs the commands of docs/backup.md, and restores a hub onto
+// Package backup_test runs the commands of docs/operating/backup.md, and restores a hub onto
 // empty API servers. The spoke's node is simulated.
 package backup_test
 
@@ -67,10 +67,10 @@ func (d desk) run(ctx context.Context, command string) error {
 // stands in for helm, with Helm's own code.
 func (d desk) follow(ctx context.Context, heading string) {
 	GinkgoHelper()
-	page, err := os.ReadFile(filepath.Join(theLab.Source, "docs", "backup.md"))
+	page, err := os.ReadFile(filepath.Join(theLab.Source, "docs", "operating", "backup.md"))
 	Expect(err).NotTo(HaveOccurred())
 	block := regexp.MustCompile("(?ms)^#+ " + heading + "$.*?^```sh\n(.*?)^```").FindSubmatch(page)
-	Expect(block).NotTo(BeNil(), "docs/backup.md has no commands under %q", heading)
+	Expect(block).NotTo(BeNil(), "docs/operating/backup.md has no commands under %q", heading)
 
 	install := fmt.Sprintf("helm upgrade --install --reset-then-reuse-values %s ./%s --namespace %s\n", lab.HubRelease.Name, lab.HubRelease.Chart, lab.HubRelease.Namespace)
 	for command := range strings.Lines(string(block[1])) {

@@ -1,5 +1,5 @@
 // Package bench measures Hubward in the lab, and writes the figures of
-// docs/performance.md, which also has the method.
+// docs/operating/performance.md, which also has the method.
 package bench
 
 import (

@@ -18,7 +18,7 @@ import (
 // The files that Record writes, from the root of the source tree.
 const (
 	resultsFile = "e2e/bench/results.json"
-	pageFile    = "docs/performance.md"
+	pageFile    = "docs/operating/performance.md"
 	plotFile    = "docs/images/growth.svg"
 )
 

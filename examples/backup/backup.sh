@@ -1,6 +1,6 @@
 #!/bin/sh
 # backup.sh FOLDER saves the hub of kubectl's current context in a new folder,
-# which then holds the CA's key. It needs only kubectl. See docs/backup.md.
+# which then holds the CA's key. It needs only kubectl. See docs/operating/backup.md.
 set -eu
 
 [ $# = 1 ] || { echo "usage: [HUBWARD_NAMESPACE=hubward-system] $0 FOLDER" >&2; exit 2; }

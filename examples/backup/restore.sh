@@ -1,7 +1,7 @@
 #!/bin/sh
 # restore.sh [--suspended] FOLDER puts a backup on the cluster of kubectl's
 # current context, which has cert-manager and no running hub. It needs only
-# kubectl, and may be run again if it fails. See docs/backup.md.
+# kubectl, and may be run again if it fails. See docs/operating/backup.md.
 set -eu
 
 suspended=false

@@ -1,7 +1,7 @@
 #!/bin/sh
 # resume.sh FOLDER does what `restore.sh --suspended FOLDER` held back. Policies
 # that the backup found suspended, or being deleted, stay suspended.
-# See docs/backup.md.
+# See docs/operating/backup.md.
 set -eu
 
 [ $# = 1 ] || { echo "usage: $0 FOLDER" >&2; exit 2; }

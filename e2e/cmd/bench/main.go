@@ -1,4 +1,4 @@
-// Command bench runs the benchmarks of docs/performance.md.
+// Command bench runs the benchmarks of docs/operating/performance.md.
 package main
 
 import (
@@ -20,7 +20,7 @@ const usage = `Usage: bench [flags] COMMAND
   fleet    a hub and spokes on real API servers, beside the floor
   scale    a real hub with simulated spokes
   nodes    a real spoke with simulated nodes and pods
-  growth   scale and nodes, at the sizes of docs/performance.md
+  growth   scale and nodes, at the sizes of docs/operating/performance.md
   all      fleet and growth
   draw     no run: with -record, write the tables and the plot from the stored results
 

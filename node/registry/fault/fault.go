@@ -10,7 +10,7 @@ import (
 	"github.com/hubward/hubward/node/task"
 )
 
-// Reason is a cause in one word. docs/registries.md gives the fix for each.
+// Reason is a cause in one word. docs/guides/registries.md gives the fix for each.
 type Reason string
 
 // Reasons for which a node cannot take an entry.
