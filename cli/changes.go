@@ -98,7 +98,7 @@ func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy
 		apply, fault := policy.Head().Render(target.Spoke)
 		if asHeld {
 			entry, exists := f.entries[target.Cluster][target.Key.ID()]
-			if action, held := catalog.Decide(target.Key, target.Spoke, rollout.Held{Exists: exists, Hash: entry.GetHash()}); action == placement.Apply {
+			if action, held := catalog.Decide(target.Key, target.Spoke, rollout.Observed{Exists: exists, Hash: entry.GetHash()}); action == placement.Apply {
 				apply, fault = held, nil
 			} else if !exists {
 				apply = nil

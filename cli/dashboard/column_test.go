@@ -42,7 +42,7 @@ func newMirrored(g *WithT) mirrored {
 
 	catalog, key := placement.NewCatalog("hub"), kinds.OfPolicy(m.policy).Key(m.policy)
 	catalog.Add(m.secret, m.policy)
-	hash, fault := catalog.Policy(key).Check(catalog.Policy(key).Plan.Head, &hubv1.Spoke{}, rollout.Held{})
+	hash, fault := catalog.Policy(key).Check(catalog.Policy(key).Plan.Head, &hubv1.Spoke{}, rollout.Observed{})
 	g.Expect(fault).To(BeNil())
 	for name, holding := range map[string]*linkv1.Holding{
 		"a": {Hash: hash, State: linkv1.State_STATE_READY},

@@ -35,7 +35,7 @@ func newLent(g *WithT, stages *hubv1.Rollout) *snapshot {
 
 	catalog, key := placement.NewCatalog("hub"), kinds.OfPolicy(policy).Key(policy)
 	catalog.Add(policy)
-	hash, fault := catalog.Policy(key).Check(catalog.Policy(key).Plan.Head, &hubv1.Spoke{}, rollout.Held{})
+	hash, fault := catalog.Policy(key).Check(catalog.Policy(key).Plan.Head, &hubv1.Spoke{}, rollout.Observed{})
 	g.Expect(fault).To(BeNil())
 	reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
 	g.Expect(report.Fill(reported, []*linkv1.Holding{

@@ -61,12 +61,12 @@ func unmet(selector labels.Selector, has labels.Set) (misses []string) {
 
 // revisionOf returns what is applied under an order. One that names none leaves
 // the cluster with the stable revision.
-func revisionOf(policy *placement.Policy, order rollout.Order) string {
+func revisionOf(policy *placement.Policy, order rollout.Desired) string {
 	return cmp.Or(order.Revision, policy.Plan.History.Stable())
 }
 
 // whyServed says what the hub does for a cluster that a valid policy selects.
-func whyServed(policy *placement.Policy, action placement.Action, order rollout.Order, standing health.State) string {
+func whyServed(policy *placement.Policy, action placement.Action, order rollout.Desired, standing health.State) string {
 	switch {
 	case policy.Object.GetDeletionTimestamp() != nil:
 		return whyLeft(policy, action)

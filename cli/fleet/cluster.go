@@ -59,9 +59,9 @@ func ReadCluster(ctx context.Context, hub Hub, hubNamespace, name string) (*Clus
 }
 
 // Held returns what the cluster last reported to have under a key.
-func (c *Cluster) Held(key kinds.Key) rollout.Held {
+func (c *Cluster) Held(key kinds.Key) rollout.Observed {
 	entry := c.Entries[key.ID()]
-	return rollout.Held{Exists: entry.PackedHolding != nil, Hash: entry.GetHash()}
+	return rollout.Observed{Exists: entry.PackedHolding != nil, Hash: entry.GetHash()}
 }
 
 // Targets returns a policy's places on this cluster: its own, and those in

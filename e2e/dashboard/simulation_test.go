@@ -81,7 +81,7 @@ func (s *simulation) report(cluster int, edit func(*linkv1.Holding)) error {
 		if !policy.Selects(spoke) || (offline && random.IntN(3) == 0) {
 			continue
 		}
-		hash, fault := policy.Check(policy.Plan.Head, spoke, rollout.Held{})
+		hash, fault := policy.Check(policy.Plan.Head, spoke, rollout.Observed{})
 		if fault != nil {
 			return fmt.Errorf("%s: %s", key, fault.Message)
 		}

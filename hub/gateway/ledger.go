@@ -98,11 +98,11 @@ func (l *ledger) knows(key kinds.Key) bool {
 }
 
 // expects returns what the spoke will hold once it has read what was sent.
-func (l *ledger) expects(key kinds.Key) rollout.Held {
+func (l *ledger) expects(key kinds.Key) rollout.Observed {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	line, known := l.lines[unique.Make(key)]
-	return rollout.Held{Exists: known && !line.expected.withdrawn, Hash: line.expected.hash}
+	return rollout.Observed{Exists: known && !line.expected.withdrawn, Hash: line.expected.hash}
 }
 
 // keys returns the keys that the ledger knows.

@@ -55,7 +55,7 @@ func untilHeartbeat() time.Duration {
 func (s *session) sendPending(ctx context.Context) (complete bool, _ error) {
 	var keys []kinds.Key
 	for _, key := range s.pending.Take() {
-		keys = append(keys, s.catalog.Places(key, s.caller.name)...)
+		keys = append(keys, s.catalog.KeysOn(key, s.caller.name)...)
 	}
 	doubtful, err := s.instruct(keys, false)
 	if err == nil && len(doubtful) > 0 {

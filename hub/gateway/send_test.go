@@ -40,7 +40,7 @@ func TestARevisionInItsStagesGoesOutOnlyFromACurrentCatalog(t *testing.T) {
 	policy.Spec.Placement.ClusterNames, policy.Spec.Rollout = []string{spoke.Name}, &hubv1.Rollout{}
 	catalog, stream := placement.NewCatalog("hub"), &countingStream{}
 	catalog.Add(spoke, policy)
-	plan, _ := catalog.Policy(key).Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: spoke, Connected: true}}})
+	plan, _ := catalog.Policy(key).Plan.Step(rollout.Inputs{Clusters: []rollout.Cluster{{Spoke: spoke, Connected: true}}})
 	policy = policy.DeepCopy()
 	policy.Status.Rollout = plan.Cursor
 	catalog.Add(policy)

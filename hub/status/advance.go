@@ -37,7 +37,7 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 	}
 	// With a typo in its placement, a revision could pass every stage on a few
 	// clusters, and reach the others at once when that is mended.
-	world := rollout.World{Frozen: braked || policy.Object.GetPolicySpec().Suspend || policy.Fault() != nil, Now: time.Now(), LeaderSince: r.since}
+	world := rollout.Inputs{Frozen: braked || policy.Object.GetPolicySpec().Suspend || policy.Fault() != nil, Now: time.Now(), LeaderSince: r.since}
 	for _, c := range clusters {
 		// A contract that cannot be used says nothing about a revision.
 		if c.Fault == nil {
@@ -46,7 +46,7 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 	}
 	plan, wake := policy.Plan.Step(world)
 	if plan.Cursor.Phase.RollsBack() {
-		plan = plan.WithRollback(health.RollbackOf(policy.Following(plan), clusters).Phase())
+		plan = plan.WithRollback(health.RollbackOf(policy.WithPlan(plan), clusters).Phase())
 	}
 	var failure error
 	if !slices.Equal(plan.History, policy.Plan.History) {
@@ -55,7 +55,7 @@ func (r *policyReconciler) advance(ctx context.Context, policy *placement.Policy
 	if err := r.noteSaving(ctx, policy, failure); err != nil {
 		return policy, 0, err
 	}
-	return policy.Following(plan), wake, nil
+	return policy.WithPlan(plan), wake, nil
 }
 
 // save stores a history only if it follows from the newest version of the policy.
@@ -119,17 +119,17 @@ func (r *policyReconciler) checkRevisions(ctx context.Context, policy *placement
 }
 
 // census counts the clusters that hold a policy, and those that would lose it.
-func (r *policyReconciler) census(policy *placement.Policy, selected int) rollout.Census {
-	c, id := rollout.Census{Selected: selected}, policy.Key.ID()
+func (r *policyReconciler) census(policy *placement.Policy, selected int) rollout.Impact {
+	c, id := rollout.Impact{Selected: selected}, policy.Key.ID()
 	for _, spoke := range r.catalog.Spokes() {
 		stays := policy.Selects(spoke)
 		switch report, reported := r.reports.of(spoke.Name); {
 		case report.entries[id].PackedHolding != nil:
-			if c.Holding++; !stays {
+			if c.Delivered++; !stays {
 				c.Losing++
 			}
 		case !reported && !stays && spoke.Annotations[hubv1.KeyAnnotation] != "" && !spoke.Spec.Revoked:
-			c.Unheard++
+			c.Unreported++
 		}
 	}
 	return c

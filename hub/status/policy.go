@@ -147,7 +147,7 @@ func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconc
 	if wait := r.vouch(ctx, policy, state); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	clearance := r.brake.Clear(policy.Object, func() rollout.Census { return r.census(policy, len(clusters)) })
+	clearance := r.brake.Clear(policy.Object, func() rollout.Impact { return r.census(policy, len(clusters)) })
 	policy, again, err := r.advance(ctx, policy, clusters, clearance.Held != nil, state)
 	if state.history = nil; err == nil && policy.Plan != nil {
 		state.history = policy.Plan.History

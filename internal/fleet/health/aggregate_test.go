@@ -124,10 +124,10 @@ func TestAClusterThatARollbackCannotHelpHasFailed(t *testing.T) {
 	obj.Spec.Rollout = &hubv1.Rollout{}
 	catalog.Add(obj)
 	policy := catalog.Policy(tunedKey)
-	plan, _ := policy.Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: canary.Spoke, State: rollout.Failed}}})
-	hash, _ := policy.Check(plan.Head, canary.Spoke, rollout.Held{Exists: true, Hash: 1})
+	plan, _ := policy.Plan.Step(rollout.Inputs{Clusters: []rollout.Cluster{{Spoke: canary.Spoke, State: linkv1.State_STATE_FAILED}}})
+	hash, _ := policy.Check(plan.Head, canary.Spoke, rollout.Observed{Exists: true, Hash: 1})
 
-	folded := aggregateEntries(policy.Following(plan), []placement.Target{canary}, func(placement.Target) report.Entry {
+	folded := aggregateEntries(policy.WithPlan(plan), []placement.Target{canary}, func(placement.Target) report.Entry {
 		return report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: hash, State: linkv1.State_STATE_FAILED}}
 	})
 	g.Expect(*folded.GetPolicyStatus().Clusters).To(Equal(hubv1.ClusterCount{Selected: 1, Failed: 1}))

@@ -44,8 +44,8 @@ var causeFull = hubv1.Cause{
 
 func (c Cluster) lacksRoom() bool { return c.Full && !c.held().Exists }
 
-func (c Cluster) held() rollout.Held {
-	return rollout.Held{Exists: c.Entry.PackedHolding != nil, Hash: c.Entry.GetHash()}
+func (c Cluster) held() rollout.Observed {
+	return rollout.Observed{Exists: c.Entry.PackedHolding != nil, Hash: c.Entry.GetHash()}
 }
 
 func (c Cluster) connection() *metav1.Condition {
@@ -131,21 +131,21 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	case fault != nil && fault.Reason == render.ReasonNotShared:
 		out.Cause = bounded(*fault) // It may be applied a moment after the policy.
 	case fault != nil:
-		out.State, out.Cause = rollout.Failed, bounded(*fault)
+		out.State, out.Cause = linkv1.State_STATE_FAILED, bounded(*fault)
 	case c.unsavedReport() != nil:
 		out.Cause = *c.unsavedReport()
 	case c.Entry.GetState() == linkv1.State_STATE_PAUSED:
-		out.State = rollout.Paused
+		out.State = linkv1.State_STATE_PAUSED
 	case c.lacksRoom():
 		out.Cause = causeFull
 	case c.Entry.GetHash() != hash:
 		out.Awaited = awaitingReport
 	case c.Entry.GetState() == linkv1.State_STATE_READY:
-		out.State = rollout.Ready
+		out.State = linkv1.State_STATE_READY
 	case c.Entry.GetState() == linkv1.State_STATE_FAILED:
-		out.State, out.Cause = rollout.Failed, c.failures()[0]
+		out.State, out.Cause = linkv1.State_STATE_FAILED, c.failures()[0]
 	default:
-		if out.State, out.Awaited = rollout.Progressing, c.awaited(); len(c.Entry.Causes) > 0 {
+		if out.State, out.Awaited = linkv1.State_STATE_PROGRESSING, c.awaited(); len(c.Entry.Causes) > 0 {
 			out.Cause = c.Entry.Causes[0]
 		}
 	}

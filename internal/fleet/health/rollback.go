@@ -146,7 +146,7 @@ func (c Cluster) whyNotReturned(policy *placement.Policy, has rollout.Revision) 
 		return c.failures()[0], true
 	case !received && policy.Object.GetPolicySpec().Suspend:
 		return hubv1.Cause{Message: "the policy is suspended; set spec.suspend to false"}, true
-	case !received && order == rollout.Order{}:
+	case !received && order == rollout.Desired{}:
 		return hubv1.Cause{Message: "it got the revision before the policy had stages; remove spec.rollout, or edit the template"}, true
 	case !received:
 		return hubv1.Cause{Message: awaitingReport}, false

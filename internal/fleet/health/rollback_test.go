@@ -46,10 +46,10 @@ func undone(t *testing.T, stages *hubv1.Rollout, outcome hubv1.RolloutPhase) (_ 
 	}
 	catalog.Add(obj)
 	policy := catalog.Policy(tunedKey)
-	plan, _ := policy.Plan.Step(rollout.World{})
-	policy = policy.Following(plan)
-	good, _ = policy.Check(plan.Cursor.StableRevision, &hubv1.Spoke{}, rollout.Held{})
-	bad, _ = policy.Check(plan.Head, &hubv1.Spoke{}, rollout.Held{})
+	plan, _ := policy.Plan.Step(rollout.Inputs{})
+	policy = policy.WithPlan(plan)
+	good, _ = policy.Check(plan.Cursor.StableRevision, &hubv1.Spoke{}, rollout.Observed{})
+	bad, _ = policy.Check(plan.Head, &hubv1.Spoke{}, rollout.Observed{})
 	return policy, good, bad
 }
 
@@ -104,11 +104,11 @@ func TestARollbackWaitsOnlyForTheStagesThatHadBegun(t *testing.T) {
 	}}}, "")
 	clusters := []Cluster{{Target: spokeThatIs("canary", metav1.ConditionTrue)}, {Target: spokeThatIs("unwell", metav1.ConditionTrue)}}
 	clusters[0].Spoke.Labels = map[string]string{"tier": "canary"}
-	for _, state := range []rollout.State{rollout.Lacking, rollout.Failed, rollout.Lacking} {
-		plan, _ := policy.Plan.Step(rollout.World{Clusters: []rollout.Cluster{
+	for _, state := range []linkv1.State{linkv1.State_STATE_UNSPECIFIED, linkv1.State_STATE_FAILED, linkv1.State_STATE_UNSPECIFIED} {
+		plan, _ := policy.Plan.Step(rollout.Inputs{Clusters: []rollout.Cluster{
 			{Spoke: clusters[0].Spoke, Connected: true, State: state}, {Spoke: clusters[1].Spoke, Connected: true},
 		}})
-		policy = policy.Following(plan)
+		policy = policy.WithPlan(plan)
 	}
 	for i := range clusters {
 		clusters[i].Entry.PackedHolding = &linkv1.PackedHolding{Hash: good, State: linkv1.State_STATE_PROGRESSING}

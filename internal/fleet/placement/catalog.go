@@ -82,7 +82,7 @@ func (c *Catalog) Listen(l Listener) {
 
 // Decide says what the spoke should do with one object, given what it has of
 // it, and for Apply, what it should hold.
-func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
+func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	action, apply := c.decide(key, spoke, held)
@@ -97,7 +97,7 @@ func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (
 	return action, apply
 }
 
-func (c *Catalog) decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
+func (c *Catalog) decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
 	if contract := c.sales[spoke.Name][key.Namespace]; contract != nil {
 		return c.decideBought(key, contract, spoke, held)
 	}

@@ -13,9 +13,9 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// Places returns the keys that a policy's object may have on a spoke: its own,
+// KeysOn returns the keys that a policy's object may have on a spoke: its own,
 // and one in each namespace that the spoke lends.
-func (c *Catalog) Places(key kinds.Key, spoke string) []kinds.Key {
+func (c *Catalog) KeysOn(key kinds.Key, spoke string) []kinds.Key {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	places := []kinds.Key{key}
@@ -57,7 +57,7 @@ func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
 
 // decideBought is Decide for a key in a contract's namespace, which policies of
 // that name in several of the hub's namespaces may have claims on.
-func (c *Catalog) decideBought(key kinds.Key, contract *hubv1.Contract, spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
+func (c *Catalog) decideBought(key kinds.Key, contract *hubv1.Contract, spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
 	if contract.Status.Phase.IsFinal() {
 		return Withdraw, nil
 	}

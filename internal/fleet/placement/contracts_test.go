@@ -51,12 +51,12 @@ func TestWhatRunsInABoughtNamespace(t *testing.T) {
 			key := kinds.Key{Kind: spokev1.FunctionKind, Namespace: tc.tombstone, Name: "f"}
 			catalog.setTombstone(&hubv1.Tombstone{Spec: hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(key)}}, tc.tombstone == "")
 
-			action, apply := catalog.Decide(key.Bought("c"), edge, rollout.Held{})
+			action, apply := catalog.Decide(key.Bought("c"), edge, rollout.Observed{})
 			g.Expect(action).To(Equal(tc.want))
 			if action == Apply {
 				g.Expect(apply).To(And(HaveField("Key.Namespace", "hubward-c"), HaveField("Contract", "c"), HaveField("Spec", ContainSubstring("from-a"))))
 			}
-			action, _ = catalog.Decide(key.Bought("c"), &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "other"}}, rollout.Held{})
+			action, _ = catalog.Decide(key.Bought("c"), &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "other"}}, rollout.Observed{})
 			g.Expect(action).To(Equal(Orphan), "only the provider has the namespace")
 		})
 	}

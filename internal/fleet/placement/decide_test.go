@@ -79,7 +79,7 @@ func TestDecide(t *testing.T) {
 			}
 			tombstone := &hubv1.Tombstone{Spec: hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(mirrorKey)}}
 			catalog.setTombstone(tombstone, !tc.tombstone)
-			action, _ := catalog.Decide(mirrorKey, edge, rollout.Held{})
+			action, _ := catalog.Decide(mirrorKey, edge, rollout.Observed{})
 			NewWithT(t).Expect(action).To(Equal(tc.want))
 		})
 	}
@@ -94,7 +94,7 @@ func TestTheHashFollowsContentAlone(t *testing.T) {
 		return catalog.Policy(mirrorKey)
 	}
 	hash := func(p *Policy) uint64 {
-		_, apply := p.serve(edge, rollout.Held{})
+		_, apply := p.serve(edge, rollout.Observed{})
 		return apply.GetHash()
 	}
 	original := compiled(login("hub", "one"))

@@ -78,8 +78,8 @@ func (p *Policy) fail(reason, format string, args ...any) *Policy {
 	return p
 }
 
-// Following returns the policy as it will be once a plan is recorded.
-func (p *Policy) Following(plan *rollout.Plan) *Policy {
+// WithPlan returns the policy as it will be once a plan is recorded.
+func (p *Policy) WithPlan(plan *rollout.Plan) *Policy {
 	next := *p
 	next.Plan = plan
 	return &next
@@ -102,7 +102,7 @@ func (p *Policy) Selects(spoke *hubv1.Spoke) bool {
 }
 
 // Check returns the hash under which a spoke has or gets a revision, or why it cannot.
-func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Held) (uint64, *hubv1.Cause) {
+func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Observed) (uint64, *hubv1.Cause) {
 	renderer := p.renderers[revision]
 	if renderer == nil {
 		return 0, &hubv1.Cause{Reason: "RevisionMissing", Message: "the hub has no ControllerRevision for " + revision}
@@ -129,7 +129,7 @@ func (p *Policy) HasContent(revision string, spoke *hubv1.Spoke, hash uint64) bo
 }
 
 // serve says what the rollout calls for on a selected spoke.
-func (p *Policy) serve(spoke *hubv1.Spoke, held rollout.Held) (Action, *linkv1.Apply) {
+func (p *Policy) serve(spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
 	order := p.Plan.Serve(spoke, held)
 	if order.Withdraw {
 		return Withdraw, nil

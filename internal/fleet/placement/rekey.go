@@ -25,7 +25,7 @@ func (c *Catalog) SetDigestKey(key []byte) {
 // spoke holds exactly what some revision gives, under such a hash, rekey returns the
 // same content under the keyed one. That changes nothing on the cluster, so it is
 // safe even where the cluster is to keep what it has.
-func (p *Policy) rekey(spoke *hubv1.Spoke, held rollout.Held) *linkv1.Apply {
+func (p *Policy) rekey(spoke *hubv1.Spoke, held rollout.Observed) *linkv1.Apply {
 	if !held.Exists || p.Plan == nil {
 		return nil
 	}

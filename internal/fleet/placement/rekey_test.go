@@ -16,7 +16,7 @@ func keyedCatalog(key, password string, changes ...change) *Catalog {
 	catalog := NewCatalog("hub")
 	catalog.setPolicy(registries, mirror(changes...), false)
 	catalog.setSecret(login("hub", password), false)
-	catalog.Decide(mirrorKey, edge, rollout.Held{}) // What was rendered before the key must not last.
+	catalog.Decide(mirrorKey, edge, rollout.Observed{}) // What was rendered before the key must not last.
 	catalog.SetDigestKey([]byte(key))
 	return catalog
 }
@@ -24,7 +24,7 @@ func keyedCatalog(key, password string, changes ...change) *Catalog {
 func TestOnlyAHashThatCoversASecretIsKeyed(t *testing.T) {
 	g := NewWithT(t)
 	hash := func(key string, changes ...change) uint64 {
-		_, apply := keyedCatalog(key, "one", changes...).Decide(mirrorKey, edge, rollout.Held{})
+		_, apply := keyedCatalog(key, "one", changes...).Decide(mirrorKey, edge, rollout.Observed{})
 		return apply.GetHash()
 	}
 	g.Expect(hash("a", needsLogin)).NotTo(BeElementOf(hash("b", needsLogin), uint64(unkeyedHash)))
@@ -33,7 +33,7 @@ func TestOnlyAHashThatCoversASecretIsKeyed(t *testing.T) {
 
 func TestAnUnkeyedHashCountsUntilItIsReplaced(t *testing.T) {
 	suspended := func(p *hubv1.RegistryPolicy) { p.Spec.Suspend = true }
-	old := rollout.Held{Exists: true, Hash: unkeyedHash}
+	old := rollout.Observed{Exists: true, Hash: unkeyedHash}
 	for name, tc := range map[string]struct {
 		catalog *Catalog
 		counts  bool

@@ -33,18 +33,18 @@ func TestAContractFollowsItsProvidersStageAndOverrides(t *testing.T) {
 	catalog, key := NewCatalog("hub"), kinds.OfPolicy(policy).Key(policy)
 	catalog.Add(edge, contract, policy)
 	lead := func() {
-		plan, _ := catalog.Policy(key).Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: edge, Connected: true}}})
+		plan, _ := catalog.Policy(key).Plan.Step(rollout.Inputs{Clusters: []rollout.Cluster{{Spoke: edge, Connected: true}}})
 		policy = policy.DeepCopy()
 		policy.Status = hubv1.PolicyStatus{ObservedGeneration: 1, Rollout: plan.Cursor}
 		catalog.Add(policy)
 	}
 	lead()
-	action, _ := catalog.Decide(key.Bought(contract.Name), edge, rollout.Held{})
+	action, _ := catalog.Decide(key.Bought(contract.Name), edge, rollout.Observed{})
 	g.Expect(action).To(Equal(Keep))
 
 	policy.Annotations = map[string]string{hubv1.ApproveAnnotation: rollout.Approval(policy.Status.Rollout.ID, "eu")}
 	lead()
-	_, apply := catalog.Decide(key.Bought(contract.Name), edge, rollout.Held{})
+	_, apply := catalog.Decide(key.Bought(contract.Name), edge, rollout.Observed{})
 	g.Expect(apply.GetContract()).To(Equal(contract.Name))
 	g.Expect(apply.GetSpec()).To(ContainSubstring(`"image":"eu/enrich"`))
 
@@ -52,7 +52,7 @@ func TestAContractFollowsItsProvidersStageAndOverrides(t *testing.T) {
 	policy = policy.DeepCopy()
 	policy.Generation++
 	catalog.Add(policy)
-	action, _ = catalog.Decide(key.Bought(contract.Name), edge, rollout.Held{})
+	action, _ = catalog.Decide(key.Bought(contract.Name), edge, rollout.Observed{})
 	g.Expect(action).To(Equal(Keep))
 }
 
@@ -72,7 +72,7 @@ func TestWhatCameBeforeTheStagesStillFollowsItsSecret(t *testing.T) {
 	g, catalog := NewWithT(t), NewCatalog("hub")
 	catalog.Add(edge, mirror(needsLogin))
 	catalog.setSecret(login("hub", "first"), false)
-	_, unstaged := catalog.Decide(mirrorKey, edge, rollout.Held{})
+	_, unstaged := catalog.Decide(mirrorKey, edge, rollout.Observed{})
 	good := catalog.Policy(mirrorKey)
 	history := rollout.History{{Name: good.Plan.Head, Number: 1, Outcome: hubv1.RolloutComplete}}
 	g.Expect(revision.Save(t.Context(), shelf{catalog: catalog}, "hub", mirrorKey, nil, history, good.Head().Content())).To(Succeed())
@@ -82,18 +82,18 @@ func TestWhatCameBeforeTheStagesStillFollowsItsSecret(t *testing.T) {
 		p.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "gated", RequireApproval: true}}}
 	})
 	catalog.Add(gated)
-	plan, _ := catalog.Policy(mirrorKey).Plan.Step(rollout.World{Clusters: []rollout.Cluster{{Spoke: edge, Connected: true}}})
+	plan, _ := catalog.Policy(mirrorKey).Plan.Step(rollout.Inputs{Clusters: []rollout.Cluster{{Spoke: edge, Connected: true}}})
 	gated = gated.DeepCopy()
 	gated.Status = hubv1.PolicyStatus{ObservedGeneration: 3, Rollout: plan.Cursor}
 	catalog.Add(gated)
 
-	action, _ := catalog.Decide(mirrorKey, edge, rollout.Held{Exists: true, Hash: 1})
+	action, _ := catalog.Decide(mirrorKey, edge, rollout.Observed{Exists: true, Hash: 1})
 	g.Expect(action).To(Equal(Keep), "what the hub does not know stays")
-	_, named := catalog.Decide(mirrorKey, edge, rollout.Held{Exists: true, Hash: unstaged.GetHash()})
+	_, named := catalog.Decide(mirrorKey, edge, rollout.Observed{Exists: true, Hash: unstaged.GetHash()})
 	g.Expect(named.GetSpec()).To(Equal(unstaged.GetSpec()))
 
 	catalog.setSecret(login("hub", "second"), false)
-	_, rotated := catalog.Decide(mirrorKey, edge, rollout.Held{Exists: true, Hash: named.GetHash()})
+	_, rotated := catalog.Decide(mirrorKey, edge, rollout.Observed{Exists: true, Hash: named.GetHash()})
 	g.Expect(rotated.GetSpec()).To(Equal(unstaged.GetSpec()))
 	g.Expect(rotated.GetAttachments()[0].GetData()).To(ContainElement(BeEquivalentTo("second")))
 }

@@ -18,18 +18,18 @@ type Brake struct {
 // DefaultBrake is the hub chart's.
 var DefaultBrake = Brake{Percent: 25, Clusters: 3}
 
-// Census counts the clusters that an edit of a placement concerns.
-type Census struct {
+// Impact counts the clusters that an edit of a placement concerns.
+type Impact struct {
 	// Selected is how many the policy selects now.
 	Selected int
 
-	// Holding is how many report its object, and Losing how many of those it no
+	// Delivered is how many report its object, and Losing how many of those it no
 	// longer selects.
-	Holding, Losing int
+	Delivered, Losing int
 
-	// Unheard is how many it does not select, and which have enrolled but have
+	// Unreported is how many it does not select, and which have enrolled but have
 	// no report, as after a restore.
-	Unheard int
+	Unreported int
 }
 
 // Holds reports whether a policy's withdrawal from so many of its clusters must
@@ -49,7 +49,7 @@ type Clearance struct {
 
 // Clear decides whether clusters may withdraw by this generation's placement.
 // It takes the census only if that differs from the last to be cleared.
-func (b Brake) Clear(policy hubv1.Policy, census func() Census) Clearance {
+func (b Brake) Clear(policy hubv1.Policy, census func() Impact) Clearance {
 	status := policy.GetPolicyStatus()
 	placement, _ := digest.OfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
 	cleared := Clearance{Generation: policy.GetGeneration(), Placement: placement.Short()}
@@ -63,8 +63,8 @@ func (b Brake) Clear(policy hubv1.Policy, census func() Census) Clearance {
 	if status.HeldWithdrawal != nil {
 		before = int(status.HeldWithdrawal.Of)
 	}
-	losing, of := max(c.Losing, before-c.Selected), max(c.Holding, before)
-	if !b.Holds(policy, losing, of) && !b.Holds(policy, c.Losing+c.Unheard, max(c.Holding+c.Unheard, before)) {
+	losing, of := max(c.Losing, before-c.Selected), max(c.Delivered, before)
+	if !b.Holds(policy, losing, of) && !b.Holds(policy, c.Losing+c.Unreported, max(c.Delivered+c.Unreported, before)) {
 		return cleared
 	}
 	waiting := Clearance{Generation: status.ClearedGeneration, Placement: status.ClearedPlacement}

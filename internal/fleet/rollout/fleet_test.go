@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // fleet simulates a hub and its clusters. As on a real hub, nothing lasts from
@@ -36,7 +37,7 @@ type member struct {
 	hash     uint64
 
 	// state is about revision.
-	state State
+	state linkv1.State
 }
 
 var canaries = hubv1.Stage{Name: "canary", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "canary"}}}
@@ -84,12 +85,12 @@ func (f *fleet) cursor() *hubv1.RolloutStatus { return f.policy.Status.Rollout }
 
 // lead is one step of the leader, which may die before it writes the status.
 func (f *fleet) lead(dies bool) {
-	world := World{Now: f.now, LeaderSince: f.leaderSince, Frozen: f.policy.Spec.Suspend}
+	world := Inputs{Now: f.now, LeaderSince: f.leaderSince, Frozen: f.policy.Spec.Suspend}
 	for _, m := range f.clusters {
-		if m.State, m.Cause = Lacking, (hubv1.Cause{}); m.revision == f.head {
+		if m.State, m.Cause = linkv1.State_STATE_UNSPECIFIED, (hubv1.Cause{}); m.revision == f.head {
 			m.State = m.state
 		}
-		if m.State == Failed {
+		if m.State == linkv1.State_STATE_FAILED {
 			m.Cause = hubv1.Cause{Node: "node-a", Reason: "Broken", Message: "it broke"}
 		}
 		world.Clusters = append(world.Clusters, m.Cluster)
@@ -112,7 +113,7 @@ func (f *fleet) serve() {
 		if !m.Connected || f.policy.Spec.Suspend {
 			continue
 		}
-		held := Held{Exists: m.revision != "", Hash: m.hash}
+		held := Observed{Exists: m.revision != "", Hash: m.hash}
 		order := plan.Serve(m.Spoke, held)
 		if order.Revision == "" && !order.Withdraw {
 			continue
@@ -121,7 +122,7 @@ func (f *fleet) serve() {
 			if f.gets != nil {
 				f.gets(m, order.Revision)
 			}
-			m.revision, m.state = order.Revision, Progressing
+			m.revision, m.state = order.Revision, linkv1.State_STATE_PROGRESSING
 		}
 	}
 }
@@ -139,8 +140,8 @@ func (f *fleet) settle() hubv1.RolloutPhase {
 	for range 5 {
 		f.after(time.Second)
 		for _, m := range f.clusters {
-			if m.Connected && m.state == Progressing {
-				m.state = Ready
+			if m.Connected && m.state == linkv1.State_STATE_PROGRESSING {
+				m.state = linkv1.State_STATE_READY
 			}
 		}
 	}

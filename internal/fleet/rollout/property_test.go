@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // nature is what a revision does to a cluster.
@@ -203,11 +204,11 @@ func (s *storm) react(m *member) {
 	case n == cutsOff:
 		s.connect(m, s.now.Sub(s.got[m]) > tick) // It stays away until someone brings it back.
 	case n == fails, n == sparesCanaries && tier == "", n == failsLate && s.now.Sub(s.got[m]) > soak/2:
-		m.state = Failed
+		m.state = linkv1.State_STATE_FAILED
 	default:
-		m.state = Ready
+		m.state = linkv1.State_STATE_READY
 	}
-	if !m.Connected || m.state != Ready {
+	if !m.Connected || m.state != linkv1.State_STATE_READY {
 		delete(s.readySince, m)
 	} else if since, ok := s.readySince[m]; !ok {
 		s.readySince[m] = s.now

@@ -9,14 +9,14 @@ import (
 	"github.com/hubward/hubward/internal/digest"
 )
 
-// Held is what a cluster has of a policy.
-type Held struct {
+// Observed is what a cluster has of a policy.
+type Observed struct {
 	Exists bool
 	Hash   uint64
 }
 
-// Order is what a cluster should hold. The zero value leaves it as it is.
-type Order struct {
+// Desired is what a cluster should hold. The zero value leaves it as it is.
+type Desired struct {
 	Revision string
 
 	// Withdraw takes back a first revision.
@@ -28,28 +28,28 @@ type Order struct {
 }
 
 // Serve says what a selected cluster should hold.
-func (p *Plan) Serve(spoke *hubv1.Spoke, held Held) Order {
+func (p *Plan) Serve(spoke *hubv1.Spoke, held Observed) Desired {
 	cursor, latest := p.Cursor, p.History.Latest()
 	recorded := cursor != nil && cursor.Revision == p.Head && (p.current || !p.Staged())
 	switch {
 	case recorded && cursor.Phase.HasFailed():
 	case latest.Name == p.Head && latest.Outcome.HasFailed():
-		return Order{} // The cursor is behind, or was lost in a restore.
+		return Desired{} // The cursor is behind, or was lost in a restore.
 	case !p.Staged():
-		return Order{Revision: p.Head}
+		return Desired{Revision: p.Head}
 	case !recorded:
-		return Order{}
+		return Desired{}
 	case cursor.Phase == hubv1.RolloutComplete, p.stageOf(cursor.Begun, spoke) >= 0:
-		return Order{Revision: p.Head}
+		return Desired{Revision: p.Head}
 	}
 
 	rollsBack := cursor.Phase.RollsBack()
 	has, known := p.RevisionOf(held)
 	switch {
 	case !held.Exists, rollsBack && !p.Staged():
-		return Order{Revision: cursor.StableRevision}
+		return Desired{Revision: cursor.StableRevision}
 	case !known:
-		return Order{}
+		return Desired{}
 	default:
 		return p.fallBack(has, held)
 	}
@@ -57,19 +57,19 @@ func (p *Plan) Serve(spoke *hubv1.Spoke, held Held) Order {
 
 // fallBack is Serve for a cluster that has a known revision, and is not to get
 // the head.
-func (p *Plan) fallBack(has Revision, held Held) Order {
+func (p *Plan) fallBack(has Revision, held Observed) Desired {
 	stable, rollsBack := p.Cursor.StableRevision, p.Cursor.Phase.RollsBack()
 	condemned := has.Outcome.RollsBack() || (rollsBack && has.Name == p.Head)
 	switch {
 	case stable != "" && (rollsBack || condemned):
-		return Order{Revision: stable}
+		return Desired{Revision: stable}
 	case !condemned:
 		// What it has still follows its labels and its Secrets.
-		return Order{Revision: has.Name}
+		return Desired{Revision: has.Name}
 	case held.Hash&markMask == p.mark():
-		return Order{Withdraw: true}
+		return Desired{Withdraw: true}
 	default:
-		return Order{Stranded: true}
+		return Desired{Stranded: true}
 	}
 }
 
@@ -99,7 +99,7 @@ const (
 
 // Stamp returns the hash under which a cluster gets a revision, given that of
 // the rendered content.
-func (p *Plan) Stamp(revision string, content uint64, held Held) uint64 {
+func (p *Plan) Stamp(revision string, content uint64, held Observed) uint64 {
 	if !p.Staged() {
 		return content
 	}
@@ -116,7 +116,7 @@ func (p *Plan) Stamp(revision string, content uint64, held Held) uint64 {
 }
 
 // RevisionOf returns the revision that a staged policy's hash names, if it names one.
-func (p *Plan) RevisionOf(held Held) (Revision, bool) {
+func (p *Plan) RevisionOf(held Observed) (Revision, bool) {
 	for _, r := range p.History {
 		if tag(r.Name) == held.Hash&revisionMask {
 			return r, true

@@ -13,6 +13,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 const (
@@ -46,7 +47,7 @@ func (r *run) tally() tally {
 		if stage < 0 {
 			continue
 		}
-		if reached++; c.State == Failed {
+		if reached++; c.State == linkv1.State_STATE_FAILED {
 			t.failed = append(t.failed, c)
 		}
 		if stage < len(r.Cursor.Begun)-1 {
@@ -54,11 +55,11 @@ func (r *run) tally() tally {
 		}
 		t.members++
 		// Times are whole seconds, so within the first only an answer tells.
-		wasOffline := !c.Connected && (c.Since.Before(started) || (c.Since.Equal(started) && c.State == Lacking))
+		wasOffline := !c.Connected && (c.Since.Before(started) || (c.Since.Equal(started) && c.State == linkv1.State_STATE_UNSPECIFIED))
 		switch {
-		case c.State == Failed, c.State == Ready && c.Connected:
+		case c.State == linkv1.State_STATE_FAILED, c.State == linkv1.State_STATE_READY && c.Connected:
 			t.answered++
-		case c.State != Paused && !wasOffline:
+		case c.State != linkv1.State_STATE_PAUSED && !wasOffline:
 			t.awaited = append(t.awaited, c)
 		}
 	}

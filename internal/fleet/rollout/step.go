@@ -8,25 +8,16 @@ import (
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-)
-
-// State is where a cluster stands with the head revision.
-type State int
-
-// The states of a cluster.
-const (
-	// Lacking clusters have said nothing about the revision.
-	Lacking State = iota
-	Progressing
-	Ready
-	Failed
-	Paused
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // Cluster is one of a policy's clusters, as the leader sees it.
 type Cluster struct {
 	Spoke *hubv1.Spoke
-	State State
+
+	// State is that of the head revision on the cluster. It is unspecified until
+	// the cluster has reported that revision.
+	State linkv1.State
 
 	// Cause says why it is not ready, if that is known.
 	Cause hubv1.Cause
@@ -41,8 +32,8 @@ type Cluster struct {
 	Since time.Time
 }
 
-// World is what a step depends on besides the plan.
-type World struct {
+// Inputs is what a step depends on besides the plan.
+type Inputs struct {
 	Clusters []Cluster
 
 	// Frozen stops the rollout and its clocks.
@@ -57,7 +48,7 @@ type World struct {
 // Step returns the plan as it should be recorded: first its history, and then
 // its cursor. It also says when to step again though nothing has changed, or
 // gives zero.
-func (p *Plan) Step(w World) (*Plan, time.Duration) {
+func (p *Plan) Step(w Inputs) (*Plan, time.Duration) {
 	next, annotations := *p, p.policy.GetAnnotations()
 	next.current, next.History = true, p.credited().leadWith(p.Head, annotations[hubv1.RetryAnnotation], p.Cursor)
 	head := &next.History[len(next.History)-1]
@@ -68,7 +59,7 @@ func (p *Plan) Step(w World) (*Plan, time.Duration) {
 	}
 	next.History.undo(annotations[hubv1.UndoAnnotation], next.Cursor.Stage, p.Staged())
 
-	r := &run{Plan: &next, World: w, head: head}
+	r := &run{Plan: &next, Inputs: w, head: head}
 	switch {
 	case head.Outcome == hubv1.RolloutHalted && p.Staged():
 		head.Outcome = r.failurePhase()
@@ -141,7 +132,7 @@ func isOver(phase hubv1.RolloutPhase) bool {
 // run is one step under way.
 type run struct {
 	*Plan
-	World
+	Inputs
 
 	head *Revision
 	wake time.Duration
@@ -151,13 +142,17 @@ type run struct {
 // good once every cluster that can answer is ready.
 func (r *run) observe() {
 	r.Cursor = &hubv1.RolloutStatus{ID: r.head.ID(), Revision: r.head.Name, Phase: hubv1.RolloutProgressing}
-	unready := func(c Cluster) bool { return c.State == Failed || (c.Connected && c.State < Ready) }
+	unready := func(c Cluster) bool {
+		return isFailed(c) || (c.Connected && !isReady(c) && c.State != linkv1.State_STATE_PAUSED)
+	}
 	if slices.ContainsFunc(r.Clusters, isReady) && !slices.ContainsFunc(r.Clusters, unready) {
 		r.head.Outcome = hubv1.RolloutComplete
 	}
 }
 
-func isReady(c Cluster) bool { return c.State == Ready }
+func isReady(c Cluster) bool { return c.State == linkv1.State_STATE_READY }
+
+func isFailed(c Cluster) bool { return c.State == linkv1.State_STATE_FAILED }
 
 // advance goes through the stages as far as the clusters allow.
 func (r *run) advance() {
@@ -217,7 +212,7 @@ func (r *run) enter(phase hubv1.RolloutPhase) {
 // finish calls no revision good that failed wherever it went, whatever
 // maxFailed allows.
 func (r *run) finish() {
-	i := slices.IndexFunc(r.Clusters, func(c Cluster) bool { return c.State == Failed })
+	i := slices.IndexFunc(r.Clusters, isFailed)
 	if i >= 0 && !slices.ContainsFunc(r.Clusters, isReady) {
 		r.fail(r.Clusters[i], r.Clusters[i].Cause)
 		return

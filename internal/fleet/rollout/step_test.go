@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // twoCanaries has two more clusters, and revision a. Its canaries were just given
@@ -101,12 +102,12 @@ func TestASoakBeginsAgainWhenAClusterFalters(t *testing.T) {
 	f, first, _ := twoCanaries(t)
 	for range maxInterruptions {
 		f.Expect(f.settle()).To(Equal(hubv1.RolloutSoaking))
-		first.state = Progressing
+		first.state = linkv1.State_STATE_PROGRESSING
 		f.Expect(f.after(50 * time.Second)).To(Equal(hubv1.RolloutProgressing))
 		f.Expect(f.holdings()).To(Equal("bbaa"))
 	}
 	f.settle()
-	first.state = Progressing
+	first.state = linkv1.State_STATE_PROGRESSING
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.cursor().Failure.Reason).To(Equal("Unstable"))
 }
@@ -152,16 +153,16 @@ func TestAClusterThatGoesSilentFailsAtTheTimeoutThoughItWasReady(t *testing.T) {
 func TestMaxFailed(t *testing.T) {
 	for name, tc := range map[string]struct {
 		limit  intstr.IntOrString
-		states [2]State
+		states [2]linkv1.State
 		want   hubv1.RolloutPhase
 	}{
-		"allows so many":                 {intstr.FromInt(1), [2]State{Failed, Ready}, hubv1.RolloutSoaking},
-		"and no more":                    {intstr.FromInt(1), [2]State{Failed, Failed}, hubv1.RolloutRollingBack},
-		"counts those that time out":     {intstr.FromInt(1), [2]State{Failed, Progressing}, hubv1.RolloutRollingBack},
-		"and allows them":                {intstr.FromString("50%"), [2]State{Ready, Progressing}, hubv1.RolloutSoaking},
-		"rounds down":                    {intstr.FromString("49%"), [2]State{Failed, Ready}, hubv1.RolloutRollingBack},
-		"passes no stage that is silent": {intstr.FromInt(2), [2]State{Progressing, Progressing}, hubv1.RolloutRollingBack},
-		"a paused cluster is no failure": {intstr.FromInt(0), [2]State{Paused, Ready}, hubv1.RolloutSoaking},
+		"allows so many":                 {intstr.FromInt(1), [2]linkv1.State{linkv1.State_STATE_FAILED, linkv1.State_STATE_READY}, hubv1.RolloutSoaking},
+		"and no more":                    {intstr.FromInt(1), [2]linkv1.State{linkv1.State_STATE_FAILED, linkv1.State_STATE_FAILED}, hubv1.RolloutRollingBack},
+		"counts those that time out":     {intstr.FromInt(1), [2]linkv1.State{linkv1.State_STATE_FAILED, linkv1.State_STATE_PROGRESSING}, hubv1.RolloutRollingBack},
+		"and allows them":                {intstr.FromString("50%"), [2]linkv1.State{linkv1.State_STATE_READY, linkv1.State_STATE_PROGRESSING}, hubv1.RolloutSoaking},
+		"rounds down":                    {intstr.FromString("49%"), [2]linkv1.State{linkv1.State_STATE_FAILED, linkv1.State_STATE_READY}, hubv1.RolloutRollingBack},
+		"passes no stage that is silent": {intstr.FromInt(2), [2]linkv1.State{linkv1.State_STATE_PROGRESSING, linkv1.State_STATE_PROGRESSING}, hubv1.RolloutRollingBack},
+		"a paused cluster is no failure": {intstr.FromInt(0), [2]linkv1.State{linkv1.State_STATE_PAUSED, linkv1.State_STATE_READY}, hubv1.RolloutSoaking},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, first, second := twoCanaries(t, tolerating(tc.limit))
@@ -177,16 +178,16 @@ func TestACanaryThatFailsInALaterStageFailsTheRevision(t *testing.T) {
 	f.settle()
 	f.after(time.Minute)
 	f.Expect(f.holdings()).To(Equal("bbbb"))
-	first.state = Failed
+	first.state = linkv1.State_STATE_FAILED
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.holdings()).To(Equal("aaaa"))
 }
 
 func TestAHaltedRevisionReachesNobodyElse(t *testing.T) {
 	f, first, second := twoCanaries(t, offline(1), func(f *fleet) { f.policy.Spec.Rollout.OnFailure = hubv1.FailureHalt })
-	first.state = Failed
+	first.state = linkv1.State_STATE_FAILED
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutHalted))
-	first.state = Ready
+	first.state = linkv1.State_STATE_READY
 	f.connect(second, true)
 	f.join("canary")
 	f.Expect(f.settle()).To(Equal(hubv1.RolloutHalted))
@@ -205,7 +206,7 @@ func TestAFirstRevisionIsWithdrawnOnlyWhereItMadeTheObject(t *testing.T) {
 				f.restore()
 				f.history = nil
 			}
-			made.state = Failed
+			made.state = linkv1.State_STATE_FAILED
 			f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 			f.Expect(f.holdings()).To(Equal(map[bool]string{false: "-a", true: "aa"}[restored]))
 		})
@@ -217,13 +218,13 @@ func TestNothingIsWithdrawnWhereTheFailedRevisionNeverWent(t *testing.T) {
 	canary, _, _ := f.join("canary"), f.join(""), f.join("")
 	f.edit("a")
 	f.after(time.Second)
-	canary.state = Ready
+	canary.state = linkv1.State_STATE_READY
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutProgressing))
 	f.Expect(f.holdings()).To(Equal("aaa"))
 
 	f.edit("b")
 	f.after(time.Second)
-	canary.state = Failed
+	canary.state = linkv1.State_STATE_FAILED
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.holdings()).To(Equal("-aa"))
 }
@@ -234,13 +235,13 @@ func TestAFirstStagedChangeGoesBackToWhatMostClustersHad(t *testing.T) {
 	f.policy.Spec.Rollout = nil
 	f.edit("a")
 	f.after(time.Second)
-	broken.state = Failed
+	broken.state = linkv1.State_STATE_FAILED
 	f.Expect(f.settle()).To(Equal(hubv1.RolloutProgressing))
 
 	f.policy.Spec.Rollout, f.policy.Status.Clusters = staged, &hubv1.ClusterCount{Selected: 3, Ready: 2, Failed: 1}
 	f.edit("b")
 	f.after(time.Second)
-	canary.state = Failed
+	canary.state = linkv1.State_STATE_FAILED
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.holdings()).To(Equal("aaa"))
 }
@@ -276,7 +277,7 @@ func TestUndoGoesBackAsFarAsAskedAndTheHistoryKeepsItsLimit(t *testing.T) {
 	for _, revision := range []string{"e", "f", "g"} {
 		f.edit(revision)
 		f.after(time.Second)
-		only.state = Failed
+		only.state = linkv1.State_STATE_FAILED
 		f.after(time.Second)
 	}
 	f.Expect(f.history).To(HaveExactElements(HaveField("Name", "b"), HaveField("Name", "f"), HaveField("Name", "g")))
@@ -288,33 +289,33 @@ func TestUndoGoesBackAsFarAsAskedAndTheHistoryKeepsItsLimit(t *testing.T) {
 func TestTheBrake(t *testing.T) {
 	type edit = func(*hubv1.TuningPolicy)
 	for name, tc := range map[string]struct {
-		census  Census
+		census  Impact
 		change  edit
 		cleared bool
 		held    int32
 	}{
-		"holds most of a fleet":                     {census: Census{Selected: 1, Holding: 20, Losing: 19}, held: 19},
-		"and a swap for as many others":             {census: Census{Selected: 20, Holding: 20, Losing: 20}, held: 20},
-		"even before the clusters have said":        {census: Census{}, held: 20},
-		"lets a quarter pass":                       {census: Census{Selected: 15, Holding: 20, Losing: 5}, cleared: true},
-		"but no more":                               {census: Census{Selected: 14, Holding: 20, Losing: 6}, held: 6},
-		"lets three pass":                           {Census{Holding: 3, Losing: 3}, func(p *hubv1.TuningPolicy) { p.Status.Clusters.Selected = 3 }, true, 0},
-		"waits for reports after a restore":         {Census{Unheard: 20}, func(p *hubv1.TuningPolicy) { p.Status = hubv1.PolicyStatus{} }, false, 0},
-		"yields to this generation":                 {Census{}, func(p *hubv1.TuningPolicy) { p.Annotations[hubv1.ConfirmWithdrawalAnnotation] = "3" }, true, 0},
-		"and to no other":                           {Census{}, func(p *hubv1.TuningPolicy) { p.Annotations[hubv1.ConfirmWithdrawalAnnotation] = "2" }, false, 20},
-		"takes the policy's own thresholds":         {Census{}, func(p *hubv1.TuningPolicy) { p.Spec.Brake = &hubv1.Brake{Percent: new(int32(100))} }, true, 0},
-		"does not hold one placement a second time": {Census{Holding: 20, Losing: 20}, func(p *hubv1.TuningPolicy) { p.Spec.Placement.ClusterNames = nil }, true, 0},
+		"holds most of a fleet":                     {census: Impact{Selected: 1, Delivered: 20, Losing: 19}, held: 19},
+		"and a swap for as many others":             {census: Impact{Selected: 20, Delivered: 20, Losing: 20}, held: 20},
+		"even before the clusters have said":        {census: Impact{}, held: 20},
+		"lets a quarter pass":                       {census: Impact{Selected: 15, Delivered: 20, Losing: 5}, cleared: true},
+		"but no more":                               {census: Impact{Selected: 14, Delivered: 20, Losing: 6}, held: 6},
+		"lets three pass":                           {Impact{Delivered: 3, Losing: 3}, func(p *hubv1.TuningPolicy) { p.Status.Clusters.Selected = 3 }, true, 0},
+		"waits for reports after a restore":         {Impact{Unreported: 20}, func(p *hubv1.TuningPolicy) { p.Status = hubv1.PolicyStatus{} }, false, 0},
+		"yields to this generation":                 {Impact{}, func(p *hubv1.TuningPolicy) { p.Annotations[hubv1.ConfirmWithdrawalAnnotation] = "3" }, true, 0},
+		"and to no other":                           {Impact{}, func(p *hubv1.TuningPolicy) { p.Annotations[hubv1.ConfirmWithdrawalAnnotation] = "2" }, false, 20},
+		"takes the policy's own thresholds":         {Impact{}, func(p *hubv1.TuningPolicy) { p.Spec.Brake = &hubv1.Brake{Percent: new(int32(100))} }, true, 0},
+		"does not hold one placement a second time": {Impact{Delivered: 20, Losing: 20}, func(p *hubv1.TuningPolicy) { p.Spec.Placement.ClusterNames = nil }, true, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, policy := NewWithT(t), &hubv1.TuningPolicy{}
 			policy.Generation, policy.Annotations = 2, map[string]string{}
-			first := DefaultBrake.Clear(policy, func() Census { return Census{} })
+			first := DefaultBrake.Clear(policy, func() Impact { return Impact{} })
 			policy.Status = hubv1.PolicyStatus{ClearedGeneration: first.Generation, ClearedPlacement: first.Placement, Clusters: &hubv1.ClusterCount{Selected: 20}}
 			policy.Generation, policy.Spec.Placement.ClusterNames = 3, []string{"typo"}
 			if tc.change != nil {
 				tc.change(policy)
 			}
-			got := DefaultBrake.Clear(policy, func() Census { return tc.census })
+			got := DefaultBrake.Clear(policy, func() Impact { return tc.census })
 			cleared := got.Generation == 3
 			g.Expect(cleared).To(Equal(tc.cleared))
 			if tc.held == 0 {
