@@ -12,7 +12,7 @@ ARG TARGETOS TARGETARCH
 ARG VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags grpcnotrace \
-    -ldflags "-s -w -X github.com/hubward/hubward/internal/version.Version=$VERSION" \
+    -ldflags "-s -w -X github.com/hubward/hubward/internal/names.version=$VERSION" \
     -o /out/ ./cmd/hubward-hub ./cmd/hubward-spoke ./cmd/hubward-node
 
 FROM scratch AS controller

@@ -6,7 +6,7 @@ SHELL := /usr/bin/env bash -euo pipefail
 .DELETE_ON_ERROR:
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -X github.com/hubward/hubward/internal/version.Version=$(VERSION)
+LDFLAGS := -X github.com/hubward/hubward/internal/names.version=$(VERSION)
 # gRPC's trace pages would make the linker keep every exported method.
 TAGS := grpcnotrace
 

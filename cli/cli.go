@@ -14,7 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/hubward/hubward/internal/version"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // New returns the root command for a command line, which begins with the name
@@ -25,7 +25,7 @@ func New(line ...string) *cobra.Command {
 	root := &cobra.Command{
 		Use:          "hubward",
 		Short:        "Run a fleet of Kubernetes clusters from one hub",
-		Version:      version.String(),
+		Version:      names.Version(),
 		SilenceUsage: true,
 	}
 	root.SetErr(notes{root, os.Stderr})

@@ -12,7 +12,6 @@ import (
 
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
@@ -26,7 +25,7 @@ type forecast struct {
 	hub           liveness.Status
 
 	// entries are what each cluster last reported.
-	entries map[string]map[digest.Digest]report.Entry
+	entries map[string]map[names.Digest]report.Entry
 }
 
 func newForecast(ctx context.Context, hub fleet.Hub, hubNamespace string, proposed []client.Object, notes io.Writer) (*forecast, error) {
@@ -43,7 +42,7 @@ func newForecast(ctx context.Context, hub fleet.Hub, hubNamespace string, propos
 	}
 	f := &forecast{
 		before: placement.NewCatalog(hubNamespace), after: placement.NewCatalog(hubNamespace),
-		hub: snapshot.Hub, brake: readBrake(ctx, hub, hubNamespace), entries: map[string]map[digest.Digest]report.Entry{},
+		hub: snapshot.Hub, brake: readBrake(ctx, hub, hubNamespace), entries: map[string]map[names.Digest]report.Entry{},
 	}
 	for name, r := range snapshot.Reports {
 		if f.entries[name], err = report.Entries(&r); err != nil {

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // publishTimeout is twice as long as an earlier leader's Lease lasts.
@@ -47,7 +47,7 @@ func findGateway(ctx context.Context, hub client.Reader, namespace, address stri
 		return gateway{}, err
 	}
 
-	g := gateway{Address: cmp.Or(address, configMap.Data["address"]), CAPin: pki.CAPin(ca)}
+	g := gateway{Address: cmp.Or(address, configMap.Data["address"]), CAPin: wire.CAPin(ca)}
 	if g.Address == "" {
 		if g.Address, err = loadBalancerAddress(ctx, hub, namespace); err != nil {
 			return gateway{}, err

@@ -17,11 +17,11 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/cleanup"
 	"github.com/hubward/hubward/internal/hook"
-	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 )
 
-func newCleanup(kube *genericclioptions.ConfigFlags) *cobra.Command {
+func newCleanup(flags *genericclioptions.ConfigFlags) *cobra.Command {
 	charts := map[string]struct {
 		name, namespace string
 		task            hook.Task
@@ -43,19 +43,19 @@ or whose namespace was deleted.`,
 			if len(args) != 1 || charts[args[0]].task == nil {
 				return errors.New("name the chart that was uninstalled: hubward cleanup hub, or hubward cleanup spoke")
 			}
-			cluster, err := connectToAny(kube)
+			cluster, err := connectToAny(flags)
 			if err != nil {
 				return err
 			}
 			chart := charts[args[0]]
-			outcome, err := chart.task(cmd.Context(), hook.Env{Client: cluster, Namespace: cmp.Or(*kube.Namespace, chart.namespace)})
+			outcome, err := chart.task(cmd.Context(), hook.Env{Client: cluster, Namespace: cmp.Or(*flags.Namespace, chart.namespace)})
 			if errors.Is(err, cleanup.ErrInstalled) {
 				return fmt.Errorf("%w; uninstall it first, or choose another cluster with --context", err)
 			} else if err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), outcome)
-			bound, err := installed.Namespace(cmd.Context(), cluster, chart.name)
+			bound, err := kube.ChartNamespace(cmd.Context(), cluster, chart.name)
 			if bound != "" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "The chart's ClusterRoleBinding remains, and gives its rights to whoever makes its ServiceAccount in %s again.\n"+
 					"Unless you install it again, run against this cluster: kubectl delete clusterrolebinding,clusterrole %s\n", bound, chart.name)
@@ -67,8 +67,8 @@ or whose namespace was deleted.`,
 
 // connectToAny returns a client for the cluster that the flags point at, whichever
 // charts it has.
-func connectToAny(kube *genericclioptions.ConfigFlags) (client.WithWatch, error) {
-	config, err := kube.ToRESTConfig()
+func connectToAny(flags *genericclioptions.ConfigFlags) (client.WithWatch, error) {
+	config, err := flags.ToRESTConfig()
 	if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,8 @@ import (
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // leavePlan is what leaving would do to a cluster.
@@ -90,7 +90,7 @@ func (d *departure) surveyTies(ctx context.Context, plan *leavePlan) error {
 	if identity.Type == spokev1.IdentitySecretType {
 		plan.tied = true
 		if chain, err := certutil.ParseCertsPEM(identity.Data[corev1.TLSCertKey]); err == nil {
-			plan.name, plan.key = chain[0].Subject.CommonName, pki.Fingerprint(chain[0].RawSubjectPublicKeyInfo)
+			plan.name, plan.key = chain[0].Subject.CommonName, wire.Fingerprint(chain[0].RawSubjectPublicKeyInfo)
 		}
 		return nil
 	}

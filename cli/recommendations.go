@@ -23,7 +23,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/advice"
-	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/savings"
 )
@@ -152,7 +152,7 @@ func (f *adviceFilter) list(ctx context.Context, c client.Client) ([]*spokev1.Re
 	} else if !isSpoke {
 		return nil, errors.New("this cluster is not a spoke, and only a spoke has each workload's Recommendations; choose one with --context or --kubeconfig")
 	}
-	spokeNamespace, err := installed.Namespace(ctx, c, names.Spoke)
+	spokeNamespace, err := kube.ChartNamespace(ctx, c, names.Spoke)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // tokenPrefix lets secret scanners recognise a token.
@@ -129,7 +129,7 @@ func (o tokenOptions) invite(ctx context.Context, hub client.Client, namespace s
 		return invitation{}, err
 	}
 	secret := tokenPrefix + rand.Text()
-	token.Spec.SecretSHA256 = pki.TokenHash(secret)
+	token.Spec.SecretSHA256 = wire.TokenHash(secret)
 	if err := hub.Create(ctx, token); err != nil {
 		return invitation{}, fmt.Errorf("making the JoinToken: %w", err)
 	}

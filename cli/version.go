@@ -8,7 +8,7 @@ import (
 
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/cli/release"
-	"github.com/hubward/hubward/internal/version"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // build is what `hubward version` prints.
@@ -31,7 +31,7 @@ func newVersion() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			b := build{version.String(), chart.Metadata.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			b := build{names.Version(), chart.Metadata.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if format.ForMachines() {
 				return output.Encode(cmd.OutOrStdout(), format, b)
 			}

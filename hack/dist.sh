@@ -57,7 +57,7 @@ archive() {
   echo "Building $name"
   mkdir "$stage/$name"
   CGO_ENABLED=${CGO_ENABLED:-0} GOOS=$os GOARCH=$arch go build ${flags[@]+"${flags[@]}"} -overlay "$stage/overlay.json" \
-    -ldflags "-s -w -X github.com/hubward/hubward/internal/version.Version=$VERSION" -o "$stage/$name/" "${@:3}"
+    -ldflags "-s -w -X github.com/hubward/hubward/internal/names.version=$VERSION" -o "$stage/$name/" "${@:3}"
   cp LICENSE "$stage/$name"
   if [ "$os" = windows ]; then
     (cd "$stage/$name" && zip -q "../out/$name.zip" -- *)

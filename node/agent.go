@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/material"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
@@ -57,7 +57,7 @@ type agent struct {
 // is deleted it stays in force: absence is no reason to undo anything.
 type desired struct {
 	state  *spokev1.NodeState
-	bundle material.Bundle
+	bundle nodestate.Bundle
 }
 
 // Run serves the node until ctx ends. It then leaves the node as it is.
@@ -84,7 +84,7 @@ func Run(ctx context.Context, opts Options) error {
 // has just started would hold the entries that need the Secret, and record that.
 func (a *agent) watch(ctx context.Context) {
 	arrived := wake.New()
-	go a.api.watchBundle(ctx, func(bundle material.Bundle) {
+	go a.api.watchBundle(ctx, func(bundle nodestate.Bundle) {
 		a.update(func(d *desired) { d.bundle = bundle })
 		arrived.Raise()
 	})

@@ -22,8 +22,8 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube/watchguard"
-	"github.com/hubward/hubward/internal/material"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/text"
 )
 
@@ -75,7 +75,7 @@ func (a *api) watchState(ctx context.Context, changed func(*spokev1.NodeState)) 
 	watch(ctx, cache.NewListWatchFromClient(a.spoke, "nodestates", "", named(a.node)), &spokev1.NodeState{}, changed)
 }
 
-func (a *api) watchBundle(ctx context.Context, changed func(material.Bundle)) {
+func (a *api) watchBundle(ctx context.Context, changed func(nodestate.Bundle)) {
 	watch(ctx, cache.NewListWatchFromClient(a.core, "secrets", names.Agent, named(names.Agent)), &corev1.Secret{},
 		func(secret *corev1.Secret) { changed(secret.Data) })
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/material"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
 )
@@ -60,7 +60,7 @@ func TestAnAgentThatStartsHoldsAnEntryOnlyIfItsSecretStaysAway(t *testing.T) {
 
 // serveWithSlowSecret returns the URL of an API server with one NodeState, whose entry needs the Secret.
 func serveWithSlowSecret(t *testing.T, delay time.Duration) string {
-	login, bundle := spokev1.ReferenceVersion{}, material.Bundle{}
+	login, bundle := spokev1.ReferenceVersion{}, nodestate.Bundle{}
 	login.Kind, login.Name, login.Version = spokev1.SecretReference, "login", "1"
 	bundle.Put(login, nil)
 	state := spokev1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "node-a"}}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/overlap"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/node/task"
 )
@@ -111,8 +111,8 @@ func (t *trials) decider(entry task.Entry) (name string) {
 	return name
 }
 
-func (t *trials) change(entry task.Entry) overlap.Change {
-	change := overlap.Change{To: &entry.NodeEntry}
+func (t *trials) change(entry task.Entry) nodestate.Change {
+	change := nodestate.Change{To: &entry.NodeEntry}
 	if was, ok := t.Confirmed[entry.Name]; ok {
 		change.From = &was.NodeEntry
 	}

@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
@@ -59,7 +58,7 @@ func (u uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged 
 			Name: cl.Settings.ClusterName,
 			Hub:  cl.Settings.Hub,
 			// Two Secrets for one cluster must look like clones, or they would take turns.
-			ProcessID:         digest.Of(u.process + cl.Source).String(),
+			ProcessID:         names.DigestOf(u.process + cl.Source).String(),
 			Store:             store,
 			Market:            market,
 			Client:            cl.GetClient(),
@@ -100,7 +99,7 @@ func kubernetesVersion(ctx context.Context, cl *provider.Cluster) string {
 func warn(ctx context.Context, cl *provider.Cluster, message string) {
 	// The recorder keeps only the first note of an action, so each cause needs one of
 	// its own. Ports and times make no new cause.
-	cause := digest.Of(strings.Join(strings.FieldsFunc(message, unicode.IsDigit), ""))
+	cause := names.DigestOf(strings.Join(strings.FieldsFunc(message, unicode.IsDigit), ""))
 	configMap := &corev1.ConfigMap{}
 	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
 		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeWarning, "NotConnected", "Connect-"+cause.Short(),

@@ -6,9 +6,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // fleet is the hub's objects, laid out as the hub has them. It keeps what is
@@ -30,7 +30,7 @@ type fleet struct {
 type unpackedReport struct {
 	*hubv1.SpokeReport
 
-	entries map[digest.Digest]report.Entry
+	entries map[names.Digest]report.Entry
 }
 
 func newFleet(namespace string) *fleet {

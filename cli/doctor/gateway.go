@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 const dialTimeout = 10 * time.Second
@@ -28,7 +28,7 @@ func handshake(ctx context.Context, hub settings.Hub, pins []string) ([]*x509.Ce
 		InsecureSkipVerify: true, // The checks verify the chain, to say what is wrong with it.
 	}}
 	for _, pin := range pins {
-		dialer.Config.NextProtos = append(dialer.Config.NextProtos, pki.TrustHint(pin))
+		dialer.Config.NextProtos = append(dialer.Config.NextProtos, wire.TrustHint(pin))
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", hub.Address)
 	if err != nil {
@@ -62,7 +62,7 @@ func unreachable(address string, err error, spokesDo bool) Finding {
 
 // judgeChain says whether a gateway's chain is valid, and from one of the CAs.
 func judgeChain(address string, chain, cas []*x509.Certificate) Finding {
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: pki.Pool(cas), Intermediates: pki.Pool(chain[1:])})
+	_, err := chain[0].Verify(x509.VerifyOptions{Roots: wire.CertPool(cas), Intermediates: wire.CertPool(chain[1:])})
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
 		return fail(address+" answers, but "+err.Error(), "check the clocks, and that cert-manager runs on the hub")
 	} else if err != nil {

@@ -12,9 +12,9 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/liveness"
-	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 type hub struct {
@@ -56,7 +56,7 @@ func removedHubChecks(ctx context.Context, c client.Client, p Patient) []check {
 			return Finding{}, err
 		}
 		// An uninstall takes the binding with it, and a deleted namespace does not.
-		bound, err := installed.Namespace(ctx, c, names.Hub)
+		bound, err := kube.ChartNamespace(ctx, c, names.Hub)
 		if bound == "" {
 			return warn(status.Message, status.Fix), err
 		}
@@ -107,7 +107,7 @@ func (h hub) checkGateway(ctx context.Context) (Finding, error) {
 	if inCluster(gateway.Address) {
 		return skip(gateway.Address + " is known only inside the cluster"), nil
 	}
-	chain, err := handshake(ctx, gateway, pki.CAPins(cas))
+	chain, err := handshake(ctx, gateway, wire.CAPins(cas))
 	if err != nil {
 		// With no controller, the Spokes' status is old.
 		connected, _, _ := h.spokes(ctx)

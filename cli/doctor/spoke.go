@@ -15,8 +15,8 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/inspect"
-	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 type spoke struct {
@@ -60,7 +60,7 @@ func spokeChecks(ctx context.Context, c chart, p Patient) []check {
 // named others.
 func (s *spoke) pins() []string {
 	if id, err := s.identity(); err == nil && id.CAPin == s.settings.Hub.CAPin && len(id.CAs) > 0 {
-		return pki.CAPins(id.CAs)
+		return wire.CAPins(id.CAs)
 	}
 	return []string{s.settings.Hub.CAPin}
 }
@@ -83,7 +83,7 @@ func (s *spoke) checkGateway(ctx context.Context) (Finding, error) {
 		return unreachable(hub.Address, err, unknown == nil && connection.Outcome == Passed), nil
 	}
 	_, err = s.identity() // Without it, the pins may be out of date.
-	cas := slices.DeleteFunc(slices.Clone(chain[1:]), func(c *x509.Certificate) bool { return !slices.Contains(s.pins(), pki.CAPin(c)) })
+	cas := slices.DeleteFunc(slices.Clone(chain[1:]), func(c *x509.Certificate) bool { return !slices.Contains(s.pins(), wire.CAPin(c)) })
 	return judgeChain(hub.Address, chain, cas), err
 }
 

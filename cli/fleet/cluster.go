@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/render"
@@ -31,7 +30,7 @@ type Cluster struct {
 
 	Spoke   *hubv1.Spoke
 	Catalog *placement.Catalog
-	Entries map[digest.Digest]report.Entry
+	Entries map[names.Digest]report.Entry
 
 	hub          client.Client
 	hubNamespace string

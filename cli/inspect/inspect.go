@@ -18,7 +18,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // chartLabel has a chart's name, on each of its objects and pods.
@@ -39,7 +39,7 @@ func NewClient(config *rest.Config) (client.Client, error) {
 // ClusterRoleBinding names, or failing that in the usual one.
 func FindChart(ctx context.Context, c client.Reader, name, namespace, usual string) (_ *corev1.ConfigMap, err error) {
 	if namespace == "" {
-		if namespace, err = installed.Namespace(ctx, c, name); err != nil && !apierrors.IsForbidden(err) {
+		if namespace, err = kube.ChartNamespace(ctx, c, name); err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
 	}

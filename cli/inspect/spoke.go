@@ -15,8 +15,8 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // Settings returns what the spoke chart's ConfigMap says. Unlike a spoke, it
@@ -58,7 +58,7 @@ func ReadIdentity(ctx context.Context, c client.Reader, namespace string) (Ident
 		if err != nil {
 			return Identity{}, err
 		}
-		id.Key = pki.Fingerprint(public)
+		id.Key = wire.Fingerprint(public)
 	}
 	if chain, err := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err == nil {
 		id.Certificate = chain[0]

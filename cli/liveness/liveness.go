@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/hubward/hubward/internal/installed"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -46,7 +46,7 @@ func NewChecker(config *rest.Config, namespace string) (*Checker, error) {
 
 // Check does without what the user may not read, and fails for any other error.
 func (c *Checker) Check(ctx context.Context) (Status, error) {
-	bound, err := installed.Namespace(ctx, c.hub, names.Hub)
+	bound, err := kube.ChartNamespace(ctx, c.hub, names.Hub)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return Status{}, err
 	}

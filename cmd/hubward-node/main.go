@@ -15,7 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/version"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/node"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry"
@@ -35,7 +35,7 @@ func main() {
 	flag.Parse()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	klog.SetSlogLogger(slog.Default())
-	slog.Info("Starting", "program", "hubward-node", "version", version.String())
+	slog.Info("Starting", "program", "hubward-node", "version", names.Version())
 	if err := run(); err != nil {
 		slog.Error("Exiting", "error", err)
 		os.Exit(1)
@@ -50,7 +50,7 @@ func run() error {
 	if err != nil {
 		return fmt.Errorf("finding the API server: %w", err)
 	}
-	config.UserAgent = "hubward-node/" + version.String()
+	config.UserAgent = "hubward-node/" + names.Version()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

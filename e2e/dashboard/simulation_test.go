@@ -16,10 +16,10 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/hub/replica"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -77,7 +77,7 @@ func (s *simulation) report(cluster int, edit func(*linkv1.Holding)) error {
 	spoke, offline := simulatedSpoke(cluster), cluster%offlineEvery == firstOffline
 	var holdings []*linkv1.Holding
 	for _, key := range s.catalog.Keys() {
-		policy, random := s.catalog.Policy(key), rand.New(rand.NewPCG(uint64(digest.Of(key.Name)), uint64(cluster)))
+		policy, random := s.catalog.Policy(key), rand.New(rand.NewPCG(uint64(names.DigestOf(key.Name)), uint64(cluster)))
 		if !policy.Selects(spoke) || (offline && random.IntN(3) == 0) {
 			continue
 		}

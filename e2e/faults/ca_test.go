@@ -15,7 +15,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // served returns the certificate that a replica shows to a guest.
@@ -71,7 +71,7 @@ var _ = Describe("The hub's CA", func() {
 		Eventually(ctx, next).Should(HaveField("Data", HaveKey("ca.crt")))
 		cas, err := certutil.ParseCertsPEM(must(ctx, next).Data["ca.crt"])
 		Expect(err).NotTo(HaveOccurred())
-		newPin := pki.CAPin(cas[0])
+		newPin := wire.CAPin(cas[0])
 		stop(edge.Spoke())
 		Eventually(ctx, spokeNamed(edge.Name)).Should(beDisconnected("Disconnected"))
 		Expect(hub.InstallHub(ctx, lab.Values{"issuerRef.name": "hubward-ca-2", "previousIssuerRef.name": "hubward-ca"})).To(Succeed())

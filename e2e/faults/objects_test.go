@@ -18,7 +18,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // read returns a function that reads the newest version of one object.
@@ -119,7 +119,7 @@ func declareToken(ctx context.Context, pattern string, uses int32) (*hubv1.JoinT
 	GinkgoHelper()
 	secret := rand.Text()
 	return create(ctx, &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{GenerateName: "declared-"}, Spec: hubv1.JoinTokenSpec{
-		SecretSHA256: pki.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), Names: []string{pattern}, MaxUses: uses,
+		SecretSHA256: wire.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), Names: []string{pattern}, MaxUses: uses,
 		Labels: map[string]hubv1.LabelValue{"group": hubv1.LabelValue(strings.TrimSuffix(pattern, "-*"))},
 	}}), secret
 }

@@ -18,7 +18,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	. "github.com/hubward/hubward/e2e/spec"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -40,7 +40,7 @@ var _ = Describe("Market: scripted spokes", func() {
 		f := offer(ctx, us, flavor("contested"))
 		secret := rand.Text()
 		Create(ctx, hub, &hubv1.JoinToken{ObjectMeta: Named("buyers"), Spec: hubv1.JoinTokenSpec{
-			SecretSHA256: pki.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: 20, Names: []string{"buyer-*"},
+			SecretSHA256: wire.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: 20, Names: []string{"buyer-*"},
 		}})
 
 		var buyers []func() error

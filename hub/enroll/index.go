@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // The cache's indexes: of JoinTokens by the bucket of their secret's hash, and of
@@ -30,10 +30,10 @@ func Index(ctx context.Context, cache client.FieldIndexer) error {
 }
 
 // bucket only narrows the search. The hashes themselves are compared in constant time.
-func bucket(hash string) string { return digest.Of(hash).Short() }
+func bucket(hash string) string { return names.DigestOf(hash).Short() }
 
 // mark names a token on the Spokes that it has admitted. It outlasts a restore,
 // which a UID would not, and a token with a new secret has another.
 func mark(token *hubv1.JoinToken) string {
-	return digest.Of(token.Name + "/" + token.Spec.SecretSHA256).String()
+	return names.DigestOf(token.Name + "/" + token.Spec.SecretSHA256).String()
 }

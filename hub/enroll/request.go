@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/hubward/hubward/internal/digest"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // maxCSRBytes is several times what a request with the longest name takes.
@@ -60,10 +60,10 @@ func parseRequest(data []byte) (request, error) {
 	}
 	return request{
 		name: name,
-		key:  pki.Fingerprint(csr.RawSubjectPublicKeyInfo),
+		key:  wire.Fingerprint(csr.RawSubjectPublicKeyInfo),
 		pem:  pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes}),
 	}, nil
 }
 
 // use is how a JoinToken's status records this name and key.
-func (r request) use() string { return digest.Of(r.name + "/" + r.key).String() }
+func (r request) use() string { return names.DigestOf(r.name + "/" + r.key).String() }

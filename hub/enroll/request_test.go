@@ -17,12 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 func tokenFor(secret string, uses int32, names ...string) *hubv1.JoinToken {
 	return &hubv1.JoinToken{Spec: hubv1.JoinTokenSpec{
-		SecretSHA256: pki.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: uses, Names: names,
+		SecretSHA256: wire.TokenHash(secret), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: uses, Names: names,
 	}}
 }
 

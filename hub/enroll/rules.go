@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 const newToken = "make a new one with: hubward token create"
@@ -32,7 +32,7 @@ func chooseToken(tokens []hubv1.JoinToken, secret string, req request, now time.
 			"the hub does not know this key for %q, and no join token was given; %s %[1]s", req.name, newToken)
 	}
 	refusal := status.Errorf(codes.Unauthenticated, "the join token matches no JoinToken on this hub; %s %s", newToken, req.name)
-	hash := pki.TokenHash(secret)
+	hash := wire.TokenHash(secret)
 	for i := range tokens {
 		if token := &tokens[i]; hasSecret(token, hash) {
 			if refusal = checkToken(token, req, now); refusal == nil {

@@ -26,7 +26,6 @@ import (
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/limit"
 	"github.com/hubward/hubward/hub/trust"
-	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -110,7 +109,7 @@ func (s *Service) Enroll(ctx context.Context, in *linkv1.EnrollRequest) (_ *link
 // enroll asks the cache first, so that a stranger costs the API server nothing.
 // known is whether that has the request's key pinned.
 func (s *Service) enroll(ctx context.Context, req request, secret string, known bool) (*linkv1.EnrollResponse, error) {
-	hash := pki.TokenHash(secret)
+	hash := wire.TokenHash(secret)
 	var tokens hubv1.JoinTokenList
 	if err := s.Cache.List(ctx, &tokens, client.MatchingFields{bySecret: bucket(hash)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing JoinTokens: %w", err)

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/hubward/hubward/hub/limit"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 const (
@@ -49,7 +49,7 @@ func (t *throttle) guess(address, secret string, right bool) error {
 	if guesser.Tokens() < 1 {
 		return limit.TokenGuesses.Refuse("too many wrong join tokens have come from this address; it may try %d a second", guessesPerSecond)
 	}
-	if !right && !t.wrong.For(pki.TokenHash(secret)).Swap(true) {
+	if !right && !t.wrong.For(wire.TokenHash(secret)).Swap(true) {
 		guesser.Allow()
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // caller is who a verified client certificate says is calling.
@@ -53,7 +53,7 @@ func authenticate(chain []*x509.Certificate, material *trust.Material) (caller, 
 	}
 	leaf := chain[0]
 	return caller{
-		name: leaf.Subject.CommonName, key: pki.Fingerprint(leaf.RawSubjectPublicKeyInfo),
+		name: leaf.Subject.CommonName, key: wire.Fingerprint(leaf.RawSubjectPublicKeyInfo),
 		certificate: hubv1.ClientCertificate{ExpiresAt: metav1.NewTime(leaf.NotAfter), CAPin: pin},
 	}, nil
 }

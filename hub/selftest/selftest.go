@@ -16,7 +16,7 @@ import (
 
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 const dialTimeout = 5 * time.Second
@@ -29,12 +29,12 @@ func Run(ctx context.Context, env hook.Env) (string, error) {
 		return "", err
 	}
 	config := &tls.Config{
-		MinVersion: tls.VersionTLS13, RootCAs: pki.Pool(cas), NextProtos: []string{"h2"},
+		MinVersion: tls.VersionTLS13, RootCAs: wire.CertPool(cas), NextProtos: []string{"h2"},
 		ServerName: names.GatewayService + "." + env.Namespace + ".svc",
 	}
 	for _, ca := range cas {
 		// While the CA is being replaced, a client that names none is shown the previous one.
-		config.NextProtos = append(config.NextProtos, pki.TrustHint(pki.CAPin(ca)))
+		config.NextProtos = append(config.NextProtos, wire.TrustHint(wire.CAPin(ca)))
 	}
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}
 	conn, err := dialer.DialContext(ctx, "tcp", env.Service)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 const namespace = "hub"
@@ -38,7 +38,7 @@ func issue(t *testing.T) (serving *tls.Certificate, ca []byte, pin string) {
 	if ca, err = certutil.EncodeCertificates(certs[1]); err != nil {
 		t.Fatal(err)
 	}
-	return &pair, ca, pki.CAPin(certs[1])
+	return &pair, ca, wire.CAPin(certs[1])
 }
 
 func TestItPassesWhileTheCAIsBeingReplaced(t *testing.T) {
@@ -47,7 +47,7 @@ func TestItPassesWhileTheCAIsBeingReplaced(t *testing.T) {
 	gateway := httptest.NewUnstartedServer(nil)
 	gateway.EnableHTTP2 = true
 	gateway.TLS = &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		if slices.Contains(hello.SupportedProtos, pki.TrustHint(pin)) {
+		if slices.Contains(hello.SupportedProtos, wire.TrustHint(pin)) {
 			return current, nil
 		}
 		return previous, nil

@@ -27,7 +27,6 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/feed"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/rollout"
@@ -66,7 +65,7 @@ type policyReconciler struct {
 	since time.Time
 
 	mu       sync.Mutex
-	policies map[digest.Digest]*tracked
+	policies map[names.Digest]*tracked
 
 	// tenants are the policies that name contracts, and those names.
 	tenants map[kinds.Key][]string
@@ -100,7 +99,7 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 		brake:     brake,
 		catalog:   catalog,
 		reports:   &reports{bySpoke: map[string]unpacked{}},
-		policies:  map[digest.Digest]*tracked{},
+		policies:  map[names.Digest]*tracked{},
 		tenants:   map[kinds.Key][]string{},
 
 		catchUpRevisions: catalogFeed.CatchUpRevisions,
@@ -224,7 +223,7 @@ func (r *policyReconciler) track(key kinds.Key) *tracked {
 	return r.policies[id]
 }
 
-func (r *policyReconciler) forget(id digest.Digest) {
+func (r *policyReconciler) forget(id names.Digest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.policies, id)

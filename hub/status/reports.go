@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -26,7 +26,7 @@ type reports struct {
 }
 
 type unpacked struct {
-	entries map[digest.Digest]report.Entry
+	entries map[names.Digest]report.Entry
 
 	// closedAt is zero unless the stream is known to have ended.
 	closedAt time.Time
@@ -36,7 +36,7 @@ func (u unpacked) full() bool { return len(u.entries) >= wire.MaxObjects }
 
 // set stores a report. It returns the IDs of the entries that changed, and whether
 // the cluster has just become full.
-func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[digest.Digest], filled bool) {
+func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[names.Digest], filled bool) {
 	after := unpacked{closedAt: ptr.Deref(obj.Stream.ClosedAt, metav1.Time{}).Time}
 	if !deleted {
 		var err error
@@ -54,7 +54,7 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[di
 	}
 	r.mu.Unlock()
 
-	changed = sets.New[digest.Digest]()
+	changed = sets.New[names.Digest]()
 	for id, is := range after.entries {
 		if was, ok := before.entries[id]; !ok || !proto.Equal(was.PackedHolding, is.PackedHolding) || !slices.Equal(was.Causes, is.Causes) {
 			changed.Insert(id)

@@ -9,7 +9,7 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // files are the content of one mounted Secret.
@@ -49,5 +49,5 @@ func newAuthority(f files) (authority, error) {
 	for _, ca := range cas {
 		serving.Certificate = append(serving.Certificate, ca.Raw)
 	}
-	return authority{files: f, serving: serving, cas: cas, pins: pki.CAPins(cas)}, nil
+	return authority{files: f, serving: serving, cas: cas, pins: wire.CAPins(cas)}, nil
 }

@@ -9,7 +9,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // maxSkew is how far cert-manager's clock may be ahead of the gateway's.
@@ -38,7 +38,7 @@ func newMaterial(read []files) (*Material, error) {
 		m.authorities, cas = append(m.authorities, a), append(cas, a.cas...)
 	}
 	var err error
-	m.roots, m.pins = pki.Pool(cas), pki.CAPins(cas)
+	m.roots, m.pins = wire.CertPool(cas), wire.CAPins(cas)
 	m.bundle, err = certutil.EncodeCertificates(cas...)
 	return m, err
 }
@@ -77,20 +77,20 @@ func (m *Material) Verify(chain []*x509.Certificate) (pin string, _ error) {
 	}
 	verified, err := leaf.Verify(x509.VerifyOptions{
 		Roots:         m.roots,
-		Intermediates: pki.Pool(chain[1:]),
+		Intermediates: wire.CertPool(chain[1:]),
 		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		CurrentTime:   now,
 	})
 	if err != nil {
 		return "", err
 	}
-	return pki.CAPin(verified[0][len(verified[0])-1]), nil
+	return wire.CAPin(verified[0][len(verified[0])-1]), nil
 }
 
 // servingFor returns the current CA's certificate to a client that says it
 // trusts that CA, and the previous one's to any other.
 func (m *Material) servingFor(protocols []string) *tls.Certificate {
-	trusted := func(pin string) bool { return slices.Contains(protocols, pki.TrustHint(pin)) }
+	trusted := func(pin string) bool { return slices.Contains(protocols, wire.TrustHint(pin)) }
 	if current := &m.authorities[0]; slices.ContainsFunc(current.pins, trusted) {
 		return &current.serving
 	}

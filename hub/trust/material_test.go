@@ -13,7 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // mount writes a new CA's serving certificate to dir, and returns the CA's pin.
@@ -27,7 +27,7 @@ func mount(g *WithT, dir string) string {
 	for name, data := range map[string][]byte{"tls.crt": chain, "tls.key": key, "ca.crt": ca} {
 		g.Expect(os.WriteFile(filepath.Join(dir, name), data, 0o600)).To(Succeed())
 	}
-	return pki.CAPin(certs[1])
+	return wire.CAPin(certs[1])
 }
 
 func TestOnlyAChangeThatMakesSenseIsLoaded(t *testing.T) {
@@ -60,9 +60,9 @@ func TestACertificateFromAClockThatIsALittleAheadIsValid(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		chain, err := x509.ParseCertificates(der)
 		g.Expect(err).NotTo(HaveOccurred())
-		return (&Material{roots: pki.Pool([]*x509.Certificate{ca})}).Verify(chain)
+		return (&Material{roots: wire.CertPool([]*x509.Certificate{ca})}).Verify(chain)
 	}
-	g.Expect(verify(time.Minute)).To(Equal(pki.CAPin(ca)))
+	g.Expect(verify(time.Minute)).To(Equal(wire.CAPin(ca)))
 	g.Expect(verify(time.Hour)).Error().To(HaveOccurred())
 	g.Expect(verify(-2 * time.Minute)).Error().To(HaveOccurred())
 }

@@ -21,7 +21,6 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/hook"
-	"github.com/hubward/hubward/internal/installed"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
@@ -78,7 +77,7 @@ func checkGone(ctx context.Context, env hook.Env, chart string) error {
 	if err := env.Client.Get(ctx, client.ObjectKey{Name: chart}, binding); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the ClusterRoleBinding %s: %w", chart, err)
 	}
-	bound := installed.NamespaceOf(binding)
+	bound := kube.BoundNamespace(binding)
 	if subjects := len(binding.Subjects); subjects > 1 || (subjects == 1 && bound == "") {
 		return fmt.Errorf("%w: the ClusterRoleBinding %s gives its rights to another than the chart's ServiceAccount", ErrInstalled, chart)
 	}

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -40,7 +39,7 @@ func ParseKey(s string) (key Key, ok bool) {
 }
 
 // ID stands for the key where its text would take too much room.
-func (k Key) ID() digest.Digest { return digest.Of(k.Kind + "/" + k.Namespace + "/" + k.Name) }
+func (k Key) ID() names.Digest { return names.DigestOf(k.Kind + "/" + k.Namespace + "/" + k.Name) }
 
 // NamespacedName returns the key as a client takes it.
 func (k Key) NamespacedName() types.NamespacedName {

@@ -1,5 +1,6 @@
-// Package names holds the names that Hubward's programs and charts agree on,
-// and derives children's names from their parents'.
+// Package names says what things are called: the names and the version that
+// Hubward's programs and charts agree on, the names that children derive from their
+// parents, and the digests that identify content.
 package names
 
 import (
@@ -7,8 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/hubward/hubward/internal/digest"
 )
 
 // Objects that the charts make.
@@ -82,7 +81,7 @@ func Child(parts ...string) string {
 }
 
 func hashed(shown, identity string, limit int) string {
-	suffix := "-" + digest.Of(identity).String()[:12]
+	suffix := "-" + DigestOf(identity).String()[:12]
 	words := strings.FieldsFunc(strings.ToLower(shown), func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
 	})

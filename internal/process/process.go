@@ -33,7 +33,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/hubward/hubward/internal/kube/watchguard"
-	"github.com/hubward/hubward/internal/version"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // leaseCallTimeout leaves room for a second try within the renew deadline.
@@ -72,11 +72,11 @@ func Main(name, defaultNamespace string, run func(context.Context, Options) erro
 	logger := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level, ReplaceAttr: nameFuncs}))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
-	logger.Info("Starting", "program", name, "version", version.String())
+	logger.Info("Starting", "program", name, "version", names.Version())
 	promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
 		Name:        "hubward_build_info",
 		Help:        "1 for each process, with its program and version.",
-		ConstLabels: prometheus.Labels{"program": name, "version": version.String()},
+		ConstLabels: prometheus.Labels{"program": name, "version": names.Version()},
 	}).Set(1)
 
 	if err := run(log.IntoContext(signals.SetupSignalHandler(), logger), opts); err != nil {
@@ -104,7 +104,7 @@ func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]c
 	if err != nil {
 		return nil, fmt.Errorf("finding the API server: %w", err)
 	}
-	cfg.UserAgent = o.name + "/" + version.String()
+	cfg.UserAgent = o.name + "/" + names.Version()
 	lock, err := o.leaderLock(cfg)
 	if err != nil {
 		return nil, err

@@ -1,5 +1,5 @@
 // Package wire holds what both ends of the link agree on besides the messages:
-// the version, the timing and the limits.
+// the version, the timing, the limits, and the pins by which they know each other.
 package wire
 
 import (

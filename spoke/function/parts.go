@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/function/render"
 	"github.com/hubward/hubward/spoke/lent"
 )
@@ -36,7 +36,7 @@ type part struct {
 	wanted bool
 
 	// fingerprint covers the rendered spec and obj's.
-	fingerprint func() (digest.Digest, error)
+	fingerprint func() (names.Digest, error)
 
 	// reset gives obj the rendered spec.
 	reset func()
@@ -50,7 +50,7 @@ type part struct {
 func newPart[S any](kind, condition string, obj client.Object, spec, want *S) part {
 	return part{
 		kind: kind, condition: condition, obj: obj, wanted: want != nil,
-		fingerprint: func() (digest.Digest, error) { return digest.OfJSON([]*S{want, spec}) },
+		fingerprint: func() (names.Digest, error) { return names.DigestOfJSON([]*S{want, spec}) },
 		reset:       func() { *spec = *want },
 	}
 }
@@ -63,10 +63,10 @@ func (p *pass) statefulSet(want *appsv1.StatefulSetSpec) part {
 	set := &appsv1.StatefulSet{ObjectMeta: p.meta(render.Name(p.function.Name))}
 	return part{
 		kind: statefulSetKind, condition: spokev1.StatefulSetReady, obj: set, wanted: want != nil,
-		fingerprint: func() (digest.Digest, error) {
+		fingerprint: func() (names.Digest, error) {
 			stored := set.Spec
 			stored.Replicas = nil
-			return digest.OfJSON([]*appsv1.StatefulSetSpec{want, &stored})
+			return names.DigestOfJSON([]*appsv1.StatefulSetSpec{want, &stored})
 		},
 		reset: func() {
 			old := set.Spec

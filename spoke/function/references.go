@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // content is what is kept of a Secret or ConfigMap. The cache has only the
@@ -24,7 +24,7 @@ import (
 type content struct {
 	version string
 	keys    []string
-	digest  digest.Digest
+	digest  names.Digest
 }
 
 type referent struct {
@@ -56,7 +56,7 @@ type references struct {
 	versions []spokev1.ReferenceVersion
 
 	// digest covers the content that running pods have read.
-	digest digest.Digest
+	digest names.Digest
 
 	// missing is about the first object or key that is required and absent.
 	missing *verdict
@@ -88,7 +88,7 @@ func (p *pass) readReferences(ctx context.Context) (references, error) {
 			refs.missing = lack(ref, c)
 		}
 	}
-	refs.digest = digest.Of(read)
+	refs.digest = names.DigestOf(read)
 	return refs, nil
 }
 
@@ -132,6 +132,6 @@ func (p *pass) readContent(ctx context.Context, key referent, known content) (co
 			data[key] = []byte(text)
 		}
 	}
-	sum, err := digest.OfJSON(data)
-	return content{version: obj.GetResourceVersion(), keys: slices.Collect(maps.Keys(data)), digest: digest.Of(salt + sum.String())}, err
+	sum, err := names.DigestOfJSON(data)
+	return content{version: obj.GetResourceVersion(), keys: slices.Collect(maps.Keys(data)), digest: names.DigestOf(salt + sum.String())}, err
 }

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // windowBytes is fixed, which spares each heartbeat the ping by which gRPC would
@@ -42,7 +42,7 @@ func (l *Link) dial(id identity, opts ...grpc.DialOption) (*grpc.ClientConn, err
 		},
 	}
 	for _, pin := range pins {
-		config.NextProtos = append(config.NextProtos, pki.TrustHint(pin))
+		config.NextProtos = append(config.NextProtos, wire.TrustHint(pin))
 	}
 	return grpc.NewClient("passthrough:///"+l.Hub.Address, append(opts,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
@@ -56,11 +56,11 @@ func (l *Link) dial(id identity, opts ...grpc.DialOption) (*grpc.ClientConn, err
 func verifyHub(chain []*x509.Certificate, pins []string, serverName string) error {
 	roots := x509.NewCertPool()
 	for _, certificate := range chain[1:] {
-		if slices.Contains(pins, pki.CAPin(certificate)) {
+		if slices.Contains(pins, wire.CAPin(certificate)) {
 			roots.AddCert(certificate)
 		}
 	}
-	_, err := chain[0].Verify(x509.VerifyOptions{DNSName: serverName, Roots: roots, Intermediates: pki.Pool(chain[1:])})
+	_, err := chain[0].Verify(x509.VerifyOptions{DNSName: serverName, Roots: roots, Intermediates: wire.CertPool(chain[1:])})
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
 		return errUnknownCA
 	}

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -29,7 +29,7 @@ func TestOnlyThePinnedHubIsTrusted(t *testing.T) {
 	g := NewWithT(t)
 	leaf, ca := newHub(g)
 	otherLeaf, otherCA := newHub(g)
-	pins, mismatch := []string{pki.CAPin(ca)}, MatchError(ContainSubstring("does not match hub.caPin"))
+	pins, mismatch := []string{wire.CAPin(ca)}, MatchError(ContainSubstring("does not match hub.caPin"))
 
 	g.Expect(verifyHub([]*x509.Certificate{leaf, ca}, pins, "hub.example.com")).To(Succeed())
 	g.Expect(verifyHub([]*x509.Certificate{leaf, ca}, pins, "other.example.com")).To(MatchError(ContainSubstring("hub.serverName")))
@@ -54,15 +54,15 @@ func TestTheCAsThatAHubNamesReplaceItsPin(t *testing.T) {
 	g := NewWithT(t)
 	_, old := newHub(g)
 	_, next := newHub(g)
-	pin, id := pki.CAPin(old), identity{&corev1.Secret{Data: map[string][]byte{}}}
+	pin, id := wire.CAPin(old), identity{&corev1.Secret{Data: map[string][]byte{}}}
 	naming := func(cas ...*x509.Certificate) identity {
 		bundle, err := certutil.EncodeCertificates(cas...)
 		g.Expect(err).NotTo(HaveOccurred())
 		return id.with(&linkv1.EnrollResponse{Ca: bundle}, pin, "")
 	}
 	g.Expect(id.trusted(pin)).To(ConsistOf(pin))
-	g.Expect(naming(next, old).trusted(pin)).To(ConsistOf(pki.CAPin(next), pin))
-	g.Expect(naming(next).trusted(pin)).To(ConsistOf(pki.CAPin(next)))
+	g.Expect(naming(next, old).trusted(pin)).To(ConsistOf(wire.CAPin(next), pin))
+	g.Expect(naming(next).trusted(pin)).To(ConsistOf(wire.CAPin(next)))
 	g.Expect(naming(next).trusted("another hub")).To(ConsistOf("another hub"))
 }
 

@@ -19,7 +19,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -86,7 +86,7 @@ func (id identity) certificate(name string) *tls.Certificate {
 // unspent returns the token, or "" if it has already done its job. Offering it
 // again would undo the deletion of the cluster's Spoke.
 func (id identity) unspent(token string) string {
-	if string(id.secret.Data[spentTokenKey]) == pki.TokenHash(token) {
+	if string(id.secret.Data[spentTokenKey]) == wire.TokenHash(token) {
 		return ""
 	}
 	return token
@@ -98,7 +98,7 @@ func (id identity) named(pin string) []string {
 	if err != nil || string(id.secret.Data[caPinKey]) != pin {
 		return nil
 	}
-	return pki.CAPins(cas)
+	return wire.CAPins(cas)
 }
 
 // trusted returns the pins by which to know the hub. The configured pin counts
@@ -115,7 +115,7 @@ func (id identity) with(issued *linkv1.EnrollResponse, pin, token string) identi
 	secret.Data[corev1.TLSCertKey] = issued.GetCertificate()
 	secret.Data[caKey], secret.Data[caPinKey] = issued.GetCa(), []byte(pin)
 	if token != "" {
-		secret.Data[spentTokenKey] = []byte(pki.TokenHash(token))
+		secret.Data[spentTokenKey] = []byte(wire.TokenHash(token))
 	}
 	return identity{secret}
 }

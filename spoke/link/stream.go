@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/version"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -37,7 +37,7 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 	hello := &linkv1.Hello{
 		ProtocolVersion:   wire.Version,
 		ProcessId:         l.ProcessID,
-		Version:           version.String(),
+		Version:           names.Version(),
 		KubernetesVersion: l.KubernetesVersion(ctx),
 	}
 

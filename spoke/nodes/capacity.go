@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/overlap"
+	"github.com/hubward/hubward/internal/nodestate"
 )
 
 const (
@@ -77,7 +77,7 @@ func hashesInUse(v *view) sets.Set[string] {
 
 // configChange is what one config would change on one node.
 type configChange struct {
-	overlap.Change
+	nodestate.Change
 
 	cfg *config
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/material"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/nodestate"
 )
 
 // compilation is what a cluster's objects ask of its nodes.
@@ -22,7 +22,7 @@ type compilation struct {
 	// configs are sorted by kind and name.
 	configs []*config
 
-	bundle material.Bundle
+	bundle nodestate.Bundle
 }
 
 // config is one object, compiled. Its shares' entries are complete, and a share
@@ -165,7 +165,7 @@ func (cfg *config) stamp(entry spokev1.NodeEntry) (*spokev1.NodeEntry, error) {
 	entry.References = slices.DeleteFunc(slices.Clone(cfg.references), func(have spokev1.ReferenceVersion) bool {
 		return !slices.ContainsFunc(needed, func(ref kinds.Reference) bool { return ref.Kind == have.Kind && *ref.Name == have.Name })
 	})
-	hash, err := digest.OfJSON(entry)
+	hash, err := names.DigestOfJSON(entry)
 	entry.Hash = hash.String()
 	useSharedContent(&entry) // Then it is not walked again for each node that has it.
 	return &entry, err

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/overlap"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/wake"
 )
 
@@ -128,8 +128,8 @@ func (cfg *config) survey(v *view, now time.Time) wave {
 	return w
 }
 
-func (cfg *config) change(m *member) overlap.Change {
-	return overlap.Change{From: m.entry(cfg.source), To: cfg.Shares[m.Name].Entry}
+func (cfg *config) change(m *member) nodestate.Change {
+	return nodestate.Change{From: m.entry(cfg.source), To: cfg.Shares[m.Name].Entry}
 }
 
 // hold leaves a node with what it has from a config, and from those that must

@@ -14,8 +14,8 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/material"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/nodestate"
 )
 
 // maxBundleBytes leaves room in the agent's Secret for its pull credentials.
@@ -25,13 +25,13 @@ const maxBundleBytes = corev1.MaxSecretSize - 64<<10
 type stock struct {
 	reader    client.Reader
 	namespace string
-	bundle    material.Bundle
+	bundle    nodestate.Bundle
 }
 
 // newStock begins with every version that a NodeState names now. A node keeps
 // its entry while the source is broken, and needs the old content for repairs.
 func (k *keeper) newStock(ctx context.Context, v *view) (*stock, error) {
-	s := &stock{reader: k.cluster.GetClient(), namespace: k.cluster.Namespace, bundle: material.Bundle{}}
+	s := &stock{reader: k.cluster.GetClient(), namespace: k.cluster.Namespace, bundle: nodestate.Bundle{}}
 	stored := &corev1.Secret{}
 	if err := s.reader.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, stored); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the agent's Secret: %w", err)
@@ -43,7 +43,7 @@ func (k *keeper) newStock(ctx context.Context, v *view) (*stock, error) {
 		}
 	}
 	for ref := range inUse {
-		if data, ok := material.Bundle(stored.Data).Get(ref); ok {
+		if data, ok := nodestate.Bundle(stored.Data).Get(ref); ok {
 			s.bundle.Put(ref, data)
 		}
 	}
@@ -54,7 +54,7 @@ func (k *keeper) newStock(ctx context.Context, v *view) (*stock, error) {
 // nothing if it returns a fault.
 func (s *stock) supply(ctx context.Context, cfg *config) (*Fault, error) {
 	var fault *Fault
-	added := material.Bundle{}
+	added := nodestate.Bundle{}
 	for _, ref := range kinds.Named(cfg.source.Kind).References(cfg.object) {
 		obj, data, err := s.read(ctx, ref)
 		if apierrors.IsNotFound(err) {

@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/material"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -97,7 +97,7 @@ func (w *workload) parts(secretData map[string][]byte) []part {
 }
 
 // ensure makes or repairs every part.
-func (w *workload) ensure(ctx context.Context, credentials []byte, bundle material.Bundle) error {
+func (w *workload) ensure(ctx context.Context, credentials []byte, bundle nodestate.Bundle) error {
 	secretData := map[string][]byte{corev1.DockerConfigJsonKey: credentials}
 	maps.Copy(secretData, bundle)
 
@@ -122,7 +122,7 @@ func (w *workload) ensure(ctx context.Context, credentials []byte, bundle materi
 
 // ensureAgent keeps the agent's workload, and notes in the view what fails. Nodes that
 // already have an agent are served even so.
-func (k *keeper) ensureAgent(ctx context.Context, v *view, bundle material.Bundle) {
+func (k *keeper) ensureAgent(ctx context.Context, v *view, bundle nodestate.Bundle) {
 	var credentials []byte
 	credentials, v.pullErr = k.workload.pullCredentials(ctx)
 	v.err = cmp.Or(v.err, k.workload.ensure(ctx, credentials, bundle))

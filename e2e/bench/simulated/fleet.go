@@ -15,7 +15,6 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
-	"github.com/hubward/hubward/internal/pki"
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
 	"github.com/hubward/hubward/spoke/link"
@@ -50,7 +49,7 @@ func NewFleet(ctx context.Context, hub *lab.Cluster, uses int) (*Fleet, error) {
 	gateway := settings.Hub{Address: pod.Addresses["8443"], CAPin: printed.CAPin, ServerName: printed.ServerName}
 	f := &Fleet{hub: hub, gateway: gateway, token: rand.Text(), warned: map[string]bool{}}
 	token := &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{Name: "simulated"}, Spec: hubv1.JoinTokenSpec{
-		SecretSHA256: pki.TokenHash(f.token), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: int32(uses), Names: []string{"*"},
+		SecretSHA256: wire.TokenHash(f.token), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: int32(uses), Names: []string{"*"},
 	}}
 	if err := hub.Client.Create(ctx, token); err != nil {
 		return nil, fmt.Errorf("making the JoinToken: %w", err)

@@ -22,7 +22,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
-	"github.com/hubward/hubward/internal/pki"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // vault is an API server with room for one Secret: the spoke's identity.
@@ -106,7 +106,7 @@ func issue(ca tls.Certificate, name string) (identity *vault, pin string, _ erro
 	identity = &vault{}
 	identity.secret.Store(&corev1.Secret{Data: map[string][]byte{
 		corev1.TLSPrivateKeyKey: keyPEM, corev1.TLSCertKey: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
-		"ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}), "ca-pin": []byte(pki.CAPin(ca.Leaf)),
+		"ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}), "ca-pin": []byte(wire.CAPin(ca.Leaf)),
 	}})
-	return identity, pki.Fingerprint(public), err
+	return identity, wire.Fingerprint(public), err
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Content is the part of a policy's spec that decides what a cluster holds, and
@@ -37,9 +37,9 @@ func ContentOf(kind *kinds.Kind, policy hubv1.Policy) (_ Content, revision strin
 		c.SiteSpec = *namespaced.GetSiteSpec()
 	}
 	if len(c.Overrides) == 0 && len(c.LocalReferences) == 0 && !c.CreateNamespace {
-		return c, digest.Of(template).Short(), nil
+		return c, names.DigestOf(template).Short(), nil
 	}
-	id, err := digest.OfJSON(c)
+	id, err := names.DigestOfJSON(c)
 	return c, id.Short(), err
 }
 

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -220,7 +220,7 @@ func (r *Renderer) assemble(spec []byte) Result {
 			size>>10, wire.MaxApplyBytes>>10)}
 	}
 	content := canonical(apply)
-	result := Result{Hash: uint64(digest.Of(content)), apply: apply}
+	result := Result{Hash: uint64(names.DigestOf(content)), apply: apply}
 	if len(apply.GetAttachments()) > 0 {
 		result.Hash, result.UnkeyedHash = uint64(r.shared.digest(content)), result.Hash
 	}

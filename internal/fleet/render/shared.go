@@ -8,7 +8,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -39,10 +39,10 @@ func (s *Shared) SetDigestKey(key []byte) (changed bool) {
 	return changed
 }
 
-func (s *Shared) digest(content []byte) digest.Digest {
+func (s *Shared) digest(content []byte) names.Digest {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return digest.Keyed(s.digestKey, content)
+	return names.KeyedDigest(s.digestKey, content)
 }
 
 // Set stores an attachment, or removes it if that is nil. After a change, the

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -74,14 +74,14 @@ func jsonSize[T any](part T) int {
 }
 
 // Entries returns a report's entries, by the ID of their key.
-func Entries(report *hubv1.SpokeReport) (map[digest.Digest]Entry, error) {
+func Entries(report *hubv1.SpokeReport) (map[names.Digest]Entry, error) {
 	holdings, err := unpack(report.Packed)
 	if err != nil {
 		return nil, fmt.Errorf("unpacking the SpokeReport %s: %w", report.Name, err)
 	}
-	entries := make(map[digest.Digest]Entry, len(holdings))
+	entries := make(map[names.Digest]Entry, len(holdings))
 	for _, holding := range holdings {
-		entries[digest.Digest(holding.GetId())] = Entry{PackedHolding: holding}
+		entries[names.Digest(holding.GetId())] = Entry{PackedHolding: holding}
 	}
 	for _, problem := range report.Problems {
 		id := kinds.Key(problem.ObjectReference).ID()

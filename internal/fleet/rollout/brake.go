@@ -6,7 +6,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Brake holds back an edit that would withdraw a policy from more than Percent
@@ -51,7 +51,7 @@ type Clearance struct {
 // It takes the census only if that differs from the last to be cleared.
 func (b Brake) Clear(policy hubv1.Policy, census func() Impact) Clearance {
 	status := policy.GetPolicyStatus()
-	placement, _ := digest.OfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
+	placement, _ := names.DigestOfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
 	cleared := Clearance{Generation: policy.GetGeneration(), Placement: placement.Short()}
 	if status.ClearedGeneration == cleared.Generation || status.ClearedPlacement == cleared.Placement ||
 		policy.GetAnnotations()[hubv1.ConfirmWithdrawalAnnotation] == strconv.FormatInt(cleared.Generation, 10) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Plan is one policy's rollout at one moment. It is never modified.
@@ -67,10 +67,10 @@ func NewPlan(name string, policy hubv1.Policy, head string, history History) (*P
 		p.stages = append(p.stages, stage{s, selector})
 		layout = append(layout, hubv1.Stage{Name: s.Name, ClusterSelector: s.ClusterSelector, Size: s.Size})
 	}
-	id, err := digest.OfJSON(layout)
+	id, err := names.DigestOfJSON(layout)
 	if slices.ContainsFunc(layout, func(s hubv1.Stage) bool { return s.Size != nil }) {
 		// A threshold that took one of two clusters would take half of a wider placement.
-		placement, _ := digest.OfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
+		placement, _ := names.DigestOfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
 		id ^= placement
 	}
 	p.layout = id.Short()
@@ -83,7 +83,7 @@ func (p *Plan) Staged() bool { return p.spec != nil }
 // rank is a cluster's place in the policy's order. It is positive, and small
 // enough for any reader of JSON.
 func (p *Plan) rank(spoke *hubv1.Spoke) int64 {
-	return int64(digest.Of(p.name+"\n"+spoke.Name)>>12) + 1
+	return int64(names.DigestOf(p.name+"\n"+spoke.Name)>>12) + 1
 }
 
 // stageOf returns the index of the begun stage that has the spoke, or -1.

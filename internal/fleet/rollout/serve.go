@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // Observed is what a cluster has of a policy.
@@ -125,8 +125,8 @@ func (p *Plan) RevisionOf(held Observed) (Revision, bool) {
 	return Revision{Name: p.Head}, tag(p.Head) == held.Hash&revisionMask
 }
 
-func tag(revision string) uint64 { return uint64(digest.Of(revision)) & revisionMask }
+func tag(revision string) uint64 { return uint64(names.DigestOf(revision)) & revisionMask }
 
 // mark depends on the UID, so a hub that was restored without its revisions
 // does not take the whole fleet's objects for those of a first one.
-func (p *Plan) mark() uint64 { return uint64(digest.Of(p.policy.GetUID()))%markMask + 1 }
+func (p *Plan) mark() uint64 { return uint64(names.DigestOf(p.policy.GetUID()))%markMask + 1 }

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/discovery/internal/loop"
@@ -81,8 +80,8 @@ func (c children) serves(s *spokev1.Solver) bool {
 
 func needOf(s *spokev1.Solver) string {
 	// Amounts, since 1Gi and 1024Mi are the same need.
-	selector, _ := digest.OfJSON(s.Spec.Selector) // It came from JSON.
-	return digest.Of(fmt.Sprint(selector, market.AmountsOf(s.Spec.Request))).String()
+	selector, _ := names.DigestOfJSON(s.Spec.Selector) // It came from JSON.
+	return names.DigestOf(fmt.Sprint(selector, market.AmountsOf(s.Spec.Request))).String()
 }
 
 // whole rounds up to whole units. 1.2Gi would otherwise be written in thousandths of

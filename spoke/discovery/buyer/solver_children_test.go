@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // A release that changed the digest would end a contract at its Solver's next edit.
@@ -17,6 +17,6 @@ func TestTheDigestOfANeedIsAStoredFormat(t *testing.T) {
 		Selector: spokev1.OfferSelector{Architecture: "amd64"},
 		Request:  corev1.ResourceList{"cpu": resource.MustParse("2"), "memory": resource.MustParse("1024Mi")},
 	}}
-	selector := digest.Of(`{"architecture":"amd64"}`).String()
-	NewWithT(t).Expect(needOf(s)).To(Equal(digest.Of(selector + " map[cpu:2000 memory:1073741824]").String()))
+	selector := names.DigestOf(`{"architecture":"amd64"}`).String()
+	NewWithT(t).Expect(needOf(s)).To(Equal(names.DigestOf(selector + " map[cpu:2000 memory:1073741824]").String()))
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -32,7 +32,7 @@ func (l *lender) issue(ctx context.Context, a *spokev1.Allocation, account *core
 		}
 		credentials.Ca = own.CAData
 	}
-	basis := digest.Of(fmt.Sprintf("%q %q %q %q %q", account.UID, a.Spec.BuyerKey, credentials.GetServer(), credentials.GetServerName(), credentials.GetCa())).String()
+	basis := names.DigestOf(fmt.Sprintf("%q %q %q %q %q", account.UID, a.Spec.BuyerKey, credentials.GetServer(), credentials.GetServerName(), credentials.GetCa())).String()
 	if last := a.Status.Credentials; last != nil && last.Basis == basis && now.Before(last.RenewAt.Time) {
 		return last.RenewAt.Sub(now), nil
 	}

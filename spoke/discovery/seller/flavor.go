@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -34,7 +34,7 @@ type appraiser struct {
 
 	// basis identifies the nodes and loans of the last pass. While it stays the
 	// same, only pods have changed.
-	basis digest.Digest
+	basis names.Digest
 
 	// grownAt has the Flavors that barely grew, and since when.
 	grownAt map[string]time.Time
@@ -96,7 +96,7 @@ func (a *appraiser) setStatus(flavor *spokev1.Flavor, c *capacity, place int) {
 	}
 }
 
-func basisOf(c *capacity) digest.Digest {
+func basisOf(c *capacity) names.Digest {
 	var parts []string
 	for _, n := range c.nodes {
 		parts = append(parts, "node/"+n.name)
@@ -105,7 +105,7 @@ func basisOf(c *capacity) digest.Digest {
 		parts = append(parts, "loan/"+l.name)
 	}
 	slices.Sort(parts)
-	return digest.Of(strings.Join(parts, " "))
+	return names.DigestOf(strings.Join(parts, " "))
 }
 
 // listFlavors returns the oldest first, so that a new one never displaces another.

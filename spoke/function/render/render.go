@@ -18,7 +18,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
 )
@@ -44,7 +43,7 @@ func Name(function string) string {
 	if name := function + "-function"; len(name) <= maxName && len(validation.IsDNS1035Label(name)) == 0 {
 		return name
 	}
-	suffix := "-" + digest.Of(function).String()[:12]
+	suffix := "-" + names.DigestOf(function).String()[:12]
 	readable := "fn-" + strings.ReplaceAll(function, ".", "-")
 	return readable[:min(len(readable), maxName-len(suffix))] + suffix
 }

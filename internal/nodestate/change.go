@@ -1,7 +1,4 @@
-// Package overlap tells which entries of a node must change together. When a
-// registry, a sysctl or the profile passes from one object to another, holding
-// back only one of them would leave the node with both, or with neither.
-package overlap
+package nodestate
 
 import (
 	"slices"
@@ -19,7 +16,9 @@ func (c Change) IsNone() bool {
 	return c.From == c.To || (c.From != nil && c.To != nil && c.From.Hash == c.To.Hash)
 }
 
-// Overlaps reports whether two changes concern one setting.
+// Overlaps reports whether two changes concern one setting, and so must be made
+// together. When a registry, a sysctl or the profile passes from one object to another,
+// holding back only one change would leave the node with both entries, or with neither.
 func (c Change) Overlaps(other Change) bool {
 	return !c.IsNone() && !other.IsNone() &&
 		(share(c.From, other.From) || share(c.From, other.To) || share(c.To, other.From) || share(c.To, other.To))

@@ -1,19 +1,20 @@
-// Package material is the format of the one Secret that carries CAs, client
-// certificates and credentials from the spoke to its node agents. Being one
-// Secret with a fixed name, RBAC can grant exactly it.
-package material
+// Package nodestate holds what the spoke and its node agents agree on besides the
+// NodeState type: the Secret that goes with it, and which entries change together.
+package nodestate
 
 import (
 	"maps"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/digest"
+	"github.com/hubward/hubward/internal/names"
 )
 
-// Keys are the only keys that reach a node.
-var Keys = []string{"ca.crt", "tls.crt", "tls.key", "username", "password", ".dockerconfigjson"}
+// BundleKeys are the only keys that reach a node.
+var BundleKeys = []string{"ca.crt", "tls.crt", "tls.key", "username", "password", ".dockerconfigjson"}
 
-// Bundle is the Secret's data. Each version of a source has keys of its own, so
+// Bundle is the data of the one Secret that carries CAs, client certificates and
+// credentials from the spoke to its agents. Because it is one Secret with a fixed
+// name, RBAC can grant exactly it. Each version of a source has keys of its own, so
 // a node can keep an older one.
 type Bundle map[string][]byte
 
@@ -21,7 +22,7 @@ type Bundle map[string][]byte
 func (b Bundle) Put(ref spokev1.ReferenceVersion, data map[string][]byte) {
 	prefix := prefix(ref)
 	b[prefix] = []byte(string(ref.Kind) + " " + ref.Name)
-	for _, key := range Keys {
+	for _, key := range BundleKeys {
 		if value, ok := data[key]; ok {
 			b[prefix+"_"+key] = value
 		}
@@ -35,7 +36,7 @@ func (b Bundle) Get(ref spokev1.ReferenceVersion) (map[string][]byte, bool) {
 		return nil, false
 	}
 	data := map[string][]byte{}
-	for _, key := range Keys {
+	for _, key := range BundleKeys {
 		if value, ok := b[prefix+"_"+key]; ok {
 			data[key] = value
 		}
@@ -56,5 +57,5 @@ func (b Bundle) SizeWith(other Bundle) int {
 }
 
 func prefix(ref spokev1.ReferenceVersion) string {
-	return digest.Of(string(ref.Kind) + "/" + ref.Name + "/" + ref.Version).String()
+	return names.DigestOf(string(ref.Kind) + "/" + ref.Name + "/" + ref.Version).String()
 }

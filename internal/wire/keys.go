@@ -1,6 +1,4 @@
-// Package pki names public keys, for the pins that hub and spoke hold of each
-// other.
-package pki
+package wire
 
 import (
 	"crypto/sha256"
@@ -26,8 +24,8 @@ func TokenHash(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Pool returns a pool of the certificates.
-func Pool(certs []*x509.Certificate) *x509.CertPool {
+// CertPool returns a pool of the certificates.
+func CertPool(certs []*x509.Certificate) *x509.CertPool {
 	pool := x509.NewCertPool()
 	for _, cert := range certs {
 		pool.AddCert(cert)

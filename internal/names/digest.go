@@ -1,6 +1,4 @@
-// Package digest identifies content with 64 bits. Digests are stored on hubs
-// and spokes, so the way they are computed must never change.
-package digest
+package names
 
 import (
 	"crypto/hmac"
@@ -10,17 +8,18 @@ import (
 	"fmt"
 )
 
-// Digest is the first eight bytes of a SHA-256. Zero means no content.
+// Digest identifies content by the first eight bytes of its SHA-256. Zero means no
+// content. Hubs and spokes store digests, so their computation must never change.
 type Digest uint64
 
-// Of returns the digest of data.
-func Of[T ~string | ~[]byte](data T) Digest {
+// DigestOf returns the digest of data.
+func DigestOf[T ~string | ~[]byte](data T) Digest {
 	sum := sha256.Sum256([]byte(data))
 	return truncate(sum[:])
 }
 
-// Keyed returns a digest of data that nobody can compute without the key.
-func Keyed(key, data []byte) Digest {
+// KeyedDigest returns a digest of data that nobody can compute without the key.
+func KeyedDigest(key, data []byte) Digest {
 	mac := hmac.New(sha256.New, key)
 	mac.Write(data)
 	return truncate(mac.Sum(nil))
@@ -28,13 +27,13 @@ func Keyed(key, data []byte) Digest {
 
 func truncate(sum []byte) Digest { return max(1, Digest(binary.BigEndian.Uint64(sum))) }
 
-// OfJSON returns the digest of value's JSON, in which maps are sorted.
-func OfJSON[T any](value T) (Digest, error) {
+// DigestOfJSON returns the digest of value's JSON, in which maps are sorted.
+func DigestOfJSON[T any](value T) (Digest, error) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return 0, fmt.Errorf("hashing a %T: %w", value, err)
 	}
-	return Of(data), nil
+	return DigestOf(data), nil
 }
 
 // String returns 16 hexadecimal digits.
