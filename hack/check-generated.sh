@@ -7,13 +7,13 @@ cd "$(dirname "$0")/.."
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 
-cp -R api charts docs hack hub internal proto spoke buf.yaml buf.gen.yaml go.mod go.sum "$copy"
+cp -R api charts docs examples hack hub internal proto spoke buf.yaml buf.gen.yaml go.mod go.sum "$copy"
 # What no source accounts for any more is stale too.
 find "$copy/proto" -name '*.pb.go' -delete
 "$copy/hack/generate.sh"
 
 stale=
-for dir in api charts docs proto; do
+for dir in api charts docs examples hub proto spoke; do
   diff -ru "$dir" "$copy/$dir" || stale=yes
 done
 if [ -n "$stale" ]; then

@@ -18,6 +18,7 @@ as_template() {
 
 buf generate
 controller-gen object paths=./api/...
+go run ./hack/kinds
 
 for side in hub spoke; do
   templates=charts/$side/templates

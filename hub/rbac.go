@@ -1,12 +1,11 @@
 package hub
 
-// The hub chart's ClusterRole and Role are generated from these markers.
+// The hub chart's ClusterRole and Role are generated from these markers, and from
+// those for the policy kinds in zz_generated.rbac.go.
 
-// Policies: delivered, counted, and held for their Tombstone.
-// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies;tuningpolicies;functionpolicies;recommendationpolicies,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies/status;tuningpolicies/status;functionpolicies/status;recommendationpolicies/status,verbs=patch
+// Tombstones, the CRD of Contracts, and the Secrets and ConfigMaps that policies share.
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=tombstones,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=registrypolicies.hub.hubward.dev;tuningpolicies.hub.hubward.dev;functionpolicies.hub.hubward.dev;recommendationpolicies.hub.hubward.dev;contracts.hub.hubward.dev,verbs=get
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=contracts.hub.hubward.dev,verbs=get
 // +kubebuilder:rbac:groups="",resources=secrets;configmaps,verbs=list;watch
 
 // Their revisions.

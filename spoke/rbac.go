@@ -1,15 +1,13 @@
 package spoke
 
-// The spoke chart's ClusterRole and Role are generated from these markers, and
-// from those in each capability's package.
+// The spoke chart's ClusterRole and Role are generated from these markers, from
+// those in each capability's package, and from zz_generated.rbac.go.
 
-// Delivery: the objects, their copies and records, and the cluster's identity.
-// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs;tunings;functions;recommendationrules,verbs=get;list;watch;create;update;delete
+// Delivery: the copies and records of objects, and the cluster's identity.
 // +kubebuilder:rbac:groups="",resources=secrets;configmaps,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch;create
 
 // Nodes. Pods are read for the agent's health, and for Tunings that match them.
-// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs/status;tunings/status,verbs=update
 // +kubebuilder:rbac:groups=spoke.hubward.dev,resources=nodestates,verbs=list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list;watch
 

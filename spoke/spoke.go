@@ -4,7 +4,6 @@ package spoke
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -18,7 +17,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/process"
-	"github.com/hubward/hubward/spoke/departure"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/function"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
@@ -51,12 +50,11 @@ func Run(ctx context.Context, proc process.Options) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(
-		mgr.Add(uplink{process: rand.Text()}),
-		departure.Setup(mgr),
-		nodes.Setup(mgr, proc.Namespace, registry.Capability{}, tuning.Capability{}),
-		function.Setup(mgr),
-		recommend.Setup(mgr),
+	if err := controller.OnEngage(mgr,
+		leave,
+		uplink{processID: rand.Text(), nodeKinds: []nodes.Capability{registry.Capability{}, tuning.Capability{}}}.start,
+		function.Start,
+		recommend.Start,
 	); err != nil {
 		return err
 	}

@@ -11,9 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
@@ -21,54 +19,55 @@ import (
 	"github.com/hubward/hubward/spoke/delivery"
 	spokediscovery "github.com/hubward/hubward/spoke/discovery"
 	"github.com/hubward/hubward/spoke/link"
+	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
 const versionTimeout = 5 * time.Second
 
-// uplink gives each engaged cluster its delivery, its part in the market, and its
-// link to the hub.
+// uplink runs what depends on a cluster's hub: delivery, the nodes that wait for
+// it, the market, and the link itself.
 type uplink struct {
-	// process is random.
-	process string
+	// processID is random.
+	processID string
+
+	nodeKinds []nodes.Capability
 }
 
-// Start has nothing to do but for Engage.
-func (uplink) Start(context.Context) error { return nil }
-
-// Engage runs them until the cluster is disengaged.
-func (u uplink) Engage(ctx context.Context, _ multicluster.ClusterName, engaged cluster.Cluster) error {
-	cl := engaged.(*provider.Cluster)
-	go func() {
-		store, err := delivery.Start(ctx, cl)
-		if err != nil {
-			cl.Restart(err)
-			return
-		}
-		market, err := spokediscovery.Start(ctx, cl)
-		if err != nil {
-			cl.Restart(err)
-			return
-		}
-		if cl.Settings.Hub.Address == "" {
-			log.FromContext(ctx).Info("No hub is set; this cluster stands alone")
-			return
-		}
-		(&link.Link{
-			Name: cl.Settings.ClusterName,
-			Hub:  cl.Settings.Hub,
-			// Two Secrets for one cluster must look like clones, or they would take turns.
-			ProcessID:         names.DigestOf(u.process + cl.Source).String(),
-			Store:             store,
-			Market:            market,
-			Client:            cl.GetClient(),
-			API:               cl.GetAPIReader(),
-			Namespace:         cl.Namespace,
-			Token:             func(ctx context.Context) string { return joinToken(ctx, cl) },
-			KubernetesVersion: func(ctx context.Context) string { return kubernetesVersion(ctx, cl) },
-			Warn:              func(message string) { warn(ctx, cl, message) },
-		}).Run(ctx)
-	}()
+// start is a controller.StartFunc.
+func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
+	store, err := delivery.Start(ctx, cl)
+	if err != nil {
+		return err
+	}
+	if err := nodes.Start(ctx, cl, store, u.nodeKinds...); err != nil {
+		return err
+	}
+	market, err := spokediscovery.Start(ctx, cl)
+	if err != nil {
+		return err
+	}
+	if cl.Settings.Hub.Address == "" {
+		log.FromContext(ctx).Info("No hub is set; this cluster stands alone")
+		return nil
+	}
+	if err := store.WaitForInventory(ctx); err != nil {
+		return err
+	}
+	(&link.Link{
+		Name: cl.Settings.ClusterName,
+		Hub:  cl.Settings.Hub,
+		// Two Secrets for one cluster must look like clones, or they would take turns.
+		ProcessID:         names.DigestOf(u.processID + cl.Source).String(),
+		Store:             store,
+		Market:            market,
+		Client:            cl.GetClient(),
+		API:               cl.GetAPIReader(),
+		Namespace:         cl.Namespace,
+		Token:             func(ctx context.Context) string { return joinToken(ctx, cl) },
+		KubernetesVersion: func(ctx context.Context) string { return kubernetesVersion(ctx, cl) },
+		Warn:              func(message string) { warn(ctx, cl, message) },
+	}).Run(ctx)
 	return nil
 }
 

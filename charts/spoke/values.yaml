@@ -19,7 +19,7 @@ tokenSecretRef:
 
 # What the hub may put on this cluster. It is told of whatever is refused.
 accept:
-  # RegistryConfig, Tuning, Function, RecommendationRule, or "*" for every kind.
+  # The kinds that policies may create here, such as Tuning or Function, or "*" for all.
   kinds: ["*"]
   # The namespaces that it may fill, as names in which * stands for any text.
   namespaces: ["*"]

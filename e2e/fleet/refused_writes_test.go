@@ -42,7 +42,7 @@ var _ = Describe("A write that a cluster keeps refusing", func() {
 		allow := RefuseSpoke(ctx, eu, admissionv1.Update, "nodestates", "node-a")
 
 		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
-		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersFailed", "eu/node-a", Refusal, "lift the admission rule"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersFailed", "eu/node-a", Refusal, "remove the admission rule"))
 		Eventually(ctx, Fetch(eu, &spokev1.NodeState{ObjectMeta: Named("node-a")})).Should(beUnready("WriteFailed", Refusal))
 		Eventually(nodeFile(eu, "node-b", crioFile)).Should(ContainSubstring("second.example.com"))
 

@@ -6,7 +6,7 @@ kind: ConfigMap
 metadata:
   name: argocd-cm
 data:
-  resource.customizations.health.hub.hubward.dev_RegistryPolicy: &kstatus |
+  resource.customizations.health.hub.hubward.dev_Spoke: &kstatus |
     local status = obj.status or {}
     local conditions = {}
     for _, condition in ipairs(status.conditions or {}) do
@@ -39,14 +39,6 @@ data:
       health = "Degraded"
     end
     return {status = health, message = ready.message}
-  resource.customizations.health.hub.hubward.dev_TuningPolicy: *kstatus
-  resource.customizations.health.hub.hubward.dev_FunctionPolicy: *kstatus
-  resource.customizations.health.hub.hubward.dev_RecommendationPolicy: *kstatus
-  resource.customizations.health.hub.hubward.dev_Spoke: *kstatus
-  resource.customizations.health.spoke.hubward.dev_RegistryConfig: *kstatus
-  resource.customizations.health.spoke.hubward.dev_Tuning: *kstatus
-  resource.customizations.health.spoke.hubward.dev_Function: *kstatus
-  resource.customizations.health.spoke.hubward.dev_RecommendationRule: *kstatus
   resource.customizations.health.spoke.hubward.dev_Flavor: *kstatus
   resource.customizations.health.spoke.hubward.dev_Discovery: *kstatus
   resource.customizations.health.spoke.hubward.dev_Solver: *kstatus
@@ -55,3 +47,4 @@ data:
     -- A spent or expired token has done no harm, so it degrades no application.
     local used = (obj.status or {}).used or 0
     return {status = "Healthy", message = used .. " of " .. obj.spec.maxUses .. " uses spent; valid until " .. obj.spec.expiresAt}
+  # make generate writes the rest, from the table of policy kinds.

@@ -6,6 +6,7 @@ package crds
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 )
 
 const lookAgainAfter = 2 * time.Second
@@ -48,7 +50,7 @@ func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RE
 	}
 	mapping := &meta.RESTMapping{GroupVersionKind: hubv1.GroupVersion.WithKind(kind.Kind), Scope: meta.RESTScopeRoot}
 	mapping.Resource, _ = meta.UnsafeGuessKindToResource(mapping.GroupVersionKind)
-	if kind.Kind == hubv1.FunctionPolicyKind {
+	if slices.ContainsFunc(kinds.All, func(row *kinds.Kind) bool { return row.PolicyName == kind.Kind && row.Namespaced }) {
 		mapping.Scope = meta.RESTScopeNamespace
 	}
 	return mapping, nil

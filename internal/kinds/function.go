@@ -13,11 +13,10 @@ import (
 )
 
 var function = row[*hubv1.FunctionPolicy, *spokev1.Function, spokev1.FunctionSpec]{
-	name:       spokev1.FunctionKind,
-	policyName: hubv1.FunctionPolicyKind,
-	namespaced: true,
-	template:   func(p *hubv1.FunctionPolicy) *spokev1.FunctionSpec { return &p.Spec.Template },
-	spec:       func(f *spokev1.Function) *spokev1.FunctionSpec { return &f.Spec },
+	namespaced:         true,
+	podsReadReferences: true,
+	template:           func(p *hubv1.FunctionPolicy) *spokev1.FunctionSpec { return &p.Spec.Template },
+	spec:               func(f *spokev1.Function) *spokev1.FunctionSpec { return &f.Spec },
 	references: func(s *spokev1.FunctionSpec) (refs []Reference) {
 		for _, ref := range FunctionReferences(s) {
 			refs = append(refs, ref.Reference)

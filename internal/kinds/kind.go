@@ -16,6 +16,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // ErrUnknownField means that a spec was written for a newer Hubward.
@@ -31,8 +32,20 @@ type Kind struct {
 	// PolicyName is the hub kind, such as RegistryPolicy.
 	PolicyName string
 
+	// Resource and PolicyResource are their lower-case plurals, as RBAC names them.
+	Resource, PolicyResource string
+
 	// Namespaced is the scope of both.
 	Namespaced bool
+
+	// PodsReadReferences is true if pods read the Secrets and ConfigMaps that an object
+	// names. Old pods do so whenever they restart, so delivery keeps the copies for an
+	// earlier version until the object is ready.
+	PodsReadReferences bool
+
+	// NodeReferences lists the Secrets and ConfigMaps that a node's entry of this kind
+	// names. It is nil if no entry can name any.
+	NodeReferences func(*spokev1.NodeEntry) []Reference
 }
 
 // Operations handle a kind's objects without naming their types. Each takes
@@ -118,25 +131,44 @@ func list[T client.Object](ctx context.Context, c client.Client, gvk schema.Grou
 	return items, err
 }
 
-// row implements Operations for a policy P that delivers an O, whose spec is
-// an S.
+// row implements Operations for a policy P that delivers an O, whose spec is an S.
+// template and spec are required. Kind describes the fields that it shares.
 type row[P hubv1.Policy, O spokev1.Object, S any] struct {
-	name, policyName string
-	namespaced       bool
+	template func(P) *S
+	spec     func(O) *S
 
-	template   func(P) *S
-	spec       func(O) *S
+	// references lists the Secrets and ConfigMaps that a spec names.
 	references func(*S) []Reference
-	summary    func(O) Summary
+
+	// summary returns the counts that the hub shows beside an object's conditions.
+	summary func(O) Summary
+
+	namespaced, podsReadReferences bool
+	nodeReferences                 func(*spokev1.NodeEntry) []Reference
 }
 
 func (r row[P, O, S]) kind() *Kind {
-	return &Kind{Operations: r, Name: r.name, PolicyName: r.policyName, Namespaced: r.namespaced}
+	if r.references == nil {
+		r.references = func(*S) []Reference { return nil }
+	}
+	if r.summary == nil {
+		r.summary = func(O) Summary { return Summary{} }
+	}
+	name, policyName := reflect.TypeFor[O]().Elem().Name(), reflect.TypeFor[P]().Elem().Name()
+	return &Kind{
+		Operations: r, Name: name, PolicyName: policyName, Resource: plural(name), PolicyResource: plural(policyName),
+		Namespaced: r.namespaced, PodsReadReferences: r.podsReadReferences, NodeReferences: r.nodeReferences,
+	}
 }
 
-func (row[P, O, S]) New() spokev1.Object { return allocate[O]() }
+func plural(kind string) string {
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+	return resource.Resource
+}
 
-func (row[P, O, S]) NewPolicy() hubv1.Policy { return allocate[P]() }
+func (row[P, O, S]) New() spokev1.Object { return kube.NewObject[O]() }
+
+func (row[P, O, S]) NewPolicy() hubv1.Policy { return kube.NewObject[P]() }
 
 func (r row[P, O, S]) Template(policy hubv1.Policy) ([]byte, error) {
 	return json.Marshal(r.template(policy.(P)))
@@ -155,10 +187,10 @@ func (r row[P, O, S]) Normalize(spec []byte) ([]byte, []Reference, error) {
 }
 
 func (r row[P, O, S]) Decode(spec []byte) (spokev1.Object, error) {
-	obj := allocate[O]()
+	obj := kube.NewObject[O]()
 	unknown, err := kjson.UnmarshalStrict(spec, r.spec(obj), kjson.DisallowUnknownFields)
 	if err != nil {
-		return nil, fmt.Errorf("decoding the spec of a %s: %w", r.name, err)
+		return nil, fmt.Errorf("decoding the spec of a %s: %w", kube.KindOf(obj), err)
 	}
 	if len(unknown) > 0 {
 		return nil, fmt.Errorf("%w: %w", ErrUnknownField, unknown[0])
@@ -177,8 +209,3 @@ func (r row[P, O, S]) References(obj spokev1.Object) []Reference {
 }
 
 func (r row[P, O, S]) Summary(obj spokev1.Object) Summary { return r.summary(obj.(O)) }
-
-// allocate returns a T that points to a zero value.
-func allocate[T runtime.Object]() T {
-	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
-}

@@ -1,5 +1,5 @@
-// Package kinds is the table of policy kinds. Delivery and status are written
-// once against it. CONTRIBUTING.md lists what a new kind needs besides a row here.
+// Package kinds is the table of policy kinds. Delivery, status and the CLI are
+// written once against it, and RBAC and the charts' lists are generated from it.
 package kinds
 
 import (
@@ -14,23 +14,23 @@ import (
 // All has a row for each policy kind.
 var All = []*Kind{
 	row[*hubv1.RegistryPolicy, *spokev1.RegistryConfig, spokev1.RegistryConfigSpec]{
-		name:       spokev1.RegistryConfigKind,
-		policyName: hubv1.RegistryPolicyKind,
-		template:   func(p *hubv1.RegistryPolicy) *spokev1.RegistryConfigSpec { return &p.Spec.Template },
-		spec:       func(c *spokev1.RegistryConfig) *spokev1.RegistryConfigSpec { return &c.Spec },
-		references: func(s *spokev1.RegistryConfigSpec) []Reference { return RegistryReferences(s.Registries) },
-		summary:    nodeSummary[*spokev1.RegistryConfig],
+		template:       func(p *hubv1.RegistryPolicy) *spokev1.RegistryConfigSpec { return &p.Spec.Template },
+		spec:           func(c *spokev1.RegistryConfig) *spokev1.RegistryConfigSpec { return &c.Spec },
+		references:     func(s *spokev1.RegistryConfigSpec) []Reference { return RegistryReferences(s.Registries) },
+		summary:        nodeSummary[*spokev1.RegistryConfig],
+		nodeReferences: func(e *spokev1.NodeEntry) []Reference { return RegistryReferences(e.Registries) },
 	}.kind(),
 	row[*hubv1.TuningPolicy, *spokev1.Tuning, spokev1.TuningSpec]{
-		name:       spokev1.TuningKind,
-		policyName: hubv1.TuningPolicyKind,
-		template:   func(p *hubv1.TuningPolicy) *spokev1.TuningSpec { return &p.Spec.Template },
-		spec:       func(t *spokev1.Tuning) *spokev1.TuningSpec { return &t.Spec },
-		references: func(*spokev1.TuningSpec) []Reference { return nil },
-		summary:    nodeSummary[*spokev1.Tuning],
+		template: func(p *hubv1.TuningPolicy) *spokev1.TuningSpec { return &p.Spec.Template },
+		spec:     func(t *spokev1.Tuning) *spokev1.TuningSpec { return &t.Spec },
+		summary:  nodeSummary[*spokev1.Tuning],
 	}.kind(),
 	function.kind(),
-	recommendation.kind(),
+	row[*hubv1.RecommendationPolicy, *spokev1.RecommendationRule, spokev1.RecommendationRuleSpec]{
+		template: func(p *hubv1.RecommendationPolicy) *spokev1.RecommendationRuleSpec { return &p.Spec.Template },
+		spec:     func(r *spokev1.RecommendationRule) *spokev1.RecommendationRuleSpec { return &r.Spec },
+		summary:  func(r *spokev1.RecommendationRule) Summary { return Summary{Savings: r.Status.Savings} },
+	}.kind(),
 }
 
 // Named returns the row whose spoke kind has this name, or nil.

@@ -14,6 +14,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
@@ -50,16 +51,16 @@ type content struct {
 	copies []client.Object
 }
 
-// refusal is an Apply that the cluster will not take.
+// refusal is an Apply that the cluster does not accept.
 type refusal struct {
-	hash  uint64
-	cause *linkv1.Cause
+	hash            uint64
+	reason, message string
 }
 
-// admit returns exactly one of the two.
+// admit returns the content of an Apply, or else why the cluster refuses it.
 func (s *Store) admit(apply *linkv1.Apply) (*content, *refusal) {
 	refuse := func(reason string, err error) (*content, *refusal) {
-		return nil, &refusal{hash: apply.GetHash(), cause: wire.Cause("", reason, err.Error())}
+		return nil, &refusal{hash: apply.GetHash(), reason: reason, message: err.Error()}
 	}
 	key := wire.KeyOf(apply.GetKey())
 	if err := accepts(s.cluster.Settings.Accept, apply); err != nil {
@@ -159,6 +160,6 @@ func render(kind *kinds.Kind, apply *linkv1.Apply, spokeNamespace string) (*cont
 // nil.
 func (c *content) hasCopy(obj client.Object) bool {
 	return c != nil && slices.ContainsFunc(c.copies, func(own client.Object) bool {
-		return own.GetNamespace() == obj.GetNamespace() && describe(own) == describe(obj)
+		return own.GetNamespace() == obj.GetNamespace() && kube.Describe(own) == kube.Describe(obj)
 	})
 }

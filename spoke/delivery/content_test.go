@@ -57,7 +57,8 @@ func TestRefusals(t *testing.T) {
 			g := NewWithT(t)
 			c, refused := admitted(tc.change)
 			g.Expect(c).To(BeNil())
-			g.Expect(refused.cause).To(And(HaveField("Reason", tc.reason), HaveField("Message", ContainSubstring(tc.message))))
+			g.Expect(refused.reason).To(Equal(tc.reason))
+			g.Expect(refused.message).To(ContainSubstring(tc.message))
 		})
 	}
 }

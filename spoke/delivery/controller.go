@@ -1,131 +1,90 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/wire"
-	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-const (
-	deliveredAsIndex = "delivered-as"
+// deliveredAsIndex finds the Secrets and ConfigMaps that are marked with a key.
+const deliveredAsIndex = "delivered-as"
 
-	workers     = 4
-	passTimeout = 30 * time.Second
+type request = mcreconcile.WithCluster[kinds.Key]
 
-	// behindDelay is the net under the event that a lagging cache still owes.
-	behindDelay = time.Second
-)
-
-// Start holds the cluster's objects until ctx ends. It returns once it knows
-// where each of them stands, so that the first inventory is true. Each cluster
-// has a queue and workers of its own, which no other can use up.
-func Start(ctx context.Context, cluster *provider.Cluster) (*Store, error) {
-	system := &corev1.Namespace{}
-	if err := cluster.GetClient().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
-		return nil, fmt.Errorf("identifying the cluster: %w", err)
-	}
-	s := &Store{cluster: cluster, clusterID: system.UID, changed: wire.NewPending(), slots: map[kinds.Key]*slot{}}
-	c, err := controller.NewTypedUnmanaged("delivery", controller.TypedOptions[kinds.Key]{
-		Reconciler:              reconcile.TypedFunc[kinds.Key](s.reconcile),
-		MaxConcurrentReconciles: workers,
-		ReconciliationTimeout:   passTimeout,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[kinds.Key](50*time.Millisecond, 15*time.Second),
-		SkipNameValidation:      new(true),
-		Logger:                  log.FromContext(ctx),
-	})
-	if err != nil {
+// Start reads the cluster's records, and keeps its objects in line with them and with
+// the hub until ctx ends.
+func Start(ctx context.Context, cl *provider.Cluster) (*Store, error) {
+	c := controller.NewTyped[request](ctx, cl, controller.Options{Name: "delivery", Workers: 4})
+	s := newStore(cl, clock.RealClock{}, func(key kinds.Key) { c.Enqueue(request{Request: key}) })
+	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
-
-	done := make(chan error, 2)
-	err = c.Watch(source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
-		s.queue = queue
-		if err := s.load(ctx); err != nil {
-			return err
+	cl.Failures.Follow(s.enqueue)
+	for _, obj := range []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}} {
+		if err := cl.GetCache().IndexField(ctx, obj, deliveredAsIndex, indexDeliveredAs); err != nil {
+			return nil, err
 		}
-		go func() {
-			s.loading.Wait()
-			done <- nil
-		}()
-		return s.watch(ctx)
-	}))
-	if err != nil {
-		return nil, err
+		c.Watch(obj, handle(s.requestsForCopy))
 	}
-	go func() { done <- errors.Join(c.Start(ctx), ctx.Err()) }()
-	return s, <-done
+	c.Watch(&corev1.Namespace{}, handle(s.requestsForNamespace))
+	for _, kind := range kinds.All {
+		c.Watch(kind.New(), handle(func(_ context.Context, obj client.Object) []request {
+			key := kind.Key(obj)
+			if marked, _ := deliveredAs(obj); marked == key || s.Status(key) != nil {
+				return []request{{Request: key}}
+			}
+			return nil
+		}))
+	}
+	return s, c.Start(ctx, s)
 }
 
-// reconcile brings one key in line with its intent.
-func (s *Store) reconcile(ctx context.Context, key kinds.Key) (reconcile.Result, error) {
-	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("object", key.String()))
-	p := &pass{cluster: s.cluster, clusterID: s.clusterID, key: key, kind: kinds.Named(key.Kind)}
-	p.intent, p.memory = s.begin(key)
+var handle = mchandler.TypedEnqueueRequestsFromMapFunc[client.Object, request]
 
-	var (
-		holding *linkv1.Holding
-		err     error
-	)
-	switch {
-	case p.kind == nil:
-	case p.intent.withdraw:
-		holding, err = p.withdraw(ctx)
-	case p.intent.content != nil:
-		holding, err = p.apply(ctx)
-	default:
-		holding, err = p.keep(ctx)
-	}
-	if err != nil {
-		holding = explain(err)
-		if causes := holding.GetCauses(); p.intent.withdraw && len(causes) > 0 {
-			holding.Causes[0] = wire.Cause("", wire.ReasonWithdrawalBlocked, causes[0].GetMessage())
-		}
-	}
-	if p.intent.refused != nil {
-		holding = because(linkv1.State_STATE_FAILED, p.intent.refused.cause)
-	}
-	if holding != nil {
-		holding.Key, holding.Hash = wire.Key(key), p.intent.hash()
-		if p.intent.orphaned != nil {
-			holding.Orphaned = *p.intent.orphaned
-		}
-	}
-	if err == nil && (holding == nil || p.intent.withdraw) {
-		holding = cmp.Or(p.blockedRemoval(), holding)
-	}
-	s.finish(key, p.intent, holding)
-
-	if _, blocked := errors.AsType[*obstacle](err); blocked {
-		return reconcile.Result{}, nil
-	}
-	if errors.Is(err, errBehind) {
-		return reconcile.Result{RequeueAfter: behindDelay}, nil
-	}
-	return reconcile.Result{}, err
+func indexDeliveredAs(obj client.Object) []string {
+	return []string{obj.GetAnnotations()[spokev1.DeliveredAsAnnotation]}
 }
 
-// load makes a slot for each record and each delivered object. A cluster that
-// has no hub any more lets go of its records, and its objects become its own.
+// Reconcile brings one object in line with the hub's last instruction for it.
+func (s *Store) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
+	syncer := s.begin(req.Request)
+	status, err := syncer.sync(ctx)
+	s.finish(syncer, status)
+	log.FromContext(ctx).V(1).Info("Reconciled a delivered object", "state", status.GetState().String(), "causes", status.GetCauses(),
+		"hash", syncer.intent.hash(), "withdraw", syncer.intent.withdraw, "released", status == nil)
+
+	if _, terminal := errors.AsType[*terminalError](err); terminal {
+		return reconcile.Result{}, nil // A watch event follows when somebody mends it.
+	}
+	return kube.RequeueIfStale(reconcile.Result{}, err)
+}
+
+// load creates an entry for each record and each delivered object. A cluster that no
+// longer has a hub ignores its records, so its objects become its own.
 func (s *Store) load(ctx context.Context) error {
-	var secrets corev1.SecretList
+	var (
+		system  corev1.Namespace
+		secrets corev1.SecretList
+	)
+	if err := s.cluster.GetClient().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
+		return fmt.Errorf("identifying the cluster: %w", err)
+	}
 	if err := s.cluster.GetClient().List(ctx, &secrets, client.InNamespace(s.cluster.Namespace)); err != nil {
 		return fmt.Errorf("listing the records: %w", err)
 	}
@@ -155,53 +114,36 @@ func (s *Store) load(ctx context.Context) error {
 			intents[key] = intent{content: content, refused: refused}
 		}
 	}
-	s.cluster.Informed.Store(len(intents) > 0 || s.cluster.Settings.Hub.Address == "")
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.loading.Add(len(intents))
+	s.clusterID, s.standsAlone = system.UID, len(intents) > 0 || s.cluster.Settings.Hub.Address == ""
 	for key, found := range intents {
-		s.slots[key] = &slot{intent: found, memory: memory{held: found.content}, loaded: s.loading.Done}
-		s.queue.Add(key)
+		s.entries[key] = &entry{intent: found, history: history{recorded: found.content}}
+		s.unreconciled.Insert(key)
+		s.enqueue(key)
 	}
 	return nil
 }
 
-// watch queues a key on every change to one of its objects.
-func (s *Store) watch(ctx context.Context) error {
-	s.cluster.Failures.Follow(s.queue.Add)
-	cache := s.cluster.GetCache()
-	index := func(obj client.Object) []string { return []string{obj.GetAnnotations()[spokev1.DeliveredAsAnnotation]} }
-	errs := []error{
-		cache.IndexField(ctx, &corev1.Secret{}, deliveredAsIndex, index),
-		cache.IndexField(ctx, &corev1.ConfigMap{}, deliveredAsIndex, index),
-		kube.Follow[client.Object](ctx, cache, &corev1.Secret{}, s.copyChanged),
-		kube.Follow[client.Object](ctx, cache, &corev1.ConfigMap{}, s.copyChanged),
-		kube.Follow(ctx, cache, &corev1.Namespace{}, s.namespaceChanged),
-	}
-	for _, kind := range kinds.All {
-		errs = append(errs, kube.Follow(ctx, cache, kind.New(), func(obj spokev1.Object, _ bool) {
-			key := kind.Key(obj)
-			if marked, _ := deliveredAs(obj); marked == key || s.Holding(key) != nil {
-				s.queue.Add(key)
-			}
-		}))
-	}
-	return errors.Join(errs...)
-}
-
-func (s *Store) copyChanged(obj client.Object, _ bool) {
+func (s *Store) requestsForCopy(_ context.Context, obj client.Object) []request {
 	key, marked := deliveredAs(obj)
 	if namespace := obj.GetNamespace(); marked && (namespace == key.Namespace || namespace == s.cluster.Namespace) {
-		s.queue.Add(key)
-		return
+		return []request{{Request: key}}
 	}
-	// It may have lost its mark, or stand in the way of a copy.
+	// It may have lost its mark, or have the name that a copy needs.
+	return s.requestsWhere(func(_ kinds.Key, e *entry) bool { return e.intent.content.hasCopy(obj) })
+}
+
+func (s *Store) requestsForNamespace(_ context.Context, namespace client.Object) []request {
+	return s.requestsWhere(func(key kinds.Key, _ *entry) bool { return key.Namespace == namespace.GetName() })
+}
+
+func (s *Store) requestsWhere(matches func(kinds.Key, *entry) bool) (requests []request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for key, slot := range s.slots {
-		if slot.intent.content.hasCopy(obj) {
-			s.queue.Add(key)
+	for key, e := range s.entries {
+		if matches(key, e) {
+			requests = append(requests, request{Request: key})
 		}
 	}
+	return requests
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // copyAnnotation holds a copy's own name, so that one which somebody saved under
@@ -16,10 +17,10 @@ import (
 const copyAnnotation = "hubward.dev/copy"
 
 // writeCopy makes the cluster hold one Secret or ConfigMap.
-func (p *pass) writeCopy(ctx context.Context, want client.Object) (spokev1.ReferenceVersion, error) {
+func (s *syncer) writeCopy(ctx context.Context, want client.Object) (spokev1.ReferenceVersion, error) {
 	live := want.DeepCopyObject().(client.Object)
 	kind, replace := spokev1.ConfigMapReference, false
-	err := p.ensure(ctx, live, func() error {
+	err := s.ensure(ctx, live, func() error {
 		live.GetAnnotations()[copyAnnotation] = live.GetName()
 		switch live := live.(type) {
 		case *corev1.Secret:
@@ -32,8 +33,8 @@ func (p *pass) writeCopy(ctx context.Context, want client.Object) (spokev1.Refer
 			replace = live.Immutable != nil
 		}
 		if replace {
-			// No update can make these changes. The deletion brings us back.
-			return errors.Join(p.delete(ctx, live), errBehind)
+			// No update can make these changes. The deletion triggers another reconcile.
+			return errors.Join(s.delete(ctx, live), kube.ErrStale)
 		}
 		return nil
 	})
@@ -42,14 +43,14 @@ func (p *pass) writeCopy(ctx context.Context, want client.Object) (spokev1.Refer
 
 // deleteCopies deletes the key's Secrets and ConfigMaps, but for those that its
 // record has. They lie in one namespace, so a clone in any other is not among them.
-func (p *pass) deleteCopies(ctx context.Context) error {
+func (s *syncer) deleteCopies(ctx context.Context) error {
 	var (
 		secrets    corev1.SecretList
 		configMaps corev1.ConfigMapList
 		found      []client.Object
 	)
-	ours := []client.ListOption{client.InNamespace(cmp.Or(p.key.Namespace, p.cluster.Namespace)), client.MatchingFields{deliveredAsIndex: p.key.String()}}
-	if err := errors.Join(p.cluster.GetClient().List(ctx, &secrets, ours...), p.cluster.GetClient().List(ctx, &configMaps, ours...)); err != nil {
+	ours := []client.ListOption{client.InNamespace(cmp.Or(s.key.Namespace, s.cluster.Namespace)), client.MatchingFields{deliveredAsIndex: s.key.String()}}
+	if err := errors.Join(s.cluster.GetClient().List(ctx, &secrets, ours...), s.cluster.GetClient().List(ctx, &configMaps, ours...)); err != nil {
 		return err
 	}
 	for i := range secrets.Items {
@@ -59,10 +60,10 @@ func (p *pass) deleteCopies(ctx context.Context) error {
 		found = append(found, &configMaps.Items[i])
 	}
 	for _, obj := range found {
-		if obj.GetAnnotations()[copyAnnotation] != obj.GetName() || p.memory.held.hasCopy(obj) {
+		if obj.GetAnnotations()[copyAnnotation] != obj.GetName() || s.history.recorded.hasCopy(obj) {
 			continue
 		}
-		if err := p.delete(ctx, obj); err != nil {
+		if err := s.delete(ctx, obj); err != nil {
 			return err
 		}
 	}

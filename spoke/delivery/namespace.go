@@ -14,39 +14,29 @@ import (
 )
 
 // ensureNamespace returns nil if the namespace is there to be written in.
-func (p *pass) ensureNamespace(ctx context.Context, apply *linkv1.Apply) error {
-	if p.key.Namespace == "" {
+func (s *syncer) ensureNamespace(ctx context.Context, apply *linkv1.Apply) error {
+	if s.key.Namespace == "" {
 		return nil
 	}
 	blocked := func(state linkv1.State, reason, format string) error {
-		return &obstacle{state, reason, fmt.Sprintf(format, p.key.Namespace)}
+		return &terminalError{state, reason, fmt.Sprintf(format, s.key.Namespace)}
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.key.Namespace}}
-	err := p.cluster.GetClient().Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.key.Namespace}}
+	err := s.cluster.GetClient().Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
 	switch missing, contract := apierrors.IsNotFound(err), apply.GetContract(); {
 	case missing && contract != "":
 		return blocked(linkv1.State_STATE_PROGRESSING, reasonNamespaceMissing, "the bought namespace %s does not exist")
 	case missing && apply.GetCreateNamespace():
 		namespace.Labels = map[string]string{spokev1.DeliveredLabel: "true"}
-		return failure("making", namespace, p.cluster.GetClient().Create(ctx, namespace))
+		return wrapError("making", namespace, s.cluster.GetClient().Create(ctx, namespace))
 	case missing:
 		return blocked(linkv1.State_STATE_FAILED, reasonNamespaceMissing, "the namespace %s does not exist; make it, or set createNamespace in the policy")
 	case err != nil:
-		return failure("reading", namespace, err)
+		return wrapError("reading", namespace, err)
 	case namespace.DeletionTimestamp != nil:
 		return blocked(linkv1.State_STATE_PROGRESSING, reasonNamespaceMissing, "the namespace %s is being deleted")
 	case contract != "" && namespace.Labels[spokev1.AllocationLabel] != contract:
 		return blocked(linkv1.State_STATE_FAILED, reasonNotAccepted, "the namespace %s was not made for that contract")
 	}
 	return nil
-}
-
-func (s *Store) namespaceChanged(namespace *corev1.Namespace, _ bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key := range s.slots {
-		if key.Namespace == namespace.Name {
-			s.queue.Add(key)
-		}
-	}
 }

@@ -20,31 +20,31 @@ const (
 	recordKey  = "apply"
 )
 
-func (p *pass) emptyRecord() *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.cluster.Namespace, Name: p.key.RecordName()}, Type: recordType}
+func (s *syncer) emptyRecord() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: s.key.RecordName()}, Type: recordType}
 }
 
 // writeRecord comes before any other write, or a crash in between would have
 // the older record undo the newer object.
-func (p *pass) writeRecord(ctx context.Context, apply *linkv1.Apply) error {
+func (s *syncer) writeRecord(ctx context.Context, apply *linkv1.Apply) error {
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(apply)
 	if err != nil {
 		return fmt.Errorf("encoding the record: %w", err)
 	}
-	record := p.emptyRecord()
-	return p.ensure(ctx, record, func() error {
+	record := s.emptyRecord()
+	return s.ensure(ctx, record, func() error {
 		record.Data = map[string][]byte{recordKey: data}
 		return nil
 	})
 }
 
-func (p *pass) deleteRecord(ctx context.Context) error {
-	p.memory.held = nil
-	record := p.emptyRecord()
-	if err := p.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(record), record); err != nil {
+func (s *syncer) deleteRecord(ctx context.Context) error {
+	s.history.recorded = nil
+	record := s.emptyRecord()
+	if err := s.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(record), record); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return p.delete(ctx, record)
+	return s.delete(ctx, record)
 }
 
 func readRecord(record *corev1.Secret) (*linkv1.Apply, error) {

@@ -1,51 +1,67 @@
-// Package delivery makes a cluster hold what its hub last sent, for every kind
-// in the table: it applies, repairs drift, withdraws, and says where each
-// object stands. What was received is recorded on the cluster, so all of this
-// goes on without the hub, also across a restart.
+// Package delivery keeps what the hub last sent on a cluster, for every kind in the
+// table: it applies objects, repairs drift, withdraws them, and reports their status.
+// It records what it receives on the cluster, so all of this goes on without the hub,
+// also across a restart.
 package delivery
 
 import (
+	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-// Store is one cluster's delivered objects. It implements link.Store.
+// Store is one cluster's delivered objects. It implements link.Store and nodes.Delivery.
 type Store struct {
 	cluster *provider.Cluster
+	clock   clock.PassiveClock
+	enqueue func(kinds.Key)
+	changed *wire.Pending
 
 	// clusterID is the value of spokev1.DeliveredToAnnotation here.
 	clusterID types.UID
 
-	queue   workqueue.TypedInterface[kinds.Key]
-	changed *wire.Pending
+	// standsAlone is true if the cluster has no hub, or has heard from it before.
+	standsAlone bool
 
-	// loading counts the objects found at the start that have no holding yet.
-	loading sync.WaitGroup
+	// reconciled is raised when a key leaves unreconciled.
+	reconciled wake.Signal
 
-	mu       sync.Mutex
-	slots    map[kinds.Key]*slot
+	mu      sync.Mutex
+	entries map[kinds.Key]*entry
+
+	// unreconciled has the keys that were found at the start, and have no status yet.
+	unreconciled sets.Set[kinds.Key]
+
+	// answered is true once the hub has answered the inventory.
 	answered bool
 }
 
-// slot is everything that is known of one key.
-type slot struct {
-	intent  intent
-	holding *linkv1.Holding
+func newStore(cl *provider.Cluster, clock clock.PassiveClock, enqueue func(kinds.Key)) *Store {
+	return &Store{
+		cluster: cl, clock: clock, enqueue: enqueue, changed: wire.NewPending(), reconciled: wake.New(),
+		entries: map[kinds.Key]*entry{}, unreconciled: sets.New[kinds.Key](),
+	}
+}
 
-	// loaded is set while the slot counts in Store.loading.
-	loaded func()
+// entry is everything that is known of one key.
+type entry struct {
+	intent intent
+	status *linkv1.Holding
 
-	// memory belongs to whichever worker has the key.
-	memory memory
+	// history belongs to the worker that reconciles the key.
+	history history
 }
 
 // intent is what the hub last said about a key. The zero value leaves the
@@ -54,16 +70,16 @@ type intent struct {
 	// content is what the cluster should hold, if that is known.
 	content *content
 
-	// refused is newer than content, but could not be taken.
+	// refused is newer than content, but the cluster does not accept it.
 	refused *refusal
 
 	withdraw bool
 
-	// orphaned is nil until the hub has said, and the object's label stands.
+	// orphaned is nil until the hub has said. The object's label then stays as it is.
 	orphaned *bool
 }
 
-// hash identifies the last Apply that still stands.
+// hash identifies the last Apply, unless it was withdrawn since.
 func (i intent) hash() uint64 {
 	switch {
 	case i.refused != nil:
@@ -107,93 +123,111 @@ func (s *Store) Answered() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.answered = true
-	s.inform()
-}
-
-// inform marks the cluster as informed once the reconciler of nodes has seen
-// everything that the hub's answer has for it. The caller holds mu.
-func (s *Store) inform() {
-	if !s.answered || s.cluster.Informed.Load() {
-		return
-	}
-	for key, slot := range s.slots {
-		forNodes := key.Kind == spokev1.RegistryConfigKind || key.Kind == spokev1.TuningKind
-		if forNodes && slot.holding.GetState() == linkv1.State_STATE_PROGRESSING && len(slot.holding.GetNodes()) == 0 {
-			return
-		}
-	}
-	s.cluster.Informed.Store(true)
 }
 
 func (s *Store) instruct(key kinds.Key, change func(*intent)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	slot := s.slot(key)
-	change(&slot.intent)
-	slot.holding = &linkv1.Holding{Key: wire.Key(key), Hash: slot.intent.hash(), State: linkv1.State_STATE_PROGRESSING}
+	e := s.entry(key)
+	change(&e.intent)
+	e.status = &linkv1.Holding{Key: wire.Key(key), Hash: e.intent.hash(), State: linkv1.State_STATE_PROGRESSING}
 	s.changed.Add(key)
-	s.queue.Add(key)
+	s.enqueue(key)
 }
 
-// Keys lists the objects that are held.
+// WaitForInventory returns once every object that was found at the start has a
+// status, so that the first report to the hub is true.
+func (s *Store) WaitForInventory(ctx context.Context) error {
+	for {
+		s.mu.Lock()
+		left := s.unreconciled.Len()
+		s.mu.Unlock()
+		if left == 0 {
+			return nil
+		}
+		select {
+		case <-s.reconciled:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Keys lists the delivered objects.
 func (s *Store) Keys() []kinds.Key {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	keys := make([]kinds.Key, 0, len(s.slots))
-	for key := range s.slots {
-		keys = append(keys, key)
-	}
-	return keys
+	return slices.Collect(maps.Keys(s.entries))
 }
 
-// Holding returns an object's state, or nil if it is not held.
-func (s *Store) Holding(key kinds.Key) *linkv1.Holding {
+// Status returns an object's status, or nil if it is not a delivered one.
+func (s *Store) Status(key kinds.Key) *linkv1.Holding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slot := s.slots[key]; slot != nil {
-		return slot.holding
+	if e := s.entries[key]; e != nil {
+		return e.status
 	}
 	return nil
 }
 
-// Changed gains a key whenever its Holding changes.
+// Changed gains a key whenever its Status changes.
 func (s *Store) Changed() *wire.Pending { return s.changed }
 
-// slot returns the key's slot, making it if need be. The caller holds mu.
-func (s *Store) slot(key kinds.Key) *slot {
-	if s.slots[key] == nil {
-		s.slots[key] = &slot{}
-	}
-	return s.slots[key]
-}
-
-// begin returns what a worker needs for one pass over a key.
-func (s *Store) begin(key kinds.Key) (intent, *memory) {
+// Expects reports whether the hub wants an object here, even if it is missing now.
+func (s *Store) Expects(key kinds.Key) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	slot := s.slot(key)
-	return slot.intent, &slot.memory
+	return s.entries[key] != nil && s.entries[key].intent.content != nil
 }
 
-// finish stores the result of a pass, unless the hub has spoken since it
-// began. A nil holding releases the key.
-func (s *Store) finish(key kinds.Key, began intent, holding *linkv1.Holding) {
+// HasSynced reports whether the cache shows every object of a kind that the hub has
+// for this cluster, except those that failed. Only a new cluster waits for its hub.
+func (s *Store) HasSynced(ctx context.Context, kind *kinds.Kind) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	slot := s.slots[key]
-	if slot.loaded != nil {
-		slot.loaded()
-		slot.loaded = nil
+	if s.standsAlone || !s.answered {
+		return s.standsAlone
 	}
-	if slot.intent != began {
+	for key, e := range s.entries {
+		if key.Kind == kind.Name && e.status.GetState() == linkv1.State_STATE_PROGRESSING && s.cluster.GetClient().Get(ctx, key.NamespacedName(), kind.New()) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// entry returns the key's entry, and creates it if need be. The caller holds mu.
+func (s *Store) entry(key kinds.Key) *entry {
+	if s.entries[key] == nil {
+		s.entries[key] = &entry{}
+	}
+	return s.entries[key]
+}
+
+// begin returns what a worker needs to reconcile a key once.
+func (s *Store) begin(key kinds.Key) *syncer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entry(key)
+	return &syncer{cluster: s.cluster, clock: s.clock, clusterID: s.clusterID, key: key, kind: kinds.Named(key.Kind), intent: e.intent, history: &e.history}
+}
+
+// finish stores the outcome of a reconcile, unless a newer instruction came
+// meanwhile. A nil status releases the key.
+func (s *Store) finish(done *syncer, status *linkv1.Holding) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unreconciled.Delete(done.key)
+	s.reconciled.Raise()
+	e := s.entries[done.key]
+	if e.intent != done.intent {
 		return
 	}
-	if !proto.Equal(slot.holding, holding) {
-		slot.holding = holding
-		s.changed.Add(key)
+	if !proto.Equal(e.status, status) {
+		e.status = status
+		s.changed.Add(done.key)
 	}
-	if holding == nil {
-		delete(s.slots, key)
+	if status == nil {
+		delete(s.entries, done.key)
 	}
-	s.inform()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,50 +22,47 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// errBehind means that the cache has yet to show a change.
-var errBehind = errors.New("the cache is behind")
-
 var writes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "hubward_delivery_writes_total",
 	Help: "Writes of delivered objects, their copies and their records.",
 }, []string{"operation"})
 
-// obstacle is a state that only a person can change.
-type obstacle struct {
+// terminalError is a state that no retry changes.
+type terminalError struct {
 	state   linkv1.State
 	reason  string
 	message string
 }
 
-func (o *obstacle) Error() string { return o.message }
+func (terminal *terminalError) Error() string { return terminal.message }
 
 func isPause(err error) bool {
-	o, ok := errors.AsType[*obstacle](err)
-	return ok && o.state == linkv1.State_STATE_PAUSED
+	terminal, ok := errors.AsType[*terminalError](err)
+	return ok && terminal.state == linkv1.State_STATE_PAUSED
 }
 
-// memory is what earlier passes over a key have seen and written.
-type memory struct {
-	// objects has an item for each object of the key, by describe.
-	objects map[string]sighting
+// history is what earlier reconciles of a key have seen and written.
+type history struct {
+	// objects has an item for each object of the key, by its kind and name.
+	objects map[string]lastSeen
 
-	// held is the content of the record.
-	held *content
+	// recorded is the content of the record.
+	recorded *content
 
-	// whole is the content that was last seen to be in place. Any write for it
-	// since then is a repair.
-	whole *content
+	// applied is the content that was last seen in place. Any later write for it
+	// repairs drift.
+	applied *content
 
 	// spec is the last write of the delivered object's spec.
 	spec specWrite
 }
 
-type sighting struct {
+type lastSeen struct {
 	uid     types.UID
 	version string
 
-	// madeAt is set from our creation of the object until the cache shows it.
-	madeAt time.Time
+	// createdAt is set from our creation of the object until the cache shows it.
+	createdAt time.Time
 }
 
 // specWrite recognises a spec that is ours though it differs from what was
@@ -77,10 +73,6 @@ type specWrite struct {
 	hash       uint64
 }
 
-func describe(obj client.Object) string {
-	return reflect.TypeOf(obj).Elem().Name() + " " + obj.GetName()
-}
-
 // deliveredAs returns the key that an object is marked with.
 func deliveredAs(obj client.Object) (kinds.Key, bool) {
 	return kinds.ParseKey(obj.GetAnnotations()[spokev1.DeliveredAsAnnotation])
@@ -89,95 +81,95 @@ func deliveredAs(obj client.Object) (kinds.Key, bool) {
 // owns reports whether an existing object is this key's. One that has lost its
 // mark while we watched still is. One that was made on another cluster is only if
 // this cluster should hold the key too, as after a migration of the whole cluster.
-func (p *pass) owns(obj client.Object) bool {
+func (s *syncer) owns(obj client.Object) bool {
 	key, _ := deliveredAs(obj)
-	return (key == p.key && (p.intent.content != nil || !spokev1.MadeElsewhere(obj, p.clusterID))) || p.memory.objects[describe(obj)].uid == obj.GetUID()
+	return (key == s.key && (s.intent.content != nil || !spokev1.MadeElsewhere(obj, s.clusterID))) || s.history.objects[kube.Describe(obj)].uid == obj.GetUID()
 }
 
-// check returns an obstacle if an existing object must not be written.
-func (p *pass) check(obj client.Object) error {
-	switch seen := p.memory.objects[describe(obj)]; {
-	case obj.GetUID() == "" && time.Since(seen.madeAt) < behindDelay:
-		// The API server would validate it all over again, only to refuse it.
-		return errBehind
+// check returns an error if an existing object must not be written.
+func (s *syncer) check(obj client.Object) error {
+	switch seen := s.history.objects[kube.Describe(obj)]; {
+	case obj.GetUID() == "" && s.clock.Since(seen.createdAt) < kube.StaleRetry:
+		// The object was only just created, so a second create would be refused.
+		return kube.ErrStale
 	case obj.GetUID() == "":
 		return nil
 	case kube.Behind(obj.GetResourceVersion(), seen.version):
-		return errBehind
-	case !p.owns(obj):
-		return &obstacle{linkv1.State_STATE_FAILED, reasonConflict,
-			fmt.Sprintf("the %s exists, and Hubward did not make it; delete it, or give the policy another name", describe(obj))}
+		return kube.ErrStale
+	case !s.owns(obj):
+		return &terminalError{linkv1.State_STATE_FAILED, reasonConflict,
+			fmt.Sprintf("the %s exists, and Hubward did not make it; delete it, or give the policy another name", kube.Describe(obj))}
 	case spokev1.IsPaused(obj):
-		return &obstacle{linkv1.State_STATE_PAUSED, reasonPaused,
-			fmt.Sprintf(`the cluster's owner has paused the %s with the annotation %s: "false"`, describe(obj), spokev1.ManagedAnnotation)}
+		return &terminalError{linkv1.State_STATE_PAUSED, reasonPaused,
+			fmt.Sprintf(`the cluster's owner has paused the %s with the annotation %s: "false"`, kube.Describe(obj), spokev1.ManagedAnnotation)}
 	}
 	return nil
 }
 
 // ensure reads obj, marks it as this key's, and writes it if mutate changes it.
-func (p *pass) ensure(ctx context.Context, obj client.Object, mutate func() error) error {
-	result, err := p.write(ctx, p.cluster.GetClient(), obj, mutate)
+func (s *syncer) ensure(ctx context.Context, obj client.Object, mutate func() error) error {
+	result, err := s.write(ctx, s.cluster.GetClient(), obj, mutate)
 	if err != nil {
 		return err
 	}
-	if p.memory.objects == nil {
-		p.memory.objects = map[string]sighting{}
+	if s.history.objects == nil {
+		s.history.objects = map[string]lastSeen{}
 	}
-	seen := sighting{uid: obj.GetUID(), version: obj.GetResourceVersion()}
+	seen := lastSeen{uid: obj.GetUID(), version: obj.GetResourceVersion()}
 	if result == controllerutil.OperationResultCreated {
-		seen.madeAt = time.Now()
+		seen.createdAt = s.clock.Now()
 	}
-	p.memory.objects[describe(obj)] = seen
+	s.history.objects[kube.Describe(obj)] = seen
 	if result != controllerutil.OperationResultNone {
 		writes.WithLabelValues(string(result)).Inc()
-		log.FromContext(ctx).Info("Wrote "+describe(obj), "operation", result)
-		if p.memory.whole != nil && p.memory.whole == p.writing {
-			p.noteRepair(obj)
+		log.FromContext(ctx).Info("Wrote "+kube.Describe(obj), "operation", result)
+		if s.history.applied != nil && s.history.applied == s.writing {
+			s.reportRepair(obj)
 		}
 	}
 	return nil
 }
 
-func (p *pass) write(ctx context.Context, c client.Client, obj client.Object, mutate func() error) (controllerutil.OperationResult, error) {
+func (s *syncer) write(ctx context.Context, c client.Client, obj client.Object, mutate func() error) (controllerutil.OperationResult, error) {
 	// Strict, so that a CRD older than this program drops no field silently.
 	result, err := controllerutil.CreateOrUpdate(ctx, client.WithFieldValidation(c, "Strict"), obj, func() error {
-		if err := p.check(obj); err != nil {
+		if err := s.check(obj); err != nil {
 			return err
 		}
 		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{spokev1.DeliveredLabel: "true"}))
-		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{spokev1.DeliveredAsAnnotation: p.key.String()}))
-		if obj.GetUID() == "" || spokev1.MadeElsewhere(obj, p.clusterID) {
-			obj.GetAnnotations()[spokev1.DeliveredToAnnotation] = string(p.clusterID)
+		obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{spokev1.DeliveredAsAnnotation: s.key.String()}))
+		if obj.GetUID() == "" || spokev1.MadeElsewhere(obj, s.clusterID) {
+			obj.GetAnnotations()[spokev1.DeliveredToAnnotation] = string(s.clusterID)
 		}
 		return mutate()
 	})
-	return result, failure("writing", obj, err)
+	return result, wrapError("writing", obj, err)
 }
 
 // delete removes an existing object, if it is this key's.
-func (p *pass) delete(ctx context.Context, obj client.Object) error {
-	if !p.owns(obj) || obj.GetDeletionTimestamp() != nil {
+func (s *syncer) delete(ctx context.Context, obj client.Object) error {
+	if !s.owns(obj) || obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	if err := p.check(obj); err != nil {
+	if err := s.check(obj); err != nil {
 		return err
 	}
-	err := p.cluster.GetClient().Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
+	err := s.cluster.GetClient().Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
 	if err != nil {
-		return failure("deleting", obj, client.IgnoreNotFound(err))
+		return wrapError("deleting", obj, client.IgnoreNotFound(err))
 	}
 	writes.WithLabelValues("deleted").Inc()
-	log.FromContext(ctx).Info("Deleted " + describe(obj))
+	log.FromContext(ctx).Info("Deleted " + kube.Describe(obj))
 	return nil
 }
 
-func failure(doing string, obj client.Object, err error) error {
+func wrapError(doing string, obj client.Object, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-		return errBehind
+		return kube.ErrStale
 	default:
-		return fmt.Errorf("%s the %s: %w", doing, describe(obj), err)
+		return fmt.Errorf("%s the %s: %w", doing, kube.Describe(obj), err)
 	}
 }

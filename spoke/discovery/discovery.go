@@ -11,7 +11,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/discovery/buyer"
-	"github.com/hubward/hubward/spoke/discovery/internal/line"
+	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
 	"github.com/hubward/hubward/spoke/discovery/seller"
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -23,7 +23,7 @@ import (
 
 // Market is one cluster's part in the market. It implements link.Market.
 type Market struct {
-	*line.Line
+	*hubclient.Client
 	*seller.Offering
 }
 
@@ -43,7 +43,7 @@ func Cache() map[client.Object]cache.ByObject {
 // Start runs a cluster's controllers until ctx ends. They work without a hub as
 // far as they can: contracts still expire, and Solvers time out.
 func Start(ctx context.Context, cluster *provider.Cluster) (Market, error) {
-	hub := line.New(cluster.Settings.Hub.Address != "")
+	hub := hubclient.New(cluster.Settings.Hub.Address != "")
 	offering, err := seller.Start(ctx, cluster, hub)
-	return Market{Line: hub, Offering: offering}, errors.Join(err, buyer.Start(ctx, cluster, hub))
+	return Market{Client: hub, Offering: offering}, errors.Join(err, buyer.Start(ctx, cluster, hub))
 }

@@ -34,7 +34,7 @@ func Of(err error) spokev1.NodeProblem {
 	problem := spokev1.NodeProblem{State: spokev1.StateProgressing, Reason: Reason, Message: text.Line(err.Error(), maxErrorBytes)}
 	if IsRefusal(err) {
 		problem.State = spokev1.StateFailed
-		problem.Message += "; lift the admission rule, quota or missing right that refuses it"
+		problem.Message += "; remove the admission rule, quota or missing right that refuses it"
 	} else {
 		problem.Message += "; the spoke keeps trying"
 	}

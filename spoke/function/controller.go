@@ -1,5 +1,5 @@
-// Package function runs a cluster's Functions: it keeps the objects that
-// package render describes, says in each Function's status how they fare, and
+// Package function runs a cluster's Functions: it creates the objects that
+// package render describes, reports their state in the Function's status, and
 // cleans up after one that is deleted.
 package function
 
@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
@@ -20,16 +19,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
-	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
-	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
-	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
@@ -38,6 +32,7 @@ import (
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -51,17 +46,9 @@ import (
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;delete
 // +kubebuilder:rbac:groups="",resources=events,verbs=list
 
-const (
-	workers     = 16
-	passTimeout = 30 * time.Second
-
-	// pollInterval is for what no watch shows: a missing API, a refusal, and an
-	// object of someone else's that is in the way.
-	pollInterval = 5 * time.Second
-
-	// behindDelay is the net under the event that a lagging cache still owes.
-	behindDelay = time.Second
-)
+// pollInterval is for what no watch shows: a missing API, a refused write, and
+// somebody else's object with a part's name.
+const pollInterval = 5 * time.Second
 
 // AddToScheme registers the kinds that Functions are made of.
 func AddToScheme(scheme *runtime.Scheme) error {
@@ -69,147 +56,102 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return types.AddToScheme(scheme)
 }
 
+// reconciler runs one cluster's Functions.
 type reconciler struct {
-	manager mcmanager.Manager
-	queue   workqueue.TypedRateLimitingInterface[mcreconcile.Request]
-
-	mu    sync.Mutex
-	sites map[multicluster.ClusterName]*site
-}
-
-// site is a cluster, and what is remembered about it.
-type site struct {
 	*provider.Cluster
 	contents contents
 	vpas     vpaWatch
 }
 
-// Setup adds the controller to the manager. Clusters' caches must have the
+// Start runs the cluster's Functions until ctx ends. The cluster's cache must have the
 // kinds of Cache, and Functions, Pods, Namespaces, Secrets and ConfigMaps.
-func Setup(mgr mcmanager.Manager) error {
-	r := &reconciler{manager: mgr, sites: map[multicluster.ClusterName]*site{}}
-	sources := []mcsource.Source{
-		mcsource.Kind[client.Object](&spokev1.Function{}, mchandler.EnqueueRequestForObject),
-		mcsource.Kind[client.Object](&corev1.Pod{}, enqueue(owners)),
-		mcsource.Kind[client.Object](&corev1.Secret{}, enqueue(readers)),
-		mcsource.Kind[client.Object](&corev1.ConfigMap{}, enqueue(readers)),
-	}
+func Start(ctx context.Context, cl *provider.Cluster) error {
+	c := controller.New(ctx, cl, controller.Options{Name: "function", Workers: 8}).
+		Watch(&spokev1.Function{}, mchandler.EnqueueRequestForObject).
+		Watch(&corev1.Pod{}, handle(cl, owners)).
+		Watch(&corev1.Secret{}, handle(cl, readers)).
+		Watch(&corev1.ConfigMap{}, handle(cl, readers))
 	for obj := range Cache() {
-		sources = append(sources, mcsource.Kind(obj, enqueue(owners)))
+		c.Watch(obj, handle(cl, owners))
 	}
-	c, err := provider.NewController(mgr, "function", controller.TypedOptions[mcreconcile.Request]{
-		Reconciler:              r,
-		MaxConcurrentReconciles: workers,
-		ReconciliationTimeout:   passTimeout,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](100*time.Millisecond, 15*time.Second),
-	}, sources...)
-	if err != nil {
-		return err
-	}
-	// Sources start before workers do.
-	return c.Watch(source.TypedFunc[mcreconcile.Request](func(_ context.Context, queue workqueue.TypedRateLimitingInterface[mcreconcile.Request]) error {
-		r.queue = queue
-		return nil
-	}))
+	return c.Start(ctx, &reconciler{Cluster: cl, vpas: vpaWatch{controller: c}})
 }
 
-// Reconcile makes one pass over a Function.
+// Reconcile brings one Function's parts in line with its spec, or cleans up after it.
 func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
-	s, err := r.site(ctx, req.ClusterName)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	p := &pass{site: s, function: &spokev1.Function{}}
+	s := &syncer{reconciler: r, function: &spokev1.Function{}}
 	key := kinds.Key{Kind: spokev1.FunctionKind, Namespace: req.Namespace, Name: req.Name}
-	if err := s.GetClient().Get(ctx, req.NamespacedName, p.function); err != nil {
-		s.contents.forget(req.NamespacedName)
-		s.Failures.Post(key, failures.Entry{})
+	err := r.GetClient().Get(ctx, req.NamespacedName, s.function)
+	if err != nil {
+		r.contents.forget(req.NamespacedName)
+		r.Failures.Post(key, failures.Entry{})
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
-	before := p.function.Status.DeepCopy()
-	if p.function.DeletionTimestamp == nil {
-		err = p.run(ctx)
-	} else if slices.Contains(p.function.Finalizers, spokev1.FunctionFinalizer) {
-		err = p.finalize(ctx)
+	before := s.function.Status.DeepCopy()
+	if s.function.DeletionTimestamp == nil {
+		err = s.run(ctx)
+	} else if slices.Contains(s.function.Finalizers, spokev1.FunctionFinalizer) {
+		err = s.finalize(ctx)
 	}
-	if kube.Outdated(err) {
-		return reconcile.Result{RequeueAfter: behindDelay}, nil
+	if kube.IsStale(err) {
+		return reconcile.Result{RequeueAfter: kube.StaleRetry}, nil
 	}
-	s.Failures.Post(key, failures.EntryOf(p.function, err))
+	r.Failures.Post(key, failures.EntryOf(s.function, err))
 	if err != nil {
-		return reconcile.Result{}, errors.Join(err, p.showFailure(ctx, before, err))
+		return reconcile.Result{}, errors.Join(err, s.reportFailure(ctx, before, err))
 	}
-	return reconcile.Result{RequeueAfter: p.again}, nil
+	return reconcile.Result{RequeueAfter: s.requeueAfter}, nil
 }
 
-// pass is one reconciliation.
-type pass struct {
-	*site
+// syncer reconciles one Function once.
+type syncer struct {
+	*reconciler
 	function *spokev1.Function
 
-	// again is when to come back though no event says so, or zero.
-	again time.Duration
+	// requeueAfter is when to reconcile again without an event, or zero.
+	requeueAfter time.Duration
 }
 
-func (p *pass) comeBack(after time.Duration) { p.again = wake.Sooner(p.again, after) }
+func (s *syncer) requeue(after time.Duration) { s.requeueAfter = wake.Sooner(s.requeueAfter, after) }
 
-// run keeps a live Function's parts, and reports on them.
-func (p *pass) run(ctx context.Context) error {
-	if err := kube.AddFinalizer(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
+// run syncs a live Function's parts, and reports on them.
+func (s *syncer) run(ctx context.Context) error {
+	if err := kube.AddFinalizer(ctx, s.GetClient(), s.function, spokev1.FunctionFinalizer); err != nil {
 		return fmt.Errorf("adding the Function's finalizer: %w", err)
 	}
-	before := p.function.Status.DeepCopy()
-	verdicts, err := p.keepParts(ctx)
+	before := s.function.Status.DeepCopy()
+	statuses, err := s.syncParts(ctx)
 	if err != nil {
 		return err
 	}
-	conclude(p.function, verdicts)
-	return p.writeStatus(ctx, before)
+	setReady(s.function, statuses)
+	return s.writeStatus(ctx, before)
 }
 
-// showFailure puts the error that ended a pass in the Function's status.
-func (p *pass) showFailure(ctx context.Context, before *spokev1.FunctionStatus, err error) error {
-	v := verdict{severityWaiting, failures.Reason, failures.Message(&spokev1.Function{Status: *before}, fluxmeta.ReadyCondition, err)}
+// reportFailure puts the error that ended a reconcile in the Function's status.
+func (s *syncer) reportFailure(ctx context.Context, before *spokev1.FunctionStatus, err error) error {
+	st := partStatus{severityWaiting, failures.Reason, failures.Message(&spokev1.Function{Status: *before}, fluxmeta.ReadyCondition, err)}
 	if failures.IsRefusal(err) {
-		v.severity = severityFailed
+		st.severity = severityFailed
 	}
-	// What the pass concluded may be the very thing that it could not write.
-	p.function.Status.Conditions = slices.Clone(before.Conditions)
-	conclude(p.function, []verdict{v})
-	return p.writeStatus(ctx, before)
+	// The new conditions may be the very thing that could not be written.
+	s.function.Status.Conditions = slices.Clone(before.Conditions)
+	setReady(s.function, []partStatus{st})
+	return s.writeStatus(ctx, before)
 }
 
-func (p *pass) writeStatus(ctx context.Context, before *spokev1.FunctionStatus) error {
-	if equality.Semantic.DeepEqual(before, &p.function.Status) {
+func (s *syncer) writeStatus(ctx context.Context, before *spokev1.FunctionStatus) error {
+	if equality.Semantic.DeepEqual(before, &s.function.Status) {
 		return nil
 	}
-	if err := p.GetClient().Status().Update(ctx, p.function); err != nil {
+	if err := s.GetClient().Status().Update(ctx, s.function); err != nil {
 		return fmt.Errorf("writing the Function's status: %w", err)
 	}
+	log.FromContext(ctx).V(1).Info("The Function's status has changed", "conditions", s.function.Status.Conditions)
 	was := meta.FindStatusCondition(before.Conditions, fluxmeta.StalledCondition)
-	if is := meta.FindStatusCondition(p.function.Status.Conditions, fluxmeta.StalledCondition); is != nil && (was == nil || was.Reason != is.Reason) {
-		p.GetEventRecorder(names.Manager).Eventf(p.function, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", text.Line(is.Message, wire.MaxMessageBytes))
+	if is := meta.FindStatusCondition(s.function.Status.Conditions, fluxmeta.StalledCondition); is != nil && (was == nil || was.Reason != is.Reason) {
+		s.GetEventRecorder(names.Manager).Eventf(s.function, nil, corev1.EventTypeWarning, is.Reason, "Reconcile", "%s", text.Line(is.Message, wire.MaxMessageBytes))
 	}
 	return nil
-}
-
-func (r *reconciler) site(ctx context.Context, name multicluster.ClusterName) (*site, error) {
-	engaged, err := r.manager.GetCluster(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.sites[name] == nil {
-		s := &site{Cluster: engaged.(*provider.Cluster)}
-		s.vpas.enqueue = func(req reconcile.Request) { r.queue.Add(mcreconcile.Request{ClusterName: name, Request: req}) }
-		r.sites[name] = s
-		s.OnClose(func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			delete(r.sites, name)
-		})
-	}
-	return r.sites[name], nil
 }

@@ -28,62 +28,62 @@ import (
 const ownerAnnotation = "hubward.dev/function-uid"
 
 // finalize removes a deleted Function's parts, and then its subscription.
-func (p *pass) finalize(ctx context.Context) error {
+func (s *syncer) finalize(ctx context.Context) error {
 	// A cache that still shows the finalizer would have the Job made again.
-	f := p.function.DeepCopy()
-	if on, err := kube.StillHasFinalizer(ctx, p.GetAPIReader(), f, spokev1.FunctionFinalizer); !on {
+	f := s.function.DeepCopy()
+	if on, err := kube.StillHasFinalizer(ctx, s.GetAPIReader(), f, spokev1.FunctionFinalizer); !on {
 		return err
 	}
-	p.function = f
+	s.function = f
 	if slices.Contains(f.Finalizers, metav1.FinalizerOrphanDependents) {
-		return p.removeFinalizer(ctx)
+		return s.removeFinalizer(ctx)
 	}
-	running, err := p.removeParts(ctx)
+	running, err := s.removeParts(ctx)
 	if err != nil {
 		return err
 	}
 	// A Function that never had pods has not subscribed, but a namesake may have.
 	if subscription := render.Subscription(f); subscription != "" && f.Status.Written[statefulSetKind] != "" {
-		v := failed("Paused", "the StatefulSet is paused, and goes on running")
+		st := failed("Paused", "the StatefulSet is paused, and goes on running")
 		if !running {
-			if v, err = p.cleanUp(ctx); err != nil {
+			if st, err = s.cleanUp(ctx); err != nil {
 				return err
 			}
 		}
-		if v.severity == severityWaiting {
+		if st.severity == severityWaiting {
 			before := f.Status.DeepCopy()
-			setCondition(f, spokev1.CleanedUp, v)
-			conclude(f, []verdict{v})
-			return p.writeStatus(ctx, before)
+			setCondition(f, spokev1.CleanedUp, st)
+			setReady(f, []partStatus{st})
+			return s.writeStatus(ctx, before)
 		}
-		if err := p.removeJob(ctx); err != nil {
+		if err := s.removeJob(ctx); err != nil {
 			return err
 		}
-		if err := p.removeFinalizer(ctx); err != nil {
+		if err := s.removeFinalizer(ctx); err != nil {
 			return err
 		}
-		p.announce(subscription, v)
+		s.recordCleanup(subscription, st)
 	}
-	return p.removeFinalizer(ctx)
+	return s.removeFinalizer(ctx)
 }
 
-func (p *pass) removeFinalizer(ctx context.Context) error {
-	if err := kube.RemoveFinalizer(ctx, p.GetClient(), p.function, spokev1.FunctionFinalizer); err != nil {
+func (s *syncer) removeFinalizer(ctx context.Context) error {
+	if err := kube.RemoveFinalizer(ctx, s.GetClient(), s.function, spokev1.FunctionFinalizer); err != nil {
 		return fmt.Errorf("removing the Function's finalizer: %w", err)
 	}
 	return nil
 }
 
-// removeParts sets a paused part free instead, or it would be collected with its
-// owner. It reports whether the StatefulSet was such a one.
-func (p *pass) removeParts(ctx context.Context) (running bool, _ error) {
-	for _, part := range []part{p.vpa(nil), p.hpa(nil), p.statefulSet(nil), p.service(nil)} {
-		paused, err := p.remove(ctx, part, p.GetAPIReader())
+// removeParts deletes the parts. A paused one only loses its owner reference, so that
+// the garbage collector spares it. It reports whether the StatefulSet is paused.
+func (s *syncer) removeParts(ctx context.Context) (running bool, _ error) {
+	for _, part := range []part{s.vpa(nil), s.hpa(nil), s.statefulSet(nil), s.service(nil)} {
+		paused, err := s.remove(ctx, part, s.GetAPIReader())
 		if err == nil && paused != nil {
 			running = running || part.kind == statefulSetKind
-			if owners := part.obj.GetOwnerReferences(); slices.ContainsFunc(owners, p.isOwner) {
-				part.obj.SetOwnerReferences(slices.DeleteFunc(owners, p.isOwner))
-				err = p.GetClient().Update(ctx, part.obj)
+			if owners := part.obj.GetOwnerReferences(); slices.ContainsFunc(owners, s.isOwner) {
+				part.obj.SetOwnerReferences(slices.DeleteFunc(owners, s.isOwner))
+				err = s.GetClient().Update(ctx, part.obj)
 			}
 		}
 		if err != nil {
@@ -95,78 +95,78 @@ func (p *pass) removeParts(ctx context.Context) (running bool, _ error) {
 
 // cleanUp takes the clean-up one step on, and gives up once its time is over.
 // That counts from the first step, since the spoke may have been down before.
-func (p *pass) cleanUp(ctx context.Context) (verdict, error) {
-	f := p.function
+func (s *syncer) cleanUp(ctx context.Context) (partStatus, error) {
+	f := s.function
 	grace := time.Duration(ptr.Deref(f.Spec.Pod.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
-	bound, began := grace+p.Settings.Functions.CleanupTimeout.Duration, time.Now()
+	bound, began := grace+s.Settings.Functions.CleanupTimeout.Duration, time.Now()
 	if c := meta.FindStatusCondition(f.Status.Conditions, spokev1.CleanedUp); c != nil {
 		began = c.LastTransitionTime.Time
 	}
 
-	v, err := p.step(ctx)
+	st, err := s.advanceCleanup(ctx)
 	left := bound - time.Since(began)
 	switch {
-	case err == nil && v.severity != severityWaiting:
-		return v, nil
+	case err == nil && st.severity != severityWaiting:
+		return st, nil
 	case left > 0:
-		p.comeBack(left)
-		return v, err
+		s.requeue(left)
+		return st, err
 	case err != nil:
-		v.message = err.Error()
+		st.message = err.Error()
 	}
-	return failed("Timeout", "after %s: %s", bound, v.message), nil
+	return failed("Timeout", "after %s: %s", bound, st.message), nil
 }
 
-func (p *pass) step(ctx context.Context) (verdict, error) {
-	pods, err := p.pods(ctx)
-	if p.function.Status.Replicas, p.function.Status.ReadyReplicas, p.function.Status.DesiredReplicas = int32(len(pods)), 0, 0; err != nil || len(pods) > 0 {
+func (s *syncer) advanceCleanup(ctx context.Context) (partStatus, error) {
+	pods, err := s.pods(ctx)
+	if s.function.Status.Replicas, s.function.Status.ReadyReplicas, s.function.Status.DesiredReplicas = int32(len(pods)), 0, 0; err != nil || len(pods) > 0 {
 		return waiting("Stopping", "waiting for %s to stop", text.Count(len(pods), "pod")), err
 	}
 
-	job := &batchv1.Job{ObjectMeta: p.meta(render.JobName(p.function.Name))}
-	switch err := p.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(job), job); {
+	job := &batchv1.Job{ObjectMeta: s.meta(render.JobName(s.function.Name))}
+	switch err := s.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(job), job); {
 	case apierrors.IsNotFound(err):
-		return p.startJob(ctx, job)
+		return s.startJob(ctx, job)
 	case err != nil:
-		return verdict{}, fmt.Errorf("reading the Job %s: %w", job.Name, err)
-	case !p.owns(job):
+		return partStatus{}, fmt.Errorf("reading the Job %s: %w", job.Name, err)
+	case !s.owns(job):
 		return failed(reasonConflict, "the Job %s exists, and Hubward did not make it", job.Name), nil
-	case job.Annotations[ownerAnnotation] != string(p.function.UID):
-		return waiting("CleaningUp", "removing the Job of an earlier Function"), p.delete(ctx, job)
+	case job.Annotations[ownerAnnotation] != string(s.function.UID):
+		return waiting("CleaningUp", "removing the Job of an earlier Function"), s.delete(ctx, job)
 	default:
-		return judgeJob(job), nil
+		return jobStatus(job), nil
 	}
 }
 
-func (p *pass) startJob(ctx context.Context, job *batchv1.Job) (_ verdict, err error) {
-	f := p.function
-	if job.Spec, err = render.Cleanup(f, p.Settings.Functions); err != nil {
+func (s *syncer) startJob(ctx context.Context, job *batchv1.Job) (_ partStatus, err error) {
+	f := s.function
+	if job.Spec, err = render.Cleanup(f, s.Settings.Functions); err != nil {
 		return failed("Invalid", "%v", err), nil
 	}
-	if err := p.confine(ctx, &job.Spec.Template.Spec); err != nil {
-		return verdict{}, err
+	if err := s.confine(ctx, &job.Spec.Template.Spec); err != nil {
+		return partStatus{}, err
 	}
 	// Deleting a folder of manifests often takes the ConfigMap first.
-	if c, err := p.readContent(ctx, referent{spokev1.ConfigMapReference, f.Spec.Pulsar.PulsarConfig}, content{}); err != nil {
-		return verdict{}, err
+	if c, err := s.readContent(ctx, referenceKey{spokev1.ConfigMapReference, f.Spec.Pulsar.PulsarConfig}, content{}); err != nil {
+		return partStatus{}, err
 	} else if !slices.Contains(c.keys, "webServiceURL") {
 		return failed("ConfigMapMissing", "the ConfigMap %s is gone, or lacks the key webServiceURL", f.Spec.Pulsar.PulsarConfig), nil
 	}
 
 	job.Labels, job.Annotations = render.Labels(f.Name), map[string]string{ownerAnnotation: string(f.UID)}
 	stamp.Set(job)
-	switch err := p.GetClient().Create(ctx, job); {
+	switch err := s.GetClient().Create(ctx, job); {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return failed("Refused", "the namespace is being deleted"), nil
 	case failures.IsRefusal(err):
-		p.comeBack(pollInterval)
+		s.requeue(pollInterval)
 		return waiting(refusalReason(err.Error()), "the cluster refused the Job: %v", err), nil
 	default:
-		return judgeJob(job), err
+		return jobStatus(job), err
 	}
 }
 
-func judgeJob(job *batchv1.Job) verdict {
+func jobStatus(job *batchv1.Job) partStatus {
 	for _, c := range job.Status.Conditions {
 		if c.Status == corev1.ConditionTrue && c.Type == batchv1.JobComplete {
 			return ready("Removed", "")
@@ -177,18 +177,18 @@ func judgeJob(job *batchv1.Job) verdict {
 	return waiting("CleaningUp", "the Job %s is removing the subscription, and has failed %s", job.Name, text.Count(job.Status.Failed, "time"))
 }
 
-func (p *pass) removeJob(ctx context.Context) error {
-	job := &batchv1.Job{ObjectMeta: p.meta(render.JobName(p.function.Name))}
-	_, err := p.remove(ctx, part{kind: "Job", obj: job}, p.GetAPIReader())
+func (s *syncer) removeJob(ctx context.Context) error {
+	job := &batchv1.Job{ObjectMeta: s.meta(render.JobName(s.function.Name))}
+	_, err := s.remove(ctx, part{kind: "Job", obj: job}, s.GetAPIReader())
 	return err
 }
 
-func (p *pass) announce(subscription string, v verdict) {
-	events, subscription := p.GetEventRecorder(names.Manager), text.Line(subscription, 256)
-	if v.severity == severityReady {
-		events.Eventf(p.function, nil, corev1.EventTypeNormal, "SubscriptionRemoved", "CleanUp", "Removed the subscription %s", subscription)
+func (s *syncer) recordCleanup(subscription string, st partStatus) {
+	events, subscription := s.GetEventRecorder(names.Manager), text.Line(subscription, 256)
+	if st.severity == severityReady {
+		events.Eventf(s.function, nil, corev1.EventTypeNormal, "SubscriptionRemoved", "CleanUp", "Removed the subscription %s", subscription)
 		return
 	}
-	events.Eventf(p.function, nil, corev1.EventTypeWarning, "CleanupAbandoned", "CleanUp",
-		"The subscription %s may remain; remove it with pulsar-admin: %s", subscription, text.Line(v.message, 640))
+	events.Eventf(s.function, nil, corev1.EventTypeWarning, "CleanupAbandoned", "CleanUp",
+		"The subscription %s may remain; remove it with pulsar-admin: %s", subscription, text.Line(st.message, 640))
 }

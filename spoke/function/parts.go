@@ -55,12 +55,12 @@ func newPart[S any](kind, condition string, obj client.Object, spec, want *S) pa
 	}
 }
 
-func (p *pass) meta(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: p.function.Namespace, Name: name}
+func (s *syncer) meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: s.function.Namespace, Name: name}
 }
 
-func (p *pass) statefulSet(want *appsv1.StatefulSetSpec) part {
-	set := &appsv1.StatefulSet{ObjectMeta: p.meta(render.Name(p.function.Name))}
+func (s *syncer) statefulSet(want *appsv1.StatefulSetSpec) part {
+	set := &appsv1.StatefulSet{ObjectMeta: s.meta(render.Name(s.function.Name))}
 	return part{
 		kind: statefulSetKind, condition: spokev1.StatefulSetReady, obj: set, wanted: want != nil,
 		fingerprint: func() (names.Digest, error) {
@@ -76,116 +76,116 @@ func (p *pass) statefulSet(want *appsv1.StatefulSetSpec) part {
 				set.Spec.Template.Annotations[restartedAnnotation] = at
 			}
 		},
-		scale: func() { set.Spec.Replicas = new(render.Replicas(&p.function.Spec, set.Spec.Replicas)) },
+		scale: func() { set.Spec.Replicas = new(render.Replicas(&s.function.Spec, set.Spec.Replicas)) },
 	}
 }
 
-func (p *pass) service(want *corev1.ServiceSpec) part {
-	service := &corev1.Service{ObjectMeta: p.meta(render.ServiceName(p.function.Name))}
+func (s *syncer) service(want *corev1.ServiceSpec) part {
+	service := &corev1.Service{ObjectMeta: s.meta(render.ServiceName(s.function.Name))}
 	return newPart("Service", spokev1.ServiceReady, service, &service.Spec, want)
 }
 
-func (p *pass) hpa(want *autoscalingv2.HorizontalPodAutoscalerSpec) part {
-	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: p.meta(render.Name(p.function.Name))}
+func (s *syncer) hpa(want *autoscalingv2.HorizontalPodAutoscalerSpec) part {
+	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: s.meta(render.Name(s.function.Name))}
 	return newPart("HorizontalPodAutoscaler", spokev1.HPAReady, hpa, &hpa.Spec, want)
 }
 
-func (p *pass) vpa(want *vpav1.VerticalPodAutoscalerSpec) part {
-	vpa := &vpav1.VerticalPodAutoscaler{ObjectMeta: p.meta(render.Name(p.function.Name))}
+func (s *syncer) vpa(want *vpav1.VerticalPodAutoscalerSpec) part {
+	vpa := &vpav1.VerticalPodAutoscaler{ObjectMeta: s.meta(render.Name(s.function.Name))}
 	return newPart(vpaKind, spokev1.VPAReady, vpa, &vpa.Spec, want)
 }
 
-// keepParts brings every part in line, and returns a verdict for each that is
+// syncParts brings every part in line, and returns a status for each that is
 // wanted, the StatefulSet's first. A Function that cannot be rendered keeps
 // what it has.
-func (p *pass) keepParts(ctx context.Context) ([]verdict, error) {
-	f := p.function
-	refs, err := p.readReferences(ctx)
+func (s *syncer) syncParts(ctx context.Context) ([]partStatus, error) {
+	f := s.function
+	refs, err := s.readReferences(ctx)
 	if err != nil {
 		return nil, err
 	}
 	f.Status.ObservedReferences = refs.versions
-	spec, err := render.StatefulSet(f, p.Settings.Functions, refs.digest.String())
+	spec, err := render.StatefulSet(f, s.Settings.Functions, refs.digest.String())
 	switch {
 	case errors.Is(err, render.ErrNotAllowed):
-		return p.standStill(ctx, failed("NotAllowed", "%v", err))
+		return s.leaveParts(ctx, failed("NotAllowed", "%v", err))
 	case err != nil:
-		return p.standStill(ctx, failed("Invalid", "%v", err))
+		return s.leaveParts(ctx, failed("Invalid", "%v", err))
 	case refs.missing != nil:
-		return p.standStill(ctx, *refs.missing)
+		return s.leaveParts(ctx, *refs.missing)
 	}
-	if err := p.confine(ctx, &spec.Template.Spec); err != nil {
+	if err := s.confine(ctx, &spec.Template.Spec); err != nil {
 		return nil, err
 	}
 
-	var verdicts []verdict
-	for _, part := range []part{p.statefulSet(&spec), p.service(new(render.Service(f))), p.hpa(render.HPA(f)), p.vpa(render.VPA(f))} {
-		v, err := p.keep(ctx, part)
+	var statuses []partStatus
+	for _, part := range []part{s.statefulSet(&spec), s.service(new(render.Service(f))), s.hpa(render.HPA(f)), s.vpa(render.VPA(f))} {
+		st, err := s.syncPart(ctx, part)
 		switch {
 		case err != nil:
 			return nil, err
-		case v == nil:
+		case st == nil:
 			meta.RemoveStatusCondition(&f.Status.Conditions, part.condition)
 			continue
 		}
-		setCondition(f, part.condition, *v)
-		if verdicts = append(verdicts, *v); v.reason == reasonConflict && part.kind == statefulSetKind {
+		setCondition(f, part.condition, *st)
+		if statuses = append(statuses, *st); st.reason == reasonConflict && part.kind == statefulSetKind {
 			break // The autoscalers would act on someone else's.
 		}
 	}
-	return verdicts, nil
+	return statuses, nil
 }
 
 // confine keeps a pod in a lent namespace to the nodes that are lent.
-func (p *pass) confine(ctx context.Context, pod *corev1.PodSpec) error {
+func (s *syncer) confine(ctx context.Context, pod *corev1.PodSpec) error {
 	namespace := &corev1.Namespace{}
-	if err := p.GetClient().Get(ctx, client.ObjectKey{Name: p.function.Namespace}, namespace); err != nil {
+	if err := s.GetClient().Get(ctx, client.ObjectKey{Name: s.function.Namespace}, namespace); err != nil {
 		return fmt.Errorf("reading the namespace: %w", err)
 	}
 	lent.Confine(namespace, pod)
 	return nil
 }
 
-// keep returns no verdict for a part that is rightly absent.
-func (p *pass) keep(ctx context.Context, part part) (*verdict, error) {
+// syncPart returns no status for a part that is rightly absent.
+func (s *syncer) syncPart(ctx context.Context, part part) (*partStatus, error) {
 	if !part.wanted {
-		return p.remove(ctx, part, p.GetClient())
+		return s.remove(ctx, part, s.GetClient())
 	}
-	obstacle, err := p.ensure(ctx, part)
+	blocked, err := s.ensure(ctx, part)
 	if err != nil {
 		return nil, err
 	}
 	switch obj := part.obj.(type) {
 	case *appsv1.StatefulSet:
-		if p.count(obj); obstacle == nil {
-			return p.judgePods(ctx, obj)
+		if s.setReplicas(obj); blocked == nil {
+			return s.podsStatus(ctx, obj)
 		}
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		if obstacle == nil {
-			return new(judgeHPA(obj)), nil
+		if blocked == nil {
+			return new(hpaStatus(obj)), nil
 		}
 	}
-	if obstacle == nil {
+	if blocked == nil {
 		return new(ready("Applied", "the %s %s is as it should be", part.kind, part.obj.GetName())), nil
 	}
-	return obstacle, nil
+	return blocked, nil
 }
 
-// standStill changes no part, and reports why beside the pods that still run.
-func (p *pass) standStill(ctx context.Context, why verdict) ([]verdict, error) {
-	set := p.statefulSet(nil).obj.(*appsv1.StatefulSet)
-	if err := p.GetClient().Get(ctx, client.ObjectKeyFromObject(set), set); client.IgnoreNotFound(err) != nil {
+// leaveParts changes no part. It reports why, and counts the pods that still run.
+func (s *syncer) leaveParts(ctx context.Context, why partStatus) ([]partStatus, error) {
+	set := s.statefulSet(nil).obj.(*appsv1.StatefulSet)
+	if err := s.GetClient().Get(ctx, client.ObjectKeyFromObject(set), set); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	p.count(set)
-	setCondition(p.function, spokev1.StatefulSetReady, why)
-	return []verdict{why}, nil
+	s.setReplicas(set)
+	setCondition(s.function, spokev1.StatefulSetReady, why)
+	return []partStatus{why}, nil
 }
 
-// count copies the StatefulSet's numbers, if there is one of ours.
-func (p *pass) count(set *appsv1.StatefulSet) {
-	f := p.function
-	if set.UID == "" || !p.owns(set) {
+// setReplicas copies the StatefulSet's numbers, if there is one of ours.
+func (s *syncer) setReplicas(set *appsv1.StatefulSet) {
+	f := s.function
+	if set.UID == "" || !s.owns(set) {
 		set = &appsv1.StatefulSet{}
 	}
 	f.Status.DesiredReplicas = render.Replicas(&f.Spec, set.Spec.Replicas)

@@ -22,60 +22,60 @@ import (
 // clockSlack allows for events' whole seconds, and for another machine's clock.
 const clockSlack = 5 * time.Second
 
-// hopeless are the kubelet's reasons for waiting that time alone seldom mends.
-var hopeless = []string{
+// persistentReasons are the kubelet's reasons for waiting that seldom end by themselves.
+var persistentReasons = []string{
 	"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName",
 	"CreateContainerConfigError", "CreateContainerError", "RunContainerError",
 }
 
 // pods returns those of the Function's StatefulSet, and no other that has their labels.
-func (p *pass) pods(ctx context.Context) ([]corev1.Pod, error) {
+func (s *syncer) pods(ctx context.Context) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := p.GetClient().List(ctx, &list, client.InNamespace(p.function.Namespace), client.MatchingLabels(render.Selector(p.function.Name)))
+	err := s.GetClient().List(ctx, &list, client.InNamespace(s.function.Namespace), client.MatchingLabels(render.Selector(s.function.Name)))
 	list.Items = slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
 		// By name, since the StatefulSet is gone by the time its pods are waited for.
 		owner := metav1.GetControllerOfNoCopy(&pod)
-		return owner == nil || owner.Kind != statefulSetKind || owner.Name != render.Name(p.function.Name)
+		return owner == nil || owner.Kind != statefulSetKind || owner.Name != render.Name(s.function.Name)
 	})
 	slices.SortFunc(list.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return list.Items, err
 }
 
-// judgePods says how a StatefulSet fares.
-func (p *pass) judgePods(ctx context.Context, set *appsv1.StatefulSet) (*verdict, error) {
-	pods, err := p.pods(ctx)
+// podsStatus returns a StatefulSet's status, with the cause if its pods are not ready.
+func (s *syncer) podsStatus(ctx context.Context, set *appsv1.StatefulSet) (*partStatus, error) {
+	pods, err := s.pods(ctx)
 	if err != nil {
 		return nil, err
 	}
 	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, set) })
-	v := withIgnored(judgeStatefulSet(set, pods), &p.function.Spec)
-	if v.severity != severityWaiting || len(pods) >= int(*set.Spec.Replicas) {
-		return &v, nil
+	st := withIgnored(statefulSetStatus(set, pods), &s.function.Spec)
+	if st.severity != severityWaiting || len(pods) >= int(*set.Spec.Replicas) {
+		return &st, nil
 	}
 
 	// Only an event says that a pod was refused, and events are too many to watch.
 	var events corev1.EventList
-	if err := p.GetAPIReader().List(ctx, &events, client.InNamespace(set.Namespace),
+	if err := s.GetAPIReader().List(ctx, &events, client.InNamespace(set.Namespace),
 		client.MatchingFields{"involvedObject.uid": string(set.UID), "reason": "FailedCreate"}); err != nil {
 		return nil, fmt.Errorf("listing the StatefulSet's events: %w", err)
 	}
 	since := time.Now()
-	if c := meta.FindStatusCondition(p.function.Status.Conditions, spokev1.StatefulSetReady); c != nil && c.Status == metav1.ConditionFalse {
+	if c := meta.FindStatusCondition(s.function.Status.Conditions, spokev1.StatefulSetReady); c != nil && c.Status == metav1.ConditionFalse {
 		since = c.LastTransitionTime.Time
 	}
-	p.comeBack(min(pollInterval+time.Since(since).Abs()/4, time.Minute))
+	s.requeue(min(pollInterval+time.Since(since).Abs()/4, time.Minute))
 	if message := lastRefusal(events.Items, since.Add(-clockSlack)); message != "" {
-		v = failed(refusalReason(message), "%s; %s", v.message, message)
+		st = failed(refusalReason(message), "%s; %s", st.message, message)
 	}
-	return &v, nil
+	return &st, nil
 }
 
 // withIgnored keeps Ready from suggesting that every setting is in effect.
-func withIgnored(v verdict, spec *spokev1.FunctionSpec) verdict {
-	if fields := render.Ignored(spec); len(fields) > 0 && v.severity == severityReady {
-		return ready(v.reason, "%s; Pulsar's runtime for this language ignores %s", v.message, strings.Join(fields, ", "))
+func withIgnored(st partStatus, spec *spokev1.FunctionSpec) partStatus {
+	if fields := render.Ignored(spec); len(fields) > 0 && st.severity == severityReady {
+		return ready(st.reason, "%s; Pulsar's runtime for this language ignores %s", st.message, strings.Join(fields, ", "))
 	}
-	return v
+	return st
 }
 
 // lastRefusal returns the message of the newest event, unless that is too old.
@@ -88,7 +88,7 @@ func lastRefusal(events []corev1.Event, since time.Time) (message string) {
 	return message
 }
 
-func judgeStatefulSet(set *appsv1.StatefulSet, pods []corev1.Pod) verdict {
+func statefulSetStatus(set *appsv1.StatefulSet, pods []corev1.Pod) partStatus {
 	status, want := set.Status, *set.Spec.Replicas
 	summary := fmt.Sprintf("%d of %s ready", status.ReadyReplicas, text.Count(want, "replica"))
 	switch {
@@ -103,14 +103,14 @@ func judgeStatefulSet(set *appsv1.StatefulSet, pods []corev1.Pod) verdict {
 	}
 
 	// A pod that is about to be replaced says nothing about this generation.
-	var worst *verdict
+	var worst *partStatus
 	for i := range pods {
 		pod := &pods[i]
 		if pod.DeletionTimestamp != nil || pod.Labels[appsv1.StatefulSetRevisionLabel] != status.UpdateRevision {
 			continue
 		}
-		if v := diagnose(pod); v != nil && (worst == nil || v.severity > worst.severity) {
-			worst = new(judge(v.severity, v.reason, "%s; %s: %s", summary, pod.Name, v.message))
+		if st := diagnose(pod); st != nil && (worst == nil || st.severity > worst.severity) {
+			worst = new(newStatus(st.severity, st.reason, "%s; %s: %s", summary, pod.Name, st.message))
 		}
 	}
 	return *cmp.Or(worst, new(progressing("%s", summary)))
@@ -118,12 +118,12 @@ func judgeStatefulSet(set *appsv1.StatefulSet, pods []corev1.Pod) verdict {
 
 // diagnose says what is wrong with a pod, if anything. It quotes no container's
 // output, which may hold a secret.
-func diagnose(pod *corev1.Pod) *verdict {
+func diagnose(pod *corev1.Pod) *partStatus {
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		wait, last := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}), cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 		switch {
 		case c.Ready:
-		case slices.Contains(hopeless, wait.Reason):
+		case slices.Contains(persistentReasons, wait.Reason):
 			return new(failed(wait.Reason, "the container %s cannot start: %s", c.Name, cmp.Or(wait.Message, wait.Reason)))
 		// Between two back-offs, such a container runs for a moment.
 		case wait.Reason == "CrashLoopBackOff", c.RestartCount >= 2 && last != nil && crashedSoon(last):
@@ -143,7 +143,7 @@ func diagnose(pod *corev1.Pod) *verdict {
 }
 
 // crashedSoon tells a loop from a rare restart, by the time after which the
-// kubelet forgives a container.
+// kubelet resets a container's backoff.
 func crashedSoon(run *corev1.ContainerStateTerminated) bool {
 	return run.FinishedAt.Sub(run.StartedAt.Time) < 10*time.Minute
 }

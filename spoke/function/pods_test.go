@@ -40,7 +40,7 @@ func TestJudgeStatefulSet(t *testing.T) {
 		}
 		pod := corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{status}}}
 		pod.Labels = map[string]string{appsv1.StatefulSetRevisionLabel: c.revision}
-		if got := judgeStatefulSet(set, []corev1.Pod{pod}); got.severity != c.severity || got.reason != c.reason {
+		if got := statefulSetStatus(set, []corev1.Pod{pod}); got.severity != c.severity || got.reason != c.reason {
 			t.Errorf("%s: got %+v, want %s", name, got, c.reason)
 		}
 	}

@@ -27,27 +27,27 @@ type content struct {
 	digest  names.Digest
 }
 
-type referent struct {
+type referenceKey struct {
 	kind spokev1.ReferenceKind
 	name string
 }
 
-func (r referent) empty() client.Object {
+func (r referenceKey) empty() client.Object {
 	if r.kind == spokev1.SecretReference {
 		return &corev1.Secret{}
 	}
 	return &corev1.ConfigMap{}
 }
 
-// contents has what each Function's last pass read.
+// contents has what each Function's last reconcile read.
 type contents struct{ byFunction sync.Map }
 
 func (c *contents) forget(function types.NamespacedName) { c.byFunction.Delete(function) }
 
-// swap leaves next for the following pass, and returns what the last one left.
-func (c *contents) swap(function types.NamespacedName, next map[referent]content) map[referent]content {
+// swap leaves next for the following reconcile, and returns what the last one left.
+func (c *contents) swap(function types.NamespacedName, next map[referenceKey]content) map[referenceKey]content {
 	last, _ := c.byFunction.Swap(function, next)
-	known, _ := last.(map[referent]content)
+	known, _ := last.(map[referenceKey]content)
 	return known
 }
 
@@ -59,22 +59,22 @@ type references struct {
 	digest names.Digest
 
 	// missing is about the first object or key that is required and absent.
-	missing *verdict
+	missing *partStatus
 }
 
-func (p *pass) readReferences(ctx context.Context) (references, error) {
+func (s *syncer) readReferences(ctx context.Context) (references, error) {
 	var (
 		refs  references
 		read  string
-		found = map[referent]content{}
-		known = p.contents.swap(client.ObjectKeyFromObject(p.function), found)
+		found = map[referenceKey]content{}
+		known = s.contents.swap(client.ObjectKeyFromObject(s.function), found)
 	)
-	for _, ref := range kinds.FunctionReferences(&p.function.Spec) {
-		key := referent{ref.Kind, *ref.Name}
+	for _, ref := range kinds.FunctionReferences(&s.function.Spec) {
+		key := referenceKey{ref.Kind, *ref.Name}
 		c, seen := found[key]
 		if !seen {
 			var err error
-			if c, err = p.readContent(ctx, key, known[key]); err != nil {
+			if c, err = s.readContent(ctx, key, known[key]); err != nil {
 				return refs, fmt.Errorf("reading the %s %s: %w", key.kind, key.name, err)
 			}
 			if found[key] = c; c.version != "" {
@@ -85,14 +85,14 @@ func (p *pass) readReferences(ctx context.Context) (references, error) {
 			read += c.digest.String()
 		}
 		if refs.missing == nil && !ref.Optional {
-			refs.missing = lack(ref, c)
+			refs.missing = checkReference(ref, c)
 		}
 	}
 	refs.digest = names.DigestOf(read)
 	return refs, nil
 }
 
-func lack(ref kinds.FunctionReference, c content) *verdict {
+func checkReference(ref kinds.FunctionReference, c content) *partStatus {
 	reason := string(ref.Kind) + "Missing"
 	if c.version == "" {
 		return new(failed(reason, "%s names the %s %s, which does not exist", ref.Field, ref.Kind, *ref.Name))
@@ -106,16 +106,16 @@ func lack(ref kinds.FunctionReference, c content) *verdict {
 }
 
 // readContent returns no version for an object that does not exist.
-func (p *pass) readContent(ctx context.Context, key referent, known content) (content, error) {
+func (s *syncer) readContent(ctx context.Context, key referenceKey, known content) (content, error) {
 	if len(validation.IsDNS1123Subdomain(key.name)) > 0 {
 		return content{}, nil
 	}
-	name, cached, obj := client.ObjectKey{Namespace: p.function.Namespace, Name: key.name}, key.empty(), key.empty()
+	name, cached, obj := client.ObjectKey{Namespace: s.function.Namespace, Name: key.name}, key.empty(), key.empty()
 	// One that the cache lacks may have been delivered a moment ago.
-	if err := p.GetClient().Get(ctx, name, cached); err == nil && !kube.Behind(known.version, cached.GetResourceVersion()) {
+	if err := s.GetClient().Get(ctx, name, cached); err == nil && !kube.Behind(known.version, cached.GetResourceVersion()) {
 		return known, nil
 	}
-	if err := p.GetAPIReader().Get(ctx, name, obj); apierrors.IsNotFound(err) {
+	if err := s.GetAPIReader().Get(ctx, name, obj); apierrors.IsNotFound(err) {
 		return content{}, nil
 	} else if err != nil {
 		return content{}, err

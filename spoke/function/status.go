@@ -18,71 +18,71 @@ import (
 
 const maxMessageBytes = 1024
 
-// severity orders verdicts. The worst one is the Function's.
+// severity orders the states of parts. The worst one is the Function's.
 type severity int
 
 const (
 	severityReady severity = iota
-	// severityImpaired shows in the part's own condition alone.
-	severityImpaired
+	// severityDegraded shows in the part's own condition alone.
+	severityDegraded
 	severityWaiting
 	severityFailed
 )
 
-// verdict is how one part fares.
-type verdict struct {
+// partStatus is the state of one part.
+type partStatus struct {
 	severity        severity
 	reason, message string
 }
 
-func judge(s severity, reason, format string, args ...any) verdict {
-	return verdict{s, reason, text.Line(fmt.Sprintf(format, args...), maxMessageBytes)}
+func newStatus(s severity, reason, format string, args ...any) partStatus {
+	return partStatus{s, reason, text.Line(fmt.Sprintf(format, args...), maxMessageBytes)}
 }
 
-func ready(reason, format string, args ...any) verdict {
-	return judge(severityReady, reason, format, args...)
+func ready(reason, format string, args ...any) partStatus {
+	return newStatus(severityReady, reason, format, args...)
 }
 
-func waiting(reason, format string, args ...any) verdict {
-	return judge(severityWaiting, reason, format, args...)
+func waiting(reason, format string, args ...any) partStatus {
+	return newStatus(severityWaiting, reason, format, args...)
 }
 
-func progressing(format string, args ...any) verdict {
+func progressing(format string, args ...any) partStatus {
 	return waiting(fluxmeta.ProgressingReason, format, args...)
 }
 
-func failed(reason, format string, args ...any) verdict {
-	return judge(severityFailed, reason, format, args...)
+func failed(reason, format string, args ...any) partStatus {
+	return newStatus(severityFailed, reason, format, args...)
 }
 
 // setCondition moves the condition's time only when its status changes.
-func setCondition(f *spokev1.Function, name string, v verdict) {
-	condition := metav1.Condition{Type: name, Status: metav1.ConditionFalse, Reason: v.reason, Message: v.message, ObservedGeneration: f.Generation}
-	if v.severity == severityReady {
+func setCondition(f *spokev1.Function, name string, st partStatus) {
+	condition := metav1.Condition{Type: name, Status: metav1.ConditionFalse, Reason: st.reason, Message: st.message, ObservedGeneration: f.Generation}
+	if st.severity == severityReady {
 		condition.Status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&f.Status.Conditions, condition)
 }
 
-// conclude sets Ready from the parts' verdicts, of which the first is the pods'.
-func conclude(f *spokev1.Function, verdicts []verdict) {
+// setReady sets Ready from the parts' statuses, of which the first is the pods'.
+func setReady(f *spokev1.Function, statuses []partStatus) {
 	f.Status.ObservedGeneration = f.Generation
-	switch worst := slices.MaxFunc(verdicts, func(a, b verdict) int { return int(a.severity - b.severity) }); worst.severity {
+	switch worst := slices.MaxFunc(statuses, func(a, b partStatus) int { return int(a.severity - b.severity) }); worst.severity {
 	case severityFailed:
 		kube.MarkStalled(f, worst.reason, worst.message)
 	case severityWaiting:
 		kube.MarkReconciling(f, worst.reason, worst.message)
 	default:
-		kube.MarkReady(f, verdicts[0].reason, verdicts[0].message)
+		kube.MarkReady(f, statuses[0].reason, statuses[0].message)
 	}
 }
 
-// judgeHPA does not hold a Function back for want of metrics: its pods work, and
+// hpaStatus does not hold a Function back for want of metrics: its pods work, and
 // a new pod has none for a minute.
-func judgeHPA(hpa *autoscalingv2.HorizontalPodAutoscaler) verdict {
+func hpaStatus(hpa *autoscalingv2.HorizontalPodAutoscaler) partStatus {
 	for _, c := range hpa.Status.Conditions {
 		if c.Status == corev1.ConditionFalse && (c.Type == autoscalingv2.AbleToScale || c.Type == autoscalingv2.ScalingActive) {
-			return judge(severityImpaired, "NotScaling", "%s: %s", c.Reason, c.Message)
+			return newStatus(severityDegraded, "NotScaling", "%s: %s", c.Reason, c.Message)
 		}
 	}
 	return ready("Applied", "between %d and %s", *hpa.Spec.MinReplicas, text.Count(hpa.Spec.MaxReplicas, "replica"))

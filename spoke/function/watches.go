@@ -16,16 +16,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
-	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/function/render"
+	"github.com/hubward/hubward/spoke/provider"
 )
 
 // Cache lists the kinds that only this package reads. A cluster's cache keeps
@@ -40,41 +40,37 @@ func Cache() map[client.Object]cache.ByObject {
 	}
 }
 
-// finder returns the Functions that an object concerns.
-type finder func(context.Context, client.Reader, client.Object) []reconcile.Request
-
-func enqueue(find finder) mchandler.EventHandlerFunc {
-	return func(name multicluster.ClusterName, c cluster.Cluster) mchandler.EventHandler {
-		return mchandler.ForCluster(handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
-			return find(ctx, c.GetClient(), obj)
-		}), name)
-	}
+// handle enqueues the Functions that find returns for an object.
+func handle(cl *provider.Cluster, find func(context.Context, client.Reader, client.Object) []mcreconcile.Request) mchandler.EventHandlerFunc {
+	return mchandler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []mcreconcile.Request {
+		return find(ctx, cl.GetClient(), obj)
+	})
 }
 
 // owners finds the Function of a part or a pod.
-func owners(ctx context.Context, c client.Reader, obj client.Object) []reconcile.Request {
+func owners(ctx context.Context, c client.Reader, obj client.Object) []mcreconcile.Request {
 	name := obj.GetLabels()[spokev1.FunctionLabel]
 	if name == "" {
 		return nil
 	}
-	return functionsBeside(ctx, c, obj, func(f *spokev1.Function) bool { return render.Name(f.Name) == name })
+	return functionsInNamespace(ctx, c, obj, func(f *spokev1.Function) bool { return render.Name(f.Name) == name })
 }
 
 // readers finds the Functions that name a Secret or ConfigMap.
-func readers(ctx context.Context, c client.Reader, obj client.Object) []reconcile.Request {
-	return functionsBeside(ctx, c, obj, func(f *spokev1.Function) bool {
+func readers(ctx context.Context, c client.Reader, obj client.Object) []mcreconcile.Request {
+	return functionsInNamespace(ctx, c, obj, func(f *spokev1.Function) bool {
 		return slices.ContainsFunc(kinds.FunctionReferences(&f.Spec), func(ref kinds.FunctionReference) bool { return *ref.Name == obj.GetName() })
 	})
 }
 
-func functionsBeside(ctx context.Context, c client.Reader, obj client.Object, concerned func(*spokev1.Function) bool) (requests []reconcile.Request) {
+func functionsInNamespace(ctx context.Context, c client.Reader, obj client.Object, concerned func(*spokev1.Function) bool) (requests []mcreconcile.Request) {
 	var functions spokev1.FunctionList
 	if err := c.List(ctx, &functions, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list Functions")
 	}
 	for i := range functions.Items {
 		if f := &functions.Items[i]; concerned(f) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(f)})
+			requests = append(requests, controller.Request(f.Namespace, f.Name))
 		}
 	}
 	return requests
@@ -83,8 +79,8 @@ func functionsBeside(ctx context.Context, c client.Reader, obj client.Object, co
 // vpaWatch follows a cluster's VerticalPodAutoscalers, whose API may come at any
 // time or never. It starts when one is first needed, and keeps only metadata.
 type vpaWatch struct {
-	enqueue func(reconcile.Request)
-	started atomic.Bool
+	controller *controller.Controller
+	started    atomic.Bool
 }
 
 // start reports whether the cluster has the API.
@@ -106,9 +102,7 @@ func (w *vpaWatch) start(ctx context.Context, c cluster.Cluster) (bool, error) {
 	err := kube.Follow(ctx, c.GetCache(), example, func(vpa *metav1.PartialObjectMetadata, _ bool) {
 		// By name, so that one which has lost its label counts too.
 		named := func(f *spokev1.Function) bool { return render.Name(f.Name) == vpa.Name }
-		for _, request := range functionsBeside(lasting, c.GetClient(), vpa, named) {
-			w.enqueue(request)
-		}
+		w.controller.Enqueue(functionsInNamespace(lasting, c.GetClient(), vpa, named)...)
 	})
 	w.started.Store(err == nil)
 	return true, err

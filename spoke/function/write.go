@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/function/render"
 	"github.com/hubward/hubward/spoke/stamp"
@@ -21,18 +22,18 @@ import (
 
 const reasonConflict = "Conflict"
 
-// ensure makes or repairs a part. It returns a verdict if something is in the way.
-func (p *pass) ensure(ctx context.Context, part part) (*verdict, error) {
-	obj, f := part.obj, p.function
-	if served, err := p.read(ctx, part); err != nil {
+// ensure makes or repairs a part. It returns a status if something is in the way.
+func (s *syncer) ensure(ctx context.Context, part part) (*partStatus, error) {
+	obj, f := part.obj, s.function
+	if served, err := s.read(ctx, part); err != nil {
 		return nil, err
 	} else if !served {
-		return p.apiMissing(), nil
+		return s.apiMissing(), nil
 	}
 	exists := obj.GetUID() != ""
 	switch {
-	case exists && !p.owns(obj):
-		p.comeBack(pollInterval)
+	case exists && !s.owns(obj):
+		s.requeue(pollInterval)
 		return new(failed(reasonConflict, "the %s %s exists, and Hubward did not make it; delete it, or give the Function another name", part.kind, obj.GetName())), nil
 	case obj.GetDeletionTimestamp() != nil:
 		return new(progressing("the %s %s is being deleted, and will be made again", part.kind, obj.GetName())), nil
@@ -41,22 +42,22 @@ func (p *pass) ensure(ctx context.Context, part part) (*verdict, error) {
 	}
 
 	before := obj.DeepCopyObject()
-	if err := p.shape(part); err != nil {
+	if err := s.mutate(part); err != nil {
 		return nil, err
 	}
 	var err error
 	if !exists {
 		log.FromContext(ctx).Info("Creating the " + part.kind)
-		err = p.GetClient().Create(ctx, obj)
+		err = s.GetClient().Create(ctx, obj)
 	} else if !equality.Semantic.DeepEqual(before, obj) {
 		log.FromContext(ctx).Info("Updating the " + part.kind)
-		err = p.GetClient().Update(ctx, obj)
+		err = s.GetClient().Update(ctx, obj)
 	}
 	switch {
 	case apierrors.IsNotFound(err) && !exists && part.kind == vpaKind:
-		return p.apiMissing(), nil // It was there, and has been uninstalled.
+		return s.apiMissing(), nil // It was there, and has been uninstalled.
 	case failures.IsRefusal(err):
-		p.comeBack(pollInterval)
+		s.requeue(pollInterval)
 		return new(failed(refusalReason(err.Error()), "the cluster refused the %s: %v", part.kind, err)), nil
 	case err != nil:
 		return nil, fmt.Errorf("writing the %s %s: %w", part.kind, obj.GetName(), err)
@@ -66,10 +67,10 @@ func (p *pass) ensure(ctx context.Context, part part) (*verdict, error) {
 	return nil, err
 }
 
-// shape leaves a spec alone only if it is what the API server made of the same
+// mutate leaves a spec alone only if it is what the API server made of the same
 // rendering, since defaults and webhooks rule out a comparison with that.
-func (p *pass) shape(part part) error {
-	obj, f := part.obj, p.function
+func (s *syncer) mutate(part part) error {
+	obj, f := part.obj, s.function
 	fingerprint, err := part.fingerprint()
 	if fingerprint.String() != f.Status.Written[part.kind] {
 		part.reset()
@@ -81,45 +82,45 @@ func (p *pass) shape(part part) error {
 	stamp.Set(obj)
 	if !metav1.IsControlledBy(obj, f) {
 		owner := metav1.NewControllerRef(f, spokev1.GroupVersion.WithKind(spokev1.FunctionKind))
-		obj.SetOwnerReferences(append(slices.DeleteFunc(obj.GetOwnerReferences(), p.isOwner), *owner))
+		obj.SetOwnerReferences(append(slices.DeleteFunc(obj.GetOwnerReferences(), s.isOwner), *owner))
 	}
 	return err
 }
 
 // read fills in a wanted part's object if it exists, and reports whether its
 // kind is served. The cache lacks a new object, and one without our label.
-func (p *pass) read(ctx context.Context, part part) (bool, error) {
+func (s *syncer) read(ctx context.Context, part part) (bool, error) {
 	key := client.ObjectKeyFromObject(part.obj)
 	if part.kind == vpaKind {
-		if served, err := p.vpas.start(ctx, p.Cluster); !served || err != nil {
+		if served, err := s.vpas.start(ctx, s.Cluster); !served || err != nil {
 			return false, err
 		}
-	} else if p.GetClient().Get(ctx, key, part.obj) == nil {
+	} else if s.GetClient().Get(ctx, key, part.obj) == nil {
 		return true, nil
 	}
-	return true, client.IgnoreNotFound(p.GetAPIReader().Get(ctx, key, part.obj))
+	return true, client.IgnoreNotFound(s.GetAPIReader().Get(ctx, key, part.obj))
 }
 
-// remove deletes a part, and returns a verdict if it is paused.
-func (p *pass) remove(ctx context.Context, part part, reader client.Reader) (*verdict, error) {
-	obj, f := part.obj, p.function
+// remove deletes a part, and returns a status if it is paused.
+func (s *syncer) remove(ctx context.Context, part part, reader client.Reader) (*partStatus, error) {
+	obj, f := part.obj, s.function
 	if part.kind == vpaKind {
-		if f.Spec.Pod.VPA == nil && f.Status.Written[vpaKind] == "" && !p.vpas.started.Load() {
+		if f.Spec.Pod.VPA == nil && f.Status.Written[vpaKind] == "" && !s.vpas.started.Load() {
 			return nil, nil
 		}
-		reader = p.GetAPIReader()
+		reader = s.GetAPIReader()
 	}
 	switch err := reader.Get(ctx, client.ObjectKeyFromObject(obj), obj); {
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 	case err != nil:
 		return nil, fmt.Errorf("reading the %s %s: %w", part.kind, obj.GetName(), err)
-	case !p.owns(obj), obj.GetDeletionTimestamp() != nil:
+	case !s.owns(obj), obj.GetDeletionTimestamp() != nil:
 	case spokev1.IsPaused(obj):
 		return new(paused(part)), nil
 	default:
 		log.FromContext(ctx).Info("Deleting the " + part.kind)
-		if err := p.delete(ctx, obj); err != nil {
-			return nil, fmt.Errorf("deleting the %s %s: %w", part.kind, obj.GetName(), err)
+		if err := s.delete(ctx, obj); err != nil {
+			return nil, err
 		}
 	}
 	if f.DeletionTimestamp == nil {
@@ -128,34 +129,33 @@ func (p *pass) remove(ctx context.Context, part part, reader client.Reader) (*ve
 	return nil, nil
 }
 
-func (p *pass) delete(ctx context.Context, obj client.Object) error {
-	background := client.PropagationPolicy(metav1.DeletePropagationBackground)
-	return client.IgnoreNotFound(p.GetClient().Delete(ctx, obj, background, client.Preconditions{UID: new(obj.GetUID())}))
+func (s *syncer) delete(ctx context.Context, obj client.Object) error {
+	return kube.Delete(ctx, s.GetClient(), obj, client.PropagationPolicy(metav1.DeletePropagationBackground))
 }
 
 // owns reports whether an object with a part's name was made for this Function. A
 // restore from a backup drops owner references or changes UIDs, so the stamp counts too.
-func (p *pass) owns(obj client.Object) bool {
-	if metav1.IsControlledBy(obj, p.function) || obj.GetAnnotations()[ownerAnnotation] == string(p.function.UID) {
+func (s *syncer) owns(obj client.Object) bool {
+	if metav1.IsControlledBy(obj, s.function) || obj.GetAnnotations()[ownerAnnotation] == string(s.function.UID) {
 		return true
 	}
 	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
-		return !stamp.IsCopy(obj) && p.isOwner(*owner)
+		return !stamp.IsCopy(obj) && s.isOwner(*owner)
 	}
 	// A part of format version 1 has no stamp.
-	return stamp.Fits(obj) || (!stamp.IsCopy(obj) && obj.GetLabels()[spokev1.FunctionLabel] == render.Name(p.function.Name))
+	return stamp.Fits(obj) || (!stamp.IsCopy(obj) && obj.GetLabels()[spokev1.FunctionLabel] == render.Name(s.function.Name))
 }
 
 // isOwner is also true of an earlier Function of the same name.
-func (p *pass) isOwner(ref metav1.OwnerReference) bool {
-	return ref.APIVersion == spokev1.GroupVersion.String() && ref.Kind == spokev1.FunctionKind && ref.Name == p.function.Name
+func (s *syncer) isOwner(ref metav1.OwnerReference) bool {
+	return ref.APIVersion == spokev1.GroupVersion.String() && ref.Kind == spokev1.FunctionKind && ref.Name == s.function.Name
 }
 
-func (p *pass) apiMissing() *verdict {
-	p.comeBack(pollInterval)
+func (s *syncer) apiMissing() *partStatus {
+	s.requeue(pollInterval)
 	return new(failed("VPANotInstalled", "pod.vpa needs the API autoscaling.k8s.io/v1; install the Vertical Pod Autoscaler"))
 }
 
-func paused(part part) verdict {
+func paused(part part) partStatus {
 	return waiting("Paused", `the %s %s has the annotation %s: "false"`, part.kind, part.obj.GetName(), spokev1.ManagedAnnotation)
 }

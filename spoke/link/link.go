@@ -52,8 +52,8 @@ type Store interface {
 	// Keys lists the objects that are held.
 	Keys() []kinds.Key
 
-	// Holding returns an object's state, or nil if it is not held.
-	Holding(kinds.Key) *linkv1.Holding
+	// Status returns an object's state, or nil if it is not held.
+	Status(kinds.Key) *linkv1.Holding
 
 	// Changed gains a key whenever its Holding changes.
 	Changed() *wire.Pending

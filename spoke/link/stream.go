@@ -147,8 +147,8 @@ func (l *Link) report(ctx context.Context, out reporter, keys []kinds.Key) error
 	for chunk := range slices.Chunk(keys, wire.HoldingsPerReport) {
 		report := &linkv1.Report{}
 		for _, key := range chunk {
-			if holding := l.Store.Holding(key); holding != nil {
-				report.Holdings = append(report.Holdings, holding)
+			if status := l.Store.Status(key); status != nil {
+				report.Holdings = append(report.Holdings, status)
 			} else {
 				report.Released = append(report.Released, wire.Key(key))
 			}

@@ -12,7 +12,7 @@ type Capability interface {
 	Kind() string
 
 	// Plan returns one Plan for each of the snapshot's objects, in their order.
-	// It runs on every pass, reads nothing but the snapshot, and must not change
+	// It runs in every reconcile, reads nothing but the snapshot, and must not change
 	// what it reads there.
 	Plan(ctx context.Context, in Snapshot) ([]Plan, error)
 }
@@ -38,7 +38,7 @@ type Node struct {
 	Info   spokev1.NodeInfo
 
 	// PodLabel returns a label's values on the pods that are bound to the node and
-	// have not ended. Only pods with a label that was asked for bring another pass.
+	// have not ended. Only pods with a label that was asked for trigger a reconcile.
 	PodLabel func(key string) []string
 }
 
@@ -75,7 +75,7 @@ type Share struct {
 
 // Fault is a cause that is known without asking the agent.
 type Fault struct {
-	// State is Failed or Unsupported. Only the pace gives Progressing.
+	// State is Failed or Unsupported. Only package nodes sets Progressing.
 	State spokev1.State
 
 	// Reason is the cause in one CamelCase word.

@@ -45,7 +45,7 @@ func (sizes entrySizes) of(entry *spokev1.NodeEntry) int {
 }
 
 // fit holds back the changes for which a NodeState has no room. What a node has is
-// never displaced. It comes after the pace, since a change that waits for its turn
+// never displaced. It runs after pace, since a change that waits for its turn
 // has freed nothing yet.
 func (c *compilation) fit(v *view) {
 	sizes := entrySizes{}
@@ -85,7 +85,7 @@ type configChange struct {
 	growth int
 }
 
-func (c *compilation) fitNode(m *member, sizes entrySizes, inUse sets.Set[string]) {
+func (c *compilation) fitNode(m *nodeView, sizes entrySizes, inUse sets.Set[string]) {
 	var (
 		used    int
 		changes []configChange
@@ -146,7 +146,7 @@ func inseparable(changes []configChange) (groups [][]configChange) {
 
 // refuse leaves a node with what it has from a group, and fails the config that
 // grows most.
-func refuse(m *member, group []configChange, sizes entrySizes) {
+func refuse(m *nodeView, group []configChange, sizes entrySizes) {
 	largest := slices.MaxFunc(group, func(a, b configChange) int { return a.growth - b.growth })
 	source := largest.cfg.source
 	full := failure(reasonNodeStateFull,

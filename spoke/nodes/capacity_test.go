@@ -48,9 +48,9 @@ func TestANodeGetsTheChangesThatFit(t *testing.T) {
 				having(entry, spokev1.StateReady)(neighbour)
 			}
 			for _, entry := range tc.wanted {
-				c.configs = append(c.configs, everywhere(entry, "", []*member{m}))
+				c.configs = append(c.configs, everywhere(entry, "", []*nodeView{m}))
 			}
-			c.fit(&view{nodes: []*member{m, neighbour}})
+			c.fit(&view{nodes: []*nodeView{m, neighbour}})
 
 			var got, want, failed []string
 			for _, entry := range c.entriesFor(m.Name) {
@@ -73,7 +73,7 @@ func TestANodeGetsTheChangesThatFit(t *testing.T) {
 
 func TestANewConfigGetsRoomInTheAgentsSecretLast(t *testing.T) {
 	newcomer, established := entryOf("a", "a"), entryOf("z", "z")
-	nodes := []*member{node("m", having(established, spokev1.StateReady))}
+	nodes := []*nodeView{node("m", having(established, spokev1.StateReady))}
 	configs := []*config{everywhere(newcomer, "", nodes), everywhere(established, "", nodes)}
 	NewWithT(t).Expect(establishedFirst(configs, &view{nodes: nodes})[0].source).To(Equal(established.Source))
 }

@@ -38,13 +38,13 @@ type config struct {
 	// keeps what it has from it.
 	unusable *Fault
 
-	// statusErr is set if this pass could not write its status.
+	// statusErr is set if this reconcile could not write its status.
 	statusErr error
 }
 
-func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
+func (r *reconciler) compile(ctx context.Context, v *view) (*compilation, error) {
 	c := &compilation{}
-	for _, capability := range k.capabilities {
+	for _, capability := range r.capabilities {
 		configs, err := plan(ctx, v, capability)
 		if err := cmp.Or(err, v.pods.err); err != nil {
 			return nil, fmt.Errorf("planning the objects of kind %s: %w", capability.Kind(), err)
@@ -53,12 +53,12 @@ func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
 	}
 	slices.SortFunc(c.configs, func(a, b *config) int { return compareSources(a.source, b.source) })
 
-	stock, err := k.newStock(ctx, v)
+	collector, err := r.newReferenceCollector(ctx, v)
 	if err != nil {
 		return nil, err
 	}
 	for _, cfg := range establishedFirst(c.configs, v) {
-		fault, err := stock.supply(ctx, cfg)
+		fault, err := collector.collect(ctx, cfg)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func (k *keeper) compile(ctx context.Context, v *view) (*compilation, error) {
 			return nil, err
 		}
 	}
-	c.bundle = stock.bundle
+	c.bundle = collector.bundle
 	return c, nil
 }
 
@@ -90,7 +90,7 @@ func establishedFirst(configs []*config, v *view) []*config {
 func plan(ctx context.Context, v *view, capability Capability) ([]*config, error) {
 	var (
 		configs  []*config
-		foreign  [][]*member
+		notLinux [][]*nodeView
 		snapshot Snapshot
 	)
 	for _, source := range slices.SortedFunc(maps.Keys(v.objects), compareSources) {
@@ -102,7 +102,7 @@ func plan(ctx context.Context, v *view, capability Capability) ([]*config, error
 		if err != nil {
 			selector, cfg.unusable = labels.Nothing(), failure("InvalidSelector", "spec.nodeSelector: %v", err)
 		}
-		selection, others := Selection{Object: cfg.object}, []*member(nil)
+		selection, others := Selection{Object: cfg.object}, []*nodeView(nil)
 		for _, m := range v.nodes {
 			if selected := selector.Matches(labels.Set(m.Labels)); selected && m.isLinux() {
 				selection.Nodes = append(selection.Nodes, &m.Node)
@@ -110,7 +110,7 @@ func plan(ctx context.Context, v *view, capability Capability) ([]*config, error
 				others = append(others, m)
 			}
 		}
-		configs, foreign, snapshot.Objects = append(configs, cfg), append(foreign, others), append(snapshot.Objects, selection)
+		configs, notLinux, snapshot.Objects = append(configs, cfg), append(notLinux, others), append(snapshot.Objects, selection)
 	}
 
 	plans, err := capability.Plan(ctx, snapshot)
@@ -122,7 +122,7 @@ func plan(ctx context.Context, v *view, capability Capability) ([]*config, error
 		if cfg.Shares == nil {
 			cfg.Shares = map[string]Share{}
 		}
-		for _, m := range foreign[i] {
+		for _, m := range notLinux[i] {
 			cfg.Shares[m.Name] = Share{Fault: &Fault{
 				State: spokev1.StateUnsupported, Reason: "UnsupportedOS", Message: fmt.Sprintf("the agent runs only on Linux, and this node has %q", m.os),
 			}}
@@ -145,7 +145,7 @@ func (cfg *config) complete(v *view) error {
 			share.Entry = kept
 		case share.Entry != nil:
 			if done[share.Entry] == nil {
-				entry, err := cfg.stamp(*share.Entry)
+				entry, err := cfg.completeEntry(*share.Entry)
 				if err != nil {
 					return err
 				}
@@ -158,16 +158,19 @@ func (cfg *config) complete(v *view) error {
 	return nil
 }
 
-func (cfg *config) stamp(entry spokev1.NodeEntry) (*spokev1.NodeEntry, error) {
+func (cfg *config) completeEntry(entry spokev1.NodeEntry) (*spokev1.NodeEntry, error) {
 	entry.Source, entry.Retries = cfg.source, ptr.Deref(cfg.object.GetNodeConfigSpec().Retries, 0)
 	entry.ConfirmWithin = cfg.object.GetNodeConfigSpec().ConfirmWithin
-	needed := kinds.RegistryReferences(entry.Registries)
+	var needed []kinds.Reference
+	if references := kinds.Named(cfg.source.Kind).NodeReferences; references != nil {
+		needed = references(&entry)
+	}
 	entry.References = slices.DeleteFunc(slices.Clone(cfg.references), func(have spokev1.ReferenceVersion) bool {
 		return !slices.ContainsFunc(needed, func(ref kinds.Reference) bool { return ref.Kind == have.Kind && *ref.Name == have.Name })
 	})
 	hash, err := names.DigestOfJSON(entry)
 	entry.Hash = hash.String()
-	useSharedContent(&entry) // Then it is not walked again for each node that has it.
+	useSharedContent(&entry) // Shared content compares by pointer, which is fast.
 	return &entry, err
 }
 

@@ -1,7 +1,7 @@
-// Package nodes compiles a cluster's RegistryConfigs and Tunings into one
-// NodeState a node, rolls the agents' answers up into their status, and keeps
-// the agent running for as long as there is work for it. It alone writes
-// NodeStates' specs and the agent's workload.
+// Package nodes compiles a cluster's node configs, such as RegistryConfigs and Tunings,
+// into one NodeState for each node. It aggregates what the agents report into the
+// configs' status, and runs the agent for as long as it has work. Nothing else writes
+// the specs of NodeStates, or the agent's workload.
 package nodes
 
 import (
@@ -10,131 +10,110 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
-	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wake"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-const (
-	// passInterval is the least time between two passes over a cluster.
-	passInterval = 250 * time.Millisecond
+// minInterval is the least time from the end of one reconcile to the next. It batches
+// events, and gives the cache time to show what was written.
+const minInterval = 250 * time.Millisecond
 
-	passTimeout = 2 * time.Minute
-)
+// Delivery says which objects the hub has for the cluster.
+type Delivery interface {
+	// Expects reports whether the hub wants an object here, even if it is missing now.
+	Expects(kinds.Key) bool
 
-// reconciler has one request a cluster, since any object may change what any
-// other gets on any node.
-type reconciler struct {
-	manager      mcmanager.Manager
-	capabilities []Capability
-
-	mu       sync.Mutex
-	clusters map[multicluster.ClusterName]*keeper
+	// HasSynced reports whether the cache shows all of the hub's objects of a kind.
+	HasSynced(context.Context, *kinds.Kind) bool
 }
 
-// keeper looks after one cluster's nodes.
-type keeper struct {
+// reconciler has one request for its whole cluster, since any config may change what
+// another gets on any node.
+type reconciler struct {
 	cluster      *provider.Cluster
+	clock        clock.PassiveClock
+	delivery     Delivery
 	capabilities []Capability
 	workload     *workload
-	returns      returns
-	interest     interest
-	patience     patience
-	started      time.Time
-	lastPass     time.Time
 
-	// lastSource is a config of the last pass that had any.
+	deletions   deletions
+	podLabels   watchedLabels
+	unreachable unreachableSince
+
+	started, lastRun time.Time
+
+	// hubSynced is true once the cluster's configs include all that its hub has for it.
+	hubSynced bool
+
+	// lastSource is a config of the last reconcile that had any.
 	lastSource spokev1.Source
 }
 
-// Setup adds the controller to the manager. Clusters' caches must have the
-// kinds of Cache and of the capabilities, Nodes, Pods, Namespaces, and the
-// Secrets and ConfigMaps of the spoke's namespace.
-func Setup(mgr mcmanager.Manager, namespace string, capabilities ...Capability) error {
-	r := &reconciler{manager: mgr, capabilities: capabilities, clusters: map[multicluster.ClusterName]*keeper{}}
-	_, err := provider.NewController(mgr, "nodes", controller.TypedOptions[mcreconcile.Request]{
-		Reconciler:              r,
-		MaxConcurrentReconciles: provider.MaxClusters,
-		ReconciliationTimeout:   passTimeout,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[mcreconcile.Request](passInterval, 10*time.Second),
-	}, r.sources(namespace)...)
-	return err
+// Start configures the cluster's nodes until ctx ends. The cluster's cache must have
+// the kinds of Cache and of the capabilities, Nodes, Pods, Namespaces, and the Secrets
+// and ConfigMaps of the spoke's namespace.
+func Start(ctx context.Context, cl *provider.Cluster, delivery Delivery, capabilities ...Capability) error {
+	r := &reconciler{
+		cluster: cl, clock: clock.RealClock{}, delivery: delivery, capabilities: capabilities,
+		workload: newWorkload(cl), unreachable: unreachableSince{}, started: time.Now(),
+	}
+	context.AfterFunc(ctx, contents.Clear)
+	c := controller.New(ctx, cl, controller.Options{Name: "nodes", Timeout: 2 * time.Minute, MinBackoff: minInterval, MaxBackoff: 10 * time.Second})
+	if err := r.watch(ctx, c); err != nil {
+		return err
+	}
+	return c.Start(ctx, r)
 }
 
-// Reconcile makes one pass over a cluster.
-func (r *reconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
-	k, err := r.keeper(ctx, req.ClusterName)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	if wait := passInterval - time.Since(k.lastPass); wait > 0 {
+// Reconcile brings all of the cluster's nodes in line with its configs.
+func (r *reconciler) Reconcile(ctx context.Context, _ mcreconcile.Request) (reconcile.Result, error) {
+	if wait := minInterval - r.clock.Since(r.lastRun); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	again, err := k.pass(ctx)
-	// From its end, so that the cache has time to show what it wrote.
-	k.lastPass = time.Now()
+	defer func() { r.lastRun = r.clock.Now() }()
+
+	// This comes first, so that the view has every config that made it true.
+	r.hubSynced = r.hubSynced || r.checkHubSynced(ctx)
+	v, err := r.observe(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: again}, nil
-}
+	if wait := r.deletions.await(v, r.delivery.Expects, r.clock.Now()); wait > 0 {
+		log.FromContext(ctx).V(1).Info("Waiting for a delivered config that was deleted by hand to be created again")
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
 
-// pass returns when it must run again though nothing has changed, or zero.
-func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
-	// Before the look, so that the view has whatever made it true.
-	informed := k.cluster.Informed.Load() || time.Since(k.started) > hubBound
-	v, err := k.look(ctx)
+	c, err := r.compile(ctx, v)
 	if err != nil {
-		return 0, err
+		return reconcile.Result{}, err
 	}
-	if wait := k.returns.await(v, k.isRecorded(ctx), time.Now()); wait > 0 {
-		return wait, nil
-	}
-	c, err := k.compile(ctx, v)
-	if err != nil {
-		return 0, err
-	}
-	settled := c.pace(v, time.Now(), sync.OnceValue(func() (current bool) {
-		current, v.err = k.showsEveryTurn(ctx, v)
+	next := c.pace(v, r.clock.Now(), sync.OnceValue(func() (current bool) {
+		current, v.err = r.cacheIsCurrent(ctx, v)
 		return current
 	}))
 	c.fit(v)
-	again, taintErr := k.liftTaints(ctx, v, c, informed)
-	if len(c.configs) == 0 {
-		settled, err = k.windDown(ctx, v)
-	} else {
-		clear(k.patience)
-		k.lastSource = c.configs[0].source
-		k.ensureAgent(ctx, v, c.bundle)
-		err = errors.Join(k.writeNodeStates(ctx, v, c), k.writeStatuses(ctx, v, c))
-	}
-	k.postFailures(v, c)
-	return wake.Sooner(again, settled), errors.Join(v.err, v.pullErr, taintErr, err, k.writeSynced(ctx, v))
-}
 
-func (r *reconciler) keeper(ctx context.Context, name multicluster.ClusterName) (*keeper, error) {
-	engaged, err := r.manager.GetCluster(ctx, name)
-	if err != nil {
-		return nil, err
+	taintRetry, taintErr := r.removeStartupTaints(ctx, v, c)
+	if len(c.configs) == 0 {
+		next, err = r.undoAll(ctx, v)
+	} else {
+		clear(r.unreachable)
+		r.lastSource = c.configs[0].source
+		r.ensureAgent(ctx, v, c.bundle)
+		err = errors.Join(r.writeNodeStates(ctx, v, c), r.writeStatuses(ctx, v, c))
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.clusters[name] == nil {
-		cluster := engaged.(*provider.Cluster)
-		r.clusters[name] = &keeper{cluster: cluster, capabilities: r.capabilities, workload: newWorkload(cluster), patience: patience{}, started: time.Now()}
-		cluster.OnClose(func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			delete(r.clusters, name)
-			contents.Clear()
-		})
+
+	r.postFailures(v, c)
+	if err := errors.Join(v.err, v.pullErr, taintErr, err, r.writeSynced(ctx, v)); err != nil {
+		return reconcile.Result{}, err
 	}
-	return r.clusters[name], nil
+	return reconcile.Result{RequeueAfter: wake.Sooner(taintRetry, next)}, nil
 }

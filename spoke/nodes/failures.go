@@ -35,18 +35,18 @@ func writeFault(err error) *Fault {
 
 // warn records an event for a failed write, and returns err. It is for an object
 // that may have no status to show the failure in.
-func (k *keeper) warn(obj client.Object, err error) error {
+func (r *reconciler) warn(obj client.Object, err error) error {
 	if fault := writeFault(err); fault != nil {
-		k.cluster.GetEventRecorder(names.Spoke).Eventf(obj, nil, corev1.EventTypeWarning, fault.Reason, "Configure", "%s", fault.Message)
+		r.cluster.GetEventRecorder(names.Spoke).Eventf(obj, nil, corev1.EventTypeWarning, fault.Reason, "Configure", "%s", fault.Message)
 	}
 	return err
 }
 
 // unsynced says why the node does not get all that is meant for it, as far as its
 // agent cannot know that, or returns nil.
-func (m *member) unsynced(v *view) *Fault {
+func (m *nodeView) unsynced(v *view) *Fault {
 	var abandoned *Fault
-	// A passing error is not worth a write for every node.
+	// A transient error is not worth a write for every node.
 	shared := writeFault(v.err)
 	if shared != nil && shared.State != spokev1.StateFailed {
 		shared = nil
@@ -59,7 +59,7 @@ func (m *member) unsynced(v *view) *Fault {
 
 // writeSynced keeps each NodeState's Synced condition. The agent does not call a
 // NodeState Ready while it has one.
-func (k *keeper) writeSynced(ctx context.Context, v *view) error {
+func (r *reconciler) writeSynced(ctx context.Context, v *view) error {
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
 	for _, m := range v.nodes {
@@ -78,8 +78,8 @@ func (k *keeper) writeSynced(ctx context.Context, v *view) error {
 			kube.MarkStalled(state, fault.Reason, fault.Message) // The agent may not be running.
 		}
 		writes.Go(func() error {
-			if err := k.cluster.GetClient().Status().Update(ctx, state); ignoreStale(err) != nil {
-				return k.warn(m.state, fmt.Errorf("writing the status of the NodeState %s: %w", m.Name, err))
+			if err := r.cluster.GetClient().Status().Update(ctx, state); ignoreStale(err) != nil {
+				return r.warn(m.state, fmt.Errorf("writing the status of the NodeState %s: %w", m.Name, err))
 			}
 			return nil
 		})
@@ -89,7 +89,7 @@ func (k *keeper) writeSynced(ctx context.Context, v *view) error {
 
 // postFailures tells the hub what no config's status can: that a status cannot be
 // written, and that a deleted config is still in effect.
-func (k *keeper) postFailures(v *view, c *compilation) {
+func (r *reconciler) postFailures(v *view, c *compilation) {
 	entries := map[kinds.Key]failures.Entry{}
 	for _, cfg := range c.configs {
 		if cfg.statusErr != nil {
@@ -106,43 +106,43 @@ func (k *keeper) postFailures(v *view, c *compilation) {
 		}
 	}
 	// Removing the agent is a part of removing the last config.
-	if key := keyOf(k.lastSource); len(v.objects) == 0 && key.Name != "" && writeFault(v.err) != nil {
+	if key := keyOf(r.lastSource); len(v.objects) == 0 && key.Name != "" && writeFault(v.err) != nil {
 		entries[key] = failures.Entry{Problems: append(entries[key].Problems, failures.Of(v.err))}
 	}
-	for _, capability := range k.capabilities {
-		k.cluster.Failures.PostKind(capability.Kind(), entries)
+	for _, capability := range r.capabilities {
+		r.cluster.Failures.PostKind(capability.Kind(), entries)
 	}
-	k.cluster.Failures.PostInEffect(inEffect)
+	r.cluster.Failures.PostInEffect(inEffect)
 }
 
 // addInEffect adds the configs that the node has applied, and not undone.
-func (m *member) addInEffect(keys sets.Set[kinds.Key]) {
+func (m *nodeView) addInEffect(keys sets.Set[kinds.Key]) {
 	if m.state == nil {
 		return
 	}
-	for _, answer := range m.state.Status.Entries {
-		if answer.State != spokev1.StateUnsupported {
-			keys.Insert(keyOf(answer.Source))
+	for _, reported := range m.state.Status.Entries {
+		if reported.State != spokev1.StateUnsupported {
+			keys.Insert(keyOf(reported.Source))
 		}
 	}
 }
 
 // blockedUndos says, for each deleted config that the node cannot get rid of, why
 // not. An undo that is merely under way is left out.
-func (m *member) blockedUndos(v *view) map[spokev1.Source]string {
+func (m *nodeView) blockedUndos(v *view) map[spokev1.Source]string {
 	if m.state == nil {
 		return nil
 	}
 	blocked := map[spokev1.Source]string{}
-	for _, answer := range m.state.Status.Entries {
+	for _, reported := range m.state.Status.Entries {
 		switch {
-		case v.objects[answer.Source] != nil, answer.State == spokev1.StateUnsupported:
+		case v.objects[reported.Source] != nil, reported.State == spokev1.StateUnsupported:
 		case m.abandoned:
-			blocked[answer.Source] = abandonedMessage
-		case answer.State == spokev1.StateFailed && answer.Hash == "":
-			blocked[answer.Source] = "the node cannot undo it: " + answer.Message
-		case m.outage() != "":
-			blocked[answer.Source] = "the node has not undone it, since " + m.outage() + "; bring the node and its agent back, or delete the Node"
+			blocked[reported.Source] = abandonedMessage
+		case reported.State == spokev1.StateFailed && reported.Hash == "":
+			blocked[reported.Source] = "the node cannot undo it: " + reported.Message
+		case m.agentProblem() != "":
+			blocked[reported.Source] = "the node has not undone it, since " + m.agentProblem() + "; bring the node and its agent back, or delete the Node"
 		}
 	}
 	for _, entry := range m.entries() {

@@ -11,27 +11,28 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 )
 
-// concurrentWrites bounds the calls that one pass has under way.
+// concurrentWrites bounds the calls that one reconcile has under way.
 const concurrentWrites = 8
 
 // writeNodeStates gives every Linux node a NodeState, even an empty one: the
 // agent undoes nothing because of a NodeState that is missing.
-func (k *keeper) writeNodeStates(ctx context.Context, v *view, c *compilation) error {
-	restarter, err := k.restartTurn(ctx, v)
+func (r *reconciler) writeNodeStates(ctx context.Context, v *view, c *compilation) error {
+	restarter, err := r.restartTurn(ctx, v)
 	if err != nil {
 		v.err = cmp.Or(v.err, err)
 		return err
 	}
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
-	for _, state := range v.strays {
+	for _, state := range v.leftovers {
 		writes.Go(func() error {
-			err := k.deleteNodeState(ctx, state)
+			err := r.deleteNodeState(ctx, state)
 			if m := v.node(state.Name); m != nil {
 				m.writeErr = err
 			}
@@ -39,14 +40,14 @@ func (k *keeper) writeNodeStates(ctx context.Context, v *view, c *compilation) e
 		})
 	}
 	for _, m := range v.nodes {
-		// A stray of its name must go first. Its deletion brings another pass.
-		if !m.isLinux() || slices.ContainsFunc(v.strays, func(stray *spokev1.NodeState) bool { return stray.Name == m.Name }) {
+		// A leftover of the same name must go first. Its deletion triggers another reconcile.
+		if !m.isLinux() || slices.ContainsFunc(v.leftovers, func(leftover *spokev1.NodeState) bool { return leftover.Name == m.Name }) {
 			continue
 		}
 		spec := spokev1.NodeStateSpec{Node: m.Info, Entries: c.entriesFor(m.Name), MayRestartRuntime: m.Name == restarter}
 		if m.state == nil || (!spokev1.IsPaused(m.state) && !sameSpec(&m.state.Spec, &spec)) {
 			writes.Go(func() error {
-				m.writeErr = k.writeNodeState(ctx, m, spec)
+				m.writeErr = r.writeNodeState(ctx, m, spec)
 				return m.writeErr
 			})
 		}
@@ -59,17 +60,18 @@ func sameSpec(a, b *spokev1.NodeStateSpec) bool {
 	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b)
 }
 
-func (k *keeper) writeNodeState(ctx context.Context, m *member, spec spokev1.NodeStateSpec) error {
+func (r *reconciler) writeNodeState(ctx context.Context, m *nodeView, spec spokev1.NodeStateSpec) error {
 	state := cmp.Or(m.state.DeepCopy(), &spokev1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: m.Name}})
 	state.Spec = *spec.DeepCopy()
 	if len(state.OwnerReferences) == 0 {
 		state.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: m.Name, UID: m.object.UID}}
 	}
+	log.FromContext(ctx).V(1).Info("Writing a NodeState", "node", m.Name, "entries", len(spec.Entries), "mayRestartRuntime", spec.MayRestartRuntime)
 	var err error
 	if m.state == nil {
-		err = k.cluster.GetClient().Create(ctx, state)
+		err = r.cluster.GetClient().Create(ctx, state)
 	} else {
-		err = k.cluster.GetClient().Update(ctx, state)
+		err = r.cluster.GetClient().Update(ctx, state)
 	}
 	if ignoreStale(err) != nil {
 		return fmt.Errorf("writing the NodeState %s: %w", m.Name, err)
@@ -78,19 +80,19 @@ func (k *keeper) writeNodeState(ctx context.Context, m *member, spec spokev1.Nod
 	return nil
 }
 
-func (k *keeper) deleteNodeState(ctx context.Context, state *spokev1.NodeState) error {
+func (r *reconciler) deleteNodeState(ctx context.Context, state *spokev1.NodeState) error {
 	if spokev1.IsPaused(state) {
 		return nil
 	}
-	if err := k.cluster.GetClient().Delete(ctx, state.DeepCopy(), client.Preconditions{UID: &state.UID}); ignoreStale(err) != nil {
-		return k.warn(state, fmt.Errorf("deleting the NodeState %s: %w", state.Name, err))
+	if err := r.cluster.GetClient().Delete(ctx, state.DeepCopy(), client.Preconditions{UID: &state.UID}); ignoreStale(err) != nil {
+		return r.warn(state, fmt.Errorf("deleting the NodeState %s: %w", state.Name, err))
 	}
 	return nil
 }
 
 // restartTurn names the one node that may restart its runtime, if any.
-func (k *keeper) restartTurn(ctx context.Context, v *view) (string, error) {
-	if !k.cluster.Settings.NodeAgent.ManageContainerdConfig {
+func (r *reconciler) restartTurn(ctx context.Context, v *view) (string, error) {
+	if !r.cluster.Settings.NodeAgent.ManageContainerdConfig {
 		return "", nil
 	}
 	node, isNew := nextToRestart(v.nodes)
@@ -98,7 +100,7 @@ func (k *keeper) restartTurn(ctx context.Context, v *view) (string, error) {
 		return node, nil
 	}
 	// The cache may not show the last turn that was given.
-	states, err := k.liveNodeStates(ctx, v)
+	states, err := r.liveNodeStates(ctx, v)
 	if err != nil {
 		return "", err
 	}
@@ -109,27 +111,27 @@ func (k *keeper) restartTurn(ctx context.Context, v *view) (string, error) {
 }
 
 // liveNodeStates reads our NodeStates from the API server.
-func (k *keeper) liveNodeStates(ctx context.Context, v *view) ([]spokev1.NodeState, error) {
+func (r *reconciler) liveNodeStates(ctx context.Context, v *view) ([]spokev1.NodeState, error) {
 	var states spokev1.NodeStateList
-	if err := k.cluster.GetAPIReader().List(ctx, &states); err != nil {
+	if err := r.cluster.GetAPIReader().List(ctx, &states); err != nil {
 		return nil, fmt.Errorf("listing the NodeStates: %w", err)
 	}
 	return slices.DeleteFunc(states.Items, func(s spokev1.NodeState) bool { return !v.isOurs(&s) }), nil
 }
 
-// nextToRestart leaves the turn with its holder until that is well again, so a
-// restart that breaks one node breaks no second.
-func nextToRestart(nodes []*member) (node string, isNew bool) {
+// nextToRestart leaves the turn with the node that has it until that is healthy again,
+// so a restart that breaks one node does not break a second.
+func nextToRestart(nodes []*nodeView) (node string, isNew bool) {
 	for _, m := range nodes {
 		if m.state != nil && m.state.Spec.MayRestartRuntime {
-			if m.state.Status.WantsRuntimeRestart || !m.isReady() || m.outage() != "" {
+			if m.state.Status.WantsRuntimeRestart || !m.isReady() || m.agentProblem() != "" {
 				return m.Name, false
 			}
 			return "", false
 		}
 	}
 	for _, m := range nodes {
-		if m.state != nil && m.state.Status.WantsRuntimeRestart && m.outage() == "" && !spokev1.IsPaused(m.state) {
+		if m.state != nil && m.state.Status.WantsRuntimeRestart && m.agentProblem() == "" && !spokev1.IsPaused(m.state) {
 			return m.Name, true
 		}
 	}
@@ -137,7 +139,7 @@ func nextToRestart(nodes []*member) (node string, isNew bool) {
 }
 
 // ignoreStale drops the errors of a write that was based on a stale cache. The
-// event that the cache still owes brings another pass.
+// watch event that updates the cache triggers another reconcile.
 func ignoreStale(err error) error {
 	if kube.Outdated(err) {
 		return nil

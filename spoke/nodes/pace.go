@@ -16,9 +16,9 @@ import (
 	"github.com/hubward/hubward/internal/wake"
 )
 
-// blameWindow is how long after a change has settled a node that turns NotReady
+// failureWindow is how long after a change has settled a node that turns NotReady
 // is taken to have failed it.
-const blameWindow = 10 * time.Minute
+const failureWindow = 10 * time.Minute
 
 // joinWindow is how long a new node takes no turn.
 const joinWindow = 10 * time.Minute
@@ -26,14 +26,14 @@ const joinWindow = 10 * time.Minute
 // pace holds back the changes that exceed a config's maxUnavailable. It asks
 // isCurrent before it gives a node a turn, and returns when to look again, or
 // zero.
-func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (again time.Duration) {
+func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (requeueAfter time.Duration) {
 	for _, cfg := range c.configs {
 		limit := cfg.object.GetNodeConfigSpec().MaxUnavailable
 		if limit == nil {
 			continue
 		}
-		w := cfg.survey(v, now)
-		again = wake.Sooner(again, w.settles)
+		w := cfg.progress(v, now)
+		requeueAfter = wake.Sooner(requeueAfter, w.settles)
 		turns, _ := intstr.GetScaledValueFromIntOrPercent(limit, len(cfg.Shares), true)
 		turns = max(turns, 1) - w.busy
 
@@ -45,7 +45,7 @@ func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (again
 			case w.stoppedBy != "":
 				c.hold(cfg, m, Fault{State: spokev1.StateProgressing, Reason: "Stopped", Message: "the change has stopped, since it failed on " + w.stoppedBy})
 			case !m.isReady(), m.state != nil && spokev1.IsPaused(m.state), isNew && w.joinedBy(m, now):
-				// It serves nothing that the change could break, or is not written.
+				// The node serves nothing that the change could break, or its NodeState is paused.
 			case turns > 0 && isCurrent():
 				if turns--; share.Entry != nil {
 					share.Entry = new(*share.Entry)
@@ -57,13 +57,13 @@ func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (again
 			}
 		}
 	}
-	return again
+	return requeueAfter
 }
 
-// wave is how far a config's change has got through the nodes.
-type wave struct {
+// progress is how far a config's change has got through the nodes.
+type progress struct {
 	// waiting nodes lack it, and are in the order of their turns.
-	waiting []*member
+	waiting []*nodeView
 
 	// busy counts the nodes that have it, and are not available.
 	busy int
@@ -80,26 +80,26 @@ type wave struct {
 
 // joinedBy reports whether a node has just joined, after the change began. One
 // that joined long ago, and is selected only now, has work that a change can break.
-func (w wave) joinedBy(m *member, now time.Time) bool {
+func (w progress) joinedBy(m *nodeView, now time.Time) bool {
 	made := m.object.CreationTimestamp
 	return w.began != nil && w.began.Before(&made) && now.Sub(made.Time) < joinWindow
 }
 
-// survey also leaves each node that has the change with the entry as it was
-// given, and says in its share what only the pace knows of it.
-func (cfg *config) survey(v *view, now time.Time) wave {
-	var w wave
+// progress measures how far a config's change has got. For a node that has the change,
+// it keeps the entry's time in the share, and notes if the node is settling or has failed.
+func (cfg *config) progress(v *view, now time.Time) progress {
+	var w progress
 	settle := ptr.Deref(cfg.object.GetNodeConfigSpec().Settle, metav1.Duration{}).Duration
 	for _, m := range v.nodes {
-		change, answer := cfg.change(m), m.answer(cfg.source)
+		change, reported := cfg.change(m), m.reported(cfg.source)
 		has := change.From
 		switch {
 		case !change.IsNone():
 			w.waiting = append(w.waiting, m)
 			continue
-		case answer.State == spokev1.StateFailed && (has == nil || answer.Hash == has.Hash):
+		case reported.State == spokev1.StateFailed && (has == nil || reported.Hash == has.Hash):
 			w.stoppedBy = m.Name
-		case has == nil && answer.State != "" && m.isReady():
+		case has == nil && reported.State != "" && m.isReady():
 			w.busy++ // It is undoing its entry.
 		}
 		if has == nil || has.ChangedAt == nil {
@@ -111,12 +111,12 @@ func (cfg *config) survey(v *view, now time.Time) wave {
 			w.began = has.ChangedAt
 		}
 		switch {
-		case !m.isReady() && m.readinessChanged().Before(settled.Add(blameWindow)):
+		case !m.isReady() && m.readinessChanged().Before(settled.Add(failureWindow)):
 			w.stoppedBy = m.Name
 			share.Fault = cmp.Or(share.Fault, failure("NodeNotReady", "the node turned NotReady after it was given the change"))
-		case !m.isReady(), answer.Hash != has.Hash, answer.State == spokev1.StateProgressing:
+		case !m.isReady(), reported.Hash != has.Hash, reported.State == spokev1.StateProgressing:
 			w.busy++
-		case settle > 0 && now.Before(settled) && answer.State == spokev1.StateReady:
+		case settle > 0 && now.Before(settled) && reported.State == spokev1.StateReady:
 			w.busy, w.settles = w.busy+1, wake.Sooner(w.settles, settled.Sub(now))
 			share.Fault = cmp.Or(share.Fault, &Fault{State: spokev1.StateProgressing, Reason: "Settling", Message: "the change is in effect, and is watched for " + settle.String()})
 		}
@@ -124,17 +124,17 @@ func (cfg *config) survey(v *view, now time.Time) wave {
 	}
 	// A node whose agent does not run would keep its turn. The order is the same
 	// for every config, or two that must change together could wait for each other.
-	slices.SortStableFunc(w.waiting, func(a, b *member) int { return min(len(a.outage()), 1) - min(len(b.outage()), 1) })
+	slices.SortStableFunc(w.waiting, func(a, b *nodeView) int { return min(len(a.agentProblem()), 1) - min(len(b.agentProblem()), 1) })
 	return w
 }
 
-func (cfg *config) change(m *member) nodestate.Change {
+func (cfg *config) change(m *nodeView) nodestate.Change {
 	return nodestate.Change{From: m.entry(cfg.source), To: cfg.Shares[m.Name].Entry}
 }
 
 // hold leaves a node with what it has from a config, and from those that must
 // change together with it.
-func (c *compilation) hold(cfg *config, m *member, why Fault) {
+func (c *compilation) hold(cfg *config, m *nodeView, why Fault) {
 	change := cfg.change(m)
 	cfg.Shares[m.Name] = Share{Keep: true, Entry: change.From, Fault: cmp.Or(cfg.Shares[m.Name].Fault, &why)}
 	for _, other := range c.configs {
@@ -147,16 +147,16 @@ func (c *compilation) hold(cfg *config, m *member, why Fault) {
 	}
 }
 
-// showsEveryTurn reports whether the view has the last spec of each NodeState.
-// If it has not, the event that the cache owes brings another pass.
-func (k *keeper) showsEveryTurn(ctx context.Context, v *view) (bool, error) {
+// cacheIsCurrent reports whether the view has the last spec of each NodeState.
+// If it has not, the watch event that updates the cache triggers another reconcile.
+func (r *reconciler) cacheIsCurrent(ctx context.Context, v *view) (bool, error) {
 	states := &metav1.PartialObjectMetadataList{}
 	states.SetGroupVersionKind(spokev1.GroupVersion.WithKind(spokev1.NodeStateKind + "List"))
-	if err := k.cluster.GetAPIReader().List(ctx, states); err != nil {
+	if err := r.cluster.GetAPIReader().List(ctx, states); err != nil {
 		return false, fmt.Errorf("listing the NodeStates: %w", err)
 	}
 	seen := map[string]int64{}
-	for _, state := range v.strays {
+	for _, state := range v.leftovers {
 		seen[state.Name] = state.Generation
 	}
 	for _, m := range v.nodes {

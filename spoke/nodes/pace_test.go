@@ -22,7 +22,7 @@ func entryOf(name, hash string, sysctls ...string) *spokev1.NodeEntry {
 }
 
 func having(entry *spokev1.NodeEntry, state spokev1.State) trait {
-	return func(m *member) {
+	return func(m *nodeView) {
 		m.state.Spec.Entries = append(m.state.Spec.Entries, *entry)
 		m.state.Status.Entries = append(m.state.Status.Entries, spokev1.NodeEntryStatus{Source: entry.Source, Hash: entry.Hash, State: state})
 	}
@@ -35,13 +35,13 @@ func given(ago time.Duration, state spokev1.State) trait {
 	return having(entry, state)
 }
 
-func fellNow(m *member) {
+func fellNow(m *nodeView) {
 	notReady(m)
 	m.object.Status.Conditions[0].LastTransitionTime = metav1.NewTime(noon)
 }
 
 // everywhere is a config that wants one entry on every node.
-func everywhere(entry *spokev1.NodeEntry, limit string, nodes []*member) *config {
+func everywhere(entry *spokev1.NodeEntry, limit string, nodes []*nodeView) *config {
 	tuning := &spokev1.Tuning{}
 	if limit != "" {
 		tuning.Spec.MaxUnavailable, tuning.Spec.Settle = new(intstr.Parse(limit)), &metav1.Duration{Duration: time.Minute}
@@ -57,8 +57,8 @@ func TestWhoseTurnItIs(t *testing.T) {
 	var (
 		old    = having(entryOf("paced", "old"), spokev1.StateReady)
 		done   = given(time.Hour, spokev1.StateReady)
-		joined = func(m *member) { m.object.CreationTimestamp = metav1.NewTime(noon) }
-		atWork = func(m *member) { m.object.CreationTimestamp = metav1.NewTime(noon.Add(-30 * time.Minute)) }
+		joined = func(m *nodeView) { m.object.CreationTimestamp = metav1.NewTime(noon) }
+		atWork = func(m *nodeView) { m.object.CreationTimestamp = metav1.NewTime(noon.Add(-30 * time.Minute)) }
 	)
 	for name, tc := range map[string]struct {
 		limit string
@@ -101,7 +101,7 @@ func TestWhoseTurnItIs(t *testing.T) {
 func TestASettingPassesFromOneConfigToAnotherAtThePaceOfEither(t *testing.T) {
 	g := NewWithT(t)
 	before := []trait{having(entryOf("loser", "old", "contested"), spokev1.StateReady), having(entryOf("other", "old", "own"), spokev1.StateReady)}
-	v := &view{nodes: []*member{node("a", before...), node("b", before...)}}
+	v := &view{nodes: []*nodeView{node("a", before...), node("b", before...)}}
 	c := &compilation{configs: []*config{
 		everywhere(entryOf("loser", "new"), "", v.nodes),
 		everywhere(entryOf("other", "new", "own"), "", v.nodes),

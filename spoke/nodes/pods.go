@@ -5,35 +5,36 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/slim"
 )
 
-// interest is the keys of the pod labels that a cluster's last pass asked for.
-// No other pod can change its outcome, but for those in the agent's namespace.
-type interest struct {
+// watchedLabels has the keys of the pod labels that the last reconcile read.
+// No other pod can change its outcome, except those in the agent's namespace.
+type watchedLabels struct {
 	mu   sync.RWMutex
 	keys sets.Set[string]
 }
 
-// concerns reports whether a change to a pod calls for a pass.
-func (in *interest) concerns(pod *corev1.Pod) bool {
+// concerns reports whether a change to a pod needs a reconcile.
+func (in *watchedLabels) concerns(pod client.Object) bool {
 	in.mu.RLock()
 	defer in.mu.RUnlock()
 	for key := range in.keys {
-		if _, has := pod.Labels[key]; has {
+		if _, has := pod.GetLabels()[key]; has {
 			return true
 		}
 	}
-	return pod.Namespace == names.Agent
+	return pod.GetNamespace() == names.Agent
 }
 
-// podLabels answers one pass's questions about pods. It walks them once for each
+// podLabels answers one reconcile's questions about pods. It walks them once for each
 // key, and not at all if there is none.
 type podLabels struct {
-	interest *interest
-	list     func() ([]*corev1.Pod, error)
+	watchedLabels *watchedLabels
+	list          func() ([]*corev1.Pod, error)
 
 	// values are by key, and then by node.
 	values map[string]map[string][]string
@@ -42,20 +43,20 @@ type podLabels struct {
 	err error
 }
 
-// newPodLabels forgets the interest of the pass before.
-func newPodLabels(in *interest, list func() ([]*corev1.Pod, error)) *podLabels {
+// newPodLabels clears the watched labels of the previous reconcile.
+func newPodLabels(in *watchedLabels, list func() ([]*corev1.Pod, error)) *podLabels {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.keys = sets.New[string]()
-	return &podLabels{interest: in, list: list, values: map[string]map[string][]string{}}
+	return &podLabels{watchedLabels: in, list: list, values: map[string]map[string][]string{}}
 }
 
 func (p *podLabels) on(node, key string) []string {
 	if p.values[key] == nil {
-		// Before the list, so that no change falls in between.
-		p.interest.mu.Lock()
-		p.interest.keys.Insert(key)
-		p.interest.mu.Unlock()
+		// Watch the label before listing, so that no change is missed.
+		p.watchedLabels.mu.Lock()
+		p.watchedLabels.keys.Insert(key)
+		p.watchedLabels.mu.Unlock()
 
 		pods, err := p.list()
 		if err != nil {

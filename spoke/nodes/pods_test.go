@@ -10,7 +10,7 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-func TestOnlyThePodsThatAPassAskedAboutCallForAnother(t *testing.T) {
+func TestOnlyPodsWithAWatchedLabelTriggerAReconcile(t *testing.T) {
 	g := NewWithT(t)
 	pod := func(namespace, key, value string, phase corev1.PodPhase) *corev1.Pod {
 		return &corev1.Pod{
@@ -19,7 +19,7 @@ func TestOnlyThePodsThatAPassAskedAboutCallForAnother(t *testing.T) {
 		}
 	}
 	database, web, agent := pod("shop", "db", "pg", ""), pod("shop", "web", "", ""), pod(names.Agent, nameLabel, names.Agent, "")
-	var in interest
+	var in watchedLabels
 	walks := 0
 	list := func() ([]*corev1.Pod, error) {
 		walks++

@@ -36,8 +36,9 @@ func useSharedContent(entry *spokev1.NodeEntry) bool {
 	if !ok || !reflect.DeepEqual(seen, contentOf(entry)) {
 		return false
 	}
-	same := seen.(*spokev1.NodeEntry)
-	entry.Registries, entry.Sysctls, entry.Profile = same.Registries, same.Sysctls, same.Profile
+	shared := *seen.(*spokev1.NodeEntry)
+	setHeader(&shared, entry)
+	*entry = shared
 	return true
 }
 
@@ -55,6 +56,15 @@ func forgetContent(before, after []spokev1.NodeEntry) {
 	}
 }
 
+// contentOf returns the fields of an entry that are particular to its kind.
 func contentOf(entry *spokev1.NodeEntry) *spokev1.NodeEntry {
-	return &spokev1.NodeEntry{Registries: entry.Registries, Sysctls: entry.Sysctls, Profile: entry.Profile}
+	content := *entry
+	setHeader(&content, &spokev1.NodeEntry{})
+	return &content
+}
+
+// setHeader copies the fields that entries of every kind have.
+func setHeader(dst, src *spokev1.NodeEntry) {
+	dst.Source, dst.Hash, dst.References = src.Source, src.Hash, src.References
+	dst.Retries, dst.ChangedAt, dst.ConfirmWithin = src.Retries, src.ChangedAt, src.ConfirmWithin
 }

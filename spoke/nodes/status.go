@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
@@ -29,22 +30,24 @@ const (
 // problemOrder is the order in which a status lists its problems.
 var problemOrder = []spokev1.State{spokev1.StateFailed, spokev1.StateProgressing, spokev1.StateReady, spokev1.StateUnsupported}
 
-func (k *keeper) writeStatuses(ctx context.Context, v *view, c *compilation) error {
+func (r *reconciler) writeStatuses(ctx context.Context, v *view, c *compilation) error {
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
 	for _, cfg := range c.configs {
-		next := rollUp(cfg, v)
-		// A spec that both share is not walked.
+		next := aggregateStatus(cfg, v)
+		// A shared spec compares by pointer, which is fast.
 		kinds.Named(cfg.source.Kind).SetSpec(next, cfg.object)
 		if equality.Semantic.DeepEqual(next, cfg.object) {
 			continue
 		}
+		log.FromContext(ctx).V(1).Info("The status of a config has changed", "kind", cfg.source.Kind, "name", cfg.source.Name,
+			"reason", conditions.GetReason(next, meta.ReadyCondition), "problems", next.GetNodeConfigStatus().Problems, "progressing", next.GetNodeConfigStatus().ProgressingNodes)
 		writes.Go(func() error {
-			err := k.cluster.GetClient().Status().Update(ctx, next)
+			err := r.cluster.GetClient().Status().Update(ctx, next)
 			if err == nil {
-				k.announceStall(cfg.object, next)
+				r.recordStall(cfg.object, next)
 			} else if ignoreStale(err) != nil {
-				cfg.statusErr = k.warn(cfg.object, fmt.Errorf("writing the status of the %s %s: %w", cfg.source.Kind, cfg.source.Name, err))
+				cfg.statusErr = r.warn(cfg.object, fmt.Errorf("writing the status of the %s %s: %w", cfg.source.Kind, cfg.source.Name, err))
 			}
 			return cfg.statusErr
 		})
@@ -52,17 +55,17 @@ func (k *keeper) writeStatuses(ctx context.Context, v *view, c *compilation) err
 	return writes.Wait()
 }
 
-// announceStall records an event when a config stalls, or does so for a new reason.
-func (k *keeper) announceStall(before, after spokev1.NodeConfig) {
+// recordStall records an event when a config stalls, or does so for a new reason.
+func (r *reconciler) recordStall(before, after spokev1.NodeConfig) {
 	if stalled := conditions.Get(after, meta.StalledCondition); stalled != nil && stalled.Reason != conditions.GetReason(before, meta.StalledCondition) {
-		k.cluster.GetEventRecorder(names.Spoke).Eventf(after, nil, corev1.EventTypeWarning, stalled.Reason, "Configure",
+		r.cluster.GetEventRecorder(names.Spoke).Eventf(after, nil, corev1.EventTypeWarning, stalled.Reason, "Configure",
 			"%s", text.Line(stalled.Message, wire.MaxMessageBytes))
 	}
 }
 
-// rollUp returns a copy of the config's object with the status that it should
+// aggregateStatus returns a copy of the config's object with the status that it should
 // have.
-func rollUp(cfg *config, v *view) spokev1.NodeConfig {
+func aggregateStatus(cfg *config, v *view) spokev1.NodeConfig {
 	var (
 		all      spokev1.NodeCount
 		counts   = map[string]*spokev1.NodeCount{}
@@ -71,7 +74,7 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 		applying, queued []string
 	)
 	for _, m := range v.nodes {
-		stands, counted := standing(cfg, m, v)
+		state, counted := nodeStatus(cfg, m, v)
 		if !counted {
 			continue
 		}
@@ -80,20 +83,20 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 			runtime = wire.OtherRuntimes
 		}
 		counts[runtime] = cmp.Or(counts[runtime], &spokev1.NodeCount{Runtime: runtime})
-		tally(counts[runtime], stands.State)
-		tally(&all, stands.State)
-		if stands.State == spokev1.StateProgressing && cfg.Shares[m.Name].Keep {
+		countNode(counts[runtime], state.State)
+		countNode(&all, state.State)
+		if state.State == spokev1.StateProgressing && cfg.Shares[m.Name].Keep {
 			queued = append(queued, m.Name)
-		} else if stands.State == spokev1.StateProgressing {
+		} else if state.State == spokev1.StateProgressing {
 			applying = append(applying, m.Name)
 		}
-		if stands.State != spokev1.StateReady && stands.Reason != "" {
+		if state.State != spokev1.StateReady && state.Reason != "" {
 			problems = append(problems, spokev1.NodeProblem{
-				Node: m.Name, State: stands.State, Reason: stands.Reason, Message: text.Line(stands.Message, maxMessageBytes),
+				Node: m.Name, State: state.State, Reason: state.Reason, Message: text.Line(state.Message, maxMessageBytes),
 			})
 		}
 	}
-	// A refused write for the agent takes nothing out of effect, and must be heard of all the same.
+	// A refused write for the agent takes nothing out of effect, but must still be reported.
 	if failed := writeFault(v.err); failed != nil && failed.State == spokev1.StateFailed && len(v.nodes) > 0 && all.Ready == all.Total-all.Unsupported {
 		problems = append(problems, spokev1.NodeProblem{
 			Node: v.nodes[0].Name, State: spokev1.StateReady, Reason: failed.Reason, Message: text.Line(failed.Message, maxMessageBytes),
@@ -119,31 +122,31 @@ func rollUp(cfg *config, v *view) spokev1.NodeConfig {
 	return obj
 }
 
-// standing says where a node stands with a config, and whether it counts.
-func standing(cfg *config, m *member, v *view) (_ Fault, counted bool) {
+// nodeStatus returns a node's state for a config, and whether the config counts that node.
+func nodeStatus(cfg *config, m *nodeView, v *view) (_ Fault, counted bool) {
 	share, concerned := cfg.Shares[m.Name]
-	answer := m.answer(cfg.source)
-	answered := Fault{State: answer.State, Reason: answer.Reason, Message: answer.Message}
+	reported := m.reported(cfg.source)
+	reportedState := Fault{State: reported.State, Reason: reported.Reason, Message: reported.Message}
 	switch {
 	case share.Fault != nil:
 		return *share.Fault, true
-	case m.writeErr != nil && (!cfg.change(m).IsNone() || (share.Entry != nil && answer.State == spokev1.StateProgressing)):
+	case m.writeErr != nil && (!cfg.change(m).IsNone() || (share.Entry != nil && reported.State == spokev1.StateProgressing)):
 		// An entry that is in progress may be waiting for its turn to restart the runtime.
 		return *writeFault(m.writeErr), true
-	case share.Entry == nil && answer.State == spokev1.StateFailed && m.entry(cfg.source) == nil:
-		return answered, true // The node could not undo an earlier entry.
+	case share.Entry == nil && reported.State == spokev1.StateFailed && m.entry(cfg.source) == nil:
+		return reportedState, true // The node could not undo an earlier entry.
 	case share.Entry == nil:
 		return Fault{State: spokev1.StateReady}, concerned
 	}
-	switch failed, outage := cmp.Or(writeFault(v.err), writeFault(m.taintErr)), m.outage(); {
-	case failed != nil && (m.taintErr != nil || outage != "" || answer.Hash != share.Entry.Hash):
+	switch failed, agentProblem := cmp.Or(writeFault(v.err), writeFault(m.taintErr)), m.agentProblem(); {
+	case failed != nil && (m.taintErr != nil || agentProblem != "" || reported.Hash != share.Entry.Hash):
 		return *failed, true
-	case outage != "" && v.pullErr != nil:
+	case agentProblem != "" && v.pullErr != nil:
 		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: v.pullErr.Error()}, true
-	case outage != "":
-		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: outage}, true
-	case answer.Hash == share.Entry.Hash:
-		return answered, true
+	case agentProblem != "":
+		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: agentProblem}, true
+	case reported.Hash == share.Entry.Hash:
+		return reportedState, true
 	case m.state != nil && spokev1.IsPaused(m.state):
 		return Fault{State: spokev1.StateProgressing, Reason: "Paused", Message: pausedMessage}, true
 	default:
@@ -151,7 +154,7 @@ func standing(cfg *config, m *member, v *view) (_ Fault, counted bool) {
 	}
 }
 
-func tally(count *spokev1.NodeCount, state spokev1.State) {
+func countNode(count *spokev1.NodeCount, state spokev1.State) {
 	count.Total++
 	switch state {
 	case spokev1.StateReady:

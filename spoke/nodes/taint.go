@@ -9,33 +9,43 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 )
 
-// hubBound is how long a new cluster's nodes wait to hear from its hub.
-const hubBound = 10 * time.Minute
+// hubTimeout is how long a new cluster's nodes wait to hear from its hub.
+const hubTimeout = 10 * time.Minute
 
-// liftTaints removes the start-up taint from each node that is configured. Until
-// the cluster is informed, none can be known to be, and it returns when to ask
-// again.
-func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation, informed bool) (time.Duration, error) {
-	key := k.cluster.Settings.NodeAgent.StartupTaint
+// checkHubSynced reports whether the cluster has all of its hub's configs, or has
+// waited long enough for them.
+func (r *reconciler) checkHubSynced(ctx context.Context) bool {
+	return r.clock.Since(r.started) > hubTimeout || !slices.ContainsFunc(r.capabilities, func(capability Capability) bool {
+		return !r.delivery.HasSynced(ctx, kinds.Named(capability.Kind()))
+	})
+}
+
+// removeStartupTaints removes the taint from each node that is configured. That cannot
+// be known before the hub's configs have come, so it then returns when to try again.
+func (r *reconciler) removeStartupTaints(ctx context.Context, v *view, c *compilation) (time.Duration, error) {
+	key := r.cluster.Settings.NodeAgent.StartupTaint
 	isStartup := func(taint corev1.Taint) bool { return key != "" && taint.Key == key }
 	var errs []error
 	for _, m := range v.nodes {
 		if !slices.ContainsFunc(m.object.Spec.Taints, isStartup) || !isConfigured(m, c) {
 			continue
 		}
-		if !informed {
+		if !r.hubSynced {
+			log.FromContext(ctx).V(1).Info("Keeping the start-up taint until the hub has answered", "node", m.Name)
 			return time.Second, nil
 		}
 		node := m.object.DeepCopy()
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isStartup)
 		// A conflict is retried: its cause may be a field that the cache drops.
-		err := k.cluster.GetClient().Patch(ctx, node, client.MergeFromWithOptions(m.object, client.MergeFromWithOptimisticLock{}))
+		err := r.cluster.GetClient().Patch(ctx, node, client.MergeFromWithOptions(m.object, client.MergeFromWithOptimisticLock{}))
 		if client.IgnoreNotFound(err) != nil {
-			m.taintErr = k.warn(m.object, fmt.Errorf("removing the start-up taint of %s: %w", m.Name, err))
+			m.taintErr = r.warn(m.object, fmt.Errorf("removing the start-up taint of %s: %w", m.Name, err))
 			errs = append(errs, m.taintErr)
 		}
 	}
@@ -45,9 +55,9 @@ func (k *keeper) liftTaints(ctx context.Context, v *view, c *compilation, inform
 // isConfigured reports whether a node has everything that it can have. Losing
 // a conflict does not hold a node back, since the winner is in effect. Nor does a
 // config that has no room, or it would keep every new node from running pods.
-func isConfigured(m *member, c *compilation) bool {
+func isConfigured(m *nodeView, c *compilation) bool {
 	if m.Info.Runtime == unknownRuntime {
-		return false // The kubelet has yet to say.
+		return false // The kubelet has not reported its runtime yet.
 	}
 	for _, cfg := range c.configs {
 		share := cfg.Shares[m.Name]
@@ -57,8 +67,8 @@ func isConfigured(m *member, c *compilation) bool {
 			}
 			continue
 		}
-		answer := m.answer(cfg.source)
-		if answer.Hash != share.Entry.Hash || (answer.State != spokev1.StateReady && answer.State != spokev1.StateUnsupported) {
+		reported := m.reported(cfg.source)
+		if reported.Hash != share.Entry.Hash || (reported.State != spokev1.StateReady && reported.State != spokev1.StateUnsupported) {
 			return false
 		}
 	}

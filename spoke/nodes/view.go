@@ -26,14 +26,14 @@ import (
 
 const unknownRuntime = "unknown"
 
-// view is a cluster as one pass sees it. What it points to belongs to the
-// cache.
+// view is a cluster as one reconcile sees it. What it points to belongs to the
+// cache, and must not be changed.
 type view struct {
 	// nodes are sorted by name.
-	nodes []*member
+	nodes []*nodeView
 
-	// strays are the NodeStates of nodes that are gone.
-	strays []*spokev1.NodeState
+	// leftovers are the NodeStates of nodes that are gone.
+	leftovers []*spokev1.NodeState
 
 	objects map[spokev1.Source]spokev1.NodeConfig
 	pods    *podLabels
@@ -41,7 +41,7 @@ type view struct {
 	// hasAgentPods is true while the agent's namespace has a pod, whoever made it.
 	hasAgentPods bool
 
-	// err is a failure of this pass that concerns every node, such as a refused write
+	// err is a failure of this reconcile that concerns every node, such as a refused write
 	// of the agent's workload.
 	err error
 
@@ -49,8 +49,8 @@ type view struct {
 	pullErr error
 }
 
-// member is one node, with everything that concerns it.
-type member struct {
+// nodeView is one node, with everything that concerns it.
+type nodeView struct {
 	Node
 
 	object *corev1.Node
@@ -63,7 +63,7 @@ type member struct {
 	// full is set if its NodeState has no room for some config.
 	full *Fault
 
-	// writeErr and taintErr are this pass's failures to write its NodeState, and to
+	// writeErr and taintErr are this reconcile's failures to write its NodeState, and to
 	// remove its start-up taint.
 	writeErr, taintErr error
 
@@ -71,14 +71,14 @@ type member struct {
 	abandoned bool
 }
 
-func (k *keeper) look(ctx context.Context) (*view, error) {
+func (r *reconciler) observe(ctx context.Context) (*view, error) {
 	var (
 		nodes     corev1.NodeList
 		states    spokev1.NodeStateList
 		agents    corev1.PodList
 		daemonSet appsv1.DaemonSet
 	)
-	c := k.cluster.GetClient()
+	c := r.cluster.GetClient()
 	if err := errors.Join(
 		c.List(ctx, &nodes, client.UnsafeDisableDeepCopy),
 		c.List(ctx, &states, client.UnsafeDisableDeepCopy),
@@ -88,14 +88,14 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 		return nil, fmt.Errorf("listing the nodes: %w", err)
 	}
 	v := &view{objects: map[spokev1.Source]spokev1.NodeConfig{}}
-	v.pods = newPodLabels(&k.interest, func() ([]*corev1.Pod, error) { return kube.Cached(ctx, k.cluster.GetCache(), &corev1.Pod{}) })
-	byName := make(map[string]*member, len(nodes.Items))
+	v.pods = newPodLabels(&r.podLabels, func() ([]*corev1.Pod, error) { return kube.Cached(ctx, r.cluster.GetCache(), &corev1.Pod{}) })
+	byName := make(map[string]*nodeView, len(nodes.Items))
 	for i := range nodes.Items {
-		m := newMember(&nodes.Items[i])
+		m := newNodeView(&nodes.Items[i])
 		m.PodLabel = func(key string) []string { return v.pods.on(m.Name, key) }
 		v.nodes, byName[m.Name] = append(v.nodes, m), m
 	}
-	slices.SortFunc(v.nodes, func(a, b *member) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(v.nodes, func(a, b *nodeView) int { return strings.Compare(a.Name, b.Name) })
 
 	for i := range states.Items {
 		state := &states.Items[i]
@@ -103,7 +103,7 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 		if m := byName[state.Name]; m != nil && !ownedByAnother(state, m.object) {
 			m.state = state
 		} else if v.isOurs(state) {
-			v.strays = append(v.strays, state)
+			v.leftovers = append(v.leftovers, state)
 		}
 	}
 
@@ -118,7 +118,7 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 		}
 	}
 
-	for _, capability := range k.capabilities {
+	for _, capability := range r.capabilities {
 		objects, err := kinds.Named(capability.Kind()).List(ctx, c, client.UnsafeDisableDeepCopy)
 		if err != nil {
 			return nil, err
@@ -132,10 +132,10 @@ func (k *keeper) look(ctx context.Context) (*view, error) {
 	return v, nil
 }
 
-func newMember(node *corev1.Node) *member {
+func newNodeView(node *corev1.Node) *nodeView {
 	info := node.Status.NodeInfo
 	runtime, version, _ := strings.Cut(info.ContainerRuntimeVersion, "://")
-	return &member{
+	return &nodeView{
 		object: node,
 		os:     cmp.Or(node.Labels[corev1.LabelOSStable], info.OperatingSystem, string(corev1.Linux)),
 		Node: Node{Name: node.Name, Labels: node.Labels, Info: spokev1.NodeInfo{
@@ -148,8 +148,8 @@ func newMember(node *corev1.Node) *member {
 }
 
 // node returns the node of a name, or nil.
-func (v *view) node(name string) *member {
-	if i, found := slices.BinarySearchFunc(v.nodes, name, func(m *member, name string) int { return strings.Compare(m.Name, name) }); found {
+func (v *view) node(name string) *nodeView {
+	if i, found := slices.BinarySearchFunc(v.nodes, name, func(m *nodeView, name string) int { return strings.Compare(m.Name, name) }); found {
 		return v.nodes[i]
 	}
 	return nil
@@ -178,30 +178,30 @@ func ownedByAnother(state *spokev1.NodeState, node *corev1.Node) bool {
 	return len(state.OwnerReferences) > 0 && state.OwnerReferences[0].UID != node.UID
 }
 
-func (m *member) isLinux() bool { return m.os == string(corev1.Linux) }
+func (m *nodeView) isLinux() bool { return m.os == string(corev1.Linux) }
 
 func isServing(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&
 		len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Status == corev1.ConditionTrue
 }
 
-func (m *member) isReady() bool {
+func (m *nodeView) isReady() bool {
 	conditions := m.object.Status.Conditions
 	return len(conditions) > 0 && conditions[0].Status == corev1.ConditionTrue
 }
 
 // readinessChanged returns when the node last turned Ready or NotReady.
-func (m *member) readinessChanged() time.Time {
+func (m *nodeView) readinessChanged() time.Time {
 	if conditions := m.object.Status.Conditions; len(conditions) > 0 {
 		return conditions[0].LastTransitionTime.Time
 	}
 	return time.Time{}
 }
 
-// outage says why the node's agent cannot be believed, or returns "". A new
+// agentProblem says why the agent's last report cannot be trusted, or returns "". A new
 // node is not Ready before it has a network, which may need a registry first,
-// so only a silent kubelet counts against a ready agent.
-func (m *member) outage() string {
+// so a ready agent is distrusted only if the kubelet is silent.
+func (m *nodeView) agentProblem() string {
 	conditions := m.object.Status.Conditions
 	switch {
 	case len(conditions) > 0 && conditions[0].Status == corev1.ConditionUnknown:
@@ -221,7 +221,7 @@ func (m *member) outage() string {
 }
 
 // entries returns what the node's NodeState asks for now.
-func (m *member) entries() []spokev1.NodeEntry {
+func (m *nodeView) entries() []spokev1.NodeEntry {
 	if m.state == nil {
 		return nil
 	}
@@ -229,7 +229,7 @@ func (m *member) entries() []spokev1.NodeEntry {
 }
 
 // entry returns the node's present entry from a source, or nil.
-func (m *member) entry(source spokev1.Source) *spokev1.NodeEntry {
+func (m *nodeView) entry(source spokev1.Source) *spokev1.NodeEntry {
 	entries := m.entries()
 	if i := slices.IndexFunc(entries, func(e spokev1.NodeEntry) bool { return e.Source == source }); i >= 0 {
 		return &entries[i]
@@ -237,12 +237,12 @@ func (m *member) entry(source spokev1.Source) *spokev1.NodeEntry {
 	return nil
 }
 
-// answer returns what the node's agent last said about a source, if anything.
-func (m *member) answer(source spokev1.Source) spokev1.NodeEntryStatus {
+// reported returns what the node's agent last said about a source, if anything.
+func (m *nodeView) reported(source spokev1.Source) spokev1.NodeEntryStatus {
 	if m.state != nil {
-		for _, answer := range m.state.Status.Entries {
-			if answer.Source == source {
-				return answer
+		for _, reported := range m.state.Status.Entries {
+			if reported.Source == source {
+				return reported
 			}
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/spoke/provider"
@@ -38,14 +39,14 @@ type workload struct {
 
 	// daemonSet is the DaemonSet as it was last seen to be right. The API server
 	// adds too many defaults for its spec to be compared.
-	daemonSet daemonSetStamp
+	daemonSet daemonSetVersion
 
 	// removed is the DaemonSet that was last deleted, which the cache may still
 	// show.
 	removed types.UID
 }
 
-type daemonSetStamp struct {
+type daemonSetVersion struct {
 	uid, serviceAccount types.UID
 	generation          int64
 }
@@ -54,8 +55,8 @@ type daemonSetStamp struct {
 type part struct {
 	obj client.Object
 
-	// shape sets the fields that are ours, and leaves others' labels alone.
-	shape func()
+	// mutate sets the fields that are ours, and leaves others' labels alone.
+	mutate func()
 }
 
 func newWorkload(cluster *provider.Cluster) *workload {
@@ -89,7 +90,7 @@ func (w *workload) parts(secretData map[string][]byte) []part {
 		// RBAC grants one name, so this is the pods' pull Secret as well.
 		{secret, func() { secret.Type, secret.Data = corev1.SecretTypeDockerConfigJson, secretData }},
 		{daemonSet, func() {
-			if w.daemonSet != (daemonSetStamp{daemonSet.UID, account.UID, daemonSet.Generation}) {
+			if w.daemonSet != (daemonSetVersion{daemonSet.UID, account.UID, daemonSet.Generation}) {
 				daemonSet.Spec = daemonSetSpec(w.cluster.Settings.NodeAgent, account.UID)
 			}
 		}},
@@ -104,16 +105,16 @@ func (w *workload) ensure(ctx context.Context, credentials []byte, bundle nodest
 	var account types.UID
 	for _, p := range w.parts(secretData) {
 		if err := w.ensurePart(ctx, p); apierrors.IsConflict(err) {
-			return nil // The event for the newer version brings another pass.
+			return nil // The event for the newer version triggers another reconcile.
 		} else if err != nil {
-			return fmt.Errorf("keeping the %s: %w", w.describe(p.obj), err)
+			return fmt.Errorf("keeping the %s: %w", kube.Describe(p.obj), err)
 		}
 		switch obj := p.obj.(type) {
 		case *corev1.ServiceAccount:
 			account = obj.UID
 		case *appsv1.DaemonSet:
 			if !spokev1.IsPaused(obj) {
-				w.daemonSet = daemonSetStamp{obj.UID, account, obj.Generation}
+				w.daemonSet = daemonSetVersion{obj.UID, account, obj.Generation}
 			}
 		}
 	}
@@ -122,10 +123,10 @@ func (w *workload) ensure(ctx context.Context, credentials []byte, bundle nodest
 
 // ensureAgent keeps the agent's workload, and notes in the view what fails. Nodes that
 // already have an agent are served even so.
-func (k *keeper) ensureAgent(ctx context.Context, v *view, bundle nodestate.Bundle) {
+func (r *reconciler) ensureAgent(ctx context.Context, v *view, bundle nodestate.Bundle) {
 	var credentials []byte
-	credentials, v.pullErr = k.workload.pullCredentials(ctx)
-	v.err = cmp.Or(v.err, k.workload.ensure(ctx, credentials, bundle))
+	credentials, v.pullErr = r.workload.pullCredentials(ctx)
+	v.err = cmp.Or(v.err, r.workload.ensure(ctx, credentials, bundle))
 }
 
 func (w *workload) ensurePart(ctx context.Context, p part) error {
@@ -145,14 +146,14 @@ func (w *workload) ensurePart(ctx context.Context, p part) error {
 
 	before := p.obj.DeepCopyObject()
 	p.obj.SetLabels(labels.Merge(p.obj.GetLabels(), labels.Set{nameLabel: names.Agent, names.ManagedByLabel: manager}))
-	p.shape()
-	if err := w.tieToChart(ctx, p.obj); err != nil {
+	p.mutate()
+	if err := w.setChartOwner(ctx, p.obj); err != nil {
 		return err
 	}
 	if exists && equality.Semantic.DeepEqual(before, p.obj) {
 		return nil
 	}
-	log.FromContext(ctx).Info("Writing the " + w.describe(p.obj))
+	log.FromContext(ctx).Info("Writing the " + kube.Describe(p.obj))
 	if exists {
 		return c.Update(ctx, p.obj)
 	}
@@ -185,14 +186,14 @@ func (w *workload) remove(ctx context.Context, hasPods bool) error {
 			return nil // It would go with its namespace.
 		}
 		if err == nil && w.owns(p.obj) && p.obj.GetDeletionTimestamp() == nil {
-			log.FromContext(ctx).Info("Deleting the " + w.describe(p.obj))
+			log.FromContext(ctx).Info("Deleting the " + kube.Describe(p.obj))
 			err = c.Delete(ctx, p.obj, client.Preconditions{UID: new(p.obj.GetUID())})
 			if _, isDaemonSet := p.obj.(*appsv1.DaemonSet); isDaemonSet && err == nil {
 				w.removed = p.obj.GetUID()
 			}
 		}
 		if ignoreStale(err) != nil {
-			return fmt.Errorf("removing the %s: %w", w.describe(p.obj), err)
+			return fmt.Errorf("removing the %s: %w", kube.Describe(p.obj), err)
 		}
 	}
 	w.ours.Clear()
@@ -225,7 +226,22 @@ func (w *workload) create(ctx context.Context, obj client.Object) error {
 	return nil
 }
 
-func (w *workload) describe(obj client.Object) string {
-	gvk, _ := w.cluster.GetClient().GroupVersionKindFor(obj) // Every part is in the scheme.
-	return gvk.Kind + " " + names.Agent
+// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=clusterroles,resourceNames=hubward-spoke,verbs=get
+
+// setChartOwner makes the chart's ClusterRole the owner of a cluster-scoped part.
+// However the chart is removed, the garbage collector then takes the agent too,
+// which must not outlive the admission policy that confines it.
+func (w *workload) setChartOwner(ctx context.Context, obj client.Object) error {
+	owner := metav1.OwnerReference{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: names.Spoke}
+	isChart := func(ref metav1.OwnerReference) bool { return ref.Kind == owner.Kind && ref.Name == owner.Name }
+	if obj.GetNamespace() != "" || slices.ContainsFunc(obj.GetOwnerReferences(), isChart) {
+		return nil
+	}
+	role := &rbacv1.ClusterRole{}
+	if err := w.cluster.GetAPIReader().Get(ctx, client.ObjectKey{Name: owner.Name}, role); err != nil {
+		return fmt.Errorf("reading its owner, the ClusterRole %s: %w", owner.Name, err)
+	}
+	owner.UID = role.UID
+	obj.SetOwnerReferences(append(obj.GetOwnerReferences(), owner))
+	return nil
 }

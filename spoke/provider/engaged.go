@@ -36,9 +36,9 @@ func (*engaged) IndexField(_ context.Context, _ client.Object, field string, _ c
 	return fmt.Errorf("indexing %s on all clusters: %w; index each cluster's cache instead", field, errors.ErrUnsupported)
 }
 
-// Add runs a cluster under a new name until ctx ends, and engages it once its
+// Add runs a cluster until ctx ends, and engages it once its
 // cache is full. After an error, the caller ends ctx.
-func (e *engaged) Add(ctx context.Context, name multicluster.ClusterName, cl *Cluster, aware multicluster.Aware) error {
+func (e *engaged) Add(ctx context.Context, cl *Cluster, aware multicluster.Aware) error {
 	go func() { cl.Restart(cl.Start(ctx)) }()
 	filling, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
@@ -50,12 +50,12 @@ func (e *engaged) Add(ctx context.Context, name multicluster.ClusterName, cl *Cl
 	if e.byName == nil {
 		e.byName = map[multicluster.ClusterName]*Cluster{}
 	}
-	e.byName[name] = cl
+	e.byName[cl.Name] = cl
 	e.mu.Unlock()
 	context.AfterFunc(ctx, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		delete(e.byName, name)
+		delete(e.byName, cl.Name)
 	})
-	return aware.Engage(ctx, name, cl)
+	return aware.Engage(ctx, cl.Name, cl)
 }

@@ -29,10 +29,8 @@ import (
 	"github.com/hubward/hubward/spoke/failures"
 )
 
-// MaxClusters bounds the clusters of one process, its own included. A
-// controller with one request a cluster and this many workers never has one
-// cluster wait for another.
-const MaxClusters = 128
+// maxClusters bounds the clusters of one process, its own included.
+const maxClusters = 128
 
 // syncTimeout is how long a cluster's cache may take to fill.
 const syncTimeout = 2 * time.Minute
@@ -41,6 +39,9 @@ const syncTimeout = 2 * time.Minute
 // and a new Cluster takes its place.
 type Cluster struct {
 	cluster.Cluster
+
+	// Name is unique to this engagement of the cluster.
+	Name multicluster.ClusterName
 
 	// Source is "home", or "secret/" and the name of the kubeconfig Secret.
 	Source string
@@ -53,23 +54,15 @@ type Cluster struct {
 	// Token is the join token from the cluster's kubeconfig Secret, if any.
 	Token string
 
-	// Informed is true once the cluster's objects include what its hub has for
-	// it, as far as that can be known.
-	Informed atomic.Bool
-
 	// Failures are those that the hub cannot learn from an object's status.
 	Failures failures.Board
 
 	rawSettings string
 	disengage   context.CancelCauseFunc
-	lifetime    context.Context
 }
 
 // Restart disengages the cluster because of err, and engages it anew.
 func (c *Cluster) Restart(err error) { c.disengage(err) }
-
-// OnClose calls f once the cluster is disengaged.
-func (c *Cluster) OnClose(f func()) { context.AfterFunc(c.lifetime, f) }
 
 // Options are what a Provider is made of.
 type Options struct {
@@ -148,8 +141,8 @@ func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
 
 // host starts serving a Secret's cluster. The caller holds mu.
 func (p *Provider) host(ctx context.Context, aware multicluster.Aware, secret *corev1.Secret) {
-	if len(p.hosted)+1 >= MaxClusters {
-		p.complain(ctx, secret, fmt.Errorf("one process serves at most %d clusters", MaxClusters))
+	if len(p.hosted)+1 >= maxClusters {
+		p.reportError(ctx, secret, fmt.Errorf("one process serves at most %d clusters", maxClusters))
 		return
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -171,8 +164,8 @@ func (p *Provider) setHomeHub(hub settings.Hub) {
 	}
 }
 
-// complain says why a cluster is not served. secret is nil for the home one.
-func (p *Provider) complain(ctx context.Context, secret *corev1.Secret, err error) {
+// reportError says why a cluster is not served. secret is nil for the home one.
+func (p *Provider) reportError(ctx context.Context, secret *corev1.Secret, err error) {
 	log.FromContext(ctx).Error(err, "Cannot serve a cluster")
 	if secret != nil {
 		p.opts.Home.GetEventRecorder(names.Spoke).Eventf(secret, nil, corev1.EventTypeWarning, "ClusterNotServed", "Engage", "%v", err)

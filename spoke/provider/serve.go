@@ -58,7 +58,7 @@ func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, name str
 		case errors.Is(err, errSettingsChanged):
 			log.FromContext(ctx).Info("Restarting a cluster, since its settings changed", "delay", delay.String())
 		default:
-			p.complain(ctx, from.secret.Load(), err)
+			p.reportError(ctx, from.secret.Load(), err)
 		}
 		select {
 		case <-ctx.Done():
@@ -81,7 +81,7 @@ func (p *Provider) run(ctx context.Context, aware multicluster.Aware, name strin
 		}
 	})
 
-	cl, secret := &Cluster{Source: name, Namespace: p.opts.Namespace, lifetime: ctx, disengage: disengage}, from.secret.Load()
+	cl, secret := &Cluster{Source: name, Namespace: p.opts.Namespace, disengage: disengage}, from.secret.Load()
 	err := p.open(ctx, cl, secret)
 	if err == nil {
 		if secret == nil {
@@ -176,10 +176,10 @@ func (p *Provider) engage(ctx context.Context, aware multicluster.Aware, cl *Clu
 			return fmt.Errorf("watching %T: %w", obj, err)
 		}
 	}
-	// A stopped cluster is removed by name some time later, so the next
-	// engagement needs another.
-	unique := multicluster.ClusterName(fmt.Sprintf("%s#%d", cl.Source, p.engagements.Add(1)))
-	if err := p.Add(ctx, unique, cl, aware); err != nil {
+	// A stopped cluster is removed by name some time later, so each
+	// engagement needs a name of its own.
+	cl.Name = multicluster.ClusterName(fmt.Sprintf("%s#%d", cl.Source, p.engagements.Add(1)))
+	if err := p.Add(ctx, cl, aware); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("Serving a cluster", "name", cl.Settings.ClusterName)

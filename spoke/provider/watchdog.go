@@ -15,7 +15,7 @@ var errUnauthorized = errors.New("the cluster no longer accepts the kubeconfig's
 
 // watchdog notices, from the calls that are made anyway, that a hosted cluster
 // can no longer be served. Its link runs in this process, and would otherwise
-// go on vouching for it.
+// go on reporting it as connected.
 type watchdog struct {
 	lost func(error)
 

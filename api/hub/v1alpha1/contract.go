@@ -87,6 +87,8 @@ type ContractList struct {
 	Items           []Contract `json:"items"`
 }
 
+func init() { register(&Contract{}, &ContractList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Contract) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

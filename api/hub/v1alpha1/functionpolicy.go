@@ -47,6 +47,8 @@ type FunctionPolicyList struct {
 	Items           []FunctionPolicy `json:"items"`
 }
 
+func init() { register(&FunctionPolicy{}, &FunctionPolicyList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *FunctionPolicy) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

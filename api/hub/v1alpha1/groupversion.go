@@ -22,19 +22,14 @@ const (
 	RecommendationPolicyKind = "RecommendationPolicy"
 )
 
+var knownTypes []runtime.Object
+
+// register is called by the file of each kind.
+func register(types ...runtime.Object) { knownTypes = append(knownTypes, types...) }
+
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion,
-		&JoinToken{}, &JoinTokenList{},
-		&Spoke{}, &SpokeList{},
-		&SpokeReport{}, &SpokeReportList{},
-		&Tombstone{}, &TombstoneList{},
-		&RegistryPolicy{}, &RegistryPolicyList{},
-		&TuningPolicy{}, &TuningPolicyList{},
-		&FunctionPolicy{}, &FunctionPolicyList{},
-		&RecommendationPolicy{}, &RecommendationPolicyList{},
-		&Contract{}, &ContractList{},
-	)
+	scheme.AddKnownTypes(GroupVersion, knownTypes...)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -94,3 +94,5 @@ type JoinTokenList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []JoinToken `json:"items"`
 }
+
+func init() { register(&JoinToken{}, &JoinTokenList{}) }

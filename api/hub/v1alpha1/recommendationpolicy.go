@@ -49,6 +49,8 @@ type RecommendationPolicyList struct {
 	Items           []RecommendationPolicy `json:"items"`
 }
 
+func init() { register(&RecommendationPolicy{}, &RecommendationPolicyList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *RecommendationPolicy) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

@@ -46,6 +46,8 @@ type RegistryPolicyList struct {
 	Items           []RegistryPolicy `json:"items"`
 }
 
+func init() { register(&RegistryPolicy{}, &RegistryPolicyList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *RegistryPolicy) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

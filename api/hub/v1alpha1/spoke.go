@@ -124,6 +124,8 @@ type SpokeList struct {
 	Items           []Spoke `json:"items"`
 }
 
+func init() { register(&Spoke{}, &SpokeList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Spoke) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

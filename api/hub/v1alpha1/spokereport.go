@@ -132,3 +132,5 @@ type SpokeReportList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []SpokeReport `json:"items"`
 }
+
+func init() { register(&SpokeReport{}, &SpokeReportList{}) }

@@ -36,3 +36,5 @@ type TombstoneList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Tombstone `json:"items"`
 }
+
+func init() { register(&Tombstone{}, &TombstoneList{}) }

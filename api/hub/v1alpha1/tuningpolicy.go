@@ -46,6 +46,8 @@ type TuningPolicyList struct {
 	Items           []TuningPolicy `json:"items"`
 }
 
+func init() { register(&TuningPolicy{}, &TuningPolicyList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *TuningPolicy) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

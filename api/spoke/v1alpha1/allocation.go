@@ -189,6 +189,8 @@ type AllocationList struct {
 	Items           []Allocation `json:"items"`
 }
 
+func init() { register(&Allocation{}, &AllocationList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Allocation) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

@@ -167,6 +167,8 @@ type DiscoveryList struct {
 	Items           []Discovery `json:"items"`
 }
 
+func init() { register(&Discovery{}, &DiscoveryList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Discovery) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

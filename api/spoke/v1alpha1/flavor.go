@@ -96,6 +96,8 @@ type FlavorList struct {
 	Items           []Flavor `json:"items"`
 }
 
+func init() { register(&Flavor{}, &FlavorList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Flavor) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

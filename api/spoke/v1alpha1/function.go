@@ -198,6 +198,8 @@ type FunctionList struct {
 	Items           []Function `json:"items"`
 }
 
+func init() { register(&Function{}, &FunctionList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Function) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

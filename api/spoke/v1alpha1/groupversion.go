@@ -24,22 +24,14 @@ const (
 	AllocationKind         = "Allocation"
 )
 
+var knownTypes []runtime.Object
+
+// register is called by the file of each kind.
+func register(types ...runtime.Object) { knownTypes = append(knownTypes, types...) }
+
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion,
-		&RegistryConfig{}, &RegistryConfigList{},
-		&Tuning{}, &TuningList{},
-		&NodeState{}, &NodeStateList{},
-		&Function{}, &FunctionList{},
-		&Flavor{}, &FlavorList{},
-		&Discovery{}, &DiscoveryList{},
-		&PeeringCandidate{}, &PeeringCandidateList{},
-		&Reservation{}, &ReservationList{},
-		&Solver{}, &SolverList{},
-		&Allocation{}, &AllocationList{},
-		&RecommendationRule{}, &RecommendationRuleList{},
-		&Recommendation{}, &RecommendationList{},
-	)
+	scheme.AddKnownTypes(GroupVersion, knownTypes...)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

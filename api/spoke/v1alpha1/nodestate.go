@@ -249,6 +249,8 @@ type NodeStateList struct {
 	Items           []NodeState `json:"items"`
 }
 
+func init() { register(&NodeState{}, &NodeStateList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *NodeState) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

@@ -57,3 +57,5 @@ type PeeringCandidateList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []PeeringCandidate `json:"items"`
 }
+
+func init() { register(&PeeringCandidate{}, &PeeringCandidateList{}) }

@@ -265,3 +265,5 @@ type RecommendationList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Recommendation `json:"items"`
 }
+
+func init() { register(&Recommendation{}, &RecommendationList{}) }

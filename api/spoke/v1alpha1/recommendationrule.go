@@ -235,6 +235,8 @@ type RecommendationRuleList struct {
 	Items           []RecommendationRule `json:"items"`
 }
 
+func init() { register(&RecommendationRule{}, &RecommendationRuleList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *RecommendationRule) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

@@ -172,6 +172,8 @@ type RegistryConfigList struct {
 	Items           []RegistryConfig `json:"items"`
 }
 
+func init() { register(&RegistryConfig{}, &RegistryConfigList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *RegistryConfig) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

@@ -164,6 +164,8 @@ type ReservationList struct {
 	Items           []Reservation `json:"items"`
 }
 
+func init() { register(&Reservation{}, &ReservationList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Reservation) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

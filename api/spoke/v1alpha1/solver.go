@@ -119,6 +119,8 @@ type SolverList struct {
 	Items           []Solver `json:"items"`
 }
 
+func init() { register(&Solver{}, &SolverList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Solver) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

@@ -188,6 +188,8 @@ type TuningList struct {
 	Items           []Tuning `json:"items"`
 }
 
+func init() { register(&Tuning{}, &TuningList{}) }
+
 // GetConditions returns the status's conditions.
 func (in *Tuning) GetConditions() []metav1.Condition { return in.Status.Conditions }
 

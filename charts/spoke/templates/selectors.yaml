@@ -1,6 +1,6 @@
 {{ include "hubward.selectorPolicy" (dict
   "root" .
   "group" "spoke.hubward.dev"
-  "resources" (list "registryconfigs" "tunings" "flavors" "discoveries" "solvers")
+  "resources" (concat (include "hubward.nodeConfigs" . | fromJsonArray) (list "flavors" "discoveries" "solvers"))
   "fields" (list "spec.nodeSelector" "spec.buyerSelector" "spec.selector.clusterSelector")
 ) }}

@@ -6,15 +6,18 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kube"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/line"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+	"github.com/hubward/hubward/spoke/controller"
+	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -32,28 +35,49 @@ const (
 type buyer struct {
 	cluster *provider.Cluster
 	client  client.Client
-	hub     *line.Line
+	hub     *hubclient.Client
 	key     *sealingKey
 
-	discoveries, reservations, solvers, farewells *loop.Loop
+	discoveries, reservations, endNotes *controller.Controller
 }
 
 // Start runs the buyer's controllers until ctx ends.
-func Start(ctx context.Context, cluster *provider.Cluster, hub *line.Line) error {
+func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client) error {
+	newController := func(name string) *controller.Controller {
+		return controller.New(ctx, cluster, controller.Options{Name: name, Workers: workers, MaxBackoff: 5 * time.Second})
+	}
 	b := &buyer{
 		cluster: cluster, client: cluster.GetClient(), hub: hub, key: &sealingKey{cluster: cluster},
-		discoveries: loop.New("discovery", cluster), reservations: loop.New("reservation", cluster),
-		solvers: loop.New("solver", cluster), farewells: loop.New("farewell", cluster),
+		discoveries: newController("discovery"), reservations: newController("reservation"), endNotes: newController("ended-contract"),
 	}
 	hub.Listen(b)
-	if err := errors.Join(b.index(ctx), b.watch(ctx)); err != nil {
+	if err := b.index(ctx); err != nil {
 		return err
 	}
+	awaiting := mchandler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []mcreconcile.Request {
+		return controller.Requests(ctx, b.client, &spokev1.ReservationList{}, client.InNamespace(obj.GetNamespace()), client.MatchingFields{awaitsIndex: obj.GetName()})
+	})
+	isEndNote := predicate.NewPredicateFuncs(func(note client.Object) bool {
+		return note.GetNamespace() == cluster.Namespace && note.GetLabels()[endNoteLabel] != ""
+	})
 	return errors.Join(
-		b.discoveries.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Discovery{}, b.discover, b.dropCandidates)),
-		b.reservations.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Reservation{}, b.reserve, nil)),
-		b.solvers.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Solver{}, b.solve, b.dissolve)),
-		b.farewells.Start(ctx, 1, loop.ForObjects(cluster, &corev1.ConfigMap{}, b.sendFarewell, nil)),
+		b.discoveries.
+			Watch(&spokev1.Discovery{}, mchandler.EnqueueRequestForObject).
+			Watch(&spokev1.PeeringCandidate{}, enqueueOwner(discoveryKind)).
+			Start(ctx, &controller.ObjectReconciler[*spokev1.Discovery]{Cluster: cluster, Sync: b.discover, Cleanup: b.deleteCandidates}),
+		b.reservations.
+			Watch(&spokev1.Reservation{}, mchandler.EnqueueRequestForObject).
+			Watch(&spokev1.PeeringCandidate{}, awaiting).
+			Watch(&corev1.Secret{}, awaiting).
+			Start(ctx, &controller.ObjectReconciler[*spokev1.Reservation]{Cluster: cluster, Sync: b.reserve}),
+		newController("solver").
+			Watch(&spokev1.Solver{}, mchandler.EnqueueRequestForObject).
+			Watch(&spokev1.Discovery{}, enqueueOwner(solverKind)).
+			Watch(&spokev1.Reservation{}, enqueueOwner(solverKind)).
+			Start(ctx, &controller.ObjectReconciler[*spokev1.Solver]{Cluster: cluster, Sync: b.solve, Cleanup: b.deleteChildren}),
+		b.endNotes.
+			Watch(&corev1.ConfigMap{}, mchandler.EnqueueRequestForObject, isEndNote).
+			Start(ctx, &controller.ObjectReconciler[*corev1.ConfigMap]{Cluster: cluster, Sync: b.syncEndNote}),
 	)
 }
 
@@ -61,7 +85,7 @@ func (b *buyer) index(ctx context.Context) error {
 	cache := b.cluster.GetCache()
 	return errors.Join(
 		cache.IndexField(ctx, &spokev1.PeeringCandidate{}, ownerIndex, func(obj client.Object) []string {
-			return []string{makerOf(obj, discoveryKind)}
+			return []string{ownerName(obj, discoveryKind)}
 		}),
 		cache.IndexField(ctx, &spokev1.Discovery{}, followsIndex, func(obj client.Object) []string {
 			// The status may not say Running yet when the first notice comes.
@@ -78,41 +102,19 @@ func (b *buyer) index(ctx context.Context) error {
 	)
 }
 
-func (b *buyer) watch(ctx context.Context) error {
-	awaiting := func(obj client.Object) {
-		b.reservations.AddAll(ctx, &spokev1.ReservationList{}, client.InNamespace(obj.GetNamespace()), client.MatchingFields{awaitsIndex: obj.GetName()})
-	}
-	return errors.Join(
-		loop.Watch(ctx, b.discoveries, &spokev1.Discovery{}, loop.Itself),
-		loop.Watch(ctx, b.discoveries, &spokev1.PeeringCandidate{}, madeBy[*spokev1.PeeringCandidate](discoveryKind)),
-		loop.Watch(ctx, b.reservations, &spokev1.Reservation{}, loop.Itself),
-		kube.Follow(ctx, b.cluster.GetCache(), &spokev1.PeeringCandidate{}, func(c *spokev1.PeeringCandidate, _ bool) { awaiting(c) }),
-		kube.Follow(ctx, b.cluster.GetCache(), &corev1.Secret{}, func(s *corev1.Secret, _ bool) { awaiting(s) }),
-		loop.Watch(ctx, b.solvers, &spokev1.Solver{}, loop.Itself),
-		loop.Watch(ctx, b.solvers, &spokev1.Discovery{}, madeBy[*spokev1.Discovery](solverKind)),
-		loop.Watch(ctx, b.solvers, &spokev1.Reservation{}, madeBy[*spokev1.Reservation](solverKind)),
-		loop.Watch(ctx, b.farewells, &corev1.ConfigMap{}, func(note *corev1.ConfigMap) []client.ObjectKey {
-			if note.Namespace != b.cluster.Namespace || note.Labels[farewellLabel] == "" {
-				return nil
-			}
-			return loop.Itself(note)
-		}),
-	)
-}
-
-// Connected implements line.Listener.
+// Connected implements hubclient.Listener.
 func (b *buyer) Connected(ctx context.Context) {
 	b.Noticed(ctx, &linkv1.WatchResponse{Offers: true})
-	b.reservations.AddAll(ctx, &spokev1.ReservationList{})
-	b.farewells.AddAll(ctx, &corev1.ConfigMapList{}, client.InNamespace(b.cluster.Namespace), client.HasLabels{farewellLabel})
+	b.reservations.Enqueue(controller.Requests(ctx, b.client, &spokev1.ReservationList{})...)
+	b.endNotes.Enqueue(controller.Requests(ctx, b.client, &corev1.ConfigMapList{}, client.InNamespace(b.cluster.Namespace), client.HasLabels{endNoteLabel})...)
 }
 
-// Noticed implements line.Listener.
+// Noticed implements hubclient.Listener.
 func (b *buyer) Noticed(ctx context.Context, notice *linkv1.WatchResponse) {
 	if notice.GetOffers() {
-		b.discoveries.AddAll(ctx, &spokev1.DiscoveryList{}, client.MatchingFields{followsIndex: "true"})
+		b.discoveries.Enqueue(controller.Requests(ctx, b.client, &spokev1.DiscoveryList{}, client.MatchingFields{followsIndex: "true"})...)
 	}
 	for _, contract := range notice.GetPurchases() {
-		b.reservations.AddAll(ctx, &spokev1.ReservationList{}, client.MatchingFields{contractIndex: contract})
+		b.reservations.Enqueue(controller.Requests(ctx, b.client, &spokev1.ReservationList{}, client.MatchingFields{contractIndex: contract})...)
 	}
 }

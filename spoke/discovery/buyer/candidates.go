@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
 )
 
 // parallelWrites bounds the candidates that one Discovery writes at a time.
@@ -39,7 +39,7 @@ func (b *buyer) writeCandidates(ctx context.Context, d *spokev1.Discovery, offer
 	writes.SetLimit(parallelWrites)
 	for i, offer := range offers {
 		writes.Go(func() (err error) {
-			spec := spokev1.PeeringCandidateSpec{Discovery: d.Name, Solver: makerOf(d, solverKind), Listing: market.ListingOf(offer)}
+			spec := spokev1.PeeringCandidateSpec{Discovery: d.Name, Solver: ownerName(d, solverKind), Listing: market.ListingOf(offer)}
 			if at := slices.IndexFunc(own, func(c spokev1.PeeringCandidate) bool { return c.Spec.OfferReference == spec.OfferReference }); at >= 0 {
 				written[i] = own[at].Name
 				return b.updateCandidate(ctx, own[at].DeepCopy(), spec)
@@ -99,7 +99,7 @@ func (b *buyer) checkCandidates(ctx context.Context, d *spokev1.Discovery) (whol
 	return true, nil
 }
 
-func (b *buyer) dropCandidates(ctx context.Context, discovery client.ObjectKey) error {
+func (b *buyer) deleteCandidates(ctx context.Context, discovery client.ObjectKey) error {
 	_, err := b.pruneCandidates(ctx, discovery, func(*spokev1.PeeringCandidate) bool { return false })
 	return err
 }
@@ -114,7 +114,7 @@ func (b *buyer) pruneCandidates(ctx context.Context, discovery client.ObjectKey,
 		if candidate := &list.Items[i]; keep(candidate) {
 			kept = append(kept, *candidate)
 		} else {
-			err = errors.Join(err, loop.Delete(ctx, b.client, candidate))
+			err = errors.Join(err, kube.Delete(ctx, b.client, candidate))
 		}
 	}
 	return kept, err

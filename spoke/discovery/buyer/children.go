@@ -1,13 +1,17 @@
 package buyer
 
 import (
+	"context"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/stamp"
 )
 
@@ -24,9 +28,9 @@ const refusedInterval = 5 * time.Second
 // reasonWriteRefused is for an object that cannot make one of its own.
 const reasonWriteRefused = "WriteRefused"
 
-// makerOf returns the name of obj's controller, if that is of this kind of ours. A
-// copy has no maker, whatever it says.
-func makerOf(obj client.Object, kind string) string {
+// ownerName returns the name of obj's controller, if that is of this kind of ours. A
+// copy has no owner, whatever its references say.
+func ownerName(obj client.Object, kind string) string {
 	if stamp.IsCopy(obj) {
 		return ""
 	}
@@ -36,13 +40,14 @@ func makerOf(obj client.Object, kind string) string {
 	return ""
 }
 
-func madeBy[T client.Object](kind string) func(T) []client.ObjectKey {
-	return func(obj T) []client.ObjectKey {
-		if name := makerOf(obj, kind); name != "" {
-			return []client.ObjectKey{{Namespace: obj.GetNamespace(), Name: name}}
+// enqueueOwner enqueues an object's controller, if that is of this kind.
+func enqueueOwner(kind string) mchandler.EventHandlerFunc {
+	return mchandler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []mcreconcile.Request {
+		if name := ownerName(obj, kind); name != "" {
+			return []mcreconcile.Request{controller.Request(obj.GetNamespace(), name)}
 		}
 		return nil
-	}
+	})
 }
 
 // childMeta returns the metadata of an object that owner makes. It names the
@@ -62,7 +67,7 @@ func childMeta(owner client.Object, kind, name string) metav1.ObjectMeta {
 	case discoveryKind:
 		meta.Labels[spokev1.DiscoveryLabel] = names.Label(owner.GetName())
 	}
-	if solver := makerOf(owner, solverKind); solver != "" {
+	if solver := ownerName(owner, solverKind); solver != "" {
 		meta.Labels[spokev1.SolverLabel] = names.Label(solver)
 	}
 	return meta

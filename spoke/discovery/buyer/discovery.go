@@ -17,7 +17,7 @@ import (
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/line"
+	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
 	"github.com/hubward/hubward/spoke/failures"
 )
 
@@ -49,16 +49,16 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 	if status.Code(err) == codes.InvalidArgument {
 		d.Status.Candidates = nil
 		finish(run, spokev1.RunFailed, now)
-		kube.MarkStalled(d, "InvalidSpec", line.Explain(err))
+		kube.MarkStalled(d, "InvalidSpec", hubclient.Explain(err))
 		return 0, nil
 	}
 	if err != nil {
 		// What was found before stays, through any outage.
-		return wake.Sooner(line.Retry(err), await(d, spokev1.RunTimeout, reasonHubUnreachable, line.Explain(err), now)), nil
+		return wake.Sooner(hubclient.Retry(err), await(d, spokev1.RunTimeout, reasonHubUnreachable, hubclient.Explain(err), now)), nil
 	}
 	if d.Status.Candidates, err = b.writeCandidates(ctx, d, found.GetOffers()); failures.IsRefusal(err) {
 		d.Status.Candidates = before.Candidates
-		return showRefusedWrite(d, err, now), nil
+		return reportRefusedWrite(d, err, now), nil
 	} else if err != nil {
 		d.Status = *before
 		return 0, err
@@ -69,12 +69,12 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 		kube.MarkReady(d, "Solved", explainMatch(found))
 		return 0, nil
 	}
-	return fallShort(d, "NoMatch", explainMiss(found), now), nil
+	return reportNoCandidates(d, "NoMatch", explainMiss(found), now), nil
 }
 
-// fallShort says why a Discovery has nothing to show though the hub has answered. One
+// reportNoCandidates says why a Discovery has nothing to show though the hub has answered. One
 // that was Solved runs again. It returns the time until the timeout.
-func fallShort(d *spokev1.Discovery, reason, message string, now time.Time) time.Duration {
+func reportNoCandidates(d *spokev1.Discovery, reason, message string, now time.Time) time.Duration {
 	switch run := &d.Status.Run; run.Phase {
 	case spokev1.RunSolved:
 		begin(run, now)
@@ -86,15 +86,15 @@ func fallShort(d *spokev1.Discovery, reason, message string, now time.Time) time
 	return await(d, spokev1.RunFailed, reason, message, now)
 }
 
-// showRefusedWrite says why a Discovery lacks its candidates, and returns when to
+// reportRefusedWrite says why a Discovery lacks its candidates, and returns when to
 // try again.
-func showRefusedWrite(d *spokev1.Discovery, err error, now time.Time) time.Duration {
+func reportRefusedWrite(d *spokev1.Discovery, err error, now time.Time) time.Duration {
 	// Which candidate is refused first is chance, and must not rewrite the status.
 	message := text.Line(err.Error(), maxExplanationBytes)
 	if conditions.GetReason(d, fluxmeta.ReadyCondition) == reasonWriteRefused {
 		message = conditions.GetMessage(d, fluxmeta.ReadyCondition)
 	}
-	return wake.Sooner(refusedInterval, fallShort(d, reasonWriteRefused, message, now))
+	return wake.Sooner(refusedInterval, reportNoCandidates(d, reasonWriteRefused, message, now))
 }
 
 // await says what a running Discovery waits for, and ends it in phase at its
@@ -135,7 +135,7 @@ func (b *buyer) find(ctx context.Context, d *spokev1.Discovery) (*linkv1.FindRes
 	for _, offer := range d.Spec.Exclude {
 		request.Exclude = append(request.Exclude, offer.Provider+"/"+offer.Flavor)
 	}
-	return line.Call(ctx, b.hub, linkv1.MarketServiceClient.Find, request)
+	return hubclient.Call(ctx, b.hub, linkv1.MarketServiceClient.Find, request)
 }
 
 func explainMatch(found *linkv1.FindResponse) string {

@@ -23,10 +23,10 @@ const (
 // watchExpiry announces a live Reservation's expiry, and returns when to look
 // again. It takes the contract for expired only if the hub cannot be heard, and
 // tells nobody: this cluster's clock, or what it knows, may be wrong.
-func (b *buyer) watchExpiry(r *spokev1.Reservation, heard bool, now time.Time) time.Duration {
-	wait := lastHope(r).Add(expiryGrace).Sub(now)
-	if wait <= 0 && !heard {
-		b.conclude(r, market.Expiry(*r.Status.ExpiresAt))
+func (b *buyer) watchExpiry(r *spokev1.Reservation, answered bool, now time.Time) time.Duration {
+	wait := latestExpiry(r).Add(expiryGrace).Sub(now)
+	if wait <= 0 && !answered {
+		b.setFinal(r, market.Expiry(*r.Status.ExpiresAt))
 		return 0
 	}
 	start := cmp.Or(r.Status.PurchasedAt, r.Status.RequestedAt, &r.CreationTimestamp)
@@ -37,9 +37,9 @@ func (b *buyer) watchExpiry(r *spokev1.Reservation, heard bool, now time.Time) t
 	return wake.Sooner(wait, max(0, next))
 }
 
-// lastHope is the expiry, or that of an extension which may have been granted
+// latestExpiry is the expiry, or that of an extension which may have been granted
 // without the buyer hearing of it.
-func lastHope(r *spokev1.Reservation) time.Time {
+func latestExpiry(r *spokev1.Reservation) time.Time {
 	expiry := r.Status.ExpiresAt.Time
 	if !r.Spec.Purchase || !conditions.IsReconciling(r) {
 		return expiry

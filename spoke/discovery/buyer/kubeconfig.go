@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
 )
 
 const kubeconfigKey = "kubeconfig"
@@ -50,7 +50,7 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 	meta := childMeta(r, reservationKind, secretName(r))
 	secret := &corev1.Secret{ObjectMeta: *meta.DeepCopy()}
 	_, err = controllerutil.CreateOrUpdate(ctx, b.client, secret, func() error {
-		if makerOf(secret, reservationKind) != r.Name {
+		if ownerName(secret, reservationKind) != r.Name {
 			return kubeconfigError(fmt.Sprintf("the Secret %s exists, and this Reservation did not make it; delete it", secret.Name))
 		}
 		secret.Labels, secret.OwnerReferences = labels.Merge(secret.Labels, meta.Labels), meta.OwnerReferences
@@ -80,12 +80,12 @@ func renderKubeconfig(credentials *linkv1.Credentials, contract string) ([]byte,
 func (b *buyer) deleteKubeconfig(ctx context.Context, r *spokev1.Reservation) error {
 	reader := client.Reader(b.client)
 	if r.DeletionTimestamp != nil {
-		// No later event can bring us back.
+		// No reconcile follows this one, so the cache must not be stale.
 		reader = b.cluster.GetAPIReader()
 	}
 	secret := &corev1.Secret{}
 	if err := reader.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: secretName(r)}, secret); err != nil || !metav1.IsControlledBy(secret, r) {
 		return client.IgnoreNotFound(err)
 	}
-	return loop.Delete(ctx, b.client, secret)
+	return kube.Delete(ctx, b.client, secret)
 }

@@ -27,20 +27,20 @@ import (
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/line"
+	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
 	"github.com/hubward/hubward/spoke/failures"
 )
 
 const (
-	// askFor is how long a Reservation may ask the hub to make its contract. After
+	// requestTimeout is how long a Reservation may ask the hub to make its contract. After
 	// market.Retention the hub could have forgotten that it already did.
-	askFor = market.Retention * 2 / 3
+	requestTimeout = market.Retention * 2 / 3
 
 	// pendingInterval is how often the hub is asked about a silent provider.
 	pendingInterval = 3 * time.Second
 
-	// finalizerBound is how long a deleted Reservation tries to leave word.
-	finalizerBound = time.Minute
+	// finalizerTimeout is how long a deleted Reservation tries to have its contract ended.
+	finalizerTimeout = time.Minute
 )
 
 func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Duration, error) {
@@ -51,23 +51,23 @@ func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Durat
 	case !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer):
 		return 0, kube.AddFinalizer(ctx, b.client, r, spokev1.ContractFinalizer)
 	case r.Status.Phase == "":
-		return 0, b.draft(ctx, r, now)
+		return 0, b.setTerms(ctx, r, now)
 	case r.Status.Phase.IsFinal():
 		r.Status.ObservedGeneration = r.Generation
 		market.Show(r, market.WireGrant(spokev1.Grant{Phase: r.Status.Phase}, r))
 		return 0, b.deleteKubeconfig(ctx, r)
 	}
 
-	again, heard, err := b.negotiate(ctx, r, now)
+	requeueAfter, answered, err := b.callReserve(ctx, r, now)
 	if !r.Status.Phase.IsLive() || r.Status.ExpiresAt == nil {
-		return again, err
+		return requeueAfter, err
 	}
-	return wake.Sooner(again, b.watchExpiry(r, heard, now)), err
+	return wake.Sooner(requeueAfter, b.watchExpiry(r, answered, now)), err
 }
 
-// draft fixes the contract's name and terms. They are stored before the hub hears
+// setTerms fixes the contract's name and terms. They are stored before the hub hears
 // of them, so that every later call asks for the same.
-func (b *buyer) draft(ctx context.Context, r *spokev1.Reservation, now time.Time) error {
+func (b *buyer) setTerms(ctx context.Context, r *spokev1.Reservation, now time.Time) error {
 	candidate := &spokev1.PeeringCandidate{}
 	err := b.client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Spec.Candidate}, candidate)
 	if apierrors.IsNotFound(err) {
@@ -88,42 +88,42 @@ func (b *buyer) draft(ctx context.Context, r *spokev1.Reservation, now time.Time
 	return nil
 }
 
-// negotiate tells the hub what the Reservation asks for, and shows the answer if
+// callReserve tells the hub what the Reservation asks for, and shows the answer if
 // one is heard.
-func (b *buyer) negotiate(ctx context.Context, r *spokev1.Reservation, now time.Time) (again time.Duration, heard bool, _ error) {
+func (b *buyer) callReserve(ctx context.Context, r *spokev1.Reservation, now time.Time) (requeueAfter time.Duration, answered bool, _ error) {
 	key, err := b.key.get(ctx)
 	if err != nil {
 		return 0, false, err
 	}
-	lapsed := r.Status.Phase == spokev1.ContractPending && now.Sub(cmp.Or(r.Status.RequestedAt, &r.CreationTimestamp).Time) > askFor
+	lapsed := r.Status.Phase == spokev1.ContractPending && now.Sub(cmp.Or(r.Status.RequestedAt, &r.CreationTimestamp).Time) > requestTimeout
 	if lapsed {
-		_, err = line.Call(ctx, b.hub, linkv1.MarketServiceClient.GetContract, &linkv1.GetContractRequest{Name: r.Status.Contract})
+		_, err = hubclient.Call(ctx, b.hub, linkv1.MarketServiceClient.GetContract, &linkv1.GetContractRequest{Name: r.Status.Contract})
 	}
 	var reserved *linkv1.ReserveResponse
 	if err == nil {
-		reserved, err = line.Call(ctx, b.hub, linkv1.MarketServiceClient.Reserve, reserveRequest(r, key.PublicKey().Bytes()))
+		reserved, err = hubclient.Call(ctx, b.hub, linkv1.MarketServiceClient.Reserve, reserveRequest(r, key.PublicKey().Bytes()))
 	}
 	switch code, live := status.Code(err), r.Status.Phase.IsLive(); {
 	case err == nil:
-		again, err = b.show(ctx, r, reserved.GetContract(), key, now)
-		return again, true, err
+		requeueAfter, err = b.applyContract(ctx, r, reserved.GetContract(), key, now)
+		return requeueAfter, true, err
 	case lapsed && code == codes.NotFound:
-		b.conclude(r, market.Refusal("Lapsed", fmt.Sprintf("the hub could not be reached within %s; make another Reservation", askFor)))
+		b.setFinal(r, market.Refusal("Lapsed", fmt.Sprintf("the hub could not be reached within %s; make another Reservation", requestTimeout)))
 	case !live && code == codes.FailedPrecondition:
-		b.conclude(r, market.Refusal("NotOnOffer", line.Explain(err)))
+		b.setFinal(r, market.Refusal("NotOnOffer", hubclient.Explain(err)))
 	case !live && code == codes.InvalidArgument:
-		b.conclude(r, market.Refusal("InvalidRequest", line.Explain(err)))
+		b.setFinal(r, market.Refusal("InvalidRequest", hubclient.Explain(err)))
 	case !live || r.Status.ObservedGeneration != r.Generation || conditions.IsReconciling(r):
 		// An outage alone changes nothing about what was bought.
 		r.Status.ObservedGeneration = r.Generation
-		kube.MarkReconciling(r, reasonHubUnreachable, line.Explain(err))
+		kube.MarkReconciling(r, reasonHubUnreachable, hubclient.Explain(err))
 	}
-	return line.Retry(err), false, nil
+	return hubclient.Retry(err), false, nil
 }
 
 func reserveRequest(r *spokev1.Reservation, key []byte) *linkv1.ReserveRequest {
 	request := &linkv1.ReserveRequest{
-		Namespace: r.Namespace, Name: r.Name, Uid: string(r.UID), Revision: r.Generation, Solver: makerOf(r, solverKind),
+		Namespace: r.Namespace, Name: r.Name, Uid: string(r.UID), Revision: r.Generation, Solver: ownerName(r, solverKind),
 		Provider: r.Status.Provider, Flavor: r.Status.Flavor, Resources: market.AmountsOf(r.Status.Resources), Price: market.WirePrice(r.Status.Price),
 		Purchase: r.Spec.Purchase, HoldFor: durationpb.New(r.Spec.HoldFor.Duration), Duration: durationpb.New(r.Spec.Duration.Duration),
 		FunctionNamespaces: r.Spec.FunctionNamespaces, BuyerKey: key,
@@ -134,14 +134,14 @@ func reserveRequest(r *spokev1.Reservation, key []byte) *linkv1.ReserveRequest {
 	return request
 }
 
-// show puts a contract in the Reservation's status, and its credentials in the
+// applyContract puts a contract in the Reservation's status, and its credentials in the
 // Secret.
-func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *linkv1.Contract, key hpke.PrivateKey, now time.Time) (time.Duration, error) {
+func (b *buyer) applyContract(ctx context.Context, r *spokev1.Reservation, contract *linkv1.Contract, key hpke.PrivateKey, now time.Time) (time.Duration, error) {
 	grant, status := contract.GetGrant(), &r.Status
 	phase := market.PhaseOf(grant)
 	switch {
 	case phase.IsFinal():
-		b.conclude(r, grant)
+		b.setFinal(r, grant)
 		return 0, nil
 	case phase == spokev1.ContractPending && status.Phase.IsLive(), phase == spokev1.ContractHeld && status.Phase == spokev1.ContractActive:
 		return 0, nil // A restored hub has yet to hear from the provider.
@@ -152,13 +152,13 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 	}
 
 	var (
-		blocked error
-		again   time.Duration
+		blocked      error
+		requeueAfter time.Duration
 	)
 	if phase == spokev1.ContractActive {
 		blocked = b.writeKubeconfig(ctx, r, grant.GetSealedCredentials(), key)
 		if _, unusable := errors.AsType[kubeconfigError](blocked); failures.IsRefusal(blocked) {
-			again = refusedInterval
+			requeueAfter = refusedInterval
 		} else if blocked != nil && !unusable {
 			return 0, blocked
 		}
@@ -179,10 +179,10 @@ func (b *buyer) show(ctx context.Context, r *spokev1.Reservation, contract *link
 	default:
 		market.Show(r, grant)
 	}
-	return again, nil
+	return requeueAfter, nil
 }
 
-func (b *buyer) conclude(r *spokev1.Reservation, why *linkv1.Grant) {
+func (b *buyer) setFinal(r *spokev1.Reservation, why *linkv1.Grant) {
 	phase := market.PhaseOf(why)
 	if r.Status.Phase.IsLive() {
 		phase = spokev1.ContractEnded
@@ -200,9 +200,9 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 	err := b.deleteKubeconfig(ctx, r)
 	// One that expired by this cluster's clock alone may still run.
 	if r.Status.Contract != "" && (!r.Status.Phase.IsFinal() || conditions.GetReason(r, fluxmeta.ReadyCondition) == market.ReasonExpired) {
-		err = errors.Join(err, b.bidFarewell(ctx, r.Status.Contract))
+		err = errors.Join(err, b.endOrLeaveNote(ctx, r.Status.Contract))
 	}
-	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerBound {
+	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerTimeout {
 		return err
 	} else if err != nil {
 		b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, "ReleaseAbandoned", "End",

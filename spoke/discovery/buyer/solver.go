@@ -43,7 +43,7 @@ func (b *buyer) solve(ctx context.Context, s *spokev1.Solver) (time.Duration, er
 		if !c.serves(s) {
 			// One contract ends before the next is tried.
 			if c.discovery != nil || c.reservation != nil {
-				return 0, b.dissolve(ctx, c.solver)
+				return 0, b.deleteChildren(ctx, c.solver)
 			}
 			*status = spokev1.SolverStatus{Conditions: status.Conditions}
 			conditions.Delete(s, spokev1.ExpiringCondition)
@@ -56,27 +56,27 @@ func (b *buyer) solve(ctx context.Context, s *spokev1.Solver) (time.Duration, er
 
 	switch {
 	case status.Phase == spokev1.RunRunning:
-		return b.pursue(ctx, s, c, now)
+		return b.search(ctx, s, c, now)
 	case status.Phase == spokev1.RunSolved && s.Spec.Purchase:
-		return 0, b.attend(ctx, s, c, now)
+		return 0, b.followReservation(ctx, s, c, now)
 	case status.Phase == spokev1.RunFailed, status.Phase == spokev1.RunTimeout:
-		return 0, b.drop(ctx, c.reservation)
+		return 0, b.deleteReservation(ctx, c.reservation)
 	}
 	return 0, nil
 }
 
-// pursue takes a running Solver to its next candidate, or to its end.
-func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now time.Time) (time.Duration, error) {
+// search takes a running Solver to its next candidate, or to its end.
+func (b *buyer) search(ctx context.Context, s *spokev1.Solver, c children, now time.Time) (time.Duration, error) {
 	status, r := &s.Status, c.reservation
 	wait := remaining(status.Run, s.Spec.Timeout, now)
 	switch {
 	case r != nil && (!c.wanted(s) || isRefused(s, r)):
 		kube.MarkReconciling(s, "Searching", explainRefusals(s, "trying the next candidate"))
-		return wait, b.drop(ctx, r)
+		return wait, b.deleteReservation(ctx, r)
 	case r != nil && r.Status.Phase == spokev1.ContractActive && r.DeletionTimestamp == nil:
 		finish(&status.Run, spokev1.RunSolved, now)
 		b.cluster.GetEventRecorder(names.Spoke).Eventf(s, r, corev1.EventTypeNormal, "Solved", "Buy", "Bought from %s", r.Status.Provider)
-		return 0, b.attend(ctx, s, c, now)
+		return 0, b.followReservation(ctx, s, c, now)
 	case r != nil && r.Status.Phase.IsFinal():
 		status.Refusals = append(status.Refusals, spokev1.Refusal{
 			OfferReference: spokev1.OfferReference{Provider: r.Status.Provider, Flavor: r.Status.Flavor},
@@ -88,7 +88,7 @@ func (b *buyer) pursue(ctx context.Context, s *spokev1.Solver, c children, now t
 		return 0, nil
 	case r != nil:
 		kube.MarkReconciling(s, "Reserving", cmp.Or(conditions.GetMessage(r, fluxmeta.ReadyCondition), "asking for "+r.Spec.Candidate))
-		return wait, b.amend(ctx, s, r)
+		return wait, b.updateReservation(ctx, s, r)
 	}
 
 	d, err := b.ensureDiscovery(ctx, s, c.discovery)
@@ -131,9 +131,9 @@ func (b *buyer) giveUp(s *spokev1.Solver, now time.Time) {
 	b.cluster.GetEventRecorder(names.Spoke).Eventf(s, nil, corev1.EventTypeWarning, reason, "Buy", "%s", text.Line(message, wire.MaxMessageBytes))
 }
 
-// attend shows a Solver's contract. Once that is over it buys no other: whoever
-// ended it would only have to end that too.
-func (b *buyer) attend(ctx context.Context, s *spokev1.Solver, c children, now time.Time) error {
+// followReservation shows a Solver's contract in its status. Once that is over, it buys
+// no other, because whoever ended the first would have to end that one too.
+func (b *buyer) followReservation(ctx context.Context, s *spokev1.Solver, c children, now time.Time) error {
 	r, status := c.reservation, &s.Status
 	if r == nil || r.DeletionTimestamp != nil || r.Status.Phase.IsFinal() {
 		why := market.Ending(market.ReasonEndedByBuyer, "the Reservation was deleted")
@@ -146,7 +146,7 @@ func (b *buyer) attend(ctx context.Context, s *spokev1.Solver, c children, now t
 		market.Show(s, why)
 		return nil
 	}
-	if err := b.amend(ctx, s, r); err != nil {
+	if err := b.updateReservation(ctx, s, r); err != nil {
 		kube.MarkReconciling(s, "Pending", "changing the Reservation")
 		return err
 	}

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
 )
 
 // needAnnotation holds a digest of the selector and request that a Solver made a
@@ -48,7 +48,7 @@ func (b *buyer) childrenOf(ctx context.Context, s *spokev1.Solver) (c children, 
 	}
 	c.discovery, err = child(ctx, b, s, &spokev1.Discovery{}, discoveryKind)
 	if c.serves(s) {
-		return c, nil // Nothing that befalls the Discovery may cost the contract.
+		return c, nil // A problem with the Discovery must not end the contract.
 	}
 	return c, err
 }
@@ -60,9 +60,9 @@ func child[T client.Object](ctx context.Context, b *buyer, s *spokev1.Solver, ob
 		return none, client.IgnoreNotFound(err)
 	case metav1.IsControlledBy(obj, s):
 		return obj, nil
-	case makerOf(obj, solverKind) == s.Name:
+	case ownerName(obj, solverKind) == s.Name:
 		// An earlier Solver of this name made it.
-		return none, errors.Join(loop.Delete(ctx, b.client, obj), loop.ErrBehind)
+		return none, errors.Join(kube.Delete(ctx, b.client, obj), kube.ErrStale)
 	default:
 		return none, conflictError(fmt.Sprintf("the %s %s exists, and this Solver did not make it; give the Solver another name", kind, obj.GetName()))
 	}
@@ -121,8 +121,8 @@ func reservationFor(s *spokev1.Solver, candidate string) *spokev1.Reservation {
 	return r
 }
 
-// amend gives the Reservation what the Solver may change without another contract.
-func (b *buyer) amend(ctx context.Context, s *spokev1.Solver, r *spokev1.Reservation) error {
+// updateReservation gives the Reservation what the Solver may change without another contract.
+func (b *buyer) updateReservation(ctx context.Context, s *spokev1.Solver, r *spokev1.Reservation) error {
 	if r.Spec.Duration == s.Spec.Duration && slices.Equal(r.Spec.FunctionNamespaces, s.Spec.FunctionNamespaces) {
 		return nil
 	}
@@ -130,21 +130,21 @@ func (b *buyer) amend(ctx context.Context, s *spokev1.Solver, r *spokev1.Reserva
 	return b.client.Update(ctx, r)
 }
 
-// drop deletes a Reservation, which may be nil.
-func (b *buyer) drop(ctx context.Context, r *spokev1.Reservation) error {
+// deleteReservation deletes a Reservation, which may be nil.
+func (b *buyer) deleteReservation(ctx context.Context, r *spokev1.Reservation) error {
 	if r == nil {
 		return nil
 	}
-	return loop.Delete(ctx, b.client, r)
+	return kube.Delete(ctx, b.client, r)
 }
 
-// dissolve deletes the objects that a Solver of this name has made.
-func (b *buyer) dissolve(ctx context.Context, solver client.ObjectKey) error {
+// deleteChildren deletes the objects that a Solver of this name has made.
+func (b *buyer) deleteChildren(ctx context.Context, solver client.ObjectKey) error {
 	var errs []error
 	for _, obj := range []client.Object{&spokev1.Reservation{}, &spokev1.Discovery{}} {
 		err := b.client.Get(ctx, childKey(solver), obj)
-		if err == nil && makerOf(obj, solverKind) == solver.Name {
-			err = loop.Delete(ctx, b.client, obj)
+		if err == nil && ownerName(obj, solverKind) == solver.Name {
+			err = kube.Delete(ctx, b.client, obj)
 		}
 		if !apierrors.IsNotFound(err) {
 			errs = append(errs, err)

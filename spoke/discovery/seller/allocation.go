@@ -21,15 +21,14 @@ import (
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-// finalizerBound is the longest that a deleted Allocation waits for the hub.
-const finalizerBound = 30 * time.Second
+// finalizerTimeout is the longest that a deleted Allocation waits for the hub.
+const finalizerTimeout = 30 * time.Second
 
-// lender carries out Allocations. It needs no hub.
-type lender struct {
+// allocationReconciler carries out Allocations. It needs no hub.
+type allocationReconciler struct {
 	cluster *provider.Cluster
 
 	// deciding is held from reading what is free until the decision is stored.
@@ -37,13 +36,13 @@ type lender struct {
 }
 
 // reconcile stores each change of phase before it acts on it.
-func (l *lender) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Duration, error) {
+func (l *allocationReconciler) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Duration, error) {
 	now, status := time.Now(), &a.Status
 	if a.DeletionTimestamp == nil && !controllerutil.ContainsFinalizer(a, spokev1.ContractFinalizer) {
 		return 0, kube.AddFinalizer(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
 	}
 	if status.Phase.IsFinal() {
-		return l.clear(ctx, a, now)
+		return l.cleanUp(ctx, a, now)
 	}
 	status.ObservedGeneration = a.Generation
 	switch closed := a.Spec.Closed; {
@@ -58,32 +57,32 @@ func (l *lender) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Dur
 	case status.ExpiresAt == nil || !now.Before(status.ExpiresAt.Time):
 		l.end(a, market.Expiry(*cmp.Or(status.ExpiresAt, &a.Spec.ExpiresAt)), now)
 	default:
-		return l.keep(ctx, a, now)
+		return l.syncLive(ctx, a, now)
 	}
 	return 0, nil
 }
 
 // decide accepts or refuses. Its reads of what has been promised bypass the cache.
-func (l *lender) decide(ctx context.Context, a *spokev1.Allocation, now time.Time) error {
+func (l *allocationReconciler) decide(ctx context.Context, a *spokev1.Allocation, now time.Time) error {
 	l.deciding.Lock()
 	defer l.deciding.Unlock()
 	flavor, err := readFlavor(ctx, l.cluster.GetAPIReader(), a)
 	if err != nil {
 		return err
 	}
-	c, err := survey(ctx, l.cluster, l.cluster.GetAPIReader())
+	c, err := readCapacity(ctx, l.cluster, l.cluster.GetAPIReader())
 	if err != nil {
 		return err
 	}
 	decided := a.DeepCopy()
-	if nodeSelector, refusal := judge(a, flavor, c, now); refusal != nil {
+	if nodeSelector, refusal := admit(a, flavor, c, now); refusal != nil {
 		l.end(decided, market.Refusal(refusal.reason, refusal.message), now)
 	} else {
 		decided.Status.Resources, decided.Status.NodeSelector = a.Spec.Resources, nodeSelector
 		grant(decided)
 	}
-	// If this fails, the next pass judges afresh. Nothing else may store the decision.
-	err = loop.UpdateStatus(ctx, l.cluster.GetClient(), decided)
+	// If this fails, the next reconcile decides again. Nothing else may store the decision.
+	err = kube.UpdateStatus(ctx, l.cluster.GetClient(), decided)
 	if err == nil {
 		decided.DeepCopyInto(a)
 	}
@@ -109,25 +108,25 @@ func describe(a *spokev1.Allocation, verb string) string {
 	return fmt.Sprintf("%s %s until %s", market.Describe(market.AmountsOf(a.Status.Resources)), verb, market.FormatTime(*a.Status.ExpiresAt))
 }
 
-// keep follows a live Allocation's terms, and keeps its namespace.
-func (l *lender) keep(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+// syncLive follows a live Allocation's terms, and keeps its namespace.
+func (l *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
 	flavor, err := readFlavor(ctx, l.cluster.GetClient(), a)
 	if err != nil {
 		return 0, err
 	}
-	refusal := judgeExpiry(a, flavor, now)
+	refusal := admitExpiry(a, flavor, now)
 	if purchased := a.Status.Phase == spokev1.ContractHeld && a.Spec.PurchasedAt != nil; refusal == nil && (purchased || !a.Spec.ExpiresAt.Equal(a.Status.ExpiresAt)) {
 		grant(a)
 		return 0, nil
 	}
 	start := cmp.Or(a.Spec.PurchasedAt, &a.CreationTimestamp)
-	again := market.Announce(a, l.cluster.GetEventRecorder(names.Spoke), *start, *a.Status.ExpiresAt, now)
+	requeueAfter := market.Announce(a, l.cluster.GetEventRecorder(names.Spoke), *start, *a.Status.ExpiresAt, now)
 
 	if a.Status.Phase == spokev1.ContractActive {
-		renewIn, err := l.furnish(ctx, a, now)
+		renewIn, err := l.provision(ctx, a, now)
 		if waiting, ok := errors.AsType[waitError](err); ok {
 			kube.MarkReconciling(a, market.ReasonPreparing, waiting.Error())
-			return again, nil
+			return requeueAfter, nil
 		}
 		if err != nil && !kube.Outdated(err) {
 			kube.MarkStalled(a, "NamespaceFailed", err.Error())
@@ -135,17 +134,17 @@ func (l *lender) keep(ctx context.Context, a *spokev1.Allocation, now time.Time)
 		if err != nil {
 			return 0, err
 		}
-		again = wake.Sooner(again, renewIn)
+		requeueAfter = wake.Sooner(requeueAfter, renewIn)
 	}
 	if refusal != nil {
 		kube.MarkStalled(a, market.ReasonExtensionRefused, fmt.Sprintf("%s; the contract still ends at %s", refusal.message, market.FormatTime(*a.Status.ExpiresAt)))
 	} else {
 		grant(a)
 	}
-	return again, nil
+	return requeueAfter, nil
 }
 
-func (l *lender) end(a *spokev1.Allocation, why *linkv1.Grant, now time.Time) {
+func (l *allocationReconciler) end(a *spokev1.Allocation, why *linkv1.Grant, now time.Time) {
 	status := &a.Status
 	if status.Phase.IsLive() || market.PhaseOf(why) == spokev1.ContractEnded {
 		status.Phase = spokev1.ContractEnded
@@ -157,10 +156,10 @@ func (l *lender) end(a *spokev1.Allocation, why *linkv1.Grant, now time.Time) {
 	l.cluster.GetEventRecorder(names.Spoke).Eventf(a, nil, corev1.EventTypeNormal, why.GetReason(), "End", "%s", why.GetMessage())
 }
 
-// clear takes the namespace of an Allocation that is over away, and later the
+// cleanUp takes the namespace of an Allocation that is over away, and later the
 // Allocation. Until the time to accept has passed, it must stay to say no.
-func (l *lender) clear(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
-	if err := l.vacate(ctx, a); err != nil {
+func (l *allocationReconciler) cleanUp(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+	if err := l.deleteNamespace(ctx, a); err != nil {
 		return 0, err
 	}
 	undecided := a.Spec.AcceptBy.Sub(now)
@@ -168,7 +167,7 @@ func (l *lender) clear(ctx context.Context, a *spokev1.Allocation, now time.Time
 		undecided = 0
 	}
 	if a.DeletionTimestamp != nil {
-		if wait := min(undecided, a.DeletionTimestamp.Add(finalizerBound).Sub(now)); wait > 0 {
+		if wait := min(undecided, a.DeletionTimestamp.Add(finalizerTimeout).Sub(now)); wait > 0 {
 			return wait, nil
 		}
 		return 0, kube.RemoveFinalizer(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
@@ -178,7 +177,7 @@ func (l *lender) clear(ctx context.Context, a *spokev1.Allocation, now time.Time
 	if wait := max(undecided, cmp.Or(a.Status.EndedAt, &a.CreationTimestamp).Add(market.Retention).Sub(now)); wait > 0 {
 		return wait, nil
 	}
-	return 0, loop.Delete(ctx, l.cluster.GetClient(), a)
+	return 0, kube.Delete(ctx, l.cluster.GetClient(), a)
 }
 
 // readFlavor returns nil if there is none.

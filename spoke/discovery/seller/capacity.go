@@ -2,15 +2,20 @@ package seller
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/slim"
 )
 
@@ -39,8 +44,8 @@ type loan struct {
 	unused market.Amounts
 }
 
-// stock is what one Flavor could sell.
-type stock struct {
+// pool is what one Flavor could sell.
+type pool struct {
 	nodes         []*node
 	architectures sets.Set[string]
 
@@ -49,6 +54,23 @@ type stock struct {
 
 	// lent is what its own loans hold.
 	lent market.Amounts
+}
+
+// readCapacity measures the cluster, with the Allocations that reader shows.
+func readCapacity(ctx context.Context, cluster *provider.Cluster, reader client.Reader) (*capacity, error) {
+	var allocations spokev1.AllocationList
+	if err := reader.List(ctx, &allocations); err != nil {
+		return nil, fmt.Errorf("listing the Allocations: %w", err)
+	}
+	nodes, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Node{})
+	if err != nil {
+		return nil, err
+	}
+	pods, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Pod{})
+	if err != nil {
+		return nil, err
+	}
+	return measure(nodes, pods, allocations.Items), nil
 }
 
 // measure takes slimmed Nodes and Pods.
@@ -119,11 +141,11 @@ func take(from market.Amounts, pod *corev1.Pod) {
 	}
 }
 
-// stock takes a Flavor's name and its node selector. The scheduler may put a
+// pool takes a Flavor's name and its node selector. The scheduler may put a
 // loan's pods on any of the loan's nodes, so each loan counts as far as it could
 // land on these. That is why Flavors which share nodes never sell them twice.
-func (c *capacity) stock(flavor string, selector labels.Selector) stock {
-	s := stock{architectures: sets.New[string](), free: market.Amounts{}, lent: market.Amounts{}}
+func (c *capacity) pool(flavor string, selector labels.Selector) pool {
+	s := pool{architectures: sets.New[string](), free: market.Amounts{}, lent: market.Amounts{}}
 	for _, n := range c.nodes {
 		if selector.Matches(n.labels) {
 			s.nodes = append(s.nodes, n)
@@ -162,7 +184,7 @@ func add(sum, amounts market.Amounts) {
 }
 
 // within returns amount, or less if that is all that a Flavor's limit leaves.
-func (s stock) within(limit market.Amounts, name string, amount int64) int64 {
+func (s pool) within(limit market.Amounts, name string, amount int64) int64 {
 	if bound, limited := limit[name]; limited {
 		return max(0, min(amount, bound-s.lent[name]))
 	}
@@ -170,7 +192,7 @@ func (s stock) within(limit market.Amounts, name string, amount int64) int64 {
 }
 
 // emptiest returns what is free on the node with the most CPU to spare.
-func (s stock) emptiest() market.Amounts {
+func (s pool) emptiest() market.Amounts {
 	return slices.MaxFunc(s.nodes, func(a, b *node) int {
 		return cmp.Or(cmp.Compare(a.free[market.CPU], b.free[market.CPU]), cmp.Compare(a.free[market.Memory], b.free[market.Memory]))
 	}).free

@@ -80,7 +80,7 @@ func TestWhatIsFreeForAFlavor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := measure(nodes, tc.pods, tc.loans)
 			free := func(group string) int64 {
-				return c.stock(group, labels.SelectorFromSet(labels.Set{group: "true"})).free[market.CPU] / 1000
+				return c.pool(group, labels.SelectorFromSet(labels.Set{group: "true"})).free[market.CPU] / 1000
 			}
 			NewWithT(t).Expect([]int64{free("all"), free("gpu")}).To(Equal([]int64{tc.all, tc.gpu}))
 		})
@@ -109,7 +109,7 @@ func TestFlavorsThatOverlapAtRandomNeverSellMoreThanFits(t *testing.T) {
 		}
 		for i := range 30 {
 			group, n := random.IntN(groups), 1+random.Int64N(5)
-			if _, refusal := judge(asking("", fmt.Sprint(group), n), over(fmt.Sprint(group)), measure(nodes, nil, loans), noon); refusal == nil {
+			if _, refusal := admit(asking("", fmt.Sprint(group), n), over(fmt.Sprint(group)), measure(nodes, nil, loans), noon); refusal == nil {
 				loans, bought[group] = append(loans, sold(fmt.Sprint(i), fmt.Sprint(group), n)), bought[group]+n
 				accepted++
 			}
@@ -147,7 +147,7 @@ func TestJudge(t *testing.T) {
 		a, f := asking("y", "all", 4), over("all")
 		change(a, f)
 		got := ""
-		if _, refusal := judge(a, f, c, noon); refusal != nil {
+		if _, refusal := admit(a, f, c, noon); refusal != nil {
 			got = refusal.reason
 		}
 		NewWithT(t).Expect(got).To(Equal(want))
@@ -157,23 +157,23 @@ func TestJudge(t *testing.T) {
 func TestAHoldOutlivesItsFlavorButAnExtensionNeedsIt(t *testing.T) {
 	g, a := NewWithT(t), sold("x", "all", 1)
 	a.Spec.ExpiresAt.Time = noon.Add(time.Hour)
-	g.Expect(judgeExpiry(&a, nil, noon)).To(BeNil())
+	g.Expect(admitExpiry(&a, nil, noon)).To(BeNil())
 	a.Spec.ExpiresAt.Time = noon.Add(3 * time.Hour)
-	g.Expect(judgeExpiry(&a, nil, noon)).NotTo(BeNil())
-	g.Expect(judgeExpiry(&a, over("all"), noon)).To(BeNil())
+	g.Expect(admitExpiry(&a, nil, noon)).NotTo(BeNil())
+	g.Expect(admitExpiry(&a, over("all"), noon)).To(BeNil())
 	a.Status.Phase = spokev1.ContractHeld
-	g.Expect(judgeExpiry(&a, nil, noon)).To(BeNil())
+	g.Expect(admitExpiry(&a, nil, noon)).To(BeNil())
 }
 
 func TestMixedArchitecturesAreNotOffered(t *testing.T) {
 	arm := machine("b", "all")
 	arm.Status.NodeInfo.Architecture = "arm64"
-	_, _, problem := stockOf(measure([]*corev1.Node{machine("a", "all"), arm}, nil, nil), over("all"))
+	_, _, problem := poolOf(measure([]*corev1.Node{machine("a", "all"), arm}, nil, nil), over("all"))
 	NewWithT(t).Expect(problem.message).To(ContainSubstring("kubernetes.io/arch"))
 }
 
 func TestRoundingHidesAtMostASixteenthAndNeverAdds(t *testing.T) {
 	for amount := int64(2000); amount < 2_000_000; amount += amount/50 + 1 {
-		NewWithT(t).Expect(coarse(market.CPU, amount)).To(And(BeNumerically("<=", amount), BeNumerically(">=", amount-amount/16)))
+		NewWithT(t).Expect(roundDown(market.CPU, amount)).To(And(BeNumerically("<=", amount), BeNumerically(">=", amount-amount/16)))
 	}
 }

@@ -20,9 +20,9 @@ import (
 // defaultTokenLifetime lets a buyer ride out half a day without the hub.
 const defaultTokenLifetime = 24 * time.Hour
 
-// issue makes and seals a token, unless the last is still good. It returns when
+// issueToken makes and seals a token, unless the last is still good. It returns when
 // it will not be. The token itself is stored nowhere on the provider.
-func (l *lender) issue(ctx context.Context, a *spokev1.Allocation, account *corev1.ServiceAccount, now time.Time) (time.Duration, error) {
+func (l *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Allocation, account *corev1.ServiceAccount, now time.Time) (time.Duration, error) {
 	settings := l.cluster.Settings.Discovery
 	credentials := &linkv1.Credentials{Server: settings.APIAddress, ServerName: settings.APIServerName, Ca: []byte(settings.APICA)}
 	if settings.APICA == "" && !settings.PublicCA {

@@ -11,7 +11,8 @@ import (
 
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
@@ -20,7 +21,7 @@ import (
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -28,11 +29,11 @@ import (
 // it is offered.
 const growthDelay = 30 * time.Second
 
-// appraiser keeps the status of all of a cluster's Flavors, in one pass.
-type appraiser struct {
+// flavorReconciler keeps the status of all of a cluster's Flavors, in one reconcile.
+type flavorReconciler struct {
 	cluster *provider.Cluster
 
-	// basis identifies the nodes and loans of the last pass. While it stays the
+	// basis identifies the nodes and loans of the last reconcile. While it stays the
 	// same, only pods have changed.
 	basis names.Digest
 
@@ -40,14 +41,16 @@ type appraiser struct {
 	grownAt map[string]time.Time
 }
 
-func (a *appraiser) pass(ctx context.Context, _ client.ObjectKey) (again time.Duration, _ error) {
+// Reconcile writes each Flavor's offer to its status.
+func (a *flavorReconciler) Reconcile(ctx context.Context, _ mcreconcile.Request) (reconcile.Result, error) {
+	var requeueAfter time.Duration
 	flavors, err := listFlavors(ctx, a.cluster)
 	if err != nil || len(flavors) == 0 {
-		return 0, err
+		return reconcile.Result{}, err
 	}
-	c, err := survey(ctx, a.cluster, a.cluster.GetClient())
+	c, err := readCapacity(ctx, a.cluster, a.cluster.GetClient())
 	if err != nil {
-		return 0, err
+		return reconcile.Result{}, err
 	}
 	basis, grownAt, now := basisOf(c), map[string]time.Time{}, time.Now()
 	var errs []error
@@ -60,31 +63,31 @@ func (a *appraiser) pass(ctx context.Context, _ client.ObjectKey) (again time.Du
 		if basis == a.basis && published.ObservedGeneration == flavor.Generation && conditions.IsReady(flavor) && barelyGrew(published.Offer, flavor.Status.Offer) {
 			since := cmp.Or(a.grownAt[flavor.Name], now)
 			if wait := growthDelay - now.Sub(since); wait > 0 {
-				grownAt[flavor.Name], again = since, wake.Sooner(again, wait)
+				grownAt[flavor.Name], requeueAfter = since, wake.Sooner(requeueAfter, wait)
 				continue
 			}
 		}
-		errs = append(errs, loop.Warn(a.cluster, flavor, loop.UpdateStatus(ctx, a.cluster.GetClient(), flavor)))
+		errs = append(errs, controller.Warn(a.cluster, flavor, kube.UpdateStatus(ctx, a.cluster.GetClient(), flavor)))
 	}
 	if a.grownAt, err = grownAt, errors.Join(errs...); err == nil {
 		a.basis = basis
 	}
-	return again, err
+	return controller.Result(requeueAfter, err)
 }
 
 // setStatus takes the Flavor's place among all, oldest first.
-func (a *appraiser) setStatus(flavor *spokev1.Flavor, c *capacity, place int) {
-	s, _, problem := stockOf(c, flavor)
+func (a *flavorReconciler) setStatus(flavor *spokev1.Flavor, c *capacity, place int) {
+	s, _, problem := poolOf(c, flavor)
 	status := &flavor.Status
 	status.ObservedGeneration, status.Lent, status.Offer = flavor.Generation, market.List(s.lent), spokev1.Offer{}
 	if problem == nil && place >= market.MaxOffers {
-		problem = &fault{"TooManyFlavors", fmt.Sprintf("a cluster may offer %d Flavors; delete another", market.MaxOffers)}
+		problem = &cause{"TooManyFlavors", fmt.Sprintf("a cluster may offer %d Flavors; delete another", market.MaxOffers)}
 	}
 	if problem != nil {
 		kube.MarkStalled(flavor, problem.reason, problem.message)
 		return
 	}
-	status.Offer = appraise(flavor, s)
+	status.Offer = offerFor(flavor, s)
 	status.Access = market.Access(a.cluster.Settings.Discovery.APIAddress != "")
 	switch offer, err := offerOf(flavor); {
 	case err != nil:

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
 	"github.com/hubward/hubward/spoke/lent"
 )
 
@@ -24,9 +24,9 @@ type waitError string
 
 func (u waitError) Error() string { return string(u) }
 
-// furnish keeps an Allocation's namespace. The buyer is let in last, once all that
+// provision creates or repairs an Allocation's namespace. The buyer is let in last, once all that
 // confines it is in force. It returns when the credentials must be renewed.
-func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+func (l *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
 	c, settings := l.cluster.GetClient(), l.cluster.Settings.Discovery
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.BoughtNamespace(a.Name)}}
 	made, err := controllerutil.CreateOrUpdate(ctx, c, namespace, func() error {
@@ -63,9 +63,9 @@ func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Ti
 	var renewIn time.Duration
 	if settings.APIAddress == "" || len(a.Spec.BuyerKey) == 0 {
 		a.Status.SealedCredentials, a.Status.Credentials = nil, nil
-		err = l.shutOut(ctx, namespace.Name)
+		err = l.revokeAccess(ctx, namespace.Name)
 	} else if err = l.ensure(ctx, p.access()); err == nil {
-		renewIn, err = l.issue(ctx, a, p.account, now)
+		renewIn, err = l.issueToken(ctx, a, p.account, now)
 	}
 	if err == nil {
 		a.Status.Namespace = namespace.Name
@@ -73,39 +73,39 @@ func (l *lender) furnish(ctx context.Context, a *spokev1.Allocation, now time.Ti
 	return renewIn, err
 }
 
-func (l *lender) ensure(ctx context.Context, parts []part) error {
+func (l *allocationReconciler) ensure(ctx context.Context, parts []part) error {
 	for _, p := range parts {
 		_, err := controllerutil.CreateOrUpdate(ctx, l.cluster.GetClient(), p.obj, func() error {
 			if !spokev1.IsPaused(p.obj) {
-				p.shape()
+				p.mutate()
 			}
 			return nil
 		})
 		if err != nil {
-			return fmt.Errorf("keeping the %T %s: %w", p.obj, buyerName, err)
+			return fmt.Errorf("keeping the %s: %w", kube.Describe(p.obj), err)
 		}
 	}
 	return nil
 }
 
-// vacate stops the buyer's access at once, since the namespace may take minutes.
-func (l *lender) vacate(ctx context.Context, a *spokev1.Allocation) error {
+// deleteNamespace stops the buyer's access at once, since the namespace may take minutes.
+func (l *allocationReconciler) deleteNamespace(ctx context.Context, a *spokev1.Allocation) error {
 	namespace := &corev1.Namespace{}
-	// One that was only just made brings us back with its event.
+	// If the cache does not show a new namespace yet, its event triggers another reconcile.
 	if err := l.cluster.GetClient().Get(ctx, client.ObjectKey{Name: names.BoughtNamespace(a.Name)}, namespace); err != nil || !isFor(namespace, a) {
 		return client.IgnoreNotFound(err)
 	}
-	if err := l.shutOut(ctx, namespace.Name); err != nil {
+	if err := l.revokeAccess(ctx, namespace.Name); err != nil {
 		return err
 	}
-	return loop.Delete(ctx, l.cluster.GetClient(), namespace)
+	return kube.Delete(ctx, l.cluster.GetClient(), namespace)
 }
 
-func (l *lender) shutOut(ctx context.Context, namespace string) error {
+func (l *allocationReconciler) revokeAccess(ctx context.Context, namespace string) error {
 	for _, obj := range []client.Object{&rbacv1.RoleBinding{}, &corev1.ServiceAccount{}} {
 		err := l.cluster.GetClient().Get(ctx, client.ObjectKey{Namespace: namespace, Name: buyerName}, obj)
 		if err == nil {
-			err = loop.Delete(ctx, l.cluster.GetClient(), obj)
+			err = kube.Delete(ctx, l.cluster.GetClient(), obj)
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err

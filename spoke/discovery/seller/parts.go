@@ -44,8 +44,8 @@ func PartCache() cache.Config {
 
 // part is an object, and a function that sets the fields that are ours.
 type part struct {
-	obj   client.Object
-	shape func()
+	obj    client.Object
+	mutate func()
 }
 
 // parts are the objects of one namespace.

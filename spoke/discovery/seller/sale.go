@@ -11,54 +11,61 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/discovery/internal/line"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+	"github.com/hubward/hubward/spoke/controller"
+	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-// sales carries each Contract's terms into its Allocation, and the Allocation's
+// saleReconciler carries each Contract's terms into its Allocation, and the Allocation's
 // status back to the hub.
-type sales struct {
-	cluster *provider.Cluster
-	hub     *line.Line
-	loop    *loop.Loop
+type saleReconciler struct {
+	cluster    *provider.Cluster
+	hub        *hubclient.Client
+	controller *controller.Controller
 }
 
-// Connected implements line.Listener.
-func (s *sales) Connected(ctx context.Context) { s.loop.AddAll(ctx, &spokev1.AllocationList{}) }
+// Connected implements hubclient.Listener.
+func (s *saleReconciler) Connected(ctx context.Context) {
+	s.controller.Enqueue(controller.Requests(ctx, s.cluster.GetClient(), &spokev1.AllocationList{})...)
+}
 
-// Noticed implements line.Listener.
-func (s *sales) Noticed(_ context.Context, notice *linkv1.WatchResponse) {
+// Noticed implements hubclient.Listener.
+func (s *saleReconciler) Noticed(_ context.Context, notice *linkv1.WatchResponse) {
 	for _, name := range notice.GetSales() {
-		s.loop.Add(client.ObjectKey{Name: name})
+		s.controller.Enqueue(controller.Request("", name))
 	}
 }
 
-func (s *sales) pass(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
-	got, err := line.Call(ctx, s.hub, linkv1.MarketServiceClient.GetContract, &linkv1.GetContractRequest{Name: key.Name})
+// Reconcile fetches a contract from the hub, applies it to its Allocation, and answers.
+func (s *saleReconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (reconcile.Result, error) {
+	got, err := hubclient.Call(ctx, s.hub, linkv1.MarketServiceClient.GetContract, &linkv1.GetContractRequest{Name: req.Name})
 	if status.Code(err) == codes.NotFound {
-		return 0, nil // Absence ends nothing. The Allocation runs to its expiry.
+		return reconcile.Result{}, nil // A missing Contract ends nothing. The Allocation runs to its expiry.
 	} else if err != nil {
-		return line.Retry(err), nil
+		return reconcile.Result{RequeueAfter: hubclient.Retry(err)}, nil
 	}
-	answer, err := s.receive(ctx, key, got.GetContract())
-	if answer == nil {
-		return 0, err
+	answer, err := s.receive(ctx, req.NamespacedName, got.GetContract())
+	var unanswered error
+	if answer != nil {
+		log.FromContext(ctx).V(1).Info("Answering a contract", "phase", answer.GetPhase().String(), "reason", answer.GetReason(), "message", answer.GetMessage())
+		_, unanswered = hubclient.Call(ctx, s.hub, linkv1.MarketServiceClient.Answer, &linkv1.AnswerRequest{Name: req.Name, Grant: answer})
 	}
-	_, unanswered := line.Call(ctx, s.hub, linkv1.MarketServiceClient.Answer, &linkv1.AnswerRequest{Name: key.Name, Grant: answer})
-	return line.Retry(unanswered), err
+	return controller.Result(hubclient.Retry(unanswered), err)
 }
 
 // receive brings the Allocation in line with the contract. It returns what to
-// answer, or nil if the lender has yet to say. An answer may come with an error.
-func (s *sales) receive(ctx context.Context, key client.ObjectKey, contract *linkv1.Contract) (*linkv1.Grant, error) {
+// answer, or nil if the Allocation is not decided yet. An answer may come with an error.
+func (s *saleReconciler) receive(ctx context.Context, key client.ObjectKey, contract *linkv1.Contract) (*linkv1.Grant, error) {
 	// An answer is acted on, so it must not come from a cache that is behind.
 	a := &spokev1.Allocation{ObjectMeta: metav1.ObjectMeta{Name: key.Name, Finalizers: []string{spokev1.ContractFinalizer}}}
 	err := s.cluster.GetAPIReader().Get(ctx, key, a)
@@ -82,7 +89,7 @@ func (s *sales) receive(ctx context.Context, key client.ObjectKey, contract *lin
 
 // create refuses the contract if the cluster will not have its Allocation, so that
 // the buyer learns why, and can try another provider.
-func (s *sales) create(ctx context.Context, a *spokev1.Allocation, contract *linkv1.Contract) (*linkv1.Grant, error) {
+func (s *saleReconciler) create(ctx context.Context, a *spokev1.Allocation, contract *linkv1.Contract) (*linkv1.Grant, error) {
 	a.Spec = specOf(contract)
 	err := s.cluster.GetClient().Create(ctx, a)
 	if failures.IsRefusal(err) {
@@ -92,12 +99,12 @@ func (s *sales) create(ctx context.Context, a *spokev1.Allocation, contract *lin
 }
 
 // update answers with the terms that stand, and the cause, if the cluster refuses the new ones.
-func (s *sales) update(ctx context.Context, a *spokev1.Allocation) (*linkv1.Grant, error) {
+func (s *saleReconciler) update(ctx context.Context, a *spokev1.Allocation) (*linkv1.Grant, error) {
 	answer, err := answerOf(a), s.cluster.GetClient().Update(ctx, a)
 	if err == nil {
 		return nil, nil
 	}
-	err = loop.Warn(s.cluster, a, fmt.Errorf("changing the provider's Allocation: %w", err))
+	err = controller.Warn(s.cluster, a, fmt.Errorf("changing the provider's Allocation: %w", err))
 	if answer == nil || !a.Status.Phase.IsLive() || !failures.IsRefusal(err) {
 		return nil, err
 	}
@@ -105,7 +112,7 @@ func (s *sales) update(ctx context.Context, a *spokev1.Allocation) (*linkv1.Gran
 	return answer, err
 }
 
-// answerOf returns nil if the lender has yet to act on the Allocation's spec.
+// answerOf returns nil if the Allocation's status is not about its spec yet.
 func answerOf(a *spokev1.Allocation) *linkv1.Grant {
 	answer := market.WireGrant(a.Status.Grant, a)
 	switch {

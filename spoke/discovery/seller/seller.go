@@ -1,5 +1,5 @@
 // Package seller is a cluster as a provider: it works out what its Flavors have
-// on offer, judges each Allocation, and keeps a namespace for each that is bought.
+// on offer, accepts or refuses each Allocation, and keeps a namespace for each that is bought.
 package seller
 
 import (
@@ -10,13 +10,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
-	"github.com/hubward/hubward/spoke/discovery/internal/line"
-	"github.com/hubward/hubward/spoke/discovery/internal/loop"
+	"github.com/hubward/hubward/spoke/controller"
+	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -34,51 +36,50 @@ import (
 const (
 	workers = 4
 
-	// churnInterval is how long changes to pods and nodes wait for company.
-	churnInterval = 250 * time.Millisecond
+	// batchInterval is how long changes to pods and nodes are batched.
+	batchInterval = 250 * time.Millisecond
 )
 
 // Start runs the provider's controllers until ctx ends.
-func Start(ctx context.Context, cluster *provider.Cluster, hub *line.Line) (*Offering, error) {
-	var (
-		offering    = &Offering{cluster: cluster, changed: wake.New()}
-		flavors     = loop.New("flavor", cluster)
-		allocations = loop.New("allocation", cluster)
-		sales       = &sales{cluster: cluster, hub: hub, loop: loop.New("sale", cluster)}
-		all         = client.ObjectKey{}
-	)
+func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client) (*Offering, error) {
+	newController := func(name string, workers int) *controller.Controller {
+		return controller.New(ctx, cluster, controller.Options{Name: name, Workers: workers, MaxBackoff: 5 * time.Second})
+	}
+	offering := &Offering{cluster: cluster, changed: wake.New()}
+	sales := &saleReconciler{cluster: cluster, hub: hub, controller: newController("sale", workers)}
 	hub.Listen(sales)
-	churned := func(client.Object, bool) { flavors.AddAfter(all, churnInterval) }
-	errs := []error{
-		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Pod{}, churned),
-		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Node{}, churned),
-		kube.Follow(ctx, cluster.GetCache(), &spokev1.Flavor{}, func(*spokev1.Flavor, bool) {
-			flavors.Add(all)
-			offering.changed.Raise()
-			// An extension that was refused may now be granted.
-			allocations.AddAll(ctx, &spokev1.AllocationList{})
-		}),
-		kube.Follow(ctx, cluster.GetCache(), &spokev1.Allocation{}, func(allocation *spokev1.Allocation, _ bool) {
-			flavors.Add(all)
-			allocations.Add(client.ObjectKeyFromObject(allocation))
-			sales.loop.Add(client.ObjectKeyFromObject(allocation))
-		}),
-		loop.Watch(ctx, allocations, &corev1.Namespace{}, func(ns *corev1.Namespace) []client.ObjectKey { return allocationOf(ns.Name) }),
-	}
+
+	// One request stands for all Flavors, since they share nodes.
+	flavors, all := newController("flavor", 1), mcreconcile.Request{}
+	enqueueAll := mchandler.TypedEnqueueRequestsFromMapFunc(func(context.Context, client.Object) []mcreconcile.Request { return []mcreconcile.Request{all} })
+	enqueueSoon := func(client.Object, bool) { flavors.EnqueueAfter(all, batchInterval) }
+
+	allocations := newController("allocation", workers).
+		Watch(&spokev1.Allocation{}, mchandler.EnqueueRequestForObject).
+		Watch(&corev1.Namespace{}, enqueueAllocation(client.Object.GetName)).
+		// A Flavor that changes may now allow an extension that it refused.
+		Watch(&spokev1.Flavor{}, mchandler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []mcreconcile.Request {
+			return controller.Requests(ctx, cluster.GetClient(), &spokev1.AllocationList{})
+		}))
 	for _, part := range Parts() {
-		errs = append(errs, loop.Watch(ctx, allocations, part, func(obj client.Object) []client.ObjectKey { return allocationOf(obj.GetNamespace()) }))
+		allocations.Watch(part, enqueueAllocation(client.Object.GetNamespace))
 	}
-	return offering, errors.Join(append(errs,
-		flavors.Start(ctx, 1, (&appraiser{cluster: cluster}).pass),
-		allocations.Start(ctx, workers, loop.ForObjects(cluster, &spokev1.Allocation{}, (&lender{cluster: cluster}).reconcile, nil)),
-		sales.loop.Start(ctx, workers, sales.pass),
-	)...)
+	return offering, errors.Join(
+		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Pod{}, enqueueSoon),
+		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Node{}, enqueueSoon),
+		kube.Follow(ctx, cluster.GetCache(), &spokev1.Flavor{}, func(*spokev1.Flavor, bool) { offering.changed.Raise() }),
+		flavors.Watch(&spokev1.Flavor{}, enqueueAll).Watch(&spokev1.Allocation{}, enqueueAll).Start(ctx, &flavorReconciler{cluster: cluster}),
+		allocations.Start(ctx, &controller.ObjectReconciler[*spokev1.Allocation]{Cluster: cluster, Sync: (&allocationReconciler{cluster: cluster}).reconcile}),
+		sales.controller.Watch(&spokev1.Allocation{}, mchandler.EnqueueRequestForObject).Start(ctx, sales),
+	)
 }
 
-// allocationOf returns the Allocation that a namespace may be for.
-func allocationOf(namespace string) []client.ObjectKey {
-	if name, ok := strings.CutPrefix(namespace, names.BoughtNamespace("")); ok {
-		return []client.ObjectKey{{Name: name}}
-	}
-	return nil
+// enqueueAllocation enqueues the Allocation for which an object's namespace is named.
+func enqueueAllocation(namespaceOf func(client.Object) string) mchandler.EventHandlerFunc {
+	return mchandler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []mcreconcile.Request {
+		if name, ok := strings.CutPrefix(namespaceOf(obj), names.BoughtNamespace("")); ok {
+			return []mcreconcile.Request{controller.Request("", name)}
+		}
+		return nil
+	})
 }

@@ -14,16 +14,16 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// grains are the finest units in which the resources that every pod takes are
+// minGranularity are the finest units in which the resources that every pod takes are
 // offered. Others, such as GPUs, are offered exactly.
-var grains = market.Amounts{market.CPU: 125, market.Memory: 64 << 20, market.Storage: 256 << 20, market.Pods: 1}
+var minGranularity = market.Amounts{market.CPU: 125, market.Memory: 64 << 20, market.Storage: 256 << 20, market.Pods: 1}
 
-// fault is why a Flavor has nothing on offer.
-type fault struct{ reason, message string }
+// cause is why a Flavor has nothing on offer.
+type cause struct{ reason, message string }
 
-// grain returns the unit to which an amount is rounded: about a sixteenth of it.
-func grain(name string, amount int64) int64 {
-	unit := grains[name]
+// granularity returns the unit to which an amount is rounded: about a sixteenth of it.
+func granularity(name string, amount int64) int64 {
+	unit := minGranularity[name]
 	if unit == 0 {
 		return 1
 	}
@@ -33,29 +33,29 @@ func grain(name string, amount int64) int64 {
 	return unit
 }
 
-func coarse(name string, amount int64) int64 { return amount - amount%grain(name, amount) }
+func roundDown(name string, amount int64) int64 { return amount - amount%granularity(name, amount) }
 
-// stockOf returns what a Flavor could sell, and its node selector as text.
-func stockOf(c *capacity, flavor *spokev1.Flavor) (stock, string, *fault) {
+// poolOf returns what a Flavor could sell, and its node selector as text.
+func poolOf(c *capacity, flavor *spokev1.Flavor) (pool, string, *cause) {
 	text, err := market.SelectorText(flavor.Spec.NodeSelector)
 	if err != nil {
-		return stock{}, "", &fault{"InvalidSpec", fmt.Sprintf("spec.nodeSelector: %v", err)}
+		return pool{}, "", &cause{"InvalidSpec", fmt.Sprintf("spec.nodeSelector: %v", err)}
 	}
 	selector, _ := labels.Parse(text) // SelectorText has parsed it.
-	s := c.stock(flavor.Name, selector)
+	s := c.pool(flavor.Name, selector)
 	switch {
 	case len(s.nodes) == 0:
-		return s, text, &fault{"NoNodes", "spec.nodeSelector selects no Linux node that is ready, schedulable and untainted"}
+		return s, text, &cause{"NoNodes", "spec.nodeSelector selects no Linux node that is ready, schedulable and untainted"}
 	case s.architectures.Len() > 1:
-		return s, text, &fault{"MixedArchitectures", fmt.Sprintf(
+		return s, text, &cause{"MixedArchitectures", fmt.Sprintf(
 			"the nodes are %s; make a Flavor for each, with kubernetes.io/arch in spec.nodeSelector", strings.Join(sets.List(s.architectures), " and "))}
 	}
 	return s, text, nil
 }
 
-// appraise returns what a stock puts on offer. It never says more than a buyer
+// offerFor returns what a pool puts on offer. It never says more than a buyer
 // could get.
-func appraise(flavor *spokev1.Flavor, s stock) spokev1.Offer {
+func offerFor(flavor *spokev1.Flavor, s pool) spokev1.Offer {
 	var (
 		limit            = market.AmountsOf(flavor.Spec.Limit)
 		partition        = partitionOf(flavor)
@@ -63,8 +63,8 @@ func appraise(flavor *spokev1.Flavor, s stock) spokev1.Offer {
 		available, piece = market.Amounts{}, market.Amounts{}
 	)
 	for _, name := range listed(s.free, limit) {
-		available[name] = market.RoundDown(partition, name, s.within(limit, name, coarse(name, s.free[name])))
-		piece[name] = min(available[name], coarse(name, emptiest[name]))
+		available[name] = market.RoundDown(partition, name, s.within(limit, name, roundDown(name, s.free[name])))
+		piece[name] = min(available[name], roundDown(name, emptiest[name]))
 	}
 	delete(piece, market.Pods)
 	return spokev1.Offer{Architecture: s.nodes[0].architecture, Available: market.List(available), LargestPiece: market.List(piece)}
@@ -78,9 +78,9 @@ func partitionOf(flavor *spokev1.Flavor) *linkv1.Offer {
 // those in its limit, then any other of which some is free.
 func listed(free, limit market.Amounts) []string {
 	rank := func(name string) int {
-		if _, limited := limit[name]; grains[name] == 0 && limited {
+		if _, limited := limit[name]; minGranularity[name] == 0 && limited {
 			return 1
-		} else if grains[name] == 0 {
+		} else if minGranularity[name] == 0 {
 			return 2
 		}
 		return 0
@@ -94,14 +94,14 @@ func listed(free, limit market.Amounts) []string {
 }
 
 // barelyGrew reports whether an offer differs from the published one only by at
-// most one grain more of some resources. A pod that comes and goes at the edge of
-// a grain would otherwise rewrite it each time.
+// most one unit more of some resources. A pod that comes and goes at the edge of
+// a unit would otherwise rewrite it each time.
 func barelyGrew(published, offer spokev1.Offer) bool {
 	within := func(before, after market.Amounts) bool {
 		return len(before) == len(after) && !slices.ContainsFunc(market.Names(after), func(name string) bool {
 			was, known := before[name]
 			growth := after[name] - was
-			return !known || growth < 0 || (growth > 0 && (was == 0 || grains[name] == 0 || growth > grain(name, after[name])))
+			return !known || growth < 0 || (growth > 0 && (was == 0 || minGranularity[name] == 0 || growth > granularity(name, after[name])))
 		})
 	}
 	return published.Architecture == offer.Architecture && published.Access == offer.Access &&

@@ -25,17 +25,17 @@ func newRepairs() *prometheus.CounterVec {
 	return counter
 }
 
-// noteRepair tells of a write that undid somebody else's.
-func (p *pass) noteRepair(obj client.Object) {
-	repairs.WithLabelValues(p.key.Kind).Inc()
+// reportRepair counts a write that undid somebody else's, and records an event.
+func (s *syncer) reportRepair(obj client.Object) {
+	repairs.WithLabelValues(s.key.Kind).Inc()
 	// A series of events keeps its first message, so that must fit them all.
-	p.event(obj, corev1.EventTypeWarning, "DriftRepaired", "It was edited or deleted on this cluster, and is put back as the hub's policy has it")
+	s.event(obj, corev1.EventTypeWarning, "DriftRepaired", "It was edited or deleted on this cluster, and is put back as the hub's policy has it")
 }
 
 // event tells the cluster's owner what became of an object.
-func (p *pass) event(obj client.Object, severity, reason, message string) {
+func (s *syncer) event(obj client.Object, severity, reason, message string) {
 	// Without the version, a fight with another controller is one series of events.
 	regarding := obj.DeepCopyObject().(client.Object)
 	regarding.SetResourceVersion("")
-	p.cluster.GetEventRecorder(names.Spoke).Eventf(regarding, nil, severity, reason, "Deliver", "%s", message)
+	s.cluster.GetEventRecorder(names.Spoke).Eventf(regarding, nil, severity, reason, "Deliver", "%s", message)
 }

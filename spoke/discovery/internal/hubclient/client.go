@@ -1,6 +1,6 @@
-// Package line is one cluster's line to the hub's market, which comes and goes
-// with its link.
-package line
+// Package hubclient calls the hub's market for one cluster, whenever that cluster's
+// link is up.
+package hubclient
 
 import (
 	"context"
@@ -21,7 +21,7 @@ const (
 	RetryInterval = time.Second
 )
 
-// Each of these is followed by a call of Listener.Connected, if it ever passes.
+// When either of these stops being true, Listener.Connected is called.
 var (
 	errNoHub        = errors.New("this cluster has no hub; set hub.address in its spoke chart")
 	errDisconnected = errors.New("this cluster is not connected to its hub")
@@ -36,8 +36,8 @@ type Listener interface {
 	Noticed(context.Context, *linkv1.WatchResponse)
 }
 
-// Line makes calls to the hub.
-type Line struct {
+// Client makes calls to the hub.
+type Client struct {
 	listeners []Listener
 
 	mu     sync.Mutex
@@ -45,29 +45,29 @@ type Line struct {
 	down   error
 }
 
-// New returns a line that is down.
-func New(hasHub bool) *Line {
+// New returns a client that is not connected.
+func New(hasHub bool) *Client {
 	if !hasHub {
-		return &Line{down: errNoHub}
+		return &Client{down: errNoHub}
 	}
-	return &Line{down: errDisconnected}
+	return &Client{down: errDisconnected}
 }
 
 // Listen adds a listener. It must come before Serve.
-func (l *Line) Listen(listener Listener) { l.listeners = append(l.listeners, listener) }
+func (c *Client) Listen(listener Listener) { c.listeners = append(c.listeners, listener) }
 
 // Down says why no call can be made, or returns nil.
-func (l *Line) Down() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.down
+func (c *Client) Down() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.down
 }
 
-// Serve keeps the line up on a connection until ctx ends.
-func (l *Line) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
+// Serve uses a connection until ctx ends.
+func (c *Client) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
 	for {
-		l.watch(ctx, linkv1.NewMarketServiceClient(conn))
-		l.set(nil, errDisconnected)
+		c.watch(ctx, linkv1.NewMarketServiceClient(conn))
+		c.set(nil, errDisconnected)
 		select {
 		case <-ctx.Done():
 			return
@@ -77,7 +77,7 @@ func (l *Line) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
 }
 
 // watch returns when the stream ends, for whatever cause.
-func (l *Line) watch(ctx context.Context, client linkv1.MarketServiceClient) {
+func (c *Client) watch(ctx context.Context, client linkv1.MarketServiceClient) {
 	stream, err := client.Watch(ctx, &linkv1.WatchRequest{})
 	if err != nil {
 		return
@@ -87,8 +87,8 @@ func (l *Line) watch(ctx context.Context, client linkv1.MarketServiceClient) {
 		if err != nil {
 			return
 		}
-		l.set(client, nil)
-		for _, listener := range l.listeners {
+		c.set(client, nil)
+		for _, listener := range c.listeners {
 			if first {
 				listener.Connected(ctx)
 			}
@@ -97,20 +97,20 @@ func (l *Line) watch(ctx context.Context, client linkv1.MarketServiceClient) {
 	}
 }
 
-func (l *Line) set(client linkv1.MarketServiceClient, down error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.client, l.down = client, down
+func (c *Client) set(client linkv1.MarketServiceClient, down error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.client, c.down = client, down
 }
 
 // Call makes one call, given as a method expression of the client.
 func Call[Request, Response any](
-	ctx context.Context, l *Line,
+	ctx context.Context, c *Client,
 	method func(linkv1.MarketServiceClient, context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
 ) (Response, error) {
-	l.mu.Lock()
-	client, down := l.client, l.down
-	l.mu.Unlock()
+	c.mu.Lock()
+	client, down := c.client, c.down
+	c.mu.Unlock()
 	if down != nil {
 		var none Response
 		return none, down

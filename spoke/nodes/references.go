@@ -21,17 +21,17 @@ import (
 // maxBundleBytes leaves room in the agent's Secret for its pull credentials.
 const maxBundleBytes = corev1.MaxSecretSize - 64<<10
 
-// stock gathers the Secrets and ConfigMaps that nodes need.
-type stock struct {
+// referenceCollector gathers the Secrets and ConfigMaps that nodes need.
+type referenceCollector struct {
 	reader    client.Reader
 	namespace string
 	bundle    nodestate.Bundle
 }
 
-// newStock begins with every version that a NodeState names now. A node keeps
+// newReferenceCollector begins with every version that a NodeState names now. A node keeps
 // its entry while the source is broken, and needs the old content for repairs.
-func (k *keeper) newStock(ctx context.Context, v *view) (*stock, error) {
-	s := &stock{reader: k.cluster.GetClient(), namespace: k.cluster.Namespace, bundle: nodestate.Bundle{}}
+func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*referenceCollector, error) {
+	s := &referenceCollector{reader: r.cluster.GetClient(), namespace: r.cluster.Namespace, bundle: nodestate.Bundle{}}
 	stored := &corev1.Secret{}
 	if err := s.reader.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, stored); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the agent's Secret: %w", err)
@@ -50,9 +50,9 @@ func (k *keeper) newStock(ctx context.Context, v *view) (*stock, error) {
 	return s, nil
 }
 
-// supply adds what a config refers to, and notes the versions in it. It adds
+// collect adds what a config refers to, and notes the versions in it. It adds
 // nothing if it returns a fault.
-func (s *stock) supply(ctx context.Context, cfg *config) (*Fault, error) {
+func (s *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, error) {
 	var fault *Fault
 	added := nodestate.Bundle{}
 	for _, ref := range kinds.Named(cfg.source.Kind).References(cfg.object) {
@@ -78,13 +78,13 @@ func (s *stock) supply(ctx context.Context, cfg *config) (*Fault, error) {
 		return fault, nil
 	}
 	if s.bundle.SizeWith(added) > maxBundleBytes {
-		return failure("ReferencesTooLarge", "the CAs, certificates and credentials of this cluster's RegistryConfigs exceed 960 KiB together; share or trim them"), nil
+		return failure("ReferencesTooLarge", "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil
 	}
 	maps.Copy(s.bundle, added)
 	return nil, nil
 }
 
-func (s *stock) read(ctx context.Context, ref kinds.Reference) (client.Object, map[string][]byte, error) {
+func (s *referenceCollector) read(ctx context.Context, ref kinds.Reference) (client.Object, map[string][]byte, error) {
 	key := client.ObjectKey{Namespace: s.namespace, Name: *ref.Name}
 	if ref.Kind == spokev1.SecretReference {
 		secret := &corev1.Secret{}

@@ -15,47 +15,47 @@ import (
 // skew is how far the hub's clock may be ahead without maxDuration being blamed.
 const skew = 20 * time.Second
 
-var tooLate = &fault{"TooLate", "the time to accept had passed when the provider heard of it; if that keeps happening, compare its clock with the hub's"}
+var tooLate = &cause{"TooLate", "the time to accept had passed when the provider heard of it; if that keeps happening, compare its clock with the hub's"}
 
-// judge decides on a new Allocation. flavor is nil if there is none by its name.
+// admit decides on a new Allocation. flavor is nil if there is none by its name.
 // If it accepts, it returns the nodes that are lent.
-func judge(a *spokev1.Allocation, flavor *spokev1.Flavor, c *capacity, now time.Time) (nodeSelector string, refusal *fault) {
+func admit(a *spokev1.Allocation, flavor *spokev1.Flavor, c *capacity, now time.Time) (nodeSelector string, refusal *cause) {
 	if now.After(a.Spec.AcceptBy.Time) {
 		return "", tooLate
 	}
 	if refusal := cmp.Or(checkSale(a, flavor), checkDuration(a, flavor, now)); refusal != nil {
 		return "", refusal
 	}
-	s, nodeSelector, problem := stockOf(c, flavor)
+	s, nodeSelector, problem := poolOf(c, flavor)
 	if problem != nil {
-		return "", &fault{"NotOnOffer", "the Flavor has nothing on offer: " + problem.reason}
+		return "", &cause{"NotOnOffer", "the Flavor has nothing on offer: " + problem.reason}
 	}
 
 	wanted, partition, limit := market.AmountsOf(a.Spec.Resources), partitionOf(flavor), market.AmountsOf(flavor.Spec.Limit)
 	if wanted[market.CPU] == 0 || wanted[market.Memory] == 0 {
-		return "", &fault{"InvalidRequest", "a request needs both cpu and memory"}
+		return "", &cause{"InvalidRequest", "a request needs both cpu and memory"}
 	}
 	if _, counted := s.free[market.Pods]; counted && wanted[market.Pods] == 0 {
-		return "", &fault{"InvalidRequest", "a request needs at least one of pods"}
+		return "", &cause{"InvalidRequest", "a request needs at least one of pods"}
 	}
 	for _, name := range append(market.Names(wanted), market.Names(partition.GetPartitionMin())...) {
 		amount, left := wanted[name], s.within(limit, name, s.free[name])
 		if least := market.RoundUp(partition, name, amount); least != amount {
-			return "", &fault{"OutsidePartition", fmt.Sprintf("%s of %s is not a piece that the Flavor sells; the next is %s",
+			return "", &cause{"OutsidePartition", fmt.Sprintf("%s of %s is not a piece that the Flavor sells; the next is %s",
 				market.Format(name, amount), name, market.Format(name, least))}
 		}
 		if amount > left {
-			return "", &fault{"InsufficientCapacity", fmt.Sprintf("%s of %s was asked for, and %s is left",
-				market.Format(name, amount), name, market.Format(name, coarse(name, left)))}
+			return "", &cause{"InsufficientCapacity", fmt.Sprintf("%s of %s was asked for, and %s is left",
+				market.Format(name, amount), name, market.Format(name, roundDown(name, left)))}
 		}
 	}
 	return nodeSelector, nil
 }
 
-// judgeExpiry decides whether a live Allocation gets the purchase or the expiry
+// admitExpiry decides whether a live Allocation gets the purchase or the expiry
 // that it now asks for. A hold is honoured whatever has become of the offer, but
 // more time is a new sale.
-func judgeExpiry(a *spokev1.Allocation, flavor *spokev1.Flavor, now time.Time) (refusal *fault) {
+func admitExpiry(a *spokev1.Allocation, flavor *spokev1.Flavor, now time.Time) (refusal *cause) {
 	held, longer := a.Status.Phase == spokev1.ContractHeld, a.Spec.ExpiresAt.After(a.Status.ExpiresAt.Time)
 	switch {
 	case held && a.Spec.PurchasedAt != nil:
@@ -68,24 +68,24 @@ func judgeExpiry(a *spokev1.Allocation, flavor *spokev1.Flavor, now time.Time) (
 }
 
 // checkSale returns nil if the Flavor is for sale to this buyer, at its price.
-func checkSale(a *spokev1.Allocation, flavor *spokev1.Flavor) *fault {
+func checkSale(a *spokev1.Allocation, flavor *spokev1.Flavor) *cause {
 	if flavor == nil || flavor.DeletionTimestamp != nil {
-		return &fault{"NotOnOffer", "the provider has no Flavor " + a.Spec.Flavor}
+		return &cause{"NotOnOffer", "the provider has no Flavor " + a.Spec.Flavor}
 	}
 	if flavor.Spec.BuyerSelector != nil {
 		if buyers, err := metav1.LabelSelectorAsSelector(flavor.Spec.BuyerSelector); err != nil || !buyers.Matches(labels.Set(a.Spec.BuyerLabels)) {
-			return &fault{"NotOnOffer", "the Flavor is not open to " + a.Spec.Buyer}
+			return &cause{"NotOnOffer", "the Flavor is not open to " + a.Spec.Buyer}
 		}
 	}
 	if !market.Within(market.WirePrice(flavor.Spec.Price), market.WirePrice(a.Spec.Price)) {
-		return &fault{"PriceChanged", "the Flavor now costs " + market.DescribePrice(flavor.Spec.Price)}
+		return &cause{"PriceChanged", "the Flavor now costs " + market.DescribePrice(flavor.Spec.Price)}
 	}
 	return nil
 }
 
-func checkDuration(a *spokev1.Allocation, flavor *spokev1.Flavor, now time.Time) *fault {
+func checkDuration(a *spokev1.Allocation, flavor *spokev1.Flavor, now time.Time) *cause {
 	if flavor == nil || flavor.Spec.MaxDuration == nil || a.Spec.PurchasedAt == nil || a.Spec.ExpiresAt.Sub(now) <= flavor.Spec.MaxDuration.Duration+skew {
 		return nil
 	}
-	return &fault{"TooLong", fmt.Sprintf("the Flavor is sold for at most %s ahead; set a shorter duration", flavor.Spec.MaxDuration.Duration)}
+	return &cause{"TooLong", fmt.Sprintf("the Flavor is sold for at most %s ahead; set a shorter duration", flavor.Spec.MaxDuration.Duration)}
 }

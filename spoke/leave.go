@@ -1,7 +1,4 @@
-// Package departure is the spoke's part in `hubward leave`: it destroys what tied
-// a cluster to its hub. That is also how the command learns that the link is down,
-// and that nothing it removes will be delivered again.
-package departure
+package spoke
 
 import (
 	"context"
@@ -9,37 +6,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
-	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-// Setup has the manager see off each cluster that has left its hub.
-func Setup(mgr mcmanager.Manager) error { return mgr.Add(runnable{}) }
-
-type runnable struct{}
-
-// Start has nothing to do but for Engage.
-func (runnable) Start(context.Context) error { return nil }
-
-// Engage is called anew when a cluster leaves, since its settings change.
-func (runnable) Engage(ctx context.Context, _ multicluster.ClusterName, engaged cluster.Cluster) error {
-	if cl := engaged.(*provider.Cluster); cl.Settings.Left {
-		go func() {
-			if err := cutTies(ctx, cl); err != nil {
-				cl.Restart(err)
-			}
-		}()
+// leave is the spoke's part in `hubward leave`: it deletes the records and the identity
+// of a cluster that has left its hub. That is also how the command learns that the link
+// is down, and that nothing it removes will be delivered again.
+func leave(ctx context.Context, cl *provider.Cluster) error {
+	if !cl.Settings.Left {
+		return nil
 	}
-	return nil
-}
-
-func cutTies(ctx context.Context, cl *provider.Cluster) error {
 	// The identity goes last, as the sign that all is done.
 	for _, secretType := range []string{spokev1.RecordSecretType, spokev1.IdentitySecretType} {
 		var secrets corev1.SecretList
@@ -48,13 +29,13 @@ func cutTies(ctx context.Context, cl *provider.Cluster) error {
 		}
 		for i := range secrets.Items {
 			secret := &secrets.Items[i]
-			// A copy under another name is its maker's.
+			// A copy under another name belongs to whoever made it.
 			key, _ := kinds.ParseKey(secret.Annotations[spokev1.DeliveredAsAnnotation])
 			if secret.Name != names.IdentitySecret && secret.Name != key.RecordName() {
 				continue
 			}
-			if err := cl.GetClient().Delete(ctx, secret, client.Preconditions{UID: &secret.UID}); client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("deleting the Secret %s: %w", secret.Name, err)
+			if err := kube.Delete(ctx, cl.GetClient(), secret); err != nil {
+				return err
 			}
 		}
 	}

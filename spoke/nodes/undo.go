@@ -10,49 +10,49 @@ import (
 	"github.com/hubward/hubward/internal/wake"
 )
 
-// giveUpAfter is how long a node that cannot answer holds the agent in place.
+// undoTimeout is how long the agent's removal waits for a node that does not answer.
 // Its records stay on it, and the next agent to run there undoes its changes.
-const giveUpAfter = 10 * time.Minute
+const undoTimeout = 10 * time.Minute
 
 const abandonedMessage = "the node did not undo its changes, since it had no running agent for 10 minutes, and the agent is removed; " +
 	"the agent comes back when the node turns Ready or the spoke restarts. If the node is gone for good, delete the Node"
 
-// windDown is the pass over a cluster with no objects: the nodes undo their
-// changes, and then the agent goes. It returns when to look again, or zero.
-func (k *keeper) windDown(ctx context.Context, v *view) (time.Duration, error) {
-	daemonSet, err := k.workload.running(ctx)
+// undoAll reconciles a cluster that has no configs: the nodes undo their
+// changes, and then the agent is removed. It returns when to look again, or zero.
+func (r *reconciler) undoAll(ctx context.Context, v *view) (time.Duration, error) {
+	daemonSet, err := r.workload.running(ctx)
 	if err != nil {
 		return 0, err
 	}
 	// While the agent runs, a missing NodeState says nothing of its node.
-	concerned := slices.DeleteFunc(slices.Clone(v.nodes), func(m *member) bool {
+	concerned := slices.DeleteFunc(slices.Clone(v.nodes), func(m *nodeView) bool {
 		return m.state == nil && (daemonSet == nil || !m.isLinux())
 	})
-	if len(concerned) == 0 && len(v.strays) == 0 {
-		v.err = k.removeAll(ctx, v, nil)
+	if len(concerned) == 0 && len(v.leftovers) == 0 {
+		v.err = r.removeAll(ctx, v, nil)
 		return 0, nil
 	}
 
-	wait := k.patience.wait(concerned, time.Now())
+	wait := r.unreachable.wait(concerned, r.clock.Now())
 	if wait == 0 && (daemonSet == nil || !spokev1.IsPaused(daemonSet)) {
 		// The cache may not show the last entries that were written.
-		states, err := k.liveNodeStates(ctx, v)
+		states, err := r.liveNodeStates(ctx, v)
 		if err != nil {
 			return 0, err
 		}
 		if !slices.ContainsFunc(states, func(s spokev1.NodeState) bool { return len(s.Spec.Entries) > 0 }) {
-			v.err = k.removeAll(ctx, v, states)
+			v.err = r.removeAll(ctx, v, states)
 			return 0, nil
 		}
 	}
-	k.ensureAgent(ctx, v, nil)
-	return wait, k.writeNodeStates(ctx, v, &compilation{})
+	r.ensureAgent(ctx, v, nil)
+	return wait, r.writeNodeStates(ctx, v, &compilation{})
 }
 
 // removeAll removes the agent and the NodeStates. That of a node which was given up
 // on stays, since nothing else in the cluster says what is left on the node.
-func (k *keeper) removeAll(ctx context.Context, v *view, states []spokev1.NodeState) error {
-	if err := k.workload.remove(ctx, v.hasAgentPods); err != nil {
+func (r *reconciler) removeAll(ctx context.Context, v *view, states []spokev1.NodeState) error {
+	if err := r.workload.remove(ctx, v.hasAgentPods); err != nil {
 		return err
 	}
 	var errs []error
@@ -62,38 +62,38 @@ func (k *keeper) removeAll(ctx context.Context, v *view, states []spokev1.NodeSt
 		if m := v.node(state.Name); hasChanges && m != nil && !ownedByAnother(state, m.object) {
 			m.abandoned = true
 		} else {
-			errs = append(errs, k.deleteNodeState(ctx, state))
+			errs = append(errs, r.deleteNodeState(ctx, state))
 		}
 	}
 	return cmp.Or(errs...)
 }
 
-// patience remembers since when each node has been unable to undo its changes.
-type patience map[string]time.Time
+// unreachableSince remembers since when each node has been unable to undo its changes.
+type unreachableSince map[string]time.Time
 
 // wait returns zero if no node is worth waiting for, and otherwise when to ask
 // again. A node whose agent runs is waited for, since it keeps trying.
-func (p patience) wait(nodes []*member, now time.Time) time.Duration {
+func (p unreachableSince) wait(nodes []*nodeView, now time.Time) time.Duration {
 	var wait time.Duration
 	for _, m := range nodes {
 		if isUndone(m.state) {
 			delete(p, m.Name)
 			continue
 		}
-		if m.isReady() && m.outage() == "" {
+		if m.isReady() && m.agentProblem() == "" {
 			delete(p, m.Name)
-			wait = wake.Sooner(wait, giveUpAfter)
+			wait = wake.Sooner(wait, undoTimeout)
 			continue
 		}
 		if _, ok := p[m.Name]; !ok {
 			p[m.Name] = now
 		}
 		since := p[m.Name]
-		// A node that has come back gets the time anew, and so an agent.
+		// A node that has come back gets the full time again, so that it gets an agent.
 		if changed := m.readinessChanged(); changed.After(since) || (!m.isReady() && !changed.IsZero()) {
 			since = changed
 		}
-		if left := giveUpAfter - now.Sub(since); left > 0 {
+		if left := undoTimeout - now.Sub(since); left > 0 {
 			wait = wake.Sooner(wait, left)
 		}
 	}

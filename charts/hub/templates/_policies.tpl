@@ -1,4 +1,0 @@
-{{/* The resources of the policy kinds, as JSON. */}}
-{{- define "hubward.policies" -}}
-["registrypolicies", "tuningpolicies", "functionpolicies", "recommendationpolicies"]
-{{- end }}

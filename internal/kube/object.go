@@ -1,0 +1,40 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// NewObject returns a T that points to an empty object.
+func NewObject[T runtime.Object]() T {
+	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+}
+
+// KindOf returns the kind of a typed object, whose TypeMeta is usually empty.
+func KindOf(obj runtime.Object) string { return reflect.TypeOf(obj).Elem().Name() }
+
+// Describe returns an object's kind and name, for a message.
+func Describe(obj client.Object) string { return KindOf(obj) + " " + obj.GetName() }
+
+// UpdateStatus writes an object's status.
+func UpdateStatus(ctx context.Context, c client.StatusClient, obj client.Object) error {
+	if err := c.Status().Update(ctx, obj); err != nil {
+		return fmt.Errorf("writing the status of the %s: %w", Describe(obj), err)
+	}
+	return nil
+}
+
+// Delete deletes the object that has obj's UID, unless it is gone or being deleted.
+func Delete(ctx context.Context, c client.Writer, obj client.Object, opts ...client.DeleteOption) error {
+	if obj.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	if err := c.Delete(ctx, obj, append(opts, client.Preconditions{UID: new(obj.GetUID())})...); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting the %s: %w", Describe(obj), err)
+	}
+	return nil
+}
