@@ -75,43 +75,65 @@ linters:
             - {pkg: github.com/hubward/hubward/spoke, desc: "what programs share imports none of them"}
             - {pkg: github.com/hubward/hubward/node, desc: "what programs share imports none of them"}
             - {pkg: github.com/hubward/hubward/cli, desc: "what programs share imports none of them"}
-        registry:
-          files: ["${base-path}/spoke/registry/**", "${base-path}/node/registry/**"]
-          deny:
-            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/node/tuning, desc: "one capability never imports another"}
-        tuning:
-          files: ["${base-path}/spoke/tuning/**", "${base-path}/node/tuning/**"]
-          deny:
-            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/node/registry, desc: "one capability never imports another"}
-        function:
-          files: ["${base-path}/spoke/function/**"]
-          deny:
-            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
+        # The packages under spoke/ import only these shared ones. A capability that has
+        # packages of its own is left out here, and has a rule below.
+        capability:
+          files: ["${base-path}/spoke/*/**", "!${base-path}/spoke/discovery/**", "!${base-path}/spoke/function/**", "!${base-path}/spoke/recommend/**"]
+          list-mode: lax
+          allow:
+            - github.com/hubward/hubward/spoke/nodes
+            - github.com/hubward/hubward/spoke/controller
+            - github.com/hubward/hubward/spoke/failures
+            - github.com/hubward/hubward/spoke/lent
+            - github.com/hubward/hubward/spoke/provider
+            - github.com/hubward/hubward/spoke/slim
+            - github.com/hubward/hubward/spoke/stamp
+          deny: &capabilities
+            - {pkg: github.com/hubward/hubward/spoke/, desc: "one capability never imports another"}
         discovery:
           files: ["${base-path}/spoke/discovery/**"]
-          deny:
-            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/recommend, desc: "one capability never imports another"}
+          list-mode: lax
+          allow:
+            - github.com/hubward/hubward/spoke/discovery
+            - github.com/hubward/hubward/spoke/controller
+            - github.com/hubward/hubward/spoke/failures
+            - github.com/hubward/hubward/spoke/lent
+            - github.com/hubward/hubward/spoke/provider
+            - github.com/hubward/hubward/spoke/slim
+            - github.com/hubward/hubward/spoke/stamp
+          deny: *capabilities
+        function:
+          files: ["${base-path}/spoke/function/**"]
+          list-mode: lax
+          allow:
+            - github.com/hubward/hubward/spoke/function
+            - github.com/hubward/hubward/spoke/controller
+            - github.com/hubward/hubward/spoke/failures
+            - github.com/hubward/hubward/spoke/lent
+            - github.com/hubward/hubward/spoke/provider
+            - github.com/hubward/hubward/spoke/slim
+            - github.com/hubward/hubward/spoke/stamp
+          deny: *capabilities
         recommend:
           files: ["${base-path}/spoke/recommend/**"]
+          list-mode: lax
+          allow:
+            - github.com/hubward/hubward/spoke/recommend
+            - github.com/hubward/hubward/spoke/controller
+            - github.com/hubward/hubward/spoke/failures
+            - github.com/hubward/hubward/spoke/lent
+            - github.com/hubward/hubward/spoke/provider
+            - github.com/hubward/hubward/spoke/slim
+            - github.com/hubward/hubward/spoke/stamp
+          deny: *capabilities
+        node-registry:
+          files: ["${base-path}/node/registry/**"]
           deny:
-            - {pkg: github.com/hubward/hubward/spoke/registry, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/tuning, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/function, desc: "one capability never imports another"}
-            - {pkg: github.com/hubward/hubward/spoke/discovery, desc: "one capability never imports another"}
+            - {pkg: github.com/hubward/hubward/node/tuning, desc: "one capability never imports another"}
+        node-tuning:
+          files: ["${base-path}/node/tuning/**"]
+          deny:
+            - {pkg: github.com/hubward/hubward/node/registry, desc: "one capability never imports another"}
         small-agent:
           files: ["${base-path}/node/**", "${base-path}/cmd/hubward-node/**", "!$test"]
           deny:
