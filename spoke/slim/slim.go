@@ -4,12 +4,10 @@ package slim
 
 import (
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -52,14 +50,6 @@ var Changed = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return !equality.Semantic.DeepEqual(old, e.ObjectNew)
 }}
 
-// Requests returns what the scheduler counts for a slimmed Pod.
-func Requests(pod *corev1.Pod) corev1.ResourceList { return pod.Spec.Overhead }
-
-// HasEnded reports whether a Pod takes no room any more.
-func HasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 func node(full *corev1.Node) *corev1.Node {
 	info := full.Status.NodeInfo
 	slimmed := &corev1.Node{
@@ -78,41 +68,6 @@ func node(full *corev1.Node) *corev1.Node {
 	return slimmed
 }
 
-func pod(full *corev1.Pod) *corev1.Pod {
-	slimmed := &corev1.Pod{ObjectMeta: meta(full.ObjectMeta), Spec: corev1.PodSpec{NodeName: full.Spec.NodeName}}
-	if HasEnded(full) {
-		slimmed.Status.Phase = full.Status.Phase
-	} else if requests := resource.PodRequests(full, resource.PodResourcesOptions{UseStatusResources: true}); len(requests) > 0 {
-		// Overhead is added to the sum, so a second pass finds the same one.
-		slimmed.Spec.Overhead = shared(requests)
-	}
-
-	switch {
-	case full.Labels[names.ManagedByLabel] == names.Manager:
-		slimmed.OwnerReferences = full.OwnerReferences
-		slimmed.Status = corev1.PodStatus{
-			Phase: full.Status.Phase, Reason: full.Status.Reason, Message: full.Status.Message, Conditions: full.Status.Conditions,
-			InitContainerStatuses: causes(full.Status.InitContainerStatuses), ContainerStatuses: causes(full.Status.ContainerStatuses),
-		}
-	case full.Namespace == names.Agent:
-		slimmed.OwnerReferences = full.OwnerReferences
-		slimmed.Status.Conditions = slices.DeleteFunc(slices.Clone(full.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type != corev1.PodReady })
-		slimmed.Status.ContainerStatuses = causes(full.Status.ContainerStatuses)
-	}
-	slimmed.Status.EphemeralContainerStatuses = oomKills(full)
-	return slimmed
-}
-
-// causes keeps what says why a container is not running.
-func causes(statuses []corev1.ContainerStatus) (kept []corev1.ContainerStatus) {
-	for _, c := range statuses {
-		kept = append(kept, corev1.ContainerStatus{
-			Name: c.Name, Image: c.Image, Ready: c.Ready, RestartCount: c.RestartCount, State: c.State, LastTerminationState: c.LastTerminationState,
-		})
-	}
-	return kept
-}
-
 func meta(m metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion,
@@ -124,7 +79,7 @@ func isForeign(m *metav1.ObjectMeta) bool {
 	return m.Labels[spokev1.DeliveredLabel] == "" && m.Labels[names.ManagedByLabel] != names.Manager
 }
 
-// foreignMeta is enough to take back an object that has lost its labels.
+// foreignMeta keeps enough for the spoke to recognise an object whose labels were removed.
 func foreignMeta(m metav1.ObjectMeta) metav1.ObjectMeta {
 	m.ManagedFields, m.Annotations = nil, maps.Clone(m.Annotations)
 	delete(m.Annotations, corev1.LastAppliedConfigAnnotation) // It repeats the data.
