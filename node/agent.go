@@ -1,7 +1,6 @@
-// Package node is the agent that runs on a node. It watches the node's NodeState, has a
-// task for each kind of entry bring the node in line, and writes back what they
-// found. It uses client-go's smallest parts, since every node pays for its
-// memory.
+// Package node is the agent that runs on every node. It watches the node's NodeState, runs one task for
+// each kind of entry, and writes their results to the status. It uses client-go without
+// controller-runtime, to keep its memory small.
 package node
 
 import (
@@ -32,7 +31,7 @@ const (
 	secretWait = 5 * time.Second
 )
 
-// Options are what an agent is made of.
+// Options configure an agent.
 type Options struct {
 	Config   *rest.Config
 	NodeName string
@@ -53,8 +52,8 @@ type agent struct {
 	reports map[string]report
 }
 
-// desired is the last that was heard from the API server. When the NodeState
-// is deleted it stays in force: absence is no reason to undo anything.
+// desired is the latest NodeState and Secret from the API server. Deleting the NodeState does not clear
+// it, because a missing object is no reason to undo anything.
 type desired struct {
 	state  *spokev1.NodeState
 	bundle nodestate.Bundle
@@ -80,8 +79,8 @@ func Run(ctx context.Context, opts Options) error {
 	return group.Wait()
 }
 
-// watch reads the Secret before the NodeState. The other way round, an agent that
-// has just started would hold the entries that need the Secret, and record that.
+// watch waits for the Secret before it watches the NodeState. Otherwise a new agent would report that its
+// entries are waiting for Secrets which are there already.
 func (a *agent) watch(ctx context.Context) {
 	arrived := wake.New()
 	go a.api.watchBundle(ctx, func(bundle nodestate.Bundle) {
@@ -114,8 +113,10 @@ func (a *agent) current() desired {
 
 func (a *agent) publish(kind string, r report) {
 	a.mu.Lock()
+	previous := a.reports[kind]
 	a.reports[kind] = r
 	a.mu.Unlock()
+	logChanges(previous.entries, r.entries)
 	a.reported.Raise()
 }
 

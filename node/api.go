@@ -41,8 +41,8 @@ type api struct {
 	events      *rate.Limiter
 	refusals    rate.Sometimes
 
-	// fresh shares no connection with the others.
-	fresh rest.Interface
+	// unpooled opens a new connection for each request.
+	unpooled rest.Interface
 }
 
 func newAPI(config *rest.Config, node string) (*api, error) {
@@ -61,12 +61,12 @@ func newAPI(config *rest.Config, node string) (*api, error) {
 	}
 	spoke, spokeErr := clientFor("/apis", spokev1.GroupVersion)
 	core, coreErr := clientFor("/api", corev1.SchemeGroupVersion)
-	fresh, freshErr := clientFor("/apis", spokev1.GroupVersion, "http/1.1")
-	if err := errors.Join(spokeErr, coreErr, freshErr); err != nil {
+	unpooled, unpooledErr := clientFor("/apis", spokev1.GroupVersion, "http/1.1")
+	if err := errors.Join(spokeErr, coreErr, unpooledErr); err != nil {
 		return nil, fmt.Errorf("building the API client: %w", err)
 	}
 	return &api{
-		node: node, spoke: spoke, core: core, fresh: fresh,
+		node: node, spoke: spoke, core: core, unpooled: unpooled,
 		events: rate.NewLimiter(rate.Every(eventInterval), eventBurst), refusals: rate.Sometimes{Interval: eventInterval},
 	}, nil
 }
@@ -94,8 +94,7 @@ func watch[T runtime.Object](ctx context.Context, source cache.ListerWatcher, ex
 	informer.RunWithContext(ctx)
 }
 
-// updateStatus goes without the records if they make the NodeState too large,
-// since they must not keep the entries' states from the cluster.
+// updateStatus leaves out the records if they make the NodeState too large to store.
 func (a *api) updateStatus(ctx context.Context, state *spokev1.NodeState) error {
 	err := a.putStatus(ctx, state)
 	if isTooLarge(err) {
@@ -106,8 +105,7 @@ func (a *api) updateStatus(ctx context.Context, state *spokev1.NodeState) error 
 	return err
 }
 
-// isTooLarge also knows the refusals of etcd and of its client, which the API
-// server passes on as text.
+// isTooLarge also recognises the errors of etcd and its client, which the API server returns as text.
 func isTooLarge(err error) bool {
 	return err != nil && (apierrors.IsRequestEntityTooLargeError(err) ||
 		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max"))
@@ -117,11 +115,11 @@ func (a *api) putStatus(ctx context.Context, state *spokev1.NodeState) error {
 	return a.spoke.Put().Resource("nodestates").Name(state.Name).SubResource("status").Body(state).Timeout(callTimeout).Do(ctx).Error()
 }
 
-// reach calls the API server over a new connection, since one that is open can
-// outlive the change that lets no other be made. A refusal is an answer too.
-func (a *api) reach(ctx context.Context) error {
+// ping calls the API server over a new connection, because an open one can survive a change that breaks
+// new ones. Any response below 500 counts as success.
+func (a *api) ping(ctx context.Context) error {
 	var code int
-	err := a.fresh.Get().Resource("nodestates").Name(a.node).SetHeader("Connection", "close").MaxRetries(0).Do(ctx).StatusCode(&code).Error()
+	err := a.unpooled.Get().Resource("nodestates").Name(a.node).SetHeader("Connection", "close").MaxRetries(0).Do(ctx).StatusCode(&code).Error()
 	if code != 0 && code < http.StatusInternalServerError {
 		return nil
 	}
@@ -133,8 +131,8 @@ func (a *api) repaired(ctx context.Context, state *spokev1.NodeState, message st
 	a.warn(ctx, state, "Repaired", message)
 }
 
-// statusRefused tells of the one failure that the status cannot show. An API
-// server that did not answer would take no event either.
+// statusRefused records an event when the API server rejects a status write. It does nothing if the API
+// server did not answer, because the event would fail too.
 func (a *api) statusRefused(ctx context.Context, state *spokev1.NodeState, err error) {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		a.refusals.Do(func() {

@@ -14,38 +14,30 @@ import (
 const (
 	maxMessageBytes = 1024
 
-	// A failure is tried again after firstRetry, then after twice as long each
-	// time, up to lastRetry.
-	firstRetry, lastRetry = 250 * time.Millisecond, 10 * time.Second
-
-	// undoRetries stands in for the retries of an entry that is gone.
+	// undoRetries is the number of retries for undoing an entry that was removed.
 	undoRetries = 3
 )
 
+var entryBackoff = task.Backoff[time.Duration]{First: 250 * time.Millisecond, Max: 10 * time.Second}
+
 // attempts counts the failures in a row of one kind's entries, by name.
-type attempts map[string]streak
+type attempts map[string]task.Retry
 
-type streak struct {
-	hash     string
-	failures int32
-	due      time.Time
-}
-
-// resume carries on from a status, so that a restart of the agent does not turn
-// a failed node back into a progressing one.
-func resume(statuses []spokev1.NodeEntryStatus, kind string) attempts {
+// resumeAttempts reads the counts from a status, so that restarting the agent does not turn a failed node
+// back into a progressing one.
+func resumeAttempts(statuses []spokev1.NodeEntryStatus, kind string) attempts {
 	a := attempts{}
 	for _, s := range statuses {
 		if s.Kind == kind {
-			a[s.Name] = streak{hash: s.Hash, failures: s.Attempts}
+			a[s.Name] = task.Retry{Version: s.Hash, Failures: s.Attempts}
 		}
 	}
 	return a
 }
 
-// judge turns a task's results into statuses, and says when to try again: zero
-// if nothing has failed.
-func (a attempts) judge(kind string, entries []task.Entry, results map[string]task.Result, now time.Time) ([]spokev1.NodeEntryStatus, time.Duration) {
+// statuses turns a task's results into statuses. A failure shows as progressing until the entry's retries
+// are used up. It also returns the delay until the next retry, or zero.
+func (a attempts) statuses(kind string, entries []task.Entry, results map[string]task.Result, now time.Time) ([]spokev1.NodeEntryStatus, time.Duration) {
 	byName := map[string]task.Entry{}
 	for name := range results {
 		byName[name] = task.Entry{NodeEntry: spokev1.NodeEntry{Retries: undoRetries}}
@@ -53,9 +45,9 @@ func (a attempts) judge(kind string, entries []task.Entry, results map[string]ta
 	for _, entry := range entries {
 		byName[entry.Name] = entry
 	}
-	maps.DeleteFunc(a, func(name string, s streak) bool {
+	maps.DeleteFunc(a, func(name string, s task.Retry) bool {
 		entry, ok := byName[name]
-		return !ok || entry.Hash != s.hash
+		return !ok || entry.Hash != s.Version
 	})
 
 	var (
@@ -72,23 +64,23 @@ func (a attempts) judge(kind string, entries []task.Entry, results map[string]ta
 		switch result.State {
 		case spokev1.StateFailed:
 			// A Sync that comes early, for some other reason, is not a retry.
-			if !now.Before(s.due) {
-				s = streak{hash: entry.Hash, failures: s.failures + 1, due: now.Add(min(firstRetry<<min(s.failures, 8), lastRetry))}
+			if !now.Before(s.Due) {
+				s.Fail(entry.Hash, entryBackoff, now)
 			}
-			if s.failures <= entry.Retries {
+			if s.Failures <= entry.Retries {
 				result.State = spokev1.StateProgressing
 			}
-			retry = wake.Sooner(retry, s.due.Sub(now))
+			retry = wake.Sooner(retry, s.Due.Sub(now))
 		case spokev1.StateReady, spokev1.StateUnsupported:
-			s = streak{hash: entry.Hash}
+			s = task.Retry{Version: entry.Hash}
 		case spokev1.StateProgressing:
 		}
 		a[name] = s
 		statuses = append(statuses, spokev1.NodeEntryStatus{
 			Source: spokev1.Source{Kind: kind, Name: name},
 			Hash:   entry.Hash, State: result.State, Reason: result.Reason, Message: text.Line(result.Message, maxMessageBytes),
-			// It stops counting, or a failed node would never stop writing.
-			Attempts: min(s.failures, entry.Retries+1),
+			// The count is capped, or a failed node would write its status at every retry.
+			Attempts: min(s.Failures, entry.Retries+1),
 		})
 	}
 	return statuses, retry

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// settleDelay lets an editor finish with a file before it is read.
-const settleDelay = 25 * time.Millisecond
+// debounce lets an editor finish with a file before it is read.
+const debounce = 25 * time.Millisecond
 
 // fileWatch reports changes to files that need not exist. It watches every
 // folder on the way to each, since any of them may be made, moved or removed.
@@ -28,8 +28,8 @@ type fileWatch struct {
 
 	mu sync.Mutex
 
-	// targets are the files, and ways the folders that lead to them.
-	targets, ways sets.Set[string]
+	// targets are the files, and parents are the folders above them.
+	targets, parents sets.Set[string]
 }
 
 func newFileWatch(root string, changed func()) *fileWatch {
@@ -51,20 +51,20 @@ func (f *fileWatch) follow(files []string) bool {
 		go f.listen(watcher)
 	}
 
-	targets, ways := sets.New[string](), sets.New[string]()
+	targets, parents := sets.New[string](), sets.New[string]()
 	for _, file := range files {
 		path := filepath.Clean(file)
 		targets.Insert(path)
 		for path != f.root && path != filepath.Dir(path) {
 			path = filepath.Dir(path)
-			ways.Insert(path)
+			parents.Insert(path)
 		}
 	}
 	f.mu.Lock()
-	f.targets, f.ways = targets, ways
+	f.targets, f.parents = targets, parents
 	f.mu.Unlock()
 
-	wanted, watched := ways.Union(targets), sets.New(f.watcher.WatchList()...)
+	wanted, watched := parents.Union(targets), sets.New(f.watcher.WatchList()...)
 	for path := range watched.Difference(wanted) {
 		_ = f.watcher.Remove(path) // It fails only if the watch is gone already.
 	}
@@ -106,14 +106,14 @@ func (f *fileWatch) listen(watcher *fsnotify.Watcher) {
 			}
 			slog.Error("A change to a file may have been missed", "error", err)
 		}
-		time.AfterFunc(settleDelay, f.changed)
+		time.AfterFunc(debounce, f.changed)
 	}
 }
 
 func (f *fileWatch) concerns(path string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.targets.Has(path) || f.ways.Has(path) || f.targets.Has(filepath.Dir(path))
+	return f.targets.Has(path) || f.parents.Has(path) || f.targets.Has(filepath.Dir(path))
 }
 
 func (f *fileWatch) close() {

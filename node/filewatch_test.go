@@ -29,7 +29,7 @@ func TestAFileIsFollowedThroughEveryChangeOnTheWayToIt(t *testing.T) {
 			g.Expect(watch.follow([]string{file})).To(BeTrue())
 			select {
 			case <-changed:
-			case <-time.After(4 * settleDelay):
+			case <-time.After(4 * debounce):
 				return
 			}
 		}

@@ -27,28 +27,28 @@ func TestAnEntryWithTooManyChangesCostsNoOtherItsRecord(t *testing.T) {
 	g.Expect(entries[1].Record.Changes).To(HaveLen(1))
 }
 
-func TestAChangeOnTrialWaitsUntilItCanBeRecorded(t *testing.T) {
+func TestAnUnconfirmedChangeWaitsUntilItCanBeRecorded(t *testing.T) {
 	g, root := NewWithT(t), host.Root(t.TempDir())
 	g.Expect(root.WriteFile(host.StateDir, nil, 0o600)).To(Succeed())
-	guard := newGuard(root, spokev1.TuningKind, func(context.Context) error { return nil })
+	confirmer := newConfirmer(root, spokev1.TuningKind, func(context.Context) error { return nil })
 	d := desired{state: &spokev1.NodeState{Spec: spokev1.NodeStateSpec{Entries: []spokev1.NodeEntry{tuned("a", "1", time.Minute).NodeEntry}}}}
 
-	in, _ := guard.input(d, spokev1.TuningKind)
+	in, _ := confirmer.input(d, spokev1.TuningKind)
 	g.Expect(in.Entries).To(ConsistOf(HaveField("Hold", true)))
-	out, _ := guard.outcome(t.Context(), task.Outcome{})
+	out, _ := confirmer.outcome(t.Context(), task.Outcome{})
 	g.Expect(out.Results["a"]).To(And(HaveField("Reason", task.ReasonRecordFailed), HaveField("Message", ContainSubstring("confirm-tuning.json"))))
 
 	for range 2 {
 		g.Expect(os.RemoveAll(filepath.Join(string(root), host.StateDir))).To(Succeed())
-		in, _ = guard.input(d, spokev1.TuningKind)
+		in, _ = confirmer.input(d, spokev1.TuningKind)
 		g.Expect(in.Entries).To(ConsistOf(HaveField("Hold", false)))
 		g.Expect(root.List(host.StateDir)).To(HaveLen(1))
 	}
 }
 
 func TestAnUnconfirmedChangeThatCannotBeUndoneSaysSo(t *testing.T) {
-	g, h := NewWithT(t), &hearing{now: time.Now()}
-	h.pass(8, false, spokev1.StateReady, tuned("a", "1", time.Minute))
+	g, h := NewWithT(t), &simulation{now: time.Now()}
+	h.reconcile(8, false, spokev1.StateReady, tuned("a", "1", time.Minute))
 	results, _ := h.report(map[string]task.Result{"a": {State: spokev1.StateFailed, Reason: "RestoreFailed", Message: "refused"}}, h.now)
 	g.Expect(results["a"]).To(And(HaveField("Reason", "RestoreFailed"), HaveField("Message", HaveSuffix("could not undo it: refused"))))
 }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 
@@ -21,8 +22,17 @@ type report struct {
 	wantsRestart bool
 }
 
-// withStatus returns a copy of the NodeState with the workers' reports as its
-// status. That stays as it is until each of them has seen this very object.
+// logChanges explains at debug level each entry whose status has changed.
+func logChanges(before, after []spokev1.NodeEntryStatus) {
+	for _, e := range after {
+		if !slices.ContainsFunc(before, func(old spokev1.NodeEntryStatus) bool { old.Record = e.Record; return old == e }) {
+			slog.Debug("An entry's status changed", "kind", e.Kind, "entry", e.Name, "hash", e.Hash, "state", e.State, "reason", e.Reason, "message", e.Message, "attempts", e.Attempts)
+		}
+	}
+}
+
+// withStatus returns a copy of the NodeState with the workers' reports as its status. The status is
+// unchanged until every worker has reported on this NodeState's UID.
 func withStatus(state *spokev1.NodeState, reports map[string]report, workers int) *spokev1.NodeState {
 	next := state.DeepCopy()
 	if len(reports) < workers {

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -16,10 +17,10 @@ import (
 )
 
 const (
-	// resync is the net under the file watches.
+	// resync catches changes that the file watches miss.
 	resync = time.Minute
 
-	// pollInterval stands in for file watches that cannot be had.
+	// pollInterval applies when a file watch cannot be set up.
 	pollInterval = time.Second
 
 	// syncsPerSecond bounds what a program that fights the agent can cost.
@@ -32,19 +33,21 @@ const (
 
 // worker runs one task, so that a slow one delays no other.
 type worker struct {
-	agent    *agent
-	kind     string
-	task     task.Task
-	root     host.Root
-	wake     wake.Signal
-	attempts attempts
+	agent *agent
+	kind  string
+	task  task.Task
+	root  host.Root
+	wake  wake.Signal
+
+	files     *fileWatch
+	confirmer *confirmer
+	attempts  attempts
 }
 
 func (w *worker) run(ctx context.Context) error {
-	files := newFileWatch(string(w.root), w.wake.Raise)
-	defer files.close()
-	pace := rate.NewLimiter(syncsPerSecond, syncBurst)
-	guard := newGuard(w.root, w.kind, w.agent.api.reach)
+	w.files, w.confirmer = newFileWatch(string(w.root), w.wake.Raise), newConfirmer(w.root, w.kind, w.agent.api.ping)
+	defer w.files.close()
+	limiter := rate.NewLimiter(syncsPerSecond, syncBurst)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -54,41 +57,48 @@ func (w *worker) run(ctx context.Context) error {
 		case <-w.wake:
 		case <-timer.C:
 		}
-		if err := pace.Wait(ctx); err != nil {
+		if err := limiter.Wait(ctx); err != nil {
 			continue
 		}
-		d := w.agent.current()
-		in, ok := guard.input(d, w.kind)
-		if !ok {
-			continue
-		}
-		in.Wake = w.wake.Raise
-		out, err := w.sync(ctx, in)
-		if err != nil {
+		if next, err := w.reconcile(ctx); err != nil {
 			return err
+		} else if next > 0 {
+			timer.Reset(next)
 		}
-		out, verdict := guard.outcome(ctx, out)
-		if d.state == nil {
-			timer.Reset(wake.Sooner(wake.Sooner(verdict, out.After), lastRetry))
-			continue
-		}
-
-		for _, repair := range out.Repairs {
-			w.agent.api.repaired(ctx, d.state, repair)
-		}
-		if w.attempts == nil {
-			w.attempts = resume(d.state.Status.Entries, w.kind)
-		}
-		entries, next := w.attempts.judge(w.kind, guard.trials.Wanted, out.Results, time.Now())
-		attachRecords(entries, out, in.Reported)
-		w.agent.publish(w.kind, report{uid: d.state.UID, generation: d.state.Generation, entries: entries, wantsRestart: out.WantsRuntimeRestart})
-
-		next = wake.Sooner(wake.Sooner(next, out.After), wake.Sooner(verdict, wait.Jitter(resync, 0.1)))
-		if !files.follow(out.Watch) {
-			next = wake.Sooner(next, pollInterval)
-		}
-		timer.Reset(next)
 	}
+}
+
+// reconcile runs the task once and reports its results. It returns the delay until the next run, or zero.
+func (w *worker) reconcile(ctx context.Context) (time.Duration, error) {
+	d := w.agent.current()
+	in, ok := w.confirmer.input(d, w.kind)
+	if !ok {
+		return 0, nil
+	}
+	in.Wake = w.wake.Raise
+	out, err := w.sync(ctx, in)
+	if err != nil {
+		return 0, err
+	}
+	out, next := w.confirmer.outcome(ctx, out)
+	if next = wake.Sooner(next, out.After); d.state == nil {
+		return wake.Sooner(next, entryBackoff.Max), nil
+	}
+
+	for _, repair := range out.Repairs {
+		w.agent.api.repaired(ctx, d.state, repair)
+	}
+	if w.attempts == nil {
+		w.attempts = resumeAttempts(d.state.Status.Entries, w.kind)
+	}
+	entries, retry := w.attempts.statuses(w.kind, w.confirmer.confirmations.Wanted, out.Results, time.Now())
+	attachRecords(entries, out, in.Reported)
+	w.agent.publish(w.kind, report{uid: d.state.UID, generation: d.state.Generation, entries: entries, wantsRestart: out.WantsRuntimeRestart})
+
+	if !w.files.follow(out.Watch) {
+		next = wake.Sooner(next, pollInterval)
+	}
+	return wake.Sooner(wake.Sooner(next, retry), wait.Jitter(resync, 0.1)), nil
 }
 
 func (w *worker) sync(ctx context.Context, in task.Input) (task.Outcome, error) {
@@ -144,7 +154,10 @@ func inputOf(d desired, kind string) task.Input {
 		entry := task.Entry{NodeEntry: spec, Secrets: map[string]map[string][]byte{}, ConfigMaps: map[string]map[string][]byte{}}
 		for _, ref := range spec.References {
 			data, arrived := d.bundle.Get(ref)
-			entry.Hold = entry.Hold || !arrived
+			if !arrived {
+				slog.Debug("Holding an entry until its reference arrives", "kind", kind, "entry", spec.Name, "reference", ref.Name, "version", ref.Version)
+				entry.Hold = true
+			}
 			if ref.Kind == spokev1.SecretReference {
 				entry.Secrets[ref.Name] = data
 			} else {

@@ -32,8 +32,10 @@ var (
 )
 
 func main() {
+	var level slog.Level
+	flag.TextVar(&level, "log-level", slog.LevelInfo, "info or debug.")
 	flag.Parse()
-	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 	klog.SetSlogLogger(slog.Default())
 	slog.Info("Starting", "program", "hubward-node", "version", names.Version())
 	if err := run(); err != nil {

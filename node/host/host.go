@@ -1,5 +1,5 @@
-// Package host reaches a node's files from inside the agent's container. Paths
-// are spelled as the node spells them, and never resolve outside its root.
+// Package host accesses a node's files and processes from inside the agent's container. It takes paths as
+// the node sees them, and never resolves one outside the node's root.
 package host
 
 import (
@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -90,6 +91,16 @@ func (r Root) Glob(pattern string) []string {
 		}
 	}
 	return names
+}
+
+// DropIns returns the *.conf files of some folders in the order in which systemd reads them:
+// by base name, with a file hiding those of the same name in later folders.
+func (r Root) DropIns(dirs []string) (names []string) {
+	for _, dir := range dirs {
+		names = append(names, r.Glob(path.Join(dir, "*.conf"))...)
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
+	return slices.CompactFunc(names, func(a, b string) bool { return path.Base(a) == path.Base(b) })
 }
 
 // List returns what the node's folder dir holds, in order and as the node

@@ -9,9 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Opens runs cause, and reports whether the process then opens one of the
-// node's files or folders of those names in time. Where there is nothing to
-// watch, or the kernel has no fanotify, it takes that on trust.
+// Opens runs cause, and reports whether the process then opens one of the named files or folders in time.
+// It assumes so if there is nothing to watch, or the kernel lacks fanotify.
 func (p Process) Opens(ctx context.Context, timeout time.Duration, names []string, cause func() error) (bool, error) {
 	fd, err := unix.FanotifyInit(unix.FAN_CLASS_NOTIF|unix.FAN_CLOEXEC|unix.FAN_NONBLOCK, unix.O_RDONLY|unix.O_CLOEXEC)
 	if err != nil {

@@ -7,8 +7,7 @@ import (
 	"time"
 )
 
-// Opens runs cause, and takes on trust that the process then opens one of those
-// files: only Linux can tell.
+// Opens runs cause, and assumes that the process opens one of the files. Only Linux can check.
 func (Process) Opens(_ context.Context, _ time.Duration, _ []string, cause func() error) (bool, error) {
 	return true, cause()
 }

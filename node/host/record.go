@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ const (
 	BackupDir = "/var/backups/hubward"
 )
 
-// ErrDamaged says that a record exists, and that no copy of it makes sense.
+// ErrDamaged means that a record exists, but no copy of it is valid.
 var ErrDamaged = errors.New("it is damaged")
 
 // Record is a JSON file under StateDir, with a copy under BackupDir, in which a
@@ -31,9 +32,9 @@ var ErrDamaged = errors.New("it is damaged")
 // gain fields but not lose or change any. If T has a method Valid() bool, a file
 // for which that is false counts as damaged.
 type Record[T any] struct {
-	root  Root
-	name  string
-	swept bool
+	root    Root
+	name    string
+	cleaned bool
 }
 
 // NewRecord returns the record with that file name. It touches nothing.
@@ -50,9 +51,9 @@ func (r *Record[T]) Load() (value T, found bool, err error) {
 		data, err := r.root.ReadFile(name)
 		var candidate T
 		switch {
-		case isAbsent(err):
+		case IsAbsent(err):
 		case err != nil:
-			unreadable = cmp.Or(unreadable, fmt.Errorf("reading the agent's record %s: %w", name, Bare(err)))
+			unreadable = cmp.Or(unreadable, fmt.Errorf("reading the agent's record %s: %w", name, WithoutPath(err)))
 		case json.Unmarshal(data, &candidate) != nil || !valid(candidate):
 			damaged = cmp.Or(damaged, fmt.Errorf("reading the agent's record %s: %w", name, ErrDamaged))
 		default:
@@ -78,14 +79,14 @@ func (r *Record[T]) Save(value T) error {
 	for _, dir := range dirs {
 		name := path.Join(dir, r.name)
 		if err := r.store(name, data); err != nil {
-			// A node whose root is read-only does without the copy. A stale one would mislead.
-			if _, copyErr := r.root.ReadFile(name); dir == BackupDir && isAbsent(copyErr) {
+			// A read-only root may prevent the backup. That is an error only if a stale backup exists.
+			if _, copyErr := r.root.ReadFile(name); dir == BackupDir && IsAbsent(copyErr) {
 				continue
 			}
-			return fmt.Errorf("writing the agent's record %s: %w; make %s a writable folder with free space", name, Bare(err), path.Dir(name))
+			return fmt.Errorf("writing the agent's record %s: %w; make %s a writable folder with free space", name, WithoutPath(err), path.Dir(name))
 		}
 	}
-	r.swept = true
+	r.cleaned = true
 	return nil
 }
 
@@ -101,7 +102,7 @@ func (r *Record[T]) Paths() (paths []string) {
 
 func (r *Record[T]) store(name string, data []byte) error {
 	resolved, err := r.root.Path(name)
-	if err == nil && !r.swept {
+	if err == nil && !r.cleaned {
 		err = RemoveTemporaries(resolved)
 	}
 	if err != nil {
@@ -109,7 +110,7 @@ func (r *Record[T]) store(name string, data []byte) error {
 	}
 	stored, err := os.ReadFile(resolved)
 	switch {
-	case data == nil && isAbsent(err), data != nil && bytes.Equal(stored, data):
+	case data == nil && IsAbsent(err), data != nil && bytes.Equal(stored, data):
 		return nil
 	case data != nil:
 		return r.root.WriteFile(name, data, 0o600)
@@ -139,12 +140,22 @@ func valid[T any](value T) bool {
 	return data != nil
 }
 
-func isAbsent(err error) bool {
+// Digest returns a fingerprint of plain data, such as strings and structs. Records store it.
+func Digest[T any](value T) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("%T is not plain data", value))
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}
+
+// IsAbsent reports whether an error means that a file does not exist.
+func IsAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// Bare strips an error of paths, which are the agent's and may be random.
-func Bare(err error) error {
+// WithoutPath removes the paths from a system error. They are the agent's, and may be random.
+func WithoutPath(err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno
 	}

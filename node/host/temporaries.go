@@ -7,17 +7,17 @@ import (
 	"strings"
 )
 
-// RemoveTemporaries removes what writes of a file, named as the agent opens it,
-// left behind when the agent was killed. No write of it may be under way.
+// RemoveTemporaries removes the temporary files that a killed agent left beside a file. name is the
+// agent's path to it, and no write of the file may be in progress.
 //
-// renameio names a temporary file after its target, with a dot before and a
-// random 63-bit number behind. To replace a symbolic link it makes a folder with
-// such a name and a shorter number, which holds nothing but tmp.symlink.
+// renameio names a temporary file after its target, with a leading dot and a random 63-bit number. To
+// replace a symbolic link, it makes a folder with such a name and a shorter number, which contains only
+// tmp.symlink.
 func RemoveTemporaries(name string) error {
 	const fewestDigits = 15 // more than the date and time in an administrator's own backup
 	dir := filepath.Dir(name)
 	entries, err := os.ReadDir(dir)
-	if err != nil && !isAbsent(err) {
+	if err != nil && !IsAbsent(err) {
 		return err
 	}
 	for _, entry := range entries {

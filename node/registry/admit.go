@@ -3,54 +3,46 @@ package registry
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/task"
 )
 
-const firstSetback, longestSetback = 2 * time.Second, 2 * time.Minute
+// writeBackoff delays retries of a version that could not be written, because writing
+// a part of it and rolling that back may make the runtime reload.
+var writeBackoff = task.Backoff[time.Duration]{First: 2 * time.Second, Max: 2 * time.Minute}
 
-// setback leaves a version that could not be written untried, for twice as long
-// each time: writing a part of it and going back may cost the runtime a reload.
-type setback struct {
-	digest string
-	err    error
-	length time.Duration
-	until  time.Time
+type writeFailure struct {
+	task.Retry
+	err error
 }
 
-func (s setback) next(digest string, err error) setback {
-	length := firstSetback
-	if s.digest == digest {
-		length = min(2*s.length, longestSetback)
-	}
-	return setback{digest, err, length, time.Now().Add(length)}
-}
-
-// admit returns the entry's version if it may be written, and changes no file.
-func (p *pass) admit(ctx context.Context, entry task.Entry) (version, error) {
+// admit renders and verifies an entry, and returns an error unless it may be written. It changes no file.
+func (rc *reconciler) admit(ctx context.Context, entry task.Entry) (version, error) {
 	routes, err := route.Resolve(entry)
 	if err != nil {
 		return version{}, err
 	}
-	v := version{Digest: ledger.Digest(routes), Claims: map[string][]ledger.Claim{}}
-	if err := p.render(entry.Name, routes, &v); err != nil {
+	v := version{Digest: host.Digest(routes), Claims: map[string][]hostfiles.Claim{}}
+	if err := rc.render(entry.Name, routes, &v); err != nil {
 		return v, err
 	}
-	if err := cmp.Or(p.rival(entry), p.clash(v)); err != nil {
+	if err := cmp.Or(rc.checkRegistryConflict(entry), rc.checkSettingConflict(v)); err != nil {
 		return v, err
 	}
-	if err := p.ledger.Check(v.claims()); err != nil {
+	if err := rc.editor.Check(v.claims()); err != nil {
 		return v, err
 	}
 
-	failure, done := p.verify(ctx, entry.Name, v, routes)
-	previous := p.record.Versions[entry.Name]
+	failure, done := rc.verify(ctx, entry.Name, v, routes)
+	previous := rc.record.Versions[entry.Name]
 	switch {
 	case previous.Digest == v.Digest && !done:
 		v.Unverified = previous.Unverified
@@ -62,19 +54,19 @@ func (p *pass) admit(ctx context.Context, entry task.Entry) (version, error) {
 	case failure != "":
 		return v, fault.VerifyFailed.Errorf("%s", failure)
 	}
-	if s := p.setbacks[entry.Name]; s.digest == v.Digest && time.Now().Before(s.until) {
-		p.callAgain(time.Until(s.until))
-		return v, s.err
+	if last := rc.writeFailures[entry.Name]; last.Version == v.Digest && time.Now().Before(last.Due) {
+		slog.DebugContext(ctx, "Backing off from a version that could not be written", "entry", entry.Name, "until", last.Due)
+		rc.requeueAfter(time.Until(last.Due))
+		return v, last.err
 	}
 	return v, nil
 }
 
-// rival returns an error if an earlier entry names one of the entry's registries.
-// The cluster gives each to one config, but leaves a node the last entry of a
-// config that has become unusable. Names alone decide, so that no restart or
-// failure moves a registry back and forth.
-func (p *pass) rival(entry task.Entry) error {
-	for _, other := range p.in.Entries {
+// checkRegistryConflict returns an error if an earlier entry has one of the entry's registries. The spoke
+// gives each registry to one config, but a node keeps the last entry of a config that has become unusable.
+// Only names decide, so that restarts and failures do not change the winner.
+func (rc *reconciler) checkRegistryConflict(entry task.Entry) error {
+	for _, other := range rc.in.Entries {
 		for _, theirs := range other.Registries {
 			same := func(ours spokev1.Registry) bool { return ours.Name == theirs.Name }
 			if other.Name < entry.Name && slices.ContainsFunc(entry.Registries, same) {
@@ -87,12 +79,12 @@ func (p *pass) rival(entry task.Entry) error {
 
 // render fills in the version's claims. Of several errors it returns one that
 // makes the entry unsupported, since no repair of the node would help then.
-func (p *pass) render(name string, routes []route.Route, v *version) error {
+func (rc *reconciler) render(name string, routes []route.Route, v *version) error {
 	var first error
 	for _, r := range routes {
-		rendering, err := p.view.Render(r)
+		rendering, err := rc.view.Render(r)
 		if fault.Of(err) == fault.ManagedElsewhere {
-			p.cede(name, r.Name)
+			rc.release(name, r.Name)
 		}
 		if first == nil || fault.Unsupported(err) && !fault.Unsupported(first) {
 			first = err
@@ -108,22 +100,22 @@ func (p *pass) render(name string, routes []route.Route, v *version) error {
 	return first
 }
 
-// cede leaves a registry to the manager that has taken it over.
-func (p *pass) cede(name, registry string) {
-	claims := p.record.Versions[name].Claims
-	p.ledger.Cede(claims[registry])
+// release leaves a registry to the manager that has taken it over.
+func (rc *reconciler) release(name, registry string) {
+	claims := rc.record.Versions[name].Claims
+	rc.editor.Release(claims[registry])
 	delete(claims, registry)
 }
 
-// clash returns an error if the version needs a setting that it, or an entry
-// before it, needs otherwise. Registries never overlap, but their mirrors may.
-func (p *pass) clash(v version) error {
-	taken := map[string][]ledger.Claim{}
-	for _, claim := range claimsOf(p.admitted) {
+// checkSettingConflict returns an error if the version gives a setting two values, or another value than
+// an earlier entry does. Entries never share a registry, but they may share a mirror.
+func (rc *reconciler) checkSettingConflict(v version) error {
+	taken := map[string][]hostfiles.Claim{}
+	for _, claim := range claimsOf(rc.admitted) {
 		taken[claim.Path] = append(taken[claim.Path], claim)
 	}
 	for _, claim := range v.claims() {
-		if at := slices.IndexFunc(taken[claim.Path], claim.Clashes); at >= 0 {
+		if at := slices.IndexFunc(taken[claim.Path], claim.Conflicts); at >= 0 {
 			what := claim.Path
 			if claim.Setting != nil {
 				what = claim.Setting.Key + " in " + what

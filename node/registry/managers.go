@@ -8,7 +8,7 @@ import (
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
 )
@@ -34,17 +34,19 @@ func otherManager(root host.Root, node spokev1.NodeInfo) error {
 	return nil
 }
 
-// closed is the view of a node that takes no route at all.
-type closed struct{ err error }
+// unsupportedView is the view of a node on which the agent cannot configure registries.
+type unsupportedView struct{ err error }
 
-func (c closed) Render(route.Route) (engine.Rendering, error) { return engine.Rendering{}, c.err }
-func (closed) Reads() []string                                { return nil }
-func (closed) Candidates() []string                           { return nil }
+func (c unsupportedView) Render(route.Route) (engine.Rendering, error) {
+	return engine.Rendering{}, c.err
+}
+func (unsupportedView) Reads() []string      { return nil }
+func (unsupportedView) Candidates() []string { return nil }
 
-func (closed) Probe(_ route.Route, s route.Server, _ ledger.Preview) verify.Probe {
+func (unsupportedView) Probe(_ route.Route, s route.Server, _ hostfiles.Preview) verify.Probe {
 	return verify.Probe{Server: s}
 }
 
-func (closed) Activate(context.Context, engine.Written) engine.Activation {
+func (unsupportedView) Activate(context.Context, engine.Written) engine.Activation {
 	return engine.Activation{}
 }

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/task"
 )
 
@@ -15,8 +15,8 @@ type record struct {
 	// has one with no claims.
 	Versions map[string]version `json:"versions,omitempty"`
 
-	// Own are the engine's own claims.
-	Own []ledger.Claim `json:"own,omitempty"`
+	// EngineClaims are the claims that the engine makes for itself.
+	EngineClaims []hostfiles.Claim `json:"own,omitempty"`
 
 	Lost task.Losses `json:"lost,omitzero"`
 
@@ -31,7 +31,7 @@ type version struct {
 	Digest string `json:"digest,omitempty"`
 
 	// Claims are by registry.
-	Claims map[string][]ledger.Claim `json:"claims,omitempty"`
+	Claims map[string][]hostfiles.Claim `json:"claims,omitempty"`
 
 	// Unverified is why the latest verification failed, if it did.
 	Unverified string `json:"unverified,omitempty"`
@@ -39,16 +39,16 @@ type version struct {
 	notes []string
 }
 
-func (v version) claims() []ledger.Claim {
-	var all []ledger.Claim
+func (v version) claims() []hostfiles.Claim {
+	var all []hostfiles.Claim
 	for _, registry := range slices.Sorted(maps.Keys(v.Claims)) {
 		all = append(all, v.Claims[registry]...)
 	}
 	return all
 }
 
-func claimsOf(versions map[string]version) []ledger.Claim {
-	var all []ledger.Claim
+func claimsOf(versions map[string]version) []hostfiles.Claim {
+	var all []hostfiles.Claim
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		all = append(all, versions[name].claims()...)
 	}

@@ -10,7 +10,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/task"
 )
 
@@ -26,14 +26,14 @@ func isOwn(name string, read func(name string) []byte) bool {
 }
 
 func (t *Task) read(name string) []byte {
-	data, _ := t.root.ReadFile(name) // A file that cannot be read bears no mark.
+	data, _ := t.root.ReadFile(name) // A file that cannot be read has no marker.
 	return data
 }
 
-// recoverLedger rebuilds a ledger of which the node has no copy. The status says
-// what each entry had changed, and where it does not, the last good versions do.
-// Either may be out of date, so only what the node still bears is taken.
-func (t *Task) recoverLedger(in task.Input, view engine.View) {
+// recoverOriginals rebuilds the record of originals when the node has lost it. It takes each entry's
+// changes from the status, or else from the last good versions. Both may be out of date, so it recovers
+// only the changes that the files still have.
+func (t *Task) recoverOriginals(in task.Input, view engine.View) {
 	listed := map[string][]spokev1.NodeChange{}
 	for name, v := range t.record.Versions {
 		listed[name] = changesOf(v.claims())
@@ -44,11 +44,11 @@ func (t *Task) recoverLedger(in task.Input, view engine.View) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		t.adopt(in, name, listed[name])
+		t.recoverChanges(in, name, listed[name])
 	}
-	for _, claim := range t.record.Own {
-		if claim.Splice != nil && !t.ledger.Has(claim.Path) {
-			t.ledger.Adopt("", spokev1.NodeChange{Path: claim.Path, Value: claim.Splice.New, Original: &claim.Splice.Old})
+	for _, claim := range t.record.EngineClaims {
+		if claim.Splice != nil && !t.editor.Has(claim.Path) {
+			t.editor.Recover("", spokev1.NodeChange{Path: claim.Path, Value: claim.Splice.New, Original: &claim.Splice.Old})
 		}
 	}
 
@@ -58,35 +58,34 @@ func (t *Task) recoverLedger(in task.Input, view engine.View) {
 		}
 		var found []spokev1.NodeChange
 		for _, file := range view.Candidates() {
-			if !t.ledger.Has(file) {
+			if !t.editor.Has(file) {
 				found = append(found, spokev1.NodeChange{Path: file})
 			}
 		}
-		t.adopt(in, name, found)
+		t.recoverChanges(in, name, found)
 		t.record.Unlisted = append(t.record.Unlisted, name)
 		t.record.Lost.Add(in, name, "the runtime's settings from before this RegistryConfig")
 	}
 }
 
-// recoverVersions gives each owner in the ledger that has no last good version the
-// files as they are, so they stay while a new one is awaited, and so that the
-// owner is reported until they are undone.
+// recoverVersions uses the current files as the last good version of each owner that has none. The files
+// then stay until a new version is admitted, and the owner is reported until they are undone.
 func (t *Task) recoverVersions() {
-	for _, name := range t.ledger.Owners() {
+	for _, name := range t.editor.Owners() {
 		if _, ok := t.record.Versions[name]; ok {
 			continue
 		}
-		if claims := t.ledger.Claims(name); name != "" {
+		if claims := t.editor.Claims(name); name != "" {
 			t.record.Versions[name] = versionOf(claims)
-		} else if len(t.record.Own) == 0 {
-			t.record.Own = slices.DeleteFunc(claims, func(c ledger.Claim) bool { return c.Splice == nil })
+		} else if len(t.record.EngineClaims) == 0 {
+			t.record.EngineClaims = slices.DeleteFunc(claims, func(c hostfiles.Claim) bool { return c.Splice == nil })
 		}
 	}
 }
 
 // versionOf files claims under their paths, since their registries are not known.
-func versionOf(claims []ledger.Claim) version {
-	v := version{Claims: map[string][]ledger.Claim{}}
+func versionOf(claims []hostfiles.Claim) version {
+	v := version{Claims: map[string][]hostfiles.Claim{}}
 	for _, claim := range claims {
 		v.Claims[claim.Path] = append(v.Claims[claim.Path], claim)
 	}
@@ -94,7 +93,7 @@ func versionOf(claims []ledger.Claim) version {
 }
 
 // changesOf describes claims as changes whose originals are not known.
-func changesOf(claims []ledger.Claim) (changes []spokev1.NodeChange) {
+func changesOf(claims []hostfiles.Claim) (changes []spokev1.NodeChange) {
 	for _, claim := range claims {
 		change := spokev1.NodeChange{Path: claim.Path}
 		if s := claim.Setting; s != nil {
@@ -105,9 +104,8 @@ func changesOf(claims []ledger.Claim) (changes []spokev1.NodeChange) {
 	return changes
 }
 
-// adopt puts an entry's changes on record again. Unless the entry still has a last
-// good version they become that, so they stay while a new one is awaited.
-func (t *Task) adopt(in task.Input, name string, changes []spokev1.NodeChange) {
+// recoverChanges records an entry's changes again. They become its last good version, unless it has one.
+func (t *Task) recoverChanges(in task.Input, name string, changes []spokev1.NodeChange) {
 	isWhole := func(c spokev1.NodeChange) bool {
 		return c.Key == "" && c.Value == "" && !strings.HasSuffix(c.Path, "/")
 	}
@@ -118,17 +116,17 @@ func (t *Task) adopt(in task.Input, name string, changes []spokev1.NodeChange) {
 		changes = slices.DeleteFunc(changes, func(c spokev1.NodeChange) bool { return c.Section != "" && c.Value == "" })
 	}
 
-	var found []ledger.Claim
+	var found []hostfiles.Claim
 	for _, change := range changes {
 		owner := name
 		if change.Key == "" && change.Value != "" {
 			owner = "" // Only an engine edits a piece of text.
 		}
-		claim, ok := t.ledger.Adopt(owner, change)
+		claim, ok := t.editor.Recover(owner, change)
 		switch {
 		case !ok:
 		case owner == "":
-			t.record.Own = []ledger.Claim{claim}
+			t.record.EngineClaims = []hostfiles.Claim{claim}
 		default:
 			found = append(found, claim)
 			if change.Original == nil && (change.Key != "" || path.Base(change.Path) == hostsName) {
@@ -141,13 +139,12 @@ func (t *Task) adopt(in task.Input, name string, changes []spokev1.NodeChange) {
 	}
 }
 
-// dropOwnOriginals keeps the agent from ever restoring what it wrote itself. The
-// ledger takes a file for an original when it first claims it, so it holds the
-// agent's own if an earlier ledger was lost with nothing to recover it from.
-func (p *pass) dropOwnOriginals() {
-	originals := p.ledger.Originals()
+// dropOwnOriginals keeps the agent from restoring a file that it wrote itself. If every record was lost,
+// the Editor mistakes such a file for an original when it is claimed again.
+func (rc *reconciler) dropOwnOriginals() {
+	originals := rc.editor.Originals()
 	read := func(name string) []byte {
-		if at := slices.IndexFunc(originals, func(o ledger.Original) bool { return o.Path == name }); at >= 0 {
+		if at := slices.IndexFunc(originals, func(o hostfiles.Original) bool { return o.Path == name }); at >= 0 {
 			return originals[at].Data
 		}
 		return nil
@@ -157,36 +154,36 @@ func (p *pass) dropOwnOriginals() {
 		if !isOwn(original.Path, read) {
 			continue
 		}
-		p.ledger.DropOriginal(original.Path)
+		rc.editor.DropOriginal(original.Path)
 		suspects = append(suspects, original.Owners...)
 		// The other files have names that only the agent gives, and replaced nothing.
 		if path.Base(original.Path) == hostsName && len(original.Owners) > 0 {
-			p.record.Lost.Add(p.in, original.Owners[0], original.Path)
+			rc.record.Lost.Add(rc.in, original.Owners[0], original.Path)
 		}
 	}
-	// A setting bears no mark. One that such an entry found in place is the agent's too.
-	for _, name := range slices.Concat(suspects, p.record.Unlisted) {
-		for _, file := range p.ledger.DropPriors(name) {
-			p.record.Lost.Add(p.in, name, file)
+	// Settings have no marker, so assume that the agent also wrote those that such an entry found in place.
+	for _, name := range slices.Concat(suspects, rc.record.Unlisted) {
+		for _, file := range rc.editor.DropPriors(name) {
+			rc.record.Lost.Add(rc.in, name, file)
 		}
 	}
-	p.record.Unlisted = slices.DeleteFunc(p.record.Unlisted, func(name string) bool {
-		return !p.wanted(name) || p.record.Versions[name].Digest != ""
+	rc.record.Unlisted = slices.DeleteFunc(rc.record.Unlisted, func(name string) bool {
+		return !rc.wanted(name) || rc.record.Versions[name].Digest != ""
 	})
 }
 
 // changes returns what goes into the NodeState's status.
-func (p *pass) changes() map[string][]spokev1.NodeChange {
-	changes := p.ledger.Changes(claimsOf(p.record.Versions))
-	for name, lost := range p.record.Lost.Entries {
+func (rc *reconciler) changes() map[string][]spokev1.NodeChange {
+	changes := rc.editor.Changes(claimsOf(rc.record.Versions))
+	for name, lost := range rc.record.Lost.Entries {
 		for i, change := range changes[name] {
 			if slices.Contains(lost, change.Path) {
 				changes[name][i].Original = nil
 			}
 		}
 	}
-	// A status has no place for the engine's own changes and the folders but an entry's.
-	if names := slices.Sorted(maps.Keys(p.record.Versions)); len(names) > 0 {
+	// The status lists changes by entry, so the first entry also gets the engine's changes and the folders.
+	if names := slices.Sorted(maps.Keys(rc.record.Versions)); len(names) > 0 {
 		changes[names[0]] = append(changes[names[0]], changes[""]...)
 	}
 	delete(changes, "")

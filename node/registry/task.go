@@ -1,16 +1,15 @@
-// Package registry makes a node's container runtime reach image registries as
-// the node's RegistryConfigs say.
+// Package registry configures a node's container runtime from the node's RegistryConfigs.
 //
-// Each entry is resolved into routes (package route), which the runtime's
-// engine renders into claims on files (containerd, crio, docker). Those are
-// proved (verify), written so that they can be undone (ledger), and activated.
-// An entry that stumbles on the way keeps the version that it had.
+// Each entry is resolved into routes (package route), which the runtime's engine renders into claims on
+// files (containerd, crio, docker). Those are verified (verify), written so that they can be undone
+// (hostfiles), and activated. An entry that fails a step keeps its previous version.
 package registry
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -20,7 +19,7 @@ import (
 	"github.com/hubward/hubward/node/registry/docker"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/task"
 )
 
@@ -44,13 +43,13 @@ type Task struct {
 	engines        map[string]engine.Engine
 	verifyInterval time.Duration
 
-	// ledger and record are nil until they have been read from the node.
-	ledger *ledger.Ledger
+	// editor and record are nil until they have been read from the node.
+	editor *hostfiles.Editor
 	record *record
 	store  *host.Record[record]
 
-	verifiers map[string]*engine.Job[string]
-	setbacks  map[string]setback
+	verifiers     map[string]*engine.Job[string]
+	writeFailures map[string]writeFailure
 }
 
 // New returns a Task. It touches nothing until Sync.
@@ -65,7 +64,7 @@ func New(options Options) *Task {
 		},
 		verifyInterval: cmp.Or(options.VerifyInterval, time.Minute),
 		verifiers:      map[string]*engine.Job[string]{},
-		setbacks:       map[string]setback{},
+		writeFailures:  map[string]writeFailure{},
 	}
 }
 
@@ -85,24 +84,24 @@ func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
 	t.record.Lost.ForgetAccepted(in)
 
 	// An engine may change a file for itself, and must then see the result.
-	const mostPasses = 4
+	const maxReconciles = 4
 	var repairs []string
 	for n := 1; ; n++ {
-		p := pass{Task: t, in: in, view: t.inspect(ctx, in)}
-		out, again := p.run(ctx)
-		if repairs = append(repairs, out.Repairs...); !again || n == mostPasses {
+		rc := reconciler{Task: t, in: in, view: t.inspect(ctx, in)}
+		out, again := rc.reconcile(ctx)
+		if repairs = append(repairs, out.Repairs...); !again || n == maxReconciles {
 			out.Repairs = repairs
 			return out
 		}
 	}
 }
 
-// open reads the records once. If the node has no ledger, it recovers what it can.
+// open reads the records once. If the originals are lost, it recovers what it can.
 func (t *Task) open(ctx context.Context, in task.Input) error {
 	if t.record != nil {
 		return nil
 	}
-	originals, found, err := ledger.Open(t.root, "registries-originals.json")
+	originals, found, err := hostfiles.Open(t.root, "registries-originals.json")
 	if err != nil {
 		return err
 	}
@@ -113,22 +112,23 @@ func (t *Task) open(ctx context.Context, in task.Input) error {
 	if rec.Versions == nil {
 		rec.Versions = map[string]version{}
 	}
-	t.ledger, t.record = originals, &rec
+	t.editor, t.record = originals, &rec
 	if found {
 		t.recoverVersions()
 	} else {
-		t.recoverLedger(in, t.inspect(ctx, in))
+		slog.DebugContext(ctx, "The node has no record of originals; recovering it from the status", "reportedEntries", len(in.Reported))
+		t.recoverOriginals(in, t.inspect(ctx, in))
 	}
 	return nil
 }
 
 func (t *Task) inspect(ctx context.Context, in task.Input) engine.View {
 	if err := otherManager(t.root, in.Node); err != nil {
-		return closed{err}
+		return unsupportedView{err}
 	}
 	e, ok := t.engines[in.Node.Runtime]
 	if !ok {
-		return closed{fault.UnknownRuntime.Errorf("the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
+		return unsupportedView{fault.UnknownRuntime.Errorf("the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
 	}
 	return e.Inspect(ctx, in)
 }

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/ledger"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
 )
@@ -29,16 +29,15 @@ type check struct {
 	Image route.Image
 }
 
-// verify returns why the entry's routes last failed their verification, or "".
-// It is not done until they have been tried once. They are tried with the files
-// that v would leave, so that nothing which it removes can vouch for it.
-func (p *pass) verify(ctx context.Context, name string, v version, routes []route.Route) (failure string, done bool) {
+// verify returns why the entry's last verification failed, or "". done is false until the first has ended.
+// It uses the files as v would leave them, so that a file which v removes cannot make it succeed.
+func (rc *reconciler) verify(ctx context.Context, name string, v version, routes []route.Route) (failure string, done bool) {
 	if !slices.ContainsFunc(routes, func(r route.Route) bool { return r.Verify != nil }) {
 		return "", true
 	}
-	admitted := maps.Clone(p.admitted)
+	admitted := maps.Clone(rc.admitted)
 	admitted[name] = v
-	files := p.ledger.Preview(claimsOf(p.versions(admitted)))
+	files := rc.editor.Preview(claimsOf(rc.versions(admitted)))
 	var checks []check
 	for _, r := range routes {
 		if r.Verify == nil {
@@ -49,13 +48,13 @@ func (p *pass) verify(ctx context.Context, name string, v version, routes []rout
 			servers = r.Servers()
 		}
 		for _, s := range servers {
-			checks = append(checks, check{p.view.Probe(r, s, files), *r.Verify})
+			checks = append(checks, check{rc.view.Probe(r, s, files), *r.Verify})
 		}
 	}
-	job := cmp.Or(p.verifiers[name], &engine.Job[string]{})
-	p.verifiers[name], p.verifying[name] = job, true
-	t := p.Task
-	return job.Poll(ctx, ledger.Digest(checks), p.in.Wake, func(ctx context.Context) (string, time.Duration) {
+	job := cmp.Or(rc.verifiers[name], &engine.Job[string]{})
+	rc.verifiers[name], rc.verifying[name] = job, true
+	t := rc.Task
+	return job.Poll(ctx, host.Digest(checks), rc.in.Wake, func(ctx context.Context) (string, time.Duration) {
 		if failure := t.runChecks(ctx, checks); failure != "" {
 			return failure, min(verifyRetry, t.verifyInterval)
 		}
@@ -80,12 +79,12 @@ func (t *Task) runChecks(ctx context.Context, checks []check) string {
 	return cmp.Or(failures...)
 }
 
-// stopVerifiers ends the verifications that this pass did not ask about.
-func (p *pass) stopVerifiers() {
-	for name, job := range p.verifiers {
-		if !p.verifying[name] {
+// stopVerifiers ends the verifications that this reconcile did not ask about.
+func (rc *reconciler) stopVerifiers() {
+	for name, job := range rc.verifiers {
+		if !rc.verifying[name] {
 			job.Stop()
-			delete(p.verifiers, name)
+			delete(rc.verifiers, name)
 		}
 	}
 }

@@ -75,7 +75,7 @@ func guardedMirror(t *testing.T) *httptest.Server {
 	return mirror
 }
 
-func TestALoginThatAVersionRemovesDoesNotVouchForIt(t *testing.T) {
+func TestALoginThatAVersionRemovesIsNotUsedToVerifyIt(t *testing.T) {
 	mirror := guardedMirror(t)
 	mirror.Start()
 	spec := `[{name: docker.io, verify: {image: busybox}, mirrors: [{url: "` + mirror.URL + `", %s}]}]`
@@ -95,7 +95,7 @@ func TestALoginThatAVersionRemovesDoesNotVouchForIt(t *testing.T) {
 	n.Expect(n.read(authJSON)).To(ContainSubstring("cm9ib3Q6dGhlaXJz"))
 }
 
-func TestACAThatAVersionRemovesDoesNotVouchForIt(t *testing.T) {
+func TestACAThatAVersionRemovesIsNotUsedToVerifyIt(t *testing.T) {
 	mirror := guardedMirror(t)
 	mirror.StartTLS()
 	spec := `[{name: docker.io, verify: {image: busybox}, mirrors: [{url: "` + mirror.URL + `", credentialsSecretRef: {name: login}}]}, %s]`

@@ -36,8 +36,7 @@ type Input struct {
 	// StateUID is the NodeState's.
 	StateUID types.UID
 
-	// Reported is what the NodeState's status says of the entries of the task's
-	// kind, perhaps in the words of an earlier agent.
+	// Reported is the NodeState's status for the task's kind. An earlier agent may have written it.
 	Reported []spokev1.NodeEntryStatus
 
 	// MayRestartRuntime is true while it is this node's turn.
@@ -73,7 +72,8 @@ func (in Input) Unlisted() (names []string) {
 	return names
 }
 
-// Entry is an entry of a NodeState, with the content that it refers to.
+// Entry is an entry of a NodeState, with the content that it refers to. It is stored on the node under its
+// fields' names, so they must not change.
 type Entry struct {
 	spokev1.NodeEntry
 
@@ -115,8 +115,8 @@ type Outcome struct {
 	WantsRuntimeRestart bool
 }
 
-// Result is where the node stands with one entry. The agent counts attempts,
-// and shows a failure as progress until the entry's retries are used up.
+// Result is the state of one entry. The agent shows a failure as progressing until the entry's retries are
+// used up.
 type Result struct {
 	State spokev1.State
 

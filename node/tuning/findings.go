@@ -1,21 +1,19 @@
 package tuning
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/hubward/hubward/internal/tuned"
-	"github.com/hubward/hubward/node/tuning/handoff"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/tuning/driver"
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
 
-// addOverridden names the settings of users that gave way to others.
+// addOverridden notes each user's setting that another Tuning overrides.
 func (r *report) addOverridden(asked, merged []kernel.Want) {
 	winners := map[string]kernel.Want{}
 	for _, w := range merged {
@@ -33,8 +31,8 @@ func (r *report) addOverridden(asked, merged []kernel.Want) {
 	}
 }
 
-// addApplied words what the built-in engine found.
-func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hostSysctls) {
+// addApplied reports the results of writing the kernel's files.
+func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, atBoot hostSysctls) {
 	for _, w := range wants {
 		value, inEffect := applied.Values[w.File]
 		if !inEffect {
@@ -44,7 +42,7 @@ func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hos
 		if !w.SatisfiedBy(value) {
 			r.addDifference(w, value)
 		}
-		if line, found := host.find(w.File); found && tuned.SameValue(line.Value, value) {
+		if line, found := atBoot.find(w.File); found && tuned.SameValue(line.Value, value) {
 			r.note(w.Owners, "%s also sets %s to %s, which holds", line.source, name, value)
 		} else if found {
 			r.note(w.Owners, "%s sets %s to %s, but this Tuning's %s holds", line.source, name, line.Value, value)
@@ -53,7 +51,7 @@ func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hos
 
 	lacking := map[string][]string{}
 	for _, p := range applied.Problems {
-		if !p.Stock || !isMissing(p.Err) {
+		if !p.Stock || !host.IsAbsent(p.Err) {
 			r.addProblem(p)
 			continue
 		}
@@ -71,8 +69,8 @@ func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, host hos
 	}
 }
 
-// addDifference tells a value that the kernel has respelled from one that it
-// has taken only a part of, which it does without an error too.
+// addDifference handles a write that succeeded but left another value. That is a note if the kernel only
+// reformatted the value, and a failure if it accepted only a part.
 func (r *report) addDifference(w kernel.Want, value string) {
 	message := fmt.Sprintf("the kernel took %q for %s, and holds %q", w.Value, tuned.Name(w.File), value)
 	atLeast := tuned.Setting{Operator: tuned.AtLeast, Value: w.Value}
@@ -95,7 +93,7 @@ func (r *report) addProblem(p kernel.Problem) {
 		r.fail(p.Owners, ReasonRestoreFailed, "putting %s back to %q: %v: a reboot resets it", name, p.Value, p.Err)
 	case p.Stock:
 		r.note(p.Owners, "%s, from a stock profile, is not set: %v", name, p.Err)
-	case isMissing(p.Err):
+	case host.IsAbsent(p.Err):
 		r.fail(p.Owners, ReasonKeyNotFound, "%s does not exist on this node: correct the key, or load the module that has it", name)
 	case p.Kind == kernel.Unreadable:
 		r.fail(p.Owners, ReasonKeyUnreadable, "reading %s: %v: only a value that can be read and put back can be set", name, p.Err)
@@ -104,12 +102,8 @@ func (r *report) addProblem(p kernel.Problem) {
 	}
 }
 
-func isMissing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// addTuneD words what TuneD found.
-func (r *report) addTuneD(owners []string, status handoff.Status) {
+// addTuneD reports TuneD's results.
+func (r *report) addTuneD(owners []string, status driver.Status) {
 	r.repairs = append(r.repairs, status.Repairs...)
 	if status.Err != nil {
 		r.failWith(owners, ReasonTuneDFailed, status.Err)
@@ -120,11 +114,11 @@ func (r *report) addTuneD(owners []string, status handoff.Status) {
 	for _, finding := range status.Findings {
 		message := fmt.Sprintf("TuneD, [%s]: %s", finding.Plugin, finding.Message)
 		switch finding.Level {
-		case handoff.Failure:
+		case driver.Failure:
 			r.fail(owners, ReasonTuneDFailed, "%s", message)
-		case handoff.Reboot:
+		case driver.Reboot:
 			r.wait(owners, ReasonRebootRequired, message+": reboot the node when it suits you, as Hubward never does")
-		case handoff.Note:
+		case driver.Note:
 			r.note(owners, "%s", message)
 		}
 	}

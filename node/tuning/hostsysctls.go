@@ -1,8 +1,6 @@
 package tuning
 
 import (
-	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -27,28 +25,10 @@ type hostSysctl struct {
 // hostSysctls are in the order in which the node applies them at boot.
 type hostSysctls []hostSysctl
 
-// readHostSysctls passes over what it cannot read, as it only informs.
+// readHostSysctls skips what it cannot read, because its result is used only for notes.
 func readHostSysctls(root host.Root) hostSysctls {
-	byName := map[string]string{}
-	for _, dir := range slices.Backward(sysctlDirs) {
-		resolved, err := root.Path(dir)
-		if err != nil {
-			continue
-		}
-		entries, _ := os.ReadDir(resolved)
-		for _, entry := range entries {
-			if strings.HasSuffix(entry.Name(), ".conf") {
-				byName[entry.Name()] = path.Join(dir, entry.Name())
-			}
-		}
-	}
-	var sources []string
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		sources = append(sources, byName[name])
-	}
-
 	var all hostSysctls
-	for _, source := range append(sources, "/etc/sysctl.conf") {
+	for _, source := range append(root.DropIns(sysctlDirs), "/etc/sysctl.conf") {
 		data, _ := root.ReadFile(source)
 		for line := range strings.Lines(strings.ReplaceAll(string(data), "\r", "\n")) {
 			key, value, found := strings.Cut(strings.TrimSpace(line), "=")

@@ -16,7 +16,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/task"
-	"github.com/hubward/hubward/node/tuning/handoff"
+	"github.com/hubward/hubward/node/tuning/driver"
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
 
@@ -27,9 +27,9 @@ type choice struct {
 	owners      []string
 }
 
-// chosenProfile gathers the entries that carry the profile: that of the winning
-// rule, and those that lend it a definition. They name one profile, except
-// while some are held back; then the first by name counts.
+// chosenProfile collects the entries that have the profile: that of the winning rule, and those that
+// provide a definition. They name different profiles only while some are held back, and then the first by
+// name wins.
 func chosenProfile(entries []task.Entry, r *report) choice {
 	c := choice{definitions: map[string]string{}}
 	for _, entry := range entries {
@@ -71,7 +71,7 @@ func (t *Task) acceptProfile(ctx context.Context, rec *record, in task.Input, fi
 	if rec.Profile == nil || rec.Profile.Digest != digest {
 		resolved, err := t.resolve(ctx, c, digest+rec.BootID, in.Wake)
 		switch {
-		case errors.Is(err, handoff.ErrPending):
+		case errors.Is(err, driver.ErrPending):
 			r.wait(c.owners, ReasonApplying, "TuneD is evaluating the profile's functions")
 		case err != nil:
 			r.failWith(c.owners, ReasonTuneDFailed, err)
@@ -100,7 +100,7 @@ func (t *Task) resolve(ctx context.Context, c choice, scope string, wake func())
 	resolved, err := tuned.Resolve(string(c.name), tuned.Node{
 		Find: func(name string) []tuned.Source { return t.find(c, name) },
 		Call: func(name string, args []string) (string, error) {
-			return t.tuneD.Call(ctx, handoff.Function{Name: name, Args: args}, scope, wake)
+			return t.tuneD.Call(ctx, driver.Function{Name: name, Args: args}, scope, wake)
 		},
 		ReadVariables: t.readVariables,
 		CPUInfo:       string(cpuInfo),

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"slices"
 
@@ -19,16 +20,16 @@ const bootIDFile = tuned.SysctlDir + "kernel/random/boot_id"
 // record is what the task keeps on the node: the last good tuning, which a
 // faulty entry does not replace, and how to undo it.
 type record struct {
-	// BootID is the boot for which the ledger holds.
-	BootID string        `json:"bootID"`
-	Ledger kernel.Ledger `json:"ledger,omitempty"`
+	// BootID is the boot for which Kernel is valid.
+	BootID string       `json:"bootID"`
+	Kernel kernel.State `json:"ledger,omitempty"`
 
 	// Sysctls are by entry.
 	Sysctls map[string][]tuned.Setting `json:"sysctls,omitempty"`
 	Profile *profile                   `json:"profile,omitempty"`
 
-	// HandedOffBy are the entries for which TuneD has changed the node.
-	HandedOffBy []string `json:"handedOffBy,omitempty"`
+	// TuneDOwners are the entries for which TuneD has changed the node.
+	TuneDOwners []string `json:"handedOffBy,omitempty"`
 
 	// Lost ends with the boot. LostByTuneD does not, as TuneD also edits files on disk.
 	Lost        task.Losses `json:"lost,omitzero"`
@@ -50,12 +51,12 @@ type profile struct {
 }
 
 func (rec *record) empty() bool {
-	return len(rec.Ledger)+len(rec.Sysctls)+len(rec.HandedOffBy)+len(rec.Lost.Entries)+len(rec.LostByTuneD.Entries) == 0 && rec.Profile == nil
+	return len(rec.Kernel)+len(rec.Sysctls)+len(rec.TuneDOwners)+len(rec.Lost.Entries)+len(rec.LostByTuneD.Entries) == 0 && rec.Profile == nil
 }
 
 // Valid tells a record from other JSON.
 func (rec *record) Valid() bool {
-	return !rec.empty() && !slices.Contains(slices.Collect(maps.Values(rec.Ledger)), nil)
+	return !rec.empty() && !slices.Contains(slices.Collect(maps.Values(rec.Kernel)), nil)
 }
 
 func readBootID(files kernel.Files) (string, error) {
@@ -70,8 +71,9 @@ func readBootID(files kernel.Files) (string, error) {
 // profile resolved again, as the hardware or the kernel may be new.
 func (rec *record) noticeReboot(id string) {
 	if id != rec.BootID {
+		slog.Debug("The node has booted; discarding the kernel's originals", "files", len(rec.Kernel))
 		rec.BootID, rec.Lost = id, task.Losses{}
-		clear(rec.Ledger)
+		clear(rec.Kernel)
 		if rec.Profile != nil {
 			rec.Profile.Digest = ""
 		}
@@ -120,8 +122,8 @@ func (t *Task) open(in task.Input, bootID string) error {
 	default:
 		return err
 	}
-	if t.record.Ledger == nil {
-		t.record.Ledger = kernel.Ledger{}
+	if t.record.Kernel == nil {
+		t.record.Kernel = kernel.State{}
 	}
 	return nil
 }

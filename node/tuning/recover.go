@@ -7,27 +7,27 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/task"
-	"github.com/hubward/hubward/node/tuning/handoff"
+	"github.com/hubward/hubward/node/tuning/driver"
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
 
-// tuneDChange stands for all of TuneD's changes in a status. Its originals
+// tuneDChange represents all of TuneD's changes in a status. They are not listed, because their originals
 // include whole files, which may be secret.
-const tuneDChange = handoff.StateDir + "/"
+const tuneDChange = driver.StateDir + "/"
 
 // changes returns the part of the record that goes into the NodeState's status.
 func (t *Task) changes(rec *record, files *kernel.Node) map[string][]spokev1.NodeChange {
 	changes := map[string][]spokev1.NodeChange{}
-	for _, file := range slices.Sorted(maps.Keys(rec.Ledger)) {
-		entry := rec.Ledger[file]
+	for _, file := range slices.Sorted(maps.Keys(rec.Kernel)) {
+		entry := rec.Kernel[file]
 		change := spokev1.NodeChange{Path: file}
 		if rec.Lost.Entries[entry.Owner] == nil && files.IsPublic(file) {
-			change.Value, change.Original = entry.Settled, new(entry.Original)
+			change.Value, change.Original = entry.Observed, new(entry.Original)
 		}
 		changes[entry.Owner] = append(changes[entry.Owner], change)
 	}
 	if t.tuneD.HasApplied() {
-		for _, owner := range rec.HandedOffBy {
+		for _, owner := range rec.TuneDOwners {
 			changes[owner] = append(changes[owner], spokev1.NodeChange{Path: tuneDChange})
 		}
 	}
@@ -37,7 +37,7 @@ func (t *Task) changes(rec *record, files *kernel.Node) map[string][]spokev1.Nod
 // recoverRecord rebuilds the record of a node that has none from the status.
 // damaged says that the node had one, whatever the status says.
 func (t *Task) recoverRecord(in task.Input, bootID string, damaged bool) *record {
-	rec := &record{BootID: bootID, Ledger: kernel.Ledger{}}
+	rec := &record{BootID: bootID, Kernel: kernel.State{}}
 	unlisted := in.Unlisted()
 	if damaged {
 		unlisted = in.Names()
@@ -53,13 +53,13 @@ func (t *Task) recoverRecord(in task.Input, bootID string, damaged bool) *record
 		for _, change := range status.Record.Changes {
 			switch {
 			case change.Path == tuneDChange:
-				rec.HandedOffBy = append(rec.HandedOffBy, status.Name)
+				rec.TuneDOwners = append(rec.TuneDOwners, status.Name)
 				t.tuneD.ExpectState()
 			case !sameBoot: // The reboot has put the original back.
 			case change.Original == nil:
 				rec.Lost.Add(in, status.Name, tuned.Name(change.Path))
 			default:
-				rec.Ledger[change.Path] = &kernel.Entry{Owner: status.Name, Original: *change.Original, Touched: change.Value != *change.Original}
+				rec.Kernel[change.Path] = &kernel.FileState{Owner: status.Name, Original: *change.Original, Touched: change.Value != *change.Original}
 			}
 		}
 	}
@@ -68,8 +68,8 @@ func (t *Task) recoverRecord(in task.Input, bootID string, damaged bool) *record
 			rec.Lost.Add(in, name, "the values that this Tuning changed")
 		}
 	}
-	if len(rec.HandedOffBy) == 0 && t.tuneD.HasState() {
-		rec.HandedOffBy = in.Names()
+	if len(rec.TuneDOwners) == 0 && t.tuneD.HasState() {
+		rec.TuneDOwners = in.Names()
 	}
 	return rec
 }

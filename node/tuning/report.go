@@ -11,7 +11,7 @@ import (
 	"github.com/hubward/hubward/node/task"
 )
 
-// The reasons of a result, besides those of packages task, tuned and handoff.
+// The reasons of a result, besides those of the packages task, tuned and driver.
 const (
 	ReasonApplied         = "Applied"
 	ReasonApplying        = "Applying"
@@ -24,8 +24,7 @@ const (
 	ReasonTuneDFailed     = "TuneDFailed"
 )
 
-// A message has at most maxRemarks sentences of maxRemark characters, and counts
-// the rest.
+// A message has at most maxRemarks sentences of maxRemark characters, and then says how many are left out.
 const (
 	maxRemarks = 8
 	maxRemark  = 600

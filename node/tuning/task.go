@@ -10,7 +10,7 @@ import (
 
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
-	"github.com/hubward/hubward/node/tuning/handoff"
+	"github.com/hubward/hubward/node/tuning/driver"
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
 
@@ -33,7 +33,7 @@ type Options struct {
 // Task makes a node match its Tunings.
 type Task struct {
 	options Options
-	tuneD   *handoff.TuneD
+	tuneD   *driver.TuneD
 
 	// record is nil until it has been read from store.
 	record *record
@@ -54,7 +54,7 @@ func New(options Options) *Task {
 	return &Task{
 		options:   options,
 		store:     host.NewRecord[record](options.Root, "tuning.json"),
-		tuneD:     handoff.New(options.Root, options.ScratchDir),
+		tuneD:     driver.New(options.Root, options.ScratchDir),
 		stockDirs: []string{"/usr/lib/tuned/profiles", "/usr/lib/tuned"},
 		cpuInfo:   sync.OnceValues(func() ([]byte, error) { return options.Root.ReadFile("/proc/cpuinfo") }),
 	}
@@ -100,7 +100,7 @@ func (t *Task) sync(ctx context.Context, in task.Input, files *kernel.Node, r *r
 	asked := rec.wants(files, r)
 	wants := kernel.Merge(asked)
 	r.addOverridden(asked, wants)
-	applied, err := rec.Ledger.Apply(files, wants, t.save)
+	applied, err := rec.Kernel.Apply(files, wants, t.save)
 	if err != nil {
 		return err
 	}
@@ -110,38 +110,38 @@ func (t *Task) sync(ctx context.Context, in task.Input, files *kernel.Node, r *r
 	if err := t.save(); err != nil {
 		return err
 	}
-	return errors.Join(t.handOff(ctx, rec, in, r), t.save())
+	return errors.Join(t.syncTuneD(ctx, rec, in, r), t.save())
 }
 
-// handOff has TuneD apply the profile's other sections, and undo earlier ones.
-func (t *Task) handOff(ctx context.Context, rec *record, in task.Input, r *report) error {
-	request := handoff.Request{BootID: rec.BootID}
+// syncTuneD has TuneD apply the profile's other sections, and undo earlier ones.
+func (t *Task) syncTuneD(ctx context.Context, rec *record, in task.Input, r *report) error {
+	request := driver.Request{BootID: rec.BootID}
 	if rec.Profile != nil && len(rec.Profile.Sections) > 0 {
-		request.Sections, rec.HandedOffBy = rec.Profile.Sections, rec.Profile.Owners
+		request.Sections, rec.TuneDOwners = rec.Profile.Sections, rec.Profile.Owners
 	}
-	if len(rec.HandedOffBy) == 0 {
+	if len(rec.TuneDOwners) == 0 {
 		return nil
 	}
-	if err := t.tuneD.Hold(rec.Ledger.Originals()); err != nil {
+	if err := t.tuneD.ShareOriginals(rec.Kernel.Originals()); err != nil {
 		return err
 	}
 	status := t.tuneD.Sync(ctx, request, in.Wake)
-	r.addTuneD(rec.HandedOffBy, status)
+	r.addTuneD(rec.TuneDOwners, status)
 	if status.StateLost {
-		for _, owner := range rec.HandedOffBy {
+		for _, owner := range rec.TuneDOwners {
 			rec.LostByTuneD.Add(in, owner, "what TuneD changed")
 		}
 	}
-	for file, value := range status.Beneath {
-		rec.Ledger.SetOriginal(file, value, rec.HandedOffBy[0])
-		in.Wake() // the file may have been let go in the meantime
+	for file, value := range status.Originals {
+		rec.Kernel.SetOriginal(file, value, rec.TuneDOwners[0])
+		in.Wake() // The agent may have stopped setting the file in the meantime.
 	}
 	if len(request.Sections) > 0 || !status.Undone() {
 		return nil
 	}
-	if err := t.tuneD.Hold(nil); err != nil {
+	if err := t.tuneD.ShareOriginals(nil); err != nil {
 		return err
 	}
-	rec.HandedOffBy = nil
+	rec.TuneDOwners = nil
 	return nil
 }

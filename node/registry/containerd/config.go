@@ -61,8 +61,8 @@ type snapshots struct {
 	DiscardUnpackedLayers      *bool `toml:"discard_unpacked_layers"`
 }
 
-// place is a plugin's table in a file.
-type place struct{ file, plugin string }
+// pluginTable is a plugin's table in a file.
+type pluginTable struct{ file, plugin string }
 
 // config is what containerd makes of its files.
 type config struct {
@@ -72,14 +72,14 @@ type config struct {
 	reads   []string
 	address string
 
-	// configPath is set at home, or would have to be. stated is true if it is set,
-	// even to nothing, in a table that containerd does not migrate.
+	// configPath is set in the table source, or would have to be set there. explicit is true if it is set,
+	// even to "", in a table that containerd does not migrate.
 	configPath string
-	stated     bool
-	home       place
+	explicit   bool
+	source     pluginTable
 
-	// inline is the first table that cannot stand beside config_path.
-	inline   place
+	// inline is the first table that containerd does not allow together with config_path.
+	inline   pluginTable
 	inlineAt string
 
 	// localPull has an item for each setting that keeps containerd 2.1 and
@@ -87,9 +87,9 @@ type config struct {
 	localPull map[string]bool
 }
 
-// loadConfig reads main and its imports as the node's version of containerd
-// does. instead stands in for the files of its keys.
-func loadConfig(root host.Root, node spokev1.NodeInfo, main string, instead map[string][]byte) (config, error) {
+// loadConfig reads main and its imports as the node's version of containerd does. overrides replace the
+// content of some files.
+func loadConfig(root host.Root, node spokev1.NodeInfo, main string, overrides map[string][]byte) (config, error) {
 	c := config{node: node, address: "/run/containerd/containerd.sock", localPull: map[string]bool{}}
 	var files []configFile
 	for queue := []string{main}; len(queue) > 0; queue = queue[1:] {
@@ -99,7 +99,7 @@ func loadConfig(root host.Root, node spokev1.NodeInfo, main string, instead map[
 		}
 		c.reads = append(c.reads, file.name)
 		var err error
-		if text, ok := instead[file.name]; ok {
+		if text, ok := overrides[file.name]; ok {
 			err = engine.DecodeTOML(file.name, text, &file)
 		} else {
 			err = engine.ReadTOML(root, file.name, &file)
@@ -146,15 +146,15 @@ func (c *config) merge(files []configFile) {
 		version = cmp.Or(f.Version, version)
 	}
 	if last := files[len(files)-1]; !engine.Before(c.node, 2, 0) && last.Version < 2 {
-		// Until 2.3, such a file passes for the latest version, and so does the whole.
+		// Before 2.3, containerd treats such a file, and so the whole config, as the latest version.
 		version = 3
 	}
-	c.home = place{files[0].name, c.pluginsRead(files[0], version)[0]}
+	c.source = pluginTable{files[0].name, c.pluginsRead(files[0], version)[0]}
 	for _, f := range files {
 		for _, name := range slices.Backward(c.pluginsRead(f, version)) {
 			p := map[string]*plugin{pluginV1: f.Plugins.V1, pluginV2: f.Plugins.V2, pluginV3: f.Plugins.V3}[name]
 			if p != nil {
-				c.add(place{f.name, name}, p)
+				c.add(pluginTable{f.name, name}, p)
 			}
 		}
 	}
@@ -179,14 +179,14 @@ func (c *config) pluginsRead(f configFile, version int) []string {
 	return []string{pluginV3}
 }
 
-func (c *config) add(at place, p *plugin) {
+func (c *config) add(at pluginTable, p *plugin) {
 	if engine.Before(c.node, 2, 0) {
 		// In 1.x, a file that mentions the plugin replaces all of its settings.
-		c.configPath, c.home, c.inlineAt = "", at, ""
+		c.configPath, c.source, c.inlineAt = "", at, ""
 	}
 	registry := p.Registry
 	if registry.ConfigPath != nil {
-		c.configPath, c.stated, c.home = *registry.ConfigPath, at.plugin == pluginV3, at
+		c.configPath, c.explicit, c.source = *registry.ConfigPath, at.plugin == pluginV3, at
 	}
 	for _, server := range registry.Configs {
 		if server.TLS != nil && engine.Before(c.node, 2, 0) {
@@ -204,16 +204,16 @@ func (c *config) add(at place, p *plugin) {
 	if at.plugin == pluginV3 {
 		s, local = p.snapshots, p.UseLocalImagePull
 	}
-	unusual(c.localPull, "use_local_image_pull", local, false)
-	unusual(c.localPull, "max_concurrent_downloads", p.MaxConcurrentDownloads, 3)
-	unusual(c.localPull, "image_pull_with_sync_fs", p.ImagePullWithSyncFs, false)
-	unusual(c.localPull, "disable_snapshot_annotations", s.DisableSnapshotAnnotations, true)
-	unusual(c.localPull, "discard_unpacked_layers", s.DiscardUnpackedLayers, false)
+	trackNonDefault(c.localPull, "use_local_image_pull", local, false)
+	trackNonDefault(c.localPull, "max_concurrent_downloads", p.MaxConcurrentDownloads, 3)
+	trackNonDefault(c.localPull, "image_pull_with_sync_fs", p.ImagePullWithSyncFs, false)
+	trackNonDefault(c.localPull, "disable_snapshot_annotations", s.DisableSnapshotAnnotations, true)
+	trackNonDefault(c.localPull, "discard_unpacked_layers", s.DiscardUnpackedLayers, false)
 }
 
-// unusual keeps key in set for as long as its value is not the usual one.
-func unusual[T comparable](set map[string]bool, key string, value *T, usual T) {
-	if value != nil && *value == usual {
+// trackNonDefault keeps key in set for as long as its value is not the default.
+func trackNonDefault[T comparable](set map[string]bool, key string, value *T, defaultValue T) {
+	if value != nil && *value == defaultValue {
 		delete(set, key)
 	} else if value != nil {
 		set[key] = true

@@ -12,24 +12,23 @@ import (
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 )
 
 const (
-	usualDir = "/etc/containerd/certs.d"
+	defaultDir = "/etc/containerd/certs.d"
 
 	// defaultPath is what an empty config_path means from containerd 2.2.
-	defaultPath = usualDir + ":/etc/docker/certs.d"
+	defaultPath = defaultDir + ":/etc/docker/certs.d"
 
 	marker = " # set by Hubward"
 )
 
-// hostsDir returns the folder in which containerd looks first for hosts.toml,
-// or "" if it looks in none that is meant.
+// hostsDir returns the first folder in which containerd looks for hosts.toml, or "" if it ignores them.
 func (c *config) hostsDir() string {
 	value := c.configPath
 	// Until 2.2.2, an empty value replaces the default.
-	if value == "" && (!engine.Before(c.node, 2, 2, 2) || !c.stated && !engine.Before(c.node, 2, 2)) {
+	if value == "" && (!engine.Before(c.node, 2, 2, 2) || !c.explicit && !engine.Before(c.node, 2, 2)) {
 		value = defaultPath
 	}
 	// The transfer service takes a whole list for the name of one folder.
@@ -52,52 +51,52 @@ func firstDir(configPath string) string {
 // wantedDir returns what config_path should be.
 func (c *config) wantedDir() string {
 	if c.configPath == "" {
-		return usualDir
+		return defaultDir
 	}
 	return firstDir(c.configPath)
 }
 
-// advice explains an empty hostsDir, and names the line to change.
-func (c *config) advice(root host.Root) error {
+// configPathError explains an empty hostsDir, and names the line to change.
+func (c *config) configPathError(root host.Root) error {
 	if c.inlineAt != "" {
 		text, _ := root.ReadFile(c.inline.file)
 		return fault.InlineMirrors.Errorf("containerd ignores hosts.toml: %s line %d has registry.%s, which cannot stand beside config_path; move those tables into the policy, set config_path = %q under %s, and restart containerd",
 			c.inline.file, locate(text, append(c.inline.table(), c.inlineAt)).line, c.inlineAt, c.wantedDir(), c.inline.header())
 	}
-	text, _ := root.ReadFile(c.home.file)
+	text, _ := root.ReadFile(c.source.file)
 	setting := fmt.Sprintf("config_path = %q", c.wantedDir())
-	fix := fmt.Sprintf("add %s under %s", setting, c.home.header())
-	if found := locate(text, c.home.key()); found.line > 0 {
+	fix := fmt.Sprintf("add %s under %s", setting, c.source.header())
+	if found := locate(text, c.source.key()); found.line > 0 {
 		fix = fmt.Sprintf("change line %d to %s", found.line, setting)
 	} else if len(text) == 0 {
-		fix = fmt.Sprintf("write version = 2, and %s under %s", setting, place{plugin: pluginV2}.header())
+		fix = fmt.Sprintf("write version = 2, and %s under %s", setting, pluginTable{plugin: pluginV2}.header())
 	}
 	if c.configPath == "" {
-		return fault.ConfigPathUnset.Errorf("containerd ignores hosts.toml: config_path is not set in %s; %s, and restart containerd", c.home.file, fix)
+		return fault.ConfigPathUnset.Errorf("containerd ignores hosts.toml: config_path is not set in %s; %s, and restart containerd", c.source.file, fix)
 	}
-	return fault.ConfigPathIgnored.Errorf("containerd ignores hosts.toml: config_path in %s is a list, which this version does not split; %s, and restart containerd", c.home.file, fix)
+	return fault.ConfigPathIgnored.Errorf("containerd ignores hosts.toml: config_path in %s is a list, which this version does not split; %s, and restart containerd", c.source.file, fix)
 }
 
-// splice returns the least edit of text, the home file, that sets config_path.
-func (c *config) splice(text []byte) ledger.Splice {
-	s := ledger.Splice{Base: ledger.Digest(string(text)), Offset: len(text)}
+// splice returns the smallest edit of text, the source file, that sets config_path.
+func (c *config) splice(text []byte) hostfiles.Splice {
+	s := hostfiles.Splice{Base: host.Digest(string(text)), Offset: len(text)}
 	setting := fmt.Sprintf("config_path = %q%s", c.wantedDir(), marker)
-	if key := locate(text, c.home.key()); key.exact {
+	if key := locate(text, c.source.key()); key.exact {
 		s.Offset, s.Old = key.valueStart, string(text[key.valueStart:key.valueEnd])
 		s.New = fmt.Sprintf("%q%s", c.wantedDir(), marker)
-	} else if table := locate(text, c.home.table()); table.exact {
+	} else if table := locate(text, c.source.table()); table.exact {
 		s.Offset, s.New = table.lineEnd, "\n"+setting
 	} else if len(text) == 0 {
-		s.New = fmt.Sprintf("version = 2\n\n%s\n%s\n", place{plugin: pluginV2}.header(), setting)
+		s.New = fmt.Sprintf("version = 2\n\n%s\n%s\n", pluginTable{plugin: pluginV2}.header(), setting)
 	} else {
-		s.New = fmt.Sprintf("\n%s\n%s\n", c.home.header(), setting)
+		s.New = fmt.Sprintf("\n%s\n%s\n", c.source.header(), setting)
 	}
 	return s
 }
 
-func (p place) table() []string { return []string{"plugins", p.plugin, "registry"} }
-func (p place) key() []string   { return append(p.table(), "config_path") }
-func (p place) header() string  { return fmt.Sprintf("[plugins.%q.registry]", p.plugin) }
+func (p pluginTable) table() []string { return []string{"plugins", p.plugin, "registry"} }
+func (p pluginTable) key() []string   { return append(p.table(), "config_path") }
+func (p pluginTable) header() string  { return fmt.Sprintf("[plugins.%q.registry]", p.plugin) }
 
 // position is where a key or table first appears in a TOML file.
 type position struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
 	"github.com/hubward/hubward/node/task"
@@ -30,9 +30,9 @@ type Engine struct {
 
 	status engine.Job[status]
 
-	// memory outlives a pass, so that a lost record is written again.
-	memory memory
-	store  *host.Record[memory]
+	// record is kept in memory too, so that a deleted file is written again.
+	record processRecord
+	store  *host.Record[processRecord]
 }
 
 type view struct {
@@ -48,7 +48,7 @@ type view struct {
 	err error
 
 	// edit sets config_path, if that is needed to make containerd read dir.
-	edit ledger.Claim
+	edit hostfiles.Claim
 
 	// loaded is the folder that the running process reads.
 	loaded string
@@ -75,8 +75,8 @@ func (v *view) findProcess() {
 	for _, p := range v.Root.Processes("containerd") {
 		name := p.FlagOr("", "config", "c")
 		// k3s hides its containerd's arguments behind a title.
-		ranchers := strings.HasSuffix(name, rancherConfig) || len(p.Args) == 1 && strings.TrimSpace(p.Args[0]) == "containerd" && v.rancher != nil
-		if strings.Contains(name, "run/docker/") || ranchers != (v.rancher != nil) {
+		isRancher := strings.HasSuffix(name, rancherConfig) || len(p.Args) == 1 && strings.TrimSpace(p.Args[0]) == "containerd" && v.rancher != nil
+		if strings.Contains(name, "run/docker/") || isRancher != (v.rancher != nil) {
 			continue
 		}
 		if v.process = &p; name != "" {
@@ -87,7 +87,7 @@ func (v *view) findProcess() {
 }
 
 func (v *view) findDir(ctx context.Context) (err error) {
-	if err := v.recall(); err != nil {
+	if err := v.loadRecord(); err != nil {
 		return err
 	}
 	if v.config, err = loadConfig(v.Root, v.in.Node, v.main, nil); err != nil {
@@ -99,7 +99,7 @@ func (v *view) findDir(ctx context.Context) (err error) {
 	if v.dir = v.config.hostsDir(); v.dir == "" {
 		var ok bool
 		if v.edit, ok = v.fix(); !ok {
-			return v.advice()
+			return v.configPathError()
 		}
 		v.dir = v.config.wantedDir()
 	}
@@ -109,10 +109,9 @@ func (v *view) findDir(ctx context.Context) (err error) {
 	return nil
 }
 
-// advice says how to make containerd read hosts.toml. What k3s and RKE2 write is
-// changed at its source.
-func (v *view) advice() error {
-	k, err := v.rancher, v.config.advice(v.Root)
+// configPathError says how to make containerd read hosts.toml. For k3s and RKE2 it names their template.
+func (v *view) configPathError() error {
+	k, err := v.rancher, v.config.configPathError(v.Root)
 	switch {
 	case k == nil:
 		return err
@@ -130,7 +129,7 @@ func (v *view) stale() bool { return v.process != nil && v.loaded != v.dir }
 func (v *view) Reads() []string { return slices.Concat(v.config.reads, v.reads) }
 
 func (v *view) Candidates() []string {
-	return v.Root.Glob(path.Join(cmp.Or(v.dir, usualDir), "*", "*"))
+	return v.Root.Glob(path.Join(cmp.Or(v.dir, defaultDir), "*", "*"))
 }
 
 func (v *view) Render(r route.Route) (engine.Rendering, error) {
@@ -175,7 +174,7 @@ func (v *view) folder(r route.Route) string {
 	return path.Join(v.dir, r.Name)
 }
 
-func (v *view) Probe(r route.Route, s route.Server, _ ledger.Preview) verify.Probe {
+func (v *view) Probe(r route.Route, s route.Server, _ hostfiles.Preview) verify.Probe {
 	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), FixedHeaders: true, Downgrade: leftToContainerd(r, s)}
 	if r.IsAny() {
 		probe.Namespace = route.DockerHub

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 )
 
@@ -21,11 +21,11 @@ type hostsFile struct {
 	dir    string
 	text   []byte
 	mode   fs.FileMode
-	claims []ledger.Claim
+	claims []hostfiles.Claim
 }
 
 // renderHosts returns the files of the route's folder.
-func renderHosts(dir string, r route.Route) []ledger.Claim {
+func renderHosts(dir string, r route.Route) []hostfiles.Claim {
 	f := hostsFile{dir: dir, text: []byte(engine.Banner), mode: 0o644}
 
 	// The top level describes the server that is tried last, and no other. With
@@ -46,11 +46,11 @@ func renderHosts(dir string, r route.Route) []ledger.Claim {
 		f.printf("\n[%s]\n", table)
 		f.describe(s, table+".header")
 	}
-	return append(f.claims, ledger.Claim{Path: path.Join(dir, "hosts.toml"), Data: f.text, Mode: f.mode})
+	return append(f.claims, hostfiles.Claim{Path: path.Join(dir, "hosts.toml"), Data: f.text, Mode: f.mode})
 }
 
-// leftToContainerd reports whether containerd must work out the server's URL:
-// for any registry, and for one on loopback, where it accepts either scheme.
+// leftToContainerd reports whether containerd must work out the server's URL itself. It must for the
+// wildcard registry, and for one on loopback, where it accepts either scheme.
 func leftToContainerd(r route.Route, s route.Server) bool {
 	loopback := s.Hostname() == "localhost" || net.ParseIP(s.Hostname()).IsLoopback()
 	return s.Field == r.Upstream.Field && (r.IsAny() || loopback && !s.Insecure() && s.CA == nil && s.Cert == nil)
@@ -90,9 +90,9 @@ func (f *hostsFile) describe(s route.Server, headerTable string) {
 	}
 }
 
-// add claims a file beside hosts.toml, and returns its name. It is named for
-// the server, so that reordering mirrors never shows one another's certificate,
-// and ends in .pem, which containerd loads only where hosts.toml says so.
+// add claims a file beside hosts.toml, and returns its name. The name comes from the server, so that
+// reordering mirrors never pairs one with another's certificate. It ends in .pem, because containerd loads
+// such files only where hosts.toml names them.
 func (f *hostsFile) add(s route.Server, kind string, data []byte, mode fs.FileMode) string {
 	stem := "default"
 	if s.Host != "" {
@@ -102,7 +102,7 @@ func (f *hostsFile) add(s route.Server, kind string, data []byte, mode fs.FileMo
 		stem = "mirror-" + stem
 	}
 	name := stem + "." + kind + ".pem"
-	f.claims = append(f.claims, ledger.Claim{Path: path.Join(f.dir, name), Data: data, Mode: mode})
+	f.claims = append(f.claims, hostfiles.Claim{Path: path.Join(f.dir, name), Data: data, Mode: mode})
 	return name
 }
 

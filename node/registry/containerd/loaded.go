@@ -19,9 +19,9 @@ import (
 // clockSlack covers the coarseness of a process's start time.
 const clockSlack = 50 * time.Millisecond
 
-// memory is what the agent notes on the node about containerd's process, which
-// reads config_path once, as it starts.
-type memory struct {
+// processRecord is what the agent stores on the node about containerd's process, which reads config_path
+// only when it starts.
+type processRecord struct {
 	// Process reads hosts.toml files from Dir, or from nowhere known.
 	Process string `json:"process,omitempty"`
 	Dir     string `json:"dir,omitempty"`
@@ -31,48 +31,47 @@ type memory struct {
 	Stopped   string    `json:"stopped,omitempty"`
 	StoppedAt time.Time `json:"stoppedAt,omitzero"`
 
-	// Broke is true once containerd has failed to come back from a restart, until
-	// it reads hosts.toml or the node has no entry left.
-	Broke bool `json:"broke,omitempty"`
+	// RestartFailed is true once containerd has failed to come back from a restart, until it reads
+	// hosts.toml or the node has no entry left.
+	RestartFailed bool `json:"broke,omitempty"`
 }
 
-// recall reads the record, and writes any copy of it again that is lost. An agent
-// that starts without one asks containerd instead.
-func (e *Engine) recall() error {
+// loadRecord reads the record, and restores any lost copy. Without a record, the agent asks containerd.
+func (e *Engine) loadRecord() error {
 	if e.store == nil {
-		e.store = host.NewRecord[memory](e.Root, "registries-containerd.json")
+		e.store = host.NewRecord[processRecord](e.Root, "registries-containerd.json")
 	}
 	stored, found, err := e.store.Load()
 	if err != nil && !errors.Is(err, host.ErrDamaged) {
 		return err
 	}
 	if found {
-		e.memory = stored
+		e.record = stored
 	}
-	return e.remember(e.memory)
+	return e.saveRecord(e.record)
 }
 
-// remember keeps the old memory if the new one cannot be saved.
-func (e *Engine) remember(m memory) error {
+// saveRecord keeps the old record if the new one cannot be saved.
+func (e *Engine) saveRecord(m processRecord) error {
 	if err := e.store.Save(m); err != nil {
 		return err
 	}
-	e.memory = m
+	e.record = m
 	return nil
 }
 
 // findLoaded works out which folder the running process reads.
 func (v *view) findLoaded(ctx context.Context) error {
-	if v.loaded = v.memory.Dir; v.process == nil || len(v.in.Entries) == 0 {
+	if v.loaded = v.record.Dir; v.process == nil || len(v.in.Entries) == 0 {
 		return nil
 	}
 	// After an upgrade, the kubelet reports the new version a little later.
 	process := v.process.ID + " " + v.in.Node.RuntimeVersion
-	if process == v.memory.Process {
+	if process == v.record.Process {
 		return nil
 	}
 	v.loaded = v.config.hostsDir()
-	if info, err := v.Root.Stat(v.config.home.file); err == nil && info.ModTime().After(v.process.Started.Add(clockSlack)) {
+	if info, err := v.Root.Stat(v.config.source.file); err == nil && info.ModTime().After(v.process.Started.Add(clockSlack)) {
 		s, done := v.askStatus(ctx)
 		if !done {
 			return fault.Reloading.Errorf("asking containerd which config_path it runs with")
@@ -82,9 +81,9 @@ func (v *view) findLoaded(ctx context.Context) error {
 		}
 		v.loaded = firstDir(s.configPath)
 	}
-	m := v.memory
+	m := v.record
 	m.Process, m.Dir = process, v.loaded
-	return v.remember(m)
+	return v.saveRecord(m)
 }
 
 // status is containerd's answer to the CRI's Status call. Only 1.x tells its

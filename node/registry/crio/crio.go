@@ -3,6 +3,7 @@
 package crio
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -125,10 +126,7 @@ func (v *view) readRegistries() {
 		}
 		v.read(name, engine.ReadTOML(v.Root, name, &file))
 		for _, r := range file.Registry {
-			if r.Prefix == "" {
-				r.Prefix = r.Location
-			}
-			v.prefixes = append(v.prefixes, prefix{strings.TrimRight(r.Prefix, "/"), name})
+			v.prefixes = append(v.prefixes, prefix{strings.TrimRight(cmp.Or(r.Prefix, r.Location), "/"), name})
 		}
 	}
 }
@@ -142,7 +140,5 @@ func (v *view) files(dir string) []string {
 
 func (v *view) read(name string, err error) {
 	v.reads = append(v.reads, name)
-	if v.err == nil {
-		v.err = err
-	}
+	v.err = cmp.Or(v.err, err)
 }

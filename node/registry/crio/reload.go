@@ -17,7 +17,7 @@ const (
 )
 
 func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation {
-	if v.process == nil || !w.Unseen {
+	if v.process == nil || !w.AwaitingReload {
 		v.reload.Stop()
 		return engine.Activation{}
 	}

@@ -11,7 +11,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
 )
@@ -43,8 +43,8 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 			return engine.Rendering{}, fault.Overridden.Errorf("%s.credentialsSecretRef: CRI-O would use what %s holds for %s; remove it there", s.Field, file, s.Host)
 		}
 		// The key is the server's own location, so no other host gets the login.
-		out.Claims = append(out.Claims, ledger.Claim{Path: v.authFile, Mode: 0o600, Setting: &ledger.Setting{
-			Section: "auths", Key: location(r, s), Value: ledger.JSON(map[string]string{"auth": s.Login.Encoded()}),
+		out.Claims = append(out.Claims, hostfiles.Claim{Path: v.authFile, Mode: 0o600, Setting: &hostfiles.Setting{
+			Section: "auths", Key: location(r, s), Value: hostfiles.JSON(map[string]string{"auth": s.Login.Encoded()}),
 		}})
 	}
 
@@ -58,7 +58,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 			out.Note = fmt.Sprintf("images under %s follow %s instead", p.name, p.file)
 		}
 	}
-	out.Claims = append(out.Claims, ledger.Claim{Path: name, Data: dropIn(r), Mode: 0o644, Reload: true})
+	out.Claims = append(out.Claims, hostfiles.Claim{Path: name, Data: dropIn(r), Mode: 0o644, Reload: true})
 	return out, nil
 }
 
@@ -132,8 +132,7 @@ func (v *view) certDir(r route.Route, s route.Server) engine.CertDir {
 	return engine.CertDir("/etc/containers/certs.d/" + name)
 }
 
-// otherLogin returns the file, if any, whose word on the server would count
-// before an entry in authFile.
+// otherLogin returns the file, if any, whose login for the server would take precedence over authFile's.
 func (v *view) otherLogin(s route.Server) string {
 	for _, name := range v.authFiles[:slices.Index(v.authFiles, v.authFile)+1] {
 		data, _ := v.Root.ReadFile(name)
@@ -148,7 +147,7 @@ func (v *view) otherLogin(s route.Server) string {
 	return ""
 }
 
-func (v *view) Probe(r route.Route, s route.Server, files ledger.Preview) verify.Probe {
+func (v *view) Probe(r route.Route, s route.Server, files hostfiles.Preview) verify.Probe {
 	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), Downgrade: s.Insecure()}
 	v.certDir(r, s).Load(files, &probe)
 	for _, name := range v.authFiles {

@@ -12,7 +12,7 @@ import (
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
 	"github.com/hubward/hubward/node/task"
@@ -29,7 +29,7 @@ var flags = map[string]string{mirrorsKey: "registry-mirror", insecureKey: "insec
 // Engine is Docker Engine.
 type Engine struct {
 	Root   host.Root
-	reload engine.Job[finding]
+	reload engine.Job[reloadResult]
 }
 
 type view struct {
@@ -60,12 +60,12 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	if err := v.supports(r); err != nil {
 		return engine.Rendering{}, err
 	}
-	var claims []ledger.Claim
-	var settings []ledger.Setting
+	var claims []hostfiles.Claim
+	var settings []hostfiles.Setting
 	for _, s := range r.Servers() {
 		claims = append(claims, certDir(s).Claims(r, s)...)
 		if insecure(r, s) {
-			settings = append(settings, ledger.Setting{Key: insecureKey, Member: s.Host})
+			settings = append(settings, hostfiles.Setting{Key: insecureKey, Member: s.Host})
 		}
 	}
 	var mirrors []string
@@ -73,7 +73,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 		mirrors = append(mirrors, strings.TrimSuffix(s.Scheme+"://"+s.Host+s.API, "/v2"))
 	}
 	if len(mirrors) > 0 {
-		settings = append(settings, ledger.Setting{Key: mirrorsKey, Value: ledger.JSON(mirrors)})
+		settings = append(settings, hostfiles.Setting{Key: mirrorsKey, Value: hostfiles.JSON(mirrors)})
 	}
 	for _, setting := range settings {
 		if v.flagged(setting.Key) {
@@ -85,8 +85,8 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	return engine.Rendering{Claims: claims}, nil
 }
 
-func (v *view) claim(setting ledger.Setting) ledger.Claim {
-	return ledger.Claim{Path: v.file, Setting: &setting, Reload: true}
+func (v *view) claim(setting hostfiles.Setting) hostfiles.Claim {
+	return hostfiles.Claim{Path: v.file, Setting: &setting, Reload: true}
 }
 
 func (v *view) flagged(key string) bool {
@@ -159,7 +159,7 @@ func tlsField(s route.Server) string {
 	return ""
 }
 
-func (v *view) Probe(r route.Route, s route.Server, files ledger.Preview) verify.Probe {
+func (v *view) Probe(r route.Route, s route.Server, files hostfiles.Preview) verify.Probe {
 	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), Downgrade: s.Insecure() && s.Field == r.Upstream.Field}
 	certDir(s).Load(files, &probe)
 	probe.Proxy.HTTPProxy = cmp.Or(v.config.Proxies.HTTP, probe.Proxy.HTTPProxy)

@@ -15,9 +15,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 )
 
@@ -49,13 +50,13 @@ type info struct {
 	}
 }
 
-// finding is the outcome of one attempt to have the daemon reload.
-type finding struct {
+// reloadResult is the outcome of one attempt to have the daemon reload.
+type reloadResult struct {
 	failure string
 
-	// stuck is a key that daemon.json lacks and the daemon has values for. A
+	// absentKey is a key that daemon.json lacks and the daemon has values for. A
 	// reload skips absent keys, so only an empty list clears it.
-	stuck string
+	absentKey string
 }
 
 func (v *view) readConfig() (config, error) {
@@ -71,66 +72,66 @@ func (v *view) readConfig() (config, error) {
 }
 
 func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation {
-	claimed := slices.ContainsFunc(w.Claims, func(c ledger.Claim) bool { return c.Reload })
-	if v.process == nil || !claimed && !w.Unseen {
+	claimed := slices.ContainsFunc(w.Claims, func(c hostfiles.Claim) bool { return c.Reload })
+	if v.process == nil || !claimed && !w.AwaitingReload {
 		v.reload.Stop()
 		return engine.Activation{}
 	}
 	// The file may have been written since it was inspected.
 	want, err := v.readConfig()
 	if err != nil {
-		return engine.Activation{Err: err, Own: w.Own}
+		return engine.Activation{Err: err, EngineClaims: w.EngineClaims}
 	}
-	key := fmt.Sprint(v.process.ID, w.Generation, ledger.Digest(want))
-	found, done := v.reload.Poll(ctx, key, v.in.Wake, func(ctx context.Context) (finding, time.Duration) {
-		found := v.bringUpToDate(ctx, want, w.Unseen)
+	key := fmt.Sprint(v.process.ID, w.Generation, host.Digest(want))
+	found, done := v.reload.Poll(ctx, key, v.in.Wake, func(ctx context.Context) (reloadResult, time.Duration) {
+		found := v.bringUpToDate(ctx, want, w.AwaitingReload)
 		if found.failure != "" {
 			return found, retryInterval
 		}
 		return found, 0
 	})
-	own := slices.Clone(w.Own)
+	own := slices.Clone(w.EngineClaims)
 	switch {
 	case found.failure != "":
-		return engine.Activation{Err: fault.ReloadFailed.Errorf("%s", found.failure), Own: own}
-	case found.stuck != "":
-		own = append(own, v.claim(ledger.Setting{Key: found.stuck}))
+		return engine.Activation{Err: fault.ReloadFailed.Errorf("%s", found.failure), EngineClaims: own}
+	case found.absentKey != "":
+		own = append(own, v.claim(hostfiles.Setting{Key: found.absentKey}))
 	case done:
 		return engine.Activation{}
 	}
-	return engine.Activation{Err: fault.Reloading.Errorf("dockerd has yet to reload %s", v.file), Own: own}
+	return engine.Activation{Err: fault.Reloading.Errorf("dockerd has yet to reload %s", v.file), EngineClaims: own}
 }
 
 // bringUpToDate signals the daemon only if what it reports differs from the
 // file, and only once it answers: earlier, the signal would end it.
-func (v *view) bringUpToDate(ctx context.Context, want config, changed bool) finding {
+func (v *view) bringUpToDate(ctx context.Context, want config, changed bool) reloadResult {
 	socket := v.socket(want)
 	loaded, err := engine.Info[info](ctx, socket)
 	if err != nil {
-		return finding{failure: "dockerd is running, but does not answer on " + socket.Path}
+		return reloadResult{failure: "dockerd is running, but does not answer on " + socket.Path}
 	}
 	absent := func(key string) bool {
 		return key == mirrorsKey && want.Mirrors == nil || key == insecureKey && want.Insecure == nil
 	}
 	stale := v.stale(want, loaded)
 	if at := slices.IndexFunc(stale, absent); at >= 0 && changed {
-		return finding{stuck: stale[at]}
+		return reloadResult{absentKey: stale[at]}
 	}
 	stale = slices.DeleteFunc(stale, absent)
 	if len(stale) == 0 {
-		return finding{}
+		return reloadResult{}
 	}
 	if err := v.process.Signal(syscall.SIGHUP); err != nil {
-		return finding{failure: "signalling dockerd: " + err.Error()}
+		return reloadResult{failure: "signalling dockerd: " + err.Error()}
 	}
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, reloadTimeout, false, func(ctx context.Context) (bool, error) {
 		loaded, err := engine.Info[info](ctx, socket)
 		return err == nil && len(slices.DeleteFunc(v.stale(want, loaded), absent)) == 0, nil
 	})
 	if err != nil {
-		return finding{failure: fmt.Sprintf("dockerd was told to reload %s, but still reports the old %s; its log says what it objects to", v.file, stale[0])}
+		return reloadResult{failure: fmt.Sprintf("dockerd was told to reload %s, but still reports the old %s; its log says what it objects to", v.file, stale[0])}
 	}
-	return finding{}
+	return reloadResult{}
 }
 
 // stale returns the keys whose values the daemon has not taken from the file.

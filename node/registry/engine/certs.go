@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
 )
@@ -28,26 +28,26 @@ type CertDir string
 
 // Claims returns the server's files. They are named for the route, so that they
 // replace neither the administrator's nor another route's for the same host.
-func (d CertDir) Claims(r route.Route, s route.Server) []ledger.Claim {
-	var claims []ledger.Claim
+func (d CertDir) Claims(r route.Route, s route.Server) []hostfiles.Claim {
+	var claims []hostfiles.Claim
 	server := s.Scheme
 	if s.API != "/v2" {
 		server = route.Slug(s.Scheme + s.API)
 	}
 	stem := path.Join(string(d), CertPrefix+route.Slug(r.Name)+"+"+server)
 	if s.CA != nil {
-		claims = append(claims, ledger.Claim{Path: stem + ".crt", Data: s.CA, Mode: CAMode(s)})
+		claims = append(claims, hostfiles.Claim{Path: stem + ".crt", Data: s.CA, Mode: CAMode(s)})
 	}
 	if s.Cert != nil {
 		claims = append(claims,
-			ledger.Claim{Path: stem + ".key", Data: s.Key, Mode: 0o600},
-			ledger.Claim{Path: stem + ".cert", Data: s.Cert, Mode: 0o600})
+			hostfiles.Claim{Path: stem + ".key", Data: s.Key, Mode: 0o600},
+			hostfiles.Claim{Path: stem + ".cert", Data: s.Cert, Mode: 0o600})
 	}
 	return claims
 }
 
 // Load adds the folder's certificates to a probe.
-func (d CertDir) Load(files ledger.Preview, p *verify.Probe) {
+func (d CertDir) Load(files hostfiles.Preview, p *verify.Probe) {
 	for _, name := range files.List(string(d)) {
 		switch path.Ext(name) {
 		case ".crt":

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/node/registry/ledger"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
 	"github.com/hubward/hubward/node/task"
@@ -34,10 +34,10 @@ type View interface {
 
 	// Probe says how the runtime would reach one of the route's servers, once
 	// the node holds those files.
-	Probe(route.Route, route.Server, ledger.Preview) verify.Probe
+	Probe(route.Route, route.Server, hostfiles.Preview) verify.Probe
 
-	// Activate has the running runtime take up what the files now hold. It never
-	// waits: it is called again until it reports no error.
+	// Activate makes the running runtime load the files. It never waits, and is called again until it
+	// reports no error.
 	Activate(context.Context, Written) Activation
 
 	// Reads lists the files and folders that the view depends on.
@@ -51,7 +51,7 @@ type View interface {
 // Rendering is a route in a runtime's own terms.
 type Rendering struct {
 	// Claims are written in order, so a file comes after those that it names.
-	Claims []ledger.Claim
+	Claims []hostfiles.Claim
 
 	// Note is something worth knowing that does not keep the node from being ready.
 	Note string
@@ -59,13 +59,12 @@ type Rendering struct {
 
 // Written is what the node's files hold.
 type Written struct {
-	// Claims are those of all entries, and Own those of the last Activation.
-	Claims, Own []ledger.Claim
+	// Claims are those of all entries, and EngineClaims those of the last Activation.
+	Claims, EngineClaims []hostfiles.Claim
 
-	// Unseen is true while a change awaits a reload. Generation grows with each
-	// such change.
-	Unseen     bool
-	Generation int
+	// AwaitingReload is true while a change needs a reload. Generation grows with each such change.
+	AwaitingReload bool
+	Generation     int
 }
 
 // Activation is how far a runtime has got.
@@ -73,9 +72,9 @@ type Activation struct {
 	// Err is nil once the runtime obeys the files, or is not running.
 	Err error
 
-	// Own are claims that the engine needs for itself from now on. If they
-	// differ from before, they are applied and Activate is called again.
-	Own []ledger.Claim
+	// EngineClaims are claims that the engine needs for itself from now on. If they have changed, they are
+	// applied and Activate is called again.
+	EngineClaims []hostfiles.Claim
 
 	WantsRestart bool
 

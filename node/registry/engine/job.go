@@ -22,13 +22,11 @@ type latest[V comparable] struct {
 	known bool
 }
 
-// Work returns a finding, and about how long to wait before it is done again;
-// zero is never.
+// Work returns a result, and roughly how long to wait before it runs again. Zero means never.
 type Work[V comparable] func(context.Context) (V, time.Duration)
 
-// Poll returns the latest finding of the work that key stands for, if it has
-// one. A new key ends earlier work and starts this. wake is called whenever
-// the finding changes.
+// Poll returns the latest result of the work that key identifies, if there is one. A new key stops the
+// earlier work and starts this one. wake is called whenever the result changes.
 func (j *Job[V]) Poll(ctx context.Context, key string, wake func(), work Work[V]) (V, bool) {
 	if j.latest == nil || key != j.key {
 		j.Stop()
@@ -41,7 +39,7 @@ func (j *Job[V]) Poll(ctx context.Context, key string, wake func(), work Work[V]
 	return j.latest.value, j.latest.known
 }
 
-// Stop ends the work, and forgets its finding.
+// Stop ends the work, and forgets its result.
 func (j *Job[V]) Stop() {
 	if j.cancel != nil {
 		j.cancel()

@@ -10,7 +10,7 @@ import (
 	"github.com/hubward/hubward/node/task"
 )
 
-// Reason is a cause in one word. docs/guides/registries.md gives the fix for each.
+// Reason is a cause in one CamelCase word. The manual gives the fix for each.
 type Reason string
 
 // Reasons for which a node cannot take an entry.
@@ -20,7 +20,7 @@ const (
 	UnknownRuntime   Reason = "UnknownRuntime"
 )
 
-// Reasons for which a node is still on its way.
+// Reasons for which a node is progressing.
 const (
 	Verifying       Reason = "Verifying"
 	Reloading       Reason = "Reloading"
@@ -65,7 +65,7 @@ func Of(err error) Reason {
 	return WriteFailed
 }
 
-// Result says where an error leaves a node.
+// Result returns the state, reason and message that an error gives an entry.
 func Result(err error) task.Result {
 	reason, state := Of(err), spokev1.StateFailed
 	switch reason {

@@ -21,7 +21,7 @@ func (s *Server) readLogin(data map[string][]byte) error {
 		if login, err = s.LoginIn(config); err != nil {
 			return fmt.Errorf("has a .dockerconfigjson that %w", err)
 		}
-	} else if err := need(data, "username", "password"); err != nil {
+	} else if err := requireKeys(data, "username", "password"); err != nil {
 		return fmt.Errorf("%w; it needs username and password, or .dockerconfigjson", err)
 	}
 	if strings.Contains(login.Username, ":") {

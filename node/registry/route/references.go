@@ -63,10 +63,10 @@ func (s *Server) readKeyPair(data map[string][]byte) (err error) {
 }
 
 // pemBlocks returns the blocks of one kind alone, so that a key pasted among
-// certificates stays off the node. pem.Decode passes over a block that does not
+// certificates stays off the node. pem.Decode skips a block that does not
 // start a line or is damaged, which would drop a CA from a bundle unnoticed.
 func pemBlocks(data map[string][]byte, key, kind string) ([]byte, error) {
-	if err := need(data, key); err != nil {
+	if err := requireKeys(data, key); err != nil {
 		return nil, err
 	}
 	const begin = "-----BEGIN "
@@ -87,7 +87,7 @@ func pemBlocks(data map[string][]byte, key, kind string) ([]byte, error) {
 // of each file that went into a bundle.
 var pemComment = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*#.*|\x{feff}`)
 
-func need(data map[string][]byte, keys ...string) error {
+func requireKeys(data map[string][]byte, keys ...string) error {
 	for _, key := range keys {
 		if len(data[key]) == 0 {
 			return fmt.Errorf("lacks the key %s", key)

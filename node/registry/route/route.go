@@ -1,5 +1,5 @@
-// Package route turns an entry and the Secrets that it names into checked
-// values, from which a runtime's files can be written with no further care.
+// Package route validates an entry and its Secrets, and turns them into values that are safe to write into
+// a runtime's files.
 package route
 
 import (
@@ -15,7 +15,8 @@ import (
 // DockerHub is the one registry whose name is not its server's.
 const DockerHub = "docker.io"
 
-// Route is how a node reaches the images of one registry.
+// Route is how a node reaches the images of one registry. Its JSON is hashed into a stored record, so
+// renaming a field here, in Server, in Login or in Image changes a stored format.
 type Route struct {
 	// Name is a host with an optional port, or spokev1.AnyRegistry.
 	Name string
@@ -28,7 +29,7 @@ type Route struct {
 	// Fallback allows pulls from Upstream.
 	Fallback bool
 
-	// Verify, if set, is the image that proves the route.
+	// Verify, if set, is the image that is fetched to check the route.
 	Verify *Image
 }
 
@@ -108,8 +109,8 @@ func (i Image) String() string {
 	return i.Repository + ":" + i.Reference
 }
 
-// Slug returns a part of a file's name that stands for text alone: the text
-// itself if it is a short host name, and else what is safe of it, and a hash.
+// Slug returns a unique part of a file name for text: the text itself if it is a short host name, or else
+// its safe characters and a hash.
 func Slug(text string) string {
 	const longest = 100
 	safe := strings.Map(func(r rune) rune {

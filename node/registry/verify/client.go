@@ -77,9 +77,9 @@ func (p Probe) client(root host.Root) (*http.Client, error) {
 
 var errRedirects = errors.New("it redirects more than 10 times")
 
-// steady words a transport's error without the ports, addresses and times that
-// differ from one try to the next.
-func steady(err error) error {
+// stableError describes a transport error without the ports, addresses and times that differ between
+// attempts, so that the status does not change with each.
+func stableError(err error) error {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return errors.New("its certificate is signed by an unknown authority; set caSecretRef or caConfigMapRef")
 	}

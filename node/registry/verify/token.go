@@ -70,7 +70,7 @@ func (p Probe) authorize(ctx context.Context, client *http.Client, challenge map
 	return nil
 }
 
-// explainToken blames the runtime where the login was never tried.
+// explainToken names the runtime as the cause if it would not send the login to the token server.
 func (p Probe) explainToken(err error) error {
 	if p.AnonymousTokens != "" && p.Login != nil {
 		return fmt.Errorf("it wants a bearer token and gives no usable one to an anonymous caller; %s", p.AnonymousTokens)

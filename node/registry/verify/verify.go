@@ -1,5 +1,5 @@
-// Package verify fetches an image's manifest the way a container runtime
-// would, to prove that a mirror will serve it.
+// Package verify fetches an image's manifest as a container runtime would, to check that a mirror serves
+// it.
 package verify
 
 import (
@@ -28,7 +28,7 @@ const (
 		"application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json"
 )
 
-// Probe is a server, and the habits of the runtime that will pull from it.
+// Probe is a server, and the behaviour of the runtime that will pull from it.
 type Probe struct {
 	route.Server
 	Proxy Proxy
@@ -58,7 +58,7 @@ func (p Probe) Fetch(ctx context.Context, root host.Root, image route.Image) err
 		return p.fetch(ctx, client, p.Scheme, image)
 	}
 	err = p.fetch(ctx, client, "https", image)
-	if _, silent := errors.AsType[silenceError](err); !silent {
+	if _, noResponse := errors.AsType[noResponseError](err); !noResponse {
 		return err
 	}
 	// Of two failures, that of the scheme in the spec is the one to explain.
@@ -68,8 +68,8 @@ func (p Probe) Fetch(ctx context.Context, root host.Root, image route.Image) err
 	return err
 }
 
-// silenceError is a failure to get any answer at all.
-type silenceError struct{ error }
+// noResponseError means that the server sent no HTTP response.
+type noResponseError struct{ error }
 
 func (p Probe) fetch(ctx context.Context, client *http.Client, scheme string, image route.Image) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -125,9 +125,9 @@ func (p Probe) refusal(status int) error {
 	switch {
 	case status == http.StatusNotFound:
 		return fmt.Errorf("%s; check the URL's path and verify.image", text)
-	case (answer{status: status}).denied() && p.Login == nil:
+	case (httpResult{status: status}).denied() && p.Login == nil:
 		return fmt.Errorf("%s; set credentialsSecretRef", text)
-	case (answer{status: status}).denied():
+	case (httpResult{status: status}).denied():
 		return fmt.Errorf("%s; check the credentials", text)
 	}
 	return errors.New(text)
@@ -145,30 +145,30 @@ func checkManifest(body []byte, image route.Image) error {
 	return nil
 }
 
-type answer struct {
+type httpResult struct {
 	status int
 	header http.Header
 	body   []byte
 }
 
-func (a answer) denied() bool {
+func (a httpResult) denied() bool {
 	return a.status == http.StatusUnauthorized || a.status == http.StatusForbidden
 }
 
-func get(ctx context.Context, client *http.Client, target string, header http.Header) (answer, error) {
+func get(ctx context.Context, client *http.Client, target string, header http.Header) (httpResult, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
-		return answer{}, errors.New("its address is not valid")
+		return httpResult{}, errors.New("its address is not valid")
 	}
 	request.Header = header
 	response, err := client.Do(request)
 	if err != nil {
-		return answer{}, silenceError{steady(err)}
+		return httpResult{}, noResponseError{stableError(err)}
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, largestManifest))
 	if err != nil {
-		return answer{}, steady(err)
+		return httpResult{}, stableError(err)
 	}
-	return answer{response.StatusCode, response.Header, body}, nil
+	return httpResult{response.StatusCode, response.Header, body}, nil
 }

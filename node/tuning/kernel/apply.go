@@ -47,9 +47,9 @@ type Report struct {
 	Repairs  []Repair
 }
 
-// Merge returns one want for each file. A later one replaces an earlier one for
-// the same file, or for its counterpart, and they share it if they agree. A 0
-// yields to its counterpart, whose write brings it about.
+// Merge returns one Want for each file. A later one replaces an earlier one for the same file or its
+// counterpart, and keeps both owners if they agree. A 0 is dropped if the counterpart is set, because
+// writing that makes the kernel set the 0.
 func Merge(wants []Want) []Want {
 	last := map[string]int{}
 	wants = slices.Clone(wants)
@@ -79,119 +79,119 @@ func Merge(wants []Want) []Want {
 	return merged
 }
 
-// Apply makes the files hold the wants, which name each file once, and puts
-// back all others of the ledger. It writes only what differs, and nothing new
-// before save has stored the ledger; the caller stores it again afterwards.
-func (l Ledger) Apply(files Files, wants []Want, save func() error) (Report, error) {
+// Apply writes the wants, which name each file once, and restores every other file of the state. It writes
+// only what differs, and nothing new before save has stored the state. The caller stores it again
+// afterwards.
+func (s State) Apply(files Files, wants []Want, save func() error) (Report, error) {
 	wanted := map[string]bool{}
 	for _, w := range wants {
 		wanted[w.File] = true
 	}
-	p := pass{ledger: l, files: files, Report: Report{Values: map[string]string{}, Problems: l.release(files, wanted)}}
+	a := applier{state: s, files: files, Report: Report{Values: map[string]string{}, Problems: s.release(files, wanted)}}
 
-	wants, differs := p.survey(wants)
+	wants, differs := a.recordOriginals(wants)
 	if differs {
 		if err := save(); err != nil {
-			return p.Report, err
+			return a.Report, err
 		}
 		// One write can move other files, as net.ipv4.ip_forward does, hence
 		// a second round. What differs even then is the kernel's own form of
 		// the value, and writing it again would never end.
 		for range 2 {
-			wants = slices.DeleteFunc(wants, func(w Want) bool { return !p.write(w) })
+			wants = slices.DeleteFunc(wants, func(w Want) bool { return !a.write(w) })
 		}
-		wants = slices.DeleteFunc(wants, func(w Want) bool { return !p.read(w) })
+		wants = slices.DeleteFunc(wants, func(w Want) bool { return !a.read(w) })
 	}
 	for _, w := range wants {
-		p.settle(w)
+		a.recordResult(w)
 	}
-	return p.Report, nil
+	return a.Report, nil
 }
 
-// pass is one call of Apply.
-type pass struct {
+// applier holds the state of one call of Apply.
+type applier struct {
 	Report
-	ledger Ledger
-	files  Files
+	state State
+	files Files
 
 	// drifted is what was found in files that someone else had changed.
 	drifted map[string]string
 	written map[string]bool
 }
 
-// survey notes the originals of all files before any is written, and returns the
+// recordOriginals notes the originals of all files before any is written, and returns the
 // wants whose files can be read.
-func (p *pass) survey(wants []Want) (readable []Want, differs bool) {
-	p.drifted, p.written = map[string]string{}, map[string]bool{}
+func (a *applier) recordOriginals(wants []Want) (readable []Want, differs bool) {
+	a.drifted, a.written = map[string]string{}, map[string]bool{}
 	for _, w := range wants {
-		if !p.read(w) {
+		if !a.read(w) {
 			continue
 		}
 		readable = append(readable, w)
-		value := p.Values[w.File]
-		if p.ledger[w.File] == nil {
-			p.ledger[w.File] = &Entry{Original: value}
+		value := a.Values[w.File]
+		if a.state[w.File] == nil {
+			a.state[w.File] = &FileState{Original: value}
 		}
-		entry := p.ledger[w.File]
-		entry.Owner = w.Owners[0]
-		if !entry.Touched && w.SatisfiedBy(value) {
-			entry.Original = value
+		tracked := a.state[w.File]
+		tracked.Owner = w.Owners[0]
+		if !tracked.Touched && w.SatisfiedBy(value) {
+			tracked.Original = value
 		}
-		if entry.holds(w, value) {
+		if tracked.isInEffect(w, value) {
 			continue
 		}
 		differs = true
-		p.ledger.touch(p.files, w.File)
-		if entry.Applied == w.id() {
-			p.drifted[w.File] = value
+		a.state.touch(a.files, w.File)
+		if tracked.Applied == w.id() {
+			a.drifted[w.File] = value
 		}
 	}
 	return readable, differs
 }
 
-func (p *pass) read(w Want) (ok bool) {
-	value, err := p.files.Read(w.File)
+func (a *applier) read(w Want) (ok bool) {
+	value, err := a.files.Read(w.File)
 	if err != nil {
-		return p.fail(w, Unreadable, err)
+		return a.fail(w, Unreadable, err)
 	}
-	p.Values[w.File] = value
+	a.Values[w.File] = value
 	return true
 }
 
-func (p *pass) write(w Want) (ok bool) {
-	if !p.read(w) {
+func (a *applier) write(w Want) (ok bool) {
+	if !a.read(w) {
 		return false
 	}
-	entry := p.ledger[w.File]
-	if entry.holds(w, p.Values[w.File]) {
+	tracked := a.state[w.File]
+	if tracked.isInEffect(w, a.Values[w.File]) {
 		return true
 	}
-	entry.Touched, p.written[w.File] = true, true
-	if err := entry.write(p.files, w.File, entry.target(w)); err != nil {
-		return p.fail(w, Rejected, err)
+	tracked.Touched, a.written[w.File] = true, true
+	if err := tracked.write(a.files, w.File, tracked.target(w)); err != nil {
+		return a.fail(w, Rejected, err)
 	}
 	return true
 }
 
-func (p *pass) settle(w Want) {
-	entry, value := p.ledger[w.File], p.Values[w.File]
-	if p.written[w.File] || entry.holds(w, value) {
-		entry.Applied, entry.Settled, entry.refusal = w.id(), value, refusal{}
+func (a *applier) recordResult(w Want) {
+	tracked, value := a.state[w.File], a.Values[w.File]
+	if a.written[w.File] || tracked.isInEffect(w, value) {
+		tracked.Applied, tracked.Observed, tracked.rejection = w.id(), value, rejection{}
 	} else {
-		// Someone changed it just now, which the next pass sets back.
-		p.Values[w.File] = entry.target(w)
+		// Someone changed it just now. The next Apply repairs it.
+		a.Values[w.File] = tracked.target(w)
 	}
-	if found, drifted := p.drifted[w.File]; drifted && found != value {
-		p.Repairs = append(p.Repairs, Repair{File: w.File, Found: found, Restored: value})
+	if found, drifted := a.drifted[w.File]; drifted && found != value {
+		a.Repairs = append(a.Repairs, Repair{File: w.File, Found: found, Restored: value})
 	}
 	// The counterpart is 0 now, whatever was applied to it.
-	if other := p.ledger[tuned.Counterpart(w.File)]; other != nil {
-		other.Applied, other.Owner = "", entry.Owner
+	if other := a.state[tuned.Counterpart(w.File)]; other != nil {
+		other.Applied, other.Owner = "", tracked.Owner
 	}
 }
 
-func (p *pass) fail(w Want, kind ProblemKind, err error) (ok bool) {
-	delete(p.Values, w.File)
-	p.Problems = append(p.Problems, Problem{Want: w, Kind: kind, Err: err})
+func (a *applier) fail(w Want, kind ProblemKind, err error) (ok bool) {
+	delete(a.Values, w.File)
+	a.Problems = append(a.Problems, Problem{Want: w, Kind: kind, Err: err})
 	return false
 }

@@ -105,10 +105,10 @@ func TestApply(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			k, ledger := newKernel(), kernel.Ledger{}
+			k, state := newKernel(), kernel.State{}
 			apply := func(text string) (writes string, report kernel.Report) {
 				k.writes = nil
-				report, err := ledger.Apply(k, wants(text), func() error { return nil })
+				report, err := state.Apply(k, wants(text), func() error { return nil })
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -126,19 +126,19 @@ func TestApply(t *testing.T) {
 					t.Errorf("step %d, repeated, wrote %q", i, writes)
 				}
 			}
-			if apply(""); !maps.Equal(k.values, newKernel().values) || len(ledger) > 0 {
-				t.Errorf("withdrawal left %v, and the ledger %v", k.values, ledger)
+			if apply(""); !maps.Equal(k.values, newKernel().values) || len(state) > 0 {
+				t.Errorf("withdrawal left %v, and the state %v", k.values, state)
 			}
 		})
 	}
 }
 
 func TestNothingIsWrittenUnlessItsOriginalIsSaved(t *testing.T) {
-	k, ledger, full := newKernel(), kernel.Ledger{}, errors.New("disk full")
+	k, state, full := newKernel(), kernel.State{}, errors.New("disk full")
 	for range 2 {
-		_, err := ledger.Apply(k, wants("vm.a=1"), func() error {
-			if entry := ledger[tuned.SysctlDir+"vm/a"]; entry == nil || entry.Original != "50" || !entry.Touched {
-				t.Errorf("asked to save %+v", entry)
+		_, err := state.Apply(k, wants("vm.a=1"), func() error {
+			if tracked := state[tuned.SysctlDir+"vm/a"]; tracked == nil || tracked.Original != "50" || !tracked.Touched {
+				t.Errorf("asked to save %+v", tracked)
 			}
 			return full
 		})
@@ -149,28 +149,28 @@ func TestNothingIsWrittenUnlessItsOriginalIsSaved(t *testing.T) {
 }
 
 func TestAnOriginalThatTheKernelRefusesIsReportedAndKept(t *testing.T) {
-	k, ledger := newKernel(), kernel.Ledger{}
+	k, state := newKernel(), kernel.State{}
 	k.values["vm.a"] = "bad"
 	var report kernel.Report
 	for _, text := range []string{"vm.a=1", ""} {
-		report, _ = ledger.Apply(k, wants(text), func() error { return nil })
+		report, _ = state.Apply(k, wants(text), func() error { return nil })
 	}
-	if len(report.Problems) != 1 || report.Problems[0].Kind != kernel.NotRestored || len(ledger) != 1 {
-		t.Errorf("got %+v, and the ledger %v", report, ledger)
+	if len(report.Problems) != 1 || report.Problems[0].Kind != kernel.NotRestored || len(state) != 1 {
+		t.Errorf("got %+v, and the state %v", report, state)
 	}
 }
 
 func TestARefusedValueIsOfferedEverMoreRarelyAndAnotherAtOnce(t *testing.T) {
-	k, ledger := newKernel(), kernel.Ledger{}
+	k, state := newKernel(), kernel.State{}
 	for range 200 {
-		if report, _ := ledger.Apply(k, wants("vm.a=bad"), func() error { return nil }); len(report.Problems) != 1 {
+		if report, _ := state.Apply(k, wants("vm.a=bad"), func() error { return nil }); len(report.Problems) != 1 {
 			t.Fatalf("got %+v", report)
 		}
 	}
-	if k.refused != 9 { // passes 1, 2, 4, 8, 16, 32, 64, 128 and 192
+	if k.refused != 9 { // Syncs 1, 2, 4, 8, 16, 32, 64, 128 and 192
 		t.Errorf("the value was offered %d times", k.refused)
 	}
-	if report, _ := ledger.Apply(k, wants("vm.a=1"), func() error { return nil }); len(report.Problems) > 0 || k.values["vm.a"] != "1" {
+	if report, _ := state.Apply(k, wants("vm.a=1"), func() error { return nil }); len(report.Problems) > 0 || k.values["vm.a"] != "1" {
 		t.Errorf("got %+v", report)
 	}
 }

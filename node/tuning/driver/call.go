@@ -1,4 +1,4 @@
-package handoff
+package driver
 
 import (
 	"context"
@@ -9,10 +9,10 @@ import (
 	"github.com/hubward/hubward/internal/tuned"
 )
 
-// callRetry is how long a function's failure stands.
+// callRetry is how long a function's error is cached.
 const callRetry = 30 * time.Second
 
-// ErrPending says that a function's value is on its way.
+// ErrPending means that a function is still being evaluated.
 var ErrPending = errors.New("TuneD has yet to answer")
 
 // Function is a use of ${f:name:args}.
@@ -62,8 +62,8 @@ func (t *TuneD) Call(ctx context.Context, f Function, scope string, wake func())
 }
 
 func (t *TuneD) evaluate(ctx context.Context, f Function) (string, error) {
-	var result answer
-	if err := t.run(ctx, question{Function: &f}, nil, func(a answer) { result = a }); err != nil {
+	var result output
+	if err := t.run(ctx, input{Function: &f}, nil, func(out output) { result = out }); err != nil {
 		return "", err
 	}
 	if len(result.Findings) > 0 {

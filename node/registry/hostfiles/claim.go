@@ -1,24 +1,23 @@
-// Package ledger changes a node's files so that every change can be undone.
+// Package hostfiles changes a node's files so that every change can be undone.
 //
-// A caller states claims: what files, or parts of files, should hold. The
-// ledger notes on the node what was there before it changes anything, and puts
-// that back once nothing claims it. It may be stopped between any two steps.
-package ledger
+// A caller passes claims, which say what files or parts of files should contain. The Editor records the
+// original on the node before it changes a file, and restores it once nothing claims it. The agent may be
+// killed between any two steps.
+package hostfiles
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"io/fs"
+
+	"github.com/hubward/hubward/node/host"
 )
 
-// Claim is what one file should hold. With neither Setting nor Splice, it
-// claims the whole file; with either, the rest stays the administrator's.
+// Claim is the desired content of one file. With a Setting or a Splice it covers only that part, and the
+// rest stays the administrator's.
 type Claim struct {
 	// Owner is whom failures and changes are reported for.
 	Owner string `json:"owner"`
 
-	// Path is spelled as the node spells it.
+	// Path is the file's path on the node.
 	Path string `json:"path"`
 
 	// Mode is the file's mode. Zero leaves that of a shared file as it is.
@@ -44,18 +43,18 @@ type Setting struct {
 	Member string `json:"member,omitempty"`
 }
 
-// Splice is a piece of a text file. It is made only in the text that it was
-// worked out for, and undone wherever New is found, so New must be unmistakable.
+// Splice replaces a piece of a text file. It is applied only to the text that it was computed for, and is
+// undone wherever New is found, so New must be unique.
 type Splice struct {
-	// Base is the Digest of that text.
+	// Base is the host.Digest of that text.
 	Base   string `json:"base"`
 	Offset int    `json:"offset"`
 	Old    string `json:"old"`
 	New    string `json:"new"`
 }
 
-// Clashes reports whether two claims cannot both hold.
-func (c Claim) Clashes(other Claim) bool {
+// Conflicts reports whether two claims cannot both be applied.
+func (c Claim) Conflicts(other Claim) bool {
 	if c.Path != other.Path {
 		return false
 	}
@@ -73,14 +72,5 @@ func (s Setting) slot() Setting {
 
 func (c Claim) digest() string {
 	c.Owner = ""
-	return Digest(c)
-}
-
-// Digest returns a fingerprint of plain data, such as strings and structs.
-func Digest[T any](value T) string {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(fmt.Sprintf("ledger: %T is not plain data", value))
-	}
-	return fmt.Sprintf("%x", sha256.Sum256(data))
+	return host.Digest(c)
 }

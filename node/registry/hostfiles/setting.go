@@ -1,4 +1,4 @@
-package ledger
+package hostfiles
 
 import (
 	"encoding/json"
@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// edit is a setting that was made, and the way back.
+// edit is an applied setting, with what is needed to undo it.
 type edit struct {
 	Setting Setting `json:"setting"`
 

@@ -1,10 +1,9 @@
-// Package handoff runs the TuneD of the agent's image on the node.
+// Package driver runs the TuneD of the agent's image on the node.
 //
-// TuneD's daemon keeps original values in memory and rolls back when it ends,
-// so it cannot outlive a pod. The package therefore runs TuneD's plugins under a
-// small driver, which keeps their originals on the node and takes over from an
-// earlier driver without a write.
-package handoff
+// TuneD's daemon keeps original values in memory and rolls back when it ends, so it cannot outlive a pod.
+// This package therefore runs TuneD's plugins in a small Python program, the driver, which stores their
+// originals on the node and takes over from an earlier driver without writing anything.
+package driver
 
 import (
 	"cmp"
@@ -29,14 +28,14 @@ const (
 	procSuperMagic = 0x9fa0
 )
 
-// TuneD is the node's TuneD. Its methods never wait for it. One goroutine calls
-// them, and passes a wake that is called when there is news.
+// TuneD controls the driver. Its methods never wait for the driver, and only one goroutine may call them.
+// Their wake argument is called when there is a new result.
 type TuneD struct {
 	root    host.Root
 	scratch string
 
-	held     *host.Record[map[string]string]
-	verdicts *host.Record[verdict]
+	originals *host.Record[map[string]string]
+	results   *host.Record[result]
 
 	// mutex guards what background goroutines report to calls and sessions.
 	mutex sync.Mutex
@@ -44,10 +43,10 @@ type TuneD struct {
 	scope   string
 	calls   map[string]*call
 	session *session
-	news    News
+	events  Events
 
-	// verdict is empty from a change of request until its driver has answered.
-	verdict verdict
+	// result is empty from a change of request until its driver has answered.
+	result result
 
 	// expectState is true while the driver's record must be on the node.
 	expectState bool
@@ -57,7 +56,7 @@ type TuneD struct {
 func New(root host.Root, scratch string) *TuneD {
 	return &TuneD{
 		root: root, scratch: filepath.Join(scratch, "tuned"),
-		held: host.NewRecord[map[string]string](root, "tuned/held.json"), verdicts: host.NewRecord[verdict](root, "tuned.json"),
+		originals: host.NewRecord[map[string]string](root, "tuned/held.json"), results: host.NewRecord[result](root, "tuned.json"),
 	}
 }
 
@@ -65,9 +64,9 @@ func New(root host.Root, scratch string) *TuneD {
 // left if it was killed. It comes before every other method.
 func (t *TuneD) Open() error {
 	// Neither record holds an original of its own, so a lost one is just made anew.
-	t.verdict, t.expectState, _ = t.verdicts.Load()
-	held, _, _ := t.held.Load()
-	errs := []error{t.verdicts.Save(t.verdict), t.held.Save(held), os.RemoveAll(t.scratch)}
+	t.result, t.expectState, _ = t.results.Load()
+	originals, _, _ := t.originals.Load()
+	errs := []error{t.results.Save(t.result), t.originals.Save(originals), os.RemoveAll(t.scratch)}
 	for _, dir := range []string{StateDir, backupDir} {
 		name := path.Join(dir, stateName+".new")
 		if resolved, err := t.root.Path(name); err == nil && t.root.Exists(name) {
@@ -76,6 +75,10 @@ func (t *TuneD) Open() error {
 	}
 	return cmp.Or(errs...)
 }
+
+// ShareOriginals tells TuneD which files the agent sets itself, and their originals. TuneD then
+// reads and writes those originals instead of the files, and reports its writes in Status.Originals.
+func (t *TuneD) ShareOriginals(originals map[string]string) error { return t.originals.Save(originals) }
 
 // HasState reports whether the node has a driver's record.
 func (t *TuneD) HasState() bool {
@@ -86,7 +89,7 @@ func (t *TuneD) HasState() bool {
 func (t *TuneD) HasApplied() bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	return t.verdict.Request != "" || t.session == nil && t.expectState
+	return t.result.Request != "" || t.session == nil && t.expectState
 }
 
 // ExpectState tells TuneD that it has changed the node, so that it reports a

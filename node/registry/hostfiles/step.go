@@ -1,4 +1,4 @@
-package ledger
+package hostfiles
 
 import (
 	"os"
@@ -26,17 +26,17 @@ type step struct {
 	now  *file
 }
 
-func (l *Ledger) prepare(name string, claims []Claim) (s step, err error) {
+func (ed *Editor) prepare(name string, claims []Claim) (s step, err error) {
 	s.claims, s.known = claims, item{Path: name}
-	at := l.find(name)
+	at := ed.find(name)
 	if at >= 0 {
-		s.known = l.record.Items[at]
+		s.known = ed.record.Items[at]
 	}
 	// A link in place of a shared file is followed, since its target is the
 	// administrator's file. One in place of a whole file is replaced.
 	if s.known.shared() || len(claims) > 0 && (claims[0].Setting != nil || claims[0].Splice != nil) {
-		s.name, err = l.root.Path(name)
-	} else if s.name, err = l.root.Path(path.Dir(name)); err == nil {
+		s.name, err = ed.root.Path(name)
+	} else if s.name, err = ed.root.Path(path.Dir(name)); err == nil {
 		s.name = filepath.Join(s.name, path.Base(name))
 	}
 	if err == nil {
@@ -64,7 +64,7 @@ func (s *step) touched() []string {
 	})
 }
 
-// repairs reports whether a claim that held once has stopped holding.
+// repairs reports whether someone has changed the file since a claim was applied.
 func (s *step) repairs() bool {
 	return slices.ContainsFunc(s.unmet, func(c Claim) bool { return slices.Contains(s.known.Claims[c.Owner], c.digest()) })
 }

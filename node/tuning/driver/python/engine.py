@@ -114,7 +114,7 @@ class Engine:
             verifying += lines
             if holds:
                 record["holding"].append(setting)
-        record["findings"] = judge(name, record["sections"], applying, verifying, fresh=record["since"] == self.state.boot_id)
+        record["findings"] = to_findings(name, record["sections"], applying, verifying, fresh=record["since"] == self.state.boot_id)
         record["done"] = True
         self.state.save()
 
@@ -153,7 +153,7 @@ def unchanged(record, sections):
     return [setting for setting in record["holding"] if describe(record["sections"], setting) == describe(sections, setting)]
 
 
-def judge(name, sections, applying, verifying, fresh):
+def to_findings(name, sections, applying, verifying, fresh):
     """Turns log lines into findings. fresh says that the node has not booted since the sections changed."""
     options = [key for section in sections for key, _ in section["options"]]
     differences = [text for is_error, text in verifying if is_error]

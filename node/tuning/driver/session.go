@@ -1,23 +1,19 @@
-package handoff
+package driver
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"log/slog"
 	"maps"
 	"time"
 
 	"github.com/hubward/hubward/internal/tuned"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/task"
 )
 
-// After a failure TuneD tries again, each time after twice as long.
-const (
-	firstRetry = 5 * time.Second
-	lastRetry  = 10 * time.Minute
-)
+var retryBackoff = task.Backoff[time.Duration]{First: 5 * time.Second, Max: 10 * time.Minute}
 
 // Request is what TuneD should keep in effect. It undoes everything else.
 type Request struct {
@@ -45,7 +41,7 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
-// Status is where TuneD stands with a request.
+// Status is the state of a request.
 type Status struct {
 	// Busy is true until TuneD first answers.
 	Busy bool
@@ -54,16 +50,16 @@ type Status struct {
 	Err      error
 	Findings []Finding
 
-	News
+	Events
 }
 
-// News is what TuneD has done since the last Sync.
-type News struct {
+// Events are what TuneD has done since the last Sync.
+type Events struct {
 	// Repairs are the changes by hand that were set back.
 	Repairs []string
 
-	// Beneath are the values that TuneD gave to files under Hold.
-	Beneath map[string]string
+	// Originals are the values that TuneD wrote to the files of ShareOriginals.
+	Originals map[string]string
 
 	// StateLost says that TuneD has lost the originals of its earlier changes.
 	StateLost bool
@@ -82,9 +78,9 @@ func (s Status) failedPlugins() []string {
 	return plugins
 }
 
-// verdict is TuneD's last answer. A new agent repeats it until its own driver
-// has answered, so that a restart does not show in the node's status.
-type verdict struct {
+// result is the driver's last output. A new agent reports it until its own driver has answered, so that a
+// restart does not change the node's status.
+type result struct {
 	Request  string    `json:"request"`
 	Findings []Finding `json:"findings,omitempty"`
 }
@@ -96,7 +92,8 @@ type session struct {
 
 	// answered is zero until this driver has answered or ended.
 	answered time.Time
-	backoff  time.Duration
+	// attempt counts the drivers that have been started for the request.
+	attempt int32
 
 	stop, done chan struct{}
 }
@@ -107,39 +104,40 @@ func (t *TuneD) Sync(ctx context.Context, request Request, wake func()) Status {
 	defer t.mutex.Unlock()
 
 	previous := t.session
-	next := &session{request: digest(request), status: Status{Busy: true}, backoff: firstRetry}
-	if t.verdict.Request != next.request {
-		t.verdict = verdict{}
+	next := &session{request: host.Digest(request), status: Status{Busy: true}, attempt: 1}
+	if t.result.Request != next.request {
+		t.result = result{}
 	}
-	// A verdict on the node says that the driver's record must be there too, so it
-	// goes before a driver starts that may remove that record.
-	unsaved := t.verdicts.Save(t.verdict)
+	// A stored result implies that the driver's record exists, so remove it before starting a driver that
+	// may delete that record.
+	unsaved := t.results.Save(t.result)
 	switch {
 	case previous == nil:
-		if t.verdict.Request != "" {
-			next.status = Status{Findings: t.verdict.Findings}
+		if t.result.Request != "" {
+			next.status = Status{Findings: t.result.Findings}
 		}
-		t.start(ctx, next, question{Request: &request}, wake)
+		t.start(ctx, next, input{Request: &request}, wake)
 	case previous.request != next.request:
-		t.start(ctx, next, question{Request: &request}, wake)
+		t.start(ctx, next, input{Request: &request}, wake)
 	case previous.wantsRetry():
-		next.status, next.backoff = previous.status, min(2*previous.backoff, lastRetry)
-		t.start(ctx, next, question{Request: &request, Retry: previous.status.failedPlugins()}, wake)
+		next.status, next.attempt = previous.status, previous.attempt+1
+		t.start(ctx, next, input{Request: &request, Retry: previous.status.failedPlugins()}, wake)
 	}
 
 	status := t.session.status
 	status.Err = cmp.Or(status.Err, unsaved)
-	status.News, t.news = t.news, News{Beneath: map[string]string{}}
+	status.Events, t.events = t.events, Events{Originals: map[string]string{}}
 	return status
 }
 
 func (s *session) wantsRetry() bool {
 	failed := s.status.Err != nil || len(s.status.failedPlugins()) > 0
-	return failed && !s.answered.IsZero() && time.Since(s.answered) >= s.backoff
+	return failed && !s.answered.IsZero() && time.Since(s.answered) >= retryBackoff.Delay(s.attempt)
 }
 
 // start replaces the session. The new driver starts once the old one has ended.
-func (t *TuneD) start(ctx context.Context, s *session, q question, wake func()) {
+func (t *TuneD) start(ctx context.Context, s *session, in input, wake func()) {
+	slog.DebugContext(ctx, "Starting TuneD", "sections", len(in.Request.Sections), "attempt", s.attempt, "retriedPlugins", in.Retry)
 	previous := t.session
 	t.session, s.stop, s.done = s, make(chan struct{}), make(chan struct{})
 	update := func(change func()) {
@@ -158,33 +156,28 @@ func (t *TuneD) start(ctx context.Context, s *session, q question, wake func()) 
 		}
 		select {
 		case <-s.stop:
-			return // a later request has overtaken this one
+			return // A later request has replaced this one.
 		default:
 		}
 		t.mutex.Lock()
-		q.ExpectState = t.expectState
+		in.ExpectState = t.expectState
 		t.mutex.Unlock()
-		err := t.run(ctx, q, s.stop, func(a answer) {
+		err := t.run(ctx, in, s.stop, func(out output) {
 			update(func() {
-				if t.expectState = len(q.Request.Sections) > 0; t.expectState && t.session == s {
-					t.verdict = verdict{Request: s.request, Findings: a.Findings}
+				if t.expectState = len(in.Request.Sections) > 0; t.expectState && t.session == s {
+					t.result = result{Request: s.request, Findings: out.Findings}
 				}
-				s.status = Status{Findings: a.Findings}
-				t.news.StateLost = t.news.StateLost || a.StateLost
-				t.news.Repairs = append(t.news.Repairs, a.Repairs...)
-				maps.Copy(t.news.Beneath, a.Beneath)
+				s.status = Status{Findings: out.Findings}
+				t.events.StateLost = t.events.StateLost || out.StateLost
+				t.events.Repairs = append(t.events.Repairs, out.Repairs...)
+				maps.Copy(t.events.Originals, out.Originals)
 			})
 		})
-		if err == nil && len(q.Request.Sections) > 0 {
+		if err == nil && len(in.Request.Sections) > 0 {
 			err = errors.New("TuneD ended")
 		}
 		if err != nil && ctx.Err() == nil {
 			update(func() { s.status.Err = err })
 		}
 	}()
-}
-
-func digest(request Request) string {
-	data, _ := json.Marshal(request) // it holds only strings and booleans
-	return fmt.Sprintf("%x", sha256.Sum256(data))
 }

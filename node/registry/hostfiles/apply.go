@@ -1,10 +1,11 @@
-package ledger
+package hostfiles
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path"
@@ -22,9 +23,8 @@ type Report struct {
 	// Failures has the first error of each owner that had one.
 	Failures map[string]error
 
-	// Leftover says why the record is not up to date, or why a folder that was
-	// made for a file has outlasted it.
-	Leftover error
+	// CleanupErr says why the record could not be saved, or an empty folder could not be removed.
+	CleanupErr error
 
 	// Repairs has a sentence for each change by hand that was set back.
 	Repairs []string
@@ -32,30 +32,29 @@ type Report struct {
 	// Watch lists the claimed files and the record, as the agent opens them.
 	Watch []string
 
-	// Unsettled asks for another Apply after SettleTime.
+	// Unsettled means that someone else is writing a file. The caller applies again after SettleTime.
 	Unsettled bool
 }
 
-// Check returns what would keep claims from holding, and changes nothing.
-func (l *Ledger) Check(claims []Claim) error {
+// Check returns the error that applying the claims would meet, and changes nothing.
+func (ed *Editor) Check(claims []Claim) error {
 	for _, group := range byPath(claims) {
-		if _, err := l.prepare(group[0].Path, group); err != nil {
+		if _, err := ed.prepare(group[0].Path, group); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Apply makes the claims hold, in their order, and then undoes every other
-// change, the latest first. No two claims may clash. A file that fails keeps
-// no other from being written.
-func (l *Ledger) Apply(claims []Claim) Report {
+// Apply writes the claims in order, and then undoes every other change, the latest first. No two claims
+// may conflict. An error in one file does not stop the others.
+func (ed *Editor) Apply(claims []Claim) Report {
 	report := Report{Failures: map[string]error{}}
-	steps := l.prepareAll(claims, &report)
+	steps := ed.prepareAll(claims, &report)
 	for _, s := range steps {
-		l.begin(s)
+		ed.begin(s)
 	}
-	if err := l.save(); err != nil {
+	if err := ed.save(); err != nil {
 		for _, s := range steps {
 			if s.writes() {
 				report.fail(err, s.touched())
@@ -66,22 +65,22 @@ func (l *Ledger) Apply(claims []Claim) Report {
 		steps = slices.DeleteFunc(steps, func(s step) bool { return len(s.claims) > 0 })
 	}
 	for _, s := range steps {
-		l.finish(s, &report)
+		ed.finish(s, &report)
 	}
-	report.Leftover = cmp.Or(l.removeFolders(), l.save())
-	if len(l.record.Items) > 0 {
-		report.Watch = append(report.Watch, l.store.Paths()...)
+	report.CleanupErr = cmp.Or(ed.removeFolders(), ed.save())
+	if len(ed.record.Items) > 0 {
+		report.Watch = append(report.Watch, ed.store.Paths()...)
 	}
 	return report
 }
 
-func (l *Ledger) prepareAll(claims []Claim, report *Report) []step {
+func (ed *Editor) prepareAll(claims []Claim, report *Report) []step {
 	groups := byPath(claims)
 	var paths []string
 	for _, group := range groups {
 		paths = append(paths, group[0].Path)
 	}
-	for _, i := range slices.Backward(l.record.Items) {
+	for _, i := range slices.Backward(ed.record.Items) {
 		if !slices.Contains(paths, i.Path) {
 			paths, groups = append(paths, i.Path), append(groups, nil)
 		}
@@ -90,7 +89,7 @@ func (l *Ledger) prepareAll(claims []Claim, report *Report) []step {
 	var steps []step
 	taken := map[string]string{}
 	for i, path := range paths {
-		s, err := l.prepare(path, groups[i])
+		s, err := ed.prepare(path, groups[i])
 		if s.name != "" {
 			report.Watch = append(report.Watch, s.name)
 		}
@@ -114,8 +113,8 @@ func (l *Ledger) prepareAll(claims []Claim, report *Report) []step {
 	return steps
 }
 
-// begin notes what the step is about to do.
-func (l *Ledger) begin(s step) {
+// begin adds the step to the record before the file is written.
+func (ed *Editor) begin(s step) {
 	if !s.writes() {
 		return
 	}
@@ -127,32 +126,33 @@ func (l *Ledger) begin(s step) {
 		}
 		during.Claims[owner] = s.known.Claims[owner]
 	}
-	l.put(during)
+	ed.put(during)
 	if during.Reload {
-		l.record.Unseen = sorted(append(l.record.Unseen, s.touched()...))
+		ed.record.AwaitingReload = sorted(append(ed.record.AwaitingReload, s.touched()...))
 	}
 	for dir := filepath.Dir(s.name); s.want != nil; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
-		l.record.Folders = sorted(append(l.record.Folders, l.spell(dir)))
+		ed.record.Folders = sorted(append(ed.record.Folders, ed.nodePath(dir)))
 	}
 }
 
-func (l *Ledger) finish(s step, report *Report) {
-	var unswept error
-	if !l.swept[s.name] || s.writes() || len(s.claims) == 0 {
-		unswept = host.RemoveTemporaries(s.name)
+func (ed *Editor) finish(s step, report *Report) {
+	var cleanupErr error
+	if !ed.cleaned[s.name] || s.writes() || len(s.claims) == 0 {
+		cleanupErr = host.RemoveTemporaries(s.name)
 	}
 	if s.writes() {
-		l.beforeWrite()
+		ed.beforeWrite()
 		if err := writeFile(s.name, s.want); err != nil {
 			report.fail(&fileError{"writing", s.known.Path, err}, s.touched())
 			return
 		}
-		// Only now, or a write that keeps failing would have the runtime reload at every try.
+		slog.Debug("Wrote a file", "path", s.known.Path, "entries", s.touched(), "isOriginal", len(s.claims) == 0, "removed", s.want == nil)
+		// Count only successful writes, or a failing one would reload the runtime at every retry.
 		if s.during.Reload {
-			l.generation++
+			ed.generation++
 		}
 		if s.repairs() {
 			verb := "changed"
@@ -162,35 +162,35 @@ func (l *Ledger) finish(s step, report *Report) {
 			report.Repairs = append(report.Repairs, fmt.Sprintf("%s was %s by hand, and has been put back", s.known.Path, verb))
 		}
 	}
-	delete(l.swept, s.name)
-	if unswept != nil {
+	delete(ed.cleaned, s.name)
+	if cleanupErr != nil {
 		// They may hold credentials, so the file stays on record until they are gone.
-		report.fail(&fileError{"removing the temporary files beside", s.known.Path, unswept}, owners(s.known.Claims, s.after.Claims))
+		report.fail(&fileError{"removing the temporary files beside", s.known.Path, cleanupErr}, owners(s.known.Claims, s.after.Claims))
 	}
 	switch {
 	case len(s.claims) > 0:
-		l.swept[s.name] = unswept == nil
-		l.put(s.after)
-	case unswept == nil:
-		l.forget(s.known.Path)
+		ed.cleaned[s.name] = cleanupErr == nil
+		ed.put(s.after)
+	case cleanupErr == nil:
+		ed.forget(s.known.Path)
 	}
 }
 
 // removeFolders removes the folders that were made for files that are gone.
 // One that somebody else has put a file in is theirs from then on.
-func (l *Ledger) removeFolders() (failure error) {
+func (ed *Editor) removeFolders() (failure error) {
 	var needed []string
-	for _, i := range l.record.Items {
-		if name, err := l.root.Path(path.Dir(i.Path)); err == nil {
-			needed = append(needed, l.spell(name)+"/")
+	for _, i := range ed.record.Items {
+		if name, err := ed.root.Path(path.Dir(i.Path)); err == nil {
+			needed = append(needed, ed.nodePath(name)+"/")
 		}
 	}
-	for at, folder := range slices.Backward(l.record.Folders) {
+	for at, folder := range slices.Backward(ed.record.Folders) {
 		if slices.ContainsFunc(needed, func(dir string) bool { return strings.HasPrefix(dir, folder+"/") }) {
 			continue
 		}
-		l.beforeWrite()
-		name, err := l.root.Path(folder)
+		ed.beforeWrite()
+		name, err := ed.root.Path(folder)
 		if err == nil {
 			err = syscall.Rmdir(name)
 		}
@@ -198,14 +198,14 @@ func (l *Ledger) removeFolders() (failure error) {
 			failure = cmp.Or[error](failure, &fileError{"removing the folder", folder, err})
 			continue
 		}
-		l.record.Folders = slices.Delete(l.record.Folders, at, at+1)
+		ed.record.Folders = slices.Delete(ed.record.Folders, at, at+1)
 	}
 	return failure
 }
 
-// spell returns a name that the agent opens as the node spells it.
-func (l *Ledger) spell(name string) string {
-	return path.Join("/", strings.TrimPrefix(name, filepath.Clean(string(l.root))))
+// nodePath turns one of the agent's paths into the node's.
+func (ed *Editor) nodePath(name string) string {
+	return path.Join("/", strings.TrimPrefix(name, filepath.Clean(string(ed.root))))
 }
 
 func (r *Report) fail(err error, owners []string) {

@@ -1,7 +1,7 @@
 """Keeps TuneD from fighting the agent over a file that both of them set.
 
-The agent's value holds. TuneD reads and writes the value beneath it: the one
-that the agent puts back when it lets go of the file.
+The agent's value stays in the file. TuneD reads and writes the file's original
+instead, which the agent restores when it stops setting the file.
 """
 
 import contextlib
@@ -12,16 +12,16 @@ from state import BACKUP_DIR, STATE_DIR
 from state import read as read_bytes
 from tuned.utils.commands import commands
 
-HELD_FILES = [STATE_DIR + "/held.json", BACKUP_DIR + "/held.json"]
+ORIGINALS_FILES = [STATE_DIR + "/held.json", BACKUP_DIR + "/held.json"]
 
 
-class Beneath:
+class SharedOriginals:
     def __init__(self):
         self.contents = None
-        # By real path: the agent's name for the file, and the value beneath.
-        self.held = {}
+        # By real path: the agent's name for the file, and its original.
+        self.originals = {}
         self.written = {}
-        self.news = {}
+        self.unreported = {}
 
         read_file, write_to_file = commands.read_file, commands.write_to_file
 
@@ -33,23 +33,23 @@ class Beneath:
             name, _ = self.find(path)
             if not name:
                 return write_to_file(cmd, path, data, *args, **kwargs)
-            self.written[name] = self.news[name] = str(data).strip()
+            self.written[name] = self.unreported[name] = str(data).strip()
             return True
 
         commands.read_file, commands.write_to_file = read, write
 
     def find(self, path):
-        contents = [read_bytes(name) for name in HELD_FILES]
+        contents = [read_bytes(name) for name in ORIGINALS_FILES]
         if contents != self.contents:
             self.contents, values = contents, parse(contents)
             if values is not None:
-                self.held = {os.path.realpath(name): (name, value) for name, value in values.items()}
+                self.originals = {os.path.realpath(name): (name, value) for name, value in values.items()}
                 self.written = {name: value for name, value in self.written.items() if name in values}
-        return self.held.get(os.path.realpath(path), (None, None))
+        return self.originals.get(os.path.realpath(path), (None, None))
 
-    def take_news(self):
-        news, self.news = self.news, {}
-        return news
+    def take_writes(self):
+        writes, self.unreported = self.unreported, {}
+        return writes
 
 
 def parse(contents):

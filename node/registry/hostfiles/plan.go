@@ -1,8 +1,10 @@
-package ledger
+package hostfiles
 
 import (
 	"bytes"
 	"slices"
+
+	"github.com/hubward/hubward/node/host"
 )
 
 // item is what the record holds about one file.
@@ -27,21 +29,21 @@ type item struct {
 
 func (i *item) shared() bool { return len(i.Edits) > 0 || i.Splice != nil }
 
-// change is the way from a file as it is to the file as it is claimed.
+// change turns a file's current content into its claimed content.
 type change struct {
 	// want is the file afterwards.
 	want *file
 
-	// during can undo the file both before and after the write; after need only
-	// undo it afterwards.
+	// during is recorded before the write, and can undo the file whether or not the write happens. after
+	// replaces it once the write has succeeded.
 	during, after item
 
-	// unmet are the claims that did not hold.
+	// unmet are the claims that the file did not satisfy.
 	unmet []Claim
 }
 
-// plan works out the change that makes claims, all on the item's file, hold.
-// With no claims, that is the way back to the original.
+// plan computes the change that applies claims to the item's file. With no claims, it restores the
+// original.
 func plan(known item, now *file, claims []Claim) (change, error) {
 	c := change{after: item{Path: known.Path, Original: known.Original, Reload: known.Reload, Claims: map[string][]string{}}}
 	for _, claim := range claims {
@@ -75,8 +77,8 @@ func plan(known item, now *file, claims []Claim) (change, error) {
 	return c, err
 }
 
-// planSettings takes back every earlier edit, which gives the file as the
-// administrator would have it now, and makes the claimed ones on that.
+// planSettings undoes every earlier edit, which leaves only the administrator's content, and then applies
+// the claimed settings to that.
 func (c *change) planSettings(known item, now *file, claims []Claim) error {
 	deleted := now == nil
 	if deleted {
@@ -143,7 +145,7 @@ func (c *change) planSplice(known item, now *file, claims []Claim) {
 		switch {
 		case bytes.Contains(now.data(), []byte(s.New)):
 			text = now.data()
-		case Digest(string(text)) == s.Base:
+		case host.Digest(string(text)) == s.Base:
 			text = slices.Concat(text[:s.Offset], []byte(s.New), text[s.Offset+len(s.Old):])
 			c.unmet = claims
 		}

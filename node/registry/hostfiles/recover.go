@@ -1,4 +1,4 @@
-package ledger
+package hostfiles
 
 import (
 	"bytes"
@@ -11,9 +11,9 @@ import (
 // Changes describes the record by owner, without anything that may be secret: no
 // file's content, no value that was there before, and no value in a section,
 // which is where logins lie. The claims tell who made each setting.
-func (l *Ledger) Changes(claims []Claim) map[string][]spokev1.NodeChange {
+func (ed *Editor) Changes(claims []Claim) map[string][]spokev1.NodeChange {
 	changes := map[string][]spokev1.NodeChange{}
-	for _, i := range l.record.Items {
+	for _, i := range ed.record.Items {
 		first := ""
 		if all := owners(i.Claims); len(all) > 0 {
 			first = all[0]
@@ -36,7 +36,7 @@ func (l *Ledger) Changes(claims []Claim) map[string][]spokev1.NodeChange {
 			changes[owner] = append(changes[owner], e.public(i.Path))
 		}
 	}
-	for _, folder := range l.record.Folders {
+	for _, folder := range ed.record.Folders {
 		changes[""] = append(changes[""], spokev1.NodeChange{Path: folder + "/"})
 	}
 	return changes
@@ -61,14 +61,13 @@ func (e edit) public(path string) spokev1.NodeChange {
 	return change
 }
 
-// Adopt puts a change on record that was made under a record that is lost, and
-// returns the claim that keeps it as it is. It does nothing if the node does not
-// bear the change. A whole file is taken as it is, so the caller must know that it
-// is the agent's. Without an original, undoing the change only removes it.
-func (l *Ledger) Adopt(owner string, change spokev1.NodeChange) (_ Claim, ok bool) {
+// Recover records a change again after the record was lost, and returns the claim that keeps it in place.
+// It does nothing if the file no longer has the change. The caller must know that a whole file is the
+// agent's. Without an original, undoing the change only removes it.
+func (ed *Editor) Recover(owner string, change spokev1.NodeChange) (_ Claim, ok bool) {
 	if folder, ok := strings.CutSuffix(change.Path, "/"); ok {
-		if l.root.Exists(folder) {
-			l.record.Folders = sorted(append(l.record.Folders, folder))
+		if ed.root.Exists(folder) {
+			ed.record.Folders = sorted(append(ed.record.Folders, folder))
 		}
 		return Claim{}, false
 	}
@@ -76,7 +75,7 @@ func (l *Ledger) Adopt(owner string, change spokev1.NodeChange) (_ Claim, ok boo
 	if change.Original != nil {
 		original = *change.Original
 	}
-	name, err := l.root.Path(change.Path)
+	name, err := ed.root.Path(change.Path)
 	if err != nil {
 		return Claim{}, false
 	}
@@ -85,8 +84,8 @@ func (l *Ledger) Adopt(owner string, change spokev1.NodeChange) (_ Claim, ok boo
 		return Claim{}, false
 	}
 	i := item{Path: change.Path, Claims: map[string][]string{}, Reload: true}
-	if at := l.find(change.Path); at >= 0 {
-		i = l.record.Items[at]
+	if at := ed.find(change.Path); at >= 0 {
+		i = ed.record.Items[at]
 	}
 	claim := Claim{Owner: owner, Path: change.Path, Reload: true}
 	switch {
@@ -108,7 +107,7 @@ func (l *Ledger) Adopt(owner string, change spokev1.NodeChange) (_ Claim, ok boo
 		claim.Data, claim.Mode = now.Data, now.Mode
 	}
 	i.Claims[owner] = append(i.Claims[owner], claim.digest())
-	l.put(i)
+	ed.put(i)
 	return claim, true
 }
 
@@ -140,8 +139,8 @@ func settingIn(data []byte, change spokev1.NodeChange) *Setting {
 
 // Claims returns claims that keep an owner's files as they are. Of a file that
 // several owners share, each gets every setting.
-func (l *Ledger) Claims(owner string) (claims []Claim) {
-	for _, i := range l.record.Items {
+func (ed *Editor) Claims(owner string) (claims []Claim) {
+	for _, i := range ed.record.Items {
 		if _, owns := i.Claims[owner]; !owns {
 			continue
 		}
@@ -152,7 +151,7 @@ func (l *Ledger) Claims(owner string) (claims []Claim) {
 		}
 		if i.Splice != nil {
 			claims = append(claims, claim)
-		} else if s, err := l.prepare(i.Path, nil); !i.shared() && err == nil && s.now != nil && s.writes() {
+		} else if s, err := ed.prepare(i.Path, nil); !i.shared() && err == nil && s.now != nil && s.writes() {
 			claim.Data, claim.Mode = s.now.Data, s.now.Mode
 			claims = append(claims, claim)
 		}
@@ -160,7 +159,7 @@ func (l *Ledger) Claims(owner string) (claims []Claim) {
 	return claims
 }
 
-// Original is a whole file as the ledger would restore it.
+// Original is a whole file as the Editor would restore it.
 type Original struct {
 	Path   string
 	Owners []string
@@ -168,8 +167,8 @@ type Original struct {
 }
 
 // Originals returns the whole files that existed before their first change.
-func (l *Ledger) Originals() (originals []Original) {
-	for _, i := range l.record.Items {
+func (ed *Editor) Originals() (originals []Original) {
+	for _, i := range ed.record.Items {
 		if !i.shared() && i.Original != nil {
 			originals = append(originals, Original{Path: i.Path, Owners: owners(i.Claims), Data: i.Original.Data})
 		}
@@ -178,14 +177,14 @@ func (l *Ledger) Originals() (originals []Original) {
 }
 
 // DropOriginal has a whole file removed, and not restored, once nothing claims it.
-func (l *Ledger) DropOriginal(path string) {
-	l.record.Items[l.find(path)].Original = nil
+func (ed *Editor) DropOriginal(path string) {
+	ed.record.Items[ed.find(path)].Original = nil
 }
 
-// DropPriors has those settings of an owner removed, and not left in place, that
-// already held when they were first claimed. It returns the files that have any.
-func (l *Ledger) DropPriors(owner string) (paths []string) {
-	for _, i := range l.record.Items {
+// DropPriors forgets that some of an owner's settings were there before they were claimed, so that undoing
+// removes them. It returns the files that have such settings.
+func (ed *Editor) DropPriors(owner string) (paths []string) {
+	for _, i := range ed.record.Items {
 		if _, owns := i.Claims[owner]; !owns {
 			continue
 		}

@@ -23,56 +23,56 @@ func tuned(name, hash string, confirmWithin time.Duration) task.Entry {
 	return task.Entry{NodeEntry: entry}
 }
 
-// hearing plays a worker's passes, ten seconds apart.
-type hearing struct {
-	trials
-	contact
+// simulation plays a worker's reconciles, ten seconds apart.
+type simulation struct {
+	confirmations
+	pings
 
 	now     time.Time
 	applied string
 	results map[string]task.Result
 }
 
-func (h *hearing) pass(times int, reachable bool, state spokev1.State, entries ...task.Entry) {
+func (h *simulation) reconcile(times int, reachable bool, state spokev1.State, entries ...task.Entry) {
 	for range times {
 		h.now, h.applied, h.results = h.now.Add(10*time.Second), "", map[string]task.Result{}
-		for _, entry := range h.review("uid", task.Input{Entries: entries}, h.contact, h.now) {
+		for _, entry := range h.update("uid", task.Input{Entries: entries}, h.pings, h.now) {
 			h.applied, h.results[entry.Name] = h.applied+entry.Hash, task.Result{State: state}
 		}
 		if h.results, _ = h.report(h.results, h.now); reachable {
-			h.reached = h.now
+			h.succeeded = h.now
 		} else {
-			h.lost = h.now
+			h.failed = h.now
 		}
 	}
 }
 
-func TestAChangeOnTrial(t *testing.T) {
+func TestAnUnconfirmedChange(t *testing.T) {
 	const ready, progressing = spokev1.StateReady, spokev1.StateProgressing
-	type spell struct {
-		passes    int
-		reachable bool
-		state     spokev1.State
+	type period struct {
+		reconciles int
+		reachable  bool
+		state      spokev1.State
 	}
 	for name, tc := range map[string]struct {
-		spells  []spell
+		periods []period
 		applied string
 		state   spokev1.State
 	}{
-		"is not ready at once":                     {[]spell{{2, true, ready}}, "2", progressing},
-		"but half-way, if the API server is up":    {[]spell{{5, true, ready}}, "2", ready},
-		"and then stands through an outage":        {[]spell{{5, true, ready}, {20, false, ready}}, "2", ready},
-		"gets all of its time":                     {[]spell{{5, false, ready}, {2, true, ready}}, "2", ready},
-		"is undone though it bit late":             {[]spell{{2, true, ready}, {6, false, ready}}, "1", spokev1.StateFailed},
-		"and stays so":                             {[]spell{{8, false, ready}, {20, true, ready}}, "1", spokev1.StateFailed},
-		"is watched from when it takes effect":     {[]spell{{20, true, progressing}, {8, false, ready}}, "1", spokev1.StateFailed},
-		"and is undone if it only does so in part": {[]spell{{8, false, progressing}}, "1", spokev1.StateFailed},
+		"is not ready at once":                       {[]period{{2, true, ready}}, "2", progressing},
+		"but half-way, if the API server is up":      {[]period{{5, true, ready}}, "2", ready},
+		"and then stays through an outage":           {[]period{{5, true, ready}, {20, false, ready}}, "2", ready},
+		"gets all of its time":                       {[]period{{5, false, ready}, {2, true, ready}}, "2", ready},
+		"is undone though it broke the network late": {[]period{{2, true, ready}, {6, false, ready}}, "1", spokev1.StateFailed},
+		"and stays so":                               {[]period{{8, false, ready}, {20, true, ready}}, "1", spokev1.StateFailed},
+		"is watched from when it takes effect":       {[]period{{20, true, progressing}, {8, false, ready}}, "1", spokev1.StateFailed},
+		"and is undone if it only does so in part":   {[]period{{8, false, progressing}}, "1", spokev1.StateFailed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, h := NewWithT(t), &hearing{now: time.Now()}
-			h.pass(1, true, ready, tuned("a", "1", 0))
-			for _, s := range tc.spells {
-				h.pass(s.passes, s.reachable, s.state, tuned("a", "2", time.Minute))
+			g, h := NewWithT(t), &simulation{now: time.Now()}
+			h.reconcile(1, true, ready, tuned("a", "1", 0))
+			for _, s := range tc.periods {
+				h.reconcile(s.reconciles, s.reachable, s.state, tuned("a", "2", time.Minute))
 			}
 			g.Expect(h.applied).To(Equal(tc.applied))
 			g.Expect(h.results["a"].State).To(Equal(tc.state))
@@ -81,16 +81,16 @@ func TestAChangeOnTrial(t *testing.T) {
 }
 
 func TestChangesThatOverlapAreUndoneTogether(t *testing.T) {
-	g, h := NewWithT(t), &hearing{now: time.Now()}
-	h.pass(1, true, spokev1.StateReady, tuned("chooser", "1", 0))
-	h.pass(8, false, spokev1.StateReady, tuned("chooser", "2", 0), tuned("lender", "3", time.Minute))
+	g, h := NewWithT(t), &simulation{now: time.Now()}
+	h.reconcile(1, true, spokev1.StateReady, tuned("chooser", "1", 0))
+	h.reconcile(8, false, spokev1.StateReady, tuned("chooser", "2", 0), tuned("lender", "3", time.Minute))
 	g.Expect(h.applied).To(Equal("1"))
 }
 
 func TestAnAgentThatStartsCutOffUndoesWhatItsPredecessorLeft(t *testing.T) {
 	g, root := NewWithT(t), host.Root(t.TempDir())
-	start := func() *guard {
-		return newGuard(root, spokev1.TuningKind, func(context.Context) error { return errors.New("cut off") })
+	start := func() *confirmer {
+		return newConfirmer(root, spokev1.TuningKind, func(context.Context) error { return errors.New("cut off") })
 	}
 	wanting := func(entries ...task.Entry) desired {
 		state := &spokev1.NodeState{}

@@ -1,4 +1,4 @@
-package ledger
+package hostfiles
 
 import (
 	"path"
@@ -7,14 +7,14 @@ import (
 
 // Preview is the node's files as an Apply of some claims would leave them.
 type Preview struct {
-	ledger *Ledger
+	editor *Editor
 	claims map[string][]Claim
 	read   map[string][]byte
 }
 
 // Preview changes nothing. Its result is good until the next Apply.
-func (l *Ledger) Preview(claims []Claim) Preview {
-	p := Preview{ledger: l, claims: map[string][]Claim{}, read: map[string][]byte{}}
+func (ed *Editor) Preview(claims []Claim) Preview {
+	p := Preview{editor: ed, claims: map[string][]Claim{}, read: map[string][]byte{}}
 	for _, group := range byPath(claims) {
 		p.claims[group[0].Path] = group
 	}
@@ -27,9 +27,9 @@ func (p Preview) Read(name string) []byte {
 	if ok {
 		return data
 	}
-	if p.claims[name] == nil && p.ledger.find(name) < 0 {
-		data, _ = p.ledger.root.ReadFile(name)
-	} else if s, err := p.ledger.prepare(name, p.claims[name]); err == nil {
+	if p.claims[name] == nil && p.editor.find(name) < 0 {
+		data, _ = p.editor.root.ReadFile(name)
+	} else if s, err := p.editor.prepare(name, p.claims[name]); err == nil {
 		data = s.want.data()
 	}
 	p.read[name] = data
@@ -38,7 +38,7 @@ func (p Preview) Read(name string) []byte {
 
 // List returns the files that would be in the folder dir and hold anything, in order.
 func (p Preview) List(dir string) []string {
-	names := p.ledger.root.List(dir)
+	names := p.editor.root.List(dir)
 	for name := range p.claims {
 		if path.Dir(name) == dir {
 			names = append(names, name)

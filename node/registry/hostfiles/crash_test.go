@@ -1,4 +1,4 @@
-package ledger
+package hostfiles
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ var versions = [][]Claim{
 		{Owner: "a", Path: "/etc/shared.json", Setting: &Setting{Key: "value", Value: "1"}},
 		{Owner: "b", Path: "/etc/shared.json", Setting: &Setting{Key: "list", Member: "one"}},
 		{Owner: "b", Path: "/etc/auth/new.json", Mode: 0o600, Setting: &Setting{Section: "auths", Key: "one", Value: "{}"}},
-		{Path: "/etc/shared.toml", Splice: &Splice{Base: Digest(sharedText), Offset: 4, Old: "1", New: "2 # ours"}},
+		{Path: "/etc/shared.toml", Splice: &Splice{Base: host.Digest(sharedText), Offset: 4, Old: "1", New: "2 # ours"}},
 	},
 	{
 		{Owner: "a", Path: "/etc/theirs", Data: []byte("two"), Mode: 0o644},
@@ -45,11 +45,11 @@ func TestACrashAtAnyStepLosesNoOriginal(t *testing.T) {
 				g.Expect(crashed).To(BeTrue())
 			}
 
-			l, _, err := Open(root, "record.json")
+			ed, _, err := Open(root, "record.json")
 			g.Expect(err).NotTo(HaveOccurred())
-			g.Expect(l.Apply(versions[next]).Failures).To(BeEmpty())
-			g.Expect(l.Apply(nil).Failures).To(BeEmpty())
-			g.Expect(l.Seen()).To(Succeed())
+			g.Expect(ed.Apply(versions[next]).Failures).To(BeEmpty())
+			g.Expect(ed.Apply(nil).Failures).To(BeEmpty())
+			g.Expect(ed.MarkReloaded()).To(Succeed())
 			g.Expect(snapshot(g, root)).To(Equal(before), "after a crash at step %d, then version %d", step, next)
 		}
 	}
@@ -60,9 +60,9 @@ func TestAChangeAwaitsItsReloadAcrossACrash(t *testing.T) {
 	for step := 1; !root.Exists("/etc/new/deep/file"); step++ {
 		applyUntil(g, root, step)
 	}
-	l, _, err := Open(root, "record.json")
+	ed, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
-	owners, _ := l.Unseen()
+	owners, _ := ed.AwaitingReload()
 	g.Expect(owners).To(ConsistOf("a"))
 }
 
@@ -70,29 +70,29 @@ func TestWhatACutShortWriteLeftIsRemoved(t *testing.T) {
 	g, root := NewWithT(t), layOut(t)
 	g.Expect(root.WriteFile("/etc/.theirs20250101", []byte("a backup"), 0o600)).To(Succeed())
 	before := snapshot(g, root)
-	l, _, err := Open(root, "record.json")
+	ed, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
-	l.Apply(versions[1])
+	ed.Apply(versions[1])
 	g.Expect(root.WriteFile("/etc/.theirs5577006791947779410", []byte("half a secret"), 0o600)).To(Succeed())
-	l.Apply(nil)
+	ed.Apply(nil)
 	g.Expect(snapshot(g, root)).To(Equal(before))
 }
 
 func TestNothingChangesUnlessItsOriginalIsOnRecord(t *testing.T) {
 	g, root := NewWithT(t), layOut(t)
-	l, _, err := Open(root, "record.json")
+	ed, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(root.WriteFile(host.StateDir+"/record.json/in-the-way", nil, 0o600)).To(Succeed())
 	before := snapshot(g, root)
-	g.Expect(l.Apply(versions[0]).Failures).To(HaveKeyWithValue("a", MatchError(HavePrefix("writing the agent's record /var/lib/hubward/record.json: "))))
+	g.Expect(ed.Apply(versions[0]).Failures).To(HaveKeyWithValue("a", MatchError(HavePrefix("writing the agent's record /var/lib/hubward/record.json: "))))
 	g.Expect(snapshot(g, root)).To(Equal(before))
 }
 
 // applyUntil applies the versions, and reports whether it crashed before the step'th write.
 func applyUntil(g *WithT, root host.Root, step int) (crashed bool) {
-	l, _, err := Open(root, "record.json")
+	ed, _, err := Open(root, "record.json")
 	g.Expect(err).NotTo(HaveOccurred())
-	l.beforeWrite = func() {
+	ed.beforeWrite = func() {
 		if step--; step == 0 {
 			crashed = true
 			panic("crash")
@@ -104,7 +104,7 @@ func applyUntil(g *WithT, root host.Root, step int) (crashed bool) {
 		}
 	}()
 	for _, claims := range versions {
-		g.Expect(l.Apply(claims).Failures).To(BeEmpty())
+		g.Expect(ed.Apply(claims).Failures).To(BeEmpty())
 	}
 	return false
 }

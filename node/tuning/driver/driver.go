@@ -1,4 +1,4 @@
-package handoff
+package driver
 
 import (
 	"bufio"
@@ -17,26 +17,25 @@ import (
 	"github.com/hubward/hubward/node/host"
 )
 
-//go:embed driver/*.py
+//go:embed python/*.py
 var driverSource embed.FS
 
 const (
-	// StateDir is where the driver keeps its record on the node, and backupDir
-	// the copy. driver/state.py writes both, under stateName.
+	// StateDir is where the driver keeps its record on the node, and backupDir the copy. python/state.py
+	// writes both, under stateName.
 	StateDir  = host.StateDir + "/tuned"
 	backupDir = host.BackupDir + "/tuned"
 	stateName = "state.pickle"
 
-	// answerTimeout bounds the wait for the driver's first answer, and for its
-	// end once it is told to stop.
-	answerTimeout = 5 * time.Minute
+	// outputTimeout bounds the wait for the driver's first output, and for its exit once it is stopped.
+	outputTimeout = 5 * time.Minute
 
-	maxAnswer = 4 << 20
+	maxOutput = 4 << 20
 )
 
-// question is the one line that the driver reads. It then runs until its input
-// is closed, and writes an answer whenever it has news.
-type question struct {
+// input is the one line that the driver reads. It then runs until its stdin is closed, and writes an
+// output whenever something changes.
+type input struct {
 	Root string `json:"root"`
 
 	// Mounts are folders of the node, resolved as the node would.
@@ -54,11 +53,11 @@ type question struct {
 	Retry []string `json:"retry,omitempty"`
 }
 
-type answer struct {
-	Value    string            `json:"value"`
-	Findings []Finding         `json:"findings"`
-	Repairs  []string          `json:"repairs"`
-	Beneath  map[string]string `json:"beneath"`
+type output struct {
+	Value     string            `json:"value"`
+	Findings  []Finding         `json:"findings"`
+	Repairs   []string          `json:"repairs"`
+	Originals map[string]string `json:"originals"`
 
 	// StateLost says that the driver found no record of those changes.
 	StateLost bool `json:"stateLost"`
@@ -71,10 +70,10 @@ var nodePaths = []string{
 	"/etc/default", "/etc/modprobe.d", "/etc/systemd", "/etc/machine-id",
 }
 
-// run asks a new driver a question, and passes on its answers until it ends or
-// stop is closed. Stopping lets it finish what it is doing, and undoes nothing.
-func (t *TuneD) run(ctx context.Context, q question, stop <-chan struct{}, receive func(answer)) error {
-	if err := errors.Join(t.Check(), t.locate(&q)); err != nil {
+// run starts a driver, and forwards its outputs until it ends or stop is closed. A stopped driver finishes
+// its current work, and undoes nothing.
+func (t *TuneD) run(ctx context.Context, in input, stop <-chan struct{}, receive func(output)) error {
+	if err := errors.Join(t.Check(), t.locate(&in)); err != nil {
 		return err
 	}
 	dir, err := t.unpack()
@@ -85,7 +84,7 @@ func (t *TuneD) run(ctx context.Context, q question, stop <-chan struct{}, recei
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	deadline := time.AfterFunc(answerTimeout, func() { cancel(fmt.Errorf("it did not answer within %v", answerTimeout)) })
+	deadline := time.AfterFunc(outputTimeout, func() { cancel(fmt.Errorf("it did not answer within %v", outputTimeout)) })
 	defer deadline.Stop()
 
 	var stderr lastLine
@@ -104,24 +103,24 @@ func (t *TuneD) run(ctx context.Context, q question, stop <-chan struct{}, recei
 	}
 
 	go func() {
-		_ = json.NewEncoder(stdin).Encode(q) // Wait reports a driver that is gone
+		_ = json.NewEncoder(stdin).Encode(in) // Wait reports a driver that is gone
 		select {
 		case <-stop:
-			deadline.Reset(answerTimeout)
+			deadline.Reset(outputTimeout)
 			_ = stdin.Close()
 		case <-ctx.Done():
 		}
 	}()
 	lines := bufio.NewScanner(stdout)
-	lines.Buffer(nil, maxAnswer)
+	lines.Buffer(nil, maxOutput)
 	for lines.Scan() {
-		var a answer
-		if err := json.Unmarshal(lines.Bytes(), &a); err != nil {
+		var out output
+		if err := json.Unmarshal(lines.Bytes(), &out); err != nil {
 			cancel(err)
 			break
 		}
 		deadline.Stop()
-		receive(a)
+		receive(out)
 	}
 	if lines.Err() != nil {
 		cancel(lines.Err())
@@ -136,20 +135,20 @@ func (t *TuneD) run(ctx context.Context, q question, stop <-chan struct{}, recei
 }
 
 // locate tells the driver where the agent finds the node's folders.
-func (t *TuneD) locate(q *question) (err error) {
-	q.Mounts = map[string]string{}
+func (t *TuneD) locate(in *input) (err error) {
+	in.Mounts = map[string]string{}
 	for _, name := range nodePaths {
-		if q.Mounts[name], err = t.root.Path(name); err != nil {
+		if in.Mounts[name], err = t.root.Path(name); err != nil {
 			return err
 		}
 	}
-	if q.Root, err = t.root.Path("/"); err != nil {
+	if in.Root, err = t.root.Path("/"); err != nil {
 		return err
 	}
-	if q.State, err = t.root.Path(StateDir); err != nil {
+	if in.State, err = t.root.Path(StateDir); err != nil {
 		return err
 	}
-	q.Backup, err = t.root.Path(backupDir)
+	in.Backup, err = t.root.Path(backupDir)
 	return err
 }
 
@@ -161,7 +160,7 @@ func (t *TuneD) unpack() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	source, err := fs.Sub(driverSource, "driver")
+	source, err := fs.Sub(driverSource, "python")
 	if err != nil {
 		return "", err
 	}

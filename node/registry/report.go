@@ -1,0 +1,82 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/task"
+)
+
+// report sets each entry's result. inactive is why the runtime has not loaded the files.
+func (rc *reconciler) report(failures map[string]error, inactive error, awaitingReload []string) {
+	// While the runtime reloads for one entry, or fails to, the others are still in effect.
+	activation := func(name string) error {
+		if (len(awaitingReload) > 0 || fault.Of(inactive) == fault.Reloading) && !slices.Contains(awaitingReload, name) {
+			return nil
+		}
+		return inactive
+	}
+	rc.out.Results = map[string]task.Result{}
+	withdrawn := slices.DeleteFunc(slices.AppendSeq(rc.in.Names(), maps.Keys(rc.record.Versions)), rc.wanted)
+	for _, name := range withdrawn {
+		// The spoke may remove the agent once no result is left, so the last entry stays until the engine's
+		// claims are undone too.
+		held := rc.editor.HasChanges(name) || len(rc.in.Entries) == 0 && rc.editor.HasChanges("")
+		if err := cmp.Or(failures[name], inactive); err != nil && held {
+			rc.out.Results[name] = fault.Result(fmt.Errorf("undoing it: %w", err))
+		} else {
+			delete(rc.record.Versions, name)
+			delete(rc.writeFailures, name)
+		}
+	}
+	unsaved := cmp.Or(rc.store.Save(*rc.record), rc.cleanupErr)
+	rc.reportLeftovers(withdrawn, unsaved, inactive)
+
+	for name, err := range rc.refused {
+		// A previous version that cannot be kept in place is worse than a wait.
+		if fault.Result(err).State != spokev1.StateFailed {
+			err = cmp.Or(failures[name], err)
+		}
+		rc.out.Results[name] = fault.Result(err)
+	}
+	for name, v := range rc.admitted {
+		delete(rc.writeFailures, name)
+		err := cmp.Or(failures[name], unsaved, activation(name))
+		if err == nil && v.Unverified != "" {
+			err = fault.VerifyFailed.Errorf("%s", v.Unverified)
+		}
+		if err != nil {
+			rc.out.Results[name] = fault.Result(err)
+		} else {
+			rc.out.Results[name] = task.Result{State: spokev1.StateReady, Reason: "Applied", Message: strings.Join(v.notes[:min(len(v.notes), 3)], "; ")}
+		}
+	}
+	rc.reportLosses()
+}
+
+// reportLeftovers fails the withdrawn entries while the records, which hold their
+// credentials, cannot be written, or anything else of theirs is left.
+func (rc *reconciler) reportLeftovers(withdrawn []string, unsaved, inactive error) {
+	if len(rc.in.Entries) == 0 && inactive != nil && fault.Of(inactive) == fault.WriteFailed {
+		unsaved = cmp.Or(unsaved, inactive)
+	}
+	for _, name := range withdrawn {
+		if _, reported := rc.out.Results[name]; !reported && unsaved != nil {
+			rc.out.Results[name] = fault.Result(fmt.Errorf("undoing it: %w", unsaved))
+		}
+	}
+}
+
+// reportLosses fails the entries with lost originals, unless they are failed or progressing already.
+func (rc *reconciler) reportLosses() {
+	for name := range rc.record.Lost.Entries {
+		if state := rc.out.Results[name].State; state != spokev1.StateFailed && state != spokev1.StateProgressing {
+			rc.out.Results[name] = rc.record.Lost.Result(name, "a withdrawal only removes Hubward's own settings, so put yours back by hand after it")
+		}
+	}
+}
