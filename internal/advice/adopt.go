@@ -18,15 +18,15 @@ import (
 
 const fieldOwner = client.FieldOwner("hubward-recommendations")
 
-// Why a change is refused.
+// The errors for which a change is refused.
 var (
 	ErrStale         = errors.New("it has changed since the advice was given; the rule's next run advises anew")
 	ErrNothingToUndo = errors.New("there is no adopted advice to undo")
 	ErrChanged       = errors.New("it has been changed since the advice was adopted, and is left as it is")
 )
 
-// Live is a workload as it is now. Its writes fail with a conflict once anyone
-// else has written it.
+// Live is a workload that was just read from the API server. Its writes fail with a conflict if anyone
+// else has written the object since.
 type Live struct {
 	*Workload
 	Object *unstructured.Unstructured
@@ -80,9 +80,9 @@ func (l *Live) Adopt(ctx context.Context, rec *spokev1.Recommendation, maxStep f
 	record.Phase, record.Message = spokev1.AdoptionAdopted, Change(record.Before, record.After)
 	if rule != "" {
 		record.Phase = spokev1.AdoptionRollingOut
-		// Runs may come faster than watches end. Going back one step would then
-		// leave the workload with a cut that may be the cause.
-		if last := RecordOf(l.Object, rec.Spec.Recommender); last.isUnprovenCut() && l.Has(last.After) {
+		// A run may start before the last step's watch has ended. Undo must then go back past that step too,
+		// because its cut may be the cause of a kill.
+		if last := RecordOf(l.Object, rec.Spec.Recommender); last.isWatchedCut() && l.Has(last.After) {
 			record.Before = last.Before
 		}
 	}
@@ -102,8 +102,8 @@ func (l *Live) Undo(ctx context.Context, recommender spokev1.RecommenderName, wh
 	return record, l.write(ctx, recommender, record, record.Before)
 }
 
-// Note stores a record, and changes nothing else.
-func (l *Live) Note(ctx context.Context, recommender spokev1.RecommenderName, record *Record) error {
+// SaveRecord stores a record, and changes nothing else.
+func (l *Live) SaveRecord(ctx context.Context, recommender spokev1.RecommenderName, record *Record) error {
 	return l.write(ctx, recommender, record, spokev1.Values{})
 }
 
@@ -150,7 +150,7 @@ func (l *Live) scale(ctx context.Context, changed *unstructured.Unstructured, re
 	return nil
 }
 
-// Report shows on a Recommendation what became of it, if it still exists.
+// Report writes the adoption status to a Recommendation, if it still exists.
 func Report(ctx context.Context, c client.Client, key client.ObjectKey, status spokev1.AdoptionStatus) error {
 	rec := &spokev1.Recommendation{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}},"status":{"adoption":%s}}`, PhaseLabel, encode(status))

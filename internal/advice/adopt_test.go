@@ -47,7 +47,7 @@ status: {advised: {containers: [{name: app, requests: {memory: `+tc.advised+`}}]
 			record, err := reread().Adopt(ctx, rec, 0.5, "auto")
 			g.Expect(err).NotTo(HaveOccurred())
 			record.Phase = tc.between
-			g.Expect(reread().Note(ctx, resource, record)).To(Succeed())
+			g.Expect(reread().SaveRecord(ctx, resource, record)).To(Succeed())
 			g.Expect(reread().Adopt(ctx, rec, 0.5, "auto")).Error().NotTo(HaveOccurred())
 			g.Expect(reread().Undo(ctx, resource, "killed")).Error().NotTo(HaveOccurred())
 			g.Expect(reread().Values()[0].Requests.Memory().String()).To(Equal(tc.want))

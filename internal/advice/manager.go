@@ -39,8 +39,8 @@ func Manager(obj metav1.Object) string {
 	return ""
 }
 
-// OwnLabels returns a copy of labels without those by which a tool would take
-// their bearer for its own, and prune it.
+// OwnLabels returns a copy of labels without those that would make a GitOps tool treat an object as its
+// own, and prune it.
 func OwnLabels(labels map[string]string) map[string]string {
 	own := map[string]string{}
 	maps.Copy(own, labels)

@@ -24,9 +24,8 @@ const (
 // Adoptable are the recommenders whose advice changes the workload itself.
 var Adoptable = []spokev1.RecommenderName{spokev1.RecommenderResource, spokev1.RecommenderReplicas}
 
-// Record is the last change that one recommender's advice made to an object.
-// It is stored on the object in the same write as the change, so no crash can
-// part them.
+// Record is the last change that one recommender's advice made to an object. It is stored on the object in
+// the same write as the change, so a crash cannot separate them.
 type Record struct {
 	spokev1.AdoptionStatus `json:",inline"`
 
@@ -88,14 +87,14 @@ func (r *Record) GaveMemory(container string) bool {
 	return after.Requests.Memory().Cmp(*before.Requests.Memory()) > 0
 }
 
-// isUnprovenCut reports whether the change is still watched, and a kill in any
-// container would undo it.
-func (r *Record) isUnprovenCut() bool {
+// isWatchedCut reports whether the change is still watched, and an OOM kill in any container would undo
+// it.
+func (r *Record) isWatchedCut() bool {
 	gave := func(c spokev1.ContainerValues) bool { return r.GaveMemory(c.Name) }
 	return r.Open() && !r.GaveMemory("") && !slices.ContainsFunc(r.After.Containers, gave)
 }
 
-// setRecord also keeps PhaseLabel in step.
+// setRecord stores a record in an object's annotation, and updates its PhaseLabel.
 func setRecord(obj metav1.Object, recommender spokev1.RecommenderName, record *Record) {
 	record.Object = identity(obj)
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{RecordAnnotation(recommender): encode(record)}))

@@ -29,7 +29,7 @@ func stepReplicas(from, to int32, maxStep float64) int32 {
 	return min(max(to, from-most), from+most)
 }
 
-// stepContainers takes lists with the same names.
+// stepContainers moves each value towards its target by at most maxStep. Both lists have the same names.
 func stepContainers(from, to []spokev1.ContainerValues, maxStep float64) []spokev1.ContainerValues {
 	var stepped []spokev1.ContainerValues
 	for i := range from {

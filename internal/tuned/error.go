@@ -13,7 +13,7 @@ const (
 	ReasonCommandsNotAllowed = "CommandsNotAllowed"
 )
 
-// Error is a fault that a user can fix.
+// Error is a mistake in a profile, which its author can fix.
 type Error struct {
 	// Reason is the cause in one CamelCase word.
 	Reason string

@@ -91,7 +91,7 @@ func (l *loader) merge(name string, source Source) error {
 		if err != nil {
 			return err
 		}
-		if keys := l.units.vainDrops(u); len(keys) > 0 {
+		if keys := l.units.uselessDrops(u); len(keys) > 0 {
 			l.notes = append(l.notes, fmt.Sprintf("[%s] of profile %s drops what no included profile sets: %s", s.name, name, strings.Join(keys, ", ")))
 		}
 		l.units.merge(u)

@@ -81,8 +81,9 @@ func (us *units) merge(next *unit) {
 	}
 }
 
-// vainDrops returns the keys that a unit drops, and the one of its name lacks.
-func (us *units) vainDrops(next *unit) []string {
+// uselessDrops returns the keys that a unit drops although the included unit of its name does not set
+// them.
+func (us *units) uselessDrops(next *unit) []string {
 	present := map[string]bool{}
 	for _, u := range *us {
 		if u.name == next.name {

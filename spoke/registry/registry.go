@@ -1,5 +1,5 @@
-// Package registry turns RegistryConfigs into entries for nodes: it settles
-// which config has each registry on each node.
+// Package registry turns RegistryConfigs into entries for nodes. It decides which config gets each
+// registry on each node.
 package registry
 
 import (
@@ -20,15 +20,15 @@ type Capability struct{}
 // Kind returns RegistryConfig.
 func (Capability) Kind() string { return spokev1.RegistryConfigKind }
 
-// claim is one registry on one node.
-type claim struct {
+// nodeRegistry is one registry on one node.
+type nodeRegistry struct {
 	node, registry string
 }
 
 // Plan gives each registry on a node to the first config by name. Names, unlike
 // ages, give the same winner on every cluster and after a restore.
 func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, error) {
-	winners := map[claim]string{}
+	winners := map[nodeRegistry]string{}
 	plans := make([]nodes.Plan, len(in.Objects))
 	for i, selection := range in.Objects {
 		config := selection.Object.(*spokev1.RegistryConfig)
@@ -41,8 +41,8 @@ func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, erro
 	return plans, nil
 }
 
-// share claims for a config what is still free of its entry.
-func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners map[claim]string) nodes.Share {
+// share gives a config those of its registries that no earlier config has on the node.
+func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners map[nodeRegistry]string) nodes.Share {
 	if !slices.Contains(knownRuntimes, node.Info.Runtime) {
 		return nodes.Share{Fault: &nodes.Fault{
 			State:   spokev1.StateUnsupported,
@@ -53,7 +53,7 @@ func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners ma
 
 	var conflict *nodes.Fault
 	for _, registry := range whole.Registries {
-		key := claim{node.Name, registry.Name}
+		key := nodeRegistry{node.Name, registry.Name}
 		if winner, taken := winners[key]; !taken {
 			winners[key] = config
 		} else if conflict == nil {
@@ -69,7 +69,7 @@ func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners ma
 		return nodes.Share{Entry: whole}
 	}
 	won := slices.DeleteFunc(slices.Clone(whole.Registries), func(r spokev1.Registry) bool {
-		return winners[claim{node.Name, r.Name}] != config
+		return winners[nodeRegistry{node.Name, r.Name}] != config
 	})
 	if len(won) == 0 {
 		return nodes.Share{Fault: conflict}

@@ -45,9 +45,9 @@ func (cs conditions) hold(node *nodes.Node) bool {
 	return len(cs) == 0 || slices.ContainsFunc(cs, func(c condition) bool { return matches(node, c.LabelMatch) && c.nested.hold(node) })
 }
 
-// explain says how conditions that hold do so. It does not look at the pods, so
-// that their coming and going cannot change it: unless the node's own labels
-// suffice, it names each way in which pods could make the conditions hold.
+// explain says why conditions that hold do so. It ignores the actual pods, so that the text does not
+// change as they come and go. Unless the node's labels suffice, it lists every way in which pods could
+// match.
 func (cs conditions) explain(node *nodes.Node) string {
 	if len(cs) == 0 {
 		return "every node that the Tuning selects"

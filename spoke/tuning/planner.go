@@ -13,7 +13,7 @@ import (
 // maxOutranked is the most that the API takes in status.outranked.
 const maxOutranked = 10
 
-// planner builds the plans of one pass.
+// planner builds the plans of one reconcile.
 type planner struct {
 	tunings []*spokev1.Tuning
 	pool    *pool
@@ -25,16 +25,16 @@ type planner struct {
 	outranked []map[spokev1.Outranked]int32
 
 	// shares are worked out once for all nodes that are alike.
-	shares map[likeness]map[int]nodes.Share
+	shares map[shareKey]map[int]nodes.Share
 }
 
-// likeness is all that a node's shares depend on.
-type likeness struct {
+// shareKey is everything that a node's shares depend on.
+type shareKey struct {
 	selectedBy, outranked, why string
 }
 
 func newPlanner(tunings []*spokev1.Tuning) *planner {
-	p := &planner{tunings: tunings, pool: newPool(tunings), rules: newRules(tunings), shares: map[likeness]map[int]nodes.Share{}}
+	p := &planner{tunings: tunings, pool: newPool(tunings), rules: newRules(tunings), shares: map[shareKey]map[int]nodes.Share{}}
 	for i := range tunings {
 		p.plans = append(p.plans, nodes.Plan{Shares: map[string]nodes.Share{}, Fault: p.pool.faults[i]})
 		p.outranked = append(p.outranked, map[spokev1.Outranked]int32{})
@@ -44,7 +44,7 @@ func newPlanner(tunings []*spokev1.Tuning) *planner {
 
 func (p *planner) planNode(s *selection) {
 	c := p.rules.choose(s)
-	key := likeness{selectedBy: fmt.Sprint(s.tunings), outranked: fmt.Sprint(c.outranked), why: c.why}
+	key := shareKey{selectedBy: fmt.Sprint(s.tunings), outranked: fmt.Sprint(c.outranked), why: c.why}
 	if p.shares[key] == nil {
 		p.shares[key] = p.share(s.tunings, c)
 	}
@@ -67,8 +67,8 @@ func (p *planner) share(selectedBy []int, c choice) map[int]nodes.Share {
 	for _, i := range c.outranked {
 		share := shares[i]
 		if profile.conflict != nil {
-			// The node's present profile may be this Tuning's. Keeping it
-			// holds back the Tuning's sysctls too, which must not pass for done.
+			// The node's current profile may be this Tuning's, so the node keeps its entry. That also holds
+			// back the Tuning's sysctls, so they must be reported as failed.
 			share = nodes.Share{Keep: true}
 			if len(p.tunings[i].Spec.Sysctls) > 0 {
 				share.Fault = profile.conflict
@@ -77,12 +77,12 @@ func (p *planner) share(selectedBy []int, c choice) map[int]nodes.Share {
 		shares[i] = share
 	}
 
-	// A Tuning that only lends a definition gets an entry too. The node then
-	// reports to it, so that its status and its rollout see what an edit breaks.
+	// A Tuning that only provides a definition gets an entry too, so that its status and its rollout show
+	// what an edit of the definition breaks.
 	choices := map[int]*spokev1.ProfileChoice{}
-	for i, lent := range profile.byTuning {
-		why := fmt.Sprintf("Tuning %s chose the profile, and this Tuning defines %s", p.tunings[c.winner.tuning].Name, names(lent))
-		choices[i] = &spokev1.ProfileChoice{Name: c.winner.Profile, Why: why, Definitions: lent}
+	for i, provided := range profile.byTuning {
+		why := fmt.Sprintf("Tuning %s chose the profile, and this Tuning defines %s", p.tunings[c.winner.tuning].Name, names(provided))
+		choices[i] = &spokev1.ProfileChoice{Name: c.winner.Profile, Why: why, Definitions: provided}
 	}
 	choices[c.winner.tuning] = &spokev1.ProfileChoice{Name: c.winner.Profile, Why: c.why, Definitions: profile.definitions}
 	for i, choice := range choices {

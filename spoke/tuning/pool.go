@@ -18,7 +18,7 @@ type pool struct {
 	// faults are by Tuning, and show even while no node uses the profile.
 	faults map[int]*nodes.Fault
 
-	reached map[spokev1.ProfileName]*reached
+	closures map[spokev1.ProfileName]*closure
 }
 
 type definition struct {
@@ -26,8 +26,8 @@ type definition struct {
 	tuning int
 }
 
-// reached is a profile with those that it may include.
-type reached struct {
+// closure is a profile with all those that it may include.
+type closure struct {
 	definitions []spokev1.Profile
 	byTuning    map[int][]spokev1.Profile
 
@@ -41,7 +41,7 @@ func newPool(tunings []*spokev1.Tuning) *pool {
 		definitions: map[string][]definition{},
 		conflicts:   map[string]*nodes.Fault{},
 		faults:      map[int]*nodes.Fault{},
-		reached:     map[spokev1.ProfileName]*reached{},
+		closures:    map[spokev1.ProfileName]*closure{},
 	}
 	for i, tuning := range tunings {
 		for _, profile := range tuning.Spec.Profiles {
@@ -55,10 +55,10 @@ func newPool(tunings []*spokev1.Tuning) *pool {
 			if _, known := p.files[name]; !known {
 				p.files[name] = file
 			}
-			if rival, found := p.rival(profile); found {
+			if other, found := p.conflictingTuning(profile); found {
 				conflict := failure(ReasonProfileConflict,
 					"Tunings %s and %s define profile %s differently, so its nodes keep what they have: rename one, or make them equal",
-					tunings[min(i, rival)].Name, tunings[max(i, rival)].Name, name)
+					tunings[min(i, other)].Name, tunings[max(i, other)].Name, name)
 				p.conflicts[name] = cmp.Or(p.conflicts[name], conflict)
 				p.faults[i] = cmp.Or(p.faults[i], conflict)
 			} else if err != nil {
@@ -69,8 +69,8 @@ func newPool(tunings []*spokev1.Tuning) *pool {
 	return p
 }
 
-// rival returns the first Tuning that has another text under the profile's name.
-func (p *pool) rival(profile spokev1.Profile) (tuning int, found bool) {
+// conflictingTuning returns the first Tuning that has another text under the profile's name.
+func (p *pool) conflictingTuning(profile spokev1.Profile) (tuning int, found bool) {
 	definitions := p.definitions[string(profile.Name)]
 	i := slices.IndexFunc(definitions, func(d definition) bool { return !tuned.SameText(d.Data, profile.Data) })
 	if i < 0 {
@@ -79,11 +79,11 @@ func (p *pool) rival(profile spokev1.Profile) (tuning int, found bool) {
 	return definitions[i].tuning, true
 }
 
-func (p *pool) reach(profile spokev1.ProfileName) *reached {
-	if r := p.reached[profile]; r != nil {
+func (p *pool) reach(profile spokev1.ProfileName) *closure {
+	if r := p.closures[profile]; r != nil {
 		return r
 	}
-	r := &reached{byTuning: map[int][]spokev1.Profile{}}
+	r := &closure{byTuning: map[int][]spokev1.Profile{}}
 	for _, name := range tuned.Reach(string(profile), p.files) {
 		r.definitions = append(r.definitions, p.definitions[name][0].Profile)
 		r.conflict = cmp.Or(r.conflict, p.conflicts[name])
@@ -91,6 +91,6 @@ func (p *pool) reach(profile spokev1.ProfileName) *reached {
 			r.byTuning[d.tuning] = append(r.byTuning[d.tuning], d.Profile)
 		}
 	}
-	p.reached[profile] = r
+	p.closures[profile] = r
 	return r
 }

@@ -16,12 +16,9 @@ type rule struct {
 	conditions conditions
 }
 
-// rules are those of all Tunings.
-type rules struct {
-	// ranked is in the Node Tuning Operator's order: by priority, then by the
-	// Tuning's name, then as written.
-	ranked []*rule
-}
+// rules are those of all Tunings, in the Node Tuning Operator's order: by priority, then by the Tuning's
+// name, then as written.
+type rules []*rule
 
 // choice is what the rules make of one node.
 type choice struct {
@@ -37,23 +34,22 @@ func newRules(tunings []*spokev1.Tuning) rules {
 	var rs rules
 	for i, tuning := range tunings {
 		for n, recommend := range tuning.Spec.Recommend {
-			r := &rule{
+			rs = append(rs, &rule{
 				Recommend:  recommend,
 				tuning:     i,
 				title:      fmt.Sprintf("recommend[%d] of Tuning %s, with priority %d,", n, tuning.Name, recommend.Priority),
 				conditions: newConditions(recommend.Match),
-			}
-			rs.ranked = append(rs.ranked, r)
+			})
 		}
 	}
-	slices.SortStableFunc(rs.ranked, func(a, b *rule) int { return cmp.Compare(a.Priority, b.Priority) })
+	slices.SortStableFunc(rs, func(a, b *rule) int { return cmp.Compare(a.Priority, b.Priority) })
 	return rs
 }
 
 func (rs rules) choose(s *selection) choice {
 	var c choice
 	matched := map[int]bool{}
-	for _, r := range rs.ranked {
+	for _, r := range rs {
 		if _, selects := slices.BinarySearch(s.tunings, r.tuning); !selects || matched[r.tuning] || !r.conditions.hold(s.node) {
 			continue
 		}

@@ -14,27 +14,27 @@ import (
 // maxConflicts is how many lost keys a message names.
 const maxConflicts = 3
 
-// claim is the first Tuning's value for a key.
-type claim struct {
+// winner is the first Tuning that sets a key, with its value.
+type winner struct {
 	tuning, key string
 	value       spokev1.SysctlValue
 }
 
-type claimsByFile map[string]claim
+type winnersByFile map[string]winner
 
-// rival returns the claim that keeps a file from holding a value.
-func (claims claimsByFile) rival(file string, value spokev1.SysctlValue) (first claim, found bool) {
-	if first, found = claims[file]; found {
+// conflicting returns the winner that keeps a file from having a value.
+func (winners winnersByFile) conflicting(file string, value spokev1.SysctlValue) (first winner, found bool) {
+	if first, found = winners[file]; found {
 		return first, !tuned.SameValue(string(first.value), string(value))
 	}
-	first, found = claims[tuned.Counterpart(file)]
+	first, found = winners[tuned.Counterpart(file)]
 	return first, found && !tuned.SameValue(string(first.value), "0") && !tuned.SameValue(string(value), "0")
 }
 
 // mergeSysctls returns a share for each of the Tunings that has sysctls. Those
 // that agree on a key all get it, so it stays when one of them goes.
 func mergeSysctls(tunings []*spokev1.Tuning, selectedBy []int) map[int]nodes.Share {
-	claims := claimsByFile{}
+	winners := winnersByFile{}
 	shares := map[int]nodes.Share{}
 
 	for _, i := range selectedBy {
@@ -45,16 +45,16 @@ func mergeSysctls(tunings []*spokev1.Tuning, selectedBy []int) map[int]nodes.Sha
 		won := map[string]spokev1.SysctlValue{}
 		var lost []string
 		for _, key := range slices.Sorted(maps.Keys(sysctls)) {
-			file := key // the node reports a key that is none
+			file := key // The agent reports an invalid key.
 			if setting, err := tuned.Sysctl(key, ""); err == nil {
 				file = setting.File
 			}
-			if first, found := claims.rival(file, sysctls[key]); found {
+			if first, found := winners.conflicting(file, sysctls[key]); found {
 				lost = append(lost, fmt.Sprintf("%s loses to Tuning %s, which sets %s to %.60q", key, first.tuning, first.key, first.value))
 				continue
 			}
-			if _, claimed := claims[file]; !claimed {
-				claims[file] = claim{tunings[i].Name, key, sysctls[key]}
+			if _, taken := winners[file]; !taken {
+				winners[file] = winner{tunings[i].Name, key, sysctls[key]}
 			}
 			won[key] = sysctls[key]
 		}

@@ -95,7 +95,7 @@ func (p *pass) advance(ctx context.Context, live *advice.Live, name spokev1.Reco
 		if record.Phase = phase; why != "" {
 			record.Message += "; " + why
 		}
-		err = live.Note(ctx, name, record)
+		err = live.SaveRecord(ctx, name, record)
 	}
 	if err != nil {
 		return fmt.Errorf("moving its change to the phase %s: %w", phase, err)
