@@ -1,8 +1,8 @@
-// Package cli is the hubward command.
+// Package cli is the root of the hubward command. Each family of commands has a
+// package under it, and what they share is in the package command.
 package cli
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,33 +14,51 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/diff"
+	"github.com/hubward/hubward/cli/doctor"
+	"github.com/hubward/hubward/cli/explain"
+	"github.com/hubward/hubward/cli/importer"
+	"github.com/hubward/hubward/cli/join"
+	"github.com/hubward/hubward/cli/leave"
+	"github.com/hubward/hubward/cli/prune"
+	"github.com/hubward/hubward/cli/recommendations"
+	"github.com/hubward/hubward/cli/rollout"
+	"github.com/hubward/hubward/cli/status"
 	"github.com/hubward/hubward/internal/names"
+)
+
+// The names under which kubectl runs a plugin, and asks it for completions.
+const (
+	pluginName    = "kubectl-hubward"
+	completerName = "kubectl_complete-hubward"
 )
 
 // New returns the root command for a command line, which begins with the name
 // that the program was run under.
 func New(line ...string) *cobra.Command {
 	log.SetLogger(logr.Discard())
-	kube := newConfigFlags()
+	kube := command.NewConfigFlags()
 	root := &cobra.Command{
 		Use:          "hubward",
 		Short:        "Run a fleet of Kubernetes clusters from one hub",
 		Version:      names.Version(),
 		SilenceUsage: true,
 	}
-	root.SetErr(notes{root, os.Stderr})
+	root.SetErr(command.Stderr(root, os.Stderr))
 	kube.AddFlags(root.PersistentFlags())
 	// These fail only for a flag that is missing.
-	_ = root.RegisterFlagCompletionFunc("context", completeContexts(func() *genericclioptions.ConfigFlags { return kube }))
-	_ = root.RegisterFlagCompletionFunc("namespace", completeObjects(kube, corev1.SchemeGroupVersion.WithKind("Namespace")))
+	_ = root.RegisterFlagCompletionFunc("context", command.CompleteContexts(func() *genericclioptions.ConfigFlags { return kube }))
+	_ = root.RegisterFlagCompletionFunc("namespace", command.CompleteObjects(kube, corev1.SchemeGroupVersion.WithKind("Namespace")))
 
-	token := newParent("token", "Let clusters join that you cannot reach yourself")
-	token.AddCommand(newTokenCreate(kube))
-	revoke := newRevoke(kube)
-	revoke.ValidArgsFunction = completeSpokes(kube)
-	group(root, "Clusters", newJoin(kube), token, revoke, newLeave(kube), newCleanup(kube))
-	group(root, "Looking", newStatus(kube), newDescribe(kube), newExplain(kube), newDoctor(kube), newRecommendations(kube), newUI(kube))
-	group(root, "Policies", newDiff(kube), newRollout(kube), newPrune(kube), newImport())
+	group(root, "Clusters",
+		join.NewCommand(kube), join.NewTokenCommand(kube), join.NewRevokeCommand(kube),
+		leave.NewCommand(kube), leave.NewCleanupCommand(kube))
+	group(root, "Looking",
+		status.NewCommand(kube), status.NewDescribeCommand(kube), explain.NewCommand(kube),
+		doctor.NewCommand(kube), recommendations.NewCommand(kube), status.NewUICommand(kube))
+	group(root, "Policies",
+		diff.NewCommand(kube), rollout.NewCommand(kube), prune.NewCommand(kube), importer.NewCommand())
 	root.AddCommand(newVersion())
 
 	program, args := strings.TrimSuffix(filepath.Base(line[0]), ".exe"), line[1:]
@@ -50,29 +68,11 @@ func New(line ...string) *cobra.Command {
 	if program == pluginName || program == completerName {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl hubward"}
 		root.CompletionOptions.DisableDefaultCmd = true // kubectl's own script serves its plugins.
-		spellHelp(root)
+		command.SpellHelp(root)
 	}
-	finishCompletion(root, args)
+	command.FinishCompletion(root, args)
 	root.SetArgs(args)
 	return root
-}
-
-// newParent returns a command that only holds others.
-func newParent(name, short string) *cobra.Command {
-	return &cobra.Command{Use: name, Short: short, DisableFlagsInUseLine: true, ValidArgsFunction: cobra.NoFileCompletions, RunE: runParent}
-}
-
-// runParent fails for a mistyped subcommand, which cobra would answer with the
-// help and the exit code 0.
-func runParent(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return cmd.Help()
-	}
-	var known []string
-	for _, sub := range cmd.Commands() {
-		known = append(known, sub.Name())
-	}
-	return fmt.Errorf("unknown command %q for %q; use one of %s", args[0], cmd.CommandPath(), strings.Join(known, ", "))
 }
 
 // group adds commands under a heading of the help.

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/hubward/hubward/cli/command"
 )
 
 func TestAnInterruptEndsTheWaitForInput(t *testing.T) {
@@ -19,10 +21,10 @@ func TestAnInterruptEndsTheWaitForInput(t *testing.T) {
 	root.SetContext(ctx)
 
 	root.SetIn(strings.NewReader("yes\n"))
-	g.Expect(confirmed(root, "Go ahead?")).To(BeTrue())
+	g.Expect(command.Confirm(root, "Go ahead?")).To(BeTrue())
 
 	interrupt()
 	root.SetIn(silent)
-	g.Expect(confirmed(root, "Go ahead?")).To(BeFalse())
+	g.Expect(command.Confirm(root, "Go ahead?")).To(BeFalse())
 	g.Expect(root.Execute()).To(HaveOccurred())
 }

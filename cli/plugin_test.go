@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/hubward/hubward/cli/command"
 )
 
 func TestNotesSpellCommandsAndDropControls(t *testing.T) {
@@ -15,7 +17,7 @@ func TestNotesSpellCommandsAndDropControls(t *testing.T) {
 		"/bin/kubectl-hubward.exe": "kubectl hubward status, or `kubectl hubward rollout undo`; not kubectl hubward status, kubectl get hubward now, or my-hubward status [2J\n",
 	} {
 		var out strings.Builder
-		fmt.Fprint(notes{New(program), &out}, note)
+		fmt.Fprint(command.Stderr(New(program), &out), note)
 		NewWithT(t).Expect(out.String()).To(Equal(want))
 	}
 }

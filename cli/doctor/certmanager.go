@@ -17,7 +17,7 @@ import (
 // renewalGrace is how long cert-manager may take over a renewal that is due.
 const renewalGrace = 10 * time.Minute
 
-func (h hub) checkCertManager(ctx context.Context) (Finding, error) {
+func (h hub) checkCertManager(ctx context.Context) (finding, error) {
 	var (
 		certificates certmanagerv1.CertificateList
 		issuers      certmanagerv1.IssuerList
@@ -27,7 +27,7 @@ func (h hub) checkCertManager(ctx context.Context) (Finding, error) {
 	if err := cmp.Or(h.List(ctx, &certificates, ours...), h.List(ctx, &issuers, ours...)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return fail("the cluster does not serve cert-manager.io/v1", "install cert-manager with its CRDs, and then run helm upgrade --reuse-values on the hub's release"), nil
 	} else if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	if len(certificates.Items) == 0 {
 		return h.lacks("the gateway has no Certificate")

@@ -33,10 +33,10 @@ func (c chart) key() client.ObjectKey { return client.ObjectKeyFromObject(c.conf
 
 // lacks is the finding for something that the embedded chart has. Another
 // version of the chart may do without it.
-func (c chart) lacks(message string) (Finding, error) {
+func (c chart) lacks(message string) (finding, error) {
 	embedded, err := release.Embedded(c.side)
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	if installed := inspect.Version(c.configMap); installed != embedded.AppVersion() {
 		return warn(message, fmt.Sprintf("this is what %s needs, and the cluster has %s: check again with that version of the CLI", embedded.AppVersion(), installed)), nil
@@ -44,16 +44,16 @@ func (c chart) lacks(message string) (Finding, error) {
 	return fail(message, "run helm upgrade --reuse-values on the "+c.side+"'s release, which puts it back"), nil
 }
 
-func (c chart) checkCRDs(ctx context.Context) (Finding, error) {
+func (c chart) checkCRDs(ctx context.Context) (finding, error) {
 	files, err := fs.ReadDir(charts.FS, path.Join(c.side, "templates", "crds"))
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	var missing []string
 	for _, file := range files {
 		name, crd := strings.TrimSuffix(file.Name(), "yaml")+c.side+".hubward.dev", &apiextensionsv1.CustomResourceDefinition{}
 		if err := c.Get(ctx, client.ObjectKey{Name: name}, crd); client.IgnoreNotFound(err) != nil {
-			return Finding{}, err
+			return finding{}, err
 		}
 		if crd.DeletionTimestamp != nil {
 			return fail(name+" is being deleted", "let that end, by lifting its objects' finalizers if need be, and then run helm upgrade --reuse-values"), nil
@@ -68,7 +68,7 @@ func (c chart) checkCRDs(ctx context.Context) (Finding, error) {
 	return pass("all %d are established", len(files)), nil
 }
 
-func (c chart) checkController(ctx context.Context) (Finding, error) {
+func (c chart) checkController(ctx context.Context) (finding, error) {
 	trouble, err := inspect.Controller(ctx, c, c.key())
 	if trouble != nil {
 		return fail(trouble.Cause, trouble.Fix), nil

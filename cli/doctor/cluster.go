@@ -64,10 +64,10 @@ func (s server) ask(ctx context.Context) (info version.Info, ahead time.Duration
 	return info, ahead.Round(time.Second), err
 }
 
-func (s server) checkVersion(ctx context.Context) (Finding, error) {
+func (s server) checkVersion(ctx context.Context) (finding, error) {
 	info, _, err := s.ask(ctx)
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	has, err := utilversion.ParseGeneric(info.GitVersion)
 	if err == nil && has.LessThan(oldestKubernetes) {
@@ -76,22 +76,22 @@ func (s server) checkVersion(ctx context.Context) (Finding, error) {
 	return pass("%s at %s", info.GitVersion, s.config.Host), err
 }
 
-func (s server) checkClock(ctx context.Context) (Finding, error) {
+func (s server) checkClock(ctx context.Context) (finding, error) {
 	_, ahead, err := s.ask(ctx)
 	return judgeClock(ahead, "this machine"), err
 }
 
 // checkClockAgainst holds even if this machine's clock is wrong.
-func (s server) checkClockAgainst(ctx context.Context, hub server) (Finding, error) {
+func (s server) checkClockAgainst(ctx context.Context, hub server) (finding, error) {
 	_, ours, err := s.ask(ctx)
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	_, theirs, err := hub.ask(ctx)
 	return judgeClock(ours-theirs, "the hub"), err
 }
 
-func judgeClock(ahead time.Duration, other string) Finding {
+func judgeClock(ahead time.Duration, other string) finding {
 	if ahead.Abs() > maxSkew {
 		return fail(fmt.Sprintf("the API server is %s %s", skew(ahead), other), fixClock)
 	}
@@ -100,10 +100,10 @@ func judgeClock(ahead time.Duration, other string) Finding {
 
 // checkNodeClocks compares the time that each kubelet wrote in its Lease with
 // the time at which the API server took that write.
-func checkNodeClocks(ctx context.Context, c client.Reader) (Finding, error) {
+func checkNodeClocks(ctx context.Context, c client.Reader) (finding, error) {
 	var leases coordinationv1.LeaseList
 	if err := c.List(ctx, &leases, client.InNamespace(corev1.NamespaceNodeLease)); err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	var (
 		compared int

@@ -52,7 +52,7 @@ func inCluster(address string) bool {
 
 // unreachable is only a warning if spokes do get through, since this machine
 // may be on another network.
-func unreachable(address string, err error, spokesDo bool) Finding {
+func unreachable(address string, err error, spokesDo bool) finding {
 	message := fmt.Sprintf("this machine cannot reach the gateway at %s: %v", address, err)
 	if spokesDo {
 		return warn(message, "none, if only clusters are meant to reach it: the hub has a connection")
@@ -61,7 +61,7 @@ func unreachable(address string, err error, spokesDo bool) Finding {
 }
 
 // judgeChain says whether a gateway's chain is valid, and from one of the CAs.
-func judgeChain(address string, chain, cas []*x509.Certificate) Finding {
+func judgeChain(address string, chain, cas []*x509.Certificate) finding {
 	_, err := chain[0].Verify(x509.VerifyOptions{Roots: wire.CertPool(cas), Intermediates: wire.CertPool(chain[1:])})
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
 		return fail(address+" answers, but "+err.Error(), "check the clocks, and that cert-manager runs on the hub")
@@ -73,7 +73,7 @@ func judgeChain(address string, chain, cas []*x509.Certificate) Finding {
 }
 
 // judgeName says whether the gateway's certificate has the name that spokes expect.
-func judgeName(certificate *x509.Certificate, name string) Finding {
+func judgeName(certificate *x509.Certificate, name string) finding {
 	if certificate.VerifyHostname(name) == nil {
 		return pass("the gateway's certificate is valid for %s", name)
 	}

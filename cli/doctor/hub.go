@@ -11,21 +11,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
 )
 
 type hub struct {
 	chart
 
-	patient  Patient
+	target   target
 	liveness *liveness.Checker
 }
 
-func hubChecks(c chart, p Patient, checker *liveness.Checker) []check {
-	h := hub{c, p, checker}
+func hubChecks(c chart, t target, checker *liveness.Checker) []check {
+	h := hub{c, t, checker}
 	return []check{
 		{"hub/crds", h.checkCRDs},
 		{"hub/rbac", h.checkRBAC},
@@ -39,21 +41,21 @@ func hubChecks(c chart, p Patient, checker *liveness.Checker) []check {
 
 // removedHubChecks is for a cluster without the hub's chart. If it has the hub's CRDs,
 // it was a hub, and its Spokes and policies still look as they did then.
-func removedHubChecks(ctx context.Context, c client.Client, p Patient) []check {
+func removedHubChecks(ctx context.Context, c client.Client, t target) []check {
 	if _, err := c.IsObjectNamespaced(&hubv1.Spoke{}); err != nil {
 		return nil
 	}
 	var status liveness.Status
-	checker, err := liveness.NewChecker(p.Config, "")
+	checker, err := liveness.NewChecker(t.Config, "")
 	if err == nil {
 		status, err = checker.Check(ctx)
 	}
 	if err == nil && !status.Stopped() {
 		return nil
 	}
-	return []check{{"hub/controller", func(ctx context.Context) (Finding, error) {
+	return []check{{"hub/controller", func(ctx context.Context) (finding, error) {
 		if err != nil {
-			return Finding{}, err
+			return finding{}, err
 		}
 		// An uninstall takes the binding with it, and a deleted namespace does not.
 		bound, err := kube.ChartNamespace(ctx, c, names.Hub)
@@ -65,16 +67,16 @@ func removedHubChecks(ctx context.Context, c client.Client, p Patient) []check {
 }
 
 // checkReplicas also finds pods that count as ready, and do no work.
-func (h hub) checkReplicas(ctx context.Context) (Finding, error) {
+func (h hub) checkReplicas(ctx context.Context) (finding, error) {
 	status, err := h.liveness.Check(ctx)
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	finding, err := h.checkController(ctx)
 	switch {
 	case !status.Stopped():
 		return finding, err
-	case finding.Outcome == Failed && !status.Lasting:
+	case finding.Outcome == failed && !status.Lasting:
 		return fail(status.Message+"; "+finding.Message, finding.Fix), nil
 	default:
 		return fail(status.Message, status.Fix), nil
@@ -94,13 +96,19 @@ func (h hub) certificates(ctx context.Context, key string) ([]*x509.Certificate,
 	return certificates, nil
 }
 
+// gateway returns what the hub tells new spokes.
+func (h hub) gateway(ctx context.Context) (settings.Hub, error) {
+	g, err := inspect.FindGateway(ctx, h, h.configMap.Namespace, "")
+	return g.Settings(), err
+}
+
 // checkGateway dials as a new spoke would be told to.
-func (h hub) checkGateway(ctx context.Context) (Finding, error) {
+func (h hub) checkGateway(ctx context.Context) (finding, error) {
 	cas, err := h.certificates(ctx, "ca.crt")
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
-	gateway, err := h.patient.Gateway(ctx, h, h.configMap.Namespace)
+	gateway, err := h.gateway(ctx)
 	if err != nil {
 		return warn("the hub does not know its address: "+err.Error(), "set the hub chart's gateway.address, or give --address to each hubward join"), nil //nolint:nilerr // It is the finding.
 	}
@@ -112,18 +120,18 @@ func (h hub) checkGateway(ctx context.Context) (Finding, error) {
 		// With no controller, the Spokes' status is old.
 		connected, _, _ := h.spokes(ctx)
 		controller, unknown := h.checkReplicas(ctx)
-		return unreachable(gateway.Address, err, connected > 0 && unknown == nil && controller.Outcome == Passed), nil
+		return unreachable(gateway.Address, err, connected > 0 && unknown == nil && controller.Outcome == passed), nil
 	}
 	return judgeChain(gateway.Address, chain, cas), nil
 }
 
-func (h hub) checkName(ctx context.Context) (Finding, error) {
+func (h hub) checkName(ctx context.Context) (finding, error) {
 	serving, err := h.certificates(ctx, corev1.TLSCertKey)
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	name := h.configMap.Data["serverName"]
-	if gateway, err := h.patient.Gateway(ctx, h, h.configMap.Namespace); err == nil {
+	if gateway, err := h.gateway(ctx); err == nil {
 		name = expectedName(gateway)
 	}
 	return judgeName(serving[0], name), nil
@@ -143,7 +151,7 @@ func (h hub) spokes(ctx context.Context) (connected int, away []string, _ error)
 	return connected, away, err
 }
 
-func (h hub) checkSpokes(ctx context.Context) (Finding, error) {
+func (h hub) checkSpokes(ctx context.Context) (finding, error) {
 	if status, err := h.liveness.Check(ctx); err != nil || status.Stopped() {
 		return skip("no replica of the hub is running, so the Spokes' status is out of date"), err
 	}

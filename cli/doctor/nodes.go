@@ -20,10 +20,10 @@ var unwritten = []string{"WriteFailed", "AgentConflict", "ReferencesTooLarge"}
 
 // checkNodes fails if a config cannot be written to a node. Any other failure on a
 // node is a fault of one config, and only a warning.
-func (s *spoke) checkNodes(ctx context.Context) (Finding, error) {
+func (s *spoke) checkNodes(ctx context.Context) (finding, error) {
 	var states spokev1.NodeStateList
 	if err := s.List(ctx, &states); err != nil {
-		return Finding{}, fmt.Errorf("listing the NodeStates: %w", err)
+		return finding{}, fmt.Errorf("listing the NodeStates: %w", err)
 	}
 	var unsynced, stalled []string
 	for _, state := range states.Items {
@@ -37,7 +37,7 @@ func (s *spoke) checkNodes(ctx context.Context) (Finding, error) {
 	for _, kind := range []string{spokev1.RegistryConfigKind, spokev1.TuningKind} {
 		configs, err := kinds.Named(kind).List(ctx, s.Client)
 		if err != nil {
-			return Finding{}, err
+			return finding{}, err
 		}
 		for _, config := range configs {
 			for _, problem := range config.(spokev1.NodeConfig).GetNodeConfigStatus().Problems {

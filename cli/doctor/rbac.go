@@ -22,11 +22,11 @@ const concurrentReviews = 8
 
 // checkRBAC asks the API server about each right in the chart's roles, so it
 // holds however they are granted.
-func (c chart) checkRBAC(ctx context.Context) (Finding, error) {
+func (c chart) checkRBAC(ctx context.Context) (finding, error) {
 	account := c.key()
 	needed, err := rights(c.side, account.Namespace)
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	denied := make([]string, len(needed))
 	group, ctx := errgroup.WithContext(ctx)
@@ -46,7 +46,7 @@ func (c chart) checkRBAC(ctx context.Context) (Finding, error) {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	if denied = slices.DeleteFunc(denied, func(s string) bool { return s == "" }); len(denied) > 0 {
 		return c.lacks(fmt.Sprintf("the ServiceAccount %s may not %s", account, few(denied)))

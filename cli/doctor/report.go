@@ -7,40 +7,40 @@ import (
 	"github.com/hubward/hubward/cli/output"
 )
 
-// Outcome is how a check went.
-type Outcome string
+// outcome is how a check went.
+type outcome string
 
 // The outcomes. A warning may be harmless; a skipped check has no answer.
 const (
-	Passed  Outcome = "ok"
-	Warning Outcome = "warning"
-	Failed  Outcome = "failed"
-	Skipped Outcome = "skipped"
+	passed  outcome = "ok"
+	warning outcome = "warning"
+	failed  outcome = "failed"
+	skipped outcome = "skipped"
 )
 
-// Finding is one check's result.
-type Finding struct {
+// finding is one check's result.
+type finding struct {
 	Check   string  `json:"check"`
-	Outcome Outcome `json:"outcome"`
+	Outcome outcome `json:"outcome"`
 	Message string  `json:"message"`
 	Fix     string  `json:"fix,omitempty"`
 }
 
-// Report is healthy unless a check has failed.
-type Report struct {
+// report is healthy unless a check has failed.
+type report struct {
 	Healthy  bool      `json:"healthy"`
-	Findings []Finding `json:"findings"`
+	Findings []finding `json:"findings"`
 }
 
-func pass(format string, args ...any) Finding {
-	return Finding{Outcome: Passed, Message: fmt.Sprintf(format, args...)}
+func pass(format string, args ...any) finding {
+	return finding{Outcome: passed, Message: fmt.Sprintf(format, args...)}
 }
 
-func fail(message, fix string) Finding { return Finding{Outcome: Failed, Message: message, Fix: fix} }
+func fail(message, fix string) finding { return finding{Outcome: failed, Message: message, Fix: fix} }
 
-func warn(message, fix string) Finding { return Finding{Outcome: Warning, Message: message, Fix: fix} }
+func warn(message, fix string) finding { return finding{Outcome: warning, Message: message, Fix: fix} }
 
-func skip(message string) Finding { return Finding{Outcome: Skipped, Message: message} }
+func skip(message string) finding { return finding{Outcome: skipped, Message: message} }
 
 // few names at most three, and counts the rest.
 func few(items []string) string {
@@ -50,14 +50,14 @@ func few(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-var tones = map[Outcome]output.Tone{Passed: output.Good, Warning: output.Doubted, Failed: output.Bad, Skipped: output.Plain}
+var tones = map[outcome]output.Tone{passed: output.Good, warning: output.Doubted, failed: output.Bad, skipped: output.Plain}
 
 // Text returns a line for each check, with its fix below it.
-func (r Report) Text(style output.Style) string {
+func (r report) Text(style output.Style) string {
 	var (
 		out    strings.Builder
 		width  int
-		counts = map[Outcome]int{}
+		counts = map[outcome]int{}
 	)
 	for _, f := range r.Findings {
 		width = max(width, len(f.Check))
@@ -69,6 +69,6 @@ func (r Report) Text(style output.Style) string {
 			fmt.Fprintf(&out, "%*s%s %s\n", width+11, "", style.Paint(output.Bold, "Fix:"), output.Line(f.Fix))
 		}
 	}
-	fmt.Fprintf(&out, "\n%d ok, %d failed, %d with a warning, %d skipped\n", counts[Passed], counts[Failed], counts[Warning], counts[Skipped])
+	fmt.Fprintf(&out, "\n%d ok, %d failed, %d with a warning, %d skipped\n", counts[passed], counts[failed], counts[warning], counts[skipped])
 	return out.String()
 }

@@ -22,7 +22,7 @@ import (
 type spoke struct {
 	chart
 
-	patient  Patient
+	target   target
 	settings settings.Settings
 
 	// Several checks share these.
@@ -30,14 +30,14 @@ type spoke struct {
 	chain    func() ([]*x509.Certificate, error)
 }
 
-func spokeChecks(ctx context.Context, c chart, p Patient) []check {
-	s := &spoke{chart: c, patient: p}
+func spokeChecks(ctx context.Context, c chart, t target) []check {
+	s := &spoke{chart: c, target: t}
 	checks := []check{{"spoke/crds", s.checkCRDs}, {"spoke/rbac", s.checkRBAC}, {"spoke/controller", s.checkOwnController}, {"spoke/nodes", s.checkNodes}}
 	var err error
 	if s.settings, err = inspect.Settings(c.configMap); err != nil || s.settings.Hub.Address == "" {
-		return append(checks, check{"spoke/connection", func(context.Context) (Finding, error) {
+		return append(checks, check{"spoke/connection", func(context.Context) (finding, error) {
 			if s.settings.Left {
-				return Finding{Outcome: Skipped, Message: "the cluster has left its fleet, and stands alone", Fix: "to join again, run hubward join"}, err
+				return finding{Outcome: skipped, Message: "the cluster has left its fleet, and stands alone", Fix: "to join again, run hubward join"}, err
 			}
 			return skip("the chart names no hub: the cluster stands alone, or another spoke serves it"), err
 		}})
@@ -48,9 +48,9 @@ func spokeChecks(ctx context.Context, c chart, p Patient) []check {
 	})
 	checks = append(checks, check{"spoke/gateway", s.checkGateway}, check{"spoke/certificate-name", s.checkName},
 		check{"spoke/identity", s.checkIdentity}, check{"spoke/connection", s.checkConnection})
-	if p.Hub != nil {
-		checks = append(checks, check{"spoke/clock", func(ctx context.Context) (Finding, error) {
-			return server{p.Config}.checkClockAgainst(ctx, server{p.HubConfig})
+	if t.Hub != nil {
+		checks = append(checks, check{"spoke/clock", func(ctx context.Context) (finding, error) {
+			return server{t.Config}.checkClockAgainst(ctx, server{t.HubConfig})
 		}})
 	}
 	return checks
@@ -65,14 +65,14 @@ func (s *spoke) pins() []string {
 	return []string{s.settings.Hub.CAPin}
 }
 
-func (s *spoke) checkOwnController(ctx context.Context) (Finding, error) {
+func (s *spoke) checkOwnController(ctx context.Context) (finding, error) {
 	if err := s.Get(ctx, s.key(), &appsv1.Deployment{}); apierrors.IsNotFound(err) {
 		return warn("no spoke runs here", "none, if another cluster's spoke serves this one; otherwise run helm upgrade --reuse-values --set controller.enabled=true"), nil
 	}
 	return s.checkController(ctx)
 }
 
-func (s *spoke) checkGateway(ctx context.Context) (Finding, error) {
+func (s *spoke) checkGateway(ctx context.Context) (finding, error) {
 	hub := s.settings.Hub
 	if inCluster(hub.Address) {
 		return skip(hub.Address + " is known only inside the cluster"), nil
@@ -80,14 +80,14 @@ func (s *spoke) checkGateway(ctx context.Context) (Finding, error) {
 	chain, err := s.chain()
 	if err != nil {
 		connection, unknown := s.checkConnection(ctx)
-		return unreachable(hub.Address, err, unknown == nil && connection.Outcome == Passed), nil
+		return unreachable(hub.Address, err, unknown == nil && connection.Outcome == passed), nil
 	}
 	_, err = s.identity() // Without it, the pins may be out of date.
 	cas := slices.DeleteFunc(slices.Clone(chain[1:]), func(c *x509.Certificate) bool { return !slices.Contains(s.pins(), wire.CAPin(c)) })
 	return judgeChain(hub.Address, chain, cas), err
 }
 
-func (s *spoke) checkName(context.Context) (Finding, error) {
+func (s *spoke) checkName(context.Context) (finding, error) {
 	if !inCluster(s.settings.Hub.Address) {
 		if chain, err := s.chain(); err == nil {
 			return judgeName(chain[0], expectedName(s.settings.Hub)), nil
@@ -96,12 +96,12 @@ func (s *spoke) checkName(context.Context) (Finding, error) {
 	return skip("this machine has not seen the gateway's certificate"), nil
 }
 
-func (s *spoke) checkIdentity(context.Context) (Finding, error) {
+func (s *spoke) checkIdentity(context.Context) (finding, error) {
 	const rejoin = "see spoke/connection; hubward join makes a new token"
 	id, err := s.identity()
 	switch certificate := id.Certificate; {
 	case err != nil:
-		return Finding{}, err
+		return finding{}, err
 	case certificate == nil:
 		return fail("the cluster has not enrolled", rejoin), nil
 	case certificate.Subject.CommonName != s.settings.ClusterName:
@@ -114,21 +114,21 @@ func (s *spoke) checkIdentity(context.Context) (Finding, error) {
 }
 
 // checkConnection takes the hub's word, since a complaint outlasts its cause.
-func (s *spoke) checkConnection(ctx context.Context) (Finding, error) {
+func (s *spoke) checkConnection(ctx context.Context) (finding, error) {
 	id, err := s.identity()
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	complaint, err := inspect.Complaint(ctx, s, s.configMap)
 	if err != nil {
-		return Finding{}, err
+		return finding{}, err
 	}
 	const askHub = "add --hub-context, to ask the hub"
 	switch {
-	case s.patient.Hub != nil:
+	case s.target.Hub != nil:
 		return s.askHub(ctx, id, complaint)
 	case complaint == "":
-		return Finding{Outcome: Skipped, Message: "the spoke has no complaint, but only the hub knows", Fix: askHub}, nil
+		return finding{Outcome: skipped, Message: "the spoke has no complaint, but only the hub knows", Fix: askHub}, nil
 	case id.Certificate == nil:
 		return fail("the spoke says: "+complaint, "do as that says, or run hubward join again"), nil
 	default:
@@ -136,18 +136,18 @@ func (s *spoke) checkConnection(ctx context.Context) (Finding, error) {
 	}
 }
 
-func (s *spoke) askHub(ctx context.Context, id inspect.Identity, complaint string) (Finding, error) {
+func (s *spoke) askHub(ctx context.Context, id inspect.Identity, complaint string) (finding, error) {
 	name, known := s.settings.ClusterName, &hubv1.Spoke{}
 	if complaint != "" {
 		complaint = "; the spoke says: " + complaint
 	}
-	if hub, err := s.patient.HubLiveness.Check(ctx); err != nil || hub.Stopped() {
+	if hub, err := s.target.HubLiveness.Check(ctx); err != nil || hub.Stopped() {
 		return fail(hub.Message+complaint, hub.Fix), err
 	}
-	err := s.patient.Hub.Get(ctx, client.ObjectKey{Name: name}, known)
+	err := s.target.Hub.Get(ctx, client.ObjectKey{Name: name}, known)
 	switch c := meta.FindStatusCondition(known.Status.Conditions, hubv1.ConnectedCondition); {
 	case client.IgnoreNotFound(err) != nil:
-		return Finding{}, err
+		return finding{}, err
 	case known.Annotations[hubv1.KeyAnnotation] == "":
 		return fail("no cluster has enrolled with the hub as "+name+complaint, "run hubward join"), nil
 	case !id.PinnedBy(known):

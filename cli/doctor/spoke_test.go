@@ -16,8 +16,8 @@ func TestAClusterThatHasLeftIsToldSo(t *testing.T) {
 	checks := spokeChecks(t.Context(), chart{configMap: &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{spokev1.LeftAnnotation: "true"}},
 		Data:       map[string]string{settings.Key: "nodeAgent: {image: agent}\nhub: {address: '127.0.0.1:1'}"},
-	}}, Patient{})
+	}}, target{})
 	g.Expect(checks[len(checks)-1].run(t.Context())).To(And(
-		HaveField("Outcome", Skipped), HaveField("Message", ContainSubstring("has left")), HaveField("Fix", ContainSubstring("hubward join")),
+		HaveField("Outcome", skipped), HaveField("Message", ContainSubstring("has left")), HaveField("Fix", ContainSubstring("hubward join")),
 	))
 }

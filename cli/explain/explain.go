@@ -1,5 +1,5 @@
-// Package explain says why one cluster has or lacks one policy, and what it
-// gets. The hub's own code decides and renders; this package finds the words.
+// Package explain is the command that says why one cluster has or lacks one policy,
+// and what it gets. The hub's own code decides and renders; this package finds the words.
 package explain
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 )
 
-// Explanation is about one policy and one cluster.
-type Explanation struct {
+// explanation is about one policy and one cluster.
+type explanation struct {
 	Hub liveness.Status `json:"hub"`
 
 	Policy   string `json:"policy"`
@@ -28,11 +28,11 @@ type Explanation struct {
 
 	// Objects has the policy's own, and one for each namespace that the cluster
 	// lends to it.
-	Objects []Object `json:"objects"`
+	Objects []object `json:"objects"`
 }
 
-// Object is what becomes of the policy in one place.
-type Object struct {
+// object is what becomes of the policy in one place.
+type object struct {
 	Name string `json:"name"`
 
 	// Standing is empty where the policy is not placed.
@@ -48,13 +48,13 @@ type Object struct {
 
 	// Gets is what the hub sends now. Next is what the policy's spec has for
 	// the cluster, if that is held back.
-	Gets *Rendering `json:"gets,omitempty"`
-	Next *Rendering `json:"next,omitempty"`
+	Gets *rendering `json:"gets,omitempty"`
+	Next *rendering `json:"next,omitempty"`
 }
 
-// Explain also answers for a policy that is gone, while the cluster has its object.
-func Explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (Explanation, error) {
-	e := Explanation{Hub: c.Hub, Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
+// explain also answers for a policy that is gone, while the cluster has its object.
+func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation, error) {
+	e := explanation{Hub: c.Hub, Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
 	policy := c.Catalog.Policy(key)
 	left := heldKeys(c, key)
 	if policy == nil && len(left) == 0 {
@@ -81,7 +81,7 @@ func Explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (Explanation,
 		}
 	}
 	if len(e.Objects) == 0 {
-		e.Objects = []Object{unplaced(c, policy, key)}
+		e.Objects = []object{unplaced(c, policy, key)}
 	}
 	return e, nil
 }
@@ -98,10 +98,10 @@ func heldKeys(c *fleet.Cluster, key kinds.Key) []kinds.Key {
 	return slices.DeleteFunc(keys, func(k kinds.Key) bool { return !c.Held(k).Exists })
 }
 
-func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, target placement.Target) (Object, error) {
+func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, target placement.Target) (object, error) {
 	verdict, err := c.Judge(ctx, policy, target)
 	if err != nil {
-		return Object{}, err
+		return object{}, err
 	}
 	action, sent := c.Catalog.Decide(target.Key, c.Spoke, c.Held(target.Key))
 	o := newObject(c, target.Key, action)
@@ -125,7 +125,7 @@ func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, tar
 	return o, nil
 }
 
-func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) Object {
+func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) object {
 	held := c.Held(key)
 	action, _ := c.Catalog.Decide(key, c.Spoke, held)
 	o := newObject(c, key, action)
@@ -138,8 +138,8 @@ func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) Object 
 
 var actionNames = map[placement.Action]string{placement.Apply: "Apply", placement.Keep: "Keep", placement.Withdraw: "Withdraw", placement.Orphan: "Orphan"}
 
-func newObject(c *fleet.Cluster, key kinds.Key, action placement.Action) Object {
-	o := Object{Name: fleet.ObjectName(key), Action: actionNames[action], Reported: "Absent"}
+func newObject(c *fleet.Cluster, key kinds.Key, action placement.Action) object {
+	o := object{Name: fleet.ObjectName(key), Action: actionNames[action], Reported: "Absent"}
 	if c.Held(key).Exists {
 		o.Reported = stateName(c.Entries[key.ID()].GetState())
 	} else if action != placement.Apply {

@@ -10,8 +10,8 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// Rendering is a revision as one cluster gets it.
-type Rendering struct {
+// rendering is a revision as one cluster gets it.
+type rendering struct {
 	Revision string `json:"revision"`
 
 	// Overrides are the indexes of those that apply.
@@ -26,8 +26,8 @@ type Rendering struct {
 	Spec json.RawMessage `json:"spec"`
 }
 
-func newRendering(c *fleet.Cluster, policy *placement.Policy, revision string, apply *linkv1.Apply) *Rendering {
-	r := &Rendering{Revision: revision, Spec: apply.GetSpec()}
+func newRendering(c *fleet.Cluster, policy *placement.Policy, revision string, apply *linkv1.Apply) *rendering {
+	r := &rendering{Revision: revision, Spec: apply.GetSpec()}
 	content := policy.Head().Content()
 	for _, stored := range policy.Revisions {
 		if stored.Name == revision {

@@ -9,7 +9,7 @@ import (
 )
 
 // Text returns the reasons, and then what the cluster gets.
-func (e Explanation) Text(style output.Style) string {
+func (e explanation) Text(style output.Style) string {
 	var facts output.Table
 	facts.Add("Policy:", e.Policy)
 	facts.Add("Cluster:", e.Cluster)
@@ -25,7 +25,7 @@ func (e Explanation) Text(style output.Style) string {
 	return output.Sections(sections...)
 }
 
-func (o Object) text(style output.Style, hubStopped bool) []string {
+func (o object) text(style output.Style, hubStopped bool) []string {
 	var facts output.Table
 	facts.Add("Object:", o.Name)
 	if hubStopped {
@@ -45,7 +45,7 @@ func (o Object) text(style output.Style, hubStopped bool) []string {
 	return []string{facts.Text(style), problems.Text(style), o.Gets.text(style, "It gets:"), o.Next.text(style, "Held back:")}
 }
 
-func (r *Rendering) text(style output.Style, title string) string {
+func (r *rendering) text(style output.Style, title string) string {
 	if r == nil {
 		return ""
 	}

@@ -13,27 +13,27 @@ import (
 	"github.com/hubward/hubward/cli/userfile"
 )
 
-// Input is what there is to import.
-type Input struct {
+// input is what there is to import.
+type input struct {
 	Files []userfile.File
 
 	// Skipped says what else a folder holds, and why that was not read.
 	Skipped []manifest.Finding
 }
 
-// Load reads files, the manifests in folders, and for "-" standard input.
-func Load(paths []string, recursive bool, stdin io.Reader) (Input, error) {
+// load reads files, the manifests in folders, and for "-" standard input.
+func load(paths []string, recursive bool, stdin io.Reader) (input, error) {
 	l := loader{reader: userfile.Reader{Stdin: stdin}, recursive: recursive}
 	for _, path := range paths {
 		if err := l.load(path); err != nil {
-			return Input{}, err
+			return input{}, err
 		}
 	}
-	return l.Input, nil
+	return l.input, nil
 }
 
 type loader struct {
-	Input
+	input
 
 	reader    userfile.Reader
 	recursive bool

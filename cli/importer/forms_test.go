@@ -86,9 +86,9 @@ func TestLoad(t *testing.T) {
 		return And(HaveField("Level", BeEquivalentTo(level)), HaveField("File", filepath.Join(dir, name)))
 	}
 
-	g.Expect(Load([]string{dir, "-", filepath.Join(dir, "notes.txt")}, false, strings.NewReader("piped"))).To(And(
+	g.Expect(load([]string{dir, "-", filepath.Join(dir, "notes.txt")}, false, strings.NewReader("piped"))).To(And(
 		HaveField("Files", HaveExactElements(file("a.JSON"), file("b.yml"), userfile.File{Name: "standard input", Data: []byte("piped")}, file("notes.txt"))),
 		HaveField("Skipped", HaveExactElements(skipped("warning", "kustomization.yaml"), skipped("note", "sub")))))
-	g.Expect(Load([]string{dir}, true, nil)).To(HaveField("Files", HaveExactElements(file("a.JSON"), file("b.yml"), file("sub/c.yaml"))))
-	g.Expect(Load([]string{filepath.Join(dir, "missing.yaml")}, false, nil)).Error().To(MatchError(os.ErrNotExist))
+	g.Expect(load([]string{dir}, true, nil)).To(HaveField("Files", HaveExactElements(file("a.JSON"), file("b.yml"), file("sub/c.yaml"))))
+	g.Expect(load([]string{filepath.Join(dir, "missing.yaml")}, false, nil)).Error().To(MatchError(os.ErrNotExist))
 }

@@ -1,6 +1,6 @@
-// Package importer turns other systems' manifests into Hubward's, with no
-// cluster. Each system has a package that converts its objects, and this one does
-// what is the same for all: metadata, checks, policies, Secrets and output.
+// Package importer is the import command, which turns other systems' manifests into
+// Hubward's with no cluster. Each system has a package that converts its objects, and
+// this one does what is the same for all: metadata, checks, policies, Secrets and output.
 package importer
 
 import (
@@ -38,8 +38,8 @@ func claimed(among []system, kind schema.GroupKind) bool {
 	return slices.ContainsFunc(among, func(s system) bool { return s.claims(kind) })
 }
 
-// Options say what to make.
-type Options struct {
+// options say what to make.
+type options struct {
 	// ClusterSelector asks for policies with this placement, instead of spoke objects.
 	ClusterSelector *metav1.LabelSelector
 
@@ -54,10 +54,10 @@ type Options struct {
 	Strict bool
 }
 
-func (o Options) policies() bool { return o.ClusterSelector != nil }
+func (o options) policies() bool { return o.ClusterSelector != nil }
 
-// Result is what an import gives.
-type Result struct {
+// result is what an import gives.
+type result struct {
 	// YAML has every object. It is empty if any finding is an error, so that a
 	// part of an import is never applied.
 	YAML []byte
@@ -70,7 +70,7 @@ type Result struct {
 }
 
 // Count returns how many findings have this level.
-func (r *Result) Count(level manifest.Level) (n int) {
+func (r *result) Count(level manifest.Level) (n int) {
 	for _, finding := range r.Findings {
 		if finding.Level == level {
 			n++
@@ -79,15 +79,15 @@ func (r *Result) Count(level manifest.Level) (n int) {
 	return n
 }
 
-// Import converts the input. A mistake in it is a finding, and no error. Output
+// importFiles converts the input. A mistake in it is a finding, and no error. Output
 // that would be too large is an error.
-func Import(ctx context.Context, in Input, opts Options) (*Result, error) {
+func importFiles(ctx context.Context, in input, opts options) (*result, error) {
 	objects, findings := read(in.Files, opts)
 	outputs, err := convert(ctx, objects, opts)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{Findings: slices.Concat(in.Skipped, findings)}
+	result := &result{Findings: slices.Concat(in.Skipped, findings)}
 	for _, o := range objects {
 		result.Findings = append(result.Findings, o.Findings...)
 	}
@@ -118,7 +118,7 @@ func Import(ctx context.Context, in Input, opts Options) (*Result, error) {
 	return result, nil
 }
 
-func convert(ctx context.Context, objects []*manifest.Object, opts Options) ([]*output, error) {
+func convert(ctx context.Context, objects []*manifest.Object, opts options) ([]*output, error) {
 	active := systems
 	if opts.policies() {
 		active = append(slices.Clone(systems), spokeObjects)
@@ -146,7 +146,7 @@ func convert(ctx context.Context, objects []*manifest.Object, opts Options) ([]*
 	return outputs, checkOutputsSize(outputs)
 }
 
-func (out *output) encode(encoder *yaml.Encoder, opts Options) (err error) {
+func (out *output) encode(encoder *yaml.Encoder, opts options) (err error) {
 	resource := out.Resource
 	if kind := out.deliverable(); kind != nil && opts.policies() {
 		if resource, err = policyOf(kind, out, opts.ClusterSelector); err != nil {

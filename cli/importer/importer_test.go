@@ -20,19 +20,19 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 var (
-	forSpoke = Options{MaterialNamespace: names.SpokeNamespace}
-	forHub   = Options{MaterialNamespace: names.HubNamespace, ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}}
-	modes    = map[string]Options{"spoke": forSpoke, "hub": forHub}
+	forSpoke = options{MaterialNamespace: names.SpokeNamespace}
+	forHub   = options{MaterialNamespace: names.HubNamespace, ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}}
+	modes    = map[string]options{"spoke": forSpoke, "hub": forHub}
 )
 
-func run(tb testing.TB, opts Options, text string) *Result {
+func run(tb testing.TB, opts options, text string) *result {
 	tb.Helper()
-	result, err := Import(tb.Context(), Input{Files: []userfile.File{{Name: "in.yaml", Data: []byte(text)}}}, opts)
+	result, err := importFiles(tb.Context(), input{Files: []userfile.File{{Name: "in.yaml", Data: []byte(text)}}}, opts)
 	NewWithT(tb).Expect(err).NotTo(HaveOccurred())
 	return result
 }
 
-func messages(result *Result) string {
+func messages(result *result) string {
 	var all strings.Builder
 	for _, finding := range result.Findings {
 		fmt.Fprintln(&all, finding)
@@ -143,11 +143,11 @@ func TestParseSelector(t *testing.T) {
 		"region in (us, eu)":     "region in (eu,us)",
 		"region=eu,region=us":    "region=eu,region in (us)",
 	} {
-		selector, err := ParseSelector(text)
+		selector, err := parseSelector(text)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		NewWithT(t).Expect(metav1.FormatLabelSelector(selector)).To(Equal(want))
 	}
 	for text, want := range map[string]string{"": "'{}' for every cluster", " ": "it is empty", "size>3": "cannot compare", "a b": "expected"} {
-		NewWithT(t).Expect(ParseSelector(text)).Error().To(MatchError(ContainSubstring(want)))
+		NewWithT(t).Expect(parseSelector(text)).Error().To(MatchError(ContainSubstring(want)))
 	}
 }

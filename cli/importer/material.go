@@ -24,7 +24,7 @@ func materialKind(kind schema.GroupKind) spokev1.ReferenceKind {
 
 // placement works out where the input's Secrets and ConfigMaps are needed.
 type placement struct {
-	Options
+	options
 
 	// byName has them under identities that lack the namespace.
 	byName map[identity][]*output
@@ -35,8 +35,8 @@ type placement struct {
 
 // placeMaterial puts each Secret and ConfigMap that a converted object names where
 // Hubward looks for it, and for policies gives it the label that shares it.
-func placeMaterial(outputs []*output, opts Options) []*output {
-	p := placement{Options: opts, byName: map[identity][]*output{}, needed: map[*output][]string{}}
+func placeMaterial(outputs []*output, opts options) []*output {
+	p := placement{options: opts, byName: map[identity][]*output{}, needed: map[*output][]string{}}
 	for _, out := range outputs {
 		if id := out.identity(); materialKind(id.kind) != "" {
 			id.namespace = ""

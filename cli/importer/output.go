@@ -41,7 +41,7 @@ func (out *output) deliverable() *kinds.Kind {
 }
 
 // finish gives a converted object's products their metadata, and checks them.
-func finish(ctx context.Context, o *manifest.Object, opts Options) ([]*output, error) {
+func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, error) {
 	if o.Discarded() {
 		return nil, nil
 	}

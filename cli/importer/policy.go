@@ -82,10 +82,10 @@ var operators = map[selection.Operator]metav1.LabelSelectorOperator{
 	selection.Exists: metav1.LabelSelectorOpExists, selection.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
 }
 
-// ParseSelector reads a selector as kubectl's -l does, which unlike
+// parseSelector reads a selector as kubectl's -l does, which unlike
 // metav1.ParseToLabelSelector includes !=. Every cluster is "{}", so that an unset
 // variable in a script never selects the whole fleet.
-func ParseSelector(text string) (*metav1.LabelSelector, error) {
+func parseSelector(text string) (*metav1.LabelSelector, error) {
 	selector := &metav1.LabelSelector{}
 	if text == "{}" {
 		return selector, nil

@@ -23,7 +23,7 @@ type identity struct {
 
 // read returns the files' objects, and a finding for each file that is broken.
 // At a limit it stops, and returns no object.
-func read(files []userfile.File, opts Options) (objects []*manifest.Object, findings []manifest.Finding) {
+func read(files []userfile.File, opts options) (objects []*manifest.Object, findings []manifest.Finding) {
 	var reader manifest.Reader
 	for _, file := range files {
 		found, err := readFile(&reader, file)

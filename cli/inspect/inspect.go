@@ -1,5 +1,5 @@
-// Package inspect reads how one of Hubward's charts fares on a cluster, for
-// the commands that must say why something does not work.
+// Package inspect reads how one of Hubward's charts is set up and fares on a cluster,
+// for the commands that join a cluster or say why something does not work.
 package inspect
 
 import (

@@ -19,7 +19,7 @@ const pollInterval = 500 * time.Millisecond
 
 // await returns once the cluster is connected, by any stream but the outdated
 // one. Meanwhile it says what is in the way.
-func (r Request) await(ctx context.Context, s state, outdated string) error {
+func (r request) await(ctx context.Context, s state, outdated string) error {
 	last := inspect.Trouble{Cause: "the clusters have not answered", Fix: "allow more time with --timeout"}
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, r.Timeout, true, func(ctx context.Context) (bool, error) {
 		trouble, err := r.obstacle(ctx, s, outdated)
@@ -42,7 +42,7 @@ func (r Request) await(ctx context.Context, s state, outdated string) error {
 }
 
 // obstacle returns the first thing between the release and a connection, or nil.
-func (r Request) obstacle(ctx context.Context, s state, outdated string) (*inspect.Trouble, error) {
+func (r request) obstacle(ctx context.Context, s state, outdated string) (*inspect.Trouble, error) {
 	// The Spoke of a hub that has stopped may still say Connected.
 	if hub, err := r.Liveness.Check(ctx); err != nil {
 		return nil, err

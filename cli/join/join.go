@@ -1,5 +1,6 @@
-// Package join makes a cluster a spoke of a hub. It works from what both hold,
-// so running it again finishes an earlier try, or changes nothing.
+// Package join holds the commands that admit a cluster to a hub or cut it off: join,
+// token and revoke. A join works from what the hub and the cluster both hold, so
+// running it again finishes an earlier try, or changes nothing.
 package join
 
 import (
@@ -29,21 +30,9 @@ const tokenLabel = "hubward.dev/join"
 
 const tidyTimeout = 10 * time.Second
 
-// Hub is the hub that a cluster joins.
-type Hub interface {
-	client.Client
-
-	// Gateway says how spokes find and recognise it.
-	Gateway(ctx context.Context) (settings.Hub, error)
-
-	// Invite stores a JoinToken for the name, which itself has these labels, and
-	// returns its secret.
-	Invite(ctx context.Context, name string, labels map[string]string) (string, error)
-}
-
-// Request is one cluster's join.
-type Request struct {
-	Hub      Hub
+// request is one cluster's join.
+type request struct {
+	Hub      inviter
 	Liveness *liveness.Checker
 	Cluster  genericclioptions.RESTClientGetter
 
@@ -53,7 +42,7 @@ type Request struct {
 
 	Labels map[string]string
 	Chart  *chart.Chart
-	Values Values
+	Values chartValues
 
 	// NewAddress moves a connected cluster to the Gateway's address too.
 	NewAddress bool
@@ -71,8 +60,8 @@ type Request struct {
 	Progress func(string)
 }
 
-// Result is what a join has come to.
-type Result struct {
+// result is what a join has come to.
+type result struct {
 	Name      string `json:"name"`
 	Address   string `json:"address"`
 	Release   string `json:"release"`
@@ -80,21 +69,21 @@ type Result struct {
 	Connected bool   `json:"connected"`
 }
 
-// Run joins the cluster.
-func Run(ctx context.Context, r Request) (Result, error) {
+// run joins the cluster.
+func run(ctx context.Context, r request) (result, error) {
 	s, err := r.survey(ctx)
 	if err != nil {
-		return Result{}, err
+		return result{}, err
 	}
 	gateway := s.settings.Hub
 	if !s.connected() || r.NewAddress {
 		if gateway, err = r.Hub.Gateway(ctx); err != nil {
 			hub, _ := r.Liveness.Check(ctx) // It may only add to the cause.
-			return Result{}, errors.Join(hub.Err(), err)
+			return result{}, errors.Join(hub.Err(), err)
 		}
 	}
 	if err := r.check(s, gateway); err != nil {
-		return Result{}, err
+		return result{}, err
 	}
 	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && !r.NewAddress {
 		r.Progress(fmt.Sprintf("Moving from %s to the hub's own address, %s; to keep the former, pass it as --address", was, gateway.Address))
@@ -103,16 +92,16 @@ func Run(ctx context.Context, r Request) (Result, error) {
 	var outdated string
 	if s.connected() && gateway != s.settings.Hub {
 		if outdated, err = stream(ctx, r.Hub, s.name); err != nil {
-			return Result{}, err
+			return result{}, err
 		}
 	}
 	if err := r.install(ctx, s, gateway); err != nil {
-		return Result{}, err
+		return result{}, err
 	}
 	if err := r.label(ctx, s); err != nil {
-		return Result{}, err
+		return result{}, err
 	}
-	result := Result{Name: s.name, Address: gateway.Address, Release: s.release.Name, Namespace: s.release.Namespace}
+	result := result{Name: s.name, Address: gateway.Address, Release: s.release.Name, Namespace: s.release.Namespace}
 	if r.Timeout == 0 {
 		return result, nil
 	}
@@ -124,7 +113,7 @@ func Run(ctx context.Context, r Request) (Result, error) {
 	return result, nil
 }
 
-func (r Request) install(ctx context.Context, s state, gateway settings.Hub) (err error) {
+func (r request) install(ctx context.Context, s state, gateway settings.Hub) (err error) {
 	var token string
 	if !s.identity.PinnedBy(s.spoke) {
 		r.dropTokens(ctx, s.name)
@@ -153,7 +142,7 @@ func (r Request) install(ctx context.Context, s state, gateway settings.Hub) (er
 }
 
 // label is for a Spoke that exists, since a token changes no label that it has.
-func (r Request) label(ctx context.Context, s state) error {
+func (r request) label(ctx context.Context, s state) error {
 	if s.spoke.UID == "" || len(r.Labels) == 0 {
 		return nil
 	}
@@ -169,7 +158,7 @@ func (r Request) label(ctx context.Context, s state) error {
 
 // dropTokens also works after an interrupt. A token that stays expires by
 // itself, so a failure is only mentioned.
-func (r Request) dropTokens(ctx context.Context, name string) {
+func (r request) dropTokens(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
 	var tokens hubv1.JoinTokenList

@@ -35,7 +35,7 @@ func isConnected(spoke *hubv1.Spoke) bool {
 	return meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition)
 }
 
-func (r Request) survey(ctx context.Context) (s state, _ error) {
+func (r request) survey(ctx context.Context) (s state, _ error) {
 	config, err := r.Cluster.ToRESTConfig()
 	if err != nil {
 		return s, err
@@ -79,7 +79,7 @@ func (r Request) survey(ctx context.Context) (s state, _ error) {
 
 // check refuses, before anything is written, a join that cannot work or that
 // looks like a slip.
-func (r Request) check(s state, gateway settings.Hub) error {
+func (r request) check(s state, gateway settings.Hub) error {
 	ours := s.identity.PinnedBy(s.spoke)
 	taken := !ours && s.spoke.Annotations[hubv1.KeyAnnotation] != ""
 	member := !ours && s.identity.Certificate != nil && s.settings.Hub.Address != ""

@@ -14,7 +14,7 @@ func TestOnlyTheRevokedClusterIsToldToUndoThat(t *testing.T) {
 	spoke := &hubv1.Spoke{Spec: hubv1.SpokeSpec{Revoked: true}}
 	spoke.Annotations = map[string]string{hubv1.KeyAnnotation: "revoked"}
 	for key, advice := range map[string]string{"revoked": "hubward revoke --undo edge", "rebuilt": "delete it first", "": "delete it first"} {
-		err := Request{Replace: true, Force: true}.check(state{name: "edge", spoke: spoke, identity: inspect.Identity{Key: key}}, settings.Hub{})
+		err := request{Replace: true, Force: true}.check(state{name: "edge", spoke: spoke, identity: inspect.Identity{Key: key}}, settings.Hub{})
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(advice)), key)
 	}
 }
@@ -23,7 +23,7 @@ func TestAClusterThatHasLeftIsNotCalledAnother(t *testing.T) {
 	g := NewWithT(t)
 	s := state{name: "edge", spoke: &hubv1.Spoke{}, settings: settings.Settings{ClusterName: "edge", Left: true}}
 	s.spoke.Annotations = map[string]string{hubv1.KeyAnnotation: "destroyed"}
-	g.Expect(Request{}.check(s, settings.Hub{})).To(MatchError(MatchRegexp("this cluster has left.*--replace")))
+	g.Expect(request{}.check(s, settings.Hub{})).To(MatchError(MatchRegexp("this cluster has left.*--replace")))
 	s.name = "other"
-	g.Expect(Request{}.check(s, settings.Hub{})).To(MatchError(ContainSubstring("another cluster has enrolled")))
+	g.Expect(request{}.check(s, settings.Hub{})).To(MatchError(ContainSubstring("another cluster has enrolled")))
 }

@@ -17,11 +17,11 @@ import (
 	"github.com/hubward/hubward/internal/settings"
 )
 
-// Values are values of the spoke's chart, as Helm takes them.
-type Values map[string]any
+// chartValues are values of the spoke's chart, as Helm takes them.
+type chartValues map[string]any
 
-// ValueFlags are the ways to give Values.
-type ValueFlags struct {
+// valueFlags are the ways to give chartValues.
+type valueFlags struct {
 	values.Options
 
 	// ImagePrefix and ImageTag are for both of the chart's images.
@@ -38,7 +38,7 @@ var reserved = [][2]string{
 }
 
 // Read merges the flags as the helm CLI does. Its files are local.
-func (f ValueFlags) Read(stdin io.Reader) (Values, error) {
+func (f valueFlags) Read(stdin io.Reader) (chartValues, error) {
 	merged, err := f.merge(stdin)
 	if err != nil {
 		return nil, fmt.Errorf("reading the chart's values: %w", err)
@@ -51,7 +51,7 @@ func (f ValueFlags) Read(stdin io.Reader) (Values, error) {
 	if enabled, _ := common.Values(merged).PathValue("controller.enabled"); enabled == false {
 		return nil, errors.New("with controller.enabled=false nothing would connect; for a cluster that another spoke serves, use: hubward token create")
 	}
-	v := Values(merged)
+	v := chartValues(merged)
 	for path, image := range map[string]string{"image": names.Spoke, "nodeAgent.image": names.Agent} {
 		if f.ImagePrefix != "" {
 			v = v.with(path+".repository", strings.TrimSuffix(f.ImagePrefix, "/")+"/"+image)
@@ -65,7 +65,7 @@ func (f ValueFlags) Read(stdin io.Reader) (Values, error) {
 
 // merge reads the files within the CLI's limits, since Helm has none. Helm merges a
 // JSON object of --set-json just as it does a file, and right after the files.
-func (f ValueFlags) merge(stdin io.Reader) (map[string]any, error) {
+func (f valueFlags) merge(stdin io.Reader) (map[string]any, error) {
 	var (
 		reader  = userfile.Reader{Stdin: stdin}
 		parser  userfile.Parser
@@ -101,7 +101,7 @@ func (g fileGetter) Get(path string, _ ...getter.Option) (*bytes.Buffer, error) 
 
 // joining adds what ties the chart to a hub. With no token, the release keeps
 // the one that it has.
-func (v Values) joining(name string, hub settings.Hub, token string) Values {
+func (v chartValues) joining(name string, hub settings.Hub, token string) chartValues {
 	if given, _ := common.Values(v).PathValue("hub.serverName"); given == nil || given == "" {
 		v = v.with("hub.serverName", hub.ServerName)
 	}
@@ -113,10 +113,10 @@ func (v Values) joining(name string, hub settings.Hub, token string) Values {
 }
 
 // with returns a copy in which a dotted path has the value.
-func (v Values) with(path, value string) Values {
+func (v chartValues) with(path, value string) chartValues {
 	key, rest, nested := strings.Cut(path, ".")
 	if !nested {
-		return loader.MergeMaps(v, Values{key: value})
+		return loader.MergeMaps(v, chartValues{key: value})
 	}
-	return loader.MergeMaps(v, Values{key: map[string]any(Values{}.with(rest, value))})
+	return loader.MergeMaps(v, chartValues{key: map[string]any(chartValues{}.with(rest, value))})
 }

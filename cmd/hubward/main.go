@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hubward/hubward/cli"
+	"github.com/hubward/hubward/cli/command"
 )
 
 // tidyTime is how long a command has to end after a signal.
@@ -25,6 +26,6 @@ func main() {
 	})
 	err := cli.New(os.Args...).ExecuteContext(ctx)
 	if err != nil {
-		os.Exit(cli.ExitCode(err))
+		os.Exit(command.ExitCode(err))
 	}
 }

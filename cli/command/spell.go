@@ -1,0 +1,59 @@
+package command
+
+import (
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// mention matches "hubward" as a word, and the word after it.
+var mention = regexp.MustCompile("(?m)(^|kubectl |[\\s`(\"])hubward ([a-z]+)")
+
+// spell returns a text in which each of the program's commands is written as
+// the user would type it.
+func spell(cmd *cobra.Command, text string) string {
+	root := cmd.Root()
+	return mention.ReplaceAllStringFunc(text, func(match string) string {
+		parts := mention.FindStringSubmatch(match)
+		if parts[1] == "kubectl " || !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == parts[2] }) {
+			return match
+		}
+		return parts[1] + root.DisplayName() + " " + parts[2]
+	})
+}
+
+// SpellHelp respells the help of a command and of those under it.
+func SpellHelp(cmd *cobra.Command) {
+	cmd.Short, cmd.Long, cmd.Example = spell(cmd, cmd.Short), spell(cmd, cmd.Long), spell(cmd, cmd.Example)
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Usage = spell(cmd, flag.Usage) })
+	for _, sub := range cmd.Commands() {
+		SpellHelp(sub)
+	}
+}
+
+// Stderr wraps a root command's standard error, and spells commands in it as the user
+// would type them. An error may quote any cluster, so controls become spaces on the way.
+func Stderr(root *cobra.Command, out io.Writer) io.Writer { return stderr{root, out} }
+
+type stderr struct {
+	root *cobra.Command
+	out  io.Writer
+}
+
+func (s stderr) Write(p []byte) (int, error) {
+	text := strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
+			return r
+		}
+		return ' '
+	}, string(p))
+	if _, err := io.WriteString(s.out, spell(s.root, text)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}

@@ -1,0 +1,133 @@
+package command
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/cli/output"
+)
+
+// watchPause is the least time between two reads of a watch.
+const watchPause = 500 * time.Millisecond
+
+// follow ends without an error when it is interrupted.
+func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Context) (View, error)) error {
+	changed := make(chan struct{}, 1)
+	changed <- struct{}{}
+	group, ctx := errgroup.WithContext(cmd.Context())
+	for _, kind := range fleet.Kinds() {
+		group.Go(func() error { return signalChanges(ctx, hub, kind, changed) })
+	}
+	group.Go(func() error { return signalLiveness(ctx, hub.Liveness, changed) })
+	group.Go(func() error { return d.redraw(ctx, cmd, read, changed) })
+	if err := group.Wait(); cmd.Context().Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(context.Context) (View, error), changed <-chan struct{}) error {
+	for shown := []byte(nil); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		}
+		began := time.Now()
+		v, err := read(ctx)
+		if err != nil {
+			return err
+		}
+		// The text would differ by its ages alone.
+		var data bytes.Buffer
+		if err := output.Encode(&data, output.JSON, v); err != nil {
+			return err
+		}
+		if !bytes.Equal(data.Bytes(), shown) {
+			fmt.Fprint(cmd.OutOrStdout(), d.separator(cmd.OutOrStdout(), shown == nil))
+			if err := Show(cmd, d.format, v); err != nil {
+				return err
+			}
+			shown = data.Bytes()
+		}
+		// A large, busy fleet is read for at most a third of the time.
+		pause(ctx, max(watchPause, 2*time.Since(began)))
+	}
+}
+
+// separator goes before each frame. A terminal is cleared.
+func (d *Display) separator(out io.Writer, first bool) string {
+	switch {
+	case d.format == output.YAML:
+		return "---\n"
+	case d.format == output.JSON:
+		return ""
+	case output.StyleOf(out, d.format).Colour:
+		return "\x1b[H\x1b[2J"
+	case first:
+		return ""
+	default:
+		return "\n--- " + time.Now().UTC().Format(time.RFC3339) + "\n"
+	}
+}
+
+// signalChanges watches a kind until ctx ends. The server ends a watch now and
+// then, and what happens before the next is covered by a signal.
+func signalChanges(ctx context.Context, hub client.WithWatch, kind string, changed chan<- struct{}) error {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind + "List"))
+	for ; ctx.Err() == nil; pause(ctx, watchPause) {
+		events, err := hub.Watch(ctx, list)
+		if apierrors.IsForbidden(err) && kind == "Contract" {
+			return nil // A snapshot does without them.
+		} else if err != nil {
+			return fmt.Errorf("watching the kind %s: %w", kind, err)
+		}
+		signal(changed)
+		for range events.ResultChan() {
+			signal(changed)
+		}
+	}
+	return nil
+}
+
+// signalLiveness signals when the hub stops or starts, which changes none of its objects.
+func signalLiveness(ctx context.Context, checker *liveness.Checker, changed chan<- struct{}) error {
+	for last := (liveness.Status{}); ctx.Err() == nil; pause(ctx, liveness.Interval) {
+		status, err := checker.Check(ctx)
+		if err != nil {
+			return err
+		}
+		if status != last {
+			last = status
+			signal(changed)
+		}
+	}
+	return nil
+}
+
+func signal(changed chan<- struct{}) {
+	select {
+	case changed <- struct{}{}:
+	default:
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,98 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/cli/output"
+)
+
+// effects are what `hubward diff` prints.
+type effects struct {
+	Hub      liveness.Status `json:"hub"`
+	Policies []effect        `json:"policies"`
+}
+
+// effect is what happens to the clusters of one policy.
+type effect struct {
+	Policy    string     `json:"policy"`
+	Changes   []changeOf `json:"changes"`
+	Unchanged int        `json:"unchanged"`
+	Suspended bool       `json:"suspended,omitempty"`
+	Braked    bool       `json:"braked,omitempty"`
+}
+
+// changeOf is a change, and the places that it happens to.
+type changeOf struct {
+	Verb   string  `json:"verb"`
+	Places []place `json:"places"`
+	Fault  string  `json:"fault,omitempty"`
+	Diff   string  `json:"diff,omitempty"`
+}
+
+// place is a cluster, or a namespace that was bought on it.
+type place struct {
+	Cluster   string `json:"cluster"`
+	Namespace string `json:"namespace,omitempty"`
+	Stage     string `json:"stage,omitempty"`
+}
+
+func (p place) String() string {
+	if p.Stage != "" {
+		return path.Join(p.Cluster, p.Namespace) + " (stage " + p.Stage + ")"
+	}
+	return path.Join(p.Cluster, p.Namespace)
+}
+
+func (e effect) count(verb string) (n int) {
+	for _, c := range e.Changes {
+		if c.Verb == verb {
+			n += len(c.Places)
+		}
+	}
+	return n
+}
+
+func (all effects) Text(style output.Style) string {
+	var sections []string
+	for _, e := range all.Policies {
+		sections = append(sections, e.text(style))
+	}
+	return output.Sections(all.Hub.Warning(style), cmp.Or(output.Sections(sections...), "No cluster is affected.\n"))
+}
+
+var diffTones = map[byte]output.Tone{'+': output.Good, '-': output.Bad}
+
+func (e effect) text(style output.Style) string {
+	var out strings.Builder
+	out.WriteString(style.Paint(output.Bold, e.Policy) + ":")
+	for _, verb := range verbs {
+		if n := e.count(verb); n > 0 {
+			fmt.Fprintf(&out, " %d to %s,", n, verb)
+		}
+	}
+	fmt.Fprintf(&out, " %d unchanged\n", e.Unchanged)
+	for _, c := range e.Changes {
+		var places []string
+		for _, p := range c.Places {
+			places = append(places, p.String())
+		}
+		fmt.Fprintf(&out, "  %s: %s\n", c.Verb, strings.Join(places, ", "))
+		if c.Fault != "" {
+			fmt.Fprintf(&out, "    %s\n", output.Line(c.Fault))
+		}
+		for line := range strings.Lines(c.Diff) {
+			fmt.Fprintf(&out, "    %s\n", style.Paint(cmp.Or(diffTones[line[0]], output.Plain), strings.TrimSuffix(line, "\n")))
+		}
+	}
+	if e.Suspended {
+		out.WriteString("  The policy is suspended, so none of this happens until it is resumed.\n")
+	}
+	if e.Braked {
+		out.WriteString("  The brake will hold the withdrawal until it is confirmed.\n")
+	}
+	return out.String()
+}

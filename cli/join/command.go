@@ -1,0 +1,159 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/cli/release"
+	"github.com/hubward/hubward/internal/settings"
+)
+
+type options struct {
+	kube    *genericclioptions.ConfigFlags
+	hub     *command.HubFlags
+	token   tokenOptions
+	values  valueFlags
+	chart   string
+	force   bool
+	timeout time.Duration
+	format  output.Format
+}
+
+// NewCommand returns `hubward join`.
+func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
+	o := &options{kube: kube, token: tokenOptions{ttl: time.Hour}}
+	cmd := &cobra.Command{
+		Use:   "join [NAME] --hub-context HUB --context CLUSTER",
+		Short: "Make a cluster a spoke: the token and the Helm release in one step",
+		Long: `Make a token on the hub, install the spoke's chart on the cluster, and wait until it is connected.
+
+NAME defaults to the name that the cluster has already, or else to its context's.
+Run it again to finish a join that failed, to change labels or values, or to upgrade. Earlier values are kept.`,
+		Example: `  hubward join --hub-context hub --context edge-1 --label region=eu
+  hubward join store-7 --hub-kubeconfig hub.yaml --image-prefix registry.example.com/ -f values.yaml`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request, err := o.request(cmd, args)
+			if err != nil {
+				return err
+			}
+			result, err := run(cmd.Context(), request)
+			switch {
+			case err != nil:
+			case o.format.ForMachines():
+				err = output.Encode(cmd.OutOrStdout(), o.format, result)
+			case result.Connected:
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is connected to %s\n", result.Name, output.Line(result.Address))
+			default:
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is set to dial %s\n", result.Name, output.Line(result.Address))
+			}
+			return err
+		},
+	}
+	o.hub = command.AddHubFlags(cmd, kube)
+	command.AddHubNamespace(cmd)
+	o.format.AddFlag(cmd)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&o.token.labels, "label", nil, "A label for the cluster's Spoke, as key=value. May be repeated.")
+	flags.StringVar(&o.token.address, "address", "", "The gateway's host:port as the cluster reaches it. By default, what the hub chart says.")
+	flags.BoolVar(&o.token.replace, "replace", false, "Let a rebuilt cluster take over the name of a disconnected Spoke.")
+	flags.BoolVar(&o.force, "force", false, "Move the cluster from another hub or name, downgrade its chart, or take over a pending Helm operation.")
+	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long to wait for the connection. Zero does not wait.")
+	flags.StringVar(&o.chart, "chart", "", "A folder or archive with the spoke's chart, in place of the one in this program.")
+	flags.StringVar(&o.values.ImagePrefix, "image-prefix", "", "Where the images hubward-spoke and hubward-node lie, such as registry.example.com/team.")
+	flags.StringVar(&o.values.ImageTag, "image-tag", "", "The tag of both images. By default, the chart's appVersion.")
+	flags.StringSliceVarP(&o.values.ValueFiles, "values", "f", nil, "A file of the chart's values, or - for standard input. May be repeated.")
+	flags.StringArrayVar(&o.values.Values, "set", nil, "A value, as for helm: key=value. May be repeated.")
+	flags.StringArrayVar(&o.values.StringValues, "set-string", nil, "The same, for a value that is always a string.")
+	flags.StringArrayVar(&o.values.JSONValues, "set-json", nil, "The same, for a value in JSON.")
+	flags.StringArrayVar(&o.values.FileValues, "set-file", nil, "The same, for a value in a file: key=path.")
+	return cmd
+}
+
+func (o *options) request(cmd *cobra.Command, args []string) (r request, _ error) {
+	if !o.hub.Given() {
+		return r, errors.New("name the hub with --hub-context or --hub-kubeconfig, as in: hubward join --hub-context hub --context edge-1")
+	}
+	if o.timeout < 0 {
+		return r, errors.New("--timeout must not be negative")
+	}
+	// The name is not known yet, and has no bearing on the labels.
+	token, err := o.token.joinToken("any")
+	if err != nil {
+		return r, err
+	}
+	r = request{
+		Cluster: o.kube, Namespace: *o.kube.Namespace, Labels: map[string]string{},
+		NewAddress: o.token.address != "", Replace: o.token.replace, Force: o.force, Timeout: o.timeout,
+		Progress: func(step string) { fmt.Fprintln(cmd.ErrOrStderr(), output.Line(step)) },
+	}
+	if len(args) > 0 {
+		r.Name = args[0]
+	}
+	for key, value := range token.Spec.Labels {
+		r.Labels[key] = string(value)
+	}
+	if r.Values, err = o.values.Read(command.Stdin(cmd)); err != nil {
+		return r, err
+	}
+	if r.Chart, err = release.SpokeChart(o.chart); err != nil {
+		return r, err
+	}
+	if r.DefaultName, err = o.contextName(); err != nil {
+		return r, err
+	}
+	hub, err := o.hub.Connect(cmd)
+	r.Liveness = hub.Liveness
+	r.Hub = inviter{hub, command.HubNamespace(cmd), o.token}
+	return r, err
+}
+
+// contextName returns the name of the joining cluster's context. A hub joins
+// itself only if that is spelled out.
+func (o *options) contextName() (string, error) {
+	cluster, err := o.kube.ToRESTConfig()
+	if err != nil {
+		return "", err
+	}
+	if hub, err := o.hub.ConfigFlags().ToRESTConfig(); err == nil && hub.Host == cluster.Host && *o.kube.Context == "" {
+		return "", errors.New("the current context is the hub; name the cluster that is to join with --context, even if that is the hub")
+	}
+	config, err := o.kube.ToRawKubeConfigLoader().RawConfig()
+	return cmp.Or(*o.kube.Context, config.CurrentContext), err
+}
+
+// inviter is a hub as `hubward token create` uses it.
+type inviter struct {
+	client.Client
+
+	namespace string
+	options   tokenOptions
+}
+
+// Gateway says how spokes find and recognise the hub.
+func (i inviter) Gateway(ctx context.Context) (settings.Hub, error) {
+	g, err := awaitGateway(ctx, i, i.namespace, i.options.address)
+	return g.Settings(), command.ReplaceFlag(err, "--namespace", "--"+command.HubNamespaceFlag)
+}
+
+// Invite stores a JoinToken for the name, which itself has these labels, and
+// returns its secret.
+func (i inviter) Invite(ctx context.Context, name string, labels map[string]string) (string, error) {
+	token, err := i.options.joinToken(name)
+	if err != nil {
+		return "", err
+	}
+	token.Labels = labels
+	invite, err := i.options.invite(ctx, i, i.namespace, token)
+	return invite.Token, err
+}

@@ -1,0 +1,29 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/hubward/hubward/cli/inspect"
+)
+
+// publishTimeout is twice as long as an earlier leader's Lease lasts.
+const publishTimeout = 30 * time.Second
+
+// awaitGateway is inspect.FindGateway, and gives a hub that has just started the time to
+// elect the leader that publishes its CA.
+func awaitGateway(ctx context.Context, hub client.Reader, namespace, address string) (inspect.Gateway, error) {
+	deadline := time.Now().Add(publishTimeout)
+	for {
+		if g, err := inspect.FindGateway(ctx, hub, namespace, address); !errors.Is(err, inspect.ErrUnpublished) || time.Now().After(deadline) {
+			return g, err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+	}
+}

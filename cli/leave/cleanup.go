@@ -1,0 +1,82 @@
+package leave
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/cleanup"
+	"github.com/hubward/hubward/internal/hook"
+	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/names"
+)
+
+// NewCleanupCommand returns `hubward cleanup`.
+func NewCleanupCommand(kubeFlags *genericclioptions.ConfigFlags) *cobra.Command {
+	charts := map[string]struct {
+		name, namespace string
+		task            hook.Task
+	}{
+		"hub":   {names.Hub, names.HubNamespace, cleanup.Hub},
+		"spoke": {names.Spoke, names.SpokeNamespace, cleanup.Spoke},
+	}
+	return &cobra.Command{
+		Use:   "cleanup (hub | spoke)",
+		Short: "Lift the finalizers that an uninstalled chart has left",
+		Long: `Lift the finalizers that an uninstalled chart has left, so that its objects, their namespaces and its CRDs can be deleted.
+For a spoke, it also deletes the Allocations, and with them the namespaces that were lent to other clusters.
+
+A chart's own hook does the same after helm uninstall. This is for one that was removed without hooks,
+or whose namespace was deleted.`,
+		Example:   "  hubward cleanup spoke --context edge-1",
+		ValidArgs: []string{"hub", "spoke"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 || charts[args[0]].task == nil {
+				return errors.New("name the chart that was uninstalled: hubward cleanup hub, or hubward cleanup spoke")
+			}
+			cluster, err := connectToAny(kubeFlags)
+			if err != nil {
+				return err
+			}
+			chart := charts[args[0]]
+			outcome, err := chart.task(cmd.Context(), hook.Env{Client: cluster, Namespace: cmp.Or(*kubeFlags.Namespace, chart.namespace)})
+			if errors.Is(err, cleanup.ErrInstalled) {
+				return fmt.Errorf("%w; uninstall it first, or choose another cluster with --context", err)
+			} else if err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), outcome)
+			bound, err := kube.ChartNamespace(cmd.Context(), cluster, chart.name)
+			if bound != "" {
+				fmt.Fprintf(cmd.ErrOrStderr(), "The chart's ClusterRoleBinding remains, and gives its rights to whoever makes its ServiceAccount in %s again.\n"+
+					"Unless you install it again, run against this cluster: kubectl delete clusterrolebinding,clusterrole %s\n", bound, chart.name)
+			}
+			return err
+		},
+	}
+}
+
+// connectToAny returns a client for the cluster that the flags point at, whichever
+// charts it has.
+func connectToAny(kubeFlags *genericclioptions.ConfigFlags) (client.WithWatch, error) {
+	config, err := kubeFlags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
+	if err := types.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+}

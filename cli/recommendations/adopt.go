@@ -1,0 +1,216 @@
+package recommendations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/savings"
+	"github.com/hubward/hubward/internal/text"
+)
+
+// adviceChange is what apply and undo share.
+type adviceChange struct {
+	*adviceFilter
+	all, dryRun bool
+
+	// choose picks the Recommendations to act on, among those that were asked for.
+	choose func([]*spokev1.Recommendation) []*spokev1.Recommendation
+	act    func(context.Context, client.Client, *advice.Live, *spokev1.Recommendation) (*advice.Record, error)
+
+	// more may add to the Recommendations that the cluster has.
+	more moreAdvice
+
+	// none is what to say if choose picks none.
+	none string
+}
+
+func newApply(filter *adviceFilter) *cobra.Command {
+	var (
+		force   bool
+		maxStep uint
+	)
+	change := &adviceChange{adviceFilter: filter, choose: leadingAdvice, none: "there is no change to apply; removing a node, volume or Service is left to you"}
+	change.act = func(ctx context.Context, c client.Client, live *advice.Live, rec *spokev1.Recommendation) (_ *advice.Record, err error) {
+		var hpa *advice.Autoscaler
+		manager := advice.Manager(live.Object)
+		if rec.Spec.Recommender == spokev1.RecommenderHPA {
+			if hpa, err = advice.FindAutoscaler(ctx, c, live.Ref); err != nil {
+				return nil, err
+			} else if hpa != nil {
+				manager = advice.Manager(hpa)
+			}
+		}
+		switch {
+		case manager != "" && !force:
+			return nil, fmt.Errorf("%s manages it, and would revert the change; use `hubward recommendations export`, or --force", manager)
+		case live.Ref.Kind == "StatefulSet" && rec.Spec.Recommender != spokev1.RecommenderResource && !force:
+			return nil, errors.New("a StatefulSet's replicas may hold data or a quorum; check that they do not, and use --force")
+		case rec.Spec.Recommender == spokev1.RecommenderHPA:
+			return live.AdoptAutoscaler(ctx, rec, hpa)
+		}
+		return live.Adopt(ctx, rec, float64(maxStep)/100, "")
+	}
+	cmd := change.command("apply", "Change workloads as advised, and remember what they had")
+	cmd.Flags().BoolVar(&force, "force", false, "Also change what a GitOps tool or a controller manages, and a StatefulSet's replicas.")
+	cmd.Flags().UintVar(&maxStep, "max-step", 0, "Change no request, limit or number of replicas by more than this percentage.")
+	return cmd
+}
+
+func newUndo(filter *adviceFilter) *cobra.Command {
+	const why = "undone by hand"
+	change := &adviceChange{adviceFilter: filter, none: advice.ErrNothingToUndo.Error(), more: filter.withRecorded}
+	change.choose = func(recs []*spokev1.Recommendation) []*spokev1.Recommendation {
+		return slices.DeleteFunc(recs, func(rec *spokev1.Recommendation) bool { return !isOnWorkload(rec) })
+	}
+	change.act = func(ctx context.Context, c client.Client, live *advice.Live, rec *spokev1.Recommendation) (*advice.Record, error) {
+		if rec.Spec.Recommender != spokev1.RecommenderHPA {
+			return live.Undo(ctx, rec.Spec.Recommender, why)
+		}
+		hpa, err := advice.FindAutoscaler(ctx, c, live.Ref)
+		if err != nil {
+			return nil, err
+		}
+		return live.UndoAutoscaler(ctx, hpa, why)
+	}
+	return change.command("undo", "Put back what workloads had before advice was last adopted")
+}
+
+func (a *adviceChange) command(verb, short string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     verb + " (NAME | KIND/NAME)... | --selector LABELS | --all",
+		Short:   short,
+		Long:    short + ".\nNAME is a Recommendation's, and KIND/NAME a workload's. Without --namespace, every namespace is searched.",
+		Example: fmt.Sprintf("  hubward recommendations %s deployment/api -n shop\n  hubward recommendations %[1]s --all --dry-run", verb),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.all == (len(args) > 0) && (a.all || a.selector == "") {
+				return errors.New("either name workloads, as in deployment/api, or give --selector or --all")
+			}
+			return a.run(cmd, args)
+		},
+	}
+	cmd.Flags().BoolVar(&a.all, "all", false, "Every workload, in every namespace unless --namespace names one.")
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "Have the API server check each change, and make none.")
+	return cmd
+}
+
+func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
+	c, recs, err := a.find(cmd.Context(), args, a.more)
+	if err != nil {
+		return err
+	}
+	return a.actOn(cmd, c, a.choose(recs), len(args) > 0)
+}
+
+// actOn goes on past a workload that it cannot change. To change none is an
+// error if they were named.
+func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev1.Recommendation, named bool) error {
+	ctx, suffix := cmd.Context(), ""
+	if a.dryRun {
+		c, suffix = client.NewDryRunClient(c), " (dry run)"
+	}
+	changed, failed := 0, 0
+	// Several rules may advise on one workload, which has one record for them all.
+	done := map[spokev1.RecommendationSpec]*advice.Record{}
+	for _, rec := range recs {
+		key := spokev1.RecommendationSpec{TargetRef: rec.Spec.TargetRef, Recommender: rec.Spec.Recommender}
+		record := done[key]
+		if record != nil {
+			_ = advice.Report(ctx, c, client.ObjectKeyFromObject(rec), record.AdoptionStatus)
+			continue
+		}
+		err := advice.WithLive(ctx, c, rec.Spec.TargetRef, func(live *advice.Live) (err error) {
+			record, err = a.act(ctx, c, live, rec)
+			return err
+		})
+		target := advice.Describe(rec.Spec.TargetRef)
+		switch {
+		case errors.Is(err, advice.ErrNothingToUndo):
+		case err != nil:
+			failed++
+			fmt.Fprintln(cmd.ErrOrStderr(), output.Line(target+": "+err.Error()))
+		default:
+			changed++
+			done[key] = record
+			fmt.Fprintln(cmd.OutOrStdout(), output.Line(target+": "+record.Message)+suffix)
+			// Whoever may not write Recommendations sees it there after the next run.
+			_ = advice.Report(ctx, c, client.ObjectKeyFromObject(rec), record.AdoptionStatus)
+		}
+	}
+	switch {
+	case failed > 0:
+		return fmt.Errorf("%s could not be changed", text.Count(failed, "workload"))
+	case changed == 0 && named:
+		return errors.New(a.none)
+	case changed == 0:
+		fmt.Fprintln(cmd.OutOrStdout(), "Nothing changed: "+a.none+".")
+	}
+	return nil
+}
+
+// find returns the Recommendations that the arguments name, or all without any.
+func (f *adviceFilter) find(ctx context.Context, args []string, more moreAdvice) (client.Client, []*spokev1.Recommendation, error) {
+	c, err := f.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	recs, err := f.list(ctx, c)
+	if err == nil && more != nil {
+		recs, err = more(ctx, c, recs)
+	}
+	if err != nil || len(args) == 0 {
+		return c, recs, err
+	}
+	recs, err = namedAdvice(recs, args)
+	return c, recs, err
+}
+
+func namedAdvice(recs []*spokev1.Recommendation, args []string) ([]*spokev1.Recommendation, error) {
+	var found []*spokev1.Recommendation
+	for _, arg := range args {
+		kind, name, isWorkload := strings.Cut(arg, "/")
+		named := slices.DeleteFunc(slices.Clone(recs), func(rec *spokev1.Recommendation) bool {
+			return rec.Name != arg && (!strings.EqualFold(kind, rec.Spec.TargetRef.Kind) || name != rec.Spec.TargetRef.Name)
+		})
+		slices.SortStableFunc(named, func(a, b *spokev1.Recommendation) int { return strings.Compare(a.Namespace, b.Namespace) })
+		switch {
+		case len(named) == 0 && isWorkload:
+			return nil, fmt.Errorf("there is no Recommendation for %s; check --namespace and the other filters, and see: hubward recommendations", arg)
+		case len(named) == 0:
+			return nil, fmt.Errorf("there is no Recommendation named %q; name a workload with its kind, as in deployment/api", arg)
+		case named[0].Namespace != named[len(named)-1].Namespace:
+			return nil, fmt.Errorf("%q is in both %s and %s; choose with --namespace", arg, named[0].Namespace, named[len(named)-1].Namespace)
+		}
+		found = append(found, named...)
+	}
+	return found, nil
+}
+
+func isOnWorkload(rec *spokev1.Recommendation) bool {
+	return slices.Contains(advice.Adoptable, rec.Spec.Recommender) || rec.Spec.Recommender == spokev1.RecommenderHPA
+}
+
+// leadingAdvice returns, for each workload that should change, the one
+// Recommendation that the totals count.
+func leadingAdvice(recs []*spokev1.Recommendation) []*spokev1.Recommendation {
+	var leading []*spokev1.Recommendation
+	places := map[spokev1.TargetReference]int{}
+	for _, rec := range recs {
+		switch i, found := places[rec.Spec.TargetRef]; {
+		case !isOnWorkload(rec) || !savings.Changes(rec.Status.Action):
+		case !found:
+			places[rec.Spec.TargetRef], leading = len(leading), append(leading, rec)
+		case savings.Precedence(savings.EntryOf(rec), savings.EntryOf(leading[i])) < 0:
+			leading[i] = rec
+		}
+	}
+	return leading
+}

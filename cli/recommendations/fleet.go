@@ -1,0 +1,160 @@
+package recommendations
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/savings"
+	"github.com/hubward/hubward/internal/wire"
+)
+
+// policySavings are one policy's. Two policies may select the same workloads,
+// so theirs are not added up.
+type policySavings struct {
+	Policy   string           `json:"policy"`
+	Clusters []clusterSavings `json:"clusters"`
+	Total    sums             `json:"total"`
+	Largest  []largeSaving    `json:"largest"`
+}
+
+type clusterSavings struct {
+	Cluster string `json:"cluster"`
+	sums
+
+	// Note says why the figures are missing or old.
+	Note string `json:"note,omitempty"`
+}
+
+type largeSaving struct {
+	Cluster     string  `json:"cluster"`
+	Kind        string  `json:"kind"`
+	Namespace   string  `json:"namespace,omitempty"`
+	Name        string  `json:"name"`
+	Recommender string  `json:"recommender"`
+	Saving      figures `json:"saving"`
+}
+
+// fleetSavings is what machines get on a hub.
+type fleetSavings struct {
+	Hub      liveness.Status `json:"hub"`
+	Policies []policySavings `json:"policies"`
+}
+
+func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format savingsFormat) error {
+	f, err := fleet.Read(cmd.Context(), hub)
+	if err != nil {
+		return err
+	}
+	all, err := savingsByPolicy(f, only, format)
+	if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	if format.output.ForMachines() {
+		return output.Encode(out, format.output, fleetSavings{f.Hub, all})
+	}
+	clusterRow := func(policy string, c clusterSavings) []cell {
+		return slices.Concat([]cell{word("policy", policy), word("cluster", c.Cluster)}, format.sumCells(c.sums), []cell{word("note", c.Note)})
+	}
+	largeRow := func(policy string, l largeSaving) []cell {
+		target := advice.Describe(spokev1.TargetReference{Kind: l.Kind, Namespace: l.Namespace, Name: l.Name})
+		return append([]cell{word("largest_savings", target), word("cluster", l.Cluster), word("policy", policy), word("recommender", l.Recommender)}, format.figureCells(l.Saving)...)
+	}
+	clusters, largest := newSheet(clusterRow("", clusterSavings{})), newSheet(largeRow("", largeSaving{}))
+	for _, p := range all {
+		for _, c := range p.Clusters {
+			clusters.add(clusterRow(p.Policy, c))
+		}
+		if format.output != csvFormat {
+			clusters.add(clusterRow(p.Policy, clusterSavings{Cluster: "(total)", sums: p.Total}))
+		}
+		for _, l := range p.Largest {
+			largest.add(largeRow(p.Policy, l))
+		}
+	}
+	if format.output == csvFormat {
+		fmt.Fprint(cmd.ErrOrStderr(), f.Hub.Warning(output.Style{}))
+		return clusters.writeCSV(out)
+	}
+	style := output.StyleOf(out, format.output)
+	_, err = io.WriteString(out, output.Sections(f.Hub.Warning(style), clusters.table(style, "There is no RecommendationPolicy yet."), largest.table(style, "")))
+	return err
+}
+
+func savingsByPolicy(f *fleet.Snapshot, only string, format savingsFormat) ([]policySavings, error) {
+	all := []policySavings{}
+	for _, p := range f.Policies {
+		if policy, ok := p.(*hubv1.RecommendationPolicy); ok && (only == "" || only == policy.Name) {
+			one, err := savingsOf(f, policy, format)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, one)
+		}
+	}
+	if only != "" && len(all) == 0 {
+		return nil, fmt.Errorf("there is no RecommendationPolicy %q; see: kubectl get recommendationpolicies", only)
+	}
+	return all, nil
+}
+
+func savingsOf(f *fleet.Snapshot, policy *hubv1.RecommendationPolicy, format savingsFormat) (policySavings, error) {
+	p := policySavings{Policy: policy.Name, Clusters: []clusterSavings{}, Largest: []largeSaving{}}
+	selector, err := metav1.LabelSelectorAsSelector(policy.Spec.Placement.ClusterSelector)
+	if err != nil {
+		return p, fmt.Errorf("the clusterSelector of the policy %s: %w", policy.Name, err)
+	}
+	var total spokev1.Totals
+	for _, spoke := range f.Spokes {
+		if !selector.Matches(labels.Set(spoke.Labels)) && !slices.Contains(policy.Spec.Placement.ClusterNames, spoke.Name) {
+			continue
+		}
+		entries, err := report.Entries(new(f.Reports[spoke.Name]))
+		if err != nil {
+			return p, fmt.Errorf("reading the SpokeReport %s: %w", spoke.Name, err)
+		}
+		entry := entries[kinds.Key{Kind: spokev1.RecommendationRuleKind, Name: policy.Name}.ID()]
+		reported, totals := wire.SavingsOf(entry.GetSavings()), spokev1.Totals{}
+		if reported != nil {
+			totals = reported.Totals
+		}
+		total = savings.Plus(total, totals)
+		p.Clusters = append(p.Clusters, clusterSavings{spoke.Name, format.sums(totals), savingsNote(f.Hub, spoke, entry.Causes, reported)})
+	}
+	p.Total = format.sums(total)
+	if s := policy.Status.Savings; s != nil {
+		for _, l := range s.Largest {
+			p.Largest = append(p.Largest, largeSaving{l.Cluster, l.Kind, l.Namespace, l.Name, l.Recommender, format.figures(savings.Of(l.Free))})
+		}
+	}
+	return p, nil
+}
+
+func savingsNote(hub liveness.Status, spoke hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savings) string {
+	switch {
+	case hub.Stopped():
+		return "the hub is not running"
+	case len(causes) > 0:
+		return causes[0].Message
+	case fleet.Condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation).Status == metav1.ConditionFalse:
+		return "disconnected"
+	case reported == nil:
+		return "no run is complete yet"
+	case !savings.HasData(reported):
+		return "too little history"
+	}
+	return ""
+}

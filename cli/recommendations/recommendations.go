@@ -1,0 +1,181 @@
+// Package recommendations holds the commands for right-sizing: they show what it would
+// free, on a hub or on a spoke, and apply, undo or export its advice.
+package recommendations
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/savings"
+)
+
+var recommenderNames = []spokev1.RecommenderName{
+	spokev1.RecommenderResource, spokev1.RecommenderReplicas, spokev1.RecommenderHPA,
+	spokev1.RecommenderIdleNode, spokev1.RecommenderVolume, spokev1.RecommenderService,
+}
+
+// adviceFilter narrows the Recommendations that a command works on.
+type adviceFilter struct {
+	kube                        *genericclioptions.ConfigFlags
+	rule, recommender, selector string
+}
+
+// NewCommand returns `hubward recommendations`.
+func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
+	var (
+		filter  = &adviceFilter{kube: kube}
+		format  savingsFormat
+		groupBy string
+		asSpoke bool
+	)
+	cmd := &cobra.Command{
+		Use:     "recommendations",
+		Aliases: []string{"recs"},
+		Short:   "Show what right-sizing would free: by cluster on a hub, and in full on a spoke",
+		Example: "  hubward recommendations --cpu-price 24 --memory-price 3\n  hubward recommendations --context edge-1 --group-by label:team -o csv",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			group, err := groupFunc(groupBy)
+			if err := errors.Join(err, format.check()); err != nil {
+				return err
+			}
+			c, err := filter.connect()
+			if err != nil {
+				return err
+			}
+			detailed := asSpoke || cmd.Flags().Changed("group-by") || *kube.Namespace+filter.recommender+filter.selector != ""
+			if isHub, err := serves(c, &hubv1.RecommendationPolicy{}); err != nil {
+				return err
+			} else if isHub && !detailed {
+				hub, err := command.ConnectToFleet(cmd, kube)
+				if err != nil {
+					return err
+				}
+				return printFleetSavings(cmd, hub, filter.rule, format)
+			}
+			recs, err := filter.list(cmd.Context(), c)
+			if err != nil {
+				return err
+			}
+			warnOfRules(cmd.Context(), c, filter.rule, cmd.ErrOrStderr())
+			return printClusterSavings(recs, groupBy, group, format, cmd.OutOrStdout())
+		},
+	}
+	shared := cmd.PersistentFlags()
+	shared.StringVar(&filter.rule, "rule", "", "Only this rule's, or on a hub this policy's.")
+	shared.StringVar(&filter.recommender, "recommender", "", "Only this recommender's, such as Resource.")
+	shared.StringVarP(&filter.selector, "selector", "l", "", "Only those with these labels, which include their targets'.")
+	flags := cmd.Flags()
+	flags.String(command.HubNamespaceFlag, names.HubNamespace, command.HubNamespaceUsage)
+	flags.StringVar(&groupBy, "group-by", "namespace", "On a spoke: namespace, or label:KEY.")
+	flags.BoolVar(&asSpoke, "spoke", false, "On a hub that is also a spoke, list the cluster's own.")
+	format.output.AddFlag(cmd, output.Wide, csvFormat, "table")
+	flags.Float64Var(&format.prices.Core, "cpu-price", 0, "What a core costs, in any currency and period. A price adds a column of money.")
+	flags.Float64Var(&format.prices.MemoryGiB, "memory-price", 0, "What a GiB of memory costs.")
+	flags.Float64Var(&format.prices.StorageGiB, "storage-price", 0, "What a GiB of storage costs.")
+	flags.Float64Var(&format.prices.LoadBalancer, "load-balancer-price", 0, "What a load balancer costs.")
+	cmd.AddCommand(newApply(filter), newUndo(filter), newExport(filter))
+	return cmd
+}
+
+const csvFormat output.Format = "csv"
+
+// savingsFormat is how savings are printed.
+type savingsFormat struct {
+	output output.Format
+	prices savings.Prices
+}
+
+func (f savingsFormat) check() error {
+	for _, price := range []float64{f.prices.Core, f.prices.MemoryGiB, f.prices.StorageGiB, f.prices.LoadBalancer} {
+		if price < 0 || price > 1e12 || math.IsNaN(price) {
+			return fmt.Errorf("%v is no price: give a number from 0 to 1e12, such as 24.5", price)
+		}
+	}
+	return nil
+}
+
+func (f *adviceFilter) connect() (client.Client, error) {
+	config, err := f.kube.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	types := runtime.NewSchemeBuilder(autoscalingv2.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
+	if err := types.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: scheme})
+}
+
+// serves reports whether the cluster has an object's kind.
+func serves(c client.Client, obj client.Object) (bool, error) {
+	_, err := c.IsObjectNamespaced(obj)
+	if err != nil && !meta.IsNoMatchError(err) {
+		return false, fmt.Errorf("reaching the cluster; choose another with --context or --kubeconfig: %w", err)
+	}
+	return err == nil, nil
+}
+
+// list reads every namespace, unless --namespace names one.
+func (f *adviceFilter) list(ctx context.Context, c client.Client) ([]*spokev1.Recommendation, error) {
+	selector, err := labels.Parse(f.selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
+	wanted := func(name spokev1.RecommenderName) bool {
+		return f.recommender == "" || strings.EqualFold(f.recommender, string(name))
+	}
+	if !slices.ContainsFunc(recommenderNames, wanted) {
+		return nil, fmt.Errorf("--recommender %q is unknown: use one of %v", f.recommender, recommenderNames)
+	}
+	if isSpoke, err := serves(c, &spokev1.Recommendation{}); err != nil {
+		return nil, err
+	} else if !isSpoke {
+		return nil, errors.New("this cluster is not a spoke, and only a spoke has each workload's Recommendations; choose one with --context or --kubeconfig")
+	}
+	spokeNamespace, err := kube.ChartNamespace(ctx, c, names.Spoke)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	var recs []*spokev1.Recommendation
+	err = advice.Each(ctx, c, &spokev1.RecommendationList{}, func(rec *spokev1.Recommendation) error {
+		if isSpokesOwn(rec, spokeNamespace) && wanted(rec.Spec.Recommender) && (f.rule == "" || f.rule == rec.Spec.Rule) {
+			recs = append(recs, rec)
+		}
+		return nil
+	}, client.InNamespace(*f.kube.Namespace), client.MatchingLabelsSelector{Selector: selector})
+	if err != nil {
+		return nil, fmt.Errorf("listing the Recommendations: %w", err)
+	}
+	return recs, nil
+}
+
+// isSpokesOwn reports whether a Recommendation lies where the spoke keeps the one for
+// its target. A copy elsewhere would otherwise have apply change another team's
+// workload. spokeNamespace holds those for nodes, and is "" if it is not known.
+func isSpokesOwn(rec *spokev1.Recommendation, spokeNamespace string) bool {
+	return rec.Name == advice.Name(rec.Spec) && rec.Namespace == cmp.Or(rec.Spec.TargetRef.Namespace, spokeNamespace, rec.Namespace)
+}
