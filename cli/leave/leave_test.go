@@ -31,7 +31,7 @@ func TestASpokeThatHasYetToStartLeavesOnlyIfItHasAHub(t *testing.T) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: names.SpokeNamespace, Name: names.SpokeConfigMap},
 			Data:       map[string]string{settings.Key: "nodeAgent: {image: agent}\nhub: " + hub},
 		}
-		cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(configMap).WithIndex(&corev1.Secret{}, "type", byType).Build()
+		cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(configMap, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}}).WithIndex(&corev1.Secret{}, "type", byType).Build()
 		d := &departure{cluster: cluster, namespace: configMap.Namespace, out: io.Discard, notes: io.Discard}
 		plan, err := d.survey(t.Context())
 		if err != nil {
