@@ -13,12 +13,12 @@ import (
 	"github.com/hubward/hubward/internal/kube"
 )
 
-// background holds the failures of one cluster's work between runs, which is adoption
-// and the OOM journal, so that the runner can show them in the rules' status.
-type background struct {
+// backgroundErrors holds the errors of adoption and of saving the OOM journal. Both happen between runs,
+// and the runner shows their errors in the rules' status.
+type backgroundErrors struct {
 	rules client.Reader
 
-	// requeue has the runner look at a rule again.
+	// requeue has the runner reconcile a rule again.
 	requeue func(rule string)
 
 	mu       sync.Mutex
@@ -26,8 +26,8 @@ type background struct {
 	journal  error
 }
 
-// adopted notes the outcome of a rule's adoption. A conflict says nothing either way.
-func (b *background) adopted(rule string, err error) {
+// setAdoption records the outcome of a rule's adoption. It ignores a conflict, which is retried.
+func (b *backgroundErrors) setAdoption(rule string, err error) {
 	if kube.Outdated(err) {
 		return
 	}
@@ -42,8 +42,8 @@ func (b *background) adopted(rule string, err error) {
 	b.requeue(rule)
 }
 
-// saved notes the outcome of storing the journal.
-func (b *background) saved(ctx context.Context, err error) {
+// setJournal records the outcome of saving the journal.
+func (b *backgroundErrors) setJournal(ctx context.Context, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if kube.Outdated(err) || sameError(b.journal, err) {
@@ -59,8 +59,8 @@ func (b *background) saved(ctx context.Context, err error) {
 	}
 }
 
-// failureOf returns the failure that concerns a rule, or nil.
-func (b *background) failureOf(rule *spokev1.RecommendationRule) error {
+// of returns the error that concerns a rule, or nil.
+func (b *backgroundErrors) of(rule *spokev1.RecommendationRule) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	needsKills := rule.Spec.Adoption == spokev1.AdoptionAuto ||

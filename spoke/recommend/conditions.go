@@ -25,30 +25,30 @@ const (
 	reasonWriteFailed      = failures.Reason
 )
 
-// fault is an error with the reason for its condition.
-type fault struct {
+// runError is an error with the reason for the rule's condition.
+type runError struct {
 	reason string
 	error
 }
 
-func (f fault) Unwrap() error { return f.error }
+func (e runError) Unwrap() error { return e.error }
 
-func historyFault(err error) fault {
+func historyError(err error) runError {
 	switch {
 	case errors.Is(err, history.ErrNotConfigured):
-		return fault{reasonNoPrometheus, err}
+		return runError{reasonNoPrometheus, err}
 	case errors.Is(err, history.ErrPartial):
-		return fault{reasonPartialAnswer, err}
+		return runError{reasonPartialAnswer, err}
 	}
-	return fault{reasonPrometheusFailed, err}
+	return runError{reasonPrometheusFailed, err}
 }
 
-// conclude sets the conditions of a rule whose run is complete, or has failed
-// with err. background is a failure of the work that goes on between runs.
-func conclude(rule *spokev1.RecommendationRule, err, background error, mayAdopt bool) {
+// setConditions sets the conditions of a rule whose run is complete, or has failed with err. background is
+// an error of the work between runs.
+func setConditions(rule *spokev1.RecommendationRule, err, background error, mayAdopt bool) {
 	if err != nil {
 		reason := "RunFailed"
-		if f, ok := errors.AsType[fault](err); ok {
+		if f, ok := errors.AsType[runError](err); ok {
 			reason = f.reason
 		}
 		kube.MarkStalled(rule, reason, shorten(err.Error()))

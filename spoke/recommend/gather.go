@@ -2,59 +2,87 @@ package recommend
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/component-helpers/resource"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/spoke/recommend/podset"
 	"github.com/hubward/hubward/spoke/slim"
 )
 
-// family collects the targets that the same recommenders advise on.
-type family interface {
+// collector collects the targets that the same recommenders advise on.
+type collector interface {
 	add(context.Context, *unstructured.Unstructured) error
-
-	// batches returns the work, and the number of targets in it.
-	batches(context.Context) ([]func() batch, int, error)
+	batches(context.Context) ([]batch, error)
 }
 
-// gather lists the rule's targets. A selector's error fails the run, but
-// leaves the others' targets their advice.
-func (r *run) gather(ctx context.Context) ([]func() batch, error) {
+// item is a target with the facts that its recommenders need.
+type item[T any] struct {
+	*target
+	facts T
+}
+
+// batch is targets whose history is read together.
+type batch struct {
+	targets []*target
+	read    func(context.Context) (adviser, error)
+}
+
+// adviser holds a batch's history, and returns the advice for its i-th target.
+type adviser func(i int, name spokev1.RecommenderName) spokev1.Advice
+
+// batchSeries is how many time series share a query. A week of them fits in one response.
+const batchSeries = 36
+
+// split groups items into batches of at most batchSeries series, or of one larger item.
+func split[T any](items []item[T], series func(T) int, read func(context.Context, []item[T]) (adviser, error)) (all []batch) {
+	for len(items) > 0 {
+		var targets []*target
+		size := 0
+		for _, it := range items {
+			if size += max(1, series(it.facts)); size > batchSeries && targets != nil {
+				break
+			}
+			targets = append(targets, it.target)
+		}
+		chunk := items[:len(targets)]
+		all = append(all, batch{targets, func(ctx context.Context) (adviser, error) { return read(ctx, chunk) }})
+		items = items[len(targets):]
+	}
+	return all
+}
+
+// gather lists the rule's targets, in batches. An error in one selector fails the run, but the other
+// selectors' targets still get their advice.
+func (r *run) gather(ctx context.Context) ([]batch, error) {
 	s, err := r.newSelection(ctx)
 	if err != nil {
 		return nil, err
 	}
-	pods, err := r.listPods(ctx)
-	if err != nil {
+	if s.pods, err = r.listPods(ctx); err != nil {
 		return nil, err
 	}
-	workloads, nodes, volumes, services := &workloads{selection: s, pods: pods}, &nodes{selection: s, pods: pods}, &volumes{selection: s, pods: pods}, &services{selection: s, pods: pods}
+	workloads, nodes, volumes, services := &workloads{selection: s}, &nodes{selection: s}, &volumes{selection: s}, &services{selection: s}
 	for i, selector := range r.rule.Spec.ResourceSelectors {
-		var f family = workloads
+		var c collector = workloads
 		if !advice.IsWorkload(selector) {
-			f = map[string]family{"Node": nodes, "PersistentVolume": volumes, "Service": services}[selector.Kind]
+			c = map[string]collector{"Node": nodes, "PersistentVolume": volumes, "Service": services}[selector.Kind]
 		}
-		if err := s.each(ctx, i, func(obj *unstructured.Unstructured) error { return f.add(ctx, obj) }); err != nil {
-			r.fail(err)
-		}
+		r.fail(s.each(ctx, i, c))
 	}
 
-	var all []func() batch
-	targets := r.done.Load()
-	for _, f := range []family{nodes, volumes, services, workloads} {
-		work, n, err := f.batches(ctx)
-		if err != nil {
-			r.fail(err)
-		}
-		all, targets = slices.Concat(all, work), targets+int32(n)
+	var all []batch
+	for _, c := range []collector{nodes, volumes, services, workloads} {
+		batches, err := c.batches(ctx)
+		r.fail(err)
+		all = append(all, batches...)
 	}
-	r.targets.Store(targets)
+	r.targets.Store(r.done.Load() + s.pending)
 	return all, nil
 }
 
@@ -62,11 +90,11 @@ func (r *run) gather(ctx context.Context) ([]func() batch, error) {
 type livePods struct {
 	index *podset.Index
 
-	// movable counts, by node, those that would have to run elsewhere.
+	// movable counts, by node, the pods that would have to move if the node were removed.
 	movable   map[string]int
 	requested map[string]savings.Amounts
 
-	// claims counts those that name each namespace/claim.
+	// claims counts the pods that use each PersistentVolumeClaim, by namespace/name.
 	claims map[string]int
 }
 

@@ -12,34 +12,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/history"
-	"github.com/hubward/hubward/spoke/recommend/oom"
 	"github.com/hubward/hubward/spoke/recommend/recommender"
 )
 
-const (
-	// batchSeries is how many containers share their three queries. A week of
-	// them fits in one answer.
-	batchSeries = 36
-
-	// readsAtOnce is how many batches have their history in memory, and so how
-	// many queries are under way. The other batches are writing.
-	readsAtOnce = 2
-)
+// readsAtOnce limits how many batches query Prometheus and hold their history in memory at once.
+const readsAtOnce = 2
 
 // run is one attempt at a rule's run. It skips what an earlier attempt did.
 type run struct {
-	cluster *provider.Cluster
-	kills   *oom.Journal
+	*runner
 	rule    *spokev1.RecommendationRule
 	configs map[spokev1.RecommenderName]recommender.Config
 
 	window  history.Window
-	history *history.Reader
+	history usageReader
 	reading chan struct{}
 	store   *store
 
@@ -51,17 +43,16 @@ type run struct {
 	failure error
 }
 
-// batch is targets whose history is read together.
-type batch struct {
-	targets []*target
-
-	// read fetches the history. advise then answers for the target at an index.
-	read   func(context.Context) error
-	advise func(i int, name spokev1.RecommenderName) spokev1.Advice
+// usageReader reads past usage. *history.Reader implements it.
+type usageReader interface {
+	Workloads(ctx context.Context, batch []history.Pods, withKills bool) ([]history.Workload, error)
+	Nodes(ctx context.Context, names []string) ([]history.Node, error)
+	Traffic(ctx context.Context, batch []history.Pods) ([]history.Traffic, error)
+	Close()
 }
 
-func newRun(cl *provider.Cluster, kills *oom.Journal, rule *spokev1.RecommendationRule) *run {
-	r := &run{cluster: cl, kills: kills, rule: rule, configs: map[spokev1.RecommenderName]recommender.Config{}, tally: savings.Tally{}}
+func newRun(parent *runner, rule *spokev1.RecommendationRule) *run {
+	r := &run{runner: parent, rule: rule, configs: map[spokev1.RecommenderName]recommender.Config{}, tally: savings.Tally{}}
 	r.reading = make(chan struct{}, readsAtOnce)
 	r.targets.Store(-1)
 	var longest time.Duration
@@ -73,28 +64,28 @@ func newRun(cl *provider.Cluster, kills *oom.Journal, rule *spokev1.Recommendati
 	return r
 }
 
-// do goes on past a failure, and returns the first. Only a run without any
-// removes Recommendations.
+// do continues after a failure, and returns the first. It deletes the Recommendations of targets that are
+// no longer selected only if nothing failed.
 func (r *run) do(ctx context.Context) (err error) {
 	if r.store, err = openStore(ctx, r.cluster, r.rule); err != nil {
 		return err
 	}
-	r.history = history.Open(ctx, r.cluster.Settings.Prometheus, r.secret, r.window)
+	r.history = r.openHistory(ctx, r.cluster, r.window)
 	defer r.history.Close()
 
 	all, err := r.gather(ctx)
 	if err != nil {
 		return err
 	}
-	// Also with no target yet, so that the owner hears of it early.
+	// Report a missing Prometheus even if the rule has no target yet.
 	if !r.window.IsEmpty() && r.cluster.Settings.Prometheus.Address == "" {
-		r.fail(historyFault(history.ErrNotConfigured))
+		r.fail(historyError(history.ErrNotConfigured))
 	}
 	var group errgroup.Group
 	group.SetLimit(max(1, int(r.rule.Spec.Concurrency)))
-	for _, next := range all {
+	for _, b := range all {
 		group.Go(func() error {
-			r.process(ctx, next)
+			r.process(ctx, b)
 			return ctx.Err()
 		})
 	}
@@ -109,15 +100,15 @@ func (r *run) do(ctx context.Context) (err error) {
 
 // process writes a batch's Recommendations. If its history cannot be read, they
 // keep their advice, and get the error.
-func (r *run) process(ctx context.Context, next func() batch) {
-	targets, advice, readErr := r.advise(ctx, next)
+func (r *run) process(ctx context.Context, b batch) {
+	advice, readErr := r.advise(ctx, b)
 	if readErr != nil {
-		r.fail(historyFault(readErr))
+		r.fail(historyError(readErr))
 	}
-	if errors.Is(readErr, history.ErrNotConfigured) && !r.store.hasAny(targets) {
+	if errors.Is(readErr, history.ErrNotConfigured) && !r.store.hasAny(b.targets) {
 		return
 	}
-	for i, t := range targets {
+	for i, t := range b.targets {
 		complete := readErr == nil
 		for j, name := range t.recommenders {
 			if ctx.Err() != nil {
@@ -128,12 +119,13 @@ func (r *run) process(ctx context.Context, next func() batch) {
 				err = r.store.putError(ctx, t, name, readErr)
 			} else {
 				advised := advice[i][j]
+				log.FromContext(ctx).V(1).Info("Computed advice", "target", t.String(), "recommender", name, "action", advised.Action, "evidence", advised.Evidence)
 				err = r.store.put(ctx, t, name, advised)
 				r.count(savings.Entry{Target: t.ref, Recommender: name, Action: advised.Action, AtRisk: advised.AtRisk, Saving: savings.Of(advised.Saving)})
 			}
 			if err != nil {
 				complete = false
-				r.fail(fault{reasonWriteFailed, fmt.Errorf("writing the %s Recommendation for the %s: %w", name, t, err)})
+				r.fail(runError{reasonWriteFailed, fmt.Errorf("writing the %s Recommendation for the %s: %w", name, t, err)})
 			}
 		}
 		if complete {
@@ -143,25 +135,25 @@ func (r *run) process(ctx context.Context, next func() batch) {
 }
 
 // advise returns each target's advice, in the order of its recommenders.
-func (r *run) advise(ctx context.Context, next func() batch) ([]*target, [][]spokev1.Advice, error) {
+func (r *run) advise(ctx context.Context, b batch) ([][]spokev1.Advice, error) {
 	r.reading <- struct{}{}
 	defer func() { <-r.reading }()
-	b := next()
-	if err := b.read(ctx); err != nil {
-		return b.targets, nil, err
+	advise, err := b.read(ctx)
+	if err != nil {
+		return nil, err
 	}
 	advice := make([][]spokev1.Advice, len(b.targets))
 	for i, t := range b.targets {
 		for _, name := range t.recommenders {
-			advice[i] = append(advice[i], b.advise(i, name))
+			advice[i] = append(advice[i], advise(i, name))
 		}
 	}
-	return b.targets, advice, nil
+	return advice, nil
 }
 
-// isDone counts a target that an earlier attempt has finished.
+// isDone reports whether an earlier attempt has finished a target, and if so counts it.
 func (r *run) isDone(t *target) bool {
-	entries, done := r.store.claim(t)
+	entries, done := r.store.markSelected(t)
 	if done {
 		r.done.Add(1)
 		for _, entry := range entries {
@@ -177,6 +169,7 @@ func (r *run) count(entry savings.Entry) {
 	r.tally.Add(entry)
 }
 
+// fail records the first error. It ignores nil.
 func (r *run) fail(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -185,25 +178,10 @@ func (r *run) fail(err error) {
 	}
 }
 
-func (r *run) secret(ctx context.Context, name string) (map[string][]byte, error) {
-	secret := &corev1.Secret{}
-	err := r.cluster.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: r.cluster.Namespace, Name: name}, secret)
-	return secret.Data, err
-}
-
-// batches cuts items into runs of about batchSeries series. Each batch is made
-// when its turn comes, so that its history is held no longer than needed.
-func batches[T any](items []T, series func(T) int, build func([]T) batch) []func() batch {
-	var all []func() batch
-	for len(items) > 0 {
-		n := 0
-		for size := 0; n < len(items); n++ {
-			if size += max(1, series(items[n])); size > batchSeries && n > 0 {
-				break
-			}
-		}
-		chunk := items[:n]
-		all, items = append(all, func() batch { return build(chunk) }), items[n:]
-	}
-	return all
+func openPrometheus(ctx context.Context, cl *provider.Cluster, window history.Window) usageReader {
+	return history.Open(ctx, cl.Settings.Prometheus, func(ctx context.Context, name string) (map[string][]byte, error) {
+		secret := &corev1.Secret{}
+		err := cl.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: name}, secret)
+		return secret.Data, err
+	}, window)
 }

@@ -11,36 +11,37 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider"
+	"github.com/hubward/hubward/spoke/recommend/history"
 	"github.com/hubward/hubward/spoke/recommend/oom"
 )
 
 const (
 	progressInterval = time.Second
 
-	// runTimeout bounds one attempt. The next takes up where it stopped.
+	// runTimeout bounds one attempt. The next attempt resumes where it stopped.
 	runTimeout = time.Hour
 )
 
 var errSuperseded = errors.New("the rule has changed")
 
-// runner runs one cluster's rules. It alone writes their status.
+// runner reconciles one cluster's rules. Nothing else writes their status.
 type runner struct {
-	cluster *provider.Cluster
-	kills   *oom.Journal
-
-	background *background
+	cluster     *provider.Cluster
+	kills       oom.Reader
+	background  *backgroundErrors
+	openHistory func(context.Context, *provider.Cluster, history.Window) usageReader
 }
 
-// reconcile starts or resumes a rule's run if one is due, and returns when the
-// next is.
+// reconcile starts or resumes a rule's run if one is due, and returns the delay until the next.
 func (r *runner) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	// A cache that is behind would start a run twice.
+	// Read from the API server, because a stale cache would start a run twice.
 	rule := &spokev1.RecommendationRule{}
 	err := r.cluster.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, rule)
 	switch {
@@ -51,13 +52,14 @@ func (r *runner) reconcile(ctx context.Context, name string) (time.Duration, err
 	case err != nil || rule.DeletionTimestamp != nil:
 		return 0, err
 	}
-	status := &reporter{cluster: r.cluster, rule: rule, written: *rule.Status.DeepCopy()}
+	status := &statusWriter{cluster: r.cluster, rule: rule, written: *rule.Status.DeepCopy()}
 
 	if isDue(rule, time.Now()) {
-		begin(rule, time.Now())
+		startRun(rule, time.Now())
+		log.FromContext(ctx).V(1).Info("Starting a run", "run", rule.Status.RunNumber, "generation", rule.Generation, "request", rule.Status.Run.Request)
 	}
 	if !rule.Status.Run.Complete {
-		// The number is stored before any Recommendation bears it.
+		// Store the run's number before any Recommendation refers to it.
 		if err := status.write(ctx); err != nil {
 			return 0, err
 		}
@@ -65,7 +67,7 @@ func (r *runner) reconcile(ctx context.Context, name string) (time.Duration, err
 			return 0, nil
 		}
 	}
-	conclude(rule, err, r.background.failureOf(rule), r.cluster.Settings.Recommendations.AllowAdoption)
+	setConditions(rule, err, r.background.of(rule), r.cluster.Settings.Recommendations.AllowAdoption)
 	if err := errors.Join(err, status.write(ctx)); err != nil {
 		return 0, err
 	}
@@ -73,10 +75,10 @@ func (r *runner) reconcile(ctx context.Context, name string) (time.Duration, err
 }
 
 // attempt works on the rule's run, and reports progress until that ends.
-func (r *runner) attempt(ctx context.Context, rule *spokev1.RecommendationRule, status *reporter) error {
+func (r *runner) attempt(ctx context.Context, rule *spokev1.RecommendationRule, status *statusWriter) error {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	run := newRun(r.cluster, r.kills, rule.DeepCopy())
+	run := newRun(r, rule.DeepCopy())
 	done := make(chan error, 1)
 	go func() { done <- run.do(ctx) }()
 
@@ -96,7 +98,7 @@ func (r *runner) attempt(ctx context.Context, rule *spokev1.RecommendationRule, 
 				return errors.Join(errSuperseded, <-done)
 			}
 			setProgress(rule, run)
-			_ = status.write(ctx) // The last write says it all.
+			_ = status.write(ctx) // The final write reports any error.
 		}
 	}
 }
@@ -118,8 +120,8 @@ func isEdited(rule *spokev1.RecommendationRule, since *spokev1.RuleRun) bool {
 	return since.Generation != rule.Generation || (request != "" && request != since.Request)
 }
 
-// isDue reports whether a new run should start. One that keeps failing in part
-// is also given up at the interval, so that the rest of the advice is renewed.
+// isDue reports whether a new run should start. That includes a run that keeps failing for some targets,
+// so that the advice on the others is renewed.
 func isDue(rule *spokev1.RecommendationRule, now time.Time) bool {
 	run, interval := rule.Status.Run, rule.Spec.RunInterval
 	return run == nil || isEdited(rule, run) || (interval != nil && !now.Before(run.StartTime.Add(interval.Duration)))
@@ -133,8 +135,8 @@ func untilNext(rule *spokev1.RecommendationRule, now time.Time) time.Duration {
 	return max(time.Second, rule.Status.Run.StartTime.Add(rule.Spec.RunInterval.Duration).Sub(now))
 }
 
-// begin leaves the conditions alone for a run that only renews the advice.
-func begin(rule *spokev1.RecommendationRule, now time.Time) {
+// startRun starts a run in the status. A scheduled run of an unchanged rule keeps the conditions.
+func startRun(rule *spokev1.RecommendationRule, now time.Time) {
 	s := &rule.Status
 	s.RunNumber++
 	if s.Run == nil || isEdited(rule, s.Run) || !conditions.Has(rule, "Ready") {
@@ -152,16 +154,16 @@ func setProgress(rule *spokev1.RecommendationRule, run *run) {
 	}
 }
 
-// reporter writes a rule's status when it has changed.
-type reporter struct {
+// statusWriter writes a rule's status when it has changed.
+type statusWriter struct {
 	cluster *provider.Cluster
 	rule    *spokev1.RecommendationRule
 	written spokev1.RecommendationRuleStatus
 }
 
-// write fails on a rule that was made again, but not on one that was edited:
-// the status names its generation.
-func (r *reporter) write(ctx context.Context) (err error) {
+// write fails if the rule was deleted and created again. An edit is no conflict, because the status names
+// the generation that it describes.
+func (r *statusWriter) write(ctx context.Context) (err error) {
 	defer func() { r.cluster.Failures.Post(ruleKey(r.rule.Name), failures.EntryOf(r.rule, err)) }()
 	if equality.Semantic.DeepEqual(r.written, r.rule.Status) {
 		return nil

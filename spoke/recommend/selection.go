@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
@@ -25,7 +26,7 @@ type target struct {
 	labels       map[string]string
 	recommenders []spokev1.RecommenderName
 
-	// adoptions are what became of earlier advice.
+	// adoptions are the adoption statuses of earlier advice.
 	adoptions map[spokev1.RecommenderName]*spokev1.AdoptionStatus
 }
 
@@ -41,6 +42,11 @@ type selection struct {
 
 	// seen keeps an object that two selectors match from counting twice.
 	seen sets.Set[string]
+
+	pods *livePods
+
+	// pending counts the targets that still need advice.
+	pending int32
 }
 
 func (r *run) newSelection(ctx context.Context) (*selection, error) {
@@ -51,7 +57,7 @@ func (r *run) newSelection(ctx context.Context) (*selection, error) {
 	}
 	selector, err := metav1.LabelSelectorAsSelector(wanted.LabelSelector)
 	if err != nil {
-		return nil, fault{reasonInvalidSelector, fmt.Errorf("spec.namespaceSelector.labelSelector: %w", err)}
+		return nil, runError{reasonInvalidSelector, fmt.Errorf("spec.namespaceSelector.labelSelector: %w", err)}
 	}
 	s.namespaces = sets.New[string]()
 	return s, listAll(ctx, r, "namespaces", &corev1.NamespaceList{}, func(namespace *corev1.Namespace) {
@@ -75,11 +81,11 @@ func (s *selection) includes(namespace string) bool {
 		s.cluster.Settings.Accept.Check(kinds.Key{Kind: spokev1.RecommendationRuleKind, Namespace: namespace}) == nil
 }
 
-// each calls f for the objects of one of the rule's selectors.
-func (s *selection) each(ctx context.Context, index int, f func(*unstructured.Unstructured) error) error {
+// each adds the objects of one of the rule's selectors to a collector.
+func (s *selection) each(ctx context.Context, index int, c collector) error {
 	wanted := s.rule.Spec.ResourceSelectors[index]
 	failed := func(reason string, err error) error {
-		return fault{reason, fmt.Errorf("spec.resourceSelectors[%d], %s of %s: %w", index, wanted.Kind, wanted.APIVersion, err)}
+		return runError{reason, fmt.Errorf("spec.resourceSelectors[%d], %s of %s: %w", index, wanted.Kind, wanted.APIVersion, err)}
 	}
 	var opts []client.ListOption
 	if wanted.LabelSelector != nil {
@@ -94,10 +100,12 @@ func (s *selection) each(ctx context.Context, index int, f func(*unstructured.Un
 	}
 	err := advice.Each(ctx, s.cluster.GetAPIReader(), advice.ListOf(wanted), func(obj *unstructured.Unstructured) error {
 		if !s.includes(obj.GetNamespace()) || obj.GetDeletionTimestamp() != nil || s.seen.Has(string(obj.GetUID())) {
+			log.FromContext(ctx).V(1).Info("Skipping an object", "kind", wanted.Kind, "target", client.ObjectKeyFromObject(obj).String(),
+				"namespaceExcluded", !s.includes(obj.GetNamespace()), "deleting", obj.GetDeletionTimestamp() != nil, "selectedTwice", s.seen.Has(string(obj.GetUID())))
 			return nil
 		}
 		s.seen.Insert(string(obj.GetUID()))
-		return f(obj)
+		return c.add(ctx, obj)
 	}, opts...)
 	switch {
 	case err == nil:
@@ -114,7 +122,7 @@ func (s *selection) each(ctx context.Context, index int, f func(*unstructured.Un
 
 // newTarget returns nil if none of these recommenders is the rule's, or if an
 // earlier attempt has finished the target.
-func (s *selection) newTarget(obj *unstructured.Unstructured, fitting ...spokev1.RecommenderName) *target {
+func (s *selection) newTarget(ctx context.Context, obj *unstructured.Unstructured, fitting ...spokev1.RecommenderName) *target {
 	t := &target{ref: advice.RefOf(obj.GetAPIVersion(), obj.GetKind(), obj), labels: advice.OwnLabels(obj.GetLabels())}
 	for _, name := range fitting {
 		if _, wanted := s.configs[name]; wanted {
@@ -122,13 +130,15 @@ func (s *selection) newTarget(obj *unstructured.Unstructured, fitting ...spokev1
 		}
 	}
 	if len(t.recommenders) == 0 || s.isDone(t) {
+		log.FromContext(ctx).V(1).Info("Skipping a target that has no recommender, or has this run's advice", "target", t.String(), "recommenders", t.recommenders)
 		return nil
 	}
+	s.pending++
 	return t
 }
 
-// noteAdoption keeps what an object records of a recommender's earlier advice.
-func (t *target) noteAdoption(obj metav1.Object, name spokev1.RecommenderName) {
+// readAdoption copies an object's adoption record for a recommender into the target.
+func (t *target) readAdoption(obj metav1.Object, name spokev1.RecommenderName) {
 	if record := advice.RecordOf(obj, name); record != nil {
 		if t.adoptions == nil {
 			t.adoptions = map[spokev1.RecommenderName]*spokev1.AdoptionStatus{}
@@ -143,7 +153,7 @@ func listAll[T client.Object](ctx context.Context, r *run, what string, empty cl
 		return nil
 	}, opts...)
 	if err != nil {
-		return fault{reasonListFailed, fmt.Errorf("listing the %s: %w", what, err)}
+		return runError{reasonListFailed, fmt.Errorf("listing the %s: %w", what, err)}
 	}
 	return nil
 }

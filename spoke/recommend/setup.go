@@ -55,20 +55,20 @@ func Start(ctx context.Context, cl *provider.Cluster) error {
 	}).Watch(&spokev1.RecommendationRule{}, mchandler.EnqueueRequestForObject)
 
 	kills := oom.New()
-	between := &background{rules: cl.GetClient(), adoption: map[string]error{}, requeue: func(rule string) { runs.Enqueue(controller.Request("", rule)) }}
+	background := &backgroundErrors{rules: cl.GetClient(), adoption: map[string]error{}, requeue: func(rule string) { runs.Enqueue(controller.Request("", rule)) }}
 	adopter := adoption.New(cl, kills)
 	err := errors.Join(
-		runs.Start(ctx, byName((&runner{cluster: cl, kills: kills, background: between}).reconcile)),
+		runs.Start(ctx, byName((&runner{cluster: cl, kills: kills, background: background, openHistory: openPrometheus}).reconcile)),
 		adoptions.Start(ctx, byName(func(ctx context.Context, rule string) (time.Duration, error) {
 			requeueAfter, err := adopter.Reconcile(ctx, rule)
-			between.adopted(rule, err)
+			background.setAdoption(rule, err)
 			return requeueAfter, err
 		})),
 	)
 	if err != nil || cl.Settings.Prometheus.Address == "" {
 		return err
 	}
-	return kills.Keep(ctx, cl, cl.Namespace, func(err error) { between.saved(ctx, err) })
+	return kills.Run(ctx, cl, cl.Namespace, func(err error) { background.setJournal(ctx, err) })
 }
 
 // byName is a reconciler that takes a rule's name, and returns when to call it again.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
@@ -28,8 +29,7 @@ const deletesAtOnce = 10
 
 var errNotOurs = errors.New("a Recommendation of its name exists, and is not this rule's; delete it")
 
-// store writes one run's Recommendations. After the last claim it may be used
-// concurrently.
+// store writes one run's Recommendations. After the last markSelected it may be used concurrently.
 type store struct {
 	cluster *provider.Cluster
 	rule    *spokev1.RecommendationRule
@@ -47,8 +47,8 @@ type stored struct {
 	// entry is nil unless this very run gave the advice.
 	entry *savings.Entry
 
-	// claimed is true if its target is still selected.
-	claimed bool
+	// selected is true if the rule still selects its target.
+	selected bool
 }
 
 func openStore(ctx context.Context, cl *provider.Cluster, rule *spokev1.RecommendationRule) (*store, error) {
@@ -73,7 +73,7 @@ func eachOfRule(ctx context.Context, cl *provider.Cluster, rule string, f func(*
 		return nil
 	}, client.MatchingLabels{spokev1.RuleLabel: names.Label(rule)})
 	if err != nil {
-		return fault{reasonListFailed, fmt.Errorf("listing the rule's Recommendations: %w", err)}
+		return runError{reasonListFailed, fmt.Errorf("listing the rule's Recommendations: %w", err)}
 	}
 	return nil
 }
@@ -90,12 +90,12 @@ func keyOf(cl *provider.Cluster, spec spokev1.RecommendationSpec) client.ObjectK
 	return client.ObjectKey{Namespace: cmp.Or(spec.TargetRef.Namespace, cl.Namespace), Name: advice.Name(spec)}
 }
 
-// claim keeps a target's Recommendations from being orphans. If this run has
-// written them all, it returns their entries.
-func (s *store) claim(t *target) (entries []savings.Entry, done bool) {
+// markSelected keeps a target's Recommendations from being deleted as orphans. If this run has written
+// them all, it returns their entries.
+func (s *store) markSelected(t *target) (entries []savings.Entry, done bool) {
 	for _, name := range t.recommenders {
 		if found := s.found[s.key(t, name)]; found != nil {
-			if found.claimed = true; found.entry != nil {
+			if found.selected = true; found.entry != nil {
 				entries = append(entries, *found.entry)
 			}
 		}
@@ -124,7 +124,7 @@ func (s *store) put(ctx context.Context, t *target, name spokev1.RecommenderName
 		return err
 	}
 	return s.amend(ctx, t, name, func(existing *spokev1.Recommendation) {
-		// An adoption that went on since the target was read is the later news.
+		// The adopter may have written a newer status since the target was read.
 		adoption := existing.Status.Adoption
 		existing.Labels, existing.OwnerReferences, existing.Spec, existing.Status = rec.Labels, rec.OwnerReferences, rec.Spec, rec.Status
 		if adoption != nil && adoption.Phase != spokev1.AdoptionPending {
@@ -172,7 +172,7 @@ func (s *store) build(t *target, name spokev1.RecommenderName) *spokev1.Recommen
 	}}
 }
 
-// write has nothing to do in a namespace that is going.
+// write creates or updates a Recommendation. It ignores a namespace that is terminating.
 func (s *store) write(ctx context.Context, rec *spokev1.Recommendation) error {
 	if rec.ResourceVersion != "" {
 		return s.cluster.GetClient().Update(ctx, rec)
@@ -186,14 +186,14 @@ func (s *store) write(ctx context.Context, rec *spokev1.Recommendation) error {
 func (s *store) removeOrphans(ctx context.Context) error {
 	orphans := map[client.ObjectKey]types.UID{}
 	for key, found := range s.found {
-		if !found.claimed {
+		if !found.selected {
 			orphans[key] = found.uid
 		}
 	}
 	return remove(ctx, s.cluster, orphans)
 }
 
-// removeAll clears up after a deleted rule, but for what was orphaned on purpose.
+// removeAll deletes a deleted rule's Recommendations, except those that were orphaned on purpose.
 func removeAll(ctx context.Context, cl *provider.Cluster, rule string) error {
 	owned := map[client.ObjectKey]types.UID{}
 	err := eachOfRule(ctx, cl, rule, func(rec *spokev1.Recommendation) {
@@ -209,9 +209,10 @@ func remove(ctx context.Context, cl *provider.Cluster, recs map[client.ObjectKey
 	group.SetLimit(deletesAtOnce)
 	for key, uid := range recs {
 		group.Go(func() error {
+			log.FromContext(ctx).V(1).Info("Deleting a Recommendation whose target or rule is gone", "recommendation", key.String())
 			rec := &spokev1.Recommendation{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 			if err := cl.GetClient().Delete(ctx, rec, client.Preconditions{UID: &uid}); err != nil && !kube.Outdated(err) {
-				return fault{reasonWriteFailed, fmt.Errorf("deleting the Recommendation %s: %w", key, err)}
+				return runError{reasonWriteFailed, fmt.Errorf("deleting the Recommendation %s: %w", key, err)}
 			}
 			return nil
 		})

@@ -11,6 +11,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/spoke/recommend/history"
+	"github.com/hubward/hubward/spoke/recommend/oom"
 	"github.com/hubward/hubward/spoke/recommend/podset"
 	"github.com/hubward/hubward/spoke/recommend/recommender"
 )
@@ -25,20 +26,18 @@ var workloadRecommenders = map[spokev1.RecommenderName]func(recommender.Config, 
 type workloads struct {
 	*selection
 
-	pods  *livePods
-	items []workload
+	items []item[workload]
 }
 
 type workload struct {
-	*target
 	*advice.Workload
 
 	pods       *podset.Set
 	autoscaler *advice.Autoscaler
 }
 
-func (f *workloads) add(ctx context.Context, obj *unstructured.Unstructured) error {
-	w, err := advice.Read(ctx, f.cluster.GetClient(), obj)
+func (c *workloads) add(ctx context.Context, obj *unstructured.Unstructured) error {
+	w, err := advice.Read(ctx, c.cluster.GetClient(), obj)
 	if err != nil {
 		return fmt.Errorf("%s: %w", obj.GetName(), err)
 	}
@@ -46,63 +45,55 @@ func (f *workloads) add(ctx context.Context, obj *unstructured.Unstructured) err
 	if w.Scalable() {
 		fitting = append(fitting, spokev1.RecommenderReplicas, spokev1.RecommenderHPA)
 	}
-	if t := f.newTarget(obj, fitting...); t != nil {
+	if t := c.newTarget(ctx, obj, fitting...); t != nil {
 		for _, name := range fitting {
-			t.noteAdoption(obj, name)
+			t.readAdoption(obj, name)
 		}
-		f.items = append(f.items, workload{target: t, Workload: w, pods: podset.Of(w, f.pods.index)})
+		c.items = append(c.items, item[workload]{t, workload{Workload: w, pods: podset.Of(w, c.pods.index)}})
 	}
 	return nil
 }
 
-func (f *workloads) batches(ctx context.Context) ([]func() batch, int, error) {
-	if len(f.items) == 0 {
-		return nil, 0, nil
+func (c *workloads) batches(ctx context.Context) ([]batch, error) {
+	if len(c.items) == 0 {
+		return nil, nil
 	}
 	scaled := map[spokev1.TargetReference]*advice.Autoscaler{}
-	err := listAll(ctx, f.run, "autoscalers", &autoscalingv2.HorizontalPodAutoscalerList{}, func(hpa *advice.Autoscaler) {
+	err := listAll(ctx, c.run, "autoscalers", &autoscalingv2.HorizontalPodAutoscalerList{}, func(hpa *advice.Autoscaler) {
 		hpa.ManagedFields, hpa.Status = nil, autoscalingv2.HorizontalPodAutoscalerStatus{}
 		scaled[spokev1.TargetReference{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}] = hpa
 	})
 	if err != nil {
-		return nil, len(f.items), err
+		return nil, err
 	}
-	for i, w := range f.items {
+	for i, w := range c.items {
 		if hpa := scaled[spokev1.TargetReference{Kind: w.ref.Kind, Namespace: w.ref.Namespace, Name: w.ref.Name}]; hpa != nil {
-			f.items[i].autoscaler = hpa
-			w.noteAdoption(hpa, spokev1.RecommenderHPA)
+			c.items[i].facts.autoscaler = hpa
+			w.readAdoption(hpa, spokev1.RecommenderHPA)
 		}
 	}
-	return batches(f.items, func(w workload) int { return w.pods.Containers() }, f.batch), len(f.items), nil
+	return split(c.items, func(w workload) int { return w.pods.Containers() }, c.read), nil
 }
 
-func (f *workloads) batch(items []workload) batch {
-	var (
-		b     batch
-		pods  []history.Pods
-		usage []history.Workload
-	)
-	for _, w := range items {
-		b.targets, pods = append(b.targets, w.target), append(pods, w.pods)
+func (c *workloads) read(ctx context.Context, items []item[workload]) (adviser, error) {
+	var pods []history.Pods
+	for _, it := range items {
+		pods = append(pods, it.facts.pods)
 	}
-	b.read = func(ctx context.Context) (err error) {
-		withKills := slices.Contains(items[0].recommenders, spokev1.RecommenderResource) && f.configs[spokev1.RecommenderResource].OOMProtection()
-		if usage, err = f.history.Workloads(ctx, pods, withKills); err != nil || !withKills {
-			return err
-		}
-		kills, err := f.kills.Snapshot(ctx)
-		for i, w := range items {
-			for _, kill := range kills.Of(w.pods) {
+	withKills := slices.Contains(items[0].recommenders, spokev1.RecommenderResource) && c.configs[spokev1.RecommenderResource].OOMProtection()
+	usage, err := c.history.Workloads(ctx, pods, withKills)
+	if err == nil && withKills {
+		var kills oom.Snapshot
+		kills, err = c.kills.Snapshot(ctx)
+		for i, it := range items {
+			for _, kill := range kills.Of(it.facts.pods) {
 				container := usage[i].Of(kill.Container)
 				container.Kills = append(container.Kills, history.Kill{Time: kill.Time, Bytes: float64(kill.Limit)})
 			}
 		}
-		return err
 	}
-	b.advise = func(i int, name spokev1.RecommenderName) spokev1.Advice {
-		return workloadRecommenders[name](f.configs[name], recommender.Workload{
-			Workload: items[i].Workload, Autoscaler: items[i].autoscaler, Usage: usage[i], End: f.window.End(),
-		})
-	}
-	return b
+	return func(i int, name spokev1.RecommenderName) spokev1.Advice {
+		w := items[i].facts
+		return workloadRecommenders[name](c.configs[name], recommender.Workload{Workload: w.Workload, Autoscaler: w.autoscaler, Usage: usage[i], End: c.window.End()})
+	}, err
 }

@@ -9,19 +9,19 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// hold returns what to show in place of adopting advice, or nil to go ahead.
-// isAutomatic tells whether another rule adopts its advice.
-func hold(rule *spokev1.RecommendationRule, rec *spokev1.Recommendation, live *advice.Live, isAutomatic func(rule string) bool) *spokev1.AdoptionStatus {
+// heldStatus returns the status to show instead of adopting the advice, or nil to go ahead. isAutomatic
+// reports whether another rule adopts its advice.
+func heldStatus(rule *spokev1.RecommendationRule, rec *spokev1.Recommendation, live *advice.Live, isAutomatic func(rule string) bool) *spokev1.AdoptionStatus {
 	record := advice.RecordOf(live.Object, rec.Spec.Recommender)
 	switch {
 	case record != nil && record.Phase == spokev1.AdoptionUndone:
 		return &spokev1.AdoptionStatus{Phase: record.Phase, Message: fmt.Sprintf("%s; it is left alone until advice is applied by hand, or its annotation %s is removed",
 			record.Message, advice.RecordAnnotation(rec.Spec.Recommender))}
 	case record != nil && record.Phase == spokev1.AdoptionRollingOut && record.Rule == rule.Name:
-		// No one ends the watch of a rule that is gone, so only this rule's counts.
+		// Only this rule's rollout counts, because that of a deleted rule would never be marked as done.
 		return &record.AdoptionStatus
 	}
-	why := obstacle(rule, rec.Spec.Recommender, live, isAutomatic)
+	why := whyNotAdoptable(rule, rec.Spec.Recommender, live, isAutomatic)
 	// Pods that are short of resources may never be ready without the change.
 	if why == "" && isUnsettled(live) && !rec.Status.AtRisk {
 		why = "it is rolling out, or has pods that are not ready, so a change could not be checked"
@@ -32,7 +32,7 @@ func hold(rule *spokev1.RecommendationRule, rec *spokev1.Recommendation, live *a
 	return nil
 }
 
-func obstacle(rule *spokev1.RecommendationRule, name spokev1.RecommenderName, live *advice.Live, isAutomatic func(string) bool) string {
+func whyNotAdoptable(rule *spokev1.RecommendationRule, name spokev1.RecommenderName, live *advice.Live, isAutomatic func(string) bool) string {
 	sizes := slices.ContainsFunc(rule.Spec.Recommenders, func(r spokev1.Recommender) bool { return r.Name == spokev1.RecommenderResource })
 	switch manager := advice.Manager(live.Object); {
 	case manager != "":
@@ -51,5 +51,5 @@ func obstacle(rule *spokev1.RecommendationRule, name spokev1.RecommenderName, li
 			return "the rule " + record.Rule + " adopts advice on it"
 		}
 	}
-	return unwatchable(live)
+	return whyUnwatchable(live)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/hubward/hubward/internal/advice"
 )
 
-// unwatchable says why a change would not roll out, or its failure not show.
-func unwatchable(live *advice.Live) string {
+// whyUnwatchable says why a change would not roll out, or its failure would not show.
+func whyUnwatchable(live *advice.Live) string {
 	obj := live.Object.Object
 	paused, _, _ := unstructured.NestedBool(obj, "spec", "paused")
 	strategy, _, _ := unstructured.NestedString(obj, "spec", "updateStrategy", "type")

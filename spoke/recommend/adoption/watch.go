@@ -23,10 +23,10 @@ import (
 	"github.com/hubward/hubward/spoke/recommend/podset"
 )
 
-// watch judges the rule's changes that are in these phases. One workload's
-// trouble keeps no other from being undone.
-func (p *pass) watch(ctx context.Context, phases ...spokev1.AdoptionPhase) error {
-	kills, err := p.kills.Snapshot(ctx)
+// watch checks the rule's changes that are in these phases. An error on one workload does not keep the
+// others from being undone.
+func (r *reconciler) watch(ctx context.Context, phases ...spokev1.AdoptionPhase) error {
+	kills, err := r.kills.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
@@ -40,56 +40,56 @@ func (p *pass) watch(ctx context.Context, phases ...spokev1.AdoptionPhase) error
 	}
 	var failures []error
 	listed := sets.New[schema.GroupKind]()
-	for _, selector := range p.rule.Spec.ResourceSelectors {
+	for _, selector := range r.rule.Spec.ResourceSelectors {
 		kind := advice.GroupKind(selector.APIVersion, selector.Kind)
 		if !advice.IsWorkload(selector) || listed.Has(kind) {
 			continue
 		}
 		listed.Insert(kind)
-		err := advice.Each(ctx, p.cluster.GetAPIReader(), advice.ListOf(selector), func(obj *unstructured.Unstructured) error {
-			if err := p.review(ctx, obj, kills); err != nil {
+		err := advice.Each(ctx, r.cluster.GetAPIReader(), advice.ListOf(selector), func(obj *unstructured.Unstructured) error {
+			if err := r.check(ctx, obj, kills); err != nil {
 				failures = append(failures, fmt.Errorf("watching the %s %s: %w", strings.ToLower(kind.Kind), client.ObjectKeyFromObject(obj), err))
 			}
 			return nil
 		}, client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*inPhase)})
-		// The rule's status tells of a kind that cannot be listed at all.
+		// The run reports a kind that cannot be listed at all.
 		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
 			failures = append(failures, fmt.Errorf("listing the changed workloads of kind %s: %w", kind, err))
 		}
 	}
-	p.blind = len(failures) > 0
+	r.uncounted = len(failures) > 0
 	return errors.Join(failures...)
 }
 
-func (p *pass) review(ctx context.Context, obj *unstructured.Unstructured, kills oom.Snapshot) error {
+func (r *reconciler) check(ctx context.Context, obj *unstructured.Unstructured, kills oom.Snapshot) error {
 	for _, name := range advice.Adoptable {
 		record := advice.RecordOf(obj, name)
-		if !record.Open() || record.Rule != p.rule.Name {
+		if !record.Open() || record.Rule != r.rule.Name {
 			continue
 		}
-		live, err := advice.NewLive(ctx, p.cluster.GetClient(), obj)
+		live, err := advice.NewLive(ctx, r.cluster.GetClient(), obj)
 		if err != nil {
 			return err
 		}
-		phase, why := judge(p.rule.Spec.AutoAdoption, live, record, kills.Of(podset.Of(live.Workload, nil)), time.Now())
-		if end := record.Time.Add(p.rule.Spec.AutoAdoption.Watch.Duration); phase == spokev1.AdoptionWatching && (p.next.due.IsZero() || end.Before(p.next.due)) {
-			p.next.due = end
+		phase, why := nextPhase(r.rule.Spec.AutoAdoption, live, record, kills.Of(podset.Of(live.Workload, nil)), time.Now())
+		if end := record.Time.Add(r.rule.Spec.AutoAdoption.Watch.Duration); phase == spokev1.AdoptionWatching && (r.next.due.IsZero() || end.Before(r.next.due)) {
+			r.next.due = end
 		}
 		if phase == spokev1.AdoptionRollingOut {
-			p.next.rollingOut++
+			r.next.rollingOut++
 		}
 		if phase != record.Phase {
-			// A conflict brings another pass.
-			return p.advance(ctx, live, name, record, phase, why)
+			// After a conflict the rule is reconciled again.
+			return r.advance(ctx, live, name, record, phase, why)
 		}
 	}
 	return nil
 }
 
-func (p *pass) advance(ctx context.Context, live *advice.Live, name spokev1.RecommenderName, record *advice.Record, phase spokev1.AdoptionPhase, why string) (err error) {
+func (r *reconciler) advance(ctx context.Context, live *advice.Live, name spokev1.RecommenderName, record *advice.Record, phase spokev1.AdoptionPhase, why string) (err error) {
 	if phase == spokev1.AdoptionUndone {
 		if record, err = live.Undo(ctx, name, why); err == nil {
-			p.event(live, corev1.EventTypeWarning, "AdviceUndone", record)
+			r.event(live, corev1.EventTypeWarning, "AdviceUndone", record)
 		}
 	} else {
 		if record.Phase = phase; why != "" {
@@ -100,12 +100,12 @@ func (p *pass) advance(ctx context.Context, live *advice.Live, name spokev1.Reco
 	if err != nil {
 		return fmt.Errorf("moving its change to the phase %s: %w", phase, err)
 	}
-	spec := spokev1.RecommendationSpec{Rule: p.rule.Name, Recommender: name, TargetRef: live.Ref}
-	return p.report(ctx, client.ObjectKey{Namespace: live.Ref.Namespace, Name: advice.Name(spec)}, record.AdoptionStatus)
+	spec := spokev1.RecommendationSpec{Rule: r.rule.Name, Recommender: name, TargetRef: live.Ref}
+	return r.report(ctx, client.ObjectKey{Namespace: live.Ref.Namespace, Name: advice.Name(spec)}, record.AdoptionStatus)
 }
 
-// judge returns the phase that a change should be in, and perhaps why.
-func judge(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record, kills []oom.Kill, now time.Time) (spokev1.AdoptionPhase, string) {
+// nextPhase returns the phase that a change should be in, and the reason if it ends early.
+func nextPhase(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record, kills []oom.Kill, now time.Time) (spokev1.AdoptionPhase, string) {
 	if !live.Has(record.After) || spokev1.IsPaused(live.Object) {
 		return spokev1.AdoptionAdopted, "someone has changed or paused it since, so it is no longer watched"
 	}

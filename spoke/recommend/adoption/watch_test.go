@@ -31,7 +31,7 @@ func limited(t *testing.T, memory string) (values spokev1.Values) {
 	return values
 }
 
-func TestJudge(t *testing.T) {
+func TestNextPhase(t *testing.T) {
 	const (
 		done   = "observedGeneration: 2, replicas: 2, updatedReplicas: 2, readyReplicas: 2"
 		failed = "conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]"
@@ -63,13 +63,13 @@ func TestJudge(t *testing.T) {
 			if tc.killedAfter != 0 {
 				kills = []oom.Kill{{Source: oom.Source{Container: "app"}, Time: record.Time.Add(tc.killedAfter)}}
 			}
-			phase, _ := judge(limits, live(t, "Deployment", "", "", tc.status), record, kills, record.Time.Add(tc.age))
+			phase, _ := nextPhase(limits, live(t, "Deployment", "", "", tc.status), record, kills, record.Time.Add(tc.age))
 			NewWithT(t).Expect(phase).To(Equal(tc.want))
 		})
 	}
 }
 
-func TestObstacle(t *testing.T) {
+func TestWhyNotAdoptable(t *testing.T) {
 	const resource, replicas = spokev1.RecommenderResource, spokev1.RecommenderReplicas
 	for _, tc := range []struct {
 		kind, metadata, spec string
@@ -90,11 +90,11 @@ func TestObstacle(t *testing.T) {
 		{"StatefulSet", "", "", replicas, "", "quorum"},
 	} {
 		rule := &spokev1.RecommendationRule{Spec: spokev1.RecommendationRuleSpec{Recommenders: []spokev1.Recommender{{Name: tc.recommender}, {Name: tc.other}}}}
-		NewWithT(t).Expect(obstacle(rule, tc.recommender, live(t, tc.kind, tc.metadata, tc.spec, ""), func(string) bool { return true })).To(MatchRegexp(tc.want), "%+v", tc)
+		NewWithT(t).Expect(whyNotAdoptable(rule, tc.recommender, live(t, tc.kind, tc.metadata, tc.spec, ""), func(string) bool { return true })).To(MatchRegexp(tc.want), "%+v", tc)
 	}
 }
 
-func TestHold(t *testing.T) {
+func TestHeldStatus(t *testing.T) {
 	const (
 		ready   = "replicas: 2, updatedReplicas: 2, readyReplicas: 2"
 		ailing  = "replicas: 2, updatedReplicas: 2, readyReplicas: 1"
@@ -119,7 +119,7 @@ func TestHold(t *testing.T) {
 			workload := live(t, "Deployment", tc.metadata, "", tc.status)
 			workload.Ref.Name = tc.name
 			var phase spokev1.AdoptionPhase
-			if held := hold(rule, rec, workload, func(string) bool { return false }); held != nil {
+			if held := heldStatus(rule, rec, workload, func(string) bool { return false }); held != nil {
 				phase = held.Phase
 			}
 			NewWithT(t).Expect(phase).To(Equal(tc.want))

@@ -34,8 +34,8 @@ func (r *Reader) kills(ctx context.Context, batch []Pods, workloads []Workload) 
 	if err != nil {
 		return err
 	}
-	// The series tell of a kill for as long as its pod lives. One that is there
-	// from the start may be months old.
+	// The series report a kill for as long as its pod lives, so one that is there at the first step may be
+	// months old.
 	maps.DeleteFunc(first, func(_ source, step int) bool { return step == 0 })
 
 	var (

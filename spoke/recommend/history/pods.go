@@ -86,9 +86,9 @@ func (r *Reader) Workloads(ctx context.Context, batch []Pods, withKills bool) ([
 	return workloads, err
 }
 
-// rate reads a counter's mean rate in each step, which takes two samples in it.
-// If that yields under half of the points expected, it reads again for the rate
-// between the last two samples. read replaces what it read before.
+// rate reads a counter's mean rate in each step, which needs two samples in the step. If that yields under
+// half of the expected points, it reads the rate between the last two samples instead. Each call of read
+// replaces the previous result.
 func (r *Reader) rate(expected int, counter string, read func(expr string) (points int, err error)) error {
 	if !r.sparse.Load() {
 		if points, err := read("rate(" + counter + "{%s}[5m])"); err != nil || 2*points >= expected {

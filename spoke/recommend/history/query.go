@@ -32,9 +32,9 @@ var queries = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
 	Help: "Queries sent to Prometheus for recommendations.",
 })
 
-// answer is read in one pass, with the decoders that promv1 registers. Its own
-// QueryRange copies the body three times, and drops isPartial.
-type answer struct {
+// response is decoded directly, with the decoders that promv1 registers. promv1's QueryRange copies the
+// body three times, and drops isPartial.
+type response struct {
 	Status    string           `json:"status"`
 	ErrorType promv1.ErrorType `json:"errorType"`
 	Error     string           `json:"error"`
@@ -79,12 +79,12 @@ func (r *Reader) send(ctx context.Context, form url.Values) (status int, body []
 			return 0, nil, err
 		}
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		request.Header["Idempotency-Key"] = nil          // So that a connection which closes while idle is retried.
-		response, data, err := r.client.Do(ctx, request) //nolint:bodyclose // The client has closed it.
+		request.Header["Idempotency-Key"] = nil       // So that a connection which closes while idle is retried.
+		reply, data, err := r.client.Do(ctx, request) //nolint:bodyclose // The client has closed it.
 		if err != nil {
 			return 0, nil, err
 		}
-		status, body = response.StatusCode, data
+		status, body = reply.StatusCode, data
 		if !slices.Contains([]int{http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, status) {
 			break
 		}
@@ -92,8 +92,8 @@ func (r *Reader) send(ctx context.Context, form url.Values) (status int, body []
 	return status, body, nil
 }
 
-// parse tells a query that may be too large by the status alone, since each
-// server words its limits differently. A wrong guess costs a dozen queries.
+// parse recognises a query that is too large by its HTTP status alone, because each server words its
+// limits differently. A wrong guess costs about a dozen queries.
 func parse(status int, body []byte, err error) (model.Matrix, error) {
 	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 		return nil, fmt.Errorf("%w: %w", errTooLarge, err)
@@ -102,7 +102,7 @@ func parse(status int, body []byte, err error) (model.Matrix, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var a answer
+	var a response
 	unreadable := jsoniter.Unmarshal(body, &a) != nil
 	why := strings.TrimSpace(fmt.Sprintf("HTTP %d %s %s", status, a.ErrorType, a.Error))
 	switch {

@@ -65,7 +65,7 @@ type Reader struct {
 // Close ends the reader's connections.
 func (r *Reader) Close() { r.close() }
 
-// part is a range of a batch's subjects, and a range of the window's steps.
+// part selects the items lo to hi of a batch, and the steps from to to of the window.
 type part struct{ lo, hi, from, to int }
 
 // request is one expression, for any part of a batch.
@@ -130,8 +130,8 @@ func (r *Reader) samples(p part, stream *model.SampleStream, f func(step int, va
 	}
 }
 
-// merge is samples for series that measure the same thing, as those of two
-// scrapers or of a restarted container do. The highest counts, once.
+// merge is like samples, for several series that measure the same thing, such as those of two scrapers or
+// of a restarted container. It takes the highest value at each step.
 func (r *Reader) merge(p part, streams []*model.SampleStream, f func(step int, value float64)) {
 	if len(streams) == 1 {
 		r.samples(p, streams[0], f)

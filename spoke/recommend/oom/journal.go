@@ -53,6 +53,12 @@ type Source struct {
 	Container string `json:"container"`
 }
 
+// Reader is the read side of a Journal.
+type Reader interface {
+	Snapshot(context.Context) (Snapshot, error)
+	Version() uint64
+}
+
 // Journal holds a cluster's newest kills.
 type Journal struct {
 	unsaved wake.Signal
@@ -68,9 +74,9 @@ func New() *Journal {
 	return &Journal{unsaved: wake.New(), loaded: make(chan struct{}), kills: map[Source]Kill{}}
 }
 
-// Keep reads the stored journal, and keeps it up from the cluster's cache of
-// pods until ctx ends. saved hears the outcome of each attempt to store it.
-func (j *Journal) Keep(ctx context.Context, cl cluster.Cluster, namespace string, saved func(error)) error {
+// Run loads the stored journal, and then adds the kills of the cached pods until ctx ends. It calls saved
+// with the outcome of each attempt to store the journal.
+func (j *Journal) Run(ctx context.Context, cl cluster.Cluster, namespace string, saved func(error)) error {
 	stored := &corev1.ConfigMap{}
 	if err := cl.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: namespace, Name: ConfigMap}, stored); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the OOM kills: %w", err)
@@ -82,15 +88,15 @@ func (j *Journal) Keep(ctx context.Context, cl cluster.Cluster, namespace string
 		j.kills[kill.Source] = kill
 	}
 	j.mu.Unlock()
-	if err := kube.Follow(ctx, cl.GetCache(), &corev1.Pod{}, func(pod *corev1.Pod, _ bool) { j.note(pod) }); err != nil {
+	if err := kube.Follow(ctx, cl.GetCache(), &corev1.Pod{}, func(pod *corev1.Pod, _ bool) { j.observe(pod) }); err != nil {
 		return err
 	}
 	close(j.loaded)
-	j.keepSaved(ctx, cl.GetClient(), namespace, saved)
+	j.saveLoop(ctx, cl.GetClient(), namespace, saved)
 	return nil
 }
 
-func (j *Journal) note(pod *corev1.Pod) {
+func (j *Journal) observe(pod *corev1.Pod) {
 	for _, kill := range slim.OOMKills(pod) {
 		j.add(Kill{Source{pod.Namespace, pod.Name, kill.Container}, kill.Time, kill.Limit})
 	}
@@ -113,7 +119,7 @@ func (j *Journal) add(kill Kill) {
 	j.unsaved.Raise()
 }
 
-// Snapshot returns the kills as they are now. It waits until Keep has read them.
+// Snapshot returns the current kills. It waits until Run has loaded them.
 func (j *Journal) Snapshot(ctx context.Context) (Snapshot, error) {
 	select {
 	case <-j.loaded:
@@ -144,7 +150,7 @@ func (s Snapshot) Of(pods *podset.Set) []Kill {
 	return slices.DeleteFunc(slices.Clone(s[pods.Namespace()]), func(kill Kill) bool { return !pods.Owns(kill.Pod) })
 }
 
-func (j *Journal) keepSaved(ctx context.Context, c client.Client, namespace string, saved func(error)) {
+func (j *Journal) saveLoop(ctx context.Context, c client.Client, namespace string, saved func(error)) {
 	for {
 		select {
 		case <-ctx.Done():

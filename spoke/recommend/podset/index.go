@@ -10,32 +10,32 @@ import (
 type Index struct {
 	labels map[types.NamespacedName]labels.Set
 
-	// postings has pods' names under each of their labels, and under none.
-	postings map[posting][]string
+	// byLabel has the pods' names under each of their labels. The empty label has all pods of a namespace.
+	byLabel map[label][]string
 
-	// cut has the pods whose names are as long as can be, by their prefix.
-	cut map[types.NamespacedName][]string
+	// truncated has the pods whose generated names may have been truncated, by their prefix.
+	truncated map[types.NamespacedName][]string
 }
 
-type posting struct{ namespace, key, value string }
+type label struct{ namespace, key, value string }
 
 // NewIndex returns an empty index.
 func NewIndex() *Index {
-	return &Index{labels: map[types.NamespacedName]labels.Set{}, postings: map[posting][]string{}, cut: map[types.NamespacedName][]string{}}
+	return &Index{labels: map[types.NamespacedName]labels.Set{}, byLabel: map[label][]string{}, truncated: map[types.NamespacedName][]string{}}
 }
 
 // Add adds a pod.
 func (x *Index) Add(namespace, name string, podLabels labels.Set) {
 	x.labels[types.NamespacedName{Namespace: namespace, Name: name}] = podLabels
-	all := posting{namespace: namespace}
-	x.postings[all] = append(x.postings[all], name)
+	all := label{namespace: namespace}
+	x.byLabel[all] = append(x.byLabel[all], name)
 	for key, value := range podLabels {
-		p := posting{namespace, key, value}
-		x.postings[p] = append(x.postings[p], name)
+		p := label{namespace, key, value}
+		x.byLabel[p] = append(x.byLabel[p], name)
 	}
 	if len(name) > maxPrefix {
 		prefix := types.NamespacedName{Namespace: namespace, Name: name[:maxPrefix]}
-		x.cut[prefix] = append(x.cut[prefix], name)
+		x.truncated[prefix] = append(x.truncated[prefix], name)
 	}
 }
 
@@ -52,10 +52,10 @@ func (x *Index) match(namespace string, selector labels.Selector) []string {
 	if x == nil || !selectable {
 		return nil
 	}
-	candidates := x.postings[posting{namespace: namespace}]
+	candidates := x.byLabel[label{namespace: namespace}]
 	for _, r := range requirements {
-		if value, exact := selector.RequiresExactMatch(r.Key()); exact && len(x.postings[posting{namespace, r.Key(), value}]) < len(candidates) {
-			candidates = x.postings[posting{namespace, r.Key(), value}]
+		if value, exact := selector.RequiresExactMatch(r.Key()); exact && len(x.byLabel[label{namespace, r.Key(), value}]) < len(candidates) {
+			candidates = x.byLabel[label{namespace, r.Key(), value}]
 		}
 	}
 	var matched []string
@@ -67,13 +67,12 @@ func (x *Index) match(namespace string, selector labels.Selector) []string {
 	return matched
 }
 
-// isContested reports whether a live pod that is not the set's has its prefix,
-// as far as names keep that.
-func (x *Index) isContested(s *Set) bool {
+// isAmbiguous reports whether another workload's live pod has the same truncated prefix as the set's pods.
+func (x *Index) isAmbiguous(s *Set) bool {
 	if x == nil || len(s.prefix) < maxPrefix || s.shapes[0] == ordinal {
 		return false
 	}
-	for _, name := range x.cut[types.NamespacedName{Namespace: s.namespace, Name: s.prefix[:maxPrefix]}] {
+	for _, name := range x.truncated[types.NamespacedName{Namespace: s.namespace, Name: s.prefix[:maxPrefix]}] {
 		if podLabels, _ := x.labelsOf(s.namespace, name); !s.selector.Matches(podLabels) {
 			return true
 		}

@@ -1,6 +1,5 @@
-// Package podset tells which pods are a workload's, also of those that are long
-// gone. cAdvisor's series have a pod's name and not its owner, so it goes by the
-// way each controller names its pods.
+// Package podset identifies a workload's pods, including those that no longer exist. cAdvisor's series
+// have a pod's name but not its owner, so the package matches the names that each controller generates.
 package podset
 
 import (
@@ -17,17 +16,17 @@ const (
 	maxPrefix = 58
 	random    = `[a-z0-9]{5}`
 
-	// hash is a ReplicaSet's: a number, with a hexadecimal digit for each of its
-	// own. No word such as "gateway" looks like one.
+	// hash is a ReplicaSet's pod-template-hash, which has only hexadecimal digits. It therefore cannot
+	// match a word such as "gateway".
 	hash = `[0-9a-f]{5,10}`
 )
 
 var (
-	direct      = regexp.MustCompile(`^` + random + `$`)
-	ordinal     = regexp.MustCompile(`^[0-9]+$`)
-	viaSet      = regexp.MustCompile(`^` + hash + `-` + random + `$`)
-	viaSetCut   = regexp.MustCompile(`^[0-9a-f]{0,10}` + random + `$`)
-	viaSchedule = regexp.MustCompile(`^[23][0-9]{7}-`) // A CronJob's Job has the minute.
+	direct          = regexp.MustCompile(`^` + random + `$`)
+	ordinal         = regexp.MustCompile(`^[0-9]+$`)
+	viaSet          = regexp.MustCompile(`^` + hash + `-` + random + `$`)
+	viaSetTruncated = regexp.MustCompile(`^[0-9a-f]{0,10}` + random + `$`)
+	viaSchedule     = regexp.MustCompile(`^[23][0-9]{7}-`) // A CronJob's Job has the minute.
 )
 
 // Set is the pods of one target.
@@ -93,14 +92,14 @@ func (s *Set) Pattern() string {
 	return strings.Join(patterns, "|")
 }
 
-// Owns goes by the labels of a pod that exists, and the name of one that is
-// gone.
+// Owns reports whether a pod is in the set. It uses the labels of a live pod, and the name of a deleted
+// one.
 func (s *Set) Owns(pod string) bool {
 	podLabels, exists := s.index.labelsOf(s.namespace, pod)
 	switch {
 	case !exists:
-		// Names that were cut this short may be several workloads'.
-		return s.fits(pod) && !s.index.isContested(s)
+		// A truncated name could belong to several workloads.
+		return s.fits(pod) && !s.index.isAmbiguous(s)
 	case !s.selector.Matches(podLabels):
 		return false
 	}
@@ -113,12 +112,12 @@ func (s *Set) fits(pod string) bool {
 	if s.prefix == "" {
 		return false
 	}
-	cut := len(pod) == maxPrefix+5
+	truncated := len(pod) == maxPrefix+5
 	rest, found := strings.CutPrefix(pod, s.prefix)
 	for _, shape := range s.shapes {
 		switch {
-		case cut && shape != ordinal && len(s.prefix) > maxPrefix && pod[:maxPrefix] == s.prefix[:maxPrefix],
-			cut && shape == viaSet && found && viaSetCut.MatchString(rest),
+		case truncated && shape != ordinal && len(s.prefix) > maxPrefix && pod[:maxPrefix] == s.prefix[:maxPrefix],
+			truncated && shape == viaSet && found && viaSetTruncated.MatchString(rest),
 			found && shape.MatchString(rest) && !viaSchedule.MatchString(rest):
 			return true
 		}

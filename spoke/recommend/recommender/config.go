@@ -69,7 +69,7 @@ func (c Config) History(name spokev1.RecommenderName) time.Duration {
 // OOMProtection reports whether Resource takes OOM kills into account.
 func (c Config) OOMProtection() bool { return c.Values["oom-protection"] != "false" }
 
-// tolerates reports whether a value is near enough to the advice.
+// tolerates reports whether a value is close enough to the advice to be left alone.
 func (c Config) tolerates(current, advised float64) bool {
 	return math.Abs(advised-current) <= c.Tolerance*current
 }

@@ -64,8 +64,8 @@ func HPA(c Config, w Workload) spokev1.Advice {
 }
 
 func autoscalerFor(c Config, w Workload, request float64, cpu sizing.Distribution, quiet float64) spokev1.AutoscalerValues {
-	// A utilization that the pods have borne is safe to aim for. An autoscaler
-	// makes its own target the one borne, so there that says nothing new.
+	// A utilization that the pods have already run at is a safe target. With an autoscaler they run at its
+	// target, so that target is kept.
 	current, fewest := advice.AutoscalerValues(w.Autoscaler), w.Replicas
 	utilization := math.Ceil(100 * w.sum(c, func(u *history.Usage) sizing.Series { return u.CPU.Busiest }).Distribution().Quantile(0.99) / request)
 	if current != nil {
@@ -80,7 +80,7 @@ func autoscalerFor(c Config, w Workload, request float64, cpu sizing.Distributio
 		MaxReplicas:    replicasFor(max(cpu.Peak(), cpu.Quantile(c.number("cpu-percentile", 0.95))*c.number("max-replicas-factor", 3)), each),
 	}
 	if current != nil {
-		// The autoscaler rises above its minimum unaided.
+		// Never raise the minimum, because the autoscaler scales up by itself.
 		if advised.MinReplicas > current.MinReplicas || c.tolerates(float64(current.MinReplicas), float64(advised.MinReplicas)) {
 			advised.MinReplicas = current.MinReplicas
 		}

@@ -24,7 +24,7 @@ type need struct {
 	series sizing.Series
 	usage  sizing.Distribution
 
-	// needed is the least history.
+	// needed is the minimum length of history.
 	needed time.Duration
 
 	// floor is a level that an OOM kill shows to be needed, or zero.
@@ -33,7 +33,7 @@ type need struct {
 	// pinned is true if the request must stay.
 	pinned bool
 
-	// keptForBursts is true once burstCores has kept the request up.
+	// keptForBursts is true if burstCores has prevented a lower request.
 	keptForBursts bool
 }
 
@@ -64,25 +64,25 @@ func (n *need) backtest() spokev1.BacktestResult {
 	return spokev1.BacktestResult{Samples: int32(samples), Above: int32(above)}
 }
 
-// held returns the request and the limit, or zero for none.
-func (n *need) held(values spokev1.ContainerValues) (request, limit float64) {
+// current returns the request and the limit, or zero for none.
+func (n *need) current(values spokev1.ContainerValues) (request, limit float64) {
 	r, l := advice.Requests(values)[n.name], values.Limits[n.name]
 	return r.AsApproximateFloat64(), l.AsApproximateFloat64()
 }
 
 func (n *need) isShort(c Config, values spokev1.ContainerValues) bool {
-	request, limit := n.held(values)
+	request, limit := n.current(values)
 	return c.exceeds(n.level(), request) || max(request, limit) < n.floor
 }
 
-// meet gives values the advised request and limit.
-func (n *need) meet(c Config, values *spokev1.ContainerValues) {
-	oldRequest, oldLimit := n.held(*values)
+// apply sets the advised request and limit in values.
+func (n *need) apply(c Config, values *spokev1.ContainerValues) {
+	oldRequest, oldLimit := n.current(*values)
 	request, limit := n.advise(c, oldRequest, oldLimit)
 	if request == oldRequest && limit == oldLimit {
 		return
 	}
-	// What stays keeps its spelling.
+	// An unchanged quantity keeps its format.
 	values.Requests[n.name] = advice.Requests(*values)[n.name]
 	if request != oldRequest {
 		values.Requests[n.name] = advice.Quantity(n.name, request)

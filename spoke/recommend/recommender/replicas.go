@@ -60,7 +60,7 @@ func Replicas(c Config, w Workload) spokev1.Advice {
 	return a
 }
 
-// canScale says in a why not, if the workload's replicas cannot be judged.
+// canScale reports whether the workload's replicas can be evaluated. If not, it writes the reason to a.
 func canScale(c Config, w Workload, cpu sizing.Distribution, a *spokev1.Advice) bool {
 	switch {
 	case w.Replicas == 0:

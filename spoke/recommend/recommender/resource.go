@@ -91,7 +91,7 @@ func sizeContainer(c Config, w Workload, values *spokev1.ContainerValues, a *spo
 			evidence = append(evidence, fmt.Sprintf("its %s request stays, since the autoscaler %s measures against it", n.name, w.Autoscaler.Name))
 		}
 		a.AtRisk = a.AtRisk || n.isShort(c, *values)
-		n.meet(c, values)
+		n.apply(c, values)
 	}
 	if cpu.keptForBursts {
 		evidence = append(evidence, "its cpu request equals its limit, which is not cut below a core, as bursts would be throttled (limits: keep cuts the request alone)")

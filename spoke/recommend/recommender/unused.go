@@ -15,7 +15,7 @@ import (
 	"github.com/hubward/hubward/spoke/recommend/sizing"
 )
 
-// No patch deletes, so these stop short of it.
+// A patch cannot delete an object, so these only cordon, label or downgrade it.
 const (
 	cordon     = `{"spec":{"unschedulable":true}}`
 	markUnused = `{"metadata":{"labels":{"hubward.dev/unused":"true"}}}`
@@ -41,7 +41,7 @@ type Node struct {
 // IdleNode advises removing a node that runs only DaemonSets' pods, or that is
 // under every threshold which is set.
 func IdleNode(c Config, n Node) spokev1.Advice {
-	v := verdict{n.Ref, n.Allocatable, cordon}
+	v := candidate{n.Ref, n.Allocatable, cordon}
 	switch {
 	case n.ControlPlane:
 		return v.keep("It is part of the control plane.")
@@ -49,7 +49,7 @@ func IdleNode(c Config, n Node) spokev1.Advice {
 		return v.remove("It runs no pods but DaemonSets' and static ones.")
 	}
 	cores, bytes := n.Allocatable.Cores(), float64(n.Allocatable.MemoryBytes)
-	return v.judge(c, "It runs "+text.Count(n.Pods, "pod"), []gauge{
+	return v.evaluate(c, "It runs "+text.Count(n.Pods, "pod"), []gauge{
 		{key: "cpu-request-utilization", what: "CPU requests", value: n.Requested.Cores(), of: cores},
 		{key: "memory-request-utilization", what: "memory requests", value: float64(n.Requested.MemoryBytes), of: bytes},
 		{key: "cpu-usage-utilization", what: "CPU usage", series: n.Usage.CPU, percentile: c.number("cpu-percentile", 0.99), of: cores},
@@ -72,7 +72,7 @@ type PersistentVolume struct {
 
 // Volume advises removing a volume that no pod names.
 func Volume(pv PersistentVolume) spokev1.Advice {
-	v := verdict{pv.Ref, savings.Amounts{StorageBytes: pv.Bytes}, markUnused}
+	v := candidate{pv.Ref, savings.Amounts{StorageBytes: pv.Bytes}, markUnused}
 	switch {
 	case pv.Claim == "":
 		return v.remove("No claim is bound to it.")
@@ -84,7 +84,7 @@ func Volume(pv PersistentVolume) spokev1.Advice {
 	return v.keep("Its claim " + pv.Claim + " is used by " + text.Count(pv.Pods, "pod") + ".")
 }
 
-// Frontend is a Service with what stands behind it.
+// Frontend is a Service with its pods and endpoints.
 type Frontend struct {
 	Ref  spokev1.TargetReference
 	Type corev1.ServiceType
@@ -99,7 +99,7 @@ type Frontend struct {
 // Service advises removing a Service that leads nowhere, or whose pods' traffic
 // is under every threshold which is set.
 func Service(c Config, s Frontend) spokev1.Advice {
-	v := verdict{s.Ref, savings.Amounts{}, markUnused}
+	v := candidate{s.Ref, savings.Amounts{}, markUnused}
 	if s.Type == corev1.ServiceTypeLoadBalancer {
 		v.size.LoadBalancers, v.patch = 1, dropBalance
 	}
@@ -111,25 +111,25 @@ func Service(c Config, s Frontend) spokev1.Advice {
 	case s.Pods == 0:
 		return v.remove("It has no endpoints, and selects no pod.")
 	}
-	return v.judge(c, "It selects "+text.Count(s.Pods, "pod"), []gauge{
+	return v.evaluate(c, "It selects "+text.Count(s.Pods, "pod"), []gauge{
 		{key: "net-receive-bytes", what: "traffic in", series: s.Traffic.Received, percentile: c.number("net-receive-percentile", 0.95), of: 1},
 		{key: "net-transfer-bytes", what: "traffic out", series: s.Traffic.Sent, percentile: c.number("net-transfer-percentile", 0.95), of: 1},
 	}, func(rate float64) string { return decimal(rate) + " B/s" })
 }
 
-// verdict is on an object that is either needed or not.
-type verdict struct {
+// candidate is an object that may be unused, with what removing it would save.
+type candidate struct {
 	ref   spokev1.TargetReference
 	size  savings.Amounts
 	patch string
 }
 
-func (v verdict) keep(evidence string) spokev1.Advice {
+func (v candidate) keep(evidence string) spokev1.Advice {
 	values := spokev1.Values{Capacity: v.size.List()}
 	return spokev1.Advice{Action: spokev1.ActionNone, Evidence: evidence, Current: values, Advised: values}
 }
 
-func (v verdict) remove(evidence string) spokev1.Advice {
+func (v candidate) remove(evidence string) spokev1.Advice {
 	nothing := corev1.ResourceList{}
 	for name := range v.size.List() {
 		nothing[name] = *nothing.Name(name, "")
@@ -141,8 +141,8 @@ func (v verdict) remove(evidence string) spokev1.Advice {
 	}
 }
 
-// gauge is a value, or with a percentile a series, to hold against the
-// threshold under key once it is divided by of.
+// gauge is one measurement: a value, or a percentile of a series. It is divided by of, and compared with
+// the threshold in the config under key.
 type gauge struct {
 	key, what  string
 	value      float64
@@ -151,8 +151,8 @@ type gauge struct {
 	of         float64
 }
 
-// judge removes the object if some threshold is set, and it is under them all.
-func (v verdict) judge(c Config, lead string, gauges []gauge, show func(float64) string) spokev1.Advice {
+// evaluate advises removal if at least one threshold is set, and the object is under all that are.
+func (v candidate) evaluate(c Config, lead string, gauges []gauge, show func(float64) string) spokev1.Advice {
 	var findings []string
 	for _, g := range gauges {
 		threshold := c.number(g.key, 0)
