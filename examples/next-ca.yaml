@@ -1,4 +1,4 @@
-# A CA to replace the hub's: see docs/operating/security.md. Back up its Secret.
+# A CA to replace the hub's: see docs/operating/security.md#replacing-the-ca. Back up its Secret.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:

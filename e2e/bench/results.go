@@ -45,7 +45,7 @@ func Machine() string {
 }
 
 // Record merges the results into those of the source tree, where they replace any
-// of the same size, and writes the page's tables and the plot again.
+// of the same size, and writes the page's table and the plot again.
 func (r Results) Record(source string) error {
 	all, err := load(source)
 	if err != nil {
@@ -54,7 +54,7 @@ func (r Results) Record(source string) error {
 	return all.merge(r).write(source)
 }
 
-// Draw writes the page's tables and the plot from the stored results.
+// Draw writes the page's table and the plot from the stored results.
 func Draw(source string) error {
 	all, err := load(source)
 	if err != nil {
@@ -120,15 +120,12 @@ func (r Results) files(source string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	page := string(old)
-	for _, s := range r.sections() {
-		opening, closing := "<!-- bench:"+s.name+" -->\n", "<!-- /bench -->"
-		before, rest, opened := strings.Cut(page, opening)
-		_, after, closed := strings.Cut(rest, closing)
-		if !opened || !closed {
-			return nil, fmt.Errorf("%s lacks %s, or the %s after it", pageFile, strings.TrimSpace(opening), closing)
-		}
-		page = before + opening + s.text + closing + after
+	const opening, closing = "<!-- bench -->\n", "<!-- /bench -->"
+	before, rest, opened := strings.Cut(string(old), opening)
+	_, after, closed := strings.Cut(rest, closing)
+	if !opened || !closed {
+		return nil, fmt.Errorf("%s lacks %s, or the %s after it", pageFile, strings.TrimSpace(opening), closing)
 	}
+	page := before + opening + r.figures() + closing + after
 	return map[string]string{resultsFile: string(data) + "\n", pageFile: page, plotFile: plot(r.Scale)}, nil
 }

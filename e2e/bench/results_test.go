@@ -42,5 +42,5 @@ func TestARunReplacesOnlyItsOwnSizeOnItsOwnMachine(t *testing.T) {
 func TestAMissedTargetIsMarked(t *testing.T) {
 	g := NewWithT(t)
 	results := Results{Scale: []ScaleResult{{ScaleSize: Headline, Fanout: 0.5, Ready: 8.1, Resync: 5, Resent: 1}}}
-	g.Expect(results.scaleTable()).To(And(ContainSubstring("1 s: met"), ContainSubstring("8 s: **missed**"), ContainSubstring("with none: **missed**")))
+	g.Expect(results.figures()).To(And(ContainSubstring("1 s: met"), ContainSubstring("8 s: **missed**"), ContainSubstring("with none: **missed**")))
 }

@@ -1,5 +1,5 @@
 // Package chaos runs a lab fleet under constant edits and random faults, and
-// checks Hubward's promises from outside. docs/development/README.md describes it.
+// checks Hubward's promises from outside. docs/development/README.md#chaos describes it.
 package chaos
 
 import (

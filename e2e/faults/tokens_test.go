@@ -14,7 +14,7 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// inviter has the rights that docs/operating/security.md lists for `hubward token create`.
+// inviter has the rights that docs/reference/cli.md lists for `hubward token create`.
 const inviter = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

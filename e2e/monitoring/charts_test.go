@@ -71,7 +71,7 @@ var _ = DescribeTableSubtree("The chart of", func(release lab.Release) {
 		run(ctx, ".", promtool, "test", "rules", filepath.Join(dir, "cases.yaml"))
 		for _, alert := range rule.Spec.Groups[0].Rules {
 			Expect(cases).To(ContainSubstring(`alertname="%s"`, alert.Alert))
-			Expect(source("docs/operating/monitoring.md")).To(ContainSubstring("`%s`", alert.Alert))
+			Expect(source("docs/reference/metrics.md")).To(ContainSubstring("`%s`", alert.Alert))
 		}
 	})
 

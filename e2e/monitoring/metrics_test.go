@@ -61,13 +61,13 @@ var _ = Describe("The metrics", func() {
 		edit(ctx, policy, func() { policy.Spec.Template.Sysctls["kernel.msgmax"] = "100002" })
 
 		var listed, names []string
-		for _, row := range regexp.MustCompile("(?m)^\\| `((hubward_[a-z_]+)[^`]*)`").FindAllStringSubmatch(source("docs/operating/monitoring.md"), -1) {
+		for _, row := range regexp.MustCompile("(?m)^\\| `((hubward_[a-z_]+)[^`]*)`").FindAllStringSubmatch(source("docs/reference/metrics.md"), -1) {
 			listed, names = append(listed, row[1]), append(names, row[2])
 		}
 		Eventually(ctx, served).Should(ConsistOf(listed))
 		Expect(listed).NotTo(ContainElement(MatchRegexp(`\bpolicy\b.*\bspoke\b|\bcluster\b.*\bpolicy\b`)))
 
-		for _, file := range []string{"charts/hub/alerts.yaml", "charts/spoke/alerts.yaml", "docs/operating/monitoring.md"} {
+		for _, file := range []string{"charts/hub/alerts.yaml", "charts/spoke/alerts.yaml", "docs/reference/metrics.md", "docs/operating/security.md"} {
 			for _, name := range regexp.MustCompile(`hubward_[a-z_]+`).FindAllString(source(file), -1) {
 				Expect(names).To(ContainElement(histogramPart.ReplaceAllString(name, "")), file)
 			}

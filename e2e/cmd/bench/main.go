@@ -17,12 +17,12 @@ import (
 
 const usage = `Usage: bench [flags] COMMAND
 
-  fleet    a hub and spokes on real API servers, beside the floor
+  fleet    a hub and spokes on real API servers, beside the floor, which is the baseline of writing to them directly
   scale    a real hub with simulated spokes
   nodes    a real spoke with simulated nodes and pods
   growth   scale and nodes, at the sizes of docs/operating/performance.md
   all      fleet and growth
-  draw     no run: with -record, write the tables and the plot from the stored results
+  draw     no run: with -record, write the table and the plot from the stored results
 
 `
 
@@ -33,7 +33,7 @@ var (
 
 	nodes   = flag.Int("nodes", 1000, "For nodes: how many. Each has 20 pods.")
 	timeout = flag.Duration("timeout", 8*time.Minute, "How long each run may take.")
-	record  = flag.String("record", "", "The root of the source tree whose results, tables and plot are written again after each run.")
+	record  = flag.String("record", "", "The root of the source tree whose results, table and plot are written again after each run.")
 )
 
 // A job is one run. It returns its results, and its line for machines, if it has one.
