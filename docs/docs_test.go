@@ -22,6 +22,7 @@ var (
 	notInAnchor = regexp.MustCompile(`\]\([^)]*\)|[^\pL\pN_ -]`)
 	makeCall    = regexp.MustCompile(`(?:^|&&|;)\s*(?:\$ |sudo |\w+=\S* )*make +([^#&;|>]*)`)
 	makeRule    = regexp.MustCompile(`(?m)^([a-z][a-z0-9-]*):`)
+	pagePath    = regexp.MustCompile(`(?:^|[^\w/.-]|\.\./|hubward/blob/\w+/)(docs/[\w/-]+\.(?:md|svg|png)(?:#[\w-]+)?)`)
 	targetName  = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 )
 
@@ -33,6 +34,35 @@ func TestEveryRelativeLinkResolves(t *testing.T) {
 			if err := follow(t, name, target); err != nil {
 				t.Errorf("%s links to %s: %v", name, target, err)
 			}
+		}
+	}
+}
+
+// Messages, comments, alerts and scripts name a page by its path from the root of the repository.
+func TestEveryPageNamedOutsideTheManualExists(t *testing.T) {
+	found := 0
+	for _, name := range sourceNames(t) {
+		for _, match := range pagePath.FindAllStringSubmatch(read(t, name), -1) {
+			found++
+			if err := follow(t, name, "/"+match[1]); err != nil {
+				t.Errorf("%s names %s: %v", name, match[1], err)
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("the search finds no page in the source, so it no longer checks anything")
+	}
+}
+
+func TestTheIndexLinksToEveryPage(t *testing.T) {
+	const index = "docs/README.md"
+	linked := map[string]bool{index: true}
+	for _, match := range link.FindAllStringSubmatch(readPage(t, index).prose, -1) {
+		linked[path.Join("docs", match[1])] = true
+	}
+	for _, name := range filesUnder(t, ".md", "docs") {
+		if !linked[name] && !linked[path.Dir(name)] {
+			t.Errorf("%s links neither to %s nor to its folder", index, name)
 		}
 	}
 }
@@ -63,7 +93,9 @@ func follow(t *testing.T, from, target string) error {
 		return err
 	}
 	name := from
-	if to.Path != "" {
+	if fromRoot, ok := strings.CutPrefix(to.Path, "/"); ok {
+		name = fromRoot
+	} else if to.Path != "" {
 		name = path.Join(path.Dir(from), to.Path)
 	}
 	if _, err := fs.Stat(tree, name); err != nil {
@@ -128,6 +160,16 @@ func (p page) anchors() map[string]bool {
 func pageNames(t *testing.T) []string {
 	t.Helper()
 	return append(filesUnder(t, ".md", "docs", "charts"), "README.md", "CONTRIBUTING.md", "CHANGELOG.md")
+}
+
+// sourceNames lists the code, charts, scripts and examples.
+func sourceNames(t *testing.T) []string {
+	t.Helper()
+	names := []string{"Makefile", "Dockerfile", ".ci/run"}
+	for _, ext := range []string{".go", ".proto", ".js", ".html", ".sh", ".yaml", ".yml", ".json", ".tpl", ".txt"} {
+		names = append(names, filesUnder(t, ext, ".github", "api", "charts", "cli", "cmd", "e2e", "examples", "hack", "hub", "internal", "kind-configs", "node", "proto", "spoke")...)
+	}
+	return names
 }
 
 // filesUnder lists the files with an extension, but for tests' own data.
