@@ -49,7 +49,7 @@ type pings struct {
 
 // update takes the desired entries, and returns the ones to apply. An entry whose change was undone is
 // replaced by its last confirmed version.
-func (c *confirmations) update(uid types.UID, in task.Input, last pings, now time.Time) []task.Entry {
+func (c *confirmations) update(in task.Input, last pings, now time.Time) []task.Entry {
 	pending, confirmed := map[string]pendingChange{}, map[string]task.Entry{}
 	for _, entry := range in.Entries {
 		if was, ok := c.Confirmed[entry.Name]; ok {
@@ -59,14 +59,14 @@ func (c *confirmations) update(uid types.UID, in task.Input, last pings, now tim
 		if entry.ConfirmWithin == nil || confirmed[entry.Name].Hash == entry.Hash {
 			continue
 		}
-		if p.Hash != entry.Hash || uid != c.UID {
+		if p.Hash != entry.Hash || in.StateUID != c.UID {
 			p = pendingChange{Hash: entry.Hash}
 		}
 		if p, done := p.evaluate(entry.ConfirmWithin.Duration, last, now); !done {
 			pending[entry.Name] = p
 		}
 	}
-	*c = confirmations{UID: uid, Node: in.Node, Wanted: in.Entries, Confirmed: confirmed, Pending: pending}
+	*c = confirmations{UID: in.StateUID, Node: in.Node, Wanted: in.Entries, Confirmed: confirmed, Pending: pending}
 
 	var entries []task.Entry
 	for _, entry := range in.Entries {

@@ -36,7 +36,7 @@ type simulation struct {
 func (h *simulation) reconcile(times int, reachable bool, state spokev1.State, entries ...task.Entry) {
 	for range times {
 		h.now, h.applied, h.results = h.now.Add(10*time.Second), "", map[string]task.Result{}
-		for _, entry := range h.update("uid", task.Input{Entries: entries}, h.pings, h.now) {
+		for _, entry := range h.update(task.Input{StateUID: "uid", Entries: entries}, h.pings, h.now) {
 			h.applied, h.results[entry.Name] = h.applied+entry.Hash, task.Result{State: state}
 		}
 		if h.results, _ = h.report(h.results, h.now); reachable {

@@ -53,7 +53,7 @@ func (c *confirmer) input(d desired, kind string) (_ task.Input, ok bool) {
 	pings := c.pings
 	c.mu.Unlock()
 	names := in.Names()
-	in.Entries = c.confirmations.update(in.StateUID, in, pings, time.Now())
+	in.Entries = c.confirmations.update(in, pings, time.Now())
 
 	if c.recordErr == nil {
 		c.recordErr = c.record.Save(c.confirmations.record())

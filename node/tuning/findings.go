@@ -75,11 +75,9 @@ func (r *report) addDifference(w kernel.Want, value string) {
 	message := fmt.Sprintf("the kernel took %q for %s, and holds %q", w.Value, tuned.Name(w.File), value)
 	atLeast := tuned.Setting{Operator: tuned.AtLeast, Value: w.Value}
 	switch {
-	case w.Stock:
-		r.note(w.Owners, "%s", message)
-	case strings.HasPrefix(path.Base(w.File), "nr_hugepages") && !atLeast.SatisfiedBy(value):
+	case !w.Stock && strings.HasPrefix(path.Base(w.File), "nr_hugepages") && !atLeast.SatisfiedBy(value):
 		r.fail(w.Owners, ReasonValueRejected, "%s: ask for fewer huge pages, or reserve them on the kernel's command line", message)
-	case strings.HasPrefix(tuned.Compact(w.Value), value+" "):
+	case !w.Stock && strings.HasPrefix(tuned.Compact(w.Value), value+" "):
 		r.fail(w.Owners, ReasonValueRejected, "%s: remove the rest of the value", message)
 	default:
 		r.note(w.Owners, "%s", message)

@@ -29,11 +29,7 @@ func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, erro
 	tunings := make([]*spokev1.Tuning, len(in.Objects))
 	selected := map[string]*selection{}
 	for i, object := range in.Objects {
-		tuning, ok := object.Object.(*spokev1.Tuning)
-		if !ok {
-			return nil, fmt.Errorf("planning Tunings: got a %T", object.Object)
-		}
-		tunings[i] = tuning
+		tunings[i] = object.Object.(*spokev1.Tuning)
 		for _, node := range object.Nodes {
 			if selected[node.Name] == nil {
 				selected[node.Name] = &selection{node: node}

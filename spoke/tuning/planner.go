@@ -110,9 +110,7 @@ func (p *planner) finish() []nodes.Plan {
 			return cmp.Or(cmp.Compare(b.Nodes, a.Nodes), cmp.Compare(a.Tuning, b.Tuning), cmp.Compare(a.Profile, b.Profile))
 		})
 		p.plans[i].Describe = func(object spokev1.NodeConfig) {
-			if tuning, ok := object.(*spokev1.Tuning); ok {
-				tuning.Status.Outranked = list[:min(len(list), maxOutranked)]
-			}
+			object.(*spokev1.Tuning).Status.Outranked = list[:min(len(list), maxOutranked)]
 		}
 	}
 	return p.plans

@@ -14,11 +14,8 @@ import (
 // ReadTOML decodes a runtime's file over value. A missing file says nothing.
 func ReadTOML[T any](root host.Root, name string, value *T) error {
 	data, err := root.ReadFile(name)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fault.RuntimeConfigInvalid.Errorf("reading %s: %w", name, err)
+		return fault.RuntimeConfigInvalid.Errorf("reading %s: %w", name, host.WithoutPath(err))
 	}
 	return DecodeTOML(name, data, value)
 }

@@ -76,20 +76,10 @@ func readFile(name string) (*file, error) {
 func writeFile(name string, f *file) error {
 	dir := filepath.Dir(name)
 	var err error
-	switch {
-	case f == nil:
+	if f == nil {
 		err = os.Remove(name)
-	case f.Link != "":
-		if err = os.MkdirAll(dir, 0o755); err == nil {
-			err = renameio.Symlink(f.Link, name)
-		}
-		if err == nil {
-			err = os.Lchown(name, f.UID, f.GID)
-		}
-	default:
-		if err = os.MkdirAll(dir, 0o755); err == nil {
-			err = replace(name, f)
-		}
+	} else if err = os.MkdirAll(dir, 0o755); err == nil {
+		err = replace(name, f)
 	}
 	if err != nil {
 		return err
@@ -98,6 +88,12 @@ func writeFile(name string, f *file) error {
 }
 
 func replace(name string, f *file) error {
+	if f.Link != "" {
+		if err := renameio.Symlink(f.Link, name); err != nil {
+			return err
+		}
+		return os.Lchown(name, f.UID, f.GID)
+	}
 	pending, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return err

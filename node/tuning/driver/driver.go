@@ -160,10 +160,7 @@ func (t *TuneD) unpack() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	source, err := fs.Sub(driverSource, "python")
-	if err != nil {
-		return "", err
-	}
+	source, _ := fs.Sub(driverSource, "python") // It fails only for an invalid name.
 	return dir, os.CopyFS(dir, source)
 }
 

@@ -86,7 +86,7 @@ func (n *Node) Read(file string) (string, error) {
 		return "", err
 	}
 	data, err := io.ReadAll(io.LimitReader(f, maxValue))
-	if err := errors.Join(cause(err), f.Close()); err != nil {
+	if err := errors.Join(host.WithoutPath(err), f.Close()); err != nil {
 		return "", err
 	}
 	value := strings.TrimSpace(string(data))
@@ -107,7 +107,7 @@ func (n *Node) Write(file, value string) error {
 	}
 	// Without the newline, an empty value would be no write at all.
 	_, err = f.WriteString(value + "\n")
-	return errors.Join(cause(err), f.Close())
+	return errors.Join(host.WithoutPath(err), f.Close())
 }
 
 // IsPublic reports whether every user of the node may read a setting. The kernel
@@ -132,16 +132,8 @@ func (n *Node) open(file string, flag int) (*os.File, error) {
 		}
 	}
 	if t.err != nil {
-		return nil, cause(t.err)
+		return nil, host.WithoutPath(t.err)
 	}
 	f, err := t.root.OpenFile(name, flag, 0)
-	return f, cause(err)
-}
-
-// cause drops the path from an error, as it is the agent's and not the node's.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
+	return f, host.WithoutPath(err)
 }
