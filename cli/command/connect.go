@@ -6,18 +6,21 @@ import (
 	"fmt"
 	"strings"
 
+	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	"github.com/spf13/cobra"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // NewConfigFlags returns kubectl's flags. The API server paces its clients, so
@@ -29,51 +32,47 @@ func NewConfigFlags() *genericclioptions.ConfigFlags {
 	})
 }
 
-// Connect returns a client for the hub that the flags point at.
-func Connect(kube *genericclioptions.ConfigFlags) (client.WithWatch, error) {
-	config, err := kube.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
+// NewClient returns a client that knows every kind that a command reads or writes.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, hubv1.AddToScheme)
+	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, certmanagerv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	hub, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := hub.IsObjectNamespaced(&hubv1.Spoke{}); meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("the cluster at %s is not a hub; choose one with --context or --kubeconfig, or install the hub chart", config.Host)
-	} else if err != nil {
-		return nil, fmt.Errorf("reaching the hub at %s; choose another with --context or --kubeconfig: %w", config.Host, err)
-	}
-	return hub, nil
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }
 
-// newChecker returns the check of whether the hub runs that the flags point at.
-func newChecker(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (*liveness.Checker, error) {
+// ConnectToCluster returns a client for the cluster that the flags point at, whichever
+// charts it has.
+func ConnectToCluster(kube *genericclioptions.ConfigFlags) (client.WithWatch, error) {
 	config, err := kube.ToRESTConfig()
 	if err != nil {
 		return nil, err
 	}
-	var namespace string
-	if flag := cmd.Flag(HubNamespaceFlag); flag != nil && flag.Changed {
-		namespace = flag.Value.String()
-	}
-	return liveness.NewChecker(config, namespace)
+	return NewClient(config)
 }
 
-// ConnectToFleet is Connect, for a command that shows the hub's statuses or waits
-// for them to change.
-func ConnectToFleet(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (fleet.Hub, error) {
-	hub, err := Connect(kube)
+// ConnectToHub returns a client for the cluster that the flags point at, which must be a hub.
+func ConnectToHub(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (hub fleet.Hub, _ error) {
+	config, err := kube.ToRESTConfig()
 	if err != nil {
-		return fleet.Hub{}, err
+		return hub, err
 	}
-	checker, err := newChecker(cmd, kube)
-	return fleet.Hub{WithWatch: hub, Liveness: checker}, err
+	if hub.WithWatch, err = NewClient(config); err != nil {
+		return hub, err
+	}
+	if _, err := hub.IsObjectNamespaced(&hubv1.Spoke{}); meta.IsNoMatchError(err) {
+		return hub, fmt.Errorf("the cluster at %s is not a hub; choose one with --context or --kubeconfig, or install the hub chart", config.Host)
+	} else if err != nil {
+		return hub, fmt.Errorf("reaching the hub at %s; choose another with --context or --kubeconfig: %w", config.Host, err)
+	}
+	var named string
+	if flag := cmd.Flag(HubNamespaceFlag); flag != nil && flag.Changed {
+		named = flag.Value.String()
+	}
+	hub.Namespace = cmp.Or(named, names.HubNamespace)
+	hub.Liveness, err = liveness.NewChecker(config, named)
+	return hub, err
 }
 
 // HubFlags name the hub, for a command whose --context is a spoke.
@@ -103,9 +102,9 @@ func (h *HubFlags) ConfigFlags() *genericclioptions.ConfigFlags {
 	return hub
 }
 
-// Connect is ConnectToFleet, for the hub that these flags name.
+// Connect is ConnectToHub, for the hub that these flags name.
 func (h *HubFlags) Connect(cmd *cobra.Command) (fleet.Hub, error) {
-	hub, err := ConnectToFleet(cmd, h.ConfigFlags())
+	hub, err := ConnectToHub(cmd, h.ConfigFlags())
 	return hub, ReplaceFlag(err, "--context or --kubeconfig", "--hub-context or --hub-kubeconfig")
 }
 

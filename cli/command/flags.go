@@ -16,6 +16,3 @@ const (
 func AddHubNamespace(cmd *cobra.Command) {
 	cmd.PersistentFlags().String(HubNamespaceFlag, names.HubNamespace, HubNamespaceUsage)
 }
-
-// HubNamespace returns the value of --hub-namespace, which the command must have.
-func HubNamespace(cmd *cobra.Command) string { return cmd.Flag(HubNamespaceFlag).Value.String() }

@@ -44,12 +44,12 @@ func AddDisplayFlags(cmd *cobra.Command, others ...output.Format) *Display {
 }
 
 // Warn says once what the user may not read.
-func (d *Display) Warn(cmd *cobra.Command, snapshot *fleet.Snapshot) {
+func (d *Display) Warn(cmd *cobra.Command, model *fleet.Model) {
 	d.warned.Do(func() {
-		for _, note := range snapshot.Unread {
+		for _, note := range model.Warnings {
 			fmt.Fprintln(cmd.ErrOrStderr(), note)
 		}
-		if hub := snapshot.Hub; hub.Running == metav1.ConditionUnknown {
+		if hub := model.Hub; hub.Running == metav1.ConditionUnknown {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Assuming that the hub is running, which cannot be checked: %s; %s\n", hub.Message, hub.Fix)
 		}
 	})

@@ -1,6 +1,6 @@
 // Package dashboard serves a read-only, live page about a hub's fleet.
 //
-// It mirrors the hub's objects, has the hub's own code judge them, and sends the
+// It watches the hub's objects, evaluates them in a fleet.Model, and sends the
 // page only the types of view.go, never an object. The page is in web/: plain ES
 // modules, served as they are.
 package dashboard
@@ -15,24 +15,8 @@ import (
 	"strconv"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/cli/fleet"
 )
-
-// Options say which hub to show, and where.
-type Options struct {
-	// Hub has the core, apps and hub types in its scheme.
-	Hub client.WithWatch
-
-	Liveness *liveness.Checker
-
-	// Name is what the page calls the hub, and Namespace is its chart's.
-	Name, Namespace string
-
-	// Port is a port on loopback. Zero takes any that is free.
-	Port uint16
-}
 
 // Dashboard is the page's server.
 type Dashboard struct {
@@ -44,13 +28,14 @@ type Dashboard struct {
 	secret string
 }
 
-// Listen opens the port. The caller must call Serve.
-func Listen(opts Options) (*Dashboard, error) {
-	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(opts.Port))))
+// Listen opens a port on loopback, or any free one for zero. The page calls the hub by
+// this name. The caller must call Serve.
+func Listen(hub fleet.Hub, name string, port uint16) (*Dashboard, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
 	if err != nil {
 		return nil, fmt.Errorf("opening the dashboard's port; choose another with --port: %w", err)
 	}
-	return &Dashboard{listener: listener, mirror: newMirror(opts), secret: rand.Text()}, nil
+	return &Dashboard{listener: listener, mirror: newMirror(hub, name), secret: rand.Text()}, nil
 }
 
 // URL returns the page's address. Whoever has it can see the page.

@@ -5,47 +5,37 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/cli/fleet"
 )
 
 // detail returns what lies behind one row of the grid. The page asks for it
 // when it is wanted, since all causes of a large fleet would be too much.
 func (s *snapshot) detail(cluster string) detailView {
-	view := detailView{Cluster: cluster, Places: []placeView{}}
+	view := detailView{Cluster: cluster, Places: []placeView{}, Leftovers: s.model.Leftovers(cluster)}
 	for _, c := range s.columns {
 		for _, p := range c.places {
-			if p.spoke != nil && p.spoke.Name == cluster {
-				view.Places = append(view.Places, p.view(c.id()))
+			if p.Spoke != nil && p.Spoke.Name == cluster {
+				view.Places = append(view.Places, viewPlace(p, fleet.PolicyName(c.Key)))
 			}
 		}
 	}
 	// A cell is the worst of its places, so the page explains it by the first.
-	slices.SortStableFunc(view.Places, func(a, b placeView) int { return gravity(b.State) - gravity(a.State) })
-	if report, ok := s.reports[cluster]; ok {
-		for _, problem := range report.Problems {
-			problem.Causes = slices.DeleteFunc(slices.Clone(problem.Causes), func(c hubv1.Cause) bool {
-				return c.Reason != wire.ReasonOrphaned && c.Reason != wire.ReasonWithdrawalBlocked
-			})
-			if len(problem.Causes) > 0 {
-				view.Leftovers = append(view.Leftovers, problem)
-			}
-		}
-	}
+	slices.SortStableFunc(view.Places, func(a, b placeView) int { return severityOf(b.State) - severityOf(a.State) })
 	return view
 }
 
-func (p place) view(policy string) placeView {
-	view := placeView{Policy: policy, Namespace: p.namespace, State: p.State, Inferred: p.inferred, Causes: p.Causes}
-	if !p.Current || p.State == unknown {
+func viewPlace(p fleet.Place, policy string) placeView {
+	view := placeView{Policy: policy, Namespace: p.Key.Namespace, State: p.State, Inferred: p.Inferred, Causes: p.Causes}
+	if !p.Current || p.State == fleet.Unknown {
 		return view
 	}
-	for _, n := range p.entry.GetNodes() {
+	for _, n := range p.Entry.GetNodes() {
 		view.Nodes = append(view.Nodes, spokev1.NodeCount{
 			Runtime: n.GetRuntime(), Total: n.GetReady() + n.GetProgressing() + n.GetFailed() + n.GetUnsupported(),
 			Ready: n.GetReady(), Progressing: n.GetProgressing(), Failed: n.GetFailed(), Unsupported: n.GetUnsupported(),
 		})
 	}
-	if replicas := p.entry.GetReplicas(); replicas != nil {
+	if replicas := p.Entry.GetReplicas(); replicas != nil {
 		view.Replicas = &hubv1.ReplicaCount{Desired: replicas.GetDesired(), Ready: replicas.GetReady()}
 	}
 	return view

@@ -5,10 +5,10 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
@@ -17,6 +17,8 @@ import (
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
+
+func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
 
 // newLent has a function that is ready on cluster a, and has failed in the
 // namespace that a lends to it. Its contract with b is over, and its third is
@@ -44,12 +46,11 @@ func newLent(g *WithT, stages *hubv1.Rollout) *snapshot {
 		{Key: wire.Key(kinds.Key{Kind: spokev1.TuningKind, Name: "old"}), State: linkv1.State_STATE_READY, Orphaned: true},
 	})).To(Succeed())
 
-	f := newFleet("hub")
-	f.update([]client.Object{
+	m := fleet.New("hub",
 		policy, reported, &hubv1.Spoke{ObjectMeta: named("a")}, &hubv1.Spoke{ObjectMeta: named("b")},
 		contract("lent", "a", spokev1.ContractActive), contract("over", "b", spokev1.ContractEnded),
-	}, nil)
-	return newSnapshot(f, healthView{}, nil)
+	)
+	return newSnapshot(m, healthView{}, nil)
 }
 
 func TestACellWithContractsIsExplainedByItsWorstPlace(t *testing.T) {
@@ -73,4 +74,11 @@ func TestAContractThatIsOverIsInNoStage(t *testing.T) {
 	g := NewWithT(t)
 	s := newLent(g, &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "all"}}})
 	g.Expect(string(s.sections["policies"])).To(ContainSubstring(`"name":"all","step":"ahead","rows":[0]}`))
+}
+
+func TestEveryCellIsUnknownWhileTheHubIsStopped(t *testing.T) {
+	g := NewWithT(t)
+	m := newLent(g, nil).model
+	m.Hub.Running = metav1.ConditionFalse
+	g.Expect(string(newSnapshot(m, healthView{}, nil).sections["policies"])).To(ContainSubstring(`"cells":"??","state":"Unknown","reason":"HubNotRunning"`))
 }

@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/hubward/hubward/cli/fleet"
 )
 
 func TestGuard(t *testing.T) {
-	handler := guard("SECRET", routes(func() *snapshot { return &snapshot{} }))
+	handler := guard("SECRET", routes(func() *snapshot { return &snapshot{model: fleet.New("hub")} }))
 	for _, c := range []struct {
 		method, host, path string
 		want               int

@@ -14,54 +14,46 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
 
-// The kinds that are mirrored, besides the policies.
-const (
-	spokeKind     = "Spoke"
-	reportKind    = "SpokeReport"
-	contractKind  = "Contract"
-	revisionKind  = "ControllerRevision"
-	secretKind    = "Secret"
-	configMapKind = "ConfigMap"
-)
-
 // mirror follows the hub, and makes a snapshot when one is asked for. With no
 // page open, it computes nothing.
 type mirror struct {
-	opts    Options
+	hub     fleet.Hub
+	name    string
 	sources []*source
-	pulse   *pulse
+	monitor *monitor
 
 	// changes guards outdate, which ends the last snapshot's life.
 	changes sync.Mutex
 	outdate func()
 
 	mu         sync.Mutex
-	fleet      *fleet
+	model      *fleet.Model
 	last       *snapshot
 	staleSince time.Time
 }
 
-func newMirror(opts Options) *mirror {
-	m := &mirror{opts: opts, fleet: newFleet(opts.Namespace), outdate: func() {}}
-	m.pulse = &pulse{changed: m.changed}
+func newMirror(hub fleet.Hub, name string) *mirror {
+	m := &mirror{hub: hub, name: name, model: fleet.New(hub.Namespace), outdate: func() {}}
+	m.monitor = &monitor{changed: m.changed}
 	// What a cluster should hold is known by a hash, which covers shared content.
 	shared := client.MatchingLabelsSelector{Selector: placement.Shared}
 	m.sources = []*source{
-		newSource(hubv1.GroupVersion.WithKind(spokeKind), m.changed),
-		newSource(hubv1.GroupVersion.WithKind(reportKind), m.changed),
-		newSource(hubv1.GroupVersion.WithKind(contractKind), m.changed),
-		newSource(appsv1.SchemeGroupVersion.WithKind(revisionKind), m.changed,
-			client.InNamespace(opts.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()}),
-		newSource(corev1.SchemeGroupVersion.WithKind(secretKind), m.changed, shared),
-		newSource(corev1.SchemeGroupVersion.WithKind(configMapKind), m.changed, shared),
-		newSource(corev1.SchemeGroupVersion.WithKind(secretKind), m.changed,
-			client.InNamespace(opts.Namespace), client.MatchingFields{metav1.ObjectNameField: names.DigestKeySecret}),
+		newSource(hubv1.GroupVersion.WithKind(fleet.SpokeKind), m.changed),
+		newSource(hubv1.GroupVersion.WithKind(fleet.ReportKind), m.changed),
+		newSource(hubv1.GroupVersion.WithKind(fleet.ContractKind), m.changed),
+		newSource(appsv1.SchemeGroupVersion.WithKind(fleet.RevisionKind), m.changed,
+			client.InNamespace(hub.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()}),
+		newSource(corev1.SchemeGroupVersion.WithKind(fleet.SecretKind), m.changed, shared),
+		newSource(corev1.SchemeGroupVersion.WithKind(fleet.ConfigMapKind), m.changed, shared),
+		newSource(corev1.SchemeGroupVersion.WithKind(fleet.SecretKind), m.changed,
+			client.InNamespace(hub.Namespace), client.MatchingFields{metav1.ObjectNameField: names.DigestKeySecret}),
 	}
 	for _, kind := range kinds.All {
 		m.sources = append(m.sources, newSource(hubv1.GroupVersion.WithKind(kind.PolicyName), m.changed))
@@ -71,9 +63,9 @@ func newMirror(opts Options) *mirror {
 
 func (m *mirror) start(ctx context.Context) {
 	for _, s := range m.sources {
-		go s.run(ctx, m.opts.Hub)
+		go s.run(ctx, m.hub)
 	}
-	go m.pulse.run(ctx, m.opts.Liveness)
+	go m.monitor.run(ctx, m.hub.Liveness)
 }
 
 func (m *mirror) changed() {
@@ -94,18 +86,22 @@ func (m *mirror) current() *snapshot {
 	m.outdate = sync.OnceFunc(func() { close(outdated) })
 	m.changes.Unlock()
 
-	objects, health := m.read()
-	m.fleet.update(objects, sets.New(health.Missing...))
-	m.last = newSnapshot(m.fleet, health, outdated)
+	last := m.monitor.state()
+	objects, health := m.read(last)
+	m.model = m.model.Update(objects)
+	m.model.Hub, m.model.Missing = last.hub, sets.New(health.Missing...)
+	m.last = newSnapshot(m.model, health, outdated)
 	return m.last
 }
 
-func (m *mirror) read() ([]client.Object, healthView) {
+func (m *mirror) read(last checkResult) ([]client.Object, healthView) {
 	var objects []client.Object
-	beat := m.pulse.state()
-	health, failure := healthView{Hub: m.opts.Name, Loading: beat.err == nil && beat.answeredAt.IsZero()}, beat.err
-	if hub := beat.hub; hub.Stopped() {
+	health, failure := healthView{Hub: m.name, Loading: last.err == nil && last.answeredAt.IsZero()}, last.err
+	if hub := last.hub; hub.Stopped() {
 		health.NoReplica = &noReplicaView{Namespace: hub.Namespace, Fix: hub.Fix}
+	}
+	for _, kind := range kinds.All {
+		health.PolicyKinds = append(health.PolicyKinds, kind.PolicyName)
 	}
 	for _, s := range m.sources {
 		listed, err := s.state()
@@ -123,7 +119,7 @@ func (m *mirror) read() ([]client.Object, healthView) {
 	if failure == nil {
 		m.staleSince = time.Time{}
 	} else {
-		m.staleSince = cmp.Or(m.staleSince, beat.answeredAt, time.Now())
+		m.staleSince = cmp.Or(m.staleSince, last.answeredAt, time.Now())
 		health.Error, health.StaleSince = failure.Error(), m.staleSince
 	}
 	if health.Loading {

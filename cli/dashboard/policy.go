@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/kinds"
@@ -13,8 +14,8 @@ import (
 
 var notObserved = hubv1.Cause{Reason: "NotObservedYet", Message: "the hub has not seen this version yet"}
 
-// standingByReason has the reasons of a policy that neither fails nor moves.
-var standingByReason = map[string]health.State{
+// stateByReason has the reasons of a policy that neither fails nor moves.
+var stateByReason = map[string]health.State{
 	"Suspended":                           health.Waiting,
 	"ClustersWaiting":                     health.Waiting,
 	"ClustersUnreachable":                 health.Unreachable,
@@ -22,16 +23,16 @@ var standingByReason = map[string]health.State{
 	string(hubv1.RolloutAwaitingAnswer):   health.Unreachable,
 }
 
-func (c column) view(rows map[*hubv1.Spoke]int, noReplica bool) policyView {
+func (c column) view(rows map[*hubv1.Spoke]int, hubStopped bool) policyView {
 	s := c.Object.GetPolicyStatus()
 	view := policyView{
-		ID: c.id(), Kind: kinds.Named(c.Key.Kind).PolicyName, Delivers: c.Key.Kind, Namespace: c.Key.Namespace, Name: c.Key.Name,
+		ID: fleet.PolicyName(c.Key), Kind: kinds.Named(c.Key.Kind).PolicyName, Delivers: c.Key.Kind, Namespace: c.Key.Namespace, Name: c.Key.Name,
 		Cells: string(c.cells(rows)), State: health.Progressing, Reason: notObserved.Reason, Message: notObserved.Message,
 		Revision: s.Revision, Suspended: c.Object.GetPolicySpec().Suspend,
 		Problems: s.Problems, Nodes: s.Nodes, Replicas: s.Replicas, Rollout: c.rollout(rows),
 	}
-	if noReplica {
-		view.State, view.Reason, view.Message = unknown, liveness.ReasonHubNotRunning, "no replica of the hub keeps its status up to date"
+	if hubStopped {
+		view.State, view.Reason, view.Message = fleet.Unknown, liveness.ReasonHubNotRunning, "no replica of the hub keeps its status up to date"
 		view.Nodes, view.Replicas = nil, nil
 		return view
 	}
@@ -40,9 +41,9 @@ func (c column) view(rows map[*hubv1.Spoke]int, noReplica bool) policyView {
 		return view
 	}
 	view.Reason, view.Message = ready.Reason, ready.Message
-	switch standing, special := standingByReason[ready.Reason]; {
+	switch state, special := stateByReason[ready.Reason]; {
 	case special:
-		view.State = standing
+		view.State = state
 	case ready.Status == metav1.ConditionTrue:
 		view.State = health.Ready
 	case meta.IsStatusConditionTrue(s.Conditions, fluxmeta.StalledCondition):

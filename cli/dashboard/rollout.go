@@ -20,8 +20,8 @@ func (c column) rollout(rows map[*hubv1.Spoke]int) *rolloutView {
 	}
 	var spokes []*hubv1.Spoke
 	for _, p := range c.places {
-		if !p.unusable { // The hub leaves those out of every stage.
-			spokes = append(spokes, p.spoke)
+		if p.Fault == nil { // The hub leaves those out of every stage.
+			spokes = append(spokes, p.Spoke)
 		}
 	}
 

@@ -20,8 +20,8 @@ func (c column) savings() savingsView {
 		}
 	}
 	for _, p := range c.places {
-		if reported := wire.SavingsOf(p.entry.GetSavings()); p.Current && savings.HasData(reported) {
-			view.Clusters = append(view.Clusters, clusterSavings{viewTotals(reported.Totals), p.spoke.Name})
+		if reported := wire.SavingsOf(p.Entry.GetSavings()); p.Current && savings.HasData(reported) {
+			view.Clusters = append(view.Clusters, clusterSavings{viewTotals(reported.Totals), p.Spoke.Name})
 		}
 	}
 	return view

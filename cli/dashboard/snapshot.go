@@ -2,13 +2,12 @@ package dashboard
 
 import (
 	"encoding/json"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/cli/fleet"
 )
 
 // snapshot is the fleet at one moment. It is never modified.
@@ -19,30 +18,27 @@ type snapshot struct {
 	// outdated is closed once the hub has changed.
 	outdated <-chan struct{}
 
+	// model is here for its reports. Its Catalog changes with the next snapshot.
+	model   *fleet.Model
 	columns []column
-	reports map[string]unpackedReport
 }
 
-func newSnapshot(f *fleet, health healthView, outdated <-chan struct{}) *snapshot {
-	s := &snapshot{outdated: outdated, reports: f.reports}
-	spokes := f.catalog.Spokes()
+func newSnapshot(m *fleet.Model, health healthView, outdated <-chan struct{}) *snapshot {
+	s := &snapshot{outdated: outdated, model: m}
+
+	spokes := m.Catalog.Spokes()
 	clusters, rows := make([]clusterView, len(spokes)), make(map[*hubv1.Spoke]int, len(spokes))
 	for i, spoke := range spokes {
 		clusters[i], rows[spoke] = viewCluster(spoke), i
-		if health.NoReplica != nil {
+		if m.Hub.Stopped() {
 			clusters[i].Offline = nil // The page shows no connection at all.
 		}
 	}
 
 	policies, saved := []policyView{}, []savingsView{}
-	for _, key := range slices.SortedFunc(slices.Values(f.catalog.Keys()), kinds.Key.Compare) {
-		c := f.column(f.catalog.Policy(key))
-		if health.NoReplica != nil {
-			for i := range c.places {
-				c.places[i].State = unknown
-			}
-		}
-		s.columns, policies = append(s.columns, c), append(policies, c.view(rows, health.NoReplica != nil))
+	for _, policy := range m.SortedPolicies() {
+		c := newColumn(m, policy)
+		s.columns, policies = append(s.columns, c), append(policies, c.view(rows, m.Hub.Stopped()))
 		if _, recommends := c.Object.(*hubv1.RecommendationPolicy); recommends {
 			saved = append(saved, c.savings())
 		}
@@ -52,8 +48,8 @@ func newSnapshot(f *fleet, health healthView, outdated <-chan struct{}) *snapsho
 		"clusters":  encode(clusters),
 		"policies":  encode(policies),
 		"savings":   encode(saved),
-		"offers":    encode(f.offers(spokes)),
-		"contracts": encode(viewContracts(f.contracts)),
+		"offers":    encode(m.Offers()),
+		"contracts": encode(viewContracts(m.Contracts)),
 	}
 	return s
 }

@@ -20,6 +20,9 @@ type healthView struct {
 	StaleSince time.Time      `json:"staleSince,omitzero"`
 	NoReplica  *noReplicaView `json:"noReplica,omitempty"`
 	Missing    []string       `json:"missing,omitempty"`
+
+	// PolicyKinds are all that this build knows.
+	PolicyKinds []string `json:"policyKinds"`
 }
 
 type noReplicaView struct {
@@ -46,7 +49,7 @@ type policyView struct {
 	Cells string `json:"cells"`
 
 	// The next three are its conditions, in short.
-	State   health.State `json:"standing"`
+	State   health.State `json:"state"`
 	Reason  string       `json:"reason"`
 	Message string       `json:"message"`
 
@@ -90,7 +93,7 @@ type detailView struct {
 type placeView struct {
 	Policy    string              `json:"policy"`
 	Namespace string              `json:"namespace,omitempty"`
-	State     health.State        `json:"standing"`
+	State     health.State        `json:"state"`
 	Inferred  bool                `json:"inferred,omitempty"`
 	Causes    []hubv1.Cause       `json:"causes,omitempty"`
 	Nodes     []spokev1.NodeCount `json:"nodes,omitempty"`

@@ -12,7 +12,6 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -31,7 +30,7 @@ type change struct {
 }
 
 func (f *forecast) effects() effects {
-	all := effects{Policies: []effect{}}
+	all := effects{Hub: f.now.Hub, Policies: []effect{}}
 	for _, key := range slices.SortedFunc(slices.Values(f.after.Keys()), kinds.Key.Compare) {
 		if e := f.effect(key); len(e.Changes) > 0 {
 			all.Policies = append(all.Policies, e)
@@ -42,9 +41,9 @@ func (f *forecast) effects() effects {
 
 // effect has no changes if the policy stays as it is everywhere.
 func (f *forecast) effect(key kinds.Key) effect {
-	was, is := f.before.Policy(key), f.after.Policy(key)
+	was, is := f.now.Catalog.Policy(key), f.after.Policy(key)
 	revised := was == nil || was.Plan == nil || is.Plan == nil || was.Plan.Head != is.Plan.Head
-	before, after := f.outcomes(f.before, was, revised), f.outcomes(f.after, is, false)
+	before, after := f.outcomes(f.now.Catalog, was, revised), f.outcomes(f.after, is, false)
 
 	var (
 		e        = effect{Policy: fleet.PolicyName(key)}
@@ -80,8 +79,8 @@ func (f *forecast) effect(key kinds.Key) effect {
 }
 
 // outcomes returns what a policy has for each cluster, and for each bought
-// namespace. With asHeld, that is what its rollout calls for, not its spec.
-func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy, asHeld bool) map[string]outcome {
+// namespace. With asRolledOut, that is what its rollout calls for, not its spec.
+func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy, asRolledOut bool) map[string]outcome {
 	outcomes := map[string]outcome{}
 	if policy == nil || policy.Plan == nil {
 		return outcomes
@@ -96,11 +95,11 @@ func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy
 			continue
 		}
 		apply, fault := policy.Head().Render(target.Spoke)
-		if asHeld {
-			entry, exists := f.entries[target.Cluster][target.Key.ID()]
-			if action, held := catalog.Decide(target.Key, target.Spoke, rollout.Observed{Exists: exists, Hash: entry.GetHash()}); action == placement.Apply {
-				apply, fault = held, nil
-			} else if !exists {
+		if asRolledOut {
+			observed := f.now.Observed(target.Cluster, target.Key)
+			if action, sent := catalog.Decide(target.Key, target.Spoke, observed); action == placement.Apply {
+				apply, fault = sent, nil
+			} else if !observed.Exists {
 				apply = nil
 			}
 		}

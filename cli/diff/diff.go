@@ -75,7 +75,7 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files manifes
 	if err != nil {
 		return effects{}, err
 	}
-	hub, err := command.ConnectToFleet(cmd, kube)
+	hub, err := command.ConnectToHub(cmd, kube)
 	if err != nil {
 		return effects{}, err
 	}
@@ -114,13 +114,11 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files manifes
 			proposed = append(proposed, obj)
 		}
 	}
-	f, err := newForecast(cmd.Context(), hub, command.HubNamespace(cmd), proposed, cmd.ErrOrStderr())
+	f, err := newForecast(cmd.Context(), hub, proposed, cmd.ErrOrStderr())
 	if err != nil {
 		return effects{}, err
 	}
-	found := f.effects()
-	found.Hub = f.hub
-	return found, nil
+	return f.effects(), nil
 }
 
 // propose returns a manifest as the hub would store it, or nil if placement does
@@ -138,7 +136,7 @@ func propose(ctx context.Context, hub client.Client, manifest *unstructured.Unst
 			return nil, err
 		}
 	case gvk.Group == "" && (gvk.Kind == "Secret" || gvk.Kind == "ConfigMap"):
-		return fleet.StandIn(gvk.Kind, manifest), nil
+		return fleet.WithoutContent(gvk.Kind, manifest), nil
 	default:
 		fmt.Fprintf(notes, "Skipping the %s %s, which is neither a policy nor a Spoke.\n", gvk.Kind, manifest.GetName())
 		return nil, nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/names"
@@ -43,7 +44,7 @@ type check struct {
 
 // checkCluster fails only if the cluster cannot be asked at all.
 func checkCluster(ctx context.Context, t target) (report, error) {
-	c, err := inspect.NewClient(t.Config)
+	c, err := command.NewClient(t.Config)
 	if err != nil {
 		return report{}, err
 	}

@@ -34,20 +34,20 @@ Secrets and ConfigMaps are named, and their content is never shown.`,
 		if name == "" || len(args) == 0 {
 			return errors.New("name a policy and a cluster, as in: hubward explain registrypolicy/docker-mirror --cluster edge-1")
 		}
-		hub, err := command.ConnectToFleet(cmd, kube)
+		hub, err := command.ConnectToHub(cmd, kube)
 		if err != nil {
 			return err
 		}
 		var key kinds.Key
 		return display.Run(cmd, hub, func(ctx context.Context) (command.View, error) {
-			cluster, err := fleet.ReadCluster(ctx, hub, command.HubNamespace(cmd), name)
+			cluster, err := fleet.ReadCluster(ctx, hub, name)
 			if err == nil && key.Name == "" {
-				key, err = findPolicy(kube, cluster.Snapshot, args)
+				key, err = findPolicy(kube, cluster.Model, args)
 			}
 			if err != nil {
 				return nil, err
 			}
-			display.Warn(cmd, cluster.Snapshot)
+			display.Warn(cmd, cluster.Model)
 			return explain(ctx, cluster, key)
 		})
 	}
@@ -55,12 +55,12 @@ Secrets and ConfigMaps are named, and their content is never shown.`,
 }
 
 // findPolicy is command.PolicyKey, but also takes a bare name that only one policy has.
-func findPolicy(kube *genericclioptions.ConfigFlags, snapshot *fleet.Snapshot, args []string) (key kinds.Key, _ error) {
+func findPolicy(kube *genericclioptions.ConfigFlags, model *fleet.Model, args []string) (key kinds.Key, _ error) {
 	if len(args) > 1 || strings.Contains(args[0], "/") {
 		return command.PolicyKey(kube, args)
 	}
 	var found []string
-	for _, policy := range snapshot.Policies {
+	for _, policy := range model.Policies {
 		if namespace := policy.GetNamespace(); policy.GetName() == args[0] && (*kube.Namespace == "" || namespace == "" || namespace == *kube.Namespace) {
 			key = kinds.OfPolicy(policy).Key(policy)
 			found = append(found, fleet.PolicyName(key))

@@ -35,8 +35,8 @@ type explanation struct {
 type object struct {
 	Name string `json:"name"`
 
-	// Standing is empty where the policy is not placed.
-	Standing health.State `json:"standing,omitempty"`
+	// State is empty where the policy is not placed.
+	State health.State `json:"standing,omitempty"`
 
 	// Action is Apply, Keep, Withdraw, Orphan or None, and Why says so in words.
 	Action string `json:"action"`
@@ -56,19 +56,19 @@ type object struct {
 func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation, error) {
 	e := explanation{Hub: c.Hub, Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
 	policy := c.Catalog.Policy(key)
-	left := heldKeys(c, key)
+	left := reportedKeys(c, key)
 	if policy == nil && len(left) == 0 {
 		return e, fmt.Errorf("the hub has no %s, and %s has no such object; hubward status lists the policies", e.Policy, e.Cluster)
 	}
 	if policy != nil {
 		e.Placement = whyPlaced(policy.Object.GetPolicySpec().Placement, c.Spoke)
-		for _, target := range c.Targets(policy) {
-			left = slices.DeleteFunc(left, func(k kinds.Key) bool { return k == target.Key })
-			object, err := placed(ctx, c, policy, target)
-			if err != nil {
-				return e, err
-			}
-			e.Selected, e.Objects = true, append(e.Objects, object)
+		places, err := c.ReadPlaces(ctx, policy)
+		if err != nil {
+			return e, err
+		}
+		for _, place := range places {
+			left = slices.DeleteFunc(left, func(k kinds.Key) bool { return k == place.Key })
+			e.Selected, e.Objects = true, append(e.Objects, placed(c, policy, place))
 		}
 		if e.Selected && !policy.Selects(c.Spoke) {
 			e.Placement = "it provides one of spec.placement.contracts"
@@ -86,35 +86,31 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 	return e, nil
 }
 
-// heldKeys returns where the cluster has an object for a policy: under its own key,
+// reportedKeys returns where the cluster has an object for a policy: under its own key,
 // and in the namespaces that it lends to the policy's.
-func heldKeys(c *fleet.Cluster, key kinds.Key) []kinds.Key {
+func reportedKeys(c *fleet.Cluster, key kinds.Key) []kinds.Key {
 	keys := []kinds.Key{key}
 	for _, contract := range c.Contracts {
 		if slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace) {
 			keys = append(keys, key.Bought(contract.Name))
 		}
 	}
-	return slices.DeleteFunc(keys, func(k kinds.Key) bool { return !c.Held(k).Exists })
+	return slices.DeleteFunc(keys, func(k kinds.Key) bool { return !c.Observed(c.Spoke.Name, k).Exists })
 }
 
-func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, target placement.Target) (object, error) {
-	verdict, err := c.Judge(ctx, policy, target)
-	if err != nil {
-		return object{}, err
-	}
-	action, sent := c.Catalog.Decide(target.Key, c.Spoke, c.Held(target.Key))
-	o := newObject(c, target.Key, action)
-	o.Standing, o.Causes = c.Shown(verdict.State), verdict.Causes
-	if policy.Plan == nil || target.Fault != nil {
+func placed(c *fleet.Cluster, policy *placement.Policy, place fleet.Place) object {
+	action, sent := c.Catalog.Decide(place.Key, c.Spoke, c.Observed(c.Spoke.Name, place.Key))
+	o := newObject(c, place.Key, action)
+	o.State, o.Causes = c.Shown(place.State), place.Causes
+	if policy.Plan == nil || place.Fault != nil {
 		o.Why = "sends nothing, because of the problem below"
-		return o, nil
+		return o
 	}
-	order := policy.Plan.Serve(c.Spoke, c.Held(target.Key))
-	o.Why = whyServed(policy, action, order, verdict.State)
+	desired := policy.Plan.Serve(c.Spoke, c.Observed(c.Spoke.Name, place.Key))
+	o.Why = whyServed(policy, action, desired, place.State)
 	if action == placement.Apply {
-		o.Gets = newRendering(c, policy, revisionOf(policy, order), sent)
-	} else if verdict.State == fleet.Unknown {
+		o.Gets = newRendering(c, policy, revisionOf(policy, desired), sent)
+	} else if place.State == fleet.Unknown {
 		o.Action = string(fleet.Unknown)
 	}
 	if o.Gets == nil || o.Gets.Revision != policy.Plan.Head {
@@ -122,15 +118,15 @@ func placed(ctx context.Context, c *fleet.Cluster, policy *placement.Policy, tar
 			o.Next = newRendering(c, policy, policy.Plan.Head, head)
 		}
 	}
-	return o, nil
+	return o
 }
 
 func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) object {
-	held := c.Held(key)
-	action, _ := c.Catalog.Decide(key, c.Spoke, held)
+	observed := c.Observed(c.Spoke.Name, key)
+	action, _ := c.Catalog.Decide(key, c.Spoke, observed)
 	o := newObject(c, key, action)
-	o.Causes = c.Entries[key.ID()].Causes
-	if o.Why = "sends nothing"; held.Exists {
+	o.Causes = c.Entry(c.Spoke.Name, key).Causes
+	if o.Why = "sends nothing"; observed.Exists {
 		o.Why = whyLeft(policy, action)
 	}
 	return o
@@ -140,8 +136,8 @@ var actionNames = map[placement.Action]string{placement.Apply: "Apply", placemen
 
 func newObject(c *fleet.Cluster, key kinds.Key, action placement.Action) object {
 	o := object{Name: fleet.ObjectName(key), Action: actionNames[action], Reported: "Absent"}
-	if c.Held(key).Exists {
-		o.Reported = stateName(c.Entries[key.ID()].GetState())
+	if c.Observed(c.Spoke.Name, key).Exists {
+		o.Reported = stateName(c.Entry(c.Spoke.Name, key).GetState())
 	} else if action != placement.Apply {
 		o.Action = "None"
 	}

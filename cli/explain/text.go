@@ -35,8 +35,8 @@ func (o object) text(style output.Style, hubStopped bool) []string {
 		facts.Add("The hub:", o.Why)
 		facts.Add("Reported:", o.Reported)
 	}
-	if o.Standing != "" {
-		facts.Add("Standing:", string(o.Standing))
+	if o.State != "" {
+		facts.Add("Standing:", string(o.State))
 	}
 	problems := output.Table{Header: "PROBLEM\tNODE\tMESSAGE"}
 	for _, cause := range o.Causes {

@@ -59,14 +59,14 @@ func unmet(selector labels.Selector, has labels.Set) (misses []string) {
 	return misses
 }
 
-// revisionOf returns what is applied under an order. One that names none leaves
+// revisionOf returns what is applied under a desired state. One that names none leaves
 // the cluster with the stable revision.
-func revisionOf(policy *placement.Policy, order rollout.Desired) string {
-	return cmp.Or(order.Revision, policy.Plan.History.Stable())
+func revisionOf(policy *placement.Policy, desired rollout.Desired) string {
+	return cmp.Or(desired.Revision, policy.Plan.History.Stable())
 }
 
 // whyServed says what the hub does for a cluster that a valid policy selects.
-func whyServed(policy *placement.Policy, action placement.Action, order rollout.Desired, standing health.State) string {
+func whyServed(policy *placement.Policy, action placement.Action, desired rollout.Desired, state health.State) string {
 	switch {
 	case policy.Object.GetDeletionTimestamp() != nil:
 		return whyLeft(policy, action)
@@ -74,13 +74,13 @@ func whyServed(policy *placement.Policy, action placement.Action, order rollout.
 		return "sends nothing, because the policy is suspended"
 	case action == placement.Withdraw:
 		return "withdraws it, because the policy's first revision has failed, or was undone"
-	case action == placement.Apply && order.Revision == policy.Plan.Head:
-		return "sends revision " + order.Revision
+	case action == placement.Apply && desired.Revision == policy.Plan.Head:
+		return "sends revision " + desired.Revision
 	case action == placement.Apply:
-		return fmt.Sprintf("sends the earlier revision %s, because %s", revisionOf(policy, order), whyHeldBack(policy.Plan))
-	case standing == fleet.Unknown:
+		return fmt.Sprintf("sends the earlier revision %s, because %s", revisionOf(policy, desired), whyHeldBack(policy.Plan))
+	case state == fleet.Unknown:
 		return "cannot be worked out with your rights"
-	case order.Revision != "":
+	case desired.Revision != "":
 		return "sends nothing, because of the problem below"
 	default:
 		return "sends nothing, because " + whyHeldBack(policy.Plan)

@@ -8,111 +8,95 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/render"
-	"github.com/hubward/hubward/internal/fleet/report"
-	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
 
-// Unknown is the standing of a policy whose Secrets the user may not read, and of
-// every policy while the hub is not running.
-const Unknown health.State = "Unknown"
-
-// Cluster is one Spoke, with the hub's own code to say what it should hold.
+// Cluster is a Model of one Spoke. It reads the content of a Secret or ConfigMap only
+// if that goes to this cluster.
 type Cluster struct {
-	*Snapshot
+	*Model
 
-	Spoke   *hubv1.Spoke
-	Catalog *placement.Catalog
-	Entries map[names.Digest]report.Entry
+	Spoke *hubv1.Spoke
 
-	hub          client.Client
-	hubNamespace string
-	inputs       Inputs
+	hub Hub
+
+	// forbidden has the namespaces whose Secrets or ConfigMaps the user may not list.
+	forbidden sets.Set[string]
 }
 
-// ReadCluster reads all that bears on one Spoke.
-func ReadCluster(ctx context.Context, hub Hub, hubNamespace, name string) (*Cluster, error) {
-	s, err := Read(ctx, hub, client.MatchingFields{metav1.ObjectNameField: name})
+// ReadCluster reads all that concerns one Spoke.
+func ReadCluster(ctx context.Context, hub Hub, name string) (*Cluster, error) {
+	m, err := Read(ctx, hub, client.MatchingFields{metav1.ObjectNameField: name})
 	if err != nil {
 		return nil, err
 	}
-	if len(s.Spokes) == 0 {
+	c := &Cluster{Model: m, Spoke: m.Catalog.Spoke(name), hub: hub}
+	if c.Spoke == nil {
 		return nil, fmt.Errorf("the hub has no Spoke %q; hubward status lists those that it has", name)
 	}
-	c := &Cluster{Snapshot: s, Spoke: &s.Spokes[0], Catalog: placement.NewCatalog(hubNamespace), hub: hub, hubNamespace: hubNamespace}
-	if c.Entries, err = report.Entries(new(s.Reports[name])); err != nil {
-		return nil, err
-	}
-	if c.inputs, err = s.Inputs(ctx, hub, hubNamespace); err != nil {
-		return nil, err
-	}
-	c.Catalog.Add(c.inputs.Objects...)
-	return c, nil
+	c.forbidden, err = m.ReadInputs(ctx, hub)
+	return c, err
 }
 
-// Held returns what the cluster last reported to have under a key.
-func (c *Cluster) Held(key kinds.Key) rollout.Observed {
-	entry := c.Entries[key.ID()]
-	return rollout.Observed{Exists: entry.PackedHolding != nil, Hash: entry.GetHash()}
-}
-
-// Targets returns a policy's places on this cluster: its own, and those in
-// namespaces that it lends.
-func (c *Cluster) Targets(policy *placement.Policy) []placement.Target {
-	return slices.DeleteFunc(c.Catalog.Targets(policy), func(t placement.Target) bool { return t.Cluster != c.Spoke.Name })
-}
-
-// SharedNamespace returns where a policy's Secrets and ConfigMaps come from.
+// SharedNamespace returns the namespace of a policy's Secrets and ConfigMaps.
 func (c *Cluster) SharedNamespace(policy *placement.Policy) string {
-	return cmp.Or(policy.Key.Namespace, c.hubNamespace)
+	return cmp.Or(policy.Key.Namespace, c.hub.Namespace)
 }
 
-// Shown returns a standing as far as it can be told, which is not at all from the
-// reports that a stopped hub has left.
-func (c *Cluster) Shown(standing health.State) health.State {
-	if c.Hub.Stopped() {
-		return Unknown
+// ReadPlaces returns a policy's places on this cluster. One is Unknown if the user may
+// not read the Secrets or ConfigMaps that its hash covers.
+func (c *Cluster) ReadPlaces(ctx context.Context, policy *placement.Policy) ([]Place, error) {
+	refused := sets.New[kinds.Key]()
+	for _, target := range c.Catalog.Targets(policy) {
+		if target.Cluster != c.Spoke.Name || policy.Plan == nil || target.Fault != nil {
+			continue
+		}
+		if err := c.readShared(ctx, policy, target.Key); apierrors.IsForbidden(err) {
+			refused.Insert(target.Key)
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	return standing
+
+	namespace := c.SharedNamespace(policy)
+	isNotShared := func(cause hubv1.Cause) bool { return cause.Reason == render.ReasonNotShared }
+	places := slices.DeleteFunc(c.Places(policy), func(p Place) bool { return p.Cluster != c.Spoke.Name })
+	for i, p := range places {
+		if refused.Has(p.Key) || (c.forbidden.Has(namespace) && slices.ContainsFunc(p.Causes, isNotShared)) {
+			places[i].Evaluation = health.Evaluation{State: Unknown, Causes: append(slices.Clone(p.Entry.Causes), hubv1.Cause{
+				Reason: "Forbidden", Message: "you may not read the Secrets or ConfigMaps in " + namespace + " that the policy names, or the hub's Secret " + names.DigestKeySecret + ", so see the policy's status",
+			})}
+		}
+	}
+	return places, nil
 }
 
-// Judge returns the leader's verdict on one target. That compares hashes, so the
-// Secrets that go there are read, with the key that hashes them, and no others.
-func (c *Cluster) Judge(ctx context.Context, policy *placement.Policy, target placement.Target) (health.Evaluation, error) {
-	namespace, entry := c.SharedNamespace(policy), c.Entries[target.Key.ID()]
-	unknown := health.Evaluation{State: Unknown, Causes: append(slices.Clone(entry.Causes), hubv1.Cause{
-		Reason: "Forbidden", Message: "you may not read the Secrets or ConfigMaps in " + namespace + " that the policy names, or the hub's Secret " + names.DigestKeySecret + ", so see the policy's status",
-	})}
-	if policy.Plan != nil && target.Fault == nil {
-		// A suspended policy is judged by its spec, though nothing is sent.
-		head, _ := policy.Head().Render(c.Spoke)
-		_, sent := c.Catalog.Decide(target.Key, c.Spoke, c.Held(target.Key))
-		var needed []client.Object
-		for _, attachment := range slices.Concat(head.GetAttachments(), sent.GetAttachments()) {
-			needed = append(needed, StandIn(attachment.GetKind(), &metav1.ObjectMeta{Namespace: namespace, Name: attachment.GetName()}))
-		}
-		if len(needed) > 0 {
-			needed = append(needed, StandIn("Secret", &metav1.ObjectMeta{Namespace: c.hubNamespace, Name: names.DigestKeySecret}))
-		}
-		for _, shared := range needed {
-			if err := c.hub.Get(ctx, client.ObjectKeyFromObject(shared), shared); apierrors.IsForbidden(err) {
-				return unknown, nil
-			} else if client.IgnoreNotFound(err) != nil {
-				return health.Evaluation{}, fmt.Errorf("reading %s, on which the verdict depends: %w", client.ObjectKeyFromObject(shared), err)
-			}
-			c.Catalog.Add(shared)
-		}
+// readShared adds to the Catalog the Secrets and ConfigMaps that go with one object, and
+// the key with which the hub hashes them.
+func (c *Cluster) readShared(ctx context.Context, policy *placement.Policy, key kinds.Key) error {
+	// A suspended policy sends nothing, but is still evaluated against its spec.
+	head, _ := policy.Head().Render(c.Spoke)
+	_, sent := c.Catalog.Decide(key, c.Spoke, c.Observed(c.Spoke.Name, key))
+	var needed []client.Object
+	for _, attachment := range slices.Concat(head.GetAttachments(), sent.GetAttachments()) {
+		needed = append(needed, WithoutContent(attachment.GetKind(), &metav1.ObjectMeta{Namespace: c.SharedNamespace(policy), Name: attachment.GetName()}))
 	}
-	verdict := health.Evaluator(policy)(target, entry)
-	if c.inputs.Blind.Has(namespace) && slices.ContainsFunc(verdict.Causes, func(cause hubv1.Cause) bool { return cause.Reason == render.ReasonNotShared }) {
-		return unknown, nil
+	if len(needed) > 0 {
+		needed = append(needed, WithoutContent(SecretKind, &metav1.ObjectMeta{Namespace: c.hub.Namespace, Name: names.DigestKeySecret}))
 	}
-	return verdict, nil
+	for _, shared := range needed {
+		if err := c.hub.Get(ctx, client.ObjectKeyFromObject(shared), shared); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("reading %s, on which the policy's state depends: %w", client.ObjectKeyFromObject(shared), err)
+		}
+		c.Catalog.Add(shared)
+	}
+	return nil
 }

@@ -6,33 +6,16 @@ import (
 	"cmp"
 	"context"
 
-	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 )
 
 // chartLabel has a chart's name, on each of its objects and pods.
 const chartLabel = "app.kubernetes.io/name"
-
-// NewClient returns a client for a cluster that may have neither chart.
-func NewClient(config *rest.Config) (client.Client, error) {
-	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, certmanagerv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
-	if err := types.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	return client.New(config, client.Options{Scheme: scheme})
-}
 
 // FindChart returns the ConfigMap that has the chart's name, or nil if the chart
 // is not installed. With no namespace it looks in the one that the chart's

@@ -44,7 +44,7 @@ func (r request) await(ctx context.Context, s state, outdated string) error {
 // obstacle returns the first thing between the release and a connection, or nil.
 func (r request) obstacle(ctx context.Context, s state, outdated string) (*inspect.Trouble, error) {
 	// The Spoke of a hub that has stopped may still say Connected.
-	if hub, err := r.Liveness.Check(ctx); err != nil {
+	if hub, err := r.Hub.Liveness.Check(ctx); err != nil {
 		return nil, err
 	} else if hub.Stopped() {
 		return &inspect.Trouble{Cause: hub.Message, Fix: hub.Fix}, nil

@@ -2,19 +2,16 @@ package join
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/cli/release"
-	"github.com/hubward/hubward/internal/settings"
 )
 
 type options struct {
@@ -94,7 +91,7 @@ func (o *options) request(cmd *cobra.Command, args []string) (r request, _ error
 	}
 	r = request{
 		Cluster: o.kube, Namespace: *o.kube.Namespace, Labels: map[string]string{},
-		NewAddress: o.token.address != "", Replace: o.token.replace, Force: o.force, Timeout: o.timeout,
+		Token: o.token, Force: o.force, Timeout: o.timeout,
 		Progress: func(step string) { fmt.Fprintln(cmd.ErrOrStderr(), output.Line(step)) },
 	}
 	if len(args) > 0 {
@@ -112,9 +109,7 @@ func (o *options) request(cmd *cobra.Command, args []string) (r request, _ error
 	if r.DefaultName, err = o.contextName(); err != nil {
 		return r, err
 	}
-	hub, err := o.hub.Connect(cmd)
-	r.Liveness = hub.Liveness
-	r.Hub = inviter{hub, command.HubNamespace(cmd), o.token}
+	r.Hub, err = o.hub.Connect(cmd)
 	return r, err
 }
 
@@ -130,30 +125,4 @@ func (o *options) contextName() (string, error) {
 	}
 	config, err := o.kube.ToRawKubeConfigLoader().RawConfig()
 	return cmp.Or(*o.kube.Context, config.CurrentContext), err
-}
-
-// inviter is a hub as `hubward token create` uses it.
-type inviter struct {
-	client.Client
-
-	namespace string
-	options   tokenOptions
-}
-
-// Gateway says how spokes find and recognise the hub.
-func (i inviter) Gateway(ctx context.Context) (settings.Hub, error) {
-	g, err := awaitGateway(ctx, i, i.namespace, i.options.address)
-	return g.Settings(), command.ReplaceFlag(err, "--namespace", "--"+command.HubNamespaceFlag)
-}
-
-// Invite stores a JoinToken for the name, which itself has these labels, and
-// returns its secret.
-func (i inviter) Invite(ctx context.Context, name string, labels map[string]string) (string, error) {
-	token, err := i.options.joinToken(name)
-	if err != nil {
-		return "", err
-	}
-	token.Labels = labels
-	invite, err := i.options.invite(ctx, i, i.namespace, token)
-	return invite.Token, err
 }

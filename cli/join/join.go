@@ -20,7 +20,8 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
 )
@@ -32,9 +33,8 @@ const tidyTimeout = 10 * time.Second
 
 // request is one cluster's join.
 type request struct {
-	Hub      inviter
-	Liveness *liveness.Checker
-	Cluster  genericclioptions.RESTClientGetter
+	Hub     fleet.Hub
+	Cluster genericclioptions.RESTClientGetter
 
 	// Name and Namespace default to those that the cluster has. One that has no
 	// name takes DefaultName.
@@ -44,11 +44,8 @@ type request struct {
 	Chart  *chart.Chart
 	Values chartValues
 
-	// NewAddress moves a connected cluster to the Gateway's address too.
-	NewAddress bool
-
-	// Replace takes over the Spoke of a cluster that was rebuilt.
-	Replace bool
+	// Token has --replace, and --address, which also moves a cluster that is connected.
+	Token tokenOptions
 
 	// Force passes over the doubts that only a person can settle.
 	Force bool
@@ -76,16 +73,18 @@ func run(ctx context.Context, r request) (result, error) {
 		return result{}, err
 	}
 	gateway := s.settings.Hub
-	if !s.connected() || r.NewAddress {
-		if gateway, err = r.Hub.Gateway(ctx); err != nil {
-			hub, _ := r.Liveness.Check(ctx) // It may only add to the cause.
-			return result{}, errors.Join(hub.Err(), err)
+	if !s.connected() || r.Token.address != "" {
+		found, err := awaitGateway(ctx, r.Hub, r.Hub.Namespace, r.Token.address)
+		if err != nil {
+			hub, _ := r.Hub.Liveness.Check(ctx) // A hub that has stopped may be the cause.
+			return result{}, errors.Join(hub.Err(), command.ReplaceFlag(err, "--namespace", "--"+command.HubNamespaceFlag))
 		}
+		gateway = found.Settings()
 	}
 	if err := r.check(s, gateway); err != nil {
 		return result{}, err
 	}
-	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && !r.NewAddress {
+	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && r.Token.address == "" {
 		r.Progress(fmt.Sprintf("Moving from %s to the hub's own address, %s; to keep the former, pass it as --address", was, gateway.Address))
 	}
 	// A connected cluster has yet to show that it can connect in the new way.
@@ -117,7 +116,7 @@ func (r request) install(ctx context.Context, s state, gateway settings.Hub) (er
 	var token string
 	if !s.identity.PinnedBy(s.spoke) {
 		r.dropTokens(ctx, s.name)
-		if token, err = r.Hub.Invite(ctx, s.name, map[string]string{tokenLabel: names.Label(s.name)}); err != nil {
+		if token, err = r.createToken(ctx, s.name); err != nil {
 			return err
 		}
 		r.Progress("Made a token for " + s.name)
@@ -141,7 +140,18 @@ func (r request) install(ctx context.Context, s state, gateway settings.Hub) (er
 	return nil
 }
 
-// label is for a Spoke that exists, since a token changes no label that it has.
+// createToken stores a JoinToken for the cluster, and returns its secret.
+func (r request) createToken(ctx context.Context, name string) (string, error) {
+	token, err := r.Token.joinToken(name)
+	if err != nil {
+		return "", err
+	}
+	token.Labels = map[string]string{tokenLabel: names.Label(name)}
+	invite, err := r.Token.invite(ctx, r.Hub, r.Hub.Namespace, token)
+	return invite.Token, err
+}
+
+// label sets the labels of a Spoke that exists already, which a token would not change.
 func (r request) label(ctx context.Context, s state) error {
 	if s.spoke.UID == "" || len(r.Labels) == 0 {
 		return nil

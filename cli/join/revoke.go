@@ -32,7 +32,7 @@ func NewRevokeCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		},
 		ValidArgsFunction: command.CompleteSpokes(kube),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := command.Connect(kube)
+			hub, err := command.ConnectToHub(cmd, kube)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/release"
 	"github.com/hubward/hubward/internal/names"
@@ -40,7 +41,7 @@ func (r request) survey(ctx context.Context) (s state, _ error) {
 	if err != nil {
 		return s, err
 	}
-	if s.cluster, err = inspect.NewClient(config); err != nil {
+	if s.cluster, err = command.NewClient(config); err != nil {
 		return s, err
 	}
 	configMap, err := inspect.FindChart(ctx, s.cluster, names.SpokeConfigMap, r.Namespace, names.SpokeNamespace)
@@ -91,9 +92,9 @@ func (r request) check(s state, gateway settings.Hub) error {
 		return fmt.Errorf("the Spoke %s is revoked; delete it first, which retires its key, or choose another name", s.name)
 	case taken && isConnected(s.spoke):
 		return fmt.Errorf("another cluster is connected as %s; choose another name", s.name)
-	case taken && !r.Replace && s.settings.Left && s.settings.ClusterName == s.name:
+	case taken && !r.Token.replace && s.settings.Left && s.settings.ClusterName == s.name:
 		return fmt.Errorf("this cluster has left, and the hub still has a Spoke %s; pass --replace to take it over, or choose another name", s.name)
-	case taken && !r.Replace:
+	case taken && !r.Token.replace:
 		return fmt.Errorf("another cluster has enrolled as %s; choose another name, or pass --replace if this one was rebuilt", s.name)
 	case r.Force:
 		return nil

@@ -63,7 +63,7 @@ func newTokenCreate(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			hub, err := command.Connect(kube)
+			hub, err := command.ConnectToHub(cmd, kube)
 			if err != nil {
 				return err
 			}

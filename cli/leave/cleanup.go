@@ -6,15 +6,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/internal/cleanup"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/kube"
@@ -44,7 +38,7 @@ or whose namespace was deleted.`,
 			if len(args) != 1 || charts[args[0]].task == nil {
 				return errors.New("name the chart that was uninstalled: hubward cleanup hub, or hubward cleanup spoke")
 			}
-			cluster, err := connectToAny(kubeFlags)
+			cluster, err := command.ConnectToCluster(kubeFlags)
 			if err != nil {
 				return err
 			}
@@ -64,19 +58,4 @@ or whose namespace was deleted.`,
 			return err
 		},
 	}
-}
-
-// connectToAny returns a client for the cluster that the flags point at, whichever
-// charts it has.
-func connectToAny(kubeFlags *genericclioptions.ConfigFlags) (client.WithWatch, error) {
-	config, err := kubeFlags.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
-	if err := types.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme})
 }

@@ -105,7 +105,7 @@ func (o options) validate() error {
 }
 
 func (d *departure) connect(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (err error) {
-	if d.cluster, err = connectToAny(kube); err == nil && d.hubFlags.Given() {
+	if d.cluster, err = command.ConnectToCluster(kube); err == nil && d.hubFlags.Given() {
 		d.hub = &fleet.Hub{}
 		*d.hub, err = d.hubFlags.Connect(cmd)
 	}

@@ -26,13 +26,17 @@ const Interval = 2 * time.Second
 
 // Checker checks one hub. Several goroutines may use it.
 type Checker struct {
-	hub       client.Reader
-	namespace string
-	clock     *serverClock
+	Reader client.Reader
+
+	// Namespace is the hub's if the user has named it, and otherwise "". It is used only
+	// if the chart's ClusterRoleBinding does not tell.
+	Namespace string
+
+	// Now returns the API server's time.
+	Now func() time.Time
 }
 
-// NewChecker takes the hub's namespace if the user has named it, and otherwise "".
-// That only matters where the chart's ClusterRoleBinding does not tell.
+// NewChecker returns a Checker that takes the time from the API server.
 func NewChecker(config *rest.Config, namespace string) (*Checker, error) {
 	clock := &serverClock{}
 	config = rest.CopyConfig(config)
@@ -41,19 +45,19 @@ func NewChecker(config *rest.Config, namespace string) (*Checker, error) {
 		return clock
 	})
 	hub, err := client.New(config, client.Options{})
-	return &Checker{hub: hub, namespace: namespace, clock: clock}, err
+	return &Checker{Reader: hub, Namespace: namespace, Now: clock.now}, err
 }
 
 // Check does without what the user may not read, and fails for any other error.
 func (c *Checker) Check(ctx context.Context) (Status, error) {
-	bound, err := kube.ChartNamespace(ctx, c.hub, names.Hub)
+	bound, err := kube.ChartNamespace(ctx, c.Reader, names.Hub)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return Status{}, err
 	}
-	seen := observation{namespace: cmp.Or(bound, c.namespace, names.HubNamespace), guessed: err != nil && c.namespace == ""}
+	seen := observation{namespace: cmp.Or(bound, c.Namespace, names.HubNamespace), guessed: err != nil && c.Namespace == ""}
 
 	deployment := &appsv1.Deployment{}
-	switch err := c.hub.Get(ctx, client.ObjectKey{Namespace: seen.namespace, Name: names.Hub}, deployment); {
+	switch err := c.Reader.Get(ctx, client.ObjectKey{Namespace: seen.namespace, Name: names.Hub}, deployment); {
 	case err == nil:
 		seen.deployment = deployment
 	case apierrors.IsNotFound(err):
@@ -63,11 +67,11 @@ func (c *Checker) Check(ctx context.Context) (Status, error) {
 	}
 
 	var leases coordinationv1.LeaseList
-	err = c.hub.List(ctx, &leases, client.InNamespace(seen.namespace), client.MatchingLabels(names.ReplicaLabels))
+	err = c.Reader.List(ctx, &leases, client.InNamespace(seen.namespace), client.MatchingLabels(names.ReplicaLabels))
 	if err != nil && !apierrors.IsForbidden(err) {
 		return Status{}, fmt.Errorf("listing the hub's Leases: %w", err)
 	}
-	seen.leases, seen.leasesListed, seen.now = leases.Items, err == nil, c.clock.now()
+	seen.leases, seen.leasesListed, seen.now = leases.Items, err == nil, c.Now()
 	return seen.status(), nil
 }
 

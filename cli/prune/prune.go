@@ -39,7 +39,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 Each gets a Tombstone, so it goes from every cluster, also from one that is offline now.`,
 		Example: "  hubward prune\n  hubward prune registryconfig/docker-mirror --yes",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := command.ConnectToFleet(cmd, kube)
+			hub, err := command.ConnectToHub(cmd, kube)
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/savings"
@@ -158,7 +159,7 @@ func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev
 
 // find returns the Recommendations that the arguments name, or all without any.
 func (f *adviceFilter) find(ctx context.Context, args []string, more moreAdvice) (client.Client, []*spokev1.Recommendation, error) {
-	c, err := f.connect()
+	c, err := command.ConnectToCluster(f.kube)
 	if err != nil {
 		return nil, nil, err
 	}

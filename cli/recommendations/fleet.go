@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -15,7 +14,7 @@ import (
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/advice"
-	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/internal/wire"
@@ -94,7 +93,7 @@ func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format sa
 	return err
 }
 
-func savingsByPolicy(f *fleet.Snapshot, only string, format savingsFormat) ([]policySavings, error) {
+func savingsByPolicy(f *fleet.Model, only string, format savingsFormat) ([]policySavings, error) {
 	all := []policySavings{}
 	for _, p := range f.Policies {
 		if policy, ok := p.(*hubv1.RecommendationPolicy); ok && (only == "" || only == policy.Name) {
@@ -111,18 +110,18 @@ func savingsByPolicy(f *fleet.Snapshot, only string, format savingsFormat) ([]po
 	return all, nil
 }
 
-func savingsOf(f *fleet.Snapshot, policy *hubv1.RecommendationPolicy, format savingsFormat) (policySavings, error) {
+func savingsOf(f *fleet.Model, policy *hubv1.RecommendationPolicy, format savingsFormat) (policySavings, error) {
 	p := policySavings{Policy: policy.Name, Clusters: []clusterSavings{}, Largest: []largeSaving{}}
-	selector, err := metav1.LabelSelectorAsSelector(policy.Spec.Placement.ClusterSelector)
+	selection, err := render.Select(policy.Spec.Placement.ClusterSelector, policy.Spec.Placement.ClusterNames)
 	if err != nil {
 		return p, fmt.Errorf("the clusterSelector of the policy %s: %w", policy.Name, err)
 	}
 	var total spokev1.Totals
-	for _, spoke := range f.Spokes {
-		if !selector.Matches(labels.Set(spoke.Labels)) && !slices.Contains(policy.Spec.Placement.ClusterNames, spoke.Name) {
+	for _, spoke := range f.Catalog.Spokes() {
+		if !selection.Has(spoke) {
 			continue
 		}
-		entries, err := report.Entries(new(f.Reports[spoke.Name]))
+		entries, err := f.Entries(spoke.Name)
 		if err != nil {
 			return p, fmt.Errorf("reading the SpokeReport %s: %w", spoke.Name, err)
 		}
@@ -143,7 +142,7 @@ func savingsOf(f *fleet.Snapshot, policy *hubv1.RecommendationPolicy, format sav
 	return p, nil
 }
 
-func savingsNote(hub liveness.Status, spoke hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savings) string {
+func savingsNote(hub liveness.Status, spoke *hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savings) string {
 	switch {
 	case hub.Stopped():
 		return "the hub is not running"

@@ -12,12 +12,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -61,7 +58,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			if err := errors.Join(err, format.check()); err != nil {
 				return err
 			}
-			c, err := filter.connect()
+			c, err := command.ConnectToCluster(kube)
 			if err != nil {
 				return err
 			}
@@ -69,7 +66,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 			if isHub, err := serves(c, &hubv1.RecommendationPolicy{}); err != nil {
 				return err
 			} else if isHub && !detailed {
-				hub, err := command.ConnectToFleet(cmd, kube)
+				hub, err := command.ConnectToHub(cmd, kube)
 				if err != nil {
 					return err
 				}
@@ -115,19 +112,6 @@ func (f savingsFormat) check() error {
 		}
 	}
 	return nil
-}
-
-func (f *adviceFilter) connect() (client.Client, error) {
-	config, err := f.kube.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	scheme := runtime.NewScheme()
-	types := runtime.NewSchemeBuilder(autoscalingv2.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
-	if err := types.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	return client.New(config, client.Options{Scheme: scheme})
 }
 
 // serves reports whether the cluster has an object's kind.

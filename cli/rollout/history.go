@@ -53,11 +53,11 @@ func newHistory(kube *genericclioptions.ConfigFlags) *cobra.Command {
 
 // revisions returns the policy's, oldest first.
 func (s *subject) revisions(ctx context.Context) ([]revision.Stored, error) {
-	revisions, err := revision.List(ctx, s.hub, s.hubNamespace, s.kind.Key(s.policy))
+	revisions, err := revision.List(ctx, s.hub, s.hub.Namespace, s.kind.Key(s.policy))
 	if err == nil && len(revisions) == 0 && s.running.Stopped() {
-		err = fmt.Errorf("%s has no revision in %s, and %w", s, s.hubNamespace, errHubNotRunning)
+		err = fmt.Errorf("%s has no revision in %s, and %w", s, s.hub.Namespace, errHubNotRunning)
 	} else if err == nil && len(revisions) == 0 {
-		err = fmt.Errorf("%s has no revision in %s yet; if the hub runs elsewhere, name that with --%s", s, s.hubNamespace, command.HubNamespaceFlag)
+		err = fmt.Errorf("%s has no revision in %s yet; if the hub runs elsewhere, name that with --%s", s, s.hub.Namespace, command.HubNamespaceFlag)
 	}
 	slices.SortFunc(revisions, func(a, b revision.Stored) int { return cmp.Compare(a.Number, b.Number) })
 	return revisions, err

@@ -33,9 +33,8 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 
 // subject is the policy that a command is about.
 type subject struct {
-	hub          fleet.Hub
-	hubNamespace string
-	out, notes   io.Writer
+	hub        fleet.Hub
+	out, notes io.Writer
 
 	// running is what the last check found of the hub.
 	running liveness.Status
@@ -52,7 +51,7 @@ func policyCommand(kube *genericclioptions.ConfigFlags, verb, short string, run 
 		Example:           "  hubward rollout " + verb + " registrypolicy/docker-mirror",
 		ValidArgsFunction: command.CompletePolicies(kube),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hub, err := command.ConnectToFleet(cmd, kube)
+			hub, err := command.ConnectToHub(cmd, kube)
 			if err != nil {
 				return err
 			}
@@ -60,7 +59,7 @@ func policyCommand(kube *genericclioptions.ConfigFlags, verb, short string, run 
 			if err != nil {
 				return err
 			}
-			s := &subject{hub: hub, hubNamespace: command.HubNamespace(cmd), kind: kinds.Named(key.Kind)}
+			s := &subject{hub: hub, kind: kinds.Named(key.Kind)}
 			s.out, s.notes = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			s.policy = s.kind.NewPolicy()
 			s.policy.SetNamespace(key.Namespace)

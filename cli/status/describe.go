@@ -19,10 +19,14 @@ func NewDescribeCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Short:   "Show one cluster: its connection, versions, policies and all that fails on it",
 		Example: "  hubward describe spoke edge-1",
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 0 {
+			switch len(args) {
+			case 0:
 				return command.CompleteWords([]string{"spoke"}, begun)
+			case 1:
+				return command.CompleteSpokes(kube)(cmd, nil, begun)
+			default:
+				return command.CompleteWords(nil, begun)
 			}
-			return first(command.CompleteSpokes(kube))(cmd, args[1:], begun)
 		},
 	}
 	command.AddHubNamespace(cmd)
@@ -32,28 +36,18 @@ func NewDescribeCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		if kind = strings.ToLower(kind); (kind != "spoke" && kind != "spokes" && kind != "spk") || name == "" || strings.Contains(name, "/") {
 			return errors.New("name one spoke, as in: hubward describe spoke edge-1; for a policy, see hubward explain")
 		}
-		hub, err := command.ConnectToFleet(cmd, kube)
+		hub, err := command.ConnectToHub(cmd, kube)
 		if err != nil {
 			return err
 		}
 		return display.Run(cmd, hub, func(ctx context.Context) (command.View, error) {
-			cluster, err := fleet.ReadCluster(ctx, hub, command.HubNamespace(cmd), name)
+			cluster, err := fleet.ReadCluster(ctx, hub, name)
 			if err != nil {
 				return nil, err
 			}
-			display.Warn(cmd, cluster.Snapshot)
-			return cluster.Describe(ctx)
+			display.Warn(cmd, cluster.Model)
+			return describe(ctx, cluster)
 		})
 	}
 	return cmd
-}
-
-// first completes only a command's first argument.
-func first(complete cobra.CompletionFunc) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return command.CompleteWords(nil, begun)
-		}
-		return complete(cmd, args, begun)
-	}
 }

@@ -25,17 +25,17 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	command.AddHubNamespace(cmd)
 	display := command.AddDisplayFlags(cmd, output.Wide)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		hub, err := command.ConnectToFleet(cmd, kube)
+		hub, err := command.ConnectToHub(cmd, kube)
 		if err != nil {
 			return err
 		}
 		return display.Run(cmd, hub, func(ctx context.Context) (command.View, error) {
-			snapshot, err := fleet.Read(ctx, hub)
+			model, err := fleet.Read(ctx, hub)
 			if err != nil {
 				return nil, err
 			}
-			display.Warn(cmd, snapshot)
-			return snapshot.Overview(), nil
+			display.Warn(cmd, model)
+			return newOverview(model), nil
 		})
 	}
 	return cmd

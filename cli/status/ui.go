@@ -24,14 +24,12 @@ a secret, which keeps the machine's other users out.`,
 		Example: "  hubward ui --context hub",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			hub, err := command.ConnectToFleet(cmd, kube)
+			hub, err := command.ConnectToHub(cmd, kube)
 			if err != nil {
 				return err
 			}
 			config, _ := kube.ToRawKubeConfigLoader().RawConfig() // A pod has none.
-			d, err := dashboard.Listen(dashboard.Options{
-				Hub: hub, Liveness: hub.Liveness, Name: cmp.Or(*kube.Context, config.CurrentContext), Namespace: command.HubNamespace(cmd), Port: port,
-			})
+			d, err := dashboard.Listen(hub, cmp.Or(*kube.Context, config.CurrentContext), port)
 			if err != nil {
 				return err
 			}

@@ -57,7 +57,7 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 	}
 }
 
-// agreesWith checks the page's count of each standing against the hub's.
+// agreesWith checks the page's count of each state against the hub's.
 func (s *simulation) agreesWith(g Gomega, p *page) {
 	var sum hubv1.ClusterCount
 	for _, kind := range kinds.All {
@@ -130,6 +130,6 @@ func measure(b *testing.B, s *simulation, p *page) {
 				h.State = linkv1.State_STATE_FAILED
 			}
 		})).To(Succeed())
-		g.Eventually(p.standing("right-size", simulatedSpoke(1).Name)).Should(Equal(map[bool]string{true: "Failed", false: "Ready"}[failing]))
+		g.Eventually(p.state("right-size", simulatedSpoke(1).Name)).Should(Equal(map[bool]string{true: "Failed", false: "Ready"}[failing]))
 	})
 }

@@ -22,10 +22,10 @@ const (
 var _ = Describe("The grid", func() {
 	It("has the cells that the hub's status counts", func(ctx SpecContext) {
 		p := visit(address, "")
-		Eventually(p.standing("mirror", "edge")).Should(Equal("Ready"))
-		Eventually(p.standing("mirror", "far")).Should(Equal("Unreachable"))
-		Eventually(p.standing("queues", "edge")).Should(Equal("Failed"))
-		Eventually(p.standing("queues", "far")).Should(Equal("Not placed"))
+		Eventually(p.state("mirror", "edge")).Should(Equal("Ready"))
+		Eventually(p.state("mirror", "far")).Should(Equal("Unreachable"))
+		Eventually(p.state("queues", "edge")).Should(Equal("Failed"))
+		Eventually(p.state("queues", "far")).Should(Equal("Not placed"))
 
 		Eventually(func(g Gomega) {
 			for _, kind := range kinds.All {
@@ -34,15 +34,15 @@ var _ = Describe("The grid", func() {
 				for _, policy := range policies {
 					n := policy.GetPolicyStatus().Clusters
 					g.Expect(n).NotTo(BeNil())
-					for standing, count := range map[string]int32{"Ready": n.Ready, "Progressing": n.Progressing, "Waiting": n.Waiting, "Failed": n.Failed, "Unreachable": n.Unreachable} {
-						g.Expect(p.texts(fmt.Sprintf(`[aria-label^="%s on "][aria-label$=": %s"]`, policy.GetName(), standing))()).To(HaveLen(int(count)), policy.GetName())
+					for state, count := range map[string]int32{"Ready": n.Ready, "Progressing": n.Progressing, "Waiting": n.Waiting, "Failed": n.Failed, "Unreachable": n.Unreachable} {
+						g.Expect(p.texts(fmt.Sprintf(`[aria-label^="%s on "][aria-label$=": %s"]`, policy.GetName(), state))()).To(HaveLen(int(count)), policy.GetName())
 					}
 				}
 			}
 		}).Should(Succeed())
 		p.screenshot("fleet")
 
-		By("giving each standing a word and a shape of its own")
+		By("giving each state a word and a shape of its own")
 		Eventually(p.text(cell("queues", "edge"))).Should(Equal("Failed"))
 		shapes, err := value[[]string](p, `[...new Set([...document.querySelectorAll('.filters a')].map(e => getComputedStyle(e, '::before').maskImage))]`)()
 		Expect(err).NotTo(HaveOccurred())
@@ -82,7 +82,7 @@ var _ = Describe("The grid", func() {
 		}
 	})
 
-	It("is narrowed by a search, and by a standing", func() {
+	It("is narrowed by a search, and by a state", func() {
 		p := visit(address, "")
 		Eventually(p.texts(rowNames)).Should(Equal([]string{"core", "edge", "far"}))
 		p.search("region=EU que")
@@ -102,7 +102,7 @@ var _ = Describe("The grid", func() {
 
 	It("works by keyboard alone", func() {
 		p := visit(address, "")
-		Eventually(p.standing("queues", "edge")).Should(Equal("Failed"))
+		Eventually(p.state("queues", "edge")).Should(Equal("Failed"))
 		Eventually(func() (string, error) {
 			p.press(kb.Tab)
 			return value[string](p, `document.activeElement.role ?? ''`)()

@@ -147,7 +147,7 @@ func cell(policy, cluster string) string {
 	return fmt.Sprintf(`[role=gridcell][aria-label^="%s on %s:"]`, policy, cluster)
 }
 
-func (p *page) standing(policy, cluster string) func() (string, error) {
+func (p *page) state(policy, cluster string) func() (string, error) {
 	return value[string](p, `document.querySelector(%q).ariaLabel.split(': ')[1]`, cell(policy, cluster))
 }
 

@@ -84,7 +84,7 @@ var _ = Describe("The other views", func() {
 		own, _ := ui(core) // Its port has a storage of its own.
 		p := visit(own, "")
 		background := value[string](p, `getComputedStyle(document.body).backgroundColor`)
-		Eventually(p.standing("queues", "edge")).Should(Equal("Failed"))
+		Eventually(p.state("queues", "edge")).Should(Equal("Failed"))
 		Expect(background()).To(Equal(light))
 		p.prefer("dark")
 		Eventually(background).Should(Equal(dark))
@@ -118,7 +118,7 @@ var _ = Describe("The other views", func() {
 		own, _ := ui(blank)
 		p := visit(own, "#/fleet?cluster=forgotten")
 		Eventually(p.text("#panel .badge")).Should(Equal("Connection unknown"))
-		Eventually(p.standing("stale", "forgotten")).Should(Equal("Unknown"))
+		Eventually(p.state("stale", "forgotten")).Should(Equal("Unknown"))
 	})
 
 	It("say what to do next on an empty hub", func() {

@@ -2,7 +2,7 @@
 // Says how far the page can be trusted.
 
 /** @import {Children} from './dom.js' */
-/** @import {Standing} from './types.js' */
+/** @import {State} from './types.js' */
 
 import { h } from './dom.js';
 import { time } from './format.js';
@@ -22,7 +22,7 @@ const plurals = {
 const affectCells = ['SpokeReport', 'ControllerRevision', 'Secret', 'ConfigMap'];
 
 /**
- * @param {Standing} tone
+ * @param {State} tone
  * @param {string} title
  * @param {Children} text
  */

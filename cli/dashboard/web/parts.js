@@ -2,22 +2,22 @@
 // The pieces that several views use.
 
 /** @import {Child, Children, View} from './dom.js' */
-/** @import {Cause, Standing} from './types.js' */
+/** @import {Cause, State} from './types.js' */
 
 import { h } from './dom.js';
 import { number } from './format.js';
 import { redraw } from './frame.js';
 import { hrefOf, hrefWith } from './route.js';
-import { standings } from './standing.js';
+import { states } from './state.js';
 
 /**
- * @param {Standing} standing
+ * @param {State} state
  * @param {string} [text]
  */
-export const badge = (standing, text = standing) => h('span', { class: `badge mark ${standing}` }, text);
+export const badge = (state, text = state) => h('span', { class: `badge mark ${state}` }, text);
 
-/** @param {Standing} standing */
-export const icon = (standing) => h('span', { class: `icon mark ${standing}`, role: 'img', 'aria-label': standing });
+/** @param {State} state */
+export const icon = (state) => h('span', { class: `icon mark ${state}`, role: 'img', 'aria-label': state });
 
 /** @param {string} name */
 export const clusterLink = (name) => h('a', { href: hrefOf(name) }, name);
@@ -58,10 +58,10 @@ export const causeCard = ({ node, reason, message }, where) =>
 
 /**
  * A bar of shares, with the same in words below it.
- * @param {Record<Standing, number>} counts
+ * @param {Record<State, number>} counts
  */
 export function shares(counts) {
-  const present = standings.filter((standing) => counts[standing] > 0).reverse();
+  const present = states.filter((state) => counts[state] > 0).reverse();
   return h('div', { class: 'shares' },
     h('div', { class: 'bar', 'aria-hidden': true }, present.map((s) => h('i', { key: s, class: s, style: { 'flex-grow': String(counts[s]) } }))),
     h('p', {}, present.map((s) => h('span', { key: s, class: `mark ${s}` }, `${number(counts[s])} ${s.toLowerCase()}`))));

@@ -7,7 +7,7 @@ import { redraw } from './frame.js';
  * @typedef {object} Route
  * @property {string} view
  * @property {string} [q] the search
- * @property {string} [only] a standing that the grid is narrowed to
+ * @property {string} [only] a state that the grid is narrowed to
  * @property {string} [cluster]
  * @property {string} [policy]
  */

@@ -1,10 +1,10 @@
 // @ts-check
 // A search is some words, each of which must occur, in any case.
 
-/** @import {Cluster, Fleet, Policy, Standing} from './types.js' */
+/** @import {Cluster, Fleet, Policy, State} from './types.js' */
 
 import { labels } from './format.js';
-import { standingAt, tally } from './standing.js';
+import { stateAt, tally } from './state.js';
 
 /** @param {string} [query] */
 const wordsOf = (query = '') => query.toLowerCase().split(/\s+/).filter(Boolean);
@@ -31,7 +31,7 @@ const clusterTexts = (cluster) => [cluster.name, ...labels(cluster), cluster.off
  * @typedef {object} Slice the part of the fleet that the grid shows
  * @property {number[]} rows indexes of clusters
  * @property {Policy[]} columns
- * @property {Record<Standing, number>} counts of the cells that the search leaves
+ * @property {Record<State, number>} counts of the cells that the search leaves
  */
 
 /** @type {{inputs: unknown[], slice: Slice} | undefined} */
@@ -42,7 +42,7 @@ let last;
  * same inputs give the same object, so that scrolling costs no search.
  * @param {Fleet} fleet
  * @param {string} [query]
- * @param {string} [only] a standing that each row and column must have
+ * @param {string} [only] a state that each row and column must have
  * @returns {Slice}
  */
 export function sliceOf({ clusters, policies }, query, only) {
@@ -59,8 +59,8 @@ export function sliceOf({ clusters, policies }, query, only) {
   }
   const counts = tally(columns, rows);
   if (only) {
-    rows = rows.filter((row) => columns.some((policy) => standingAt(policy, row) === only));
-    columns = columns.filter((policy) => rows.some((row) => standingAt(policy, row) === only));
+    rows = rows.filter((row) => columns.some((policy) => stateAt(policy, row) === only));
+    columns = columns.filter((policy) => rows.some((row) => stateAt(policy, row) === only));
   }
   last = { inputs, slice: { rows, columns, counts } };
   return last.slice;

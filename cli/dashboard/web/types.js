@@ -2,7 +2,7 @@
 // What the server sends, as view.go defines it. Only the type checker reads this.
 
 /**
- * @typedef {'Ready' | 'Progressing' | 'Waiting' | 'Unreachable' | 'Failed' | 'Unknown'} Standing
+ * @typedef {'Ready' | 'Progressing' | 'Waiting' | 'Unreachable' | 'Failed' | 'Unknown'} State
  * @typedef {{node?: string, reason: string, message?: string}} Cause
  * @typedef {Cause & {cluster: string}} Problem
  * @typedef {{runtime: string, total: number, ready: number, progressing: number, failed: number, unsupported: number}} NodeCount
@@ -19,6 +19,7 @@
  * @property {string} [staleSince]
  * @property {{namespace: string, fix: string}} [noReplica]
  * @property {string[]} [missing]
+ * @property {string[]} policyKinds
  */
 
 /**
@@ -38,7 +39,7 @@
  * @property {string} [namespace]
  * @property {string} name
  * @property {string} cells
- * @property {Standing} standing
+ * @property {State} state
  * @property {string} reason
  * @property {string} message
  * @property {string} [revision]
@@ -56,7 +57,7 @@
  */
 
 /**
- * @typedef {{policy: string, namespace?: string, standing: Standing, inferred?: boolean, causes?: Cause[], nodes?: NodeCount[], replicas?: Replicas}} Place
+ * @typedef {{policy: string, namespace?: string, state: State, inferred?: boolean, causes?: Cause[], nodes?: NodeCount[], replicas?: Replicas}} Place
  * @typedef {{kind: string, namespace?: string, name: string, causes: Cause[]}} Leftover
  * @typedef {{cluster: string, places: Place[], leftovers?: Leftover[]}} Detail
  */

@@ -9,7 +9,7 @@
 
 import { h } from '../dom.js';
 import { fullName, labels } from '../format.js';
-import { standingAt } from '../standing.js';
+import { stateAt } from '../state.js';
 import { locate, onKey, open } from './cursor.js';
 import { drawn, layOut } from './layout.js';
 import { onScroll, track, viewport } from './viewport.js';
@@ -42,9 +42,9 @@ export function grid(clusters, { rows, columns }, at) {
     h('div', cell(-1, -1, 'columnheader', 'corner', ''), 'Cluster'),
     drawnColumns.map((column) => {
       const policy = columns[column];
-      const title = `${policy.kind} ${fullName(policy)}: ${policy.standing}`;
+      const title = `${policy.kind} ${fullName(policy)}: ${policy.state}`;
       const hasNamesake = columns.some((other) => other !== policy && other.kind === policy.kind && other.name === policy.name);
-      return h('div', { ...cell(-1, column, 'columnheader', `mark ${policy.standing}`, title), 'aria-label': title },
+      return h('div', { ...cell(-1, column, 'columnheader', `mark ${policy.state}`, title), 'aria-label': title },
         h('span', {}, hasNamesake ? fullName(policy) : policy.name));
     }),
     kindBands(columns, layout.side, layout.column));
@@ -57,11 +57,11 @@ export function grid(clusters, { rows, columns }, at) {
         cluster.offline && h('em', { class: 'mark Unreachable' }, 'offline'),
         layout.roomy && h('small', {}, labels(cluster).join(' '))),
       drawnColumns.map((column) => {
-        const standing = standingAt(columns[column], rows[row]);
-        const title = `${fullName(columns[column])} on ${cluster.name}: ${standing ?? 'Not placed'}`;
-        const props = cell(row, column, 'gridcell', standing ? `mark ${standing}` : 'absent', title);
+        const state = stateAt(columns[column], rows[row]);
+        const title = `${fullName(columns[column])} on ${cluster.name}: ${state ?? 'Not placed'}`;
+        const props = cell(row, column, 'gridcell', state ? `mark ${state}` : 'absent', title);
         props['aria-label'] = title;
-        return h('div', props, layout.roomy && standing);
+        return h('div', props, layout.roomy && state);
       }));
   });
 

@@ -8,7 +8,7 @@ import { argument, fullName } from '../format.js';
 import { detailOf, live } from '../live.js';
 import { badge, causeCard, clusterLink, command } from '../parts.js';
 import { hrefOf } from '../route.js';
-import { meaning, standingAt } from '../standing.js';
+import { meaning, stateAt } from '../state.js';
 import { figures, section, title } from './parts.js';
 
 /**
@@ -17,33 +17,34 @@ import { figures, section, title } from './parts.js';
  * @param {number} row
  */
 export function cellDetails(cluster, policy, row) {
-  const standing = standingAt(policy, row);
+  const state = stateAt(policy, row);
   const places = detailOf(cluster.name)?.places.filter((place) => place.policy === policy.id) ?? [];
   const failure = policy.rollout?.failure;
   const stoppedHere = failure?.cluster === cluster.name && !places.some(({ causes }) => causes?.some(({ message }) => message === failure.message));
   const delivered = { ...policy, kind: policy.delivers, namespace: places[0]?.namespace ?? policy.namespace };
   return [
     title(policy.kind, h('a', { href: hrefOf(undefined, policy.id) }, fullName(policy)), h('span', {}, ' on '), clusterLink(cluster.name)),
-    standing && badge(standing),
-    h('p', {}, standing ? meaning[standing] : whyAbsent(policy),
-      standing === 'Waiting' && whyWaiting(policy, row, places),
-      standing === 'Ready' && cluster.offline && ' It is offline now.'),
-    places.some((place) => place.inferred) && standing !== 'Unknown' &&
+    state && badge(state),
+    h('p', {}, state ? meaning[state] : whyAbsent(policy),
+      state === 'Waiting' && whyWaiting(policy, row, places),
+      state === 'Ready' && cluster.offline && ' It is offline now.'),
+    places.some((place) => place.inferred) && state !== 'Unknown' &&
       h('p', { key: 'inferred' }, "This is inferred from the hub's counts, since you may not read all that the policy depends on."),
     places.map((place) => h('div', { key: place.namespace, class: 'place' },
       (places.length > 1 || place.namespace !== policy.namespace) &&
-        section(place.namespace === policy.namespace ? 'As a selected cluster' : 'Under a contract', h('p', {}, `${place.standing} in the namespace ${place.namespace}`)),
+        section(place.namespace === policy.namespace ? 'As a selected cluster' : 'Under a contract', h('p', {}, `${place.state} in the namespace ${place.namespace}`)),
       section(place.causes?.length === 1 ? 'Cause' : 'Causes', place.causes?.map((cause) => causeCard(cause))),
       figures(place))),
     section('Why the rollout stopped', stoppedHere && causeCard(failure)),
     section('From the hub', command(`hubward explain ${argument(policy)} --cluster ${cluster.name}`)),
-    section(`On ${cluster.name}`, standing && command(`kubectl describe ${argument(delivered)}`)),
+    section(`On ${cluster.name}`, state && command(`kubectl describe ${argument(delivered)}`)),
   ];
 }
 
 /** @param {Policy} policy */
-function whyAbsent({ kind }) {
-  const mayBeBought = kind === 'FunctionPolicy' && live.fleet.health.missing?.includes('Contract');
+function whyAbsent({ namespace }) {
+  // A contract lends a namespace, so only a namespaced policy can run under one.
+  const mayBeBought = namespace && live.fleet.health.missing?.includes('Contract');
   return `The policy's placement does not select this cluster${mayBeBought ? ', unless by a contract, which you may not read' : ''}.`;
 }
 

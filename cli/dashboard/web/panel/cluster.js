@@ -8,7 +8,7 @@ import { fullName, labels } from '../format.js';
 import { detailOf } from '../live.js';
 import { badge, causeCard, command } from '../parts.js';
 import { hrefOf, hrefWith } from '../route.js';
-import { standingAt, standings } from '../standing.js';
+import { stateAt, states } from '../state.js';
 import { facts, item, section, title } from './parts.js';
 
 /**
@@ -18,10 +18,10 @@ import { facts, item, section, title } from './parts.js';
 export function clusterDetails({ clusters, policies, health }, row) {
   const cluster = clusters[row];
   const detail = detailOf(cluster.name);
-  const items = standings.map((standing) =>
-    policies.filter((policy) => standingAt(policy, row) === standing).map((policy) => {
+  const items = states.map((state) =>
+    policies.filter((policy) => stateAt(policy, row) === state).map((policy) => {
       const cause = detail?.places.find((place) => place.policy === policy.id)?.causes?.[0];
-      return item(hrefOf(cluster.name, policy.id), standing, fullName(policy), policy.kind, [cause?.node, cause?.message].filter(Boolean).join(': '));
+      return item(hrefOf(cluster.name, policy.id), state, fullName(policy), policy.kind, [cause?.node, cause?.message].filter(Boolean).join(': '));
     }));
   const tags = labels(cluster).map((label) => h('a', { class: 'tag', href: hrefWith({ q: label }) }, label));
   return [

@@ -2,7 +2,7 @@
 // The pieces that the panel's pages share.
 
 /** @import {Child, Children} from '../dom.js' */
-/** @import {NodeCount, Replicas, Standing} from '../types.js' */
+/** @import {NodeCount, Replicas, State} from '../types.js' */
 
 import { h } from '../dom.js';
 import { count, number } from '../format.js';
@@ -32,13 +32,13 @@ export function facts(pairs) {
 
 /**
  * @param {string} href
- * @param {Standing} standing
+ * @param {State} state
  * @param {string} name
  * @param {string} aside
  * @param {string} [text]
  */
-export const item = (href, standing, name, aside, text) =>
-  h('a', { key: href, class: 'item', href }, icon(standing), h('b', {}, name), h('small', {}, aside), text && h('span', { class: 'text' }, text));
+export const item = (href, state, name, aside, text) =>
+  h('a', { key: href, class: 'item', href }, icon(state), h('b', {}, name), h('small', {}, aside), text && h('span', { class: 'text' }, text));
 
 /** @param {{nodes?: NodeCount[], replicas?: Replicas}} counted */
 export const figures = ({ nodes = [], replicas }) => [

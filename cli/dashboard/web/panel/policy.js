@@ -7,7 +7,7 @@ import { h } from '../dom.js';
 import { argument, fullName, words } from '../format.js';
 import { badge, causeCard, command, shares } from '../parts.js';
 import { href, hrefOf } from '../route.js';
-import { tally } from '../standing.js';
+import { tally } from '../state.js';
 import { facts, figures, section, title } from './parts.js';
 
 /**
@@ -19,7 +19,7 @@ export function policyDetails({ clusters }, policy) {
   const counts = tally([policy], clusters.keys());
   return [
     title(policy.kind, fullName(policy)),
-    badge(policy.standing, words(policy.reason)),
+    badge(policy.state, words(policy.reason)),
     h('p', {}, policy.message),
     facts([
       ['Revision', revision && h('code', {}, revision)],

@@ -12,7 +12,7 @@ import { panel } from '../panel/panel.js';
 import { command, empty, heading, noMatch, unreadable } from '../parts.js';
 import { hrefWith } from '../route.js';
 import { sliceOf } from '../search.js';
-import { meaning, standings } from '../standing.js';
+import { meaning, states } from '../state.js';
 
 /**
  * @param {Fleet} fleet
@@ -53,11 +53,11 @@ const part = (shown, all, one, many) => (shown < all ? `${number(shown)} of ` : 
  */
 function filters({ counts }, at) {
   return h('nav', { class: 'filters', 'aria-label': 'Show only' },
-    standings.filter((standing) => standing !== 'Unknown' || counts.Unknown > 0 || at.only === standing).map((standing) => {
-      const chosen = at.only === standing;
+    states.filter((state) => state !== 'Unknown' || counts.Unknown > 0 || at.only === state).map((state) => {
+      const chosen = at.only === state;
       return h('a', {
-        key: standing, href: hrefWith({ only: chosen ? '' : standing }), title: meaning[standing],
-        class: `mark ${standing}${counts[standing] ? '' : ' zero'}`, 'aria-current': chosen && 'true',
-      }, h('b', {}, number(counts[standing])), ` ${standing.toLowerCase()}`);
+        key: state, href: hrefWith({ only: chosen ? '' : state }), title: meaning[state],
+        class: `mark ${state}${counts[state] ? '' : ' zero'}`, 'aria-current': chosen && 'true',
+      }, h('b', {}, number(counts[state])), ` ${state.toLowerCase()}`);
     }));
 }

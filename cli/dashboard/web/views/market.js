@@ -3,14 +3,14 @@
 
 /** @import {Children} from '../dom.js' */
 /** @import {Route} from '../route.js' */
-/** @import {Contract, ContractPhase, Fleet, Offer, Standing} from '../types.js' */
+/** @import {Contract, ContractPhase, Fleet, Offer, State} from '../types.js' */
 
 import { h } from '../dom.js';
 import { count, price, resources, time } from '../format.js';
 import { badge, clusterLink, empty, heading, noMatch, paged, table, unreadable } from '../parts.js';
 import { search } from '../search.js';
 
-/** @type {Record<ContractPhase, Standing>} */
+/** @type {Record<ContractPhase, State>} */
 const toneByPhase = { Pending: 'Progressing', Held: 'Waiting', Active: 'Ready', Refused: 'Failed', Ended: 'Waiting' };
 
 /**

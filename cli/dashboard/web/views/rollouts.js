@@ -2,20 +2,20 @@
 // Each staged policy, as a row of its stages.
 
 /** @import {Route} from '../route.js' */
-/** @import {Cluster, Fleet, Policy, Rollout, Stage, Standing} from '../types.js' */
+/** @import {Cluster, Fleet, Policy, Rollout, Stage, State} from '../types.js' */
 
 import { h } from '../dom.js';
 import { count, duration, fullName, number, words } from '../format.js';
 import { badge, causeCard, empty, heading, icon, noMatch, paged, shares } from '../parts.js';
 import { hrefOf } from '../route.js';
 import { search } from '../search.js';
-import { standingAt, standings, tally } from '../standing.js';
+import { stateAt, states, tally } from '../state.js';
 
 const namedClusters = 6;
 
 const unfinishedRollback = ['RollingBack', 'RollbackBlocked'];
 
-/** @type {Record<string, Standing | undefined>} any other phase is Progressing */
+/** @type {Record<string, State | undefined>} any other phase is Progressing */
 const toneByPhase = {
   Complete: 'Ready', Halted: 'Failed', RollingBack: 'Failed', RollbackBlocked: 'Failed', RolledBack: 'Failed',
   Pending: 'Waiting', AwaitingApproval: 'Waiting',
@@ -31,7 +31,7 @@ const toneOf = ({ phase }) => toneByPhase[phase] ?? 'Progressing';
  */
 export function rolloutsView({ clusters, policies }, at) {
   const staged = policies.flatMap((policy) => (policy.rollout ? [{ policy, rollout: policy.rollout }] : []));
-  staged.sort((a, b) => standings.indexOf(toneOf(a.rollout)) - standings.indexOf(toneOf(b.rollout)));
+  staged.sort((a, b) => states.indexOf(toneOf(a.rollout)) - states.indexOf(toneOf(b.rollout)));
   const found = search(staged, at.q, ({ policy, rollout }) => [policy.id, rollout.phase, words(rollout.phase), ...rollout.stages.map(({ name }) => name)]);
   const [shown, more] = paged('rollouts', found, 20);
   const unfinished = staged.filter(({ rollout }) => rollout.phase !== 'Complete').length;
@@ -71,15 +71,15 @@ function card(clusters, policy, rollout) {
  */
 function stageItem(clusters, policy, rollout, stage) {
   const tone = stage.step === 'passed' ? 'Ready' : toneOf(rollout);
-  const state = { passed: 'Passed', current: words(rollout.phase), failed: 'Stopped here', ahead: 'Not begun' }[stage.step];
+  const progress = { passed: 'Passed', current: words(rollout.phase), failed: 'Stopped here', ahead: 'Not begun' }[stage.step];
   const rules = [stage.selector, stage.size && `size ${stage.size}`, stage.soak && `soak ${duration(stage.soak)}`, stage.approval && 'needs approval'];
-  const worstFirst = standings.flatMap((standing) => stage.rows.filter((row) => standingAt(policy, row) === standing).map((row) => ({ standing, ...clusters[row] })));
+  const worstFirst = states.flatMap((state) => stage.rows.filter((row) => stateAt(policy, row) === state).map((row) => ({ state, ...clusters[row] })));
   return h('li', { key: stage.name, class: stage.step, 'aria-current': stage.step === 'current' && 'step' },
     h('div', { class: 'track', 'aria-hidden': true }, h('span', { class: stage.step === 'ahead' ? 'stop' : `stop mark ${tone}` })),
-    h('h3', {}, stage.name, h('small', {}, state)),
+    h('h3', {}, stage.name, h('small', {}, progress)),
     h('p', { class: 'rules' }, [count(stage.rows.length, 'cluster'), ...rules].filter(Boolean).join(' · ')),
     stage.rows.length > 0 && shares(tally([policy], stage.rows)),
     h('p', { class: 'members' },
-      worstFirst.slice(0, namedClusters).map(({ name, standing }) => h('a', { key: name, class: 'tag', href: hrefOf(name, policy.id) }, icon(standing), name)),
+      worstFirst.slice(0, namedClusters).map(({ name, state }) => h('a', { key: name, class: 'tag', href: hrefOf(name, policy.id) }, icon(state), name)),
       worstFirst.length > namedClusters && h('small', {}, `and ${number(worstFirst.length - namedClusters)} more`)));
 }

@@ -1,4 +1,4 @@
-package fleet
+package status
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 )
 
 // Text returns a table for each list.
-func (o Overview) Text(style output.Style) string {
+func (o overview) Text(style output.Style) string {
 	fraction := func(part, whole int32) string {
 		if o.Hub.Stopped() {
 			return fmt.Sprintf("?/%d", whole)
@@ -40,7 +40,7 @@ func (o Overview) Text(style output.Style) string {
 	return output.Sections(o.Hub.Warning(style), spokes.Text(style), policies.Text(style), o.text(style), problems.Text(style))
 }
 
-func (p Policy) status() string {
+func (p policyRow) status() string {
 	const suspended = "Suspended"
 	if p.Suspended && p.Reason != suspended {
 		return p.Reason + "," + suspended
@@ -48,7 +48,7 @@ func (p Policy) status() string {
 	return p.Reason
 }
 
-func (m Market) text(style output.Style) string {
+func (m market) text(style output.Style) string {
 	offers := output.Table{Header: "OFFER\tPROVIDER\tCPU\tMEMORY\tPRICE PER CPU\tARCHITECTURE\tACCESS\tBUYERS", Wide: 3}
 	for _, o := range m.Offers {
 		offers.Add(o.Flavor, o.Provider, amount(o.Available, corev1.ResourceCPU), amount(o.Available, corev1.ResourceMemory), price(o.Price), o.Architecture, string(o.Access), o.BuyerSelector)
@@ -65,7 +65,7 @@ func (m Market) text(style output.Style) string {
 	return output.Sections(offers.Text(style), contracts.Text(style))
 }
 
-func (s Spoke) lastSeen(format func(metav1.Time) string) string {
+func (s spokeRow) lastSeen(format func(metav1.Time) string) string {
 	switch {
 	case s.Connected == metav1.ConditionTrue:
 		return "now"

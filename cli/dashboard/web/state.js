@@ -1,14 +1,14 @@
 // @ts-check
-// Each standing has a word, a shape and a colour, so none rests on colour alone.
+// Each state has a word, a shape and a colour, so none rests on colour alone.
 
-/** @import {Policy, Standing} from './types.js' */
+/** @import {Policy, State} from './types.js' */
 
-/** @type {Record<string, Standing | undefined>} the letters of a policy's cells, worst first */
+/** @type {Record<string, State | undefined>} the letters of a policy's cells, worst first */
 export const byLetter = { F: 'Failed', U: 'Unreachable', '?': 'Unknown', P: 'Progressing', W: 'Waiting', R: 'Ready' };
 
-export const standings = /** @type {Standing[]} */ (Object.values(byLetter));
+export const states = /** @type {State[]} */ (Object.values(byLetter));
 
-/** @type {Record<Standing, string>} */
+/** @type {Record<State, string>} */
 export const meaning = {
   Failed: 'This lasts until its cause is mended.',
   Unreachable: 'The cluster is offline, and lacks what it should hold.',
@@ -22,20 +22,20 @@ export const meaning = {
  * @param {Policy} policy
  * @param {number} row
  */
-export const standingAt = (policy, row) => byLetter[policy.cells[row]];
+export const stateAt = (policy, row) => byLetter[policy.cells[row]];
 
 /**
- * Counts the cells of each standing.
+ * Counts the cells of each state.
  * @param {Policy[]} policies
  * @param {Iterable<number>} rows
  */
 export function tally(policies, rows) {
-  /** @type {Record<Standing, number>} */
+  /** @type {Record<State, number>} */
   const counts = { Failed: 0, Unreachable: 0, Unknown: 0, Progressing: 0, Waiting: 0, Ready: 0 };
   for (const row of rows) {
     for (const policy of policies) {
-      const standing = standingAt(policy, row);
-      if (standing) counts[standing]++;
+      const state = stateAt(policy, row);
+      if (state) counts[state]++;
     }
   }
   return counts;

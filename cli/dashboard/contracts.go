@@ -11,16 +11,6 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-func (f *fleet) offers(spokes []*hubv1.Spoke) []hubv1.ReportedOffer {
-	offers := []hubv1.ReportedOffer{}
-	for _, spoke := range spokes {
-		if report, ok := f.reports[spoke.Name]; ok {
-			offers = append(offers, report.Offers...)
-		}
-	}
-	return offers
-}
-
 // viewContracts leaves out their keys and sealed credentials. Those that are
 // over come last.
 func viewContracts(contracts []*hubv1.Contract) []contractView {

@@ -1,0 +1,151 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/internal/kinds"
+)
+
+// overview is what `hubward status` prints. Its lists are never null in JSON.
+type overview struct {
+	Hub      liveness.Status `json:"hub"`
+	Spokes   []spokeRow      `json:"spokes"`
+	Policies []policyRow     `json:"policies"`
+	market
+	Problems []problem `json:"problems"`
+}
+
+// spokeRow is one cluster's connection, and what it says of itself.
+type spokeRow struct {
+	Name      string                 `json:"name"`
+	Labels    map[string]string      `json:"labels,omitempty"`
+	Connected metav1.ConditionStatus `json:"connected"`
+	Reason    string                 `json:"reason"`
+	Message   string                 `json:"message,omitempty"`
+
+	// LastSeenAt is absent while it is connected, and if it never was.
+	LastSeenAt *metav1.Time `json:"lastSeenAt,omitempty"`
+
+	hubv1.Versions
+	Certificate *hubv1.SpokeCertificate `json:"certificate,omitempty"`
+	Objects     hubv1.ObjectCount       `json:"objects"`
+}
+
+// policyRow is one policy's status in brief.
+type policyRow struct {
+	// Name is kind/name, as kubectl takes it.
+	Name       string                 `json:"name"`
+	Ready      metav1.ConditionStatus `json:"ready"`
+	Reason     string                 `json:"reason"`
+	Message    string                 `json:"message,omitempty"`
+	Revision   string                 `json:"revision,omitempty"`
+	Clusters   hubv1.ClusterCount     `json:"clusters"`
+	Nodes      int32                  `json:"nodes"`
+	NodesReady int32                  `json:"nodesReady"`
+
+	// Suspended shows in Reason only once a change is held back.
+	Suspended bool `json:"suspended,omitempty"`
+}
+
+// market is what is for sale, and what is sold.
+type market struct {
+	Offers    []hubv1.ReportedOffer `json:"offers"`
+	Contracts []contractRow         `json:"contracts"`
+}
+
+// contractRow is a Contract without the credentials that it carries.
+type contractRow struct {
+	Name string `json:"name"`
+	hubv1.ContractSpec
+	Phase spokev1.ContractPhase `json:"phase"`
+
+	// ExpiresAt is what the provider has granted.
+	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
+}
+
+// problem is one cause, and what it is a problem with.
+type problem struct {
+	With    string `json:"with"`
+	Cluster string `json:"cluster,omitempty"`
+	hubv1.Cause
+}
+
+func newOverview(m *fleet.Model) overview {
+	o := overview{Hub: m.Hub, Spokes: []spokeRow{}, Policies: []policyRow{}, market: newMarket(m, ""), Problems: []problem{}}
+	for _, object := range m.Catalog.Spokes() {
+		spoke := newSpokeRow(m, object)
+		o.Spokes = append(o.Spokes, spoke)
+		if spoke.Connected == metav1.ConditionFalse {
+			o.Problems = append(o.Problems, problem{"spoke/" + spoke.Name, spoke.Name, hubv1.Cause{Reason: spoke.Reason, Message: spoke.Message}})
+		}
+		for _, leftover := range m.Leftovers(spoke.Name) {
+			for _, cause := range leftover.Causes {
+				o.Problems = append(o.Problems, problem{fleet.ObjectName(kinds.Key(leftover.ObjectReference)), spoke.Name, cause})
+			}
+		}
+	}
+	for _, policy := range m.Policies {
+		o.addPolicy(policy, condition(m, policy.GetPolicyStatus().Conditions, fluxmeta.ReadyCondition, policy.GetGeneration()))
+	}
+	return o
+}
+
+func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
+	status := policy.GetPolicyStatus()
+	p := policyRow{
+		Name: fleet.PolicyName(kinds.OfPolicy(policy).Key(policy)), Ready: ready.Status, Reason: ready.Reason, Message: ready.Message,
+		Revision: status.Revision, Clusters: *cmp.Or(status.Clusters, &hubv1.ClusterCount{}), Suspended: policy.GetPolicySpec().Suspend,
+	}
+	for _, count := range status.Nodes {
+		p.NodesReady, p.Nodes = p.NodesReady+count.Ready, p.Nodes+count.Total
+	}
+	o.Policies = append(o.Policies, p)
+	for _, found := range status.Problems {
+		o.Problems = append(o.Problems, problem{p.Name, found.Cluster, found.Cause})
+	}
+	if meta.IsStatusConditionTrue(status.Conditions, fluxmeta.StalledCondition) && ready.Status == metav1.ConditionFalse &&
+		(len(status.Problems) == 0 || status.HeldWithdrawal != nil) {
+		o.Problems = append(o.Problems, problem{With: p.Name, Cause: hubv1.Cause{Reason: ready.Reason, Message: ready.Message}})
+	}
+}
+
+func newSpokeRow(m *fleet.Model, spoke *hubv1.Spoke) spokeRow {
+	connection := condition(m, spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation)
+	return spokeRow{
+		Name: spoke.Name, Labels: spoke.Labels, Connected: connection.Status, Reason: connection.Reason, Message: connection.Message,
+		LastSeenAt: spoke.Status.LastSeenAt, Versions: spoke.Status.Versions, Certificate: spoke.Status.Certificate, Objects: m.Report(spoke.Name).Objects,
+	}
+}
+
+// newMarket returns the offers, and the contracts of one cluster, or of all if party is empty.
+func newMarket(m *fleet.Model, party string) market {
+	found := market{Offers: m.Offers(), Contracts: []contractRow{}}
+	for _, c := range m.Contracts {
+		if party == "" || party == c.Spec.Buyer || party == c.Spec.Provider {
+			found.Contracts = append(found.Contracts, contractRow{c.Name, c.Spec, c.Status.Phase, c.Status.ExpiresAt})
+		}
+	}
+	return found
+}
+
+// condition is fleet.Condition, but is Unknown while no replica of the hub keeps it up to date.
+func condition(m *fleet.Model, conditions []metav1.Condition, name string, generation int64) metav1.Condition {
+	c := fleet.Condition(conditions, name, generation)
+	if m.Hub.Stopped() {
+		return metav1.Condition{
+			Status: metav1.ConditionUnknown, Reason: liveness.ReasonHubNotRunning,
+			Message: strings.TrimSuffix(fmt.Sprintf("the hub last recorded %s: %s", c.Reason, c.Message), ": "),
+		}
+	}
+	return c
+}

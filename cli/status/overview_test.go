@@ -1,0 +1,60 @@
+package status
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/output"
+)
+
+// smallFleet has a cluster that is connected and keeps an orphan, one that was last seen
+// ten minutes ago, and a policy whose status is about an earlier generation.
+func smallFleet() *fleet.Model {
+	spoke := func(name string, connected metav1.ConditionStatus, reason string) *hubv1.Spoke {
+		s := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		s.Status.Conditions = []metav1.Condition{{Type: hubv1.ConnectedCondition, Status: connected, Reason: reason}}
+		s.Status.LastSeenAt = new(metav1.NewTime(time.Now().Add(-10 * time.Minute)))
+		return s
+	}
+	reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "near"}, Objects: hubv1.ObjectCount{Total: 3, Ready: 2}}
+	for name, reason := range map[string]string{"old": "Orphaned", "broken": "DiskFull"} {
+		reported.Problems = append(reported.Problems, hubv1.ObjectProblem{
+			ObjectReference: hubv1.ObjectReference{Kind: spokev1.TuningKind, Name: name}, Causes: []hubv1.Cause{{Reason: reason}},
+		})
+	}
+	policy := &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{Name: "edited", Generation: 2}}
+	policy.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: metav1.ConditionTrue, Reason: "ClustersReady", ObservedGeneration: 1}}
+	return fleet.New("hub", spoke("near", metav1.ConditionTrue, "Connected"), spoke("far", metav1.ConditionFalse, "Disconnected"), reported, policy)
+}
+
+func TestOverview(t *testing.T) {
+	for name, c := range map[string]struct {
+		running metav1.ConditionStatus
+		want    []string
+	}{
+		"of a running hub": {metav1.ConditionTrue, []string{
+			`far +False +0/0 .* 70m ago\nnear +True +2/3 .* now\n`, `tuningpolicy/edited +Unknown .* NotObservedYet`, `spoke/far +far +- +Disconnected`, `tuning/old +near +- +Orphaned`,
+		}},
+		"of a hub that has stopped": {metav1.ConditionFalse, []string{`^Warning:`, `near +Unknown +\?/3 .* 70m ago`, `tuningpolicy/edited +Unknown .* HubNotRunning`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, m := NewWithT(t), smallFleet()
+				m.Hub.Running = c.running
+				time.Sleep(time.Hour) // The bubble's clock is fake.
+				shown := newOverview(m).Text(output.Style{Wide: true})
+				for _, want := range c.want {
+					g.Expect(shown).To(MatchRegexp(want))
+				}
+				g.Expect(shown).NotTo(ContainSubstring("DiskFull"), "that is for its policy's status to show")
+			})
+		})
+	}
+}
