@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/internal/text"
 )
 
@@ -34,21 +34,23 @@ func (s *spoke) checkNodes(ctx context.Context) (finding, error) {
 		}
 	}
 	// A NodeState that cannot be made, or a Secret that has no room, shows only here.
-	for _, kind := range []string{spokev1.RegistryConfigKind, spokev1.TuningKind} {
-		configs, err := kinds.Named(kind).List(ctx, s.Client)
+	resources := "nodestates"
+	for _, kind := range inspect.NodeKinds() {
+		resources += "," + kind.Resource
+		configs, err := kind.List(ctx, s.Client)
 		if err != nil {
 			return finding{}, err
 		}
 		for _, config := range configs {
 			for _, problem := range config.(spokev1.NodeConfig).GetNodeConfigStatus().Problems {
 				if problem.State == spokev1.StateFailed && slices.Contains(unwritten, problem.Reason) {
-					unsynced = append(unsynced, fmt.Sprintf("%s: %s %s: %s", problem.Node, kind, config.GetName(), problem.Message))
+					unsynced = append(unsynced, fmt.Sprintf("%s: %s %s: %s", problem.Node, kind.Name, config.GetName(), problem.Message))
 				}
 			}
 		}
 	}
 
-	const fix = "do as that says; kubectl get nodestates,registryconfigs,tunings shows the rest"
+	fix := "do as that says; kubectl get " + resources + " shows the rest"
 	switch {
 	case len(unsynced) > 0:
 		return fail(text.Line(unsynced[0], maxNodeMessageBytes), fix), nil

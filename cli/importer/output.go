@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 	"github.com/hubward/hubward/cli/importer/manifest"
 	"github.com/hubward/hubward/cli/importer/schema"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // output is an object to write. It becomes a policy only as it is written.
@@ -61,7 +61,7 @@ func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, e
 			out.GetObjectKind().SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 			continue
 		}
-		name := reflect.TypeOf(product.Resource).Elem().Name()
+		name := kube.KindOf(product.Resource)
 		if opts.policies() && kinds.Named(name) == nil {
 			o.LeaveOut(noPolicy, name)
 			return nil, nil

@@ -5,12 +5,15 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 )
 
@@ -35,3 +38,11 @@ func FindChart(ctx context.Context, c client.Reader, name, namespace, usual stri
 
 // Version returns the version of the chart that made an object.
 func Version(obj metav1.Object) string { return obj.GetLabels()["app.kubernetes.io/version"] }
+
+// NodeKinds returns the kinds whose objects configure nodes.
+func NodeKinds() []*kinds.Kind {
+	return slices.DeleteFunc(slices.Clone(kinds.All), func(kind *kinds.Kind) bool {
+		_, configuresNodes := kind.New().(spokev1.NodeConfig)
+		return !configuresNodes
+	})
+}

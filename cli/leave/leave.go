@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -81,11 +83,15 @@ Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke
 			return d.run(ctx, plan)
 		},
 	}
+	var nodeKinds []string
+	for _, kind := range inspect.NodeKinds() {
+		nodeKinds = append(nodeKinds, kind.Name+"s")
+	}
 	opts.hubFlags = command.AddHubFlags(cmd, kube)
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.keep, "keep", false, "Keep what the hub delivered, and the nodes as they are.")
 	flags.BoolVar(&opts.restore, "restore", false, "Delete what the hub delivered, and restore the nodes.")
-	flags.BoolVar(&opts.includeOwn, "include-own", false, "With --restore, also delete the RegistryConfigs and Tunings that were made on the cluster.")
+	flags.BoolVar(&opts.includeOwn, "include-own", false, "With --restore, also delete the "+strings.Join(nodeKinds, " and ")+" that were made on the cluster.")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "Only list what would be done.")
 	flags.BoolVarP(&opts.yes, "yes", "y", false, "Leave without asking.")
 	flags.DurationVar(&opts.timeout, "timeout", 10*time.Minute, "How long to wait in all.")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -22,6 +21,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
@@ -109,7 +109,7 @@ func (d *departure) surveyTies(ctx context.Context, plan *leavePlan) error {
 // namespace and name, and to this cluster. A copy has the marks of its original.
 func (p *leavePlan) isDelivered(obj client.Object) bool {
 	key, _ := kinds.ParseKey(obj.GetAnnotations()[spokev1.DeliveredAsAnnotation])
-	return key == kinds.Key{Kind: kindOf(obj), Namespace: obj.GetNamespace(), Name: obj.GetName()} && !spokev1.MadeElsewhere(obj, p.clusterID)
+	return key == kinds.Key{Kind: kube.KindOf(obj), Namespace: obj.GetNamespace(), Name: obj.GetName()} && !spokev1.MadeElsewhere(obj, p.clusterID)
 }
 
 func (d *departure) surveyObjects(ctx context.Context, plan *leavePlan) error {
@@ -200,7 +200,5 @@ func (p *leavePlan) originOf(obj client.Object) string {
 
 // refer returns kind/name, or kind/namespace/name.
 func refer(obj client.Object) string {
-	return path.Join(strings.ToLower(kindOf(obj)), obj.GetNamespace(), obj.GetName())
+	return path.Join(strings.ToLower(kube.KindOf(obj)), obj.GetNamespace(), obj.GetName())
 }
-
-func kindOf(obj client.Object) string { return reflect.TypeOf(obj).Elem().Name() }
