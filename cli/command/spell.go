@@ -4,11 +4,11 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/hubward/hubward/internal/text"
 )
 
 // mention matches "hubward" as a word, and the word after it.
@@ -16,9 +16,9 @@ var mention = regexp.MustCompile("(?m)(^|kubectl |[\\s`(\"])hubward ([a-z]+)")
 
 // spell returns a text in which each of the program's commands is written as
 // the user would type it.
-func spell(cmd *cobra.Command, text string) string {
+func spell(cmd *cobra.Command, s string) string {
 	root := cmd.Root()
-	return mention.ReplaceAllStringFunc(text, func(match string) string {
+	return mention.ReplaceAllStringFunc(s, func(match string) string {
 		parts := mention.FindStringSubmatch(match)
 		if parts[1] == "kubectl " || !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == parts[2] }) {
 			return match
@@ -46,13 +46,7 @@ type stderr struct {
 }
 
 func (s stderr) Write(p []byte) (int, error) {
-	text := strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
-			return r
-		}
-		return ' '
-	}, string(p))
-	if _, err := io.WriteString(s.out, spell(s.root, text)); err != nil {
+	if _, err := io.WriteString(s.out, spell(s.root, text.Printable(string(p), "\n\t"))); err != nil {
 		return 0, err
 	}
 	return len(p), nil

@@ -17,6 +17,7 @@ import (
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/internal/wake"
 )
 
 // watchPause is the least time between two reads of a watch.
@@ -24,8 +25,8 @@ const watchPause = 500 * time.Millisecond
 
 // follow ends without an error when it is interrupted.
 func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Context) (View, error)) error {
-	changed := make(chan struct{}, 1)
-	changed <- struct{}{}
+	changed := wake.New()
+	changed.Raise()
 	group, ctx := errgroup.WithContext(cmd.Context())
 	for _, kind := range fleet.Kinds() {
 		group.Go(func() error { return signalChanges(ctx, hub, kind, changed) })
@@ -38,7 +39,7 @@ func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Co
 	return nil
 }
 
-func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(context.Context) (View, error), changed <-chan struct{}) error {
+func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(context.Context) (View, error), changed wake.Signal) error {
 	for shown := []byte(nil); ; {
 		select {
 		case <-ctx.Done():
@@ -63,7 +64,7 @@ func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(cont
 			shown = data.Bytes()
 		}
 		// A large, busy fleet is read for at most a third of the time.
-		pause(ctx, max(watchPause, 2*time.Since(began)))
+		wake.Sleep(ctx, max(watchPause, 2*time.Since(began)))
 	}
 }
 
@@ -85,49 +86,35 @@ func (d *Display) separator(out io.Writer, first bool) string {
 
 // signalChanges watches a kind until ctx ends. The server ends a watch now and
 // then, and what happens before the next is covered by a signal.
-func signalChanges(ctx context.Context, hub client.WithWatch, kind string, changed chan<- struct{}) error {
+func signalChanges(ctx context.Context, hub client.WithWatch, kind string, changed wake.Signal) error {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind + "List"))
-	for ; ctx.Err() == nil; pause(ctx, watchPause) {
+	for ; ctx.Err() == nil; wake.Sleep(ctx, watchPause) {
 		events, err := hub.Watch(ctx, list)
-		if apierrors.IsForbidden(err) && kind == "Contract" {
-			return nil // A snapshot does without them.
+		if apierrors.IsForbidden(err) && kind == fleet.ContractKind {
+			return nil // fleet.Read does without them.
 		} else if err != nil {
 			return fmt.Errorf("watching the kind %s: %w", kind, err)
 		}
-		signal(changed)
+		changed.Raise()
 		for range events.ResultChan() {
-			signal(changed)
+			changed.Raise()
 		}
 	}
 	return nil
 }
 
 // signalLiveness signals when the hub stops or starts, which changes none of its objects.
-func signalLiveness(ctx context.Context, checker *liveness.Checker, changed chan<- struct{}) error {
-	for last := (liveness.Status{}); ctx.Err() == nil; pause(ctx, liveness.Interval) {
+func signalLiveness(ctx context.Context, checker *liveness.Checker, changed wake.Signal) error {
+	for last := (liveness.Status{}); ctx.Err() == nil; wake.Sleep(ctx, liveness.Interval) {
 		status, err := checker.Check(ctx)
 		if err != nil {
 			return err
 		}
 		if status != last {
 			last = status
-			signal(changed)
+			changed.Raise()
 		}
 	}
 	return nil
-}
-
-func signal(changed chan<- struct{}) {
-	select {
-	case changed <- struct{}{}:
-	default:
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

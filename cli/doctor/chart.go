@@ -15,6 +15,7 @@ import (
 	"github.com/hubward/hubward/charts"
 	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/release"
+	"github.com/hubward/hubward/internal/text"
 )
 
 // chart is one of the two charts, as a cluster has it.
@@ -63,7 +64,7 @@ func (c chart) checkCRDs(ctx context.Context) (finding, error) {
 		}
 	}
 	if len(missing) > 0 {
-		return c.lacks("the cluster does not serve " + few(missing))
+		return c.lacks("the cluster does not serve " + text.Some(missing, maxListed))
 	}
 	return pass("all %d are established", len(files)), nil
 }

@@ -120,7 +120,7 @@ func checkNodeClocks(ctx context.Context, c client.Reader) (finding, error) {
 	}
 	switch {
 	case len(wrong) > 0:
-		return fail(few(wrong), fixClock), nil
+		return fail(text.Some(wrong, maxListed), fixClock), nil
 	case compared == 0:
 		return skip("no node has a Lease that tells its time"), nil
 	default:

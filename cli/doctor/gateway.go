@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -81,6 +82,6 @@ func judgeName(certificate *x509.Certificate, name string) finding {
 	for _, ip := range certificate.IPAddresses {
 		has = append(has, ip.String())
 	}
-	return fail(fmt.Sprintf("spokes expect the name %s, and the gateway's certificate is for %s", name, few(has)),
+	return fail(fmt.Sprintf("spokes expect the name %s, and the gateway's certificate is for %s", name, text.Some(has, maxListed)),
 		"add the name to the hub chart's gateway.externalNames, or set the spoke chart's hub.serverName to one that it has")
 }

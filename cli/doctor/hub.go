@@ -16,6 +16,7 @@ import (
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -157,7 +158,7 @@ func (h hub) checkSpokes(ctx context.Context) (finding, error) {
 	}
 	connected, away, err := h.spokes(ctx)
 	if len(away) > 0 {
-		return warn("not connected: "+few(away), "see hubward describe spoke "+away[0]+", and run hubward doctor against that cluster"), nil
+		return warn("not connected: "+text.Some(away, maxListed), "see hubward describe spoke "+away[0]+", and run hubward doctor against that cluster"), nil
 	}
 	return pass("%d connected", connected), err
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hubward/hubward/charts"
+	"github.com/hubward/hubward/internal/text"
 )
 
 const concurrentReviews = 8
@@ -49,7 +50,7 @@ func (c chart) checkRBAC(ctx context.Context) (finding, error) {
 		return finding{}, err
 	}
 	if denied = slices.DeleteFunc(denied, func(s string) bool { return s == "" }); len(denied) > 0 {
-		return c.lacks(fmt.Sprintf("the ServiceAccount %s may not %s", account, few(denied)))
+		return c.lacks(fmt.Sprintf("the ServiceAccount %s may not %s", account, text.Some(denied, maxListed)))
 	}
 	return pass("the ServiceAccount %s has all %d of its rights", account, len(needed)), nil
 }

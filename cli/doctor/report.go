@@ -42,13 +42,8 @@ func warn(message, fix string) finding { return finding{Outcome: warning, Messag
 
 func skip(message string) finding { return finding{Outcome: skipped, Message: message} }
 
-// few names at most three, and counts the rest.
-func few(items []string) string {
-	if len(items) > 3 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:3], ", "), len(items)-3)
-	}
-	return strings.Join(items, ", ")
-}
+// maxListed is how many items a finding names. It counts the rest.
+const maxListed = 3
 
 var tones = map[outcome]output.Tone{passed: output.Good, warning: output.Doubted, failed: output.Bad, skipped: output.Plain}
 

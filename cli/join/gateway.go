@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/cli/inspect"
+	"github.com/hubward/hubward/internal/wake"
 )
 
 // publishTimeout is twice as long as an earlier leader's Lease lasts.
@@ -16,14 +17,9 @@ const publishTimeout = 30 * time.Second
 // awaitGateway is inspect.FindGateway, and gives a hub that has just started the time to
 // elect the leader that publishes its CA.
 func awaitGateway(ctx context.Context, hub client.Reader, namespace, address string) (inspect.Gateway, error) {
-	deadline := time.Now().Add(publishTimeout)
-	for {
+	for deadline := time.Now().Add(publishTimeout); ; wake.Sleep(ctx, pollInterval) {
 		if g, err := inspect.FindGateway(ctx, hub, namespace, address); !errors.Is(err, inspect.ErrUnpublished) || time.Now().After(deadline) {
 			return g, err
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollInterval):
 		}
 	}
 }

@@ -105,12 +105,4 @@ func (u *undoing) see(event watch.EventType, state *spokev1.NodeState) {
 	}
 }
 
-// someNodes names the first few, and counts the rest.
-func someNodes(nodes sets.Set[string]) string {
-	const named = 10
-	all := sets.List(nodes)
-	if len(all) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(all[:named], ", "), len(all)-named)
-	}
-	return strings.Join(all, ", ")
-}
+func someNodes(nodes sets.Set[string]) string { return text.Some(sets.List(nodes), 10) }

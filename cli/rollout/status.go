@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
@@ -33,11 +34,8 @@ func newStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		format  output.Format
 	)
 	cmd := policyCommand(kube, "status", "Show a rollout's progress until it ends", func(ctx context.Context, s *subject) error {
-		if timeout > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, timeout)
-			defer cancel()
-		}
+		ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(timeout, 0))
+		defer cancel()
 		var (
 			shown     string
 			code      int

@@ -10,6 +10,7 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
@@ -63,11 +64,8 @@ is blocked, 3 if it is still under way, and 1 for any other error. The rollback 
 
 // awaitRollback follows the rollback of one rollout until it has ended or is blocked.
 func (s *subject) awaitRollback(ctx context.Context, id string, timeout time.Duration) error {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(timeout, 0))
+	defer cancel()
 	var (
 		cursor *hubv1.RolloutStatus
 		shown  string

@@ -10,16 +10,9 @@ import (
 
 const ellipsis = "..."
 
-// Line returns s as one line that takes at most limit bytes in JSON. It has a
-// space for each character that is not printable, so that it cannot steer a
-// terminal.
+// Line returns s as one Printable line that takes at most limit bytes in JSON.
 func Line(s string, limit int) string {
-	s = strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, s)
+	s = Printable(s, "")
 	size, cut := 0, 0
 	for i, r := range s {
 		if size+len(ellipsis) <= limit {
@@ -49,4 +42,23 @@ func Count[N ~int | ~int32](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Some joins the first items with commas, and counts those beyond the limit.
+func Some(items []string, limit int) string {
+	if len(items) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+	}
+	return strings.Join(items, ", ")
+}
+
+// Printable returns s with a space for each character that could steer a terminal,
+// except for those in keep.
+func Printable(s, keep string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) || strings.ContainsRune(keep, r) {
+			return r
+		}
+		return ' '
+	}, s)
 }

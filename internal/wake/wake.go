@@ -1,7 +1,10 @@
 // Package wake tells a goroutine that there is work, without saying what.
 package wake
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // Signal receives after it was raised. Raising it twice is as good as once.
 type Signal chan struct{}
@@ -31,4 +34,12 @@ func Sooner(a, b time.Duration) time.Duration {
 		return a + b
 	}
 	return min(a, b)
+}
+
+// Sleep returns after a delay, or as soon as ctx ends.
+func Sleep(ctx context.Context, delay time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(delay):
+	}
 }
