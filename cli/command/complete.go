@@ -17,7 +17,7 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 )
 
-// completionTimeout keeps a cluster that is away from hanging the shell.
+// completionTimeout keeps an unreachable cluster from hanging the shell.
 const completionTimeout = "3s"
 
 // pathFlags are the only flags for which a shell should offer files.
@@ -25,7 +25,7 @@ var pathFlags = []string{
 	"cache-dir", "certificate-authority", "chart", "client-certificate", "client-key", "dir", "filename", "hub-kubeconfig", "kubeconfig", "values",
 }
 
-// FinishCompletion mends cobra's defaults, once root has all of its commands.
+// FinishCompletion corrects cobra's defaults. Call it once root has all of its commands.
 func FinishCompletion(root *cobra.Command, args []string) {
 	offerNoFiles(root)
 	root.InitDefaultCompletionCmd(args...)
@@ -47,7 +47,7 @@ func offerNoFiles(cmd *cobra.Command) {
 	}
 }
 
-// CompleteWords returns the words that begin as the user has.
+// CompleteWords offers the words that begin with what the user has typed.
 func CompleteWords(words []string, begun string) ([]string, cobra.ShellCompDirective) {
 	slices.Sort(words)
 	return slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, begun) }), cobra.ShellCompDirectiveNoFileComp
@@ -92,7 +92,7 @@ func CompletePolicies(kube *genericclioptions.ConfigFlags) cobra.CompletionFunc 
 	}
 }
 
-// objectNames returns nothing after an error, for which a shell has no room.
+// objectNames returns nothing after an error, because a shell cannot show one.
 func objectNames(ctx context.Context, kube *genericclioptions.ConfigFlags, kind schema.GroupVersionKind) []string {
 	*kube.Timeout = completionTimeout
 	config, err := kube.ToRESTConfig()

@@ -23,8 +23,8 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// NewConfigFlags returns kubectl's flags. The API server paces its clients, so
-// they do not pace themselves.
+// NewConfigFlags returns kubectl's flags. Client-side rate limiting is off, because the
+// API server has its own.
 func NewConfigFlags() *genericclioptions.ConfigFlags {
 	return genericclioptions.NewConfigFlags(true).WithWrapConfigFn(func(config *rest.Config) *rest.Config {
 		config.QPS = -1
@@ -108,7 +108,8 @@ func (h *HubFlags) Connect(cmd *cobra.Command) (fleet.Hub, error) {
 	return hub, ReplaceFlag(err, "--context or --kubeconfig", "--hub-context or --hub-kubeconfig")
 }
 
-// ReplaceFlag returns an error whose advice names the flag that this command has.
+// ReplaceFlag rewrites an error that advises a flag which has another name in this
+// command.
 func ReplaceFlag(err error, usual, here string) error {
 	if err == nil {
 		return nil

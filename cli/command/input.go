@@ -20,7 +20,8 @@ func (s stdin) Read(p []byte) (int, error) {
 		n   int
 		err error
 	}
-	// A read cannot be called off, so one that is given up must not have p.
+	// A read cannot be cancelled. It gets a buffer of its own, so that it cannot write to p
+	// after this method has returned.
 	ctx, own, done := s.cmd.Context(), make([]byte, len(p)), make(chan result, 1)
 	go func() {
 		n, err := s.cmd.InOrStdin().Read(own)
@@ -34,7 +35,7 @@ func (s stdin) Read(p []byte) (int, error) {
 	}
 }
 
-// Confirm asks, and takes anything but a yes for a no.
+// Confirm asks a question, and reports whether the user has answered yes.
 func Confirm(cmd *cobra.Command, question string) bool {
 	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s [y/N] ", question)
 	answer, _ := bufio.NewReader(stdin{cmd}).ReadString('\n')

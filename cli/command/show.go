@@ -13,7 +13,7 @@ import (
 	"github.com/hubward/hubward/cli/output"
 )
 
-// View is an answer, which machines get as it is.
+// View is a command's result. JSON and YAML show its fields, and people get its Text.
 type View interface {
 	Text(output.Style) string
 }
@@ -28,7 +28,7 @@ func Show(cmd *cobra.Command, format output.Format, v View) error {
 	return err
 }
 
-// Display is the flags of a command that shows part of a hub.
+// Display holds the flags of a command that shows part of a hub.
 type Display struct {
 	format output.Format
 	watch  bool
@@ -43,7 +43,7 @@ func AddDisplayFlags(cmd *cobra.Command, others ...output.Format) *Display {
 	return d
 }
 
-// Warn says once what the user may not read.
+// Warn prints the model's warnings, but only the first time that it is called.
 func (d *Display) Warn(cmd *cobra.Command, model *fleet.Model) {
 	d.warned.Do(func() {
 		for _, note := range model.Warnings {

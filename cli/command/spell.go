@@ -14,8 +14,8 @@ import (
 // mention matches "hubward" as a word, and the word after it.
 var mention = regexp.MustCompile("(?m)(^|kubectl |[\\s`(\"])hubward ([a-z]+)")
 
-// spell returns a text in which each of the program's commands is written as
-// the user would type it.
+// spell writes each of this program's commands in s as the user would type it, which is
+// "kubectl hubward" for the plugin.
 func spell(cmd *cobra.Command, s string) string {
 	root := cmd.Root()
 	return mention.ReplaceAllStringFunc(s, func(match string) string {
@@ -27,7 +27,7 @@ func spell(cmd *cobra.Command, s string) string {
 	})
 }
 
-// SpellHelp respells the help of a command and of those under it.
+// SpellHelp applies spell to the help of a command and of those under it.
 func SpellHelp(cmd *cobra.Command) {
 	cmd.Short, cmd.Long, cmd.Example = spell(cmd, cmd.Short), spell(cmd, cmd.Long), spell(cmd, cmd.Example)
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Usage = spell(cmd, flag.Usage) })
@@ -36,8 +36,8 @@ func SpellHelp(cmd *cobra.Command) {
 	}
 }
 
-// Stderr wraps a root command's standard error, and spells commands in it as the user
-// would type them. An error may quote any cluster, so controls become spaces on the way.
+// Stderr wraps a root command's standard error, and applies spell to it. An error may
+// quote any cluster, so control characters become spaces.
 func Stderr(root *cobra.Command, out io.Writer) io.Writer { return stderr{root, out} }
 
 type stderr struct {

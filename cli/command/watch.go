@@ -23,7 +23,7 @@ import (
 // watchPause is the least time between two reads of a watch.
 const watchPause = 500 * time.Millisecond
 
-// follow ends without an error when it is interrupted.
+// follow shows the view after each change. An interrupt ends it without an error.
 func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Context) (View, error)) error {
 	changed := wake.New()
 	changed.Raise()
@@ -51,7 +51,7 @@ func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(cont
 		if err != nil {
 			return err
 		}
-		// The text would differ by its ages alone.
+		// Views are compared as JSON, because the ages in their text change all the time.
 		var data bytes.Buffer
 		if err := output.Encode(&data, output.JSON, v); err != nil {
 			return err
@@ -68,7 +68,7 @@ func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(cont
 	}
 }
 
-// separator goes before each frame. A terminal is cleared.
+// separator returns what is printed before each view. On a terminal, it clears the screen.
 func (d *Display) separator(out io.Writer, first bool) string {
 	switch {
 	case d.format == output.YAML:
@@ -84,8 +84,8 @@ func (d *Display) separator(out io.Writer, first bool) string {
 	}
 }
 
-// signalChanges watches a kind until ctx ends. The server ends a watch now and
-// then, and what happens before the next is covered by a signal.
+// signalChanges watches a kind until ctx ends. The server ends a watch now and then, so
+// each new watch also raises the signal, in case a change fell in between.
 func signalChanges(ctx context.Context, hub client.WithWatch, kind string, changed wake.Signal) error {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind + "List"))

@@ -16,7 +16,7 @@ type column struct {
 	places []fleet.Place
 }
 
-// A cell of the grid is one letter: the worst state of its places.
+// A cell of the grid is one letter, for the worst state among its places.
 const (
 	notPlaced = '.'
 

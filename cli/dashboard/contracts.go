@@ -11,8 +11,8 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-// viewContracts leaves out their keys and sealed credentials. Those that are
-// over come last.
+// viewContracts leaves out the contracts' keys and sealed credentials. Contracts that have
+// ended come last.
 func viewContracts(contracts []*hubv1.Contract) []contractView {
 	views := make([]contractView, len(contracts))
 	for i, c := range contracts {

@@ -8,8 +8,8 @@ import (
 	"github.com/hubward/hubward/cli/fleet"
 )
 
-// detail returns what lies behind one row of the grid. The page asks for it
-// when it is wanted, since all causes of a large fleet would be too much.
+// detail returns the places of one cluster, which is one row of the grid. The page asks
+// for it on demand, because the causes of a whole fleet would be too much to stream.
 func (s *snapshot) detail(cluster string) detailView {
 	view := detailView{Cluster: cluster, Places: []placeView{}, Leftovers: s.model.Leftovers(cluster)}
 	for _, c := range s.columns {
@@ -19,7 +19,7 @@ func (s *snapshot) detail(cluster string) detailView {
 			}
 		}
 	}
-	// A cell is the worst of its places, so the page explains it by the first.
+	// A cell shows its worst place, and the page explains it with the first in this list.
 	slices.SortStableFunc(view.Places, func(a, b placeView) int { return severityOf(b.State) - severityOf(a.State) })
 	return view
 }

@@ -29,8 +29,8 @@ const wrongAddress = `This is Hubward's dashboard, but this address lacks its se
 Open the whole address that "hubward ui" printed in its terminal. It looks like http://127.0.0.1:<port>/<secret>/.
 If you no longer have it, run "hubward ui" again. The secret keeps this machine's other users out.`
 
-// guard lets through the GETs that name loopback and know the secret, with that
-// cut from their path.
+// guard lets a request through only if it is a GET, its Host is loopback, and its path
+// begins with the secret. It removes the secret from the path.
 func guard(secret string, next http.Handler) http.Handler {
 	next = http.StripPrefix("/"+secret, next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -29,7 +29,7 @@ type mirror struct {
 	sources []*source
 	monitor *monitor
 
-	// changes guards outdate, which ends the last snapshot's life.
+	// changes guards outdate, which marks the last snapshot as outdated.
 	changes sync.Mutex
 	outdate func()
 
@@ -42,7 +42,8 @@ type mirror struct {
 func newMirror(hub fleet.Hub, name string) *mirror {
 	m := &mirror{hub: hub, name: name, model: fleet.New(hub.Namespace), outdate: func() {}}
 	m.monitor = &monitor{changed: m.changed}
-	// What a cluster should hold is known by a hash, which covers shared content.
+	// The hash of a cluster's object covers the shared Secrets and ConfigMaps, so their
+	// content is needed too.
 	shared := client.MatchingLabelsSelector{Selector: placement.Shared}
 	m.sources = []*source{
 		newSource(hubv1.GroupVersion.WithKind(fleet.SpokeKind), m.changed),

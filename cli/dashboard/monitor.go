@@ -26,7 +26,7 @@ type checkResult struct {
 	err        error
 	answeredAt time.Time
 
-	// hub is from that answer.
+	// hub is the result of the last check that the API server answered.
 	hub liveness.Status
 }
 

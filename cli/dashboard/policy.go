@@ -14,7 +14,8 @@ import (
 
 var notObserved = hubv1.Cause{Reason: "NotObservedYet", Message: "the hub has not seen this version yet"}
 
-// stateByReason has the reasons of a policy that neither fails nor moves.
+// stateByReason has the reasons of Ready for which a policy is neither failed nor
+// progressing.
 var stateByReason = map[string]health.State{
 	"Suspended":                           health.Waiting,
 	"ClustersWaiting":                     health.Waiting,

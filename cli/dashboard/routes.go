@@ -14,7 +14,8 @@ import (
 //go:embed web
 var embedded embed.FS
 
-// The system's own table may be wrong about these, and a browser then refuses them.
+// The system's table of MIME types may be wrong about these, and a browser then refuses
+// the files.
 var contentTypes = map[string]string{".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
 
 // minPause is the least time between two events.
@@ -34,13 +35,13 @@ func routes(current func() *snapshot) http.Handler {
 	mux.HandleFunc("/api/events", func(w http.ResponseWriter, r *http.Request) { stream(w, r, current) })
 	mux.HandleFunc("/api/clusters/{name}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(current().detail(r.PathValue("name"))) // The page has gone.
+		_ = json.NewEncoder(w).Encode(current().detail(r.PathValue("name"))) // It fails only if the page has been closed.
 	})
 	return mux
 }
 
-// stream sends an event for each snapshot, with the sections that have changed.
-// One with none still tells the page to ask for its cluster's detail again.
+// stream sends an event for each snapshot, with the sections that have changed. An event
+// with no section still tells the page to ask for its cluster's detail again.
 func stream(w http.ResponseWriter, r *http.Request, current func() *snapshot) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	var sent map[string]json.RawMessage
@@ -61,7 +62,7 @@ func stream(w http.ResponseWriter, r *http.Request, current func() *snapshot) {
 			return
 		}
 
-		// A large fleet that never rests takes a fifth of a core at most.
+		// The pause keeps a large, busy fleet from taking more than a fifth of a core.
 		pause := time.After(max(minPause, 4*time.Since(began)))
 		select {
 		case <-r.Context().Done():

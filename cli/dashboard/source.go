@@ -41,7 +41,7 @@ func newSource(kind schema.GroupVersionKind, changed func(), opts ...client.List
 func (s *source) run(ctx context.Context, hub client.WithWatch) {
 	empty, err := hub.Scheme().New(s.kind.GroupVersion().WithKind(s.kind.Kind + "List"))
 	if err != nil {
-		s.note(err)
+		s.recordError(err)
 		return
 	}
 	request := func(raw metav1.ListOptions) (client.ObjectList, client.ListOption) {
@@ -53,7 +53,7 @@ func (s *source) run(ctx context.Context, hub client.WithWatch) {
 			list, opts := request(raw)
 			err := hub.List(ctx, list, opts)
 			if err != nil {
-				s.note(err)
+				s.recordError(err)
 			}
 			return list, err
 		},
@@ -62,12 +62,12 @@ func (s *source) run(ctx context.Context, hub client.WithWatch) {
 			w, err := hub.Watch(ctx, list, opts)
 			// Older API servers refuse to stream a list, and are then asked for a plain one.
 			if !apierrors.IsInvalid(err) {
-				s.note(err)
+				s.recordError(err)
 			}
 			return w, err
 		},
 	}
-	// The page shows what goes wrong, so the terminal need not.
+	// The page shows errors, so they are not logged to the terminal.
 	quiet := logr.Discard()
 	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.2, Steps: 5, Cap: 10 * time.Second}
 	var reflector *cache.Reflector
@@ -76,7 +76,7 @@ func (s *source) run(ctx context.Context, hub client.WithWatch) {
 	reflector.RunWithContext(logr.NewContext(ctx, quiet))
 }
 
-func (s *source) note(err error) {
+func (s *source) recordError(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if (err == nil) != (s.err == nil) || denied(err) != denied(s.err) {

@@ -48,7 +48,7 @@ type policyView struct {
 	// Cells has a letter for each cluster, in their order.
 	Cells string `json:"cells"`
 
-	// The next three are its conditions, in short.
+	// State, Reason and Message sum up its conditions.
 	State   health.State `json:"state"`
 	Reason  string       `json:"reason"`
 	Message string       `json:"message"`

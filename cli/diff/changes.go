@@ -23,7 +23,8 @@ type outcome struct {
 	spec, fault string
 }
 
-// change is what happens to some clusters alike.
+// change is one way in which clusters are affected. Clusters with equal changes are shown
+// together.
 type change struct {
 	verb          string
 	before, after outcome
@@ -39,7 +40,8 @@ func (f *forecast) effects() effects {
 	return all
 }
 
-// effect has no changes if the policy stays as it is everywhere.
+// effect returns what happens to the clusters of one policy. It has no Changes if the
+// policy stays as it is everywhere.
 func (f *forecast) effect(key kinds.Key) effect {
 	was, is := f.now.Catalog.Policy(key), f.after.Policy(key)
 	revised := was == nil || was.Plan == nil || is.Plan == nil || was.Plan.Head != is.Plan.Head
@@ -78,8 +80,8 @@ func (f *forecast) effect(key kinds.Key) effect {
 	return e
 }
 
-// outcomes returns what a policy has for each cluster, and for each bought
-// namespace. With asRolledOut, that is what its rollout calls for, not its spec.
+// outcomes returns what a policy has for each cluster, and for each bought namespace. With
+// asRolledOut, that is the revision that its rollout calls for, and otherwise the spec's.
 func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy, asRolledOut bool) map[string]outcome {
 	outcomes := map[string]outcome{}
 	if policy == nil || policy.Plan == nil {
@@ -142,7 +144,7 @@ func compare(before, after outcome) change {
 }
 
 func (c change) diff() string {
-	// The one error of each is for input that cannot occur here.
+	// Neither conversion can fail for a spec that the hub's code has rendered.
 	lines := func(spec string) []string {
 		if spec == "" {
 			return nil

@@ -25,15 +25,15 @@ type chart struct {
 	// side is "hub" or "spoke".
 	side string
 
-	// configMap has the namespace and name of the Deployment and its
-	// ServiceAccount too.
+	// configMap is the chart's. The Deployment and its ServiceAccount have the same namespace
+	// and name.
 	configMap *corev1.ConfigMap
 }
 
 func (c chart) key() client.ObjectKey { return client.ObjectKeyFromObject(c.configMap) }
 
-// lacks is the finding for something that the embedded chart has. Another
-// version of the chart may do without it.
+// lacks returns the finding for a missing object that the embedded chart has. It is only a
+// warning if another version is installed, since that may not need the object.
 func (c chart) lacks(message string) (finding, error) {
 	embedded, err := release.Embedded(c.side)
 	if err != nil {
@@ -57,7 +57,7 @@ func (c chart) checkCRDs(ctx context.Context) (finding, error) {
 			return finding{}, err
 		}
 		if crd.DeletionTimestamp != nil {
-			return fail(name+" is being deleted", "let that end, by lifting its objects' finalizers if need be, and then run helm upgrade --reuse-values"), nil
+			return fail(name+" is being deleted", "let that end, by removing its objects' finalizers if need be, and then run helm upgrade --reuse-values"), nil
 		}
 		if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 			missing = append(missing, name)
@@ -70,9 +70,9 @@ func (c chart) checkCRDs(ctx context.Context) (finding, error) {
 }
 
 func (c chart) checkController(ctx context.Context) (finding, error) {
-	trouble, err := inspect.Controller(ctx, c, c.key())
-	if trouble != nil {
-		return fail(trouble.Cause, trouble.Fix), nil
+	problem, err := inspect.Controller(ctx, c, c.key())
+	if problem != nil {
+		return fail(problem.Cause, problem.Fix), nil
 	}
 	return pass("%s runs in %s", inspect.Version(c.configMap), c.configMap.Namespace), err
 }

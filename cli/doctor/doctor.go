@@ -30,19 +30,21 @@ type target struct {
 	// Namespace is where to look for the charts. Empty means everywhere.
 	Namespace string
 
-	// These are of a spoke's hub. They may be nil.
+	// These describe the hub of a spoke, if the user has named it. Otherwise they are nil.
 	Hub         client.Reader
 	HubLiveness *liveness.Checker
 	HubConfig   *rest.Config
 }
 
-// check is one question. An error means that it has no answer.
+// check is one line of the report. An error from run means that the check could not be
+// made.
 type check struct {
 	name string
 	run  func(context.Context) (finding, error)
 }
 
-// checkCluster fails only if the cluster cannot be asked at all.
+// checkCluster runs every check that applies. It fails only if the cluster cannot be
+// reached at all.
 func checkCluster(ctx context.Context, t target) (report, error) {
 	c, err := command.NewClient(t.Config)
 	if err != nil {

@@ -51,8 +51,8 @@ func inCluster(address string) bool {
 	return strings.HasSuffix(host, ".svc") || strings.HasSuffix(host, ".svc.cluster.local")
 }
 
-// unreachable is only a warning if spokes do get through, since this machine
-// may be on another network.
+// unreachable returns the finding for a gateway that this machine cannot dial. It is only
+// a warning if spokes do get through, since this machine may be on another network.
 func unreachable(address string, err error, spokesDo bool) finding {
 	message := fmt.Sprintf("this machine cannot reach the gateway at %s: %v", address, err)
 	if spokesDo {
@@ -61,8 +61,8 @@ func unreachable(address string, err error, spokesDo bool) finding {
 	return fail(message, "check the address, the Service hubward-gateway, DNS and firewalls; whatever stands in front must pass TCP through")
 }
 
-// judgeChain says whether a gateway's chain is valid, and from one of the CAs.
-func judgeChain(address string, chain, cas []*x509.Certificate) finding {
+// evaluateChain says whether a gateway's chain is valid, and from one of the CAs.
+func evaluateChain(address string, chain, cas []*x509.Certificate) finding {
 	_, err := chain[0].Verify(x509.VerifyOptions{Roots: wire.CertPool(cas), Intermediates: wire.CertPool(chain[1:])})
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
 		return fail(address+" answers, but "+err.Error(), "check the clocks, and that cert-manager runs on the hub")
@@ -73,8 +73,8 @@ func judgeChain(address string, chain, cas []*x509.Certificate) finding {
 	return pass("the gateway answers this machine at %s", address)
 }
 
-// judgeName says whether the gateway's certificate has the name that spokes expect.
-func judgeName(certificate *x509.Certificate, name string) finding {
+// evaluateName says whether the gateway's certificate has the name that spokes expect.
+func evaluateName(certificate *x509.Certificate, name string) finding {
 	if certificate.VerifyHostname(name) == nil {
 		return pass("the gateway's certificate is valid for %s", name)
 	}

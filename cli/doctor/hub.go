@@ -58,7 +58,8 @@ func removedHubChecks(ctx context.Context, c client.Client, t target) []check {
 		if err != nil {
 			return finding{}, err
 		}
-		// An uninstall takes the binding with it, and a deleted namespace does not.
+		// An uninstall removes the ClusterRoleBinding. If that remains, the namespace was deleted,
+		// probably by mistake.
 		bound, err := kube.ChartNamespace(ctx, c, names.Hub)
 		if bound == "" {
 			return warn(status.Message, status.Fix), err
@@ -67,7 +68,8 @@ func removedHubChecks(ctx context.Context, c client.Client, t target) []check {
 	}}}
 }
 
-// checkReplicas also finds pods that count as ready, and do no work.
+// checkReplicas checks the Deployment and the replicas' Leases, so it also finds pods that
+// are ready but hang.
 func (h hub) checkReplicas(ctx context.Context) (finding, error) {
 	status, err := h.liveness.Check(ctx)
 	if err != nil {
@@ -123,7 +125,7 @@ func (h hub) checkGateway(ctx context.Context) (finding, error) {
 		controller, unknown := h.checkReplicas(ctx)
 		return unreachable(gateway.Address, err, connected > 0 && unknown == nil && controller.Outcome == passed), nil
 	}
-	return judgeChain(gateway.Address, chain, cas), nil
+	return evaluateChain(gateway.Address, chain, cas), nil
 }
 
 func (h hub) checkName(ctx context.Context) (finding, error) {
@@ -135,10 +137,11 @@ func (h hub) checkName(ctx context.Context) (finding, error) {
 	if gateway, err := h.gateway(ctx); err == nil {
 		name = expectedName(gateway)
 	}
-	return judgeName(serving[0], name), nil
+	return evaluateName(serving[0], name), nil
 }
 
-// spokes leaves out those that are not meant to be connected.
+// spokes counts the connected Spokes, and names the others unless they are revoked or have
+// never enrolled.
 func (h hub) spokes(ctx context.Context) (connected int, away []string, _ error) {
 	var spokes hubv1.SpokeList
 	err := h.List(ctx, &spokes)

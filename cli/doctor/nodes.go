@@ -15,7 +15,7 @@ import (
 
 const maxNodeMessageBytes = 1024
 
-// unwritten are the reasons for which a config fails because of a write, or for want of room.
+// unwritten are the reasons which mean that the spoke could not get a config to a node.
 var unwritten = []string{"WriteFailed", "AgentConflict", "ReferencesTooLarge"}
 
 // checkNodes fails if a config cannot be written to a node. Any other failure on a

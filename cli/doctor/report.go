@@ -45,7 +45,7 @@ func skip(message string) finding { return finding{Outcome: skipped, Message: me
 // maxListed is how many items a finding names. It counts the rest.
 const maxListed = 3
 
-var tones = map[outcome]output.Tone{passed: output.Good, warning: output.Doubted, failed: output.Bad, skipped: output.Plain}
+var tones = map[outcome]output.Tone{passed: output.Good, warning: output.Caution, failed: output.Bad, skipped: output.Plain}
 
 // Text returns a line for each check, with its fix below it.
 func (r report) Text(style output.Style) string {

@@ -56,8 +56,8 @@ func spokeChecks(ctx context.Context, c chart, t target) []check {
 	return checks
 }
 
-// pins are those of the CAs that the spoke trusts: the chart's, until its hub has
-// named others.
+// pins returns the pins of the CAs that the spoke trusts. That is the chart's pin until
+// the hub has sent a list.
 func (s *spoke) pins() []string {
 	if id, err := s.identity(); err == nil && id.CAPin == s.settings.Hub.CAPin && len(id.CAs) > 0 {
 		return wire.CAPins(id.CAs)
@@ -84,13 +84,13 @@ func (s *spoke) checkGateway(ctx context.Context) (finding, error) {
 	}
 	_, err = s.identity() // Without it, the pins may be out of date.
 	cas := slices.DeleteFunc(slices.Clone(chain[1:]), func(c *x509.Certificate) bool { return !slices.Contains(s.pins(), wire.CAPin(c)) })
-	return judgeChain(hub.Address, chain, cas), err
+	return evaluateChain(hub.Address, chain, cas), err
 }
 
 func (s *spoke) checkName(context.Context) (finding, error) {
 	if !inCluster(s.settings.Hub.Address) {
 		if chain, err := s.chain(); err == nil {
-			return judgeName(chain[0], expectedName(s.settings.Hub)), nil
+			return evaluateName(chain[0], expectedName(s.settings.Hub)), nil
 		}
 	}
 	return skip("this machine has not seen the gateway's certificate"), nil
@@ -113,51 +113,52 @@ func (s *spoke) checkIdentity(context.Context) (finding, error) {
 	}
 }
 
-// checkConnection takes the hub's word, since a complaint outlasts its cause.
+// checkConnection prefers the Spoke's status on the hub, because the spoke's event about
+// an error outlasts the error.
 func (s *spoke) checkConnection(ctx context.Context) (finding, error) {
 	id, err := s.identity()
 	if err != nil {
 		return finding{}, err
 	}
-	complaint, err := inspect.Complaint(ctx, s, s.configMap)
+	lastError, err := inspect.LastConnectionError(ctx, s, s.configMap)
 	if err != nil {
 		return finding{}, err
 	}
 	const askHub = "add --hub-context, to ask the hub"
 	switch {
 	case s.target.Hub != nil:
-		return s.askHub(ctx, id, complaint)
-	case complaint == "":
+		return s.askHub(ctx, id, lastError)
+	case lastError == "":
 		return finding{Outcome: skipped, Message: "the spoke has no complaint, but only the hub knows", Fix: askHub}, nil
 	case id.Certificate == nil:
-		return fail("the spoke says: "+complaint, "do as that says, or run hubward join again"), nil
+		return fail("the spoke says: "+lastError, "do as that says, or run hubward join again"), nil
 	default:
-		return warn("within the last hour, the spoke said: "+complaint, askHub), nil
+		return warn("within the last hour, the spoke said: "+lastError, askHub), nil
 	}
 }
 
-func (s *spoke) askHub(ctx context.Context, id inspect.Identity, complaint string) (finding, error) {
+func (s *spoke) askHub(ctx context.Context, id inspect.Identity, lastError string) (finding, error) {
 	name, known := s.settings.ClusterName, &hubv1.Spoke{}
-	if complaint != "" {
-		complaint = "; the spoke says: " + complaint
+	if lastError != "" {
+		lastError = "; the spoke says: " + lastError
 	}
 	if hub, err := s.target.HubLiveness.Check(ctx); err != nil || hub.Stopped() {
-		return fail(hub.Message+complaint, hub.Fix), err
+		return fail(hub.Message+lastError, hub.Fix), err
 	}
 	err := s.target.Hub.Get(ctx, client.ObjectKey{Name: name}, known)
 	switch c := meta.FindStatusCondition(known.Status.Conditions, hubv1.ConnectedCondition); {
 	case client.IgnoreNotFound(err) != nil:
 		return finding{}, err
 	case known.Annotations[hubv1.KeyAnnotation] == "":
-		return fail("no cluster has enrolled with the hub as "+name+complaint, "run hubward join"), nil
+		return fail("no cluster has enrolled with the hub as "+name+lastError, "run hubward join"), nil
 	case !id.PinnedBy(known):
-		return fail("the hub knows "+name+" by another key"+complaint, "run hubward join with another name, or with --replace if this cluster was rebuilt"), nil
+		return fail("the hub knows "+name+" by another key"+lastError, "run hubward join with another name, or with --replace if this cluster was rebuilt"), nil
 	case c == nil:
-		return fail("the hub has given its Spoke no status"+complaint, "run hubward doctor against the hub"), nil
+		return fail("the hub has given its Spoke no status"+lastError, "run hubward doctor against the hub"), nil
 	case known.Spec.Revoked:
 		return fail("the hub has revoked "+name, "if it is to come back, run against the hub: hubward revoke --undo "+name), nil
 	case !meta.IsStatusConditionTrue(known.Status.Conditions, c.Type):
-		return fail("the hub says: "+c.Message+complaint, fmt.Sprintf("mend the other failures, or see: kubectl -n %s logs deployment/%s", s.key().Namespace, s.key().Name)), nil
+		return fail("the hub says: "+c.Message+lastError, fmt.Sprintf("mend the other failures, or see: kubectl -n %s logs deployment/%s", s.key().Namespace, s.key().Name)), nil
 	default:
 		return pass("the hub has %s connected", name), nil
 	}

@@ -1,5 +1,5 @@
 // Package explain is the command that says why one cluster has or lacks one policy,
-// and what it gets. The hub's own code decides and renders; this package finds the words.
+// and what it gets. The hub's own code decides and renders; this package describes the result.
 package explain
 
 import (
@@ -26,8 +26,8 @@ type explanation struct {
 	// Placement says why it is selected, or is not.
 	Placement string `json:"placement"`
 
-	// Objects has the policy's own, and one for each namespace that the cluster
-	// lends to it.
+	// Objects has the policy's own object, and one for each namespace that the cluster lends
+	// to the policy.
 	Objects []object `json:"objects"`
 }
 
@@ -52,7 +52,8 @@ type object struct {
 	Next *rendering `json:"next,omitempty"`
 }
 
-// explain also answers for a policy that is gone, while the cluster has its object.
+// explain says why a cluster has or lacks a policy. It also answers for a deleted policy
+// whose object the cluster still has.
 func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation, error) {
 	e := explanation{Hub: c.Hub, Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
 	policy := c.Catalog.Policy(key)
@@ -75,7 +76,8 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 		}
 	}
 	for _, k := range left {
-		// What the hub still sends there is for a namesake in another namespace.
+		// If the hub still sends an object there, it is for a policy of the same name in another
+		// namespace.
 		if object := unplaced(c, policy, k); object.Action != actionNames[placement.Apply] {
 			e.Objects = append(e.Objects, object)
 		}

@@ -59,8 +59,8 @@ func unmet(selector labels.Selector, has labels.Set) (misses []string) {
 	return misses
 }
 
-// revisionOf returns what is applied under a desired state. One that names none leaves
-// the cluster with the stable revision.
+// revisionOf returns the revision that a cluster gets. If the rollout names none, the
+// cluster keeps the stable revision.
 func revisionOf(policy *placement.Policy, desired rollout.Desired) string {
 	return cmp.Or(desired.Revision, policy.Plan.History.Stable())
 }

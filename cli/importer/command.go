@@ -72,7 +72,7 @@ func importOptions(cmd *cobra.Command) (opts options, err error) {
 			}
 		}
 	}
-	opts.MaterialNamespace, opts.Namespace = cmd.Flag(namespaceFlag).Value.String(), cmd.Flag("namespace").Value.String()
+	opts.ReferenceNamespace, opts.Namespace = cmd.Flag(namespaceFlag).Value.String(), cmd.Flag("namespace").Value.String()
 	opts.Strict, err = cmd.Flags().GetBool("strict")
 	return opts, err
 }

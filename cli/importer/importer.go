@@ -46,9 +46,9 @@ type options struct {
 	// Namespace is that of the systems' objects, Secrets and ConfigMaps that name none.
 	Namespace string
 
-	// MaterialNamespace is where cluster-scoped objects find their Secrets and
+	// ReferenceNamespace is where cluster-scoped objects find their Secrets and
 	// ConfigMaps: the hub's namespace for policies, and otherwise the spoke's.
-	MaterialNamespace string
+	ReferenceNamespace string
 
 	// Strict makes an error of each warning.
 	Strict bool
@@ -79,8 +79,8 @@ func (r *result) Count(level manifest.Level) (n int) {
 	return n
 }
 
-// importFiles converts the input. A mistake in it is a finding, and no error. Output
-// that would be too large is an error.
+// importFiles converts the input. It reports mistakes in the input as findings. It returns
+// an error if the output would be too large.
 func importFiles(ctx context.Context, in input, opts options) (*result, error) {
 	objects, findings := read(in.Files, opts)
 	outputs, err := convert(ctx, objects, opts)
@@ -141,8 +141,8 @@ func convert(ctx context.Context, objects []*manifest.Object, opts options) ([]*
 		}
 		outputs = append(outputs, made...)
 	}
-	outputs = placeMaterial(outputs, opts)
-	separate(outputs)
+	outputs = placeReferences(outputs, opts)
+	resolveNameClashes(outputs)
 	return outputs, checkOutputsSize(outputs)
 }
 

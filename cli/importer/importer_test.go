@@ -20,8 +20,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 var (
-	forSpoke = options{MaterialNamespace: names.SpokeNamespace}
-	forHub   = options{MaterialNamespace: names.HubNamespace, ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}}
+	forSpoke = options{ReferenceNamespace: names.SpokeNamespace}
+	forHub   = options{ReferenceNamespace: names.HubNamespace, ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}}
 	modes    = map[string]options{"spoke": forSpoke, "hub": forHub}
 )
 

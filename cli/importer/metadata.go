@@ -57,7 +57,7 @@ func passThrough(o *manifest.Object) []*output {
 	owners := o.Owners()
 	if i := slices.IndexFunc(owners, func(ref metav1.OwnerReference) bool {
 		return claimed(systems, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
-	}); i >= 0 && materialKind(o.GroupKind()) == "" {
+	}); i >= 0 && referenceKind(o.GroupKind()) == "" {
 		o.Dismiss("it is a result of the %s %s", owners[i].Kind, owners[i].Name)
 	} else if o.Group == "kustomize.config.k8s.io" {
 		o.LeaveOut(notBuilt)
@@ -85,7 +85,7 @@ func passThrough(o *manifest.Object) []*output {
 		unstructured.RemoveNestedField(obj.Object, "metadata", key)
 	}
 	if meta.At("annotations", corev1.LastAppliedConfigAnnotation).Present() {
-		removeMarks(obj, corev1.LastAppliedConfigAnnotation)
+		removeMetadataKeys(obj, corev1.LastAppliedConfigAnnotation)
 	}
 	meta.At("ownerReferences").Dismiss(whyNoOwners)
 	obj.SetOwnerReferences(nil)
@@ -96,8 +96,8 @@ func passThrough(o *manifest.Object) []*output {
 	return []*output{{Product: manifest.Product{Resource: obj}, source: o}}
 }
 
-// removeMarks removes the labels and annotations that have these keys.
-func removeMarks(obj *unstructured.Unstructured, keys ...string) {
+// removeMetadataKeys removes the labels and annotations that have these keys.
+func removeMetadataKeys(obj *unstructured.Unstructured, keys ...string) {
 	for _, field := range []string{"labels", "annotations"} {
 		for _, key := range keys {
 			unstructured.RemoveNestedField(obj.Object, "metadata", field, key)

@@ -50,7 +50,7 @@ func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, e
 		o.At("metadata", "name").Refuse("is required")
 	}
 	o.Close()
-	// What follows from a mistake is not worth a message of its own.
+	// An object that has an error already is not validated, since that would only repeat it.
 	mistaken := o.Failed()
 
 	var outputs []*output
@@ -105,8 +105,8 @@ func (out *output) check(ctx context.Context, crd *schema.Kind) error {
 	return nil
 }
 
-// separate renames the outputs that would overwrite each other, or refuses them.
-func separate(outputs []*output) {
+// resolveNameClashes renames the outputs that would overwrite each other, or refuses them.
+func resolveNameClashes(outputs []*output) {
 	count := map[identity]int{}
 	for _, out := range outputs {
 		count[out.identity()]++

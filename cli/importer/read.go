@@ -37,7 +37,7 @@ func read(files []userfile.File, opts options) (objects []*manifest.Object, find
 	}
 	latest := map[identity]*manifest.Object{}
 	for _, o := range objects {
-		if claimed(systems, o.GroupKind()) || materialKind(o.GroupKind()) != "" {
+		if claimed(systems, o.GroupKind()) || referenceKind(o.GroupKind()) != "" {
 			o.Namespace = cmp.Or(o.Namespace, opts.Namespace)
 		}
 		id := identity{o.GroupKind(), o.Namespace, o.Name}

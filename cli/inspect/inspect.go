@@ -1,4 +1,4 @@
-// Package inspect reads how one of Hubward's charts is set up and fares on a cluster,
+// Package inspect reads how one of Hubward's charts is set up on a cluster, and how it runs,
 // for the commands that join a cluster or say why something does not work.
 package inspect
 

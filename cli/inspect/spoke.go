@@ -19,8 +19,8 @@ import (
 	"github.com/hubward/hubward/internal/wire"
 )
 
-// Settings returns what the spoke chart's ConfigMap says. Unlike a spoke, it
-// passes over the fields of a newer chart. A cluster that has left has no Hub.
+// Settings returns what the spoke chart's ConfigMap says. Unlike a spoke, it ignores the
+// fields of a newer chart. A cluster that has left has no Hub.
 func Settings(configMap *corev1.ConfigMap) (settings.Settings, error) {
 	var s settings.Settings
 	if err := yaml.Unmarshal([]byte(settings.Read(configMap)), &s); err != nil {
@@ -40,12 +40,13 @@ type Identity struct {
 	// Certificate is nil until the spoke has enrolled.
 	Certificate *x509.Certificate
 
-	// CAs are those that the hub has named, while it was trusted by CAPin.
+	// CAs are those that the hub has sent. They count only while the chart still has CAPin.
 	CAs   []*x509.Certificate
 	CAPin string
 }
 
-// ReadIdentity leaves out what the Secret lacks, or has in no usable form.
+// ReadIdentity reads the spoke's identity Secret. It leaves a field empty if the Secret
+// lacks it, or has it in no usable form.
 func ReadIdentity(ctx context.Context, c client.Reader, namespace string) (Identity, error) {
 	secret := &corev1.Secret{}
 	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.IdentitySecret}, secret); err != nil {
@@ -67,15 +68,15 @@ func ReadIdentity(ctx context.Context, c client.Reader, namespace string) (Ident
 	return id, nil
 }
 
-// PinnedBy reports whether the Spoke stands for this cluster, and no other of
-// its name.
+// PinnedBy reports whether the Spoke pins this cluster's key, and so is not another
+// cluster's of the same name.
 func (id Identity) PinnedBy(spoke *hubv1.Spoke) bool {
 	return id.Key != "" && spoke.Annotations[hubv1.KeyAnnotation] == id.Key
 }
 
-// Complaint returns the spoke's latest reason for not being connected under its
-// present settings, or "". It outlasts the fault by up to an hour.
-func Complaint(ctx context.Context, c client.Reader, configMap *corev1.ConfigMap) (string, error) {
+// LastConnectionError returns the spoke's latest event about why it cannot connect with its present
+// settings, or "". The event outlasts the error by up to an hour.
+func LastConnectionError(ctx context.Context, c client.Reader, configMap *corev1.ConfigMap) (string, error) {
 	var events corev1.EventList
 	if err := c.List(ctx, &events, client.InNamespace(configMap.Namespace), client.MatchingFields{
 		"reason": "NotConnected", "involvedObject.uid": string(configMap.UID), "involvedObject.resourceVersion": configMap.ResourceVersion,

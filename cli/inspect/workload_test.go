@@ -30,9 +30,9 @@ func TestPodTrouble(t *testing.T) {
 			pod := &corev1.Pod{}
 			g.Expect(yaml.UnmarshalStrict([]byte(tc.status), &pod.Status)).To(Succeed())
 			if tc.cause == "" {
-				g.Expect(podTrouble(pod)).To(BeNil())
+				g.Expect(podProblem(pod)).To(BeNil())
 			} else {
-				g.Expect(podTrouble(pod)).To(And(HaveField("Cause", HaveSuffix(tc.cause)), HaveField("Fix", ContainSubstring(tc.fix))))
+				g.Expect(podProblem(pod)).To(And(HaveField("Cause", HaveSuffix(tc.cause)), HaveField("Fix", ContainSubstring(tc.fix))))
 			}
 		})
 	}

@@ -17,23 +17,23 @@ import (
 
 const pollInterval = 500 * time.Millisecond
 
-// await returns once the cluster is connected, by any stream but the outdated
-// one. Meanwhile it says what is in the way.
+// await returns once the cluster is connected by a stream whose ID is not outdated.
+// Meanwhile it prints what the connection waits for.
 func (r request) await(ctx context.Context, s state, outdated string) error {
-	last := inspect.Trouble{Cause: "the clusters have not answered", Fix: "allow more time with --timeout"}
+	last := inspect.Problem{Cause: "the clusters have not answered", Fix: "allow more time with --timeout"}
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, r.Timeout, true, func(ctx context.Context) (bool, error) {
-		trouble, err := r.obstacle(ctx, s, outdated)
+		problem, err := r.whyNotConnected(ctx, s, outdated)
 		if err != nil {
 			if deadline, _ := ctx.Deadline(); ctx.Err() != nil || time.Until(deadline) < pollInterval {
 				return false, nil //nolint:nilerr // The call that the deadline cuts short must not hide the cause.
 			}
-			trouble = &inspect.Trouble{Cause: err.Error(), Fix: "see whether you can read both clusters"}
+			problem = &inspect.Problem{Cause: err.Error(), Fix: "see whether you can read both clusters"}
 		}
-		if trouble != nil && *trouble != last {
-			last = *trouble
+		if problem != nil && *problem != last {
+			last = *problem
 			r.Progress("Waiting: " + last.Cause)
 		}
-		return trouble == nil, nil
+		return problem == nil, nil
 	})
 	if err != nil {
 		return fmt.Errorf("%s has not connected: %s\nFix: %s\nThe spoke stays installed and keeps trying. It is safe to run this command again", s.name, last.Cause, last.Fix)
@@ -41,17 +41,18 @@ func (r request) await(ctx context.Context, s state, outdated string) error {
 	return nil
 }
 
-// obstacle returns the first thing between the release and a connection, or nil.
-func (r request) obstacle(ctx context.Context, s state, outdated string) (*inspect.Trouble, error) {
+// whyNotConnected returns the first problem that keeps the cluster from connecting, or
+// nil.
+func (r request) whyNotConnected(ctx context.Context, s state, outdated string) (*inspect.Problem, error) {
 	// The Spoke of a hub that has stopped may still say Connected.
 	if hub, err := r.Hub.Liveness.Check(ctx); err != nil {
 		return nil, err
 	} else if hub.Stopped() {
-		return &inspect.Trouble{Cause: hub.Message, Fix: hub.Fix}, nil
+		return &inspect.Problem{Cause: hub.Message, Fix: hub.Fix}, nil
 	}
 	key := client.ObjectKey{Namespace: s.release.Namespace, Name: names.Spoke}
-	if trouble, err := inspect.Controller(ctx, s.cluster, key); trouble != nil || err != nil {
-		return trouble, err
+	if problem, err := inspect.Controller(ctx, s.cluster, key); problem != nil || err != nil {
+		return problem, err
 	}
 	identity, err := inspect.ReadIdentity(ctx, s.cluster, key.Namespace)
 	if err != nil {
@@ -61,7 +62,7 @@ func (r request) obstacle(ctx context.Context, s state, outdated string) (*inspe
 	if err := r.Hub.Get(ctx, client.ObjectKey{Name: s.name}, spoke); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	trouble := &inspect.Trouble{
+	problem := &inspect.Problem{
 		Cause: "the spoke has not reached the hub",
 		Fix:   "see that the cluster can reach the gateway, or name another with --address; hubward doctor checks both sides",
 	}
@@ -70,18 +71,18 @@ func (r request) obstacle(ctx context.Context, s state, outdated string) (*inspe
 			return nil, err
 		}
 	} else if c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); c != nil && identity.PinnedBy(spoke) {
-		trouble.Cause = "the hub says: " + c.Message
+		problem.Cause = "the hub says: " + c.Message
 	}
 
 	configMap := &corev1.ConfigMap{}
 	if err := s.cluster.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: names.SpokeConfigMap}, configMap); err != nil {
 		return nil, err
 	}
-	complaint, err := inspect.Complaint(ctx, s.cluster, configMap)
-	if complaint != "" {
-		trouble.Cause = "the spoke says: " + complaint
+	lastError, err := inspect.LastConnectionError(ctx, s.cluster, configMap)
+	if lastError != "" {
+		problem.Cause = "the spoke says: " + lastError
 	}
-	return trouble, err
+	return problem, err
 }
 
 // stream returns the ID of a cluster's latest stream.

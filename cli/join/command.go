@@ -113,7 +113,7 @@ func (o *options) request(cmd *cobra.Command, args []string) (r request, _ error
 	return r, err
 }
 
-// contextName returns the name of the joining cluster's context. A hub joins
+// contextName returns the name of the withHub cluster's context. A hub joins
 // itself only if that is spelled out.
 func (o *options) contextName() (string, error) {
 	cluster, err := o.kube.ToRESTConfig()

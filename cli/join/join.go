@@ -29,7 +29,7 @@ import (
 // tokenLabel has a cluster's name, on the JoinTokens that were made for its join.
 const tokenLabel = "hubward.dev/join"
 
-const tidyTimeout = 10 * time.Second
+const cleanupTimeout = 10 * time.Second
 
 // request is one cluster's join.
 type request struct {
@@ -47,17 +47,17 @@ type request struct {
 	// Token has --replace, and --address, which also moves a cluster that is connected.
 	Token tokenOptions
 
-	// Force passes over the doubts that only a person can settle.
+	// Force skips the checks that a person may overrule, such as that for a downgrade.
 	Force bool
 
 	// Timeout bounds the wait for the connection. Zero does not wait.
 	Timeout time.Duration
 
-	// Progress hears of each step. The text may be a cluster's.
+	// Progress is called for each step. Its text may quote a cluster.
 	Progress func(string)
 }
 
-// result is what a join has come to.
+// result is what `hubward join` prints.
 type result struct {
 	Name      string `json:"name"`
 	Address   string `json:"address"`
@@ -68,7 +68,7 @@ type result struct {
 
 // run joins the cluster.
 func run(ctx context.Context, r request) (result, error) {
-	s, err := r.survey(ctx)
+	s, err := r.readState(ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -87,7 +87,8 @@ func run(ctx context.Context, r request) (result, error) {
 	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && r.Token.address == "" {
 		r.Progress(fmt.Sprintf("Moving from %s to the hub's own address, %s; to keep the former, pass it as --address", was, gateway.Address))
 	}
-	// A connected cluster has yet to show that it can connect in the new way.
+	// If the gateway's settings change, the present stream does not show that the new ones
+	// work.
 	var outdated string
 	if s.connected() && gateway != s.settings.Hub {
 		if outdated, err = stream(ctx, r.Hub, s.name); err != nil {
@@ -107,7 +108,7 @@ func run(ctx context.Context, r request) (result, error) {
 	if err := r.await(ctx, s, outdated); err != nil {
 		return result, err
 	}
-	r.dropTokens(ctx, s.name)
+	r.deleteTokens(ctx, s.name)
 	result.Connected = true
 	return result, nil
 }
@@ -115,7 +116,7 @@ func run(ctx context.Context, r request) (result, error) {
 func (r request) install(ctx context.Context, s state, gateway settings.Hub) (err error) {
 	var token string
 	if !s.identity.PinnedBy(s.spoke) {
-		r.dropTokens(ctx, s.name)
+		r.deleteTokens(ctx, s.name)
 		if token, err = r.createToken(ctx, s.name); err != nil {
 			return err
 		}
@@ -126,8 +127,8 @@ func (r request) install(ctx context.Context, s state, gateway settings.Hub) (er
 		verb = "Upgrading"
 	}
 	r.Progress(fmt.Sprintf("%s the Helm release %s, with the chart %s", verb, s.release, r.Chart.Metadata.Version))
-	if err := s.release.Apply(ctx, r.Chart, r.Values.joining(s.name, gateway, token)); err != nil {
-		r.dropTokens(ctx, s.name)
+	if err := s.release.Apply(ctx, r.Chart, r.Values.withHub(s.name, gateway, token)); err != nil {
+		r.deleteTokens(ctx, s.name)
 		return fmt.Errorf("applying the chart; mend this and run the command again: %w", err)
 	}
 	if s.settings.Left {
@@ -166,10 +167,10 @@ func (r request) label(ctx context.Context, s state) error {
 	return nil
 }
 
-// dropTokens also works after an interrupt. A token that stays expires by
-// itself, so a failure is only mentioned.
-func (r request) dropTokens(ctx context.Context, name string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+// deleteTokens deletes the JoinTokens of the cluster's earlier joins, even after an
+// interrupt. A token that stays expires by itself, so a failure is only printed.
+func (r request) deleteTokens(ctx context.Context, name string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	var tokens hubv1.JoinTokenList
 	err := r.Hub.List(ctx, &tokens, client.MatchingLabels{tokenLabel: names.Label(name)})

@@ -144,7 +144,8 @@ func (o tokenOptions) invite(ctx context.Context, hub client.Client, namespace s
 	return invitation{Name: name, Token: secret, Gateway: gateway, ExpiresAt: token.Spec.ExpiresAt}, nil
 }
 
-// print keeps standard output fit for a shell or a program.
+// print writes only the Helm command, or the JSON or YAML, to standard output, so that it
+// can be piped.
 func (o tokenOptions) print(out, notes io.Writer, invite invitation) error {
 	if o.output.ForMachines() {
 		return output.Encode(out, o.output, invite)

@@ -99,9 +99,9 @@ func (g fileGetter) Get(path string, _ ...getter.Option) (*bytes.Buffer, error) 
 	return bytes.NewBuffer(file.Data), err
 }
 
-// joining adds what ties the chart to a hub. With no token, the release keeps
-// the one that it has.
-func (v chartValues) joining(name string, hub settings.Hub, token string) chartValues {
+// withHub adds the values that connect the chart to a hub. With no token, the release
+// keeps the one that it has.
+func (v chartValues) withHub(name string, hub settings.Hub, token string) chartValues {
 	if given, _ := common.Values(v).PathValue("hub.serverName"); given == nil || given == "" {
 		v = v.with("hub.serverName", hub.ServerName)
 	}

@@ -26,8 +26,8 @@ func NewCleanupCommand(kubeFlags *genericclioptions.ConfigFlags) *cobra.Command 
 	}
 	return &cobra.Command{
 		Use:   "cleanup (hub | spoke)",
-		Short: "Lift the finalizers that an uninstalled chart has left",
-		Long: `Lift the finalizers that an uninstalled chart has left, so that its objects, their namespaces and its CRDs can be deleted.
+		Short: "Remove the finalizers that an uninstalled chart has left",
+		Long: `Remove the finalizers that an uninstalled chart has left, so that its objects, their namespaces and its CRDs can be deleted.
 For a spoke, it also deletes the Allocations, and with them the namespaces that were lent to other clusters.
 
 A chart's own hook does the same after helm uninstall. This is for one that was removed without hooks,

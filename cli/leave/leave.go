@@ -67,7 +67,7 @@ Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke
 			if err := d.connect(cmd, kube); err != nil {
 				return err
 			}
-			plan, err := d.survey(cmd.Context())
+			plan, err := d.readPlan(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -119,24 +119,25 @@ func (d *departure) connect(cmd *cobra.Command, kube *genericclioptions.ConfigFl
 }
 
 func (d *departure) run(ctx context.Context, plan *leavePlan) error {
-	// While there is a link, so that the other parties hear of it.
+	// Contracts end first, while the link is up, so that the other parties hear of it.
 	if err := d.remove(ctx, plan.contracts); err != nil {
 		return err
 	}
-	if plan.tied || plan.dials {
-		if err := d.cutTies(ctx); err != nil {
+	if plan.joined || plan.dials {
+		if err := d.disconnect(ctx); err != nil {
 			return err
 		}
 	}
-	if plan.tied {
+	if plan.joined {
 		fmt.Fprintln(d.out, "key destroyed")
 	}
-	// Only now, or a cluster with a reusable token would enrol again.
-	hubErr := d.forget(ctx, plan)
+	// The Spoke is deleted only now. Otherwise a cluster with a reusable token would enrol
+	// again.
+	hubErr := d.deleteSpoke(ctx, plan)
 
 	// The hub may have sent more in the meantime.
 	latest := &leavePlan{}
-	if err := d.surveyObjects(ctx, latest); err != nil {
+	if err := d.readObjects(ctx, latest); err != nil {
 		return errors.Join(hubErr, err)
 	}
 	err := d.remove(ctx, latest.contracts)
@@ -144,12 +145,12 @@ func (d *departure) run(ctx context.Context, plan *leavePlan) error {
 		err = d.restoreNodes(ctx, latest)
 	}
 	if err == nil {
-		d.sayWhatIsLeft(plan)
+		d.printNextSteps(plan)
 	}
 	return errors.Join(hubErr, err)
 }
 
-func (d *departure) sayWhatIsLeft(plan *leavePlan) {
+func (d *departure) printNextSteps(plan *leavePlan) {
 	fmt.Fprintln(d.notes, "\nThe cluster stands alone.")
 	if d.hub == nil && plan.name != "" {
 		fmt.Fprintf(d.notes, "Its hub counts it as offline until you run there: kubectl delete spoke %s\n", output.ShellWord(output.Line(plan.name)))
@@ -157,8 +158,8 @@ func (d *departure) sayWhatIsLeft(plan *leavePlan) {
 	if plan.hosted {
 		fmt.Fprintln(d.notes, "Another cluster's spoke still serves it. To end that, delete its kubeconfig Secret there.")
 	}
-	if plan.guests > 0 {
-		fmt.Fprintf(d.notes, "Its spoke serves other clusters (%d), which have not left. Without it they have no spoke.\n", plan.guests)
+	if plan.hostedClusters > 0 {
+		fmt.Fprintf(d.notes, "Its spoke serves other clusters (%d), which have not left. Without it they have no spoke.\n", plan.hostedClusters)
 	}
 	fmt.Fprintf(d.notes, "To remove the spoke: helm uninstall %s --namespace %s%s\n", output.ShellWord(output.Line(plan.release)), d.namespace, d.helmFlags)
 }

@@ -33,7 +33,7 @@ func TestASpokeThatHasYetToStartLeavesOnlyIfItHasAHub(t *testing.T) {
 		}
 		cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(configMap, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}}).WithIndex(&corev1.Secret{}, "type", byType).Build()
 		d := &departure{cluster: cluster, namespace: configMap.Namespace, out: io.Discard, notes: io.Discard}
-		plan, err := d.survey(t.Context())
+		plan, err := d.readPlan(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -57,7 +57,7 @@ func TestTheUninstallThatLeavePrintsIsForTheSameCluster(t *testing.T) {
 	} {
 		var notes strings.Builder
 		d := &departure{namespace: names.SpokeNamespace, helmFlags: helmFlags(kube), notes: &notes}
-		d.sayWhatIsLeft(&leavePlan{release: "spoke"})
+		d.printNextSteps(&leavePlan{release: "spoke"})
 		if want = "helm uninstall spoke --namespace hubward-spoke" + want + "\n"; !strings.HasSuffix(notes.String(), want) {
 			t.Errorf("it says %q, want it to end in %q", notes.String(), want)
 		}
@@ -89,9 +89,9 @@ func TestANodeIsRestoredOnlyOnItsAgentsWord(t *testing.T) {
 		"the spoke has given up on it":   {watch.Deleted, state(2, 1, "", "doomed"), [3]int{0, 0, 1}},
 		"its NodeState goes once undone": {watch.Deleted, state(2, 2, "", ""), [3]int{0, 1, 0}},
 	} {
-		u := newUndoing([]client.Object{&spokev1.Tuning{ObjectMeta: metav1.ObjectMeta{Name: "own"}}})
-		u.see(watch.Added, state(1, 1, "doomed", "doomed"))
-		u.see(c.event, c.state)
+		u := newRestoreProgress([]client.Object{&spokev1.Tuning{ObjectMeta: metav1.ObjectMeta{Name: "own"}}})
+		u.observe(watch.Added, state(1, 1, "doomed", "doomed"))
+		u.observe(c.event, c.state)
 		if got := [3]int{len(u.pending), len(u.restored), len(u.abandoned)}; got != c.want {
 			t.Errorf("%s: pending, restored and abandoned are %v, want %v", name, got, c.want)
 		}

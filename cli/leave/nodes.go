@@ -20,9 +20,9 @@ import (
 	"github.com/hubward/hubward/internal/text"
 )
 
-// restoreNodes deletes the doomed objects, and follows the nodes as they undo them.
-// It watches, since the spoke deletes the NodeStates in the end, and only one's last
-// version tells whether its node was restored.
+// restoreNodes deletes the plan's objects, and waits for the nodes to undo them. It must
+// watch, because the spoke deletes each NodeState in the end, and only the last version
+// tells whether the node was restored.
 func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 	var states spokev1.NodeStateList
 	if err := d.cluster.List(ctx, &states); err != nil {
@@ -38,11 +38,11 @@ func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 	}
 	defer watcher.Stop()
 
-	u := newUndoing(plan.kept)
+	u := newRestoreProgress(plan.kept)
 	for i := range states.Items {
-		u.see(watch.Added, &states.Items[i])
+		u.observe(watch.Added, &states.Items[i])
 	}
-	if err := d.remove(ctx, plan.doomed); err != nil {
+	if err := d.remove(ctx, plan.deleted); err != nil {
 		return err
 	}
 	if len(u.pending) > 0 {
@@ -54,7 +54,7 @@ func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 		if !ok {
 			return fmt.Errorf("gave up waiting for %s to be restored; see kubectl describe nodestates, and repeat the command", someNodes(u.pending))
 		}
-		u.see(event.Type, state)
+		u.observe(event.Type, state)
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(u.abandoned)) {
@@ -71,21 +71,21 @@ func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 	return nil
 }
 
-// undoing sorts nodes by how far they are.
-type undoing struct {
+// restoreProgress sorts the nodes by how far their restore has got.
+type restoreProgress struct {
 	kept                         sets.Set[string]
 	pending, restored, abandoned sets.Set[string]
 }
 
-func newUndoing(kept []client.Object) *undoing {
-	u := &undoing{kept: sets.New[string](), pending: sets.New[string](), restored: sets.New[string](), abandoned: sets.New[string]()}
+func newRestoreProgress(kept []client.Object) *restoreProgress {
+	u := &restoreProgress{kept: sets.New[string](), pending: sets.New[string](), restored: sets.New[string](), abandoned: sets.New[string]()}
 	for _, obj := range kept {
-		u.kept.Insert(refer(obj))
+		u.kept.Insert(nameOf(obj))
 	}
 	return u
 }
 
-func (u *undoing) see(event watch.EventType, state *spokev1.NodeState) {
+func (u *restoreProgress) observe(event watch.EventType, state *spokev1.NodeState) {
 	unwanted := func(source spokev1.Source) bool { return !u.kept.Has(strings.ToLower(source.Kind) + "/" + source.Name) }
 	holds := slices.ContainsFunc(state.Spec.Entries, func(e spokev1.NodeEntry) bool { return unwanted(e.Source) }) ||
 		slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return unwanted(e.Source) })

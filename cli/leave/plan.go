@@ -32,8 +32,8 @@ type leavePlan struct {
 	// clusterID is the UID of kube-system.
 	clusterID types.UID
 
-	// tied is true while the cluster has a key or a record.
-	tied bool
+	// joined is true while the cluster has a key, or a record of a delivered object.
+	joined bool
 
 	// dials is true while the chart names a hub that the cluster has not left. A spoke
 	// that has yet to start has no key, and would still join.
@@ -42,22 +42,23 @@ type leavePlan struct {
 	// name and key are from the cluster's certificate, and empty without one.
 	name, key string
 
-	// spoke is the cluster's on the hub, or nil.
+	// spoke is the cluster's Spoke on the hub, or nil.
 	spoke *hubv1.Spoke
 
-	// hosted is true if the chart has no Deployment. guests counts the clusters that
+	// hosted is true if the chart has no Deployment. hostedClusters counts the clusters that
 	// this one's spoke serves.
-	hosted  bool
-	guests  int
-	release string
+	hosted         bool
+	hostedClusters int
+	release        string
 
 	// contracts are deleted in any case, and in this order.
-	contracts    []client.Object
-	doomed, kept []client.Object
+	contracts     []client.Object
+	deleted, kept []client.Object
 }
 
-// survey changes nothing, and finds every mistake in the flags that it can.
-func (d *departure) survey(ctx context.Context) (*leavePlan, error) {
+// readPlan works out what leaving would do. It changes nothing, and finds every mistake in
+// the flags that it can.
+func (d *departure) readPlan(ctx context.Context) (*leavePlan, error) {
 	configMap := &corev1.ConfigMap{}
 	if err := d.cluster.Get(ctx, client.ObjectKey{Namespace: d.namespace, Name: names.SpokeConfigMap}, configMap); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("this cluster has no spoke chart in the namespace %s; choose the cluster that is to leave with --context, or pass --namespace", d.namespace)
@@ -66,29 +67,30 @@ func (d *departure) survey(ctx context.Context) (*leavePlan, error) {
 	}
 	err := d.cluster.Get(ctx, client.ObjectKey{Namespace: d.namespace, Name: names.Spoke}, &appsv1.Deployment{})
 	plan := &leavePlan{hosted: apierrors.IsNotFound(err), release: cmp.Or(configMap.Annotations["meta.helm.sh/release-name"], names.Spoke)}
-	// A newer chart's settings may not parse. Its spoke's key then shows the tie.
+	// A newer chart's settings may not parse. The spoke's key then shows whether it has
+	// joined.
 	if chosen, err := settings.Parse(settings.Read(configMap)); err == nil {
 		plan.dials = chosen.Hub.Address != "" && !chosen.Left
 	}
 
-	var guests corev1.SecretList
-	err = errors.Join(client.IgnoreNotFound(err), d.cluster.List(ctx, &guests, client.InNamespace(d.namespace), client.MatchingLabels{spokev1.ClusterLabel: "true"}))
-	plan.guests = len(guests.Items)
-	if err := errors.Join(err, d.surveyTies(ctx, plan), d.surveyObjects(ctx, plan)); err != nil {
+	var hostedClusters corev1.SecretList
+	err = errors.Join(client.IgnoreNotFound(err), d.cluster.List(ctx, &hostedClusters, client.InNamespace(d.namespace), client.MatchingLabels{spokev1.ClusterLabel: "true"}))
+	plan.hostedClusters = len(hostedClusters.Items)
+	if err := errors.Join(err, d.readJoined(ctx, plan), d.readObjects(ctx, plan)); err != nil {
 		return nil, err
 	}
 	return plan, d.findSpoke(ctx, plan)
 }
 
-// surveyTies goes by the names under which the spoke keeps its key and its records. A
-// copy under another name is neither, and may be of an earlier key.
-func (d *departure) surveyTies(ctx context.Context, plan *leavePlan) error {
+// readJoined looks for the key and the records under the names that the spoke gives them.
+// A Secret of the same type with another name is a copy, perhaps of an earlier key.
+func (d *departure) readJoined(ctx context.Context, plan *leavePlan) error {
 	identity := &corev1.Secret{}
 	if err := d.cluster.Get(ctx, client.ObjectKey{Namespace: d.namespace, Name: names.IdentitySecret}, identity); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the Secret %s: %w", names.IdentitySecret, err)
 	}
 	if identity.Type == spokev1.IdentitySecretType {
-		plan.tied = true
+		plan.joined = true
 		if chain, err := certutil.ParseCertsPEM(identity.Data[corev1.TLSCertKey]); err == nil {
 			plan.name, plan.key = chain[0].Subject.CommonName, wire.Fingerprint(chain[0].RawSubjectPublicKeyInfo)
 		}
@@ -98,7 +100,7 @@ func (d *departure) surveyTies(ctx context.Context, plan *leavePlan) error {
 	if err := d.cluster.List(ctx, records, client.InNamespace(d.namespace), client.MatchingFields{"type": spokev1.RecordSecretType}); err != nil {
 		return fmt.Errorf("listing the Secrets of type %s: %w", spokev1.RecordSecretType, err)
 	}
-	plan.tied = slices.ContainsFunc(records.Items, func(record metav1.PartialObjectMetadata) bool {
+	plan.joined = slices.ContainsFunc(records.Items, func(record metav1.PartialObjectMetadata) bool {
 		key, ok := kinds.ParseKey(record.Annotations[spokev1.DeliveredAsAnnotation])
 		return ok && record.Name == key.RecordName()
 	})
@@ -112,7 +114,7 @@ func (p *leavePlan) isDelivered(obj client.Object) bool {
 	return key == kinds.Key{Kind: kube.KindOf(obj), Namespace: obj.GetNamespace(), Name: obj.GetName()} && !spokev1.MadeElsewhere(obj, p.clusterID)
 }
 
-func (d *departure) surveyObjects(ctx context.Context, plan *leavePlan) error {
+func (d *departure) readObjects(ctx context.Context, plan *leavePlan) error {
 	system := &corev1.Namespace{}
 	if err := d.cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
 		return fmt.Errorf("identifying the cluster: %w", err)
@@ -126,16 +128,16 @@ func (d *departure) surveyObjects(ctx context.Context, plan *leavePlan) error {
 		for _, obj := range objects {
 			_, forNodes := obj.(spokev1.NodeConfig)
 			if meant := plan.isDelivered(obj) || (forNodes && d.includeOwn); meant && d.restore && !spokev1.IsPaused(obj) {
-				plan.doomed = append(plan.doomed, obj)
+				plan.deleted = append(plan.deleted, obj)
 			} else {
 				plan.kept = append(plan.kept, obj)
 			}
 		}
 	}
-	return d.surveyContracts(ctx, plan)
+	return d.readContracts(ctx, plan)
 }
 
-func (d *departure) surveyContracts(ctx context.Context, plan *leavePlan) error {
+func (d *departure) readContracts(ctx context.Context, plan *leavePlan) error {
 	var (
 		reservations spokev1.ReservationList
 		allocations  spokev1.AllocationList
@@ -168,21 +170,21 @@ func (d *departure) surveyContracts(ctx context.Context, plan *leavePlan) error 
 func (d *departure) describe(plan *leavePlan) *output.Table {
 	table := &output.Table{Header: "ACTION\tOBJECT\tWHY"}
 	for _, obj := range plan.contracts {
-		table.Add("delete", refer(obj), "its contract ends, and the namespace that was lent for it goes")
+		table.Add("delete", nameOf(obj), "its contract ends, and the namespace that was lent for it goes")
 	}
-	if plan.tied {
+	if plan.joined {
 		table.Add("destroy", "the key of "+cmp.Or(plan.name, "this cluster"), "it needs a new token to join again")
 	} else if plan.dials {
 		table.Add("annotate", "configmap/"+names.SpokeConfigMap, "its spoke would otherwise still join")
 	}
 	if plan.spoke != nil {
-		table.Add("delete", refer(plan.spoke), "on the hub")
+		table.Add("delete", nameOf(plan.spoke), "on the hub")
 	}
-	for _, obj := range plan.doomed {
-		table.Add("delete", refer(obj), plan.originOf(obj))
+	for _, obj := range plan.deleted {
+		table.Add("delete", nameOf(obj), plan.originOf(obj))
 	}
 	for _, obj := range plan.kept {
-		table.Add("keep", refer(obj), plan.originOf(obj))
+		table.Add("keep", nameOf(obj), plan.originOf(obj))
 	}
 	return table
 }
@@ -198,7 +200,7 @@ func (p *leavePlan) originOf(obj client.Object) string {
 	}
 }
 
-// refer returns kind/name, or kind/namespace/name.
-func refer(obj client.Object) string {
+// nameOf returns kind/name, or kind/namespace/name.
+func nameOf(obj client.Object) string {
 	return path.Join(strings.ToLower(kube.KindOf(obj)), obj.GetNamespace(), obj.GetName())
 }

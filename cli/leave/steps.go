@@ -26,29 +26,31 @@ const (
 	contractsTimeout = 30 * time.Second
 )
 
-// remove deletes these very objects, and waits for their finalizers.
+// remove deletes these objects, but not newer ones of the same name, and waits for their
+// finalizers.
 func (d *departure) remove(ctx context.Context, objects []client.Object) error {
 	for _, obj := range objects {
 		err := d.cluster.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			return fmt.Errorf("deleting %s: %w", refer(obj), err)
+			return fmt.Errorf("deleting %s: %w", nameOf(obj), err)
 		}
 	}
 	for _, obj := range objects {
 		live := obj.DeepCopyObject().(client.Object)
-		if err := d.await(ctx, "the spoke to let go of "+refer(obj), func(ctx context.Context) (bool, error) {
+		if err := d.await(ctx, "the spoke to let go of "+nameOf(obj), func(ctx context.Context) (bool, error) {
 			err := d.cluster.Get(ctx, client.ObjectKeyFromObject(obj), live)
 			return err != nil || live.GetUID() != obj.GetUID(), client.IgnoreNotFound(err)
 		}); err != nil {
 			return err
 		}
-		fmt.Fprintln(d.out, refer(obj), "deleted")
+		fmt.Fprintln(d.out, nameOf(obj), "deleted")
 	}
 	return nil
 }
 
-// cutTies returns once the spoke has dropped its link, and will put nothing back.
-func (d *departure) cutTies(ctx context.Context) error {
+// disconnect tells the spoke to leave. It returns once the spoke has closed its link and
+// deleted its key and records, after which it recreates no object.
+func (d *departure) disconnect(ctx context.Context) error {
 	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: d.namespace, Name: names.SpokeConfigMap}}
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, spokev1.LeftAnnotation))
 	if err := d.cluster.Patch(ctx, configMap, patch, client.FieldOwner(names.Manager)); err != nil {
@@ -56,12 +58,13 @@ func (d *departure) cutTies(ctx context.Context) error {
 	}
 	return d.await(ctx, "the spoke, which must be running and as new as this command, to drop its link", func(ctx context.Context) (bool, error) {
 		now := &leavePlan{}
-		err := d.surveyTies(ctx, now)
-		return !now.tied, err
+		err := d.readJoined(ctx, now)
+		return !now.joined, err
 	})
 }
 
-// findSpoke refuses a Spoke that has the cluster's name, but is another's.
+// findSpoke reads the cluster's Spoke. It refuses one that has the cluster's name but
+// another cluster's key.
 func (d *departure) findSpoke(ctx context.Context, plan *leavePlan) error {
 	if d.hub == nil {
 		return nil
@@ -85,8 +88,8 @@ func (d *departure) findSpoke(ctx context.Context, plan *leavePlan) error {
 	return nil
 }
 
-// forget deletes the cluster's Spoke.
-func (d *departure) forget(ctx context.Context, plan *leavePlan) error {
+// deleteSpoke deletes the cluster's Spoke on the hub.
+func (d *departure) deleteSpoke(ctx context.Context, plan *leavePlan) error {
 	spoke := plan.spoke
 	if spoke == nil {
 		return nil
@@ -98,12 +101,13 @@ func (d *departure) forget(ctx context.Context, plan *leavePlan) error {
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("the hub still has the cluster; run there: kubectl delete spoke %s: %w", spoke.Name, err)
 	}
-	fmt.Fprintln(d.out, refer(spoke), "deleted on the hub")
+	fmt.Fprintln(d.out, nameOf(spoke), "deleted on the hub")
 	return nil
 }
 
-// endContracts has the hub end those of which it has not heard that they are over.
-// It does that for a revoked Spoke, but not for a missing one.
+// endContracts revokes the Spoke if the hub still lists open contracts for it, and waits
+// for them to end. The hub ends the contracts of a revoked Spoke, but not of a missing
+// one.
 func (d *departure) endContracts(ctx context.Context, spoke *hubv1.Spoke) error {
 	ctx, cancel := context.WithTimeout(ctx, contractsTimeout)
 	defer cancel()
@@ -126,7 +130,7 @@ func (d *departure) endContracts(ctx context.Context, spoke *hubv1.Spoke) error 
 	})
 }
 
-// await says what it waits for, unless that is over at once.
+// await polls until done is true. After two seconds, it prints what it waits for.
 func (d *departure) await(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
 	began, said := time.Now(), false
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {

@@ -20,8 +20,8 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// Interval is how often those who follow the hub check it. No event says that a
-// Lease has lapsed.
+// Interval is how often a command that follows the hub checks it. It must poll, because no
+// event says that a Lease has expired.
 const Interval = 2 * time.Second
 
 // Checker checks one hub. Several goroutines may use it.
@@ -48,7 +48,8 @@ func NewChecker(config *rest.Config, namespace string) (*Checker, error) {
 	return &Checker{Reader: hub, Namespace: namespace, Now: clock.now}, err
 }
 
-// Check does without what the user may not read, and fails for any other error.
+// Check reads the hub's Deployment and Leases. It skips what the user may not read, and
+// fails for any other error.
 func (c *Checker) Check(ctx context.Context) (Status, error) {
 	bound, err := kube.ChartNamespace(ctx, c.Reader, names.Hub)
 	if err != nil && !apierrors.IsForbidden(err) {

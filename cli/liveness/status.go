@@ -59,7 +59,7 @@ type observation struct {
 	// guessed is true if the hub may as well be in another namespace.
 	guessed bool
 
-	// With neither of these, the user may not read the Deployment.
+	// If deployment is nil and noDeployment is false, the user may not read the Deployment.
 	deployment   *appsv1.Deployment
 	noDeployment bool
 

@@ -19,15 +19,16 @@ func StyleOf(out io.Writer, format Format) Style {
 	return Style{Wide: format == Wide, Colour: printers.AllowsColorOutput(out)}
 }
 
-// Tone is an SGR parameter. All have two digits, so painted columns line up.
+// Tone is the parameter of an ANSI colour sequence. All have two digits, so coloured
+// columns line up.
 type Tone string
 
-// The tones. None says anything that the text does not.
+// The tones. Colour only repeats what the text says.
 const (
 	Plain   Tone = "39"
 	Bold    Tone = "01"
 	Good    Tone = "32"
-	Doubted Tone = "33"
+	Caution Tone = "33"
 	Bad     Tone = "31"
 )
 
@@ -39,13 +40,13 @@ func (s Style) Paint(tone Tone, text string) string {
 	return "\x1b[" + string(tone) + "m" + text + "\x1b[0m"
 }
 
-// toneOf returns the tone of a cell that is a verdict.
+// toneOf returns the tone of a table cell that holds a state.
 func toneOf(cell string) Tone {
 	switch cell {
 	case "True", "Ready", "Active":
 		return Good
 	case "Unknown", "Progressing", "Waiting", "Paused", "Unreachable", "Orphaned":
-		return Doubted
+		return Caution
 	case "False", "Failed":
 		return Bad
 	default:

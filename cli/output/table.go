@@ -13,7 +13,7 @@ import (
 
 const maxLineBytes = 1024
 
-// Line returns anybody's text as one printable line of bounded length.
+// Line returns untrusted text as one printable line of bounded length.
 func Line(s string) string { return text.Line(s, maxLineBytes) }
 
 // Table lines up text that may come from a spoke.

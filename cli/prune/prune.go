@@ -56,7 +56,7 @@ Each gets a Tombstone, so it goes from every cluster, also from one that is offl
 			for _, key := range keys {
 				list.Orphans = append(list.Orphans, orphan{fleet.ObjectName(key), orphans[key]})
 			}
-			// A program is asked nothing, and gets nothing but the list.
+			// With JSON or YAML there is no question, and standard output has nothing but the list.
 			if err := command.Show(cmd, format, list); err != nil || (format.ForMachines() && !yes) {
 				return err
 			}
@@ -104,8 +104,8 @@ func (l orphanList) Text(style output.Style) string {
 	return output.Sections(l.Hub.Warning(style), t.Text(style))
 }
 
-// findOrphans returns the clusters that have each, of all orphans or of those
-// that are wanted.
+// findOrphans returns the clusters that have each orphaned object. If wanted names some
+// objects, it returns only those.
 func findOrphans(ctx context.Context, hub client.Client, wanted []string, notes io.Writer) (map[kinds.Key][]string, error) {
 	var reports hubv1.SpokeReportList
 	if err := hub.List(ctx, &reports); err != nil {

@@ -111,8 +111,8 @@ func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
 	return a.actOn(cmd, c, a.choose(recs), len(args) > 0)
 }
 
-// actOn goes on past a workload that it cannot change. To change none is an
-// error if they were named.
+// actOn changes the workloads, and continues after one that it cannot change. It is an
+// error to change none if the user named them.
 func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev1.Recommendation, named bool) error {
 	ctx, suffix := cmd.Context(), ""
 	if a.dryRun {
@@ -142,7 +142,7 @@ func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev
 			changed++
 			done[key] = record
 			fmt.Fprintln(cmd.OutOrStdout(), output.Line(target+": "+record.Message)+suffix)
-			// Whoever may not write Recommendations sees it there after the next run.
+			// If the user may not write Recommendations, the rule's next run records the adoption.
 			_ = advice.Report(ctx, c, client.ObjectKeyFromObject(rec), record.AdoptionStatus)
 		}
 	}

@@ -103,7 +103,8 @@ func (f savingsFormat) moneyCells(column string, n figures) []cell {
 	return []cell{figure(column, *n.Money)}
 }
 
-// table leaves out the columns that few clusters have anything in, unless it is wide.
+// table hides the columns for storage and load balancers if they are all zero, unless the
+// style is wide.
 func (s *sheet) table(style output.Style, empty string) string {
 	shown := func(i int) bool {
 		return style.Wide || (s.header[i] != "storage_gib" && s.header[i] != "load_balancers") || slices.ContainsFunc(s.rows, func(row []cell) bool { return row[i].value != "0" })
@@ -127,7 +128,7 @@ func (s *sheet) table(style output.Style, empty string) string {
 	return t.Text(style)
 }
 
-// writeCSV keeps a spreadsheet from taking text for a formula.
+// writeCSV puts an apostrophe before text that a spreadsheet would take for a formula.
 func (s *sheet) writeCSV(out io.Writer) error {
 	records := [][]string{s.header}
 	for _, row := range s.rows {

@@ -46,7 +46,7 @@ type largeSaving struct {
 	Saving      figures `json:"saving"`
 }
 
-// fleetSavings is what machines get on a hub.
+// fleetSavings is the JSON and YAML output on a hub.
 type fleetSavings struct {
 	Hub      liveness.Status `json:"hub"`
 	Policies []policySavings `json:"policies"`

@@ -157,9 +157,10 @@ func (f *adviceFilter) list(ctx context.Context, c client.Client) ([]*spokev1.Re
 	return recs, nil
 }
 
-// isSpokesOwn reports whether a Recommendation lies where the spoke keeps the one for
-// its target. A copy elsewhere would otherwise have apply change another team's
-// workload. spokeNamespace holds those for nodes, and is "" if it is not known.
+// isSpokesOwn reports whether a Recommendation has the namespace and name that the spoke
+// gives it. Otherwise a copy in one team's namespace could make apply change another
+// team's workload. spokeNamespace is where those for nodes are, or "" if that is not
+// known.
 func isSpokesOwn(rec *spokev1.Recommendation, spokeNamespace string) bool {
 	return rec.Name == advice.Name(rec.Spec) && rec.Namespace == cmp.Or(rec.Spec.TargetRef.Namespace, spokeNamespace, rec.Namespace)
 }

@@ -18,9 +18,9 @@ import (
 // moreAdvice returns the Recommendations that it is given, and perhaps others.
 type moreAdvice func(context.Context, client.Client, []*spokev1.Recommendation) ([]*spokev1.Recommendation, error)
 
-// withRecorded adds a stand-in for each change that a workload records, and
-// whose Recommendation is gone. Deleting the rule is the first thing to do about
-// bad advice, and must not take undo away.
+// withRecorded makes up a Recommendation for each adoption that a workload records and
+// whose own is gone. Users delete a rule that gives bad advice, and undo must still work
+// then.
 func (f *adviceFilter) withRecorded(ctx context.Context, c client.Client, recs []*spokev1.Recommendation) ([]*spokev1.Recommendation, error) {
 	selector, err := labels.Parse(f.selector)
 	if err != nil {
@@ -29,7 +29,7 @@ func (f *adviceFilter) withRecorded(ctx context.Context, c client.Client, recs [
 	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
 		err := advice.Each(ctx, c, advice.ListOf(spokev1.ResourceSelector{APIVersion: "apps/v1", Kind: kind}), func(obj *unstructured.Unstructured) error {
 			for _, name := range advice.Adoptable {
-				if rec := f.standIn(obj, name); rec != nil && !slices.ContainsFunc(recs, func(r *spokev1.Recommendation) bool {
+				if rec := f.recorded(obj, name); rec != nil && !slices.ContainsFunc(recs, func(r *spokev1.Recommendation) bool {
 					return r.Spec.TargetRef == rec.Spec.TargetRef && r.Spec.Recommender == name
 				}) {
 					recs = append(recs, rec)
@@ -44,8 +44,9 @@ func (f *adviceFilter) withRecorded(ctx context.Context, c client.Client, recs [
 	return recs, nil
 }
 
-// standIn returns nil unless the workload has a record that the filter matches.
-func (f *adviceFilter) standIn(obj *unstructured.Unstructured, name spokev1.RecommenderName) *spokev1.Recommendation {
+// recorded returns the Recommendation for a workload's record, or nil if it has none that
+// the filter matches.
+func (f *adviceFilter) recorded(obj *unstructured.Unstructured, name spokev1.RecommenderName) *spokev1.Recommendation {
 	record := advice.RecordOf(obj, name)
 	if record == nil || (f.rule != "" && f.rule != record.Rule) || (f.recommender != "" && !strings.EqualFold(f.recommender, string(name))) {
 		return nil

@@ -84,7 +84,7 @@ func (r *Release) deployed() *releasev1.Release {
 	return nil
 }
 
-// Blocked says why no chart can be applied, whatever a person decides.
+// Blocked says why no chart can be applied, even with --force.
 func (r *Release) Blocked() error {
 	if r.Exists() && r.history[0].Info.Status == common.StatusUninstalling {
 		return fmt.Errorf("the Helm release %s is being uninstalled; wait for that to end, or if it was interrupted, "+
@@ -93,7 +93,7 @@ func (r *Release) Blocked() error {
 	return nil
 }
 
-// Check says why a person should decide whether the chart is applied.
+// Check says why the chart should be applied only with --force.
 func (r *Release) Check(c *chart.Chart) error {
 	if !r.Exists() {
 		return nil

@@ -51,7 +51,7 @@ func newHistory(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	return cmd
 }
 
-// revisions returns the policy's, oldest first.
+// revisions returns the policy's revisions, oldest first.
 func (s *subject) revisions(ctx context.Context) ([]revision.Stored, error) {
 	revisions, err := revision.List(ctx, s.hub, s.hub.Namespace, s.kind.Key(s.policy))
 	if err == nil && len(revisions) == 0 && s.running.Stopped() {

@@ -74,7 +74,8 @@ func policyCommand(kube *genericclioptions.ConfigFlags, verb, short string, run 
 
 func (s *subject) String() string { return fleet.PolicyName(s.kind.Key(s.policy)) }
 
-// read reads the policy, and checks that the hub runs. It warns when that has stopped.
+// read reads the policy, and checks that the hub runs. It prints a warning when the hub is
+// first seen to have stopped.
 func (s *subject) read(ctx context.Context) error {
 	fresh := s.kind.NewPolicy()
 	if err := s.hub.Get(ctx, client.ObjectKeyFromObject(s.policy), fresh); err != nil {

@@ -69,7 +69,7 @@ func (s *subject) cursor() (*hubv1.RolloutStatus, error) {
 	return nil, fmt.Errorf("the hub has recorded no rollout for this generation of %s yet; try again in a moment", s)
 }
 
-// request is annotate, and says what was done.
+// request calls annotate, and then prints what was done.
 func (s *subject) request(ctx context.Context, key, value, done string, acted func(*hubv1.PolicyStatus) bool) error {
 	if err := s.annotate(ctx, key, value, acted); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (s *subject) request(ctx context.Context, key, value, done string, acted fu
 // that the next command sees the result.
 func (s *subject) annotate(ctx context.Context, key, value string, acted func(*hubv1.PolicyStatus) bool) error {
 	before := s.policy.DeepCopyObject().(client.Object)
-	before.SetUID("") // That puts the UID in the patch, which a namesake then refuses.
+	before.SetUID("") // That puts the UID in the patch, so it fails on a new policy of the same name.
 	s.policy.SetAnnotations(labels.Merge(s.policy.GetAnnotations(), labels.Set{key: value}))
 	if err := s.hub.Patch(ctx, s.policy, client.MergeFrom(before)); err != nil {
 		return err

@@ -98,8 +98,8 @@ func (s *subject) awaitRollback(ctx context.Context, id string, timeout time.Dur
 	return err
 }
 
-// phaseMessage returns what the Ready condition says of the rollout's phase. The brake
-// may have taken that condition for itself.
+// phaseMessage returns what the Ready condition says of the rollout's phase. While the
+// brake holds a withdrawal, that condition is about the brake instead.
 func (s *subject) phaseMessage() string {
 	status := s.policy.GetPolicyStatus()
 	if ready := fleet.Condition(status.Conditions, fluxmeta.ReadyCondition, s.policy.GetGeneration()); status.Rollout != nil && ready.Reason == string(status.Rollout.Phase) {

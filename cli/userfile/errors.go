@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// inDocument words an error that came of parsing one of a file's documents.
+// inDocument describes an error from parsing one of a file's documents.
 func inDocument(number int, err error, data []byte) error {
 	switch _, isLimit := errors.AsType[LimitError](err); {
 	case isLimit:

@@ -85,7 +85,7 @@ func (b *budget) spendOnAliases(data []byte) error {
 	}
 }
 
-// spendOnNode ends at a limit, and so also on an anchor that contains itself.
+// spendOnNode stops at a limit, so it also ends on an anchor that contains itself.
 func (b *budget) spendOnNode(node *yaml.Node, depth int, aliased bool) error {
 	switch {
 	case node.Kind == yaml.AliasNode:

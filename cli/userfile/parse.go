@@ -164,7 +164,8 @@ func (d *yamlDocument) UnmarshalYAML(unmarshal func(any) error) error {
 // index is a step into a list, in a path whose other steps are keys.
 type index int
 
-// findRepeats spells a path out only where it must, since that may be long.
+// findRepeats records the keys that a mapping repeats. It formats a path only for those,
+// since paths may be long.
 func (d *yamlDocument) findRepeats(value any, path []any) error {
 	switch value := value.(type) {
 	case []any:
@@ -178,7 +179,7 @@ func (d *yamlDocument) findRepeats(value any, path []any) error {
 		for _, item := range value {
 			key := fmt.Sprint(item.Key)
 			if seen[key] {
-				repeat := spell(append(path, key))
+				repeat := formatPath(append(path, key))
 				d.Repeats = append(d.Repeats, repeat)
 				if d.used.spend(len(repeat), 0) != nil {
 					return LimitError("it repeats too many keys; remove all but the last of each")
@@ -193,7 +194,7 @@ func (d *yamlDocument) findRepeats(value any, path []any) error {
 	return nil
 }
 
-func spell(steps []any) (path string) {
+func formatPath(steps []any) (path string) {
 	for _, step := range steps {
 		if key, isKey := step.(string); isKey {
 			path = ChildPath(path, key)

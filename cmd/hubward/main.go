@@ -12,8 +12,8 @@ import (
 	"github.com/hubward/hubward/cli/command"
 )
 
-// tidyTime is how long a command has to end after a signal.
-const tidyTime = 15 * time.Second
+// gracePeriod is how long a command has to end after a signal.
+const gracePeriod = 15 * time.Second
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -21,7 +21,7 @@ func main() {
 	// at once.
 	context.AfterFunc(ctx, func() {
 		stop()
-		time.Sleep(tidyTime)
+		time.Sleep(gracePeriod)
 		os.Exit(1)
 	})
 	err := cli.New(os.Args...).ExecuteContext(ctx)

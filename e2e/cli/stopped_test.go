@@ -114,7 +114,7 @@ var _ = Describe("A hub that stops", Ordered, func() {
 		Expect(lone.Client.Delete(ctx, policy)).To(Succeed())
 		Expect(Get(ctx, lone, policy).Finalizers).NotTo(BeEmpty())
 		cleaned := ask(ctx, "cleanup hub")
-		Expect(cleaned).To(exit(0, "Lifted 1 finalizer"))
+		Expect(cleaned).To(exit(0, "Removed 1 finalizer"))
 		Expect(Fetch(lone, policy)(ctx)).To(BeNil())
 
 		By("removing its rights as it says")
@@ -133,7 +133,7 @@ var _ = Describe("A hub that stops", Ordered, func() {
 		kubectl(ctx, "delete namespace hubward-spoke")
 		Expect(ask(ctx, "doctor")).To(exit(1, `failed +cluster/chart +neither`))
 		kubectl(ctx, "delete functions.spoke.hubward.dev/held --wait=false")
-		Expect(ask(ctx, "cleanup spoke")).To(exit(0, "Lifted 1 finalizer"))
+		Expect(ask(ctx, "cleanup spoke")).To(exit(0, "Removed 1 finalizer"))
 		Expect(lone.Kubectl(ctx, "get", "functions.spoke.hubward.dev", "-o", "name")).To(BeEmpty())
 		Expect(Fetch(lone, &corev1.ConfigMap{ObjectMeta: In("default", "hubward-spoke")})(ctx)).NotTo(BeNil())
 	})

@@ -14,6 +14,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
+	"github.com/hubward/hubward/hub"
 )
 
 const functionSpec = `{className: alerts.Detect, python: {py: alerts.py, pyLocation: "function://public/default/alerts@v3"},
@@ -62,7 +63,7 @@ var _ = Describe("Uninstalling the hub", func() {
 		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: Named("registrypolicies.hub.hubward.dev")}
 		Expect(hub.Client.Delete(ctx, crd)).To(Succeed())
 		Consistently(ctx, Fetch(hub, crd)).ShouldNot(BeNil())
-		Expect(hub.Hubward(ctx, "cleanup", "hub")).To(ContainSubstring("Lifted 1 finalizer"))
+		Expect(hub.Hubward(ctx, "cleanup", "hub")).To(ContainSubstring("Removed 1 finalizer"))
 		Eventually(ctx, Fetch(hub, crd)).Should(BeNil())
 		Expect(mirrored(edge, "unhooked")()).To(BeTrue())
 	})
@@ -107,10 +108,10 @@ var _ = Describe("Uninstalling a spoke", func() {
 		Expect(mirrored(edge, "own")()).To(BeFalse())
 		Eventually(ctx, Fetch(edge, agentNamespace)).Should(BeNil())
 
-		By("lifting by hand what the hook would have")
+		By("removing by hand what the hook would have")
 		Expect(edge.Client.Delete(ctx, f)).To(Succeed())
 		Expect(Get(ctx, edge, f).Finalizers).NotTo(BeEmpty())
-		Expect(edge.Hubward(ctx, "cleanup", "spoke")).To(ContainSubstring("Lifted"))
+		Expect(edge.Hubward(ctx, "cleanup", "spoke")).To(ContainSubstring("Removed"))
 		Expect(Fetch(edge, f)(ctx)).To(BeNil())
 	})
 })

@@ -1,5 +1,5 @@
-// Package cleanup lifts the finalizers that an uninstalled chart's controller is no
-// longer there to lift. One that is installed again puts them back.
+// Package cleanup removes the finalizers that are left when a chart's controller has been
+// uninstalled. A controller that is installed again puts them back.
 package cleanup
 
 import (
@@ -30,8 +30,8 @@ import (
 // ErrInstalled means that the chart's controller runs, or may do so again.
 var ErrInstalled = errors.New("the chart is still installed")
 
-// Hub lets go of policies and Contracts. Deleting one then leaves no Tombstone, and
-// so withdraws nothing from any cluster.
+// Hub removes the finalizers of policies and Contracts. Deleting one then leaves no
+// Tombstone, and so withdraws nothing from any cluster.
 func Hub(ctx context.Context, env hook.Env) (string, error) {
 	if err := checkGone(ctx, env, names.Hub); err != nil {
 		return "", err
@@ -44,17 +44,17 @@ func Hub(ctx context.Context, env hook.Env) (string, error) {
 		}
 		lists = append(lists, list.(client.ObjectList))
 	}
-	lifted, err := lift(ctx, env.Client, lists...)
-	return fmt.Sprintf("Lifted %s of the hub's.", text.Count(lifted, "finalizer")), err
+	removed, err := removeFinalizers(ctx, env.Client, lists...)
+	return fmt.Sprintf("Removed %s of the hub's.", text.Count(removed, "finalizer")), err
 }
 
-// Spoke lets go of Functions and Reservations. It deletes Allocations, and with them
-// the lent namespaces, which nothing confines or expires any more.
+// Spoke removes the finalizers of Functions and Reservations. It deletes Allocations, and
+// with them the lent namespaces, which nothing confines or expires any more.
 func Spoke(ctx context.Context, env hook.Env) (string, error) {
 	if err := checkGone(ctx, env, names.Spoke); err != nil {
 		return "", err
 	}
-	lifted, err := lift(ctx, env.Client, &spokev1.FunctionList{}, &spokev1.ReservationList{}, &spokev1.AllocationList{})
+	removed, err := removeFinalizers(ctx, env.Client, &spokev1.FunctionList{}, &spokev1.ReservationList{}, &spokev1.AllocationList{})
 	if err != nil {
 		return "", err
 	}
@@ -66,12 +66,13 @@ func Spoke(ctx context.Context, env hook.Env) (string, error) {
 		deleted++
 		return env.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
 	})
-	return fmt.Sprintf("Lifted %s of the spoke's, and deleted %s.", text.Count(lifted, "finalizer"), text.Count(deleted, "Allocation")), err
+	return fmt.Sprintf("Removed %s of the spoke's, and deleted %s.", text.Count(removed, "finalizer"), text.Count(deleted, "Allocation")), err
 }
 
-// checkGone guards against a hook that is applied like any other object, and
-// against a controller that would put its finalizers back. The ClusterRoleBinding
-// alone is no installation, since it outlasts a deleted namespace.
+// checkGone fails while the chart is installed. A tool may have applied the hook like any
+// other object, and a running controller would put its finalizers back. The
+// ClusterRoleBinding alone does not count as installed, since it outlasts a deleted
+// namespace.
 func checkGone(ctx context.Context, env hook.Env, chart string) error {
 	binding := &rbacv1.ClusterRoleBinding{}
 	if err := env.Client.Get(ctx, client.ObjectKey{Name: chart}, binding); client.IgnoreNotFound(err) != nil {
@@ -108,7 +109,7 @@ func isOurs(name string) bool {
 	return name == hubv1.TombstoneFinalizer || name == spokev1.ContractFinalizer || name == spokev1.FunctionFinalizer
 }
 
-func lift(ctx context.Context, c client.Client, lists ...client.ObjectList) (lifted int, _ error) {
+func removeFinalizers(ctx context.Context, c client.Client, lists ...client.ObjectList) (removed int, _ error) {
 	var errs []error
 	for _, list := range lists {
 		errs = append(errs, each(ctx, c, list, func(obj client.Object) error {
@@ -117,7 +118,7 @@ func lift(ctx context.Context, c client.Client, lists ...client.ObjectList) (lif
 			if i < 0 {
 				return nil
 			}
-			lifted++
+			removed++
 			name := obj.GetFinalizers()[i]
 			return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 				if err := c.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
@@ -127,11 +128,11 @@ func lift(ctx context.Context, c client.Client, lists ...client.ObjectList) (lif
 			})
 		}))
 	}
-	return lifted, errors.Join(errs...)
+	return removed, errors.Join(errs...)
 }
 
-// each visits a kind's objects, whatever becomes of the others. The kind's CRD, or
-// an object, may be gone.
+// each visits all of a kind's objects, even if some visits fail. It is no error if the
+// kind's CRD or an object is gone.
 func each(ctx context.Context, c client.Reader, list client.ObjectList, visit func(client.Object) error) error {
 	if err := c.List(ctx, list); meta.IsNoMatchError(err) {
 		return nil

@@ -41,8 +41,8 @@ type Env struct {
 	Service string
 }
 
-// Task returns a sentence on what it found or did. It is tried until it succeeds
-// or its time is over, so it must bear being repeated.
+// Task returns a sentence on what it found or did. It is retried until it succeeds or its
+// time is over, so it must be safe to repeat.
 type Task func(context.Context, Env) (string, error)
 
 // Main runs the task that the program's first argument names, and exits. If that
@@ -55,12 +55,12 @@ func Main(tasks map[string]Task) {
 	flags := flag.NewFlagSet(os.Args[1], flag.ExitOnError)
 	flags.StringVar(&env.Namespace, "namespace", "", "The namespace that the chart is installed in.")
 	flags.StringVar(&env.Service, "service", "", "The host:port of the Service that a test calls.")
-	patience := flags.Duration("patience", time.Minute, "How long a failing task is tried again.")
+	timeout := flags.Duration("patience", time.Minute, "How long a failing task is tried again.")
 	_ = flags.Parse(os.Args[2:]) // It exits on an error.
 
 	var err error
 	if env.Client, err = connect(); err == nil {
-		err = insist(context.Background(), tasks[os.Args[1]], env, *patience, os.Stdout)
+		err = retry(context.Background(), tasks[os.Args[1]], env, *timeout, os.Stdout)
 	}
 	if err != nil {
 		fmt.Println("Failed:", err)
@@ -84,11 +84,11 @@ func connect() (client.Client, error) {
 	return client.New(cfg, client.Options{Scheme: scheme})
 }
 
-// insist never cuts an attempt short, so that its error is a cause and not a
-// deadline.
-func insist(ctx context.Context, task Task, env Env, patience time.Duration, out io.Writer) error {
-	var said string
-	for deadline := time.Now().Add(patience); ; time.Sleep(retryInterval) {
+// retry runs a task until it succeeds or the timeout has passed. It never cancels an
+// attempt, so the error that it returns names a cause and not a deadline.
+func retry(ctx context.Context, task Task, env Env, timeout time.Duration, out io.Writer) error {
+	var printed string
+	for deadline := time.Now().Add(timeout); ; time.Sleep(retryInterval) {
 		outcome, err := task(ctx, env)
 		switch {
 		case err == nil:
@@ -96,9 +96,9 @@ func insist(ctx context.Context, task Task, env Env, patience time.Duration, out
 			return nil
 		case time.Now().After(deadline):
 			return err
-		case err.Error() != said:
-			said = err.Error()
-			fmt.Fprintln(out, "Trying again:", said)
+		case err.Error() != printed:
+			printed = err.Error()
+			fmt.Fprintln(out, "Trying again:", printed)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func Convert(objects []*manifest.Object) {
 func convert(o *manifest.Object, spec manifest.Field, nodes *metav1.LabelSelector) {
 	config := &spokev1.RegistryConfig{}
 	config.Spec.NodeSelector = nodes
-	// Zero means three to both.
+	// Both systems take zero to mean three.
 	if retries := manifest.Take[int32](spec.At("retry_num")); retries != 0 {
 		if retries > maxRetries {
 			spec.At("retry_num").Note("becomes %d, the most there is; a node that has failed keeps trying", maxRetries)

@@ -86,7 +86,7 @@ func convertRule(o *manifest.Object, all []*manifest.Object, global *configurati
 		}
 	}
 	for _, item := range spec.At("recommenders").Items() {
-		r.wanted = append(r.wanted, wish{name: manifest.Take[string](item.At("name")), field: item, config: item.At("config")})
+		r.wanted = append(r.wanted, requested{name: manifest.Take[string](item.At("name")), field: item, config: item.At("config")})
 	}
 	r.produce("")
 }
@@ -111,6 +111,6 @@ func convertAnalytics(o *manifest.Object, global *configuration) {
 	default:
 		strategy.Refuse("must be Once or Periodical")
 	}
-	r.wanted = []wish{{name: manifest.Take[string](spec.At("type")), field: spec.At("type"), config: spec.At("config")}}
+	r.wanted = []requested{{name: manifest.Take[string](spec.At("type")), field: spec.At("type"), config: spec.At("config")}}
 	r.produce(names.Joined(namespace, o.Name))
 }

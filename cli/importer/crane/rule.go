@@ -14,16 +14,16 @@ import (
 	"github.com/hubward/hubward/cli/importer/manifest"
 )
 
-// rule is a RecommendationRule in the making.
+// rule builds a RecommendationRule.
 type rule struct {
 	object *manifest.Object
 	global *configuration
 	spec   spokev1.RecommendationRuleSpec
-	wanted []wish
+	wanted []requested
 }
 
-// wish is a recommender that the source asks for.
-type wish struct {
+// requested is a recommender that the source asks for.
+type requested struct {
 	name          string
 	field, config manifest.Field
 }
@@ -33,13 +33,13 @@ func (r *rule) runEvery(interval time.Duration) {
 }
 
 // produce keeps the selectors and recommenders that belong together. Crane tries
-// every pair and passes over the rest, where Hubward would refuse the rule.
+// every pair and ignores the rest, where Hubward would refuse the rule.
 func (r *rule) produce(alias string) {
 	var useful []spokev1.RecommenderName
 	for _, item := range r.object.At("spec", "resourceSelectors").Items() {
 		selector := readSelector(item)
 		suited := recommendersFor(selector)
-		if !slices.ContainsFunc(r.wanted, func(w wish) bool { return slices.Contains(suited, spokev1.RecommenderName(w.name)) }) {
+		if !slices.ContainsFunc(r.wanted, func(w requested) bool { return slices.Contains(suited, spokev1.RecommenderName(w.name)) }) {
 			item.Warn("dropped: none of these recommenders advises on a %s", selector.Kind)
 			continue
 		}
@@ -67,7 +67,7 @@ func (r *rule) produce(alias string) {
 }
 
 // add lays a recommender's settings over those of an earlier mention, as Crane does.
-func (r *rule) add(name spokev1.RecommenderName, w wish) {
+func (r *rule) add(name spokev1.RecommenderName, w requested) {
 	i := slices.IndexFunc(r.spec.Recommenders, func(other spokev1.Recommender) bool { return other.Name == name })
 	if i < 0 {
 		i = len(r.spec.Recommenders)

@@ -79,7 +79,7 @@ func readSettings(name spokev1.RecommenderName, config manifest.Field, into sett
 		if !slices.Contains(settingsOf[name], key) {
 			field.Drop("%s", cmp.Or(whyDropped[key], "Hubward's "+string(name)+" has no such setting"))
 		} else if field.Present() {
-			into[key] = spokev1.ConfigValue(respell(written, key, manifest.Take[string](field)))
+			into[key] = spokev1.ConfigValue(normalize(written, key, manifest.Take[string](field)))
 			if strings.HasSuffix(key, "-replicas") && into[key] == "0" {
 				into[key] = "1"
 				field.Warn("becomes 1, since Hubward gives no advice to or on zero replicas")
@@ -88,9 +88,9 @@ func readSettings(name spokev1.RecommenderName, config manifest.Field, into sett
 	}
 }
 
-// respell writes a value that Crane would parse in the one form that Hubward takes.
+// normalize writes a value that Crane would parse in the one form that Hubward takes.
 // It leaves any other for the schema to refuse.
-func respell(written, key, value string) string {
+func normalize(written, key, value string) string {
 	switch {
 	case key == "oom-protection":
 		if on, err := strconv.ParseBool(value); err == nil {

@@ -36,7 +36,7 @@ func Convert(objects []*manifest.Object) {
 	madeBySolver := func(o *manifest.Object, step string) bool {
 		name := manifest.Peek[string](o.At("spec", "solverID"))
 		return slices.ContainsFunc(solvers, func(s *manifest.Object) bool {
-			return s.Name == name && s.Beside(o) && manifest.Peek[bool](s.At("spec", step))
+			return s.Name == name && s.MayShareNamespace(o) && manifest.Peek[bool](s.At("spec", step))
 		})
 	}
 	for _, o := range objects {

@@ -79,7 +79,7 @@ func (s *backends) applyTo(pod *spokev1.FunctionPod, o *manifest.Object) {
 		if s.overLimit() {
 			return
 		}
-		if b.object.Name == localBackend && !b.object.Beside(o) {
+		if b.object.Name == localBackend && !b.object.MayShareNamespace(o) {
 			continue
 		}
 		b.used = true

@@ -36,7 +36,7 @@ func Convert(objects []*manifest.Object) {
 		switch {
 		case o.Kind == backendConfig:
 			continue
-		case slices.ContainsFunc(meshes, func(m *manifest.Object) bool { return owner != "" && m.Name == owner && m.Beside(o) }):
+		case slices.ContainsFunc(meshes, func(m *manifest.Object) bool { return owner != "" && m.Name == owner && m.MayShareNamespace(o) }):
 			o.Dismiss("it is a result of the FunctionMesh %s, which is imported", owner)
 		case o.Kind == mesh:
 			convertMesh(o, backends)
@@ -89,7 +89,7 @@ func produce(o *manifest.Object, kind, name string, spec manifest.Field, backend
 		alias, f.Spec.Name = names.Joined(name, strings.ToLower(kind)), cmp.Or(f.Spec.Name, name)
 	}
 	backends.applyTo(&f.Spec.Pod, o)
-	noteConsent(&f.Spec.Pod, spec.At("pod"))
+	noteChartValues(&f.Spec.Pod, spec.At("pod"))
 
 	needCleanup := o.At("metadata", "annotations", group+"/need-cleanup")
 	if f.Spec.CleanupSubscription && manifest.Peek[string](needCleanup) == "false" {
@@ -102,7 +102,7 @@ func produce(o *manifest.Object, kind, name string, spec manifest.Field, backend
 	o.Produce(f, alias)
 }
 
-// dropPauses gives up the annotations that hold Function Mesh's controller back.
+// dropPauses drops the annotations that pause Function Mesh's controller.
 func dropPauses(o *manifest.Object) {
 	for _, pause := range []struct{ key, value string }{{"managed", "false"}, {"pause-rollout", "true"}} {
 		if annotation := o.At("metadata", "annotations", group+"/"+pause.key); manifest.Peek[string](annotation) == pause.value {

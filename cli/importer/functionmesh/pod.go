@@ -12,7 +12,7 @@ import (
 	"github.com/hubward/hubward/cli/importer/manifest"
 )
 
-func settleScaling(spec manifest.Field) {
+func convertScaling(spec manifest.Field) {
 	pod := spec.At("pod")
 	builtin, metrics, behavior := pod.At("builtinAutoscaler"), pod.At("autoScalingMetrics"), pod.At("autoScalingBehavior")
 	switch {
@@ -28,9 +28,9 @@ func settleScaling(spec manifest.Field) {
 
 var volumeKeys = []string{"name", "emptyDir", "secret", "configMap", "downwardAPI", "persistentVolumeClaim", "hostPath"}
 
-// settleVolumes returns volumes for the mounts of claim templates, without which
+// convertVolumes returns volumes for the mounts of claim templates, without which
 // no pod could be made.
-func settleVolumes(spec manifest.Field) (standIns []spokev1.FunctionVolume) {
+func convertVolumes(spec manifest.Field) (placeholders []spokev1.FunctionVolume) {
 	for _, volume := range spec.At("pod", "volumes").Items() {
 		for _, key := range volume.Keys() {
 			if field := volume.At(key); !slices.Contains(volumeKeys, key) && field.Present() {
@@ -40,7 +40,7 @@ func settleVolumes(spec manifest.Field) (standIns []spokev1.FunctionVolume) {
 		}
 	}
 	for _, claim := range spec.At("volumeClaimTemplates").Items() {
-		standIns = append(standIns, spokev1.FunctionVolume{Name: manifest.Peek[string](claim.At("metadata", "name")), EmptyDir: &corev1.EmptyDirVolumeSource{}})
+		placeholders = append(placeholders, spokev1.FunctionVolume{Name: manifest.Peek[string](claim.At("metadata", "name")), EmptyDir: &corev1.EmptyDirVolumeSource{}})
 		claim.Drop("its volume becomes an emptyDir, whose data goes with its pod; to keep data, mount a persistentVolumeClaim from pod.volumes")
 	}
 	spec.At("volumeClaimTemplates").Close()
@@ -50,11 +50,11 @@ func settleVolumes(spec manifest.Field) (standIns []spokev1.FunctionVolume) {
 	} else {
 		retention.Drop("Hubward makes no claims")
 	}
-	return standIns
+	return placeholders
 }
 
-// noteConsent names the values of the spoke chart without which a pod is NotAllowed.
-func noteConsent(pod *spokev1.FunctionPod, field manifest.Field) {
+// noteChartValues names the values of the spoke chart without which a pod is NotAllowed.
+func noteChartValues(pod *spokev1.FunctionPod, field manifest.Field) {
 	var values []string
 	need := func(value string, needed bool) {
 		if needed {

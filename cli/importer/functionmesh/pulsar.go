@@ -2,8 +2,8 @@ package functionmesh
 
 import "github.com/hubward/hubward/cli/importer/manifest"
 
-// settleConnections gives up what Function Mesh passes over, and Hubward refuses.
-func settleConnections(spec manifest.Field) {
+// convertConnections drops what Function Mesh ignores, and Hubward refuses.
+func convertConnections(spec manifest.Field) {
 	for _, connection := range []manifest.Field{spec.At("pulsar"), spec.At("pulsarPackageService")} {
 		for _, auth := range []manifest.Field{connection.At("authConfig"), connection.At("cleanupAuthConfig")} {
 			switch generic := auth.At("genericAuth"); {
@@ -23,7 +23,7 @@ func settleConnections(spec manifest.Field) {
 	}
 }
 
-func settleTopics(kind string, spec manifest.Field) {
+func convertTopics(kind string, spec manifest.Field) {
 	const noSidecar = "there is no Filebeat sidecar: the runtime itself writes to logTopic, in its own format"
 	if agent, topic := spec.At("logTopicAgent"), spec.At("logTopic"); manifest.Peek[string](agent) == "sidecar" {
 		agent.Drop(noSidecar)

@@ -37,17 +37,17 @@ func unsupported(kind string, spec manifest.Field) string {
 	return ""
 }
 
-// convertSpec settles the fields that differ, and takes the rest by their names.
+// convertSpec converts the fields that differ, and takes the rest by their names.
 func convertSpec(kind string, spec manifest.Field) spokev1.FunctionSpec {
 	for _, key := range foreign[kind] {
 		spec.At(key).Dismiss("a %s has no such field, so it had no effect", kind)
 	}
 	sourceOf, sinkOf := takeConnector(kind, spec)
-	settleCode(spec)
-	settleConnections(spec)
-	settleTopics(kind, spec)
-	settleScaling(spec)
-	claims := settleVolumes(spec)
+	convertCode(spec)
+	convertConnections(spec)
+	convertTopics(kind, spec)
+	convertScaling(spec)
+	claims := convertVolumes(spec)
 
 	s := manifest.Take[spokev1.FunctionSpec](spec)
 	s.Source, s.Sink = sourceOf, sinkOf
@@ -90,7 +90,7 @@ func takeConnector(kind string, spec manifest.Field) (*spokev1.SourceConnector, 
 	return nil, nil
 }
 
-func settleCode(spec manifest.Field) {
+func convertCode(spec manifest.Field) {
 	spec.At("genericRuntime").Dismiss("the other runtime beside it is the one that runs")
 	for _, language := range []string{"java", "python", "golang"} {
 		log := spec.At(language, "log")

@@ -47,7 +47,7 @@ func open[T map[string]any | []any](f Field, want string) T {
 }
 
 // Present reports whether the field has a value that is not yet accounted for.
-func (f Field) Present() bool { return f.value != nil && !f.object.settled.Has(f.path) }
+func (f Field) Present() bool { return f.value != nil && !f.object.handled.Has(f.path) }
 
 // Set reports whether it is present, and more than false, zero or empty.
 func (f Field) Set() bool {
@@ -67,27 +67,27 @@ func (f Field) Size() int {
 	return len(data)
 }
 
-// Drop gives up a field that had an effect, with a warning if it is set.
-func (f Field) Drop(why string, args ...any) { f.settle(Warning, "dropped: "+why, args) }
+// Drop discards a field that had an effect, with a warning if it is set.
+func (f Field) Drop(why string, args ...any) { f.discard(Warning, "dropped: "+why, args) }
 
-// Dismiss gives up a field that holds nothing to lose, with a note if it is set.
-func (f Field) Dismiss(why string, args ...any) { f.settle(Note, "not imported: "+why, args) }
+// Dismiss discards a field whose loss changes nothing, with a note if it is set.
+func (f Field) Dismiss(why string, args ...any) { f.discard(Note, "not imported: "+why, args) }
 
-// Strip gives up a field that the API server or a client of it wrote, with no
-// message.
-func (f Field) Strip() { f.object.settled.Insert(f.path) }
+// Strip discards a field with no message, such as one that the API server wrote.
+func (f Field) Strip() { f.object.handled.Insert(f.path) }
 
-func (f Field) settle(level Level, format string, args []any) {
+func (f Field) discard(level Level, format string, args []any) {
 	if f.Set() {
 		f.report(level, format, args)
 	}
 	f.Strip()
 }
 
-// Note tells of a difference, and leaves the field to be accounted for.
+// Note reports a difference. The field must still be taken or discarded.
 func (f Field) Note(format string, args ...any) { f.report(Note, format, args) }
 
-// Warn tells of a meaning that does not carry over, and does the same.
+// Warn reports a meaning that does not carry over. The field must still be taken or
+// discarded.
 func (f Field) Warn(format string, args ...any) { f.report(Warning, format, args) }
 
 // Refuse reports a mistake, which fails the import.
@@ -109,7 +109,7 @@ func (f Field) report(level Level, format string, args []any) {
 
 const noCounterpart = "dropped: Hubward has no such field"
 
-// Close reports each part of the field that is not accounted for, and gives it up.
+// Close reports and discards each part of the field that is not accounted for.
 func (f Field) Close() {
 	f.close()
 	f.Strip()

@@ -12,11 +12,11 @@ type Level string
 
 // The levels.
 const (
-	// Note tells of a difference, or of something to do. Nothing is lost.
+	// Note reports a difference, or of something to do. Nothing is lost.
 	Note Level = "note"
-	// Warning tells of something that does not carry over.
+	// Warning reports something that does not carry over.
 	Warning Level = "warning"
-	// Error tells of something to mend before anything is written.
+	// Error reports something to fix before anything is written.
 	Error Level = "error"
 )
 

@@ -27,14 +27,14 @@ type Object struct {
 	// Products are what it turns into.
 	Products []Product
 
-	// Findings are what the user is to be told of it.
+	// Findings are the messages about it.
 	Findings []Finding
 
 	tree map[string]any
 
-	// These hold paths: of the fields that are accounted for with all that is in
-	// them, and of those whose children are to be accounted for one by one.
-	settled, opened sets.Set[string]
+	// handled has the paths of the fields that are accounted for as a whole. opened has the
+	// paths of those whose children must be accounted for one by one.
+	handled, opened sets.Set[string]
 
 	reported sets.Set[Finding]
 }
@@ -55,7 +55,7 @@ type Product struct {
 }
 
 func newObject(file string, tree map[string]any) *Object {
-	o := &Object{File: file, tree: tree, settled: sets.New[string](), opened: sets.New[string](), reported: sets.New[Finding]()}
+	o := &Object{File: file, tree: tree, handled: sets.New[string](), opened: sets.New[string](), reported: sets.New[Finding]()}
 	o.GroupVersionKind = schema.FromAPIVersionAndKind(Take[string](o.At("apiVersion")), Take[string](o.At("kind")))
 	o.Name, o.Namespace = Take[string](o.At("metadata", "name")), Take[string](o.At("metadata", "namespace"))
 	return o
@@ -81,9 +81,9 @@ func (o *Object) Owners() []metav1.OwnerReference {
 	return Peek[[]metav1.OwnerReference](o.At("metadata", "ownerReferences"))
 }
 
-// Beside reports whether two objects may be meant for one namespace. One that
-// names none goes wherever it is applied.
-func (o *Object) Beside(other *Object) bool {
+// MayShareNamespace reports whether two objects may be meant for one namespace. An object
+// that names none goes wherever it is applied.
+func (o *Object) MayShareNamespace(other *Object) bool {
 	return o.Namespace == other.Namespace || o.Namespace == "" || other.Namespace == ""
 }
 
@@ -92,11 +92,10 @@ func (o *Object) Produce(resource Resource, alias string) {
 	o.Products = append(o.Products, Product{Resource: resource, Alias: alias})
 }
 
-// LeaveOut gives up an object that says what a user wants, which is a loss.
+// LeaveOut discards an object that says what a user wants, with a warning.
 func (o *Object) LeaveOut(why string, args ...any) { o.discard(Warning, "left out: "+why, args) }
 
-// Dismiss gives up an object that holds nothing to lose, such as a controller's
-// result.
+// Dismiss discards an object whose loss changes nothing, such as a controller's result.
 func (o *Object) Dismiss(why string, args ...any) { o.discard(Note, "not imported: "+why, args) }
 
 // discard forgets what was said of the object's fields, which no longer matters.
@@ -106,11 +105,11 @@ func (o *Object) discard(level Level, format string, args []any) {
 	}
 	o.Products, o.Findings = nil, nil
 	o.At().report(level, format, args)
-	o.settled.Insert("")
+	o.handled.Insert("")
 }
 
 // Discarded reports whether LeaveOut or Dismiss was called.
-func (o *Object) Discarded() bool { return o.settled.Has("") }
+func (o *Object) Discarded() bool { return o.handled.Has("") }
 
 // Failed reports whether an error was found in it.
 func (o *Object) Failed() bool {

@@ -21,7 +21,7 @@ func Take[T any](f Field) T {
 }
 
 // Peek returns as much of a field's value as fits T, for a decision. It accounts
-// for nothing, so the field is reported unless it is also taken or given up.
+// for nothing, so the field is reported unless it is also taken or discarded.
 func Peek[T any](f Field) T {
 	var typed T
 	_ = decode(f.value, &typed) // Whoever takes the field reports the mistake.

@@ -22,13 +22,13 @@ func withoutProvider(profile spokev1.Profile, item manifest.Field) spokev1.Profi
 	return profile
 }
 
-// wellKnown are stock profiles that need no word.
+// wellKnown are stock profiles that need no warning.
 var wellKnown = []string{
 	"balanced", "latency-performance", "network-latency", "network-throughput", "openshift", "openshift-control-plane",
 	"openshift-node", "powersave", "throughput-performance", "virtual-guest", "virtual-host",
 }
 
-// pool has the profiles and rules of all Tuneds, which both systems pool.
+// pool has the profiles and rules of all Tuneds, because both systems merge them.
 type pool struct {
 	profiles []definition
 	rules    []choice
@@ -46,7 +46,7 @@ type choice struct {
 	field   manifest.Field
 }
 
-// check tells of what would fail on a node, as far as that shows without one.
+// check reports what would fail on a node, as far as that shows without one.
 func (p *pool) check() {
 	first := map[string]definition{}
 	for _, d := range p.profiles {
@@ -88,7 +88,7 @@ func (d definition) check(defined map[string]definition) {
 		Call:          func(string, []string) (string, error) { return computed, nil },
 		ReadVariables: func(string) ([]byte, error) { return nil, nil },
 	})
-	// Any other fault may come of the stand-ins.
+	// Any other fault may be caused by those empty profiles.
 	if fault, ok := errors.AsType[*tuned.Error](err); ok && fault.Reason == tuned.ReasonCommandsNotAllowed {
 		data.Note("%v", err)
 	}

@@ -13,7 +13,7 @@ const (
 	maxMatchDepth  = 4
 )
 
-// recommend converts a rule. One whose condition does not carry over is given up
+// recommend converts a rule. One whose condition does not carry over is dropped
 // whole, since without it the rule would hold on more nodes.
 func recommend(item manifest.Field) (rule spokev1.Recommend, ok bool) {
 	if depth(item) > maxMatchDepth {

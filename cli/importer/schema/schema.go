@@ -1,4 +1,4 @@
-// Package schema judges a spoke object by the chart's own CRDs, with the API
+// Package schema validates a spoke object by the chart's own CRDs, with the API
 // server's own code and no cluster.
 package schema
 

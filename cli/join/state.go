@@ -17,7 +17,8 @@ import (
 	"github.com/hubward/hubward/internal/settings"
 )
 
-// state is what the two sides hold before a join. What they lack is zero.
+// state is what the hub and the cluster have before a join. What they lack is the zero
+// value.
 type state struct {
 	name    string
 	cluster client.Client
@@ -36,7 +37,7 @@ func isConnected(spoke *hubv1.Spoke) bool {
 	return meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition)
 }
 
-func (r request) survey(ctx context.Context) (s state, _ error) {
+func (r request) readState(ctx context.Context) (s state, _ error) {
 	config, err := r.Cluster.ToRESTConfig()
 	if err != nil {
 		return s, err
@@ -78,8 +79,8 @@ func (r request) survey(ctx context.Context) (s state, _ error) {
 	return s, nil
 }
 
-// check refuses, before anything is written, a join that cannot work or that
-// looks like a slip.
+// check refuses a join that cannot work or looks like a mistake, before anything is
+// written.
 func (r request) check(s state, gateway settings.Hub) error {
 	ours := s.identity.PinnedBy(s.spoke)
 	taken := !ours && s.spoke.Annotations[hubv1.KeyAnnotation] != ""

@@ -17,8 +17,8 @@ import (
 	"github.com/hubward/hubward/internal/text"
 )
 
-// maxSkew is far more than a time service leaves. A cluster that is behind cannot
-// use a new certificate for that long.
+// maxSkew is far more than clocks differ by under a time service. A cluster whose clock is
+// behind cannot use a new certificate until it has caught up.
 const maxSkew = 30 * time.Second
 
 const fixClock = "run a time service, such as chrony, on the machine that is wrong; certificates, tokens and contracts depend on it"
@@ -30,9 +30,9 @@ type server struct {
 	config *rest.Config
 }
 
-// ask returns its version, and how far its clock is ahead of this machine's at
-// the least.
-func (s server) ask(ctx context.Context) (info version.Info, ahead time.Duration, _ error) {
+// query returns the server's version, and the least that its clock can be ahead of this
+// machine's.
+func (s server) query(ctx context.Context) (info version.Info, ahead time.Duration, _ error) {
 	base, _, err := rest.DefaultServerUrlFor(s.config)
 	if err != nil {
 		return info, 0, err
@@ -65,7 +65,7 @@ func (s server) ask(ctx context.Context) (info version.Info, ahead time.Duration
 }
 
 func (s server) checkVersion(ctx context.Context) (finding, error) {
-	info, _, err := s.ask(ctx)
+	info, _, err := s.query(ctx)
 	if err != nil {
 		return finding{}, err
 	}
@@ -77,21 +77,22 @@ func (s server) checkVersion(ctx context.Context) (finding, error) {
 }
 
 func (s server) checkClock(ctx context.Context) (finding, error) {
-	_, ahead, err := s.ask(ctx)
-	return judgeClock(ahead, "this machine"), err
+	_, ahead, err := s.query(ctx)
+	return evaluateClock(ahead, "this machine"), err
 }
 
-// checkClockAgainst holds even if this machine's clock is wrong.
+// checkClockAgainst compares two API servers, so it is right even if this machine's clock
+// is wrong.
 func (s server) checkClockAgainst(ctx context.Context, hub server) (finding, error) {
-	_, ours, err := s.ask(ctx)
+	_, ours, err := s.query(ctx)
 	if err != nil {
 		return finding{}, err
 	}
-	_, theirs, err := hub.ask(ctx)
-	return judgeClock(ours-theirs, "the hub"), err
+	_, theirs, err := hub.query(ctx)
+	return evaluateClock(ours-theirs, "the hub"), err
 }
 
-func judgeClock(ahead time.Duration, other string) finding {
+func evaluateClock(ahead time.Duration, other string) finding {
 	if ahead.Abs() > maxSkew {
 		return fail(fmt.Sprintf("the API server is %s %s", skew(ahead), other), fixClock)
 	}

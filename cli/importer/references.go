@@ -14,16 +14,17 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 )
 
-// materialKind is empty for all but Secrets and ConfigMaps.
-func materialKind(kind schema.GroupKind) spokev1.ReferenceKind {
+// referenceKind is empty for every kind but Secret and ConfigMap.
+func referenceKind(kind schema.GroupKind) spokev1.ReferenceKind {
 	if name := spokev1.ReferenceKind(kind.Kind); kind.Group == "" && (name == spokev1.SecretReference || name == spokev1.ConfigMapReference) {
 		return name
 	}
 	return ""
 }
 
-// placement works out where the input's Secrets and ConfigMaps are needed.
-type placement struct {
+// referencePlacer works out in which namespaces the input's Secrets and ConfigMaps are
+// needed.
+type referencePlacer struct {
 	options
 
 	// byName has them under identities that lack the namespace.
@@ -33,18 +34,18 @@ type placement struct {
 	needed map[*output][]string
 }
 
-// placeMaterial puts each Secret and ConfigMap that a converted object names where
+// placeReferences puts each Secret and ConfigMap that a converted object names where
 // Hubward looks for it, and for policies gives it the label that shares it.
-func placeMaterial(outputs []*output, opts options) []*output {
-	p := placement{options: opts, byName: map[identity][]*output{}, needed: map[*output][]string{}}
+func placeReferences(outputs []*output, opts options) []*output {
+	p := referencePlacer{options: opts, byName: map[identity][]*output{}, needed: map[*output][]string{}}
 	for _, out := range outputs {
-		if id := out.identity(); materialKind(id.kind) != "" {
+		if id := out.identity(); referenceKind(id.kind) != "" {
 			id.namespace = ""
 			p.byName[id] = append(p.byName[id], out)
 		}
 	}
 	for _, out := range outputs {
-		// A Function on a spoke finds them where Function Mesh's did.
+		// Without a hub, a namespaced object finds them in its own namespace, so nothing moves.
 		if kind := out.deliverable(); kind != nil && (opts.policies() || !kind.Namespaced) {
 			for _, ref := range kind.References(out.Resource.(spokev1.Object)) {
 				p.resolve(out, kind, ref)
@@ -67,8 +68,8 @@ func placeMaterial(outputs []*output, opts options) []*output {
 	return placed
 }
 
-func (p *placement) resolve(user *output, kind *kinds.Kind, ref kinds.Reference) {
-	namespace := p.MaterialNamespace
+func (p *referencePlacer) resolve(user *output, kind *kinds.Kind, ref kinds.Reference) {
+	namespace := p.ReferenceNamespace
 	if kind.Namespaced {
 		namespace = user.GetNamespace()
 	}
@@ -93,13 +94,13 @@ func (p *placement) resolve(user *output, kind *kinds.Kind, ref kinds.Reference)
 	}
 }
 
-func (p *placement) need(out *output, namespace string) {
+func (p *referencePlacer) need(out *output, namespace string) {
 	if !slices.Contains(p.needed[out], namespace) {
 		p.needed[out] = append(p.needed[out], namespace)
 	}
 }
 
-func (p *placement) howToProvide(kind *kinds.Kind, namespace string) string {
+func (p *referencePlacer) howToProvide(kind *kinds.Kind, namespace string) string {
 	how := "create it in " + cmp.Or(namespace, "the policy's namespace")
 	if p.policies() {
 		how += fmt.Sprintf(` on the hub, with the label %s: "true"`, hubv1.ShareLabel)
@@ -110,12 +111,12 @@ func (p *placement) howToProvide(kind *kinds.Kind, namespace string) string {
 	return how
 }
 
-func (p *placement) copyTo(out *output, namespace string) *output {
+func (p *referencePlacer) copyTo(out *output, namespace string) *output {
 	placed := *out
 	placed.Resource = out.DeepCopyObject().(manifest.Resource)
 	if obj, passed := placed.Resource.(*unstructured.Unstructured); passed && namespace != obj.GetNamespace() {
 		out.source.At().Note("goes into the namespace %s, where Hubward looks for it", namespace)
-		removeMarks(obj, tracking...)
+		removeMetadataKeys(obj, tracking...)
 	}
 	placed.SetNamespace(namespace)
 	if p.policies() {
