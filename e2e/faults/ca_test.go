@@ -13,14 +13,15 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 )
 
 // served returns the certificate that a replica shows to a guest.
-func (g *guest) served(ctx context.Context, replica int) (*x509.Certificate, error) {
-	dialer := tls.Dialer{Config: &tls.Config{RootCAs: g.roots, ServerName: gatewayName, NextProtos: []string{"h2"}}}
+func served(ctx context.Context, g *guest.Guest, replica int) (*x509.Certificate, error) {
+	dialer := tls.Dialer{Config: &tls.Config{RootCAs: g.Roots, ServerName: guest.GatewayName, NextProtos: []string{"h2"}}}
 	conn, err := dialer.DialContext(ctx, "tcp", gatewayOf(replica))
 	if err != nil {
 		return nil, err
@@ -41,15 +42,15 @@ func dependOn(standing hubv1.CAStanding, pin string) OmegaMatcher {
 
 var _ = Describe("The gateway's certificate", func() {
 	It("is reloaded by every replica, with no restart and no stream lost", func(ctx SpecContext) {
-		g, stream := newGuest(ctx, "onlooker"), streamOf(ctx, edge.Name)
-		old, err := g.served(ctx, 0)
+		g, stream := guest.New(ctx, hub, "onlooker"), streamOf(ctx, edge.Name)
+		old, err := served(ctx, g, 0)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(discard(ctx, must(ctx, gatewaySecret()))).To(Succeed())
 
 		for i := range replicas {
-			Eventually(ctx, g.served).WithArguments(i).Should(HaveField("SerialNumber", Not(Equal(old.SerialNumber))))
+			Eventually(ctx, served).WithArguments(g, i).Should(HaveField("SerialNumber", Not(Equal(old.SerialNumber))))
 		}
-		renewed, err := g.served(ctx, 0)
+		renewed, err := served(ctx, g, 0)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(metric(hub.Hub().Replica(0), "hubward_certificate_expiry_timestamp_seconds", "certificate", "serving")(ctx)).To(BeEquivalentTo(renewed.NotAfter.Unix()))
 		Expect(streamOf(ctx, edge.Name).ID).To(Equal(stream.ID))
@@ -62,8 +63,8 @@ var _ = Describe("The hub's CA", func() {
 		oldPin, err := invitedPin(ctx)
 		Expect(err).NotTo(HaveOccurred())
 		sleeper, behind := enrolledGuest(ctx, "sleeper"), metric(hub.Hub().Replica(0), "hubward_spokes_on_previous_ca")
-		sleeper.connect(ctx)
-		Eventually(ctx, spokeNamed(sleeper.name)).Should(dependOn(hubv1.CACurrent, oldPin))
+		sleeper.Connect(ctx)
+		Eventually(ctx, spokeNamed(sleeper.Name)).Should(dependOn(hubv1.CACurrent, oldPin))
 
 		By("beginning the overlap while edge is down")
 		Expect(hub.Kubectl(ctx, "apply", "-f", filepath.Join(theLab.Source, "examples", "next-ca.yaml"))).Error().NotTo(HaveOccurred())
@@ -80,7 +81,7 @@ var _ = Describe("The hub's CA", func() {
 		Eventually(ctx, invitedPin).Should(Equal(newPin))
 
 		By("serving the old CA's spokes, and a newcomer that knows only the new one")
-		sleeper.connect(ctx)
+		sleeper.Connect(ctx)
 		newcomer := simulate(ctx, "newcomer", 1)[0]
 		Eventually(ctx, spokeNamed(newcomer)).Should(dependOn(hubv1.CACurrent, newPin))
 
@@ -91,7 +92,7 @@ var _ = Describe("The hub's CA", func() {
 
 		By("ending the overlap")
 		Expect(hub.InstallHub(ctx, lab.Values{"previousIssuerRef.name": ""})).To(Succeed())
-		Eventually(ctx, spokeNamed(sleeper.name)).Should(dependOn(hubv1.CARetired, oldPin))
+		Eventually(ctx, spokeNamed(sleeper.Name)).Should(dependOn(hubv1.CARetired, oldPin))
 		Eventually(ctx, stored("ca.crt")).Should(Equal(cas), "edge no longer trusts the old CA")
 		stream := streamOf(ctx, edge.Name)
 		Expect(edge.Spoke().Restart(ctx)).To(Succeed())
@@ -99,11 +100,11 @@ var _ = Describe("The hub's CA", func() {
 		Expect(must(ctx, read[corev1.ConfigMap](edge, lab.SpokeNamespace, names.SpokeConfigMap)).Data).To(Equal(settings))
 
 		By("letting the straggler back in once it is told of the new CA, with no token")
-		Expect(sleeper.enroll(ctx, "")).To(beRefused(codes.Unavailable, "unknown authority"))
-		sleeper.roots.AddCert(cas[0])
-		Eventually(sleeper.greet(ctx).listen().ended).Should(beRefused(codes.Unauthenticated, "not issued by this hub's CA"))
-		Expect(sleeper.enroll(ctx, "")).To(Succeed())
-		sleeper.connect(ctx)
+		Expect(sleeper.Enroll(ctx, "")).To(guest.BeRefused(codes.Unavailable, "unknown authority"))
+		sleeper.Roots.AddCert(cas[0])
+		Eventually(sleeper.Greet(ctx).Listen().Ended).Should(guest.BeRefused(codes.Unauthenticated, "not issued by this hub's CA"))
+		Expect(sleeper.Enroll(ctx, "")).To(Succeed())
+		sleeper.Connect(ctx)
 		Eventually(ctx, behind).Should(BeZero())
 	})
 })

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -38,15 +39,15 @@ var _ = Describe("A spoke", func() {
 	It("cannot report for a policy that is not placed on it, and its text stays text", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "liar")
 		place(ctx, "not-yours", edge.Name)
-		place(ctx, "yours", g.name)
+		place(ctx, "yours", g.Name)
 		Eventually(ctx, policyNamed("not-yours")).Should(beReady)
-		s := g.connect(ctx)
-		Expect(s.holdings()).To(ConsistOf(HaveField("Key.Name", "yours")))
+		s := g.Connect(ctx)
+		Expect(s.Holdings()).To(ConsistOf(HaveField("Key.Name", "yours")))
 
 		causes := []*linkv1.Cause{{Node: edge.Name, Reason: "Lie", Message: "a\x1b[2Jb\nc\u202ed" + strings.Repeat("x", 10_000)}}
-		s.report(&linkv1.Report{Holdings: []*linkv1.Holding{
+		s.Report(&linkv1.Report{Holdings: []*linkv1.Holding{
 			{Key: configKey("not-yours"), Hash: 1, State: linkv1.State_STATE_FAILED, Causes: causes},
-			{Key: configKey("yours"), Hash: s.holdings()[0].GetHash(), State: linkv1.State_STATE_FAILED, Causes: causes},
+			{Key: configKey("yours"), Hash: s.Holdings()[0].GetHash(), State: linkv1.State_STATE_FAILED, Causes: causes},
 		}})
 		Eventually(ctx, hub.Kubectl).WithArguments("get", "registrypolicy", "yours", "-o", "json").Should(ContainSubstring("a [2Jb c dxxx"))
 		Expect(hub.Hubward(ctx, "status")).NotTo(ContainSubstring("\x1b[2J"))
@@ -57,11 +58,11 @@ var _ = Describe("A spoke", func() {
 	DescribeTable("is cut off, and told the limit, if it sends", func(ctx SpecContext, limit, reason string, times int, report func(int) *linkv1.Report) {
 		countsAs(ctx, limit)
 		g, undisturbed := enrolledGuest(ctx, "greedy"), streamOf(ctx, edge.Name)
-		s := g.connect(ctx)
-		for i := 0; i < times && s.report(report(i)); {
+		s := g.Connect(ctx)
+		for i := 0; i < times && s.Report(report(i)); {
 			i++
 		}
-		Eventually(s.ended).Should(MatchError(ContainSubstring(reason)))
+		Eventually(s.Ended).Should(MatchError(ContainSubstring(reason)))
 		Expect(streamOf(ctx, edge.Name).ID).To(Equal(undisturbed.ID))
 	},
 		Entry("too large a message", "message_size", "1048576", 1, func(int) *linkv1.Report {
@@ -80,9 +81,9 @@ var _ = Describe("A spoke", func() {
 		countsAs(ctx, "unread")
 		g := enrolledGuest(ctx, "deaf")
 		// The answers to this inventory fill every buffer on the way.
-		deaf := g.greet(ctx, numbered(0, wire.MaxObjects)...)
-		Eventually(ctx, spokeNamed(g.name)).Should(beConnected)
-		policy := place(ctx, "for-both", edge.Name, g.name)
+		deaf := g.Greet(ctx, numbered(0, wire.MaxObjects)...)
+		Eventually(ctx, spokeNamed(g.Name)).Should(beConnected)
+		policy := place(ctx, "for-both", edge.Name, g.Name)
 		patch(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
 		Eventually(ctx, configNamed(policy.Name)).Should(HaveField("Spec.Registries", mirrorSpec("second").Registries))
 
@@ -91,29 +92,29 @@ var _ = Describe("A spoke", func() {
 			for _, old := range numbered(round*wire.MaxObjects, wire.MaxObjects) {
 				next.Released = append(next.Released, old.GetKey())
 			}
-			deaf.report(next)
+			deaf.Report(next)
 		}
-		Eventually(ctx, eventsOf(g.name)).Should(MatchRegexp("Refused: refused a stream: the spoke has (named over|read nothing)"))
+		Eventually(ctx, eventsOf(g.Name)).Should(MatchRegexp("Refused: refused a stream: the spoke has (named over|read nothing)"))
 	})
 
 	It("may hold only a few streams, and ask for only so many certificates", func(ctx SpecContext) {
 		countsAs(ctx, "streams")
 		countsAs(ctx, "enrollment_rate")
 		enrolled := enrolledGuest(ctx, "restless")
-		g := enrolled.at(gatewayOf(0))
+		g := enrolled.At(gatewayOf(0))
 		ended := make(chan error, 9)
 		for range cap(ended) {
-			mute, err := linkv1.NewLinkServiceClient(g.dial(ctx)).Sync(ctx)
+			mute, err := linkv1.NewLinkServiceClient(g.Dial(ctx)).Sync(ctx)
 			Expect(err).NotTo(HaveOccurred())
 			go func() {
 				_, err := mute.Recv()
 				ended <- err
 			}()
 		}
-		Eventually(ended).Should(Receive(beRefused(codes.ResourceExhausted, "8 streams")))
+		Eventually(ended).Should(Receive(guest.BeRefused(codes.ResourceExhausted, "8 streams")))
 
 		// Those of a revoked Spoke count too, and spare cert-manager.
-		patch(ctx, hub, must(ctx, spokeNamed(g.name)), func(s *hubv1.Spoke) { s.Spec.Revoked = true })
-		Eventually(ctx, g.enroll).WithArguments("").WithPolling(time.Millisecond).Should(beRefused(codes.ResourceExhausted, "30 certificates at once"))
+		patch(ctx, hub, must(ctx, spokeNamed(g.Name)), func(s *hubv1.Spoke) { s.Spec.Revoked = true })
+		Eventually(ctx, g.Enroll).WithArguments("").WithPolling(time.Millisecond).Should(guest.BeRefused(codes.ResourceExhausted, "30 certificates at once"))
 	})
 })

@@ -93,7 +93,7 @@ var _ = Describe("HAProxy in front of the gateway", func() {
 		place(ctx, "proxied", edge.Name)
 		Eventually(ctx, policyNamed("proxied")).Should(beReady)
 		g, opened := enrolledGuest(ctx, "patient"), time.Now()
-		kept := g.at(haproxy("13s")).connect(ctx)
+		kept := g.At(haproxy("13s")).Connect(ctx)
 
 		direct := streamOf(ctx, edge.Name)
 		redirect(ctx, lab.Values{"hub.address": haproxy("3s")})
@@ -114,7 +114,7 @@ var _ = Describe("HAProxy in front of the gateway", func() {
 
 		Eventually(time.Now).Should(BeTemporally(">", opened.Add(15*time.Second)))
 		// The guest sends no heartbeats, for which the hub cuts it off in the end.
-		Expect(kept.ended()).To(Or(Succeed(), MatchError(ContainSubstring("the spoke was silent"))))
+		Expect(kept.Ended()).To(Or(Succeed(), MatchError(ContainSubstring("the spoke was silent"))))
 	})
 })
 

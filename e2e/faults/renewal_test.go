@@ -15,6 +15,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -43,7 +44,7 @@ var _ = Describe("A spoke's certificate", func() {
 		})
 		pinned := must(ctx, spokeNamed(edge.Name)).Annotations[hubv1.KeyAnnotation]
 		forgetful := enrolledGuest(ctx, "forgetful")
-		unrenewed := forgetful.connect(ctx)
+		unrenewed := forgetful.Connect(ctx)
 		loseCertificate(ctx)
 		expiresSoon := func() OmegaMatcher {
 			return HaveField("Status.Certificate.ExpiresAt.Time", BeTemporally("<", time.Now().Add(time.Hour)))
@@ -61,8 +62,8 @@ var _ = Describe("A spoke's certificate", func() {
 		Eventually(ctx, metric(hub.Hub().Replica(0), "hubward_client_certificate_expiry_timestamp_seconds")).Should(BeNumerically("~", expiry.Unix(), 120))
 
 		By("cutting a stream that outlives its certificate")
-		Eventually(unrenewed.ended).Should(beRefused(codes.Unavailable, "has expired"))
-		Eventually(forgetful.greet(ctx).listen().ended).Should(beRefused(codes.Unauthenticated, "expired"))
+		Eventually(unrenewed.Ended).Should(guest.BeRefused(codes.Unavailable, "has expired"))
+		Eventually(forgetful.Greet(ctx).Listen().Ended).Should(guest.BeRefused(codes.Unauthenticated, "expired"))
 
 		By("staying away past the expiry, and being revoked meanwhile")
 		stop(edge.Spoke())
@@ -85,20 +86,20 @@ var _ = Describe("A spoke's certificate", func() {
 	It("is issued though the hub crashed between the steps of an enrolment", func(ctx SpecContext) {
 		By("leaving the token spent, but the key not pinned")
 		token, secret := declareToken(ctx, "unlucky-*", 1)
-		g, rival := newGuest(ctx, "unlucky-1"), newGuest(ctx, "unlucky-2")
-		Eventually(ctx, g.enroll).WithArguments(secret).Should(Succeed())
-		spoke := must(ctx, spokeNamed(g.name))
+		g, rival := guest.New(ctx, hub, "unlucky-1"), guest.New(ctx, hub, "unlucky-2")
+		Eventually(ctx, g.Enroll).WithArguments(secret).Should(Succeed())
+		spoke := must(ctx, spokeNamed(g.Name))
 		Expect(discard(ctx, spoke)).To(Succeed())
 
 		By("leaving a CertificateRequest that will never be signed")
 		stale := create(ctx, &cmapi.CertificateRequest{
-			ObjectMeta: metav1.ObjectMeta{Namespace: lab.HubNamespace, Name: names.Child("spoke", g.name, spoke.Annotations[hubv1.KeyAnnotation])},
-			Spec:       cmapi.CertificateRequestSpec{Request: g.csr(), IssuerRef: cmmeta.IssuerReference{Name: "missing"}},
+			ObjectMeta: metav1.ObjectMeta{Namespace: lab.HubNamespace, Name: names.Child("spoke", g.Name, spoke.Annotations[hubv1.KeyAnnotation])},
+			Spec:       cmapi.CertificateRequestSpec{Request: g.CSR(), IssuerRef: cmmeta.IssuerReference{Name: "missing"}},
 		})
 
-		Expect(rival.enroll(ctx, secret)).NotTo(Succeed())
-		Eventually(ctx, g.enroll).WithArguments(secret).Should(Succeed())
-		g.connect(ctx)
+		Expect(rival.Enroll(ctx, secret)).NotTo(Succeed())
+		Eventually(ctx, g.Enroll).WithArguments(secret).Should(Succeed())
+		g.Connect(ctx)
 		Expect(must(ctx, read[hubv1.JoinToken](hub, "", token.Name)).Status.Used).To(BeEquivalentTo(1))
 		Expect(gone(read[cmapi.CertificateRequest](hub, stale.Namespace, stale.Name))(ctx)).To(BeTrue())
 	})

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/e2e/lab"
 )
 
@@ -43,7 +44,7 @@ var _ = Describe("A replica", func() {
 		pod, err := replica.Pod()
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(hub.Hub().WaitReady)
-		s := g.at(gatewayOf(index)).connect(ctx)
+		s := g.At(gatewayOf(index)).Connect(ctx)
 
 		Expect(pod.PID).NotTo(BeZero(), "the replica is down")
 		awaitMove(ctx, func() {
@@ -51,7 +52,7 @@ var _ = Describe("A replica", func() {
 			Eventually(ctx, read[corev1.Pod](hub, lab.HubNamespace, pod.Name)).Should(HaveField("Status.Conditions",
 				ContainElement(And(HaveField("Type", corev1.PodReady), HaveField("Status", corev1.ConditionFalse)))))
 		})
-		Eventually(s.ended).Should(beRefused(codes.Unavailable, "shutting down"))
+		Eventually(s.Ended).Should(guest.BeRefused(codes.Unavailable, "shutting down"))
 		Eventually(replica.Pod).Should(HaveField("PID", Not(BeElementOf(0, pod.PID))))
 		Expect(statusWrites(edge.Name, since)).To(BeEmpty())
 	})
@@ -59,26 +60,26 @@ var _ = Describe("A replica", func() {
 	It("that is killed loses its spokes to another, and keeps none Connected once its Lease lapses", func(ctx SpecContext) {
 		index, since := servingEdge(ctx), time.Now()
 		g := enrolledGuest(ctx, "stranded")
-		g.at(gatewayOf(index)).connect(ctx)
-		Eventually(ctx, spokeNamed(g.name)).Should(beConnected)
+		g.At(gatewayOf(index)).Connect(ctx)
+		Eventually(ctx, spokeNamed(g.Name)).Should(beConnected)
 
 		awaitMove(ctx, func() { stop(hub.Hub().Replica(index)) })
 		place(ctx, "after-a-crash", edge.Name)
 		Eventually(ctx, configNamed("after-a-crash")).ShouldNot(BeNil())
-		Eventually(ctx, spokeNamed(g.name)).Should(And(beDisconnected("GatewayLost"), HaveField("Status.LastSeenAt", Not(BeNil()))))
+		Eventually(ctx, spokeNamed(g.Name)).Should(And(beDisconnected("GatewayLost"), HaveField("Status.LastSeenAt", Not(BeNil()))))
 		Expect(statusWrites(edge.Name, since)).To(BeEmpty())
 	})
 
 	It("takes a spoke over whose old stream, on another, is not torn down yet", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "hasty")
-		old := g.at(gatewayOf(0)).connect(ctx)
-		Eventually(ctx, spokeNamed(g.name)).Should(beConnected)
+		old := g.At(gatewayOf(0)).Connect(ctx)
+		Eventually(ctx, spokeNamed(g.Name)).Should(beConnected)
 		since := time.Now()
 
-		g.at(gatewayOf(1)).connect(ctx)
-		Eventually(old.ended).Should(beRefused(codes.Aborted, "newer stream"))
+		g.At(gatewayOf(1)).Connect(ctx)
+		Eventually(old.Ended).Should(guest.BeRefused(codes.Aborted, "newer stream"))
 		// The old replica would record a disconnect after 5 s.
-		Consistently(ctx, reportNamed(g.name), 6*time.Second).Should(HaveField("Stream.ClosedAt", BeNil()))
-		Expect(statusWrites(g.name, since)).To(BeEmpty())
+		Consistently(ctx, reportNamed(g.Name), 6*time.Second).Should(HaveField("Stream.ClosedAt", BeNil()))
+		Expect(statusWrites(g.Name, since)).To(BeEmpty())
 	})
 })

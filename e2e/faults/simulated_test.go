@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
@@ -41,7 +42,7 @@ func simulate(ctx context.Context, prefix string, count int32) (names []string) 
 		cluster, api := &emptyCluster{changed: wire.NewPending()}, &oneSecret{}
 		l := &link.Link{
 			Name: fmt.Sprint(prefix, "-", i), ProcessID: rand.Text(),
-			Hub:   settings.Hub{Address: hub.GatewayAddress(), CAPin: pin, ServerName: gatewayName},
+			Hub:   settings.Hub{Address: hub.GatewayAddress(), CAPin: pin, ServerName: guest.GatewayName},
 			Store: cluster, Market: cluster, Client: api, API: api,
 			Token:             func(context.Context) string { return secret },
 			KubernetesVersion: func(context.Context) string { return "simulated" },

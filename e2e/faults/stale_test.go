@@ -98,7 +98,7 @@ func laggingReplica(ctx context.Context, hold *sync.RWMutex, suffix string) stri
 var _ = Describe("A gateway", func() {
 	It("whose cache is behind another's neither withdraws nor downgrades", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "traveller")
-		edited, widened := place(ctx, "edited", g.name), place(ctx, "widened", "elsewhere")
+		edited, widened := place(ctx, "edited", g.Name), place(ctx, "widened", "elsewhere")
 		Eventually(ctx, policyNamed(widened.Name)).Should(HaveField("Status.ObservedGeneration", widened.Generation))
 		var hold sync.RWMutex
 		lagging := laggingReplica(ctx, &hold, "")
@@ -107,16 +107,16 @@ var _ = Describe("A gateway", func() {
 		defer release()
 
 		patch(ctx, hub, edited, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
-		patch(ctx, hub, widened, func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterNames = []string{"elsewhere", g.name} })
-		place(ctx, "added", g.name)
-		held := g.connect(ctx).holdings()
+		patch(ctx, hub, widened, func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterNames = []string{"elsewhere", g.Name} })
+		place(ctx, "added", g.Name)
+		held := g.Connect(ctx).Holdings()
 		Expect(held).To(HaveLen(3))
 
-		s := g.at(lagging).greet(ctx, held...).listen()
-		Consistently(s.messages).Should(BeEmpty())
+		s := g.At(lagging).Greet(ctx, held...).Listen()
+		Consistently(s.Messages).Should(BeEmpty())
 		release()
-		Eventually(s.answered).Should(BeTrue())
-		Expect(s.messages()).To(HaveExactElements(HaveField("GetWelcome()", Not(BeNil())), HaveField("GetAnswered()", Not(BeNil()))))
+		Eventually(s.Answered).Should(BeTrue())
+		Expect(s.Messages()).To(HaveExactElements(HaveField("GetWelcome()", Not(BeNil())), HaveField("GetAnswered()", Not(BeNil()))))
 	})
 
 	It("whose watch of policies stalls gives the older policy neither a new cluster nor a new password", func(ctx SpecContext) {
@@ -130,29 +130,29 @@ var _ = Describe("A gateway", func() {
 			spec.Registries[0].Mirrors[0].CredentialsSecretRef = &spokev1.LocalReference{Name: login.Name}
 			return spec
 		}
-		policy := place(ctx, "mended", member.name)
+		policy := place(ctx, "mended", member.Name)
 		patch(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
 			p.Spec.Template, p.Spec.Placement.ClusterSelector = withLogin("broken"), &metav1.LabelSelector{MatchLabels: map[string]string{"wants": "mended"}}
 		})
 		var hold sync.RWMutex
 		lagging := laggingReplica(ctx, &hold, "/registrypolicies")
-		old, added := member.at(lagging).connect(ctx), newcomer.at(lagging).connect(ctx)
-		Expect(old.holdings()).To(HaveLen(1))
+		old, added := member.At(lagging).Connect(ctx), newcomer.At(lagging).Connect(ctx)
+		Expect(old.Holdings()).To(HaveLen(1))
 		hold.Lock()
 		release := sync.OnceFunc(hold.Unlock)
 		defer release()
 
 		patch(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = withLogin("mended") })
-		patch(ctx, hub, must(ctx, spokeNamed(newcomer.name)), func(s *hubv1.Spoke) { s.Labels["wants"] = "mended" })
-		Consistently(added.holdings).Should(BeEmpty())
+		patch(ctx, hub, must(ctx, spokeNamed(newcomer.Name)), func(s *hubv1.Spoke) { s.Labels["wants"] = "mended" })
+		Consistently(added.Holdings).Should(BeEmpty())
 		patch(ctx, hub, login, func(s *corev1.Secret) { s.Data["password"] = []byte("for-mended") })
-		Consistently(old.holdings).Should(HaveLen(1))
+		Consistently(old.Holdings).Should(HaveLen(1))
 
 		release()
 		mended := HaveField("GetApply().GetSpec()", ContainSubstring("mended.example.com"))
-		Eventually(old.messages).Should(ContainElement(mended))
-		Eventually(added.messages).Should(ContainElement(mended))
-		Expect(added.holdings()).To(HaveLen(1))
+		Eventually(old.Messages).Should(ContainElement(mended))
+		Eventually(added.Messages).Should(ContainElement(mended))
+		Expect(added.Holdings()).To(HaveLen(1))
 	})
 
 	It("starts with CRDs missing, withdraws nothing, and serves their kinds once they are back", func(ctx SpecContext) {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -33,16 +34,16 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: inviter}]`
 var _ = Describe("A JoinToken", func() {
 	It("that is restored without its status stays used up", func(ctx SpecContext) {
 		token, secret := declareToken(ctx, "shop-*", 1)
-		first, second := newGuest(ctx, "shop-1"), newGuest(ctx, "shop-2")
-		Eventually(ctx, first.enroll).WithArguments(secret).Should(Succeed())
-		first.connect(ctx)
+		first, second := guest.New(ctx, hub, "shop-1"), guest.New(ctx, hub, "shop-2")
+		Eventually(ctx, first.Enroll).WithArguments(secret).Should(Succeed())
+		first.Connect(ctx)
 
 		Expect(discard(ctx, token)).To(Succeed())
 		create(ctx, &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{Name: token.Name}, Spec: token.Spec})
-		Eventually(ctx, second.enroll).WithArguments(secret).Should(beRefused(codes.PermissionDenied, "used up"))
-		Expect(gone(spokeNamed(second.name))(ctx)).To(BeTrue())
+		Eventually(ctx, second.Enroll).WithArguments(secret).Should(guest.BeRefused(codes.PermissionDenied, "used up"))
+		Expect(gone(spokeNamed(second.Name))(ctx)).To(BeTrue())
 		Eventually(func(ctx context.Context) (*hubv1.JoinToken, error) {
-			Expect(second.enroll(ctx, secret)).NotTo(Succeed())
+			Expect(second.Enroll(ctx, secret)).NotTo(Succeed())
 			return read[hubv1.JoinToken](hub, "", token.Name)(ctx)
 		}).WithContext(ctx).Should(HaveField("Status.Used", BeEquivalentTo(1)))
 	})

@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"crypto"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -18,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -39,16 +41,16 @@ var beConnected = haveCondition("Connected", metav1.ConditionTrue, "Streaming")
 
 var _ = Describe("Enrolment", func() {
 	It("adopts a Spoke, issues a certificate for client use only, and may be repeated by the same key", func(ctx SpecContext) {
-		g := newGuest(ctx, "store-1")
+		g := guest.New(ctx, hub, "store-1")
 		manifest := "apiVersion: hub.hubward.dev/v1alpha1\nkind: Spoke\nmetadata: {name: store-1, labels: {tier: gold}}"
 		Expect(hub.Apply(ctx, manifest)).To(Succeed())
-		Eventually(ctx, Fetch(hub, g.spoke())).Should(haveCondition("Connected", metav1.ConditionFalse, "NotEnrolled"))
+		Eventually(ctx, Fetch(hub, g.Spoke())).Should(haveCondition("Connected", metav1.ConditionFalse, "NotEnrolled"))
 
 		token := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"store-*"}, Labels: map[string]hubv1.LabelValue{"tier": "edge", "kind": "store"}})
-		Eventually(ctx, g.enroll).WithArguments(token).Should(Succeed())
-		Expect(g.enroll(ctx, token)).To(Succeed())
-		Expect(Get(ctx, hub, g.spoke()).Labels).To(Equal(map[string]string{"tier": "gold", "kind": "store"}))
-		Expect(x509.ParseCertificate(g.certificate)).To(And(
+		Eventually(ctx, g.Enroll).WithArguments(token).Should(Succeed())
+		Expect(g.Enroll(ctx, token)).To(Succeed())
+		Expect(Get(ctx, hub, g.Spoke()).Labels).To(Equal(map[string]string{"tier": "gold", "kind": "store"}))
+		Expect(x509.ParseCertificate(g.Pair.Certificate[0])).To(And(
 			HaveField("Subject.String()", "CN=store-1"), HaveField("DNSNames", BeEmpty()), HaveField("IsCA", false),
 			HaveField("ExtKeyUsage", ConsistOf(x509.ExtKeyUsageClientAuth)),
 		))
@@ -56,35 +58,35 @@ var _ = Describe("Enrolment", func() {
 
 		By("applying the Spoke again, which leaves its key pinned")
 		Expect(hub.Apply(ctx, manifest)).To(Succeed())
-		g.listen(ctx)
-		Eventually(ctx, Fetch(hub, g.spoke())).Should(beConnected)
+		g.Connect(ctx)
+		Eventually(ctx, Fetch(hub, g.Spoke())).Should(beConnected)
 	})
 
 	It("refuses a wrong, used or expired token, and a name that the token does not allow", func(ctx SpecContext) {
-		first, second := newGuest(ctx, "shop-1"), newGuest(ctx, "shop-2")
-		Expect(first.enroll(ctx, "")).To(beRefused(codes.Unauthenticated, "no join token was given"))
-		Expect(first.enroll(ctx, "guess")).To(beRefused(codes.Unauthenticated, "matches no JoinToken"))
+		first, second := guest.New(ctx, hub, "shop-1"), guest.New(ctx, hub, "shop-2")
+		Expect(first.Enroll(ctx, "")).To(guest.BeRefused(codes.Unauthenticated, "no join token was given"))
+		Expect(first.Enroll(ctx, "guess")).To(guest.BeRefused(codes.Unauthenticated, "matches no JoinToken"))
 
 		expired := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"shop-*"}, ExpiresAt: metav1.NewTime(time.Now().Add(-time.Minute))})
-		Eventually(ctx, first.enroll).WithArguments(expired).Should(beRefused(codes.PermissionDenied, "expired at"))
+		Eventually(ctx, first.Enroll).WithArguments(expired).Should(guest.BeRefused(codes.PermissionDenied, "expired at"))
 		other := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"depot-*"}})
-		Eventually(ctx, first.enroll).WithArguments(other).Should(beRefused(codes.PermissionDenied, `does not allow the name "shop-1"`))
-		Expect(Fetch(hub, first.spoke())(ctx)).To(BeNil())
+		Eventually(ctx, first.Enroll).WithArguments(other).Should(guest.BeRefused(codes.PermissionDenied, `does not allow the name "shop-1"`))
+		Expect(Fetch(hub, first.Spoke())(ctx)).To(BeNil())
 
 		single := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"shop-*"}})
-		Eventually(ctx, first.enroll).WithArguments(single).Should(Succeed())
-		Eventually(ctx, second.enroll).WithArguments(single).Should(beRefused(codes.PermissionDenied, "used up"))
-		Expect(Fetch(hub, second.spoke())(ctx)).To(BeNil())
+		Eventually(ctx, first.Enroll).WithArguments(single).Should(Succeed())
+		Eventually(ctx, second.Enroll).WithArguments(single).Should(guest.BeRefused(codes.PermissionDenied, "used up"))
+		Expect(Fetch(hub, second.Spoke())(ctx)).To(BeNil())
 	})
 
 	It("admits exactly maxUses of the clusters that race for a token, across replicas", func(ctx SpecContext) {
 		token := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"racer-*"}, MaxUses: 3})
 		var race sync.WaitGroup
 		for i := range 8 {
-			g := newGuest(ctx, fmt.Sprint("racer-", i))
+			g := guest.New(ctx, hub, fmt.Sprint("racer-", i))
 			race.Go(func() {
 				defer GinkgoRecover()
-				Eventually(ctx, g.enroll).WithArguments(token).Should(Or(Succeed(), MatchError(ContainSubstring("used up"))))
+				Eventually(ctx, g.Enroll).WithArguments(token).Should(Or(Succeed(), MatchError(ContainSubstring("used up"))))
 			})
 		}
 		race.Wait()
@@ -92,31 +94,31 @@ var _ = Describe("Enrolment", func() {
 	})
 
 	It("refuses a request for more than a name", func(ctx SpecContext) {
-		g, token := newGuest(ctx, "greedy"), declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"*"}})
-		Expect(g.request(ctx, token, &x509.CertificateRequest{Subject: pkix.Name{CommonName: g.name, Organization: []string{"system:masters"}}})).
-			To(beRefused(codes.InvalidArgument, "subject"))
-		Expect(g.request(ctx, token, &x509.CertificateRequest{Subject: pkix.Name{CommonName: g.name}, DNSNames: []string{"hub.example.com"}})).
-			To(beRefused(codes.InvalidArgument, "alternative names"))
+		g, token := guest.New(ctx, hub, "greedy"), declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{"*"}})
+		Expect(g.Request(ctx, token, g.CSR(func(r *x509.CertificateRequest) { r.Subject.Organization = []string{"system:masters"} }))).
+			To(guest.BeRefused(codes.InvalidArgument, "subject"))
+		Expect(g.Request(ctx, token, g.CSR(func(r *x509.CertificateRequest) { r.DNSNames = []string{"hub.example.com"} }))).
+			To(guest.BeRefused(codes.InvalidArgument, "alternative names"))
 	})
 
 	It("changes a pinned key only with a token that says replace, and only while disconnected", func(ctx SpecContext) {
 		old := enrolledGuest(ctx, strings.Repeat("n", 253))
-		rebuilt := newGuest(ctx, old.name)
-		Expect(hub.Hubward(ctx, "token", "create", old.name)).Error().To(MatchError(ContainSubstring("--replace")))
-		plain := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{old.name}})
-		Eventually(ctx, rebuilt.enroll).WithArguments(plain).Should(beRefused(codes.AlreadyExists, "has enrolled with another key"))
+		rebuilt := guest.New(ctx, hub, old.Name)
+		Expect(hub.Hubward(ctx, "token", "create", old.Name)).Error().To(MatchError(ContainSubstring("--replace")))
+		plain := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{old.Name}})
+		Eventually(ctx, rebuilt.Enroll).WithArguments(plain).Should(guest.BeRefused(codes.AlreadyExists, "has enrolled with another key"))
 
 		streaming, hangUp := context.WithCancel(ctx)
 		defer hangUp()
-		old.listen(streaming)
-		Eventually(ctx, Fetch(hub, old.spoke())).Should(beConnected)
-		replacing := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{old.name}, Replace: true})
-		Eventually(ctx, rebuilt.enroll).WithArguments(replacing).Should(beRefused(codes.AlreadyExists, "is connected"))
+		old.Connect(streaming)
+		Eventually(ctx, Fetch(hub, old.Spoke())).Should(beConnected)
+		replacing := declareToken(ctx, hubv1.JoinTokenSpec{Names: []string{old.Name}, Replace: true})
+		Eventually(ctx, rebuilt.Enroll).WithArguments(replacing).Should(guest.BeRefused(codes.AlreadyExists, "is connected"))
 
 		hangUp()
-		Eventually(ctx, rebuilt.enroll).WithArguments(replacing).Should(Succeed())
-		Expect(old.open(ctx)).Error().To(beRefused(codes.PermissionDenied, "not the one pinned"))
-		Expect(rebuilt.open(ctx)).Error().NotTo(HaveOccurred())
+		Eventually(ctx, rebuilt.Enroll).WithArguments(replacing).Should(Succeed())
+		Expect(old.Greet(ctx).Recv()).Error().To(guest.BeRefused(codes.PermissionDenied, "not the one pinned"))
+		Expect(rebuilt.Greet(ctx).Recv()).Error().NotTo(HaveOccurred())
 	})
 
 	It("prints a command that has everything, and stores only the token's hash", func(ctx SpecContext) {
@@ -135,63 +137,65 @@ var _ = Describe("Enrolment", func() {
 var _ = Describe("A stream", func() {
 	It("needs a client certificate from the hub's CA, and TLS 1.3", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "careful")
-		_, err := linkv1.NewLinkServiceClient(g.dial(func(c *tls.Config) { c.MaxVersion = tls.VersionTLS12 })).Sync(ctx)
-		Expect(err).To(beRefused(codes.Unavailable, "protocol version"))
+		_, err := linkv1.NewLinkServiceClient(g.Dial(ctx, func(c *tls.Config) { c.MaxVersion = tls.VersionTLS12 })).Sync(ctx)
+		Expect(err).To(guest.BeRefused(codes.Unavailable, "protocol version"))
 
-		g.certificate = nil
-		Expect(g.open(ctx)).Error().To(beRefused(codes.Unauthenticated, "a client certificate is required"))
+		g.Pair.Certificate = nil
+		Expect(g.Greet(ctx).Recv()).Error().To(guest.BeRefused(codes.Unauthenticated, "a client certificate is required"))
 
 		By("presenting the right name and key, signed by another CA")
 		forged := &x509.Certificate{
-			Subject: pkix.Name{CommonName: g.name}, NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+			Subject: pkix.Name{CommonName: g.Name}, NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		}
-		g.certificate, err = x509.CreateCertificate(rand.Reader, forged, forged, g.key.Public(), g.key)
+		key := g.Pair.PrivateKey.(crypto.Signer)
+		selfSigned, err := x509.CreateCertificate(rand.Reader, forged, forged, key.Public(), key)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(g.open(ctx)).Error().To(beRefused(codes.Unauthenticated, "not issued by this hub's CA"))
+		g.Pair.Certificate = [][]byte{selfSigned}
+		Expect(g.Greet(ctx).Recv()).Error().To(guest.BeRefused(codes.Unauthenticated, "not issued by this hub's CA"))
 	})
 
 	It("is cut when its Spoke is revoked or deleted", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "doomed")
-		received := g.listen(ctx)
-		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = true })
-		Eventually(received.ended).Should(beRefused(codes.PermissionDenied, "revoked"))
-		Expect(g.enroll(ctx, "")).To(beRefused(codes.PermissionDenied, "revoked"))
+		received := g.Connect(ctx)
+		Edit(ctx, hub, g.Spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = true })
+		Eventually(received.Ended).Should(guest.BeRefused(codes.PermissionDenied, "revoked"))
+		Expect(g.Enroll(ctx, "")).To(guest.BeRefused(codes.PermissionDenied, "revoked"))
 
-		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
-		received = g.listen(ctx)
-		Remove(ctx, hub, g.spoke())
-		Eventually(received.ended).Should(beRefused(codes.PermissionDenied, "no Spoke"))
-		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.name)})).Should(BeNil())
+		Edit(ctx, hub, g.Spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
+		received = g.Connect(ctx)
+		Remove(ctx, hub, g.Spoke())
+		Eventually(received.Ended).Should(guest.BeRefused(codes.PermissionDenied, "no Spoke"))
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.Name)})).Should(BeNil())
 	})
 
 	It("gives way to a newer one of its process, but not to a clone", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "twin")
-		first := g.listen(ctx)
-		Eventually(ctx, Fetch(hub, g.spoke())).Should(beConnected)
+		first := g.Connect(ctx)
+		Eventually(ctx, Fetch(hub, g.Spoke())).Should(beConnected)
 		since := time.Now()
-		second := g.listen(ctx)
-		Eventually(first.ended).Should(beRefused(codes.Aborted, "newer stream"))
+		second := g.Connect(ctx)
+		Eventually(first.Ended).Should(guest.BeRefused(codes.Aborted, "newer stream"))
 
 		clone := *g
-		clone.process = "another"
+		clone.Process = "another"
 		for range 4 { // The lab's Service takes the replicas in turn.
-			Expect(clone.open(ctx)).Error().To(beRefused(codes.Unavailable, "another process"))
+			Expect(clone.Greet(ctx).Recv()).Error().To(guest.BeRefused(codes.Unavailable, "another process"))
 		}
-		Expect(second.ended()).To(Succeed())
-		Expect(hub.WritesSince(since, lab.HubUser)).NotTo(ContainElement(And(HaveField("Resource", "spokes/status"), HaveField("Name", g.name))))
+		Expect(second.Ended()).To(Succeed())
+		Expect(hub.WritesSince(since, lab.HubUser)).NotTo(ContainElement(And(HaveField("Resource", "spokes/status"), HaveField("Name", g.Name))))
 	})
 
 	It("that stays away has its Spoke deleted after expireAfterDisconnected", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "mayfly")
-		g.listen(ctx)
-		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.ExpireAfterDisconnected = &metav1.Duration{Duration: time.Second} })
-		Consistently(ctx, Fetch(hub, g.spoke()), 2*time.Second).ShouldNot(BeNil())
+		g.Connect(ctx)
+		Edit(ctx, hub, g.Spoke(), func(s *hubv1.Spoke) { s.Spec.ExpireAfterDisconnected = &metav1.Duration{Duration: time.Second} })
+		Consistently(ctx, Fetch(hub, g.Spoke()), 2*time.Second).ShouldNot(BeNil())
 
 		By("not counting the time for which it was revoked")
-		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked, s.Spec.ExpireAfterDisconnected.Duration = true, 4*time.Second })
-		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.name)})).Should(Have("Stream.ClosedAt", Not(BeNil())))
-		Edit(ctx, hub, g.spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
-		Consistently(ctx, Fetch(hub, g.spoke()), time.Second).ShouldNot(BeNil())
-		Eventually(ctx, Fetch(hub, g.spoke())).Should(BeNil())
+		Edit(ctx, hub, g.Spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked, s.Spec.ExpireAfterDisconnected.Duration = true, 4*time.Second })
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.Name)})).Should(Have("Stream.ClosedAt", Not(BeNil())))
+		Edit(ctx, hub, g.Spoke(), func(s *hubv1.Spoke) { s.Spec.Revoked = false })
+		Consistently(ctx, Fetch(hub, g.Spoke()), time.Second).ShouldNot(BeNil())
+		Eventually(ctx, Fetch(hub, g.Spoke())).Should(BeNil())
 	})
 })

@@ -16,6 +16,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 )
@@ -90,7 +91,7 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 	It("tells its owner why the hub refuses it, and joins once that is mended", func(ctx SpecContext) {
 		warnings := kubectl(hosted, "-n", lab.SpokeNamespace, "get", "events", "--field-selector", "type=Warning")
 		setHub := func(ctx context.Context, address, pin string) error {
-			return hosted.InstallSpoke(ctx, lab.Values{"hub.address": address, "hub.caPin": pin, "hub.serverName": gatewayName})
+			return hosted.InstallSpoke(ctx, lab.Values{"hub.address": address, "hub.caPin": pin, "hub.serverName": guest.GatewayName})
 		}
 		Expect(setHub(ctx, hub.GatewayAddress(), "sha256:"+strings.Repeat("0", 64))).To(Succeed())
 		DeferCleanup(setHub, "", "")

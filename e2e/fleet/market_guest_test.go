@@ -17,12 +17,15 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	. "github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-func (g *guest) market() linkv1.MarketServiceClient { return linkv1.NewMarketServiceClient(g.dial()) }
+func marketOf(ctx context.Context, g *guest.Guest) linkv1.MarketServiceClient {
+	return linkv1.NewMarketServiceClient(g.Dial(ctx))
+}
 
 // halfACPU is a purchase from one of us's Flavors.
 func halfACPU(f *spokev1.Flavor) *linkv1.ReserveRequest {
@@ -45,11 +48,11 @@ var _ = Describe("Market: scripted spokes", func() {
 
 		var buyers []func() error
 		for i := range 20 {
-			g := newGuest(ctx, fmt.Sprint("buyer-", i))
-			Eventually(ctx, g.enroll).WithArguments(secret).Should(Succeed())
+			g := guest.New(ctx, hub, fmt.Sprint("buyer-", i))
+			Eventually(ctx, g.Enroll).WithArguments(secret).Should(Succeed())
 			pod, err := hub.Hub().Replica(i % 2).Pod()
 			Expect(err).NotTo(HaveOccurred())
-			gateway, request := linkv1.NewMarketServiceClient(g.dialAt(pod.Addresses["gateway"])), halfACPU(f)
+			gateway, request := linkv1.NewMarketServiceClient(g.At(pod.Addresses["gateway"]).Dial(ctx)), halfACPU(f)
 			Eventually(ctx, func() (*linkv1.FindResponse, error) { return gateway.Find(ctx, &linkv1.FindRequest{Limit: 1}) }).Should(HaveField("Offers", HaveLen(1)))
 			buyers = append(buyers, func() error {
 				// Twice, as after a lost reply.
@@ -90,17 +93,17 @@ var _ = Describe("Market: scripted spokes", func() {
 		s := buy(ctx, solver("honest", "cpu=1 memory=1Gi"))
 		name, theirs := s.Status.Contract, Get(ctx, hub, contractOf(s.Status.Purchase))
 		g := enrolledGuest(ctx, "nosy")
-		market := g.market()
+		market := marketOf(ctx, g)
 		Eventually(ctx, func() (*linkv1.FindResponse, error) { return market.Find(ctx, &linkv1.FindRequest{Limit: 10}) }).
 			Should(HaveField("Offers", ConsistOf(And(HaveField("Flavor", f.Name), HaveField("BuyerSelector", "")))))
 
-		unknown := beRefused(codes.NotFound, "no party")
+		unknown := guest.BeRefused(codes.NotFound, "no party")
 		ended := &linkv1.Grant{Phase: linkv1.ContractPhase_CONTRACT_PHASE_ENDED, Reason: "Because"}
 		Expect(market.GetContract(ctx, &linkv1.GetContractRequest{Name: name})).Error().To(unknown)
 		Expect(market.GetContract(ctx, &linkv1.GetContractRequest{Name: "../spokes/eu"})).Error().To(unknown)
 		Expect(market.End(ctx, &linkv1.EndRequest{Name: name})).Error().To(unknown)
 		Expect(market.Answer(ctx, &linkv1.AnswerRequest{Name: name, Grant: ended})).Error().To(unknown)
-		Expect(market.Reserve(ctx, halfACPU(closed))).Error().To(beRefused(codes.FailedPrecondition, "no longer offers"))
+		Expect(market.Reserve(ctx, halfACPU(closed))).Error().To(guest.BeRefused(codes.FailedPrecondition, "no longer offers"))
 		notices, err := market.Watch(ctx, &linkv1.WatchRequest{})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(notices.Recv()).To(And(HaveField("Purchases", BeEmpty()), HaveField("Sales", BeEmpty())))
@@ -122,13 +125,12 @@ var _ = Describe("Market: scripted spokes", func() {
 		Eventually(ctx, contractsFor(closed)).Should(ConsistOf(Have("Status.Phase", spokev1.ContractRefused)))
 
 		Expect(Get(ctx, hub, theirs)).To(Have("ResourceVersion", theirs.ResourceVersion))
-		Expect(newGuest(ctx, "stranger").market().Find(ctx, &linkv1.FindRequest{Limit: 1})).Error().To(beRefused(codes.Unauthenticated, "client certificate"))
+		Expect(marketOf(ctx, guest.New(ctx, hub, "stranger")).Find(ctx, &linkv1.FindRequest{Limit: 1})).Error().To(guest.BeRefused(codes.Unauthenticated, "client certificate"))
 	})
 
 	It("can offer only in their own name and within the limits", func(ctx SpecContext) {
 		g := enrolledGuest(ctx, "boaster")
-		stream, err := g.open(ctx)
-		Expect(err).NotTo(HaveOccurred())
+		stream := g.Connect(ctx)
 		offers := &linkv1.Offers{Offers: []*linkv1.Offer{
 			{Flavor: "Not a name"},
 			{Flavor: "negative", Available: map[string]int64{"cpu": -1}},
@@ -138,8 +140,8 @@ var _ = Describe("Market: scripted spokes", func() {
 			offers.Offers = append(offers.Offers, &linkv1.Offer{Provider: "us", Flavor: fmt.Sprint("f", i)})
 		}
 		Expect(stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: &linkv1.Report{Offers: offers}}})).To(Succeed())
-		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.name)})).Should(Have("Offers", And(
-			HaveLen(29), HaveEach(And(HaveField("Provider", g.name), HaveField("Flavor", HavePrefix("f")))),
+		Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(g.Name)})).Should(Have("Offers", And(
+			HaveLen(29), HaveEach(And(HaveField("Provider", g.Name), HaveField("Flavor", HavePrefix("f")))),
 		)))
 	})
 })

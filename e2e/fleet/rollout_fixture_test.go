@@ -18,6 +18,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/guest"
 	. "github.com/hubward/hubward/e2e/spec"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -28,7 +29,7 @@ const versionKey = "kernel.msgmax"
 // actor is a guest that holds what it is sent, as a spoke does. It reports a
 // version that begins with "bad" as failed, and any other as ready.
 type actor struct {
-	*guest
+	*guest.Guest
 
 	mu       sync.Mutex
 	holdings map[string]*linkv1.Holding
@@ -39,8 +40,8 @@ type actor struct {
 // cast enrols and connects a cluster with the labels play=yes and role=role.
 func cast(ctx context.Context, name, role string) *actor {
 	GinkgoHelper()
-	a := &actor{guest: enrolledGuest(ctx, name), holdings: map[string]*linkv1.Holding{}}
-	Edit(ctx, hub, a.spoke(), func(s *hubv1.Spoke) { s.Labels = map[string]string{"play": "yes", "role": role} })
+	a := &actor{Guest: enrolledGuest(ctx, name), holdings: map[string]*linkv1.Holding{}}
+	Edit(ctx, hub, a.Spoke(), func(s *hubv1.Spoke) { s.Labels = map[string]string{"play": "yes", "role": role} })
 	a.connect(ctx)
 	DeferCleanup(func() { a.leave() })
 	return a
@@ -49,8 +50,8 @@ func cast(ctx context.Context, name, role string) *actor {
 // connect keeps a stream open until leave is called.
 func (a *actor) connect(ctx context.Context) {
 	GinkgoHelper()
-	link := linkv1.NewLinkServiceClient(a.dial())
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	link := linkv1.NewLinkServiceClient(a.Dial(life))
 	var running sync.WaitGroup
 	a.leave = func() {
 		end()
@@ -65,7 +66,7 @@ func (a *actor) connect(ctx context.Context) {
 			}
 		}
 	})
-	Eventually(ctx, Fetch(hub, a.spoke())).Should(beConnected)
+	Eventually(ctx, Fetch(hub, a.Spoke())).Should(beConnected)
 }
 
 // converse serves one stream. Recv says why a Send failed.
@@ -78,7 +79,7 @@ func (a *actor) converse(ctx context.Context, link linkv1.LinkServiceClient) {
 	for _, holding := range a.holdings {
 		inventory.Holdings = append(inventory.Holdings, holding)
 	}
-	_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: a.process}}})
+	_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: a.Process}}})
 	for report := inventory; ; {
 		_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}})
 		message, err := stream.Recv()

@@ -115,7 +115,7 @@ var _ = Describe("A rollout on scripted spokes", func() {
 		policy := playGood(ctx, "halting")
 		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
 			p.Spec.Template.Sysctls[versionKey] = "2"
-			p.Spec.Overrides = []hubv1.Override{{ClusterNames: []string{second.name}, Patch: patch(`{"sysctls": {"kernel.msgmax": "bad"}}`)}}
+			p.Spec.Overrides = []hubv1.Override{{ClusterNames: []string{second.Name}, Patch: patch(`{"sysctls": {"kernel.msgmax": "bad"}}`)}}
 			p.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("canary"), roleStage("second")}, OnFailure: hubv1.FailureHalt}
 		})
 
@@ -158,7 +158,7 @@ var _ = Describe("A rollout on scripted spokes", func() {
 	})
 
 	It("fails a canary that goes silent, and is not blocked by one that was offline before", func(ctx SpecContext) {
-		Edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
+		Edit(ctx, hub, second.Spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
 		policy, soaking := playGood(ctx, "silence"), roleStage("canary")
 		soaking.Soak = new(lasting(time.Hour))
 		revise(ctx, policy, "2", &hubv1.Rollout{Stages: []hubv1.Stage{soaking}, Timeout: new(lasting(time.Hour))})
@@ -172,7 +172,7 @@ var _ = Describe("A rollout on scripted spokes", func() {
 		Eventually(everyone).Should(Equal("1 2, 1 2 1, 1"))
 
 		By("waiting for a stage of which none has answered")
-		Edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "second" })
+		Edit(ctx, hub, second.Spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "second" })
 		Eventually(ctx, Fetch(hub, policy)).Should(Have("Status.Clusters.Waiting", int32(2)))
 		revise(ctx, policy, "3", &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "canary", ClusterSelector: labelled("role", "canary"), RequireApproval: true}}, Timeout: new(lasting(time.Second))})
 		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "canary"))
@@ -181,7 +181,7 @@ var _ = Describe("A rollout on scripted spokes", func() {
 
 		By("going on once another has")
 		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Timeout = nil })
-		Edit(ctx, hub, second.spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
+		Edit(ctx, hub, second.Spoke(), func(s *hubv1.Spoke) { s.Labels["role"] = "canary" })
 		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("ClustersUnreachable"))
 		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy/silence")).To(exitWith(0, "2 of 3 clusters ready"))
 		canary.connect(ctx)

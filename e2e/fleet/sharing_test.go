@@ -138,12 +138,12 @@ var _ = Describe("A Secret that a policy names", func() {
 		By("claiming to hold it, as a scripted spoke")
 		g := enrolledGuest(ctx, "nosy")
 		own := mirrorPolicy("nosy-only")
-		own.Spec.Placement = hubv1.Placement{ClusterNames: []string{g.name}}
+		own.Spec.Placement = hubv1.Placement{ClusterNames: []string{g.Name}}
 		Create(ctx, hub, own)
-		received := g.listen(ctx, failing(private.Name, "made up"))
-		Eventually(received.applied).Should(ContainElement(own.Name))
-		Eventually(received.withdrawn).Should(ContainElement(private.Name))
-		Consistently(received.applied).Should(ConsistOf(own.Name))
+		received := g.Connect(ctx, failing(private.Name, "made up"))
+		Eventually(received.Applied).Should(ContainElement(own.Name))
+		Eventually(received.Withdrawn).Should(ContainElement(private.Name))
+		Consistently(received.Applied).Should(ConsistOf(own.Name))
 		Expect(Get(ctx, hub, private)).To(And(beReady(), haveClusters(hubv1.ClusterCount{Selected: 1, Ready: 1})))
 	})
 
