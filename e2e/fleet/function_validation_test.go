@@ -2,7 +2,6 @@ package fleet_test
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -60,25 +59,24 @@ var _ = Describe("Functions' schemas", func() {
 		}
 	})
 
-	if dir := os.Getenv("HUBWARD_SAMPLES"); dir != "" {
-		It("take what is imported from Function Mesh's own samples, whose pods a restricted namespace admits", func(ctx SpecContext) {
-			namespace := functionNamespace(ctx, solo)
-			imported, err := solo.Hubward(ctx, "import", "-f", filepath.Join(dir, "function-mesh"))
-			Expect(err).NotTo(HaveOccurred())
-			for document := range strings.SplitSeq(imported, "\n---\n") {
-				obj := &unstructured.Unstructured{}
-				Expect(yaml.Unmarshal([]byte(document+"\n"), obj)).To(Succeed())
-				obj.SetNamespace(namespace)
-				Expect(client.IgnoreAlreadyExists(solo.Client.Create(ctx, obj, client.FieldValidation("Strict")))).To(Succeed())
-			}
-			var functions spokev1.FunctionList
-			Expect(solo.Client.List(ctx, &functions, client.InNamespace(namespace))).To(Succeed())
-			Expect(functions.Items).NotTo(BeEmpty())
-			for _, f := range functions.Items {
-				pod := &corev1.Pod{ObjectMeta: In(namespace, f.Name), Spec: appear(ctx, solo, partsOf(&f).set).Spec.Template.Spec}
-				Expect(solo.Client.Create(ctx, pod, client.DryRunAll)).To(Succeed())
-				Remove(ctx, solo, &f)
-			}
-		})
-	}
+	It("take what is imported from Function Mesh's own samples, whose pods a restricted namespace admits", func(ctx SpecContext) {
+		dir := EnvOrSkip("HUBWARD_SAMPLES")
+		namespace := functionNamespace(ctx, solo)
+		imported, err := solo.Hubward(ctx, "import", "-f", filepath.Join(dir, "function-mesh"))
+		Expect(err).NotTo(HaveOccurred())
+		for document := range strings.SplitSeq(imported, "\n---\n") {
+			obj := &unstructured.Unstructured{}
+			Expect(yaml.Unmarshal([]byte(document+"\n"), obj)).To(Succeed())
+			obj.SetNamespace(namespace)
+			Expect(client.IgnoreAlreadyExists(solo.Client.Create(ctx, obj, client.FieldValidation("Strict")))).To(Succeed())
+		}
+		var functions spokev1.FunctionList
+		Expect(solo.Client.List(ctx, &functions, client.InNamespace(namespace))).To(Succeed())
+		Expect(functions.Items).NotTo(BeEmpty())
+		for _, f := range functions.Items {
+			pod := &corev1.Pod{ObjectMeta: In(namespace, f.Name), Spec: appear(ctx, solo, partsOf(&f).set).Spec.Template.Spec}
+			Expect(solo.Client.Create(ctx, pod, client.DryRunAll)).To(Succeed())
+			Remove(ctx, solo, &f)
+		}
+	})
 })

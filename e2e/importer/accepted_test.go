@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/hubward/hubward/e2e/spec"
 )
 
 const testdata = "../../cli/importer/testdata"
@@ -13,11 +15,15 @@ const testdata = "../../cli/importer/testdata"
 var _ = Describe("What is imported", func() {
 	files, _ := filepath.Glob(filepath.Join(testdata, "*.yaml"))
 	It("has inputs to be tried on", func() { Expect(files).NotTo(BeEmpty()) })
+	var samples []string
 	if dir := os.Getenv("HUBWARD_SAMPLES"); dir != "" {
-		samples, _ := filepath.Glob(filepath.Join(dir, "*", "*.yaml"))
-		It("has the samples too", func() { Expect(samples).NotTo(BeEmpty()) })
-		files = append(files, samples...)
+		samples, _ = filepath.Glob(filepath.Join(dir, "*", "*.yaml"))
 	}
+	It("is also tried on other projects' own samples", func() {
+		spec.EnvOrSkip("HUBWARD_SAMPLES")
+		Expect(samples).NotTo(BeEmpty())
+	})
+	files = append(files, samples...)
 
 	for _, file := range files {
 		folder, name := filepath.Base(filepath.Dir(file)), filepath.Base(file)

@@ -29,3 +29,14 @@ func StartLab(ctx context.Context, names ...string) (*lab.Lab, []*lab.Cluster) {
 	Expect(err).NotTo(HaveOccurred())
 	return started, clusters
 }
+
+// EnvOrSkip returns the value of a variable that names data from outside the
+// repository. It skips the spec if the variable is not set.
+func EnvOrSkip(name string) string {
+	GinkgoHelper()
+	value := os.Getenv(name)
+	if value == "" {
+		Skip(name + " is not set")
+	}
+	return value
+}

@@ -8,17 +8,22 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// TestOperatorProfiles reads manifests of the Node Tuning Operator: the one
-// here, and those under $HUBWARD_SAMPLES/node-tuning-operator if that is set.
-func TestOperatorProfiles(t *testing.T) {
-	paths := []string{"testdata/operator.yaml"}
-	if dir := os.Getenv("HUBWARD_SAMPLES"); dir != "" {
-		samples, err := filepath.Glob(filepath.Join(dir, "node-tuning-operator", "*.yaml"))
-		if err != nil || len(samples) == 0 {
-			t.Fatalf("HUBWARD_SAMPLES has no node-tuning-operator/*.yaml (%v)", err)
-		}
-		paths = append(paths, samples...)
+func TestOperatorProfiles(t *testing.T) { checkProfiles(t, "testdata/operator.yaml") }
+
+func TestOperatorsOwnSamples(t *testing.T) {
+	dir := os.Getenv("HUBWARD_SAMPLES")
+	if dir == "" {
+		t.Skip("HUBWARD_SAMPLES is not set")
 	}
+	samples, err := filepath.Glob(filepath.Join(dir, "node-tuning-operator", "*.yaml"))
+	if err != nil || len(samples) == 0 {
+		t.Fatalf("HUBWARD_SAMPLES has no node-tuning-operator/*.yaml (%v)", err)
+	}
+	checkProfiles(t, samples...)
+}
+
+// checkProfiles resolves the profiles in manifests of the Node Tuning Operator.
+func checkProfiles(t *testing.T, paths ...string) {
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			var manifest struct {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/hubward/hubward/e2e/backtest"
 	"github.com/hubward/hubward/e2e/lab"
+	"github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/e2e/usage"
 )
 
@@ -76,23 +77,22 @@ basic_auth_users: {hubward: %[3]q}`, certificate, key, must(bcrypt.GenerateFromP
 		Expect(answer).To(HavePrefix("no"))
 	})
 
-	if trace := os.Getenv("HUBWARD_TRACE"); trace != "" {
-		It("beats each baseline on cost and risk at once, on the Bitbrains trace", func(ctx SpecContext) {
-			machines := must(backtest.ReadTrace(trace))
-			Expect(backtest.Load(ctx, theLab, spare, machines)).To(Succeed())
-			for preset, most := range map[string]backtest.Score{
-				"default":  {Cores: 86, AbovePercent: 2.7, GiB: 367, Exceeded: 17},
-				"cautious": {Cores: 117, AbovePercent: 0.5, GiB: 430, Exceeded: 13},
-			} {
-				score := must(backtest.Run(ctx, spare, machines, preset))
-				AddReportEntry(preset, score.String())
-				Expect(score).To(And(
-					HaveField("Cores", BeNumerically("<=", most.Cores)), HaveField("AbovePercent", BeNumerically("<=", most.AbovePercent)),
-					HaveField("GiB", BeNumerically("<=", most.GiB)), HaveField("Exceeded", BeNumerically("<=", most.Exceeded)),
-				), preset)
-			}
-		})
-	}
+	It("beats each baseline on cost and risk at once, on the Bitbrains trace", func(ctx SpecContext) {
+		trace := spec.EnvOrSkip("HUBWARD_TRACE")
+		machines := must(backtest.ReadTrace(trace))
+		Expect(backtest.Load(ctx, theLab, spare, machines)).To(Succeed())
+		for preset, most := range map[string]backtest.Score{
+			"default":  {Cores: 86, AbovePercent: 2.7, GiB: 367, Exceeded: 17},
+			"cautious": {Cores: 117, AbovePercent: 0.5, GiB: 430, Exceeded: 13},
+		} {
+			score := must(backtest.Run(ctx, spare, machines, preset))
+			AddReportEntry(preset, score.String())
+			Expect(score).To(And(
+				HaveField("Cores", BeNumerically("<=", most.Cores)), HaveField("AbovePercent", BeNumerically("<=", most.AbovePercent)),
+				HaveField("GiB", BeNumerically("<=", most.GiB)), HaveField("Exceeded", BeNumerically("<=", most.Exceeded)),
+			), preset)
+		}
+	})
 })
 
 var plainHTTP = lab.Values{"prometheus.tlsSecretRef.name": "", "prometheus.credentialsSecretRef.name": "", "prometheus.address": ""}
