@@ -79,7 +79,7 @@ func (s *store) Keys() []kinds.Key {
 	return slices.Collect(maps.Keys(s.held))
 }
 
-func (s *store) Holding(key kinds.Key) *linkv1.Holding {
+func (s *store) Status(key kinds.Key) *linkv1.Holding {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	obj, held := s.held[key]
