@@ -21,11 +21,13 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/crds"
-	"github.com/hubward/hubward/hub/digestkey"
+	"github.com/hubward/hubward/hub/deletion"
 	"github.com/hubward/hubward/hub/discovery"
 	"github.com/hubward/hubward/hub/enroll"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/gateway"
+	"github.com/hubward/hubward/hub/inventory"
+	"github.com/hubward/hubward/hub/metrics"
 	"github.com/hubward/hubward/hub/replica"
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/hub/trust"
@@ -81,11 +83,11 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	}
 
 	catalog := placement.NewCatalog(proc.Namespace)
-	digestKey := &digestkey.Loader{API: api, Namespace: proc.Namespace, Catalog: catalog}
+	digestKey := &feed.DigestKey{API: api, Catalog: catalog}
 	if err := digestKey.Load(ctx); err != nil {
 		return err
 	}
-	catalogFeed := feed.New(catalog, mgr)
+	catalogFeed := feed.New(catalog, mgr.GetCache(), api)
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
 	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
@@ -95,7 +97,8 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		Credentials: credentials,
 		Enrollment:  enroll.NewService(enroll.Options{Cache: mgr.GetCache(), API: api, Signer: signer, Credentials: credentials, Events: events}),
 		Market:      market,
-		Hub:         mgr,
+		API:         api,
+		Cache:       mgr.GetCache(),
 		Catalog:     catalog,
 		Feed:        catalogFeed,
 		Watches:     watches,
@@ -110,8 +113,14 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		mgr.Add(market),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("gateway", server.Ready),
+
+		// These run on the leader alone.
 		status.SetupSpokes(mgr, status.SpokeInputs{Catalog: catalog, Replicas: replicas, Credentials: credentials, Events: events}),
-		setupLeader(mgr, catalog, catalogFeed, proc.Namespace, opts.Brake),
+		status.SetupPolicies(mgr, catalog, catalogFeed, opts.Brake),
+		deletion.Setup(mgr, proc.Namespace),
+		discovery.SetupContracts(mgr),
+		inventory.Setup(mgr, proc.Namespace),
+		metrics.Setup(mgr, catalog, catalogFeed),
 	); err != nil {
 		return err
 	}

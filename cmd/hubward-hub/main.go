@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hubward/hubward/hub"
-	"github.com/hubward/hubward/hub/selftest"
 	"github.com/hubward/hubward/internal/cleanup"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/hook"
@@ -16,7 +15,7 @@ import (
 )
 
 func main() {
-	hook.Main(map[string]hook.Task{"test": selftest.Run, "cleanup": cleanup.Hub})
+	hook.Main(map[string]hook.Task{"test": hub.SelfTest, "cleanup": cleanup.Hub})
 
 	var opts hub.Options
 	flag.StringVar(&opts.GatewayAddress, "gateway-bind-address", ":8443", "Where spokes connect.")

@@ -1,5 +1,5 @@
-// Package announce records the turning points of Spokes as events, within a
-// budget, so that a whole fleet which comes or goes at once makes only a few.
+// Package announce records Kubernetes events on Spokes under a rate limit, so that a whole fleet which
+// connects or disconnects at once makes only a few. It also records failed writes.
 package announce
 
 import (
@@ -18,32 +18,32 @@ import (
 )
 
 const (
-	// Each reason has a budget of its own, so that none drowns another.
+	// Each reason has its own rate limit, so that a flood of one cannot hide another.
 	eventsPerSecond, eventBurst = 1, 100
 
-	// repeatAfter spaces one Spoke's refusals, which come with each retry.
+	// repeatAfter is the least time between one Spoke's events of a reason that every retry repeats.
 	repeatAfter = time.Minute
 
 	// maxNoteBytes is the most that the API server takes.
 	maxNoteBytes = 1024
 )
 
-// Turn is a kind of turning point.
-type Turn struct {
+// Event is one kind of event on a Spoke.
+type Event struct {
 	reason, kind, action string
 	repeats              bool
 }
 
-// The turning points.
+// The events on Spokes.
 var (
-	Enrolled          = Turn{reason: "Enrolled", kind: corev1.EventTypeNormal, action: "Enroll"}
-	Connected         = Turn{reason: "Connected", kind: corev1.EventTypeNormal, action: "Connect"}
-	Disconnected      = Turn{reason: "Disconnected", kind: corev1.EventTypeWarning, action: "Disconnect"}
-	Revoked           = Turn{reason: "Revoked", kind: corev1.EventTypeWarning, action: "Disconnect"}
-	Expired           = Turn{reason: "Expired", kind: corev1.EventTypeWarning, action: "Delete"}
-	Refused           = Turn{reason: "Refused", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
-	DuplicateIdentity = Turn{reason: "DuplicateIdentity", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
-	WriteFailed       = Turn{reason: "WriteFailed", kind: corev1.EventTypeWarning, action: "Write", repeats: true}
+	Enrolled          = Event{reason: "Enrolled", kind: corev1.EventTypeNormal, action: "Enroll"}
+	Connected         = Event{reason: "Connected", kind: corev1.EventTypeNormal, action: "Connect"}
+	Disconnected      = Event{reason: "Disconnected", kind: corev1.EventTypeWarning, action: "Disconnect"}
+	Revoked           = Event{reason: "Revoked", kind: corev1.EventTypeWarning, action: "Disconnect"}
+	Expired           = Event{reason: "Expired", kind: corev1.EventTypeWarning, action: "Delete"}
+	Refused           = Event{reason: "Refused", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
+	DuplicateIdentity = Event{reason: "DuplicateIdentity", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
+	WriteFailed       = Event{reason: "WriteFailed", kind: corev1.EventTypeWarning, action: "Write", repeats: true}
 )
 
 var dropped = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -57,22 +57,22 @@ type Recorder struct {
 	budgets, repeats *limit.Rates
 }
 
-// NewRecorder returns a recorder with its whole budget.
+// NewRecorder returns a Recorder that writes through recorder.
 func NewRecorder(recorder events.EventRecorder) *Recorder {
-	for _, turn := range []Turn{Enrolled, Connected, Disconnected, Revoked, Expired, Refused, DuplicateIdentity, WriteFailed} {
-		dropped.WithLabelValues(turn.reason)
+	for _, event := range []Event{Enrolled, Connected, Disconnected, Revoked, Expired, Refused, DuplicateIdentity, WriteFailed} {
+		dropped.WithLabelValues(event.reason)
 	}
 	return &Recorder{events: recorder, budgets: limit.NewRates(eventsPerSecond, eventBurst), repeats: limit.NewRates(rate.Every(repeatAfter), 1)}
 }
 
 // Record does not block. It does nothing if spoke is nil.
-func (r *Recorder) Record(spoke *hubv1.Spoke, turn Turn, message string) {
-	if spoke == nil || (turn.repeats && !r.repeats.For(spoke.Name+"/"+turn.reason).Allow()) {
+func (r *Recorder) Record(spoke *hubv1.Spoke, event Event, message string) {
+	if spoke == nil || (event.repeats && !r.repeats.For(spoke.Name+"/"+event.reason).Allow()) {
 		return
 	}
-	if !r.budgets.For(turn.reason).Allow() {
-		dropped.WithLabelValues(turn.reason).Inc()
+	if !r.budgets.For(event.reason).Allow() {
+		dropped.WithLabelValues(event.reason).Inc()
 		return
 	}
-	r.events.Eventf(spoke, nil, turn.kind, turn.reason, turn.action, "%s", text.Line(message, maxNoteBytes))
+	r.events.Eventf(spoke, nil, event.kind, event.reason, event.action, "%s", text.Line(message, maxNoteBytes))
 }

@@ -25,9 +25,9 @@ import (
 )
 
 const (
-	// finalizerBound is how long a policy waits for a Tombstone that cannot be
-	// written. Its objects are then orphaned.
-	finalizerBound = time.Minute
+	// finalizerTimeout is how long a policy waits for a Tombstone that cannot be written. Its objects
+	// are then orphaned.
+	finalizerTimeout = time.Minute
 
 	retryInterval = 2 * time.Second
 )
@@ -36,36 +36,36 @@ const (
 type request struct {
 	key kinds.Key
 
-	// vanished is true if the policy was deleted before it got its finalizer.
-	// Gateways do not wait for that, so it may have been delivered.
-	vanished bool
+	// missedFinalizer is true if the policy was deleted before it got its finalizer. Gateways do not
+	// wait for the finalizer, so the policy may have been delivered.
+	missedFinalizer bool
 }
 
 type reconciler struct {
 	hub       cluster.Cluster
 	namespace string
 
-	// failingSince has the policies whose Tombstone could not be written. The
-	// bound counts from there, since the hub may have been away before.
+	// failingSince has the time of the first failure to write each policy's Tombstone. The timeout
+	// counts from then and not from the deletion, when the hub may have been down.
 	failingSince map[types.UID]time.Time
 }
 
-// Reconcile keeps one policy's finalizer and Tombstone.
+// Reconcile gives a live policy its finalizer, and a deleted one its Tombstone.
 func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
 	policy := kinds.Named(req.key.Kind).NewPolicy()
 	err := r.hub.GetClient().Get(ctx, req.key.NamespacedName(), policy)
 	switch {
-	case apierrors.IsNotFound(err) && req.vanished:
-		return reconcile.Result{}, r.bury(ctx, req.key)
+	case apierrors.IsNotFound(err) && req.missedFinalizer:
+		return reconcile.Result{}, r.writeTombstone(ctx, req.key)
 	case apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	case policy.GetDeletionTimestamp() == nil:
-		if err := ignoreOutdated(kube.AddFinalizer(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer)); err != nil {
-			return reconcile.Result{}, r.announce(policy, err)
+		if err := kube.AddFinalizer(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer); err != nil {
+			return kube.RequeueIfStale(reconcile.Result{}, r.announce(policy, err))
 		}
-		return reconcile.Result{}, r.announce(policy, r.revive(ctx, req.key))
+		return reconcile.Result{}, r.announce(policy, r.deleteTombstone(ctx, req.key))
 	case controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer):
 		return r.finalize(ctx, req.key, policy)
 	default:
@@ -74,18 +74,18 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 }
 
 func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.Policy) (reconcile.Result, error) {
-	// A cache that still shows the finalizer would have the Tombstone written
-	// again, and a namesake's revisions deleted.
+	// A stale cache may still show the finalizer. Acting on that would write the Tombstone again, and
+	// delete the revisions of a new policy with the same name.
 	on, err := kube.StillHasFinalizer(ctx, r.hub.GetAPIReader(), policy, hubv1.TombstoneFinalizer)
 	if !on {
 		return reconcile.Result{}, err
 	}
-	fate := "Clusters withdraw its objects, unless it goes because its CRD does"
+	note := "Clusters withdraw its objects, unless it goes because its CRD does"
 	if policy.GetPolicySpec().DeletionPolicy == hubv1.DeletionOrphan {
-		fate = "Clusters keep its objects as Orphaned"
+		note = "Clusters keep its objects as Orphaned"
 		err = client.IgnoreNotFound(r.hub.GetClient().Delete(ctx, tombstone.For(key)))
 	} else {
-		err = r.bury(ctx, key)
+		err = r.writeTombstone(ctx, key)
 	}
 	if err != nil {
 		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
@@ -93,19 +93,19 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 		if _, ok := r.failingSince[policy.GetUID()]; !ok {
 			r.failingSince[policy.GetUID()] = time.Now()
 		}
-		if time.Since(r.failingSince[policy.GetUID()]) < finalizerBound {
+		if time.Since(r.failingSince[policy.GetUID()]) < finalizerTimeout {
 			return reconcile.Result{RequeueAfter: retryInterval}, nil
 		}
 	}
 	delete(r.failingSince, policy.GetUID())
-	if err := r.forget(ctx, key); err != nil {
-		log.FromContext(ctx).Error(r.announce(policy, err), "Leaving a deleted policy's revisions")
+	if err := r.deleteRevisions(ctx, key); err != nil {
+		log.FromContext(ctx).Error(r.announce(policy, err), "Could not delete the revisions of a deleted policy")
 	}
 	if err := kube.RemoveFinalizer(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer); err != nil {
-		return reconcile.Result{}, r.announce(policy, ignoreOutdated(err))
+		return kube.RequeueIfStale(reconcile.Result{}, r.announce(policy, err))
 	}
 	if err == nil {
-		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeNormal, "Deleted", "Delete", "%s", fate)
+		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeNormal, "Deleted", "Delete", "%s", note)
 	}
 	return reconcile.Result{}, nil
 }
@@ -114,14 +114,14 @@ func (r *reconciler) announce(policy hubv1.Policy, err error) error {
 	return announce.Failure(r.hub.GetEventRecorder(names.Hub), policy, err)
 }
 
-func (r *reconciler) bury(ctx context.Context, key kinds.Key) error {
+func (r *reconciler) writeTombstone(ctx context.Context, key kinds.Key) error {
 	return tombstone.Write(ctx, r.hub, kinds.Named(key.Kind).PolicyName, key, time.Now().Add(tombstone.Lifetime))
 }
 
-// forget deletes a policy's revisions before another can take its name. They
-// stay if it goes because its CRD does, since it may be restored.
-func (r *reconciler) forget(ctx context.Context, key kinds.Key) error {
-	if going, err := tombstone.CRDIsGoing(ctx, r.hub, kinds.Named(key.Kind).PolicyName); err != nil || going {
+// deleteRevisions deletes a policy's revisions before another policy can take its name. They stay if
+// the policy's CRD is being deleted, because the policy may then be restored.
+func (r *reconciler) deleteRevisions(ctx context.Context, key kinds.Key) error {
+	if deleted, err := tombstone.CRDIsDeleted(ctx, r.hub, kinds.Named(key.Kind).PolicyName); err != nil || deleted {
 		return err
 	}
 	stored, err := revision.List(ctx, r.hub.GetAPIReader(), r.namespace, key)
@@ -131,26 +131,17 @@ func (r *reconciler) forget(ctx context.Context, key kinds.Key) error {
 	return revision.Delete(ctx, r.hub.GetClient(), stored...)
 }
 
-// revive deletes the Tombstone of a policy that lives again, so that it cannot
-// strike if the new policy is later lost or orphaned.
-func (r *reconciler) revive(ctx context.Context, key kinds.Key) error {
+// deleteTombstone deletes the Tombstone of a policy that was created again. Otherwise clusters would
+// withdraw the new policy's objects if it were later lost or orphaned.
+func (r *reconciler) deleteTombstone(ctx context.Context, key kinds.Key) error {
 	stale := tombstone.For(key)
 	if err := r.hub.GetClient().Get(ctx, client.ObjectKeyFromObject(stale), stale); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	// The cache may still show the very policy that the Tombstone is for.
+	// The cache may still show the deleted policy that the Tombstone is for.
 	policy := kinds.Named(key.Kind).NewPolicy()
 	if err := r.hub.GetAPIReader().Get(ctx, key.NamespacedName(), policy); err != nil || policy.GetDeletionTimestamp() != nil {
 		return client.IgnoreNotFound(err)
 	}
 	return client.IgnoreNotFound(r.hub.GetClient().Delete(ctx, stale, client.Preconditions{ResourceVersion: &stale.ResourceVersion}))
-}
-
-// ignoreOutdated drops the error of a write that came too late. The event for the
-// newer version brings us back.
-func ignoreOutdated(err error) error {
-	if kube.Outdated(err) {
-		return nil
-	}
-	return err
 }

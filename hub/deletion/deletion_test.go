@@ -53,8 +53,8 @@ func (h laggingHub) GetClient() client.Client {
 	})
 }
 
-func TestAPolicyIsBuriedOnceHoweverLongTheCacheShowsIt(t *testing.T) {
-	for name, sequel := range map[string]struct {
+func TestAPolicyGetsOneTombstoneHoweverLongTheCacheShowsIt(t *testing.T) {
+	for name, tc := range map[string]struct {
 		otherFinalizers []string
 		namesake        bool
 	}{
@@ -68,7 +68,7 @@ func TestAPolicyIsBuriedOnceHoweverLongTheCacheShowsIt(t *testing.T) {
 			g.Expect(groups.AddToScheme(scheme)).To(Succeed())
 			policy := &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{
 				Name: "mortal", UID: "first", DeletionTimestamp: new(metav1.Now()),
-				Finalizers: append(sequel.otherFinalizers, hubv1.TombstoneFinalizer),
+				Finalizers: append(tc.otherFinalizers, hubv1.TombstoneFinalizer),
 			}}
 			crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "tuningpolicies.hub.hubward.dev"}}
 			api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(policy, crd).Build()
@@ -76,8 +76,8 @@ func TestAPolicyIsBuriedOnceHoweverLongTheCacheShowsIt(t *testing.T) {
 			req := request{key: kinds.Key{Kind: "Tuning", Name: policy.Name}}
 
 			g.Expect(r.Reconcile(ctx, req)).To(BeZero())
-			g.Expect(api.Delete(ctx, tombstone.For(req.key))).To(Succeed(), "the first pass wrote it")
-			if sequel.namesake {
+			g.Expect(api.Delete(ctx, tombstone.For(req.key))).To(Succeed(), "the first reconcile wrote it")
+			if tc.namesake {
 				g.Expect(api.Create(ctx, &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{
 					Name: policy.Name, UID: "second", Finalizers: []string{hubv1.TombstoneFinalizer},
 				}})).To(Succeed())

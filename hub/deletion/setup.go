@@ -25,7 +25,7 @@ type queue = workqueue.TypedRateLimitingInterface[request]
 
 // Setup adds the controllers that write and expire Tombstones to the manager.
 func Setup(mgr manager.Manager, namespace string) error {
-	// One worker, since two requests can name one policy.
+	// There must be only one worker, because two different requests can name the same policy.
 	policies := builder.TypedControllerManagedBy[request](mgr).
 		Named("tombstone").
 		WithOptions(controller.TypedOptions[request]{ReconciliationTimeout: callTimeout}).
@@ -56,17 +56,18 @@ func policyEvents(kind *kinds.Kind) handler.TypedEventHandler[client.Object, req
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { q.Add(request{key: kind.Key(e.Object)}) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { q.Add(request{key: kind.Key(e.ObjectNew)}) },
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
-			// A policy that a relist finds missing was not seen to be deleted.
+			// If the informer only found the policy missing from a new list, that is no evidence of a
+			// deletion.
 			if policy := e.Object.(hubv1.Policy); !e.DeleteStateUnknown && escapedFinalizer(policy) {
-				q.Add(request{key: kind.Key(policy), vanished: true})
+				q.Add(request{key: kind.Key(policy), missedFinalizer: true})
 			}
 		},
 	}
 }
 
-// escapedFinalizer reports whether a deleted policy never waited for its
-// Tombstone. Carrying the finalizer proves nothing: the API server reads an
-// object before it deletes it, and ignores a finalizer that arrives in between.
+// escapedFinalizer reports whether a policy was deleted without waiting for its Tombstone. It may have
+// the finalizer all the same: the API server reads an object before it deletes it, and ignores a
+// finalizer that is added in between.
 func escapedFinalizer(policy hubv1.Policy) bool {
 	return policy.GetDeletionTimestamp() == nil && policy.GetPolicySpec().DeletionPolicy != hubv1.DeletionOrphan
 }
@@ -75,7 +76,7 @@ type expirer struct {
 	client client.Client
 }
 
-// Reconcile deletes a Tombstone when its time has come.
+// Reconcile deletes a Tombstone that has expired.
 func (e expirer) Reconcile(ctx context.Context, tombstone *hubv1.Tombstone) (reconcile.Result, error) {
 	if wait := time.Until(tombstone.Spec.ExpiresAt.Time); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil

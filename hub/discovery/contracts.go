@@ -34,7 +34,7 @@ var (
 	endedByHub = market.Ending(market.ReasonEndedByHub, "the hub's administrator deleted the Contract")
 )
 
-// Reserve makes the one contract of a Reservation, or changes it.
+// Reserve creates the Contract of a Reservation, or updates it.
 func (s *Service) Reserve(ctx context.Context, request *linkv1.ReserveRequest) (*linkv1.ReserveResponse, error) {
 	buyer, err := s.admit(ctx)
 	if err != nil {
@@ -54,7 +54,7 @@ func (s *Service) Reserve(ctx context.Context, request *linkv1.ReserveRequest) (
 	return &linkv1.ReserveResponse{Contract: wired}, err
 }
 
-// GetContract is for either party.
+// GetContract returns a contract to its buyer or its provider.
 func (s *Service) GetContract(ctx context.Context, request *linkv1.GetContractRequest) (*linkv1.GetContractResponse, error) {
 	spoke, err := s.admit(ctx)
 	if err != nil {
@@ -66,7 +66,7 @@ func (s *Service) GetContract(ctx context.Context, request *linkv1.GetContractRe
 	return &linkv1.GetContractResponse{Contract: wired}, err
 }
 
-// Answer records what the provider has made of a contract.
+// Answer records the provider's decision on a contract.
 func (s *Service) Answer(ctx context.Context, request *linkv1.AnswerRequest) (*linkv1.AnswerResponse, error) {
 	provider, err := s.admit(ctx)
 	if err != nil {
@@ -111,12 +111,12 @@ func (s *Service) create(ctx context.Context, name string, buyer *hubv1.Spoke, r
 	case s.parties.countPurchases(buyer.Name) >= maxPurchases:
 		return nil, status.Errorf(codes.ResourceExhausted, "a buyer may have %d Contracts, and one that is over counts for %s more", maxPurchases, market.Retention)
 	}
-	contract := draft(name, buyer.Name, request, time.Now())
+	contract := newContract(name, buyer.Name, request, time.Now())
 	return contract, s.hub.GetClient().Create(ctx, contract)
 }
 
-// read goes to the API server, since a party acts on what it is told. Nobody
-// else learns that the contract exists.
+// read gets a contract from the API server and not the cache, because a party acts on what it is told.
+// To any other caller the contract does not exist.
 func (s *Service) read(ctx context.Context, name string, isParty func(*hubv1.Contract) bool) (*hubv1.Contract, error) {
 	if len(validation.IsDNS1123Label(name)) > 0 {
 		return nil, errNoContract
@@ -132,7 +132,7 @@ func (s *Service) read(ctx context.Context, name string, isParty func(*hubv1.Con
 	case apierrors.IsNotFound(err), err == nil && !isParty(contract):
 		return nil, errNoContract
 	case err == nil && contract.DeletionTimestamp != nil && !contract.Status.Phase.IsFinal():
-		// The keeper decides whether this ends it.
+		// The contractReconciler decides whether the deletion ends the contract.
 		return nil, status.Error(codes.Unavailable, "the Contract is being deleted")
 	}
 	return contract, err
@@ -173,7 +173,7 @@ func (s *Service) reply(contract *hubv1.Contract, err error) (*linkv1.Contract, 
 	return wired, nil
 }
 
-// allocationKey is what the Tombstone of a deleted Contract is for.
+// allocationKey returns the key in the Tombstone of a deleted Contract.
 func allocationKey(contract string) kinds.Key {
 	return kinds.Key{Kind: spokev1.AllocationKind, Name: contract}
 }

@@ -14,17 +14,17 @@ import (
 )
 
 const (
-	// expiryGrace leaves it to the two parties to say that a contract has expired.
+	// expiryGrace is how long the hub waits for one of the parties to report that a contract has
+	// expired.
 	expiryGrace = 2 * time.Minute
 
-	// unheardGrace takes its place while neither is connected.
-	unheardGrace = 7 * 24 * time.Hour
+	// offlineGrace is how long it waits while neither party is connected.
+	offlineGrace = 7 * 24 * time.Hour
 )
 
-// untilExpired returns how long to wait before asking again whether the hub may
-// call a contract expired. Its word would end a contract that still runs, so it
-// allows for an extension whose grant it has not heard of, and, in case it was
-// restored, first gives a party the time to tell it of one.
+// untilExpired returns zero if the hub may mark a contract as expired, and otherwise when to check
+// again. Marking it too early would end a contract that still runs. So the hub assumes that a
+// requested extension was granted, and gives a party time to report one that a restore has lost.
 func untilExpired(contract *hubv1.Contract, parties []*hubv1.Spoke, started, now time.Time) time.Duration {
 	expiry := latest(expiryOf(contract).Time, contract.CreationTimestamp.Time, started)
 	if contract.Status.ObservedGeneration != contract.Generation || conditions.GetReason(contract, fluxmeta.ReadyCondition) != market.ReasonExtensionRefused {
@@ -33,11 +33,11 @@ func untilExpired(contract *hubv1.Contract, parties []*hubv1.Spoke, started, now
 	if wait := expiry.Add(expiryGrace).Sub(now); wait > 0 {
 		return wait
 	}
-	heard := slices.ContainsFunc(parties, func(spoke *hubv1.Spoke) bool {
+	connected := slices.ContainsFunc(parties, func(spoke *hubv1.Spoke) bool {
 		c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition)
 		return c != nil && c.Status == metav1.ConditionTrue && now.Sub(c.LastTransitionTime.Time) >= expiryGrace
 	})
-	if heard || now.Sub(expiry) >= unheardGrace {
+	if connected || now.Sub(expiry) >= offlineGrace {
 		return 0
 	}
 	return expiryGrace

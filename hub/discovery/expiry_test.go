@@ -33,7 +33,7 @@ func TestTheHubCallsAContractExpiredOnlyOnceItCannotBeRunning(t *testing.T) {
 		"a party is connected":            {accepted(), party(metav1.ConditionTrue, time.Hour), now, true},
 		"a party has only just come back": {accepted(), party(metav1.ConditionTrue, time.Second), now, false},
 		"no party is connected":           {accepted(), party(metav1.ConditionFalse, time.Hour), now, false},
-		"both are gone for good":          {accepted(), nil, now.Add(unheardGrace), true},
+		"both are gone for good":          {accepted(), nil, now.Add(offlineGrace), true},
 		"an extension has no answer":      {extended, party(metav1.ConditionTrue, time.Hour), now, false},
 		"an extension was refused":        {refused, party(metav1.ConditionTrue, time.Hour), now, true},
 	} {

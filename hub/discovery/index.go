@@ -1,7 +1,6 @@
-// Package discovery is the hub's side of the market. Every replica indexes the
-// offers in the SpokeReports, answers queries, and passes Contracts between
-// buyers and providers. It keeps no ledger: the provider alone judges what it
-// can sell.
+// Package discovery is the hub's side of the market. Every replica indexes the offers in the
+// SpokeReports, answers queries, and relays Contracts between buyers and providers. The hub does not
+// account for capacity: the provider alone decides what it can sell.
 package discovery
 
 import (
@@ -36,7 +35,7 @@ func newIndex() *index { return &index{clusters: map[string]*cluster{}} }
 func (x *index) setSpoke(spoke *hubv1.Spoke, deleted bool) bool {
 	return x.change(spoke.Name, func(c *cluster) bool {
 		online := !deleted && !spoke.Spec.Revoked && meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition)
-		// A buyer's labels decide what is open to it.
+
 		changed := !maps.Equal(c.labels, spoke.Labels) || (online != c.online && len(c.listings) > 0)
 		c.exists, c.online, c.labels = !deleted, online, spoke.Labels
 		return changed

@@ -11,21 +11,21 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// word is a string that compares without being read.
-type word = unique.Handle[string]
+// interned is a string that is compared by its pointer.
+type interned = unique.Handle[string]
 
 var cpu, memory = unique.Make(market.CPU), unique.Make(market.Memory)
 
-// listing is an offer laid out for queries. Looking into the offer's own maps
-// would take most of their time.
+// listing is an offer in a form that is fast to query. Lookups in the offer's own maps would take most
+// of a query's time.
 type listing struct {
 	offer *linkv1.Offer
 	id    string
 
 	buyers     labels.Selector
-	buyersText word
+	buyersText interned
 
-	architecture        word
+	architecture        interned
 	rate                float64
 	kubeconfig, soldOut bool
 	supplies            []supply
@@ -33,7 +33,7 @@ type listing struct {
 
 // supply is what an offer says of one resource.
 type supply struct {
-	name                          word
+	name                          interned
 	available, piece, least, step int64
 }
 
@@ -59,7 +59,7 @@ func newListing(provider string, reported hubv1.ReportedOffer) listing {
 }
 
 // supply returns the zero supply for a resource that is not on offer.
-func (l *listing) supply(name word) supply {
+func (l *listing) supply(name interned) supply {
 	for i := range l.supplies {
 		if l.supplies[i].name == name {
 			return l.supplies[i]

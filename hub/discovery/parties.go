@@ -20,17 +20,14 @@ type parties struct {
 	mu     sync.Mutex
 	byName map[string]*party
 
-	// following are the clusters that wait for the next change of offers.
 	following sets.Set[string]
 }
 
 type party struct {
 	calls *rate.Limiter
 
-	// purchases and sales are the names of its Contracts.
 	purchases, sales sets.Set[string]
 
-	// watcher is nil unless it has a Watch open here.
 	watcher *watcher
 }
 
@@ -46,7 +43,7 @@ func newParties() *parties {
 	return &parties{byName: map[string]*party{}, following: sets.New[string]()}
 }
 
-// get makes the party if need be. The caller holds mu.
+// get returns a party, which it creates if necessary. The caller holds mu.
 func (all *parties) get(name string) *party {
 	if all.byName[name] == nil {
 		all.byName[name] = &party{calls: rate.NewLimiter(callsPerSecond, callBurst), purchases: sets.New[string](), sales: sets.New[string]()}
@@ -54,8 +51,8 @@ func (all *parties) get(name string) *party {
 	return all.byName[name]
 }
 
-// tidy drops a party that there is nothing to know of. The caller holds mu.
-func (all *parties) tidy(name string) {
+// dropIfUnused drops a party that has neither a Watch nor a Contract. The caller holds mu.
+func (all *parties) dropIfUnused(name string) {
 	if p := all.byName[name]; p != nil && p.watcher == nil && len(p.purchases)+len(p.sales) == 0 {
 		delete(all.byName, name)
 		all.following.Delete(name)
@@ -65,7 +62,7 @@ func (all *parties) tidy(name string) {
 func (all *parties) forget(name string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.tidy(name)
+	all.dropIfUnused(name)
 }
 
 func (all *parties) limiter(name string) *rate.Limiter {
@@ -97,8 +94,8 @@ func (all *parties) contractChanged(contract *hubv1.Contract, deleted bool) {
 	if deleted {
 		buyer.purchases.Delete(name)
 		provider.sales.Delete(name)
-		all.tidy(contract.Spec.Buyer)
-		all.tidy(contract.Spec.Provider)
+		all.dropIfUnused(contract.Spec.Buyer)
+		all.dropIfUnused(contract.Spec.Provider)
 	}
 }
 
@@ -121,8 +118,7 @@ func (all *parties) offersChanged() {
 	clear(all.following)
 }
 
-// watch takes the place of the cluster's earlier Watch, if it has one. The first
-// notice is ready at once.
+// watch registers a cluster's Watch, and cancels its earlier one. The first notice is ready at once.
 func (all *parties) watch(name string, cancel context.CancelFunc) (w *watcher, done func()) {
 	all.mu.Lock()
 	defer all.mu.Unlock()

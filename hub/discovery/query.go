@@ -21,8 +21,8 @@ const (
 
 // filter rules offers out. Its name is what a buyer reads when nothing matched.
 type filter struct {
-	name   string
-	passes func(*cluster, *listing) bool
+	name    string
+	accepts func(*cluster, *listing) bool
 }
 
 // query is a FindRequest made ready to run, once.
@@ -31,14 +31,12 @@ type query struct {
 	buyer   string
 	filters []filter
 
-	// cpu is that of the request, if it has one.
 	cpu int64
 
-	// sized is true if the buyer said how much it needs.
 	sized bool
 }
 
-// match is an offer that passed, with its keys for ranking.
+// match is an offer that every filter accepts, with the values by which it is ranked.
 type match struct {
 	listing     *listing
 	cost        float64
@@ -62,7 +60,7 @@ func compile(request *linkv1.FindRequest, buyer *hubv1.Spoke) (*query, error) {
 	}
 
 	// Many offers share a buyerSelector, and those of one cluster come together.
-	open, architecture := map[word]bool{}, unique.Make(request.GetArchitecture())
+	open, architecture := map[interned]bool{}, unique.Make(request.GetArchitecture())
 	isOpen := func(_ *cluster, l *listing) bool {
 		matches, known := open[l.buyersText]
 		if !known {
@@ -83,7 +81,7 @@ func compile(request *linkv1.FindRequest, buyer *hubv1.Spoke) (*query, error) {
 	}
 
 	q := &query{request: request, buyer: buyer.Name, cpu: request.GetRequest()[market.CPU], sized: len(request.GetMin())+len(request.GetRequest()) > 0}
-	// Nothing else is told of an offer that is closed to the buyer, so this is first.
+	// This filter is first, so that the buyer learns nothing else about an offer that is closed to it.
 	q.add(true, "the provider's buyerSelector", isOpen)
 	q.add(true, "the provider being offline", func(c *cluster, _ *listing) bool { return c.online })
 	q.add(len(request.GetExclude()) > 0, "exclude", func(_ *cluster, l *listing) bool { return !slices.Contains(request.GetExclude(), l.id) })
@@ -102,16 +100,16 @@ func compile(request *linkv1.FindRequest, buyer *hubv1.Spoke) (*query, error) {
 	return q, nil
 }
 
-func (q *query) add(wanted bool, name string, passes func(*cluster, *listing) bool) {
+func (q *query) add(wanted bool, name string, accepts func(*cluster, *listing) bool) {
 	if wanted {
-		q.filters = append(q.filters, filter{name, passes})
+		q.filters = append(q.filters, filter{name, accepts})
 	}
 }
 
-func (q *query) addEach(amounts market.Amounts, format string, passes func(supply, int64) bool) {
+func (q *query) addEach(amounts market.Amounts, format string, accepts func(supply, int64) bool) {
 	for _, name := range market.Names(amounts) {
 		resource, amount := unique.Make(name), amounts[name]
-		q.add(true, fmt.Sprintf(format, name), func(_ *cluster, l *listing) bool { return passes(l.supply(resource), amount) })
+		q.add(true, fmt.Sprintf(format, name), func(_ *cluster, l *listing) bool { return accepts(l.supply(resource), amount) })
 	}
 }
 
@@ -130,7 +128,7 @@ func (x *index) find(q *query) *linkv1.FindResponse {
 		}
 		for i := range c.listings {
 			l := &c.listings[i]
-			if failed := slices.IndexFunc(q.filters, func(f filter) bool { return !f.passes(c, l) }); failed >= 0 {
+			if failed := slices.IndexFunc(q.filters, func(f filter) bool { return !f.accepts(c, l) }); failed >= 0 {
 				misses[failed]++
 				continue
 			}

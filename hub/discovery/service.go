@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// queueTimeout is how long a call waits for its turn before it is refused.
+	// queueTimeout is how long a call waits for the rate limit before it is refused.
 	queueTimeout = time.Second
 
 	// offersInterval is the least time between two notices that offers changed.
@@ -69,7 +69,7 @@ func (s *Service) Start(ctx context.Context) error {
 	return nil
 }
 
-// admit returns who is calling, once it is the call's turn.
+// admit returns the calling Spoke, once the rate limit allows the call.
 func (s *Service) admit(ctx context.Context) (*hubv1.Spoke, error) {
 	spoke, err := s.caller(ctx)
 	if err != nil {
@@ -98,14 +98,14 @@ func (s *Service) Find(ctx context.Context, request *linkv1.FindRequest) (*linkv
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	// Before the query, so that no change falls in between.
+	// Following begins before the query, so that no change falls in between.
 	if request.GetFollow() {
 		s.parties.follow(buyer.Name)
 	}
 	return s.index.find(q), nil
 }
 
-// Watch says what is worth asking for again.
+// Watch tells a cluster which of its contracts have changed, and whether the offers have.
 func (s *Service) Watch(_ *linkv1.WatchRequest, stream linkv1.MarketService_WatchServer) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()

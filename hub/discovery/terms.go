@@ -53,20 +53,20 @@ func checkRequest(r *linkv1.ReserveRequest) error {
 	return errors.Join(market.CheckAmounts(r.GetResources(), 2*market.MaxResources), market.CheckPrice(r.GetPrice()))
 }
 
-// draft returns a new contract.
-func draft(name, buyer string, r *linkv1.ReserveRequest, now time.Time) *hubv1.Contract {
+// newContract returns the Contract for a request.
+func newContract(name, buyer string, r *linkv1.ReserveRequest, now time.Time) *hubv1.Contract {
 	contract := &hubv1.Contract{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: []string{spokev1.ContractFinalizer}},
 		Spec: hubv1.ContractSpec{
 			Terms: spokev1.Terms{
 				Buyer: buyer, Flavor: r.GetFlavor(), Resources: market.List(r.GetResources()), Price: market.PriceOf(r.GetPrice()),
-				AcceptBy: second(now.Add(acceptWithin)), ExpiresAt: second(now.Add(r.GetHoldFor().AsDuration())),
+				AcceptBy: ceilSecond(now.Add(acceptWithin)), ExpiresAt: ceilSecond(now.Add(r.GetHoldFor().AsDuration())),
 			},
 			Provider: r.GetProvider(), Reservation: r.GetNamespace() + "/" + r.GetName(), Solver: r.GetSolver(),
 		},
 	}
 	if resume := r.GetResume(); resume != nil {
-		// Only a provider that already has it can accept it.
+		// The deadline is in the past, so only a provider that already has the contract can accept it.
 		contract.Spec.AcceptBy = metav1.Unix(1, 0)
 		if at := market.TimeOf(resume.GetExpiresAt()); at != nil && at.Time.Before(now.Add(maxHold)) {
 			contract.Spec.ExpiresAt = *at
@@ -76,8 +76,8 @@ func draft(name, buyer string, r *linkv1.ReserveRequest, now time.Time) *hubv1.C
 	return contract
 }
 
-// amend gives a contract what a buyer may change, or refuses it if its provider
-// has let the time for a decision pass.
+// amend applies the terms that a buyer may change. It refuses the contract if the provider has missed
+// the deadline for a decision.
 func amend(contract *hubv1.Contract, r *linkv1.ReserveRequest, now time.Time) {
 	spec := &contract.Spec
 	switch {
@@ -89,18 +89,18 @@ func amend(contract *hubv1.Contract, r *linkv1.ReserveRequest, now time.Time) {
 	}
 	spec.Revision, spec.FunctionNamespaces, spec.BuyerKey = r.GetRevision(), r.GetFunctionNamespaces(), r.GetBuyerKey()
 	if r.GetPurchase() && spec.PurchasedAt == nil {
-		spec.PurchasedAt = new(second(now))
+		spec.PurchasedAt = new(ceilSecond(now))
 		if at := market.TimeOf(r.GetResume().GetPurchasedAt()); at != nil && at.Time.Before(now) {
 			spec.PurchasedAt = at
 		}
 	}
 	if spec.PurchasedAt != nil {
-		spec.ExpiresAt = second(spec.PurchasedAt.Add(r.GetDuration().AsDuration()))
+		spec.ExpiresAt = ceilSecond(spec.PurchasedAt.Add(r.GetDuration().AsDuration()))
 	}
 }
 
-// second rounds up to what the API can store, so that no time is cut short.
-func second(t time.Time) metav1.Time {
+// ceilSecond rounds up to the precision that the API stores, so that no period is cut short.
+func ceilSecond(t time.Time) metav1.Time {
 	return metav1.NewTime(t.Add(time.Second - 1).Truncate(time.Second))
 }
 
@@ -134,7 +134,7 @@ func record(contract *hubv1.Contract, grant *linkv1.Grant, now time.Time) {
 		if status.Phase.IsLive() {
 			phase = spokev1.ContractEnded
 		}
-		status.Phase, status.EndedAt, status.SealedCredentials = phase, new(second(now)), nil
+		status.Phase, status.EndedAt, status.SealedCredentials = phase, new(ceilSecond(now)), nil
 	} else {
 		status.Grant = spokev1.Grant{
 			Phase: phase, ExpiresAt: market.TimeOf(grant.GetExpiresAt()),

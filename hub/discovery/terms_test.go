@@ -23,7 +23,7 @@ func purchase(revision int64, duration time.Duration) *linkv1.ReserveRequest {
 }
 
 func accepted() *hubv1.Contract {
-	contract := draft("c", "b", purchase(2, time.Hour), noon)
+	contract := newContract("c", "b", purchase(2, time.Hour), noon)
 	contract.CreationTimestamp.Time = noon
 	record(contract, &linkv1.Grant{
 		Phase: linkv1.ContractPhase_CONTRACT_PHASE_ACTIVE, Reason: market.ReasonActive,
@@ -41,7 +41,7 @@ func TestADurationCountsFromThePurchaseAndOnlyTheNewestCounts(t *testing.T) {
 
 func TestASilentProviderCountsAsRefusingUnlessItAcceptedBefore(t *testing.T) {
 	g, request := NewWithT(t), purchase(1, time.Hour)
-	contract := draft("c", "b", request, noon)
+	contract := newContract("c", "b", request, noon)
 	amend(contract, request, noon.Add(acceptWithin))
 	g.Expect(contract.Status.Phase.IsFinal()).To(BeFalse())
 
@@ -65,9 +65,9 @@ func TestAnEndIsFinalAndTakesTheCredentialsAway(t *testing.T) {
 func TestAContractIsKeptWhileItsProviderMayStillLend(t *testing.T) {
 	g, contract := NewWithT(t), accepted()
 	record(contract, market.Ending(market.ReasonEndedByBuyer, ""), noon)
-	g.Expect(forgettableAt(contract)).To(BeTemporally("==", noon.Add(time.Hour+market.Retention)))
+	g.Expect(deletableAt(contract)).To(BeTemporally("==", noon.Add(time.Hour+market.Retention)))
 	contract.Status.Released = true
-	g.Expect(forgettableAt(contract)).To(BeTemporally("==", noon.Add(market.Retention)))
+	g.Expect(deletableAt(contract)).To(BeTemporally("==", noon.Add(market.Retention)))
 }
 
 func TestAProvidersTextStaysText(t *testing.T) {

@@ -10,8 +10,7 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// The cache's indexes: of JoinTokens by the bucket of their secret's hash, and of
-// Spokes by the mark of their token.
+// The cache indexes JoinTokens by the bucket of their secret's hash, and Spokes by their tokenID.
 const (
 	bySecret = "enroll.secret"
 	byToken  = "enroll.token"
@@ -29,11 +28,11 @@ func Index(ctx context.Context, cache client.FieldIndexer) error {
 	)
 }
 
-// bucket only narrows the search. The hashes themselves are compared in constant time.
+// bucket shortens a hash for the index. The whole hashes are then compared in constant time.
 func bucket(hash string) string { return names.DigestOf(hash).Short() }
 
-// mark names a token on the Spokes that it has admitted. It outlasts a restore,
-// which a UID would not, and a token with a new secret has another.
-func mark(token *hubv1.JoinToken) string {
+// tokenID identifies a token on the Spokes that it has admitted. Unlike a UID, it survives a restore.
+// It changes when the token gets a new secret.
+func tokenID(token *hubv1.JoinToken) string {
 	return names.DigestOf(token.Name + "/" + token.Spec.SecretSHA256).String()
 }

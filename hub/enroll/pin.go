@@ -11,7 +11,7 @@ import (
 	"github.com/hubward/hubward/hub/announce"
 )
 
-// pin makes the Spoke, or adopts it if it is not nil.
+// pin records the request's key on the Spoke, which it creates if spoke is nil.
 func (s *Service) pin(ctx context.Context, spoke *hubv1.Spoke, token *hubv1.JoinToken, req request) error {
 	exists := spoke != nil
 	if !exists {
@@ -19,7 +19,7 @@ func (s *Service) pin(ctx context.Context, spoke *hubv1.Spoke, token *hubv1.Join
 	}
 	before := spoke.DeepCopy()
 	metav1.SetMetaDataAnnotation(&spoke.ObjectMeta, hubv1.KeyAnnotation, req.key)
-	metav1.SetMetaDataAnnotation(&spoke.ObjectMeta, hubv1.JoinTokenAnnotation, mark(token))
+	metav1.SetMetaDataAnnotation(&spoke.ObjectMeta, hubv1.JoinTokenAnnotation, tokenID(token))
 	for key, value := range token.Spec.Labels {
 		if !metav1.HasLabel(spoke.ObjectMeta, key) {
 			metav1.SetMetaDataLabel(&spoke.ObjectMeta, key, string(value))

@@ -31,13 +31,13 @@ import (
 )
 
 const (
-	// turnTimeout bounds one enrolment once it is its turn.
-	turnTimeout = 45 * time.Second
+	// enrollTimeout bounds one enrolment, once it has a slot.
+	enrollTimeout = 45 * time.Second
 
-	// maxConcurrent bounds the enrolments that use the API server at once. The
-	// others wait in order, for as long as a spoke does.
+	// maxConcurrent bounds the enrolments that use the API server at once. The others wait in order,
+	// until their spoke would time out.
 	maxConcurrent = 32
-	maxTurnWait   = wire.EnrollTimeout - turnTimeout
+	maxSlotWait   = wire.EnrollTimeout - enrollTimeout
 )
 
 var enrolments = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -45,9 +45,9 @@ var enrolments = promauto.With(metrics.Registry).NewCounterVec(prometheus.Counte
 	Help: "Enrolments and renewals, by gRPC status code.",
 }, []string{"code"})
 
-// Options are what a Service is made of.
+// Options are a Service's dependencies.
 type Options struct {
-	// Cache has what Index adds. API is not cached.
+	// Cache must have the indexes that Index adds. API is not cached.
 	Cache client.Reader
 	API   client.Client
 
@@ -62,14 +62,14 @@ type Service struct {
 	Options
 
 	throttle *throttle
-	turns    *semaphore.Weighted
+	slots    *semaphore.Weighted
 	spender  *spender
 }
 
 // NewService returns a service.
 func NewService(opts Options) *Service {
 	return &Service{
-		Options: opts, throttle: newThrottle(), turns: semaphore.NewWeighted(maxConcurrent),
+		Options: opts, throttle: newThrottle(), slots: semaphore.NewWeighted(maxConcurrent),
 		spender: &spender{cache: opts.Cache, api: opts.API, waiting: map[string][]*use{}},
 	}
 }
@@ -106,8 +106,8 @@ func (s *Service) Enroll(ctx context.Context, in *linkv1.EnrollRequest) (_ *link
 	return issued, err
 }
 
-// enroll asks the cache first, so that a stranger costs the API server nothing.
-// known is whether that has the request's key pinned.
+// enroll checks the request against the cache first, so that an unauthenticated client costs the API
+// server nothing. known says whether the cached Spoke has the request's key.
 func (s *Service) enroll(ctx context.Context, req request, secret string, known bool) (*linkv1.EnrollResponse, error) {
 	hash := wire.TokenHash(secret)
 	var tokens hubv1.JoinTokenList
@@ -125,16 +125,16 @@ func (s *Service) enroll(ctx context.Context, req request, secret string, known 
 		return nil, err
 	}
 
-	waiting, stopWaiting := context.WithTimeout(ctx, maxTurnWait)
+	waiting, stopWaiting := context.WithTimeout(ctx, maxSlotWait)
 	defer stopWaiting()
-	if s.turns.Acquire(waiting, 1) != nil {
+	if s.slots.Acquire(waiting, 1) != nil {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		return nil, limit.EnrollmentQueue.Busy("the hub is busy with other clusters that are enrolling")
 	}
-	defer s.turns.Release(1)
-	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
+	defer s.slots.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, enrollTimeout)
 	defer cancel()
 
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -166,9 +166,8 @@ func (s *Service) admit(ctx context.Context, req request, token *hubv1.JoinToken
 	return s.pin(ctx, spoke, token, req)
 }
 
-// issue hands out no certificate that this gateway would refuse. Its mounted CA
-// can lag behind a new issuer, and a spoke that took that CA alone on trust would
-// be locked out.
+// issue has the request signed, but returns no certificate that this gateway would refuse. The mounted
+// CA can lag behind a new issuer, and a spoke that trusted only the new CA would be locked out.
 func (s *Service) issue(ctx context.Context, req request) (*linkv1.EnrollResponse, error) {
 	signed, err := s.Signer.sign(ctx, req)
 	if err != nil {

@@ -35,8 +35,8 @@ func (s *Signer) sign(ctx context.Context, req request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, signTimeout)
 	defer cancel()
 
-	// The name follows from the key, so the spoke's next attempt clears away
-	// what a crashed hub left.
+	// The name is derived from the key, so the spoke's next attempt deletes a request that a crashed
+	// hub left.
 	cr := &cmapi.CertificateRequest{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: names.Child("spoke", req.name, req.key)},
 		Spec: cmapi.CertificateRequestSpec{
@@ -76,7 +76,7 @@ func (s *Signer) await(ctx context.Context, cr *cmapi.CertificateRequest) ([]byt
 		if len(current.Status.Certificate) > 0 {
 			return current.Status.Certificate, nil
 		}
-		// An attempt that the spoke gave up may clear away the next one's request.
+		// The clean-up of an abandoned attempt may delete the request of the next one.
 		if event.Type == watch.Deleted {
 			return nil, errors.New("the CertificateRequest was deleted before it was signed")
 		}

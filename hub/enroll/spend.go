@@ -19,11 +19,12 @@ import (
 
 const spendTimeout = 30 * time.Second
 
-// contended outlasts the other replicas' writes to a token that a fleet shares.
-var contended = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.3, Jitter: 1, Steps: 20}
+// conflictBackoff retries for long enough to get past other replicas' writes to a token that a fleet
+// shares.
+var conflictBackoff = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.3, Jitter: 1, Steps: 20}
 
-// spender records tokens' uses. All that wait for one token share a write, so a
-// fleet that enrols at once neither queues nor conflicts with itself.
+// spender records the uses of tokens. All enrolments that wait for one token share a write, so that a
+// fleet which enrols at once causes few conflicts.
 type spender struct {
 	cache client.Reader
 	api   client.Client
@@ -63,7 +64,7 @@ func (s *spender) spend(ctx context.Context, token *hubv1.JoinToken, req request
 func (s *spender) serve(ctx context.Context, name string) {
 	for batch := s.take(name); len(batch) > 0; batch = s.take(name) {
 		ctx, cancel := context.WithTimeout(ctx, spendTimeout)
-		err := retry.RetryOnConflict(contended, func() error { return s.write(ctx, name, batch) })
+		err := retry.RetryOnConflict(conflictBackoff, func() error { return s.write(ctx, name, batch) })
 		cancel()
 		for _, u := range batch {
 			if err != nil {
@@ -90,7 +91,7 @@ func (s *spender) write(ctx context.Context, name string, batch []*use) error {
 		return err
 	}
 	var enrolled hubv1.SpokeList
-	if err := s.cache.List(ctx, &enrolled, client.MatchingFields{byToken: mark(token)}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := s.cache.List(ctx, &enrolled, client.MatchingFields{byToken: tokenID(token)}, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	before := len(token.Status.Uses)
@@ -101,9 +102,8 @@ func (s *spender) write(ctx context.Context, name string, batch []*use) error {
 	return s.api.Status().Update(ctx, token)
 }
 
-// grant adds to the token's status the uses that it allows, and gives the others
-// their refusal. The Spokes that have enrolled with it count first, since a
-// restored token has forgotten them.
+// grant adds the uses that the token allows to its status, and sets an error on the others. It first
+// counts the Spokes that have enrolled with the token, because a restored token has lost its status.
 func grant(token *hubv1.JoinToken, enrolled []hubv1.Spoke, batch []*use, now time.Time) {
 	uses := &token.Status.Uses
 	known := sets.New(*uses...)

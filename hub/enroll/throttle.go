@@ -16,8 +16,8 @@ const (
 	// from one address, and may retry with tokens that have been deleted.
 	guessesPerSecond, guessBurst = 10, 5000
 
-	// unguessable is the length from which a secret works whatever others at its
-	// address have tried. Those of `hubward token create` are longer.
+	// A correct secret that is at least unguessable characters long works even from an address that is
+	// over the limit. Those from `hubward token create` are longer.
 	unguessable = 32
 
 	attemptsPerSecond, attemptBurst = 1, 30
@@ -39,8 +39,8 @@ func newThrottle() *throttle {
 	}
 }
 
-// guess counts a secret from an address. Past the limit it refuses a right one
-// that is short like a wrong one, so that guessing learns nothing.
+// guess counts a secret from an address. Past the limit it refuses a short secret even if that is
+// correct, so that guessing learns nothing.
 func (t *throttle) guess(address, secret string, right bool) error {
 	if secret == "" || (right && len(secret) >= unguessable) {
 		return nil
@@ -55,8 +55,8 @@ func (t *throttle) guess(address, secret string, right bool) error {
 	return nil
 }
 
-// attempt counts a request that will reach the API server. A pinned key has a
-// share of its own, which no holder of a token can use up.
+// attempt counts a request that will reach the API server. A pinned key has its own limit, which no
+// holder of a token can use up.
 func (t *throttle) attempt(req request, pinned bool) error {
 	account := req.name
 	if pinned {

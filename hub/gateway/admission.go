@@ -17,25 +17,25 @@ const (
 
 	streamsPerSecond, streamBurst = 1, 60
 
-	// maxOpening bounds the new streams that use the API server at once. The
-	// others wait in order, for less long than a spoke bears silence.
+	// maxOpening bounds the new streams that use the API server at once. The others wait in order, and
+	// are refused before the spoke would time out.
 	maxOpening  = 64
-	maxTurnWait = 25 * time.Second
+	maxSlotWait = 25 * time.Second
 )
 
-// admission keeps any one spoke, and all of them together, from swamping a
-// replica with new streams.
+// admission limits how fast one spoke, and all spokes together, may open streams on a replica.
 type admission struct {
 	open    limit.Counts
 	openers *limit.Rates
-	turns   *semaphore.Weighted
+	slots   *semaphore.Weighted
 }
 
 func newAdmission() *admission {
-	return &admission{openers: limit.NewRates(streamsPerSecond, streamBurst), turns: semaphore.NewWeighted(maxOpening)}
+	return &admission{openers: limit.NewRates(streamsPerSecond, streamBurst), slots: semaphore.NewWeighted(maxOpening)}
 }
 
-// enter counts a stream against its spoke, and returns its budget for messages.
+// enter counts a stream against its spoke's limits, and returns the stream's rate limiter for
+// messages.
 func (a *admission) enter(who caller) (budget *rate.Limiter, leave func(), _ error) {
 	opener := a.openers.For(who.account())
 	if !opener.Allow() {
@@ -48,22 +48,23 @@ func (a *admission) enter(who caller) (budget *rate.Limiter, leave func(), _ err
 	budget = wire.NewBudget()
 	return budget, func() {
 		release()
-		// What the stream took of its burst is owed, or a flood would just reconnect.
+		// The spoke's next stream waits for the burst that this one used. Otherwise a spoke could
+		// renew its burst by reconnecting.
 		owed := (wire.BurstBytes - int(budget.Tokens())) / wire.BytesPerSecond
 		opener.ReserveN(time.Now(), owed*streamsPerSecond)
 	}, nil
 }
 
-// inTurn calls open once it is this stream's turn.
-func (a *admission) inTurn(ctx context.Context, open func(context.Context) error) error {
-	waiting, cancel := context.WithTimeout(ctx, maxTurnWait)
+// withSlot calls open once fewer than maxOpening other streams are opening.
+func (a *admission) withSlot(ctx context.Context, open func(context.Context) error) error {
+	waiting, cancel := context.WithTimeout(ctx, maxSlotWait)
 	defer cancel()
-	if a.turns.Acquire(waiting, 1) != nil {
+	if a.slots.Acquire(waiting, 1) != nil {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		return limit.Admission.Busy("the gateway is busy with other clusters that are connecting")
 	}
-	defer a.turns.Release(1)
+	defer a.slots.Release(1)
 	return open(ctx)
 }

@@ -21,12 +21,11 @@ type caller struct {
 	certificate hubv1.ClientCertificate
 }
 
-// account is what the caller's use is counted under. It has the key, so that
-// whoever holds a replaced one cannot use up the share of its successor.
+// account is the name under which the caller's limits are counted. It includes the key, so that the
+// holder of a replaced key cannot use up the limits of the new one.
 func (c caller) account() string { return c.name + "/" + c.key }
 
-// Identify returns a function that gives the Spoke which makes a call, for the
-// services beside the stream.
+// Identify returns a function that gives the Spoke which makes a gRPC call. The market uses it.
 func Identify(credentials *trust.Credentials, catalog *placement.Catalog) func(context.Context) (*hubv1.Spoke, error) {
 	return func(ctx context.Context) (*hubv1.Spoke, error) {
 		who, err := authenticate(connectionOf(ctx).State.PeerCertificates, credentials.Current())

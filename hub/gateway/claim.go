@@ -15,8 +15,8 @@ import (
 	"github.com/hubward/hubward/internal/wire"
 )
 
-// cloneAfter is longer than a dead process's stream can look alive. Two
-// processes that contend for longer are both running.
+// cloneAfter is longer than a dead process's stream can seem alive. If two processes compete for an
+// identity for longer, both are running.
 const cloneAfter = wire.SilenceTimeout + 2*disconnectGrace
 
 var (
@@ -25,25 +25,26 @@ var (
 		"another process stays connected with this identity; if this cluster is a clone, give it a clusterName and a token of its own, and delete its Secret hubward-identity")
 )
 
-// claim makes this stream the report's owner.
+// claim makes this stream the report's owner. The stream cannot begin before that, so this
+// write bypasses the queue, but it keeps to the queue's rate limit.
 func (w *reportWriter) claim(ctx context.Context) error {
+	w.gateway.reports.throttle()
 	w.stream.Certificate = &w.session.caller.certificate
-	hub := w.gateway.opts.Hub
-	var reader client.Reader = hub.GetCache()
+	var reader client.Reader = w.gateway.opts.Cache
 	err := retry.OnError(retry.DefaultRetry, kube.Outdated, func() error {
 		err := w.read(ctx, reader)
-		reader = hub.GetAPIReader()
+		reader = w.gateway.opts.API
 		if err != nil {
 			return err
 		}
-		if w.heldByAnotherProcess() {
+		if w.ownedByAnotherProcess() {
 			return errOccupied
 		}
 		return w.write(ctx)
 	})
 	switch {
 	case err == nil:
-		if w.noteOutcome(ctx, nil) != nil {
+		if w.updateReportSaved(ctx, nil) != nil {
 			w.session.reported.Raise() // The next write tries again.
 		}
 		return nil
@@ -51,14 +52,14 @@ func (w *reportWriter) claim(ctx context.Context) error {
 		return w.refuse()
 	default:
 		// The write may have been committed all the same.
-		err = status.Errorf(codes.Unavailable, "the hub could not record the stream: %v", errors.Join(err, w.noteOutcome(ctx, err)))
+		err = status.Errorf(codes.Unavailable, "the hub could not record the stream: %v", errors.Join(err, w.updateReportSaved(ctx, err)))
 		w.session.end(err)
-		go w.close(ctx)
+		w.close(err)
 		return err
 	}
 }
 
-func (w *reportWriter) heldByAnotherProcess() bool {
+func (w *reportWriter) ownedByAnotherProcess() bool {
 	owner := w.stored.Stream
 	switch {
 	case owner.ID == "", owner.ClosedAt != nil, owner.Process == w.stream.Process:
@@ -70,15 +71,15 @@ func (w *reportWriter) heldByAnotherProcess() bool {
 	}
 }
 
-// contest is one process being kept out by another with the same identity.
-type contest struct {
+// identityConflict is one process that is refused because another is connected with the same identity.
+type identityConflict struct {
 	spoke, owner, claimant string
 }
 
-// refuse speaks of a clone only once a restart is ruled out.
+// refuse returns the error for a refused process. It reports a clone only once a restart is ruled out.
 func (w *reportWriter) refuse() error {
 	name := w.session.caller.name
-	began := w.gateway.contests.For(contest{spoke: name, owner: w.stored.Stream.Process, claimant: w.stream.Process})
+	began := w.gateway.conflicts.For(identityConflict{spoke: name, owner: w.stored.Stream.Process, claimant: w.stream.Process})
 	if time.Since(began) < cloneAfter {
 		return errOccupied
 	}

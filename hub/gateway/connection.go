@@ -14,45 +14,44 @@ import (
 )
 
 const (
-	// maxStrangers bounds the connections that have no valid certificate. It is
-	// as many clusters as one token may admit.
-	maxStrangers = 10_000
+	// maxUnauthenticated bounds the connections that have no valid certificate. It is as many clusters
+	// as one token may admit.
+	maxUnauthenticated = 10_000
 
-	// maxStrangerBytes is all that one of them may send. An enrolment takes
-	// 4 KiB, and a refused stream one flow-control window.
-	maxStrangerBytes = 128 << 10
+	// maxUnauthenticatedBytes is how much one such connection may send. An enrolment takes 4 KiB, and
+	// a refused stream takes one flow-control window.
+	maxUnauthenticatedBytes = 128 << 10
 
 	maxConnectionsPerSpoke = 64
 
-	// streamlessFor is how long a connection may go without a stream.
-	streamlessFor = wire.EnrollTimeout + 30*time.Second
+	// noStreamTimeout is how long a connection may stay open without a stream.
+	noStreamTimeout = wire.EnrollTimeout + 30*time.Second
 
-	// lingerFor lets a spoke read why its stream has ended.
-	lingerFor = 5 * time.Second
+	// closeDelay gives a spoke time to read why its stream has ended.
+	closeDelay = 5 * time.Second
 )
 
-// doorkeeper ends TLS, and bounds the number, the lives and the traffic of
-// connections.
-type doorkeeper struct {
+// connectionLimiter terminates TLS, and limits the number, lifetime and traffic of connections.
+type connectionLimiter struct {
 	credentials.TransportCredentials
 
 	trusted *trust.Credentials
 	open    limit.Counts
 }
 
-func newDoorkeeper(trusted *trust.Credentials) *doorkeeper {
-	return &doorkeeper{TransportCredentials: credentials.NewTLS(trusted.TLSConfig()), trusted: trusted}
+func newConnectionLimiter(trusted *trust.Credentials) *connectionLimiter {
+	return &connectionLimiter{TransportCredentials: credentials.NewTLS(trusted.TLSConfig()), trusted: trusted}
 }
 
 // ServerHandshake gives each call a *connection as its peer's AuthInfo.
-func (d *doorkeeper) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	metered := &meteredConn{Conn: raw, allowance: maxStrangerBytes}
+func (d *connectionLimiter) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	metered := &meteredConn{Conn: raw, allowance: maxUnauthenticatedBytes}
 	secure, info, err := d.TransportCredentials.ServerHandshake(metered)
 	if err != nil {
 		return nil, nil, err
 	}
 	c := &connection{Conn: secure, TLSInfo: info.(credentials.TLSInfo), raw: raw}
-	account, most := "", maxStrangers
+	account, most := "", maxUnauthenticated
 	if who, err := authenticate(c.State.PeerCertificates, d.trusted.Current()); err == nil {
 		account, most, metered.exempt = who.account(), maxConnectionsPerSpoke, true
 	}
@@ -60,7 +59,7 @@ func (d *doorkeeper) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthIn
 	if c.release, ok = d.open.Take(account, most); !ok {
 		return nil, nil, limit.Connections.Refuse("the caller has %d connections already", most)
 	}
-	c.streamless = time.AfterFunc(streamlessFor, c.cut)
+	c.noStream = time.AfterFunc(noStreamTimeout, c.abort)
 	return c, c, nil
 }
 
@@ -69,9 +68,9 @@ type connection struct {
 	net.Conn
 	credentials.TLSInfo
 
-	raw        net.Conn
-	release    func()
-	streamless *time.Timer
+	raw      net.Conn
+	release  func()
+	noStream *time.Timer
 }
 
 func connectionOf(call context.Context) *connection {
@@ -79,22 +78,22 @@ func connectionOf(call context.Context) *connection {
 	return p.AuthInfo.(*connection)
 }
 
-// Close frees the connection's place.
+// Close also stops counting the connection against its caller's limit.
 func (c *connection) Close() error {
-	c.streamless.Stop()
+	c.noStream.Stop()
 	c.release()
 	return c.Conn.Close()
 }
 
-// carry keeps the connection for a stream. It goes with that stream, or gRPC
-// would hold what is unsent for as long as the spoke does not read it.
-func (c *connection) carry() (ended func()) {
-	c.streamless.Stop()
-	return func() { time.AfterFunc(lingerFor, c.cut) }
+// keepForStream keeps the connection open until its stream has ended. It is closed then, because gRPC
+// would otherwise hold unsent messages for as long as the spoke does not read them.
+func (c *connection) keepForStream() (ended func()) {
+	c.noStream.Stop()
+	return func() { time.AfterFunc(closeDelay, c.abort) }
 }
 
-// cut goes beneath TLS, which would wait to say goodbye.
-func (c *connection) cut() {
+// abort closes the TCP connection directly, because closing TLS would wait to send an alert.
+func (c *connection) abort() {
 	c.release()
 	c.raw.Close()
 }
@@ -112,7 +111,7 @@ func (c *meteredConn) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	}
 	if c.allowance <= 0 {
-		return 0, limit.MessageSize.Refuse("a caller with no certificate may send %d bytes", maxStrangerBytes)
+		return 0, limit.MessageSize.Refuse("a caller with no certificate may send %d bytes", maxUnauthenticatedBytes)
 	}
 	n, err := c.Conn.Read(p)
 	c.allowance -= n

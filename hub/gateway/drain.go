@@ -3,11 +3,11 @@ package gateway
 import "time"
 
 const (
-	// unreadyFor gives Services and load balancers time to stop sending spokes here.
-	unreadyFor = 2 * time.Second
+	// unreadyDelay gives Services and load balancers time to stop sending spokes here.
+	unreadyDelay = 2 * time.Second
 
-	// handOverInterval spaces the streams' ends, so that the other replicas take
-	// each spoke as it comes. A large fleet goes faster, to fit maxHandOver.
+	// handOverInterval is the time between the ends of two streams, so that the other replicas are not
+	// flooded. It shrinks for a large fleet, so that all streams end within maxHandOver.
 	handOverInterval = 5 * time.Millisecond
 	maxHandOver      = 10 * time.Second
 )
@@ -19,7 +19,7 @@ func (g *Gateway) Drain() {
 	if !g.serving.Swap(false) {
 		return
 	}
-	time.Sleep(unreadyFor)
+	time.Sleep(unreadyDelay)
 	go g.server.GracefulStop()
 
 	open, start := g.sessions.list(), time.Now()

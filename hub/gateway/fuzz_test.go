@@ -41,12 +41,12 @@ func FuzzReport(f *testing.F) {
 		g.Expect(fields).To(BeNumerically(">=", len(claimed.GetHoldings())+len(claimed.GetReleased())+len(claimed.GetOffers().GetOffers())))
 
 		var (
-			holdings []*linkv1.Holding
+			statuses []*linkv1.Holding
 			texts    []string
 		)
-		for _, holding := range claimed.GetHoldings() {
-			if clean, err := sanitize(holding); err == nil {
-				holdings = append(holdings, clean)
+		for _, object := range claimed.GetHoldings() {
+			if clean, err := sanitize(object); err == nil {
+				statuses = append(statuses, clean)
 				for _, saving := range clean.GetSavings().GetLargest() {
 					texts = append(texts, saving.GetKind(), saving.GetNamespace(), saving.GetName())
 				}
@@ -56,7 +56,7 @@ func FuzzReport(f *testing.F) {
 			}
 		}
 		stored := &hubv1.SpokeReport{Offers: listOffers("edge", claimed.GetOffers())}
-		g.Expect(report.Fill(stored, holdings)).To(Succeed())
+		g.Expect(report.Fill(stored, statuses)).To(Succeed())
 		g.Expect(report.Entries(stored)).Error().NotTo(HaveOccurred())
 		g.Expect(stored.Offers).NotTo(ContainElement(HaveField("Provider", Not(Equal("edge")))))
 

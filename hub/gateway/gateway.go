@@ -12,10 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -25,51 +24,44 @@ import (
 	"github.com/hubward/hubward/hub/replica"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/kube/watchguard"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-const (
-	// stopTimeout is how long calls may take to end once the process stops.
-	stopTimeout = 3 * time.Second
+// stopTimeout is how long calls may take to end once the process stops.
+const stopTimeout = 3 * time.Second
 
-	// reportBytesPerSecond is one replica's budget for SpokeReports.
-	reportBytesPerSecond = 2 << 20
-
-	// concurrentReports bounds the SpokeReports that one replica is writing, failures aside.
-	concurrentReports = 32
-)
-
-// Options are what a Gateway is made of.
+// Options are a Gateway's dependencies.
 type Options struct {
 	Address     string
 	Credentials *trust.Credentials
 	Enrollment  linkv1.EnrollmentServiceServer
 	Market      linkv1.MarketServiceServer
-	Hub         cluster.Cluster
 	Catalog     *placement.Catalog
 	Feed        *feed.Feed
 	Watches     *watchguard.Guard
 	Replicas    *replica.Set
 	Events      *announce.Recorder
+
+	// API is not cached.
+	API   client.Client
+	Cache cache.Cache
 }
 
 // Gateway is the gRPC server that spokes dial.
 type Gateway struct {
 	linkv1.UnimplementedLinkServiceServer
 
-	opts        Options
-	sessions    *sessions
-	server      *grpc.Server
-	admission   *admission
-	budget      *rate.Limiter
-	reportTurns *semaphore.Weighted
-	serving     atomic.Bool
+	opts      Options
+	sessions  *sessions
+	server    *grpc.Server
+	admission *admission
+	reports   *reportQueue
+	serving   atomic.Bool
 
-	// contests says when each began.
-	contests *limit.Recent[contest, time.Time]
+	// conflicts has the time at which each conflict began.
+	conflicts *limit.Recent[identityConflict, time.Time]
 
 	// stopping is closed when the process stops, which is after any Drain.
 	stopping <-chan struct{}
@@ -78,13 +70,12 @@ type Gateway struct {
 // New returns a gateway, which the caller starts.
 func New(opts Options) *Gateway {
 	g := &Gateway{
-		opts:        opts,
-		sessions:    newSessions(),
-		admission:   newAdmission(),
-		contests:    limit.NewRecent[contest](time.Now),
-		budget:      rate.NewLimiter(reportBytesPerSecond, 4*report.MaxBytes),
-		reportTurns: semaphore.NewWeighted(concurrentReports),
-		server:      newServer(opts.Credentials),
+		opts:      opts,
+		sessions:  newSessions(),
+		admission: newAdmission(),
+		conflicts: limit.NewRecent[identityConflict](time.Now),
+		reports:   newReportQueue(),
+		server:    newServer(opts.Credentials),
 	}
 	linkv1.RegisterLinkServiceServer(g.server, g)
 	linkv1.RegisterEnrollmentServiceServer(g.server, opts.Enrollment)
@@ -106,10 +97,11 @@ func (g *Gateway) Ready(*http.Request) error {
 // Start serves until ctx ends.
 func (g *Gateway) Start(ctx context.Context) error {
 	g.stopping = ctx.Done()
+	g.reports.start(ctx)
 	g.opts.Catalog.Listen(g.sessions)
 	if err := errors.Join(
-		g.opts.Feed.WaitForSync(ctx),
-		kube.Follow(ctx, g.opts.Hub.GetCache(), &hubv1.SpokeReport{}, g.sessions.reportChanged),
+		g.opts.Feed.WaitUntilFilled(ctx),
+		kube.Follow(ctx, g.opts.Cache, &hubv1.SpokeReport{}, g.sessions.reportChanged),
 		g.opts.Replicas.Join(ctx),
 	); err != nil {
 		return err

@@ -23,13 +23,13 @@ func TestASpokeThatKeepsItsPaceIsNeverRefused(t *testing.T) {
 	now, pace, message := time.Now(), wire.NewPace(), &linkv1.SyncRequest{}
 	for range 200_000 {
 		now = now.Add(pace.ReserveN(now, wire.Cost(message)).DelayFrom(now))
-		if err := s.police(message, now); err != nil {
+		if err := s.enforceLimits(message, now); err != nil {
 			t.Fatal(err)
 		}
 	}
 	var err error
 	for range wire.BurstBytes/wire.MinCost + 1 {
-		err = s.police(message, now)
+		err = s.enforceLimits(message, now)
 	}
 	g.Expect(err).To(MatchError(ContainSubstring("a cluster may send 32 MiB at once")))
 }
@@ -52,20 +52,20 @@ func TestASpokeThatTalksAndReadsNothingIsCutOff(t *testing.T) {
 		sent := make(chan error)
 		go func() { sent <- s.sends.Send(nil) }()
 		synctest.Wait()
-		g.Expect(s.police(nil, time.Now().Add(wire.SilenceTimeout))).To(Succeed())
-		g.Expect(s.police(nil, time.Now().Add(time.Minute))).To(MatchError(ContainSubstring("has read nothing")))
+		g.Expect(s.enforceLimits(nil, time.Now().Add(wire.SilenceTimeout))).To(Succeed())
+		g.Expect(s.enforceLimits(nil, time.Now().Add(time.Minute))).To(MatchError(ContainSubstring("has read nothing")))
 		close(deaf.reads)
 		g.Expect(<-sent).To(Succeed())
-		g.Expect(s.police(nil, time.Now().Add(time.Hour))).To(Succeed())
+		g.Expect(s.enforceLimits(nil, time.Now().Add(time.Hour))).To(Succeed())
 	})
 }
 
 func TestReconnectingDoesNotRefillAFloodsBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, door := NewWithT(t), newAdmission()
+		g, admitted := NewWithT(t), newAdmission()
 		streamsUntilRefused := func(name string, spent int) (streams int) {
 			for ; streams < 1000; streams++ {
-				budget, leave, err := door.enter(caller{name: name})
+				budget, leave, err := admitted.enter(caller{name: name})
 				if err != nil {
 					break
 				}
@@ -81,11 +81,13 @@ func TestReconnectingDoesNotRefillAFloodsBudget(t *testing.T) {
 
 func TestStreamsOpenInTurnAndGiveUpBeforeTheirSpokes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, door := NewWithT(t), newAdmission()
+		g, admitted := NewWithT(t), newAdmission()
 		written, outcomes := make(chan struct{}), make(chan error)
 		open := func(count int) {
 			for range count {
-				go func() { outcomes <- door.inTurn(t.Context(), func(context.Context) error { <-written; return nil }) }()
+				go func() {
+					outcomes <- admitted.withSlot(t.Context(), func(context.Context) error { <-written; return nil })
+				}()
 			}
 		}
 		start := time.Now()
@@ -102,14 +104,14 @@ func TestStreamsOpenInTurnAndGiveUpBeforeTheirSpokes(t *testing.T) {
 	})
 }
 
-func TestAStrangerMaySendOnlySoMuch(t *testing.T) {
+func TestAnUnauthenticatedClientMaySendOnlySoMuch(t *testing.T) {
 	near, far := net.Pipe()
 	defer near.Close()
 	go func() {
 		defer far.Close()
-		_, _ = far.Write(make([]byte, 2*maxStrangerBytes)) // The reader hangs up.
+		_, _ = far.Write(make([]byte, 2*maxUnauthenticatedBytes)) // The reader hangs up.
 	}()
-	_, err := io.ReadAll(&meteredConn{Conn: near, allowance: maxStrangerBytes})
+	_, err := io.ReadAll(&meteredConn{Conn: near, allowance: maxUnauthenticatedBytes})
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("a caller with no certificate may send")))
 }
 
@@ -126,7 +128,7 @@ func TestTheFullestReportHasFieldsToSpare(t *testing.T) {
 			Largest: slices.Repeat([]*linkv1.Saving{{Kind: word, Namespace: word, Name: word, Recommender: word, Free: amounts}}, savings.MaxLargest),
 		},
 	}
-	report := &linkv1.Report{Holdings: slices.Repeat([]*linkv1.Holding{full}, wire.HoldingsPerReport)}
+	report := &linkv1.Report{Holdings: slices.Repeat([]*linkv1.Holding{full}, wire.ObjectsPerReport)}
 	data, err := proto.Marshal(report)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(countFields(data, report.ProtoReflect().Descriptor())).To(And(BeNumerically(">", 30_000), BeNumerically("<", 40_000)))

@@ -8,8 +8,9 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// listOffers returns the offers that are within the limits, in the provider's own
-// name. A spoke checks the same before it sends one, and says why in the Flavor.
+// listOffers returns the offers that are within the limits, and sets their provider to the
+// authenticated caller. A spoke checks the same limits before it sends an offer, and reports a
+// violation in the Flavor.
 func listOffers(provider string, claimed *linkv1.Offers) (listed []hubv1.ReportedOffer) {
 	for _, offer := range first(claimed.GetOffers(), market.MaxOffers) {
 		repeated := slices.ContainsFunc(listed, func(l hubv1.ReportedOffer) bool { return l.Flavor == offer.GetFlavor() })

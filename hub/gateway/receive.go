@@ -14,8 +14,8 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// maxUnanswered bounds the objects, beyond one for each policy, that a spoke has
-// named and not yet read the answer to.
+// maxUnanswered bounds the objects that a spoke has reported without reading the hub's answer. One
+// more is allowed for each policy.
 const maxUnanswered = 4 * wire.MaxObjects
 
 func (s *session) receive() error {
@@ -32,7 +32,7 @@ func (s *session) receive() error {
 			return err
 		}
 		silence.Reset(wire.SilenceTimeout)
-		if err := s.police(message, time.Now()); err != nil {
+		if err := s.enforceLimits(message, time.Now()); err != nil {
 			return err
 		}
 		if err := s.handle(message); err != nil {
@@ -41,8 +41,8 @@ func (s *session) receive() error {
 	}
 }
 
-// police refuses a spoke that sends too much, or that talks and does not listen.
-func (s *session) police(message *linkv1.SyncRequest, now time.Time) error {
+// enforceLimits refuses a spoke that sends too much, or that keeps sending but does not read.
+func (s *session) enforceLimits(message *linkv1.SyncRequest, now time.Time) error {
 	if !s.budget.AllowN(now, wire.Cost(message)) {
 		return limit.MessageRate.Refuse("a cluster may send %d MiB at once, and then %d MiB or %d messages a second",
 			wire.BurstBytes>>20, wire.BytesPerSecond>>20, wire.BytesPerSecond/wire.MinCost)
@@ -68,21 +68,21 @@ func (s *session) handle(message *linkv1.SyncRequest) error {
 	if report == nil {
 		return nil
 	}
-	surprises, err := s.ledger.record(report)
+	toDecide, err := s.objects.record(report)
 	if err != nil {
 		if status.Code(err) == codes.ResourceExhausted {
 			limit.Objects.Met()
 		}
 		return err
 	}
-	s.pending.Add(surprises...)
+	s.pending.Add(toDecide...)
 	s.reported.Raise()
 	if offers := report.GetOffers(); offers != nil {
 		s.offers.Store(new(listOffers(s.caller.name, offers)))
-		s.offered.Raise()
+		s.offersChanged.Raise()
 	}
 	if report.GetInventoryComplete() {
-		s.inventoried.Raise()
+		s.inventoryComplete.Raise()
 	}
 	return nil
 }

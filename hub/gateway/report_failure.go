@@ -15,10 +15,9 @@ import (
 	"github.com/hubward/hubward/internal/wire"
 )
 
-// noteOutcome keeps the Spoke's ReportSaved condition, given how a write of its
-// report ended. Without that, every status would go on repeating the last report
-// that was saved.
-func (w *reportWriter) noteOutcome(ctx context.Context, failure error) error {
+// updateReportSaved sets or removes the Spoke's ReportSaved condition, given the result of a write of
+// its report. Without that condition, policies would go on showing the last report that was saved.
+func (w *reportWriter) updateReportSaved(ctx context.Context, failure error) error {
 	if isOverload(failure) {
 		return nil
 	}
@@ -26,15 +25,15 @@ func (w *reportWriter) noteOutcome(ctx context.Context, failure error) error {
 	if cached == nil || (failure == nil && !w.failed && meta.FindStatusCondition(cached.Status.Conditions, hubv1.ReportSavedCondition) == nil) {
 		return nil
 	}
-	w.failed = true // The catalog may be late to show what is written here.
+	w.failed = true // The catalog may not show the condition yet when the next write ends.
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		spoke, hub := &hubv1.Spoke{}, w.gateway.opts.Hub
-		if err := hub.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(cached), spoke); err != nil || !setReportSaved(spoke, failure) {
+		spoke, api := &hubv1.Spoke{}, w.gateway.opts.API
+		if err := api.Get(ctx, client.ObjectKeyFromObject(cached), spoke); err != nil || !setReportSaved(spoke, failure) {
 			return err
 		}
-		return hub.GetClient().Status().Update(ctx, spoke)
+		return api.Status().Update(ctx, spoke)
 	})
 	w.failed = failure != nil || err != nil
 	return client.IgnoreNotFound(err)

@@ -24,19 +24,19 @@ func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
 		return nil, status.Errorf(codes.InvalidArgument, "%q cannot name an object", text.Line(key.String(), wire.MaxNameBytes))
 	}
 
-	holding := &linkv1.Holding{Key: wire.Key(key), Hash: claimed.GetHash(), State: claimed.GetState(), Orphaned: claimed.GetOrphaned()}
-	if _, known := linkv1.State_name[int32(holding.GetState())]; !known || holding.GetState() == linkv1.State_STATE_UNSPECIFIED {
-		holding.State = linkv1.State_STATE_PROGRESSING
+	object := &linkv1.Holding{Key: wire.Key(key), Hash: claimed.GetHash(), State: claimed.GetState(), Orphaned: claimed.GetOrphaned()}
+	if _, known := linkv1.State_name[int32(object.GetState())]; !known || object.GetState() == linkv1.State_STATE_UNSPECIFIED {
+		object.State = linkv1.State_STATE_PROGRESSING
 	}
 	for _, cause := range first(claimed.GetCauses(), wire.MaxCauses) {
-		holding.Causes = append(holding.Causes, wire.Cause(cause.GetNode(), cause.GetReason(), cause.GetMessage()))
+		object.Causes = append(object.Causes, wire.Cause(cause.GetNode(), cause.GetReason(), cause.GetMessage()))
 	}
 	for _, node := range first(claimed.GetProgressingNodes(), wire.MaxProgressingNodes) {
-		holding.ProgressingNodes = append(holding.ProgressingNodes, text.Line(node, wire.MaxNameBytes))
+		object.ProgressingNodes = append(object.ProgressingNodes, text.Line(node, wire.MaxNameBytes))
 	}
 	clamp := func(n int32) int32 { return min(max(n, 0), maxCount) }
 	for _, count := range first(claimed.GetNodes(), wire.MaxRuntimes) {
-		holding.Nodes = append(holding.Nodes, &linkv1.NodeCount{
+		object.Nodes = append(object.Nodes, &linkv1.NodeCount{
 			Runtime:     text.Line(count.GetRuntime(), wire.MaxWordBytes),
 			Ready:       clamp(count.GetReady()),
 			Progressing: clamp(count.GetProgressing()),
@@ -45,10 +45,10 @@ func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
 		})
 	}
 	if replicas := claimed.GetReplicas(); replicas != nil {
-		holding.Replicas = &linkv1.ReplicaCount{Desired: clamp(replicas.GetDesired()), Ready: clamp(replicas.GetReady())}
+		object.Replicas = &linkv1.ReplicaCount{Desired: clamp(replicas.GetDesired()), Ready: clamp(replicas.GetReady())}
 	}
-	holding.Savings = wire.BoundSavings(claimed.GetSavings())
-	return holding, nil
+	object.Savings = wire.BoundSavings(claimed.GetSavings())
+	return object, nil
 }
 
 func first[T any](items []T, n int) []T { return items[:min(len(items), n)] }

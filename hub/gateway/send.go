@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
@@ -30,8 +32,8 @@ func (s *session) send(ctx context.Context) error {
 		case <-heartbeat.C:
 			heartbeat.Reset(untilHeartbeat())
 			err = s.write(s.heartbeat())
-		case <-s.replaced:
-			s.pending.Add(slices.Concat(s.catalog.Keys(), s.ledger.keys())...)
+		case <-s.placementChanged:
+			s.pending.Add(slices.Concat(s.catalog.Keys(), s.objects.keys())...)
 		case <-s.pending.Ready():
 			var complete bool
 			if complete, err = s.sendPending(ctx); complete && answer != nil {
@@ -42,63 +44,68 @@ func (s *session) send(ctx context.Context) error {
 	return err
 }
 
-// untilHeartbeat ends on a whole second. All streams' heartbeats then wake the
-// process once a second, and not once each.
+// untilHeartbeat returns a delay that ends on a whole second, so that the heartbeats of all streams
+// together wake the process only once a second.
 func untilHeartbeat() time.Duration {
 	return wire.HeartbeatInterval - time.Duration(time.Now().Nanosecond())
 }
 
-// sendPending sends what the pending keys call for. Each kind has a watch of its own,
-// so the catalog can show a later write of one kind before an earlier write of
-// another. A change that might rest on such a mix waits for the catalog to catch up.
-// complete is false if some key is pending again.
+// sendPending sends what the pending keys call for. Each kind has its own watch, so the catalog can
+// show a later write of one kind before an earlier write of another. A change that might rest on such
+// a mix waits for a cache sync. complete is false if some key is pending again.
 func (s *session) sendPending(ctx context.Context) (complete bool, _ error) {
 	var keys []kinds.Key
 	for _, key := range s.pending.Take() {
 		keys = append(keys, s.catalog.KeysOn(key, s.caller.name)...)
 	}
-	doubtful, err := s.instruct(keys, false)
-	if err == nil && len(doubtful) > 0 {
-		if err = s.catchUp(ctx); err == nil {
-			doubtful, err = s.instruct(doubtful, true)
+	deferred, err := s.instruct(ctx, keys, false)
+	if err == nil && len(deferred) > 0 {
+		if err = s.syncCatalog(ctx); err == nil {
+			deferred, err = s.instruct(ctx, deferred, true)
 		}
 	}
-	// Their inputs changed again meanwhile.
-	if len(doubtful) > 0 {
-		s.pending.Add(doubtful...)
+	// The inputs of these keys changed again during the sync.
+	if len(deferred) > 0 {
+		s.pending.Add(deferred...)
 	}
-	return err == nil && len(doubtful) == 0, err
+	return err == nil && len(deferred) == 0, err
 }
 
-// instruct sends what the keys call for, and returns those that must wait for the
-// catalog to catch up. caughtUp says that it has just done so.
-func (s *session) instruct(keys []kinds.Key, caughtUp bool) (doubtful []kinds.Key, _ error) {
-	currentAt := s.feed.CurrentAt()
+// instruct sends what the keys call for, and returns those that must wait for a cache sync.
+// justSynced says that one has just ended.
+func (s *session) instruct(ctx context.Context, keys []kinds.Key, justSynced bool) (deferred []kinds.Key, _ error) {
+	syncedAt, debug := s.barrier.SyncedAt(), log.FromContext(ctx).V(1)
 	for _, key := range keys {
 		spoke := s.catalog.Spoke(s.caller.name)
 		if err := s.caller.authorize(spoke); err != nil {
 			return nil, err
 		}
-		held := s.ledger.expects(key)
-		action, apply := s.catalog.Decide(key, spoke, held)
-		withdraws := action == placement.Withdraw && s.ledger.knows(key)
-		if withdraws || (action == placement.Apply && apply.GetHash() != held.Hash) {
-			// New labels, contracts or Secrets never meet an older policy.
-			policyMayLag := s.catalog.InputsChangedAt(key, spoke.Name).After(currentAt)
+		observed := s.objects.expects(key)
+		decision := s.catalog.Explain(key, spoke, observed)
+		withdraws := decision.Action == placement.Withdraw && s.objects.knows(key)
+		if withdraws || (decision.Action == placement.Apply && decision.Apply.GetHash() != observed.Hash) {
+			// New labels, contracts or Secrets must never be combined with an older policy.
+			policyMayLag := s.catalog.InputsChangedAt(key, spoke.Name).After(syncedAt)
 			// An edit of a policy goes out at once, unless a mistake would be costly or likely.
-			inputsMayLag := !caughtUp && (withdraws || s.catalog.InStages(key, spoke.Name) || s.watches.Recovering())
+			inputsMayLag := !justSynced && (withdraws || s.catalog.InStages(key, spoke.Name) || s.watches.Recovering())
 			if policyMayLag || inputsMayLag {
-				doubtful = append(doubtful, key)
+				debug.Info("A change waits for a cache sync", "object", key.String(), "why", decision.Why)
+				deferred = append(deferred, key)
 				continue
 			}
 		}
-		if message := s.ledger.instruct(key, action, apply); message != nil {
+		message := s.objects.instruct(key, decision.Action, decision.Apply)
+		if debug.Enabled() {
+			debug.Info("Decided what the cluster does with an object", "object", key.String(),
+				"action", decision.Action, "why", decision.Why, "clusterHasIt", observed.Exists, "sent", message != nil)
+		}
+		if message != nil {
 			if err := s.write(message); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return doubtful, nil
+	return deferred, nil
 }
 
 func (s *session) write(message *linkv1.SyncResponse) error {

@@ -27,11 +27,11 @@ func (s *countingStream) Send(*linkv1.SyncResponse) error {
 	return nil
 }
 
-type fakeFeed struct{ currentAt time.Time }
+type fakeBarrier struct{ syncedAt time.Time }
 
-func (f *fakeFeed) CurrentAt() time.Time { return f.currentAt }
+func (b *fakeBarrier) SyncedAt() time.Time { return b.syncedAt }
 
-func (*fakeFeed) CatchUp(context.Context) error { return nil }
+func (*fakeBarrier) Wait(context.Context, time.Time) error { return nil }
 
 func TestARevisionInItsStagesGoesOutOnlyFromACurrentCatalog(t *testing.T) {
 	g := NewWithT(t)
@@ -45,17 +45,17 @@ func TestARevisionInItsStagesGoesOutOnlyFromACurrentCatalog(t *testing.T) {
 	policy.Status.Rollout = plan.Cursor
 	catalog.Add(policy)
 
-	feed := &fakeFeed{currentAt: time.Now().Add(time.Second)}
-	s, keys := &session{caller: caller{name: spoke.Name}, stream: stream, catalog: catalog, feed: feed, watches: &watchguard.Guard{}, ledger: newLedger()}, []kinds.Key{key}
-	g.Expect(s.instruct(keys, false)).To(Equal(keys))
+	synced := &fakeBarrier{syncedAt: time.Now().Add(time.Second)}
+	s, keys := &session{caller: caller{name: spoke.Name}, stream: stream, catalog: catalog, barrier: synced, watches: &watchguard.Guard{}, objects: newObjectTable()}, []kinds.Key{key}
+	g.Expect(s.instruct(t.Context(), keys, false)).To(Equal(keys))
 	g.Expect(stream.sent).To(BeZero())
-	g.Expect(s.instruct(keys, true)).To(BeEmpty())
+	g.Expect(s.instruct(t.Context(), keys, true)).To(BeEmpty())
 	g.Expect(stream.sent).To(Equal(1))
-	g.Expect(s.instruct(keys, false)).To(BeEmpty(), "what the cluster has needs no proof")
+	g.Expect(s.instruct(t.Context(), keys, false)).To(BeEmpty(), "what the cluster has needs no cache sync")
 
 	policy = policy.DeepCopy()
 	policy.Generation, policy.Spec.Rollout = 1, nil
 	catalog.Add(policy)
-	g.Expect(s.instruct(keys, false)).To(BeEmpty(), "nor does a policy without stages")
+	g.Expect(s.instruct(t.Context(), keys, false)).To(BeEmpty(), "nor does a policy without stages")
 	g.Expect(stream.sent).To(Equal(2))
 }

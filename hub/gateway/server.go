@@ -19,7 +19,7 @@ const (
 
 	maxHeaderBytes = 16 << 10
 
-	// maxCallsPerConnection is the two streams, with room for calls beside them.
+	// maxCallsPerConnection allows for the Sync and Watch streams, and for calls to the market.
 	maxCallsPerConnection = 32
 
 	// windowBytes bounds what is buffered of a call that is not being read. A
@@ -29,7 +29,7 @@ const (
 
 func newServer(trusted *trust.Credentials) *grpc.Server {
 	return grpc.NewServer(
-		grpc.Creds(newDoorkeeper(trusted)),
+		grpc.Creds(newConnectionLimiter(trusted)),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),

@@ -28,43 +28,45 @@ var (
 	errSilent   = status.Errorf(codes.DeadlineExceeded, "the spoke was silent for %s", wire.SilenceTimeout)
 )
 
-// catalogFeed is what a session needs of a feed.Feed.
-type catalogFeed interface {
-	CatchUp(context.Context) error
-	CurrentAt() time.Time
+// barrier is what a session needs of a feed.Barrier.
+type barrier interface {
+	Wait(context.Context, time.Time) error
+	SyncedAt() time.Time
 }
 
-// session is one stream. Three goroutines serve it: one receives, one sends,
-// and one writes the SpokeReport, so that none waits for another's peer.
+// session is one stream. Three goroutines serve it, so that a slow spoke and a slow API server do not
+// delay each other: one receives, one sends, and one queues the SpokeReport.
 type session struct {
 	id      string
 	caller  caller
 	stream  linkv1.LinkService_SyncServer
 	trusted *trust.Credentials
 	catalog *placement.Catalog
-	feed    catalogFeed
+	barrier barrier
 	watches *watchguard.Guard
-	ledger  *ledger
+	objects *objectTable
 	pending *wire.Pending
 
-	// budget is what the spoke may send, and sends tell whether it reads.
+	// budget limits what the spoke may send. sends shows whether the spoke reads.
 	budget *rate.Limiter
 	sends  *timedStream
 
 	// end closes the stream with an error for the spoke.
 	end context.CancelCauseFunc
 
-	// hello is set before inventoried is raised.
-	hello       *linkv1.Hello
-	inventoried wake.Signal
+	// hello is set before inventoryComplete is raised.
+	hello             *linkv1.Hello
+	inventoryComplete wake.Signal
 
-	// offers are the spoke's, as it last sent them. offered is raised when it does.
-	offers  atomic.Pointer[[]hubv1.ReportedOffer]
-	offered wake.Signal
+	// offers are the spoke's, as it last sent them.
+	offers        atomic.Pointer[[]hubv1.ReportedOffer]
+	offersChanged wake.Signal
 
-	// replaced is raised when anything may be placed differently on this spoke.
-	replaced wake.Signal
+	// placementChanged is raised when the Spoke's labels or contracts change.
+	placementChanged wake.Signal
 
+	// reported is raised by each report from the spoke, and reportChanged by each watch event for its
+	// SpokeReport.
 	reported      wake.Signal
 	reportChanged wake.Signal
 }
@@ -74,7 +76,7 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	defer func() { endedStreams.WithLabelValues(status.Code(err).String()).Inc() }()
 
 	conn := connectionOf(stream.Context())
-	defer conn.carry()()
+	defer conn.keepForStream()()
 	who, err := authenticate(conn.State.PeerCertificates, g.opts.Credentials.Current())
 	if err != nil {
 		log.Log.Info("Refused a stream", "reason", status.Convert(err).Message())
@@ -92,13 +94,13 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	timed := &timedStream{LinkService_SyncServer: stream}
 	s := &session{
 		id: rand.Text(), caller: who, stream: timed, sends: timed, budget: budget, end: end,
-		trusted: g.opts.Credentials, catalog: g.opts.Catalog, feed: g.opts.Feed, watches: g.opts.Watches, ledger: newLedger(), pending: wire.NewPending(),
-		offered: wake.New(), inventoried: wake.New(), replaced: wake.New(), reported: wake.New(), reportChanged: wake.New(),
+		trusted: g.opts.Credentials, catalog: g.opts.Catalog, barrier: g.opts.Feed.All, watches: g.opts.Watches, objects: newObjectTable(), pending: wire.NewPending(),
+		offersChanged: wake.New(), inventoryComplete: wake.New(), placementChanged: wake.New(), reported: wake.New(), reportChanged: wake.New(),
 	}
 	defer context.AfterFunc(stream.Context(), func() { end(errClosed) })()
 	go func() { end(g.serve(ctx, s)) }()
 
-	// Only returning interrupts a blocked Send or Recv.
+	// Nothing but a return from this handler interrupts a blocked Send or Recv.
 	select {
 	case <-g.stopping:
 		end(errStopping)
@@ -111,7 +113,8 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 	return err
 }
 
-// announceRefusal leaves out a revoked Spoke, whose status says it all.
+// announceRefusal records an event for a refused stream, unless the Spoke is revoked, which its status
+// shows already.
 func (g *Gateway) announceRefusal(who caller, err error) {
 	spoke, code := g.opts.Catalog.Spoke(who.name), status.Code(err)
 	if spoke != nil && !spoke.Spec.Revoked && (code == codes.PermissionDenied || code == codes.ResourceExhausted || code == codes.InvalidArgument) {
@@ -124,12 +127,12 @@ func (g *Gateway) serve(ctx context.Context, s *session) error {
 		return err
 	}
 	defer g.sessions.add(s)()
-	// The Spoke may have changed before the session could hear of it.
+	// The Spoke may have changed before the session was registered for changes.
 	if err := s.caller.authorize(s.catalog.Spoke(s.caller.name)); err != nil {
 		return err
 	}
 	writer := newReportWriter(g, s)
-	if err := g.admission.inTurn(ctx, writer.claim); err != nil {
+	if err := g.admission.withSlot(ctx, writer.claim); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("A stream opened", "stream", s.id)
@@ -145,7 +148,7 @@ func (g *Gateway) serve(ctx context.Context, s *session) error {
 // admit returns once the caller is known to be a Spoke, its inventory is in,
 // and the catalog is current.
 func (g *Gateway) admit(ctx context.Context, s *session) error {
-	if err := s.catchUp(ctx); err != nil {
+	if err := s.syncCatalog(ctx); err != nil {
 		return err
 	}
 	if err := s.caller.authorize(s.catalog.Spoke(s.caller.name)); err != nil {
@@ -153,7 +156,7 @@ func (g *Gateway) admit(ctx context.Context, s *session) error {
 	}
 	go func() { s.end(s.receive()) }()
 	select {
-	case <-s.inventoried:
+	case <-s.inventoryComplete:
 		return nil
 	case <-time.After(wire.SilenceTimeout):
 		return status.Errorf(codes.DeadlineExceeded, "the inventory was not complete within %s", wire.SilenceTimeout)
@@ -162,8 +165,8 @@ func (g *Gateway) admit(ctx context.Context, s *session) error {
 	}
 }
 
-func (s *session) catchUp(ctx context.Context) error {
-	if err := s.feed.CatchUp(ctx); err != nil {
+func (s *session) syncCatalog(ctx context.Context) error {
+	if err := s.barrier.Wait(ctx, time.Now()); err != nil {
 		return status.Errorf(codes.Unavailable, "the gateway is not current: %v", err)
 	}
 	return nil

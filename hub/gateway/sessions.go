@@ -46,8 +46,8 @@ func (all *sessions) has(spoke, streamID string) bool {
 }
 
 // PolicyChanged implements placement.Listener.
-func (all *sessions) PolicyChanged(key kinds.Key, decisive bool) {
-	if !decisive {
+func (all *sessions) PolicyChanged(key kinds.Key, affectsSpokes bool) {
+	if !affectsSpokes {
 		return
 	}
 	all.mu.RLock()
@@ -70,7 +70,7 @@ func (all *sessions) SpokeChanged(before, after *hubv1.Spoke) {
 		if err := s.caller.authorize(after); err != nil {
 			s.end(err)
 		} else if !maps.Equal(before.Labels, after.Labels) {
-			s.replaced.Raise()
+			s.placementChanged.Raise()
 		}
 	}
 }
@@ -80,7 +80,7 @@ func (all *sessions) ContractChanged(contract *hubv1.Contract) {
 	all.mu.RLock()
 	defer all.mu.RUnlock()
 	for _, s := range all.bySpoke[contract.Spec.Provider] {
-		s.replaced.Raise()
+		s.placementChanged.Raise()
 	}
 }
 

@@ -41,8 +41,8 @@ const (
 	callTimeout = 30 * time.Second
 )
 
-// publisher has caches of its own: the manager's could not let go of a kind whose
-// CRD is removed.
+// publisher reconciles ClusterProfiles. It has its own caches, because the manager's cannot stop
+// watching a kind whose CRD is removed.
 type publisher struct {
 	hub       manager.Manager
 	namespace string
@@ -55,7 +55,7 @@ type publisher struct {
 	profiles atomic.Pointer[watch]
 }
 
-// watch is the ClusterProfiles of one CRD.
+// watch is the cache of ClusterProfiles, for as long as one CRD exists.
 type watch struct {
 	cache.Cache
 
@@ -83,7 +83,7 @@ func Setup(mgr manager.Manager, namespace string) error {
 		For(&hubv1.Spoke{}).
 		WatchesRawSource(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			p.queue = queue
-			go func() { complain(ctx, p.followCRD(ctx)) }()
+			go func() { logError(ctx, p.followCRD(ctx)) }()
 			return nil
 		})).
 		WithOptions(controller.Options{ReconciliationTimeout: callTimeout}).
@@ -96,7 +96,7 @@ func (p *publisher) followCRD(ctx context.Context) error {
 		return err
 	}
 	return kube.Follow(ctx, crds, &apiextensionsv1.CustomResourceDefinition{}, func(crd *apiextensionsv1.CustomResourceDefinition, deleted bool) {
-		complain(ctx, p.crdChanged(ctx, crd, deleted))
+		logError(ctx, p.crdChanged(ctx, crd, deleted))
 	})
 }
 
@@ -125,7 +125,7 @@ func (p *publisher) crdChanged(ctx context.Context, crd *apiextensionsv1.CustomR
 	}
 	w := &watch{Cache: profiles, crd: crd.UID, stop: stop}
 	p.profiles.Store(w)
-	go func() { complain(ctx, p.publish(ctx, w)) }()
+	go func() { logError(ctx, p.publish(ctx, w)) }()
 	return nil
 }
 
@@ -161,16 +161,15 @@ func (p *publisher) startCache(ctx context.Context, options cache.Options) (cach
 	if err != nil {
 		return nil, err
 	}
-	go func() { complain(ctx, c.Start(ctx)) }()
+	go func() { logError(ctx, c.Start(ctx)) }()
 	if !c.WaitForCacheSync(ctx) { // It has no informer yet, so this waits only for Start.
 		return nil, context.Cause(ctx)
 	}
 	return c, nil
 }
 
-// complain logs an error. ClusterProfiles are an extra, for which the hub does
-// not stop.
-func complain(ctx context.Context, err error) {
+// logError logs an error, if there is one. ClusterProfiles are optional, so the hub keeps running.
+func logError(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Not publishing ClusterProfiles")
 	}

@@ -24,8 +24,7 @@ const (
 // tracking matches the labels by which deployment tools claim, and prune, objects.
 var tracking = regexp.MustCompile(`^(app\.kubernetes\.io|applyset\.kubernetes\.io|argocd\.argoproj\.io|[a-z.]+\.fluxcd\.io|helm\.sh|kapp\.k14s\.io|objectset\.rio\.cattle\.io)/`)
 
-// describe sets a profile's labels, owner and spec. A display name is its
-// readers' to change.
+// describe sets a profile's labels, owner and spec. It keeps a display name that somebody has changed.
 func describe(profile *profilev1.ClusterProfile, spoke *hubv1.Spoke) {
 	profile.Labels = map[string]string{}
 	for key, value := range spoke.Labels {
@@ -41,8 +40,8 @@ func describe(profile *profilev1.ClusterProfile, spoke *hubv1.Spoke) {
 	profile.Spec.DisplayName = cmp.Or(profile.Spec.DisplayName, spoke.Name)
 }
 
-// report sets Hubward's part of a profile's status. The hub has no way into a
-// cluster, so access providers are for others to add.
+// report sets Hubward's part of a profile's status. The hub has no access to a cluster, so it leaves
+// the access providers to others.
 func report(profile *profilev1.ClusterProfile, spoke *hubv1.Spoke) {
 	status := &profile.Status
 	status.Version.Kubernetes = spoke.Status.KubernetesVersion
@@ -74,8 +73,8 @@ func joined(spoke *hubv1.Spoke) metav1.Condition {
 	return c
 }
 
-// healthy is never false: a cluster that is silent may be well. One that streams
-// has an API server, since a spoke that loses it gives up its stream.
+// healthy is never false, because a disconnected cluster may be healthy. A connected one has a working
+// API server, because a spoke closes its stream when it loses that.
 func healthy(spoke *hubv1.Spoke) metav1.Condition {
 	c := metav1.Condition{Type: profilev1.ClusterConditionControlPlaneHealthy, Status: metav1.ConditionUnknown, Reason: "NoStream", Message: "the cluster is not connected"}
 	if connected := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); connected != nil {

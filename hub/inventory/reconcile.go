@@ -42,9 +42,8 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	case live.UID != "" && !foreign && isFor(live, req.Name):
 		err = p.client.Delete(ctx, live, client.Preconditions{UID: &live.UID})
 	}
-	// After a race, the event for the newer version brings us back.
-	if err != nil && !kube.Outdated(err) {
-		return reconcile.Result{}, fmt.Errorf("writing the ClusterProfile %s: %w", req.Name, err)
+	if err != nil {
+		return kube.RequeueIfStale(reconcile.Result{}, fmt.Errorf("writing the ClusterProfile %s: %w", req.Name, err))
 	}
 	return reconcile.Result{}, nil
 }
@@ -56,7 +55,7 @@ func isFor(profile *profilev1.ClusterProfile, spoke string) bool {
 	return owner != nil && owner.Kind == "Spoke" && owner.Name == spoke
 }
 
-// write makes live, if it has no UID, and otherwise changes only what differs.
+// write creates the profile if live has no UID, and otherwise updates only what differs.
 func (p *publisher) write(ctx context.Context, spoke *hubv1.Spoke, live *profilev1.ClusterProfile) error {
 	profile := live.DeepCopy()
 	describe(profile, spoke)

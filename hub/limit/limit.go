@@ -1,4 +1,4 @@
-// Package limit keeps count of what callers use, and refuses them past a limit.
+// Package limit counts what callers of the gateway use, and refuses them past a limit.
 package limit
 
 import (
@@ -17,7 +17,7 @@ var refusals = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterO
 // Limit is one limit, as the metric names it.
 type Limit struct{ refusals prometheus.Counter }
 
-// The limits. Their values stand where they are enforced.
+// The limits. Each one's value is defined where it is enforced.
 var (
 	Connections     = named("connections")
 	Streams         = named("streams")

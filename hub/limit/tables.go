@@ -7,7 +7,7 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// remembered is twice the clusters that one token may admit.
+// remembered is the size of a Recent: twice the clusters that one token may admit.
 const remembered = 20_000
 
 // Recent holds a value for each of the keys that were used last, so that no
@@ -50,8 +50,8 @@ type Counts struct {
 	held map[string]int
 }
 
-// Take adds one, unless the caller has the most already. release may be called
-// more than once.
+// Take adds one to the caller's count, unless that has reached most. release may be called more than
+// once.
 func (c *Counts) Take(caller string, most int) (release func(), ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

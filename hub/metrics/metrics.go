@@ -52,7 +52,7 @@ type collector struct {
 // Setup has the manager serve the metrics while it leads.
 func Setup(mgr manager.Manager, catalog *placement.Catalog, catalogFeed *feed.Feed) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if err := catalogFeed.WaitForSync(ctx); err != nil {
+		if err := catalogFeed.WaitUntilFilled(ctx); err != nil {
 			return err
 		}
 		return ctrlmetrics.Registry.Register(collector{catalog: catalog, reports: func() []hubv1.SpokeReport {
@@ -92,7 +92,8 @@ func (g gauges) policies(all []hubv1.Policy) {
 	type group struct{ kind, state string }
 	counts := map[group]int32{}
 	for _, policy := range all {
-		// A label named namespace would be taken by the hub's own.
+		// The namespace is part of the name, because Prometheus gives the label "namespace" the hub's
+		// own.
 		kind, name := kinds.OfPolicy(policy).PolicyName, path.Join(policy.GetNamespace(), policy.GetName())
 		status := policy.GetPolicyStatus()
 		state, reason := stateOf(policy)
@@ -116,7 +117,7 @@ func (g gauges) policies(all []hubv1.Policy) {
 	}
 }
 
-// stateOf believes only a condition that is about this generation.
+// stateOf ignores a Ready condition that is about an earlier generation.
 func stateOf(policy hubv1.Policy) (state, reason string) {
 	switch c := conditions.Get(policy, fluxmeta.ReadyCondition); {
 	case c == nil || c.ObservedGeneration != policy.GetGeneration():

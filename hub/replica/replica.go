@@ -1,6 +1,5 @@
-// Package replica says which gateway processes are alive. Each keeps a Lease,
-// so that one that dies without a word takes its spokes' Connected conditions
-// with it.
+// Package replica tracks which gateway processes are alive. Each renews a Lease, so that the leader
+// can mark the spokes of a crashed one as disconnected.
 package replica
 
 import (
@@ -32,8 +31,8 @@ const (
 	leaseDuration = 15 * time.Second
 	renewInterval = leaseDuration / 3
 
-	// forgetAfter is when a lapsed Lease is deleted.
-	forgetAfter = 4 * leaseDuration
+	// deleteAfter is how long after its last renewal a Lease is deleted.
+	deleteAfter = 4 * leaseDuration
 )
 
 // LeaseCache is how the hub's cache must restrict Leases.
@@ -50,12 +49,12 @@ type Set struct {
 	changed wake.Signal
 
 	mu     sync.Mutex
-	leases map[string]sighting
+	leases map[string]observedLease
 }
 
-// sighting is a Lease, and when it last changed by this process's own clock,
-// which makes clock skew between pods harmless.
-type sighting struct {
+// observedLease is a Lease, and the time at which this process last saw it change. Using this
+// process's own clock makes clock skew between pods harmless.
+type observedLease struct {
 	lease *coordinationv1.Lease
 	at    time.Time
 }
@@ -68,7 +67,7 @@ func NewSet(hub cluster.Cluster, namespace, podName string) *Set {
 		self:    podName + "_" + rand.Text()[:8],
 		started: time.Now(),
 		changed: wake.New(),
-		leases:  map[string]sighting{},
+		leases:  map[string]observedLease{},
 	}
 }
 
@@ -86,21 +85,21 @@ func (s *Set) Self() string { return s.self }
 // Alive reports whether a replica holds a current Lease.
 func (s *Set) Alive(id string) bool { return s.alive().Has(id) }
 
-// Lost reports whether a replica's spokes count as disconnected. None does in
-// this process's first moments: after a restart of the hub they are on their
-// way back, and marking them all would only make their status flap.
-func (s *Set) Lost(id string) bool { return s.settled() && !s.Alive(id) }
+// Lost reports whether a replica's spokes count as disconnected. It is false just after this process
+// has started: after a restart of the hub the spokes are reconnecting, and marking them all would only
+// make their status flap.
+func (s *Set) Lost(id string) bool { return s.pastStartup() && !s.Alive(id) }
 
 // Changed receives when Lost may give new answers. It has one reader.
 func (s *Set) Changed() <-chan struct{} { return s.changed }
 
-// Join takes this process's Lease and learns of the others. The Lease is kept
-// until ctx ends, and then left to lapse while its spokes move.
+// Join creates this process's Lease and watches the others. The Lease is renewed until ctx ends, and
+// is then left to lapse while the spokes move to other replicas.
 func (s *Set) Join(ctx context.Context) error {
 	if err := s.renew(ctx); err != nil {
 		return err
 	}
-	if err := kube.Follow(ctx, s.hub.GetCache(), &coordinationv1.Lease{}, s.saw); err != nil {
+	if err := kube.Follow(ctx, s.hub.GetCache(), &coordinationv1.Lease{}, s.observe); err != nil {
 		return err
 	}
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -112,7 +111,7 @@ func (s *Set) Join(ctx context.Context) error {
 
 	var known sets.Set[string]
 	go wait.UntilWithContext(ctx, func(context.Context) {
-		if alive := s.alive(); s.settled() && !alive.Equal(known) {
+		if alive := s.alive(); s.pastStartup() && !alive.Equal(known) {
 			known = alive
 			s.changed.Raise()
 		}
@@ -120,7 +119,7 @@ func (s *Set) Join(ctx context.Context) error {
 	return nil
 }
 
-func (s *Set) settled() bool { return time.Since(s.started) > leaseDuration }
+func (s *Set) pastStartup() bool { return time.Since(s.started) > leaseDuration }
 
 func (s *Set) alive() sets.Set[string] {
 	s.mu.Lock()
@@ -134,13 +133,13 @@ func (s *Set) alive() sets.Set[string] {
 	return alive
 }
 
-func (s *Set) saw(lease *coordinationv1.Lease, deleted bool) {
+func (s *Set) observe(lease *coordinationv1.Lease, deleted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if deleted || !isReplica(lease) {
 		delete(s.leases, lease.Name)
 	} else if seen, ok := s.leases[lease.Name]; !ok || seen.lease.ResourceVersion != lease.ResourceVersion {
-		s.leases[lease.Name] = sighting{lease: lease, at: time.Now()}
+		s.leases[lease.Name] = observedLease{lease: lease, at: time.Now()}
 	}
 }
 
@@ -161,7 +160,7 @@ func (s *Set) deleteLapsed(ctx context.Context) {
 	var lapsed []*coordinationv1.Lease
 	s.mu.Lock()
 	for _, seen := range s.leases {
-		if time.Since(seen.at) > forgetAfter {
+		if time.Since(seen.at) > deleteAfter {
 			lapsed = append(lapsed, seen.lease.DeepCopy())
 		}
 	}

@@ -38,12 +38,12 @@ func newRollouts() *prometheus.CounterVec {
 	return counter
 }
 
-// turn is an event that is yet to be recorded.
-type turn struct{ kind, reason, message string }
+// event is a Kubernetes event that has yet to be recorded.
+type event struct{ kind, reason, message string }
 
-// announce records an event for each turn that a new status has taken.
+// announce records an event for each transition from a policy's old status to its new one.
 func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy, clusters []health.Cluster) {
-	for _, t := range append(healthTurns(policy.Object, after), rolloutTurns(policy, after, clusters)...) {
+	for _, t := range append(stallEvents(policy.Object, after), rolloutEvents(policy, after, clusters)...) {
 		r.record(after, t)
 	}
 	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), ptr.Deref(after.GetPolicyStatus().Rollout, hubv1.RolloutStatus{})
@@ -52,36 +52,36 @@ func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy
 	}
 }
 
-func (r *policyReconciler) record(policy hubv1.Policy, t turn) {
+func (r *policyReconciler) record(policy hubv1.Policy, t event) {
 	r.events.Eventf(policy, nil, t.kind, t.reason, "Deliver", "%s", text.Line(t.message, health.MaxConditionBytes))
 }
 
-// healthTurns tells when a policy stalls, and when that ends. Ready alone comes
-// and goes with every node that joins a large fleet.
-func healthTurns(before, after hubv1.Policy) []turn {
+// stallEvents reports when a policy stalls and when it resumes. Ready gets no events, because in a
+// large fleet it changes with every node that joins.
+func stallEvents(before, after hubv1.Policy) []event {
 	was, is := before.GetPolicyStatus(), after.GetPolicyStatus()
 	edited := was.ObservedGeneration != is.ObservedGeneration
 	old, reason := conditions.GetReason(before, fluxmeta.StalledCondition), conditions.GetReason(after, fluxmeta.StalledCondition)
 	message := conditions.GetMessage(after, fluxmeta.ReadyCondition)
 	switch {
 	case old == health.ReasonWithdrawalHeld && is.HeldWithdrawal == nil && !edited:
-		return []turn{{corev1.EventTypeNormal, "WithdrawalCleared", "clusters that the placement no longer selects may now withdraw the policy"}}
+		return []event{{corev1.EventTypeNormal, "WithdrawalCleared", "clusters that the placement no longer selects may now withdraw the policy"}}
 	case old != "" && reason == "":
-		return []turn{{corev1.EventTypeNormal, "Resumed", "no longer stalled by " + old + "; " + message}}
+		return []event{{corev1.EventTypeNormal, "Resumed", "no longer stalled by " + old + "; " + message}}
 	case reason == "", reason == old && (!edited || reason != health.ReasonWithdrawalHeld):
 		return nil
 	case is.Rollout != nil && reason == string(is.Rollout.Phase):
 		return nil // The rollout has an event of its own.
 	case reason == "Suspended":
-		return []turn{{corev1.EventTypeNormal, reason, message}}
+		return []event{{corev1.EventTypeNormal, reason, message}}
 	default:
-		return []turn{{corev1.EventTypeWarning, reason, message}}
+		return []event{{corev1.EventTypeWarning, reason, message}}
 	}
 }
 
-// rolloutTurns tells of each new phase and stage. Of a policy with no stages, it
-// tells only of the end of an edit: a thousand new policies need no thousand events.
-func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []health.Cluster) []turn {
+// rolloutEvents reports each new phase and stage. For a policy without stages it reports only that an
+// edit is complete, so that a thousand new policies do not make a thousand events.
+func rolloutEvents(policy *placement.Policy, after hubv1.Policy, clusters []health.Cluster) []event {
 	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), after.GetPolicyStatus().Rollout
 	if cursor == nil {
 		return nil
@@ -92,13 +92,13 @@ func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []healt
 	if old.Phase == cursor.Phase && old.Stage == cursor.Stage {
 		return nil
 	}
-	var turns []turn
+	var found []event
 	if len(old.Begun) == 0 && len(cursor.Begun) > 0 {
 		if empty := policy.Plan.Unmatched(spokesOf(clusters)); len(empty) > 0 {
-			turns = []turn{{corev1.EventTypeWarning, "StageEmpty", "a stage whose selector matches none of the policy's clusters is skipped: " + strings.Join(empty, ", ")}}
+			found = []event{{corev1.EventTypeWarning, "StageEmpty", "a stage whose selector matches none of the policy's clusters is skipped: " + strings.Join(empty, ", ")}}
 		}
 	}
-	t := turn{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
+	t := event{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
 	switch staged := policy.Plan.Staged(); {
 	case cursor.Phase.HasFailed():
 		t.kind, t.message = corev1.EventTypeWarning, health.DescribeFailure(policy, clusters)
@@ -107,13 +107,13 @@ func rolloutTurns(policy *placement.Policy, after hubv1.Policy, clusters []healt
 	case cursor.Phase == hubv1.RolloutComplete && len(policy.Plan.History) > 1:
 		t.message = "revision " + cursor.Revision + " is the stable one; " + health.Summarize(after.GetPolicyStatus())
 	case cursor.Phase == hubv1.RolloutPending, !staged:
-		return turns
+		return found
 	case cursor.Phase == hubv1.RolloutUnanswered:
 		t.kind, t.message = corev1.EventTypeWarning, health.DescribeStage(policy)
 	default:
 		t.message = "revision " + cursor.Revision + ": " + health.DescribeStage(policy)
 	}
-	return append(turns, t)
+	return append(found, t)
 }
 
 func spokesOf(clusters []health.Cluster) []*hubv1.Spoke {

@@ -8,18 +8,19 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -37,12 +38,9 @@ import (
 )
 
 const (
-	// progressInterval is how often a status is rewritten for its counts alone, and
-	// how long a first one waits to be an outcome.
+	// progressInterval is how often a status is rewritten when only its counts change, and
+	// how long a new policy may go without a status while it is progressing.
 	progressInterval = 2 * time.Second
-
-	// behindDelay is the net under the event that a lagging catalog still owes.
-	behindDelay = time.Second
 
 	workers     = 4
 	callTimeout = 30 * time.Second
@@ -50,63 +48,60 @@ const (
 
 // policyReconciler writes the status of policies of every kind.
 type policyReconciler struct {
-	client    client.Client
-	api       client.Reader
-	events    events.EventRecorder
-	namespace string
-	brake     rollout.Brake
-	catalog   *placement.Catalog
-	reports   *reports
-	queue     workqueue.TypedDelayingInterface[kinds.Key]
+	client  client.Client
+	api     client.Reader
+	events  events.EventRecorder
+	brake   rollout.Brake
+	catalog *placement.Catalog
+	reports *reports
+	queue   workqueue.TypedDelayingInterface[kinds.Key]
 
-	catchUpRevisions func(ctx context.Context, moment time.Time) (wait time.Duration, _ error)
+	// waitForRevisions is the barrier for the catalog's revisions.
+	waitForRevisions func(context.Context, time.Time) error
 
-	// since is when this replica began to lead.
-	since time.Time
+	leaderSince time.Time
 
 	mu       sync.Mutex
-	policies map[names.Digest]*tracked
+	policies map[names.Digest]*policyState
 
-	// tenants are the policies that name contracts, and those names.
-	tenants map[kinds.Key][]string
+	// contracts has the names in each policy's placement.contracts.
+	contracts map[kinds.Key][]string
 }
 
-// tracked is what the reconciler remembers of a policy between passes.
-type tracked struct {
+// policyState is what the reconciler remembers of a policy from one reconcile to the next.
+type policyState struct {
 	key kinds.Key
 
 	// written is the policy as the last status write left it.
 	written   hubv1.Policy
 	writtenAt time.Time
 
-	// checked is the policy's UID while its revisions are known to be current.
-	checked types.UID
+	// savedAt is when this leader last wrote revisions under this key, and savedFor is the
+	// UID of the policy that it wrote them for.
+	savedAt  time.Time
+	savedFor types.UID
 
-	// saved is its UID once this leader has written any of them.
-	saved types.UID
-
-	// history is that of the last pass, unless it failed to save it.
-	history rollout.History
+	// aggregateTime is how many nanoseconds the last aggregation took.
+	aggregateTime atomic.Int64
 }
 
 // SetupPolicies adds the controller of policies' status to the manager.
-func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed *feed.Feed, namespace string, brake rollout.Brake) error {
+func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed *feed.Feed, brake rollout.Brake) error {
 	r := &policyReconciler{
 		client:    mgr.GetClient(),
 		api:       mgr.GetAPIReader(),
 		events:    mgr.GetEventRecorder(names.Hub),
-		namespace: namespace,
 		brake:     brake,
 		catalog:   catalog,
 		reports:   &reports{bySpoke: map[string]unpacked{}},
-		policies:  map[names.Digest]*tracked{},
-		tenants:   map[kinds.Key][]string{},
+		policies:  map[names.Digest]*policyState{},
+		contracts: map[kinds.Key][]string{},
 
-		catchUpRevisions: catalogFeed.CatchUpRevisions,
+		waitForRevisions: catalogFeed.Revisions.Wait,
 	}
 	changes := source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
-		r.queue, r.since = queue, time.Now()
-		if err := catalogFeed.WaitForSync(ctx); err != nil {
+		r.queue, r.leaderSince = queue, time.Now()
+		if err := catalogFeed.WaitUntilFilled(ctx); err != nil {
 			return err
 		}
 		catalog.Listen(r)
@@ -122,70 +117,75 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 		Complete(r)
 }
 
-// Reconcile folds the reports into one policy's status.
+// Reconcile moves one policy's rollout on, and writes its status.
 func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconcile.Result, error) {
-	policy, state := r.catalog.Policy(key), r.track(key)
+	logger := log.FromContext(ctx).WithValues("policy", key.String())
+	wait, err := r.reconcile(log.IntoContext(ctx, logger), key)
+	if kube.IsStale(err) {
+		logger.V(1).Info("The policy's status waits", "why", err.Error())
+	}
+	return kube.RequeueIfStale(reconcile.Result{RequeueAfter: wait}, err)
+}
+
+func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeueAfter time.Duration, _ error) {
+	policy, state := r.catalog.Policy(key), r.stateOf(key)
 	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
-		r.forget(key.ID())
 		r.setContracts(key, nil)
 		if r.catalog.HasLeftovers(key) {
-			return reconcile.Result{}, r.purge(ctx, key)
+			return 0, r.deleteLeftovers(ctx, state)
 		}
-		return reconcile.Result{}, nil
+		r.forget(key)
+		return 0, nil
 	}
-	r.setContracts(key, policy.Object.GetPolicySpec().Placement.Contracts)
-	if state.written != nil && kube.Behind(policy.Object.GetResourceVersion(), state.written.GetResourceVersion()) &&
-		state.written.GetUID() == policy.Object.GetUID() {
-		return reconcile.Result{}, nil // The event for that write brings us back.
+	obj := policy.Object
+	r.setContracts(key, obj.GetPolicySpec().Placement.Contracts)
+	if last := state.written; last != nil && last.GetUID() == obj.GetUID() && kube.Behind(obj.GetResourceVersion(), last.GetResourceVersion()) {
+		return 0, fmt.Errorf("%w: it lacks the last status", kube.ErrStale)
 	}
 
 	clusters := r.reports.join(policy, r.catalog.Targets(policy))
-	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && hasJustSetOut(policy, clusters) {
-		return reconcile.Result{RequeueAfter: wait}, nil
+	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && state.isNewAndProgressing(policy, clusters) {
+		return wait, nil
 	}
-	if wait := r.vouch(ctx, policy, state); wait > 0 {
-		return reconcile.Result{RequeueAfter: wait}, nil
+	clearance := r.brake.Clear(obj, func() rollout.Impact { return r.impact(ctx, policy, len(clusters)) })
+	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, clusters, clearance.Held != nil, state)
+	// A policy without stages gets its status even if its revisions cannot be saved.
+	if kube.IsStale(stepErr) || (stepErr != nil && policy.Plan.Staged()) {
+		return 0, stepErr
 	}
-	clearance := r.brake.Clear(policy.Object, func() rollout.Impact { return r.census(policy, len(clusters)) })
-	policy, again, err := r.advance(ctx, policy, clusters, clearance.Held != nil, state)
-	if state.history = nil; err == nil && policy.Plan != nil {
-		state.history = policy.Plan.History
+
+	writeAfter, err := r.updateStatus(ctx, policy, clusters, clearance, state)
+	if err := errors.Join(stepErr, err); err != nil {
+		return 0, err
 	}
-	if errors.Is(err, errBehind) {
-		return reconcile.Result{RequeueAfter: behindDelay}, nil
-	}
-	// Only stages depend on the revisions having been saved.
-	if err != nil && policy.Plan.Staged() {
-		return reconcile.Result{}, err
-	}
-	wait, writeErr := r.report(ctx, policy, clusters, clearance, state)
-	if err := errors.Join(err, writeErr); err != nil {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: wake.Sooner(again, wait)}, nil
+	return wake.Sooner(stepAfter, writeAfter), nil
 }
 
-// hasJustSetOut reports whether a new policy is merely on its way, with no need of
-// the leader. Most are ready in a moment, and then take half the writes.
-func hasJustSetOut(policy *placement.Policy, clusters []health.Cluster) bool {
+// isNewAndProgressing reports whether a new policy is only on its way to its clusters, and
+// needs nothing from the leader. Most are ready in a moment, so waiting saves half the writes.
+func (s *policyState) isNewAndProgressing(policy *placement.Policy, clusters []health.Cluster) bool {
 	if policy.Object.GetPolicySpec().Rollout != nil || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
 		return false
 	}
-	return conditions.GetReason(health.Aggregate(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == health.ReasonProgressing
+	return conditions.GetReason(s.aggregate(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == health.ReasonProgressing
 }
 
-// report writes the status if it has changed, or says how long that can wait.
-func (r *policyReconciler) report(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance, state *tracked) (time.Duration, error) {
-	next := health.Aggregate(policy, clusters, clearance)
+// aggregate is health.Aggregate, timed for queueBatch.
+func (s *policyState) aggregate(policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance) hubv1.Policy {
+	defer func(began time.Time) { s.aggregateTime.Store(int64(time.Since(began))) }(time.Now())
+	return health.Aggregate(policy, clusters, clearance)
+}
+
+// updateStatus writes the status if it has changed, or says how long that can wait.
+func (r *policyReconciler) updateStatus(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance, state *policyState) (time.Duration, error) {
+	next := state.aggregate(policy, clusters, clearance)
 	if equality.Semantic.DeepEqual(next.GetPolicyStatus(), policy.Object.GetPolicyStatus()) {
 		return 0, nil
 	}
-	if wait := progressInterval - time.Since(state.writtenAt); wait > 0 && !turningPoint(policy.Object, next) {
+	if wait := progressInterval - time.Since(state.writtenAt); wait > 0 && !isTransition(policy.Object, next) {
 		return wait, nil
 	}
-	if err := r.write(ctx, next); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return 0, nil // The event for the newer version brings us back.
-	} else if err != nil {
+	if err := r.write(ctx, next); err != nil {
 		return 0, announce.Failure(r.events, policy.Object, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
 	}
 	state.written, state.writtenAt = next, time.Now()
@@ -193,18 +193,17 @@ func (r *policyReconciler) report(ctx context.Context, policy *placement.Policy,
 	return 0, nil
 }
 
-// turningPoint reports whether a status says something new, and not only in
-// other numbers.
-func turningPoint(before, after hubv1.Policy) bool {
+// isTransition reports whether a status has changed in more than its counts and problems.
+func isTransition(before, after hubv1.Policy) bool {
 	was, is := before.GetPolicyStatus(), after.GetPolicyStatus()
 	return was.ObservedGeneration != is.ObservedGeneration || was.ClearedGeneration != is.ClearedGeneration ||
 		conditions.GetReason(before, fluxmeta.ReadyCondition) != conditions.GetReason(after, fluxmeta.ReadyCondition) ||
 		!equality.Semantic.DeepEqual(was.Rollout, is.Rollout)
 }
 
-// write replaces the status, which only the leader writes. Its precondition is
-// the UID, so it does not conflict with edits to the rest of the policy. Gateways
-// act on a cursor through stages, so that follows only from the newest version.
+// write replaces the status, which only the leader writes. The precondition is the UID, so that edits
+// of the policy cause no conflict. For a policy with stages it is the resourceVersion, because
+// gateways act on the rollout's cursor, which must follow from the newest version.
 func (r *policyReconciler) write(ctx context.Context, policy hubv1.Policy) error {
 	patch := kube.StatusOfSameObject(policy.GetPolicyStatus())
 	if policy.GetPolicySpec().Rollout != nil {
@@ -213,18 +212,18 @@ func (r *policyReconciler) write(ctx context.Context, policy hubv1.Policy) error
 	return r.client.Status().Patch(ctx, policy, patch)
 }
 
-func (r *policyReconciler) track(key kinds.Key) *tracked {
+func (r *policyReconciler) stateOf(key kinds.Key) *policyState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	id := key.ID()
 	if r.policies[id] == nil {
-		r.policies[id] = &tracked{key: key}
+		r.policies[id] = &policyState{key: key}
 	}
 	return r.policies[id]
 }
 
-func (r *policyReconciler) forget(id names.Digest) {
+func (r *policyReconciler) forget(key kinds.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.policies, id)
+	delete(r.policies, key.ID())
 }

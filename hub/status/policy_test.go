@@ -32,7 +32,7 @@ func spokeThatIs(name string, connected metav1.ConditionStatus) placement.Target
 	}}
 }
 
-func TestOnlyTheFirstOfManyFailuresIsATurningPoint(t *testing.T) {
+func TestOnlyTheFirstOfManyFailuresIsATransition(t *testing.T) {
 	g, policy := NewWithT(t), everywhere()
 	failing := func(n int) hubv1.Policy {
 		clusters := make([]health.Cluster, 1000)
@@ -43,8 +43,8 @@ func TestOnlyTheFirstOfManyFailuresIsATurningPoint(t *testing.T) {
 		}
 		return health.Aggregate(policy, clusters, rollout.Clearance{})
 	}
-	g.Expect(turningPoint(failing(0), failing(1))).To(BeTrue())
-	g.Expect(turningPoint(failing(1), failing(1000))).To(BeFalse())
+	g.Expect(isTransition(failing(0), failing(1))).To(BeTrue())
+	g.Expect(isTransition(failing(1), failing(1000))).To(BeFalse())
 }
 
 func TestASpokeIsConnectedOnlyThroughALiveReplica(t *testing.T) {
@@ -56,18 +56,18 @@ func TestASpokeIsConnectedOnlyThroughALiveReplica(t *testing.T) {
 	g.Expect(connection(spoke, hubv1.Stream{}, lost).Reason).To(Equal("NoStream"))
 }
 
-func TestOnlyMereProgressDelaysAFirstStatus(t *testing.T) {
+func TestOnlyProgressDelaysAFirstStatus(t *testing.T) {
 	g, policy := NewWithT(t), everywhere()
 	with := func(connected metav1.ConditionStatus, state linkv1.State) []health.Cluster {
 		return []health.Cluster{{Target: spokeThatIs("edge", connected), Entry: report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: hashOf(policy), State: state}}}}
 	}
 	underWay := with(metav1.ConditionTrue, linkv1.State_STATE_PROGRESSING)
-	g.Expect(hasJustSetOut(policy, underWay)).To(BeTrue())
-	g.Expect(hasJustSetOut(policy, with(metav1.ConditionTrue, linkv1.State_STATE_READY))).To(BeFalse())
-	g.Expect(hasJustSetOut(policy, with(metav1.ConditionTrue, linkv1.State_STATE_FAILED))).To(BeFalse())
-	g.Expect(hasJustSetOut(policy, with(metav1.ConditionFalse, linkv1.State_STATE_PROGRESSING))).To(BeFalse())
-	g.Expect(hasJustSetOut(policy, nil)).To(BeFalse())
+	g.Expect(new(policyState).isNewAndProgressing(policy, underWay)).To(BeTrue())
+	g.Expect(new(policyState).isNewAndProgressing(policy, with(metav1.ConditionTrue, linkv1.State_STATE_READY))).To(BeFalse())
+	g.Expect(new(policyState).isNewAndProgressing(policy, with(metav1.ConditionTrue, linkv1.State_STATE_FAILED))).To(BeFalse())
+	g.Expect(new(policyState).isNewAndProgressing(policy, with(metav1.ConditionFalse, linkv1.State_STATE_PROGRESSING))).To(BeFalse())
+	g.Expect(new(policyState).isNewAndProgressing(policy, nil)).To(BeFalse())
 
 	policy.Object.GetPolicyStatus().Clusters = &hubv1.ClusterCount{Selected: 1, Ready: 1}
-	g.Expect(hasJustSetOut(policy, underWay)).To(BeFalse(), "an older Ready must not outlast an edit")
+	g.Expect(new(policyState).isNewAndProgressing(policy, underWay)).To(BeFalse(), "an older Ready must not outlast an edit")
 }

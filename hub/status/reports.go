@@ -19,7 +19,7 @@ import (
 	"github.com/hubward/hubward/internal/wire"
 )
 
-// reports holds every SpokeReport unpacked.
+// reports holds every SpokeReport in unpacked form.
 type reports struct {
 	mu      sync.RWMutex
 	bySpoke map[string]unpacked
@@ -66,12 +66,6 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[na
 		}
 	}
 	return changed, after.full() && !before.full()
-}
-
-func (r *reports) count() int {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return len(r.bySpoke)
 }
 
 func (r *reports) of(spoke string) (_ unpacked, reported bool) {

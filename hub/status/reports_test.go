@@ -19,12 +19,12 @@ import (
 func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 	g, policy, all := NewWithT(t), everywhere(), &reports{bySpoke: map[string]unpacked{}}
 	hold := func(objects int) (filled bool) {
-		holdings := make([]*linkv1.Holding, objects)
-		for i := range holdings {
-			holdings[i] = &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: strconv.Itoa(i)}, Hash: 1}
+		statuses := make([]*linkv1.Holding, objects)
+		for i := range statuses {
+			statuses[i] = &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: strconv.Itoa(i)}, Hash: 1}
 		}
 		obj := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
-		g.Expect(report.Fill(obj, holdings)).To(Succeed())
+		g.Expect(report.Fill(obj, statuses)).To(Succeed())
 		_, filled = all.set(obj, false)
 		return filled
 	}

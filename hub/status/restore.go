@@ -12,42 +12,44 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 const (
-	// restoreQuiet is how long after the last Spoke a restore is taken to be over.
-	restoreQuiet = 5 * time.Second
+	// restoreQuietPeriod is how long after the newest Spoke was created a restore counts as finished.
+	restoreQuietPeriod = 5 * time.Second
 
-	// restoreBound is how long a restored policy waits for that at most.
-	restoreBound = 5 * time.Minute
+	// restoreTimeout is the longest that a restored policy waits for that.
+	restoreTimeout = 5 * time.Minute
 )
 
-// awaitRestore returns errBehind until a policy that came from a backup can be
-// judged. Backup tools restore kind by kind, and on half of the Spokes a rollout
-// would skip its canaries, and the brake would find nothing to hold.
-func (r *policyReconciler) awaitRestore(ctx context.Context, policy *placement.Policy, state *tracked) error {
+// awaitRestore returns kube.ErrStale until a policy that came from a backup can be evaluated. Backup
+// tools restore one kind after another. With only half of the Spokes restored, a rollout could skip
+// its canaries, and the brake would find nothing to hold.
+func (r *policyReconciler) awaitRestore(ctx context.Context, policy *placement.Policy, state *policyState) error {
 	obj := policy.Object
 	if status := obj.GetPolicyStatus(); status.Clusters != nil && status.ObservedGeneration <= obj.GetGeneration() {
 		return nil
 	}
-	restored := len(policy.Revisions) > 0 && state.saved != obj.GetUID()
+	restored := len(policy.Revisions) > 0 && state.savedFor != obj.GetUID()
 
-	// Generations count from 1 again, so an old confirmation would fit a later edit.
+	// A restored policy's generation starts at 1 again, so an old confirmation could match a later
+	// edit.
 	confirmed, ok := obj.GetAnnotations()[hubv1.ConfirmWithdrawalAnnotation]
 	if ok && (restored || confirmed != strconv.FormatInt(obj.GetGeneration(), 10)) {
 		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, hubv1.ConfirmWithdrawalAnnotation))
 		if err := r.client.Patch(ctx, obj.DeepCopyObject().(hubv1.Policy), patch); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("removing an old confirmation from the policy for %s: %w", policy.Key, err)
 		}
-		return errBehind
+		return fmt.Errorf("%w: it still has the old confirmation", kube.ErrStale)
 	}
 
-	if !restored || time.Since(obj.GetCreationTimestamp().Time) > restoreBound {
+	if !restored || time.Since(obj.GetCreationTimestamp().Time) > restoreTimeout {
 		return nil
 	}
-	isNew := func(spoke *hubv1.Spoke) bool { return time.Since(spoke.CreationTimestamp.Time) < restoreQuiet }
+	isNew := func(spoke *hubv1.Spoke) bool { return time.Since(spoke.CreationTimestamp.Time) < restoreQuietPeriod }
 	if spokes := r.catalog.Spokes(); len(spokes) == 0 || slices.ContainsFunc(spokes, isNew) {
-		return errBehind
+		return fmt.Errorf("%w: a restore may still be creating Spokes", kube.ErrStale)
 	}
 	return nil
 }

@@ -37,8 +37,8 @@ type SpokeInputs struct {
 	Events      *announce.Recorder
 }
 
-// spokeReconciler keeps each Spoke's status, and clears away expired Spokes
-// and the reports of deleted ones.
+// spokeReconciler writes each Spoke's status. It deletes expired Spokes, and the reports of deleted
+// ones.
 type spokeReconciler struct {
 	SpokeInputs
 
@@ -79,7 +79,7 @@ func SetupSpokes(mgr manager.Manager, in SpokeInputs) error {
 		Complete(&spokeReconciler{SpokeInputs: in, client: mgr.GetClient(), api: mgr.GetAPIReader(), started: time.Now()})
 }
 
-// Reconcile brings one Spoke's status in line with its report.
+// Reconcile brings one Spoke's status in line with its report, and deletes a Spoke that has expired.
 func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	report := &hubv1.SpokeReport{}
 	if err := r.client.Get(ctx, req.NamespacedName, report); client.IgnoreNotFound(err) != nil {
@@ -94,18 +94,18 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 
 	before := spoke.Status.DeepCopy()
 	condition := connection(spoke, report.Stream, r.Replicas.Lost)
-	describeSpoke(spoke, report, condition, r.Credentials.Current().Standing)
-	if !equality.Semantic.DeepEqual(before, &spoke.Status) {
-		// Whether or not it was outdated, an event for the Spoke brings us back.
-		if err := r.client.Status().Update(ctx, spoke); err == nil {
-			r.announce(spoke, before, condition)
-		} else if !kube.Outdated(err) {
-			r.Events.Record(spoke, announce.WriteFailed, "writing the Spoke's status: "+err.Error())
-			return reconcile.Result{}, fmt.Errorf("writing the status of the Spoke %s: %w", spoke.Name, err)
-		}
-		return reconcile.Result{}, nil
+	describeSpoke(spoke, report, condition, r.Credentials.Current().StateOfCA)
+	if equality.Semantic.DeepEqual(before, &spoke.Status) {
+		return kube.RequeueIfStale(r.deleteIfExpired(ctx, spoke))
 	}
+	if err := r.client.Status().Update(ctx, spoke); err != nil {
+		return kube.RequeueIfStale(reconcile.Result{}, r.writeFailed(spoke, "writing the Spoke's status", err))
+	}
+	r.announce(spoke, before, condition)
+	return reconcile.Result{}, nil
+}
 
+func (r *spokeReconciler) deleteIfExpired(ctx context.Context, spoke *hubv1.Spoke) (reconcile.Result, error) {
 	at, expires := expiry(spoke, r.started)
 	if !expires {
 		return reconcile.Result{}, nil
@@ -113,18 +113,23 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	if wait := time.Until(at); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	if err := r.client.Delete(ctx, spoke, client.Preconditions{ResourceVersion: &spoke.ResourceVersion}); kube.Outdated(err) {
-		return reconcile.Result{}, nil
-	} else if err != nil {
-		r.Events.Record(spoke, announce.WriteFailed, "deleting the expired Spoke: "+err.Error())
-		return reconcile.Result{}, err
+	if err := r.client.Delete(ctx, spoke, client.Preconditions{ResourceVersion: &spoke.ResourceVersion}); err != nil {
+		return reconcile.Result{}, r.writeFailed(spoke, "deleting the expired Spoke", err)
 	}
 	log.FromContext(ctx).Info("Deleted an expired Spoke")
 	r.Events.Record(spoke, announce.Expired, "deleted after it was disconnected for "+spoke.Spec.ExpireAfterDisconnected.Duration.String())
 	return reconcile.Result{}, nil
 }
 
-// announce records an event if the Connected condition has taken a turn.
+// writeFailed returns err with what was being done, and records it unless the cache was only stale.
+func (r *spokeReconciler) writeFailed(spoke *hubv1.Spoke, doing string, err error) error {
+	if err = fmt.Errorf("%s: %w", doing, err); !kube.IsStale(err) {
+		r.Events.Record(spoke, announce.WriteFailed, err.Error())
+	}
+	return err
+}
+
+// announce records an event if the reason of the Connected condition has changed.
 func (r *spokeReconciler) announce(spoke *hubv1.Spoke, before *hubv1.SpokeStatus, now metav1.Condition) {
 	was := ptr.Deref(meta.FindStatusCondition(before.Conditions, hubv1.ConnectedCondition), metav1.Condition{})
 	switch {

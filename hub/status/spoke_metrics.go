@@ -16,7 +16,7 @@ var (
 		"Spokes, revoked ones aside, whose certificate is not from the current CA.", nil, nil)
 )
 
-// certificateCollector sums up the certificates of the Spokes that it returns.
+// certificateCollector serves metrics about the certificates of the Spokes that it returns.
 type certificateCollector func() []*hubv1.Spoke
 
 func (certificateCollector) Describe(out chan<- *prometheus.Desc) {

@@ -16,13 +16,13 @@ import (
 
 // describeSpoke brings a Spoke's status in line with its report, which is empty
 // if there is none, and with its Connected condition.
-func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition metav1.Condition, standing func(pin string) hubv1.CAStanding) {
+func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition metav1.Condition, stateOfCA func(pin string) hubv1.CAStanding) {
 	status := &spoke.Status
 	status.ObservedGeneration, status.Versions = spoke.Generation, report.Versions
 
 	status.Certificate = nil
 	if presented := report.Stream.Certificate; presented != nil {
-		status.Certificate = &hubv1.SpokeCertificate{ClientCertificate: *presented, CA: standing(presented.CAPin)}
+		status.Certificate = &hubv1.SpokeCertificate{ClientCertificate: *presented, CA: stateOfCA(presented.CAPin)}
 	}
 	if condition.Status == metav1.ConditionTrue {
 		status.LastSeenAt = nil
@@ -40,8 +40,8 @@ func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition meta
 	meta.SetStatusCondition(&status.Conditions, ready)
 }
 
-// connection returns the Connected condition, less its type. stream is zero if
-// the Spoke has no report.
+// connection returns the Connected condition, without its type. stream is zero if the Spoke has no
+// report.
 func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica string) bool) metav1.Condition {
 	c := metav1.Condition{Status: metav1.ConditionFalse, ObservedGeneration: spoke.Generation}
 	switch {
@@ -61,15 +61,16 @@ func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica strin
 	return c
 }
 
-// expiry says when a Spoke is to be deleted. A revoked one stays, or its name
-// could be claimed again; one that has not enrolled was never connected.
+// expiry says when a Spoke is to be deleted. A revoked one never is, because another cluster could
+// then take its name. Nor is one that has never connected.
 func expiry(spoke *hubv1.Spoke, hubStarted time.Time) (at time.Time, expires bool) {
 	c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition)
 	after := spoke.Spec.ExpireAfterDisconnected
 	if after == nil || c == nil || !health.WasLost(c) {
 		return time.Time{}, false
 	}
-	// A cluster cannot come back while the hub is away.
+	// A cluster cannot reconnect while the hub is down, so it gets some time after the hub has
+	// started.
 	at = c.LastTransitionTime.Add(after.Duration)
 	if earliest := hubStarted.Add(min(after.Duration, time.Minute)); at.Before(earliest) {
 		return earliest, true

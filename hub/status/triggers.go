@@ -11,41 +11,45 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 )
 
+// A change on a cluster waits batchFactor times as long as the policies that it concerns last
+// took to aggregate, but at most maxBatchDelay. Each reconcile reads every cluster, so one for
+// each change would cost the square of the fleet's size. A small fleet hardly waits.
 const (
-	// delayPerPair is some twenty times what it takes to fold one cluster into one
-	// policy's status.
-	delayPerPair = 20 * time.Microsecond
-
-	// maxCompany is reached at half a million pairs.
-	maxCompany = 10 * time.Second
+	batchFactor   = 10
+	maxBatchDelay = 10 * time.Second
 )
 
-// company is how long a change on one cluster waits for others, given how many
-// policies it concerns. Each pass reads every cluster, so with no wait, news from
-// all of a fleet would cost the square of its size.
-func (r *policyReconciler) company(policies int) time.Duration {
-	return min(maxCompany, time.Duration(policies*r.reports.count())*delayPerPair)
+// queueBatch queues policies after a change on one cluster. The caller holds mu.
+func (r *policyReconciler) queueBatch(policies []*policyState) {
+	var cost time.Duration
+	for _, state := range policies {
+		cost += time.Duration(state.aggregateTime.Load())
+	}
+	for _, state := range policies {
+		r.queue.AddAfter(state.key, min(maxBatchDelay, batchFactor*cost))
+	}
 }
 
 // PolicyChanged implements placement.Listener.
-func (r *policyReconciler) PolicyChanged(key kinds.Key, decisive bool) {
+func (r *policyReconciler) PolicyChanged(key kinds.Key, affectsSpokes bool) {
 	r.queue.Add(key)
-	if decisive && key.Namespace != "" {
-		// It may have taken, or given up, its name under a contract.
-		r.queueTenants(func(other kinds.Key, _ string) bool { return other.Name == key.Name })
+	if affectsSpokes && key.Namespace != "" {
+		// Policies of one name in different namespaces compete for that name in a contract's
+		// namespace.
+		r.queueByContract(func(other kinds.Key, _ string) bool { return other.Name == key.Name })
 	}
 }
 
 // ContractChanged implements placement.Listener.
 func (r *policyReconciler) ContractChanged(contract *hubv1.Contract) {
-	r.queueTenants(func(_ kinds.Key, name string) bool { return name == contract.Name })
+	r.queueByContract(func(_ kinds.Key, name string) bool { return name == contract.Name })
 }
 
-// queueTenants queues the policies that name a contract, and match with it.
-func (r *policyReconciler) queueTenants(match func(key kinds.Key, contract string) bool) {
+// queueByContract queues each policy for which match accepts one of the contracts that it names.
+func (r *policyReconciler) queueByContract(match func(key kinds.Key, contract string) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for key, contracts := range r.tenants {
+	for key, contracts := range r.contracts {
 		if slices.ContainsFunc(contracts, func(contract string) bool { return match(key, contract) }) {
 			r.queue.Add(key)
 		}
@@ -56,9 +60,9 @@ func (r *policyReconciler) setContracts(key kinds.Key, contracts []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(contracts) == 0 {
-		delete(r.tenants, key)
+		delete(r.contracts, key)
 	} else {
-		r.tenants[key] = contracts
+		r.contracts[key] = contracts
 	}
 }
 
@@ -73,24 +77,22 @@ func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
 func (r *policyReconciler) queueAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delay := r.company(len(r.policies))
-	for _, state := range r.policies {
-		r.queue.AddAfter(state.key, delay)
-	}
+	r.queueBatch(slices.Collect(maps.Values(r.policies)))
 }
 
 func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
 	changed, filled := r.reports.set(obj, deleted)
 	if filled {
-		r.queueAll() // Those that find no room have no entry.
+		r.queueAll() // A policy that does not fit on the cluster has no entry that could change.
 	}
-	r.queueTenants(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
-	delay := r.company(len(changed))
+	r.queueByContract(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	var policies []*policyState
 	for id := range changed {
 		if state := r.policies[id]; state != nil {
-			r.queue.AddAfter(state.key, delay)
+			policies = append(policies, state)
 		}
 	}
+	r.queueBatch(policies)
 }

@@ -17,19 +17,18 @@ import (
 )
 
 const (
-	// revisionsSavedCondition is there only while it is false.
+	// A policy has revisionsSavedCondition only while that is false.
 	revisionsSavedCondition = "RevisionsSaved"
 
 	reasonRevisionNotSaved = "RevisionNotSaved"
 )
 
-// noteSaving says in a policy's conditions whether its revisions could be saved,
-// and returns failure, or errBehind once it has written them. It leaves the rest
-// of the status alone: gateways act on that, and it must not get ahead of the
-// revisions.
-func (r *policyReconciler) noteSaving(ctx context.Context, policy *placement.Policy, failure error) error {
+// updateRevisionsSaved records in a policy's conditions whether its revisions could be saved. It
+// returns kube.ErrStale if it wrote them, and otherwise failure. It leaves the rest of the status
+// alone, because gateways act on that, and it must not get ahead of the revisions.
+func (r *policyReconciler) updateRevisionsSaved(ctx context.Context, policy *placement.Policy, failure error) error {
 	known := conditions.Has(policy.Object, revisionsSavedCondition)
-	if errors.Is(failure, errBehind) || (failure == nil && !known) {
+	if kube.IsStale(failure) || (failure == nil && !known) {
 		return failure
 	}
 	next := policy.Object.DeepCopyObject().(hubv1.Policy)
@@ -41,15 +40,13 @@ func (r *policyReconciler) noteSaving(ctx context.Context, policy *placement.Pol
 	if equality.Semantic.DeepEqual(next.GetConditions(), policy.Object.GetConditions()) {
 		return failure
 	}
-	if err := r.client.Status().Patch(ctx, next, kube.StatusOfSameVersion(next.GetPolicyStatus())); kube.Outdated(err) {
-		return errBehind
-	} else if err != nil {
+	if err := r.client.Status().Patch(ctx, next, kube.StatusOfSameVersion(next.GetPolicyStatus())); err != nil {
 		return errors.Join(failure, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
 	}
 	if !known {
-		r.record(next, turn{corev1.EventTypeWarning, reasonRevisionNotSaved, conditions.GetMessage(next, revisionsSavedCondition)})
+		r.record(next, event{corev1.EventTypeWarning, reasonRevisionNotSaved, conditions.GetMessage(next, revisionsSavedCondition)})
 	}
-	return errBehind
+	return fmt.Errorf("%w: it lacks the new condition", kube.ErrStale)
 }
 
 func markUnsaved(policy hubv1.Policy, failure error) {

@@ -30,7 +30,7 @@ func Load(dir, previousDir string) (*Credentials, error) {
 	return c, c.reload()
 }
 
-// Current returns what the files held when they last made sense.
+// Current returns the last valid content of the files.
 func (c *Credentials) Current() *Material { return c.loaded.Load() }
 
 // NeedLeaderElection returns false.
@@ -50,9 +50,9 @@ func (c *Credentials) Start(ctx context.Context) error {
 	return nil
 }
 
-// TLSConfig asks for a client certificate but leaves the verdict to Verify,
-// since enrolment has none, and since a failed handshake could not tell the
-// spoke why. The handshake still proves possession of its key.
+// TLSConfig asks for a client certificate, but leaves its verification to Verify. A cluster that
+// enrols has none, and a failed handshake could not tell a spoke what is wrong. The handshake still
+// shows that the client has the certificate's key.
 func (c *Credentials) TLSConfig() *tls.Config {
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,

@@ -56,8 +56,8 @@ func (m *Material) Bundle() []byte { return m.bundle }
 // Pins returns the pins of the Bundle, in its order.
 func (m *Material) Pins() []string { return m.pins }
 
-// Standing says what the CA with this pin is to the hub.
-func (m *Material) Standing(pin string) hubv1.CAStanding {
+// StateOfCA says whether the CA with this pin is the hub's current one, its previous one, or neither.
+func (m *Material) StateOfCA(pin string) hubv1.CAStanding {
 	switch {
 	case slices.Contains(m.authorities[0].pins, pin):
 		return hubv1.CACurrent

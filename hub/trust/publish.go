@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// republishAfter mends a ConfigMap that somebody has replaced.
+	// republishAfter is how often the ConfigMap is checked, in case somebody has replaced it.
 	republishAfter = 10 * time.Minute
 	retryAfter     = 5 * time.Second
 	publishTimeout = 15 * time.Second

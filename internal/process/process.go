@@ -85,8 +85,8 @@ func Main(name, defaultNamespace string, run func(context.Context, Options) erro
 	}
 }
 
-// nameFuncs stands in for a function, which JSON cannot encode.
-// controller-runtime logs event sources, and many are functions.
+// nameFuncs replaces a function in a log line, because JSON cannot encode it. controller-runtime logs
+// event sources, and many of them are functions.
 func nameFuncs(_ []string, attr slog.Attr) slog.Attr {
 	if attr.Value.Kind() == slog.KindAny && reflect.ValueOf(attr.Value.Any()).Kind() == reflect.Func {
 		return slog.String(attr.Key, "func")
@@ -94,8 +94,8 @@ func nameFuncs(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// NewManager returns a manager for the cluster that the process runs in. adjust
-// has the last word on its options.
+// NewManager returns a manager for the cluster that the process runs in. The functions in adjust may
+// change any of its options.
 func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]cache.ByObject, adjust ...func(*manager.Options)) (manager.Manager, error) {
 	if o.PodName == "" {
 		return nil, errors.New("--pod-name is required")

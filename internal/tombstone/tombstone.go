@@ -26,11 +26,10 @@ var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v
 // Name is the name of the Tombstone for a key.
 func Name(key kinds.Key) string { return names.Child(key.Kind, key.Namespace, key.Name) }
 
-// Write leaves the Tombstone for a deleted object of hubKind, unless that goes
-// because its CRD does: that is an accident or an uninstall, and no reason to
-// change the fleet.
+// Write creates the Tombstone for a deleted object of hubKind, unless that kind's CRD is being
+// deleted. Such a deletion is an accident or an uninstall, and no reason to change the fleet.
 func Write(ctx context.Context, hub cluster.Cluster, hubKind string, key kinds.Key, until time.Time) error {
-	if going, err := CRDIsGoing(ctx, hub, hubKind); err != nil || going {
+	if deleted, err := CRDIsDeleted(ctx, hub, hubKind); err != nil || deleted {
 		return err
 	}
 	return put(ctx, hub.GetClient(), key, until)
@@ -54,8 +53,8 @@ func put(ctx context.Context, hub client.Writer, key kinds.Key, until time.Time)
 	return nil
 }
 
-// CRDIsGoing reports whether the CRD of a hub kind is being deleted, or is gone.
-func CRDIsGoing(ctx context.Context, hub cluster.Cluster, kind string) (bool, error) {
+// CRDIsDeleted reports whether the CRD of a hub kind is being deleted, or is gone.
+func CRDIsDeleted(ctx context.Context, hub cluster.Cluster, kind string) (bool, error) {
 	mapping, err := hub.GetRESTMapper().RESTMapping(hubv1.GroupVersion.WithKind(kind).GroupKind())
 	if err != nil {
 		return false, fmt.Errorf("finding the CRD of %s: %w", kind, err)

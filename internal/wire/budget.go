@@ -22,6 +22,6 @@ func Cost(message *linkv1.SyncRequest) int { return max(MinCost, proto.Size(mess
 // NewBudget returns what the hub allows a new stream.
 func NewBudget() *rate.Limiter { return rate.NewLimiter(BytesPerSecond, BurstBytes) }
 
-// NewPace returns what a spoke allows itself: half as much, so that messages
-// which bunch up on the way never exceed the budget.
+// NewPace returns the rate limiter with which a spoke sends. It allows half of the budget, so that
+// messages which the network delivers in a bunch never exceed that.
 func NewPace() *rate.Limiter { return rate.NewLimiter(BytesPerSecond/2, BurstBytes/2) }

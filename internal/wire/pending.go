@@ -9,9 +9,9 @@ import (
 	"github.com/hubward/hubward/internal/wake"
 )
 
-// Pending is the set of objects that the other side may need to hear about.
-// It stands in place of a queue: the sender reads an object's state only when
-// its turn comes, so a slow peer costs one slot per object.
+// Pending is the set of objects that may have to be sent to the peer. Unlike a queue of messages it
+// has one slot for each object, however slow the peer is, because the sender reads an object's state
+// only when it sends it.
 type Pending struct {
 	mu    sync.Mutex
 	keys  map[kinds.Key]struct{}

@@ -34,16 +34,16 @@ const (
 	// MaxObjects bounds the objects that one cluster holds.
 	MaxObjects = 5000
 
-	// HoldingsPerReport keeps the largest Report well under the hub's 1 MiB.
-	HoldingsPerReport = 200
+	// ObjectsPerReport keeps the largest Report well under the hub's 1 MiB.
+	ObjectsPerReport = 200
 
-	// MaxCauses bounds the causes of one Holding.
+	// MaxCauses bounds the causes in one object's status.
 	MaxCauses = 3
 
-	// MaxProgressingNodes bounds the nodes that one Holding names as progressing.
+	// MaxProgressingNodes bounds the nodes that one object's status names as progressing.
 	MaxProgressingNodes = 5
 
-	// MaxRuntimes bounds the node counts of one Holding, or of one policy.
+	// MaxRuntimes bounds the node counts in the status of one object, or of one policy.
 	MaxRuntimes = 8
 
 	// OtherRuntimes names the count that takes all runtimes beyond that.

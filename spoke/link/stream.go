@@ -144,7 +144,7 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 }
 
 func (l *Link) report(ctx context.Context, out reporter, keys []kinds.Key) error {
-	for chunk := range slices.Chunk(keys, wire.HoldingsPerReport) {
+	for chunk := range slices.Chunk(keys, wire.ObjectsPerReport) {
 		report := &linkv1.Report{}
 		for _, key := range chunk {
 			if status := l.Store.Status(key); status != nil {

@@ -1,5 +1,5 @@
-// Package health says where each cluster stands with a policy, and aggregates that
-// into the policy's status. The hub, the CLI and the dashboard all use it.
+// Package health evaluates each cluster's state for a policy, and aggregates those states into the
+// policy's status. The hub, the CLI and the dashboard all use it.
 package health
 
 import (

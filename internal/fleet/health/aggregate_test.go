@@ -134,3 +134,30 @@ func TestAClusterThatARollbackCannotHelpHasFailed(t *testing.T) {
 	g.Expect(folded.GetPolicyStatus().Problems).To(ContainElement(HaveField("Reason", "NoGoodRevision")))
 	g.Expect(conditions.GetMessage(folded, "Ready")).To(And(ContainSubstring("is blocked"), ContainSubstring("knows no good one")))
 }
+
+func TestAProgressingCauseReachesTheStatusOfEveryKind(t *testing.T) {
+	for _, kind := range kinds.All {
+		t.Run(kind.PolicyName, func(t *testing.T) {
+			g, obj, catalog := NewWithT(t), kind.NewPolicy(), placement.NewCatalog("hub")
+			obj.SetName("slow")
+			obj.GetPolicySpec().Placement.ClusterSelector = &metav1.LabelSelector{}
+			if namespaced, ok := obj.(hubv1.NamespacedPolicy); ok {
+				obj.SetNamespace("team")
+				// An empty template refers to objects that have no name.
+				namespaced.GetSiteSpec().LocalReferences = []hubv1.SiteReference{{}}
+			}
+			catalog.Add(obj)
+			policy, stored := catalog.Policy(kind.Key(obj)), &hubv1.SpokeReport{}
+			g.Expect(report.Fill(stored, []*linkv1.Holding{{
+				Key: wire.Key(policy.Key), Hash: hashOf(policy), State: linkv1.State_STATE_PROGRESSING,
+				Causes: []*linkv1.Cause{wire.Cause("", "Pulling", "the image is large")},
+			}})).To(Succeed())
+			entries, err := report.Entries(stored)
+			g.Expect(err).NotTo(HaveOccurred())
+
+			got := Aggregate(policy, []Cluster{{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: entries[policy.Key.ID()]}}, rollout.Clearance{})
+			g.Expect(got.GetPolicyStatus().Problems).To(ConsistOf(hubv1.Problem{Cluster: "edge", Cause: hubv1.Cause{Reason: "Pulling", Message: "the image is large"}}))
+			g.Expect(conditions.Get(got, "Ready")).To(And(HaveField("Reason", "Progressing"), HaveField("Message", HaveSuffix("edge: the image is large"))))
+		})
+	}
+}

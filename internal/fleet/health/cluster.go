@@ -42,9 +42,9 @@ var causeFull = hubv1.Cause{
 	Message: fmt.Sprintf("the cluster holds %d delivered objects, which is the limit; merge or withdraw some of its policies", wire.MaxObjects),
 }
 
-func (c Cluster) lacksRoom() bool { return c.Full && !c.held().Exists }
+func (c Cluster) lacksRoom() bool { return c.Full && !c.observed().Exists }
 
-func (c Cluster) held() rollout.Observed {
+func (c Cluster) observed() rollout.Observed {
 	return rollout.Observed{Exists: c.Entry.PackedHolding != nil, Hash: c.Entry.GetHash()}
 }
 
@@ -52,7 +52,8 @@ func (c Cluster) connection() *metav1.Condition {
 	return meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ConnectedCondition)
 }
 
-// unsavedReport returns why the cluster's entry cannot be believed, if that is so.
+// unsavedReport returns a cause if the hub cannot save the cluster's report, whose entries are then
+// out of date.
 func (c Cluster) unsavedReport() *hubv1.Cause {
 	if saved := meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ReportSavedCondition); saved != nil {
 		return &hubv1.Cause{Reason: saved.Reason, Message: saved.Message}
@@ -68,26 +69,26 @@ func (c Cluster) failures() []hubv1.Cause {
 	return c.Entry.Causes
 }
 
-// evaluate says where the cluster stands, and whether its entry is about exactly
-// what the spec has for it.
+// evaluate returns the cluster's state and its causes. hasHead says whether the cluster's entry is
+// about exactly what the policy's spec renders for it.
 func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State, _ []hubv1.Cause, hasHead bool) {
 	if fault := cmp.Or(fault, c.Fault); fault != nil {
 		return Failed, []hubv1.Cause{bounded(*fault)}, false
 	}
-	order := policy.Plan.Serve(c.Spoke, c.held())
-	if order.Stranded {
+	desired := policy.Plan.Serve(c.Spoke, c.observed())
+	if desired.Stranded {
 		return Failed, []hubv1.Cause{{Reason: "NoGoodRevision", Message: "it keeps a revision that has failed or was undone, since the hub knows no good one; edit the policy"}}, false
 	}
-	// A cluster that is to keep what it has is there already.
-	there, state := !order.Withdraw, linkv1.State_STATE_READY
-	if order.Revision != "" {
-		hash, fault := policy.Check(order.Revision, c.Spoke, c.held())
+	// A cluster that is to keep what it has is already in the desired state.
+	hasDesired, state := !desired.Withdraw, linkv1.State_STATE_READY
+	if desired.Revision != "" {
+		hash, fault := policy.Check(desired.Revision, c.Spoke, c.observed())
 		if fault != nil {
 			return Failed, []hubv1.Cause{bounded(*fault)}, false
 		}
-		there, state = c.Entry.GetHash() == hash, c.Entry.GetState()
+		hasDesired, state = c.Entry.GetHash() == hash, c.Entry.GetState()
 	}
-	hasHead = there && order.Revision == policy.Plan.Head
+	hasHead = hasDesired && desired.Revision == policy.Plan.Head
 
 	switch connection := c.connection(); {
 	case c.unsavedReport() != nil:
@@ -95,15 +96,16 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 	case c.Entry.GetState() == linkv1.State_STATE_PAUSED:
 		return Waiting, c.Entry.Causes, hasHead
 	case hasHead && state == linkv1.State_STATE_READY:
-		// What remains are its unsupported nodes. An Orphaned mark is about to go.
+		// The causes of a ready object are its unsupported nodes. An Orphaned mark is about to be
+		// removed.
 		return Ready, slices.DeleteFunc(slices.Clone(c.Entry.Causes), func(c hubv1.Cause) bool { return c.Reason == wire.ReasonOrphaned }), true
-	case there && state == linkv1.State_STATE_FAILED:
+	case hasDesired && state == linkv1.State_STATE_FAILED:
 		return Failed, c.failures(), hasHead
-	case there && state == linkv1.State_STATE_READY, !there && policy.Object.GetPolicySpec().Suspend:
+	case hasDesired && state == linkv1.State_STATE_READY, !hasDesired && policy.Object.GetPolicySpec().Suspend:
 		return Waiting, nil, false
 	case connection != nil && connection.Status != metav1.ConditionTrue:
 		return Unreachable, []hubv1.Cause{bounded(hubv1.Cause{Reason: connection.Reason, Message: connection.Message})}, hasHead
-	case there:
+	case hasDesired:
 		return Progressing, c.Entry.Causes, hasHead
 	case c.lacksRoom():
 		return Progressing, []hubv1.Cause{causeFull}, false
@@ -112,8 +114,8 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 	}
 }
 
-// ForRollout says where the cluster stands with the spec's revision, whether or
-// not that has reached it.
+// ForRollout returns the cluster's state for the spec's revision, whether or not the rollout has
+// reached the cluster.
 func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	out := rollout.Cluster{Spoke: c.Spoke}
 	if connection := c.connection(); connection != nil {
@@ -127,9 +129,9 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 		}
 	}
 
-	switch hash, fault := policy.Check(policy.Plan.Head, c.Spoke, c.held()); {
+	switch hash, fault := policy.Check(policy.Plan.Head, c.Spoke, c.observed()); {
 	case fault != nil && fault.Reason == render.ReasonNotShared:
-		out.Cause = bounded(*fault) // It may be applied a moment after the policy.
+		out.Cause = bounded(*fault) // This is no failure, because the Secret may be created a moment after the policy.
 	case fault != nil:
 		out.State, out.Cause = linkv1.State_STATE_FAILED, bounded(*fault)
 	case c.unsavedReport() != nil:
@@ -180,8 +182,7 @@ func bounded(cause hubv1.Cause) hubv1.Cause {
 	return cause
 }
 
-// WasLost reports whether a Connected condition is that of a cluster which had a
-// stream, and may have one again.
+// WasLost reports whether a Connected condition says that the cluster had a stream, and may reconnect.
 func WasLost(c *metav1.Condition) bool {
 	return c.Reason == "Disconnected" || c.Reason == "GatewayLost"
 }

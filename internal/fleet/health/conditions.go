@@ -60,6 +60,7 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 	set(obj, reason, text.Line(message, MaxConditionBytes))
 }
 
+// Summarize says how many clusters are ready and, unless all are, what the first problem is.
 func Summarize(status *hubv1.PolicyStatus) string {
 	n := status.Clusters
 	summary := fmt.Sprintf("%d of %s ready", n.Ready, text.Count(n.Selected, "cluster"))
@@ -77,9 +78,9 @@ func describe(problem hubv1.Problem) string {
 }
 
 func describeHeld(obj hubv1.Policy) string {
-	held := obj.GetPolicyStatus().HeldWithdrawal
-	return fmt.Sprintf("this edit would withdraw the policy from %d of %s; mend spec.placement, or confirm with: kubectl annotate --overwrite %s %s=%d",
-		held.Clusters, text.Count(held.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())
+	observed := obj.GetPolicyStatus().HeldWithdrawal
+	return fmt.Sprintf("this edit would withdraw the policy from %d of %s; correct spec.placement, or confirm with: kubectl annotate --overwrite %s %s=%d",
+		observed.Clusters, text.Count(observed.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())
 }
 
 // DescribeFailure says why a revision has failed, and how far its rollback has got.

@@ -16,22 +16,22 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// Rollback has the clusters that have yet to return from a failed revision.
+// Rollback has the clusters that have not yet rolled back from a failed revision.
 type Rollback struct {
 	// blocked clusters need somebody to act, and the others only need time.
 	blocked, underWay []hubv1.Problem
 }
 
-// RollbackOf is for a policy whose cursor calls for a rollback. One that has ended
-// begins again only for a cluster that is seen to hold a failed revision. Otherwise
-// every new node, cluster or password would look like one.
+// RollbackOf evaluates a policy whose cursor calls for a rollback. A rollback that has ended begins
+// again only if a cluster reports a failed revision. Otherwise every new node, cluster or password
+// would restart it.
 func RollbackOf(policy *placement.Policy, clusters []Cluster) (r Rollback) {
 	ended := policy.Plan.History.Latest().Outcome == hubv1.RolloutRolledBack
 	for _, c := range clusters {
 		if c.Fault != nil {
 			continue // Nothing runs under a contract that cannot be used.
 		}
-		has := c.heldRevision(policy)
+		has := c.observedRevision(policy)
 		if !has.Outcome.RollsBack() && !c.cannotWithdraw() && (ended || c.hasReturned(policy, has)) {
 			continue
 		}
@@ -57,7 +57,7 @@ func (r Rollback) Phase() hubv1.RolloutPhase {
 	}
 }
 
-// describe is for a rollback that has not ended.
+// describe says how far an unfinished rollback has come.
 func (r Rollback) describe(stable string) string {
 	what := "its rollback to " + stable
 	if stable == "" {
@@ -73,21 +73,21 @@ func (r Rollback) describe(stable string) string {
 	}
 }
 
-// heldRevision returns the revision that the cluster last reported, or the zero
-// value if it has none or the hub cannot tell.
-func (c Cluster) heldRevision(policy *placement.Policy) rollout.Revision {
-	plan, held := policy.Plan, c.held()
-	if !held.Exists {
+// observedRevision returns the revision that the cluster last reported, or the zero value if it has
+// none or the hub cannot tell.
+func (c Cluster) observedRevision(policy *placement.Policy) rollout.Revision {
+	plan, observed := policy.Plan, c.observed()
+	if !observed.Exists {
 		return rollout.Revision{}
 	}
-	if has, known := plan.RevisionOf(held); known {
+	if has, known := plan.RevisionOf(observed); known {
 		return has
 	}
 	// Without stages a hash is of the content alone, which two revisions may share.
 	var found rollout.Revision
 	for _, r := range plan.History {
 		if found.Name == "" || found.Name != plan.Cursor.StableRevision {
-			if policy.HasContent(r.Name, c.Spoke, held.Hash) {
+			if policy.HasContent(r.Name, c.Spoke, observed.Hash) {
 				found = r
 			}
 		}
@@ -95,9 +95,9 @@ func (c Cluster) heldRevision(policy *placement.Policy) rollout.Revision {
 	return found
 }
 
-// hasReturned reports whether a cluster that is not seen to hold a failed revision
-// is known to be clear of it. A spoke names a revision as soon as it has received
-// it, so only a ready one shows what is on the nodes.
+// hasReturned reports whether a cluster that does not report a failed revision is known to be free of
+// it. A spoke reports a revision as soon as it has received it, so only a ready object shows what is
+// on the nodes.
 func (c Cluster) hasReturned(policy *placement.Policy, has rollout.Revision) bool {
 	switch plan := policy.Plan; {
 	case !plan.Reached(c.Spoke):
@@ -108,12 +108,12 @@ func (c Cluster) hasReturned(policy *placement.Policy, has rollout.Revision) boo
 		return c.Spoke.Annotations[hubv1.KeyAnnotation] == ""
 	case c.offline() && c.Cluster == plan.Cursor.Failure.Cluster:
 		return false // The revision may have cut it off before it could report.
-	case !c.held().Exists:
+	case !c.observed().Exists:
 		return true
 	case c.Entry.GetState() != linkv1.State_STATE_READY:
 		return false
 	case has.Name == "":
-		return plan.Staged() // Whatever stages deliver names its revision.
+		return plan.Staged() // Every hash that a staged policy delivers names its revision, so this one is older.
 	default:
 		return has.IsGood() || plan.Cursor.StableRevision == ""
 	}
@@ -132,8 +132,8 @@ func (c Cluster) offline() bool {
 // somebody to act.
 func (c Cluster) whyNotReturned(policy *placement.Policy, has rollout.Revision) (_ hubv1.Cause, blocked bool) {
 	state, causes, _ := c.evaluate(policy, nil)
-	order, reported := policy.Plan.Serve(c.Spoke, c.held()), c.Entry.GetState()
-	received := has.Name == order.Revision && !order.Withdraw
+	desired, reported := policy.Plan.Serve(c.Spoke, c.observed()), c.Entry.GetState()
+	received := has.Name == desired.Revision && !desired.Withdraw
 	var cause hubv1.Cause
 	switch {
 	case c.cannotWithdraw():
@@ -146,11 +146,11 @@ func (c Cluster) whyNotReturned(policy *placement.Policy, has rollout.Revision) 
 		return c.failures()[0], true
 	case !received && policy.Object.GetPolicySpec().Suspend:
 		return hubv1.Cause{Message: "the policy is suspended; set spec.suspend to false"}, true
-	case !received && order == rollout.Desired{}:
+	case !received && desired == rollout.Desired{}:
 		return hubv1.Cause{Message: "it got the revision before the policy had stages; remove spec.rollout, or edit the template"}, true
 	case !received:
 		return hubv1.Cause{Message: awaitingReport}, false
-	case c.Entry.GetHash() == 0 && order.Revision == "":
+	case c.Entry.GetHash() == 0 && desired.Revision == "":
 		return hubv1.Cause{Message: "waiting for the cluster to undo it"}, false
 	case len(c.Entry.Causes) > 0:
 		cause = c.Entry.Causes[0]

@@ -130,8 +130,8 @@ func TestAnUndoThatFailsOpensARollbackAgain(t *testing.T) {
 func TestWhatAProgressingClusterWaitsFor(t *testing.T) {
 	g := NewWithT(t)
 	awaited := func(progressing int32, named ...string) string {
-		holding := &linkv1.PackedHolding{Nodes: []*linkv1.NodeCount{{Progressing: progressing}}, ProgressingNodes: named}
-		return Cluster{Entry: report.Entry{PackedHolding: holding}}.awaited()
+		status := &linkv1.PackedHolding{Nodes: []*linkv1.NodeCount{{Progressing: progressing}}, ProgressingNodes: named}
+		return Cluster{Entry: report.Entry{PackedHolding: status}}.awaited()
 	}
 	g.Expect(awaited(2, "a", "b")).To(Equal("waiting for a, b"))
 	g.Expect(awaited(9, "a", "b")).To(Equal("waiting for a, b and 7 more nodes"))

@@ -10,7 +10,7 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// fleetSavings sums up a policy's clusters.
+// fleetSavings adds up the savings of a policy's clusters.
 type fleetSavings struct{ sum hubv1.Savings }
 
 // add counts a selected cluster. reported is nil if it has said nothing about

@@ -8,8 +8,8 @@ import (
 	"github.com/hubward/hubward/internal/fleet/report"
 )
 
-// State is where one cluster stands with one policy: the count of hubv1.ClusterCount
-// that it adds to.
+// State is one cluster's state for one policy. Each has a count in hubv1.ClusterCount. It adds what
+// the hub knows, such as the connection and the rollout, to the linkv1.State that the spoke reports.
 type State string
 
 // The states.
@@ -26,7 +26,7 @@ var worstFirst = [...]State{Failed, Waiting, Unreachable, Progressing, Ready}
 
 func (s State) rank() int { return slices.Index(worstFirst[:], s) }
 
-// Evaluation is what a policy's status makes of one of its targets.
+// Evaluation is the state of one of a policy's targets, as the policy's status counts it.
 type Evaluation struct {
 	State  State
 	Causes []hubv1.Cause
@@ -36,9 +36,9 @@ type Evaluation struct {
 	Current bool
 }
 
-// Evaluator returns the function by which the leader evaluates the policy's targets,
-// for those who show the pairs that a status only counts. entry is what the
-// target's cluster reported for its key, or the zero value.
+// Evaluator returns the function with which the leader evaluates the policy's targets. The CLI and the
+// dashboard use it to show each cluster. entry is what the target's cluster reported for the policy,
+// or the zero value.
 func Evaluator(policy *placement.Policy) func(target placement.Target, entry report.Entry) Evaluation {
 	fault := deliveryFault(policy)
 	return func(target placement.Target, entry report.Entry) Evaluation {
@@ -47,8 +47,8 @@ func Evaluator(policy *placement.Policy) func(target placement.Target, entry rep
 	}
 }
 
-// deliveryFault is the policy's fault, unless its revision has failed and goes
-// nowhere in any case.
+// deliveryFault returns the policy's fault, unless the spec's revision has failed and so is not
+// delivered anyway.
 func deliveryFault(policy *placement.Policy) *hubv1.Cause {
 	if plan := policy.Plan; plan != nil && plan.Cursor != nil && plan.Cursor.Failure != nil {
 		return nil

@@ -21,12 +21,11 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// Listener hears of changes to a Catalog. Its methods must not block, nor call
-// the Catalog.
+// Listener is told of changes to a Catalog. Its methods must neither block nor call the Catalog.
 type Listener interface {
-	// PolicyChanged reports a change to a policy, its references, its revisions
-	// or its Tombstone. decisive is false if no spoke is affected.
-	PolicyChanged(key kinds.Key, decisive bool)
+	// PolicyChanged reports a change to a policy, its references, its revisions or its Tombstone.
+	// affectsSpokes is false if no spoke's decision can have changed.
+	PolicyChanged(key kinds.Key, affectsSpokes bool)
 
 	// SpokeChanged reports a change to a Spoke. Either argument may be nil.
 	SpokeChanged(before, after *hubv1.Spoke)
@@ -48,9 +47,9 @@ type Catalog struct {
 	spokes     []*hubv1.Spoke // sorted by name
 	listeners  []Listener
 
-	// contracts are by name, and sales are the same by provider and namespace.
-	contracts map[string]*hubv1.Contract
-	sales     map[string]map[string]*hubv1.Contract
+	// contracts are by name. byProvider has the same Contracts, by provider and then by namespace.
+	contracts  map[string]*hubv1.Contract
+	byProvider map[string]map[string]*hubv1.Contract
 
 	// These are for InputsChangedAt.
 	spokeChangedAt  map[string]time.Time
@@ -66,7 +65,7 @@ func NewCatalog(namespace string) *Catalog {
 		revisions:  map[kinds.Key][]revision.Stored{},
 		shared:     &render.Shared{},
 		contracts:  map[string]*hubv1.Contract{},
-		sales:      map[string]map[string]*hubv1.Contract{},
+		byProvider: map[string]map[string]*hubv1.Contract{},
 
 		spokeChangedAt:  map[string]time.Time{},
 		sharedChangedAt: map[kinds.Key]time.Time{},
@@ -80,39 +79,42 @@ func (c *Catalog) Listen(l Listener) {
 	c.listeners = append(c.listeners, l)
 }
 
-// Decide says what the spoke should do with one object, given what it has of
-// it, and for Apply, what it should hold.
-func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	action, apply := c.decide(key, spoke, held)
-	if policy := c.policyFor(key, spoke.Name); action == Keep && policy != nil {
-		if apply = policy.rekey(spoke, held); apply != nil {
-			action = Apply
-		}
-	}
-	if contract := c.sales[spoke.Name][key.Namespace]; contract != nil && action == Apply {
-		apply.Key, apply.Contract, apply.CreateNamespace = wire.Key(key), contract.Name, false
-	}
-	return action, apply
+// Decide says what the spoke should do with one object, given what it has of that object.
+// For Apply it also returns the content.
+func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) (Action, *linkv1.Apply) {
+	d := c.Explain(key, spoke, observed)
+	return d.Action, d.Apply
 }
 
-func (c *Catalog) decide(key kinds.Key, spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
-	if contract := c.sales[spoke.Name][key.Namespace]; contract != nil {
-		return c.decideBought(key, contract, spoke, held)
+// Explain is Decide, with the grounds for the decision.
+func (c *Catalog) Explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) Decision {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var d Decision
+	policy, contract := c.policyFor(key, spoke.Name), c.byProvider[spoke.Name][key.Namespace]
+	if contract != nil {
+		d = c.decideBought(key, policy, contract)
+	} else {
+		d = decide(policy, len(c.tombstones[key]) > 0, policy != nil && policy.Selects(spoke))
 	}
-	policy := c.policies[key]
-	action := decide(policy, len(c.tombstones[key]) > 0, policy != nil && policy.Selects(spoke))
-	if action != Apply {
-		return action, nil
+	if d.Action == Apply {
+		d = policy.serve(spoke, observed)
 	}
-	return policy.serve(spoke, held)
+	if d.Action == Keep && policy != nil {
+		if apply := policy.rekey(spoke, observed); apply != nil {
+			d = Decision{Action: Apply, Why: "the cluster gets what it has again, under a keyed hash", Apply: apply}
+		}
+	}
+	if d.Action == Apply && contract != nil {
+		d.Apply.Key, d.Apply.Contract, d.Apply.CreateNamespace = wire.Key(key), contract.Name, false
+	}
+	return d
 }
 
 // policyFor returns the policy for one of a spoke's objects, or nil.
 func (c *Catalog) policyFor(key kinds.Key, spoke string) *Policy {
-	if contract := c.sales[spoke][key.Namespace]; contract != nil {
-		return c.tenant(key, contract)
+	if contract := c.byProvider[spoke][key.Namespace]; contract != nil {
+		return c.contractPolicy(key, contract)
 	}
 	return c.policies[key]
 }
@@ -256,8 +258,8 @@ func (c *Catalog) setShared(shared render.SharedKey, attachment *linkv1.Attachme
 	}
 }
 
-// rerender announces each policy that has a renderer for which forget returns true.
-// The caller holds mu.
+// rerender tells the listeners of each policy that has a renderer for which forget returns true. The
+// caller holds mu.
 func (c *Catalog) rerender(forget func(*render.Renderer) bool) {
 	for key, policy := range c.policies {
 		for _, renderer := range policy.renderers {
@@ -296,8 +298,8 @@ func (c *Catalog) recompile(key kinds.Key, obj hubv1.Policy) {
 	c.notify(key, !after.decidesLike(before))
 }
 
-func (c *Catalog) notify(key kinds.Key, decisive bool) {
+func (c *Catalog) notify(key kinds.Key, affectsSpokes bool) {
 	for _, l := range c.listeners {
-		l.PolicyChanged(key, decisive)
+		l.PolicyChanged(key, affectsSpokes)
 	}
 }

@@ -7,10 +7,8 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
-	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // KeysOn returns the keys that a policy's object may have on a spoke: its own,
@@ -20,7 +18,7 @@ func (c *Catalog) KeysOn(key kinds.Key, spoke string) []kinds.Key {
 	defer c.mu.RUnlock()
 	places := []kinds.Key{key}
 	if key.Namespace != "" {
-		for _, contract := range c.sales[spoke] {
+		for _, contract := range c.byProvider[spoke] {
 			places = append(places, key.Bought(contract.Name))
 		}
 	}
@@ -33,16 +31,16 @@ func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
 	before, provider := c.contracts[contract.Name], contract.Spec.Provider
 	if deleted {
 		delete(c.contracts, contract.Name)
-		delete(c.sales[provider], names.BoughtNamespace(contract.Name))
-		if len(c.sales[provider]) == 0 {
-			delete(c.sales, provider)
+		delete(c.byProvider[provider], names.BoughtNamespace(contract.Name))
+		if len(c.byProvider[provider]) == 0 {
+			delete(c.byProvider, provider)
 		}
 	} else {
 		c.contracts[contract.Name] = contract
-		if c.sales[provider] == nil {
-			c.sales[provider] = map[string]*hubv1.Contract{}
+		if c.byProvider[provider] == nil {
+			c.byProvider[provider] = map[string]*hubv1.Contract{}
 		}
-		c.sales[provider][names.BoughtNamespace(contract.Name)] = contract
+		c.byProvider[provider][names.BoughtNamespace(contract.Name)] = contract
 	}
 	if deleted || before == nil || before.Status.Phase != contract.Status.Phase || !before.Spec.PurchasedAt.Equal(contract.Spec.PurchasedAt) ||
 		!slices.Equal(before.Spec.FunctionNamespaces, contract.Spec.FunctionNamespaces) {
@@ -55,56 +53,51 @@ func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
 	}
 }
 
-// decideBought is Decide for a key in a contract's namespace, which policies of
-// that name in several of the hub's namespaces may have claims on.
-func (c *Catalog) decideBought(key kinds.Key, contract *hubv1.Contract, spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
+// decideBought is decide for a key in a contract's namespace. Policies of that name in several
+// of the hub's namespaces may ask for the key. policy is the one that has it, or nil.
+func (c *Catalog) decideBought(key kinds.Key, policy *Policy, contract *hubv1.Contract) Decision {
 	if contract.Status.Phase.IsFinal() {
-		return Withdraw, nil
+		return Withdraw.because("the Contract is over")
 	}
-	if policy := c.tenant(key, contract); policy != nil {
-		key.Namespace = policy.Object.GetNamespace()
-		action := decide(policy, len(c.tombstones[key]) > 0, true)
-		if action != Apply {
-			return action, nil
+	if policy != nil {
+		d := decide(policy, len(c.tombstones[policy.Key]) > 0, true)
+		if d.Action == Apply && contract.Status.Phase != spokev1.ContractActive {
+			return Keep.because("the Contract is not active")
 		}
-		if contract.Status.Phase != spokev1.ContractActive {
-			return Keep, nil
-		}
-		return policy.serve(spoke, held)
+		return d
 	}
 
-	// Pruning an orphan names it as the cluster has it.
-	verdict := decide(nil, len(c.tombstones[key]) > 0, false)
+	// The Tombstone of a pruned orphan has the key as the cluster has it.
+	d := decide(nil, len(c.tombstones[key]) > 0, false)
 	for _, key.Namespace = range contract.Spec.FunctionNamespaces {
-		switch decide(c.policies[key], len(c.tombstones[key]) > 0, false) {
+		switch other := decide(c.policies[key], len(c.tombstones[key]) > 0, false); other.Action {
 		case Keep:
-			return Keep, nil
+			return other
 		case Withdraw:
-			verdict = Withdraw
+			d = other
 		default:
 		}
 	}
-	// The buyer may have shut a policy's namespace out.
 	for other, policy := range c.policies {
-		if other.Kind == key.Kind && other.Name == key.Name && policy.lists(contract.Name) {
-			return Withdraw, nil
+		if other.Kind == key.Kind && other.Name == key.Name && policy.namesContract(contract.Name) {
+			return Withdraw.because("the policy's namespace is not in the Contract's functionNamespaces")
 		}
 	}
-	return verdict, nil
+	return d
 }
 
-// tenant returns the policy that has key's name in a contract's namespace: the
-// first to ask for it, in the order of the buyer's functionNamespaces.
-func (c *Catalog) tenant(key kinds.Key, contract *hubv1.Contract) *Policy {
+// contractPolicy returns the policy that gets key's name in a contract's namespace. That is the first
+// one which names the contract, in the order of the buyer's functionNamespaces.
+func (c *Catalog) contractPolicy(key kinds.Key, contract *hubv1.Contract) *Policy {
 	for _, key.Namespace = range contract.Spec.FunctionNamespaces {
-		if policy := c.policies[key]; policy != nil && policy.lists(contract.Name) {
+		if policy := c.policies[key]; policy != nil && policy.namesContract(contract.Name) {
 			return policy
 		}
 	}
 	return nil
 }
 
-func (p *Policy) lists(contract string) bool {
+func (p *Policy) namesContract(contract string) bool {
 	return slices.Contains(p.Object.GetPolicySpec().Placement.Contracts, contract)
 }
 
@@ -124,15 +117,15 @@ func (c *Catalog) boughtTarget(policy *Policy, name string) Target {
 	if i, found := c.findSpoke(target.Cluster); found {
 		target.Spoke = c.spokes[i]
 	}
-	switch tenant := c.tenant(key, contract); {
+	switch contractPolicy := c.contractPolicy(key, contract); {
 	case contract.Status.Phase.IsFinal():
 		return fail("ContractEnded", "the Contract %s is over", name)
 	case !slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace):
 		return fail("ContractNotOpen", "the buyer of %s must add %s to functionNamespaces", name, key.Namespace)
 	case contract.Spec.PurchasedAt == nil:
 		return fail("ContractNotPurchased", "the Contract %s is only a hold; its buyer must set purchase", name)
-	case tenant != nil && tenant.Object.GetNamespace() != key.Namespace:
-		return fail("Conflict", "a policy of the same name in %s runs under %s; rename one of them", tenant.Object.GetNamespace(), name)
+	case contractPolicy != nil && contractPolicy.Object.GetNamespace() != key.Namespace:
+		return fail("Conflict", "a policy of the same name in %s runs under %s; rename one of them", contractPolicy.Object.GetNamespace(), name)
 	case target.Spoke == nil:
 		return fail("ProviderNotFound", "the hub has no Spoke %s, which provides %s", target.Cluster, name)
 	}

@@ -29,15 +29,15 @@ func TestWhatRunsInABoughtNamespace(t *testing.T) {
 		tombstone string
 		want      Action
 	}{
-		"a policy that names the contract":           {spokev1.ContractActive, policies{function("a", "c")}, "", Apply},
-		"the buyer's first namespace wins a name":    {spokev1.ContractActive, policies{function("b", "c"), function("a", "c")}, "", Apply},
-		"a restored contract with no status keeps":   {spokev1.ContractPending, policies{function("a", "c")}, "", Keep},
-		"an ended contract withdraws":                {spokev1.ContractEnded, policies{function("a", "c")}, "", Withdraw},
-		"a namespace that is shut out withdraws":     {spokev1.ContractActive, policies{function("x", "c")}, "", Withdraw},
-		"a policy that names it no more withdraws":   {spokev1.ContractActive, policies{function("a")}, "", Withdraw},
-		"but not before the leader has cleared that": {spokev1.ContractActive, policies{uncleared, function("b")}, "", Keep},
-		"a Tombstone withdraws":                      {spokev1.ContractActive, nil, "a", Withdraw},
-		"a stranger's policy or Tombstone does not":  {spokev1.ContractActive, policies{function("x")}, "y", Orphan},
+		"a policy that names the contract":                 {spokev1.ContractActive, policies{function("a", "c")}, "", Apply},
+		"the buyer's first namespace wins a name":          {spokev1.ContractActive, policies{function("b", "c"), function("a", "c")}, "", Apply},
+		"a restored contract with no status keeps":         {spokev1.ContractPending, policies{function("a", "c")}, "", Keep},
+		"an ended contract withdraws":                      {spokev1.ContractEnded, policies{function("a", "c")}, "", Withdraw},
+		"a namespace that is shut out withdraws":           {spokev1.ContractActive, policies{function("x", "c")}, "", Withdraw},
+		"a policy that names it no more withdraws":         {spokev1.ContractActive, policies{function("a")}, "", Withdraw},
+		"but not before the leader has cleared that":       {spokev1.ContractActive, policies{uncleared, function("b")}, "", Keep},
+		"a Tombstone withdraws":                            {spokev1.ContractActive, nil, "a", Withdraw},
+		"another namespace's policy or Tombstone does not": {spokev1.ContractActive, policies{function("x")}, "y", Orphan},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, catalog := NewWithT(t), NewCatalog("hub")

@@ -1,50 +1,68 @@
 package placement
 
-import hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+import (
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
 
 // Action is what a spoke should do with one object.
-type Action int
+type Action string
 
 const (
 	// Keep leaves the spoke with whatever it has.
-	Keep Action = iota
+	Keep Action = "Keep"
 
 	// Orphan is Keep, for an object whose policy the hub does not know.
-	Orphan
+	Orphan Action = "Orphan"
 
 	// Apply gives the spoke the policy's content.
-	Apply
+	Apply Action = "Apply"
 
 	// Withdraw removes the object.
-	Withdraw
+	Withdraw Action = "Withdraw"
 )
 
-// decide says what a spoke should do with the object of a policy, which is nil
-// if the hub has none by that name. Withdrawal needs positive evidence; every
-// doubt ends in Keep. For Apply, the rollout has the last word.
-func decide(policy *Policy, hasTombstone, selected bool) Action {
+// Decision is an Action with its grounds.
+type Decision struct {
+	Action Action
+
+	// Why is a sentence for the debug log.
+	Why string
+
+	// Apply is the content, for the action Apply.
+	Apply *linkv1.Apply
+}
+
+func (a Action) because(why string) Decision { return Decision{Action: a, Why: why} }
+
+// decide says what a spoke should do with the object of a policy, which is nil if the hub
+// has none by that name. Withdrawal needs positive evidence, and every doubt ends in Keep.
+// The caller passes an Apply on to the rollout, which has the last word.
+func decide(policy *Policy, hasTombstone, selected bool) Decision {
 	if policy == nil {
 		if hasTombstone {
-			return Withdraw
+			return Withdraw.because("the policy was deleted, and has a Tombstone")
 		}
-		return Orphan
+		return Orphan.because("the hub has neither a policy nor a Tombstone")
 	}
-	spec := policy.Object.GetPolicySpec()
+	spec, deleting := policy.Object.GetPolicySpec(), policy.Object.GetDeletionTimestamp() != nil
 	switch {
-	case policy.Object.GetDeletionTimestamp() != nil:
+	case deleting && hasTombstone && spec.DeletionPolicy != hubv1.DeletionOrphan:
 		// Another finalizer may hold the policy long after its Tombstone is written.
-		if hasTombstone && spec.DeletionPolicy != hubv1.DeletionOrphan {
-			return Withdraw
-		}
-	case spec.Suspend, policy.invalid != nil:
-	case !selected:
-		if policy.cleared() {
-			return Withdraw
-		}
+		return Withdraw.because("the policy is being deleted, and has a Tombstone")
+	case deleting:
+		return Keep.because("the policy is being deleted, but orphans its objects or has no Tombstone yet")
+	case spec.Suspend:
+		return Keep.because("the policy is suspended")
+	case policy.invalid != nil:
+		return Keep.because(policy.invalid.Message)
+	case selected:
+		return Apply.because("the policy selects the cluster")
+	case policy.cleared():
+		return Withdraw.because("the policy does not select the cluster")
 	default:
-		return Apply
+		return Keep.because("the policy does not select the cluster, but the brake has not cleared this generation")
 	}
-	return Keep
 }
 
 func (p *Policy) cleared() bool {

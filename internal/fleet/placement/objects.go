@@ -11,10 +11,10 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// Shared selects the Secrets and ConfigMaps that may travel.
+// Shared selects the Secrets and ConfigMaps that may be sent to clusters.
 var Shared = labels.SelectorFromSet(labels.Set{hubv1.ShareLabel: "true"})
 
-// Namespace returns that of the hub.
+// Namespace returns the hub's namespace.
 func (c *Catalog) Namespace() string { return c.namespace }
 
 // Add is Set for objects that exist.

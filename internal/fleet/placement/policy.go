@@ -14,10 +14,9 @@ import (
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
-	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// Policy is a policy made ready for delivery. It is never modified.
+// Policy is a policy that is compiled for delivery. It is never modified.
 type Policy struct {
 	Object hubv1.Policy
 	Key    kinds.Key
@@ -25,7 +24,7 @@ type Policy struct {
 	// Seen is when the catalog first had the policy with this UID.
 	Seen time.Time
 
-	// Revisions are those that are stored, which the spec's may not be yet.
+	// Revisions are the stored revisions. The spec's revision may not be among them yet.
 	Revisions []revision.Stored
 
 	// Plan is nil if the policy is invalid.
@@ -85,7 +84,7 @@ func (p *Policy) WithPlan(plan *rollout.Plan) *Policy {
 	return &next
 }
 
-// Fault says why the spec can be delivered nowhere, if that is so.
+// Fault returns the error that keeps the spec from every cluster, or nil.
 func (p *Policy) Fault() *hubv1.Cause {
 	if p.invalid != nil {
 		return p.invalid
@@ -102,7 +101,7 @@ func (p *Policy) Selects(spoke *hubv1.Spoke) bool {
 }
 
 // Check returns the hash under which a spoke has or gets a revision, or why it cannot.
-func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Observed) (uint64, *hubv1.Cause) {
+func (p *Policy) Check(revision string, spoke *hubv1.Spoke, observed rollout.Observed) (uint64, *hubv1.Cause) {
 	renderer := p.renderers[revision]
 	if renderer == nil {
 		return 0, &hubv1.Cause{Reason: "RevisionMissing", Message: "the hub has no ControllerRevision for " + revision}
@@ -111,10 +110,10 @@ func (p *Policy) Check(revision string, spoke *hubv1.Spoke, held rollout.Observe
 	if result.Fault != nil {
 		return 0, result.Fault
 	}
-	if result.UnkeyedHash != 0 && held.Hash == p.Plan.Stamp(revision, result.UnkeyedHash, held) {
-		return held.Hash, nil // It has yet to be rekeyed.
+	if result.UnkeyedHash != 0 && observed.Hash == p.Plan.Stamp(revision, result.UnkeyedHash, observed) {
+		return observed.Hash, nil // The cluster has the content under the unkeyed hash, which rekey will replace.
 	}
-	return p.Plan.Stamp(revision, result.Hash, held), nil
+	return p.Plan.Stamp(revision, result.Hash, observed), nil
 }
 
 // HasContent reports whether a hash is that of a revision's content for a spoke, as
@@ -129,24 +128,28 @@ func (p *Policy) HasContent(revision string, spoke *hubv1.Spoke, hash uint64) bo
 }
 
 // serve says what the rollout calls for on a selected spoke.
-func (p *Policy) serve(spoke *hubv1.Spoke, held rollout.Observed) (Action, *linkv1.Apply) {
-	order := p.Plan.Serve(spoke, held)
-	if order.Withdraw {
-		return Withdraw, nil
+func (p *Policy) serve(spoke *hubv1.Spoke, observed rollout.Observed) Decision {
+	desired := p.Plan.Serve(spoke, observed)
+	if desired.Withdraw {
+		return Withdraw.because("the policy's first revision is rolled back")
 	}
-	// What was delivered before the policy had stages names no revision. Under a
-	// hash that does, it goes on following its labels and its Secrets.
-	if stable := p.Plan.History.Stable(); order.Revision == "" && p.Plan.Staged() && held.Exists && p.HasContent(stable, spoke, held.Hash) {
-		order.Revision = stable
+	// A hash from before the policy had stages names no revision. The cluster gets the same
+	// content under a hash that does, so that it goes on following its labels and Secrets.
+	if stable := p.Plan.History.Stable(); desired.Revision == "" && p.Plan.Staged() && observed.Exists && p.HasContent(stable, spoke, observed.Hash) {
+		desired.Revision = stable
 	}
-	renderer := p.renderers[order.Revision]
+	renderer := p.renderers[desired.Revision]
 	if renderer == nil {
-		return Keep, nil
+		return Keep.because("the rollout has no revision for the cluster at present")
 	}
 	apply, fault := renderer.Render(spoke)
 	if fault != nil {
-		return Keep, nil
+		return Keep.because(fault.Message)
 	}
-	apply.Key, apply.Hash = wire.Key(p.Key), p.Plan.Stamp(order.Revision, apply.GetHash(), held)
-	return Apply, apply
+	apply.Key, apply.Hash = wire.Key(p.Key), p.Plan.Stamp(desired.Revision, apply.GetHash(), observed)
+	why := "the policy selects the cluster, which is due the newest revision"
+	if desired.Revision != p.Plan.Head {
+		why = "the newest revision has failed or not reached the cluster, which is due " + desired.Revision
+	}
+	return Decision{Action: Apply, Why: why, Apply: apply}
 }

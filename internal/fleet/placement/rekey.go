@@ -25,8 +25,8 @@ func (c *Catalog) SetDigestKey(key []byte) {
 // spoke holds exactly what some revision gives, under such a hash, rekey returns the
 // same content under the keyed one. That changes nothing on the cluster, so it is
 // safe even where the cluster is to keep what it has.
-func (p *Policy) rekey(spoke *hubv1.Spoke, held rollout.Observed) *linkv1.Apply {
-	if !held.Exists || p.Plan == nil {
+func (p *Policy) rekey(spoke *hubv1.Spoke, observed rollout.Observed) *linkv1.Apply {
+	if !observed.Exists || p.Plan == nil {
 		return nil
 	}
 	for revision, renderer := range p.renderers {
@@ -35,9 +35,9 @@ func (p *Policy) rekey(spoke *hubv1.Spoke, held rollout.Observed) *linkv1.Apply 
 		switch {
 		case result.UnkeyedHash == 0:
 			continue
-		case held.Hash == result.UnkeyedHash: // It was delivered before the policy had stages.
-		case held.Hash == p.Plan.Stamp(revision, result.UnkeyedHash, held):
-			hash = p.Plan.Stamp(revision, hash, held)
+		case observed.Hash == result.UnkeyedHash: // It was delivered before the policy had stages.
+		case observed.Hash == p.Plan.Stamp(revision, result.UnkeyedHash, observed):
+			hash = p.Plan.Stamp(revision, hash, observed)
 		default:
 			continue
 		}

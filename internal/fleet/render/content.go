@@ -25,8 +25,8 @@ type Content struct {
 	hubv1.SiteSpec `json:",inline"`
 }
 
-// ContentOf returns a policy's content, and the name of that revision. Names are
-// stored, so a bare template must go on being hashed without its Content around it.
+// ContentOf returns a policy's content, and the name of that revision. The names are stored, so
+// content that is only a template must always be named by the hash of the template alone.
 func ContentOf(kind *kinds.Kind, policy hubv1.Policy) (_ Content, revision string, _ error) {
 	template, err := kind.Template(policy)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 // Opening begins every placeholder. Any other ${…} is left alone.
 const Opening = "${cluster."
 
-// placeholder matches in JSON, with the second $ that makes it plain text. It
-// also matches one that is never closed, which is a mistake.
+// placeholder matches a placeholder in JSON, including a second $ that escapes it. It also matches one
+// that is never closed, so that the mistake can be reported.
 var placeholder = regexp.MustCompile(`\$?` + regexp.QuoteMeta(Opening) + `[-\w./]*\}?`)
 
 // placeholders lists those that a spec has, each once.

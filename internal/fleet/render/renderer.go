@@ -20,16 +20,16 @@ import (
 const ReasonNotShared = "ReferenceNotShared"
 
 const (
-	// maxWhole is how many results a Renderer keeps with their content. Of the
-	// others, as when each cluster has its own, it keeps the hash.
-	maxWhole = 32
+	// maxWithContent is how many results a Renderer caches with their content. Of further results, as
+	// when each cluster has its own, it caches only the hash.
+	maxWithContent = 32
 
-	// maxCached bounds what clusters that come and go can leave behind.
+	// maxCached bounds the caches, which clusters that join and leave would otherwise grow.
 	maxCached = 20_000
 )
 
-// Renderer renders one revision. It works once for all clusters that have the
-// same overrides and the same values for the placeholders.
+// Renderer renders one revision. All clusters that have the same overrides and the same values for the
+// placeholders share one result.
 type Renderer struct {
 	kind      *kinds.Kind
 	content   Content
@@ -99,8 +99,8 @@ func (r *Renderer) Fault() *hubv1.Cause {
 // Check returns the hash of what a spoke gets, or the fault.
 func (r *Renderer) Check(spoke *hubv1.Spoke) Result { return r.render(spoke, false) }
 
-// Render is Check with the content, less its key. The caller may set the
-// message's own fields, but not change what they point to.
+// Render returns what a spoke gets, without its key. The caller may set the message's own fields, but
+// must not change what they point to.
 func (r *Renderer) Render(spoke *hubv1.Spoke) (*linkv1.Apply, *hubv1.Cause) {
 	result := r.render(spoke, true)
 	if result.Fault != nil {
@@ -112,8 +112,8 @@ func (r *Renderer) Render(spoke *hubv1.Spoke) (*linkv1.Apply, *hubv1.Cause) {
 	}, nil
 }
 
-// Forget drops what was rendered with, or for want of, a Secret or ConfigMap,
-// and reports whether there was any.
+// Forget drops the cached results if any refers to this Secret or ConfigMap, and reports whether it
+// did.
 func (r *Renderer) Forget(key SharedKey) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -132,7 +132,7 @@ func (r *Renderer) ForgetAll() bool {
 	return r.used.Len() > 0
 }
 
-func (r *Renderer) render(spoke *hubv1.Spoke, whole bool) Result {
+func (r *Renderer) render(spoke *hubv1.Spoke, withContent bool) Result {
 	if r.broken != nil {
 		return Result{Fault: r.broken}
 	}
@@ -166,12 +166,12 @@ func (r *Renderer) render(spoke *hubv1.Spoke, whole bool) Result {
 	}
 
 	result, cached := r.results[string(key)]
-	if cached && (!whole || result.apply != nil || result.Fault != nil) {
+	if cached && (!withContent || result.apply != nil || result.Fault != nil) {
 		return result
 	}
 	result = r.assemble(fill(v.spec, spoke))
 	kept := result
-	if len(r.results) >= maxWhole {
+	if len(r.results) >= maxWithContent {
 		kept.apply = nil
 	}
 	r.results[string(key)] = kept

@@ -74,14 +74,14 @@ func TestWhatAClusterGets(t *testing.T) {
 func TestEachClusterGetsItsOwnSecretHoweverManyThereAre(t *testing.T) {
 	g, shared := NewWithT(t), &Shared{}
 	r := rendererOf(g, spokev1.RegistryConfigKind, `{template: {registries: [{name: a, credentialsSecretRef: {name: "login-${cluster.name}"}}]}}`, shared)
-	for i := range 2 * maxWhole {
+	for i := range 2 * maxWithContent {
 		edge := spoke(fmt.Sprint(i), "eu")
 		key := SharedKey{spokev1.SecretReference, "hub", "login-" + edge.Name}
 		g.Expect(r.Check(edge).Fault).To(HaveField("Reason", ReasonNotShared))
 		shared.Set(key, &linkv1.Attachment{})
 		g.Expect(r.Forget(key)).To(BeTrue())
 	}
-	for i := range 2 * maxWhole {
+	for i := range 2 * maxWithContent {
 		edge := spoke(fmt.Sprint(i), "eu")
 		hash := r.Check(edge).Hash
 		apply, _ := r.Render(edge)

@@ -22,8 +22,7 @@ func (k SharedKey) is(ref hubv1.SiteReference) bool {
 	return ref.Name == k.Name && (ref.Kind == "" || ref.Kind == k.Kind)
 }
 
-// Shared holds the Secrets and ConfigMaps that may travel. The zero value has
-// none.
+// Shared holds the Secrets and ConfigMaps that may be sent to clusters. The zero value is empty.
 type Shared struct {
 	mu        sync.RWMutex
 	byKey     map[SharedKey]*linkv1.Attachment

@@ -19,18 +19,19 @@ import (
 // maxUnpackedBytes is more than the largest report that a gateway can write.
 const maxUnpackedBytes = 16 << 20
 
-// A gzip.Writer takes most of a megabyte, and a Reader ten times a usual report.
+// These are pooled, because a gzip.Writer takes most of a megabyte, and a Reader ten times as much as
+// a usual report.
 var (
 	compressors   = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 	decompressors = sync.Pool{New: func() any { return &gzip.Reader{} }}
 )
 
-func pack(holdings []*linkv1.Holding, withFigures bool) ([]byte, error) {
-	if len(holdings) == 0 {
+func pack(statuses []*linkv1.Holding, withFigures bool) ([]byte, error) {
+	if len(statuses) == 0 {
 		return nil, nil
 	}
 	byKind := map[string][]*linkv1.PackedHolding{}
-	for _, h := range holdings {
+	for _, h := range statuses {
 		entry := &linkv1.PackedHolding{Id: uint64(wire.KeyOf(h.GetKey()).ID()), Hash: h.GetHash(), State: h.GetState()}
 		if withFigures {
 			entry.Nodes, entry.Replicas, entry.Savings = h.GetNodes(), h.GetReplicas(), h.GetSavings()
@@ -38,7 +39,8 @@ func pack(holdings []*linkv1.Holding, withFigures bool) ([]byte, error) {
 		}
 		byKind[h.GetKey().GetKind()] = append(byKind[h.GetKey().GetKind()], entry)
 	}
-	// Entries of a kind are alike, so together they compress, and share their counts.
+	// Entries of one kind are alike, so next to each other they compress better, and can share their
+	// node counts.
 	packed := &linkv1.PackedReport{}
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 		slices.SortFunc(byKind[kind], func(a, b *linkv1.PackedHolding) int { return cmp.Compare(a.GetId(), b.GetId()) })
@@ -83,11 +85,11 @@ func unpack(data []byte) ([]*linkv1.PackedHolding, error) {
 
 // shareNodes lets neighbours with equal counts have one copy. Most of a cluster's
 // objects are ready on all of its nodes, and the leader keeps every report.
-func shareNodes(holdings []*linkv1.PackedHolding) {
+func shareNodes(statuses []*linkv1.PackedHolding) {
 	same := func(a, b *linkv1.NodeCount) bool { return proto.Equal(a, b) }
-	for i := 1; i < len(holdings); i++ {
-		if previous := holdings[i-1].GetNodes(); slices.EqualFunc(previous, holdings[i].GetNodes(), same) {
-			holdings[i].Nodes = previous
+	for i := 1; i < len(statuses); i++ {
+		if previous := statuses[i-1].GetNodes(); slices.EqualFunc(previous, statuses[i].GetNodes(), same) {
+			statuses[i].Nodes = previous
 		}
 	}
 }

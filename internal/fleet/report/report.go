@@ -38,23 +38,23 @@ type Entry struct {
 	Causes []hubv1.Cause
 }
 
-// Fill puts the holdings in the room that the report's offers leave. Equal
-// holdings give equal content, in whatever order they come.
-func Fill(report *hubv1.SpokeReport, holdings []*linkv1.Holding) error {
+// Fill stores the objects' statuses in the room that the report's offers leave. Equal statuses give
+// equal content, whatever their order.
+func Fill(report *hubv1.SpokeReport, statuses []*linkv1.Holding) error {
 	offers := jsonSize(report.Offers)
-	packed, err := pack(holdings, true)
+	packed, err := pack(statuses, true)
 	if err == nil && offers+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
-		// Without their figures, wire.MaxObjects always fit.
-		packed, err = pack(holdings, false)
+		// Without their node counts, replicas and savings, wire.MaxObjects statuses always fit.
+		packed, err = pack(statuses, false)
 	}
 	if err != nil {
 		return fmt.Errorf("packing the report: %w", err)
 	}
-	report.Packed, report.Objects, report.Problems = packed, count(holdings), nil
+	report.Packed, report.Objects, report.Problems = packed, count(statuses), nil
 
 	size := offers + base64.StdEncoding.EncodedLen(len(packed))
-	for _, holding := range troubled(holdings) {
-		problem := problemOf(holding)
+	for _, status := range withProblems(statuses) {
+		problem := problemOf(status)
 		if size += jsonSize(problem) + len(","); size > contentBytes {
 			break
 		}
@@ -75,13 +75,13 @@ func jsonSize[T any](part T) int {
 
 // Entries returns a report's entries, by the ID of their key.
 func Entries(report *hubv1.SpokeReport) (map[names.Digest]Entry, error) {
-	holdings, err := unpack(report.Packed)
+	statuses, err := unpack(report.Packed)
 	if err != nil {
 		return nil, fmt.Errorf("unpacking the SpokeReport %s: %w", report.Name, err)
 	}
-	entries := make(map[names.Digest]Entry, len(holdings))
-	for _, holding := range holdings {
-		entries[names.Digest(holding.GetId())] = Entry{PackedHolding: holding}
+	entries := make(map[names.Digest]Entry, len(statuses))
+	for _, status := range statuses {
+		entries[names.Digest(status.GetId())] = Entry{PackedHolding: status}
 	}
 	for _, problem := range report.Problems {
 		id := kinds.Key(problem.ObjectReference).ID()
@@ -90,31 +90,31 @@ func Entries(report *hubv1.SpokeReport) (map[names.Digest]Entry, error) {
 	return entries, nil
 }
 
-// troubled returns the holdings that have a problem, with first what most needs a look.
-func troubled(holdings []*linkv1.Holding) []*linkv1.Holding {
-	found := slices.DeleteFunc(slices.Clone(holdings), func(h *linkv1.Holding) bool { return !h.GetOrphaned() && len(h.GetCauses()) == 0 })
+// withProblems returns the statuses that have a cause or are orphaned, the most serious first.
+func withProblems(statuses []*linkv1.Holding) []*linkv1.Holding {
+	found := slices.DeleteFunc(slices.Clone(statuses), func(h *linkv1.Holding) bool { return !h.GetOrphaned() && len(h.GetCauses()) == 0 })
 	slices.SortFunc(found, func(a, b *linkv1.Holding) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
 	})
 	return found
 }
 
-func rank(holding *linkv1.Holding) int {
+func rank(status *linkv1.Holding) int {
 	switch {
-	case holding.GetState() == linkv1.State_STATE_FAILED:
+	case status.GetState() == linkv1.State_STATE_FAILED:
 		return 0
-	case holding.GetState() == linkv1.State_STATE_PAUSED, holding.GetOrphaned():
+	case status.GetState() == linkv1.State_STATE_PAUSED, status.GetOrphaned():
 		return 1
 	default:
 		return 2
 	}
 }
 
-func count(holdings []*linkv1.Holding) hubv1.ObjectCount {
+func count(statuses []*linkv1.Holding) hubv1.ObjectCount {
 	var n hubv1.ObjectCount
-	for _, holding := range holdings {
+	for _, status := range statuses {
 		n.Total++
-		switch holding.GetState() {
+		switch status.GetState() {
 		case linkv1.State_STATE_READY:
 			n.Ready++
 		case linkv1.State_STATE_FAILED:
@@ -123,22 +123,22 @@ func count(holdings []*linkv1.Holding) hubv1.ObjectCount {
 			n.Paused++
 		default:
 		}
-		if holding.GetOrphaned() {
+		if status.GetOrphaned() {
 			n.Orphaned++
 		}
 	}
 	return n
 }
 
-func problemOf(holding *linkv1.Holding) hubv1.ObjectProblem {
-	problem := hubv1.ObjectProblem{ObjectReference: hubv1.ObjectReference(wire.KeyOf(holding.GetKey()))}
-	if holding.GetOrphaned() {
+func problemOf(status *linkv1.Holding) hubv1.ObjectProblem {
+	problem := hubv1.ObjectProblem{ObjectReference: hubv1.ObjectReference(wire.KeyOf(status.GetKey()))}
+	if status.GetOrphaned() {
 		problem.Causes = append(problem.Causes, hubv1.Cause{
 			Reason:  wire.ReasonOrphaned,
 			Message: "the hub has neither a policy nor a Tombstone for this object, so the cluster keeps it",
 		})
 	}
-	for _, cause := range holding.GetCauses() {
+	for _, cause := range status.GetCauses() {
 		problem.Causes = append(problem.Causes, hubv1.Cause{Node: cause.GetNode(), Reason: cause.GetReason(), Message: cause.GetMessage()})
 	}
 	return problem

@@ -21,13 +21,13 @@ func keyOf(i int) kinds.Key { return kinds.Key{Kind: "Tuning", Name: fmt.Sprintf
 
 func TestHealthyEntriesArePackedAndProblemsStayReadable(t *testing.T) {
 	g := NewWithT(t)
-	holdings := []*linkv1.Holding{
+	statuses := []*linkv1.Holding{
 		{Key: wire.Key(keyOf(1)), Hash: 11, State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 2}}},
 		{Key: wire.Key(keyOf(2)), State: linkv1.State_STATE_READY, Orphaned: true},
 		{Key: wire.Key(keyOf(3)), Hash: 33, State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{wire.Cause("node-a", "Broken", "it broke")}},
 	}
 	var first, second hubv1.SpokeReport
-	g.Expect(report.Fill(&first, holdings)).To(Succeed())
+	g.Expect(report.Fill(&first, statuses)).To(Succeed())
 	g.Expect(first.Objects).To(Equal(hubv1.ObjectCount{Total: 3, Ready: 2, Failed: 1, Orphaned: 1}))
 	g.Expect(first.Problems).To(HaveExactElements(HaveField("Name", keyOf(3).Name), HaveField("Name", keyOf(2).Name)))
 
@@ -37,25 +37,25 @@ func TestHealthyEntriesArePackedAndProblemsStayReadable(t *testing.T) {
 	g.Expect(entries[keyOf(1).ID()].GetNodes()[0].GetReady()).To(BeEquivalentTo(2))
 	g.Expect(entries[keyOf(3).ID()].Causes).To(ConsistOf(hubv1.Cause{Node: "node-a", Reason: "Broken", Message: "it broke"}))
 
-	slices.Reverse(holdings)
-	g.Expect(report.Fill(&second, holdings)).To(Succeed())
+	slices.Reverse(statuses)
+	g.Expect(report.Fill(&second, statuses)).To(Succeed())
 	g.Expect(second).To(Equal(first))
 }
 
 func TestTheWorstReportFitsAndLosesNoState(t *testing.T) {
 	g := NewWithT(t)
 	random := rand.New(rand.NewPCG(1, 2))
-	var holdings []*linkv1.Holding
+	var statuses []*linkv1.Holding
 	for i := range wire.MaxObjects {
-		holding := &linkv1.Holding{Key: wire.Key(keyOf(i)), Hash: random.Uint64(), State: linkv1.State_STATE_FAILED}
+		status := &linkv1.Holding{Key: wire.Key(keyOf(i)), Hash: random.Uint64(), State: linkv1.State_STATE_FAILED}
 		for range wire.MaxCauses {
-			holding.Causes = append(holding.Causes, wire.Cause(keyOf(i).Name, "Broken", strings.Repeat("<", 1000)))
-			holding.Nodes = append(holding.Nodes, &linkv1.NodeCount{Runtime: fmt.Sprint(random.Uint64()), Failed: random.Int32()})
+			status.Causes = append(status.Causes, wire.Cause(keyOf(i).Name, "Broken", strings.Repeat("<", 1000)))
+			status.Nodes = append(status.Nodes, &linkv1.NodeCount{Runtime: fmt.Sprint(random.Uint64()), Failed: random.Int32()})
 		}
-		holdings = append(holdings, holding)
+		statuses = append(statuses, status)
 	}
 	var worst hubv1.SpokeReport
-	g.Expect(report.Fill(&worst, holdings)).To(Succeed())
+	g.Expect(report.Fill(&worst, statuses)).To(Succeed())
 	encoded, err := json.Marshal(worst)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(len(encoded)).To(BeNumerically("<", report.MaxBytes))

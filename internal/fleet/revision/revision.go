@@ -1,6 +1,6 @@
-// Package revision keeps policies' revisions as ControllerRevisions in the
-// hub's namespace. They have no owner, whose UID a restore would change, so
-// what failed before a backup is still known after it.
+// Package revision stores policies' revisions as ControllerRevisions in the hub's namespace. They have
+// no owner reference, because a restore changes the owner's UID, and a revision that failed before a
+// backup must still be known after it.
 package revision
 
 import (
@@ -43,8 +43,9 @@ type failure struct {
 	Stage string `json:"stage,omitempty"`
 	hubv1.Problem
 
-	// RollingBack goes with the outcome Halted, until the clusters have returned. In
-	// an upgrade, a replica that met an outcome it does not know would ship the revision.
+	// RollingBack is stored with the outcome Halted until the clusters have rolled back. It is not an
+	// outcome of its own, because during an upgrade an older replica would not know that, and would
+	// deliver the revision.
 	RollingBack bool `json:"rollingBack,omitempty"`
 }
 
@@ -110,7 +111,7 @@ func List(ctx context.Context, reader client.Reader, namespace string, key kinds
 	return all, nil
 }
 
-// Delete deletes these very revisions, and none that has taken the name of one.
+// Delete deletes these revisions by UID, so it spares a newer one of the same name.
 func Delete(ctx context.Context, c client.Writer, revisions ...Stored) error {
 	for _, s := range revisions {
 		if err := c.Delete(ctx, s.Object.DeepCopy(), client.Preconditions{UID: &s.Object.UID}); client.IgnoreNotFound(err) != nil {
@@ -120,8 +121,8 @@ func Delete(ctx context.Context, c client.Writer, revisions ...Stored) error {
 	return nil
 }
 
-// Save turns what is stored into a history, oldest first. The one revision that
-// may be new has the content head.
+// Save creates, updates and deletes ControllerRevisions, oldest first, until they match history. Only
+// the spec's revision can be new, and head is its content.
 func Save(ctx context.Context, c client.Writer, namespace string, key kinds.Key, stored []Stored, history rollout.History, head render.Content) error {
 	left := map[string]Stored{}
 	for _, s := range stored {
@@ -134,7 +135,7 @@ func Save(ctx context.Context, c client.Writer, namespace string, key kinds.Key,
 		if !exists {
 			err = create(ctx, c, metav1.ObjectMeta{Namespace: namespace, Name: objectName(key, r.Name)}, key, r, head)
 		} else if was.Revision != r {
-			err = c.Update(ctx, mark(was.Object.DeepCopy(), r))
+			err = c.Update(ctx, withOutcome(was.Object.DeepCopy(), r))
 		}
 		if err != nil {
 			return fmt.Errorf("saving the revision %s for %s: %w", r.Name, key, err)
@@ -155,11 +156,11 @@ func create(ctx context.Context, c client.Writer, meta metav1.ObjectMeta, key ki
 	}
 	meta.Labels = map[string]string{policyKey: key.ID().String(), nameLabel: r.Name}
 	meta.Annotations = map[string]string{policyKey: key.String()}
-	return c.Create(ctx, mark(&appsv1.ControllerRevision{ObjectMeta: meta, Data: runtime.RawExtension{Raw: data}}, r))
+	return c.Create(ctx, withOutcome(&appsv1.ControllerRevision{ObjectMeta: meta, Data: runtime.RawExtension{Raw: data}}, r))
 }
 
-// sortedJSON encodes as a patch does. The API server compares the data byte for
-// byte, and would otherwise refuse a backup tool's patch of the labels.
+// sortedJSON encodes with sorted keys, as the API server does when it applies a patch. It compares the
+// immutable data byte for byte, and would otherwise refuse a backup tool's patch of the labels.
 func sortedJSON(content render.Content) ([]byte, error) {
 	data, err := json.Marshal(content)
 	if err != nil {
@@ -172,7 +173,7 @@ func sortedJSON(content render.Content) ([]byte, error) {
 	return json.Marshal(generic)
 }
 
-func mark(obj *appsv1.ControllerRevision, r rollout.Revision) *appsv1.ControllerRevision {
+func withOutcome(obj *appsv1.ControllerRevision, r rollout.Revision) *appsv1.ControllerRevision {
 	obj.Revision = r.Number
 	delete(obj.Labels, outcomeLabel)
 	delete(obj.Annotations, failureAnnotation)

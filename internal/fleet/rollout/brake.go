@@ -23,12 +23,12 @@ type Impact struct {
 	// Selected is how many the policy selects now.
 	Selected int
 
-	// Delivered is how many report its object, and Losing how many of those it no
-	// longer selects.
+	// Delivered is how many clusters report the policy's object. Losing is how many of those the
+	// policy no longer selects.
 	Delivered, Losing int
 
-	// Unreported is how many it does not select, and which have enrolled but have
-	// no report, as after a restore.
+	// Unreported is how many enrolled clusters the policy does not select, and which have no report,
+	// as after a restore.
 	Unreported int
 }
 
@@ -47,9 +47,9 @@ type Clearance struct {
 	Held       *hubv1.HeldWithdrawal
 }
 
-// Clear decides whether clusters may withdraw by this generation's placement.
-// It takes the census only if that differs from the last to be cleared.
-func (b Brake) Clear(policy hubv1.Policy, census func() Impact) Clearance {
+// Clear decides whether the clusters that this generation no longer selects may withdraw the policy.
+// It calls impact only if the placement differs from the last one that was cleared.
+func (b Brake) Clear(policy hubv1.Policy, impact func() Impact) Clearance {
 	status := policy.GetPolicyStatus()
 	placement, _ := names.DigestOfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
 	cleared := Clearance{Generation: policy.GetGeneration(), Placement: placement.Short()}
@@ -58,8 +58,8 @@ func (b Brake) Clear(policy hubv1.Policy, census func() Impact) Clearance {
 		return cleared
 	}
 
-	// Reports lag, so the last count of selected clusters has a say too.
-	c, before := census(), int(ptr.Deref(status.Clusters, hubv1.ClusterCount{}).Selected)
+	// Reports lag, so the number of selected clusters in the last status counts too.
+	c, before := impact(), int(ptr.Deref(status.Clusters, hubv1.ClusterCount{}).Selected)
 	if status.HeldWithdrawal != nil {
 		before = int(status.HeldWithdrawal.Of)
 	}

@@ -85,7 +85,7 @@ func (f *fleet) cursor() *hubv1.RolloutStatus { return f.policy.Status.Rollout }
 
 // lead is one step of the leader, which may die before it writes the status.
 func (f *fleet) lead(dies bool) {
-	world := Inputs{Now: f.now, LeaderSince: f.leaderSince, Frozen: f.policy.Spec.Suspend}
+	inputs := Inputs{Now: f.now, LeaderSince: f.leaderSince, Frozen: f.policy.Spec.Suspend}
 	for _, m := range f.clusters {
 		if m.State, m.Cause = linkv1.State_STATE_UNSPECIFIED, (hubv1.Cause{}); m.revision == f.head {
 			m.State = m.state
@@ -93,9 +93,9 @@ func (f *fleet) lead(dies bool) {
 		if m.State == linkv1.State_STATE_FAILED {
 			m.Cause = hubv1.Cause{Node: "node-a", Reason: "Broken", Message: "it broke"}
 		}
-		world.Clusters = append(world.Clusters, m.Cluster)
+		inputs.Clusters = append(inputs.Clusters, m.Cluster)
 	}
-	plan, _ := f.plan().Step(world)
+	plan, _ := f.plan().Step(inputs)
 	if f.history = plan.History; dies {
 		f.leaderSince = f.now
 		return
@@ -113,16 +113,16 @@ func (f *fleet) serve() {
 		if !m.Connected || f.policy.Spec.Suspend {
 			continue
 		}
-		held := Observed{Exists: m.revision != "", Hash: m.hash}
-		order := plan.Serve(m.Spoke, held)
-		if order.Revision == "" && !order.Withdraw {
+		observed := Observed{Exists: m.revision != "", Hash: m.hash}
+		desired := plan.Serve(m.Spoke, observed)
+		if desired.Revision == "" && !desired.Withdraw {
 			continue
 		}
-		if m.hash = plan.Stamp(order.Revision, 1<<8, held); order.Revision != m.revision {
+		if m.hash = plan.Stamp(desired.Revision, 1<<8, observed); desired.Revision != m.revision {
 			if f.gets != nil {
-				f.gets(m, order.Revision)
+				f.gets(m, desired.Revision)
 			}
-			m.revision, m.state = order.Revision, linkv1.State_STATE_PROGRESSING
+			m.revision, m.state = desired.Revision, linkv1.State_STATE_PROGRESSING
 		}
 	}
 }
@@ -157,8 +157,8 @@ func (f *fleet) establish(revision string) {
 	f.policy.Spec.Rollout = spec
 }
 
-// holdings has each cluster's revision, or "-".
-func (f *fleet) holdings() (all string) {
+// revisions has each cluster's revision, or "-".
+func (f *fleet) revisions() (all string) {
 	for _, m := range f.clusters {
 		all += (m.revision + "-")[:1]
 	}

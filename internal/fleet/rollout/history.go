@@ -12,7 +12,7 @@ import (
 
 const defaultHistoryLimit = 10
 
-// ReasonUndone is the failure of a revision that someone took back.
+// ReasonUndone is the reason of failure for a revision that a user has undone.
 const ReasonUndone = "Undone"
 
 // Revision is what is known of one revision. It outlives the policy's status,
@@ -68,9 +68,9 @@ func (h History) index(name string) int {
 	return slices.IndexFunc(h, func(r Revision) bool { return r.Name == name })
 }
 
-// leadWith returns a copy that ends in the head. Unless it did so before, that
-// is a new rollout, which only the stable revision is spared.
-func (h History) leadWith(head string, retry string, cursor *hubv1.RolloutStatus) History {
+// withHead returns a copy that ends with the head revision. If the history did not end with it, or a
+// retry is requested, a new rollout begins. The stable revision needs none, and is complete at once.
+func (h History) withHead(head string, retry string, cursor *hubv1.RolloutStatus) History {
 	latest := h.Latest()
 	if latest.Name == head && (!latest.Outcome.HasFailed() || retry != latest.ID()) {
 		return slices.Clone(h)
@@ -80,13 +80,14 @@ func (h History) leadWith(head string, retry string, cursor *hubv1.RolloutStatus
 		next.Outcome = hubv1.RolloutComplete
 	}
 	if h.index(head) < 0 && cursor != nil && cursor.Revision == head {
-		next = recall(cursor, next)
+		next = restoreFromCursor(cursor, next)
 	}
 	return append(slices.DeleteFunc(slices.Clone(h), func(r Revision) bool { return r.Name == head }), next)
 }
 
-// recall makes good a revision that was deleted by hand.
-func recall(cursor *hubv1.RolloutStatus, r Revision) Revision {
+// restoreFromCursor recovers the number and outcome of a revision whose ControllerRevision was deleted
+// by hand.
+func restoreFromCursor(cursor *hubv1.RolloutStatus, r Revision) Revision {
 	number, _ := strconv.ParseInt(strings.TrimPrefix(cursor.ID, r.Name+"-"), 10, 64)
 	r.Number = max(r.Number, number)
 	if cursor.Failure != nil {
@@ -117,8 +118,8 @@ func (h History) UndoTarget(asked string, staged bool) (string, error) {
 	return earlier.Stable(), nil
 }
 
-// undo fails the latest revision if the request names it, and every good one
-// after that which it asks for.
+// undo marks the latest revision as failed if the request names it. It does the same to every good
+// revision that is newer than the one which the request returns to.
 func (h History) undo(request, stage string, staged bool) {
 	id, asked, _ := strings.Cut(request, "/")
 	if id != h.Latest().ID() {
@@ -142,8 +143,8 @@ func (h History) undo(request, stage string, staged bool) {
 	}
 }
 
-// trimmed drops the oldest revisions, until limit are left before the latest.
-// The stable one stays.
+// trimmed drops the oldest revisions, until limit are left besides the latest. It never drops the
+// stable one.
 func (h History) trimmed(limit int) History {
 	excess, stable := len(h)-1-limit, h.Stable()
 	return slices.DeleteFunc(h, func(r Revision) bool {

@@ -9,16 +9,16 @@ type Members struct {
 	Spokes []*hubv1.Spoke
 }
 
-// Members deals a policy's spokes out to its stages, the last one included. A
-// stage that has begun keeps those that it took; for the others this is a
-// forecast. It returns nil for a policy that has no rollout.
+// Members assigns a policy's spokes to its stages, the implicit last one included. A stage that has
+// begun keeps its spokes, and for the other stages this is a forecast. It returns nil for a policy
+// that has no rollout.
 func (p *Plan) Members(spokes []*hubv1.Spoke) []Members {
 	var begun []hubv1.BegunStage
 	if p.Cursor != nil && p.Cursor.Layout == p.layout {
 		begun = p.Cursor.Begun
 	}
 	for len(begun) < len(p.stages) {
-		begun = p.freeze(begun, spokes)
+		begun = p.withNextStage(begun, spokes)
 	}
 	var members []Members
 	for _, s := range p.stages {

@@ -45,7 +45,7 @@ type stage struct {
 
 func (s stage) matches(spoke *hubv1.Spoke) bool { return s.selector.Matches(labels.Set(spoke.Labels)) }
 
-// NewPlan reads a policy, which has a name that no other has.
+// NewPlan returns the plan of a policy. name must be unique among the policies of all kinds.
 func NewPlan(name string, policy hubv1.Policy, head string, history History) (*Plan, error) {
 	status := policy.GetPolicyStatus()
 	p := &Plan{
@@ -69,7 +69,8 @@ func NewPlan(name string, policy hubv1.Policy, head string, history History) (*P
 	}
 	id, err := names.DigestOfJSON(layout)
 	if slices.ContainsFunc(layout, func(s hubv1.Stage) bool { return s.Size != nil }) {
-		// A threshold that took one of two clusters would take half of a wider placement.
+		// A new placement restarts the rollout, because a threshold that took one of two clusters
+		// would take half of a wider placement.
 		placement, _ := names.DigestOfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
 		id ^= placement
 	}
@@ -96,8 +97,9 @@ func (p *Plan) stageOf(begun []hubv1.BegunStage, spoke *hubv1.Spoke) int {
 	return -1
 }
 
-// freeze returns begun with the next stage added.
-func (p *Plan) freeze(begun []hubv1.BegunStage, spokes []*hubv1.Spoke) []hubv1.BegunStage {
+// withNextStage returns begun with the next stage added. It fixes that stage's threshold, so that
+// clusters which join later do not change its members.
+func (p *Plan) withNextStage(begun []hubv1.BegunStage, spokes []*hubv1.Spoke) []hubv1.BegunStage {
 	s := p.stages[len(begun)]
 	next := hubv1.BegunStage{Name: s.Name}
 	if s.Size != nil {
@@ -128,7 +130,7 @@ func (p *Plan) freeze(begun []hubv1.BegunStage, spokes []*hubv1.Spoke) []hubv1.B
 func (p *Plan) Forecast(spokes []*hubv1.Spoke) map[string]string {
 	var begun []hubv1.BegunStage
 	for range p.stages {
-		begun = p.freeze(begun, spokes)
+		begun = p.withNextStage(begun, spokes)
 	}
 	names := map[string]string{}
 	for _, spoke := range spokes {
@@ -150,7 +152,8 @@ func (p *Plan) Unmatched(spokes []*hubv1.Spoke) []string {
 	return names
 }
 
-// scaled gives 0 for nil, and for what the schema refuses.
+// scaled resolves a number or a percentage of total. It returns 0 for nil, and for values that the
+// schema refuses.
 func scaled(value *intstr.IntOrString, total int, roundUp bool) int {
 	n, _ := intstr.GetScaledValueFromIntOrPercent(value, total, roundUp)
 	return n

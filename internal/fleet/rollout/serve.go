@@ -9,26 +9,26 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// Observed is what a cluster has of a policy.
+// Observed says whether a cluster has a policy's object, and with which hash.
 type Observed struct {
 	Exists bool
 	Hash   uint64
 }
 
-// Desired is what a cluster should hold. The zero value leaves it as it is.
+// Desired is what a cluster should have of a policy. The zero value means that it keeps what it has.
 type Desired struct {
 	Revision string
 
-	// Withdraw takes back a first revision.
+	// Withdraw is true if the policy's first revision is rolled back.
 	Withdraw bool
 
-	// Stranded says that it keeps a revision which was rolled back, for want of
-	// a good one.
+	// Stranded is true if the cluster keeps a revision that was rolled back, because there is no good
+	// one.
 	Stranded bool
 }
 
 // Serve says what a selected cluster should hold.
-func (p *Plan) Serve(spoke *hubv1.Spoke, held Observed) Desired {
+func (p *Plan) Serve(spoke *hubv1.Spoke, observed Observed) Desired {
 	cursor, latest := p.Cursor, p.History.Latest()
 	recorded := cursor != nil && cursor.Revision == p.Head && (p.current || !p.Staged())
 	switch {
@@ -44,29 +44,29 @@ func (p *Plan) Serve(spoke *hubv1.Spoke, held Observed) Desired {
 	}
 
 	rollsBack := cursor.Phase.RollsBack()
-	has, known := p.RevisionOf(held)
+	has, known := p.RevisionOf(observed)
 	switch {
-	case !held.Exists, rollsBack && !p.Staged():
+	case !observed.Exists, rollsBack && !p.Staged():
 		return Desired{Revision: cursor.StableRevision}
 	case !known:
 		return Desired{}
 	default:
-		return p.fallBack(has, held)
+		return p.fallBack(has, observed)
 	}
 }
 
 // fallBack is Serve for a cluster that has a known revision, and is not to get
 // the head.
-func (p *Plan) fallBack(has Revision, held Observed) Desired {
+func (p *Plan) fallBack(has Revision, observed Observed) Desired {
 	stable, rollsBack := p.Cursor.StableRevision, p.Cursor.Phase.RollsBack()
-	condemned := has.Outcome.RollsBack() || (rollsBack && has.Name == p.Head)
+	rolledBack := has.Outcome.RollsBack() || (rollsBack && has.Name == p.Head)
 	switch {
-	case stable != "" && (rollsBack || condemned):
+	case stable != "" && (rollsBack || rolledBack):
 		return Desired{Revision: stable}
-	case !condemned:
-		// What it has still follows its labels and its Secrets.
+	case !rolledBack:
+		// The cluster's revision is rendered again when its labels or Secrets change.
 		return Desired{Revision: has.Name}
-	case held.Hash&markMask == p.mark():
+	case observed.Hash&creatorMask == p.creatorMark():
 		return Desired{Withdraw: true}
 	default:
 		return Desired{Stranded: true}
@@ -76,15 +76,15 @@ func (p *Plan) fallBack(has Revision, held Observed) Desired {
 // ServesLike reports whether Serve gives the same answers for two plans of one
 // generation.
 func (p *Plan) ServesLike(other *Plan) bool {
-	if p.unhindered() || other.unhindered() {
-		return p.unhindered() == other.unhindered()
+	if p.servesHeadEverywhere() || other.servesHeadEverywhere() {
+		return p.servesHeadEverywhere() == other.servesHeadEverywhere()
 	}
 	return p.current == other.current && equality.Semantic.DeepEqual(p.Cursor, other.Cursor) && slices.Equal(p.History, other.History)
 }
 
-// unhindered reports whether every cluster gets the head, whatever the leader
-// has recorded.
-func (p *Plan) unhindered() bool {
+// servesHeadEverywhere reports whether every cluster gets the head revision, whatever the leader has
+// recorded.
+func (p *Plan) servesHeadEverywhere() bool {
 	return !p.Staged() && !p.History.Latest().Outcome.HasFailed() && (p.Cursor == nil || !p.Cursor.Phase.HasFailed())
 }
 
@@ -94,39 +94,40 @@ func (p *Plan) unhindered() bool {
 const (
 	revisionMask = 0xffffff00_00000000
 	contentMask  = 0x000000ff_ffffff00
-	markMask     = 0x00000000_000000ff
+	creatorMask  = 0x00000000_000000ff
 )
 
 // Stamp returns the hash under which a cluster gets a revision, given that of
 // the rendered content.
-func (p *Plan) Stamp(revision string, content uint64, held Observed) uint64 {
+func (p *Plan) Stamp(revision string, content uint64, observed Observed) uint64 {
 	if !p.Staged() {
 		return content
 	}
 	first := p.Cursor != nil && p.Cursor.StableRevision == ""
 	hash := tag(revision) | content&contentMask
-	switch has, known := p.RevisionOf(held); {
-	case !held.Exists && first:
-		return hash | p.mark()
+	switch has, known := p.RevisionOf(observed); {
+	case !observed.Exists && first:
+		return hash | p.creatorMark()
 	case known && (first || has.Name == revision):
-		return hash | held.Hash&markMask
+		return hash | observed.Hash&creatorMask
 	default:
 		return hash
 	}
 }
 
 // RevisionOf returns the revision that a staged policy's hash names, if it names one.
-func (p *Plan) RevisionOf(held Observed) (Revision, bool) {
+func (p *Plan) RevisionOf(observed Observed) (Revision, bool) {
 	for _, r := range p.History {
-		if tag(r.Name) == held.Hash&revisionMask {
+		if tag(r.Name) == observed.Hash&revisionMask {
 			return r, true
 		}
 	}
-	return Revision{Name: p.Head}, tag(p.Head) == held.Hash&revisionMask
+	return Revision{Name: p.Head}, tag(p.Head) == observed.Hash&revisionMask
 }
 
 func tag(revision string) uint64 { return uint64(names.DigestOf(revision)) & revisionMask }
 
-// mark depends on the UID, so a hub that was restored without its revisions
-// does not take the whole fleet's objects for those of a first one.
-func (p *Plan) mark() uint64 { return uint64(names.DigestOf(p.policy.GetUID()))%markMask + 1 }
+// creatorMark is set in the hash of an object that the policy's first revision created. It depends on
+// the policy's UID, so that a hub which was restored without its revisions does not withdraw the whole
+// fleet's objects in a rollback.
+func (p *Plan) creatorMark() uint64 { return uint64(names.DigestOf(p.policy.GetUID()))%creatorMask + 1 }

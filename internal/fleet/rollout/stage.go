@@ -27,20 +27,20 @@ const (
 	leaderGrace = 30 * time.Second
 )
 
-// tally is where the clusters stand that the rollout has reached.
-type tally struct {
+// stageCounts counts the clusters that the rollout has reached, by their state.
+type stageCounts struct {
 	// failed and allowed are about all stages so far.
 	failed  []Cluster
 	allowed int
 
-	// The others are about the last stage to begin. Its members that neither
-	// have answered nor are awaited are excused.
+	// The other fields are about the current stage. A member that has neither answered nor is awaited
+	// is paused or was offline, and does not hold the stage up.
 	members, answered int
 	awaited           []Cluster
 }
 
-func (r *run) tally() tally {
-	var t tally
+func (r *stepper) stageCounts() stageCounts {
+	var t stageCounts
 	reached, started := 0, ptr.Deref(r.Cursor.StageStartedAt, metav1.Time{}).Time
 	for _, c := range r.Clusters {
 		stage := r.stageOf(r.Cursor.Begun, c.Spoke)
@@ -54,7 +54,8 @@ func (r *run) tally() tally {
 			continue
 		}
 		t.members++
-		// Times are whole seconds, so within the first only an answer tells.
+		// Times are whole seconds. A cluster that disconnected in the stage's first second was online
+		// for it only if it has reported the revision.
 		wasOffline := !c.Connected && (c.Since.Before(started) || (c.Since.Equal(started) && c.State == linkv1.State_STATE_UNSPECIFIED))
 		switch {
 		case c.State == linkv1.State_STATE_FAILED, c.State == linkv1.State_STATE_READY && c.Connected:
@@ -67,13 +68,13 @@ func (r *run) tally() tally {
 	return t
 }
 
-// passes judges the last stage to begin, and may fail the revision.
-func (r *run) passes() bool {
-	c, t := r.Cursor, r.tally()
+// stagePassed reports whether the current stage is done. It may fail the revision.
+func (r *stepper) stagePassed() bool {
+	c, t := r.Cursor, r.stageCounts()
 	if t.members == 0 && c.Phase != hubv1.RolloutAwaitingApproval {
 		// A stage whose clusters have all left takes others in their place.
-		r.start(r.freeze(c.Begun[:len(c.Begun)-1], r.spokes()))
-		t = r.tally()
+		r.start(r.withNextStage(c.Begun[:len(c.Begun)-1], r.spokes()))
+		t = r.stageCounts()
 	}
 	switch {
 	case len(t.failed) > t.allowed:
@@ -81,8 +82,8 @@ func (r *run) passes() bool {
 		return false
 	case t.members == 0, c.Phase == hubv1.RolloutAwaitingApproval:
 		return true
-	case c.Phase == hubv1.RolloutSoaking && r.soaks(t):
-	case r.head.Outcome != "" || !r.arrived(t):
+	case c.Phase == hubv1.RolloutSoaking && r.stillSoaking(t):
+	case r.head.Outcome != "" || !r.clustersReady(t):
 		return false
 	default:
 		c.Overdue = int32(len(t.awaited))
@@ -91,9 +92,9 @@ func (r *run) passes() bool {
 	return r.elapsed(r.Soak())
 }
 
-// soaks reports whether the soak goes on. One that came online during it is
-// given time to catch up.
-func (r *run) soaks(t tally) bool {
+// stillSoaking reports whether the soak continues. A cluster that connected during the soak gets time
+// to catch up.
+func (r *stepper) stillSoaking(t stageCounts) bool {
 	c := r.Cursor
 	lapsed := slices.DeleteFunc(slices.Clone(t.awaited), func(cluster Cluster) bool {
 		return cluster.Connected && cluster.Since.After(c.Since.Time)
@@ -108,8 +109,8 @@ func (r *run) soaks(t tally) bool {
 	return false
 }
 
-// arrived reports whether the stage's clusters have got as far as they must.
-func (r *run) arrived(t tally) bool {
+// clustersReady reports whether enough of the stage's clusters are ready for the soak to begin.
+func (r *stepper) clustersReady(t stageCounts) bool {
 	c, timeout := r.Cursor, ptr.Deref(r.spec.Timeout, metav1.Duration{Duration: defaultTimeout}).Duration
 	if t.answered == 0 && len(t.awaited) == 0 {
 		// Nothing is known against the revision, so this is no failure.
@@ -160,9 +161,8 @@ func (p *Plan) Soak() time.Duration {
 	return ptr.Deref(p.stages[len(p.Cursor.Begun)-1].Soak, metav1.Duration{}).Duration
 }
 
-// elapsed reports whether the phase has lasted so long, and otherwise asks to
-// be woken then.
-func (r *run) elapsed(d time.Duration) bool {
-	r.wake = max(0, r.Cursor.Since.Add(d).Sub(r.Now), r.LeaderSince.Add(min(d, leaderGrace)).Sub(r.Now))
-	return r.wake == 0
+// elapsed reports whether the phase has lasted for d. If not, it asks for another step at that time.
+func (r *stepper) elapsed(d time.Duration) bool {
+	r.requeueAfter = max(0, r.Cursor.Since.Add(d).Sub(r.Now), r.LeaderSince.Add(min(d, leaderGrace)).Sub(r.Now))
+	return r.requeueAfter == 0
 }

@@ -32,7 +32,7 @@ type Cluster struct {
 	Since time.Time
 }
 
-// Inputs is what a step depends on besides the plan.
+// Inputs are what a step depends on besides the plan.
 type Inputs struct {
 	Clusters []Cluster
 
@@ -45,12 +45,11 @@ type Inputs struct {
 	LeaderSince time.Time
 }
 
-// Step returns the plan as it should be recorded: first its history, and then
-// its cursor. It also says when to step again though nothing has changed, or
-// gives zero.
+// Step returns the next plan. The caller must store its history before its cursor. Step also returns
+// when to step again even if nothing changes, or zero.
 func (p *Plan) Step(w Inputs) (*Plan, time.Duration) {
 	next, annotations := *p, p.policy.GetAnnotations()
-	next.current, next.History = true, p.credited().leadWith(p.Head, annotations[hubv1.RetryAnnotation], p.Cursor)
+	next.current, next.History = true, p.withUnstagedOutcome().withHead(p.Head, annotations[hubv1.RetryAnnotation], p.Cursor)
 	head := &next.History[len(next.History)-1]
 
 	next.Cursor = &hubv1.RolloutStatus{ID: head.ID(), Revision: head.Name, Phase: hubv1.RolloutPending, Layout: p.layout}
@@ -59,7 +58,7 @@ func (p *Plan) Step(w Inputs) (*Plan, time.Duration) {
 	}
 	next.History.undo(annotations[hubv1.UndoAnnotation], next.Cursor.Stage, p.Staged())
 
-	r := &run{Plan: &next, Inputs: w, head: head}
+	r := &stepper{Plan: &next, Inputs: w, head: head}
 	switch {
 	case head.Outcome == hubv1.RolloutHalted && p.Staged():
 		head.Outcome = r.failurePhase()
@@ -67,7 +66,7 @@ func (p *Plan) Step(w Inputs) (*Plan, time.Duration) {
 	case p.Staged():
 		r.advance()
 	default:
-		r.observe()
+		r.evaluateUnstaged()
 	}
 	if head.Outcome != "" {
 		reached := next.Cursor
@@ -85,7 +84,7 @@ func (p *Plan) Step(w Inputs) (*Plan, time.Duration) {
 	}
 	next.Cursor.StableRevision = next.History.Stable()
 	next.History = next.History.trimmed(int(ptr.Deref(p.policy.GetPolicySpec().RevisionHistoryLimit, defaultHistoryLimit)))
-	return &next, r.wake
+	return &next, r.requeueAfter
 }
 
 // WithRollback returns a plan whose cursor calls for a rollback, with the phase
@@ -112,10 +111,10 @@ func (p *Plan) Reached(spoke *hubv1.Spoke) bool {
 	return p.Cursor.Layout == "" || p.stageOf(p.Cursor.Begun, spoke) >= 0
 }
 
-// credited returns the history. A revision that went everywhere at once is good
-// in it if most clusters were ready when it was replaced: in a large fleet some
-// never are, and a first staged change must have something to go back to.
-func (p *Plan) credited() History {
+// withUnstagedOutcome returns a copy of the history. If a revision without stages is being replaced,
+// and most of its clusters were ready, it counts as good there. In a large fleet some clusters are
+// never ready, and the first staged change needs a revision to roll back to.
+func (p *Plan) withUnstagedOutcome() History {
 	history, was := slices.Clone(p.History), p.Cursor
 	n := ptr.Deref(p.policy.GetPolicyStatus().Clusters, hubv1.ClusterCount{})
 	if latest := history.Latest(); was != nil && was.Layout == "" && was.ID == latest.ID() &&
@@ -129,18 +128,18 @@ func isOver(phase hubv1.RolloutPhase) bool {
 	return phase == hubv1.RolloutComplete || phase.HasFailed()
 }
 
-// run is one step under way.
-type run struct {
+// stepper holds the state of one call of Step.
+type stepper struct {
 	*Plan
 	Inputs
 
-	head *Revision
-	wake time.Duration
+	head         *Revision
+	requeueAfter time.Duration
 }
 
-// observe stands in for the stages of a policy that has none: its revision is
-// good once every cluster that can answer is ready.
-func (r *run) observe() {
+// evaluateUnstaged is advance for a policy without stages. Its revision is good once no cluster has
+// failed, and every connected one that is not paused is ready.
+func (r *stepper) evaluateUnstaged() {
 	r.Cursor = &hubv1.RolloutStatus{ID: r.head.ID(), Revision: r.head.Name, Phase: hubv1.RolloutProgressing}
 	unready := func(c Cluster) bool {
 		return isFailed(c) || (c.Connected && !isReady(c) && c.State != linkv1.State_STATE_PAUSED)
@@ -155,7 +154,7 @@ func isReady(c Cluster) bool { return c.State == linkv1.State_STATE_READY }
 func isFailed(c Cluster) bool { return c.State == linkv1.State_STATE_FAILED }
 
 // advance goes through the stages as far as the clusters allow.
-func (r *run) advance() {
+func (r *stepper) advance() {
 	c := r.Cursor
 	switch {
 	case len(r.Clusters) == 0:
@@ -169,7 +168,7 @@ func (r *run) advance() {
 	case c.Since == nil:
 		r.enter(c.Phase)
 	}
-	for len(c.Begun) == 0 || r.passes() {
+	for len(c.Begun) == 0 || r.stagePassed() {
 		if len(c.Begun) >= len(r.stages) {
 			r.finish()
 			return
@@ -181,7 +180,7 @@ func (r *run) advance() {
 }
 
 // begin starts the next stage, unless that waits for an approval.
-func (r *run) begin() bool {
+func (r *stepper) begin() bool {
 	c := r.Cursor
 	next := r.stages[len(c.Begun)]
 	c.Stage = next.Name
@@ -192,26 +191,26 @@ func (r *run) begin() bool {
 		}
 		return false
 	}
-	r.start(r.freeze(c.Begun, r.spokes()))
+	r.start(r.withNextStage(c.Begun, r.spokes()))
 	return true
 }
 
 // Approval returns the value of the annotation that approves a stage.
 func Approval(id, stage string) string { return id + "/" + stage }
 
-func (r *run) start(begun []hubv1.BegunStage) {
+func (r *stepper) start(begun []hubv1.BegunStage) {
 	c := r.Cursor
 	c.Begun, c.StageStartedAt, c.Interruptions, c.Overdue = begun, new(metav1.NewTime(r.Now).Rfc3339Copy()), 0, 0
 	r.enter(hubv1.RolloutProgressing)
 }
 
-func (r *run) enter(phase hubv1.RolloutPhase) {
+func (r *stepper) enter(phase hubv1.RolloutPhase) {
 	r.Cursor.Phase, r.Cursor.Since = phase, new(metav1.NewMicroTime(r.Now.Truncate(time.Microsecond)))
 }
 
-// finish calls no revision good that failed wherever it went, whatever
-// maxFailed allows.
-func (r *run) finish() {
+// finish completes the rollout. A revision that is ready nowhere and has failed somewhere fails,
+// whatever maxFailed allows.
+func (r *stepper) finish() {
 	i := slices.IndexFunc(r.Clusters, isFailed)
 	if i >= 0 && !slices.ContainsFunc(r.Clusters, isReady) {
 		r.fail(r.Clusters[i], r.Clusters[i].Cause)
@@ -220,19 +219,19 @@ func (r *run) finish() {
 	r.head.Outcome = hubv1.RolloutComplete
 }
 
-func (r *run) fail(cluster Cluster, cause hubv1.Cause) {
+func (r *stepper) fail(cluster Cluster, cause hubv1.Cause) {
 	r.head.Outcome, r.head.Failure = r.failurePhase(), hubv1.Problem{Cluster: cluster.Spoke.Name, Cause: cause}
 	r.head.Stage = r.Cursor.Begun[r.stageOf(r.Cursor.Begun, cluster.Spoke)].Name
 }
 
-func (r *run) failurePhase() hubv1.RolloutPhase {
+func (r *stepper) failurePhase() hubv1.RolloutPhase {
 	if r.spec.OnFailure == hubv1.FailureHalt {
 		return hubv1.RolloutHalted
 	}
 	return hubv1.RolloutRollingBack
 }
 
-func (r *run) spokes() []*hubv1.Spoke {
+func (r *stepper) spokes() []*hubv1.Spoke {
 	spokes := make([]*hubv1.Spoke, len(r.Clusters))
 	for i, c := range r.Clusters {
 		spokes[i] = c.Spoke

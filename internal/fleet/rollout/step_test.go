@@ -58,8 +58,8 @@ func TestSizesRoundUpAndTakeTheSameClustersEachTime(t *testing.T) {
 		f.edit(revision)
 		for _, want := range []int{1, 4} {
 			f.Expect(f.settle()).To(Equal(hubv1.RolloutAwaitingApproval))
-			f.Expect(strings.Count(f.holdings(), revision)).To(Equal(want))
-			orders = append(orders, strings.Map(func(r rune) rune { return map[bool]rune{true: 'x', false: '.'}[string(r) == revision] }, f.holdings()))
+			f.Expect(strings.Count(f.revisions(), revision)).To(Equal(want))
+			orders = append(orders, strings.Map(func(r rune) rune { return map[bool]rune{true: 'x', false: '.'}[string(r) == revision] }, f.revisions()))
 			f.policy.Annotations[hubv1.ApproveAnnotation] = Approval(f.cursor().ID, f.cursor().Stage)
 		}
 		f.Expect(f.settle()).To(Equal(hubv1.RolloutComplete))
@@ -78,7 +78,7 @@ func TestNoJoinerSlipsIntoAStageWithASize(t *testing.T) {
 		f.join("")
 	}
 	f.settle()
-	f.Expect(f.holdings()).To(Equal("bbaaaaaaaa"))
+	f.Expect(f.revisions()).To(Equal("bbaaaaaaaa"))
 }
 
 func TestAWiderPlacementDoesNotFloodAStageWithASize(t *testing.T) {
@@ -95,7 +95,7 @@ func TestAWiderPlacementDoesNotFloodAStageWithASize(t *testing.T) {
 	f.clusters, f.policy.Spec.Placement.ClusterNames = all, []string{"more"}
 	f.edit("b")
 	f.settle()
-	f.Expect(strings.Count(f.holdings(), "b")).To(BeNumerically("<=", 4), "the two that had it, and two that are chosen afresh")
+	f.Expect(strings.Count(f.revisions(), "b")).To(BeNumerically("<=", 4), "the two that had it, and two that are chosen afresh")
 }
 
 func TestASoakBeginsAgainWhenAClusterFalters(t *testing.T) {
@@ -104,7 +104,7 @@ func TestASoakBeginsAgainWhenAClusterFalters(t *testing.T) {
 		f.Expect(f.settle()).To(Equal(hubv1.RolloutSoaking))
 		first.state = linkv1.State_STATE_PROGRESSING
 		f.Expect(f.after(50 * time.Second)).To(Equal(hubv1.RolloutProgressing))
-		f.Expect(f.holdings()).To(Equal("bbaa"))
+		f.Expect(f.revisions()).To(Equal("bbaa"))
 	}
 	f.settle()
 	first.state = linkv1.State_STATE_PROGRESSING
@@ -118,7 +118,7 @@ func TestAClusterThatWasOfflineBlocksNothing(t *testing.T) {
 	since := f.cursor().Since
 	f.connect(first, true)
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutSoaking))
-	f.Expect(f.holdings()).To(Equal("bbaa"))
+	f.Expect(f.revisions()).To(Equal("bbaa"))
 	f.Expect(f.cursor().Since).To(Equal(since))
 }
 
@@ -126,7 +126,7 @@ func TestAStageThatNobodyAnswersWaitsAndGivesALatecomerItsFullTime(t *testing.T)
 	f, first, _ := twoCanaries(t, offline(0, 1))
 	f.Expect(f.after(time.Minute)).To(Equal(hubv1.RolloutAwaitingAnswer))
 	f.Expect(f.after(time.Hour)).To(Equal(hubv1.RolloutUnanswered))
-	f.Expect(f.holdings()).To(Equal("aaaa"))
+	f.Expect(f.revisions()).To(Equal("aaaa"))
 	f.connect(first, true)
 	f.after(time.Second)
 	f.Expect(f.after(defaultTimeout - time.Second)).To(Equal(hubv1.RolloutProgressing))
@@ -141,13 +141,13 @@ func TestAClusterThatGoesSilentFailsAtTheTimeoutThoughItWasReady(t *testing.T) {
 	f.Expect(f.after(time.Hour)).To(Equal(hubv1.RolloutProgressing))
 	f.Expect(f.after(defaultTimeout)).To(Equal(hubv1.RolloutRollingBack))
 	f.Expect(f.cursor().Failure).To(And(HaveField("Cluster", "edge-0"), HaveField("Reason", "WentSilent")))
-	f.Expect(f.holdings()).To(Equal("baaa"))
+	f.Expect(f.revisions()).To(Equal("baaa"))
 
 	f.edit("c")
 	f.policy.Spec.Rollout.Stages[0].RequireApproval = true
 	f.connect(first, true)
 	f.after(time.Second)
-	f.Expect(f.holdings()).To(Equal("aaaa"), "it is rolled back, though another rollout has begun")
+	f.Expect(f.revisions()).To(Equal("aaaa"), "it is rolled back, though another rollout has begun")
 }
 
 func TestMaxFailed(t *testing.T) {
@@ -177,10 +177,10 @@ func TestACanaryThatFailsInALaterStageFailsTheRevision(t *testing.T) {
 	f, first, _ := twoCanaries(t)
 	f.settle()
 	f.after(time.Minute)
-	f.Expect(f.holdings()).To(Equal("bbbb"))
+	f.Expect(f.revisions()).To(Equal("bbbb"))
 	first.state = linkv1.State_STATE_FAILED
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
-	f.Expect(f.holdings()).To(Equal("aaaa"))
+	f.Expect(f.revisions()).To(Equal("aaaa"))
 }
 
 func TestAHaltedRevisionReachesNobodyElse(t *testing.T) {
@@ -191,7 +191,7 @@ func TestAHaltedRevisionReachesNobodyElse(t *testing.T) {
 	f.connect(second, true)
 	f.join("canary")
 	f.Expect(f.settle()).To(Equal(hubv1.RolloutHalted))
-	f.Expect(f.holdings()).To(Equal("baaaa"))
+	f.Expect(f.revisions()).To(Equal("baaaa"))
 }
 
 func TestAFirstRevisionIsWithdrawnOnlyWhereItMadeTheObject(t *testing.T) {
@@ -208,7 +208,7 @@ func TestAFirstRevisionIsWithdrawnOnlyWhereItMadeTheObject(t *testing.T) {
 			}
 			made.state = linkv1.State_STATE_FAILED
 			f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
-			f.Expect(f.holdings()).To(Equal(map[bool]string{false: "-a", true: "aa"}[restored]))
+			f.Expect(f.revisions()).To(Equal(map[bool]string{false: "-a", true: "aa"}[restored]))
 		})
 	}
 }
@@ -220,13 +220,13 @@ func TestNothingIsWithdrawnWhereTheFailedRevisionNeverWent(t *testing.T) {
 	f.after(time.Second)
 	canary.state = linkv1.State_STATE_READY
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutProgressing))
-	f.Expect(f.holdings()).To(Equal("aaa"))
+	f.Expect(f.revisions()).To(Equal("aaa"))
 
 	f.edit("b")
 	f.after(time.Second)
 	canary.state = linkv1.State_STATE_FAILED
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
-	f.Expect(f.holdings()).To(Equal("-aa"))
+	f.Expect(f.revisions()).To(Equal("-aa"))
 }
 
 func TestAFirstStagedChangeGoesBackToWhatMostClustersHad(t *testing.T) {
@@ -243,7 +243,7 @@ func TestAFirstStagedChangeGoesBackToWhatMostClustersHad(t *testing.T) {
 	f.after(time.Second)
 	canary.state = linkv1.State_STATE_FAILED
 	f.Expect(f.after(time.Second)).To(Equal(hubv1.RolloutRollingBack))
-	f.Expect(f.holdings()).To(Equal("aaa"))
+	f.Expect(f.revisions()).To(Equal("aaa"))
 }
 
 func TestNoClockRunsOutWhileTheHubLooksAway(t *testing.T) {
@@ -268,11 +268,11 @@ func TestUndoGoesBackAsFarAsAskedAndTheHistoryKeepsItsLimit(t *testing.T) {
 	for request, want := range map[string]string{"c-3": "d", "d-4/a": "d"} {
 		f.policy.Annotations[hubv1.UndoAnnotation] = request
 		f.settle()
-		f.Expect(f.holdings()).To(Equal(want))
+		f.Expect(f.revisions()).To(Equal(want))
 	}
 	f.policy.Annotations[hubv1.UndoAnnotation] = "d-4/b"
 	f.settle()
-	f.Expect(f.holdings()).To(Equal("b"))
+	f.Expect(f.revisions()).To(Equal("b"))
 
 	for _, revision := range []string{"e", "f", "g"} {
 		f.edit(revision)
@@ -289,16 +289,16 @@ func TestUndoGoesBackAsFarAsAskedAndTheHistoryKeepsItsLimit(t *testing.T) {
 func TestTheBrake(t *testing.T) {
 	type edit = func(*hubv1.TuningPolicy)
 	for name, tc := range map[string]struct {
-		census  Impact
+		impact  Impact
 		change  edit
 		cleared bool
 		held    int32
 	}{
-		"holds most of a fleet":                     {census: Impact{Selected: 1, Delivered: 20, Losing: 19}, held: 19},
-		"and a swap for as many others":             {census: Impact{Selected: 20, Delivered: 20, Losing: 20}, held: 20},
-		"even before the clusters have said":        {census: Impact{}, held: 20},
-		"lets a quarter pass":                       {census: Impact{Selected: 15, Delivered: 20, Losing: 5}, cleared: true},
-		"but no more":                               {census: Impact{Selected: 14, Delivered: 20, Losing: 6}, held: 6},
+		"holds most of a fleet":                     {impact: Impact{Selected: 1, Delivered: 20, Losing: 19}, held: 19},
+		"and a swap for as many others":             {impact: Impact{Selected: 20, Delivered: 20, Losing: 20}, held: 20},
+		"even before the clusters have said":        {impact: Impact{}, held: 20},
+		"lets a quarter pass":                       {impact: Impact{Selected: 15, Delivered: 20, Losing: 5}, cleared: true},
+		"but no more":                               {impact: Impact{Selected: 14, Delivered: 20, Losing: 6}, held: 6},
 		"lets three pass":                           {Impact{Delivered: 3, Losing: 3}, func(p *hubv1.TuningPolicy) { p.Status.Clusters.Selected = 3 }, true, 0},
 		"waits for reports after a restore":         {Impact{Unreported: 20}, func(p *hubv1.TuningPolicy) { p.Status = hubv1.PolicyStatus{} }, false, 0},
 		"yields to this generation":                 {Impact{}, func(p *hubv1.TuningPolicy) { p.Annotations[hubv1.ConfirmWithdrawalAnnotation] = "3" }, true, 0},
@@ -315,7 +315,7 @@ func TestTheBrake(t *testing.T) {
 			if tc.change != nil {
 				tc.change(policy)
 			}
-			got := DefaultBrake.Clear(policy, func() Impact { return tc.census })
+			got := DefaultBrake.Clear(policy, func() Impact { return tc.impact })
 			cleared := got.Generation == 3
 			g.Expect(cleared).To(Equal(tc.cleared))
 			if tc.held == 0 {

@@ -1,5 +1,4 @@
-// Package selftest is the hub chart's `helm test`.
-package selftest
+package hub
 
 import (
 	"context"
@@ -21,9 +20,9 @@ import (
 
 const dialTimeout = 5 * time.Second
 
-// Run checks that cert-manager has issued the gateway's certificate, that a gateway
-// serves it behind the Service, and that a replica leads.
-func Run(ctx context.Context, env hook.Env) (string, error) {
+// SelfTest is the hub chart's `helm test`. It checks that cert-manager has issued the gateway's
+// certificate, that a gateway serves it behind the Service, and that a replica leads.
+func SelfTest(ctx context.Context, env hook.Env) (string, error) {
 	cas, err := gatewayCAs(ctx, env)
 	if err != nil {
 		return "", err
@@ -47,8 +46,8 @@ func Run(ctx context.Context, env hook.Env) (string, error) {
 	return fmt.Sprintf("The gateway answers at %s with the hub's certificate, and %s leads.", env.Service, leader), err
 }
 
-// gatewayCAs lists, because the hub may not get a Secret. A mount would leave the
-// pod pending, with nothing to say.
+// gatewayCAs reads the Secret with a list, because the hub's role does not allow a get. Mounting a
+// Secret that is missing would leave the pod pending, with no message.
 func gatewayCAs(ctx context.Context, env hook.Env) ([]*x509.Certificate, error) {
 	var secrets corev1.SecretList
 	if err := env.Client.List(ctx, &secrets, client.InNamespace(env.Namespace), client.MatchingFields{metav1.ObjectNameField: names.GatewaySecret}); err != nil {

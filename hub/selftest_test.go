@@ -1,4 +1,4 @@
-package selftest
+package hub
 
 import (
 	"crypto/tls"
@@ -62,7 +62,7 @@ func TestItPassesWhileTheCAIsBeingReplaced(t *testing.T) {
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("leader"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
 		},
 	).WithIndex(&corev1.Secret{}, metav1.ObjectNameField, func(obj client.Object) []string { return []string{obj.GetName()} }).Build()
-	if _, err := Run(t.Context(), hook.Env{Client: cluster, Namespace: namespace, Service: gateway.Listener.Addr().String()}); err != nil {
+	if _, err := SelfTest(t.Context(), hook.Env{Client: cluster, Namespace: namespace, Service: gateway.Listener.Addr().String()}); err != nil {
 		t.Error(err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -18,6 +19,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
 )
 
 var tunedKey = kinds.Key{Kind: spokev1.TuningKind, Name: "tuned"}
@@ -66,7 +68,7 @@ func leaderWith(t *testing.T, objects ...client.Object) (*policyReconciler, *ser
 	NewWithT(t).Expect(revision.Save(t.Context(), api, "hub", tunedKey, nil, history, render.Content{})).To(Succeed())
 	catalog.Add(append(objects, &api.revisions[0])...)
 	api.writes = nil
-	return &policyReconciler{client: api, api: api, namespace: "hub", catalog: catalog}, api
+	return &policyReconciler{client: api, api: api, catalog: catalog, waitForRevisions: func(context.Context, time.Time) error { return nil }}, api
 }
 
 func madeAgo(name string, age time.Duration) metav1.ObjectMeta {
@@ -78,16 +80,16 @@ func madeAgo(name string, age time.Duration) metav1.ObjectMeta {
 func TestALeaderWithAnOlderPolicyLeavesTheRevisionsAlone(t *testing.T) {
 	g := NewWithT(t)
 	r, api := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
-	advance := func() error {
-		_, _, err := r.advance(t.Context(), r.catalog.Policy(tunedKey), nil, false, &tracked{})
+	stepRollout := func() error {
+		_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), nil, false, &policyState{})
 		return err
 	}
 	api.policyVersion = "8"
-	g.Expect(advance()).To(MatchError(errBehind))
+	g.Expect(stepRollout()).To(MatchError(kube.ErrStale))
 	g.Expect(api.writes).To(BeEmpty())
 
 	api.policyVersion = "7"
-	g.Expect(advance()).To(Succeed())
+	g.Expect(stepRollout()).To(Succeed())
 	g.Expect(api.writes).To(ConsistOf("create"))
 }
 
@@ -95,8 +97,63 @@ func TestALeaderThatHasYetToSeeAPolicyAgainKeepsItsRevisions(t *testing.T) {
 	g := NewWithT(t)
 	r, api := leaderWith(t, &hubv1.Tombstone{Spec: hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(tunedKey)}})
 	g.Expect(r.catalog.HasLeftovers(tunedKey)).To(BeTrue())
-	g.Expect(r.purge(t.Context(), tunedKey)).To(Succeed())
+	g.Expect(r.deleteLeftovers(t.Context(), &policyState{key: tunedKey})).To(Succeed())
 	g.Expect(api.writes).To(BeEmpty())
+}
+
+func TestAStepWaitsForRevisionsFromWhoeverWroteThemLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, state := NewWithT(t), &policyState{key: tunedKey}
+		r, _ := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
+		// step lets a second pass, and returns the time that the barrier was asked for.
+		step := func() (asked time.Time) {
+			<-time.After(time.Second)
+			r.waitForRevisions = func(_ context.Context, t time.Time) error {
+				asked = t
+				return nil
+			}
+			g.Expect(r.syncRevisions(t.Context(), r.catalog.Policy(tunedKey), state)).To(Succeed())
+			return asked
+		}
+		g.Expect(step()).To(Equal(r.catalog.Policy(tunedKey).Seen), "a restore may have written them")
+		r.leaderSince = time.Now()
+		g.Expect(step()).To(Equal(r.leaderSince), "or the previous leader")
+
+		saved := time.Now()
+		g.Expect(r.saveRevisions(t.Context(), r.catalog.Policy(tunedKey), rollout.History{{Name: "newer"}}, state)).To(Succeed())
+		g.Expect(step()).To(Equal(saved), "or this one")
+
+		namesake, created := &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", 0)}, time.Now()
+		namesake.UID = "second"
+		r.catalog.Add(namesake)
+		g.Expect(step()).To(Equal(created), "or the deletion of a policy of the same name")
+	})
+}
+
+func TestNoStepIsTakenFromStaleRevisions(t *testing.T) {
+	for name, wait := range map[string]func(context.Context, *policyReconciler) error{
+		"their watch lags": func(ctx context.Context, _ *policyReconciler) error {
+			<-ctx.Done()
+			return context.Cause(ctx)
+		},
+		"one arrived after the policy was read": func(ctx context.Context, r *policyReconciler) error {
+			elsewhere := &server{}
+			err := revision.Save(ctx, elsewhere, "hub", tunedKey, nil, rollout.History{{Name: "newer", Number: 2}}, render.Content{})
+			r.catalog.Add(&elsewhere.revisions[0])
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g := NewWithT(t)
+				r, api := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
+				r.waitForRevisions = func(ctx context.Context, _ time.Time) error { return wait(ctx, r) }
+				_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), nil, false, &policyState{})
+				g.Expect(err).To(MatchError(kube.ErrStale))
+				g.Expect(api.writes).To(BeEmpty())
+			})
+		})
+	}
 }
 
 func TestARestoredPolicy(t *testing.T) {
@@ -104,32 +161,32 @@ func TestARestoredPolicy(t *testing.T) {
 	old, young := &hubv1.Spoke{ObjectMeta: madeAgo("old", time.Minute)}, &hubv1.Spoke{ObjectMeta: madeAgo("young", -time.Minute)}
 	for name, tc := range map[string]struct {
 		spokes []client.Object
-		change func(*hubv1.TuningPolicy, *tracked)
+		change func(*hubv1.TuningPolicy, *policyState)
 		waits  bool
 		writes []string
 	}{
 		"waits for the first Spoke": {waits: true},
 		"and for the last":          {spokes: []client.Object{old, young}, waits: true},
 		"and then goes on":          {spokes: []client.Object{old}},
-		"does not wait for ever":    {change: func(p *hubv1.TuningPolicy, _ *tracked) { p.ObjectMeta = madeAgo("tuned", time.Hour) }},
-		"is not one that is new":    {change: func(p *hubv1.TuningPolicy, state *tracked) { state.saved = p.UID }},
-		"nor one that has a status": {change: func(p *hubv1.TuningPolicy, _ *tracked) {
+		"does not wait for ever":    {change: func(p *hubv1.TuningPolicy, _ *policyState) { p.ObjectMeta = madeAgo("tuned", time.Hour) }},
+		"is not one that is new":    {change: func(p *hubv1.TuningPolicy, state *policyState) { state.savedFor = p.UID }},
+		"nor one that has a status": {change: func(p *hubv1.TuningPolicy, _ *policyState) {
 			p.Annotations, p.Status.Clusters = map[string]string{confirmation: "2"}, &hubv1.ClusterCount{}
 		}},
 		"loses its confirmation": {
 			spokes: []client.Object{old}, waits: true, writes: []string{`{"metadata":{"annotations":{"` + confirmation + `":null}}}`},
-			change: func(p *hubv1.TuningPolicy, _ *tracked) { p.Annotations = map[string]string{confirmation: "2"} },
+			change: func(p *hubv1.TuningPolicy, _ *policyState) { p.Annotations = map[string]string{confirmation: "2"} },
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, policy, state := NewWithT(t), &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", 0)}, &tracked{}
+			g, policy, state := NewWithT(t), &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", 0)}, &policyState{}
 			if tc.change != nil {
 				tc.change(policy, state)
 			}
 			r, api := leaderWith(t, append(tc.spokes, policy)...)
-			_, _, err := r.advance(t.Context(), r.catalog.Policy(tunedKey), nil, false, state)
+			_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), nil, false, state)
 			if tc.waits {
-				g.Expect(err).To(MatchError(errBehind))
+				g.Expect(err).To(MatchError(kube.ErrStale))
 				g.Expect(api.writes).To(Equal(tc.writes))
 			} else {
 				g.Expect(err).NotTo(HaveOccurred())

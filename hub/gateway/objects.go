@@ -1,0 +1,183 @@
+package gateway
+
+import (
+	"sync"
+	"time"
+	"unique"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// objectTable records which objects one spoke has reported, and which it will have once it has read
+// everything that was sent to it.
+type objectTable struct {
+	mu      sync.Mutex
+	entries map[unique.Handle[kinds.Key]]objectEntry
+
+	// unsettled counts the entries that are not settled.
+	unsettled int
+
+	// overLimit has the objects that were not sent because the cluster has wire.MaxObjects already.
+	overLimit sets.Set[kinds.Key]
+
+	// urgent is true if an object has failed or been paused since the last snapshot.
+	urgent bool
+}
+
+func newObjectTable() *objectTable {
+	return &objectTable{entries: map[unique.Handle[kinds.Key]]objectEntry{}, overLimit: sets.New[kinds.Key]()}
+}
+
+// store sets an entry, or deletes it if next is nil. The caller holds mu.
+func (t *objectTable) store(id unique.Handle[kinds.Key], next *objectEntry) {
+	if old, known := t.entries[id]; known && !old.settled() {
+		t.unsettled--
+	}
+	if next == nil {
+		delete(t.entries, id)
+		return
+	}
+	if t.entries[id] = *next; !next.settled() {
+		t.unsettled++
+	}
+}
+
+// record stores a spoke's report. It returns the keys that need a new decision, because an object has
+// appeared or been released.
+func (t *objectTable) record(report *linkv1.Report) ([]kinds.Key, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var toDecide []kinds.Key
+	for _, released := range report.GetReleased() {
+		id := unique.Make(wire.KeyOf(released))
+		if _, known := t.entries[id]; known {
+			t.store(id, nil)
+			toDecide = append(append(toDecide, id.Value()), t.overLimit.UnsortedList()...)
+			t.overLimit.Clear()
+		}
+	}
+	for _, claimed := range report.GetHoldings() {
+		object, err := sanitize(claimed)
+		if err != nil {
+			return nil, err
+		}
+		id := unique.Make(wire.KeyOf(object.GetKey()))
+		next, known := t.entries[id]
+		if !known {
+			if len(t.entries) >= wire.MaxObjects {
+				return nil, status.Errorf(codes.ResourceExhausted, "a cluster may hold at most %d objects", wire.MaxObjects)
+			}
+			next.expected = expectation{hash: object.GetHash(), orphaned: object.GetOrphaned()}
+			toDecide = append(toDecide, id.Value())
+		}
+		reported, err := compact(object)
+		if err != nil {
+			return nil, status.Errorf(codes.InvalidArgument, "the report on %s cannot be stored: %v", id.Value(), err)
+		}
+		t.urgent, next.status = t.urgent || reported.isUrgent(next.status), reported
+		next.timeDelivery(id.Value().Kind)
+		t.store(id, &next)
+	}
+	return toDecide, nil
+}
+
+// knows reports whether the spoke holds an object, or was sent it.
+func (t *objectTable) knows(key kinds.Key) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, known := t.entries[unique.Make(key)]
+	return known
+}
+
+// expects returns what the spoke will hold once it has read what was sent.
+func (t *objectTable) expects(key kinds.Key) rollout.Observed {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entry, known := t.entries[unique.Make(key)]
+	return rollout.Observed{Exists: known && !entry.expected.withdrawn, Hash: entry.expected.hash}
+}
+
+// keys returns the key of every entry.
+func (t *objectTable) keys() []kinds.Key {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	keys := make([]kinds.Key, 0, len(t.entries))
+	for id := range t.entries {
+		keys = append(keys, id.Value())
+	}
+	return keys
+}
+
+// instruct returns the message that brings the spoke in line with an action,
+// or nil if it needs none. The caller must send it.
+func (t *objectTable) instruct(key kinds.Key, action placement.Action, apply *linkv1.Apply) *linkv1.SyncResponse {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id := unique.Make(key)
+	current, known := t.entries[id]
+	holds := known && !current.expected.withdrawn
+	expect := func(name string, expected expectation) {
+		t.store(id, &objectEntry{expected: expected, status: current.status})
+		instructions.WithLabelValues(name).Inc()
+	}
+
+	switch {
+	case action == placement.Apply && (!holds || current.expected.hash != apply.GetHash()):
+		if !known && len(t.entries) >= wire.MaxObjects {
+			t.overLimit.Insert(key)
+			instructions.WithLabelValues("over_limit").Inc()
+			return nil
+		}
+		expect("apply", expectation{hash: apply.GetHash(), sentAt: time.Since(epoch)})
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Apply{Apply: apply}}
+
+	case holds && action == placement.Withdraw:
+		expect("withdraw", expectation{withdrawn: true})
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Withdraw{Withdraw: &linkv1.Withdraw{Key: wire.Key(key)}}}
+
+	case holds && current.expected.orphaned != (action == placement.Orphan):
+		// A spoke drops its record of an orphan's content, so no hash is expected.
+		orphaned := action == placement.Orphan
+		expect("keep", expectation{orphaned: orphaned})
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Keep{Keep: &linkv1.Keep{Key: wire.Key(key), Orphaned: orphaned}}}
+	}
+	return nil
+}
+
+// urgency says how to queue the SpokeReport: a failure goes first, a final state joins the
+// queue at once, and progress waits to be merged with what follows it.
+func (t *objectTable) urgency() priorityqueue.AddOpts {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.urgent:
+		return writeFirst
+	case t.unsettled == 0:
+		return writeNow
+	default:
+		return writeLater
+	}
+}
+
+// snapshot returns the status of every object that the spoke has reported.
+func (t *objectTable) snapshot() []*linkv1.Holding {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	statuses, decoded := make([]*linkv1.Holding, 0, len(t.entries)), expander{}
+	for id, entry := range t.entries {
+		if entry.status.reported() {
+			statuses = append(statuses, decoded.expand(id.Value(), entry.status))
+		}
+	}
+	t.urgent = false
+	return statuses
+}

@@ -1,0 +1,73 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/hubward/hubward/internal/fleet/report"
+)
+
+const (
+	// reportWorkers is how many SpokeReports one replica writes at once.
+	reportWorkers = 32
+
+	// The queue's rate limits. The first protects etcd from the fleet, and the second
+	// protects the fleet from one cluster whose objects keep failing.
+	reportBytesPerSecond = 2 << 20
+	minWriteInterval     = 200 * time.Millisecond
+
+	// progressDelay is how long a report waits if its objects are still progressing. Most
+	// are ready by then, and one write serves for both states.
+	progressDelay = 2 * time.Second
+)
+
+// The ways to queue a report. One that is queued twice is written once, at the earlier
+// time and with the higher priority.
+var (
+	writeFirst = priorityqueue.AddOpts{Priority: new(1)}
+	writeNow   = priorityqueue.AddOpts{}
+	writeLater = priorityqueue.AddOpts{After: progressDelay}
+)
+
+// reportQueue holds the SpokeReports that this replica has yet to write. A report is
+// composed only when it leaves the queue, so a busy hub merges more changes into each write.
+type reportQueue struct {
+	priorityqueue.PriorityQueue[*reportWriter]
+
+	bytes *rate.Limiter
+}
+
+func newReportQueue() *reportQueue {
+	return &reportQueue{priorityqueue.New[*reportWriter](""), rate.NewLimiter(reportBytesPerSecond, 4*report.MaxBytes)}
+}
+
+// start runs the workers until ctx ends. What is still queued then is dropped: the spokes
+// report again to another replica, and this one's Lease lapses.
+func (q *reportQueue) start(ctx context.Context) {
+	context.AfterFunc(ctx, q.ShutDown)
+	for range reportWorkers {
+		go func() {
+			for {
+				w, priority, shutDown := q.GetWithPriority()
+				if shutDown {
+					return
+				}
+				if retryAfter := w.process(ctx); retryAfter > 0 {
+					q.AddWithOpts(priorityqueue.AddOpts{After: retryAfter, Priority: &priority}, w)
+				}
+				q.Done(w)
+				q.throttle()
+			}
+		}()
+	}
+}
+
+// charge counts a write against the rate limit.
+func (q *reportQueue) charge(size int) { q.bytes.ReserveN(time.Now(), size) }
+
+// throttle blocks until the rate limit covers the writes so far. A worker calls it before it
+// takes the next report, so the backlog stays in the queue, where a failure can overtake it.
+func (q *reportQueue) throttle() { time.Sleep(q.bytes.ReserveN(time.Now(), 0).Delay()) }

@@ -1,0 +1,158 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/revision"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+)
+
+// maxLogged bounds the clusters that one debug line names.
+const maxLogged = 5
+
+var errRevisionsStale = fmt.Errorf("%w: it may lack a change to the policy's revisions", kube.ErrStale)
+
+// stepRollout moves the policy's rollout on, and saves its revisions. They are saved before the
+// status is written, so that a crash cannot forget a failure that gateways have acted on. It
+// returns the policy as the next status has it, and when to step again.
+func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, braked bool, state *policyState) (*placement.Policy, time.Duration, error) {
+	if policy.Plan == nil {
+		return policy, 0, nil
+	}
+	if err := r.syncRevisions(ctx, policy, state); err != nil {
+		return policy, 0, err
+	}
+	if err := r.awaitRestore(ctx, policy, state); err != nil {
+		return policy, 0, err
+	}
+	// The brake freezes the rollout too. With a typo in its placement, a revision could pass
+	// every stage on a few clusters, and reach all others at once when the typo is corrected.
+	inputs := rollout.Inputs{Frozen: braked || policy.Object.GetPolicySpec().Suspend || policy.Fault() != nil, Now: time.Now(), LeaderSince: r.leaderSince}
+	for _, c := range clusters {
+		// A contract that cannot be used says nothing about a revision.
+		if c.Fault == nil {
+			inputs.Clusters = append(inputs.Clusters, c.ForRollout(policy))
+		}
+	}
+	plan, stepAfter := policy.Plan.Step(inputs)
+	if plan.Cursor.Phase.RollsBack() {
+		plan = plan.WithRollback(health.RollbackOf(policy.WithPlan(plan), clusters).Phase())
+	}
+	logStep(ctx, policy.Plan, plan, inputs, stepAfter)
+
+	var saveErr error
+	if !slices.Equal(plan.History, policy.Plan.History) {
+		saveErr = r.saveRevisions(ctx, policy, plan.History, state)
+	}
+	if err := r.updateRevisionsSaved(ctx, policy, saveErr); err != nil {
+		return policy, 0, err
+	}
+	return policy.WithPlan(plan), stepAfter, nil
+}
+
+// logStep says at debug level where a rollout has moved, or what it waits for.
+func logStep(ctx context.Context, before, after *rollout.Plan, inputs rollout.Inputs, stepAfter time.Duration) {
+	debug, was, cursor := log.FromContext(ctx).V(1), ptr.Deref(before.Cursor, hubv1.RolloutStatus{}), after.Cursor
+	moved := was.ID != cursor.ID || was.Phase != cursor.Phase || was.Stage != cursor.Stage
+	if !debug.Enabled() || (!moved && cursor.Phase == hubv1.RolloutComplete) {
+		return
+	}
+	var notReady []string
+	for _, c := range inputs.Clusters {
+		if len(notReady) < maxLogged && after.Reached(c.Spoke) && (c.State != linkv1.State_STATE_READY || !c.Connected) {
+			notReady = append(notReady, fmt.Sprintf("%s (%s, connected: %t) %s", c.Spoke.Name, c.State, c.Connected, cmp.Or(c.Cause.Message, c.Awaited)))
+		}
+	}
+	debug.Info("Stepped the rollout", "moved", moved, "rollout", cursor.ID, "stage", cursor.Stage, "phase", cursor.Phase,
+		"frozen", inputs.Frozen, "notReady", notReady, "failure", cursor.Failure, "timerEndsIn", stepAfter.String())
+}
+
+// syncRevisions returns nil if policy has all of its stored revisions. They have a watch of their
+// own, and a step from older ones would start a failed revision again. They were last written by
+// a restore or a deleted policy of the same name, by the previous leader, or by this one.
+func (r *policyReconciler) syncRevisions(ctx context.Context, policy *placement.Policy, state *policyState) error {
+	// A watch that lags must not hold up the workers, which other policies need.
+	ctx, cancel := context.WithTimeoutCause(ctx, kube.StaleRetry, errRevisionsStale)
+	defer cancel()
+	if err := r.waitForRevisions(ctx, slices.MaxFunc([]time.Time{policy.Seen, r.leaderSince, state.savedAt}, time.Time.Compare)); err != nil {
+		return err
+	}
+	if now := r.catalog.Policy(policy.Key); now == nil || now.Plan == nil || !slices.Equal(now.Plan.History, policy.Plan.History) {
+		return errRevisionsStale
+	}
+	return nil
+}
+
+// saveRevisions stores a history only if it follows from the newest version of the policy.
+// An older spec would become the latest revision, and the present one would then start a
+// new rollout, even if it has failed.
+func (r *policyReconciler) saveRevisions(ctx context.Context, policy *placement.Policy, history rollout.History, state *policyState) error {
+	version, err := r.liveVersion(ctx, policy.Key)
+	if err != nil {
+		return err
+	}
+	if version != policy.Object.GetResourceVersion() {
+		return fmt.Errorf("%w: it lacks the policy's last edit", kube.ErrStale)
+	}
+	err = revision.Save(ctx, r.client, r.catalog.Namespace(), policy.Key, policy.Revisions, history, policy.Head().Content())
+	state.savedAt, state.savedFor = time.Now(), policy.Object.GetUID() // A save that failed may have written some.
+	return err
+}
+
+// deleteLeftovers deletes the revisions of a deleted policy, unless it has been created again.
+func (r *policyReconciler) deleteLeftovers(ctx context.Context, state *policyState) error {
+	stored, err := revision.List(ctx, r.api, r.catalog.Namespace(), state.key)
+	if err != nil || len(stored) == 0 {
+		return err
+	}
+	if version, err := r.liveVersion(ctx, state.key); err != nil || version != "" {
+		return err
+	}
+	err = revision.Delete(ctx, r.client, stored...)
+	state.savedAt = time.Now()
+	return err
+}
+
+// liveVersion asks the API server for a policy's resourceVersion, which is "" if
+// there is none.
+func (r *policyReconciler) liveVersion(ctx context.Context, key kinds.Key) (string, error) {
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kinds.Named(key.Kind).PolicyName))
+	if err := r.api.Get(ctx, key.NamespacedName(), live); client.IgnoreNotFound(err) != nil {
+		return "", fmt.Errorf("reading the policy for %s: %w", key, err)
+	}
+	return live.ResourceVersion, nil
+}
+
+// impact counts the clusters that have a policy's object, and those that would lose it.
+func (r *policyReconciler) impact(ctx context.Context, policy *placement.Policy, selected int) rollout.Impact {
+	c, id := rollout.Impact{Selected: selected}, policy.Key.ID()
+	for _, spoke := range r.catalog.Spokes() {
+		stays := policy.Selects(spoke)
+		switch report, reported := r.reports.of(spoke.Name); {
+		case report.entries[id].PackedHolding != nil:
+			if c.Delivered++; !stays {
+				c.Losing++
+			}
+		case !reported && !stays && spoke.Annotations[hubv1.KeyAnnotation] != "" && !spoke.Spec.Revoked:
+			c.Unreported++
+		}
+	}
+	log.FromContext(ctx).V(1).Info("The brake checks a new placement", "selected", c.Selected, "delivered", c.Delivered, "losing", c.Losing, "unreported", c.Unreported)
+	return c
+}
