@@ -45,6 +45,9 @@ done
 go run ./hack/apidoc "$scratch"/{spoke,hub}/crds/*.yaml >"$scratch/api.md"
 cp "$scratch/api.md" docs/reference/api.md
 
+go run ./hack/reasons api/reasons/*.go >"$scratch/reasons.md"
+cp "$scratch/reasons.md" docs/reference/reasons.md
+
 # A chart must stand alone, so the spoke's has a copy of what both need.
 for shared in _admission.tpl _controller.tpl _hooks.tpl; do
   {
