@@ -33,7 +33,7 @@ const (
 	caKey    = "ca.crt"
 	caPinKey = "ca-pin"
 
-	// spentTokenKey holds the hash of the token that has done its job.
+	// spentTokenKey holds the hash of the token that was used to enrol.
 	spentTokenKey = "spent-token-sha256"
 )
 
@@ -83,7 +83,7 @@ func (id identity) certificate(name string) *tls.Certificate {
 	return &pair
 }
 
-// unspent returns the token, or "" if it has already done its job. Offering it
+// unspent returns the token, or "" if it was already used. Offering it
 // again would undo the deletion of the cluster's Spoke.
 func (id identity) unspent(token string) string {
 	if string(id.secret.Data[spentTokenKey]) == wire.TokenHash(token) {

@@ -31,7 +31,7 @@ const (
 	// steadyAfter is how long a stream must last for the backoff to start over.
 	steadyAfter = 2 * time.Second
 
-	// eagerFor is how long the backoff stands still if nobody answers after a
+	// eagerFor is how long the backoff does not grow if nobody answers after a
 	// stream was lost: a load balancer may go on offering a dead replica.
 	eagerFor = 5 * time.Second
 )
@@ -49,13 +49,13 @@ type Store interface {
 	// Answered says that the hub has answered the whole inventory.
 	Answered()
 
-	// Keys lists the objects that are held.
+	// Keys lists the objects that were delivered.
 	Keys() []kinds.Key
 
-	// Status returns an object's state, or nil if it is not held.
+	// Status returns an object's status, or nil if the cluster does not have it.
 	Status(kinds.Key) *linkv1.Holding
 
-	// Changed gains a key whenever its Holding changes.
+	// Changed gains a key whenever its Status changes.
 	Changed() *wire.Pending
 }
 
@@ -94,7 +94,7 @@ type Link struct {
 	// KubernetesVersion returns the cluster's version, or "" if unknown.
 	KubernetesVersion func(context.Context) string
 
-	// Warn hears of each new reason that needs a person: a refusal, or any
+	// Warn is called for each new cause that needs a person: a refusal, or any
 	// failure before the cluster has enrolled. An outage does not.
 	Warn func(message string)
 
