@@ -145,6 +145,8 @@ nodeAgent:
   manageContainerdConfig: false
   # Lets TuneD profiles run commands on nodes, as root.
   allowProfileCommands: false
+  # info or debug. A change restarts the agents.
+  logLevel: info
 
 controller:
   # false installs no Deployment. That is for a cluster which a spoke elsewhere

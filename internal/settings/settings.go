@@ -65,6 +65,7 @@ type NodeAgent struct {
 	StartupTaint           string                        `json:"startupTaint"`
 	ManageContainerdConfig bool                          `json:"manageContainerdConfig"`
 	AllowProfileCommands   bool                          `json:"allowProfileCommands"`
+	Debug                  bool                          `json:"debug"`
 }
 
 // Read returns the text to Parse. `hubward leave` has its say in an annotation,

@@ -72,6 +72,9 @@ func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.Da
 	if agent.AllowProfileCommands {
 		args = append(args, "--allow-profile-commands")
 	}
+	if agent.Debug {
+		args = append(args, "--log-level=debug")
+	}
 	var pullSecrets []corev1.LocalObjectReference
 	if len(agent.ImagePullSecrets) > 0 {
 		pullSecrets = []corev1.LocalObjectReference{{Name: names.Agent}}

@@ -38,6 +38,9 @@ data:
       startupTaint: {{ $agent.startupTaint | quote }}
       manageContainerdConfig: {{ $agent.manageContainerdConfig }}
       allowProfileCommands: {{ $agent.allowProfileCommands }}
+      {{- if eq ($agent.logLevel | default "info") "debug" }}
+      debug: true
+      {{- end }}
 {{- with .Values.token }}
 ---
 apiVersion: v1
