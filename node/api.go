@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/names"
@@ -128,7 +129,7 @@ func (a *api) ping(ctx context.Context) error {
 
 func (a *api) repaired(ctx context.Context, state *spokev1.NodeState, message string) {
 	slog.InfoContext(ctx, "Repaired", "what", message)
-	a.warn(ctx, state, "Repaired", message)
+	a.warn(ctx, state, reasons.Repaired, message)
 }
 
 // statusRefused records an event when the API server rejects a status write. It does nothing if the API
@@ -136,7 +137,7 @@ func (a *api) repaired(ctx context.Context, state *spokev1.NodeState, message st
 func (a *api) statusRefused(ctx context.Context, state *spokev1.NodeState, err error) {
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		a.refusals.Do(func() {
-			a.warn(ctx, state, "StatusRefused", "the agent cannot write this NodeState's status: "+err.Error())
+			a.warn(ctx, state, reasons.StatusRefused, "the agent cannot write this NodeState's status: "+err.Error())
 		})
 	}
 }

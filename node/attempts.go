@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wake"
@@ -58,7 +59,7 @@ func (a attempts) statuses(kind string, entries []task.Entry, results map[string
 		entry := byName[name]
 		result, ok := results[name]
 		if !ok || entry.Hold {
-			result = task.Result{State: spokev1.StateProgressing, Reason: "AwaitingSecrets", Message: "the entry's Secrets have not reached the node yet"}
+			result = task.Result{State: spokev1.StateProgressing, Reason: reasons.AwaitingSecrets, Message: "the entry's Secrets have not reached the node yet"}
 		}
 		s := a[name]
 		switch result.State {

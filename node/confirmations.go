@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/wake"
@@ -139,10 +140,10 @@ func (c *confirmations) report(results map[string]task.Result, now time.Time) (m
 			failure.Message = "the node lost its API server after the change, and could not undo it: " + failure.Message
 			reported[entry.Name] = failure
 		case p.Undone:
-			reported[entry.Name] = task.Result{State: spokev1.StateFailed, Reason: "Unconfirmed", Message: fmt.Sprintf(
+			reported[entry.Name] = task.Result{State: spokev1.StateFailed, Reason: reasons.Unconfirmed, Message: fmt.Sprintf(
 				"the node lost its API server within %s of the change, and undid it; to try again, edit the object or delete the NodeState", entry.ConfirmWithin.Duration)}
 		case c.Pending[decidedBy].Undone:
-			reported[entry.Name] = task.Result{State: spokev1.StateProgressing, Reason: "Unconfirmed", Message: "it was undone together with " + decidedBy}
+			reported[entry.Name] = task.Result{State: spokev1.StateProgressing, Reason: reasons.Unconfirmed, Message: "it was undone together with " + decidedBy}
 		case pending:
 			state := results[entry.Name].State
 			inEffect := state == spokev1.StateReady || state == spokev1.StateUnsupported
@@ -152,7 +153,7 @@ func (c *confirmations) report(results map[string]task.Result, now time.Time) (m
 			p.inEffect = inEffect
 			c.Pending[entry.Name] = p
 			if state == spokev1.StateReady {
-				reported[entry.Name] = task.Result{State: spokev1.StateProgressing, Reason: "Confirming", Message: "the change is in effect, and is undone if the node loses its API server"}
+				reported[entry.Name] = task.Result{State: spokev1.StateProgressing, Reason: reasons.Confirming, Message: "the change is in effect, and is undone if the node loses its API server"}
 			}
 			interval = wake.Sooner(interval, min(entry.ConfirmWithin.Duration/8, callTimeout))
 		}

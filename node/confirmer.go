@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
@@ -101,7 +102,7 @@ func (c *confirmer) outcome(ctx context.Context, out task.Outcome) (_ task.Outco
 	maps.Copy(out.Results, results)
 	for _, name := range c.unrecorded {
 		if results[name].State != spokev1.StateFailed {
-			out.Results[name] = task.Result{State: spokev1.StateFailed, Reason: task.ReasonRecordFailed, Message: c.recordErr.Error()}
+			out.Results[name] = task.Result{State: spokev1.StateFailed, Reason: reasons.RecordFailed, Message: c.recordErr.Error()}
 		}
 	}
 	if again == 0 {

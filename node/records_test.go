@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/node/host"
@@ -36,7 +37,7 @@ func TestAnUnconfirmedChangeWaitsUntilItCanBeRecorded(t *testing.T) {
 	in, _ := confirmer.input(d, spokev1.TuningKind)
 	g.Expect(in.Entries).To(ConsistOf(HaveField("Hold", true)))
 	out, _ := confirmer.outcome(t.Context(), task.Outcome{})
-	g.Expect(out.Results["a"]).To(And(HaveField("Reason", task.ReasonRecordFailed), HaveField("Message", ContainSubstring("confirm-tuning.json"))))
+	g.Expect(out.Results["a"]).To(And(HaveField("Reason", reasons.RecordFailed), HaveField("Message", ContainSubstring("confirm-tuning.json"))))
 
 	for range 2 {
 		g.Expect(os.RemoveAll(filepath.Join(string(root), host.StateDir))).To(Succeed())

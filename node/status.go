@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
@@ -62,7 +63,7 @@ func setConditions(status *spokev1.NodeStateStatus) {
 	}
 	ready := metav1.Condition{
 		Type: fluxmeta.ReadyCondition, Status: metav1.ConditionTrue, ObservedGeneration: status.ObservedGeneration,
-		Reason: "Applied", Message: fmt.Sprintf("%d applied, %d unsupported", counts[spokev1.StateReady], counts[spokev1.StateUnsupported]),
+		Reason: reasons.Applied, Message: fmt.Sprintf("%d applied, %d unsupported", counts[spokev1.StateReady], counts[spokev1.StateUnsupported]),
 	}
 	var abnormal string
 	// Only the spoke knows that something is missing from the spec.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/node/host"
@@ -127,7 +128,7 @@ func (w *worker) reportHang() {
 	var entries []spokev1.NodeEntryStatus
 	for _, name := range in.Names() {
 		status := spokev1.NodeEntryStatus{
-			Source: spokev1.Source{Kind: w.kind, Name: name}, State: spokev1.StateFailed, Reason: "AgentHung",
+			Source: spokev1.Source{Kind: w.kind, Name: name}, State: spokev1.StateFailed, Reason: reasons.AgentHung,
 			Message: fmt.Sprintf("the agent has waited over %s for the node's files; look for a dead mount or a failing disk on the node", hungAfter),
 		}
 		if at := slices.IndexFunc(in.Entries, func(e task.Entry) bool { return e.Name == name }); at >= 0 {

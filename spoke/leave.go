@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -42,7 +43,7 @@ func leave(ctx context.Context, cl *provider.Cluster) error {
 	// Whoever wonders why the cluster does not connect is told to look there.
 	configMap := &corev1.ConfigMap{}
 	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
-		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeNormal, "Left", "Leave",
+		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeNormal, reasons.Left, "Leave",
 			"The cluster has left its hub, and joins none while this ConfigMap has the annotation %s", spokev1.LeftAnnotation)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
@@ -101,7 +102,7 @@ func warn(ctx context.Context, cl *provider.Cluster, message string) {
 	cause := names.DigestOf(strings.Join(strings.FieldsFunc(message, unicode.IsDigit), ""))
 	configMap := &corev1.ConfigMap{}
 	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
-		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeWarning, "NotConnected", "Connect-"+cause.Short(),
+		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeWarning, reasons.NotConnected, "Connect-"+cause.Short(),
 			"%s", text.Line(message, wire.MaxMessageBytes))
 	}
 }

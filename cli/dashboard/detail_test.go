@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/health"
@@ -67,7 +68,7 @@ func TestACellWithContractsIsExplainedByItsWorstPlace(t *testing.T) {
 func TestOnlyOrphansAreLeftBehind(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(newLent(g, nil).detail("a").Leftovers).To(ConsistOf(And(
-		HaveField("Name", "old"), HaveField("Causes", ConsistOf(HaveField("Reason", wire.ReasonOrphaned))))))
+		HaveField("Name", "old"), HaveField("Causes", ConsistOf(HaveField("Reason", reasons.Orphaned))))))
 }
 
 func TestAContractThatIsOverIsInNoStage(t *testing.T) {

@@ -6,20 +6,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/cli/fleet"
-	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
-var notObserved = hubv1.Cause{Reason: "NotObservedYet", Message: "the hub has not seen this version yet"}
+var notObserved = hubv1.Cause{Reason: reasons.NotObservedYet, Message: "the hub has not seen this version yet"}
 
 // stateByReason has the reasons of Ready for which a policy is neither failed nor
 // progressing.
 var stateByReason = map[string]health.State{
-	"Suspended":                           health.Waiting,
-	"ClustersWaiting":                     health.Waiting,
-	"ClustersUnreachable":                 health.Unreachable,
+	reasons.Suspended:                     health.Waiting,
+	reasons.ClustersWaiting:               health.Waiting,
+	reasons.ClustersUnreachable:           health.Unreachable,
 	string(hubv1.RolloutAwaitingApproval): health.Waiting,
 	string(hubv1.RolloutAwaitingAnswer):   health.Unreachable,
 }
@@ -33,7 +33,7 @@ func (c column) view(rows map[*hubv1.Spoke]int, hubStopped bool) policyView {
 		Problems: s.Problems, Nodes: s.Nodes, Replicas: s.Replicas, Rollout: c.rollout(rows),
 	}
 	if hubStopped {
-		view.State, view.Reason, view.Message = fleet.Unknown, liveness.ReasonHubNotRunning, "no replica of the hub keeps its status up to date"
+		view.State, view.Reason, view.Message = fleet.Unknown, reasons.HubNotRunning, "no replica of the hub keeps its status up to date"
 		view.Nodes, view.Replicas = nil, nil
 		return view
 	}

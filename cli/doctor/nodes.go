@@ -8,6 +8,7 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/internal/text"
@@ -16,7 +17,7 @@ import (
 const maxNodeMessageBytes = 1024
 
 // unwritten are the reasons which mean that the spoke could not get a config to a node.
-var unwritten = []string{"WriteFailed", "AgentConflict", "ReferencesTooLarge"}
+var unwritten = []string{reasons.WriteFailed, reasons.AgentConflict, reasons.ReferencesTooLarge}
 
 // checkNodes fails if a config cannot be written to a node. Any other failure on a
 // node is a fault of one config, and only a warning.

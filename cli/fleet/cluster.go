@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -67,12 +67,12 @@ func (c *Cluster) ReadPlaces(ctx context.Context, policy *placement.Policy) ([]P
 	}
 
 	namespace := c.SharedNamespace(policy)
-	isNotShared := func(cause hubv1.Cause) bool { return cause.Reason == render.ReasonNotShared }
+	isNotShared := func(cause hubv1.Cause) bool { return cause.Reason == reasons.ReferenceNotShared }
 	places := slices.DeleteFunc(c.Places(policy), func(p Place) bool { return p.Cluster != c.Spoke.Name })
 	for i, p := range places {
 		if refused.Has(p.Key) || (c.forbidden.Has(namespace) && slices.ContainsFunc(p.Causes, isNotShared)) {
 			places[i].Evaluation = health.Evaluation{State: Unknown, Causes: append(slices.Clone(p.Entry.Causes), hubv1.Cause{
-				Reason: "Forbidden", Message: "you may not read the Secrets or ConfigMaps in " + namespace + " that the policy names, or the hub's Secret " + names.DigestKeySecret + ", so see the policy's status",
+				Reason: reasons.Forbidden, Message: "you may not read the Secrets or ConfigMaps in " + namespace + " that the policy names, or the hub's Secret " + names.DigestKeySecret + ", so see the policy's status",
 			})}
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
-	"github.com/hubward/hubward/internal/fleet/render"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -62,11 +62,11 @@ func failsOnlyForUser(policy hubv1.Policy, p Place, missing sets.Set[string]) bo
 		return false
 	}
 	switch cause := p.Causes[0]; cause.Reason {
-	case render.ReasonNotShared:
+	case reasons.ReferenceNotShared:
 		hubAgrees := conditions.GetReason(policy, fluxmeta.ReadyCondition) == cause.Reason ||
 			slices.Contains(policy.GetPolicyStatus().Problems, hubv1.Problem{Cluster: p.Spoke.Name, Cause: cause})
 		return missing.HasAny(SecretKind, ConfigMapKind) && !hubAgrees
-	case "RevisionMissing":
+	case reasons.RevisionMissing:
 		return missing.Has(RevisionKind)
 	default:
 		return false

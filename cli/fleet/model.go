@@ -15,13 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/wire"
 )
 
 // Model is a hub's objects at one moment. A command gets one from Read. The dashboard
@@ -144,7 +144,7 @@ func (m *Model) Observed(cluster string, key kinds.Key) rollout.Observed {
 func (m *Model) Leftovers(cluster string) (leftovers []hubv1.ObjectProblem) {
 	for _, problem := range m.Report(cluster).Problems {
 		problem.Causes = slices.DeleteFunc(slices.Clone(problem.Causes), func(c hubv1.Cause) bool {
-			return c.Reason != wire.ReasonOrphaned && c.Reason != wire.ReasonWithdrawalBlocked
+			return c.Reason != reasons.Orphaned && c.Reason != reasons.WithdrawalBlocked
 		})
 		if len(problem.Causes) > 0 {
 			leftovers = append(leftovers, problem)
@@ -176,5 +176,5 @@ func Condition(conditions []metav1.Condition, name string, generation int64) met
 	if c := meta.FindStatusCondition(conditions, name); c != nil && c.ObservedGeneration == generation {
 		return *c
 	}
-	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: "NotObservedYet"}
+	return metav1.Condition{Status: metav1.ConditionUnknown, Reason: reasons.NotObservedYet}
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
@@ -79,7 +80,7 @@ func (id Identity) PinnedBy(spoke *hubv1.Spoke) bool {
 func LastConnectionError(ctx context.Context, c client.Reader, configMap *corev1.ConfigMap) (string, error) {
 	var events corev1.EventList
 	if err := c.List(ctx, &events, client.InNamespace(configMap.Namespace), client.MatchingFields{
-		"reason": "NotConnected", "involvedObject.uid": string(configMap.UID), "involvedObject.resourceVersion": configMap.ResourceVersion,
+		"reason": reasons.NotConnected, "involvedObject.uid": string(configMap.UID), "involvedObject.resourceVersion": configMap.ResourceVersion,
 	}); err != nil {
 		return "", err
 	}

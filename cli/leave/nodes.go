@@ -16,6 +16,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
 )
@@ -91,7 +92,7 @@ func (u *restoreProgress) observe(event watch.EventType, state *spokev1.NodeStat
 		slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return unwanted(e.Source) })
 	unanswered := u.pending.Has(state.Name) && state.Status.ObservedGeneration != state.Generation
 	synced := meta.FindStatusCondition(state.Status.Conditions, spokev1.SyncedCondition)
-	givenUp := event == watch.Deleted || (synced != nil && synced.Reason == spokev1.ReasonUndoAbandoned)
+	givenUp := event == watch.Deleted || (synced != nil && synced.Reason == reasons.UndoAbandoned)
 	switch {
 	case (holds || unanswered) && givenUp:
 		u.pending.Delete(state.Name)

@@ -14,10 +14,6 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// ReasonHubNotRunning stands in for the reason of a condition that no replica keeps
-// up to date.
-const ReasonHubNotRunning = "HubNotRunning"
-
 // Status says whether a replica of the hub is running.
 type Status struct {
 	// Running is Unknown if the user's rights do not reveal it.

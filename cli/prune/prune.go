@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
@@ -23,7 +24,6 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/tombstone"
-	"github.com/hubward/hubward/internal/wire"
 )
 
 // NewCommand returns `hubward prune`.
@@ -115,7 +115,7 @@ func findOrphans(ctx context.Context, hub client.Client, wanted []string, notes 
 	for _, report := range reports.Items {
 		unnamed := report.Objects.Orphaned
 		for _, problem := range report.Problems {
-			if slices.ContainsFunc(problem.Causes, func(c hubv1.Cause) bool { return c.Reason == wire.ReasonOrphaned }) {
+			if slices.ContainsFunc(problem.Causes, func(c hubv1.Cause) bool { return c.Reason == reasons.Orphaned }) {
 				key := kinds.Key(problem.ObjectReference)
 				all[key], unnamed = append(all[key], report.Name), unnamed-1
 			}

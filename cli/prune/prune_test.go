@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/wire"
 )
 
 // outdatedHub has a report with the orphans gone and back, and a policy for back.
@@ -33,7 +33,7 @@ func (outdatedHub) List(_ context.Context, list client.ObjectList, _ ...client.L
 		list.Items = []hubv1.SpokeReport{{ObjectMeta: metav1.ObjectMeta{Name: "offline"}}}
 		for _, name := range []string{"gone", "back"} {
 			list.Items[0].Problems = append(list.Items[0].Problems, hubv1.ObjectProblem{
-				ObjectReference: hubv1.ObjectReference{Kind: spokev1.TuningKind, Name: name}, Causes: []hubv1.Cause{{Reason: wire.ReasonOrphaned}},
+				ObjectReference: hubv1.ObjectReference{Kind: spokev1.TuningKind, Name: name}, Causes: []hubv1.Cause{{Reason: reasons.Orphaned}},
 			})
 		}
 	}

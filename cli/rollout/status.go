@@ -15,6 +15,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
@@ -98,7 +99,7 @@ func (s *subject) printProgress(format output.Format, line string, code int) err
 // progress returns a line about the policy, and the exit code that goes with it.
 func (s *subject) progress() (line string, code int) {
 	if s.running.Stopped() {
-		return liveness.ReasonHubNotRunning + ": the state of the rollout is not known", exitUnfinished
+		return reasons.HubNotRunning + ": the state of the rollout is not known", exitUnfinished
 	}
 	status := s.policy.GetPolicyStatus()
 	cursor, ready := status.Rollout, fleet.Condition(status.Conditions, fluxmeta.ReadyCondition, s.policy.GetGeneration())

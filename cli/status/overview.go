@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
@@ -143,7 +144,7 @@ func condition(m *fleet.Model, conditions []metav1.Condition, name string, gener
 	c := fleet.Condition(conditions, name, generation)
 	if m.Hub.Stopped() {
 		return metav1.Condition{
-			Status: metav1.ConditionUnknown, Reason: liveness.ReasonHubNotRunning,
+			Status: metav1.ConditionUnknown, Reason: reasons.HubNotRunning,
 			Message: strings.TrimSuffix(fmt.Sprintf("the hub last recorded %s: %s", c.Reason, c.Message), ": "),
 		}
 	}

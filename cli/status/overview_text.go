@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/output"
 )
@@ -41,7 +42,7 @@ func (o overview) Text(style output.Style) string {
 }
 
 func (p policyRow) status() string {
-	const suspended = "Suspended"
+	const suspended = reasons.Suspended
 	if p.Suspended && p.Reason != suspended {
 		return p.Reason + "," + suspended
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/limit"
 	"github.com/hubward/hubward/internal/text"
 )
@@ -36,14 +37,14 @@ type Event struct {
 
 // The events on Spokes.
 var (
-	Enrolled          = Event{reason: "Enrolled", kind: corev1.EventTypeNormal, action: "Enroll"}
-	Connected         = Event{reason: "Connected", kind: corev1.EventTypeNormal, action: "Connect"}
-	Disconnected      = Event{reason: "Disconnected", kind: corev1.EventTypeWarning, action: "Disconnect"}
-	Revoked           = Event{reason: "Revoked", kind: corev1.EventTypeWarning, action: "Disconnect"}
-	Expired           = Event{reason: "Expired", kind: corev1.EventTypeWarning, action: "Delete"}
-	Refused           = Event{reason: "Refused", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
-	DuplicateIdentity = Event{reason: "DuplicateIdentity", kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
-	WriteFailed       = Event{reason: "WriteFailed", kind: corev1.EventTypeWarning, action: "Write", repeats: true}
+	Enrolled          = Event{reason: reasons.Enrolled, kind: corev1.EventTypeNormal, action: "Enroll"}
+	Connected         = Event{reason: reasons.Connected, kind: corev1.EventTypeNormal, action: "Connect"}
+	Disconnected      = Event{reason: reasons.Disconnected, kind: corev1.EventTypeWarning, action: "Disconnect"}
+	Revoked           = Event{reason: reasons.Revoked, kind: corev1.EventTypeWarning, action: "Disconnect"}
+	Expired           = Event{reason: reasons.Expired, kind: corev1.EventTypeWarning, action: "Delete"}
+	Refused           = Event{reason: reasons.Refused, kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
+	DuplicateIdentity = Event{reason: reasons.DuplicateIdentity, kind: corev1.EventTypeWarning, action: "Connect", repeats: true}
+	WriteFailed       = Event{reason: reasons.WriteFailed, kind: corev1.EventTypeWarning, action: "Write", repeats: true}
 )
 
 var dropped = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/kinds"
@@ -88,7 +89,7 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 		err = r.writeTombstone(ctx, key)
 	}
 	if err != nil {
-		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeWarning, "TombstoneFailed", "Delete",
+		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeWarning, reasons.TombstoneFailed, "Delete",
 			"Clusters may keep this policy's objects as Orphaned: %v", err)
 		if _, ok := r.failingSince[policy.GetUID()]; !ok {
 			r.failingSince[policy.GetUID()] = time.Now()
@@ -105,7 +106,7 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 		return kube.RequeueIfStale(reconcile.Result{}, r.announce(policy, err))
 	}
 	if err == nil {
-		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeNormal, "Deleted", "Delete", "%s", note)
+		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeNormal, reasons.Deleted, "Delete", "%s", note)
 	}
 	return reconcile.Result{}, nil
 }

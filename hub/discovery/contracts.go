@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -31,7 +32,7 @@ var (
 	errNoContract = status.Error(codes.NotFound, "this cluster is no party to a contract of that name")
 	errDeleted    = errors.New("the Contract was deleted")
 
-	endedByHub = market.Ending(market.ReasonEndedByHub, "the hub's administrator deleted the Contract")
+	endedByHub = market.Ending(reasons.EndedByHub, "the hub's administrator deleted the Contract")
 )
 
 // Reserve creates the Contract of a Reservation, or updates it.
@@ -90,7 +91,7 @@ func (s *Service) End(ctx context.Context, request *linkv1.EndRequest) (*linkv1.
 		return nil, err
 	}
 	_, err = s.reply(s.change(ctx, request.GetName(), func(c *hubv1.Contract) bool { return c.Spec.Buyer == buyer.Name }, func(c *hubv1.Contract) {
-		grant, now := market.Ending(market.ReasonEndedByBuyer, "the buyer gave the capacity back"), time.Now()
+		grant, now := market.Ending(reasons.EndedByBuyer, "the buyer gave the capacity back"), time.Now()
 		if at := c.Status.ExpiresAt; at != nil && now.After(at.Time) {
 			grant = market.Expiry(*at)
 		}

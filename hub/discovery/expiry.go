@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/api/reasons"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // requested extension was granted, and gives a party time to report one that a restore has lost.
 func untilExpired(contract *hubv1.Contract, parties []*hubv1.Spoke, started, now time.Time) time.Duration {
 	expiry := latest(expiryOf(contract).Time, contract.CreationTimestamp.Time, started)
-	if contract.Status.ObservedGeneration != contract.Generation || conditions.GetReason(contract, fluxmeta.ReadyCondition) != market.ReasonExtensionRefused {
+	if contract.Status.ObservedGeneration != contract.Generation || conditions.GetReason(contract, fluxmeta.ReadyCondition) != reasons.ExtensionRefused {
 		expiry = latest(expiry, contract.Spec.ExpiresAt.Time)
 	}
 	if wait := expiry.Add(expiryGrace).Sub(now); wait > 0 {

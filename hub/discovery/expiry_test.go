@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/kube"
-	"github.com/hubward/hubward/internal/market"
 )
 
 func TestTheHubCallsAContractExpiredOnlyOnceItCannotBeRunning(t *testing.T) {
@@ -22,7 +22,7 @@ func TestTheHubCallsAContractExpiredOnlyOnceItCannotBeRunning(t *testing.T) {
 	extended := accepted()
 	amend(extended, purchase(3, 2*time.Hour), noon)
 	refused := extended.DeepCopy()
-	kube.MarkStalled(refused, market.ReasonExtensionRefused, "no")
+	kube.MarkStalled(refused, reasons.ExtensionRefused, "no")
 
 	for name, test := range map[string]struct {
 		contract *hubv1.Contract

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/internal/kube"
@@ -81,7 +82,7 @@ func (r *contractReconciler) endIfDue(ctx context.Context, contract *hubv1.Contr
 	}
 	now, grant := time.Now(), market.Expiry(expiryOf(contract))
 	if at := slices.IndexFunc(parties, func(s *hubv1.Spoke) bool { return s.Spec.Revoked }); at >= 0 {
-		grant = market.Ending(market.ReasonEndedByHub, fmt.Sprintf("the hub's administrator revoked %s", parties[at].Name))
+		grant = market.Ending(reasons.EndedByHub, fmt.Sprintf("the hub's administrator revoked %s", parties[at].Name))
 	} else if wait := untilExpired(contract, parties, r.started, now); wait > 0 {
 		return wait, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
@@ -84,7 +85,7 @@ func amend(contract *hubv1.Contract, r *linkv1.ReserveRequest, now time.Time) {
 	case contract.Status.Phase.IsFinal(), r.GetRevision() < spec.Revision:
 		return
 	case !contract.Status.Phase.IsLive() && r.GetResume() == nil && now.After(spec.AcceptBy.Time):
-		record(contract, market.Refusal("NoAnswer", fmt.Sprintf("%s did not answer within %s", spec.Provider, acceptWithin)), now)
+		record(contract, market.Refusal(reasons.NoAnswer, fmt.Sprintf("%s did not answer within %s", spec.Provider, acceptWithin)), now)
 		return
 	}
 	spec.Revision, spec.FunctionNamespaces, spec.BuyerKey = r.GetRevision(), r.GetFunctionNamespaces(), r.GetBuyerKey()

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/wire"
@@ -26,7 +27,7 @@ func accepted() *hubv1.Contract {
 	contract := newContract("c", "b", purchase(2, time.Hour), noon)
 	contract.CreationTimestamp.Time = noon
 	record(contract, &linkv1.Grant{
-		Phase: linkv1.ContractPhase_CONTRACT_PHASE_ACTIVE, Reason: market.ReasonActive,
+		Phase: linkv1.ContractPhase_CONTRACT_PHASE_ACTIVE, Reason: reasons.Active,
 		ExpiresAt: timestamppb.New(noon.Add(time.Hour)), SealedCredentials: []byte("sealed"),
 	}, noon)
 	return contract
@@ -64,7 +65,7 @@ func TestAnEndIsFinalAndTakesTheCredentialsAway(t *testing.T) {
 
 func TestAContractIsKeptWhileItsProviderMayStillLend(t *testing.T) {
 	g, contract := NewWithT(t), accepted()
-	record(contract, market.Ending(market.ReasonEndedByBuyer, ""), noon)
+	record(contract, market.Ending(reasons.EndedByBuyer, ""), noon)
 	g.Expect(deletableAt(contract)).To(BeTemporally("==", noon.Add(time.Hour+market.Retention)))
 	contract.Status.Released = true
 	g.Expect(deletableAt(contract)).To(BeTemporally("==", noon.Add(market.Retention)))

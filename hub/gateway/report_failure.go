@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
@@ -51,7 +52,7 @@ func setReportSaved(spoke *hubv1.Spoke, failure error) (changed bool) {
 		return meta.RemoveStatusCondition(conditions, hubv1.ReportSavedCondition)
 	}
 	return meta.FindStatusCondition(*conditions, hubv1.ReportSavedCondition) == nil && meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: hubv1.ReportSavedCondition, Status: metav1.ConditionFalse, Reason: "ReportNotSaved", ObservedGeneration: spoke.Generation,
+		Type: hubv1.ReportSavedCondition, Status: metav1.ConditionFalse, Reason: reasons.ReportNotSaved, ObservedGeneration: spoke.Generation,
 		Message: text.Line("the hub cannot record what the cluster reports; let it write SpokeReports: "+failure.Error(), wire.MaxMessageBytes),
 	})
 }

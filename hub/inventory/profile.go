@@ -10,6 +10,7 @@ import (
 	profilev1 "sigs.k8s.io/cluster-inventory-api/apis/v1alpha2"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 )
 
 const (
@@ -64,11 +65,11 @@ func joined(spoke *hubv1.Spoke) metav1.Condition {
 	c := metav1.Condition{Type: joinedCondition, Status: metav1.ConditionFalse}
 	switch {
 	case spoke.Spec.Revoked:
-		c.Reason, c.Message = "Revoked", "the Spoke is revoked"
+		c.Reason, c.Message = reasons.Revoked, "the Spoke is revoked"
 	case spoke.Annotations[hubv1.KeyAnnotation] == "":
-		c.Reason, c.Message = "NotEnrolled", "no cluster has claimed the Spoke"
+		c.Reason, c.Message = reasons.NotEnrolled, "no cluster has claimed the Spoke"
 	default:
-		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "Enrolled", "the cluster has enrolled"
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasons.Enrolled, "the cluster has enrolled"
 	}
 	return c
 }
@@ -76,7 +77,7 @@ func joined(spoke *hubv1.Spoke) metav1.Condition {
 // healthy is never false, because a disconnected cluster may be healthy. A connected one has a working
 // API server, because a spoke closes its stream when it loses that.
 func healthy(spoke *hubv1.Spoke) metav1.Condition {
-	c := metav1.Condition{Type: profilev1.ClusterConditionControlPlaneHealthy, Status: metav1.ConditionUnknown, Reason: "NoStream", Message: "the cluster is not connected"}
+	c := metav1.Condition{Type: profilev1.ClusterConditionControlPlaneHealthy, Status: metav1.ConditionUnknown, Reason: reasons.NoStream, Message: "the cluster is not connected"}
 	if connected := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); connected != nil {
 		c.Reason = connected.Reason
 		if connected.Status == metav1.ConditionTrue {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
@@ -35,7 +36,7 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	var err error
 	switch foreign := live.UID != "" && live.Spec.ClusterManager.Name != managerName; {
 	case spoke.UID != "" && foreign:
-		p.hub.GetEventRecorder(names.Hub).Eventf(spoke, nil, corev1.EventTypeWarning, "ProfileConflict", "Publish",
+		p.hub.GetEventRecorder(names.Hub).Eventf(spoke, nil, corev1.EventTypeWarning, reasons.ProfileConflict, "Publish",
 			"The ClusterProfile %s/%s belongs to the cluster manager %s, and is left alone", p.namespace, live.Name, live.Spec.ClusterManager.Name)
 	case spoke.UID != "":
 		err = announce.Failure(p.hub.GetEventRecorder(names.Hub), spoke, p.write(ctx, spoke, live))

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
@@ -64,15 +65,15 @@ func stallEvents(before, after hubv1.Policy) []event {
 	old, reason := conditions.GetReason(before, fluxmeta.StalledCondition), conditions.GetReason(after, fluxmeta.StalledCondition)
 	message := conditions.GetMessage(after, fluxmeta.ReadyCondition)
 	switch {
-	case old == health.ReasonWithdrawalHeld && is.HeldWithdrawal == nil && !edited:
-		return []event{{corev1.EventTypeNormal, "WithdrawalCleared", "clusters that the placement no longer selects may now withdraw the policy"}}
+	case old == reasons.WithdrawalHeld && is.HeldWithdrawal == nil && !edited:
+		return []event{{corev1.EventTypeNormal, reasons.WithdrawalCleared, "clusters that the placement no longer selects may now withdraw the policy"}}
 	case old != "" && reason == "":
-		return []event{{corev1.EventTypeNormal, "Resumed", "no longer stalled by " + old + "; " + message}}
-	case reason == "", reason == old && (!edited || reason != health.ReasonWithdrawalHeld):
+		return []event{{corev1.EventTypeNormal, reasons.Resumed, "no longer stalled by " + old + "; " + message}}
+	case reason == "", reason == old && (!edited || reason != reasons.WithdrawalHeld):
 		return nil
 	case is.Rollout != nil && reason == string(is.Rollout.Phase):
 		return nil // The rollout has an event of its own.
-	case reason == "Suspended":
+	case reason == reasons.Suspended:
 		return []event{{corev1.EventTypeNormal, reason, message}}
 	default:
 		return []event{{corev1.EventTypeWarning, reason, message}}
@@ -95,7 +96,7 @@ func rolloutEvents(policy *placement.Policy, after hubv1.Policy, clusters []heal
 	var found []event
 	if len(old.Begun) == 0 && len(cursor.Begun) > 0 {
 		if empty := policy.Plan.Unmatched(spokesOf(clusters)); len(empty) > 0 {
-			found = []event{{corev1.EventTypeWarning, "StageEmpty", "a stage whose selector matches none of the policy's clusters is skipped: " + strings.Join(empty, ", ")}}
+			found = []event{{corev1.EventTypeWarning, reasons.StageEmpty, "a stage whose selector matches none of the policy's clusters is skipped: " + strings.Join(empty, ", ")}}
 		}
 	}
 	t := event{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/internal/fleet/health"
@@ -167,7 +168,7 @@ func (s *policyState) isNewAndProgressing(policy *placement.Policy, clusters []h
 	if policy.Object.GetPolicySpec().Rollout != nil || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
 		return false
 	}
-	return conditions.GetReason(s.aggregate(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == health.ReasonProgressing
+	return conditions.GetReason(s.aggregate(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == reasons.Progressing
 }
 
 // aggregate is health.Aggregate, timed for queueBatch.

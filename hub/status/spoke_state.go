@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
 )
 
@@ -46,17 +47,17 @@ func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica strin
 	c := metav1.Condition{Status: metav1.ConditionFalse, ObservedGeneration: spoke.Generation}
 	switch {
 	case spoke.Spec.Revoked:
-		c.Reason, c.Message = "Revoked", "spec.revoked is true"
+		c.Reason, c.Message = reasons.Revoked, "spec.revoked is true"
 	case spoke.Annotations[hubv1.KeyAnnotation] == "":
-		c.Reason, c.Message = "NotEnrolled", "the cluster has not enrolled; run: hubward token create "+spoke.Name
+		c.Reason, c.Message = reasons.NotEnrolled, "the cluster has not enrolled; run: hubward token create "+spoke.Name
 	case stream.ID == "":
-		c.Reason, c.Message = "NoStream", "the cluster has enrolled, but not connected yet"
+		c.Reason, c.Message = reasons.NoStream, "the cluster has enrolled, but not connected yet"
 	case stream.ClosedAt != nil:
-		c.Reason, c.Message = "Disconnected", fmt.Sprintf("disconnected at %s: %s", stream.ClosedAt.UTC().Format(time.RFC3339), stream.CloseReason)
+		c.Reason, c.Message = reasons.Disconnected, fmt.Sprintf("disconnected at %s: %s", stream.ClosedAt.UTC().Format(time.RFC3339), stream.CloseReason)
 	case lost(stream.Replica):
-		c.Reason, c.Message = "GatewayLost", "its gateway replica is gone, and it has not connected to another"
+		c.Reason, c.Message = reasons.GatewayLost, "its gateway replica is gone, and it has not connected to another"
 	default:
-		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "Streaming", "connected"
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasons.Streaming, "connected"
 	}
 	return c
 }

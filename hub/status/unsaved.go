@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kube"
@@ -19,8 +20,6 @@ import (
 const (
 	// A policy has revisionsSavedCondition only while that is false.
 	revisionsSavedCondition = "RevisionsSaved"
-
-	reasonRevisionNotSaved = "RevisionNotSaved"
 )
 
 // updateRevisionsSaved records in a policy's conditions whether its revisions could be saved. It
@@ -44,7 +43,7 @@ func (r *policyReconciler) updateRevisionsSaved(ctx context.Context, policy *pla
 		return errors.Join(failure, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
 	}
 	if !known {
-		r.record(next, event{corev1.EventTypeWarning, reasonRevisionNotSaved, conditions.GetMessage(next, revisionsSavedCondition)})
+		r.record(next, event{corev1.EventTypeWarning, reasons.RevisionNotSaved, conditions.GetMessage(next, revisionsSavedCondition)})
 	}
 	return fmt.Errorf("%w: it lacks the new condition", kube.ErrStale)
 }
@@ -56,8 +55,8 @@ func markUnsaved(policy hubv1.Policy, failure error) {
 		message = "the rollout stands still until the hub may write its ControllerRevisions: "
 	}
 	message = text.Line(message+failure.Error(), health.MaxConditionBytes)
-	conditions.MarkFalse(policy, revisionsSavedCondition, reasonRevisionNotSaved, "%s", message)
+	conditions.MarkFalse(policy, revisionsSavedCondition, reasons.RevisionNotSaved, "%s", message)
 	if staged {
-		kube.MarkStalled(policy, reasonRevisionNotSaved, message)
+		kube.MarkStalled(policy, reasons.RevisionNotSaved, message)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -25,9 +26,9 @@ func Show(obj conditions.Setter, grant *linkv1.Grant) {
 	case phase.IsFinal():
 		conditions.Delete(obj, spokev1.ExpiringCondition)
 		kube.MarkStalled(obj, reason, message)
-	case reason == ReasonHeld, reason == ReasonActive:
+	case reason == reasons.Held, reason == reasons.Active:
 		kube.MarkReady(obj, reason, message)
-	case phase == spokev1.ContractPending, reason == ReasonPreparing:
+	case phase == spokev1.ContractPending, reason == reasons.Preparing:
 		kube.MarkReconciling(obj, reason, message)
 	default:
 		kube.MarkStalled(obj, reason, message)

@@ -8,20 +8,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-)
-
-// The reasons that more than one party gives, or acts on.
-const (
-	ReasonExpired          = "Expired"
-	ReasonEndedByBuyer     = "EndedByBuyer"
-	ReasonEndedByProvider  = "EndedByProvider"
-	ReasonEndedByHub       = "EndedByHub"
-	ReasonHeld             = "Held"
-	ReasonActive           = "Active"
-	ReasonPreparing        = "Preparing"
-	ReasonExtensionRefused = "ExtensionRefused"
 )
 
 // Retention is how long the hub keeps a contract that is over. A buyer asks for a
@@ -75,7 +64,7 @@ func Refusal(reason, message string) *linkv1.Grant {
 
 // Expiry returns the grant of a contract whose time is up.
 func Expiry(at metav1.Time) *linkv1.Grant {
-	return Ending(ReasonExpired, "the contract expired at "+FormatTime(at))
+	return Ending(reasons.Expired, "the contract expired at "+FormatTime(at))
 }
 
 // WireTime returns a time as the wire carries it. Both may be nil.

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // translator turns an option of a built-in plugin into a setting.
@@ -30,7 +32,7 @@ func isBuiltIn(plugin, key string) bool { return plugin != "vm" || vmFiles[key] 
 func (r *resolver) addSetting(translate translator, final option) error {
 	setting, err := translate(final.key, final.value)
 	if err != nil {
-		return Errorf(ReasonInvalidProfile, "%v", err)
+		return Errorf(reasons.InvalidProfile, "%v", err)
 	}
 	if vmFiles[final.key] == hugepagesEnabled && strings.Contains(r.node.Cmdline, "transparent_hugepage=") {
 		r.Notes = append(r.Notes, final.key+" is left alone, as the kernel's command line sets it")

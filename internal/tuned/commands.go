@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // Each check in this file sees final values, and TuneD expands nothing after
@@ -51,7 +53,7 @@ func (r *resolver) permit(command string) error {
 }
 
 func refuse(command string) error {
-	return Errorf(ReasonCommandsNotAllowed, "%s can run commands as root on the node: remove it, or have the cluster's owner set nodeAgent.allowProfileCommands in the spoke chart", command)
+	return Errorf(reasons.CommandsNotAllowed, "%s can run commands as root on the node: remove it, or have the cluster's owner set nodeAgent.allowProfileCommands in the spoke chart", command)
 }
 
 func (r *resolver) call(name string, args []string) (string, error) {
@@ -61,7 +63,7 @@ func (r *resolver) call(name string, args []string) (string, error) {
 			return "", err
 		}
 	case !slices.Contains(harmlessFunctions, name):
-		return "", Errorf(ReasonInvalidProfile, "TuneD has no function %.60q", name)
+		return "", Errorf(reasons.InvalidProfile, "TuneD has no function %.60q", name)
 	}
 	return r.node.Call(name, args)
 }
@@ -71,7 +73,7 @@ func (r *resolver) permitPlugin(plugin string) error {
 	case plugin == "script", plugin == "service":
 		return r.permit("the " + plugin + " plugin")
 	case !slices.Contains(harmlessPlugins, plugin):
-		return Errorf(ReasonInvalidProfile, "TuneD has no plugin %.60q: correct the section's name, or give it a type", plugin)
+		return Errorf(reasons.InvalidProfile, "TuneD has no plugin %.60q: correct the section's name, or give it a type", plugin)
 	}
 	return nil
 }

@@ -5,14 +5,6 @@ package tuned
 
 import "fmt"
 
-// The reasons for which a profile cannot be used.
-const (
-	ReasonInvalidProfile     = "InvalidProfile"
-	ReasonProfileNotFound    = "ProfileNotFound"
-	ReasonCircularInclude    = "CircularInclude"
-	ReasonCommandsNotAllowed = "CommandsNotAllowed"
-)
-
 // Error is a mistake in a profile, which its author can fix.
 type Error struct {
 	// Reason is the cause in one CamelCase word.

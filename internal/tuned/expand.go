@@ -3,6 +3,8 @@ package tuned
 import (
 	"regexp"
 	"strings"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // maxExpansion bounds a value, since variables can double each other.
@@ -14,7 +16,7 @@ var (
 	escapedVariable = regexp.MustCompile(`\\(\$\{\w+\})`)
 	escapedFunction = regexp.MustCompile(`\\(\$\{f:.*\})`)
 
-	errTooLong = Errorf(ReasonInvalidProfile, "the value expands to over %d bytes", maxExpansion)
+	errTooLong = Errorf(reasons.InvalidProfile, "the value expands to over %d bytes", maxExpansion)
 )
 
 // Function evaluates ${f:name:arg:...}.

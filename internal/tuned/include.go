@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // Source is one definition of a profile.
@@ -48,20 +50,20 @@ func (l *loader) load(name string) error {
 	}
 	switch {
 	case len(sources) > 0 && slices.Contains(l.chain, sources[len(sources)-1].Dir):
-		return Errorf(ReasonCircularInclude, "profiles include each other in a circle (%s): remove one of the includes", l.describeChain(name))
+		return Errorf(reasons.CircularInclude, "profiles include each other in a circle (%s): remove one of the includes", l.describeChain(name))
 	case len(sources) > 0 || optional:
 		return nil
 	case len(l.chain) == 0:
-		return Errorf(ReasonProfileNotFound, "profile %q is in no Tuning, nor among the agent's stock profiles: define it, or correct the rule", name)
+		return Errorf(reasons.ProfileNotFound, "profile %q is in no Tuning, nor among the agent's stock profiles: define it, or correct the rule", name)
 	}
-	return Errorf(ReasonProfileNotFound, "profile %s includes %q, which is in no Tuning, nor among the agent's stock profiles: define it, or write -%s to make it optional",
+	return Errorf(reasons.ProfileNotFound, "profile %s includes %q, which is in no Tuning, nor among the agent's stock profiles: define it, or write -%s to make it optional",
 		path.Base(l.chain[len(l.chain)-1]), name, name)
 }
 
 func (l *loader) merge(name string, source Source) error {
 	file, err := Parse(source.Data)
 	if err != nil {
-		return Errorf(ReasonInvalidProfile, "profile %s, %v", name, err)
+		return Errorf(reasons.InvalidProfile, "profile %s, %v", name, err)
 	}
 	// Variables are defined only once every include is loaded.
 	includes, err := expand(file.main().value("include"), nil, l.call)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // Node is what a profile's meaning depends on.
@@ -109,7 +111,7 @@ func (r *resolver) activeUnits(all units) (units, error) {
 		}
 		if opt, ok := u.controls.take("priority"); ok {
 			if priority[u], err = strconv.Atoi(opt.value); err != nil {
-				return nil, u.at(opt, Errorf(ReasonInvalidProfile, "%q is not an integer", opt.value))
+				return nil, u.at(opt, Errorf(reasons.InvalidProfile, "%q is not an integer", opt.value))
 			}
 		}
 		active = append(active, u)
@@ -204,7 +206,7 @@ func (r *resolver) finish(u *unit, opt option) (option, error) {
 
 	// TuneD copies values into files whose next line could be a command.
 	if strings.ContainsAny(opt.key+opt.value, "\r\n\x00") && u.plugin != "script" {
-		return opt, Errorf(ReasonInvalidProfile, "the value has more than one line; an indented line continues the one above it")
+		return opt, Errorf(reasons.InvalidProfile, "the value has more than one line; an indented line continues the one above it")
 	}
 	return opt, r.permit(optionCommand(u.plugin, opt))
 }
@@ -217,7 +219,7 @@ func (r *resolver) expandFully(text string) (string, error) {
 	expanded, err := r.expand(text)
 	for _, use := range variableUse.FindAllString(expanded, -1) {
 		if err == nil && !strings.Contains(text, `\`+use) {
-			err = Errorf(ReasonInvalidProfile, "%s is not defined in [variables]", use)
+			err = Errorf(reasons.InvalidProfile, "%s is not defined in [variables]", use)
 		}
 	}
 	return expanded, err

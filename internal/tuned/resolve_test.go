@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"strings"
 	"testing"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // testNode has the profile "main", the given ones, and the stock profile
@@ -172,7 +174,7 @@ func TestCommandsNeedPermission(t *testing.T) {
 	for name, data := range commandCases {
 		t.Run(name, func(t *testing.T) {
 			node := testNode(data, map[string]string{"scripted": "[script]\nscript=x"})
-			if got := describe(Resolve("main", node)); !strings.HasPrefix(got, ReasonCommandsNotAllowed) {
+			if got := describe(Resolve("main", node)); !strings.HasPrefix(got, reasons.CommandsNotAllowed) {
 				t.Errorf("without permission, got %s", got)
 			}
 			node.AllowCommands = true

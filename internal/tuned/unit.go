@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // unit is a section other than [main]: one instance of a TuneD plugin.
@@ -62,7 +64,7 @@ func parseSwitch(value string) (bool, error) {
 	case slices.Contains([]string{"false", "0", "no", "n", "off"}, strings.ToLower(value)):
 		return false, nil
 	}
-	return false, Errorf(ReasonInvalidProfile, "TuneD would take %.60q for false: write true or false", value)
+	return false, Errorf(reasons.InvalidProfile, "TuneD would take %.60q for false: write true or false", value)
 }
 
 // units are the sections of a profile and its includes, in order.

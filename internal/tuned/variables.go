@@ -1,6 +1,10 @@
 package tuned
 
-import "path"
+import (
+	"path"
+
+	"github.com/hubward/hubward/api/reasons"
+)
 
 const variablesUnit = "variables"
 
@@ -23,7 +27,7 @@ func (r *resolver) defineVariables(u *unit) error {
 
 func (r *resolver) define(opt option) error {
 	if !variableName.MatchString(opt.key) {
-		return Errorf(ReasonInvalidProfile, "a variable's name has only letters, digits and underscores, unlike %q", opt.key)
+		return Errorf(reasons.InvalidProfile, "a variable's name has only letters, digits and underscores, unlike %q", opt.key)
 	}
 	value, err := r.expand(opt.value)
 	r.variables[opt.key] = value
@@ -33,15 +37,15 @@ func (r *resolver) define(opt option) error {
 func (r *resolver) includeVariables(include option) error {
 	name := path.Clean(include.value)
 	if path.Dir(name) != VariablesDir {
-		return Errorf(ReasonInvalidProfile, "a file of variables must lie in %s", VariablesDir)
+		return Errorf(reasons.InvalidProfile, "a file of variables must lie in %s", VariablesDir)
 	}
 	data, err := r.node.ReadVariables(name)
 	if err != nil {
-		return Errorf(ReasonInvalidProfile, "%v", err)
+		return Errorf(reasons.InvalidProfile, "%v", err)
 	}
 	file, err := Parse("[variables]\n" + string(data))
 	if err != nil {
-		return Errorf(ReasonInvalidProfile, "%s is not a list of name=value", name)
+		return Errorf(reasons.InvalidProfile, "%s is not a list of name=value", name)
 	}
 	for _, s := range file.sections {
 		for opt := range s.all() {

@@ -59,12 +59,6 @@ const (
 	MaxMessageBytes = 512
 )
 
-// The causes of objects that no policy's status covers.
-const (
-	ReasonOrphaned          = "Orphaned"
-	ReasonWithdrawalBlocked = "WithdrawalBlocked"
-)
-
 // Key returns a key as the wire carries it.
 func Key(key kinds.Key) *linkv1.ObjectKey {
 	return &linkv1.ObjectKey{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}

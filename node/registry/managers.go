@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
@@ -28,7 +29,7 @@ var managers = []struct{ osImage, file, advice string }{
 func otherManager(root host.Root, node spokev1.NodeInfo) error {
 	for _, m := range managers {
 		if strings.HasPrefix(node.OSImage, m.osImage) || m.file != "" && root.Exists(m.file) {
-			return fault.ManagedElsewhere.Errorf("%s", m.advice)
+			return fault.Errorf(reasons.ManagedElsewhere, "%s", m.advice)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
@@ -65,7 +66,7 @@ func (rc *reconciler) reconcile(ctx context.Context) (out task.Outcome, again bo
 	rc.record.EngineClaims = activation.EngineClaims
 	if again {
 		_, failures = rc.write()
-		activation.Err = cmp.Or(activation.Err, fault.Reloading.Errorf("the runtime has yet to see the last change"))
+		activation.Err = cmp.Or(activation.Err, fault.Errorf(reasons.Reloading, "the runtime has yet to see the last change"))
 	} else if activation.Err == nil {
 		activation.Err = rc.editor.MarkReloaded()
 	}
@@ -102,7 +103,7 @@ func (rc *reconciler) write() ([]hostfiles.Claim, map[string]error) {
 		}
 		settled := true
 		for name, err := range report.Failures {
-			if v, ok := rc.admitted[name]; ok && v.Digest != rc.record.Versions[name].Digest && fault.Of(err) != fault.Reloading {
+			if v, ok := rc.admitted[name]; ok && v.Digest != rc.record.Versions[name].Digest && fault.Of(err) != reasons.Reloading {
 				failure := writeFailure{rc.writeFailures[name].Retry, err}
 				failure.Fail(v.Digest, writeBackoff, time.Now())
 				rc.writeFailures[name] = failure

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/tools/txtar"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
@@ -62,7 +63,7 @@ func (n *node) loseAllRecords() {
 }
 
 func beLost(what string) OmegaMatcher {
-	return be(spokev1.StateFailed, task.ReasonOriginalsLost, what)
+	return be(spokev1.StateFailed, reasons.OriginalsLost, what)
 }
 
 func haveNothingOfOurs() OmegaMatcher {

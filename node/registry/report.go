@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/task"
@@ -16,7 +17,7 @@ import (
 func (rc *reconciler) report(failures map[string]error, inactive error, awaitingReload []string) {
 	// While the runtime reloads for one entry, or fails to, the others are still in effect.
 	activation := func(name string) error {
-		if (len(awaitingReload) > 0 || fault.Of(inactive) == fault.Reloading) && !slices.Contains(awaitingReload, name) {
+		if (len(awaitingReload) > 0 || fault.Of(inactive) == reasons.Reloading) && !slices.Contains(awaitingReload, name) {
 			return nil
 		}
 		return inactive
@@ -48,12 +49,12 @@ func (rc *reconciler) report(failures map[string]error, inactive error, awaiting
 		delete(rc.writeFailures, name)
 		err := cmp.Or(failures[name], unsaved, activation(name))
 		if err == nil && v.Unverified != "" {
-			err = fault.VerifyFailed.Errorf("%s", v.Unverified)
+			err = fault.Errorf(reasons.VerifyFailed, "%s", v.Unverified)
 		}
 		if err != nil {
 			rc.out.Results[name] = fault.Result(err)
 		} else {
-			rc.out.Results[name] = task.Result{State: spokev1.StateReady, Reason: "Applied", Message: strings.Join(v.notes[:min(len(v.notes), 3)], "; ")}
+			rc.out.Results[name] = task.Result{State: spokev1.StateReady, Reason: reasons.Applied, Message: strings.Join(v.notes[:min(len(v.notes), 3)], "; ")}
 		}
 	}
 	rc.reportLosses()
@@ -62,7 +63,7 @@ func (rc *reconciler) report(failures map[string]error, inactive error, awaiting
 // reportLeftovers fails the withdrawn entries while the records, which hold their
 // credentials, cannot be written, or anything else of theirs is left.
 func (rc *reconciler) reportLeftovers(withdrawn []string, unsaved, inactive error) {
-	if len(rc.in.Entries) == 0 && inactive != nil && fault.Of(inactive) == fault.WriteFailed {
+	if len(rc.in.Entries) == 0 && inactive != nil && fault.Of(inactive) == reasons.WriteFailed {
 		unsaved = cmp.Or(unsaved, inactive)
 	}
 	for _, name := range withdrawn {

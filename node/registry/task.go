@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/containerd"
@@ -128,7 +129,7 @@ func (t *Task) inspect(ctx context.Context, in task.Input) engine.View {
 	}
 	e, ok := t.engines[in.Node.Runtime]
 	if !ok {
-		return unsupportedView{fault.UnknownRuntime.Errorf("the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
+		return unsupportedView{fault.Errorf(reasons.UnknownRuntime, "the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
 	}
 	return e.Inspect(ctx, in)
 }

@@ -7,12 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
-
-// ReasonOriginalsLost says that the agent does not know what a file or a value
-// was before an entry changed it.
-const ReasonOriginalsLost = "OriginalsLost"
 
 // Losses are the originals that the agent could not recover. They are a part of
 // a task's record, and fail their entries, even withdrawn ones, until someone
@@ -49,6 +46,6 @@ func (l *Losses) Result(entry, fix string) Result {
 	if more := len(lost) - mostNamed; more > 0 {
 		what += fmt.Sprintf(" and %d more", more)
 	}
-	return Result{State: spokev1.StateFailed, Reason: ReasonOriginalsLost, Message: fmt.Sprintf(
+	return Result{State: spokev1.StateFailed, Reason: reasons.OriginalsLost, Message: fmt.Sprintf(
 		"the agent's records were lost, so it cannot restore %s; %s, and delete the NodeState to accept the loss", what, fix)}
 }

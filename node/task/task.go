@@ -12,9 +12,6 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-// ReasonRecordFailed says that the agent cannot read or write a record.
-const ReasonRecordFailed = "RecordFailed"
-
 // Task makes a node match the entries of one kind.
 type Task interface {
 	// Sync makes the node match the input, and undoes what earlier entries

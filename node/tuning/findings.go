@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/tuning/driver"
@@ -76,9 +77,9 @@ func (r *report) addDifference(w kernel.Want, value string) {
 	atLeast := tuned.Setting{Operator: tuned.AtLeast, Value: w.Value}
 	switch {
 	case !w.Stock && strings.HasPrefix(path.Base(w.File), "nr_hugepages") && !atLeast.SatisfiedBy(value):
-		r.fail(w.Owners, ReasonValueRejected, "%s: ask for fewer huge pages, or reserve them on the kernel's command line", message)
+		r.fail(w.Owners, reasons.ValueRejected, "%s: ask for fewer huge pages, or reserve them on the kernel's command line", message)
 	case !w.Stock && strings.HasPrefix(tuned.Compact(w.Value), value+" "):
-		r.fail(w.Owners, ReasonValueRejected, "%s: remove the rest of the value", message)
+		r.fail(w.Owners, reasons.ValueRejected, "%s: remove the rest of the value", message)
 	default:
 		r.note(w.Owners, "%s", message)
 	}
@@ -88,15 +89,15 @@ func (r *report) addProblem(p kernel.Problem) {
 	name := tuned.Name(p.File)
 	switch {
 	case p.Kind == kernel.NotRestored:
-		r.fail(p.Owners, ReasonRestoreFailed, "putting %s back to %q: %v: a reboot resets it", name, p.Value, p.Err)
+		r.fail(p.Owners, reasons.RestoreFailed, "putting %s back to %q: %v: a reboot resets it", name, p.Value, p.Err)
 	case p.Stock:
 		r.note(p.Owners, "%s, from a stock profile, is not set: %v", name, p.Err)
 	case host.IsAbsent(p.Err):
-		r.fail(p.Owners, ReasonKeyNotFound, "%s does not exist on this node: correct the key, or load the module that has it", name)
+		r.fail(p.Owners, reasons.KeyNotFound, "%s does not exist on this node: correct the key, or load the module that has it", name)
 	case p.Kind == kernel.Unreadable:
-		r.fail(p.Owners, ReasonKeyUnreadable, "reading %s: %v: only a value that can be read and put back can be set", name, p.Err)
+		r.fail(p.Owners, reasons.KeyUnreadable, "reading %s: %v: only a value that can be read and put back can be set", name, p.Err)
 	default:
-		r.fail(p.Owners, ReasonValueRejected, "the kernel refuses %q for %s: %v", p.Value, name, p.Err)
+		r.fail(p.Owners, reasons.ValueRejected, "the kernel refuses %q for %s: %v", p.Value, name, p.Err)
 	}
 }
 
@@ -104,18 +105,18 @@ func (r *report) addProblem(p kernel.Problem) {
 func (r *report) addTuneD(owners []string, status driver.Status) {
 	r.repairs = append(r.repairs, status.Repairs...)
 	if status.Err != nil {
-		r.failWith(owners, ReasonTuneDFailed, status.Err)
+		r.failWith(owners, reasons.TuneDFailed, status.Err)
 	}
 	if status.Busy {
-		r.wait(owners, ReasonApplying, "TuneD is at work")
+		r.wait(owners, reasons.Applying, "TuneD is at work")
 	}
 	for _, finding := range status.Findings {
 		message := fmt.Sprintf("TuneD, [%s]: %s", finding.Plugin, finding.Message)
 		switch finding.Level {
 		case driver.Failure:
-			r.fail(owners, ReasonTuneDFailed, "%s", message)
+			r.fail(owners, reasons.TuneDFailed, "%s", message)
 		case driver.Reboot:
-			r.wait(owners, ReasonRebootRequired, message+": reboot the node when it suits you, as Hubward never does")
+			r.wait(owners, reasons.RebootRequired, message+": reboot the node when it suits you, as Hubward never does")
 		case driver.Note:
 			r.note(owners, "%s", message)
 		}

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
@@ -26,8 +27,8 @@ func TestAValueThatTheKernelTakesOnlyInPartIsAFailure(t *testing.T) {
 		key, value, holds string
 		want              types.GomegaMatcher
 	}{
-		{"vm.nr_hugepages", "1024", "300", beFailed(ReasonValueRejected, "ask for fewer huge pages")},
-		{"vm.max_map_count", "262 144", "262", beFailed(ReasonValueRejected, "remove the rest")},
+		{"vm.nr_hugepages", "1024", "300", beFailed(reasons.ValueRejected, "ask for fewer huge pages")},
+		{"vm.max_map_count", "262 144", "262", beFailed(reasons.ValueRejected, "remove the rest")},
 		{"vm.nr_hugepages", "0", "8", beReady(`the kernel took "0" for vm.nr_hugepages, and holds "8"`)},
 		{"vm.rounded", "25", "24", beReady(`the kernel took "25" for vm.rounded, and holds "24"`)},
 	} {
@@ -43,6 +44,6 @@ func TestANodeThatCannotTakeItsNewProfileNamesTheOneThatItKeeps(t *testing.T) {
 	n.sync(withProfile(search))
 	next := withProfile("")
 	next.Name, next.Profile.Name = "next", "absent"
-	n.Expect(n.result(next)).To(beFailed(tuned.ReasonProfileNotFound, "until then the node keeps profile main"))
+	n.Expect(n.result(next)).To(beFailed(reasons.ProfileNotFound, "until then the node keeps profile main"))
 	n.Expect(n.get(swappiness)).To(Equal("10"))
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/task"
@@ -37,7 +38,7 @@ func chosenProfile(entries []task.Entry, r *report) choice {
 			continue
 		}
 		if c.name != "" && c.name != entry.Profile.Name {
-			r.fail([]string{entry.Name}, ReasonProfileConflict, "the node has profile %s from Tuning %s, and takes only one", c.name, c.owners[0])
+			r.fail([]string{entry.Name}, reasons.ProfileConflict, "the node has profile %s from Tuning %s, and takes only one", c.name, c.owners[0])
 			continue
 		}
 		c.name, c.owners = entry.Profile.Name, append(c.owners, entry.Name)
@@ -72,9 +73,9 @@ func (t *Task) acceptProfile(ctx context.Context, rec *record, in task.Input, fi
 		resolved, err := t.resolve(ctx, c, digest+rec.BootID, in.Wake)
 		switch {
 		case errors.Is(err, driver.ErrPending):
-			r.wait(c.owners, ReasonApplying, "TuneD is evaluating the profile's functions")
+			r.wait(c.owners, reasons.Applying, "TuneD is evaluating the profile's functions")
 		case err != nil:
-			r.failWith(c.owners, ReasonTuneDFailed, err)
+			r.failWith(c.owners, reasons.TuneDFailed, err)
 		case checkFiles(resolved.Settings, c.owners, files, r):
 			rec.Profile = &profile{Resolved: resolved, Name: c.name, Digest: digest}
 		}

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/task"
 )
@@ -88,9 +89,9 @@ func TestALostOriginalFailsItsTuningUntilARebootOrANewNodeState(t *testing.T) {
 			n.Expect(json.Marshal(n.publish(a).Changes)).NotTo(ContainSubstring("hunter2"))
 			n.loseAllRecords()
 			lose(n)
-			n.Expect(n.publish(a).Results["a"]).To(beFailed(task.ReasonOriginalsLost, "reboot the node"))
+			n.Expect(n.publish(a).Results["a"]).To(beFailed(reasons.OriginalsLost, "reboot the node"))
 			n.restart()
-			n.Expect(n.publish().Results["a"]).To(beFailed(task.ReasonOriginalsLost, "delete the NodeState"))
+			n.Expect(n.publish().Results["a"]).To(beFailed(reasons.OriginalsLost, "delete the NodeState"))
 
 			mend(n)
 			n.Expect(n.sync().Results).To(BeEmpty())
@@ -104,7 +105,7 @@ func TestAWithdrawalFailsForAsLongAsTheRecordCannotBeRead(t *testing.T) {
 	n.publish(sysctls("a", "vm.swappiness=1"))
 	n.loseAllRecords()
 	n.set(recordFile+"/in-the-way", "")
-	n.Expect(n.sync().Results["a"]).To(beFailed(task.ReasonRecordFailed, "tuning.json"))
+	n.Expect(n.sync().Results["a"]).To(beFailed(reasons.RecordFailed, "tuning.json"))
 	n.Expect(os.RemoveAll(n.path(recordFile))).To(Succeed())
 	n.Expect(n.sync().Results).To(BeEmpty())
 	n.Expect(n.get(swappiness)).To(Equal("60"))

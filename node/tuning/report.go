@@ -6,22 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/task"
-)
-
-// The reasons of a result, besides those of the packages task, tuned and driver.
-const (
-	ReasonApplied         = "Applied"
-	ReasonApplying        = "Applying"
-	ReasonRebootRequired  = "RebootRequired"
-	ReasonKeyNotFound     = "KeyNotFound"
-	ReasonKeyUnreadable   = "KeyUnreadable"
-	ReasonValueRejected   = "ValueRejected"
-	ReasonRestoreFailed   = "RestoreFailed"
-	ReasonProfileConflict = "ProfileConflict"
-	ReasonTuneDFailed     = "TuneDFailed"
 )
 
 // A message has at most maxRemarks sentences of maxRemark characters, and then says how many are left out.
@@ -48,7 +36,7 @@ func newReport(entries []task.Entry) *report {
 
 // note says something that is worth knowing about entries that are in effect.
 func (r *report) note(owners []string, format string, args ...any) {
-	r.add(owners, spokev1.StateReady, ReasonApplied, fmt.Sprintf(format, args...))
+	r.add(owners, spokev1.StateReady, reasons.Applied, fmt.Sprintf(format, args...))
 }
 
 func (r *report) wait(owners []string, reason, message string) {
@@ -116,5 +104,5 @@ func summarize(remarks []task.Result) task.Result {
 		}
 		return task.Result{State: state, Reason: worst[0].Reason, Message: strings.Join(messages, "; ")}
 	}
-	return task.Result{State: spokev1.StateReady, Reason: ReasonApplied}
+	return task.Result{State: spokev1.StateReady, Reason: reasons.Applied}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/task"
 	"github.com/hubward/hubward/node/tuning/kernel"
@@ -35,7 +36,7 @@ func (t *Task) checkSysctls(entry task.Entry, files *kernel.Node, r *report) (se
 			err = tuned.RefuseCommand(setting)
 		}
 		if err != nil {
-			r.failWith(owners, ReasonKeyNotFound, err)
+			r.failWith(owners, reasons.KeyNotFound, err)
 			return nil, false
 		}
 		settings = append(settings, setting)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
 	"github.com/hubward/hubward/node/tuning/driver"
@@ -66,7 +67,7 @@ func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
 	defer files.Close()
 	r := newReport(in.Entries)
 	if err := t.sync(ctx, in, files, r); err != nil {
-		r.fail(in.Names(), task.ReasonRecordFailed, "%v; the agent changes nothing that it could not undo", err)
+		r.fail(in.Names(), reasons.RecordFailed, "%v; the agent changes nothing that it could not undo", err)
 	}
 	if t.record != nil {
 		r.addLosses(t.record)

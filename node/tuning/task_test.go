@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/gomega/types"
 	apitypes "k8s.io/apimachinery/pkg/types"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
@@ -102,7 +103,7 @@ func withProfile(data string) task.Entry {
 }
 
 func beReady(message string) types.GomegaMatcher {
-	return Equal(task.Result{State: spokev1.StateReady, Reason: ReasonApplied, Message: message})
+	return Equal(task.Result{State: spokev1.StateReady, Reason: reasons.Applied, Message: message})
 }
 
 func beFailed(reason, message string) types.GomegaMatcher {
@@ -167,9 +168,9 @@ func TestAFaultKeepsTheLastGoodTuningUntilItIsFixed(t *testing.T) {
 	for name, c := range map[string]struct{ data, reason, message string }{
 		"a missing include":  {"[main]\ninclude=gone", "ProfileNotFound", `"gone"`},
 		"a circular include": {"[main]\ninclude=main", "CircularInclude", "main > main"},
-		"a missing sysctl":   {"vm.swapiness=1", ReasonKeyNotFound, "vm.swapiness does not exist"},
-		"a missing file":     {"[sysfs]\n/sys/kernel/x=1", ReasonKeyNotFound, "/sys/kernel/x does not exist"},
-		"a folder":           {"vm=1", ReasonKeyUnreadable, "reading vm"},
+		"a missing sysctl":   {"vm.swapiness=1", reasons.KeyNotFound, "vm.swapiness does not exist"},
+		"a missing file":     {"[sysfs]\n/sys/kernel/x=1", reasons.KeyNotFound, "/sys/kernel/x does not exist"},
+		"a folder":           {"vm=1", reasons.KeyUnreadable, "reading vm"},
 		"a command":          {"[script]\nscript=/x", "CommandsNotAllowed", "nodeAgent.allowProfileCommands"},
 		"a need for TuneD":   {"[disk]\nreadahead=1", "TuneDUnavailable", "[disk]: this needs TuneD"},
 		"a function":         {"vm.x=${f:kb2s:1}", "TuneDUnavailable", "${f:kb2s}: this needs TuneD"},
@@ -195,7 +196,7 @@ func TestAMissingKeyFailsOnlyItsTuningAndHealsWhenItAppears(t *testing.T) {
 	n := newNode(t)
 	entries := []task.Entry{sysctls("a", "net.late=1"), sysctls("b", "vm.swappiness=1")}
 	outcome := n.sync(entries...)
-	n.Expect(outcome.Results).To(And(HaveKeyWithValue("a", beFailed(ReasonKeyNotFound, "net.late")), HaveKeyWithValue("b", beReady(""))))
+	n.Expect(outcome.Results).To(And(HaveKeyWithValue("a", beFailed(reasons.KeyNotFound, "net.late")), HaveKeyWithValue("b", beReady(""))))
 	n.Expect(outcome.After).To(BeNumerically(">", 0))
 	n.set("proc/sys/net/late", "0")
 	n.Expect(n.sync(entries...).Results).To(HaveEach(beReady("")))
@@ -206,7 +207,7 @@ func TestATuningThatLendsAProfileSharesItsResult(t *testing.T) {
 	n := newNode(t)
 	lender := sysctls("lender")
 	lender.Profile = &spokev1.ProfileChoice{Name: "main", Definitions: []spokev1.Profile{{Name: "lent", Data: "[sysctl]\nvm.typo=1"}}}
-	n.Expect(n.sync(lender, withProfile("[main]\ninclude=lent")).Results).To(And(HaveLen(2), HaveEach(beFailed(ReasonKeyNotFound, "vm.typo"))))
+	n.Expect(n.sync(lender, withProfile("[main]\ninclude=lent")).Results).To(And(HaveLen(2), HaveEach(beFailed(reasons.KeyNotFound, "vm.typo"))))
 }
 
 func TestAChangeByHandIsSetBackAndReported(t *testing.T) {
@@ -258,7 +259,7 @@ func TestNoLinkLeadsOutOfTheKernelsTrees(t *testing.T) {
 		n.Expect(os.Symlink(target, n.path(link))).To(Succeed())
 	}
 	for _, data := range []string{"[sysfs]\n/sys/up/secret=x", "[sysfs]\n/sys/absolute/secret=x", "[sysctl]\nvm.up=x"} {
-		n.Expect(n.result(withProfile(data))).To(beFailed(ReasonKeyUnreadable, "escapes"))
+		n.Expect(n.result(withProfile(data))).To(beFailed(reasons.KeyUnreadable, "escapes"))
 	}
 	n.sync(withProfile("[sysfs]\n/sys/*/secret=x"))
 	n.Expect(n.get("etc/secret")).To(Equal("kept"))
@@ -284,7 +285,7 @@ func TestWithoutItsRecordTheAgentWritesNothing(t *testing.T) {
 	for _, name := range []string{recordFile + "/in-the-way", "var/lib", backupFile + "/in-the-way"} {
 		n := newNode(t)
 		n.set(name, "not a folder")
-		n.Expect(n.result(sysctls("a", "vm.swappiness=1"))).To(beFailed(task.ReasonRecordFailed, "tuning.json"))
+		n.Expect(n.result(sysctls("a", "vm.swappiness=1"))).To(beFailed(reasons.RecordFailed, "tuning.json"))
 		n.Expect(n.get(swappiness)).To(Equal("60"))
 	}
 }

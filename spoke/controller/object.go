@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -92,9 +93,9 @@ func setSynced(obj conditions.Setter, err error) {
 		}
 	case !kube.IsStale(err):
 		message := failures.Message(obj, spokev1.SyncedCondition, err)
-		conditions.MarkFalse(obj, spokev1.SyncedCondition, failures.Reason, "%s", message)
+		conditions.MarkFalse(obj, spokev1.SyncedCondition, reasons.WriteFailed, "%s", message)
 		if !conditions.Has(obj, fluxmeta.ReadyCondition) || conditions.IsReconciling(obj) {
-			kube.MarkReconciling(obj, failures.Reason, message)
+			kube.MarkReconciling(obj, reasons.WriteFailed, message)
 		}
 	}
 }
@@ -102,7 +103,7 @@ func setSynced(obj conditions.Setter, err error) {
 // Warn records an event on obj for a failed write, and returns err, which may be nil.
 func Warn(cl *provider.Cluster, obj client.Object, err error) error {
 	if err != nil && !kube.IsStale(err) {
-		cl.GetEventRecorder(names.Spoke).Eventf(obj, nil, corev1.EventTypeWarning, failures.Reason, "Reconcile", "%s", failures.Of(err).Message)
+		cl.GetEventRecorder(names.Spoke).Eventf(obj, nil, corev1.EventTypeWarning, reasons.WriteFailed, "Reconcile", "%s", failures.Of(err).Message)
 	}
 	return err
 }

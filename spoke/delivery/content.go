@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -19,17 +20,6 @@ import (
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-)
-
-// The reasons that delivery itself gives.
-const (
-	reasonNotAccepted      = "NotAccepted"
-	reasonUpgradeSpoke     = "UpgradeSpoke"
-	reasonInvalid          = "Invalid"
-	reasonConflict         = "Conflict"
-	reasonPaused           = "Paused"
-	reasonWriteFailed      = "WriteFailed"
-	reasonNamespaceMissing = "NamespaceMissing"
 )
 
 // plainSecretTypes mean nothing to Kubernetes beyond a check of their keys.
@@ -64,18 +54,18 @@ func (s *Store) admit(apply *linkv1.Apply) (*content, *refusal) {
 	}
 	key := wire.KeyOf(apply.GetKey())
 	if err := accepts(s.cluster.Settings.Accept, apply); err != nil {
-		return refuse(reasonNotAccepted, err)
+		return refuse(reasons.NotAccepted, err)
 	}
 	kind := kinds.Named(key.Kind)
 	if kind == nil {
-		return refuse(reasonUpgradeSpoke, fmt.Errorf("this spoke does not know the kind %s; upgrade its chart", key.Kind))
+		return refuse(reasons.UpgradeSpoke, fmt.Errorf("this spoke does not know the kind %s; upgrade its chart", key.Kind))
 	}
 	c, err := render(kind, apply, s.cluster.Namespace)
 	if errors.Is(err, kinds.ErrUnknownField) {
-		return refuse(reasonUpgradeSpoke, fmt.Errorf("%w; upgrade its chart", err))
+		return refuse(reasons.UpgradeSpoke, fmt.Errorf("%w; upgrade its chart", err))
 	}
 	if err != nil {
-		return refuse(reasonInvalid, err)
+		return refuse(reasons.Invalid, err)
 	}
 	return c, nil
 }

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -47,11 +48,11 @@ func TestRefusals(t *testing.T) {
 		change          func(*linkv1.Apply)
 		reason, message string
 	}{
-		"a newer kind":                  {func(a *linkv1.Apply) { a.Key.Kind = "Teleporter" }, reasonUpgradeSpoke, "Teleporter"},
-		"a newer field":                 {func(a *linkv1.Apply) { a.Spec = []byte(`{"warp":9}`) }, reasonUpgradeSpoke, "warp"},
-		"a newer kind of attachment":    {func(a *linkv1.Apply) { a.Attachments[0].Kind = "Vault" }, reasonUpgradeSpoke, "Vault"},
-		"a Secret that was not sent":    {func(a *linkv1.Apply) { a.Attachments = nil }, reasonInvalid, "did not send"},
-		"a namespace on a cluster kind": {func(a *linkv1.Apply) { a.Key.Namespace = "default" }, reasonInvalid, "scope"},
+		"a newer kind":                  {func(a *linkv1.Apply) { a.Key.Kind = "Teleporter" }, reasons.UpgradeSpoke, "Teleporter"},
+		"a newer field":                 {func(a *linkv1.Apply) { a.Spec = []byte(`{"warp":9}`) }, reasons.UpgradeSpoke, "warp"},
+		"a newer kind of attachment":    {func(a *linkv1.Apply) { a.Attachments[0].Kind = "Vault" }, reasons.UpgradeSpoke, "Vault"},
+		"a Secret that was not sent":    {func(a *linkv1.Apply) { a.Attachments = nil }, reasons.Invalid, "did not send"},
+		"a namespace on a cluster kind": {func(a *linkv1.Apply) { a.Key.Namespace = "default" }, reasons.Invalid, "scope"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

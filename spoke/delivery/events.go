@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -29,7 +30,7 @@ func newRepairs() *prometheus.CounterVec {
 func (s *syncer) reportRepair(obj client.Object) {
 	repairs.WithLabelValues(s.key.Kind).Inc()
 	// A series of events keeps its first message, so that must fit them all.
-	s.event(obj, corev1.EventTypeWarning, "DriftRepaired", "It was edited or deleted on this cluster, and is put back as the hub's policy has it")
+	s.event(obj, corev1.EventTypeWarning, reasons.DriftRepaired, "It was edited or deleted on this cluster, and is put back as the hub's policy has it")
 }
 
 // event tells the cluster's owner what became of an object.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -25,18 +26,18 @@ func (s *syncer) ensureNamespace(ctx context.Context, apply *linkv1.Apply) error
 	err := s.cluster.GetClient().Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
 	switch missing, contract := apierrors.IsNotFound(err), apply.GetContract(); {
 	case missing && contract != "":
-		return blocked(linkv1.State_STATE_PROGRESSING, reasonNamespaceMissing, "the bought namespace %s does not exist")
+		return blocked(linkv1.State_STATE_PROGRESSING, reasons.NamespaceMissing, "the bought namespace %s does not exist")
 	case missing && apply.GetCreateNamespace():
 		namespace.Labels = map[string]string{spokev1.DeliveredLabel: "true"}
 		return wrapError("making", namespace, s.cluster.GetClient().Create(ctx, namespace))
 	case missing:
-		return blocked(linkv1.State_STATE_FAILED, reasonNamespaceMissing, "the namespace %s does not exist; make it, or set createNamespace in the policy")
+		return blocked(linkv1.State_STATE_FAILED, reasons.NamespaceMissing, "the namespace %s does not exist; make it, or set createNamespace in the policy")
 	case err != nil:
 		return wrapError("reading", namespace, err)
 	case namespace.DeletionTimestamp != nil:
-		return blocked(linkv1.State_STATE_PROGRESSING, reasonNamespaceMissing, "the namespace %s is being deleted")
+		return blocked(linkv1.State_STATE_PROGRESSING, reasons.NamespaceMissing, "the namespace %s is being deleted")
 	case contract != "" && namespace.Labels[spokev1.AllocationLabel] != contract:
-		return blocked(linkv1.State_STATE_FAILED, reasonNotAccepted, "the namespace %s was not made for that contract")
+		return blocked(linkv1.State_STATE_FAILED, reasons.NotAccepted, "the namespace %s was not made for that contract")
 	}
 	return nil
 }

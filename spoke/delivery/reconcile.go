@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -50,7 +51,7 @@ func (s *syncer) sync(ctx context.Context) (status *linkv1.Holding, err error) {
 	}
 	if err != nil {
 		if status = statusOfError(err); s.intent.withdraw && len(status.GetCauses()) > 0 {
-			status.Causes[0].Reason = wire.ReasonWithdrawalBlocked
+			status.Causes[0].Reason = reasons.WithdrawalBlocked
 		}
 	}
 	if refused := s.intent.refused; refused != nil {
@@ -169,7 +170,7 @@ func (s *syncer) keep(ctx context.Context) (*linkv1.Holding, error) {
 			return nil, err
 		}
 		if *orphaned {
-			s.event(live, corev1.EventTypeWarning, wire.ReasonOrphaned, "The hub has no policy for it any more, so it stays, and is yours to edit or delete")
+			s.event(live, corev1.EventTypeWarning, reasons.Orphaned, "The hub has no policy for it any more, so it stays, and is yours to edit or delete")
 		}
 	}
 	status := s.statusOf(live, nil)
@@ -192,7 +193,7 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.Holding, error) {
 			return progressing(), err
 		}
 		if live.GetDeletionTimestamp() == nil {
-			s.event(live, corev1.EventTypeNormal, "Withdrawn", "The hub has withdrawn it from this cluster")
+			s.event(live, corev1.EventTypeNormal, reasons.Withdrawn, "The hub has withdrawn it from this cluster")
 		}
 		if len(live.GetFinalizers()) > 0 {
 			return progressing(), nil

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -137,7 +138,7 @@ func TestARefusedVersionLeavesTheEarlierOneWhole(t *testing.T) {
 	f.refuseUpdates = true
 	f.send(2)
 	f.Expect(f.Reconcile(f.ctx, request{Request: mirror})).Error().To(HaveOccurred())
-	f.Expect(f.Status(mirror)).To(haveCause(linkv1.State_STATE_FAILED, reasonWriteFailed))
+	f.Expect(f.Status(mirror)).To(haveCause(linkv1.State_STATE_FAILED, reasons.WriteFailed))
 	f.expectVersion(1)
 }
 
@@ -171,7 +172,7 @@ func TestSomebodyElsesObjectIsNeitherChangedNorWithdrawn(t *testing.T) {
 	f.Expect(f.api.Create(f.ctx, &spokev1.RegistryConfig{ObjectMeta: metav1.ObjectMeta{Name: mirror.Name}})).To(Succeed())
 	theirs := f.config()
 	f.send(1)
-	f.Expect(f.reconcile()).To(haveCause(linkv1.State_STATE_FAILED, reasonConflict))
+	f.Expect(f.reconcile()).To(haveCause(linkv1.State_STATE_FAILED, reasons.Conflict))
 	f.Withdraw(mirror)
 	f.Expect(f.reconcile()).To(BeNil())
 	f.Expect(f.config()).To(Equal(theirs))
@@ -201,7 +202,7 @@ func TestAPauseBlocksAWithdrawal(t *testing.T) {
 	config.Annotations[spokev1.ManagedAnnotation] = "false"
 	f.Expect(f.api.Update(f.ctx, config)).To(Succeed())
 	f.Withdraw(mirror)
-	f.Expect(f.reconcile()).To(haveCause(linkv1.State_STATE_PAUSED, wire.ReasonWithdrawalBlocked))
+	f.Expect(f.reconcile()).To(haveCause(linkv1.State_STATE_PAUSED, reasons.WithdrawalBlocked))
 	f.Expect(f.config()).NotTo(BeNil())
 }
 

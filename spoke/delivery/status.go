@@ -9,6 +9,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -89,7 +90,7 @@ func (s *syncer) blockedRemoval() *linkv1.Holding {
 		return nil
 	}
 	for _, cause := range status.GetCauses() {
-		cause.Reason = wire.ReasonWithdrawalBlocked
+		cause.Reason = reasons.WithdrawalBlocked
 	}
 	return status
 }
@@ -103,10 +104,10 @@ func statusOfError(err error) *linkv1.Holding {
 	case errors.Is(err, kube.ErrStale):
 		return progressing()
 	case apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "unknown field"):
-		return statusWith(linkv1.State_STATE_FAILED, reasonUpgradeSpoke, "the cluster's CRD lacks a field; upgrade its spoke chart: "+err.Error())
+		return statusWith(linkv1.State_STATE_FAILED, reasons.UpgradeSpoke, "the cluster's CRD lacks a field; upgrade its spoke chart: "+err.Error())
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err):
-		return statusWith(linkv1.State_STATE_FAILED, reasonWriteFailed, err.Error())
+		return statusWith(linkv1.State_STATE_FAILED, reasons.WriteFailed, err.Error())
 	default:
-		return statusWith(linkv1.State_STATE_PROGRESSING, reasonWriteFailed, err.Error())
+		return statusWith(linkv1.State_STATE_PROGRESSING, reasons.WriteFailed, err.Error())
 	}
 }

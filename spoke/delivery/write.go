@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -97,10 +98,10 @@ func (s *syncer) check(obj client.Object) error {
 	case kube.Behind(obj.GetResourceVersion(), seen.version):
 		return kube.ErrStale
 	case !s.owns(obj):
-		return &terminalError{linkv1.State_STATE_FAILED, reasonConflict,
+		return &terminalError{linkv1.State_STATE_FAILED, reasons.Conflict,
 			fmt.Sprintf("the %s exists, and Hubward did not make it; delete it, or give the policy another name", kube.Describe(obj))}
 	case spokev1.IsPaused(obj):
-		return &terminalError{linkv1.State_STATE_PAUSED, reasonPaused,
+		return &terminalError{linkv1.State_STATE_PAUSED, reasons.Paused,
 			fmt.Sprintf(`the cluster's owner has paused the %s with the annotation %s: "false"`, kube.Describe(obj), spokev1.ManagedAnnotation)}
 	}
 	return nil

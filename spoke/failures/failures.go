@@ -11,12 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
 )
-
-// Reason is the reason of every condition, event and problem for a failed write.
-const Reason = "WriteFailed"
 
 // maxErrorBytes leaves room for the fix in a message that the hub cuts at 512 bytes.
 const maxErrorBytes = 400
@@ -31,7 +29,7 @@ func IsRefusal(err error) bool {
 // Of returns the problem that an error is. Only a refusal counts as failed, so that
 // a moment's outage of the API server rolls nothing back.
 func Of(err error) spokev1.NodeProblem {
-	problem := spokev1.NodeProblem{State: spokev1.StateProgressing, Reason: Reason, Message: text.Line(err.Error(), maxErrorBytes)}
+	problem := spokev1.NodeProblem{State: spokev1.StateProgressing, Reason: reasons.WriteFailed, Message: text.Line(err.Error(), maxErrorBytes)}
 	if IsRefusal(err) {
 		problem.State = spokev1.StateFailed
 		problem.Message += "; remove the admission rule, quota or missing right that refuses it"

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 )
@@ -34,7 +35,7 @@ func TestOnlyARefusalCountsAsFailed(t *testing.T) {
 func TestAMessageDoesNotFollowAPortNumber(t *testing.T) {
 	g, f := NewWithT(t), &spokev1.Function{}
 	first := Message(f, "Ready", errors.New("read tcp :4001: reset"))
-	conditions.MarkFalse(f, "Ready", Reason, "%s", first)
+	conditions.MarkFalse(f, "Ready", reasons.WriteFailed, "%s", first)
 	g.Expect(Message(f, "Ready", errors.New("read tcp :53122: reset"))).To(Equal(first))
 	g.Expect(Message(f, "Ready", errDenied)).To(ContainSubstring("denied"))
 }

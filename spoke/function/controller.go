@@ -25,6 +25,7 @@ import (
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -131,7 +132,7 @@ func (s *syncer) run(ctx context.Context) error {
 
 // reportFailure puts the error that ended a reconcile in the Function's status.
 func (s *syncer) reportFailure(ctx context.Context, before *spokev1.FunctionStatus, err error) error {
-	st := partStatus{severityWaiting, failures.Reason, failures.Message(&spokev1.Function{Status: *before}, fluxmeta.ReadyCondition, err)}
+	st := partStatus{severityWaiting, reasons.WriteFailed, failures.Message(&spokev1.Function{Status: *before}, fluxmeta.ReadyCondition, err)}
 	if failures.IsRefusal(err) {
 		st.severity = severityFailed
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
@@ -44,7 +45,7 @@ func (s *syncer) finalize(ctx context.Context) error {
 	}
 	// A Function that never had pods has not subscribed, but a namesake may have.
 	if subscription := render.Subscription(f); subscription != "" && f.Status.Written[statefulSetKind] != "" {
-		st := failed("Paused", "the StatefulSet is paused, and goes on running")
+		st := failed(reasons.Paused, "the StatefulSet is paused, and goes on running")
 		if !running {
 			if st, err = s.cleanUp(ctx); err != nil {
 				return err
@@ -114,13 +115,13 @@ func (s *syncer) cleanUp(ctx context.Context) (partStatus, error) {
 	case err != nil:
 		st.message = err.Error()
 	}
-	return failed("Timeout", "after %s: %s", bound, st.message), nil
+	return failed(reasons.Timeout, "after %s: %s", bound, st.message), nil
 }
 
 func (s *syncer) advanceCleanup(ctx context.Context) (partStatus, error) {
 	pods, err := s.pods(ctx)
 	if s.function.Status.Replicas, s.function.Status.ReadyReplicas, s.function.Status.DesiredReplicas = int32(len(pods)), 0, 0; err != nil || len(pods) > 0 {
-		return waiting("Stopping", "waiting for %s to stop", text.Count(len(pods), "pod")), err
+		return waiting(reasons.Stopping, "waiting for %s to stop", text.Count(len(pods), "pod")), err
 	}
 
 	job := &batchv1.Job{ObjectMeta: s.meta(render.JobName(s.function.Name))}
@@ -130,9 +131,9 @@ func (s *syncer) advanceCleanup(ctx context.Context) (partStatus, error) {
 	case err != nil:
 		return partStatus{}, fmt.Errorf("reading the Job %s: %w", job.Name, err)
 	case !s.owns(job):
-		return failed(reasonConflict, "the Job %s exists, and Hubward did not make it", job.Name), nil
+		return failed(reasons.Conflict, "the Job %s exists, and Hubward did not make it", job.Name), nil
 	case job.Annotations[ownerAnnotation] != string(s.function.UID):
-		return waiting("CleaningUp", "removing the Job of an earlier Function"), s.delete(ctx, job)
+		return waiting(reasons.CleaningUp, "removing the Job of an earlier Function"), s.delete(ctx, job)
 	default:
 		return jobStatus(job), nil
 	}
@@ -141,7 +142,7 @@ func (s *syncer) advanceCleanup(ctx context.Context) (partStatus, error) {
 func (s *syncer) startJob(ctx context.Context, job *batchv1.Job) (_ partStatus, err error) {
 	f := s.function
 	if job.Spec, err = render.Cleanup(f, s.Settings.Functions); err != nil {
-		return failed("Invalid", "%v", err), nil
+		return failed(reasons.Invalid, "%v", err), nil
 	}
 	if err := s.confine(ctx, &job.Spec.Template.Spec); err != nil {
 		return partStatus{}, err
@@ -150,14 +151,14 @@ func (s *syncer) startJob(ctx context.Context, job *batchv1.Job) (_ partStatus, 
 	if c, err := s.readContent(ctx, referenceKey{spokev1.ConfigMapReference, f.Spec.Pulsar.PulsarConfig}, content{}); err != nil {
 		return partStatus{}, err
 	} else if !slices.Contains(c.keys, "webServiceURL") {
-		return failed("ConfigMapMissing", "the ConfigMap %s is gone, or lacks the key webServiceURL", f.Spec.Pulsar.PulsarConfig), nil
+		return failed(reasons.ConfigMapMissing, "the ConfigMap %s is gone, or lacks the key webServiceURL", f.Spec.Pulsar.PulsarConfig), nil
 	}
 
 	job.Labels, job.Annotations = render.Labels(f.Name), map[string]string{ownerAnnotation: string(f.UID)}
 	stamp.Set(job)
 	switch err := s.GetClient().Create(ctx, job); {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return failed("Refused", "the namespace is being deleted"), nil
+		return failed(reasons.Refused, "the namespace is being deleted"), nil
 	case failures.IsRefusal(err):
 		s.requeue(pollInterval)
 		return waiting(refusalReason(err.Error()), "the cluster refused the Job: %v", err), nil
@@ -174,7 +175,7 @@ func jobStatus(job *batchv1.Job) partStatus {
 			return failed("JobFailed", "the Job failed: %s", cmp.Or(c.Message, c.Reason))
 		}
 	}
-	return waiting("CleaningUp", "the Job %s is removing the subscription, and has failed %s", job.Name, text.Count(job.Status.Failed, "time"))
+	return waiting(reasons.CleaningUp, "the Job %s is removing the subscription, and has failed %s", job.Name, text.Count(job.Status.Failed, "time"))
 }
 
 func (s *syncer) removeJob(ctx context.Context) error {
@@ -186,9 +187,9 @@ func (s *syncer) removeJob(ctx context.Context) error {
 func (s *syncer) recordCleanup(subscription string, st partStatus) {
 	events, subscription := s.GetEventRecorder(names.Manager), text.Line(subscription, 256)
 	if st.severity == severityReady {
-		events.Eventf(s.function, nil, corev1.EventTypeNormal, "SubscriptionRemoved", "CleanUp", "Removed the subscription %s", subscription)
+		events.Eventf(s.function, nil, corev1.EventTypeNormal, reasons.SubscriptionRemoved, "CleanUp", "Removed the subscription %s", subscription)
 		return
 	}
-	events.Eventf(s.function, nil, corev1.EventTypeWarning, "CleanupAbandoned", "CleanUp",
+	events.Eventf(s.function, nil, corev1.EventTypeWarning, reasons.CleanupAbandoned, "CleanUp",
 		"The subscription %s may remain; remove it with pulsar-admin: %s", subscription, text.Line(st.message, 640))
 }

@@ -13,6 +13,7 @@ import (
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/function/render"
@@ -108,9 +109,9 @@ func (s *syncer) syncParts(ctx context.Context) ([]partStatus, error) {
 	spec, err := render.StatefulSet(f, s.Settings.Functions, refs.digest.String())
 	switch {
 	case errors.Is(err, render.ErrNotAllowed):
-		return s.leaveParts(ctx, failed("NotAllowed", "%v", err))
+		return s.leaveParts(ctx, failed(reasons.NotAllowed, "%v", err))
 	case err != nil:
-		return s.leaveParts(ctx, failed("Invalid", "%v", err))
+		return s.leaveParts(ctx, failed(reasons.Invalid, "%v", err))
 	case refs.missing != nil:
 		return s.leaveParts(ctx, *refs.missing)
 	}
@@ -129,7 +130,7 @@ func (s *syncer) syncParts(ctx context.Context) ([]partStatus, error) {
 			continue
 		}
 		setCondition(f, part.condition, *st)
-		if statuses = append(statuses, *st); st.reason == reasonConflict && part.kind == statefulSetKind {
+		if statuses = append(statuses, *st); st.reason == reasons.Conflict && part.kind == statefulSetKind {
 			break // The autoscalers would act on someone else's.
 		}
 	}
@@ -166,7 +167,7 @@ func (s *syncer) syncPart(ctx context.Context, part part) (*partStatus, error) {
 		}
 	}
 	if blocked == nil {
-		return new(ready("Applied", "the %s %s is as it should be", part.kind, part.obj.GetName())), nil
+		return new(ready(reasons.Applied, "the %s %s is as it should be", part.kind, part.obj.GetName())), nil
 	}
 	return blocked, nil
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/spoke/function/render"
@@ -24,8 +25,8 @@ const clockSlack = 5 * time.Second
 
 // persistentReasons are the kubelet's reasons for waiting that seldom end by themselves.
 var persistentReasons = []string{
-	"ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName",
-	"CreateContainerConfigError", "CreateContainerError", "RunContainerError",
+	reasons.ImagePullBackOff, reasons.ErrImagePull, reasons.ErrImageNeverPull, reasons.InvalidImageName,
+	reasons.CreateContainerConfigError, reasons.CreateContainerError, reasons.RunContainerError,
 }
 
 // pods returns those of the Function's StatefulSet, and no other that has their labels.
@@ -95,9 +96,9 @@ func statefulSetStatus(set *appsv1.StatefulSet, pods []corev1.Pod) partStatus {
 	case status.ObservedGeneration != set.Generation:
 		return progressing("%s; the StatefulSet's controller has yet to act", summary)
 	case want == 0 && status.Replicas == 0:
-		return ready("ScaledToZero", "stopped, since replicas is 0")
+		return ready(reasons.ScaledToZero, "stopped, since replicas is 0")
 	case status.ReadyReplicas == want && status.UpdatedReplicas == want && status.Replicas == want:
-		return ready("ReplicasReady", "%s", summary)
+		return ready(reasons.ReplicasReady, "%s", summary)
 	case status.UpdatedReplicas < min(want, status.Replicas):
 		summary += fmt.Sprintf(", %d up to date", status.UpdatedReplicas)
 	}
@@ -126,17 +127,17 @@ func diagnose(pod *corev1.Pod) *partStatus {
 		case slices.Contains(persistentReasons, wait.Reason):
 			return new(failed(wait.Reason, "the container %s cannot start: %s", c.Name, cmp.Or(wait.Message, wait.Reason)))
 		// Between two back-offs, such a container runs for a moment.
-		case wait.Reason == "CrashLoopBackOff", c.RestartCount >= 2 && last != nil && crashedSoon(last):
+		case wait.Reason == reasons.CrashLoopBackOff, c.RestartCount >= 2 && last != nil && crashedSoon(last):
 			how := ""
 			if last != nil {
 				how = fmt.Sprintf(" (%s, exit code %d)", last.Reason, last.ExitCode)
 			}
-			return new(failed("CrashLoopBackOff", "the container %s keeps crashing%s; see its log", c.Name, how))
+			return new(failed(reasons.CrashLoopBackOff, "the container %s keeps crashing%s; see its log", c.Name, how))
 		}
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return new(waiting("Unschedulable", "%s", cmp.Or(c.Message, c.Reason)))
+			return new(waiting(reasons.Unschedulable, "%s", cmp.Or(c.Message, c.Reason)))
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -99,7 +100,7 @@ func checkReference(ref kinds.FunctionReference, c content) *partStatus {
 	}
 	for _, key := range ref.Keys {
 		if !slices.Contains(c.keys, key) {
-			return new(failed("KeyMissing", "%s names the %s %s, which lacks the key %s", ref.Field, ref.Kind, *ref.Name, key))
+			return new(failed(reasons.KeyMissing, "%s names the %s %s, which lacks the key %s", ref.Field, ref.Kind, *ref.Name, key))
 		}
 	}
 	return nil

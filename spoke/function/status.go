@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/text"
@@ -48,7 +48,7 @@ func waiting(reason, format string, args ...any) partStatus {
 }
 
 func progressing(format string, args ...any) partStatus {
-	return waiting(fluxmeta.ProgressingReason, format, args...)
+	return waiting(reasons.Progressing, format, args...)
 }
 
 func failed(reason, format string, args ...any) partStatus {
@@ -82,16 +82,16 @@ func setReady(f *spokev1.Function, statuses []partStatus) {
 func hpaStatus(hpa *autoscalingv2.HorizontalPodAutoscaler) partStatus {
 	for _, c := range hpa.Status.Conditions {
 		if c.Status == corev1.ConditionFalse && (c.Type == autoscalingv2.AbleToScale || c.Type == autoscalingv2.ScalingActive) {
-			return newStatus(severityDegraded, "NotScaling", "%s: %s", c.Reason, c.Message)
+			return newStatus(severityDegraded, reasons.NotScaling, "%s: %s", c.Reason, c.Message)
 		}
 	}
-	return ready("Applied", "between %d and %s", *hpa.Spec.MinReplicas, text.Count(hpa.Spec.MaxReplicas, "replica"))
+	return ready(reasons.Applied, "between %d and %s", *hpa.Spec.MinReplicas, text.Count(hpa.Spec.MaxReplicas, "replica"))
 }
 
 // refusalReason tells a quota's refusals from others, which only their text does.
 func refusalReason(message string) string {
 	if strings.Contains(message, "exceeded quota") || strings.Contains(message, "failed quota") {
-		return "QuotaExceeded"
+		return reasons.QuotaExceeded
 	}
-	return "Refused"
+	return reasons.Refused
 }

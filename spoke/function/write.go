@@ -13,14 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/function/render"
 	"github.com/hubward/hubward/spoke/stamp"
 )
-
-const reasonConflict = "Conflict"
 
 // ensure makes or repairs a part. It returns a status if something is in the way.
 func (s *syncer) ensure(ctx context.Context, part part) (*partStatus, error) {
@@ -34,7 +33,7 @@ func (s *syncer) ensure(ctx context.Context, part part) (*partStatus, error) {
 	switch {
 	case exists && !s.owns(obj):
 		s.requeue(pollInterval)
-		return new(failed(reasonConflict, "the %s %s exists, and Hubward did not make it; delete it, or give the Function another name", part.kind, obj.GetName())), nil
+		return new(failed(reasons.Conflict, "the %s %s exists, and Hubward did not make it; delete it, or give the Function another name", part.kind, obj.GetName())), nil
 	case obj.GetDeletionTimestamp() != nil:
 		return new(progressing("the %s %s is being deleted, and will be made again", part.kind, obj.GetName())), nil
 	case spokev1.IsPaused(obj):
@@ -153,9 +152,9 @@ func (s *syncer) isOwner(ref metav1.OwnerReference) bool {
 
 func (s *syncer) apiMissing() *partStatus {
 	s.requeue(pollInterval)
-	return new(failed("VPANotInstalled", "pod.vpa needs the API autoscaling.k8s.io/v1; install the Vertical Pod Autoscaler"))
+	return new(failed(reasons.VPANotInstalled, "pod.vpa needs the API autoscaling.k8s.io/v1; install the Vertical Pod Autoscaler"))
 }
 
 func paused(part part) partStatus {
-	return waiting("Paused", `the %s %s has the annotation %s: "false"`, part.kind, part.obj.GetName(), spokev1.ManagedAnnotation)
+	return waiting(reasons.Paused, `the %s %s has the annotation %s: "false"`, part.kind, part.obj.GetName(), spokev1.ManagedAnnotation)
 }

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/nodestate"
 )
@@ -23,8 +24,6 @@ const (
 
 	// entryStatusBytes is added to each entry's size, for its item in the status.
 	entryStatusBytes = 1 << 10
-
-	reasonNodeStateFull = "NodeStateFull"
 )
 
 // entrySizes has the sizes of the entries that were measured, by hash.
@@ -149,7 +148,7 @@ func inseparable(changes []configChange) (groups [][]configChange) {
 func refuse(m *nodeView, group []configChange, sizes entrySizes) {
 	largest := slices.MaxFunc(group, func(a, b configChange) int { return a.growth - b.growth })
 	source := largest.cfg.source
-	full := failure(reasonNodeStateFull,
+	full := failure(reasons.NodeStateFull,
 		"the %s %s takes %d KiB, and does not fit in the %d KiB that all configs of a node may take; the node keeps what it has. Shrink or delete this config or another",
 		source.Kind, source.Name, (sizes.of(largest.To)+1023)>>10, maxEntriesBytes>>10)
 	m.full = cmp.Or(m.full, full)
@@ -157,7 +156,7 @@ func refuse(m *nodeView, group []configChange, sizes entrySizes) {
 		fault := full
 		if change.cfg != largest.cfg {
 			fault = cmp.Or(change.cfg.Shares[m.Name].Fault, &Fault{
-				State: spokev1.StateProgressing, Reason: "Paced",
+				State: spokev1.StateProgressing, Reason: reasons.Paced,
 				Message: fmt.Sprintf("it changes together with the %s %s, which does not fit on the node", source.Kind, source.Name),
 			})
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
@@ -100,7 +101,7 @@ func plan(ctx context.Context, v *view, capability Capability) ([]*config, error
 		cfg := &config{source: source, object: v.objects[source]}
 		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(cfg.object.GetNodeConfigSpec().NodeSelector, &metav1.LabelSelector{}))
 		if err != nil {
-			selector, cfg.unusable = labels.Nothing(), failure("InvalidSelector", "spec.nodeSelector: %v", err)
+			selector, cfg.unusable = labels.Nothing(), failure(reasons.InvalidSelector, "spec.nodeSelector: %v", err)
 		}
 		selection, others := Selection{Object: cfg.object}, []*nodeView(nil)
 		for _, m := range v.nodes {
@@ -124,7 +125,7 @@ func plan(ctx context.Context, v *view, capability Capability) ([]*config, error
 		}
 		for _, m := range notLinux[i] {
 			cfg.Shares[m.Name] = Share{Fault: &Fault{
-				State: spokev1.StateUnsupported, Reason: "UnsupportedOS", Message: fmt.Sprintf("the agent runs only on Linux, and this node has %q", m.os),
+				State: spokev1.StateUnsupported, Reason: reasons.UnsupportedOS, Message: fmt.Sprintf("the agent runs only on Linux, and this node has %q", m.os),
 			}}
 		}
 	}

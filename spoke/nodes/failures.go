@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -27,7 +28,7 @@ func writeFault(err error) *Fault {
 	case ignoreStale(err) == nil:
 		return nil
 	case errors.Is(err, errNotOurs):
-		return failure("AgentConflict", "%v", err)
+		return failure(reasons.AgentConflict, "%v", err)
 	}
 	problem := failures.Of(err)
 	return &Fault{State: problem.State, Reason: problem.Reason, Message: problem.Message}
@@ -52,7 +53,7 @@ func (m *nodeView) unsynced(v *view) *Fault {
 		shared = nil
 	}
 	if m.abandoned {
-		abandoned = failure(spokev1.ReasonUndoAbandoned, "%s", abandonedMessage)
+		abandoned = failure(reasons.UndoAbandoned, "%s", abandonedMessage)
 	}
 	return cmp.Or(writeFault(m.writeErr), m.full, writeFault(m.taintErr), abandoned, shared)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/wake"
@@ -43,7 +44,7 @@ func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (reque
 			case isNew && !m.isReady():
 				// It may need a registry to become ready at all.
 			case w.stoppedBy != "":
-				c.hold(cfg, m, Fault{State: spokev1.StateProgressing, Reason: "Stopped", Message: "the change has stopped, since it failed on " + w.stoppedBy})
+				c.hold(cfg, m, Fault{State: spokev1.StateProgressing, Reason: reasons.Stopped, Message: "the change has stopped, since it failed on " + w.stoppedBy})
 			case !m.isReady(), m.state != nil && spokev1.IsPaused(m.state), isNew && w.joinedBy(m, now):
 				// The node serves nothing that the change could break, or its NodeState is paused.
 			case turns > 0 && isCurrent():
@@ -113,12 +114,12 @@ func (cfg *config) progress(v *view, now time.Time) progress {
 		switch {
 		case !m.isReady() && m.readinessChanged().Before(settled.Add(failureWindow)):
 			w.stoppedBy = m.Name
-			share.Fault = cmp.Or(share.Fault, failure("NodeNotReady", "the node turned NotReady after it was given the change"))
+			share.Fault = cmp.Or(share.Fault, failure(reasons.NodeNotReady, "the node turned NotReady after it was given the change"))
 		case !m.isReady(), reported.Hash != has.Hash, reported.State == spokev1.StateProgressing:
 			w.busy++
 		case settle > 0 && now.Before(settled) && reported.State == spokev1.StateReady:
 			w.busy, w.settles = w.busy+1, wake.Sooner(w.settles, settled.Sub(now))
-			share.Fault = cmp.Or(share.Fault, &Fault{State: spokev1.StateProgressing, Reason: "Settling", Message: "the change is in effect, and is watched for " + settle.String()})
+			share.Fault = cmp.Or(share.Fault, &Fault{State: spokev1.StateProgressing, Reason: reasons.Settling, Message: "the change is in effect, and is watched for " + settle.String()})
 		}
 		cfg.Shares[m.Name] = share
 	}
@@ -140,7 +141,7 @@ func (c *compilation) hold(cfg *config, m *nodeView, why Fault) {
 	for _, other := range c.configs {
 		if other.change(m).Overlaps(change) {
 			c.hold(other, m, Fault{
-				State: spokev1.StateProgressing, Reason: "Paced",
+				State: spokev1.StateProgressing, Reason: reasons.Paced,
 				Message: fmt.Sprintf("it changes together with the %s %s, which has yet to reach the node", cfg.source.Kind, cfg.source.Name),
 			})
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
@@ -58,14 +59,14 @@ func (s *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, 
 	for _, ref := range kinds.Named(cfg.source.Kind).References(cfg.object) {
 		obj, data, err := s.read(ctx, ref)
 		if apierrors.IsNotFound(err) {
-			fault = failure("ReferenceMissing", "spec.%s: the %s %s/%s does not exist", ref.Field, ref.Kind, s.namespace, *ref.Name)
+			fault = failure(reasons.ReferenceMissing, "spec.%s: the %s %s/%s does not exist", ref.Field, ref.Kind, s.namespace, *ref.Name)
 			continue
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading the %s %s: %w", ref.Kind, *ref.Name, err)
 		}
 		if isOwnSecret(obj) {
-			fault = failure("ReferenceForbidden", "spec.%s: the Secret %s is the spoke's own, and never goes to a node", ref.Field, *ref.Name)
+			fault = failure(reasons.ReferenceForbidden, "spec.%s: the Secret %s is the spoke's own, and never goes to a node", ref.Field, *ref.Name)
 			continue
 		}
 		version := spokev1.ReferenceVersion{Kind: ref.Kind, Name: *ref.Name, Version: obj.GetResourceVersion()}
@@ -78,7 +79,7 @@ func (s *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, 
 		return fault, nil
 	}
 	if s.bundle.SizeWith(added) > maxBundleBytes {
-		return failure("ReferencesTooLarge", "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil
+		return failure(reasons.ReferencesTooLarge, "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil
 	}
 	maps.Copy(s.bundle, added)
 	return nil, nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -142,13 +143,13 @@ func nodeStatus(cfg *config, m *nodeView, v *view) (_ Fault, counted bool) {
 	case failed != nil && (m.taintErr != nil || agentProblem != "" || reported.Hash != share.Entry.Hash):
 		return *failed, true
 	case agentProblem != "" && v.pullErr != nil:
-		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: v.pullErr.Error()}, true
+		return Fault{State: spokev1.StateProgressing, Reason: reasons.AgentNotRunning, Message: v.pullErr.Error()}, true
 	case agentProblem != "":
-		return Fault{State: spokev1.StateProgressing, Reason: "AgentNotRunning", Message: agentProblem}, true
+		return Fault{State: spokev1.StateProgressing, Reason: reasons.AgentNotRunning, Message: agentProblem}, true
 	case reported.Hash == share.Entry.Hash:
 		return reportedState, true
 	case m.state != nil && spokev1.IsPaused(m.state):
-		return Fault{State: spokev1.StateProgressing, Reason: "Paused", Message: pausedMessage}, true
+		return Fault{State: spokev1.StateProgressing, Reason: reasons.Paused, Message: pausedMessage}, true
 	default:
 		return Fault{State: spokev1.StateProgressing}, true
 	}
@@ -182,14 +183,14 @@ func setConditions(obj spokev1.NodeConfig, n spokev1.NodeCount, fault *Fault) {
 	case fault != nil:
 		kube.MarkStalled(obj, fault.Reason, text.Line(fault.Message, maxMessageBytes))
 	case n.Failed > 0:
-		kube.MarkStalled(obj, "NodesFailed", detailed)
+		kube.MarkStalled(obj, reasons.NodesFailed, detailed)
 	case n.Progressing > 0:
-		kube.MarkReconciling(obj, "Progressing", detailed)
+		kube.MarkReconciling(obj, reasons.Progressing, detailed)
 	case n.Total == 0:
-		kube.MarkReady(obj, "NoNodeSelected", "no node is selected")
+		kube.MarkReady(obj, reasons.NoNodeSelected, "no node is selected")
 	case n.Ready == 0:
-		kube.MarkStalled(obj, "NodesUnsupported", detailed)
+		kube.MarkStalled(obj, reasons.NodesUnsupported, detailed)
 	default:
-		kube.MarkReady(obj, "NodesReady", summary)
+		kube.MarkReady(obj, reasons.NodesReady, summary)
 	}
 }

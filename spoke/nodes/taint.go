@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 )
@@ -62,7 +63,7 @@ func isConfigured(m *nodeView, c *compilation) bool {
 	for _, cfg := range c.configs {
 		share := cfg.Shares[m.Name]
 		if share.Entry == nil {
-			if share.Keep && (share.Fault == nil || share.Fault.Reason != reasonNodeStateFull) {
+			if share.Keep && (share.Fault == nil || share.Fault.Reason != reasons.NodeStateFull) {
 				return false
 			}
 			continue

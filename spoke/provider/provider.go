@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
@@ -168,6 +169,6 @@ func (p *Provider) setHomeHub(hub settings.Hub) {
 func (p *Provider) reportError(ctx context.Context, secret *corev1.Secret, err error) {
 	log.FromContext(ctx).Error(err, "Cannot serve a cluster")
 	if secret != nil {
-		p.opts.Home.GetEventRecorder(names.Spoke).Eventf(secret, nil, corev1.EventTypeWarning, "ClusterNotServed", "Engage", "%v", err)
+		p.opts.Home.GetEventRecorder(names.Spoke).Eventf(secret, nil, corev1.EventTypeWarning, reasons.ClusterNotServed, "Engage", "%v", err)
 	}
 }

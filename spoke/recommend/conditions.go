@@ -6,6 +6,7 @@ import (
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/text"
@@ -14,16 +15,6 @@ import (
 )
 
 const maxMessageBytes = 900
-
-// Why a run is not complete.
-const (
-	reasonNoPrometheus     = "PrometheusNotConfigured"
-	reasonPrometheusFailed = "PrometheusFailed"
-	reasonPartialAnswer    = "PartialAnswer"
-	reasonInvalidSelector  = "InvalidSelector"
-	reasonListFailed       = "ListFailed"
-	reasonWriteFailed      = failures.Reason
-)
 
 // runError is an error with the reason for the rule's condition.
 type runError struct {
@@ -36,18 +27,18 @@ func (e runError) Unwrap() error { return e.error }
 func historyError(err error) runError {
 	switch {
 	case errors.Is(err, history.ErrNotConfigured):
-		return runError{reasonNoPrometheus, err}
+		return runError{reasons.PrometheusNotConfigured, err}
 	case errors.Is(err, history.ErrPartial):
-		return runError{reasonPartialAnswer, err}
+		return runError{reasons.PartialAnswer, err}
 	}
-	return runError{reasonPrometheusFailed, err}
+	return runError{reasons.PrometheusFailed, err}
 }
 
 // setConditions sets the conditions of a rule whose run is complete, or has failed with err. background is
 // an error of the work between runs.
 func setConditions(rule *spokev1.RecommendationRule, err, background error, mayAdopt bool) {
 	if err != nil {
-		reason := "RunFailed"
+		reason := reasons.RunFailed
 		if f, ok := errors.AsType[runError](err); ok {
 			reason = f.reason
 		}
@@ -57,18 +48,18 @@ func setConditions(rule *spokev1.RecommendationRule, err, background error, mayA
 	s := rule.Status.Savings
 	switch {
 	case failures.IsRefusal(background):
-		kube.MarkStalled(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
+		kube.MarkStalled(rule, reasons.WriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
 	case background != nil:
-		kube.MarkReconciling(rule, reasonWriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
+		kube.MarkReconciling(rule, reasons.WriteFailed, failures.Message(rule, fluxmeta.ReadyCondition, background))
 	case rule.Spec.Adoption == spokev1.AdoptionAuto && !mayAdopt:
-		kube.MarkStalled(rule, "AdoptionNotAllowed", "advice is only recorded, since adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
+		kube.MarkStalled(rule, reasons.AdoptionNotAllowed, "advice is only recorded, since adoption: Auto needs recommendations.allowAdoption: true in the spoke chart's values")
 	case s == nil || s.Targets == 0:
-		kube.MarkReady(rule, "NoTargets", "the selectors match nothing")
+		kube.MarkReady(rule, reasons.NoTargets, "the selectors match nothing")
 	case s.WithoutData == s.Targets:
-		kube.MarkReady(rule, "NoData", fmt.Sprintf("no advice on %s: there is too little history. Each Recommendation says how much is needed; "+
+		kube.MarkReady(rule, reasons.NoData, fmt.Sprintf("no advice on %s: there is too little history. Each Recommendation says how much is needed; "+
 			"if there is none at all, check that Prometheus scrapes cAdvisor, and prometheus.clusterLabel", text.Count(int(s.Targets), "target")))
 	default:
-		kube.MarkReady(rule, "RunComplete", fmt.Sprintf("%s: %d to change, %d at risk, %d with too little history",
+		kube.MarkReady(rule, reasons.RunComplete, fmt.Sprintf("%s: %d to change, %d at risk, %d with too little history",
 			text.Count(int(s.Targets), "target"), s.Changes, s.AtRisk, s.WithoutData))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/spoke/provider"
@@ -125,7 +126,7 @@ func (r *run) process(ctx context.Context, b batch) {
 			}
 			if err != nil {
 				complete = false
-				r.fail(runError{reasonWriteFailed, fmt.Errorf("writing the %s Recommendation for the %s: %w", name, t, err)})
+				r.fail(runError{reasons.WriteFailed, fmt.Errorf("writing the %s Recommendation for the %s: %w", name, t, err)})
 			}
 		}
 		if complete {

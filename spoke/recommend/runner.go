@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -140,7 +141,7 @@ func startRun(rule *spokev1.RecommendationRule, now time.Time) {
 	s := &rule.Status
 	s.RunNumber++
 	if s.Run == nil || isEdited(rule, s.Run) || !conditions.Has(rule, "Ready") {
-		kube.MarkReconciling(rule, "Running", fmt.Sprintf("run %d is under way", s.RunNumber))
+		kube.MarkReconciling(rule, reasons.Running, fmt.Sprintf("run %d is under way", s.RunNumber))
 	}
 	s.ObservedGeneration = rule.Generation
 	s.Run = &spokev1.RuleRun{Generation: rule.Generation, Request: rule.Annotations[spokev1.RunRequestAnnotation], StartTime: metav1.NewTime(now)}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/kinds"
@@ -57,7 +58,7 @@ func (r *run) newSelection(ctx context.Context) (*selection, error) {
 	}
 	selector, err := metav1.LabelSelectorAsSelector(wanted.LabelSelector)
 	if err != nil {
-		return nil, runError{reasonInvalidSelector, fmt.Errorf("spec.namespaceSelector.labelSelector: %w", err)}
+		return nil, runError{reasons.InvalidSelector, fmt.Errorf("spec.namespaceSelector.labelSelector: %w", err)}
 	}
 	s.namespaces = sets.New[string]()
 	return s, listAll(ctx, r, "namespaces", &corev1.NamespaceList{}, func(namespace *corev1.Namespace) {
@@ -91,7 +92,7 @@ func (s *selection) each(ctx context.Context, index int, c collector) error {
 	if wanted.LabelSelector != nil {
 		selector, err := metav1.LabelSelectorAsSelector(wanted.LabelSelector)
 		if err != nil {
-			return failed(reasonInvalidSelector, err)
+			return failed(reasons.InvalidSelector, err)
 		}
 		opts = append(opts, client.MatchingLabelsSelector{Selector: selector})
 	}
@@ -111,13 +112,13 @@ func (s *selection) each(ctx context.Context, index int, c collector) error {
 	case err == nil:
 		return nil
 	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
-		return failed(reasonInvalidSelector, errors.New("this cluster has no such kind"))
+		return failed(reasons.InvalidSelector, errors.New("this cluster has no such kind"))
 	case errors.Is(err, advice.ErrNotWorkload):
-		return failed(reasonInvalidSelector, err)
+		return failed(reasons.InvalidSelector, err)
 	case apierrors.IsForbidden(err):
-		return failed(reasonListFailed, fmt.Errorf("add it to recommendations.customWorkloads in the spoke chart's values: %w", err))
+		return failed(reasons.ListFailed, fmt.Errorf("add it to recommendations.customWorkloads in the spoke chart's values: %w", err))
 	}
-	return failed(reasonListFailed, err)
+	return failed(reasons.ListFailed, err)
 }
 
 // newTarget returns nil if none of these recommenders is the rule's, or if an
@@ -153,7 +154,7 @@ func listAll[T client.Object](ctx context.Context, r *run, what string, empty cl
 		return nil
 	}, opts...)
 	if err != nil {
-		return runError{reasonListFailed, fmt.Errorf("listing the %s: %w", what, err)}
+		return runError{reasons.ListFailed, fmt.Errorf("listing the %s: %w", what, err)}
 	}
 	return nil
 }

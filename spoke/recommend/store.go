@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/kube"
@@ -73,7 +74,7 @@ func eachOfRule(ctx context.Context, cl *provider.Cluster, rule string, f func(*
 		return nil
 	}, client.MatchingLabels{spokev1.RuleLabel: names.Label(rule)})
 	if err != nil {
-		return runError{reasonListFailed, fmt.Errorf("listing the rule's Recommendations: %w", err)}
+		return runError{reasons.ListFailed, fmt.Errorf("listing the rule's Recommendations: %w", err)}
 	}
 	return nil
 }
@@ -212,7 +213,7 @@ func remove(ctx context.Context, cl *provider.Cluster, recs map[client.ObjectKey
 			log.FromContext(ctx).V(1).Info("Deleting a Recommendation whose target or rule is gone", "recommendation", key.String())
 			rec := &spokev1.Recommendation{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 			if err := cl.GetClient().Delete(ctx, rec, client.Preconditions{UID: &uid}); err != nil && !kube.Outdated(err) {
-				return runError{reasonWriteFailed, fmt.Errorf("deleting the Recommendation %s: %w", key, err)}
+				return runError{reasons.WriteFailed, fmt.Errorf("deleting the Recommendation %s: %w", key, err)}
 			}
 			return nil
 		})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/nodes"
 )
@@ -46,7 +47,7 @@ func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners ma
 	if !slices.Contains(knownRuntimes, node.Info.Runtime) {
 		return nodes.Share{Fault: &nodes.Fault{
 			State:   spokev1.StateUnsupported,
-			Reason:  "UnknownRuntime",
+			Reason:  reasons.UnknownRuntime,
 			Message: fmt.Sprintf("the container runtime %q is none of %s", node.Info.Runtime, strings.Join(knownRuntimes, ", ")),
 		}}
 	}
@@ -59,7 +60,7 @@ func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners ma
 		} else if conflict == nil {
 			conflict = &nodes.Fault{
 				State:  spokev1.StateFailed,
-				Reason: "Conflict",
+				Reason: reasons.Conflict,
 				Message: fmt.Sprintf("the RegistryConfig %s also names %s, and wins as the first by name; remove the registry from one of them",
 					winner, registry.Name),
 			}

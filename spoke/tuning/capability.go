@@ -10,12 +10,6 @@ import (
 	"github.com/hubward/hubward/spoke/nodes"
 )
 
-// The reasons that are known without asking a node.
-const (
-	ReasonConflict        = "Conflict"
-	ReasonProfileConflict = "ProfileConflict"
-)
-
 // Capability plans Tunings.
 type Capability struct{}
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/spoke/nodes"
@@ -56,13 +57,13 @@ func newPool(tunings []*spokev1.Tuning) *pool {
 				p.files[name] = file
 			}
 			if other, found := p.conflictingTuning(profile); found {
-				conflict := failure(ReasonProfileConflict,
+				conflict := failure(reasons.ProfileConflict,
 					"Tunings %s and %s define profile %s differently, so its nodes keep what they have: rename one, or make them equal",
 					tunings[min(i, other)].Name, tunings[max(i, other)].Name, name)
 				p.conflicts[name] = cmp.Or(p.conflicts[name], conflict)
 				p.faults[i] = cmp.Or(p.faults[i], conflict)
 			} else if err != nil {
-				p.faults[i] = cmp.Or(p.faults[i], failure(tuned.ReasonInvalidProfile, "profile %s, %v", name, err))
+				p.faults[i] = cmp.Or(p.faults[i], failure(reasons.InvalidProfile, "profile %s, %v", name, err))
 			}
 		}
 	}

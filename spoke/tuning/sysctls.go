@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/spoke/nodes"
@@ -75,5 +76,5 @@ func conflict(lost []string) *nodes.Fault {
 	if more := len(lost) - maxConflicts; more > 0 {
 		lost = append(lost[:maxConflicts], fmt.Sprintf("and %d more", more))
 	}
-	return failure(ReasonConflict, "%s: give both one value, or select different nodes", strings.Join(lost, "; "))
+	return failure(reasons.Conflict, "%s: give both one value, or select different nodes", strings.Join(lost, "; "))
 }

@@ -3,6 +3,8 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // The annotations that steer a policy. Each names what it is meant for, so one
@@ -114,27 +116,27 @@ const (
 	// brake, cannot be rendered, or selects no cluster.
 	RolloutPending RolloutPhase = "Pending"
 	// RolloutAwaitingApproval waits to begin a stage.
-	RolloutAwaitingApproval RolloutPhase = "AwaitingApproval"
+	RolloutAwaitingApproval RolloutPhase = reasons.AwaitingApproval
 	// RolloutProgressing waits for a stage's clusters to be ready.
-	RolloutProgressing RolloutPhase = "Progressing"
+	RolloutProgressing RolloutPhase = reasons.Progressing
 	// RolloutAwaitingAnswer has a stage whose clusters are all offline or paused.
-	RolloutAwaitingAnswer RolloutPhase = "AwaitingAnswer"
+	RolloutAwaitingAnswer RolloutPhase = reasons.AwaitingAnswer
 	// RolloutUnanswered has had such a stage for longer than the timeout.
-	RolloutUnanswered RolloutPhase = "Unanswered"
+	RolloutUnanswered RolloutPhase = reasons.Unanswered
 	// RolloutSoaking watches a stage's clusters stay ready.
-	RolloutSoaking RolloutPhase = "Soaking"
+	RolloutSoaking RolloutPhase = reasons.Soaking
 	// RolloutComplete calls for the revision everywhere.
-	RolloutComplete RolloutPhase = "Complete"
+	RolloutComplete RolloutPhase = reasons.Complete
 	// RolloutHalted has failed, and leaves the clusters as they are.
-	RolloutHalted RolloutPhase = "Halted"
+	RolloutHalted RolloutPhase = reasons.Halted
 	// RolloutRollingBack has failed or was undone, and its clusters are returning
 	// to the last good revision.
-	RolloutRollingBack RolloutPhase = "RollingBack"
+	RolloutRollingBack RolloutPhase = reasons.RollingBack
 	// RolloutRollbackBlocked has a cluster that cannot return until its cause is
 	// mended.
-	RolloutRollbackBlocked RolloutPhase = "RollbackBlocked"
+	RolloutRollbackBlocked RolloutPhase = reasons.RollbackBlocked
 	// RolloutRolledBack has failed or was undone, and its clusters have returned.
-	RolloutRolledBack RolloutPhase = "RolledBack"
+	RolloutRolledBack RolloutPhase = reasons.RolledBack
 )
 
 // RollsBack reports whether the phase calls for the last good revision.

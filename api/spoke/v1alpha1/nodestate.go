@@ -33,10 +33,6 @@ const (
 	RuntimeDocker     = "docker"
 )
 
-// ReasonUndoAbandoned is the reason of the Synced condition of a node from which the
-// spoke has removed the agent before that had undone its changes.
-const ReasonUndoAbandoned = "UndoAbandoned"
-
 // NodeStateSpec holds one entry for each object that applies to the node. The
 // agent undoes whatever no entry asks for.
 type NodeStateSpec struct {

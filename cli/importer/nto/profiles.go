@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/importer/manifest"
 	"github.com/hubward/hubward/internal/tuned"
@@ -67,7 +68,7 @@ func (p *pool) check() {
 func (d definition) check(defined map[string]definition) {
 	data := d.field.At("data")
 	if _, err := tuned.Parse(d.Data); err != nil {
-		data.Warn("its nodes would fail with %s: %v", tuned.ReasonInvalidProfile, err)
+		data.Warn("its nodes would fail with %s: %v", reasons.InvalidProfile, err)
 		return
 	}
 	// What it includes counts as empty, since each profile is checked by itself.
@@ -89,13 +90,13 @@ func (d definition) check(defined map[string]definition) {
 		ReadVariables: func(string) ([]byte, error) { return nil, nil },
 	})
 	// Any other fault may be caused by those empty profiles.
-	if fault, ok := errors.AsType[*tuned.Error](err); ok && fault.Reason == tuned.ReasonCommandsNotAllowed {
+	if fault, ok := errors.AsType[*tuned.Error](err); ok && fault.Reason == reasons.CommandsNotAllowed {
 		data.Note("%v", err)
 	}
 }
 
 func noteUndefined(at manifest.Field, name string, defined map[string]definition) {
 	if _, found := defined[name]; !found && name != "" && !slices.Contains(wellKnown, name) {
-		at.Note("the profile %s is not in the input: unless it is another Tuning's or a stock one, its nodes fail with %s", name, tuned.ReasonProfileNotFound)
+		at.Note("the profile %s is not in the input: unless it is another Tuning's or a stock one, its nodes fail with %s", name, reasons.ProfileNotFound)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
@@ -76,7 +77,7 @@ func (a *agent) apply(entry spokev1.NodeEntry) (result task.Result) {
 	Eventually(func() string {
 		result = a.sync()["test"]
 		return result.Reason
-	}).ShouldNot(Equal(tuning.ReasonApplying))
+	}).ShouldNot(Equal(reasons.Applying))
 	return result
 }
 

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/sys/unix"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/real/sandbox"
 	"github.com/hubward/hubward/node/host"
@@ -72,7 +73,7 @@ var _ = Describe("TuneD's originals", func() {
 		}}
 		a.restart()
 		wipe(host.StateDir, host.BackupDir)
-		lost := beResult(spokev1.StateFailed, task.ReasonOriginalsLost, "what TuneD changed")
+		lost := beResult(spokev1.StateFailed, reasons.OriginalsLost, "what TuneD changed")
 		Expect(a.apply(profile(sections))).To(lost)
 
 		a.entries = nil

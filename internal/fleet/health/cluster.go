@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/text"
@@ -38,7 +38,7 @@ type Cluster struct {
 }
 
 var causeFull = hubv1.Cause{
-	Reason:  "ClusterFull",
+	Reason:  reasons.ClusterFull,
 	Message: fmt.Sprintf("the cluster holds %d delivered objects, which is the limit; merge or withdraw some of its policies", wire.MaxObjects),
 }
 
@@ -64,7 +64,7 @@ func (c Cluster) unsavedReport() *hubv1.Cause {
 // failures returns the causes of a failed entry, of which there is at least one.
 func (c Cluster) failures() []hubv1.Cause {
 	if len(c.Entry.Causes) == 0 {
-		return []hubv1.Cause{{Reason: "Failed", Message: "the cluster's report has no room for the cause; see the object's status there"}}
+		return []hubv1.Cause{{Reason: reasons.Failed, Message: "the cluster's report has no room for the cause; see the object's status there"}}
 	}
 	return c.Entry.Causes
 }
@@ -77,7 +77,7 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 	}
 	desired := policy.Plan.Serve(c.Spoke, c.observed())
 	if desired.Stranded {
-		return Failed, []hubv1.Cause{{Reason: "NoGoodRevision", Message: "it keeps a revision that has failed or was undone, since the hub knows no good one; edit the policy"}}, false
+		return Failed, []hubv1.Cause{{Reason: reasons.NoGoodRevision, Message: "it keeps a revision that has failed or was undone, since the hub knows no good one; edit the policy"}}, false
 	}
 	// A cluster that is to keep what it has is already in the desired state.
 	hasDesired, state := !desired.Withdraw, linkv1.State_STATE_READY
@@ -98,7 +98,7 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 	case hasHead && state == linkv1.State_STATE_READY:
 		// The causes of a ready object are its unsupported nodes. An Orphaned mark is about to be
 		// removed.
-		return Ready, slices.DeleteFunc(slices.Clone(c.Entry.Causes), func(c hubv1.Cause) bool { return c.Reason == wire.ReasonOrphaned }), true
+		return Ready, slices.DeleteFunc(slices.Clone(c.Entry.Causes), func(c hubv1.Cause) bool { return c.Reason == reasons.Orphaned }), true
 	case hasDesired && state == linkv1.State_STATE_FAILED:
 		return Failed, c.failures(), hasHead
 	case hasDesired && state == linkv1.State_STATE_READY, !hasDesired && policy.Object.GetPolicySpec().Suspend:
@@ -130,7 +130,7 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	}
 
 	switch hash, fault := policy.Check(policy.Plan.Head, c.Spoke, c.observed()); {
-	case fault != nil && fault.Reason == render.ReasonNotShared:
+	case fault != nil && fault.Reason == reasons.ReferenceNotShared:
 		out.Cause = bounded(*fault) // This is no failure, because the Secret may be created a moment after the policy.
 	case fault != nil:
 		out.State, out.Cause = linkv1.State_STATE_FAILED, bounded(*fault)
@@ -184,5 +184,5 @@ func bounded(cause hubv1.Cause) hubv1.Cause {
 
 // WasLost reports whether a Connected condition says that the cluster had a stream, and may reconnect.
 func WasLost(c *metav1.Condition) bool {
-	return c.Reason == "Disconnected" || c.Reason == "GatewayLost"
+	return c.Reason == reasons.Disconnected || c.Reason == reasons.GatewayLost
 }

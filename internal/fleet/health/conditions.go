@@ -7,8 +7,8 @@ import (
 	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/text"
@@ -16,12 +16,6 @@ import (
 
 // MaxConditionBytes bounds a condition's message, and so an event's.
 const MaxConditionBytes = 900
-
-// The reasons of Ready that the hub acts on.
-const (
-	ReasonWithdrawalHeld = "WithdrawalHeld"
-	ReasonProgressing    = "Progressing"
-)
 
 func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluster, fault *hubv1.Cause) {
 	status, spec := obj.GetPolicyStatus(), obj.GetPolicySpec()
@@ -32,30 +26,30 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 	set, message := kube.MarkStalled, summary
 	switch {
 	case status.HeldWithdrawal != nil:
-		reason, message = ReasonWithdrawalHeld, describeHeld(obj)
+		reason, message = reasons.WithdrawalHeld, describeHeld(obj)
 	case fault != nil:
 		reason, message = fault.Reason, fault.Message
 	case cursor != nil && cursor.Phase.HasFailed():
 		reason, message = string(cursor.Phase), DescribeFailure(policy, clusters)
 	case n.Selected == 0:
-		reason, message = "NoClusterSelected", "spec.placement selects no cluster; see: kubectl get spokes --show-labels"
+		reason, message = reasons.NoClusterSelected, "spec.placement selects no cluster; see: kubectl get spokes --show-labels"
 	case n.Failed > 0 && (!underWay || cursor.Phase == hubv1.RolloutPending):
-		reason = "ClustersFailed"
+		reason = reasons.ClustersFailed
 	case spec.Suspend && (n.Waiting > 0 || underWay):
-		reason, message = "Suspended", "the policy is suspended; "+summary
+		reason, message = reasons.Suspended, "the policy is suspended; "+summary
 	case underWay:
 		reason, message = string(cursor.Phase), DescribeStage(policy)+"; "+summary
 		if cursor.Phase != hubv1.RolloutUnanswered {
 			set = kube.MarkReconciling
 		}
 	case n.Progressing > 0:
-		set, reason = kube.MarkReconciling, ReasonProgressing
+		set, reason = kube.MarkReconciling, reasons.Progressing
 	case n.Waiting > 0:
-		set, reason = kube.MarkReconciling, "ClustersWaiting"
+		set, reason = kube.MarkReconciling, reasons.ClustersWaiting
 	case n.Unreachable > 0:
-		set, reason = kube.MarkReconciling, "ClustersUnreachable"
+		set, reason = kube.MarkReconciling, reasons.ClustersUnreachable
 	default:
-		set, reason = kube.MarkReady, "ClustersReady"
+		set, reason = kube.MarkReady, reasons.ClustersReady
 	}
 	set(obj, reason, text.Line(message, MaxConditionBytes))
 }
@@ -88,7 +82,7 @@ func describeHeld(obj hubv1.Policy) string {
 func DescribeFailure(policy *placement.Policy, clusters []Cluster) string {
 	cursor := policy.Plan.Cursor
 	message, cause := fmt.Sprintf("revision %s failed in stage %s", cursor.Revision, cursor.Stage), "; "+describe(*cursor.Failure)
-	if cursor.Failure.Reason == rollout.ReasonUndone {
+	if cursor.Failure.Reason == reasons.Undone {
 		message, cause = fmt.Sprintf("revision %s was undone", cursor.Revision), ""
 	}
 	switch {

@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/text"
-	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -120,7 +120,7 @@ func (c Cluster) hasReturned(policy *placement.Policy, has rollout.Revision) boo
 }
 
 func (c Cluster) cannotWithdraw() bool {
-	return slices.ContainsFunc(c.Entry.Causes, func(cause hubv1.Cause) bool { return cause.Reason == wire.ReasonWithdrawalBlocked })
+	return slices.ContainsFunc(c.Entry.Causes, func(cause hubv1.Cause) bool { return cause.Reason == reasons.WithdrawalBlocked })
 }
 
 func (c Cluster) offline() bool {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/render"
@@ -16,7 +17,6 @@ import (
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -122,7 +122,7 @@ func TestARollbackWaitsOnlyForTheStagesThatHadBegun(t *testing.T) {
 func TestAnUndoThatFailsOpensARollbackAgain(t *testing.T) {
 	policy, _, _ := undone(t, &hubv1.Rollout{}, hubv1.RolloutRolledBack)
 	c := Cluster{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: report.Entry{
-		PackedHolding: &linkv1.PackedHolding{State: linkv1.State_STATE_FAILED}, Causes: []hubv1.Cause{{Node: "node-a", Reason: wire.ReasonWithdrawalBlocked}},
+		PackedHolding: &linkv1.PackedHolding{State: linkv1.State_STATE_FAILED}, Causes: []hubv1.Cause{{Node: "node-a", Reason: reasons.WithdrawalBlocked}},
 	}}
 	NewWithT(t).Expect(RollbackOf(policy, []Cluster{c}).blocked).To(ConsistOf(HaveField("Node", "node-a")))
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
@@ -111,7 +112,7 @@ func (c *Catalog) boughtTarget(policy *Policy, name string) Target {
 	}
 	contract := c.contracts[name]
 	if contract == nil {
-		return fail("ContractNotFound", "there is no Contract %s; see: kubectl get contracts", name)
+		return fail(reasons.ContractNotFound, "there is no Contract %s; see: kubectl get contracts", name)
 	}
 	target.Cluster = contract.Spec.Provider
 	if i, found := c.findSpoke(target.Cluster); found {
@@ -119,15 +120,15 @@ func (c *Catalog) boughtTarget(policy *Policy, name string) Target {
 	}
 	switch contractPolicy := c.contractPolicy(key, contract); {
 	case contract.Status.Phase.IsFinal():
-		return fail("ContractEnded", "the Contract %s is over", name)
+		return fail(reasons.ContractEnded, "the Contract %s is over", name)
 	case !slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace):
-		return fail("ContractNotOpen", "the buyer of %s must add %s to functionNamespaces", name, key.Namespace)
+		return fail(reasons.ContractNotOpen, "the buyer of %s must add %s to functionNamespaces", name, key.Namespace)
 	case contract.Spec.PurchasedAt == nil:
-		return fail("ContractNotPurchased", "the Contract %s is only a hold; its buyer must set purchase", name)
+		return fail(reasons.ContractNotPurchased, "the Contract %s is only a hold; its buyer must set purchase", name)
 	case contractPolicy != nil && contractPolicy.Object.GetNamespace() != key.Namespace:
-		return fail("Conflict", "a policy of the same name in %s runs under %s; rename one of them", contractPolicy.Object.GetNamespace(), name)
+		return fail(reasons.Conflict, "a policy of the same name in %s runs under %s; rename one of them", contractPolicy.Object.GetNamespace(), name)
 	case target.Spoke == nil:
-		return fail("ProviderNotFound", "the hub has no Spoke %s, which provides %s", target.Cluster, name)
+		return fail(reasons.ProviderNotFound, "the hub has no Spoke %s, which provides %s", target.Cluster, name)
 	}
 	return target
 }

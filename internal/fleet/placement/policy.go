@@ -9,6 +9,7 @@ import (
 	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
@@ -47,14 +48,14 @@ func (c *Catalog) compile(key kinds.Key, obj hubv1.Policy) *Policy {
 	kind, placement := kinds.Named(key.Kind), obj.GetPolicySpec().Placement
 	var err error
 	if p.selection, err = render.Select(placement.ClusterSelector, placement.ClusterNames); err != nil {
-		return p.fail("InvalidPlacement", "spec.placement.clusterSelector: %v", err)
+		return p.fail(reasons.InvalidPlacement, "spec.placement.clusterSelector: %v", err)
 	}
 	content, head, err := render.ContentOf(kind, obj)
 	if err != nil {
-		return p.fail("InvalidTemplate", "spec.template: %v", err)
+		return p.fail(reasons.InvalidTemplate, "spec.template: %v", err)
 	}
 	if p.Plan, err = rollout.NewPlan(key.String(), obj, head, revision.HistoryOf(p.Revisions)); err != nil {
-		return p.fail("InvalidRollout", "%v", err)
+		return p.fail(reasons.InvalidRollout, "%v", err)
 	}
 
 	contents := map[string]render.Content{}
@@ -104,7 +105,7 @@ func (p *Policy) Selects(spoke *hubv1.Spoke) bool {
 func (p *Policy) Check(revision string, spoke *hubv1.Spoke, observed rollout.Observed) (uint64, *hubv1.Cause) {
 	renderer := p.renderers[revision]
 	if renderer == nil {
-		return 0, &hubv1.Cause{Reason: "RevisionMissing", Message: "the hub has no ControllerRevision for " + revision}
+		return 0, &hubv1.Cause{Reason: reasons.RevisionMissing, Message: "the hub has no ControllerRevision for " + revision}
 	}
 	result := renderer.Check(spoke)
 	if result.Fault != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 )
 
 // Opening begins every placeholder. Any other ${…} is left alone.
@@ -35,11 +36,11 @@ func valueOf(written string, spoke *hubv1.Spoke) (string, *hubv1.Cause) {
 	case closed && field == "name":
 		return spoke.Name, nil
 	case !closed || !isLabel || key == "":
-		return "", fault("InvalidPlaceholder", "%s is neither ${cluster.name} nor ${cluster.labels.KEY}; write $%[1]s for the text itself", written)
+		return "", fault(reasons.InvalidPlaceholder, "%s is neither ${cluster.name} nor ${cluster.labels.KEY}; write $%[1]s for the text itself", written)
 	}
 	value, ok := spoke.Labels[key]
 	if !ok {
-		return "", fault("LabelMissing", "the policy uses %s, and the Spoke has no label %s", written, key)
+		return "", fault(reasons.LabelMissing, "the policy uses %s, and the Spoke has no label %s", written, key)
 	}
 	return value, nil
 }

@@ -10,14 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
-
-// ReasonNotShared is the one fault that needs no edit of a policy or a Spoke.
-const ReasonNotShared = "ReferenceNotShared"
 
 const (
 	// maxWithContent is how many results a Renderer caches with their content. Of further results, as
@@ -78,7 +76,7 @@ func New(kind *kinds.Kind, content Content, namespace string, shared *Shared) *R
 	for i, override := range content.Overrides {
 		selection, err := Select(override.ClusterSelector, override.ClusterNames)
 		if err != nil {
-			r.broken = fault("InvalidOverride", "spec.overrides[%d].clusterSelector: %v", i, err)
+			r.broken = fault(reasons.InvalidOverride, "spec.overrides[%d].clusterSelector: %v", i, err)
 		}
 		r.selections = append(r.selections, selection)
 	}
@@ -184,7 +182,7 @@ func (r *Renderer) patch(indexes []byte) *variant {
 	for _, i := range indexes {
 		var err error
 		if spec, err = r.kind.Patch(spec, r.content.Overrides[i].Patch.Raw); err != nil {
-			return &variant{fault: fault("InvalidOverride", "spec.overrides[%d].patch: %v", i, err)}
+			return &variant{fault: fault(reasons.InvalidOverride, "spec.overrides[%d].patch: %v", i, err)}
 		}
 	}
 	return &variant{spec: spec, placeholders: placeholders(spec)}
@@ -193,7 +191,7 @@ func (r *Renderer) patch(indexes []byte) *variant {
 func (r *Renderer) assemble(spec []byte) Result {
 	spec, refs, err := r.kind.Normalize(spec)
 	if err != nil {
-		return Result{Fault: fault("InvalidOverride", "spec.overrides do not leave a valid %s: %v", r.kind.Name, err)}
+		return Result{Fault: fault(reasons.InvalidOverride, "spec.overrides do not leave a valid %s: %v", r.kind.Name, err)}
 	}
 	apply := &linkv1.Apply{Spec: spec, CreateNamespace: r.content.CreateNamespace}
 	seen := sets.New[SharedKey]()
@@ -210,13 +208,13 @@ func (r *Renderer) assemble(spec []byte) Result {
 		r.used.Insert(key)
 		attachment := r.shared.get(key)
 		if attachment == nil {
-			return Result{Fault: fault(ReasonNotShared, `spec.template.%s: %s %s/%s does not exist, or lacks the label %s: "true"`,
+			return Result{Fault: fault(reasons.ReferenceNotShared, `spec.template.%s: %s %s/%s does not exist, or lacks the label %s: "true"`,
 				ref.Field, key.Kind, key.Namespace, key.Name, hubv1.ShareLabel)}
 		}
 		apply.Attachments = append(apply.Attachments, attachment)
 	}
 	if size := proto.Size(apply); size > wire.MaxApplyBytes {
-		return Result{Fault: fault("TooLarge", "the template and what it refers to take %d KiB, and the limit is %d KiB; split the policy",
+		return Result{Fault: fault(reasons.TooLarge, "the template and what it refers to take %d KiB, and the limit is %d KiB; split the policy",
 			size>>10, wire.MaxApplyBytes>>10)}
 	}
 	content := canonical(apply)

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -77,7 +78,7 @@ func TestEachClusterGetsItsOwnSecretHoweverManyThereAre(t *testing.T) {
 	for i := range 2 * maxWithContent {
 		edge := spoke(fmt.Sprint(i), "eu")
 		key := SharedKey{spokev1.SecretReference, "hub", "login-" + edge.Name}
-		g.Expect(r.Check(edge).Fault).To(HaveField("Reason", ReasonNotShared))
+		g.Expect(r.Check(edge).Fault).To(HaveField("Reason", reasons.ReferenceNotShared))
 		shared.Set(key, &linkv1.Attachment{})
 		g.Expect(r.Forget(key)).To(BeTrue())
 	}

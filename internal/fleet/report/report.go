@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
@@ -134,7 +135,7 @@ func problemOf(status *linkv1.Holding) hubv1.ObjectProblem {
 	problem := hubv1.ObjectProblem{ObjectReference: hubv1.ObjectReference(wire.KeyOf(status.GetKey()))}
 	if status.GetOrphaned() {
 		problem.Causes = append(problem.Causes, hubv1.Cause{
-			Reason:  wire.ReasonOrphaned,
+			Reason:  reasons.Orphaned,
 			Message: "the hub has neither a policy nor a Tombstone for this object, so the cluster keeps it",
 		})
 	}

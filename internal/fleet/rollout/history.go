@@ -8,12 +8,10 @@ import (
 	"strings"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 )
 
 const defaultHistoryLimit = 10
-
-// ReasonUndone is the reason of failure for a revision that a user has undone.
-const ReasonUndone = "Undone"
 
 // Revision is what is known of one revision. It outlives the policy's status,
 // which backups drop.
@@ -136,7 +134,7 @@ func (h History) undo(request, stage string, staged bool) {
 		if r := &h[i]; r.IsGood() || i == len(h)-1 {
 			if !r.Outcome.HasFailed() {
 				r.Stage = stage
-				r.Failure.Cause = hubv1.Cause{Reason: ReasonUndone, Message: "the annotation " + hubv1.UndoAnnotation + " asked for it"}
+				r.Failure.Cause = hubv1.Cause{Reason: reasons.Undone, Message: "the annotation " + hubv1.UndoAnnotation + " asked for it"}
 			}
 			r.Outcome = hubv1.RolloutRollingBack
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -103,7 +104,7 @@ func (r *stepper) stillSoaking(t stageCounts) bool {
 		return true
 	}
 	if c.Interruptions++; c.Interruptions > maxInterruptions && len(lapsed) > 0 {
-		r.fail(lapsed[0], hubv1.Cause{Reason: "Unstable", Message: fmt.Sprintf("the soak was interrupted %d times, last by this cluster", c.Interruptions)})
+		r.fail(lapsed[0], hubv1.Cause{Reason: reasons.Unstable, Message: fmt.Sprintf("the soak was interrupted %d times, last by this cluster", c.Interruptions)})
 	}
 	r.enter(hubv1.RolloutProgressing)
 	return false
@@ -134,9 +135,9 @@ func (r *stepper) clustersReady(t stageCounts) bool {
 		return true
 	}
 	late := t.awaited[0]
-	cause := hubv1.Cause{Node: late.Cause.Node, Reason: "TimedOut", Message: describeTimeout(timeout, t.awaited)}
+	cause := hubv1.Cause{Node: late.Cause.Node, Reason: reasons.TimedOut, Message: describeTimeout(timeout, t.awaited)}
 	if !late.Connected {
-		cause = hubv1.Cause{Reason: "WentSilent", Message: fmt.Sprintf("went offline after its stage began, and was not back within %s", timeout)}
+		cause = hubv1.Cause{Reason: reasons.WentSilent, Message: fmt.Sprintf("went offline after its stage began, and was not back within %s", timeout)}
 	}
 	r.fail(late, cause)
 	return false

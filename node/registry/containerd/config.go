@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
@@ -134,7 +135,7 @@ func (c *config) expand(root host.Root, parent, name string) ([]string, error) {
 	}
 	if !root.Exists(name) {
 		c.reads = append(c.reads, name)
-		return nil, fault.RuntimeConfigInvalid.Errorf("%s imports %s, which does not exist; fix it by hand", parent, name)
+		return nil, fault.Errorf(reasons.RuntimeConfigInvalid, "%s imports %s, which does not exist; fix it by hand", parent, name)
 	}
 	return []string{path.Clean(name)}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
@@ -116,7 +117,7 @@ func (v *view) configPathError() error {
 	case k == nil:
 		return err
 	case !v.Root.Exists(v.main):
-		return fault.ConfigPathUnset.Errorf("%s does not exist; if %s has another data folder, name it as data-dir in /etc/rancher/%[2]s/config.yaml", v.main, k.program)
+		return fault.Errorf(reasons.ConfigPathUnset, "%s does not exist; if %s has another data folder, name it as data-dir in /etc/rancher/%[2]s/config.yaml", v.main, k.program)
 	}
 	return fmt.Errorf("%w; %s writes that file at every start, so make the change in the .tmpl file beside it", err, k.program)
 }
@@ -134,7 +135,7 @@ func (v *view) Candidates() []string {
 
 func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	if r.IsAny() && r.Fallback && r.Upstream.Scheme == "http" {
-		return engine.Rendering{}, fault.FieldUnsupported.Errorf("%s.plainHTTP: containerd cannot use plain HTTP for all registries", r.Upstream.Field)
+		return engine.Rendering{}, fault.Errorf(reasons.FieldUnsupported, "%s.plainHTTP: containerd cannot use plain HTTP for all registries", r.Upstream.Field)
 	}
 	dir := v.folder(r)
 	if v.rancher != nil {

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
@@ -74,10 +75,10 @@ func (v *view) findLoaded(ctx context.Context) error {
 	if info, err := v.Root.Stat(v.config.source.file); err == nil && info.ModTime().After(v.process.Started.Add(clockSlack)) {
 		s, done := v.askStatus(ctx)
 		if !done {
-			return fault.Reloading.Errorf("asking containerd which config_path it runs with")
+			return fault.Errorf(reasons.Reloading, "asking containerd which config_path it runs with")
 		}
 		if !s.serving {
-			return fault.ReloadFailed.Errorf("containerd is running, but does not answer on %s", v.socket().Path)
+			return fault.Errorf(reasons.ReloadFailed, "containerd is running, but does not answer on %s", v.socket().Path)
 		}
 		v.loaded = firstDir(s.configPath)
 	}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
@@ -72,10 +73,10 @@ func (v *view) setConfigPath(out *engine.Activation) {
 	switch {
 	case out.WantsRestart && !v.in.MayRestartRuntime:
 		// The file waits too, so that a bad edit reaches one node and no more.
-		out.Err = fault.AwaitingRestart.Errorf("containerd must restart to read %s, and waits for this node's turn; a node whose restart failed keeps the turn", v.dir)
+		out.Err = fault.Errorf(reasons.AwaitingRestart, "containerd must restart to read %s, and waits for this node's turn; a node whose restart failed keeps the turn", v.dir)
 	case v.config.hostsDir() == "":
 		out.EngineClaims, out.After = []hostfiles.Claim{v.edit}, time.Second
-		out.Err = fault.Restarting.Errorf("setting config_path in %s", v.edit.Path)
+		out.Err = fault.Errorf(reasons.Restarting, "setting config_path in %s", v.edit.Path)
 	case unsafeBecause != "":
 		out.Err = v.restartNeeded(", since " + unsafeBecause)
 	case out.WantsRestart:
@@ -93,12 +94,12 @@ func (v *view) stop() error {
 		return err
 	}
 	if err := v.process.Signal(syscall.SIGTERM); err != nil {
-		return cmp.Or(v.saveRecord(before), fault.RestartFailed.Errorf("signalling containerd: %w", err))
+		return cmp.Or(v.saveRecord(before), fault.Errorf(reasons.RestartFailed, "signalling containerd: %w", err))
 	}
 	return errRestarting
 }
 
-var errRestarting = fault.Restarting.Errorf("containerd is restarting")
+var errRestarting = fault.Errorf(reasons.Restarting, "containerd is restarting")
 
 // awaitReturn reports whether a new containerd is serving. Until then the node keeps its turn to restart,
 // so that no two nodes are without a runtime at once.
@@ -123,7 +124,7 @@ func (v *view) awaitReturn(ctx context.Context, out *engine.Activation) bool {
 }
 
 func (v *view) restartFailed() error {
-	return fault.RestartFailed.Errorf("containerd did not come back within %s of a restart, so any edit of %s was taken back; read its log, then set config_path by hand and restart it, or leave this node out with nodeSelector; no other node restarts until then", restartTimeout, v.config.source.file)
+	return fault.Errorf(reasons.RestartFailed, "containerd did not come back within %s of a restart, so any edit of %s was taken back; read its log, then set config_path by hand and restart it, or leave this node out with nodeSelector; no other node restarts until then", restartTimeout, v.config.source.file)
 }
 
 func (v *view) restartNeeded(why string) error {
@@ -131,7 +132,7 @@ func (v *view) restartNeeded(why string) error {
 	if v.rancher != nil {
 		program = v.rancher.program
 	}
-	return fault.RestartNeeded.Errorf("%s changed after containerd started, so it may not read %s; restart %s by hand%s", v.config.source.file, v.dir, program, why)
+	return fault.Errorf(reasons.RestartNeeded, "%s changed after containerd started, so it may not read %s; restart %s by hand%s", v.config.source.file, v.dir, program, why)
 }
 
 // unitDirs are where systemd finds units, the strongest first.

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
 )
@@ -33,9 +34,9 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 	})
 	switch {
 	case !done:
-		return engine.Activation{Err: fault.Reloading.Errorf("CRI-O has yet to reload %s", v.dropIns)}
+		return engine.Activation{Err: fault.Errorf(reasons.Reloading, "CRI-O has yet to reload %s", v.dropIns)}
 	case failure != "":
-		return engine.Activation{Err: fault.ReloadFailed.Errorf("%s", failure)}
+		return engine.Activation{Err: fault.Errorf(reasons.ReloadFailed, "%s", failure)}
 	}
 	return engine.Activation{}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
@@ -77,7 +78,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	}
 	for _, setting := range settings {
 		if v.flagged(setting.Key) {
-			return engine.Rendering{}, fault.FlagConflict.Errorf("dockerd runs with --%s, and would not start again with %q in %s; move the flag's values into that file, and restart dockerd",
+			return engine.Rendering{}, fault.Errorf(reasons.FlagConflict, "dockerd runs with --%s, and would not start again with %q in %s; move the flag's values into that file, and restart dockerd",
 				flags[setting.Key], setting.Key, v.file)
 		}
 		claims = append(claims, v.claim(setting))
@@ -105,24 +106,24 @@ func (v *view) supports(r route.Route) error {
 	hub, own := r.Name == route.DockerHub, r.Upstream
 	switch {
 	case r.IsAny():
-		return fault.FieldUnsupported.Errorf("%s.name: Docker has no setting for all registries", own.Field)
+		return fault.Errorf(reasons.FieldUnsupported, "%s.name: Docker has no setting for all registries", own.Field)
 	case !hub && len(r.Mirrors) > 0:
-		return fault.FieldUnsupported.Errorf("%s.mirrors: Docker mirrors only docker.io", own.Field)
+		return fault.Errorf(reasons.FieldUnsupported, "%s.mirrors: Docker mirrors only docker.io", own.Field)
 	case !r.Fallback:
-		return fault.FieldUnsupported.Errorf("%s.fallback: Docker always falls back to the registry itself", own.Field)
+		return fault.Errorf(reasons.FieldUnsupported, "%s.fallback: Docker always falls back to the registry itself", own.Field)
 	case hub && own.Scheme == "http":
-		return fault.FieldUnsupported.Errorf("%s.plainHTTP: Docker's connection to docker.io cannot be changed", own.Field)
+		return fault.Errorf(reasons.FieldUnsupported, "%s.plainHTTP: Docker's connection to docker.io cannot be changed", own.Field)
 	case hub && tlsField(own) != "":
-		return fault.FieldUnsupported.Errorf("%s.%s: Docker's connection to docker.io cannot be changed", own.Field, tlsField(own))
+		return fault.Errorf(reasons.FieldUnsupported, "%s.%s: Docker's connection to docker.io cannot be changed", own.Field, tlsField(own))
 	}
 	for _, s := range r.Servers() {
 		switch {
 		case s.Login != nil:
-			return fault.FieldUnsupported.Errorf("%s.credentialsSecretRef: Docker's daemon keeps no credentials; use imagePullSecrets", s.Field)
+			return fault.Errorf(reasons.FieldUnsupported, "%s.credentialsSecretRef: Docker's daemon keeps no credentials; use imagePullSecrets", s.Field)
 		case len(s.Headers) > 0:
-			return fault.FieldUnsupported.Errorf("%s.headers: Docker sends no custom headers", s.Field)
+			return fault.Errorf(reasons.FieldUnsupported, "%s.headers: Docker sends no custom headers", s.Field)
 		case s.Cert != nil && insecure(r, s):
-			return fault.FieldUnsupported.Errorf("%s.clientCertSecretRef: Docker presents no client certificate to a server that it does not verify", s.Field)
+			return fault.Errorf(reasons.FieldUnsupported, "%s.clientCertSecretRef: Docker presents no client certificate to a server that it does not verify", s.Field)
 		}
 	}
 	return v.supportsMirrors(r.Mirrors)
@@ -132,13 +133,13 @@ func (v *view) supportsMirrors(mirrors []route.Server) error {
 	for _, s := range mirrors {
 		switch {
 		case v.config.Features.ContainerdStore && !s.SkipVerify && tlsField(s) != "":
-			return fault.FieldUnsupported.Errorf("%s.%s: with the containerd image store, Docker reads no certificates for a mirror", s.Field, tlsField(s))
+			return fault.Errorf(reasons.FieldUnsupported, "%s.%s: with the containerd image store, Docker reads no certificates for a mirror", s.Field, tlsField(s))
 		case !slices.Contains(s.Capabilities, spokev1.CapabilityPull) || !slices.Contains(s.Capabilities, spokev1.CapabilityResolve):
-			return fault.FieldUnsupported.Errorf("%s.capabilities: Docker trusts a mirror with both pull and resolve", s.Field)
+			return fault.Errorf(reasons.FieldUnsupported, "%s.capabilities: Docker trusts a mirror with both pull and resolve", s.Field)
 		case !strings.HasSuffix(s.API, "/v2"):
-			return fault.FieldUnsupported.Errorf("%s.url: Docker cannot use a project under /v2 as a mirror", s.Field)
+			return fault.Errorf(reasons.FieldUnsupported, "%s.url: Docker cannot use a project under /v2 as a mirror", s.Field)
 		case s.API != "/v2" && engine.Before(v.in.Node, 25, 0):
-			return fault.FieldUnsupported.Errorf("%s.url: Docker allows a path from version 25", s.Field)
+			return fault.Errorf(reasons.FieldUnsupported, "%s.url: Docker allows a path from version 25", s.Field)
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/fault"
@@ -66,7 +67,7 @@ func (v *view) readConfig() (config, error) {
 		err = json.Unmarshal(data, &c)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return c, fault.RuntimeConfigInvalid.Errorf("%s is not a valid configuration, so dockerd cannot reload; fix it by hand", v.file)
+		return c, fault.Errorf(reasons.RuntimeConfigInvalid, "%s is not a valid configuration, so dockerd cannot reload; fix it by hand", v.file)
 	}
 	return c, nil
 }
@@ -93,13 +94,13 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 	own := slices.Clone(w.EngineClaims)
 	switch {
 	case found.failure != "":
-		return engine.Activation{Err: fault.ReloadFailed.Errorf("%s", found.failure), EngineClaims: own}
+		return engine.Activation{Err: fault.Errorf(reasons.ReloadFailed, "%s", found.failure), EngineClaims: own}
 	case found.absentKey != "":
 		own = append(own, v.claim(hostfiles.Setting{Key: found.absentKey}))
 	case done:
 		return engine.Activation{}
 	}
-	return engine.Activation{Err: fault.Reloading.Errorf("dockerd has yet to reload %s", v.file), EngineClaims: own}
+	return engine.Activation{Err: fault.Errorf(reasons.Reloading, "dockerd has yet to reload %s", v.file), EngineClaims: own}
 }
 
 // bringUpToDate signals the daemon only if what it reports differs from the

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/fault"
 )
@@ -15,7 +16,7 @@ import (
 func ReadTOML[T any](root host.Root, name string, value *T) error {
 	data, err := root.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fault.RuntimeConfigInvalid.Errorf("reading %s: %w", name, host.WithoutPath(err))
+		return fault.Errorf(reasons.RuntimeConfigInvalid, "reading %s: %w", name, host.WithoutPath(err))
 	}
 	return DecodeTOML(name, data, value)
 }
@@ -26,10 +27,10 @@ func DecodeTOML[T any](name string, data []byte, value *T) error {
 	err := toml.Unmarshal(BlankBOM(data), value)
 	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := decode.Position()
-		return fault.RuntimeConfigInvalid.Errorf("%s is not valid at line %d; fix it by hand", name, line)
+		return fault.Errorf(reasons.RuntimeConfigInvalid, "%s is not valid at line %d; fix it by hand", name, line)
 	}
 	if err != nil {
-		return fault.RuntimeConfigInvalid.Errorf("%s is not valid TOML; fix it by hand", name)
+		return fault.Errorf(reasons.RuntimeConfigInvalid, "%s is not valid TOML; fix it by hand", name)
 	}
 	return nil
 }

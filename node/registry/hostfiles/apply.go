@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/fault"
 )
@@ -94,7 +95,7 @@ func (ed *Editor) prepareAll(claims []Claim, report *Report) []step {
 			report.Watch = append(report.Watch, s.name)
 		}
 		if other, ok := taken[s.name]; ok && err == nil {
-			err = fault.SettingConflict.Errorf("%s is the same file as %s; remove the symbolic link between them", path, other)
+			err = fault.Errorf(reasons.SettingConflict, "%s is the same file as %s; remove the symbolic link between them", path, other)
 		}
 		switch {
 		case err != nil:
@@ -104,7 +105,7 @@ func (ed *Editor) prepareAll(claims []Claim, report *Report) []step {
 			}
 		case s.justEmptied():
 			report.Unsettled = true
-			report.fail(fault.Reloading.Errorf("%s is being written by someone else", path), s.touched())
+			report.fail(fault.Errorf(reasons.Reloading, "%s is being written by someone else", path), s.touched())
 		default:
 			taken[s.name] = path
 			steps = append(steps, s)

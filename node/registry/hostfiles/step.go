@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/registry/fault"
 )
 
@@ -49,7 +50,7 @@ func (ed *Editor) prepare(name string, claims []Claim) (s step, err error) {
 		s.known.Original = s.now
 	}
 	if s.change, err = plan(s.known, s.now, claims); err != nil {
-		return s, fault.RuntimeConfigInvalid.Errorf("%s %w; fix it by hand", name, err)
+		return s, fault.Errorf(reasons.RuntimeConfigInvalid, "%s %w; fix it by hand", name, err)
 	}
 	return s, nil
 }

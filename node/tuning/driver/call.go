@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/tuned"
 )
 
@@ -67,7 +68,7 @@ func (t *TuneD) evaluate(ctx context.Context, f Function) (string, error) {
 		return "", err
 	}
 	if len(result.Findings) > 0 {
-		return "", tuned.Errorf(tuned.ReasonInvalidProfile, "${f:%s}: %s", f.Name, result.Findings[0].Message)
+		return "", tuned.Errorf(reasons.InvalidProfile, "${f:%s}: %s", f.Name, result.Findings[0].Message)
 	}
 	return result.Value, nil
 }

@@ -14,12 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/host"
 )
-
-// ReasonUnavailable is the reason of Check's errors.
-const ReasonUnavailable = "TuneDUnavailable"
 
 const (
 	python = "/usr/bin/python3"
@@ -108,13 +106,13 @@ func (t *TuneD) ExpectState() {
 func (t *TuneD) Check() error {
 	for _, program := range []string{python, daemon} {
 		if _, err := os.Stat(program); err != nil {
-			return tuned.Errorf(ReasonUnavailable, "this needs TuneD, but the agent lacks %s: use Hubward's node image, or keep to [sysctl], [sysfs] and [vm]", program)
+			return tuned.Errorf(reasons.TuneDUnavailable, "this needs TuneD, but the agent lacks %s: use Hubward's node image, or keep to [sysctl], [sysfs] and [vm]", program)
 		}
 	}
 	var stat unix.Statfs_t
 	proc, err := t.root.Path("/proc")
 	if err != nil || unix.Statfs(proc, &stat) != nil || stat.Type != procSuperMagic {
-		return tuned.Errorf(ReasonUnavailable, "this needs TuneD, which runs only on a real node, and the agent's root has no procfs at /proc: keep to [sysctl], [sysfs] and [vm], and give the other sections of included profiles enabled=false")
+		return tuned.Errorf(reasons.TuneDUnavailable, "this needs TuneD, which runs only on a real node, and the agent's root has no procfs at /proc: keep to [sysctl], [sysfs] and [vm], and give the other sections of included profiles enabled=false")
 	}
 	return nil
 }

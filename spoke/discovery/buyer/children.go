@@ -25,9 +25,6 @@ const (
 // refusedInterval is how soon a write that the cluster refused is tried again.
 const refusedInterval = 5 * time.Second
 
-// reasonWriteRefused is for an object that cannot make one of its own.
-const reasonWriteRefused = "WriteRefused"
-
 // ownerName returns the name of obj's controller, if that is of this kind of ours. A
 // copy has no owner, whatever its references say.
 func ownerName(obj client.Object, kind string) string {

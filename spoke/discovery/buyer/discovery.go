@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
@@ -49,12 +50,12 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 	if status.Code(err) == codes.InvalidArgument {
 		d.Status.Candidates = nil
 		finish(run, spokev1.RunFailed, now)
-		kube.MarkStalled(d, "InvalidSpec", hubclient.Explain(err))
+		kube.MarkStalled(d, reasons.InvalidSpec, hubclient.Explain(err))
 		return 0, nil
 	}
 	if err != nil {
 		// What was found before stays, through any outage.
-		return wake.Sooner(hubclient.Retry(err), await(d, spokev1.RunTimeout, reasonHubUnreachable, hubclient.Explain(err), now)), nil
+		return wake.Sooner(hubclient.Retry(err), await(d, spokev1.RunTimeout, reasons.HubUnreachable, hubclient.Explain(err), now)), nil
 	}
 	if d.Status.Candidates, err = b.writeCandidates(ctx, d, found.GetOffers()); failures.IsRefusal(err) {
 		d.Status.Candidates = before.Candidates
@@ -66,10 +67,10 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 
 	if len(found.GetOffers()) > 0 {
 		finish(run, spokev1.RunSolved, time.Now())
-		kube.MarkReady(d, "Solved", explainMatch(found))
+		kube.MarkReady(d, reasons.Solved, explainMatch(found))
 		return 0, nil
 	}
-	return reportNoCandidates(d, "NoMatch", explainMiss(found), now), nil
+	return reportNoCandidates(d, reasons.NoMatch, explainMiss(found), now), nil
 }
 
 // reportNoCandidates says why a Discovery has nothing to show though the hub has answered. One
@@ -91,10 +92,10 @@ func reportNoCandidates(d *spokev1.Discovery, reason, message string, now time.T
 func reportRefusedWrite(d *spokev1.Discovery, err error, now time.Time) time.Duration {
 	// Which candidate is refused first is chance, and must not rewrite the status.
 	message := text.Line(err.Error(), maxExplanationBytes)
-	if conditions.GetReason(d, fluxmeta.ReadyCondition) == reasonWriteRefused {
+	if conditions.GetReason(d, fluxmeta.ReadyCondition) == reasons.WriteRefused {
 		message = conditions.GetMessage(d, fluxmeta.ReadyCondition)
 	}
-	return wake.Sooner(refusedInterval, reportNoCandidates(d, reasonWriteRefused, message, now))
+	return wake.Sooner(refusedInterval, reportNoCandidates(d, reasons.WriteRefused, message, now))
 }
 
 // await says what a running Discovery waits for, and ends it in phase at its

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
@@ -72,7 +73,7 @@ func (b *buyer) setTerms(ctx context.Context, r *spokev1.Reservation, now time.T
 	err := b.client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Spec.Candidate}, candidate)
 	if apierrors.IsNotFound(err) {
 		r.Status.ObservedGeneration = r.Generation
-		kube.MarkStalled(r, "CandidateNotFound", fmt.Sprintf(
+		kube.MarkStalled(r, reasons.CandidateNotFound, fmt.Sprintf(
 			"spec.candidate: there is no PeeringCandidate %s yet; see: kubectl get peeringcandidates -n %s", r.Spec.Candidate, r.Namespace))
 		return nil
 	} else if err != nil {
@@ -84,7 +85,7 @@ func (b *buyer) setTerms(ctx context.Context, r *spokev1.Reservation, now time.T
 		Contract:  names.Contract(b.cluster.Settings.ClusterName, client.ObjectKeyFromObject(r), r.UID),
 		Resources: market.List(market.Cut(market.WireOffer(candidate.Spec.Listing), market.AmountsOf(r.Spec.Request))),
 	}
-	kube.MarkReconciling(r, "Pending", "waiting for "+r.Status.Provider)
+	kube.MarkReconciling(r, reasons.Pending, "waiting for "+r.Status.Provider)
 	return nil
 }
 
@@ -108,15 +109,15 @@ func (b *buyer) callReserve(ctx context.Context, r *spokev1.Reservation, now tim
 		requeueAfter, err = b.applyContract(ctx, r, reserved.GetContract(), key, now)
 		return requeueAfter, true, err
 	case lapsed && code == codes.NotFound:
-		b.setFinal(r, market.Refusal("Lapsed", fmt.Sprintf("the hub could not be reached within %s; make another Reservation", requestTimeout)))
+		b.setFinal(r, market.Refusal(reasons.Lapsed, fmt.Sprintf("the hub could not be reached within %s; make another Reservation", requestTimeout)))
 	case !live && code == codes.FailedPrecondition:
-		b.setFinal(r, market.Refusal("NotOnOffer", hubclient.Explain(err)))
+		b.setFinal(r, market.Refusal(reasons.NotOnOffer, hubclient.Explain(err)))
 	case !live && code == codes.InvalidArgument:
-		b.setFinal(r, market.Refusal("InvalidRequest", hubclient.Explain(err)))
+		b.setFinal(r, market.Refusal(reasons.InvalidRequest, hubclient.Explain(err)))
 	case !live || r.Status.ObservedGeneration != r.Generation || conditions.IsReconciling(r):
 		// An outage alone changes nothing about what was bought.
 		r.Status.ObservedGeneration = r.Generation
-		kube.MarkReconciling(r, reasonHubUnreachable, hubclient.Explain(err))
+		kube.MarkReconciling(r, reasons.HubUnreachable, hubclient.Explain(err))
 	}
 	return hubclient.Retry(err), false, nil
 }
@@ -147,7 +148,7 @@ func (b *buyer) applyContract(ctx context.Context, r *spokev1.Reservation, contr
 		return 0, nil // A restored hub has yet to hear from the provider.
 	case phase == spokev1.ContractPending:
 		status.ObservedGeneration = r.Generation
-		kube.MarkReconciling(r, "Pending", "waiting for "+status.Provider)
+		kube.MarkReconciling(r, reasons.Pending, "waiting for "+status.Provider)
 		return pendingInterval, nil
 	}
 
@@ -167,14 +168,14 @@ func (b *buyer) applyContract(ctx context.Context, r *spokev1.Reservation, contr
 	status.ObservedGeneration, status.Phase, status.NodeSelector = r.Generation, phase, grant.GetNodeSelector()
 	status.PurchasedAt, status.ExpiresAt = market.TimeOf(contract.GetPurchasedAt()), market.TimeOf(grant.GetExpiresAt())
 
-	settled := grant.GetReason() == market.ReasonHeld || grant.GetReason() == market.ReasonActive
+	settled := grant.GetReason() == reasons.Held || grant.GetReason() == reasons.Active
 	switch {
 	case blocked != nil:
-		kube.MarkStalled(r, "KubeconfigUnusable", blocked.Error())
+		kube.MarkStalled(r, reasons.KubeconfigUnusable, blocked.Error())
 	case settled && (!status.ExpiresAt.Equal(market.TimeOf(contract.GetExpiresAt())) || r.Spec.Purchase != (phase == spokev1.ContractActive)):
-		kube.MarkReconciling(r, "Pending", "waiting for "+status.Provider+" to accept the change")
+		kube.MarkReconciling(r, reasons.Pending, "waiting for "+status.Provider+" to accept the change")
 	case settled && status.ExpiresAt != nil && now.After(status.ExpiresAt.Add(expiryGrace)):
-		kube.MarkReconciling(r, "Overdue", fmt.Sprintf(
+		kube.MarkReconciling(r, reasons.Overdue, fmt.Sprintf(
 			"the contract was to end at %s, and %s has not said that it did; it is offline, or the clocks differ", market.FormatTime(*status.ExpiresAt), status.Provider))
 	default:
 		market.Show(r, grant)
@@ -199,13 +200,13 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 	}
 	err := b.deleteKubeconfig(ctx, r)
 	// One that expired by this cluster's clock alone may still run.
-	if r.Status.Contract != "" && (!r.Status.Phase.IsFinal() || conditions.GetReason(r, fluxmeta.ReadyCondition) == market.ReasonExpired) {
+	if r.Status.Contract != "" && (!r.Status.Phase.IsFinal() || conditions.GetReason(r, fluxmeta.ReadyCondition) == reasons.Expired) {
 		err = errors.Join(err, b.endOrLeaveNote(ctx, r.Status.Contract))
 	}
 	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerTimeout {
 		return err
 	} else if err != nil {
-		b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, "ReleaseAbandoned", "End",
+		b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, reasons.ReleaseAbandoned, "End",
 			"The contract %s or its kubeconfig may remain; delete the Contract on the hub: %s", r.Status.Contract, text.Line(err.Error(), wire.MaxMessageBytes))
 	}
 	return kube.RemoveFinalizer(ctx, b.client, r, spokev1.ContractFinalizer)

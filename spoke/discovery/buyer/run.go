@@ -8,8 +8,6 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-const reasonHubUnreachable = "HubUnreachable"
-
 // begin starts a run.
 func begin(run *spokev1.Run, now time.Time) {
 	*run = spokev1.Run{Phase: spokev1.RunRunning, StartTime: new(microTime(now))}

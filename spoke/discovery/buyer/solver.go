@@ -12,6 +12,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
@@ -33,7 +34,7 @@ func (b *buyer) solve(ctx context.Context, s *spokev1.Solver) (time.Duration, er
 	if taken, ok := errors.AsType[conflictError](err); ok {
 		status.ObservedGeneration = s.Generation
 		finish(&status.Run, spokev1.RunFailed, now)
-		kube.MarkStalled(s, "Conflict", taken.Error())
+		kube.MarkStalled(s, reasons.Conflict, taken.Error())
 		return 0, nil
 	} else if err != nil {
 		return 0, err
@@ -71,11 +72,11 @@ func (b *buyer) search(ctx context.Context, s *spokev1.Solver, c children, now t
 	wait := remaining(status.Run, s.Spec.Timeout, now)
 	switch {
 	case r != nil && (!c.wanted(s) || isRefused(s, r)):
-		kube.MarkReconciling(s, "Searching", explainRefusals(s, "trying the next candidate"))
+		kube.MarkReconciling(s, reasons.Searching, explainRefusals(s, "trying the next candidate"))
 		return wait, b.deleteReservation(ctx, r)
 	case r != nil && r.Status.Phase == spokev1.ContractActive && r.DeletionTimestamp == nil:
 		finish(&status.Run, spokev1.RunSolved, now)
-		b.cluster.GetEventRecorder(names.Spoke).Eventf(s, r, corev1.EventTypeNormal, "Solved", "Buy", "Bought from %s", r.Status.Provider)
+		b.cluster.GetEventRecorder(names.Spoke).Eventf(s, r, corev1.EventTypeNormal, reasons.Solved, "Buy", "Bought from %s", r.Status.Provider)
 		return 0, b.followReservation(ctx, s, c, now)
 	case r != nil && r.Status.Phase.IsFinal():
 		status.Refusals = append(status.Refusals, spokev1.Refusal{
@@ -87,7 +88,7 @@ func (b *buyer) search(ctx context.Context, s *spokev1.Solver, c children, now t
 		b.giveUp(s, now)
 		return 0, nil
 	case r != nil:
-		kube.MarkReconciling(s, "Reserving", cmp.Or(conditions.GetMessage(r, fluxmeta.ReadyCondition), "asking for "+r.Spec.Candidate))
+		kube.MarkReconciling(s, reasons.Reserving, cmp.Or(conditions.GetMessage(r, fluxmeta.ReadyCondition), "asking for "+r.Spec.Candidate))
 		return wait, b.updateReservation(ctx, s, r)
 	}
 
@@ -95,22 +96,22 @@ func (b *buyer) search(ctx context.Context, s *spokev1.Solver, c children, now t
 	switch {
 	case err != nil:
 	case d.Status.ObservedGeneration != d.Generation:
-		kube.MarkReconciling(s, "Searching", explainRefusals(s, "asking the hub"))
+		kube.MarkReconciling(s, reasons.Searching, explainRefusals(s, "asking the hub"))
 	case d.Status.Phase != spokev1.RunSolved || len(d.Status.Candidates) == 0:
 		kube.MarkReconciling(s, conditions.GetReason(d, fluxmeta.ReadyCondition), explainRefusals(s, conditions.GetMessage(d, fluxmeta.ReadyCondition)))
 	case !s.Spec.Purchase:
 		status.Candidates = d.Status.Candidates
 		finish(&status.Run, spokev1.RunSolved, now)
-		kube.MarkReady(s, "Solved", conditions.GetMessage(d, fluxmeta.ReadyCondition))
+		kube.MarkReady(s, reasons.Solved, conditions.GetMessage(d, fluxmeta.ReadyCondition))
 		return 0, nil
 	default:
 		status.Candidates = d.Status.Candidates
 		if err = b.client.Create(ctx, reservationFor(s, d.Status.Candidates[0])); err == nil {
-			kube.MarkReconciling(s, "Reserving", "asking for "+d.Status.Candidates[0])
+			kube.MarkReconciling(s, reasons.Reserving, "asking for "+d.Status.Candidates[0])
 		}
 	}
 	if failures.IsRefusal(err) {
-		kube.MarkReconciling(s, reasonWriteRefused, text.Line(err.Error(), wire.MaxMessageBytes))
+		kube.MarkReconciling(s, reasons.WriteRefused, text.Line(err.Error(), wire.MaxMessageBytes))
 		return wake.Sooner(wait, refusedInterval), nil
 	}
 	return wait, err
@@ -120,11 +121,11 @@ func (b *buyer) giveUp(s *spokev1.Solver, now time.Time) {
 	phase, reason, message := spokev1.RunFailed, conditions.GetReason(s, fluxmeta.ReadyCondition), conditions.GetMessage(s, fluxmeta.ReadyCondition)
 	switch down := b.hub.Down(); {
 	case down != nil:
-		phase, reason, message = spokev1.RunTimeout, reasonHubUnreachable, down.Error()
+		phase, reason, message = spokev1.RunTimeout, reasons.HubUnreachable, down.Error()
 	case len(s.Status.Refusals) > 0:
-		reason = "Refused"
-	case reason != "NoMatch" && reason != "InvalidSpec" && reason != reasonWriteRefused:
-		phase, reason, message = spokev1.RunTimeout, "Timeout", fmt.Sprintf("gave up after %s: %s", s.Spec.Timeout.Duration, message)
+		reason = reasons.Refused
+	case reason != reasons.NoMatch && reason != reasons.InvalidSpec && reason != reasons.WriteRefused:
+		phase, reason, message = spokev1.RunTimeout, reasons.Timeout, fmt.Sprintf("gave up after %s: %s", s.Spec.Timeout.Duration, message)
 	}
 	finish(&s.Status.Run, phase, now)
 	kube.MarkStalled(s, reason, message)
@@ -136,7 +137,7 @@ func (b *buyer) giveUp(s *spokev1.Solver, now time.Time) {
 func (b *buyer) followReservation(ctx context.Context, s *spokev1.Solver, c children, now time.Time) error {
 	r, status := c.reservation, &s.Status
 	if r == nil || r.DeletionTimestamp != nil || r.Status.Phase.IsFinal() {
-		why := market.Ending(market.ReasonEndedByBuyer, "the Reservation was deleted")
+		why := market.Ending(reasons.EndedByBuyer, "the Reservation was deleted")
 		if r != nil && r.Status.Phase.IsFinal() {
 			why = market.Ending(conditions.GetReason(r, fluxmeta.ReadyCondition), conditions.GetMessage(r, fluxmeta.ReadyCondition))
 		}
@@ -147,16 +148,16 @@ func (b *buyer) followReservation(ctx context.Context, s *spokev1.Solver, c chil
 		return nil
 	}
 	if err := b.updateReservation(ctx, s, r); err != nil {
-		kube.MarkReconciling(s, "Pending", "changing the Reservation")
+		kube.MarkReconciling(s, reasons.Pending, "changing the Reservation")
 		return err
 	}
 
 	status.Purchase = r.Status.Purchase
 	switch reason, message := conditions.GetReason(r, fluxmeta.ReadyCondition), conditions.GetMessage(r, fluxmeta.ReadyCondition); {
 	case r.Status.ObservedGeneration != r.Generation:
-		kube.MarkReconciling(s, "Pending", "changing the Reservation")
+		kube.MarkReconciling(s, reasons.Pending, "changing the Reservation")
 	case conditions.IsReady(r):
-		kube.MarkReady(s, "Solved", message)
+		kube.MarkReady(s, reasons.Solved, message)
 	case conditions.IsStalled(r):
 		kube.MarkStalled(s, reason, message)
 	default:

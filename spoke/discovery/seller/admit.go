@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 )
@@ -15,7 +16,7 @@ import (
 // skew is how far the hub's clock may be ahead without maxDuration being blamed.
 const skew = 20 * time.Second
 
-var tooLate = &cause{"TooLate", "the time to accept had passed when the provider heard of it; if that keeps happening, compare its clock with the hub's"}
+var tooLate = &cause{reasons.TooLate, "the time to accept had passed when the provider heard of it; if that keeps happening, compare its clock with the hub's"}
 
 // admit decides on a new Allocation. flavor is nil if there is none by its name.
 // If it accepts, it returns the nodes that are lent.
@@ -28,24 +29,24 @@ func admit(a *spokev1.Allocation, flavor *spokev1.Flavor, c *capacity, now time.
 	}
 	s, nodeSelector, problem := poolOf(c, flavor)
 	if problem != nil {
-		return "", &cause{"NotOnOffer", "the Flavor has nothing on offer: " + problem.reason}
+		return "", &cause{reasons.NotOnOffer, "the Flavor has nothing on offer: " + problem.reason}
 	}
 
 	wanted, partition, limit := market.AmountsOf(a.Spec.Resources), partitionOf(flavor), market.AmountsOf(flavor.Spec.Limit)
 	if wanted[market.CPU] == 0 || wanted[market.Memory] == 0 {
-		return "", &cause{"InvalidRequest", "a request needs both cpu and memory"}
+		return "", &cause{reasons.InvalidRequest, "a request needs both cpu and memory"}
 	}
 	if _, counted := s.free[market.Pods]; counted && wanted[market.Pods] == 0 {
-		return "", &cause{"InvalidRequest", "a request needs at least one of pods"}
+		return "", &cause{reasons.InvalidRequest, "a request needs at least one of pods"}
 	}
 	for _, name := range append(market.Names(wanted), market.Names(partition.GetPartitionMin())...) {
 		amount, left := wanted[name], s.within(limit, name, s.free[name])
 		if least := market.RoundUp(partition, name, amount); least != amount {
-			return "", &cause{"OutsidePartition", fmt.Sprintf("%s of %s is not a piece that the Flavor sells; the next is %s",
+			return "", &cause{reasons.OutsidePartition, fmt.Sprintf("%s of %s is not a piece that the Flavor sells; the next is %s",
 				market.Format(name, amount), name, market.Format(name, least))}
 		}
 		if amount > left {
-			return "", &cause{"InsufficientCapacity", fmt.Sprintf("%s of %s was asked for, and %s is left",
+			return "", &cause{reasons.InsufficientCapacity, fmt.Sprintf("%s of %s was asked for, and %s is left",
 				market.Format(name, amount), name, market.Format(name, roundDown(name, left)))}
 		}
 	}
@@ -70,15 +71,15 @@ func admitExpiry(a *spokev1.Allocation, flavor *spokev1.Flavor, now time.Time) (
 // checkSale returns nil if the Flavor is for sale to this buyer, at its price.
 func checkSale(a *spokev1.Allocation, flavor *spokev1.Flavor) *cause {
 	if flavor == nil || flavor.DeletionTimestamp != nil {
-		return &cause{"NotOnOffer", "the provider has no Flavor " + a.Spec.Flavor}
+		return &cause{reasons.NotOnOffer, "the provider has no Flavor " + a.Spec.Flavor}
 	}
 	if flavor.Spec.BuyerSelector != nil {
 		if buyers, err := metav1.LabelSelectorAsSelector(flavor.Spec.BuyerSelector); err != nil || !buyers.Matches(labels.Set(a.Spec.BuyerLabels)) {
-			return &cause{"NotOnOffer", "the Flavor is not open to " + a.Spec.Buyer}
+			return &cause{reasons.NotOnOffer, "the Flavor is not open to " + a.Spec.Buyer}
 		}
 	}
 	if !market.Within(market.WirePrice(flavor.Spec.Price), market.WirePrice(a.Spec.Price)) {
-		return &cause{"PriceChanged", "the Flavor now costs " + market.DescribePrice(flavor.Spec.Price)}
+		return &cause{reasons.PriceChanged, "the Flavor now costs " + market.DescribePrice(flavor.Spec.Price)}
 	}
 	return nil
 }
@@ -87,5 +88,5 @@ func checkDuration(a *spokev1.Allocation, flavor *spokev1.Flavor, now time.Time)
 	if flavor == nil || flavor.Spec.MaxDuration == nil || a.Spec.PurchasedAt == nil || a.Spec.ExpiresAt.Sub(now) <= flavor.Spec.MaxDuration.Duration+skew {
 		return nil
 	}
-	return &cause{"TooLong", fmt.Sprintf("the Flavor is sold for at most %s ahead; set a shorter duration", flavor.Spec.MaxDuration.Duration)}
+	return &cause{reasons.TooLong, fmt.Sprintf("the Flavor is sold for at most %s ahead; set a shorter duration", flavor.Spec.MaxDuration.Duration)}
 }

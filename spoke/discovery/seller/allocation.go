@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
@@ -47,9 +48,9 @@ func (l *allocationReconciler) reconcile(ctx context.Context, a *spokev1.Allocat
 	status.ObservedGeneration = a.Generation
 	switch closed := a.Spec.Closed; {
 	case a.DeletionTimestamp != nil:
-		l.end(a, market.Ending(market.ReasonEndedByProvider, "the provider's administrator deleted the Allocation"), now)
+		l.end(a, market.Ending(reasons.EndedByProvider, "the provider's administrator deleted the Allocation"), now)
 	case spokev1.IsPaused(a):
-		kube.MarkStalled(a, "Paused", "the provider's administrator has paused the Allocation")
+		kube.MarkStalled(a, reasons.Paused, "the provider's administrator has paused the Allocation")
 	case closed != nil:
 		l.end(a, market.Ending(closed.Reason, closed.Message), now)
 	case !status.Phase.IsLive():
@@ -95,12 +96,12 @@ func grant(a *spokev1.Allocation) {
 	switch {
 	case a.Spec.PurchasedAt == nil && a.Status.Phase != spokev1.ContractActive:
 		a.Status.Phase = spokev1.ContractHeld
-		kube.MarkReady(a, market.ReasonHeld, describe(a, "held"))
+		kube.MarkReady(a, reasons.Held, describe(a, "held"))
 	case a.Status.Namespace == "":
 		a.Status.Phase = spokev1.ContractActive
-		kube.MarkReconciling(a, market.ReasonPreparing, "the provider has accepted, and is making the namespace")
+		kube.MarkReconciling(a, reasons.Preparing, "the provider has accepted, and is making the namespace")
 	default:
-		kube.MarkReady(a, market.ReasonActive, describe(a, "bought"))
+		kube.MarkReady(a, reasons.Active, describe(a, "bought"))
 	}
 }
 
@@ -125,11 +126,11 @@ func (l *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocati
 	if a.Status.Phase == spokev1.ContractActive {
 		renewIn, err := l.provision(ctx, a, now)
 		if waiting, ok := errors.AsType[waitError](err); ok {
-			kube.MarkReconciling(a, market.ReasonPreparing, waiting.Error())
+			kube.MarkReconciling(a, reasons.Preparing, waiting.Error())
 			return requeueAfter, nil
 		}
 		if err != nil && !kube.Outdated(err) {
-			kube.MarkStalled(a, "NamespaceFailed", err.Error())
+			kube.MarkStalled(a, reasons.NamespaceFailed, err.Error())
 		}
 		if err != nil {
 			return 0, err
@@ -137,7 +138,7 @@ func (l *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocati
 		requeueAfter = wake.Sooner(requeueAfter, renewIn)
 	}
 	if refusal != nil {
-		kube.MarkStalled(a, market.ReasonExtensionRefused, fmt.Sprintf("%s; the contract still ends at %s", refusal.message, market.FormatTime(*a.Status.ExpiresAt)))
+		kube.MarkStalled(a, reasons.ExtensionRefused, fmt.Sprintf("%s; the contract still ends at %s", refusal.message, market.FormatTime(*a.Status.ExpiresAt)))
 	} else {
 		grant(a)
 	}

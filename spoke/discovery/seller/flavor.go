@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
@@ -81,7 +82,7 @@ func (a *flavorReconciler) setStatus(flavor *spokev1.Flavor, c *capacity, place 
 	status := &flavor.Status
 	status.ObservedGeneration, status.Lent, status.Offer = flavor.Generation, market.List(s.lent), spokev1.Offer{}
 	if problem == nil && place >= market.MaxOffers {
-		problem = &cause{"TooManyFlavors", fmt.Sprintf("a cluster may offer %d Flavors; delete another", market.MaxOffers)}
+		problem = &cause{reasons.TooManyFlavors, fmt.Sprintf("a cluster may offer %d Flavors; delete another", market.MaxOffers)}
 	}
 	if problem != nil {
 		kube.MarkStalled(flavor, problem.reason, problem.message)
@@ -91,11 +92,11 @@ func (a *flavorReconciler) setStatus(flavor *spokev1.Flavor, c *capacity, place 
 	status.Access = market.Access(a.cluster.Settings.Discovery.APIAddress != "")
 	switch offer, err := offerOf(flavor); {
 	case err != nil:
-		kube.MarkStalled(flavor, "InvalidSpec", err.Error())
+		kube.MarkStalled(flavor, reasons.InvalidSpec, err.Error())
 	case market.SoldOut(offer):
-		kube.MarkReady(flavor, "SoldOut", "not even the smallest piece is left")
+		kube.MarkReady(flavor, reasons.SoldOut, "not even the smallest piece is left")
 	default:
-		kube.MarkReady(flavor, "OnOffer", "on offer, on "+text.Count(len(s.nodes), "node"))
+		kube.MarkReady(flavor, reasons.OnOffer, "on offer, on "+text.Count(len(s.nodes), "node"))
 	}
 }
 

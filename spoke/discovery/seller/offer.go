@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -39,15 +40,15 @@ func roundDown(name string, amount int64) int64 { return amount - amount%granula
 func poolOf(c *capacity, flavor *spokev1.Flavor) (pool, string, *cause) {
 	text, err := market.SelectorText(flavor.Spec.NodeSelector)
 	if err != nil {
-		return pool{}, "", &cause{"InvalidSpec", fmt.Sprintf("spec.nodeSelector: %v", err)}
+		return pool{}, "", &cause{reasons.InvalidSpec, fmt.Sprintf("spec.nodeSelector: %v", err)}
 	}
 	selector, _ := labels.Parse(text) // SelectorText has parsed it.
 	s := c.pool(flavor.Name, selector)
 	switch {
 	case len(s.nodes) == 0:
-		return s, text, &cause{"NoNodes", "spec.nodeSelector selects no Linux node that is ready, schedulable and untainted"}
+		return s, text, &cause{reasons.NoNodes, "spec.nodeSelector selects no Linux node that is ready, schedulable and untainted"}
 	case s.architectures.Len() > 1:
-		return s, text, &cause{"MixedArchitectures", fmt.Sprintf(
+		return s, text, &cause{reasons.MixedArchitectures, fmt.Sprintf(
 			"the nodes are %s; make a Flavor for each, with kubernetes.io/arch in spec.nodeSelector", strings.Join(sets.List(s.architectures), " and "))}
 	}
 	return s, text, nil

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/text"
@@ -75,7 +76,7 @@ func (s *saleReconciler) receive(ctx context.Context, key client.ObjectKey, cont
 	case apierrors.IsNotFound(err) && phase == spokev1.ContractPending:
 		return market.Refusal(tooLate.reason, tooLate.message), nil
 	case apierrors.IsNotFound(err):
-		return market.Ending(market.ReasonEndedByProvider, "the provider has no Allocation for the contract"), nil
+		return market.Ending(reasons.EndedByProvider, "the provider has no Allocation for the contract"), nil
 	case err != nil:
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func (s *saleReconciler) create(ctx context.Context, a *spokev1.Allocation, cont
 	a.Spec = specOf(contract)
 	err := s.cluster.GetClient().Create(ctx, a)
 	if failures.IsRefusal(err) {
-		return market.Refusal(failures.Reason, failures.Of(fmt.Errorf("making the provider's Allocation: %w", err)).Message), nil
+		return market.Refusal(reasons.WriteFailed, failures.Of(fmt.Errorf("making the provider's Allocation: %w", err)).Message), nil
 	}
 	return nil, err
 }
@@ -108,7 +109,7 @@ func (s *saleReconciler) update(ctx context.Context, a *spokev1.Allocation) (*li
 	if answer == nil || !a.Status.Phase.IsLive() || !failures.IsRefusal(err) {
 		return nil, err
 	}
-	answer.Reason, answer.Message = failures.Reason, failures.Of(err).Message
+	answer.Reason, answer.Message = reasons.WriteFailed, failures.Of(err).Message
 	return answer, err
 }
 

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/names"
@@ -149,7 +150,7 @@ func (r *reconciler) adopt(ctx context.Context, rec *spokev1.Recommendation) err
 		if err == nil {
 			status = record.AdoptionStatus
 			r.next.rollingOut++
-			r.event(live, corev1.EventTypeNormal, "AdviceAdopted", record)
+			r.event(live, corev1.EventTypeNormal, reasons.AdviceAdopted, record)
 		}
 		return err
 	})

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/spoke/recommend/oom"
@@ -89,7 +90,7 @@ func (r *reconciler) check(ctx context.Context, obj *unstructured.Unstructured, 
 func (r *reconciler) advance(ctx context.Context, live *advice.Live, name spokev1.RecommenderName, record *advice.Record, phase spokev1.AdoptionPhase, why string) (err error) {
 	if phase == spokev1.AdoptionUndone {
 		if record, err = live.Undo(ctx, name, why); err == nil {
-			r.event(live, corev1.EventTypeWarning, "AdviceUndone", record)
+			r.event(live, corev1.EventTypeWarning, reasons.AdviceUndone, record)
 		}
 	} else {
 		if record.Phase = phase; why != "" {
