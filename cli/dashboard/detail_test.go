@@ -41,7 +41,7 @@ func newLent(g *WithT, stages *hubv1.Rollout) *snapshot {
 	hash, fault := catalog.Policy(key).Check(catalog.Policy(key).Plan.Head, &hubv1.Spoke{}, rollout.Observed{})
 	g.Expect(fault).To(BeNil())
 	reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
-	g.Expect(report.Fill(reported, []*linkv1.Holding{
+	g.Expect(report.Fill(reported, []*linkv1.ObjectStatus{
 		{Key: wire.Key(key), Hash: hash, State: linkv1.State_STATE_READY},
 		{Key: wire.Key(key.Bought("lent")), Hash: hash, State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{{Reason: "CrashLoopBackOff"}}},
 		{Key: wire.Key(kinds.Key{Kind: spokev1.TuningKind, Name: "old"}), State: linkv1.State_STATE_READY, Orphaned: true},

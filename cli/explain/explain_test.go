@@ -73,7 +73,7 @@ func newScene(g *WithT) *scene {
 
 	action, sent := fleet.New(names.HubNamespace, digestKey, s.secret, s.policy).Catalog.Decide(mirrorKey, s.spoke, rollout.Observed{})
 	g.Expect(action).To(Equal(placement.Apply))
-	g.Expect(report.Fill(s.report, []*linkv1.Holding{{Key: sent.GetKey(), Hash: sent.GetHash(), State: linkv1.State_STATE_READY}})).To(Succeed())
+	g.Expect(report.Fill(s.report, []*linkv1.ObjectStatus{{Key: sent.GetKey(), Hash: sent.GetHash(), State: linkv1.State_STATE_READY}})).To(Succeed())
 	return s
 }
 

@@ -75,7 +75,7 @@ func failsOnlyForUser(policy hubv1.Policy, p Place, missing sets.Set[string]) bo
 
 // asReported evaluates a place on the assumption that its cluster has the right content.
 func asReported(p Place) health.Evaluation {
-	v := health.Evaluation{State: health.Progressing, Causes: p.Entry.Causes, Current: p.Entry.PackedHolding != nil}
+	v := health.Evaluation{State: health.Progressing, Causes: p.Entry.Causes, Current: p.Entry.PackedObjectStatus != nil}
 	switch state := p.Entry.GetState(); {
 	case state == linkv1.State_STATE_READY:
 		v.State = health.Ready

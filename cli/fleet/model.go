@@ -136,7 +136,7 @@ func (m *Model) Entry(cluster string, key kinds.Key) report.Entry {
 // Observed returns a cluster's Entry in the form that the Catalog takes.
 func (m *Model) Observed(cluster string, key kinds.Key) rollout.Observed {
 	entry := m.Entry(cluster, key)
-	return rollout.Observed{Exists: entry.PackedHolding != nil, Hash: entry.GetHash()}
+	return rollout.Observed{Exists: entry.PackedObjectStatus != nil, Hash: entry.GetHash()}
 }
 
 // Leftovers returns the objects that a cluster still has although no policy asks for

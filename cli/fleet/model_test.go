@@ -45,14 +45,14 @@ func newFixture(g *WithT) *fixture {
 	catalog.Add(m.secret, m.policy)
 	hash, fault := catalog.Policy(key).Check(catalog.Policy(key).Plan.Head, &hubv1.Spoke{}, rollout.Observed{})
 	g.Expect(fault).To(BeNil())
-	for name, holding := range map[string]*linkv1.Holding{
+	for name, status := range map[string]*linkv1.ObjectStatus{
 		"a": {Hash: hash, State: linkv1.State_STATE_READY},
 		"b": {Hash: hash, State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{{Node: "node-1", Reason: "DiskFull"}}},
 		"c": {Hash: hash + 1, State: linkv1.State_STATE_READY},
 	} {
-		holding.Key = wire.Key(key)
+		status.Key = wire.Key(key)
 		reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		g.Expect(report.Fill(reported, []*linkv1.Holding{holding})).To(Succeed())
+		g.Expect(report.Fill(reported, []*linkv1.ObjectStatus{status})).To(Succeed())
 		m.rest = append(m.rest, &hubv1.Spoke{ObjectMeta: named(name)}, reported)
 	}
 	return m

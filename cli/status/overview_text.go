@@ -42,9 +42,8 @@ func (o overview) Text(style output.Style) string {
 }
 
 func (p policyRow) status() string {
-	const suspended = reasons.Suspended
-	if p.Suspended && p.Reason != suspended {
-		return p.Reason + "," + suspended
+	if p.Suspended && p.Reason != reasons.Suspended {
+		return p.Reason + "," + reasons.Suspended
 	}
 	return p.Reason
 }

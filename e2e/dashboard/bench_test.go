@@ -125,7 +125,7 @@ func measure(b *testing.B, s *simulation, p *page) {
 	failing := false
 	run("report-to-cell", func(g Gomega, _ int) {
 		failing = !failing
-		g.Expect(s.report(1, func(h *linkv1.Holding) {
+		g.Expect(s.report(1, func(h *linkv1.ObjectStatus) {
 			if failing && h.GetKey().GetName() == "right-size" {
 				h.State = linkv1.State_STATE_FAILED
 			}

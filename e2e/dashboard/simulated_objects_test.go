@@ -46,23 +46,23 @@ func simulatedPolicy(i int) hubv1.Policy {
 	return policy
 }
 
-// simulatedHolding is mostly ready. conntrack always fails on the seventh cluster.
-func simulatedHolding(key kinds.Key, cluster int, random *rand.Rand) *linkv1.Holding {
-	holding, nodes := &linkv1.Holding{State: linkv1.State_STATE_READY}, &linkv1.NodeCount{Runtime: "containerd", Ready: 6}
+// simulatedStatus is mostly ready. conntrack always fails on the seventh cluster.
+func simulatedStatus(key kinds.Key, cluster int, random *rand.Rand) *linkv1.ObjectStatus {
+	status, nodes := &linkv1.ObjectStatus{State: linkv1.State_STATE_READY}, &linkv1.NodeCount{Runtime: "containerd", Ready: 6}
 	if key.Kind == spokev1.RecommendationRuleKind {
 		amounts := func(cores int64) *linkv1.SavedAmounts {
 			return &linkv1.SavedAmounts{Millicores: random.Int64N(1000 * cores), MemoryBytes: random.Int64N(3 * cores * savings.GiB)}
 		}
-		holding.Savings = &linkv1.Savings{Free: amounts(20), Add: amounts(3), Targets: 40, Changes: 12, AtRisk: 2}
-		return holding
+		status.Savings = &linkv1.Savings{Free: amounts(20), Add: amounts(3), Targets: 40, Changes: 12, AtRisk: 2}
+		return status
 	}
-	holding.Nodes = []*linkv1.NodeCount{nodes}
+	status.Nodes = []*linkv1.NodeCount{nodes}
 	switch luck := random.IntN(400); {
 	case luck == 0, key.Name == "conntrack" && cluster == 6:
-		holding.State, nodes.Ready, nodes.Failed = linkv1.State_STATE_FAILED, 5, 1
-		holding.Causes = []*linkv1.Cause{{Node: "worker-4", Reason: "KeyNotFound", Message: "net.nf_conntrack_max does not exist on this node: correct the key, or load the module that has it"}}
+		status.State, nodes.Ready, nodes.Failed = linkv1.State_STATE_FAILED, 5, 1
+		status.Causes = []*linkv1.Cause{{Node: "worker-4", Reason: "KeyNotFound", Message: "net.nf_conntrack_max does not exist on this node: correct the key, or load the module that has it"}}
 	case luck < 4, key.Name == "ghcr-cache" && cluster%5 == 0:
-		holding.State, nodes.Ready, nodes.Progressing = linkv1.State_STATE_PROGRESSING, 4, 2
+		status.State, nodes.Ready, nodes.Progressing = linkv1.State_STATE_PROGRESSING, 4, 2
 	}
-	return holding
+	return status
 }

@@ -73,9 +73,9 @@ func (s *simulation) grow(g Gomega, clusters, policies int) {
 }
 
 // report writes what a cluster holds, which is the same each time but for edit.
-func (s *simulation) report(cluster int, edit func(*linkv1.Holding)) error {
+func (s *simulation) report(cluster int, edit func(*linkv1.ObjectStatus)) error {
 	spoke, offline := simulatedSpoke(cluster), cluster%offlineEvery == firstOffline
-	var holdings []*linkv1.Holding
+	var statuses []*linkv1.ObjectStatus
 	for _, key := range s.catalog.Keys() {
 		policy, random := s.catalog.Policy(key), rand.New(rand.NewPCG(uint64(names.DigestOf(key.Name)), uint64(cluster)))
 		if !policy.Selects(spoke) || (offline && random.IntN(3) == 0) {
@@ -85,12 +85,12 @@ func (s *simulation) report(cluster int, edit func(*linkv1.Holding)) error {
 		if fault != nil {
 			return fmt.Errorf("%s: %s", key, fault.Message)
 		}
-		holding := simulatedHolding(key, cluster, random)
-		holding.Key, holding.Hash = wire.Key(key), hash
+		status := simulatedStatus(key, cluster, random)
+		status.Key, status.Hash = wire.Key(key), hash
 		if edit != nil {
-			edit(holding)
+			edit(status)
 		}
-		holdings = append(holdings, holding)
+		statuses = append(statuses, status)
 	}
 
 	reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: spoke.Name}}
@@ -99,7 +99,7 @@ func (s *simulation) report(cluster int, edit func(*linkv1.Holding)) error {
 		if offline {
 			reported.Stream.ClosedAt, reported.Stream.CloseReason = new(metav1.Now()), "no heartbeat for 35s"
 		}
-		return report.Fill(reported, holdings)
+		return report.Fill(reported, statuses)
 	})
 	return err
 }

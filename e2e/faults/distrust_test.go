@@ -27,10 +27,10 @@ func countsAs(ctx context.Context, limit string) {
 	DeferCleanup(func(ctx context.Context) { Eventually(ctx, refusals).Should(BeNumerically(">", before)) })
 }
 
-// numbered returns holdings of objects that no policy makes.
-func numbered(from, count int) (held []*linkv1.Holding) {
+// numbered returns statuses of objects that no policy makes.
+func numbered(from, count int) (held []*linkv1.ObjectStatus) {
 	for i := range count {
-		held = append(held, &linkv1.Holding{Key: configKey(fmt.Sprint("made-up-", from+i))})
+		held = append(held, &linkv1.ObjectStatus{Key: configKey(fmt.Sprint("made-up-", from+i))})
 	}
 	return held
 }
@@ -42,12 +42,12 @@ var _ = Describe("A spoke", func() {
 		place(ctx, "yours", g.Name)
 		Eventually(ctx, policyNamed("not-yours")).Should(beReady)
 		s := g.Connect(ctx)
-		Expect(s.Holdings()).To(ConsistOf(HaveField("Key.Name", "yours")))
+		Expect(s.Objects()).To(ConsistOf(HaveField("Key.Name", "yours")))
 
 		causes := []*linkv1.Cause{{Node: edge.Name, Reason: "Lie", Message: "a\x1b[2Jb\nc\u202ed" + strings.Repeat("x", 10_000)}}
-		s.Report(&linkv1.Report{Holdings: []*linkv1.Holding{
+		s.Report(&linkv1.Report{Objects: []*linkv1.ObjectStatus{
 			{Key: configKey("not-yours"), Hash: 1, State: linkv1.State_STATE_FAILED, Causes: causes},
-			{Key: configKey("yours"), Hash: s.Holdings()[0].GetHash(), State: linkv1.State_STATE_FAILED, Causes: causes},
+			{Key: configKey("yours"), Hash: s.Objects()[0].GetHash(), State: linkv1.State_STATE_FAILED, Causes: causes},
 		}})
 		Eventually(ctx, hub.Kubectl).WithArguments("get", "registrypolicy", "yours", "-o", "json").Should(ContainSubstring("a [2Jb c dxxx"))
 		Expect(hub.Hubward(ctx, "status")).NotTo(ContainSubstring("\x1b[2J"))
@@ -69,10 +69,10 @@ var _ = Describe("A spoke", func() {
 			return &linkv1.Report{Released: []*linkv1.ObjectKey{configKey(strings.Repeat("x", 1<<20))}}
 		}),
 		Entry("a message of countless empty items", "message_size", "at most 65536 fields", 1, func(int) *linkv1.Report {
-			return &linkv1.Report{Holdings: []*linkv1.Holding{{Key: configKey("a"), Causes: slices.Repeat([]*linkv1.Cause{{}}, 400_000)}}}
+			return &linkv1.Report{Objects: []*linkv1.ObjectStatus{{Key: configKey("a"), Causes: slices.Repeat([]*linkv1.Cause{{}}, 400_000)}}}
 		}),
 		Entry("too many objects", "objects", "at most 5000 objects", 6, func(i int) *linkv1.Report {
-			return &linkv1.Report{Holdings: numbered(1000*i, 1000)}
+			return &linkv1.Report{Objects: numbered(1000*i, 1000)}
 		}),
 		Entry("a flood", "message_rate", "1024 messages a second", 10*wire.BurstBytes/wire.MinCost, func(int) *linkv1.Report { return &linkv1.Report{} }),
 	)
@@ -88,7 +88,7 @@ var _ = Describe("A spoke", func() {
 		Eventually(ctx, configNamed(policy.Name)).Should(HaveField("Spec.Registries", mirrorSpec("second").Registries))
 
 		for round := range 12 {
-			next := &linkv1.Report{Holdings: numbered((round+1)*wire.MaxObjects, wire.MaxObjects/2)}
+			next := &linkv1.Report{Objects: numbered((round+1)*wire.MaxObjects, wire.MaxObjects/2)}
 			for _, old := range numbered(round*wire.MaxObjects, wire.MaxObjects) {
 				next.Released = append(next.Released, old.GetKey())
 			}

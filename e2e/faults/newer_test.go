@@ -25,7 +25,7 @@ type newerHub struct {
 	applies []*linkv1.Apply
 
 	mu   sync.Mutex
-	held map[string]*linkv1.Holding
+	held map[string]*linkv1.ObjectStatus
 }
 
 func (h *newerHub) Sync(stream linkv1.LinkService_SyncServer) error {
@@ -45,14 +45,14 @@ func (h *newerHub) Sync(stream linkv1.LinkService_SyncServer) error {
 			return err
 		}
 		h.mu.Lock()
-		for _, holding := range message.GetReport().GetHoldings() {
-			h.held[holding.GetKey().GetName()] = holding
+		for _, status := range message.GetReport().GetObjects() {
+			h.held[status.GetKey().GetName()] = status
 		}
 		h.mu.Unlock()
 	}
 }
 
-func (h *newerHub) holding(name string) *linkv1.Holding {
+func (h *newerHub) status(name string) *linkv1.ObjectStatus {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.held[name]
@@ -62,7 +62,7 @@ var _ = Describe("A hub that is newer than its spoke", func() {
 	It("hears that a kind or field needs an upgrade, while the rest works", func(ctx SpecContext) {
 		known, err := json.Marshal(mirrorSpec("newer"))
 		Expect(err).NotTo(HaveOccurred())
-		newer := &newerHub{held: map[string]*linkv1.Holding{}, applies: []*linkv1.Apply{
+		newer := &newerHub{held: map[string]*linkv1.ObjectStatus{}, applies: []*linkv1.Apply{
 			{Key: &linkv1.ObjectKey{Kind: "Teleporter", Name: "new-kind"}, Hash: 1, Spec: []byte(`{}`)},
 			{Key: configKey("new-field"), Hash: 2, Spec: []byte(`{"registries":[{"name":"quay.io","warp":9}]}`)},
 			{Key: configKey("known"), Hash: 3, Spec: known},
@@ -84,9 +84,9 @@ var _ = Describe("A hub that is newer than its spoke", func() {
 			return And(HaveField("GetState()", linkv1.State_STATE_FAILED),
 				HaveField("GetCauses()", ContainElement(HaveField("Message", And(ContainSubstring(what), ContainSubstring("upgrade its chart"))))))
 		}
-		Eventually(newer.holding).WithArguments("new-kind").Should(needUpgradeFor("Teleporter"))
-		Eventually(newer.holding).WithArguments("new-field").Should(needUpgradeFor("warp"))
-		Eventually(newer.holding).WithArguments("known").Should(And(HaveField("GetHash()", uint64(3)), HaveField("GetState()", linkv1.State_STATE_READY)))
+		Eventually(newer.status).WithArguments("new-kind").Should(needUpgradeFor("Teleporter"))
+		Eventually(newer.status).WithArguments("new-field").Should(needUpgradeFor("warp"))
+		Eventually(newer.status).WithArguments("known").Should(And(HaveField("GetHash()", uint64(3)), HaveField("GetState()", linkv1.State_STATE_READY)))
 		Expect(must(ctx, configNamed("known")).Spec.Registries).To(Equal(mirrorSpec("newer").Registries))
 		Expect(gone(configNamed("new-field"))(ctx)).To(BeTrue())
 	})

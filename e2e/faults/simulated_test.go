@@ -81,13 +81,13 @@ func (c *oneSecret) Update(_ context.Context, obj client.Object, _ ...client.Upd
 // emptyCluster holds and offers nothing.
 type emptyCluster struct{ changed *wire.Pending }
 
-func (*emptyCluster) Apply(*linkv1.Apply)              {}
-func (*emptyCluster) Keep(kinds.Key, bool)             {}
-func (*emptyCluster) Withdraw(kinds.Key)               {}
-func (*emptyCluster) Answered()                        {}
-func (*emptyCluster) Keys() []kinds.Key                { return nil }
-func (*emptyCluster) Status(kinds.Key) *linkv1.Holding { return nil }
-func (c *emptyCluster) Changed() *wire.Pending         { return c.changed }
+func (*emptyCluster) Apply(*linkv1.Apply)                   {}
+func (*emptyCluster) Keep(kinds.Key, bool)                  {}
+func (*emptyCluster) Withdraw(kinds.Key)                    {}
+func (*emptyCluster) Answered()                             {}
+func (*emptyCluster) Keys() []kinds.Key                     { return nil }
+func (*emptyCluster) Status(kinds.Key) *linkv1.ObjectStatus { return nil }
+func (c *emptyCluster) Changed() *wire.Pending              { return c.changed }
 
 func (*emptyCluster) Offers(context.Context) (*linkv1.Offers, error)  { return &linkv1.Offers{}, nil }
 func (*emptyCluster) OffersChanged() <-chan struct{}                  { return nil }

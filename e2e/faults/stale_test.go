@@ -109,7 +109,7 @@ var _ = Describe("A gateway", func() {
 		patch(ctx, hub, edited, func(p *hubv1.RegistryPolicy) { p.Spec.Template = mirrorSpec("second") })
 		patch(ctx, hub, widened, func(p *hubv1.RegistryPolicy) { p.Spec.Placement.ClusterNames = []string{"elsewhere", g.Name} })
 		place(ctx, "added", g.Name)
-		held := g.Connect(ctx).Holdings()
+		held := g.Connect(ctx).Objects()
 		Expect(held).To(HaveLen(3))
 
 		s := g.At(lagging).Greet(ctx, held...).Listen()
@@ -137,22 +137,22 @@ var _ = Describe("A gateway", func() {
 		var hold sync.RWMutex
 		lagging := laggingReplica(ctx, &hold, "/registrypolicies")
 		old, added := member.At(lagging).Connect(ctx), newcomer.At(lagging).Connect(ctx)
-		Expect(old.Holdings()).To(HaveLen(1))
+		Expect(old.Objects()).To(HaveLen(1))
 		hold.Lock()
 		release := sync.OnceFunc(hold.Unlock)
 		defer release()
 
 		patch(ctx, hub, policy, func(p *hubv1.RegistryPolicy) { p.Spec.Template = withLogin("mended") })
 		patch(ctx, hub, must(ctx, spokeNamed(newcomer.Name)), func(s *hubv1.Spoke) { s.Labels["wants"] = "mended" })
-		Consistently(added.Holdings).Should(BeEmpty())
+		Consistently(added.Objects).Should(BeEmpty())
 		patch(ctx, hub, login, func(s *corev1.Secret) { s.Data["password"] = []byte("for-mended") })
-		Consistently(old.Holdings).Should(HaveLen(1))
+		Consistently(old.Objects).Should(HaveLen(1))
 
 		release()
 		mended := HaveField("GetApply().GetSpec()", ContainSubstring("mended.example.com"))
 		Eventually(old.Messages).Should(ContainElement(mended))
 		Eventually(added.Messages).Should(ContainElement(mended))
-		Expect(added.Holdings()).To(HaveLen(1))
+		Expect(added.Objects()).To(HaveLen(1))
 	})
 
 	It("starts with CRDs missing, withdraws nothing, and serves their kinds once they are back", func(ctx SpecContext) {

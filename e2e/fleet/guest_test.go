@@ -17,8 +17,8 @@ func enrolledGuest(ctx context.Context, name string) *guest.Guest {
 	return guest.Enrolled(ctx, hub, name, token.Token)
 }
 
-func failing(name, message string) *linkv1.Holding {
-	return &linkv1.Holding{
+func failing(name, message string) *linkv1.ObjectStatus {
+	return &linkv1.ObjectStatus{
 		Key: &linkv1.ObjectKey{Kind: "RegistryConfig", Name: name}, Hash: 1,
 		State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{{Reason: "Scripted", Message: message}},
 	}

@@ -32,7 +32,7 @@ type actor struct {
 	*guest.Guest
 
 	mu       sync.Mutex
-	holdings map[string]*linkv1.Holding
+	statuses map[string]*linkv1.ObjectStatus
 	versions []string
 	leave    func()
 }
@@ -40,7 +40,7 @@ type actor struct {
 // cast enrols and connects a cluster with the labels play=yes and role=role.
 func cast(ctx context.Context, name, role string) *actor {
 	GinkgoHelper()
-	a := &actor{Guest: enrolledGuest(ctx, name), holdings: map[string]*linkv1.Holding{}}
+	a := &actor{Guest: enrolledGuest(ctx, name), statuses: map[string]*linkv1.ObjectStatus{}}
 	Edit(ctx, hub, a.Spoke(), func(s *hubv1.Spoke) { s.Labels = map[string]string{"play": "yes", "role": role} })
 	a.connect(ctx)
 	DeferCleanup(func() { a.leave() })
@@ -76,8 +76,8 @@ func (a *actor) converse(ctx context.Context, link linkv1.LinkServiceClient) {
 		return
 	}
 	inventory := &linkv1.Report{InventoryComplete: true}
-	for _, holding := range a.holdings {
-		inventory.Holdings = append(inventory.Holdings, holding)
+	for _, status := range a.statuses {
+		inventory.Objects = append(inventory.Objects, status)
 	}
 	_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: a.Process}}})
 	for report := inventory; ; {
@@ -95,7 +95,7 @@ func (a *actor) answer(message *linkv1.SyncResponse) *linkv1.Report {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if key := message.GetWithdraw().GetKey(); key != nil {
-		delete(a.holdings, key.GetName())
+		delete(a.statuses, key.GetName())
 		a.versions = append(a.versions, "withdrawn")
 		return &linkv1.Report{Released: []*linkv1.ObjectKey{key}}
 	}
@@ -105,12 +105,12 @@ func (a *actor) answer(message *linkv1.SyncResponse) *linkv1.Report {
 		return &linkv1.Report{}
 	}
 	version := string(spec.Sysctls[versionKey])
-	holding := &linkv1.Holding{Key: apply.GetKey(), Hash: apply.GetHash(), State: linkv1.State_STATE_READY}
+	status := &linkv1.ObjectStatus{Key: apply.GetKey(), Hash: apply.GetHash(), State: linkv1.State_STATE_READY}
 	if strings.HasPrefix(version, "bad") {
-		holding.State, holding.Causes = linkv1.State_STATE_FAILED, []*linkv1.Cause{{Node: "node-x", Reason: "Scripted", Message: "it broke"}}
+		status.State, status.Causes = linkv1.State_STATE_FAILED, []*linkv1.Cause{{Node: "node-x", Reason: "Scripted", Message: "it broke"}}
 	}
-	a.holdings[apply.GetKey().GetName()], a.versions = holding, append(a.versions, version)
-	return &linkv1.Report{Holdings: []*linkv1.Holding{holding}}
+	a.statuses[apply.GetKey().GetName()], a.versions = status, append(a.versions, version)
+	return &linkv1.Report{Objects: []*linkv1.ObjectStatus{status}}
 }
 
 // got returns every version that the cluster was sent, in order.

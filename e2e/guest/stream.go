@@ -21,19 +21,19 @@ type Stream struct {
 }
 
 // Greet opens a stream and sends the inventory. It reads nothing.
-func (g *Guest) Greet(ctx context.Context, inventory ...*linkv1.Holding) *Stream {
+func (g *Guest) Greet(ctx context.Context, inventory ...*linkv1.ObjectStatus) *Stream {
 	GinkgoHelper()
 	opened, err := linkv1.NewLinkServiceClient(g.Dial(ctx)).Sync(ctx)
 	Expect(err).NotTo(HaveOccurred())
 	s := &Stream{LinkService_SyncClient: opened}
 	// Recv says why a Send failed.
 	_ = s.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: g.Process}}})
-	s.Report(&linkv1.Report{Holdings: inventory, InventoryComplete: true})
+	s.Report(&linkv1.Report{Objects: inventory, InventoryComplete: true})
 	return s
 }
 
 // Connect returns a stream whose inventory the hub has answered.
-func (g *Guest) Connect(ctx context.Context, inventory ...*linkv1.Holding) *Stream {
+func (g *Guest) Connect(ctx context.Context, inventory ...*linkv1.ObjectStatus) *Stream {
 	GinkgoHelper()
 	s := g.Greet(ctx, inventory...).Listen()
 	Eventually(ctx, s.Answered).Should(BeTrue())
@@ -82,11 +82,11 @@ func (s *Stream) Answered() (bool, error) {
 	return slices.ContainsFunc(s.Messages(), func(m *linkv1.SyncResponse) bool { return m.GetAnswered() != nil }), s.Ended()
 }
 
-// Holdings are what a spoke would hold, had it obeyed every Apply.
-func (s *Stream) Holdings() (held []*linkv1.Holding) {
+// Objects are what a spoke would hold, had it obeyed every Apply.
+func (s *Stream) Objects() (held []*linkv1.ObjectStatus) {
 	for _, message := range s.Messages() {
 		if apply := message.GetApply(); apply != nil {
-			held = append(held, &linkv1.Holding{Key: apply.GetKey(), Hash: apply.GetHash(), State: linkv1.State_STATE_READY})
+			held = append(held, &linkv1.ObjectStatus{Key: apply.GetKey(), Hash: apply.GetHash(), State: linkv1.State_STATE_READY})
 		}
 	}
 	return held
@@ -94,7 +94,7 @@ func (s *Stream) Holdings() (held []*linkv1.Holding) {
 
 // Applied returns the names of the objects that the hub has sent.
 func (s *Stream) Applied() (applied []string) {
-	for _, held := range s.Holdings() {
+	for _, held := range s.Objects() {
 		applied = append(applied, held.GetKey().GetName())
 	}
 	return applied

@@ -48,3 +48,11 @@ data:
     local used = (obj.status or {}).used or 0
     return {status = "Healthy", message = used .. " of " .. obj.spec.maxUses .. " uses spent; valid until " .. obj.spec.expiresAt}
   # make generate writes the rest, from the table of policy kinds.
+  resource.customizations.health.hub.hubward.dev_RegistryPolicy: *kstatus
+  resource.customizations.health.spoke.hubward.dev_RegistryConfig: *kstatus
+  resource.customizations.health.hub.hubward.dev_TuningPolicy: *kstatus
+  resource.customizations.health.spoke.hubward.dev_Tuning: *kstatus
+  resource.customizations.health.hub.hubward.dev_FunctionPolicy: *kstatus
+  resource.customizations.health.spoke.hubward.dev_Function: *kstatus
+  resource.customizations.health.hub.hubward.dev_RecommendationPolicy: *kstatus
+  resource.customizations.health.spoke.hubward.dev_RecommendationRule: *kstatus

@@ -18,7 +18,7 @@ import (
 // read back, offers only in its own name, and steers no terminal.
 func FuzzReport(f *testing.F) {
 	for _, seed := range []*linkv1.Report{
-		{Holdings: []*linkv1.Holding{{
+		{Objects: []*linkv1.ObjectStatus{{
 			Key: &linkv1.ObjectKey{Kind: "Tuning", Name: "a"}, Hash: 1, State: linkv1.State_STATE_FAILED, Orphaned: true,
 			Nodes: []*linkv1.NodeCount{{Runtime: "\x1b", Failed: -1}}, Causes: []*linkv1.Cause{{Node: "\u202e", Reason: "r", Message: "a\nb"}},
 			Savings: &linkv1.Savings{Largest: []*linkv1.Saving{{Name: "\u009b", Free: &linkv1.SavedAmounts{Millicores: 1 << 62}}}},
@@ -38,13 +38,13 @@ func FuzzReport(f *testing.F) {
 		if proto.Unmarshal(data, claimed) != nil {
 			return
 		}
-		g.Expect(fields).To(BeNumerically(">=", len(claimed.GetHoldings())+len(claimed.GetReleased())+len(claimed.GetOffers().GetOffers())))
+		g.Expect(fields).To(BeNumerically(">=", len(claimed.GetObjects())+len(claimed.GetReleased())+len(claimed.GetOffers().GetOffers())))
 
 		var (
-			statuses []*linkv1.Holding
+			statuses []*linkv1.ObjectStatus
 			texts    []string
 		)
-		for _, object := range claimed.GetHoldings() {
+		for _, object := range claimed.GetObjects() {
 			if clean, err := sanitize(object); err == nil {
 				statuses = append(statuses, clean)
 				for _, saving := range clean.GetSavings().GetLargest() {

@@ -118,7 +118,7 @@ func TestAnUnauthenticatedClientMaySendOnlySoMuch(t *testing.T) {
 func TestTheFullestReportHasFieldsToSpare(t *testing.T) {
 	g, word := NewWithT(t), strings.Repeat("w", 8)
 	amounts := &linkv1.SavedAmounts{Millicores: 1, MemoryBytes: 1, StorageBytes: 1, LoadBalancers: 1}
-	full := &linkv1.Holding{
+	full := &linkv1.ObjectStatus{
 		Key: &linkv1.ObjectKey{Kind: word, Namespace: word, Name: word}, Hash: 1, State: 1, Orphaned: true,
 		Nodes:    slices.Repeat([]*linkv1.NodeCount{{Runtime: word, Ready: 1, Progressing: 1, Failed: 1, Unsupported: 1}}, wire.MaxRuntimes),
 		Causes:   slices.Repeat([]*linkv1.Cause{wire.Cause(word, word, word)}, wire.MaxCauses),
@@ -128,7 +128,7 @@ func TestTheFullestReportHasFieldsToSpare(t *testing.T) {
 			Largest: slices.Repeat([]*linkv1.Saving{{Kind: word, Namespace: word, Name: word, Recommender: word, Free: amounts}}, savings.MaxLargest),
 		},
 	}
-	report := &linkv1.Report{Holdings: slices.Repeat([]*linkv1.Holding{full}, wire.ObjectsPerReport)}
+	report := &linkv1.Report{Objects: slices.Repeat([]*linkv1.ObjectStatus{full}, wire.ObjectsPerReport)}
 	data, err := proto.Marshal(report)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(countFields(data, report.ProtoReflect().Descriptor())).To(And(BeNumerically(">", 30_000), BeNumerically("<", 40_000)))

@@ -46,7 +46,7 @@ type reportedStatus struct {
 func (s reportedStatus) reported() bool { return s != reportedStatus{} }
 
 // compact converts a sanitized status, which it modifies.
-func compact(object *linkv1.Holding) (reportedStatus, error) {
+func compact(object *linkv1.ObjectStatus) (reportedStatus, error) {
 	s := reportedStatus{hash: object.GetHash(), state: object.GetState()}
 	object.Key, object.Hash, object.State = nil, 0, 0
 	rest, err := proto.MarshalOptions{Deterministic: true}.Marshal(object)
@@ -55,16 +55,16 @@ func compact(object *linkv1.Holding) (reportedStatus, error) {
 }
 
 // expander undoes compact, and decodes each rest once.
-type expander map[unique.Handle[string]]*linkv1.Holding
+type expander map[unique.Handle[string]]*linkv1.ObjectStatus
 
-func (e expander) expand(key kinds.Key, s reportedStatus) *linkv1.Holding {
+func (e expander) expand(key kinds.Key, s reportedStatus) *linkv1.ObjectStatus {
 	rest := e[s.rest]
 	if rest == nil {
-		rest = &linkv1.Holding{}
+		rest = &linkv1.ObjectStatus{}
 		_ = proto.Unmarshal([]byte(s.rest.Value()), rest) // compact encoded it.
 		e[s.rest] = rest
 	}
-	return &linkv1.Holding{
+	return &linkv1.ObjectStatus{
 		Key: wire.Key(key), Hash: s.hash, State: s.state, Orphaned: rest.GetOrphaned(),
 		Causes: rest.GetCauses(), Nodes: rest.GetNodes(), Replicas: rest.GetReplicas(), Savings: rest.GetSavings(),
 		ProgressingNodes: rest.GetProgressingNodes(),

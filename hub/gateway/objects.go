@@ -65,7 +65,7 @@ func (t *objectTable) record(report *linkv1.Report) ([]kinds.Key, error) {
 			t.overLimit.Clear()
 		}
 	}
-	for _, claimed := range report.GetHoldings() {
+	for _, claimed := range report.GetObjects() {
 		object, err := sanitize(claimed)
 		if err != nil {
 			return nil, err
@@ -169,10 +169,10 @@ func (t *objectTable) urgency() priorityqueue.AddOpts {
 }
 
 // snapshot returns the status of every object that the spoke has reported.
-func (t *objectTable) snapshot() []*linkv1.Holding {
+func (t *objectTable) snapshot() []*linkv1.ObjectStatus {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	statuses, decoded := make([]*linkv1.Holding, 0, len(t.entries)), expander{}
+	statuses, decoded := make([]*linkv1.ObjectStatus, 0, len(t.entries)), expander{}
 	for id, entry := range t.entries {
 		if entry.status.reported() {
 			statuses = append(statuses, decoded.expand(id.Value(), entry.status))

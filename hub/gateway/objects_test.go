@@ -20,7 +20,7 @@ var key = kinds.Key{Kind: "RegistryConfig", Name: "mirror"}
 
 // object reports the key with the hash 1.
 func object(state linkv1.State) *linkv1.Report {
-	return &linkv1.Report{Holdings: []*linkv1.Holding{{Key: wire.Key(key), Hash: 1, State: state}}}
+	return &linkv1.Report{Objects: []*linkv1.ObjectStatus{{Key: wire.Key(key), Hash: 1, State: state}}}
 }
 
 // conversation plays one stream against an objectTable.
@@ -95,8 +95,8 @@ func TestWhatASpokeClaimsIsBounded(t *testing.T) {
 	c := converse(t)
 	report, long := object(99), strings.Repeat("\x1b", 10_000)
 	for range 100 {
-		report.Holdings[0].Causes = append(report.Holdings[0].Causes, &linkv1.Cause{Node: long, Reason: long, Message: long})
-		report.Holdings[0].Nodes = append(report.Holdings[0].Nodes, &linkv1.NodeCount{Runtime: long, Ready: -1})
+		report.Objects[0].Causes = append(report.Objects[0].Causes, &linkv1.Cause{Node: long, Reason: long, Message: long})
+		report.Objects[0].Nodes = append(report.Objects[0].Nodes, &linkv1.NodeCount{Runtime: long, Ready: -1})
 	}
 	c.receives(report)
 	got := c.objects.snapshot()[0]
@@ -107,29 +107,29 @@ func TestWhatASpokeClaimsIsBounded(t *testing.T) {
 
 	flood := &linkv1.Report{}
 	for i := range wire.MaxObjects {
-		flood.Holdings = append(flood.Holdings, &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: fmt.Sprint(i)}})
+		flood.Objects = append(flood.Objects, &linkv1.ObjectStatus{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: fmt.Sprint(i)}})
 	}
 	_, err := c.objects.record(flood)
 	c.Expect(status.Code(err)).To(Equal(codes.ResourceExhausted))
 
-	_, err = newObjectTable().record(&linkv1.Report{Holdings: []*linkv1.Holding{{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: "a\nb"}}}})
+	_, err = newObjectTable().record(&linkv1.Report{Objects: []*linkv1.ObjectStatus{{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: "a\nb"}}}})
 	c.Expect(status.Code(err)).To(Equal(codes.InvalidArgument))
 }
 
 func TestAFullClusterGetsAnObjectOnceItHasRoom(t *testing.T) {
 	c, full := converse(t), &linkv1.Report{}
 	for i := range wire.MaxObjects {
-		full.Holdings = append(full.Holdings, &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: fmt.Sprint(i)}})
+		full.Objects = append(full.Objects, &linkv1.ObjectStatus{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: fmt.Sprint(i)}})
 	}
 	c.receives(full)
 	c.Expect(c.instructs(placement.Apply, 1)).To(BeNil())
-	c.Expect(c.receives(&linkv1.Report{Released: []*linkv1.ObjectKey{full.GetHoldings()[0].GetKey()}})).To(ContainElement(key))
+	c.Expect(c.receives(&linkv1.Report{Released: []*linkv1.ObjectKey{full.GetObjects()[0].GetKey()}})).To(ContainElement(key))
 	c.Expect(c.instructs(placement.Apply, 1)).NotTo(BeNil())
 }
 
 func TestEveryFieldOfAnObjectsStatusComesBack(t *testing.T) {
 	c := converse(t)
-	whole := &linkv1.Holding{
+	whole := &linkv1.ObjectStatus{
 		Key: wire.Key(key), Hash: 1, State: linkv1.State_STATE_FAILED, Orphaned: true,
 		Causes: []*linkv1.Cause{wire.Cause("node-a", "Broken", "it broke")}, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Failed: 1}},
 		Replicas: &linkv1.ReplicaCount{Desired: 2}, Savings: wire.BoundSavings(&linkv1.Savings{}), ProgressingNodes: []string{"node-b"},
@@ -138,9 +138,9 @@ func TestEveryFieldOfAnObjectsStatusComesBack(t *testing.T) {
 	for i := range fields.Len() {
 		c.Expect(whole.ProtoReflect().Has(fields.Get(i))).To(BeTrue(), "set %s here, and in expand", fields.Get(i).Name())
 	}
-	c.receives(&linkv1.Report{Holdings: []*linkv1.Holding{whole}})
+	c.receives(&linkv1.Report{Objects: []*linkv1.ObjectStatus{whole}})
 	c.Expect(c.objects.urgency()).To(Equal(writeFirst))
-	c.Expect(c.objects.snapshot()).To(ConsistOf(Satisfy(func(h *linkv1.Holding) bool { return proto.Equal(h, whole) })))
+	c.Expect(c.objects.snapshot()).To(ConsistOf(Satisfy(func(h *linkv1.ObjectStatus) bool { return proto.Equal(h, whole) })))
 	c.Expect(c.objects.urgency()).To(Equal(writeNow))
 }
 

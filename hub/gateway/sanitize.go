@@ -15,7 +15,7 @@ const maxCount = 100_000
 
 // sanitize returns a copy of what a spoke claims that is bounded in size, and
 // safe to store and to print.
-func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
+func sanitize(claimed *linkv1.ObjectStatus) (*linkv1.ObjectStatus, error) {
 	key := wire.KeyOf(claimed.GetKey())
 	if key.Kind == "" || key.Name == "" ||
 		key.Kind != text.Line(key.Kind, wire.MaxWordBytes) ||
@@ -24,7 +24,7 @@ func sanitize(claimed *linkv1.Holding) (*linkv1.Holding, error) {
 		return nil, status.Errorf(codes.InvalidArgument, "%q cannot name an object", text.Line(key.String(), wire.MaxNameBytes))
 	}
 
-	object := &linkv1.Holding{Key: wire.Key(key), Hash: claimed.GetHash(), State: claimed.GetState(), Orphaned: claimed.GetOrphaned()}
+	object := &linkv1.ObjectStatus{Key: wire.Key(key), Hash: claimed.GetHash(), State: claimed.GetState(), Orphaned: claimed.GetOrphaned()}
 	if _, known := linkv1.State_name[int32(object.GetState())]; !known || object.GetState() == linkv1.State_STATE_UNSPECIFIED {
 		object.State = linkv1.State_STATE_PROGRESSING
 	}

@@ -38,7 +38,7 @@ func TestOnlyTheFirstOfManyFailuresIsATransition(t *testing.T) {
 		clusters := make([]health.Cluster, 1000)
 		for i := range clusters {
 			if clusters[i].Target = spokeThatIs("edge", metav1.ConditionTrue); i < n {
-				clusters[i].Entry.PackedHolding = &linkv1.PackedHolding{Hash: hashOf(policy), State: linkv1.State_STATE_FAILED}
+				clusters[i].Entry.PackedObjectStatus = &linkv1.PackedObjectStatus{Hash: hashOf(policy), State: linkv1.State_STATE_FAILED}
 			}
 		}
 		return health.Aggregate(policy, clusters, rollout.Clearance{})
@@ -59,7 +59,7 @@ func TestASpokeIsConnectedOnlyThroughALiveReplica(t *testing.T) {
 func TestOnlyProgressDelaysAFirstStatus(t *testing.T) {
 	g, policy := NewWithT(t), everywhere()
 	with := func(connected metav1.ConditionStatus, state linkv1.State) []health.Cluster {
-		return []health.Cluster{{Target: spokeThatIs("edge", connected), Entry: report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: hashOf(policy), State: state}}}}
+		return []health.Cluster{{Target: spokeThatIs("edge", connected), Entry: report.Entry{PackedObjectStatus: &linkv1.PackedObjectStatus{Hash: hashOf(policy), State: state}}}}
 	}
 	underWay := with(metav1.ConditionTrue, linkv1.State_STATE_PROGRESSING)
 	g.Expect(new(policyState).isNewAndProgressing(policy, underWay)).To(BeTrue())

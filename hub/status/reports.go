@@ -56,7 +56,7 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[na
 
 	changed = sets.New[names.Digest]()
 	for id, is := range after.entries {
-		if was, ok := before.entries[id]; !ok || !proto.Equal(was.PackedHolding, is.PackedHolding) || !slices.Equal(was.Causes, is.Causes) {
+		if was, ok := before.entries[id]; !ok || !proto.Equal(was.PackedObjectStatus, is.PackedObjectStatus) || !slices.Equal(was.Causes, is.Causes) {
 			changed.Insert(id)
 		}
 	}

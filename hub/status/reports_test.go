@@ -19,9 +19,9 @@ import (
 func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 	g, policy, all := NewWithT(t), everywhere(), &reports{bySpoke: map[string]unpacked{}}
 	hold := func(objects int) (filled bool) {
-		statuses := make([]*linkv1.Holding, objects)
+		statuses := make([]*linkv1.ObjectStatus, objects)
 		for i := range statuses {
-			statuses[i] = &linkv1.Holding{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: strconv.Itoa(i)}, Hash: 1}
+			statuses[i] = &linkv1.ObjectStatus{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: strconv.Itoa(i)}, Hash: 1}
 		}
 		obj := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
 		g.Expect(report.Fill(obj, statuses)).To(Succeed())

@@ -145,7 +145,7 @@ func (r *policyReconciler) impact(ctx context.Context, policy *placement.Policy,
 	for _, spoke := range r.catalog.Spokes() {
 		stays := policy.Selects(spoke)
 		switch report, reported := r.reports.of(spoke.Name); {
-		case report.entries[id].PackedHolding != nil:
+		case report.entries[id].PackedObjectStatus != nil:
 			if c.Delivered++; !stays {
 				c.Losing++
 			}

@@ -39,7 +39,7 @@ type syncer struct {
 }
 
 // sync carries out the intent, and returns what to tell the hub, even with an error.
-func (s *syncer) sync(ctx context.Context) (status *linkv1.Holding, err error) {
+func (s *syncer) sync(ctx context.Context) (status *linkv1.ObjectStatus, err error) {
 	switch {
 	case s.kind == nil:
 	case s.intent.withdraw:
@@ -70,7 +70,7 @@ func (s *syncer) sync(ctx context.Context) (status *linkv1.Holding, err error) {
 // apply makes the cluster hold the intent's content. A change is tried as a dry
 // run first: if the cluster refuses it, the record and the copies must
 // remain those of the version that it has.
-func (s *syncer) apply(ctx context.Context) (*linkv1.Holding, error) {
+func (s *syncer) apply(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	want, recorded := s.intent.content, s.history.recorded
 	if err := s.ensureNamespace(ctx, want.apply); err != nil {
 		// Once recorded, the object is created when the namespace is, even without the hub.
@@ -100,7 +100,7 @@ func (s *syncer) record(ctx context.Context, want *content) error {
 	return nil
 }
 
-func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.Holding, error) {
+func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.ObjectStatus, error) {
 	if err := s.record(ctx, want); err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.Holdi
 
 // keep leaves the object as it is, but for its Orphaned label. Once the object
 // is gone, so are its copies.
-func (s *syncer) keep(ctx context.Context) (*linkv1.Holding, error) {
+func (s *syncer) keep(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	if err := s.deleteRecord(ctx); err != nil {
 		return nil, err
 	}
@@ -180,7 +180,7 @@ func (s *syncer) keep(ctx context.Context) (*linkv1.Holding, error) {
 
 // withdraw deletes the record, the object, and then its copies, which its
 // finalizers may still need. After a crash in between, the hub repeats the instruction.
-func (s *syncer) withdraw(ctx context.Context) (*linkv1.Holding, error) {
+func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	if err := s.deleteRecord(ctx); err != nil {
 		return nil, err
 	}

@@ -77,7 +77,7 @@ func (f *fixture) send(version uint64) {
 	})
 }
 
-func (f *fixture) reconcile() *linkv1.Holding {
+func (f *fixture) reconcile() *linkv1.ObjectStatus {
 	f.Expect(f.Reconcile(f.ctx, request{Request: mirror})).Error().NotTo(HaveOccurred())
 	return f.Status(mirror)
 }

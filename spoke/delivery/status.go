@@ -17,14 +17,16 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-func progressing() *linkv1.Holding { return &linkv1.Holding{State: linkv1.State_STATE_PROGRESSING} }
+func progressing() *linkv1.ObjectStatus {
+	return &linkv1.ObjectStatus{State: linkv1.State_STATE_PROGRESSING}
+}
 
-func statusWith(state linkv1.State, reason, message string) *linkv1.Holding {
-	return &linkv1.Holding{State: state, Causes: []*linkv1.Cause{wire.Cause("", reason, message)}}
+func statusWith(state linkv1.State, reason, message string) *linkv1.ObjectStatus {
+	return &linkv1.ObjectStatus{State: state, Causes: []*linkv1.Cause{wire.Cause("", reason, message)}}
 }
 
 // addCauses appends as many problems as the wire has room for.
-func addCauses(status *linkv1.Holding, problems []spokev1.NodeProblem) {
+func addCauses(status *linkv1.ObjectStatus, problems []spokev1.NodeProblem) {
 	for _, problem := range problems[:min(len(problems), wire.MaxCauses-len(status.GetCauses()))] {
 		status.Causes = append(status.Causes, wire.Cause(problem.Node, problem.Reason, problem.Message))
 	}
@@ -36,7 +38,7 @@ func anyFailed(problems []spokev1.NodeProblem) bool {
 
 // statusOf returns what to tell the hub of an existing object. A failure that its
 // reconciler has posted outranks its status, since writing that may be what fails.
-func (s *syncer) statusOf(obj spokev1.Object, copies []spokev1.ReferenceVersion) *linkv1.Holding {
+func (s *syncer) statusOf(obj spokev1.Object, copies []spokev1.ReferenceVersion) *linkv1.ObjectStatus {
 	status := summarize(s.kind, obj, copies)
 	if problems := s.cluster.Failures.Reconciling(s.key, obj); len(problems) > 0 {
 		if status.State, status.Causes = linkv1.State_STATE_PROGRESSING, nil; anyFailed(problems) {
@@ -49,7 +51,7 @@ func (s *syncer) statusOf(obj spokev1.Object, copies []spokev1.ReferenceVersion)
 
 // summarize converts an object's own status. It counts only if it is about this
 // generation, and these versions of the copies.
-func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceVersion) *linkv1.Holding {
+func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceVersion) *linkv1.ObjectStatus {
 	observed := obj.GetStatus()
 	unseen := func(c spokev1.ReferenceVersion) bool { return !slices.Contains(observed.ObservedReferences, c) }
 	if observed.ObservedGeneration != obj.GetGeneration() || slices.ContainsFunc(copies, unseen) {
@@ -84,8 +86,8 @@ func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceV
 // blockedRemoval returns the status of a deleted object whose effects cannot be
 // removed, as when a node fails to undo it, or nil. The hub thus goes on hearing of
 // an object that is gone.
-func (s *syncer) blockedRemoval() *linkv1.Holding {
-	status := &linkv1.Holding{Key: wire.Key(s.key), State: linkv1.State_STATE_FAILED}
+func (s *syncer) blockedRemoval() *linkv1.ObjectStatus {
+	status := &linkv1.ObjectStatus{Key: wire.Key(s.key), State: linkv1.State_STATE_FAILED}
 	if addCauses(status, s.cluster.Failures.Removing(s.key)); len(status.GetCauses()) == 0 {
 		return nil
 	}
@@ -96,7 +98,7 @@ func (s *syncer) blockedRemoval() *linkv1.Holding {
 }
 
 // statusOfError returns what to tell the hub of a reconcile that failed.
-func statusOfError(err error) *linkv1.Holding {
+func statusOfError(err error) *linkv1.ObjectStatus {
 	if terminal, ok := errors.AsType[*terminalError](err); ok {
 		return statusWith(terminal.state, terminal.reason, terminal.message)
 	}

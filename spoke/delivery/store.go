@@ -58,7 +58,7 @@ func newStore(cl *provider.Cluster, clock clock.PassiveClock, enqueue func(kinds
 // entry is everything that is known of one key.
 type entry struct {
 	intent intent
-	status *linkv1.Holding
+	status *linkv1.ObjectStatus
 
 	// history belongs to the worker that reconciles the key.
 	history history
@@ -130,7 +130,7 @@ func (s *Store) instruct(key kinds.Key, change func(*intent)) {
 	defer s.mu.Unlock()
 	e := s.entry(key)
 	change(&e.intent)
-	e.status = &linkv1.Holding{Key: wire.Key(key), Hash: e.intent.hash(), State: linkv1.State_STATE_PROGRESSING}
+	e.status = &linkv1.ObjectStatus{Key: wire.Key(key), Hash: e.intent.hash(), State: linkv1.State_STATE_PROGRESSING}
 	s.changed.Add(key)
 	s.enqueue(key)
 }
@@ -161,7 +161,7 @@ func (s *Store) Keys() []kinds.Key {
 }
 
 // Status returns an object's status, or nil if it is not a delivered one.
-func (s *Store) Status(key kinds.Key) *linkv1.Holding {
+func (s *Store) Status(key kinds.Key) *linkv1.ObjectStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e := s.entries[key]; e != nil {
@@ -214,7 +214,7 @@ func (s *Store) begin(key kinds.Key) *syncer {
 
 // finish stores the outcome of a reconcile, unless a newer instruction came
 // meanwhile. A nil status releases the key.
-func (s *Store) finish(done *syncer, status *linkv1.Holding) {
+func (s *Store) finish(done *syncer, status *linkv1.ObjectStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unreconciled.Delete(done.key)

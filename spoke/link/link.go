@@ -53,7 +53,7 @@ type Store interface {
 	Keys() []kinds.Key
 
 	// Status returns an object's status, or nil if the cluster does not have it.
-	Status(kinds.Key) *linkv1.Holding
+	Status(kinds.Key) *linkv1.ObjectStatus
 
 	// Changed gains a key whenever its Status changes.
 	Changed() *wire.Pending

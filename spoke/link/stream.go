@@ -148,7 +148,7 @@ func (l *Link) report(ctx context.Context, out reporter, keys []kinds.Key) error
 		report := &linkv1.Report{}
 		for _, key := range chunk {
 			if status := l.Store.Status(key); status != nil {
-				report.Holdings = append(report.Holdings, status)
+				report.Objects = append(report.Objects, status)
 			} else {
 				report.Released = append(report.Released, wire.Key(key))
 			}

@@ -26,6 +26,13 @@ rules:
   - apiextensions.k8s.io
   resourceNames:
   - contracts.hub.hubward.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
   - functionpolicies.hub.hubward.dev
   - recommendationpolicies.hub.hubward.dev
   - registrypolicies.hub.hubward.dev

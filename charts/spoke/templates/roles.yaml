@@ -305,6 +305,7 @@ rules:
   - recommendationrules/status
   verbs:
   - patch
+  - update
 - apiGroups:
   - spoke.hubward.dev
   resources:

@@ -79,18 +79,18 @@ func (s *store) Keys() []kinds.Key {
 	return slices.Collect(maps.Keys(s.held))
 }
 
-func (s *store) Status(key kinds.Key) *linkv1.Holding {
+func (s *store) Status(key kinds.Key) *linkv1.ObjectStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	obj, held := s.held[key]
 	if !held {
 		return nil
 	}
-	holding := &linkv1.Holding{Key: wire.Key(key), Hash: obj.hash, State: linkv1.State_STATE_PROGRESSING, Orphaned: obj.orphaned}
+	status := &linkv1.ObjectStatus{Key: wire.Key(key), Hash: obj.hash, State: linkv1.State_STATE_PROGRESSING, Orphaned: obj.orphaned}
 	if obj.ready {
-		holding.State, holding.Nodes = linkv1.State_STATE_READY, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Ready: s.nodes}}
+		status.State, status.Nodes = linkv1.State_STATE_READY, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Ready: s.nodes}}
 	}
-	return holding
+	return status
 }
 
 // noMarket neither sells nor buys. It implements link.Market.

@@ -70,7 +70,7 @@ func TestWhereAClusterStands(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			obj := aggregateEntries(policy, []placement.Target{spokeThatIs("edge", tc.connected)}, func(placement.Target) report.Entry {
-				return report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: tc.hash, State: tc.state, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 1}}}}
+				return report.Entry{PackedObjectStatus: &linkv1.PackedObjectStatus{Hash: tc.hash, State: tc.state, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 1}}}}
 			})
 			tc.want.Selected = 1
 			g.Expect(*obj.GetPolicyStatus().Clusters).To(Equal(tc.want))
@@ -100,7 +100,7 @@ func TestAThousandFailuresMakeASmallStatus(t *testing.T) {
 			}
 			cause := wire.Cause(long, long, long)
 			return report.Entry{
-				PackedHolding: &linkv1.PackedHolding{
+				PackedObjectStatus: &linkv1.PackedObjectStatus{
 					Hash: hashOf(policy), State: linkv1.State_STATE_FAILED,
 					Nodes: []*linkv1.NodeCount{{Runtime: spoke[len(spoke)-wire.MaxWordBytes:], Failed: 1}},
 				},
@@ -128,7 +128,7 @@ func TestAClusterThatARollbackCannotHelpHasFailed(t *testing.T) {
 	hash, _ := policy.Check(plan.Head, canary.Spoke, rollout.Observed{Exists: true, Hash: 1})
 
 	folded := aggregateEntries(policy.WithPlan(plan), []placement.Target{canary}, func(placement.Target) report.Entry {
-		return report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: hash, State: linkv1.State_STATE_FAILED}}
+		return report.Entry{PackedObjectStatus: &linkv1.PackedObjectStatus{Hash: hash, State: linkv1.State_STATE_FAILED}}
 	})
 	g.Expect(*folded.GetPolicyStatus().Clusters).To(Equal(hubv1.ClusterCount{Selected: 1, Failed: 1}))
 	g.Expect(folded.GetPolicyStatus().Problems).To(ContainElement(HaveField("Reason", "NoGoodRevision")))
@@ -148,7 +148,7 @@ func TestAProgressingCauseReachesTheStatusOfEveryKind(t *testing.T) {
 			}
 			catalog.Add(obj)
 			policy, stored := catalog.Policy(kind.Key(obj)), &hubv1.SpokeReport{}
-			g.Expect(report.Fill(stored, []*linkv1.Holding{{
+			g.Expect(report.Fill(stored, []*linkv1.ObjectStatus{{
 				Key: wire.Key(policy.Key), Hash: hashOf(policy), State: linkv1.State_STATE_PROGRESSING,
 				Causes: []*linkv1.Cause{wire.Cause("", "Pulling", "the image is large")},
 			}})).To(Succeed())

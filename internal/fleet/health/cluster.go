@@ -45,7 +45,7 @@ var causeFull = hubv1.Cause{
 func (c Cluster) lacksRoom() bool { return c.Full && !c.observed().Exists }
 
 func (c Cluster) observed() rollout.Observed {
-	return rollout.Observed{Exists: c.Entry.PackedHolding != nil, Hash: c.Entry.GetHash()}
+	return rollout.Observed{Exists: c.Entry.PackedObjectStatus != nil, Hash: c.Entry.GetHash()}
 }
 
 func (c Cluster) connection() *metav1.Condition {

@@ -89,7 +89,7 @@ func TestWhenARollbackHasEnded(t *testing.T) {
 					hash = bad
 				}
 				if !tc.unreported {
-					c.Entry = report.Entry{PackedHolding: &linkv1.PackedHolding{Hash: hash, State: tc.state}}
+					c.Entry = report.Entry{PackedObjectStatus: &linkv1.PackedObjectStatus{Hash: hash, State: tc.state}}
 				}
 				NewWithT(t).Expect(RollbackOf(policy, []Cluster{c}).Phase()).To(Equal(tc.want))
 			})
@@ -111,7 +111,7 @@ func TestARollbackWaitsOnlyForTheStagesThatHadBegun(t *testing.T) {
 		policy = policy.WithPlan(plan)
 	}
 	for i := range clusters {
-		clusters[i].Entry.PackedHolding = &linkv1.PackedHolding{Hash: good, State: linkv1.State_STATE_PROGRESSING}
+		clusters[i].Entry.PackedObjectStatus = &linkv1.PackedObjectStatus{Hash: good, State: linkv1.State_STATE_PROGRESSING}
 	}
 	g.Expect(policy.Plan.Cursor.Phase).To(Equal(hubv1.RolloutRollingBack))
 	g.Expect(RollbackOf(policy, clusters).Phase()).To(Equal(hubv1.RolloutRollingBack))
@@ -122,7 +122,7 @@ func TestARollbackWaitsOnlyForTheStagesThatHadBegun(t *testing.T) {
 func TestAnUndoThatFailsOpensARollbackAgain(t *testing.T) {
 	policy, _, _ := undone(t, &hubv1.Rollout{}, hubv1.RolloutRolledBack)
 	c := Cluster{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: report.Entry{
-		PackedHolding: &linkv1.PackedHolding{State: linkv1.State_STATE_FAILED}, Causes: []hubv1.Cause{{Node: "node-a", Reason: reasons.WithdrawalBlocked}},
+		PackedObjectStatus: &linkv1.PackedObjectStatus{State: linkv1.State_STATE_FAILED}, Causes: []hubv1.Cause{{Node: "node-a", Reason: reasons.WithdrawalBlocked}},
 	}}
 	NewWithT(t).Expect(RollbackOf(policy, []Cluster{c}).blocked).To(ConsistOf(HaveField("Node", "node-a")))
 }
@@ -130,8 +130,8 @@ func TestAnUndoThatFailsOpensARollbackAgain(t *testing.T) {
 func TestWhatAProgressingClusterWaitsFor(t *testing.T) {
 	g := NewWithT(t)
 	awaited := func(progressing int32, named ...string) string {
-		status := &linkv1.PackedHolding{Nodes: []*linkv1.NodeCount{{Progressing: progressing}}, ProgressingNodes: named}
-		return Cluster{Entry: report.Entry{PackedHolding: status}}.awaited()
+		status := &linkv1.PackedObjectStatus{Nodes: []*linkv1.NodeCount{{Progressing: progressing}}, ProgressingNodes: named}
+		return Cluster{Entry: report.Entry{PackedObjectStatus: status}}.awaited()
 	}
 	g.Expect(awaited(2, "a", "b")).To(Equal("waiting for a, b"))
 	g.Expect(awaited(9, "a", "b")).To(Equal("waiting for a, b and 7 more nodes"))

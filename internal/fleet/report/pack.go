@@ -26,13 +26,13 @@ var (
 	decompressors = sync.Pool{New: func() any { return &gzip.Reader{} }}
 )
 
-func pack(statuses []*linkv1.Holding, withFigures bool) ([]byte, error) {
+func pack(statuses []*linkv1.ObjectStatus, withFigures bool) ([]byte, error) {
 	if len(statuses) == 0 {
 		return nil, nil
 	}
-	byKind := map[string][]*linkv1.PackedHolding{}
+	byKind := map[string][]*linkv1.PackedObjectStatus{}
 	for _, h := range statuses {
-		entry := &linkv1.PackedHolding{Id: uint64(wire.KeyOf(h.GetKey()).ID()), Hash: h.GetHash(), State: h.GetState()}
+		entry := &linkv1.PackedObjectStatus{Id: uint64(wire.KeyOf(h.GetKey()).ID()), Hash: h.GetHash(), State: h.GetState()}
 		if withFigures {
 			entry.Nodes, entry.Replicas, entry.Savings = h.GetNodes(), h.GetReplicas(), h.GetSavings()
 			entry.ProgressingNodes = h.GetProgressingNodes()
@@ -43,8 +43,8 @@ func pack(statuses []*linkv1.Holding, withFigures bool) ([]byte, error) {
 	// node counts.
 	packed := &linkv1.PackedReport{}
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
-		slices.SortFunc(byKind[kind], func(a, b *linkv1.PackedHolding) int { return cmp.Compare(a.GetId(), b.GetId()) })
-		packed.Holdings = append(packed.Holdings, byKind[kind]...)
+		slices.SortFunc(byKind[kind], func(a, b *linkv1.PackedObjectStatus) int { return cmp.Compare(a.GetId(), b.GetId()) })
+		packed.Objects = append(packed.Objects, byKind[kind]...)
 	}
 	data, err := proto.Marshal(packed)
 	if err != nil {
@@ -62,7 +62,7 @@ func pack(statuses []*linkv1.Holding, withFigures bool) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-func unpack(data []byte) ([]*linkv1.PackedHolding, error) {
+func unpack(data []byte) ([]*linkv1.PackedObjectStatus, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
@@ -79,13 +79,13 @@ func unpack(data []byte) ([]*linkv1.PackedHolding, error) {
 	if err := proto.Unmarshal(data, packed); err != nil {
 		return nil, err
 	}
-	shareNodes(packed.GetHoldings())
-	return packed.GetHoldings(), nil
+	shareNodes(packed.GetObjects())
+	return packed.GetObjects(), nil
 }
 
 // shareNodes lets neighbours with equal counts have one copy. Most of a cluster's
 // objects are ready on all of its nodes, and the leader keeps every report.
-func shareNodes(statuses []*linkv1.PackedHolding) {
+func shareNodes(statuses []*linkv1.PackedObjectStatus) {
 	same := func(a, b *linkv1.NodeCount) bool { return proto.Equal(a, b) }
 	for i := 1; i < len(statuses); i++ {
 		if previous := statuses[i-1].GetNodes(); slices.EqualFunc(previous, statuses[i].GetNodes(), same) {

@@ -33,7 +33,7 @@ const (
 
 // Entry is the state of one object on one spoke.
 type Entry struct {
-	*linkv1.PackedHolding
+	*linkv1.PackedObjectStatus
 
 	// Causes are missing if the report had no room for them.
 	Causes []hubv1.Cause
@@ -41,7 +41,7 @@ type Entry struct {
 
 // Fill stores the objects' statuses in the room that the report's offers leave. Equal statuses give
 // equal content, whatever their order.
-func Fill(report *hubv1.SpokeReport, statuses []*linkv1.Holding) error {
+func Fill(report *hubv1.SpokeReport, statuses []*linkv1.ObjectStatus) error {
 	offers := jsonSize(report.Offers)
 	packed, err := pack(statuses, true)
 	if err == nil && offers+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
@@ -82,25 +82,25 @@ func Entries(report *hubv1.SpokeReport) (map[names.Digest]Entry, error) {
 	}
 	entries := make(map[names.Digest]Entry, len(statuses))
 	for _, status := range statuses {
-		entries[names.Digest(status.GetId())] = Entry{PackedHolding: status}
+		entries[names.Digest(status.GetId())] = Entry{PackedObjectStatus: status}
 	}
 	for _, problem := range report.Problems {
 		id := kinds.Key(problem.ObjectReference).ID()
-		entries[id] = Entry{PackedHolding: entries[id].PackedHolding, Causes: problem.Causes}
+		entries[id] = Entry{PackedObjectStatus: entries[id].PackedObjectStatus, Causes: problem.Causes}
 	}
 	return entries, nil
 }
 
 // withProblems returns the statuses that have a cause or are orphaned, the most serious first.
-func withProblems(statuses []*linkv1.Holding) []*linkv1.Holding {
-	found := slices.DeleteFunc(slices.Clone(statuses), func(h *linkv1.Holding) bool { return !h.GetOrphaned() && len(h.GetCauses()) == 0 })
-	slices.SortFunc(found, func(a, b *linkv1.Holding) int {
+func withProblems(statuses []*linkv1.ObjectStatus) []*linkv1.ObjectStatus {
+	found := slices.DeleteFunc(slices.Clone(statuses), func(h *linkv1.ObjectStatus) bool { return !h.GetOrphaned() && len(h.GetCauses()) == 0 })
+	slices.SortFunc(found, func(a, b *linkv1.ObjectStatus) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
 	})
 	return found
 }
 
-func rank(status *linkv1.Holding) int {
+func rank(status *linkv1.ObjectStatus) int {
 	switch {
 	case status.GetState() == linkv1.State_STATE_FAILED:
 		return 0
@@ -111,7 +111,7 @@ func rank(status *linkv1.Holding) int {
 	}
 }
 
-func count(statuses []*linkv1.Holding) hubv1.ObjectCount {
+func count(statuses []*linkv1.ObjectStatus) hubv1.ObjectCount {
 	var n hubv1.ObjectCount
 	for _, status := range statuses {
 		n.Total++
@@ -131,7 +131,7 @@ func count(statuses []*linkv1.Holding) hubv1.ObjectCount {
 	return n
 }
 
-func problemOf(status *linkv1.Holding) hubv1.ObjectProblem {
+func problemOf(status *linkv1.ObjectStatus) hubv1.ObjectProblem {
 	problem := hubv1.ObjectProblem{ObjectReference: hubv1.ObjectReference(wire.KeyOf(status.GetKey()))}
 	if status.GetOrphaned() {
 		problem.Causes = append(problem.Causes, hubv1.Cause{

@@ -21,7 +21,7 @@ func keyOf(i int) kinds.Key { return kinds.Key{Kind: "Tuning", Name: fmt.Sprintf
 
 func TestHealthyEntriesArePackedAndProblemsStayReadable(t *testing.T) {
 	g := NewWithT(t)
-	statuses := []*linkv1.Holding{
+	statuses := []*linkv1.ObjectStatus{
 		{Key: wire.Key(keyOf(1)), Hash: 11, State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 2}}},
 		{Key: wire.Key(keyOf(2)), State: linkv1.State_STATE_READY, Orphaned: true},
 		{Key: wire.Key(keyOf(3)), Hash: 33, State: linkv1.State_STATE_FAILED, Causes: []*linkv1.Cause{wire.Cause("node-a", "Broken", "it broke")}},
@@ -45,9 +45,9 @@ func TestHealthyEntriesArePackedAndProblemsStayReadable(t *testing.T) {
 func TestTheWorstReportFitsAndLosesNoState(t *testing.T) {
 	g := NewWithT(t)
 	random := rand.New(rand.NewPCG(1, 2))
-	var statuses []*linkv1.Holding
+	var statuses []*linkv1.ObjectStatus
 	for i := range wire.MaxObjects {
-		status := &linkv1.Holding{Key: wire.Key(keyOf(i)), Hash: random.Uint64(), State: linkv1.State_STATE_FAILED}
+		status := &linkv1.ObjectStatus{Key: wire.Key(keyOf(i)), Hash: random.Uint64(), State: linkv1.State_STATE_FAILED}
 		for range wire.MaxCauses {
 			status.Causes = append(status.Causes, wire.Cause(keyOf(i).Name, "Broken", strings.Repeat("<", 1000)))
 			status.Nodes = append(status.Nodes, &linkv1.NodeCount{Runtime: fmt.Sprint(random.Uint64()), Failed: random.Int32()})

@@ -929,7 +929,7 @@ func (x *Withdraw) GetKey() *ObjectKey {
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Objects that are new or different.
-	Holdings []*Holding `protobuf:"bytes,1,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	Objects []*ObjectStatus `protobuf:"bytes,1,rep,name=objects,proto3" json:"objects,omitempty"`
 	// Objects that are gone.
 	Released []*ObjectKey `protobuf:"bytes,2,rep,name=released,proto3" json:"released,omitempty"`
 	// True on the Report that completes the inventory.
@@ -970,9 +970,9 @@ func (*Report) Descriptor() ([]byte, []int) {
 	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *Report) GetHoldings() []*Holding {
+func (x *Report) GetObjects() []*ObjectStatus {
 	if x != nil {
-		return x.Holdings
+		return x.Objects
 	}
 	return nil
 }
@@ -998,8 +998,8 @@ func (x *Report) GetOffers() *Offers {
 	return nil
 }
 
-// Holding is the state of one delivered object.
-type Holding struct {
+// ObjectStatus is the state of one delivered object.
+type ObjectStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   *ObjectKey             `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// The hash of the Apply that the state is about; zero if there is none.
@@ -1017,20 +1017,20 @@ type Holding struct {
 	sizeCache        protoimpl.SizeCache
 }
 
-func (x *Holding) Reset() {
-	*x = Holding{}
+func (x *ObjectStatus) Reset() {
+	*x = ObjectStatus{}
 	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Holding) String() string {
+func (x *ObjectStatus) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Holding) ProtoMessage() {}
+func (*ObjectStatus) ProtoMessage() {}
 
-func (x *Holding) ProtoReflect() protoreflect.Message {
+func (x *ObjectStatus) ProtoReflect() protoreflect.Message {
 	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1042,68 +1042,68 @@ func (x *Holding) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Holding.ProtoReflect.Descriptor instead.
-func (*Holding) Descriptor() ([]byte, []int) {
+// Deprecated: Use ObjectStatus.ProtoReflect.Descriptor instead.
+func (*ObjectStatus) Descriptor() ([]byte, []int) {
 	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
-func (x *Holding) GetKey() *ObjectKey {
+func (x *ObjectStatus) GetKey() *ObjectKey {
 	if x != nil {
 		return x.Key
 	}
 	return nil
 }
 
-func (x *Holding) GetHash() uint64 {
+func (x *ObjectStatus) GetHash() uint64 {
 	if x != nil {
 		return x.Hash
 	}
 	return 0
 }
 
-func (x *Holding) GetState() State {
+func (x *ObjectStatus) GetState() State {
 	if x != nil {
 		return x.State
 	}
 	return State_STATE_UNSPECIFIED
 }
 
-func (x *Holding) GetOrphaned() bool {
+func (x *ObjectStatus) GetOrphaned() bool {
 	if x != nil {
 		return x.Orphaned
 	}
 	return false
 }
 
-func (x *Holding) GetNodes() []*NodeCount {
+func (x *ObjectStatus) GetNodes() []*NodeCount {
 	if x != nil {
 		return x.Nodes
 	}
 	return nil
 }
 
-func (x *Holding) GetCauses() []*Cause {
+func (x *ObjectStatus) GetCauses() []*Cause {
 	if x != nil {
 		return x.Causes
 	}
 	return nil
 }
 
-func (x *Holding) GetReplicas() *ReplicaCount {
+func (x *ObjectStatus) GetReplicas() *ReplicaCount {
 	if x != nil {
 		return x.Replicas
 	}
 	return nil
 }
 
-func (x *Holding) GetSavings() *Savings {
+func (x *ObjectStatus) GetSavings() *Savings {
 	if x != nil {
 		return x.Savings
 	}
 	return nil
 }
 
-func (x *Holding) GetProgressingNodes() []string {
+func (x *ObjectStatus) GetProgressingNodes() []string {
 	if x != nil {
 		return x.ProgressingNodes
 	}
@@ -1363,13 +1363,13 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x1a\n" +
 	"\borphaned\x18\x02 \x01(\bR\borphaned\"8\n" +
 	"\bWithdraw\x12,\n" +
-	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\"\xd6\x01\n" +
-	"\x06Report\x124\n" +
-	"\bholdings\x18\x01 \x03(\v2\x18.hubward.link.v1.HoldingR\bholdings\x126\n" +
+	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\"\xd9\x01\n" +
+	"\x06Report\x127\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1d.hubward.link.v1.ObjectStatusR\aobjects\x126\n" +
 	"\breleased\x18\x02 \x03(\v2\x1a.hubward.link.v1.ObjectKeyR\breleased\x12-\n" +
 	"\x12inventory_complete\x18\x03 \x01(\bR\x11inventoryComplete\x12/\n" +
-	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\x93\x03\n" +
-	"\aHolding\x12,\n" +
+	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\x98\x03\n" +
+	"\fObjectStatus\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x16.hubward.link.v1.StateR\x05state\x12\x1a\n" +
@@ -1430,7 +1430,7 @@ var file_hubward_link_v1_link_proto_goTypes = []any{
 	(*Keep)(nil),           // 11: hubward.link.v1.Keep
 	(*Withdraw)(nil),       // 12: hubward.link.v1.Withdraw
 	(*Report)(nil),         // 13: hubward.link.v1.Report
-	(*Holding)(nil),        // 14: hubward.link.v1.Holding
+	(*ObjectStatus)(nil),   // 14: hubward.link.v1.ObjectStatus
 	(*ReplicaCount)(nil),   // 15: hubward.link.v1.ReplicaCount
 	(*NodeCount)(nil),      // 16: hubward.link.v1.NodeCount
 	(*Cause)(nil),          // 17: hubward.link.v1.Cause
@@ -1456,15 +1456,15 @@ var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	19, // 13: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
 	7,  // 14: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
 	7,  // 15: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
-	14, // 16: hubward.link.v1.Report.holdings:type_name -> hubward.link.v1.Holding
+	14, // 16: hubward.link.v1.Report.objects:type_name -> hubward.link.v1.ObjectStatus
 	7,  // 17: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
 	20, // 18: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
-	7,  // 19: hubward.link.v1.Holding.key:type_name -> hubward.link.v1.ObjectKey
-	0,  // 20: hubward.link.v1.Holding.state:type_name -> hubward.link.v1.State
-	16, // 21: hubward.link.v1.Holding.nodes:type_name -> hubward.link.v1.NodeCount
-	17, // 22: hubward.link.v1.Holding.causes:type_name -> hubward.link.v1.Cause
-	15, // 23: hubward.link.v1.Holding.replicas:type_name -> hubward.link.v1.ReplicaCount
-	21, // 24: hubward.link.v1.Holding.savings:type_name -> hubward.link.v1.Savings
+	7,  // 19: hubward.link.v1.ObjectStatus.key:type_name -> hubward.link.v1.ObjectKey
+	0,  // 20: hubward.link.v1.ObjectStatus.state:type_name -> hubward.link.v1.State
+	16, // 21: hubward.link.v1.ObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
+	17, // 22: hubward.link.v1.ObjectStatus.causes:type_name -> hubward.link.v1.Cause
+	15, // 23: hubward.link.v1.ObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
+	21, // 24: hubward.link.v1.ObjectStatus.savings:type_name -> hubward.link.v1.Savings
 	1,  // 25: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
 	2,  // 26: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
 	26, // [26:27] is the sub-list for method output_type

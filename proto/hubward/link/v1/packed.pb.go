@@ -24,7 +24,7 @@ const (
 // PackedReport is what a SpokeReport's packed field holds, gzipped.
 type PackedReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Holdings      []*PackedHolding       `protobuf:"bytes,1,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	Objects       []*PackedObjectStatus  `protobuf:"bytes,1,rep,name=objects,proto3" json:"objects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -59,15 +59,15 @@ func (*PackedReport) Descriptor() ([]byte, []int) {
 	return file_hubward_link_v1_packed_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *PackedReport) GetHoldings() []*PackedHolding {
+func (x *PackedReport) GetObjects() []*PackedObjectStatus {
 	if x != nil {
-		return x.Holdings
+		return x.Objects
 	}
 	return nil
 }
 
-// PackedHolding is a Holding without its name and causes, so that its size is bounded.
-type PackedHolding struct {
+// PackedObjectStatus is an ObjectStatus without its name and causes, so that its size is bounded.
+type PackedObjectStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first eight bytes of the SHA-256 of "kind/namespace/name".
 	Id               uint64        `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -81,20 +81,20 @@ type PackedHolding struct {
 	sizeCache        protoimpl.SizeCache
 }
 
-func (x *PackedHolding) Reset() {
-	*x = PackedHolding{}
+func (x *PackedObjectStatus) Reset() {
+	*x = PackedObjectStatus{}
 	mi := &file_hubward_link_v1_packed_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *PackedHolding) String() string {
+func (x *PackedObjectStatus) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*PackedHolding) ProtoMessage() {}
+func (*PackedObjectStatus) ProtoMessage() {}
 
-func (x *PackedHolding) ProtoReflect() protoreflect.Message {
+func (x *PackedObjectStatus) ProtoReflect() protoreflect.Message {
 	mi := &file_hubward_link_v1_packed_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -106,54 +106,54 @@ func (x *PackedHolding) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use PackedHolding.ProtoReflect.Descriptor instead.
-func (*PackedHolding) Descriptor() ([]byte, []int) {
+// Deprecated: Use PackedObjectStatus.ProtoReflect.Descriptor instead.
+func (*PackedObjectStatus) Descriptor() ([]byte, []int) {
 	return file_hubward_link_v1_packed_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *PackedHolding) GetId() uint64 {
+func (x *PackedObjectStatus) GetId() uint64 {
 	if x != nil {
 		return x.Id
 	}
 	return 0
 }
 
-func (x *PackedHolding) GetHash() uint64 {
+func (x *PackedObjectStatus) GetHash() uint64 {
 	if x != nil {
 		return x.Hash
 	}
 	return 0
 }
 
-func (x *PackedHolding) GetState() State {
+func (x *PackedObjectStatus) GetState() State {
 	if x != nil {
 		return x.State
 	}
 	return State_STATE_UNSPECIFIED
 }
 
-func (x *PackedHolding) GetNodes() []*NodeCount {
+func (x *PackedObjectStatus) GetNodes() []*NodeCount {
 	if x != nil {
 		return x.Nodes
 	}
 	return nil
 }
 
-func (x *PackedHolding) GetReplicas() *ReplicaCount {
+func (x *PackedObjectStatus) GetReplicas() *ReplicaCount {
 	if x != nil {
 		return x.Replicas
 	}
 	return nil
 }
 
-func (x *PackedHolding) GetSavings() *Savings {
+func (x *PackedObjectStatus) GetSavings() *Savings {
 	if x != nil {
 		return x.Savings
 	}
 	return nil
 }
 
-func (x *PackedHolding) GetProgressingNodes() []string {
+func (x *PackedObjectStatus) GetProgressingNodes() []string {
 	if x != nil {
 		return x.ProgressingNodes
 	}
@@ -164,10 +164,10 @@ var File_hubward_link_v1_packed_proto protoreflect.FileDescriptor
 
 const file_hubward_link_v1_packed_proto_rawDesc = "" +
 	"\n" +
-	"\x1chubward/link/v1/packed.proto\x12\x0fhubward.link.v1\x1a\x1ahubward/link/v1/link.proto\x1a\x1dhubward/link/v1/savings.proto\"J\n" +
-	"\fPackedReport\x12:\n" +
-	"\bholdings\x18\x01 \x03(\v2\x1e.hubward.link.v1.PackedHoldingR\bholdings\"\xaf\x02\n" +
-	"\rPackedHolding\x12\x0e\n" +
+	"\x1chubward/link/v1/packed.proto\x12\x0fhubward.link.v1\x1a\x1ahubward/link/v1/link.proto\x1a\x1dhubward/link/v1/savings.proto\"M\n" +
+	"\fPackedReport\x12=\n" +
+	"\aobjects\x18\x01 \x03(\v2#.hubward.link.v1.PackedObjectStatusR\aobjects\"\xb4\x02\n" +
+	"\x12PackedObjectStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x16.hubward.link.v1.StateR\x05state\x120\n" +
@@ -190,19 +190,19 @@ func file_hubward_link_v1_packed_proto_rawDescGZIP() []byte {
 
 var file_hubward_link_v1_packed_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_hubward_link_v1_packed_proto_goTypes = []any{
-	(*PackedReport)(nil),  // 0: hubward.link.v1.PackedReport
-	(*PackedHolding)(nil), // 1: hubward.link.v1.PackedHolding
-	(State)(0),            // 2: hubward.link.v1.State
-	(*NodeCount)(nil),     // 3: hubward.link.v1.NodeCount
-	(*ReplicaCount)(nil),  // 4: hubward.link.v1.ReplicaCount
-	(*Savings)(nil),       // 5: hubward.link.v1.Savings
+	(*PackedReport)(nil),       // 0: hubward.link.v1.PackedReport
+	(*PackedObjectStatus)(nil), // 1: hubward.link.v1.PackedObjectStatus
+	(State)(0),                 // 2: hubward.link.v1.State
+	(*NodeCount)(nil),          // 3: hubward.link.v1.NodeCount
+	(*ReplicaCount)(nil),       // 4: hubward.link.v1.ReplicaCount
+	(*Savings)(nil),            // 5: hubward.link.v1.Savings
 }
 var file_hubward_link_v1_packed_proto_depIdxs = []int32{
-	1, // 0: hubward.link.v1.PackedReport.holdings:type_name -> hubward.link.v1.PackedHolding
-	2, // 1: hubward.link.v1.PackedHolding.state:type_name -> hubward.link.v1.State
-	3, // 2: hubward.link.v1.PackedHolding.nodes:type_name -> hubward.link.v1.NodeCount
-	4, // 3: hubward.link.v1.PackedHolding.replicas:type_name -> hubward.link.v1.ReplicaCount
-	5, // 4: hubward.link.v1.PackedHolding.savings:type_name -> hubward.link.v1.Savings
+	1, // 0: hubward.link.v1.PackedReport.objects:type_name -> hubward.link.v1.PackedObjectStatus
+	2, // 1: hubward.link.v1.PackedObjectStatus.state:type_name -> hubward.link.v1.State
+	3, // 2: hubward.link.v1.PackedObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
+	4, // 3: hubward.link.v1.PackedObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
+	5, // 4: hubward.link.v1.PackedObjectStatus.savings:type_name -> hubward.link.v1.Savings
 	5, // [5:5] is the sub-list for method output_type
 	5, // [5:5] is the sub-list for method input_type
 	5, // [5:5] is the sub-list for extension type_name
