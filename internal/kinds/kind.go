@@ -43,6 +43,9 @@ type Kind struct {
 	// earlier version until the object is ready.
 	PodsReadReferences bool
 
+	// HasSavings is true if the kind's Summary has Savings, which the hub adds up.
+	HasSavings bool
+
 	// NodeReferences lists the Secrets and ConfigMaps that a node's entry of this kind
 	// names. It is nil if no entry can name any.
 	NodeReferences func(*spokev1.NodeEntry) []Reference
@@ -143,8 +146,8 @@ type row[P hubv1.Policy, O spokev1.Object, S any] struct {
 	// summary returns the counts that the hub shows beside an object's conditions.
 	summary func(O) Summary
 
-	namespaced, podsReadReferences bool
-	nodeReferences                 func(*spokev1.NodeEntry) []Reference
+	namespaced, podsReadReferences, hasSavings bool
+	nodeReferences                             func(*spokev1.NodeEntry) []Reference
 }
 
 func (r row[P, O, S]) kind() *Kind {
@@ -157,7 +160,7 @@ func (r row[P, O, S]) kind() *Kind {
 	name, policyName := reflect.TypeFor[O]().Elem().Name(), reflect.TypeFor[P]().Elem().Name()
 	return &Kind{
 		Operations: r, Name: name, PolicyName: policyName, Resource: plural(name), PolicyResource: plural(policyName),
-		Namespaced: r.namespaced, PodsReadReferences: r.podsReadReferences, NodeReferences: r.nodeReferences,
+		Namespaced: r.namespaced, PodsReadReferences: r.podsReadReferences, HasSavings: r.hasSavings, NodeReferences: r.nodeReferences,
 	}
 }
 

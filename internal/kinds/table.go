@@ -27,9 +27,10 @@ var All = []*Kind{
 	}.kind(),
 	function.kind(),
 	row[*hubv1.RecommendationPolicy, *spokev1.RecommendationRule, spokev1.RecommendationRuleSpec]{
-		template: func(p *hubv1.RecommendationPolicy) *spokev1.RecommendationRuleSpec { return &p.Spec.Template },
-		spec:     func(r *spokev1.RecommendationRule) *spokev1.RecommendationRuleSpec { return &r.Spec },
-		summary:  func(r *spokev1.RecommendationRule) Summary { return Summary{Savings: r.Status.Savings} },
+		template:   func(p *hubv1.RecommendationPolicy) *spokev1.RecommendationRuleSpec { return &p.Spec.Template },
+		spec:       func(r *spokev1.RecommendationRule) *spokev1.RecommendationRuleSpec { return &r.Spec },
+		summary:    func(r *spokev1.RecommendationRule) Summary { return Summary{Savings: r.Status.Savings} },
+		hasSavings: true,
 	}.kind(),
 }
 

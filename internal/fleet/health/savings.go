@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -14,7 +15,7 @@ import (
 type fleetSavings struct{ sum hubv1.Savings }
 
 // add counts a selected cluster. reported is nil if it has said nothing about
-// this revision, and for the other kinds of policy.
+// this revision, and for a kind that has no savings.
 func (f *fleetSavings) add(cluster string, reported *linkv1.Savings) {
 	s := wire.SavingsOf(reported)
 	if !savings.HasData(s) {
@@ -33,9 +34,9 @@ func (f *fleetSavings) add(cluster string, reported *linkv1.Savings) {
 	f.sum.Largest = f.sum.Largest[:min(len(f.sum.Largest), savings.MaxLargest)]
 }
 
-// total returns nil for the other kinds of policy.
+// total returns nil for a kind that has no savings.
 func (f *fleetSavings) total(policy hubv1.Policy) *hubv1.Savings {
-	if _, recommends := policy.(*hubv1.RecommendationPolicy); !recommends {
+	if !kinds.OfPolicy(policy).HasSavings {
 		return nil
 	}
 	return &f.sum
