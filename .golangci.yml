@@ -78,7 +78,7 @@ linters:
         # The packages under spoke/ import only these shared ones. A capability that has
         # packages of its own is left out here, and has a rule below.
         capability:
-          files: ["${base-path}/spoke/*/**", "!${base-path}/spoke/discovery/**", "!${base-path}/spoke/function/**", "!${base-path}/spoke/recommend/**"]
+          files: ["${base-path}/spoke/*/**", "!$test", "!${base-path}/spoke/discovery/**", "!${base-path}/spoke/function/**", "!${base-path}/spoke/recommend/**"]
           list-mode: lax
           allow:
             - github.com/hubward/hubward/spoke/nodes

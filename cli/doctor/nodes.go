@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -35,9 +36,9 @@ func (s *spoke) checkNodes(ctx context.Context) (finding, error) {
 		}
 	}
 	// A NodeState that cannot be made, or a Secret that has no room, shows only here.
-	resources := "nodestates"
+	resources := []string{"nodestates"}
 	for _, kind := range inspect.NodeKinds() {
-		resources += "," + kind.Resource
+		resources = append(resources, kind.Resource)
 		configs, err := kind.List(ctx, s.Client)
 		if err != nil {
 			return finding{}, err
@@ -51,7 +52,7 @@ func (s *spoke) checkNodes(ctx context.Context) (finding, error) {
 		}
 	}
 
-	fix := "do as that says; kubectl get " + resources + " shows the rest"
+	fix := "do as that says; kubectl get " + strings.Join(resources, ",") + " shows the rest"
 	switch {
 	case len(unsynced) > 0:
 		return fail(text.Line(unsynced[0], maxNodeMessageBytes), fix), nil

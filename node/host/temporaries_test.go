@@ -21,8 +21,8 @@ func TestOnlyOurTemporaryFilesAreRemoved(t *testing.T) {
 	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(string(root)))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(pending.File.Close()).To(Succeed())
-	folder, err := os.MkdirTemp(string(root), ".hosts.toml")
-	g.Expect(err).NotTo(HaveOccurred())
+	folder := filepath.Join(string(root), ".hosts.toml1234567890")
+	g.Expect(os.Mkdir(folder, 0o700)).To(Succeed())
 	g.Expect(os.Symlink("hosts.toml", filepath.Join(folder, "tmp.symlink"))).To(Succeed())
 
 	g.Expect(RemoveTemporaries(target)).To(Succeed())

@@ -47,7 +47,8 @@ func TestAnUnkeyedHashCountsUntilItIsReplaced(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, policy := NewWithT(t), tc.catalog.Policy(mirrorKey)
 			hash, _ := policy.Check(policy.Plan.Head, edge, old)
-			g.Expect(hash == old.Hash).To(Equal(tc.counts))
+			unchanged := hash == old.Hash
+			g.Expect(unchanged).To(Equal(tc.counts))
 
 			action, apply := tc.catalog.Decide(mirrorKey, edge, old)
 			g.Expect(action).To(Equal(tc.want))

@@ -107,7 +107,9 @@ func TestACacheIsTrueSoonAfterItsWatchBreaks(t *testing.T) {
 				}
 				g.Expect(cached).To(Equal(tc.after.objects))
 				g.Expect(told.Load()).To(Equal(tc.restores))
-				api.do(func() { g.Expect(api.lists > 1).To(Equal(tc.relists)) })
+				var relisted bool
+				api.do(func() { relisted = api.lists > 1 })
+				g.Expect(relisted).To(Equal(tc.relists))
 				g.Expect(guard.Recovering()).To(Equal(tc.relists))
 				time.Sleep(recoveryTime)
 				g.Expect(guard.Recovering()).To(BeFalse())

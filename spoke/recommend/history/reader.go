@@ -65,7 +65,7 @@ type Reader struct {
 // Close ends the reader's connections.
 func (r *Reader) Close() { r.close() }
 
-// part selects the items lo to hi of a batch, and the steps from to to of the window.
+// part selects a range of a batch's items, and a range of the window's steps.
 type part struct{ lo, hi, from, to int }
 
 // request is one expression, for any part of a batch.
