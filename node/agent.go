@@ -143,9 +143,6 @@ func (a *agent) writeStatus(ctx context.Context) {
 			pause = reportRetry
 			a.reported.Raise()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		wake.Sleep(ctx, pause)
 	}
 }

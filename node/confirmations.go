@@ -123,12 +123,9 @@ func (c *confirmations) change(entry task.Entry) nodestate.Change {
 	return change
 }
 
-// report overrides the results of pending and undone changes. It also returns the delay until the next
-// ping, or zero.
+// report returns a copy of the results that overrides those of pending and undone changes. It also returns
+// the delay until the next ping, or zero.
 func (c *confirmations) report(results map[string]task.Result, now time.Time) (map[string]task.Result, time.Duration) {
-	if len(c.Pending) == 0 {
-		return results, 0
-	}
 	reported := map[string]task.Result{}
 	maps.Copy(reported, results)
 	var interval time.Duration
@@ -169,5 +166,5 @@ func (c *confirmations) record() confirmations {
 	return *c
 }
 
-// Valid tells a record from other JSON.
+// Valid reports whether a file that host.Record has decoded can be a stored record.
 func (c *confirmations) Valid() bool { return len(c.Wanted) > 0 }

@@ -2,9 +2,7 @@ package node
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -16,8 +14,8 @@ import (
 	"github.com/hubward/hubward/node/task"
 )
 
-// minCallTime keeps a short confirmWithin from treating a slow response as a failure.
-const minCallTime = 2 * time.Second
+// minPingTimeout keeps a short confirmWithin from treating a slow response as a failure.
+const minPingTimeout = 2 * time.Second
 
 // confirmer stores one kind's confirmations on the node, and pings the API server for them.
 type confirmer struct {
@@ -33,7 +31,7 @@ type confirmer struct {
 
 	mu      sync.Mutex
 	pings   pings
-	calling bool
+	pinging bool
 }
 
 func newConfirmer(root host.Root, kind string, ping func(context.Context) error) *confirmer {
@@ -72,7 +70,7 @@ func (c *confirmer) load() error {
 		return nil
 	}
 	stored, _, err := c.record.Load()
-	if err != nil && !errors.Is(err, host.ErrDamaged) {
+	if err != nil {
 		return err
 	}
 	c.confirmations, c.loaded = stored, true
@@ -97,11 +95,9 @@ func (c *confirmer) holdUnrecorded(entries []task.Entry, names []string) {
 
 // outcome adds the state of the confirmations to a task's outcome, and starts a ping if one is needed.
 func (c *confirmer) outcome(ctx context.Context, out task.Outcome) (_ task.Outcome, again time.Duration) {
-	results, again := c.confirmations.report(out.Results, time.Now())
-	out.Results = map[string]task.Result{}
-	maps.Copy(out.Results, results)
+	out.Results, again = c.confirmations.report(out.Results, time.Now())
 	for _, name := range c.unrecorded {
-		if results[name].State != spokev1.StateFailed {
+		if out.Results[name].State != spokev1.StateFailed {
 			out.Results[name] = task.Result{State: spokev1.StateFailed, Reason: reasons.RecordFailed, Message: c.recordErr.Error()}
 		}
 	}
@@ -110,14 +106,14 @@ func (c *confirmer) outcome(ctx context.Context, out task.Outcome) (_ task.Outco
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.calling {
-		c.calling = true
-		go c.call(ctx, max(again, minCallTime))
+	if !c.pinging {
+		c.pinging = true
+		go c.sendPing(ctx, max(again, minPingTimeout))
 	}
 	return out, again
 }
 
-func (c *confirmer) call(ctx context.Context, timeout time.Duration) {
+func (c *confirmer) sendPing(ctx context.Context, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	began := time.Now()
@@ -125,7 +121,7 @@ func (c *confirmer) call(ctx context.Context, timeout time.Duration) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.calling = false; err != nil {
+	if c.pinging = false; err != nil {
 		slog.WarnContext(ctx, "Could not reach the API server after a change", "error", err)
 		c.pings.failed = began
 	} else {

@@ -54,8 +54,8 @@ func withStatus(state *spokev1.NodeState, reports map[string]report, workers int
 	return next
 }
 
-// setConditions does without Flux's package, which would bring in all of
-// controller-runtime.
+// setConditions sets Ready, Stalled and Reconciling. It does not use Flux's conditions package, which
+// imports controller-runtime.
 func setConditions(status *spokev1.NodeStateStatus) {
 	counts := map[spokev1.State]int{}
 	for _, entry := range status.Entries {
@@ -66,7 +66,7 @@ func setConditions(status *spokev1.NodeStateStatus) {
 		Reason: reasons.Applied, Message: fmt.Sprintf("%d applied, %d unsupported", counts[spokev1.StateReady], counts[spokev1.StateUnsupported]),
 	}
 	var abnormal string
-	// Only the spoke knows that something is missing from the spec.
+	// The spoke sets this condition while it cannot write the NodeState's spec.
 	if c := meta.FindStatusCondition(status.Conditions, spokev1.SyncedCondition); c != nil {
 		abnormal, ready.Status, ready.Reason, ready.Message = fluxmeta.StalledCondition, metav1.ConditionFalse, c.Reason, c.Message
 	}

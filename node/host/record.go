@@ -24,9 +24,6 @@ const (
 	BackupDir = "/var/backups/hubward"
 )
 
-// ErrDamaged means that a record exists, but no copy of it is valid.
-var ErrDamaged = errors.New("it is damaged")
-
 // Record is a JSON file under StateDir, with a copy under BackupDir, in which a
 // task notes what it must be able to undo. Records outlive upgrades, so T may
 // gain fields but not lose or change any. If T has a method Valid() bool, a file
@@ -43,9 +40,9 @@ func NewRecord[T any](root Root, name string) *Record[T] {
 }
 
 // Load returns the record, from its backup if the first copy is missing or
-// damaged. If the node has neither, found is false.
+// damaged. If neither copy is valid, found is false. Only a copy that cannot be read is an error.
 func (r *Record[T]) Load() (value T, found bool, err error) {
-	var damaged, unreadable error
+	var unreadable error
 	for _, dir := range []string{StateDir, BackupDir} {
 		name := path.Join(dir, r.name)
 		data, err := r.root.ReadFile(name)
@@ -54,13 +51,16 @@ func (r *Record[T]) Load() (value T, found bool, err error) {
 		case IsAbsent(err):
 		case err != nil:
 			unreadable = cmp.Or(unreadable, fmt.Errorf("reading the agent's record %s: %w", name, WithoutPath(err)))
-		case json.Unmarshal(data, &candidate) != nil || !valid(candidate):
-			damaged = cmp.Or(damaged, fmt.Errorf("reading the agent's record %s: %w", name, ErrDamaged))
-		default:
+		case json.Unmarshal(data, &candidate) == nil && valid(candidate):
 			return candidate, true, nil
 		}
 	}
-	return value, false, cmp.Or(unreadable, damaged)
+	return value, false, unreadable
+}
+
+// Exists reports whether the node has a copy of the record, even a damaged one.
+func (r *Record[T]) Exists() bool {
+	return r.root.Exists(path.Join(StateDir, r.name)) || r.root.Exists(path.Join(BackupDir, r.name))
 }
 
 // Save makes both copies hold value, durably. It compares with the files and

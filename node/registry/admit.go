@@ -10,7 +10,6 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/task"
@@ -51,9 +50,9 @@ func (rc *reconciler) admit(ctx context.Context, entry task.Entry) (version, err
 		// A mirror that fails later may come back, so its files stay.
 		v.Unverified = failure
 	case !done:
-		return v, fault.Errorf(reasons.Verifying, "asking the mirrors for the image in verify")
+		return v, task.Errorf(reasons.Verifying, "asking the mirrors for the image in verify")
 	case failure != "":
-		return v, fault.Errorf(reasons.VerifyFailed, "%s", failure)
+		return v, task.Errorf(reasons.VerifyFailed, "%s", failure)
 	}
 	if last := rc.writeFailures[entry.Name]; last.Version == v.Digest && time.Now().Before(last.Due) {
 		slog.DebugContext(ctx, "Backing off from a version that could not be written", "entry", entry.Name, "until", last.Due)
@@ -71,7 +70,7 @@ func (rc *reconciler) checkRegistryConflict(entry task.Entry) error {
 		for _, theirs := range other.Registries {
 			same := func(ours spokev1.Registry) bool { return ours.Name == theirs.Name }
 			if other.Name < entry.Name && slices.ContainsFunc(entry.Registries, same) {
-				return fault.Errorf(reasons.Conflict, "the RegistryConfig %s also has %s on this node, and wins as the first by name; one of the two is kept in an old version, so fix the problem that its status names", other.Name, theirs.Name)
+				return task.Errorf(reasons.Conflict, "the RegistryConfig %s also has %s on this node, and wins as the first by name; one of the two is kept in an old version, so fix the problem that its status names", other.Name, theirs.Name)
 			}
 		}
 	}
@@ -84,10 +83,10 @@ func (rc *reconciler) render(name string, routes []route.Route, v *version) erro
 	var first error
 	for _, r := range routes {
 		rendering, err := rc.view.Render(r)
-		if fault.Of(err) == reasons.ManagedElsewhere {
+		if reasonOf(err) == reasons.ManagedElsewhere {
 			rc.release(name, r.Name)
 		}
-		if first == nil || fault.Unsupported(err) && !fault.Unsupported(first) {
+		if first == nil || isUnsupported(err) && !isUnsupported(first) {
 			first = err
 		}
 		for _, claim := range rendering.Claims {
@@ -121,7 +120,7 @@ func (rc *reconciler) checkSettingConflict(v version) error {
 			if claim.Setting != nil {
 				what = claim.Setting.Key + " in " + what
 			}
-			return fault.Errorf(reasons.SettingConflict, "RegistryConfig %s already gives %s another value, and the runtime can hold only one; make them agree", taken[claim.Path][at].Owner, what)
+			return task.Errorf(reasons.SettingConflict, "RegistryConfig %s already gives %s another value, and the runtime can hold only one; make them agree", taken[claim.Path][at].Owner, what)
 		}
 		taken[claim.Path] = append(taken[claim.Path], claim)
 	}

@@ -8,10 +8,10 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
+	"github.com/hubward/hubward/node/task"
 )
 
 // managers own all registry settings of their nodes. Each is known by the name
@@ -29,7 +29,7 @@ var managers = []struct{ osImage, file, advice string }{
 func otherManager(root host.Root, node spokev1.NodeInfo) error {
 	for _, m := range managers {
 		if strings.HasPrefix(node.OSImage, m.osImage) || m.file != "" && root.Exists(m.file) {
-			return fault.Errorf(reasons.ManagedElsewhere, "%s", m.advice)
+			return task.Errorf(reasons.ManagedElsewhere, "%s", m.advice)
 		}
 	}
 	return nil
@@ -38,8 +38,8 @@ func otherManager(root host.Root, node spokev1.NodeInfo) error {
 // unsupportedView is the view of a node on which the agent cannot configure registries.
 type unsupportedView struct{ err error }
 
-func (c unsupportedView) Render(route.Route) (engine.Rendering, error) {
-	return engine.Rendering{}, c.err
+func (v unsupportedView) Render(route.Route) (engine.Rendering, error) {
+	return engine.Rendering{}, v.err
 }
 func (unsupportedView) Reads() []string      { return nil }
 func (unsupportedView) Candidates() []string { return nil }

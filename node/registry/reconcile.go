@@ -12,7 +12,6 @@ import (
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/task"
 )
@@ -31,7 +30,7 @@ type reconciler struct {
 	refused   map[string]error
 	verifying map[string]bool
 
-	// cleanupErr is that of the last Apply.
+	// cleanupErr is the CleanupErr of the editor's last Apply.
 	cleanupErr error
 
 	out task.Outcome
@@ -66,11 +65,11 @@ func (rc *reconciler) reconcile(ctx context.Context) (out task.Outcome, again bo
 	rc.record.EngineClaims = activation.EngineClaims
 	if again {
 		_, failures = rc.write()
-		activation.Err = cmp.Or(activation.Err, fault.Errorf(reasons.Reloading, "the runtime has yet to see the last change"))
+		activation.Err = cmp.Or(activation.Err, task.Errorf(reasons.Reloading, "the runtime has yet to see the last change"))
 	} else if activation.Err == nil {
 		activation.Err = rc.editor.MarkReloaded()
 	}
-	// The engine's own claims have no owner, and matter to all.
+	// The engine's claims have the owner "". Every entry depends on them, so their failure fails every entry.
 	activation.Err = cmp.Or(failures[""], activation.Err)
 
 	rc.report(failures, activation.Err, awaitingReload)
@@ -103,7 +102,7 @@ func (rc *reconciler) write() ([]hostfiles.Claim, map[string]error) {
 		}
 		settled := true
 		for name, err := range report.Failures {
-			if v, ok := rc.admitted[name]; ok && v.Digest != rc.record.Versions[name].Digest && fault.Of(err) != reasons.Reloading {
+			if v, ok := rc.admitted[name]; ok && v.Digest != rc.record.Versions[name].Digest && reasonOf(err) != reasons.Reloading {
 				failure := writeFailure{rc.writeFailures[name].Retry, err}
 				failure.Fail(v.Digest, writeBackoff, time.Now())
 				rc.writeFailures[name] = failure

@@ -8,7 +8,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/hubward/hubward/node/registry/crio"
 	"github.com/hubward/hubward/node/registry/docker"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/task"
 )
@@ -78,7 +76,7 @@ func (t *Task) Sync(ctx context.Context, in task.Input) task.Outcome {
 		// Without its records the agent would take its own files for originals.
 		out := task.Outcome{Results: map[string]task.Result{}}
 		for _, name := range in.Names() {
-			out.Results[name] = fault.Result(err)
+			out.Results[name] = resultOf(err)
 		}
 		return out
 	}
@@ -102,18 +100,18 @@ func (t *Task) open(ctx context.Context, in task.Input) error {
 	if t.record != nil {
 		return nil
 	}
-	originals, found, err := hostfiles.Open(t.root, "registries-originals.json")
+	editor, found, err := hostfiles.Open(t.root, "registries-originals.json")
 	if err != nil {
 		return err
 	}
 	rec, _, err := t.store.Load()
-	if err != nil && !errors.Is(err, host.ErrDamaged) {
+	if err != nil {
 		return err
 	}
 	if rec.Versions == nil {
 		rec.Versions = map[string]version{}
 	}
-	t.editor, t.record = originals, &rec
+	t.editor, t.record = editor, &rec
 	if found {
 		t.recoverVersions()
 	} else {
@@ -129,7 +127,7 @@ func (t *Task) inspect(ctx context.Context, in task.Input) engine.View {
 	}
 	e, ok := t.engines[in.Node.Runtime]
 	if !ok {
-		return unsupportedView{fault.Errorf(reasons.UnknownRuntime, "the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
+		return unsupportedView{task.Errorf(reasons.UnknownRuntime, "the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
 	}
 	return e.Inspect(ctx, in)
 }

@@ -3,12 +3,12 @@ package task
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/text"
 )
 
 // Losses are the originals that the agent could not recover. They are a part of
@@ -31,7 +31,7 @@ func (l *Losses) Add(in Input, entry, what string) {
 	l.Entries[entry] = slices.Compact(slices.Sorted(slices.Values(append(l.Entries[entry], what))))
 }
 
-// ForgetAccepted drops the losses if the NodeState has been made anew.
+// ForgetAccepted drops the losses if the NodeState has been deleted and created again.
 func (l *Losses) ForgetAccepted(in Input) {
 	if l.StateUID != in.StateUID {
 		*l = Losses{}
@@ -41,11 +41,7 @@ func (l *Losses) ForgetAccepted(in Input) {
 // Result returns the failure of an entry that has losses, with the task's fix.
 func (l *Losses) Result(entry, fix string) Result {
 	const mostNamed = 3
-	lost := l.Entries[entry]
-	what := strings.Join(lost[:min(len(lost), mostNamed)], ", ")
-	if more := len(lost) - mostNamed; more > 0 {
-		what += fmt.Sprintf(" and %d more", more)
-	}
+	what := text.Some(l.Entries[entry], mostNamed)
 	return Result{State: spokev1.StateFailed, Reason: reasons.OriginalsLost, Message: fmt.Sprintf(
 		"the agent's records were lost, so it cannot restore %s; %s, and delete the NodeState to accept the loss", what, fix)}
 }

@@ -4,6 +4,7 @@ package task
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -36,7 +37,8 @@ type Input struct {
 	// Reported is the NodeState's status for the task's kind. An earlier agent may have written it.
 	Reported []spokev1.NodeEntryStatus
 
-	// MayRestartRuntime is true while it is this node's turn.
+	// MayRestartRuntime is true while it is this node's turn to restart its container runtime. The spoke
+	// gives the turn to one node at a time.
 	MayRestartRuntime bool
 
 	// Wake asks for another Sync soon. Any goroutine may call it at any time.
@@ -89,7 +91,7 @@ type Outcome struct {
 	// is an earlier entry whose changes are not undone yet.
 	Results map[string]Result
 
-	// Changes has what the task holds on the node, by entry and with no secret.
+	// Changes lists what the task has changed on the node, by entry and with no secret.
 	// It comes back in Input.Reported, with BootID. It is nil if the task could
 	// not read its records, and the status then keeps what it has.
 	Changes map[string][]spokev1.NodeChange
@@ -123,4 +125,15 @@ type Result struct {
 	// Message is the cause and the fix. It must stay the same while the cause
 	// does, with no time or counter in it, since each change is an API write.
 	Message string
+}
+
+// Error is an error that carries the reason for an entry's Result.
+type Error struct {
+	error
+	Reason string
+}
+
+// Errorf returns an *Error. reason is a constant of package reasons.
+func Errorf(reason, format string, args ...any) error {
+	return &Error{fmt.Errorf(format, args...), reason}
 }

@@ -10,7 +10,6 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/tuned"
-	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
@@ -31,7 +30,7 @@ type record struct {
 	// TuneDOwners are the entries for which TuneD has changed the node.
 	TuneDOwners []string `json:"handedOffBy,omitempty"`
 
-	// Lost ends with the boot. LostByTuneD does not, as TuneD also edits files on disk.
+	// A reboot clears Lost. It does not clear LostByTuneD, because TuneD also edits files on disk.
 	Lost        task.Losses `json:"lost,omitzero"`
 	LostByTuneD task.Losses `json:"lostByTuneD,omitzero"`
 }
@@ -54,7 +53,7 @@ func (rec *record) empty() bool {
 	return len(rec.Kernel)+len(rec.Sysctls)+len(rec.TuneDOwners)+len(rec.Lost.Entries)+len(rec.LostByTuneD.Entries) == 0 && rec.Profile == nil
 }
 
-// Valid tells a record from other JSON.
+// Valid reports whether a file that host.Record has decoded can be a stored record.
 func (rec *record) Valid() bool {
 	return !rec.empty() && !slices.Contains(slices.Collect(maps.Values(rec.Kernel)), nil)
 }
@@ -113,18 +112,16 @@ func (t *Task) open(in task.Input, bootID string) error {
 		return err
 	}
 	rec, found, err := t.store.Load()
-	damaged := errors.Is(err, host.ErrDamaged)
-	switch {
-	case found:
-		t.record = &rec
-	case err == nil || damaged:
-		t.record = t.recoverRecord(in, bootID, damaged)
-	default:
+	if err != nil {
 		return err
 	}
-	if t.record.Kernel == nil {
-		t.record.Kernel = kernel.State{}
+	if !found {
+		rec = *t.recoverRecord(in, bootID, t.store.Exists())
 	}
+	if rec.Kernel == nil {
+		rec.Kernel = kernel.State{}
+	}
+	t.record = &rec
 	return nil
 }
 

@@ -49,8 +49,8 @@ func (r *report) fail(owners []string, reason, format string, args ...any) {
 
 // failWith uses the error's own reason, if it has one.
 func (r *report) failWith(owners []string, reason string, err error) {
-	if fault, ok := errors.AsType[*tuned.Error](err); ok {
-		reason = fault.Reason
+	if reasoned, ok := errors.AsType[*tuned.Error](err); ok {
+		reason = reasoned.Reason
 	}
 	r.fail(owners, reason, "%v", err)
 }

@@ -48,8 +48,6 @@ type Task struct {
 	cpuInfo func() ([]byte, error)
 }
 
-var _ task.Task = (*Task)(nil)
-
 // New returns a Task. It reads and starts nothing before the first Sync.
 func New(options Options) *Task {
 	return &Task{

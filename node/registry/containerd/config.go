@@ -10,7 +10,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/task"
 )
 
 // The plugin that pulls images, as each version of the configuration names it.
@@ -135,7 +135,7 @@ func (c *config) expand(root host.Root, parent, name string) ([]string, error) {
 	}
 	if !root.Exists(name) {
 		c.reads = append(c.reads, name)
-		return nil, fault.Errorf(reasons.RuntimeConfigInvalid, "%s imports %s, which does not exist; fix it by hand", parent, name)
+		return nil, task.Errorf(reasons.RuntimeConfigInvalid, "%s imports %s, which does not exist; fix it by hand", parent, name)
 	}
 	return []string{path.Clean(name)}, nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
+	"github.com/hubward/hubward/node/task"
 )
 
 const (
@@ -61,7 +61,7 @@ func (c *config) wantedDir() string {
 func (c *config) configPathError(root host.Root) error {
 	if c.inlineAt != "" {
 		text, _ := root.ReadFile(c.inline.file)
-		return fault.Errorf(reasons.InlineMirrors, "containerd ignores hosts.toml: %s line %d has registry.%s, which cannot stand beside config_path; move those tables into the policy, set config_path = %q under %s, and restart containerd",
+		return task.Errorf(reasons.InlineMirrors, "containerd ignores hosts.toml: %s line %d has registry.%s, which cannot stand beside config_path; move those tables into the policy, set config_path = %q under %s, and restart containerd",
 			c.inline.file, locate(text, append(c.inline.table(), c.inlineAt)).line, c.inlineAt, c.wantedDir(), c.inline.header())
 	}
 	text, _ := root.ReadFile(c.source.file)
@@ -73,9 +73,9 @@ func (c *config) configPathError(root host.Root) error {
 		fix = fmt.Sprintf("write version = 2, and %s under %s", setting, pluginTable{plugin: pluginV2}.header())
 	}
 	if c.configPath == "" {
-		return fault.Errorf(reasons.ConfigPathUnset, "containerd ignores hosts.toml: config_path is not set in %s; %s, and restart containerd", c.source.file, fix)
+		return task.Errorf(reasons.ConfigPathUnset, "containerd ignores hosts.toml: config_path is not set in %s; %s, and restart containerd", c.source.file, fix)
 	}
-	return fault.Errorf(reasons.ConfigPathIgnored, "containerd ignores hosts.toml: config_path in %s is a list, which this version does not split; %s, and restart containerd", c.source.file, fix)
+	return task.Errorf(reasons.ConfigPathIgnored, "containerd ignores hosts.toml: config_path in %s is a list, which this version does not split; %s, and restart containerd", c.source.file, fix)
 }
 
 // splice returns the smallest edit of text, the source file, that sets config_path.

@@ -13,7 +13,6 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
@@ -117,7 +116,7 @@ func (v *view) configPathError() error {
 	case k == nil:
 		return err
 	case !v.Root.Exists(v.main):
-		return fault.Errorf(reasons.ConfigPathUnset, "%s does not exist; if %s has another data folder, name it as data-dir in /etc/rancher/%[2]s/config.yaml", v.main, k.program)
+		return task.Errorf(reasons.ConfigPathUnset, "%s does not exist; if %s has another data folder, name it as data-dir in /etc/rancher/%[2]s/config.yaml", v.main, k.program)
 	}
 	return fmt.Errorf("%w; %s writes that file at every start, so make the change in the .tmpl file beside it", err, k.program)
 }
@@ -135,7 +134,7 @@ func (v *view) Candidates() []string {
 
 func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	if r.IsAny() && r.Fallback && r.Upstream.Scheme == "http" {
-		return engine.Rendering{}, fault.Errorf(reasons.FieldUnsupported, "%s.plainHTTP: containerd cannot use plain HTTP for all registries", r.Upstream.Field)
+		return engine.Rendering{}, task.Errorf(reasons.FieldUnsupported, "%s.plainHTTP: containerd cannot use plain HTTP for all registries", r.Upstream.Field)
 	}
 	dir := v.folder(r)
 	if v.rancher != nil {

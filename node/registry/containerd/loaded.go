@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -14,7 +13,7 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/task"
 )
 
 // clockSlack covers the coarseness of a process's start time.
@@ -43,7 +42,7 @@ func (e *Engine) loadRecord() error {
 		e.store = host.NewRecord[processRecord](e.Root, "registries-containerd.json")
 	}
 	stored, found, err := e.store.Load()
-	if err != nil && !errors.Is(err, host.ErrDamaged) {
+	if err != nil {
 		return err
 	}
 	if found {
@@ -53,11 +52,11 @@ func (e *Engine) loadRecord() error {
 }
 
 // saveRecord keeps the old record if the new one cannot be saved.
-func (e *Engine) saveRecord(m processRecord) error {
-	if err := e.store.Save(m); err != nil {
+func (e *Engine) saveRecord(next processRecord) error {
+	if err := e.store.Save(next); err != nil {
 		return err
 	}
-	e.record = m
+	e.record = next
 	return nil
 }
 
@@ -75,16 +74,16 @@ func (v *view) findLoaded(ctx context.Context) error {
 	if info, err := v.Root.Stat(v.config.source.file); err == nil && info.ModTime().After(v.process.Started.Add(clockSlack)) {
 		s, done := v.askStatus(ctx)
 		if !done {
-			return fault.Errorf(reasons.Reloading, "asking containerd which config_path it runs with")
+			return task.Errorf(reasons.Reloading, "asking containerd which config_path it runs with")
 		}
 		if !s.serving {
-			return fault.Errorf(reasons.ReloadFailed, "containerd is running, but does not answer on %s", v.socket().Path)
+			return task.Errorf(reasons.ReloadFailed, "containerd is running, but does not answer on %s", v.socket().Path)
 		}
 		v.loaded = firstDir(s.configPath)
 	}
-	m := v.record
-	m.Process, m.Dir = process, v.loaded
-	return v.saveRecord(m)
+	next := v.record
+	next.Process, next.Dir = process, v.loaded
+	return v.saveRecord(next)
 }
 
 // status is containerd's answer to the CRI's Status call. Only 1.x tells its

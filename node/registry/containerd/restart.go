@@ -13,8 +13,8 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
+	"github.com/hubward/hubward/node/task"
 )
 
 // restartTimeout is how long containerd has to come back before the edit of its
@@ -55,9 +55,9 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 		out.EngineClaims, out.Err, out.WantsRestart = nil, v.restartFailed(), true
 	case len(w.Claims) == 0 || v.err != nil:
 	default:
-		m := v.record
-		m.RestartFailed = false
-		if out.Err = v.saveRecord(m); out.Err == nil {
+		next := v.record
+		next.RestartFailed = false
+		if out.Err = v.saveRecord(next); out.Err == nil {
 			v.setConfigPath(&out)
 		}
 	}
@@ -72,11 +72,11 @@ func (v *view) setConfigPath(out *engine.Activation) {
 	}
 	switch {
 	case out.WantsRestart && !v.in.MayRestartRuntime:
-		// The file waits too, so that a bad edit reaches one node and no more.
-		out.Err = fault.Errorf(reasons.AwaitingRestart, "containerd must restart to read %s, and waits for this node's turn; a node whose restart failed keeps the turn", v.dir)
+		// The edit of the file also waits for the turn, so that a bad edit reaches only one node.
+		out.Err = task.Errorf(reasons.AwaitingRestart, "containerd must restart to read %s, and waits for this node's turn; a node whose restart failed keeps the turn", v.dir)
 	case v.config.hostsDir() == "":
 		out.EngineClaims, out.After = []hostfiles.Claim{v.edit}, time.Second
-		out.Err = fault.Errorf(reasons.Restarting, "setting config_path in %s", v.edit.Path)
+		out.Err = task.Errorf(reasons.Restarting, "setting config_path in %s", v.edit.Path)
 	case unsafeBecause != "":
 		out.Err = v.restartNeeded(", since " + unsafeBecause)
 	case out.WantsRestart:
@@ -88,35 +88,35 @@ func (v *view) setConfigPath(out *engine.Activation) {
 // under their shims.
 func (v *view) stop() error {
 	before := v.record
-	m := before
-	m.Stopped, m.StoppedAt = v.process.ID, time.Now()
-	if err := v.saveRecord(m); err != nil {
+	next := before
+	next.Stopped, next.StoppedAt = v.process.ID, time.Now()
+	if err := v.saveRecord(next); err != nil {
 		return err
 	}
 	if err := v.process.Signal(syscall.SIGTERM); err != nil {
-		return cmp.Or(v.saveRecord(before), fault.Errorf(reasons.RestartFailed, "signalling containerd: %w", err))
+		return cmp.Or(v.saveRecord(before), task.Errorf(reasons.RestartFailed, "signalling containerd: %w", err))
 	}
 	return errRestarting
 }
 
-var errRestarting = fault.Errorf(reasons.Restarting, "containerd is restarting")
+var errRestarting = task.Errorf(reasons.Restarting, "containerd is restarting")
 
 // awaitReturn reports whether a new containerd is serving. Until then the node keeps its turn to restart,
 // so that no two nodes are without a runtime at once.
 func (v *view) awaitReturn(ctx context.Context, out *engine.Activation) bool {
-	m := v.record
-	if v.process != nil && v.process.ID != m.Stopped {
+	next := v.record
+	if v.process != nil && v.process.ID != next.Stopped {
 		if s, _ := v.askStatus(ctx); s.serving {
-			m.Stopped, m.StoppedAt = "", time.Time{}
-			out.Err = v.saveRecord(m)
+			next.Stopped, next.StoppedAt = "", time.Time{}
+			out.Err = v.saveRecord(next)
 			return out.Err == nil
 		}
 	}
 	out.Err, out.WantsRestart, out.After = errRestarting, true, time.Second
-	if time.Since(m.StoppedAt) > restartTimeout {
-		m.RestartFailed = true
-		out.EngineClaims, out.Err = nil, cmp.Or(v.saveRecord(m), v.restartFailed())
-	} else if v.process != nil && v.process.ID == m.Stopped {
+	if time.Since(next.StoppedAt) > restartTimeout {
+		next.RestartFailed = true
+		out.EngineClaims, out.Err = nil, cmp.Or(v.saveRecord(next), v.restartFailed())
+	} else if v.process != nil && v.process.ID == next.Stopped {
 		// The agent may have been killed after it saved the record and before it sent the signal.
 		_ = v.process.Signal(syscall.SIGTERM)
 	}
@@ -124,7 +124,7 @@ func (v *view) awaitReturn(ctx context.Context, out *engine.Activation) bool {
 }
 
 func (v *view) restartFailed() error {
-	return fault.Errorf(reasons.RestartFailed, "containerd did not come back within %s of a restart, so any edit of %s was taken back; read its log, then set config_path by hand and restart it, or leave this node out with nodeSelector; no other node restarts until then", restartTimeout, v.config.source.file)
+	return task.Errorf(reasons.RestartFailed, "containerd did not come back within %s of a restart, so any edit of %s was taken back; read its log, then set config_path by hand and restart it, or leave this node out with nodeSelector; no other node restarts until then", restartTimeout, v.config.source.file)
 }
 
 func (v *view) restartNeeded(why string) error {
@@ -132,7 +132,7 @@ func (v *view) restartNeeded(why string) error {
 	if v.rancher != nil {
 		program = v.rancher.program
 	}
-	return fault.Errorf(reasons.RestartNeeded, "%s changed after containerd started, so it may not read %s; restart %s by hand%s", v.config.source.file, v.dir, program, why)
+	return task.Errorf(reasons.RestartNeeded, "%s changed after containerd started, so it may not read %s; restart %s by hand%s", v.config.source.file, v.dir, program, why)
 }
 
 // unitDirs are where systemd finds units, the strongest first.

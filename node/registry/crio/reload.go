@@ -9,7 +9,7 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/task"
 )
 
 const (
@@ -34,9 +34,9 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 	})
 	switch {
 	case !done:
-		return engine.Activation{Err: fault.Errorf(reasons.Reloading, "CRI-O has yet to reload %s", v.dropIns)}
+		return engine.Activation{Err: task.Errorf(reasons.Reloading, "CRI-O has yet to reload %s", v.dropIns)}
 	case failure != "":
-		return engine.Activation{Err: fault.Errorf(reasons.ReloadFailed, "%s", failure)}
+		return engine.Activation{Err: task.Errorf(reasons.ReloadFailed, "%s", failure)}
 	}
 	return engine.Activation{}
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
+	"github.com/hubward/hubward/node/task"
 )
 
 // dropInPrefix sorts late, since the last file to name a registry wins.
@@ -41,7 +41,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 			continue
 		}
 		if file := v.otherLogin(s); file != "" {
-			return engine.Rendering{}, fault.Errorf(reasons.Overridden, "%s.credentialsSecretRef: CRI-O would use what %s holds for %s; remove it there", s.Field, file, s.Host)
+			return engine.Rendering{}, task.Errorf(reasons.Overridden, "%s.credentialsSecretRef: CRI-O would use what %s holds for %s; remove it there", s.Field, file, s.Host)
 		}
 		// The key is the server's own location, so no other host gets the login.
 		out.Claims = append(out.Claims, hostfiles.Claim{Path: v.authFile, Mode: 0o600, Setting: &hostfiles.Setting{
@@ -53,7 +53,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	for _, p := range v.prefixes {
 		later := p.file != v.conf && (path.Dir(p.file) != path.Dir(name) || p.file > name)
 		if p.name == r.Name && later {
-			return engine.Rendering{}, fault.Errorf(reasons.Overridden, "%s also configures %s, and is read after %s; remove that table, or rename the file", p.file, r.Name, name)
+			return engine.Rendering{}, task.Errorf(reasons.Overridden, "%s also configures %s, and is read after %s; remove that table, or rename the file", p.file, r.Name, name)
 		}
 		if strings.HasPrefix(p.name, r.Name+"/") {
 			out.Note = fmt.Sprintf("images under %s follow %s instead", p.name, p.file)
@@ -86,24 +86,24 @@ func dropIn(r route.Route) []byte {
 
 func supports(r route.Route) error {
 	if r.IsAny() {
-		return fault.Errorf(reasons.FieldUnsupported, "%s.name: CRI-O has no setting for all registries", r.Upstream.Field)
+		return task.Errorf(reasons.FieldUnsupported, "%s.name: CRI-O has no setting for all registries", r.Upstream.Field)
 	}
 	for _, s := range r.Servers() {
 		if len(s.Headers) > 0 {
-			return fault.Errorf(reasons.FieldUnsupported, "%s.headers: CRI-O sends no custom headers", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.headers: CRI-O sends no custom headers", s.Field)
 		}
 	}
 	for _, s := range r.Mirrors {
 		project, ok := s.Project()
 		switch {
 		case !ok:
-			return fault.Errorf(reasons.FieldUnsupported, "%s.url: CRI-O finds the registry API only at /v2", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.url: CRI-O finds the registry API only at /v2", s.Field)
 		case !imageHost.MatchString(s.Host) || !imagePath.MatchString(project):
-			return fault.Errorf(reasons.FieldUnsupported, "%s.url: CRI-O needs a host with a dot or a port, and a path that could start an image's name", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.url: CRI-O needs a host with a dot or a port, and a path that could start an image's name", s.Field)
 		case !slices.Contains(s.Capabilities, spokev1.CapabilityPull):
-			return fault.Errorf(reasons.FieldUnsupported, "%s.capabilities: CRI-O pulls from every mirror that it asks", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.capabilities: CRI-O pulls from every mirror that it asks", s.Field)
 		case !r.Fallback && (s.Host == r.Name || strings.HasPrefix(s.Host, r.Name+":")):
-			return fault.Errorf(reasons.FieldUnsupported, "%s.fallback: CRI-O cannot block the registry and allow a mirror on the same host", r.Upstream.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.fallback: CRI-O cannot block the registry and allow a mirror on the same host", r.Upstream.Field)
 		}
 	}
 	return nil

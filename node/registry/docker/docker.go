@@ -12,7 +12,6 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
@@ -78,7 +77,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	}
 	for _, setting := range settings {
 		if v.flagged(setting.Key) {
-			return engine.Rendering{}, fault.Errorf(reasons.FlagConflict, "dockerd runs with --%s, and would not start again with %q in %s; move the flag's values into that file, and restart dockerd",
+			return engine.Rendering{}, task.Errorf(reasons.FlagConflict, "dockerd runs with --%s, and would not start again with %q in %s; move the flag's values into that file, and restart dockerd",
 				flags[setting.Key], setting.Key, v.file)
 		}
 		claims = append(claims, v.claim(setting))
@@ -106,24 +105,24 @@ func (v *view) supports(r route.Route) error {
 	hub, own := r.Name == route.DockerHub, r.Upstream
 	switch {
 	case r.IsAny():
-		return fault.Errorf(reasons.FieldUnsupported, "%s.name: Docker has no setting for all registries", own.Field)
+		return task.Errorf(reasons.FieldUnsupported, "%s.name: Docker has no setting for all registries", own.Field)
 	case !hub && len(r.Mirrors) > 0:
-		return fault.Errorf(reasons.FieldUnsupported, "%s.mirrors: Docker mirrors only docker.io", own.Field)
+		return task.Errorf(reasons.FieldUnsupported, "%s.mirrors: Docker mirrors only docker.io", own.Field)
 	case !r.Fallback:
-		return fault.Errorf(reasons.FieldUnsupported, "%s.fallback: Docker always falls back to the registry itself", own.Field)
+		return task.Errorf(reasons.FieldUnsupported, "%s.fallback: Docker always falls back to the registry itself", own.Field)
 	case hub && own.Scheme == "http":
-		return fault.Errorf(reasons.FieldUnsupported, "%s.plainHTTP: Docker's connection to docker.io cannot be changed", own.Field)
+		return task.Errorf(reasons.FieldUnsupported, "%s.plainHTTP: Docker's connection to docker.io cannot be changed", own.Field)
 	case hub && tlsField(own) != "":
-		return fault.Errorf(reasons.FieldUnsupported, "%s.%s: Docker's connection to docker.io cannot be changed", own.Field, tlsField(own))
+		return task.Errorf(reasons.FieldUnsupported, "%s.%s: Docker's connection to docker.io cannot be changed", own.Field, tlsField(own))
 	}
 	for _, s := range r.Servers() {
 		switch {
 		case s.Login != nil:
-			return fault.Errorf(reasons.FieldUnsupported, "%s.credentialsSecretRef: Docker's daemon keeps no credentials; use imagePullSecrets", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.credentialsSecretRef: Docker's daemon keeps no credentials; use imagePullSecrets", s.Field)
 		case len(s.Headers) > 0:
-			return fault.Errorf(reasons.FieldUnsupported, "%s.headers: Docker sends no custom headers", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.headers: Docker sends no custom headers", s.Field)
 		case s.Cert != nil && insecure(r, s):
-			return fault.Errorf(reasons.FieldUnsupported, "%s.clientCertSecretRef: Docker presents no client certificate to a server that it does not verify", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.clientCertSecretRef: Docker presents no client certificate to a server that it does not verify", s.Field)
 		}
 	}
 	return v.supportsMirrors(r.Mirrors)
@@ -133,13 +132,13 @@ func (v *view) supportsMirrors(mirrors []route.Server) error {
 	for _, s := range mirrors {
 		switch {
 		case v.config.Features.ContainerdStore && !s.SkipVerify && tlsField(s) != "":
-			return fault.Errorf(reasons.FieldUnsupported, "%s.%s: with the containerd image store, Docker reads no certificates for a mirror", s.Field, tlsField(s))
+			return task.Errorf(reasons.FieldUnsupported, "%s.%s: with the containerd image store, Docker reads no certificates for a mirror", s.Field, tlsField(s))
 		case !slices.Contains(s.Capabilities, spokev1.CapabilityPull) || !slices.Contains(s.Capabilities, spokev1.CapabilityResolve):
-			return fault.Errorf(reasons.FieldUnsupported, "%s.capabilities: Docker trusts a mirror with both pull and resolve", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.capabilities: Docker trusts a mirror with both pull and resolve", s.Field)
 		case !strings.HasSuffix(s.API, "/v2"):
-			return fault.Errorf(reasons.FieldUnsupported, "%s.url: Docker cannot use a project under /v2 as a mirror", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.url: Docker cannot use a project under /v2 as a mirror", s.Field)
 		case s.API != "/v2" && engine.Before(v.in.Node, 25, 0):
-			return fault.Errorf(reasons.FieldUnsupported, "%s.url: Docker allows a path from version 25", s.Field)
+			return task.Errorf(reasons.FieldUnsupported, "%s.url: Docker allows a path from version 25", s.Field)
 		}
 	}
 	return nil

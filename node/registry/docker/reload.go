@@ -18,9 +18,9 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
+	"github.com/hubward/hubward/node/task"
 )
 
 const (
@@ -67,7 +67,7 @@ func (v *view) readConfig() (config, error) {
 		err = json.Unmarshal(data, &c)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return c, fault.Errorf(reasons.RuntimeConfigInvalid, "%s is not a valid configuration, so dockerd cannot reload; fix it by hand", v.file)
+		return c, task.Errorf(reasons.RuntimeConfigInvalid, "%s is not a valid configuration, so dockerd cannot reload; fix it by hand", v.file)
 	}
 	return c, nil
 }
@@ -91,16 +91,16 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 		}
 		return found, 0
 	})
-	own := slices.Clone(w.EngineClaims)
+	engineClaims := slices.Clone(w.EngineClaims)
 	switch {
 	case found.failure != "":
-		return engine.Activation{Err: fault.Errorf(reasons.ReloadFailed, "%s", found.failure), EngineClaims: own}
+		return engine.Activation{Err: task.Errorf(reasons.ReloadFailed, "%s", found.failure), EngineClaims: engineClaims}
 	case found.absentKey != "":
-		own = append(own, v.claim(hostfiles.Setting{Key: found.absentKey}))
+		engineClaims = append(engineClaims, v.claim(hostfiles.Setting{Key: found.absentKey}))
 	case done:
 		return engine.Activation{}
 	}
-	return engine.Activation{Err: fault.Errorf(reasons.Reloading, "dockerd has yet to reload %s", v.file), EngineClaims: own}
+	return engine.Activation{Err: task.Errorf(reasons.Reloading, "dockerd has yet to reload %s", v.file), EngineClaims: engineClaims}
 }
 
 // bringUpToDate signals the daemon only if what it reports differs from the

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -13,13 +13,9 @@ import (
 type Job[V comparable] struct {
 	key    string
 	cancel context.CancelFunc
-	latest *latest[V]
-}
 
-type latest[V comparable] struct {
-	sync.Mutex
-	value V
-	known bool
+	// latest belongs to the work of one key, so stopped work cannot overwrite a newer result.
+	latest *atomic.Pointer[V]
 }
 
 // Work returns a result, and roughly how long to wait before it runs again. Zero means never.
@@ -27,16 +23,17 @@ type Work[V comparable] func(context.Context) (V, time.Duration)
 
 // Poll returns the latest result of the work that key identifies, if there is one. A new key stops the
 // earlier work and starts this one. wake is called whenever the result changes.
-func (j *Job[V]) Poll(ctx context.Context, key string, wake func(), work Work[V]) (V, bool) {
+func (j *Job[V]) Poll(ctx context.Context, key string, wake func(), work Work[V]) (result V, done bool) {
 	if j.latest == nil || key != j.key {
 		j.Stop()
 		ctx, j.cancel = context.WithCancel(ctx)
-		j.key, j.latest = key, &latest[V]{}
-		go j.latest.follow(ctx, wake, work)
+		j.key, j.latest = key, new(atomic.Pointer[V])
+		go work.repeat(ctx, j.latest, wake)
 	}
-	j.latest.Lock()
-	defer j.latest.Unlock()
-	return j.latest.value, j.latest.known
+	if latest := j.latest.Load(); latest != nil {
+		return *latest, true
+	}
+	return result, false
 }
 
 // Stop ends the work, and forgets its result.
@@ -47,17 +44,13 @@ func (j *Job[V]) Stop() {
 	*j = Job[V]{}
 }
 
-func (l *latest[V]) follow(ctx context.Context, wake func(), work Work[V]) {
+func (work Work[V]) repeat(ctx context.Context, latest *atomic.Pointer[V], wake func()) {
 	for {
 		value, again := work(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		l.Lock()
-		changed := !l.known || l.value != value
-		l.value, l.known = value, true
-		l.Unlock()
-		if changed {
+		if previous := latest.Swap(&value); previous == nil || *previous != value {
 			wake()
 		}
 		if again == 0 {

@@ -9,14 +9,14 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
-	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/task"
 )
 
 // ReadTOML decodes a runtime's file over value. A missing file says nothing.
 func ReadTOML[T any](root host.Root, name string, value *T) error {
 	data, err := root.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fault.Errorf(reasons.RuntimeConfigInvalid, "reading %s: %w", name, host.WithoutPath(err))
+		return task.Errorf(reasons.RuntimeConfigInvalid, "reading %s: %w", name, host.WithoutPath(err))
 	}
 	return DecodeTOML(name, data, value)
 }
@@ -27,10 +27,10 @@ func DecodeTOML[T any](name string, data []byte, value *T) error {
 	err := toml.Unmarshal(BlankBOM(data), value)
 	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := decode.Position()
-		return fault.Errorf(reasons.RuntimeConfigInvalid, "%s is not valid at line %d; fix it by hand", name, line)
+		return task.Errorf(reasons.RuntimeConfigInvalid, "%s is not valid at line %d; fix it by hand", name, line)
 	}
 	if err != nil {
-		return fault.Errorf(reasons.RuntimeConfigInvalid, "%s is not valid TOML; fix it by hand", name)
+		return task.Errorf(reasons.RuntimeConfigInvalid, "%s is not valid TOML; fix it by hand", name)
 	}
 	return nil
 }

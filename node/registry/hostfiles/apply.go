@@ -16,7 +16,7 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
-	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/task"
 )
 
 // Report is what one Apply did.
@@ -95,7 +95,7 @@ func (ed *Editor) prepareAll(claims []Claim, report *Report) []step {
 			report.Watch = append(report.Watch, s.name)
 		}
 		if other, ok := taken[s.name]; ok && err == nil {
-			err = fault.Errorf(reasons.SettingConflict, "%s is the same file as %s; remove the symbolic link between them", path, other)
+			err = task.Errorf(reasons.SettingConflict, "%s is the same file as %s; remove the symbolic link between them", path, other)
 		}
 		switch {
 		case err != nil:
@@ -105,7 +105,7 @@ func (ed *Editor) prepareAll(claims []Claim, report *Report) []step {
 			}
 		case s.justEmptied():
 			report.Unsettled = true
-			report.fail(fault.Errorf(reasons.Reloading, "%s is being written by someone else", path), s.touched())
+			report.fail(task.Errorf(reasons.Reloading, "%s is being written by someone else", path), s.touched())
 		default:
 			taken[s.name] = path
 			steps = append(steps, s)
@@ -147,7 +147,7 @@ func (ed *Editor) finish(s step, report *Report) {
 	if s.writes() {
 		ed.beforeWrite()
 		if err := writeFile(s.name, s.want); err != nil {
-			report.fail(&fileError{"writing", s.known.Path, err}, s.touched())
+			report.fail(fmt.Errorf("writing %s: %w", s.known.Path, host.WithoutPath(err)), s.touched())
 			return
 		}
 		slog.Debug("Wrote a file", "path", s.known.Path, "entries", s.touched(), "isOriginal", len(s.claims) == 0, "removed", s.want == nil)
@@ -166,7 +166,7 @@ func (ed *Editor) finish(s step, report *Report) {
 	delete(ed.cleaned, s.name)
 	if cleanupErr != nil {
 		// They may hold credentials, so the file stays on record until they are gone.
-		report.fail(&fileError{"removing the temporary files beside", s.known.Path, cleanupErr}, owners(s.known.Claims, s.after.Claims))
+		report.fail(fmt.Errorf("removing the temporary files beside %s: %w", s.known.Path, host.WithoutPath(cleanupErr)), owners(s.known.Claims, s.after.Claims))
 	}
 	switch {
 	case len(s.claims) > 0:
@@ -196,7 +196,7 @@ func (ed *Editor) removeFolders() (failure error) {
 			err = syscall.Rmdir(name)
 		}
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO) {
-			failure = cmp.Or[error](failure, &fileError{"removing the folder", folder, err})
+			failure = cmp.Or(failure, fmt.Errorf("removing the folder %s: %w", folder, host.WithoutPath(err)))
 			continue
 		}
 		ed.record.Folders = slices.Delete(ed.record.Folders, at, at+1)

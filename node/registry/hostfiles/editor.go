@@ -2,7 +2,6 @@ package hostfiles
 
 import (
 	"bytes"
-	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -37,7 +36,7 @@ type record struct {
 	AwaitingReload []string `json:"unseen,omitempty"`
 }
 
-// Valid tells a record from other JSON.
+// Valid reports whether a file that host.Record has decoded can be a stored record.
 func (r *record) Valid() bool {
 	return !slices.ContainsFunc(r.Items, func(i item) bool { return !path.IsAbs(i.Path) })
 }
@@ -46,16 +45,14 @@ func (r *record) Valid() bool {
 // empty.
 func Open(root host.Root, name string) (ed *Editor, found bool, err error) {
 	ed = &Editor{root: root, store: host.NewRecord[record](root, name), cleaned: map[string]bool{}, beforeWrite: func() {}}
-	if ed.record, found, err = ed.store.Load(); errors.Is(err, host.ErrDamaged) {
-		err = nil
-	}
+	ed.record, found, err = ed.store.Load()
 	return ed, found, err
 }
 
 // Has reports whether a file is on record.
 func (ed *Editor) Has(path string) bool { return ed.find(path) >= 0 }
 
-// Owners returns those that have a change in a file, or a change that awaits a reload.
+// Owners returns the owners that have a change in a file, or a change that awaits a reload.
 func (ed *Editor) Owners() []string {
 	all := slices.Clone(ed.record.AwaitingReload)
 	for _, i := range ed.record.Items {
@@ -121,12 +118,3 @@ func owners(sets ...map[string][]string) []string {
 }
 
 func sorted(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
-
-type fileError struct {
-	doing, path string
-	err         error
-}
-
-func (e *fileError) Error() string {
-	return e.doing + " " + e.path + ": " + host.WithoutPath(e.err).Error()
-}

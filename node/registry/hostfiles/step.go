@@ -1,6 +1,7 @@
 package hostfiles
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -8,7 +9,8 @@ import (
 	"time"
 
 	"github.com/hubward/hubward/api/reasons"
-	"github.com/hubward/hubward/node/registry/fault"
+	"github.com/hubward/hubward/node/host"
+	"github.com/hubward/hubward/node/task"
 )
 
 // SettleTime is how long a shared file that was just emptied is left alone.
@@ -44,13 +46,13 @@ func (ed *Editor) prepare(name string, claims []Claim) (s step, err error) {
 		s.now, err = readFile(s.name)
 	}
 	if err != nil {
-		return s, &fileError{"reading", name, err}
+		return s, fmt.Errorf("reading %s: %w", name, host.WithoutPath(err))
 	}
 	if at < 0 {
 		s.known.Original = s.now
 	}
 	if s.change, err = plan(s.known, s.now, claims); err != nil {
-		return s, fault.Errorf(reasons.RuntimeConfigInvalid, "%s %w; fix it by hand", name, err)
+		return s, task.Errorf(reasons.RuntimeConfigInvalid, "%s %w; fix it by hand", name, err)
 	}
 	return s, nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/task"
 )
 
@@ -34,7 +33,7 @@ func (s *Server) connect(spec spokev1.Connection, entry task.Entry) error {
 			continue
 		}
 		if err := r.read(r.objects[r.ref.Name]); err != nil {
-			return fault.Errorf(reasons.InvalidReference, "%s.%s: %s %q %w", s.Field, r.field, r.kind, r.ref.Name, err)
+			return task.Errorf(reasons.InvalidReference, "%s.%s: %s %q %w", s.Field, r.field, r.kind, r.ref.Name, err)
 		}
 	}
 	return s.setHeaders(spec.Headers)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/node/registry/fault"
 	"github.com/hubward/hubward/node/task"
 )
 
@@ -32,7 +31,7 @@ func Resolve(entry task.Entry) ([]Route, error) {
 	routes := make([]Route, len(entry.Registries))
 	for i, registry := range entry.Registries {
 		if slices.ContainsFunc(routes[:i], func(r Route) bool { return r.Name == registry.Name }) {
-			return nil, fault.Errorf(reasons.InvalidSpec, "registries: %q is listed twice", registry.Name)
+			return nil, task.Errorf(reasons.InvalidSpec, "registries: %q is listed twice", registry.Name)
 		}
 		var err error
 		if routes[i], err = resolve(registry, entry); err != nil {
@@ -58,7 +57,7 @@ func resolve(registry spokev1.Registry, entry task.Entry) (Route, error) {
 			return Route{}, err
 		}
 		if same := slices.IndexFunc(route.Mirrors, func(s Server) bool { return s.URL() == server.URL() }); same >= 0 {
-			return Route{}, fault.Errorf(reasons.InvalidSpec, "%s.url: it means the same as mirrors[%d]; remove one", server.Field, same)
+			return Route{}, task.Errorf(reasons.InvalidSpec, "%s.url: it means the same as mirrors[%d]; remove one", server.Field, same)
 		}
 		if err := server.connect(spec.Connection, entry); err != nil {
 			return Route{}, err
@@ -66,7 +65,7 @@ func resolve(registry spokev1.Registry, entry task.Entry) (Route, error) {
 		route.Mirrors = append(route.Mirrors, server)
 	}
 	if len(route.Servers()) == 0 {
-		return Route{}, fault.Errorf(reasons.InvalidSpec, "%s.fallback: needs at least one mirror when false", field)
+		return Route{}, task.Errorf(reasons.InvalidSpec, "%s.fallback: needs at least one mirror when false", field)
 	}
 	if registry.Verify != nil {
 		route.Verify, err = route.image(registry.Verify.Image)
@@ -83,12 +82,12 @@ func upstream(registry spokev1.Registry) (Server, error) {
 	case registry.Name == spokev1.AnyRegistry:
 		server.Host = ""
 		if registry.CredentialsSecretRef != nil || registry.ClientCertSecretRef != nil || len(registry.Headers) > 0 {
-			return Server{}, fault.Errorf(reasons.InvalidSpec, "%s: credentials, a client certificate or headers would go to every registry; set them on a mirror", server.Field)
+			return Server{}, task.Errorf(reasons.InvalidSpec, "%s: credentials, a client certificate or headers would go to every registry; set them on a mirror", server.Field)
 		}
 	case registry.Name == DockerHub:
 		server.Host = "registry-1.docker.io"
 	case len(registry.Name) > 253 || !registryName.MatchString(registry.Name) || !validURL("https://"+registry.Name):
-		return Server{}, fault.Errorf(reasons.InvalidSpec, "registries: the name %.80q must be a lower-case host with an optional port up to 65535, or '*'", registry.Name)
+		return Server{}, task.Errorf(reasons.InvalidSpec, "registries: the name %.80q must be a lower-case host with an optional port up to 65535, or '*'", registry.Name)
 	}
 	return server, nil
 }
@@ -96,7 +95,7 @@ func upstream(registry spokev1.Registry) (Server, error) {
 func mirror(field string, spec spokev1.Mirror) (Server, error) {
 	if !mirrorURL.MatchString(spec.URL) || !validURL(spec.URL) {
 		// The URL is left out, as it may hold a password.
-		return Server{}, fault.Errorf(reasons.InvalidSpec, "%s.url: must be http:// or https://, a host, and an optional port up to 65535 and path", field)
+		return Server{}, task.Errorf(reasons.InvalidSpec, "%s.url: must be http:// or https://, a host, and an optional port up to 65535 and path", field)
 	}
 	server := Server{Field: field}
 	scheme, rest, _ := strings.Cut(spec.URL, "://")
@@ -110,7 +109,7 @@ func mirror(field string, spec spokev1.Mirror) (Server, error) {
 	known := []spokev1.Capability{spokev1.CapabilityPull, spokev1.CapabilityResolve, spokev1.CapabilityPush}
 	for _, capability := range spec.Capabilities {
 		if !slices.Contains(known, capability) {
-			return Server{}, fault.Errorf(reasons.InvalidSpec, "%s.capabilities: %.40q is not pull, resolve or push", field, capability)
+			return Server{}, task.Errorf(reasons.InvalidSpec, "%s.capabilities: %.40q is not pull, resolve or push", field, capability)
 		}
 	}
 	if server.Capabilities = spec.Capabilities; len(spec.Capabilities) == 0 {
@@ -135,13 +134,13 @@ func (s *Server) setHeaders(headers map[string]spokev1.HeaderValue) error {
 		value, canonical := string(headers[name]), http.CanonicalHeaderKey(name)
 		switch {
 		case !headerName.MatchString(name):
-			return fault.Errorf(reasons.InvalidSpec, "%s.headers: the name %.40q must be letters, digits, '-' and '_'", s.Field, name)
+			return task.Errorf(reasons.InvalidSpec, "%s.headers: the name %.40q must be letters, digits, '-' and '_'", s.Field, name)
 		case !headerValue.MatchString(value):
-			return fault.Errorf(reasons.InvalidSpec, "%s.headers.%s: must be printable ASCII with no double quote or backslash", s.Field, name)
+			return task.Errorf(reasons.InvalidSpec, "%s.headers.%s: must be printable ASCII with no double quote or backslash", s.Field, name)
 		case seen[canonical]:
-			return fault.Errorf(reasons.InvalidSpec, "%s.headers.%s: is listed twice, in different case", s.Field, name)
+			return task.Errorf(reasons.InvalidSpec, "%s.headers.%s: is listed twice, in different case", s.Field, name)
 		case canonical == "Authorization" && s.Login != nil:
-			return fault.Errorf(reasons.InvalidSpec, "%s.headers.%s: cannot be set along with credentialsSecretRef", s.Field, name)
+			return task.Errorf(reasons.InvalidSpec, "%s.headers.%s: cannot be set along with credentialsSecretRef", s.Field, name)
 		}
 		seen[canonical] = true
 		if s.Headers == nil {
@@ -155,10 +154,10 @@ func (s *Server) setHeaders(headers map[string]spokev1.HeaderValue) error {
 func (r Route) image(name string) (*Image, error) {
 	parts := imageName.FindStringSubmatch(name)
 	if parts == nil {
-		return nil, fault.Errorf(reasons.InvalidSpec, "%s.verify.image: must be a repository with an optional tag or digest, such as library/busybox:1.36", r.Upstream.Field)
+		return nil, task.Errorf(reasons.InvalidSpec, "%s.verify.image: must be a repository with an optional tag or digest, such as library/busybox:1.36", r.Upstream.Field)
 	}
 	if r.IsAny() && len(r.Mirrors) == 0 {
-		return nil, fault.Errorf(reasons.InvalidSpec, "%s.verify: there is no server to ask; add a mirror", r.Upstream.Field)
+		return nil, task.Errorf(reasons.InvalidSpec, "%s.verify: there is no server to ask; add a mirror", r.Upstream.Field)
 	}
 	image := &Image{Repository: parts[1], Reference: cmp.Or(parts[3], parts[2], "latest")}
 	if r.Name == DockerHub && !strings.Contains(image.Repository, "/") {

@@ -99,7 +99,7 @@ func (p Probe) fetch(ctx context.Context, client *http.Client, scheme string, im
 		if got, err = get(ctx, client, target.String(), header); err != nil {
 			return err
 		}
-		if bearer && got.denied() {
+		if bearer && isDenied(got.status) {
 			return p.explainToken(p.refusal(got.status))
 		}
 	}
@@ -125,9 +125,9 @@ func (p Probe) refusal(status int) error {
 	switch {
 	case status == http.StatusNotFound:
 		return fmt.Errorf("%s; check the URL's path and verify.image", text)
-	case (httpResult{status: status}).denied() && p.Login == nil:
+	case isDenied(status) && p.Login == nil:
 		return fmt.Errorf("%s; set credentialsSecretRef", text)
-	case (httpResult{status: status}).denied():
+	case isDenied(status):
 		return fmt.Errorf("%s; check the credentials", text)
 	}
 	return errors.New(text)
@@ -151,8 +151,8 @@ type httpResult struct {
 	body   []byte
 }
 
-func (a httpResult) denied() bool {
-	return a.status == http.StatusUnauthorized || a.status == http.StatusForbidden
+func isDenied(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
 func get(ctx context.Context, client *http.Client, target string, header http.Header) (httpResult, error) {

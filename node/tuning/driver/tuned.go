@@ -61,7 +61,7 @@ func New(root host.Root, scratch string) *TuneD {
 // Open takes over from an earlier agent, and removes the temporary files that it
 // left if it was killed. It comes before every other method.
 func (t *TuneD) Open() error {
-	// Neither record holds an original of its own, so a lost one is just made anew.
+	// The agent can rebuild both records, so it ignores an error in loading them.
 	t.result, t.expectState, _ = t.results.Load()
 	originals, _, _ := t.originals.Load()
 	errs := []error{t.results.Save(t.result), t.originals.Save(originals), os.RemoveAll(t.scratch)}

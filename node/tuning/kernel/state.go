@@ -17,7 +17,7 @@ type State map[string]*FileState
 
 // FileState is the State of one file.
 type FileState struct {
-	// Owner is that of the last Want for the file.
+	// Owner is the first owner of the last Want for the file.
 	Owner string `json:"owner"`
 
 	// Original is what the file held before, and Touched says that it may have
@@ -59,8 +59,8 @@ func (e *FileState) write(files Files, file, value string) error {
 	return r.err
 }
 
-// target is the value to write for a want. A bound that the original meets asks
-// for the original.
+// target is the value to write for a want. If the want is a bound, such as >100, and the original
+// satisfies it, that is the original.
 func (e *FileState) target(w Want) string {
 	if w.Operator != tuned.Exactly && w.SatisfiedBy(e.Original) {
 		return e.Original
