@@ -44,6 +44,7 @@ func (w *reportWriter) claim(ctx context.Context) error {
 	})
 	switch {
 	case err == nil:
+		w.claimed = true
 		if w.updateReportSaved(ctx, nil) != nil {
 			w.session.reported.Raise() // The next write tries again.
 		}

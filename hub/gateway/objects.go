@@ -8,7 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/rollout"
@@ -155,7 +154,7 @@ func (t *objectTable) instruct(key kinds.Key, action placement.Action, apply *li
 
 // urgency says how to queue the SpokeReport: a failure goes first, a final state joins the
 // queue at once, and progress waits to be merged with what follows it.
-func (t *objectTable) urgency() priorityqueue.AddOpts {
+func (t *objectTable) urgency() urgency {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {

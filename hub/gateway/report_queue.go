@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/internal/fleet/report"
 )
@@ -24,12 +25,15 @@ const (
 	progressDelay = 2 * time.Second
 )
 
-// The ways to queue a report. One that is queued twice is written once, at the earlier
-// time and with the higher priority.
+// urgency says how to queue a report. The report waits for delay, and then overtakes those
+// that have waited for less than headStart. Without that bound, a few clusters that keep
+// failing could use up the rate limit, and no other report would ever be written.
+type urgency struct{ delay, headStart time.Duration }
+
 var (
-	writeFirst = priorityqueue.AddOpts{Priority: new(1)}
-	writeNow   = priorityqueue.AddOpts{}
-	writeLater = priorityqueue.AddOpts{After: progressDelay}
+	writeFirst = urgency{headStart: time.Minute}
+	writeNow   = urgency{}
+	writeLater = urgency{delay: progressDelay}
 )
 
 // reportQueue holds the SpokeReports that this replica has yet to write. A report is
@@ -44,6 +48,12 @@ func newReportQueue() *reportQueue {
 	return &reportQueue{priorityqueue.New[*reportWriter](""), rate.NewLimiter(reportBytesPerSecond, 4*report.MaxBytes)}
 }
 
+// add queues a report. One that is queued twice is written once, in the earlier place.
+func (q *reportQueue) add(w *reportWriter, u urgency) {
+	priority := int((u.headStart - time.Since(epoch)).Seconds())
+	q.AddWithOpts(priorityqueue.AddOpts{After: u.delay, Priority: &priority}, w)
+}
+
 // start runs the workers until ctx ends. What is still queued then is dropped: the spokes
 // report again to another replica, and this one's Lease lapses.
 func (q *reportQueue) start(ctx context.Context) {
@@ -55,8 +65,11 @@ func (q *reportQueue) start(ctx context.Context) {
 				if shutDown {
 					return
 				}
-				if retryAfter := w.process(ctx); retryAfter > 0 {
-					q.AddWithOpts(priorityqueue.AddOpts{After: retryAfter, Priority: &priority}, w)
+				if wait, err := w.process(ctx); wait > 0 {
+					q.AddWithOpts(priorityqueue.AddOpts{After: wait, Priority: &priority}, w)
+				} else if err != nil && ctx.Err() == nil {
+					log.FromContext(ctx).Error(err, "Could not save a cluster's report; will try again", "spoke", w.session.caller.name)
+					q.add(w, writeLater)
 				}
 				q.Done(w)
 				q.throttle()

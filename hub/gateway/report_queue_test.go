@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -78,18 +79,22 @@ func newTestHub(t *testing.T) *testHub {
 	return h
 }
 
-// connect opens a stream, whose claim creates the report if there is none.
-func (h *testHub) connect(name string) (*session, context.Context) {
+func (h *testHub) newSession(name string) (*session, context.Context) {
 	if h.opts.Catalog.Spoke(name) == nil {
 		spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		h.Expect(h.api.Create(h.ctx, spoke)).To(Succeed())
 		h.opts.Catalog.Add(spoke)
 	}
 	ctx, end := context.WithCancelCause(h.ctx)
-	s := &session{
+	return &session{
 		id: time.Now().String(), caller: caller{name: name}, catalog: h.opts.Catalog, objects: newObjectTable(), end: end,
 		hello: &linkv1.Hello{}, pending: wire.NewPending(), reported: wake.New(), reportChanged: wake.New(),
-	}
+	}, ctx
+}
+
+// connect opens a stream, whose claim creates the report if there is none.
+func (h *testHub) connect(name string) (*session, context.Context) {
+	s, ctx := h.newSession(name)
 	w := newReportWriter(h.Gateway, s)
 	h.Expect(w.claim(ctx)).To(Succeed())
 	go w.run(ctx)
@@ -172,6 +177,58 @@ func TestAFailureOvertakesABacklogThatKeepsToTheRateLimit(t *testing.T) {
 	})
 }
 
+func TestClustersThatKeepFailingCannotStarveAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newTestHub(t)
+		quiet, _ := h.connect("quiet")
+		one, _ := h.connect("one")
+		two, _ := h.connect("two")
+		h.reports.bytes = rate.NewLimiter(1000, 2000)
+		keepFailing := func(d time.Duration) (updates []*hubv1.SpokeReport) {
+			for range d / minWriteInterval {
+				for _, s := range []*session{one, two} {
+					failure := object(linkv1.State_STATE_FAILED)
+					failure.Objects[0].Hash = uint64(time.Now().UnixNano())
+					h.Expect(s.handle(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: failure}})).To(Succeed())
+				}
+				updates = append(updates, h.after(minWriteInterval)...)
+			}
+			return updates
+		}
+		keepFailing(10 * time.Second)
+		h.report(quiet, linkv1.State_STATE_READY)
+		h.Expect(keepFailing(writeFirst.headStart + 10*time.Second)).To(ContainElement(withCount("Ready")))
+	})
+}
+
+func TestAFailedClaimLeavesNothingInTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, attempts := newTestHub(t), &atomic.Int32{}
+		h.opts.API = interceptor.NewClient(h.api.(client.WithWatch), interceptor.Funcs{
+			Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error {
+				attempts.Add(1)
+				return errors.New("no room")
+			},
+		})
+		s, ctx := h.newSession("edge")
+		h.Expect(newReportWriter(h.Gateway, s).claim(ctx)).To(MatchError(ContainSubstring("no room")))
+		h.after(time.Minute)
+		h.Expect(attempts.Load()).To(BeEquivalentTo(1))
+	})
+}
+
+func TestAStreamCreatesItsDeletedReportAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, stored := newTestHub(t), &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
+		s, _ := h.connect("edge")
+		h.Expect(h.api.Delete(h.ctx, stored)).To(Succeed())
+		s.reportChanged.Raise()
+		h.after(time.Second)
+		h.Expect(h.api.Get(h.ctx, client.ObjectKeyFromObject(stored), stored)).To(Succeed())
+		h.Expect(stored.Stream.ID).To(Equal(s.id))
+	})
+}
+
 func TestAClusterThatKeepsFailingIsWrittenFiveTimesASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, writes := newTestHub(t), 0
@@ -198,7 +255,7 @@ func TestARefusedWriteShowsOnTheSpokeUntilARetrySucceeds(t *testing.T) {
 		h.Expect(conditions()).To(ConsistOf(HaveField("Message", ContainSubstring("no room"))))
 
 		h.refuse(nil)
-		h.Expect(h.after(writeRetry)).To(ConsistOf(withCount("Ready")))
+		h.Expect(h.after(writeLater.delay)).To(ConsistOf(withCount("Ready")))
 		h.Expect(conditions()).To(BeEmpty())
 	})
 }

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/report"
@@ -27,7 +26,6 @@ const (
 	disconnectGrace = 5 * time.Second
 
 	writeTimeout = 15 * time.Second
-	writeRetry   = 2 * time.Second
 )
 
 var errSuperseded = status.Error(codes.Aborted, "a newer stream of this spoke has taken over")
@@ -50,6 +48,9 @@ type reportWriter struct {
 	// notBefore is the earliest time for the next write.
 	notBefore time.Time
 
+	// claimed is true once the claim is known to have succeeded.
+	claimed bool
+
 	// failed is true while this writer may have left a ReportSaved condition.
 	failed bool
 }
@@ -71,13 +72,13 @@ func (w *reportWriter) run(ctx context.Context) {
 			w.close(context.Cause(ctx))
 			return
 		case <-w.session.reported:
-			queue.AddWithOpts(w.session.objects.urgency(), w)
+			queue.add(w, w.session.objects.urgency())
 		case <-w.session.offersChanged:
-			queue.AddWithOpts(writeNow, w)
+			queue.add(w, writeNow)
 		case <-w.session.reportChanged:
 			w.mu.Lock()
 			if w.changedByOthers(ctx) {
-				queue.AddWithOpts(writeFirst, w) // A newer stream may have taken over.
+				queue.add(w, writeFirst) // A newer stream may have taken over.
 			}
 			w.mu.Unlock()
 		}
@@ -92,19 +93,19 @@ func (w *reportWriter) close(cause error) {
 	w.stream.ClosedAt = new(metav1.Now().Rfc3339Copy())
 	w.stream.CloseReason = text.Line(status.Convert(cause).Message(), wire.MaxMessageBytes)
 	w.notBefore = time.Now().Add(disconnectGrace)
-	w.gateway.reports.AddWithOpts(writeNow, w)
+	w.gateway.reports.add(w, writeNow)
 }
 
-// process is what a worker of the queue does with a report. It returns how soon to try
-// again, or zero.
-func (w *reportWriter) process(ctx context.Context) (retryAfter time.Duration) {
+// process is what a worker of the queue does with a report. If it is too early for a
+// write, process only returns the time that is left.
+func (w *reportWriter) process(ctx context.Context) (wait time.Duration, _ error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if wait := time.Until(w.notBefore); wait > 0 {
-		return wait
+	if wait = time.Until(w.notBefore); wait > 0 {
+		return wait, nil
 	}
 	if w.session.catalog.Spoke(w.session.caller.name) == nil {
-		return 0
+		return 0, nil
 	}
 	w.notBefore = time.Now().Add(minWriteInterval)
 	if w.changedByOthers(ctx) {
@@ -113,16 +114,12 @@ func (w *reportWriter) process(ctx context.Context) (retryAfter time.Duration) {
 	err := w.flush(ctx)
 	if errors.Is(err, errSuperseded) {
 		w.session.end(err)
-		return 0
+		return 0, nil
 	}
 	if w.stream.ClosedAt == nil {
 		err = errors.Join(err, w.updateReportSaved(ctx, err))
 	}
-	if err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Could not save a cluster's report; will try again", "spoke", w.session.caller.name)
-		return writeRetry
-	}
-	return 0
+	return 0, err
 }
 
 // changedByOthers reports whether the cache shows a version that this writer has not seen.
@@ -140,7 +137,9 @@ func (w *reportWriter) flush(ctx context.Context) error {
 				return err
 			}
 		}
-		if owner := w.stored.Stream.ID; owner != "" && owner != w.stream.ID {
+		// Only a stream that has owned the report may create it again. Otherwise, while the hub
+		// may not create reports, each attempt to connect would stay in the queue.
+		if owner := w.stored.Stream.ID; owner != w.stream.ID && (owner != "" || !w.claimed) {
 			return errSuperseded
 		}
 		return w.write(ctx)
