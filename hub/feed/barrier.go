@@ -62,8 +62,9 @@ func (b *Barrier) Wait(ctx context.Context, t time.Time) error {
 	for !b.SyncedAt().After(t) {
 		select {
 		// Other callers share the sync, so it outlives a caller that gives up.
-		case result := <-b.flight.DoChan("", func() (any, error) { return nil, b.sync(context.WithoutCancel(ctx)) }):
-			if result.Err != nil {
+		case result := <-b.flight.DoChan("", func() (any, error) { return b.sync(context.WithoutCancel(ctx)) }):
+			// A sync that was already running at t may have had little time left, so its failure does not count.
+			if began := result.Val.(time.Time); result.Err != nil && !began.Before(t) {
 				return result.Err
 			}
 		case <-ctx.Done():
@@ -73,7 +74,7 @@ func (b *Barrier) Wait(ctx context.Context, t time.Time) error {
 	return nil
 }
 
-func (b *Barrier) sync(ctx context.Context) error {
+func (b *Barrier) sync(ctx context.Context) (began time.Time, _ error) {
 	time.Sleep(time.Until(b.notBefore))
 	began, listTimes := time.Now(), make([]time.Duration, len(b.inputs))
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
@@ -91,7 +92,7 @@ func (b *Barrier) sync(ctx context.Context) error {
 		b.syncedAt.Store(&began)
 		log.Log.V(1).Info("The catalog is in sync with the API server", "kinds", len(b.inputs), "took", time.Since(began).String())
 	}
-	return err
+	return began, err
 }
 
 // input is one kind that the catalog depends on.

@@ -185,3 +185,17 @@ func TestASyncOutlivesTheCallerThatBeganIt(t *testing.T) {
 		g.Expect(api.lists).To(Equal(1))
 	})
 }
+
+func TestACallerOutlivesASyncThatBeganBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewWithT(t)
+		b, _, in := newBarrier(versions{"a": "20"}, nil)
+		time.AfterFunc(syncTimeout+5*time.Second, func() { in.observe(object("a", "20"), false) })
+		first := make(chan error, 1)
+		go func() { first <- b.Wait(t.Context(), time.Now()) }()
+
+		<-time.After(syncTimeout - time.Second)
+		g.Expect(b.Wait(t.Context(), time.Now())).To(Succeed())
+		g.Expect(<-first).To(MatchError(context.DeadlineExceeded))
+	})
+}
