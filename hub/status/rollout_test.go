@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -9,8 +10,10 @@ import (
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -154,6 +157,19 @@ func TestNoStepIsTakenFromStaleRevisions(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The cache may lack the condition that the last reconcile wrote. A status that followed from
+// that cache would remove the condition again.
+func TestAConflictOverRevisionsSavedIsAStaleCache(t *testing.T) {
+	r, _ := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
+	r.client = interceptor.NewClient(nil, interceptor.Funcs{
+		SubResourcePatch: func(context.Context, client.Client, string, client.Object, client.Patch, ...client.SubResourcePatchOption) error {
+			return apierrors.NewConflict(appsv1.Resource("any"), "tuned", errors.New("modified"))
+		},
+	})
+	refusal := apierrors.NewForbidden(appsv1.Resource("controllerrevisions"), "tuned", errors.New("no room"))
+	NewWithT(t).Expect(r.updateRevisionsSaved(t.Context(), r.catalog.Policy(tunedKey), refusal)).To(Satisfy(kube.IsStale))
 }
 
 func TestARestoredPolicy(t *testing.T) {

@@ -17,10 +17,8 @@ import (
 	"github.com/hubward/hubward/internal/text"
 )
 
-const (
-	// A policy has revisionsSavedCondition only while that is false.
-	revisionsSavedCondition = "RevisionsSaved"
-)
+// A policy has revisionsSavedCondition only while that is false.
+const revisionsSavedCondition = "RevisionsSaved"
 
 // updateRevisionsSaved records in a policy's conditions whether its revisions could be saved. It
 // returns kube.ErrStale if it wrote them, and otherwise failure. It leaves the rest of the status
@@ -39,7 +37,9 @@ func (r *policyReconciler) updateRevisionsSaved(ctx context.Context, policy *pla
 	if equality.Semantic.DeepEqual(next.GetConditions(), policy.Object.GetConditions()) {
 		return failure
 	}
-	if err := r.client.Status().Patch(ctx, next, kube.StatusOfSameVersion(next.GetPolicyStatus())); err != nil {
+	if err := r.client.Status().Patch(ctx, next, kube.StatusOfSameVersion(next.GetPolicyStatus())); kube.Outdated(err) {
+		return err // Joined to failure, it would not count as a stale cache.
+	} else if err != nil {
 		return errors.Join(failure, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
 	}
 	if !known {
