@@ -49,6 +49,11 @@ type Options struct {
 	Brake               rollout.Brake
 }
 
+// everyReplica makes the manager start a Runnable whether or not this replica leads.
+type everyReplica struct{ manager.Runnable }
+
+func (everyReplica) NeedLeaderElection() bool { return false }
+
 // Run runs the hub until ctx has ended, and the gateway has drained.
 func Run(ctx context.Context, proc process.Options, opts Options) error {
 	credentials, err := trust.Load(opts.TLSDir, opts.PreviousTLSDir)
@@ -106,15 +111,15 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		Events:      events,
 	})
 	if err := errors.Join(
-		mgr.Add(credentials),
-		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace, Events: mgr.GetEventRecorder(names.Hub)}),
-		mgr.Add(digestKey),
-		mgr.Add(catalogFeed),
-		mgr.Add(market),
-		mgr.Add(server),
+		mgr.Add(everyReplica{credentials}),
+		mgr.Add(everyReplica{digestKey}),
+		mgr.Add(everyReplica{catalogFeed}),
+		mgr.Add(everyReplica{market}),
+		mgr.Add(everyReplica{server}),
 		mgr.AddReadyzCheck("gateway", server.Ready),
 
 		// These run on the leader alone.
+		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace, Events: mgr.GetEventRecorder(names.Hub)}),
 		status.SetupSpokes(mgr, status.SpokeInputs{Catalog: catalog, Replicas: replicas, Credentials: credentials, Events: events}),
 		status.SetupPolicies(mgr, catalog, catalogFeed, opts.Brake),
 		deletion.Setup(mgr, proc.Namespace),

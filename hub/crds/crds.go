@@ -28,7 +28,7 @@ import (
 
 const lookAgainAfter = 2 * time.Second
 
-// MayBeMissing sets a manager's options to that end. They must have a NewInformer.
+// MayBeMissing makes a manager tolerate missing CRDs. Its options must have a NewInformer.
 func MayBeMissing(opts *manager.Options) {
 	opts.MapperProvider = func(config *rest.Config, client *http.Client) (meta.RESTMapper, error) {
 		discovered, err := apiutil.NewDynamicRESTMapper(config, client)
@@ -36,8 +36,8 @@ func MayBeMissing(opts *manager.Options) {
 	}
 	newInformer := opts.Cache.NewInformer
 	opts.Cache.NewInformer = func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-		patient := patientSource{toolscache.ToListerWatcherWithContext(source)}
-		return newInformer(&toolscache.ListWatch{ListWithContextFunc: patient.list, WatchFuncWithContext: patient.watch}, example, resync, indexers)
+		optional := optionalSource{toolscache.ToListerWatcherWithContext(source)}
+		return newInformer(&toolscache.ListWatch{ListWithContextFunc: optional.list, WatchFuncWithContext: optional.watch}, example, resync, indexers)
 	}
 }
 
@@ -56,12 +56,12 @@ func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RE
 	return mapping, nil
 }
 
-// patientSource takes a kind that is not served for an empty one.
-type patientSource struct {
+// optionalSource treats a kind that is not served as one that has no objects.
+type optionalSource struct {
 	toolscache.ListerWatcherWithContext
 }
 
-func (s patientSource) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+func (s optionalSource) list(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 	list, err := s.ListWithContext(ctx, opts)
 	if apierrors.IsNotFound(err) {
 		log.Log.Error(err, "A CRD is missing; helm upgrade brings it back, and spokes keep what they hold meanwhile")
@@ -70,9 +70,9 @@ func (s patientSource) list(ctx context.Context, opts metav1.ListOptions) (runti
 	return list, err
 }
 
-// watch may follow that empty list, which alone has no resourceVersion. It then
-// waits for the CRD, and asks for a new list.
-func (s patientSource) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+// watch waits for the CRD if it follows the empty list of a missing kind, which is the only
+// list without a resourceVersion. Its error then makes the informer list again.
+func (s optionalSource) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	if opts.ResourceVersion != "" || opts.SendInitialEvents != nil {
 		return s.WatchWithContext(ctx, opts)
 	}

@@ -20,14 +20,17 @@ type parties struct {
 	mu     sync.Mutex
 	byName map[string]*party
 
+	// following has the clusters that wait for the next change of offers.
 	following sets.Set[string]
 }
 
 type party struct {
 	calls *rate.Limiter
 
+	// purchases and sales are the names of the party's Contracts.
 	purchases, sales sets.Set[string]
 
+	// watcher is nil unless the party has a Watch open on this replica.
 	watcher *watcher
 }
 

@@ -25,14 +25,16 @@ type filter struct {
 	accepts func(*cluster, *listing) bool
 }
 
-// query is a FindRequest made ready to run, once.
+// query is a compiled FindRequest. Its filters cache results, so it can run only once.
 type query struct {
 	request *linkv1.FindRequest
 	buyer   string
 	filters []filter
 
+	// cpu is what the buyer requests, or zero.
 	cpu int64
 
+	// sized is true if the buyer has said how much it needs.
 	sized bool
 }
 
@@ -59,7 +61,8 @@ func compile(request *linkv1.FindRequest, buyer *hubv1.Spoke) (*query, error) {
 		return nil, err
 	}
 
-	// Many offers share a buyerSelector, and those of one cluster come together.
+	// Both selectors' results are cached: many offers share a buyerSelector, and find visits
+	// one cluster's offers in a row.
 	open, architecture := map[interned]bool{}, unique.Make(request.GetArchitecture())
 	isOpen := func(_ *cluster, l *listing) bool {
 		matches, known := open[l.buyersText]

@@ -41,9 +41,6 @@ func NewService(hub ctrlcluster.Cluster, caller Caller) *Service {
 	return &Service{hub: hub, caller: caller, index: newIndex(), parties: newParties(), synced: make(chan struct{})}
 }
 
-// NeedLeaderElection returns false.
-func (*Service) NeedLeaderElection() bool { return false }
-
 // Start fills the index, which then follows the cache.
 func (s *Service) Start(ctx context.Context) error {
 	cache := s.hub.GetCache()

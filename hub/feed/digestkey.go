@@ -64,9 +64,6 @@ func (d *DigestKey) Load(ctx context.Context) error {
 	return nil
 }
 
-// NeedLeaderElection returns false.
-func (*DigestKey) NeedLeaderElection() bool { return false }
-
 // Start follows the Secret until ctx ends.
 func (d *DigestKey) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {

@@ -48,9 +48,6 @@ func New(catalog *placement.Catalog, informers cache.Informers, api client.Clien
 	}
 }
 
-// NeedLeaderElection returns false.
-func (*Feed) NeedLeaderElection() bool { return false }
-
 // Start fills the catalog, which from then on follows the cache.
 func (f *Feed) Start(ctx context.Context) error {
 	for _, in := range f.All.inputs {

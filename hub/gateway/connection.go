@@ -44,19 +44,19 @@ func newConnectionLimiter(trusted *trust.Credentials) *connectionLimiter {
 }
 
 // ServerHandshake gives each call a *connection as its peer's AuthInfo.
-func (d *connectionLimiter) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (l *connectionLimiter) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	metered := &meteredConn{Conn: raw, allowance: maxUnauthenticatedBytes}
-	secure, info, err := d.TransportCredentials.ServerHandshake(metered)
+	secure, info, err := l.TransportCredentials.ServerHandshake(metered)
 	if err != nil {
 		return nil, nil, err
 	}
 	c := &connection{Conn: secure, TLSInfo: info.(credentials.TLSInfo), raw: raw}
 	account, most := "", maxUnauthenticated
-	if who, err := authenticate(c.State.PeerCertificates, d.trusted.Current()); err == nil {
+	if who, err := authenticate(c.State.PeerCertificates, l.trusted.Current()); err == nil {
 		account, most, metered.exempt = who.account(), maxConnectionsPerSpoke, true
 	}
 	var ok bool
-	if c.release, ok = d.open.Take(account, most); !ok {
+	if c.release, ok = l.open.Take(account, most); !ok {
 		return nil, nil, limit.Connections.Refuse("the caller has %d connections already", most)
 	}
 	c.noStream = time.AfterFunc(noStreamTimeout, c.abort)

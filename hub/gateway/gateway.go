@@ -83,9 +83,6 @@ func New(opts Options) *Gateway {
 	return g
 }
 
-// NeedLeaderElection returns false.
-func (*Gateway) NeedLeaderElection() bool { return false }
-
 // Ready is a readiness check.
 func (g *Gateway) Ready(*http.Request) error {
 	if !g.serving.Load() {

@@ -44,8 +44,8 @@ type event struct{ kind, reason, message string }
 
 // announce records an event for each transition from a policy's old status to its new one.
 func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy, clusters []health.Cluster) {
-	for _, t := range append(stallEvents(policy.Object, after), rolloutEvents(policy, after, clusters)...) {
-		r.record(after, t)
+	for _, e := range append(stallEvents(policy.Object, after), rolloutEvents(policy, after, clusters)...) {
+		r.record(after, e)
 	}
 	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), ptr.Deref(after.GetPolicyStatus().Rollout, hubv1.RolloutStatus{})
 	if slices.Contains(outcomes, cursor.Phase) && (old.ID != cursor.ID || old.Phase != cursor.Phase) {
@@ -53,8 +53,8 @@ func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy
 	}
 }
 
-func (r *policyReconciler) record(policy hubv1.Policy, t event) {
-	r.events.Eventf(policy, nil, t.kind, t.reason, "Deliver", "%s", text.Line(t.message, health.MaxConditionBytes))
+func (r *policyReconciler) record(policy hubv1.Policy, e event) {
+	r.events.Eventf(policy, nil, e.kind, e.reason, "Deliver", "%s", text.Line(e.message, health.MaxConditionBytes))
 }
 
 // stallEvents reports when a policy stalls and when it resumes. Ready gets no events, because in a
@@ -99,22 +99,22 @@ func rolloutEvents(policy *placement.Policy, after hubv1.Policy, clusters []heal
 			found = []event{{corev1.EventTypeWarning, reasons.StageEmpty, "a stage whose selector matches none of the policy's clusters is skipped: " + strings.Join(empty, ", ")}}
 		}
 	}
-	t := event{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
+	e := event{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
 	switch staged := policy.Plan.Staged(); {
 	case cursor.Phase.HasFailed():
-		t.kind, t.message = corev1.EventTypeWarning, health.DescribeFailure(policy, clusters)
+		e.kind, e.message = corev1.EventTypeWarning, health.DescribeFailure(policy, clusters)
 	case cursor.Phase == hubv1.RolloutComplete && staged:
-		t.message = "revision " + cursor.Revision + " has passed every stage"
+		e.message = "revision " + cursor.Revision + " has passed every stage"
 	case cursor.Phase == hubv1.RolloutComplete && len(policy.Plan.History) > 1:
-		t.message = "revision " + cursor.Revision + " is the stable one; " + health.Summarize(after.GetPolicyStatus())
+		e.message = "revision " + cursor.Revision + " is the stable one; " + health.Summarize(after.GetPolicyStatus())
 	case cursor.Phase == hubv1.RolloutPending, !staged:
 		return found
 	case cursor.Phase == hubv1.RolloutUnanswered:
-		t.kind, t.message = corev1.EventTypeWarning, health.DescribeStage(policy)
+		e.kind, e.message = corev1.EventTypeWarning, health.DescribeStage(policy)
 	default:
-		t.message = "revision " + cursor.Revision + ": " + health.DescribeStage(policy)
+		e.message = "revision " + cursor.Revision + ": " + health.DescribeStage(policy)
 	}
-	return append(found, t)
+	return append(found, e)
 }
 
 func spokesOf(clusters []health.Cluster) []*hubv1.Spoke {

@@ -141,18 +141,18 @@ func (r *policyReconciler) liveVersion(ctx context.Context, key kinds.Key) (stri
 
 // impact counts the clusters that have a policy's object, and those that would lose it.
 func (r *policyReconciler) impact(ctx context.Context, policy *placement.Policy, selected int) rollout.Impact {
-	c, id := rollout.Impact{Selected: selected}, policy.Key.ID()
+	impact, id := rollout.Impact{Selected: selected}, policy.Key.ID()
 	for _, spoke := range r.catalog.Spokes() {
 		stays := policy.Selects(spoke)
 		switch report, reported := r.reports.of(spoke.Name); {
 		case report.entries[id].PackedObjectStatus != nil:
-			if c.Delivered++; !stays {
-				c.Losing++
+			if impact.Delivered++; !stays {
+				impact.Losing++
 			}
 		case !reported && !stays && spoke.Annotations[hubv1.KeyAnnotation] != "" && !spoke.Spec.Revoked:
-			c.Unreported++
+			impact.Unreported++
 		}
 	}
-	log.FromContext(ctx).V(1).Info("The brake checks a new placement", "selected", c.Selected, "delivered", c.Delivered, "losing", c.Losing, "unreported", c.Unreported)
-	return c
+	log.FromContext(ctx).V(1).Info("The brake checks a new placement", "selected", impact.Selected, "delivered", impact.Delivered, "losing", impact.Losing, "unreported", impact.Unreported)
+	return impact
 }

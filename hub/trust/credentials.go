@@ -33,9 +33,6 @@ func Load(dir, previousDir string) (*Credentials, error) {
 // Current returns the last valid content of the files.
 func (c *Credentials) Current() *Material { return c.loaded.Load() }
 
-// NeedLeaderElection returns false.
-func (*Credentials) NeedLeaderElection() bool { return false }
-
 // Start follows the files until ctx ends.
 func (c *Credentials) Start(ctx context.Context) error {
 	var logged string

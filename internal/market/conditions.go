@@ -18,7 +18,7 @@ import (
 // maxNotice is the earliest that an expiry is announced.
 const maxNotice = time.Hour
 
-// Show sets obj's conditions from a grant, in the same way on all three sides.
+// Show sets obj's conditions from a grant, in the same way for the buyer, the hub and the provider.
 func Show(obj conditions.Setter, grant *linkv1.Grant) {
 	phase := PhaseOf(grant)
 	reason, message := cmp.Or(grant.GetReason(), string(phase)), grant.GetMessage()
@@ -35,7 +35,7 @@ func Show(obj conditions.Setter, grant *linkv1.Grant) {
 	}
 }
 
-// Announce keeps obj's Expiring condition, and records an event when it appears.
+// Announce sets or removes obj's Expiring condition, and records an event when it appears.
 // It returns the time until it will appear, or else until the expiry.
 func Announce(obj conditions.Setter, recorder events.EventRecorder, start, expiry metav1.Time, now time.Time) time.Duration {
 	notice := min(maxNotice, expiry.Sub(start.Time)/4)
@@ -47,7 +47,7 @@ func Announce(obj conditions.Setter, recorder events.EventRecorder, start, expir
 	return expiry.Sub(now)
 }
 
-// Warn sets obj's Expiring condition, and records an event if that is news.
+// Warn sets obj's Expiring condition, and records an event if its message has changed.
 func Warn(obj conditions.Setter, recorder events.EventRecorder, message string) {
 	if conditions.GetMessage(obj, spokev1.ExpiringCondition) != message {
 		recorder.Eventf(obj, nil, corev1.EventTypeWarning, spokev1.ExpiringCondition, "Expire", "%s", message)

@@ -10,13 +10,12 @@ import (
 // name. A quota must bound them, so they are bought too.
 var perCPU = Amounts{Pods: 10, Storage: 2 << 30}
 
-// RoundUp returns the least that an offer sells of a resource which is at least
-// amount.
+// RoundUp rounds an amount of a resource up to one that the offer's partition allows.
 func RoundUp(offer *linkv1.Offer, name string, amount int64) int64 {
 	return StepUp(amount, offer.GetPartitionMin()[name], offer.GetPartitionStep()[name])
 }
 
-// StepUp rounds amount up to least and a whole number of steps.
+// StepUp rounds amount up to least plus a whole number of steps.
 func StepUp(amount, least, step int64) int64 {
 	if amount <= least || step == 0 {
 		return max(amount, least)
@@ -24,8 +23,7 @@ func StepUp(amount, least, step int64) int64 {
 	return least + (amount-least+step-1)/step*step
 }
 
-// RoundDown returns the most that an offer sells of a resource which is at most
-// amount.
+// RoundDown rounds an amount of a resource down to one that the offer's partition allows, or to zero.
 func RoundDown(offer *linkv1.Offer, name string, amount int64) int64 {
 	least, step := offer.GetPartitionMin()[name], offer.GetPartitionStep()[name]
 	switch {

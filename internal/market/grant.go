@@ -13,8 +13,8 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// Retention is how long the hub keeps a contract that is over. A buyer asks for a
-// new contract for less long than this, so that it cannot get a second.
+// Retention is how long the hub keeps a contract that is over. A buyer stops repeating
+// its request sooner than this, so a repeat cannot create a second contract.
 const Retention = 15 * time.Minute
 
 var phases = map[linkv1.ContractPhase]spokev1.ContractPhase{

@@ -10,10 +10,10 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// MaxSealedBytes bounds sealed credentials. Most of them is the CA.
+// MaxSealedBytes bounds sealed credentials. The CA takes most of that.
 const MaxSealedBytes = 32 << 10
 
-// KEM is that of a buyer's key.
+// KEM is the key encapsulation mechanism of a buyer's key.
 var KEM = hpke.DHKEM(ecdh.X25519())
 
 // Seal encrypts credentials so that only the buyer can read them, and only as

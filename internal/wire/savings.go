@@ -13,8 +13,6 @@ import (
 const (
 	maxSavedCount = 10_000_000
 	maxSavedBytes = 1 << 54
-
-	maxSavedNameBytes = 253
 )
 
 // Savings returns savings as the wire carries them. Both may be nil.
@@ -46,7 +44,7 @@ func SavingsOf(claimed *linkv1.Savings) *spokev1.Savings {
 	}}
 	for _, l := range claimed.GetLargest()[:min(len(claimed.GetLargest()), savings.MaxLargest)] {
 		s.Largest = append(s.Largest, spokev1.Saving{
-			Kind: text.Line(l.GetKind(), MaxWordBytes), Namespace: text.Line(l.GetNamespace(), MaxWordBytes), Name: text.Line(l.GetName(), maxSavedNameBytes),
+			Kind: text.Line(l.GetKind(), MaxWordBytes), Namespace: text.Line(l.GetNamespace(), MaxWordBytes), Name: text.Line(l.GetName(), MaxNameBytes),
 			Recommender: text.Line(l.GetRecommender(), len(spokev1.RecommenderResource)), Free: boundAmounts(l.GetFree()).List(),
 		})
 	}

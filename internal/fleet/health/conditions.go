@@ -72,9 +72,9 @@ func describe(problem hubv1.Problem) string {
 }
 
 func describeHeld(obj hubv1.Policy) string {
-	observed := obj.GetPolicyStatus().HeldWithdrawal
+	held := obj.GetPolicyStatus().HeldWithdrawal
 	return fmt.Sprintf("this edit would withdraw the policy from %d of %s; correct spec.placement, or confirm with: kubectl annotate --overwrite %s %s=%d",
-		observed.Clusters, text.Count(observed.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())
+		held.Clusters, text.Count(held.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())
 }
 
 // DescribeFailure says why a revision has failed, and how far its rollback has got.

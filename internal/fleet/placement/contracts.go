@@ -17,13 +17,13 @@ import (
 func (c *Catalog) KeysOn(key kinds.Key, spoke string) []kinds.Key {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	places := []kinds.Key{key}
+	keys := []kinds.Key{key}
 	if key.Namespace != "" {
 		for _, contract := range c.byProvider[spoke] {
-			places = append(places, key.Bought(contract.Name))
+			keys = append(keys, key.Bought(contract.Name))
 		}
 	}
-	return places
+	return keys
 }
 
 func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
@@ -118,15 +118,15 @@ func (c *Catalog) boughtTarget(policy *Policy, name string) Target {
 	if i, found := c.findSpoke(target.Cluster); found {
 		target.Spoke = c.spokes[i]
 	}
-	switch contractPolicy := c.contractPolicy(key, contract); {
+	switch owner := c.contractPolicy(key, contract); {
 	case contract.Status.Phase.IsFinal():
 		return fail(reasons.ContractEnded, "the Contract %s is over", name)
 	case !slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace):
 		return fail(reasons.ContractNotOpen, "the buyer of %s must add %s to functionNamespaces", name, key.Namespace)
 	case contract.Spec.PurchasedAt == nil:
 		return fail(reasons.ContractNotPurchased, "the Contract %s is only a hold; its buyer must set purchase", name)
-	case contractPolicy != nil && contractPolicy.Object.GetNamespace() != key.Namespace:
-		return fail(reasons.Conflict, "a policy of the same name in %s runs under %s; rename one of them", contractPolicy.Object.GetNamespace(), name)
+	case owner != nil && owner.Object.GetNamespace() != key.Namespace:
+		return fail(reasons.Conflict, "a policy of the same name in %s runs under %s; rename one of them", owner.Object.GetNamespace(), name)
 	case target.Spoke == nil:
 		return fail(reasons.ProviderNotFound, "the hub has no Spoke %s, which provides %s", target.Cluster, name)
 	}

@@ -31,13 +31,13 @@ func pack(statuses []*linkv1.ObjectStatus, withFigures bool) ([]byte, error) {
 		return nil, nil
 	}
 	byKind := map[string][]*linkv1.PackedObjectStatus{}
-	for _, h := range statuses {
-		entry := &linkv1.PackedObjectStatus{Id: uint64(wire.KeyOf(h.GetKey()).ID()), Hash: h.GetHash(), State: h.GetState()}
+	for _, status := range statuses {
+		entry := &linkv1.PackedObjectStatus{Id: uint64(wire.KeyOf(status.GetKey()).ID()), Hash: status.GetHash(), State: status.GetState()}
 		if withFigures {
-			entry.Nodes, entry.Replicas, entry.Savings = h.GetNodes(), h.GetReplicas(), h.GetSavings()
-			entry.ProgressingNodes = h.GetProgressingNodes()
+			entry.Nodes, entry.Replicas, entry.Savings = status.GetNodes(), status.GetReplicas(), status.GetSavings()
+			entry.ProgressingNodes = status.GetProgressingNodes()
 		}
-		byKind[h.GetKey().GetKind()] = append(byKind[h.GetKey().GetKind()], entry)
+		byKind[status.GetKey().GetKind()] = append(byKind[status.GetKey().GetKind()], entry)
 	}
 	// Entries of one kind are alike, so next to each other they compress better, and can share their
 	// node counts.

@@ -93,7 +93,7 @@ func Entries(report *hubv1.SpokeReport) (map[names.Digest]Entry, error) {
 
 // withProblems returns the statuses that have a cause or are orphaned, the most serious first.
 func withProblems(statuses []*linkv1.ObjectStatus) []*linkv1.ObjectStatus {
-	found := slices.DeleteFunc(slices.Clone(statuses), func(h *linkv1.ObjectStatus) bool { return !h.GetOrphaned() && len(h.GetCauses()) == 0 })
+	found := slices.DeleteFunc(slices.Clone(statuses), func(s *linkv1.ObjectStatus) bool { return !s.GetOrphaned() && len(s.GetCauses()) == 0 })
 	slices.SortFunc(found, func(a, b *linkv1.ObjectStatus) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
 	})

@@ -99,7 +99,7 @@ func HistoryOf(stored []Stored) rollout.History {
 // List returns one policy's revisions.
 func List(ctx context.Context, reader client.Reader, namespace string, key kinds.Key) ([]Stored, error) {
 	var list appsv1.ControllerRevisionList
-	if err := reader.List(ctx, &list, client.InNamespace(namespace), of(key)); err != nil {
+	if err := reader.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{policyKey: key.ID().String()}); err != nil {
 		return nil, fmt.Errorf("listing the revisions for %s in %s: %w", key, namespace, err)
 	}
 	var all []Stored
@@ -188,10 +188,6 @@ func withOutcome(obj *appsv1.ControllerRevision, r rollout.Revision) *appsv1.Con
 		obj.Annotations[failureAnnotation] = string(encoded)
 	}
 	return obj
-}
-
-func of(key kinds.Key) client.MatchingLabels {
-	return client.MatchingLabels{policyKey: key.ID().String()}
 }
 
 func objectName(key kinds.Key, revision string) string {

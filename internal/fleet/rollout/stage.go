@@ -41,7 +41,7 @@ type stageCounts struct {
 }
 
 func (r *stepper) stageCounts() stageCounts {
-	var t stageCounts
+	var counts stageCounts
 	reached, started := 0, ptr.Deref(r.Cursor.StageStartedAt, metav1.Time{}).Time
 	for _, c := range r.Clusters {
 		stage := r.stageOf(r.Cursor.Begun, c.Spoke)
@@ -49,45 +49,45 @@ func (r *stepper) stageCounts() stageCounts {
 			continue
 		}
 		if reached++; c.State == linkv1.State_STATE_FAILED {
-			t.failed = append(t.failed, c)
+			counts.failed = append(counts.failed, c)
 		}
 		if stage < len(r.Cursor.Begun)-1 {
 			continue
 		}
-		t.members++
+		counts.members++
 		// Times are whole seconds. A cluster that disconnected in the stage's first second was online
 		// for it only if it has reported the revision.
 		wasOffline := !c.Connected && (c.Since.Before(started) || (c.Since.Equal(started) && c.State == linkv1.State_STATE_UNSPECIFIED))
 		switch {
 		case c.State == linkv1.State_STATE_FAILED, c.State == linkv1.State_STATE_READY && c.Connected:
-			t.answered++
+			counts.answered++
 		case c.State != linkv1.State_STATE_PAUSED && !wasOffline:
-			t.awaited = append(t.awaited, c)
+			counts.awaited = append(counts.awaited, c)
 		}
 	}
-	t.allowed = scaled(r.spec.MaxFailed, reached, false)
-	return t
+	counts.allowed = scaled(r.spec.MaxFailed, reached, false)
+	return counts
 }
 
 // stagePassed reports whether the current stage is done. It may fail the revision.
 func (r *stepper) stagePassed() bool {
-	c, t := r.Cursor, r.stageCounts()
-	if t.members == 0 && c.Phase != hubv1.RolloutAwaitingApproval {
+	c, counts := r.Cursor, r.stageCounts()
+	if counts.members == 0 && c.Phase != hubv1.RolloutAwaitingApproval {
 		// A stage whose clusters have all left takes others in their place.
 		r.start(r.withNextStage(c.Begun[:len(c.Begun)-1], r.spokes()))
-		t = r.stageCounts()
+		counts = r.stageCounts()
 	}
 	switch {
-	case len(t.failed) > t.allowed:
-		r.fail(t.failed[0], t.failed[0].Cause)
+	case len(counts.failed) > counts.allowed:
+		r.fail(counts.failed[0], counts.failed[0].Cause)
 		return false
-	case t.members == 0, c.Phase == hubv1.RolloutAwaitingApproval:
+	case counts.members == 0, c.Phase == hubv1.RolloutAwaitingApproval:
 		return true
-	case c.Phase == hubv1.RolloutSoaking && r.stillSoaking(t):
-	case r.head.Outcome != "" || !r.clustersReady(t):
+	case c.Phase == hubv1.RolloutSoaking && r.stillSoaking(counts):
+	case r.head.Outcome != "" || !r.clustersReady(counts):
 		return false
 	default:
-		c.Overdue = int32(len(t.awaited))
+		c.Overdue = int32(len(counts.awaited))
 		r.enter(hubv1.RolloutSoaking)
 	}
 	return r.elapsed(r.Soak())
@@ -95,12 +95,12 @@ func (r *stepper) stagePassed() bool {
 
 // stillSoaking reports whether the soak continues. A cluster that connected during the soak gets time
 // to catch up.
-func (r *stepper) stillSoaking(t stageCounts) bool {
+func (r *stepper) stillSoaking(counts stageCounts) bool {
 	c := r.Cursor
-	lapsed := slices.DeleteFunc(slices.Clone(t.awaited), func(cluster Cluster) bool {
+	lapsed := slices.DeleteFunc(slices.Clone(counts.awaited), func(cluster Cluster) bool {
 		return cluster.Connected && cluster.Since.After(c.Since.Time)
 	})
-	if t.answered > 0 && len(lapsed) <= int(c.Overdue) && len(t.failed)+len(lapsed) <= t.allowed {
+	if counts.answered > 0 && len(lapsed) <= int(c.Overdue) && len(counts.failed)+len(lapsed) <= counts.allowed {
 		return true
 	}
 	if c.Interruptions++; c.Interruptions > maxInterruptions && len(lapsed) > 0 {
@@ -111,9 +111,9 @@ func (r *stepper) stillSoaking(t stageCounts) bool {
 }
 
 // clustersReady reports whether enough of the stage's clusters are ready for the soak to begin.
-func (r *stepper) clustersReady(t stageCounts) bool {
+func (r *stepper) clustersReady(counts stageCounts) bool {
 	c, timeout := r.Cursor, ptr.Deref(r.spec.Timeout, metav1.Duration{Duration: defaultTimeout}).Duration
-	if t.answered == 0 && len(t.awaited) == 0 {
+	if counts.answered == 0 && len(counts.awaited) == 0 {
 		// Nothing is known against the revision, so this is no failure.
 		if c.Phase == hubv1.RolloutProgressing {
 			r.enter(hubv1.RolloutAwaitingAnswer)
@@ -127,15 +127,15 @@ func (r *stepper) clustersReady(t stageCounts) bool {
 		r.enter(hubv1.RolloutProgressing)
 	}
 	switch {
-	case len(t.awaited) == 0:
+	case len(counts.awaited) == 0:
 		return true
 	case !r.elapsed(timeout):
 		return false
-	case t.answered > 0 && len(t.failed)+len(t.awaited) <= t.allowed:
+	case counts.answered > 0 && len(counts.failed)+len(counts.awaited) <= counts.allowed:
 		return true
 	}
-	late := t.awaited[0]
-	cause := hubv1.Cause{Node: late.Cause.Node, Reason: reasons.TimedOut, Message: describeTimeout(timeout, t.awaited)}
+	late := counts.awaited[0]
+	cause := hubv1.Cause{Node: late.Cause.Node, Reason: reasons.TimedOut, Message: describeTimeout(timeout, counts.awaited)}
 	if !late.Connected {
 		cause = hubv1.Cause{Reason: reasons.WentSilent, Message: fmt.Sprintf("went offline after its stage began, and was not back within %s", timeout)}
 	}

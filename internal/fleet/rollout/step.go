@@ -47,7 +47,7 @@ type Inputs struct {
 
 // Step returns the next plan. The caller must store its history before its cursor. Step also returns
 // when to step again even if nothing changes, or zero.
-func (p *Plan) Step(w Inputs) (*Plan, time.Duration) {
+func (p *Plan) Step(inputs Inputs) (*Plan, time.Duration) {
 	next, annotations := *p, p.policy.GetAnnotations()
 	next.current, next.History = true, p.withUnstagedOutcome().withHead(p.Head, annotations[hubv1.RetryAnnotation], p.Cursor)
 	head := &next.History[len(next.History)-1]
@@ -58,7 +58,7 @@ func (p *Plan) Step(w Inputs) (*Plan, time.Duration) {
 	}
 	next.History.undo(annotations[hubv1.UndoAnnotation], next.Cursor.Stage, p.Staged())
 
-	r := &stepper{Plan: &next, Inputs: w, head: head}
+	r := &stepper{Plan: &next, Inputs: inputs, head: head}
 	switch {
 	case head.Outcome == hubv1.RolloutHalted && p.Staged():
 		head.Outcome = r.failurePhase()
