@@ -19,11 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
-	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
 
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -81,7 +81,12 @@ type Typed[R mcreconcile.ClusterAware[R]] struct {
 	opts    Options
 	cluster *provider.Cluster
 	queue   workqueue.TypedRateLimitingInterface[R]
-	sources []mcsource.TypedSource[client.Object, R]
+	watches []watch[R]
+}
+
+type watch[R comparable] struct {
+	kind   client.Object
+	source source.TypedInformer[client.Object, R]
 }
 
 // New returns a controller that accepts requests until ctx ends.
@@ -97,9 +102,13 @@ func NewTyped[R mcreconcile.ClusterAware[R]](ctx context.Context, cl *provider.C
 	return &Typed[R]{opts: opts, cluster: cl, queue: queue}
 }
 
-// Watch passes the events of a cached kind to a handler. Call it before Start.
+// Watch sends the events of a cached kind to a handler, and every object again at each
+// resync. Call it before Start.
+//
+// It does not use multicluster-runtime's source, which turns resyncs off, and waits at
+// its start for the informers of all other controllers.
 func (c *Typed[R]) Watch(obj client.Object, handler mchandler.TypedEventHandlerFunc[client.Object, R], predicates ...predicate.Predicate) *Typed[R] {
-	c.sources = append(c.sources, mcsource.TypedKind(obj, handler, predicates...))
+	c.watches = append(c.watches, watch[R]{obj, source.TypedInformer[client.Object, R]{Handler: handler(c.cluster.Name, c.cluster), Predicates: predicates}})
 	return c
 }
 
@@ -117,10 +126,11 @@ func (c *Typed[R]) EnqueueAfter(req R, delay time.Duration) {
 
 // Start starts the watches and the workers, which run until ctx ends.
 func (c *Typed[R]) Start(ctx context.Context, reconciler reconcile.TypedReconciler[R]) error {
-	for _, each := range c.sources {
-		source, _, err := each.ForCluster(c.cluster.Name, c.cluster)
+	for _, w := range c.watches {
+		informer, err := c.cluster.GetCache().GetInformer(ctx, w.kind)
 		if err == nil {
-			err = source.Start(ctx, c.queue)
+			w.source.Informer = informer
+			err = w.source.Start(ctx, c.queue)
 		}
 		if err != nil {
 			return fmt.Errorf("starting a watch of the controller %s: %w", c.opts.Name, err)
@@ -128,7 +138,13 @@ func (c *Typed[R]) Start(ctx context.Context, reconciler reconcile.TypedReconcil
 	}
 	workers, err := controller.NewTypedUnmanaged(c.opts.Name, controller.TypedOptions[R]{
 		Reconciler: reconcile.TypedFunc[R](func(ctx context.Context, req R) (reconcile.Result, error) {
-			return reconciler.Reconcile(log.IntoContext(ctx, log.FromContext(ctx, "object", req.WithCluster("").String())), req)
+			select {
+			case <-ctx.Done():
+				// A queue that is shut down still hands out its requests, and each would fail.
+				return reconcile.Result{}, nil
+			default:
+				return reconciler.Reconcile(log.IntoContext(ctx, log.FromContext(ctx, "object", req.WithCluster("").String())), req)
+			}
 		}),
 		NewQueue:                func(string, workqueue.TypedRateLimiter[R]) workqueue.TypedRateLimitingInterface[R] { return c.queue },
 		MaxConcurrentReconciles: c.opts.Workers,
@@ -139,6 +155,10 @@ func (c *Typed[R]) Start(ctx context.Context, reconciler reconcile.TypedReconcil
 	if err != nil {
 		return fmt.Errorf("creating the controller %s: %w", c.opts.Name, err)
 	}
-	go func() { c.cluster.Restart(workers.Start(ctx)) }()
+	go func() {
+		if err := workers.Start(ctx); err != nil {
+			c.cluster.Restart(err)
+		}
+	}()
 	return nil
 }
