@@ -72,7 +72,12 @@ func (s *Store) Reconcile(ctx context.Context, req request) (reconcile.Result, e
 	if _, terminal := errors.AsType[*terminalError](err); terminal {
 		return reconcile.Result{}, nil // A watch event follows when somebody mends it.
 	}
-	return kube.RequeueIfStale(reconcile.Result{}, err)
+	// Unlike kube.IsStale, this lets a write that is answered with NotFound back off.
+	// Its cause may last, as a missing CRD does.
+	if errors.Is(err, kube.ErrStale) {
+		return reconcile.Result{RequeueAfter: kube.StaleRetry}, nil
+	}
+	return reconcile.Result{}, err
 }
 
 // load creates an entry for each record and each delivered object. A cluster that no

@@ -38,8 +38,8 @@ type fixture struct {
 	api   client.Client
 	clock *clocktesting.FakePassiveClock
 
-	// refuseUpdates makes the server refuse every update of a RegistryConfig.
-	refuseUpdates bool
+	// updateErr, if set, is the server's answer to every update of a RegistryConfig.
+	updateErr error
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -50,8 +50,8 @@ func newFixture(t *testing.T) *fixture {
 		WithIndex(&corev1.ConfigMap{}, deliveredAsIndex, indexDeliveredAs).
 		WithInterceptorFuncs(interceptor.Funcs{Update: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.UpdateOption) error {
 			config, ok := obj.(*spokev1.RegistryConfig)
-			if ok && f.refuseUpdates {
-				return apierrors.NewForbidden(schema.GroupResource{}, config.Name, errors.New("an admission rule says no"))
+			if ok && f.updateErr != nil {
+				return f.updateErr
 			} else if ok {
 				config.Generation++
 			}
@@ -135,11 +135,21 @@ func TestARefusedVersionLeavesTheEarlierOneWhole(t *testing.T) {
 	f := newFixture(t)
 	f.send(1)
 	f.reconcile()
-	f.refuseUpdates = true
+	f.updateErr = apierrors.NewForbidden(schema.GroupResource{}, mirror.Name, errors.New("an admission rule says no"))
 	f.send(2)
 	f.Expect(f.Reconcile(f.ctx, request{Request: mirror})).Error().To(HaveOccurred())
 	f.Expect(f.Status(mirror)).To(haveCause(linkv1.State_STATE_FAILED, reasons.WriteFailed))
 	f.expectVersion(1)
+}
+
+func TestAWriteToAMissingAPIBacksOff(t *testing.T) {
+	f := newFixture(t)
+	f.send(1)
+	f.reconcile()
+	f.updateErr = apierrors.NewNotFound(schema.GroupResource{}, mirror.Name)
+	f.send(2)
+	f.Expect(f.Reconcile(f.ctx, request{Request: mirror})).Error().To(MatchError(f.updateErr))
+	f.Expect(f.Status(mirror)).To(haveCause(linkv1.State_STATE_PROGRESSING, reasons.WriteFailed))
 }
 
 func TestADeletedObjectIsRepairedFromItsRecordAfterARestart(t *testing.T) {
