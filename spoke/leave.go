@@ -40,11 +40,7 @@ func leave(ctx context.Context, cl *provider.Cluster) error {
 			}
 		}
 	}
-	// Whoever wonders why the cluster does not connect is told to look there.
-	configMap := &corev1.ConfigMap{}
-	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
-		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeNormal, reasons.Left, "Leave",
-			"The cluster has left its hub, and joins none while this ConfigMap has the annotation %s", spokev1.LeftAnnotation)
-	}
+	recordLinkEvent(ctx, cl, corev1.EventTypeNormal, reasons.Left, "Leave",
+		"The cluster has left its hub, and joins none while this ConfigMap has the annotation "+spokev1.LeftAnnotation)
 	return nil
 }

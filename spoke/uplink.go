@@ -2,13 +2,11 @@ package spoke
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 	"time"
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -29,7 +27,7 @@ const versionTimeout = 5 * time.Second
 // uplink runs what depends on a cluster's hub: delivery, the nodes that wait for
 // it, the market, and the link itself.
 type uplink struct {
-	// processID is random.
+	// processID is random, and tells the hub this process from any other.
 	processID string
 
 	nodeKinds []nodes.Capability
@@ -87,22 +85,26 @@ func kubernetesVersion(ctx context.Context, cl *provider.Cluster) string {
 	if err != nil {
 		return ""
 	}
-	var info version.Info
-	if body, err := api.RESTClient().Get().AbsPath("/version").DoRaw(ctx); err != nil || json.Unmarshal(body, &info) != nil {
+	info, err := api.ServerVersionWithContext(ctx)
+	if err != nil {
 		return ""
 	}
 	return info.GitVersion
 }
 
-// warn puts an event on the chart's ConfigMap, where the chart's notes say to
-// look.
+// warn tells the cluster's owner why the link is down.
 func warn(ctx context.Context, cl *provider.Cluster, message string) {
 	// The recorder keeps only the first note of an action, so each cause needs one of
 	// its own. Ports and times make no new cause.
 	cause := names.DigestOf(strings.Join(strings.FieldsFunc(message, unicode.IsDigit), ""))
+	recordLinkEvent(ctx, cl, corev1.EventTypeWarning, reasons.NotConnected, "Connect-"+cause.Short(), text.Line(message, wire.MaxMessageBytes))
+}
+
+// recordLinkEvent puts an event on the chart's ConfigMap. The chart's notes tell
+// whoever wonders why the cluster does not connect to look there.
+func recordLinkEvent(ctx context.Context, cl *provider.Cluster, eventType, reason, action, message string) {
 	configMap := &corev1.ConfigMap{}
 	if cl.GetClient().Get(ctx, client.ObjectKey{Namespace: cl.Namespace, Name: names.SpokeConfigMap}, configMap) == nil {
-		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, corev1.EventTypeWarning, reasons.NotConnected, "Connect-"+cause.Short(),
-			"%s", text.Line(message, wire.MaxMessageBytes))
+		cl.GetEventRecorder(names.Spoke).Eventf(configMap, nil, eventType, reason, action, "%s", message)
 	}
 }

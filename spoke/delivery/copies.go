@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -44,26 +46,19 @@ func (s *syncer) writeCopy(ctx context.Context, want client.Object) (spokev1.Ref
 // deleteCopies deletes the key's Secrets and ConfigMaps, but for those that its
 // record has. They lie in one namespace, so a clone in any other is not among them.
 func (s *syncer) deleteCopies(ctx context.Context) error {
-	var (
-		secrets    corev1.SecretList
-		configMaps corev1.ConfigMapList
-		found      []client.Object
-	)
 	ours := []client.ListOption{client.InNamespace(cmp.Or(s.key.Namespace, s.cluster.Namespace)), client.MatchingFields{deliveredAsIndex: s.key.String()}}
-	if err := errors.Join(s.cluster.GetClient().List(ctx, &secrets, ours...), s.cluster.GetClient().List(ctx, &configMaps, ours...)); err != nil {
-		return err
-	}
-	for i := range secrets.Items {
-		found = append(found, &secrets.Items[i])
-	}
-	for i := range configMaps.Items {
-		found = append(found, &configMaps.Items[i])
-	}
-	for _, obj := range found {
+	deleteIfUnused := func(item runtime.Object) error {
+		obj := item.(client.Object)
 		if obj.GetAnnotations()[copyAnnotation] != obj.GetName() || s.history.recorded.hasCopy(obj) {
-			continue
+			return nil
 		}
-		if err := s.delete(ctx, obj); err != nil {
+		return s.delete(ctx, obj)
+	}
+	for _, list := range []client.ObjectList{&corev1.SecretList{}, &corev1.ConfigMapList{}} {
+		if err := s.cluster.GetClient().List(ctx, list, ours...); err != nil {
+			return err
+		}
+		if err := meta.EachListItem(list, deleteIfUnused); err != nil {
 			return err
 		}
 	}

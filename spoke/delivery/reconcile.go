@@ -188,7 +188,10 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	if live.GetUID() != "" && s.owns(live) {
+	if live.GetUID() != "" {
+		if !s.owns(live) {
+			return nil, s.deleteCopies(ctx) // What the nodes have under its name is not ours to wait for.
+		}
 		if err := s.delete(ctx, live); err != nil {
 			return progressing(), err
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
@@ -60,22 +61,25 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // reconciler runs one cluster's Functions.
 type reconciler struct {
 	*provider.Cluster
-	contents contents
-	vpas     vpaWatch
+	controller   *controller.Controller
+	contents     contents
+	watchingVPAs atomic.Bool
 }
 
 // Start runs the cluster's Functions until ctx ends. The cluster's cache must have the
 // kinds of Cache, and Functions, Pods, Namespaces, Secrets and ConfigMaps.
 func Start(ctx context.Context, cl *provider.Cluster) error {
-	c := controller.New(ctx, cl, controller.Options{Name: "function", Workers: 8}).
-		Watch(&spokev1.Function{}, mchandler.EnqueueRequestForObject).
-		Watch(&corev1.Pod{}, handle(cl, owners)).
-		Watch(&corev1.Secret{}, handle(cl, readers)).
-		Watch(&corev1.ConfigMap{}, handle(cl, readers))
+	c := controller.New(ctx, cl, controller.Options{Name: "function", Workers: 8})
+	r := &reconciler{Cluster: cl, controller: c}
+	owners, readers := mchandler.TypedEnqueueRequestsFromMapFunc(r.owners), mchandler.TypedEnqueueRequestsFromMapFunc(r.readers)
+	c.Watch(&spokev1.Function{}, mchandler.EnqueueRequestForObject).
+		Watch(&corev1.Pod{}, owners).
+		Watch(&corev1.Secret{}, readers).
+		Watch(&corev1.ConfigMap{}, readers)
 	for obj := range Cache() {
-		c.Watch(obj, handle(cl, owners))
+		c.Watch(obj, owners)
 	}
-	return c.Start(ctx, &reconciler{Cluster: cl, vpas: vpaWatch{controller: c}})
+	return c.Start(ctx, r)
 }
 
 // Reconcile brings one Function's parts in line with its spec, or cleans up after it.

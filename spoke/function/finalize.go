@@ -20,9 +20,9 @@ import (
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/function/render"
-	"github.com/hubward/hubward/spoke/stamp"
 )
 
 // ownerAnnotation holds the UID of the Function that a Job cleans up after.
@@ -43,7 +43,8 @@ func (s *syncer) finalize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A Function that never had pods has not subscribed, but a namesake may have.
+	// A Function that never had pods has not subscribed, but an earlier Function of
+	// the same name may have.
 	if subscription := render.Subscription(f); subscription != "" && f.Status.Written[statefulSetKind] != "" {
 		st := failed(reasons.Paused, "the StatefulSet is paused, and goes on running")
 		if !running {
@@ -155,7 +156,7 @@ func (s *syncer) startJob(ctx context.Context, job *batchv1.Job) (_ partStatus, 
 	}
 
 	job.Labels, job.Annotations = render.Labels(f.Name), map[string]string{ownerAnnotation: string(f.UID)}
-	stamp.Set(job)
+	controller.Stamp(job)
 	switch err := s.GetClient().Create(ctx, job); {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return failed(reasons.Refused, "the namespace is being deleted"), nil

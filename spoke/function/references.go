@@ -94,7 +94,10 @@ func (s *syncer) readReferences(ctx context.Context) (references, error) {
 }
 
 func checkReference(ref kinds.FunctionReference, c content) *partStatus {
-	reason := string(ref.Kind) + "Missing"
+	reason := reasons.ConfigMapMissing
+	if ref.Kind == spokev1.SecretReference {
+		reason = reasons.SecretMissing
+	}
 	if c.version == "" {
 		return new(failed(reason, "%s names the %s %s, which does not exist", ref.Field, ref.Kind, *ref.Name))
 	}

@@ -3,7 +3,6 @@ package function
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -15,9 +14,7 @@ import (
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -25,7 +22,6 @@ import (
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/function/render"
-	"github.com/hubward/hubward/spoke/provider"
 )
 
 // Cache lists the kinds that only this package reads. A cluster's cache keeps
@@ -40,70 +36,59 @@ func Cache() map[client.Object]cache.ByObject {
 	}
 }
 
-// handle enqueues the Functions that find returns for an object.
-func handle(cl *provider.Cluster, find func(context.Context, client.Reader, client.Object) []mcreconcile.Request) mchandler.EventHandlerFunc {
-	return mchandler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []mcreconcile.Request {
-		return find(ctx, cl.GetClient(), obj)
-	})
-}
-
 // owners finds the Function of a part or a pod.
-func owners(ctx context.Context, c client.Reader, obj client.Object) []mcreconcile.Request {
+func (r *reconciler) owners(ctx context.Context, obj client.Object) []mcreconcile.Request {
 	name := obj.GetLabels()[spokev1.FunctionLabel]
 	if name == "" {
 		return nil
 	}
-	return functionsInNamespace(ctx, c, obj, func(f *spokev1.Function) bool { return render.Name(f.Name) == name })
+	return r.requests(ctx, obj.GetNamespace(), func(f *spokev1.Function) bool { return render.Name(f.Name) == name })
 }
 
 // readers finds the Functions that name a Secret or ConfigMap.
-func readers(ctx context.Context, c client.Reader, obj client.Object) []mcreconcile.Request {
-	return functionsInNamespace(ctx, c, obj, func(f *spokev1.Function) bool {
+func (r *reconciler) readers(ctx context.Context, obj client.Object) []mcreconcile.Request {
+	return r.requests(ctx, obj.GetNamespace(), func(f *spokev1.Function) bool {
 		return slices.ContainsFunc(kinds.FunctionReferences(&f.Spec), func(ref kinds.FunctionReference) bool { return *ref.Name == obj.GetName() })
 	})
 }
 
-func functionsInNamespace(ctx context.Context, c client.Reader, obj client.Object, concerned func(*spokev1.Function) bool) (requests []mcreconcile.Request) {
+// requests returns a request for each Function of a namespace that matches.
+func (r *reconciler) requests(ctx context.Context, namespace string, matches func(*spokev1.Function) bool) (requests []mcreconcile.Request) {
 	var functions spokev1.FunctionList
-	if err := c.List(ctx, &functions, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.GetClient().List(ctx, &functions, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list Functions")
 	}
 	for i := range functions.Items {
-		if f := &functions.Items[i]; concerned(f) {
+		if f := &functions.Items[i]; matches(f) {
 			requests = append(requests, controller.Request(f.Namespace, f.Name))
 		}
 	}
 	return requests
 }
 
-// vpaWatch follows a cluster's VerticalPodAutoscalers, whose API may come at any
-// time or never. It starts when one is first needed, and keeps only metadata.
-type vpaWatch struct {
-	controller *controller.Controller
-	started    atomic.Bool
-}
-
-// start reports whether the cluster has the API.
-func (w *vpaWatch) start(ctx context.Context, c cluster.Cluster) (bool, error) {
-	if w.started.Load() {
+// watchVPAs starts to watch the metadata of VerticalPodAutoscalers when one is first
+// needed, since their API may come at any time or never. It reports whether the cluster
+// has the API.
+func (r *reconciler) watchVPAs(ctx context.Context) (bool, error) {
+	if r.watchingVPAs.Load() {
 		return true, nil
 	}
 	example := &metav1.PartialObjectMetadata{}
 	example.SetGroupVersionKind(vpav1.SchemeGroupVersion.WithKind(vpaKind))
-	if _, err := c.GetRESTMapper().RESTMapping(example.GroupVersionKind().GroupKind(), vpav1.SchemeGroupVersion.Version); meta.IsNoMatchError(err) {
+	if _, err := r.GetRESTMapper().RESTMapping(example.GroupVersionKind().GroupKind(), vpav1.SchemeGroupVersion.Version); meta.IsNoMatchError(err) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	if w.started.Swap(true) {
+	if r.watchingVPAs.Swap(true) {
 		return true, nil
 	}
 	lasting := context.WithoutCancel(ctx)
-	err := kube.Follow(ctx, c.GetCache(), example, func(vpa *metav1.PartialObjectMetadata, _ bool) {
+	err := kube.Follow(ctx, r.GetCache(), example, func(vpa *metav1.PartialObjectMetadata, _ bool) {
 		// By name, so that one which has lost its label counts too.
 		named := func(f *spokev1.Function) bool { return render.Name(f.Name) == vpa.Name }
-		w.controller.Enqueue(functionsInNamespace(lasting, c.GetClient(), vpa, named)...)
+		r.controller.Enqueue(r.requests(lasting, vpa.Namespace, named)...)
 	})
-	w.started.Store(err == nil)
+	r.watchingVPAs.Store(err == nil)
 	return true, err
 }

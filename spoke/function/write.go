@@ -16,9 +16,9 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/function/render"
-	"github.com/hubward/hubward/spoke/stamp"
 )
 
 // ensure makes or repairs a part. It returns a status if something is in the way.
@@ -78,7 +78,7 @@ func (s *syncer) mutate(part part) error {
 		part.scale()
 	}
 	obj.SetLabels(labels.Merge(obj.GetLabels(), render.Labels(f.Name)))
-	stamp.Set(obj)
+	controller.Stamp(obj)
 	if !metav1.IsControlledBy(obj, f) {
 		owner := metav1.NewControllerRef(f, spokev1.GroupVersion.WithKind(spokev1.FunctionKind))
 		obj.SetOwnerReferences(append(slices.DeleteFunc(obj.GetOwnerReferences(), s.isOwner), *owner))
@@ -91,7 +91,7 @@ func (s *syncer) mutate(part part) error {
 func (s *syncer) read(ctx context.Context, part part) (bool, error) {
 	key := client.ObjectKeyFromObject(part.obj)
 	if part.kind == vpaKind {
-		if served, err := s.vpas.start(ctx, s.Cluster); !served || err != nil {
+		if served, err := s.watchVPAs(ctx); !served || err != nil {
 			return false, err
 		}
 	} else if s.GetClient().Get(ctx, key, part.obj) == nil {
@@ -104,7 +104,7 @@ func (s *syncer) read(ctx context.Context, part part) (bool, error) {
 func (s *syncer) remove(ctx context.Context, part part, reader client.Reader) (*partStatus, error) {
 	obj, f := part.obj, s.function
 	if part.kind == vpaKind {
-		if f.Spec.Pod.VPA == nil && f.Status.Written[vpaKind] == "" && !s.vpas.started.Load() {
+		if f.Spec.Pod.VPA == nil && f.Status.Written[vpaKind] == "" && !s.watchingVPAs.Load() {
 			return nil, nil
 		}
 		reader = s.GetAPIReader()
@@ -139,10 +139,10 @@ func (s *syncer) owns(obj client.Object) bool {
 		return true
 	}
 	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
-		return !stamp.IsCopy(obj) && s.isOwner(*owner)
+		return !controller.IsCopy(obj) && s.isOwner(*owner)
 	}
 	// A part of format version 1 has no stamp.
-	return stamp.Fits(obj) || (!stamp.IsCopy(obj) && obj.GetLabels()[spokev1.FunctionLabel] == render.Name(s.function.Name))
+	return controller.HasOwnStamp(obj) || (!controller.IsCopy(obj) && obj.GetLabels()[spokev1.FunctionLabel] == render.Name(s.function.Name))
 }
 
 // isOwner is also true of an earlier Function of the same name.

@@ -112,7 +112,7 @@ func (l *Link) Run(ctx context.Context) {
 		last attempt
 		lost time.Time
 	)
-	for retry := backoff; ; {
+	for retry := backoff; ctx.Err() == nil; {
 		current := l.connect(ctx, status.Code(last.err))
 		switch {
 		case ctx.Err() != nil:
@@ -132,11 +132,7 @@ func (l *Link) Run(ctx context.Context) {
 			}
 		}
 		last = current
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retry.Step()):
-		}
+		wake.Sleep(ctx, retry.Step())
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -63,7 +64,7 @@ func (l *Link) renew(ctx context.Context, certificate *x509.Certificate, casChan
 	case <-casChanged:
 	case <-time.After(time.Until(renewalTime(certificate, l.issuedAt))):
 	}
-	for retry := backoff; ; {
+	for retry := backoff; ctx.Err() == nil; {
 		id, err := l.loadIdentity(ctx)
 		if err == nil {
 			_, err = l.enroll(ctx, id, "")
@@ -72,11 +73,7 @@ func (l *Link) renew(ctx context.Context, certificate *x509.Certificate, casChan
 			return
 		}
 		log.FromContext(ctx).Error(err, "Could not renew the certificate; retrying")
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retry.Step()):
-		}
+		wake.Sleep(ctx, retry.Step())
 	}
 }
 

@@ -1,7 +1,7 @@
 package nodes
 
 import (
-	"context"
+	"fmt"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
@@ -11,16 +11,9 @@ type Capability interface {
 	// Kind is the kind of spoke.hubward.dev that the capability reads.
 	Kind() string
 
-	// Plan returns one Plan for each of the snapshot's objects, in their order.
-	// It runs in every reconcile, reads nothing but the snapshot, and must not change
-	// what it reads there.
-	Plan(ctx context.Context, in Snapshot) ([]Plan, error)
-}
-
-// Snapshot is one cluster at one moment.
-type Snapshot struct {
-	// Objects are those of the capability's kind, sorted by name.
-	Objects []Selection
+	// Plan takes all objects of the kind, sorted by name, and returns a Plan for each.
+	// It runs in every reconcile, reads nothing but its argument, and must not change that.
+	Plan(objects []Selection) []Plan
 }
 
 // Selection is an object, and the nodes that its selector selects.
@@ -83,4 +76,9 @@ type Fault struct {
 
 	// Message is the cause and the fix.
 	Message string
+}
+
+// Failed returns a Fault in the state Failed.
+func Failed(reason, format string, args ...any) *Fault {
+	return &Fault{State: spokev1.StateFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

@@ -49,10 +49,10 @@ func (sizes entrySizes) of(entry *spokev1.NodeEntry) int {
 func (c *compilation) fit(v *view) {
 	sizes := entrySizes{}
 	var inUse sets.Set[string]
-	for _, m := range v.nodes {
+	for _, n := range v.nodes {
 		total := 0
 		for _, cfg := range c.configs {
-			total += sizes.of(cfg.Shares[m.Name].Entry)
+			total += sizes.of(cfg.Shares[n.Name].Entry)
 		}
 		if total <= maxEntriesBytes {
 			continue
@@ -60,14 +60,14 @@ func (c *compilation) fit(v *view) {
 		if inUse == nil {
 			inUse = hashesInUse(v)
 		}
-		c.fitNode(m, sizes, inUse)
+		c.fitNode(n, sizes, inUse)
 	}
 }
 
 func hashesInUse(v *view) sets.Set[string] {
 	hashes := sets.New[string]()
-	for _, m := range v.nodes {
-		for _, entry := range m.entries() {
+	for _, n := range v.nodes {
+		for _, entry := range n.entries() {
 			hashes.Insert(entry.Hash)
 		}
 	}
@@ -84,13 +84,13 @@ type configChange struct {
 	growth int
 }
 
-func (c *compilation) fitNode(m *nodeView, sizes entrySizes, inUse sets.Set[string]) {
+func (c *compilation) fitNode(n *nodeView, sizes entrySizes, inUse sets.Set[string]) {
 	var (
 		used    int
 		changes []configChange
 	)
 	for _, cfg := range c.configs {
-		change := cfg.change(m)
+		change := cfg.change(n)
 		if used += sizes.of(change.From); !change.IsNone() {
 			changes = append(changes, configChange{Change: change, cfg: cfg, growth: sizes.of(change.To) - sizes.of(change.From)})
 		}
@@ -111,14 +111,14 @@ func (c *compilation) fitNode(m *nodeView, sizes entrySizes, inUse sets.Set[stri
 	})
 
 	for _, group := range inseparable(changes) {
-		growth, inherited := 0, len(m.entries()) == 0
+		growth, inherited := 0, len(n.entries()) == 0
 		for _, change := range group {
 			growth, inherited = growth+change.growth, inherited && inUse.Has(change.To.Hash)
 		}
 		if growth <= 0 || used+growth <= maxEntriesBytes || (inherited && used+growth <= maxInheritedBytes) {
 			used += growth
 		} else {
-			refuse(m, group, sizes)
+			refuse(n, group, sizes)
 		}
 	}
 }
@@ -145,21 +145,21 @@ func inseparable(changes []configChange) (groups [][]configChange) {
 
 // refuse leaves a node with what it has from a group, and fails the config that
 // grows most.
-func refuse(m *nodeView, group []configChange, sizes entrySizes) {
+func refuse(n *nodeView, group []configChange, sizes entrySizes) {
 	largest := slices.MaxFunc(group, func(a, b configChange) int { return a.growth - b.growth })
 	source := largest.cfg.source
-	full := failure(reasons.NodeStateFull,
+	full := Failed(reasons.NodeStateFull,
 		"the %s %s takes %d KiB, and does not fit in the %d KiB that all configs of a node may take; the node keeps what it has. Shrink or delete this config or another",
 		source.Kind, source.Name, (sizes.of(largest.To)+1023)>>10, maxEntriesBytes>>10)
-	m.full = cmp.Or(m.full, full)
+	n.full = cmp.Or(n.full, full)
 	for _, change := range group {
 		fault := full
 		if change.cfg != largest.cfg {
-			fault = cmp.Or(change.cfg.Shares[m.Name].Fault, &Fault{
+			fault = cmp.Or(change.cfg.Shares[n.Name].Fault, &Fault{
 				State: spokev1.StateProgressing, Reason: reasons.Paced,
 				Message: fmt.Sprintf("it changes together with the %s %s, which does not fit on the node", source.Kind, source.Name),
 			})
 		}
-		change.cfg.Shares[m.Name] = Share{Keep: true, Entry: change.From, Fault: fault}
+		change.cfg.Shares[n.Name] = Share{Keep: true, Entry: change.From, Fault: fault}
 	}
 }

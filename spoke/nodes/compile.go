@@ -46,11 +46,10 @@ type config struct {
 func (r *reconciler) compile(ctx context.Context, v *view) (*compilation, error) {
 	c := &compilation{}
 	for _, capability := range r.capabilities {
-		configs, err := plan(ctx, v, capability)
-		if err := cmp.Or(err, v.pods.err); err != nil {
-			return nil, fmt.Errorf("planning the objects of kind %s: %w", capability.Kind(), err)
+		c.configs = append(c.configs, plan(v, capability)...)
+		if v.pods.err != nil {
+			return nil, fmt.Errorf("planning the objects of kind %s: %w", capability.Kind(), v.pods.err)
 		}
-		c.configs = append(c.configs, configs...)
 	}
 	slices.SortFunc(c.configs, func(a, b *config) int { return compareSources(a.source, b.source) })
 
@@ -88,11 +87,11 @@ func establishedFirst(configs []*config, v *view) []*config {
 }
 
 // plan asks a capability about all of its objects.
-func plan(ctx context.Context, v *view, capability Capability) ([]*config, error) {
+func plan(v *view, capability Capability) []*config {
 	var (
-		configs  []*config
-		notLinux [][]*nodeView
-		snapshot Snapshot
+		configs    []*config
+		notLinux   [][]*nodeView
+		selections []Selection
 	)
 	for _, source := range slices.SortedFunc(maps.Keys(v.objects), compareSources) {
 		if source.Kind != capability.Kind() {
@@ -101,43 +100,40 @@ func plan(ctx context.Context, v *view, capability Capability) ([]*config, error
 		cfg := &config{source: source, object: v.objects[source]}
 		selector, err := metav1.LabelSelectorAsSelector(cmp.Or(cfg.object.GetNodeConfigSpec().NodeSelector, &metav1.LabelSelector{}))
 		if err != nil {
-			selector, cfg.unusable = labels.Nothing(), failure(reasons.InvalidSelector, "spec.nodeSelector: %v", err)
+			selector, cfg.unusable = labels.Nothing(), Failed(reasons.InvalidSelector, "spec.nodeSelector: %v", err)
 		}
 		selection, others := Selection{Object: cfg.object}, []*nodeView(nil)
-		for _, m := range v.nodes {
-			if selected := selector.Matches(labels.Set(m.Labels)); selected && m.isLinux() {
-				selection.Nodes = append(selection.Nodes, &m.Node)
+		for _, n := range v.nodes {
+			if selected := selector.Matches(labels.Set(n.Labels)); selected && n.isLinux() {
+				selection.Nodes = append(selection.Nodes, &n.Node)
 			} else if selected {
-				others = append(others, m)
+				others = append(others, n)
 			}
 		}
-		configs, notLinux, snapshot.Objects = append(configs, cfg), append(notLinux, others), append(snapshot.Objects, selection)
+		configs, notLinux, selections = append(configs, cfg), append(notLinux, others), append(selections, selection)
 	}
 
-	plans, err := capability.Plan(ctx, snapshot)
-	if err != nil {
-		return nil, err
-	}
+	plans := capability.Plan(selections)
 	for i, cfg := range configs {
 		cfg.Plan = plans[i]
 		if cfg.Shares == nil {
 			cfg.Shares = map[string]Share{}
 		}
-		for _, m := range notLinux[i] {
-			cfg.Shares[m.Name] = Share{Fault: &Fault{
-				State: spokev1.StateUnsupported, Reason: reasons.UnsupportedOS, Message: fmt.Sprintf("the agent runs only on Linux, and this node has %q", m.os),
+		for _, n := range notLinux[i] {
+			cfg.Shares[n.Name] = Share{Fault: &Fault{
+				State: spokev1.StateUnsupported, Reason: reasons.UnsupportedOS, Message: fmt.Sprintf("the agent runs only on Linux, and this node has %q", n.os),
 			}}
 		}
 	}
-	return configs, nil
+	return configs
 }
 
 // complete fills in what the capability left to this package.
 func (cfg *config) complete(v *view) error {
 	done := map[*spokev1.NodeEntry]*spokev1.NodeEntry{}
-	for _, m := range v.nodes {
-		share, concerned := cfg.Shares[m.Name]
-		switch kept := m.entry(cfg.source); {
+	for _, n := range v.nodes {
+		share, concerned := cfg.Shares[n.Name]
+		switch kept := n.entry(cfg.source); {
 		case cfg.unusable != nil && (kept != nil || share.Entry != nil):
 			share = Share{Keep: true, Entry: kept, Fault: cfg.unusable}
 		case !concerned:
@@ -154,7 +150,7 @@ func (cfg *config) complete(v *view) error {
 			}
 			share.Entry = done[share.Entry]
 		}
-		cfg.Shares[m.Name] = share
+		cfg.Shares[n.Name] = share
 	}
 	return nil
 }
@@ -188,8 +184,4 @@ func (c *compilation) entriesFor(node string) []spokev1.NodeEntry {
 
 func compareSources(a, b spokev1.Source) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
-}
-
-func failure(reason, format string, args ...any) *Fault {
-	return &Fault{State: spokev1.StateFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

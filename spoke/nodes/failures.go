@@ -28,7 +28,7 @@ func writeFault(err error) *Fault {
 	case ignoreStale(err) == nil:
 		return nil
 	case errors.Is(err, errNotOurs):
-		return failure(reasons.AgentConflict, "%v", err)
+		return Failed(reasons.AgentConflict, "%v", err)
 	}
 	problem := failures.Of(err)
 	return &Fault{State: problem.State, Reason: problem.Reason, Message: problem.Message}
@@ -45,17 +45,17 @@ func (r *reconciler) warn(obj client.Object, err error) error {
 
 // unsynced says why the node does not get all that is meant for it, as far as its
 // agent cannot know that, or returns nil.
-func (m *nodeView) unsynced(v *view) *Fault {
+func (n *nodeView) unsynced(v *view) *Fault {
 	var abandoned *Fault
 	// A transient error is not worth a write for every node.
 	shared := writeFault(v.err)
 	if shared != nil && shared.State != spokev1.StateFailed {
 		shared = nil
 	}
-	if m.abandoned {
-		abandoned = failure(reasons.UndoAbandoned, "%s", abandonedMessage)
+	if n.abandoned {
+		abandoned = Failed(reasons.UndoAbandoned, "%s", abandonedMessage)
 	}
-	return cmp.Or(writeFault(m.writeErr), m.full, writeFault(m.taintErr), abandoned, shared)
+	return cmp.Or(writeFault(n.writeErr), n.full, writeFault(n.taintErr), abandoned, shared)
 }
 
 // writeSynced keeps each NodeState's Synced condition. The agent does not call a
@@ -63,15 +63,15 @@ func (m *nodeView) unsynced(v *view) *Fault {
 func (r *reconciler) writeSynced(ctx context.Context, v *view) error {
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
-	for _, m := range v.nodes {
-		if m.state == nil {
+	for _, n := range v.nodes {
+		if n.state == nil {
 			continue
 		}
-		fault := cmp.Or(m.unsynced(v), &Fault{})
-		if fault.Reason == conditions.GetReason(m.state, spokev1.SyncedCondition) && fault.Message == conditions.GetMessage(m.state, spokev1.SyncedCondition) {
+		fault := cmp.Or(n.unsynced(v), &Fault{})
+		if fault.Reason == conditions.GetReason(n.state, spokev1.SyncedCondition) && fault.Message == conditions.GetMessage(n.state, spokev1.SyncedCondition) {
 			continue
 		}
-		state := m.state.DeepCopy()
+		state := n.state.DeepCopy()
 		if fault.Reason == "" {
 			conditions.Delete(state, spokev1.SyncedCondition)
 		} else {
@@ -80,7 +80,7 @@ func (r *reconciler) writeSynced(ctx context.Context, v *view) error {
 		}
 		writes.Go(func() error {
 			if err := r.cluster.GetClient().Status().Update(ctx, state); ignoreStale(err) != nil {
-				return r.warn(m.state, fmt.Errorf("writing the status of the NodeState %s: %w", m.Name, err))
+				return r.warn(n.state, fmt.Errorf("writing the status of the NodeState %s: %w", n.Name, err))
 			}
 			return nil
 		})
@@ -98,11 +98,11 @@ func (r *reconciler) postFailures(v *view, c *compilation) {
 		}
 	}
 	inEffect := sets.New[kinds.Key]()
-	for _, m := range v.nodes {
-		m.addInEffect(inEffect)
-		for source, message := range m.blockedUndos(v) {
+	for _, n := range v.nodes {
+		n.addInEffect(inEffect)
+		for source, message := range n.blockedUndos(v) {
 			if problems := entries[keyOf(source)].Problems; len(problems) < maxProblems {
-				entries[keyOf(source)] = failures.Entry{Problems: append(problems, spokev1.NodeProblem{Node: m.Name, Message: message})}
+				entries[keyOf(source)] = failures.Entry{Problems: append(problems, spokev1.NodeProblem{Node: n.Name, Message: message})}
 			}
 		}
 	}
@@ -117,11 +117,11 @@ func (r *reconciler) postFailures(v *view, c *compilation) {
 }
 
 // addInEffect adds the configs that the node has applied, and not undone.
-func (m *nodeView) addInEffect(keys sets.Set[kinds.Key]) {
-	if m.state == nil {
+func (n *nodeView) addInEffect(keys sets.Set[kinds.Key]) {
+	if n.state == nil {
 		return
 	}
-	for _, reported := range m.state.Status.Entries {
+	for _, reported := range n.state.Status.Entries {
 		if reported.State != spokev1.StateUnsupported {
 			keys.Insert(keyOf(reported.Source))
 		}
@@ -130,29 +130,29 @@ func (m *nodeView) addInEffect(keys sets.Set[kinds.Key]) {
 
 // blockedUndos says, for each deleted config that the node cannot get rid of, why
 // not. An undo that is merely under way is left out.
-func (m *nodeView) blockedUndos(v *view) map[spokev1.Source]string {
-	if m.state == nil {
+func (n *nodeView) blockedUndos(v *view) map[spokev1.Source]string {
+	if n.state == nil {
 		return nil
 	}
 	blocked := map[spokev1.Source]string{}
-	for _, reported := range m.state.Status.Entries {
+	for _, reported := range n.state.Status.Entries {
 		switch {
 		case v.objects[reported.Source] != nil, reported.State == spokev1.StateUnsupported:
-		case m.abandoned:
+		case n.abandoned:
 			blocked[reported.Source] = abandonedMessage
 		case reported.State == spokev1.StateFailed && reported.Hash == "":
 			blocked[reported.Source] = "the node cannot undo it: " + reported.Message
-		case m.agentProblem() != "":
-			blocked[reported.Source] = "the node has not undone it, since " + m.agentProblem() + "; bring the node and its agent back, or delete the Node"
+		case n.agentProblem() != "":
+			blocked[reported.Source] = "the node has not undone it, since " + n.agentProblem() + "; bring the node and its agent back, or delete the Node"
 		}
 	}
-	for _, entry := range m.entries() {
+	for _, entry := range n.entries() {
 		switch {
 		case v.objects[entry.Source] != nil:
-		case spokev1.IsPaused(m.state):
+		case spokev1.IsPaused(n.state):
 			blocked[entry.Source] = pausedMessage
-		case m.writeErr != nil:
-			blocked[entry.Source] = failures.Of(m.writeErr).Message
+		case n.writeErr != nil:
+			blocked[entry.Source] = failures.Of(n.writeErr).Message
 		}
 	}
 	return blocked

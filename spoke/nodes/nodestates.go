@@ -33,22 +33,22 @@ func (r *reconciler) writeNodeStates(ctx context.Context, v *view, c *compilatio
 	for _, state := range v.leftovers {
 		writes.Go(func() error {
 			err := r.deleteNodeState(ctx, state)
-			if m := v.node(state.Name); m != nil {
-				m.writeErr = err
+			if n := v.node(state.Name); n != nil {
+				n.writeErr = err
 			}
 			return err
 		})
 	}
-	for _, m := range v.nodes {
+	for _, n := range v.nodes {
 		// A leftover of the same name must go first. Its deletion triggers another reconcile.
-		if !m.isLinux() || slices.ContainsFunc(v.leftovers, func(leftover *spokev1.NodeState) bool { return leftover.Name == m.Name }) {
+		if !n.isLinux() || slices.ContainsFunc(v.leftovers, func(leftover *spokev1.NodeState) bool { return leftover.Name == n.Name }) {
 			continue
 		}
-		spec := spokev1.NodeStateSpec{Node: m.Info, Entries: c.entriesFor(m.Name), MayRestartRuntime: m.Name == restarter}
-		if m.state == nil || (!spokev1.IsPaused(m.state) && !sameSpec(&m.state.Spec, &spec)) {
+		spec := spokev1.NodeStateSpec{Node: n.Info, Entries: c.entriesFor(n.Name), MayRestartRuntime: n.Name == restarter}
+		if n.state == nil || (!spokev1.IsPaused(n.state) && !sameSpec(&n.state.Spec, &spec)) {
 			writes.Go(func() error {
-				m.writeErr = r.writeNodeState(ctx, m, spec)
-				return m.writeErr
+				n.writeErr = r.writeNodeState(ctx, n, spec)
+				return n.writeErr
 			})
 		}
 	}
@@ -60,23 +60,23 @@ func sameSpec(a, b *spokev1.NodeStateSpec) bool {
 	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b)
 }
 
-func (r *reconciler) writeNodeState(ctx context.Context, m *nodeView, spec spokev1.NodeStateSpec) error {
-	state := cmp.Or(m.state.DeepCopy(), &spokev1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: m.Name}})
+func (r *reconciler) writeNodeState(ctx context.Context, n *nodeView, spec spokev1.NodeStateSpec) error {
+	state := cmp.Or(n.state.DeepCopy(), &spokev1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: n.Name}})
 	state.Spec = *spec.DeepCopy()
 	if len(state.OwnerReferences) == 0 {
-		state.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: m.Name, UID: m.object.UID}}
+		state.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.object.UID}}
 	}
-	log.FromContext(ctx).V(1).Info("Writing a NodeState", "node", m.Name, "entries", len(spec.Entries), "mayRestartRuntime", spec.MayRestartRuntime)
+	log.FromContext(ctx).V(1).Info("Writing a NodeState", "node", n.Name, "entries", len(spec.Entries), "mayRestartRuntime", spec.MayRestartRuntime)
 	var err error
-	if m.state == nil {
+	if n.state == nil {
 		err = r.cluster.GetClient().Create(ctx, state)
 	} else {
 		err = r.cluster.GetClient().Update(ctx, state)
 	}
 	if ignoreStale(err) != nil {
-		return fmt.Errorf("writing the NodeState %s: %w", m.Name, err)
+		return fmt.Errorf("writing the NodeState %s: %w", n.Name, err)
 	}
-	forgetContent(m.entries(), spec.Entries)
+	forgetContent(n.entries(), spec.Entries)
 	return nil
 }
 
@@ -122,17 +122,17 @@ func (r *reconciler) liveNodeStates(ctx context.Context, v *view) ([]spokev1.Nod
 // nextToRestart leaves the turn with the node that has it until that is healthy again,
 // so a restart that breaks one node does not break a second.
 func nextToRestart(nodes []*nodeView) (node string, isNew bool) {
-	for _, m := range nodes {
-		if m.state != nil && m.state.Spec.MayRestartRuntime {
-			if m.state.Status.WantsRuntimeRestart || !m.isReady() || m.agentProblem() != "" {
-				return m.Name, false
+	for _, n := range nodes {
+		if n.state != nil && n.state.Spec.MayRestartRuntime {
+			if n.state.Status.WantsRuntimeRestart || !n.isReady() || n.agentProblem() != "" {
+				return n.Name, false
 			}
 			return "", false
 		}
 	}
-	for _, m := range nodes {
-		if m.state != nil && m.state.Status.WantsRuntimeRestart && m.agentProblem() == "" && !spokev1.IsPaused(m.state) {
-			return m.Name, true
+	for _, n := range nodes {
+		if n.state != nil && n.state.Status.WantsRuntimeRestart && n.agentProblem() == "" && !spokev1.IsPaused(n.state) {
+			return n.Name, true
 		}
 	}
 	return "", false

@@ -21,7 +21,7 @@ import (
 // is taken to have failed it.
 const failureWindow = 10 * time.Minute
 
-// joinWindow is how long a new node takes no turn.
+// joinWindow is how long a new node gets a change at once, outside of maxUnavailable.
 const joinWindow = 10 * time.Minute
 
 // pace holds back the changes that exceed a config's maxUnavailable. It asks
@@ -33,28 +33,28 @@ func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (reque
 		if limit == nil {
 			continue
 		}
-		w := cfg.progress(v, now)
-		requeueAfter = wake.Sooner(requeueAfter, w.settles)
+		p := cfg.progress(v, now)
+		requeueAfter = wake.Sooner(requeueAfter, p.settles)
 		turns, _ := intstr.GetScaledValueFromIntOrPercent(limit, len(cfg.Shares), true)
-		turns = max(turns, 1) - w.busy
+		turns = max(turns, 1) - p.busy
 
-		for _, m := range w.waiting {
-			share, isNew := cfg.Shares[m.Name], m.entry(cfg.source) == nil
+		for _, n := range p.waiting {
+			share, isNew := cfg.Shares[n.Name], n.entry(cfg.source) == nil
 			switch {
-			case isNew && !m.isReady():
+			case isNew && !n.isReady():
 				// It may need a registry to become ready at all.
-			case w.stoppedBy != "":
-				c.hold(cfg, m, Fault{State: spokev1.StateProgressing, Reason: reasons.Stopped, Message: "the change has stopped, since it failed on " + w.stoppedBy})
-			case !m.isReady(), m.state != nil && spokev1.IsPaused(m.state), isNew && w.joinedBy(m, now):
+			case p.stoppedBy != "":
+				c.hold(cfg, n, Fault{State: spokev1.StateProgressing, Reason: reasons.Stopped, Message: "the change has stopped, since it failed on " + p.stoppedBy})
+			case !n.isReady(), n.state != nil && spokev1.IsPaused(n.state), isNew && p.joinedBy(n, now):
 				// The node serves nothing that the change could break, or its NodeState is paused.
 			case turns > 0 && isCurrent():
 				if turns--; share.Entry != nil {
 					share.Entry = new(*share.Entry)
 					share.Entry.ChangedAt = new(metav1.NewTime(now).Rfc3339Copy())
-					cfg.Shares[m.Name] = share
+					cfg.Shares[n.Name] = share
 				}
 			default:
-				c.hold(cfg, m, Fault{State: spokev1.StateProgressing})
+				c.hold(cfg, n, Fault{State: spokev1.StateProgressing})
 			}
 		}
 	}
@@ -81,66 +81,66 @@ type progress struct {
 
 // joinedBy reports whether a node has just joined, after the change began. One
 // that joined long ago, and is selected only now, has work that a change can break.
-func (w progress) joinedBy(m *nodeView, now time.Time) bool {
-	made := m.object.CreationTimestamp
-	return w.began != nil && w.began.Before(&made) && now.Sub(made.Time) < joinWindow
+func (p progress) joinedBy(n *nodeView, now time.Time) bool {
+	made := n.object.CreationTimestamp
+	return p.began != nil && p.began.Before(&made) && now.Sub(made.Time) < joinWindow
 }
 
 // progress measures how far a config's change has got. For a node that has the change,
 // it keeps the entry's time in the share, and notes if the node is settling or has failed.
 func (cfg *config) progress(v *view, now time.Time) progress {
-	var w progress
+	var p progress
 	settle := ptr.Deref(cfg.object.GetNodeConfigSpec().Settle, metav1.Duration{}).Duration
-	for _, m := range v.nodes {
-		change, reported := cfg.change(m), m.reported(cfg.source)
+	for _, n := range v.nodes {
+		change, reported := cfg.change(n), n.reported(cfg.source)
 		has := change.From
 		switch {
 		case !change.IsNone():
-			w.waiting = append(w.waiting, m)
+			p.waiting = append(p.waiting, n)
 			continue
 		case reported.State == spokev1.StateFailed && (has == nil || reported.Hash == has.Hash):
-			w.stoppedBy = m.Name
-		case has == nil && reported.State != "" && m.isReady():
-			w.busy++ // It is undoing its entry.
+			p.stoppedBy = n.Name
+		case has == nil && reported.State != "" && n.isReady():
+			p.busy++ // It is undoing its entry.
 		}
 		if has == nil || has.ChangedAt == nil {
 			continue
 		}
 
-		share, settled := cfg.Shares[m.Name], has.ChangedAt.Add(settle)
-		if share.Entry = has; w.began == nil || has.ChangedAt.Before(w.began) {
-			w.began = has.ChangedAt
+		share, settled := cfg.Shares[n.Name], has.ChangedAt.Add(settle)
+		if share.Entry = has; p.began == nil || has.ChangedAt.Before(p.began) {
+			p.began = has.ChangedAt
 		}
 		switch {
-		case !m.isReady() && m.readinessChanged().Before(settled.Add(failureWindow)):
-			w.stoppedBy = m.Name
-			share.Fault = cmp.Or(share.Fault, failure(reasons.NodeNotReady, "the node turned NotReady after it was given the change"))
-		case !m.isReady(), reported.Hash != has.Hash, reported.State == spokev1.StateProgressing:
-			w.busy++
+		case !n.isReady() && n.readinessChanged().Before(settled.Add(failureWindow)):
+			p.stoppedBy = n.Name
+			share.Fault = cmp.Or(share.Fault, Failed(reasons.NodeNotReady, "the node turned NotReady after it was given the change"))
+		case !n.isReady(), reported.Hash != has.Hash, reported.State == spokev1.StateProgressing:
+			p.busy++
 		case settle > 0 && now.Before(settled) && reported.State == spokev1.StateReady:
-			w.busy, w.settles = w.busy+1, wake.Sooner(w.settles, settled.Sub(now))
+			p.busy, p.settles = p.busy+1, wake.Sooner(p.settles, settled.Sub(now))
 			share.Fault = cmp.Or(share.Fault, &Fault{State: spokev1.StateProgressing, Reason: reasons.Settling, Message: "the change is in effect, and is watched for " + settle.String()})
 		}
-		cfg.Shares[m.Name] = share
+		cfg.Shares[n.Name] = share
 	}
 	// A node whose agent does not run would keep its turn. The order is the same
 	// for every config, or two that must change together could wait for each other.
-	slices.SortStableFunc(w.waiting, func(a, b *nodeView) int { return min(len(a.agentProblem()), 1) - min(len(b.agentProblem()), 1) })
-	return w
+	slices.SortStableFunc(p.waiting, func(a, b *nodeView) int { return min(len(a.agentProblem()), 1) - min(len(b.agentProblem()), 1) })
+	return p
 }
 
-func (cfg *config) change(m *nodeView) nodestate.Change {
-	return nodestate.Change{From: m.entry(cfg.source), To: cfg.Shares[m.Name].Entry}
+func (cfg *config) change(n *nodeView) nodestate.Change {
+	return nodestate.Change{From: n.entry(cfg.source), To: cfg.Shares[n.Name].Entry}
 }
 
 // hold leaves a node with what it has from a config, and from those that must
 // change together with it.
-func (c *compilation) hold(cfg *config, m *nodeView, why Fault) {
-	change := cfg.change(m)
-	cfg.Shares[m.Name] = Share{Keep: true, Entry: change.From, Fault: cmp.Or(cfg.Shares[m.Name].Fault, &why)}
+func (c *compilation) hold(cfg *config, n *nodeView, why Fault) {
+	change := cfg.change(n)
+	cfg.Shares[n.Name] = Share{Keep: true, Entry: change.From, Fault: cmp.Or(cfg.Shares[n.Name].Fault, &why)}
 	for _, other := range c.configs {
-		if other.change(m).Overlaps(change) {
-			c.hold(other, m, Fault{
+		if other.change(n).Overlaps(change) {
+			c.hold(other, n, Fault{
 				State: spokev1.StateProgressing, Reason: reasons.Paced,
 				Message: fmt.Sprintf("it changes together with the %s %s, which has yet to reach the node", cfg.source.Kind, cfg.source.Name),
 			})
@@ -160,9 +160,9 @@ func (r *reconciler) cacheIsCurrent(ctx context.Context, v *view) (bool, error) 
 	for _, state := range v.leftovers {
 		seen[state.Name] = state.Generation
 	}
-	for _, m := range v.nodes {
-		if m.state != nil {
-			seen[m.Name] = m.state.Generation
+	for _, n := range v.nodes {
+		if n.state != nil {
+			seen[n.Name] = n.state.Generation
 		}
 	}
 	return !slices.ContainsFunc(states.Items, func(s metav1.PartialObjectMetadata) bool { return v.isOurs(&s) && seen[s.Name] != s.Generation }), nil

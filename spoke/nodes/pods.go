@@ -19,10 +19,10 @@ type watchedLabels struct {
 }
 
 // concerns reports whether a change to a pod needs a reconcile.
-func (in *watchedLabels) concerns(pod client.Object) bool {
-	in.mu.RLock()
-	defer in.mu.RUnlock()
-	for key := range in.keys {
+func (w *watchedLabels) concerns(pod client.Object) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for key := range w.keys {
 		if _, has := pod.GetLabels()[key]; has {
 			return true
 		}
@@ -39,16 +39,16 @@ type podLabels struct {
 	// values are by key, and then by node.
 	values map[string]map[string][]string
 
-	// err is set if some answer was wrong.
+	// err is set if the pods could not be listed, so that some values are missing.
 	err error
 }
 
 // newPodLabels clears the watched labels of the previous reconcile.
-func newPodLabels(in *watchedLabels, list func() ([]*corev1.Pod, error)) *podLabels {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.keys = sets.New[string]()
-	return &podLabels{watchedLabels: in, list: list, values: map[string]map[string][]string{}}
+func newPodLabels(w *watchedLabels, list func() ([]*corev1.Pod, error)) *podLabels {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.keys = sets.New[string]()
+	return &podLabels{watchedLabels: w, list: list, values: map[string]map[string][]string{}}
 }
 
 func (p *podLabels) on(node, key string) []string {

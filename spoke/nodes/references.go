@@ -32,41 +32,41 @@ type referenceCollector struct {
 // newReferenceCollector begins with every version that a NodeState names now. A node keeps
 // its entry while the source is broken, and needs the old content for repairs.
 func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*referenceCollector, error) {
-	s := &referenceCollector{reader: r.cluster.GetClient(), namespace: r.cluster.Namespace, bundle: nodestate.Bundle{}}
+	c := &referenceCollector{reader: r.cluster.GetClient(), namespace: r.cluster.Namespace, bundle: nodestate.Bundle{}}
 	stored := &corev1.Secret{}
-	if err := s.reader.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, stored); client.IgnoreNotFound(err) != nil {
+	if err := c.reader.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, stored); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the agent's Secret: %w", err)
 	}
 	inUse := sets.New[spokev1.ReferenceVersion]()
-	for _, m := range v.nodes {
-		for _, entry := range m.entries() {
+	for _, n := range v.nodes {
+		for _, entry := range n.entries() {
 			inUse.Insert(entry.References...)
 		}
 	}
 	for ref := range inUse {
 		if data, ok := nodestate.Bundle(stored.Data).Get(ref); ok {
-			s.bundle.Put(ref, data)
+			c.bundle.Put(ref, data)
 		}
 	}
-	return s, nil
+	return c, nil
 }
 
 // collect adds what a config refers to, and notes the versions in it. It adds
 // nothing if it returns a fault.
-func (s *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, error) {
+func (c *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, error) {
 	var fault *Fault
 	added := nodestate.Bundle{}
 	for _, ref := range kinds.Named(cfg.source.Kind).References(cfg.object) {
-		obj, data, err := s.read(ctx, ref)
+		obj, data, err := c.read(ctx, ref)
 		if apierrors.IsNotFound(err) {
-			fault = failure(reasons.ReferenceMissing, "spec.%s: the %s %s/%s does not exist", ref.Field, ref.Kind, s.namespace, *ref.Name)
+			fault = Failed(reasons.ReferenceMissing, "spec.%s: the %s %s/%s does not exist", ref.Field, ref.Kind, c.namespace, *ref.Name)
 			continue
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading the %s %s: %w", ref.Kind, *ref.Name, err)
 		}
 		if isOwnSecret(obj) {
-			fault = failure(reasons.ReferenceForbidden, "spec.%s: the Secret %s is the spoke's own, and never goes to a node", ref.Field, *ref.Name)
+			fault = Failed(reasons.ReferenceForbidden, "spec.%s: the Secret %s is the spoke's own, and never goes to a node", ref.Field, *ref.Name)
 			continue
 		}
 		version := spokev1.ReferenceVersion{Kind: ref.Kind, Name: *ref.Name, Version: obj.GetResourceVersion()}
@@ -78,22 +78,22 @@ func (s *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, 
 	if fault != nil || len(added) == 0 {
 		return fault, nil
 	}
-	if s.bundle.SizeWith(added) > maxBundleBytes {
-		return failure(reasons.ReferencesTooLarge, "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil
+	if c.bundle.SizeWith(added) > maxBundleBytes {
+		return Failed(reasons.ReferencesTooLarge, "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil
 	}
-	maps.Copy(s.bundle, added)
+	maps.Copy(c.bundle, added)
 	return nil, nil
 }
 
-func (s *referenceCollector) read(ctx context.Context, ref kinds.Reference) (client.Object, map[string][]byte, error) {
-	key := client.ObjectKey{Namespace: s.namespace, Name: *ref.Name}
+func (c *referenceCollector) read(ctx context.Context, ref kinds.Reference) (client.Object, map[string][]byte, error) {
+	key := client.ObjectKey{Namespace: c.namespace, Name: *ref.Name}
 	if ref.Kind == spokev1.SecretReference {
 		secret := &corev1.Secret{}
-		err := s.reader.Get(ctx, key, secret)
+		err := c.reader.Get(ctx, key, secret)
 		return secret, secret.Data, err
 	}
 	configMap := &corev1.ConfigMap{}
-	err := s.reader.Get(ctx, key, configMap)
+	err := c.reader.Get(ctx, key, configMap)
 	data := map[string][]byte{}
 	maps.Copy(data, configMap.BinaryData)
 	for name, value := range configMap.Data {

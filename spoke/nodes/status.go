@@ -74,26 +74,26 @@ func aggregateStatus(cfg *config, v *view) spokev1.NodeConfig {
 
 		applying, queued []string
 	)
-	for _, m := range v.nodes {
-		state, counted := nodeStatus(cfg, m, v)
+	for _, n := range v.nodes {
+		state, counted := nodeStatus(cfg, n, v)
 		if !counted {
 			continue
 		}
-		runtime := m.Info.Runtime
+		runtime := n.Info.Runtime
 		if counts[runtime] == nil && len(counts) >= wire.MaxRuntimes-1 {
 			runtime = wire.OtherRuntimes
 		}
 		counts[runtime] = cmp.Or(counts[runtime], &spokev1.NodeCount{Runtime: runtime})
 		countNode(counts[runtime], state.State)
 		countNode(&all, state.State)
-		if state.State == spokev1.StateProgressing && cfg.Shares[m.Name].Keep {
-			queued = append(queued, m.Name)
+		if state.State == spokev1.StateProgressing && cfg.Shares[n.Name].Keep {
+			queued = append(queued, n.Name)
 		} else if state.State == spokev1.StateProgressing {
-			applying = append(applying, m.Name)
+			applying = append(applying, n.Name)
 		}
 		if state.State != spokev1.StateReady && state.Reason != "" {
 			problems = append(problems, spokev1.NodeProblem{
-				Node: m.Name, State: state.State, Reason: state.Reason, Message: text.Line(state.Message, maxMessageBytes),
+				Node: n.Name, State: state.State, Reason: state.Reason, Message: text.Line(state.Message, maxMessageBytes),
 			})
 		}
 	}
@@ -124,23 +124,23 @@ func aggregateStatus(cfg *config, v *view) spokev1.NodeConfig {
 }
 
 // nodeStatus returns a node's state for a config, and whether the config counts that node.
-func nodeStatus(cfg *config, m *nodeView, v *view) (_ Fault, counted bool) {
-	share, concerned := cfg.Shares[m.Name]
-	reported := m.reported(cfg.source)
+func nodeStatus(cfg *config, n *nodeView, v *view) (_ Fault, counted bool) {
+	share, concerned := cfg.Shares[n.Name]
+	reported := n.reported(cfg.source)
 	reportedState := Fault{State: reported.State, Reason: reported.Reason, Message: reported.Message}
 	switch {
 	case share.Fault != nil:
 		return *share.Fault, true
-	case m.writeErr != nil && (!cfg.change(m).IsNone() || (share.Entry != nil && reported.State == spokev1.StateProgressing)):
+	case n.writeErr != nil && (!cfg.change(n).IsNone() || (share.Entry != nil && reported.State == spokev1.StateProgressing)):
 		// An entry that is in progress may be waiting for its turn to restart the runtime.
-		return *writeFault(m.writeErr), true
-	case share.Entry == nil && reported.State == spokev1.StateFailed && m.entry(cfg.source) == nil:
+		return *writeFault(n.writeErr), true
+	case share.Entry == nil && reported.State == spokev1.StateFailed && n.entry(cfg.source) == nil:
 		return reportedState, true // The node could not undo an earlier entry.
 	case share.Entry == nil:
 		return Fault{State: spokev1.StateReady}, concerned
 	}
-	switch failed, agentProblem := cmp.Or(writeFault(v.err), writeFault(m.taintErr)), m.agentProblem(); {
-	case failed != nil && (m.taintErr != nil || agentProblem != "" || reported.Hash != share.Entry.Hash):
+	switch failed, agentProblem := cmp.Or(writeFault(v.err), writeFault(n.taintErr)), n.agentProblem(); {
+	case failed != nil && (n.taintErr != nil || agentProblem != "" || reported.Hash != share.Entry.Hash):
 		return *failed, true
 	case agentProblem != "" && v.pullErr != nil:
 		return Fault{State: spokev1.StateProgressing, Reason: reasons.AgentNotRunning, Message: v.pullErr.Error()}, true
@@ -148,7 +148,7 @@ func nodeStatus(cfg *config, m *nodeView, v *view) (_ Fault, counted bool) {
 		return Fault{State: spokev1.StateProgressing, Reason: reasons.AgentNotRunning, Message: agentProblem}, true
 	case reported.Hash == share.Entry.Hash:
 		return reportedState, true
-	case m.state != nil && spokev1.IsPaused(m.state):
+	case n.state != nil && spokev1.IsPaused(n.state):
 		return Fault{State: spokev1.StateProgressing, Reason: reasons.Paused, Message: pausedMessage}, true
 	default:
 		return Fault{State: spokev1.StateProgressing}, true

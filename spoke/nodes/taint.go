@@ -33,21 +33,21 @@ func (r *reconciler) removeStartupTaints(ctx context.Context, v *view, c *compil
 	key := r.cluster.Settings.NodeAgent.StartupTaint
 	isStartup := func(taint corev1.Taint) bool { return key != "" && taint.Key == key }
 	var errs []error
-	for _, m := range v.nodes {
-		if !slices.ContainsFunc(m.object.Spec.Taints, isStartup) || !isConfigured(m, c) {
+	for _, n := range v.nodes {
+		if !slices.ContainsFunc(n.object.Spec.Taints, isStartup) || !isConfigured(n, c) {
 			continue
 		}
 		if !r.hubSynced {
-			log.FromContext(ctx).V(1).Info("Keeping the start-up taint until the hub has answered", "node", m.Name)
+			log.FromContext(ctx).V(1).Info("Keeping the start-up taint until the hub has answered", "node", n.Name)
 			return time.Second, nil
 		}
-		node := m.object.DeepCopy()
+		node := n.object.DeepCopy()
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isStartup)
 		// A conflict is retried: its cause may be a field that the cache drops.
-		err := r.cluster.GetClient().Patch(ctx, node, client.MergeFromWithOptions(m.object, client.MergeFromWithOptimisticLock{}))
+		err := r.cluster.GetClient().Patch(ctx, node, client.MergeFromWithOptions(n.object, client.MergeFromWithOptimisticLock{}))
 		if client.IgnoreNotFound(err) != nil {
-			m.taintErr = r.warn(m.object, fmt.Errorf("removing the start-up taint of %s: %w", m.Name, err))
-			errs = append(errs, m.taintErr)
+			n.taintErr = r.warn(n.object, fmt.Errorf("removing the start-up taint of %s: %w", n.Name, err))
+			errs = append(errs, n.taintErr)
 		}
 	}
 	return 0, errors.Join(errs...)
@@ -56,19 +56,19 @@ func (r *reconciler) removeStartupTaints(ctx context.Context, v *view, c *compil
 // isConfigured reports whether a node has everything that it can have. Losing
 // a conflict does not hold a node back, since the winner is in effect. Nor does a
 // config that has no room, or it would keep every new node from running pods.
-func isConfigured(m *nodeView, c *compilation) bool {
-	if m.Info.Runtime == unknownRuntime {
+func isConfigured(n *nodeView, c *compilation) bool {
+	if n.Info.Runtime == unknownRuntime {
 		return false // The kubelet has not reported its runtime yet.
 	}
 	for _, cfg := range c.configs {
-		share := cfg.Shares[m.Name]
+		share := cfg.Shares[n.Name]
 		if share.Entry == nil {
 			if share.Keep && (share.Fault == nil || share.Fault.Reason != reasons.NodeStateFull) {
 				return false
 			}
 			continue
 		}
-		reported := m.reported(cfg.source)
+		reported := n.reported(cfg.source)
 		if reported.Hash != share.Entry.Hash || (reported.State != spokev1.StateReady && reported.State != spokev1.StateUnsupported) {
 			return false
 		}

@@ -25,8 +25,8 @@ func (r *reconciler) undoAll(ctx context.Context, v *view) (time.Duration, error
 		return 0, err
 	}
 	// While the agent runs, a missing NodeState says nothing of its node.
-	concerned := slices.DeleteFunc(slices.Clone(v.nodes), func(m *nodeView) bool {
-		return m.state == nil && (daemonSet == nil || !m.isLinux())
+	concerned := slices.DeleteFunc(slices.Clone(v.nodes), func(n *nodeView) bool {
+		return n.state == nil && (daemonSet == nil || !n.isLinux())
 	})
 	if len(concerned) == 0 && len(v.leftovers) == 0 {
 		v.err = r.removeAll(ctx, v, nil)
@@ -59,8 +59,8 @@ func (r *reconciler) removeAll(ctx context.Context, v *view, states []spokev1.No
 	for i := range states {
 		state := &states[i]
 		hasChanges := slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return e.State != spokev1.StateUnsupported })
-		if m := v.node(state.Name); hasChanges && m != nil && !ownedByAnother(state, m.object) {
-			m.abandoned = true
+		if n := v.node(state.Name); hasChanges && n != nil && !ownedByAnother(state, n.object) {
+			n.abandoned = true
 		} else {
 			errs = append(errs, r.deleteNodeState(ctx, state))
 		}
@@ -73,24 +73,24 @@ type unreachableSince map[string]time.Time
 
 // wait returns zero if no node is worth waiting for, and otherwise when to ask
 // again. A node whose agent runs is waited for, since it keeps trying.
-func (p unreachableSince) wait(nodes []*nodeView, now time.Time) time.Duration {
+func (u unreachableSince) wait(nodes []*nodeView, now time.Time) time.Duration {
 	var wait time.Duration
-	for _, m := range nodes {
-		if isUndone(m.state) {
-			delete(p, m.Name)
+	for _, n := range nodes {
+		if isUndone(n.state) {
+			delete(u, n.Name)
 			continue
 		}
-		if m.isReady() && m.agentProblem() == "" {
-			delete(p, m.Name)
+		if n.isReady() && n.agentProblem() == "" {
+			delete(u, n.Name)
 			wait = wake.Sooner(wait, undoTimeout)
 			continue
 		}
-		if _, ok := p[m.Name]; !ok {
-			p[m.Name] = now
+		if _, ok := u[n.Name]; !ok {
+			u[n.Name] = now
 		}
-		since := p[m.Name]
+		since := u[n.Name]
 		// A node that has come back gets the full time again, so that it gets an agent.
-		if changed := m.readinessChanged(); changed.After(since) || (!m.isReady() && !changed.IsZero()) {
+		if changed := n.readinessChanged(); changed.After(since) || (!n.isReady() && !changed.IsZero()) {
 			since = changed
 		}
 		if left := undoTimeout - now.Sub(since); left > 0 {

@@ -91,17 +91,17 @@ func (r *reconciler) observe(ctx context.Context) (*view, error) {
 	v.pods = newPodLabels(&r.podLabels, func() ([]*corev1.Pod, error) { return kube.Cached(ctx, r.cluster.GetCache(), &corev1.Pod{}) })
 	byName := make(map[string]*nodeView, len(nodes.Items))
 	for i := range nodes.Items {
-		m := newNodeView(&nodes.Items[i])
-		m.PodLabel = func(key string) []string { return v.pods.on(m.Name, key) }
-		v.nodes, byName[m.Name] = append(v.nodes, m), m
+		n := newNodeView(&nodes.Items[i])
+		n.PodLabel = func(key string) []string { return v.pods.on(n.Name, key) }
+		v.nodes, byName[n.Name] = append(v.nodes, n), n
 	}
 	slices.SortFunc(v.nodes, func(a, b *nodeView) int { return strings.Compare(a.Name, b.Name) })
 
 	for i := range states.Items {
 		state := &states.Items[i]
 		// A node that was made again under its old name has done nothing yet.
-		if m := byName[state.Name]; m != nil && !ownedByAnother(state, m.object) {
-			m.state = state
+		if n := byName[state.Name]; n != nil && !ownedByAnother(state, n.object) {
+			n.state = state
 		} else if v.isOurs(state) {
 			v.leftovers = append(v.leftovers, state)
 		}
@@ -113,8 +113,8 @@ func (r *reconciler) observe(ctx context.Context) (*view, error) {
 			continue
 		}
 		v.hasAgentPods = true
-		if m := byName[pod.Spec.NodeName]; m != nil && metav1.IsControlledBy(pod, &daemonSet) && !isServing(m.agent) {
-			m.agent = pod
+		if n := byName[pod.Spec.NodeName]; n != nil && metav1.IsControlledBy(pod, &daemonSet) && !isServing(n.agent) {
+			n.agent = pod
 		}
 	}
 
@@ -149,7 +149,7 @@ func newNodeView(node *corev1.Node) *nodeView {
 
 // node returns the node of a name, or nil.
 func (v *view) node(name string) *nodeView {
-	if i, found := slices.BinarySearchFunc(v.nodes, name, func(m *nodeView, name string) int { return strings.Compare(m.Name, name) }); found {
+	if i, found := slices.BinarySearchFunc(v.nodes, name, func(n *nodeView, name string) int { return strings.Compare(n.Name, name) }); found {
 		return v.nodes[i]
 	}
 	return nil
@@ -158,8 +158,8 @@ func (v *view) node(name string) *nodeView {
 // sourcesOnNodes returns the objects from which some node has an entry.
 func (v *view) sourcesOnNodes() sets.Set[spokev1.Source] {
 	sources := sets.New[spokev1.Source]()
-	for _, m := range v.nodes {
-		for _, entry := range m.entries() {
+	for _, n := range v.nodes {
+		for _, entry := range n.entries() {
 			sources.Insert(entry.Source)
 		}
 	}
@@ -178,21 +178,21 @@ func ownedByAnother(state *spokev1.NodeState, node *corev1.Node) bool {
 	return len(state.OwnerReferences) > 0 && state.OwnerReferences[0].UID != node.UID
 }
 
-func (m *nodeView) isLinux() bool { return m.os == string(corev1.Linux) }
+func (n *nodeView) isLinux() bool { return n.os == string(corev1.Linux) }
 
 func isServing(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&
 		len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Status == corev1.ConditionTrue
 }
 
-func (m *nodeView) isReady() bool {
-	conditions := m.object.Status.Conditions
+func (n *nodeView) isReady() bool {
+	conditions := n.object.Status.Conditions
 	return len(conditions) > 0 && conditions[0].Status == corev1.ConditionTrue
 }
 
 // readinessChanged returns when the node last turned Ready or NotReady.
-func (m *nodeView) readinessChanged() time.Time {
-	if conditions := m.object.Status.Conditions; len(conditions) > 0 {
+func (n *nodeView) readinessChanged() time.Time {
+	if conditions := n.object.Status.Conditions; len(conditions) > 0 {
 		return conditions[0].LastTransitionTime.Time
 	}
 	return time.Time{}
@@ -201,18 +201,18 @@ func (m *nodeView) readinessChanged() time.Time {
 // agentProblem says why the agent's last report cannot be trusted, or returns "". A new
 // node is not Ready before it has a network, which may need a registry first,
 // so a ready agent is distrusted only if the kubelet is silent.
-func (m *nodeView) agentProblem() string {
-	conditions := m.object.Status.Conditions
+func (n *nodeView) agentProblem() string {
+	conditions := n.object.Status.Conditions
 	switch {
 	case len(conditions) > 0 && conditions[0].Status == corev1.ConditionUnknown:
 		return "the node has stopped reporting"
-	case m.agent == nil:
+	case n.agent == nil:
 		return "the node has no agent pod"
-	case isServing(m.agent):
+	case isServing(n.agent):
 		return ""
 	}
-	why := "the agent's pod " + m.agent.Name + " is not ready"
-	for _, c := range m.agent.Status.ContainerStatuses {
+	why := "the agent's pod " + n.agent.Name + " is not ready"
+	for _, c := range n.agent.Status.ContainerStatuses {
 		if c.State.Waiting != nil {
 			return why + ": " + c.State.Waiting.Reason
 		}
@@ -221,16 +221,16 @@ func (m *nodeView) agentProblem() string {
 }
 
 // entries returns what the node's NodeState asks for now.
-func (m *nodeView) entries() []spokev1.NodeEntry {
-	if m.state == nil {
+func (n *nodeView) entries() []spokev1.NodeEntry {
+	if n.state == nil {
 		return nil
 	}
-	return m.state.Spec.Entries
+	return n.state.Spec.Entries
 }
 
 // entry returns the node's present entry from a source, or nil.
-func (m *nodeView) entry(source spokev1.Source) *spokev1.NodeEntry {
-	entries := m.entries()
+func (n *nodeView) entry(source spokev1.Source) *spokev1.NodeEntry {
+	entries := n.entries()
 	if i := slices.IndexFunc(entries, func(e spokev1.NodeEntry) bool { return e.Source == source }); i >= 0 {
 		return &entries[i]
 	}
@@ -238,9 +238,9 @@ func (m *nodeView) entry(source spokev1.Source) *spokev1.NodeEntry {
 }
 
 // reported returns what the node's agent last said about a source, if anything.
-func (m *nodeView) reported(source spokev1.Source) spokev1.NodeEntryStatus {
-	if m.state != nil {
-		for _, reported := range m.state.Status.Entries {
+func (n *nodeView) reported(source spokev1.Source) spokev1.NodeEntryStatus {
+	if n.state != nil {
+		for _, reported := range n.state.Status.Entries {
 			if reported.Source == source {
 				return reported
 			}

@@ -26,6 +26,7 @@ import (
 	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/wake"
 )
 
 const (
@@ -60,10 +61,7 @@ func (p *Provider) serve(ctx context.Context, aware multicluster.Aware, name str
 		default:
 			p.reportError(ctx, from.secret.Load(), err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(delay):
-		}
+		wake.Sleep(ctx, delay)
 	}
 }
 

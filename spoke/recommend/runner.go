@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -140,7 +141,7 @@ func untilNext(rule *spokev1.RecommendationRule, now time.Time) time.Duration {
 func startRun(rule *spokev1.RecommendationRule, now time.Time) {
 	s := &rule.Status
 	s.RunNumber++
-	if s.Run == nil || isEdited(rule, s.Run) || !conditions.Has(rule, "Ready") {
+	if s.Run == nil || isEdited(rule, s.Run) || !conditions.Has(rule, meta.ReadyCondition) {
 		kube.MarkReconciling(rule, reasons.Running, fmt.Sprintf("run %d is under way", s.RunNumber))
 	}
 	s.ObservedGeneration = rule.Generation

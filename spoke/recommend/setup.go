@@ -51,7 +51,7 @@ func Start(ctx context.Context, cl *provider.Cluster) error {
 		Name: "recommend", Workers: workers, Timeout: runTimeout + time.Minute, MinBackoff: time.Second, MaxBackoff: 5 * time.Minute,
 	}).Watch(&spokev1.RecommendationRule{}, mchandler.EnqueueRequestForObject, edited)
 	adoptions := controller.New(ctx, cl, controller.Options{
-		Name: "adoption", Workers: workers, Timeout: runTimeout, MinBackoff: time.Second, MaxBackoff: 30 * time.Second,
+		Name: "adoption", Workers: workers, Timeout: 5 * time.Minute, MinBackoff: time.Second, MaxBackoff: 30 * time.Second,
 	}).Watch(&spokev1.RecommendationRule{}, mchandler.EnqueueRequestForObject)
 
 	kills := oom.New()

@@ -3,7 +3,6 @@
 package registry
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,10 +27,10 @@ type nodeRegistry struct {
 
 // Plan gives each registry on a node to the first config by name. Names, unlike
 // ages, give the same winner on every cluster and after a restore.
-func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, error) {
+func (Capability) Plan(objects []nodes.Selection) []nodes.Plan {
 	winners := map[nodeRegistry]string{}
-	plans := make([]nodes.Plan, len(in.Objects))
-	for i, selection := range in.Objects {
+	plans := make([]nodes.Plan, len(objects))
+	for i, selection := range objects {
 		config := selection.Object.(*spokev1.RegistryConfig)
 		whole := &spokev1.NodeEntry{Registries: config.Spec.Registries}
 		plans[i].Shares = make(map[string]nodes.Share, len(selection.Nodes))
@@ -39,7 +38,7 @@ func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, erro
 			plans[i].Shares[node.Name] = share(config.Name, whole, node, winners)
 		}
 	}
-	return plans, nil
+	return plans
 }
 
 // share gives a config those of its registries that no earlier config has on the node.
@@ -58,12 +57,8 @@ func share(config string, whole *spokev1.NodeEntry, node *nodes.Node, winners ma
 		if winner, taken := winners[key]; !taken {
 			winners[key] = config
 		} else if conflict == nil {
-			conflict = &nodes.Fault{
-				State:  spokev1.StateFailed,
-				Reason: reasons.Conflict,
-				Message: fmt.Sprintf("the RegistryConfig %s also names %s, and wins as the first by name; remove the registry from one of them",
-					winner, registry.Name),
-			}
+			conflict = nodes.Failed(reasons.Conflict,
+				"the RegistryConfig %s also names %s, and wins as the first by name; remove the registry from one of them", winner, registry.Name)
 		}
 	}
 	if conflict == nil {

@@ -23,12 +23,11 @@ func TestAConflictCostsOnlyThatRegistryOnThatNode(t *testing.T) {
 	g := NewWithT(t)
 	info := spokev1.NodeInfo{Runtime: spokev1.RuntimeContainerd}
 	shared, own := &nodes.Node{Name: "shared", Info: info}, &nodes.Node{Name: "own", Info: info}
-	plans, err := registry.Capability{}.Plan(t.Context(), nodes.Snapshot{Objects: []nodes.Selection{
+	plans := registry.Capability{}.Plan([]nodes.Selection{
 		selection("first", []*nodes.Node{shared}, "docker.io"),
 		selection("second", []*nodes.Node{own, shared}, "docker.io", "quay.io"),
 		selection("third", []*nodes.Node{shared}, "quay.io"),
-	}})
-	g.Expect(err).NotTo(HaveOccurred())
+	})
 
 	g.Expect(plans[0].Shares["shared"].Fault).To(BeNil())
 	g.Expect(plans[1].Shares["own"].Fault).To(BeNil())

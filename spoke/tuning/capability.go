@@ -3,9 +3,6 @@
 package tuning
 
 import (
-	"context"
-	"fmt"
-
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/spoke/nodes"
 )
@@ -13,16 +10,14 @@ import (
 // Capability plans Tunings.
 type Capability struct{}
 
-var _ nodes.Capability = Capability{}
-
 // Kind implements nodes.Capability.
-func (Capability) Kind() string { return "Tuning" }
+func (Capability) Kind() string { return spokev1.TuningKind }
 
 // Plan implements nodes.Capability.
-func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, error) {
-	tunings := make([]*spokev1.Tuning, len(in.Objects))
+func (Capability) Plan(objects []nodes.Selection) []nodes.Plan {
+	tunings := make([]*spokev1.Tuning, len(objects))
 	selected := map[string]*selection{}
-	for i, object := range in.Objects {
+	for i, object := range objects {
 		tunings[i] = object.Object.(*spokev1.Tuning)
 		for _, node := range object.Nodes {
 			if selected[node.Name] == nil {
@@ -36,16 +31,12 @@ func (Capability) Plan(_ context.Context, in nodes.Snapshot) ([]nodes.Plan, erro
 	for _, s := range selected {
 		p.planNode(s)
 	}
-	return p.finish(), nil
+	return p.finish()
 }
 
 // selection is a node and the Tunings that select it. Throughout the package a
-// Tuning is its index in the snapshot, so a lower one comes first by name.
+// Tuning is its index in Plan's argument, so a lower one comes first by name.
 type selection struct {
 	node    *nodes.Node
 	tunings []int
-}
-
-func failure(reason, format string, args ...any) *nodes.Fault {
-	return &nodes.Fault{State: spokev1.StateFailed, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

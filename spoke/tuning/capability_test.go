@@ -38,13 +38,13 @@ func node(name, own string, pods ...string) *nodes.Node {
 	return &nodes.Node{Name: name, Labels: parse(own), PodLabel: func(key string) []string { return byKey[key] }}
 }
 
-func snapshot(t testing.TB, all specs, cluster ...*nodes.Node) (in nodes.Snapshot) {
+func selections(t testing.TB, all specs, cluster ...*nodes.Node) (in []nodes.Selection) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		object := &spokev1.Tuning{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		if err := yaml.UnmarshalStrict([]byte(all[name]), &object.Spec); err != nil {
 			t.Fatal(err)
 		}
-		in.Objects = append(in.Objects, nodes.Selection{Object: object, Nodes: slices.DeleteFunc(slices.Clone(cluster), func(n *nodes.Node) bool {
+		in = append(in, nodes.Selection{Object: object, Nodes: slices.DeleteFunc(slices.Clone(cluster), func(n *nodes.Node) bool {
 			return object.Spec.NodeSelector != nil && !labels.SelectorFromSet(object.Spec.NodeSelector.MatchLabels).Matches(labels.Set(n.Labels))
 		})})
 	}
@@ -52,14 +52,11 @@ func snapshot(t testing.TB, all specs, cluster ...*nodes.Node) (in nodes.Snapsho
 }
 
 func plan(t *testing.T, all specs, cluster ...*nodes.Node) map[string]nodes.Plan {
-	in := snapshot(t, all, cluster...)
-	plans, err := tuning.Capability{}.Plan(t.Context(), in)
-	if err != nil {
-		t.Fatal(err)
-	}
+	in := selections(t, all, cluster...)
+	plans := tuning.Capability{}.Plan(in)
 	byName := map[string]nodes.Plan{}
 	for i, p := range plans {
-		byName[in.Objects[i].Object.GetName()] = p
+		byName[in[i].Object.GetName()] = p
 	}
 	return byName
 }
@@ -243,10 +240,8 @@ func BenchmarkPlan(b *testing.B) {
 		}
 		cluster = append(cluster, node(fmt.Sprint(i), "role=web", pods...))
 	}
-	in := snapshot(b, all, cluster...)
+	in := selections(b, all, cluster...)
 	for b.Loop() {
-		if _, err := (tuning.Capability{}).Plan(b.Context(), in); err != nil {
-			b.Fatal(err)
-		}
+		tuning.Capability{}.Plan(in)
 	}
 }

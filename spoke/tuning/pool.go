@@ -57,13 +57,13 @@ func newPool(tunings []*spokev1.Tuning) *pool {
 				p.files[name] = file
 			}
 			if other, found := p.conflictingTuning(profile); found {
-				conflict := failure(reasons.ProfileConflict,
+				conflict := nodes.Failed(reasons.ProfileConflict,
 					"Tunings %s and %s define profile %s differently, so its nodes keep what they have: rename one, or make them equal",
 					tunings[min(i, other)].Name, tunings[max(i, other)].Name, name)
 				p.conflicts[name] = cmp.Or(p.conflicts[name], conflict)
 				p.faults[i] = cmp.Or(p.faults[i], conflict)
 			} else if err != nil {
-				p.faults[i] = cmp.Or(p.faults[i], failure(reasons.InvalidProfile, "profile %s, %v", name, err))
+				p.faults[i] = cmp.Or(p.faults[i], nodes.Failed(reasons.InvalidProfile, "profile %s, %v", name, err))
 			}
 		}
 	}

@@ -76,5 +76,5 @@ func conflict(lost []string) *nodes.Fault {
 	if more := len(lost) - maxConflicts; more > 0 {
 		lost = append(lost[:maxConflicts], fmt.Sprintf("and %d more", more))
 	}
-	return failure(reasons.Conflict, "%s: give both one value, or select different nodes", strings.Join(lost, "; "))
+	return nodes.Failed(reasons.Conflict, "%s: give both one value, or select different nodes", strings.Join(lost, "; "))
 }

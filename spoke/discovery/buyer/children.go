@@ -12,7 +12,6 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/controller"
-	"github.com/hubward/hubward/spoke/stamp"
 )
 
 // The kinds that make objects.
@@ -28,7 +27,7 @@ const refusedInterval = 5 * time.Second
 // ownerName returns the name of obj's controller, if that is of this kind of ours. A
 // copy has no owner, whatever its references say.
 func ownerName(obj client.Object, kind string) string {
-	if stamp.IsCopy(obj) {
+	if controller.IsCopy(obj) {
 		return ""
 	}
 	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == kind && owner.APIVersion == spokev1.GroupVersion.String() {
@@ -57,7 +56,7 @@ func childMeta(owner client.Object, kind, name string) metav1.ObjectMeta {
 			APIVersion: spokev1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
 		}},
 	}
-	stamp.Set(&meta)
+	controller.Stamp(&meta)
 	switch kind {
 	case solverKind:
 		meta.Labels[spokev1.SolverLabel] = names.Label(owner.GetName())

@@ -24,10 +24,11 @@ import (
 
 const kubeconfigKey = "kubeconfig"
 
-// kubeconfigError is a state that only a person or the provider can change.
+// kubeconfigError says why no kubeconfig can be written. Only a person or the provider can
+// mend that, so it is not retried.
 type kubeconfigError string
 
-func (u kubeconfigError) Error() string { return string(u) }
+func (e kubeconfigError) Error() string { return string(e) }
 
 func secretName(r *spokev1.Reservation) string {
 	return cmp.Or(r.Spec.KubeconfigSecret, names.Joined(r.Name, kubeconfigKey))

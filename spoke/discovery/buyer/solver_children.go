@@ -25,10 +25,10 @@ const needAnnotation = "hubward.dev/need"
 // A Solver that buys takes only the best candidate, and asks again after a refusal.
 const candidatesToBuy, candidatesToShow = 5, 20
 
-// conflictError is an object that stands where a Solver's own would.
+// conflictError says that somebody else's object has the name that a Solver needs.
 type conflictError string
 
-func (n conflictError) Error() string { return string(n) }
+func (e conflictError) Error() string { return string(e) }
 
 // children are a Solver's objects. Either may be nil.
 type children struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/hubward/hubward/internal/market"
 )
 
-// skew is how far the hub's clock may be ahead without maxDuration being blamed.
+// skew is added to a Flavor's maxDuration, because the hub's clock may be ahead.
 const skew = 20 * time.Second
 
 var tooLate = &cause{reasons.TooLate, "the time to accept had passed when the provider heard of it; if that keeps happening, compare its clock with the hub's"}

@@ -37,53 +37,53 @@ type allocationReconciler struct {
 }
 
 // reconcile stores each change of phase before it acts on it.
-func (l *allocationReconciler) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Duration, error) {
+func (r *allocationReconciler) reconcile(ctx context.Context, a *spokev1.Allocation) (time.Duration, error) {
 	now, status := time.Now(), &a.Status
 	if a.DeletionTimestamp == nil && !controllerutil.ContainsFinalizer(a, spokev1.ContractFinalizer) {
-		return 0, kube.AddFinalizer(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
+		return 0, kube.AddFinalizer(ctx, r.cluster.GetClient(), a, spokev1.ContractFinalizer)
 	}
 	if status.Phase.IsFinal() {
-		return l.cleanUp(ctx, a, now)
+		return r.cleanUp(ctx, a, now)
 	}
 	status.ObservedGeneration = a.Generation
 	switch closed := a.Spec.Closed; {
 	case a.DeletionTimestamp != nil:
-		l.end(a, market.Ending(reasons.EndedByProvider, "the provider's administrator deleted the Allocation"), now)
+		r.end(a, market.Ending(reasons.EndedByProvider, "the provider's administrator deleted the Allocation"), now)
 	case spokev1.IsPaused(a):
 		kube.MarkStalled(a, reasons.Paused, "the provider's administrator has paused the Allocation")
 	case closed != nil:
-		l.end(a, market.Ending(closed.Reason, closed.Message), now)
+		r.end(a, market.Ending(closed.Reason, closed.Message), now)
 	case !status.Phase.IsLive():
-		return 0, l.decide(ctx, a, now)
+		return 0, r.decide(ctx, a, now)
 	case status.ExpiresAt == nil || !now.Before(status.ExpiresAt.Time):
-		l.end(a, market.Expiry(*cmp.Or(status.ExpiresAt, &a.Spec.ExpiresAt)), now)
+		r.end(a, market.Expiry(*cmp.Or(status.ExpiresAt, &a.Spec.ExpiresAt)), now)
 	default:
-		return l.syncLive(ctx, a, now)
+		return r.syncLive(ctx, a, now)
 	}
 	return 0, nil
 }
 
 // decide accepts or refuses. Its reads of what has been promised bypass the cache.
-func (l *allocationReconciler) decide(ctx context.Context, a *spokev1.Allocation, now time.Time) error {
-	l.deciding.Lock()
-	defer l.deciding.Unlock()
-	flavor, err := readFlavor(ctx, l.cluster.GetAPIReader(), a)
+func (r *allocationReconciler) decide(ctx context.Context, a *spokev1.Allocation, now time.Time) error {
+	r.deciding.Lock()
+	defer r.deciding.Unlock()
+	flavor, err := readFlavor(ctx, r.cluster.GetAPIReader(), a)
 	if err != nil {
 		return err
 	}
-	c, err := readCapacity(ctx, l.cluster, l.cluster.GetAPIReader())
+	c, err := readCapacity(ctx, r.cluster, r.cluster.GetAPIReader())
 	if err != nil {
 		return err
 	}
 	decided := a.DeepCopy()
 	if nodeSelector, refusal := admit(a, flavor, c, now); refusal != nil {
-		l.end(decided, market.Refusal(refusal.reason, refusal.message), now)
+		r.end(decided, market.Refusal(refusal.reason, refusal.message), now)
 	} else {
 		decided.Status.Resources, decided.Status.NodeSelector = a.Spec.Resources, nodeSelector
 		grant(decided)
 	}
 	// If this fails, the next reconcile decides again. Nothing else may store the decision.
-	err = kube.UpdateStatus(ctx, l.cluster.GetClient(), decided)
+	err = kube.UpdateStatus(ctx, r.cluster.GetClient(), decided)
 	if err == nil {
 		decided.DeepCopyInto(a)
 	}
@@ -110,8 +110,8 @@ func describe(a *spokev1.Allocation, verb string) string {
 }
 
 // syncLive follows a live Allocation's terms, and keeps its namespace.
-func (l *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
-	flavor, err := readFlavor(ctx, l.cluster.GetClient(), a)
+func (r *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+	flavor, err := readFlavor(ctx, r.cluster.GetClient(), a)
 	if err != nil {
 		return 0, err
 	}
@@ -121,10 +121,10 @@ func (l *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocati
 		return 0, nil
 	}
 	start := cmp.Or(a.Spec.PurchasedAt, &a.CreationTimestamp)
-	requeueAfter := market.Announce(a, l.cluster.GetEventRecorder(names.Spoke), *start, *a.Status.ExpiresAt, now)
+	requeueAfter := market.Announce(a, r.cluster.GetEventRecorder(names.Spoke), *start, *a.Status.ExpiresAt, now)
 
 	if a.Status.Phase == spokev1.ContractActive {
-		renewIn, err := l.provision(ctx, a, now)
+		renewIn, err := r.provision(ctx, a, now)
 		if waiting, ok := errors.AsType[waitError](err); ok {
 			kube.MarkReconciling(a, reasons.Preparing, waiting.Error())
 			return requeueAfter, nil
@@ -145,7 +145,7 @@ func (l *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocati
 	return requeueAfter, nil
 }
 
-func (l *allocationReconciler) end(a *spokev1.Allocation, why *linkv1.Grant, now time.Time) {
+func (r *allocationReconciler) end(a *spokev1.Allocation, why *linkv1.Grant, now time.Time) {
 	status := &a.Status
 	if status.Phase.IsLive() || market.PhaseOf(why) == spokev1.ContractEnded {
 		status.Phase = spokev1.ContractEnded
@@ -154,13 +154,13 @@ func (l *allocationReconciler) end(a *spokev1.Allocation, why *linkv1.Grant, now
 	}
 	status.EndedAt, status.SealedCredentials, status.Credentials = new(metav1.NewTime(now)), nil, nil
 	market.Show(a, why)
-	l.cluster.GetEventRecorder(names.Spoke).Eventf(a, nil, corev1.EventTypeNormal, why.GetReason(), "End", "%s", why.GetMessage())
+	r.cluster.GetEventRecorder(names.Spoke).Eventf(a, nil, corev1.EventTypeNormal, why.GetReason(), "End", "%s", why.GetMessage())
 }
 
 // cleanUp takes the namespace of an Allocation that is over away, and later the
 // Allocation. Until the time to accept has passed, it must stay to say no.
-func (l *allocationReconciler) cleanUp(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
-	if err := l.deleteNamespace(ctx, a); err != nil {
+func (r *allocationReconciler) cleanUp(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+	if err := r.deleteNamespace(ctx, a); err != nil {
 		return 0, err
 	}
 	undecided := a.Spec.AcceptBy.Sub(now)
@@ -171,14 +171,14 @@ func (l *allocationReconciler) cleanUp(ctx context.Context, a *spokev1.Allocatio
 		if wait := min(undecided, a.DeletionTimestamp.Add(finalizerTimeout).Sub(now)); wait > 0 {
 			return wait, nil
 		}
-		return 0, kube.RemoveFinalizer(ctx, l.cluster.GetClient(), a, spokev1.ContractFinalizer)
+		return 0, kube.RemoveFinalizer(ctx, r.cluster.GetClient(), a, spokev1.ContractFinalizer)
 	}
 	a.Status.ObservedGeneration = a.Generation
 	market.Show(a, market.WireGrant(a.Status.Grant, a))
 	if wait := max(undecided, cmp.Or(a.Status.EndedAt, &a.CreationTimestamp).Add(market.Retention).Sub(now)); wait > 0 {
 		return wait, nil
 	}
-	return 0, kube.Delete(ctx, l.cluster.GetClient(), a)
+	return 0, kube.Delete(ctx, r.cluster.GetClient(), a)
 }
 
 // readFlavor returns nil if there is none.

@@ -22,11 +22,11 @@ const defaultTokenLifetime = 24 * time.Hour
 
 // issueToken makes and seals a token, unless the last is still good. It returns when
 // it will not be. The token itself is stored nowhere on the provider.
-func (l *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Allocation, account *corev1.ServiceAccount, now time.Time) (time.Duration, error) {
-	settings := l.cluster.Settings.Discovery
+func (r *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Allocation, account *corev1.ServiceAccount, now time.Time) (time.Duration, error) {
+	settings := r.cluster.Settings.Discovery
 	credentials := &linkv1.Credentials{Server: settings.APIAddress, ServerName: settings.APIServerName, Ca: []byte(settings.APICA)}
 	if settings.APICA == "" && !settings.PublicCA {
-		own := rest.CopyConfig(l.cluster.GetConfig())
+		own := rest.CopyConfig(r.cluster.GetConfig())
 		if err := rest.LoadTLSFiles(own); err != nil {
 			return 0, fmt.Errorf("reading the cluster's CA: %w", err)
 		}
@@ -39,7 +39,7 @@ func (l *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Alloca
 
 	lifetime := cmp.Or(settings.TokenLifetime.Duration, defaultTokenLifetime)
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
-	if err := l.cluster.GetClient().SubResource("token").Create(ctx, account, request); err != nil {
+	if err := r.cluster.GetClient().SubResource("token").Create(ctx, account, request); err != nil {
 		return 0, fmt.Errorf("asking for the buyer's token: %w", err)
 	}
 	credentials.Token = request.Status.Token

@@ -43,13 +43,13 @@ type flavorReconciler struct {
 }
 
 // Reconcile writes each Flavor's offer to its status.
-func (a *flavorReconciler) Reconcile(ctx context.Context, _ mcreconcile.Request) (reconcile.Result, error) {
+func (r *flavorReconciler) Reconcile(ctx context.Context, _ mcreconcile.Request) (reconcile.Result, error) {
 	var requeueAfter time.Duration
-	flavors, err := listFlavors(ctx, a.cluster)
+	flavors, err := listFlavors(ctx, r.cluster)
 	if err != nil || len(flavors) == 0 {
 		return reconcile.Result{}, err
 	}
-	c, err := readCapacity(ctx, a.cluster, a.cluster.GetClient())
+	c, err := readCapacity(ctx, r.cluster, r.cluster.GetClient())
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -57,27 +57,27 @@ func (a *flavorReconciler) Reconcile(ctx context.Context, _ mcreconcile.Request)
 	var errs []error
 	for i := range flavors {
 		flavor, published := &flavors[i], flavors[i].Status.DeepCopy()
-		a.setStatus(flavor, c, i)
+		r.setStatus(flavor, c, i)
 		if equality.Semantic.DeepEqual(published, &flavor.Status) {
 			continue
 		}
-		if basis == a.basis && published.ObservedGeneration == flavor.Generation && conditions.IsReady(flavor) && barelyGrew(published.Offer, flavor.Status.Offer) {
-			since := cmp.Or(a.grownAt[flavor.Name], now)
+		if basis == r.basis && published.ObservedGeneration == flavor.Generation && conditions.IsReady(flavor) && barelyGrew(published.Offer, flavor.Status.Offer) {
+			since := cmp.Or(r.grownAt[flavor.Name], now)
 			if wait := growthDelay - now.Sub(since); wait > 0 {
 				grownAt[flavor.Name], requeueAfter = since, wake.Sooner(requeueAfter, wait)
 				continue
 			}
 		}
-		errs = append(errs, controller.Warn(a.cluster, flavor, kube.UpdateStatus(ctx, a.cluster.GetClient(), flavor)))
+		errs = append(errs, controller.Warn(r.cluster, flavor, kube.UpdateStatus(ctx, r.cluster.GetClient(), flavor)))
 	}
-	if a.grownAt, err = grownAt, errors.Join(errs...); err == nil {
-		a.basis = basis
+	if r.grownAt, err = grownAt, errors.Join(errs...); err == nil {
+		r.basis = basis
 	}
 	return controller.Result(requeueAfter, err)
 }
 
 // setStatus takes the Flavor's place among all, oldest first.
-func (a *flavorReconciler) setStatus(flavor *spokev1.Flavor, c *capacity, place int) {
+func (r *flavorReconciler) setStatus(flavor *spokev1.Flavor, c *capacity, place int) {
 	s, _, problem := poolOf(c, flavor)
 	status := &flavor.Status
 	status.ObservedGeneration, status.Lent, status.Offer = flavor.Generation, market.List(s.lent), spokev1.Offer{}
@@ -89,7 +89,7 @@ func (a *flavorReconciler) setStatus(flavor *spokev1.Flavor, c *capacity, place 
 		return
 	}
 	status.Offer = offerFor(flavor, s)
-	status.Access = market.Access(a.cluster.Settings.Discovery.APIAddress != "")
+	status.Access = market.Access(r.cluster.Settings.Discovery.APIAddress != "")
 	switch offer, err := offerOf(flavor); {
 	case err != nil:
 		kube.MarkStalled(flavor, reasons.InvalidSpec, err.Error())

@@ -19,15 +19,15 @@ import (
 	"github.com/hubward/hubward/spoke/lent"
 )
 
-// waitError is a wait that an event will end.
+// waitError says what provision is waiting for. A watch event follows, so it needs no retry.
 type waitError string
 
-func (u waitError) Error() string { return string(u) }
+func (e waitError) Error() string { return string(e) }
 
 // provision creates or repairs an Allocation's namespace. The buyer is let in last, once all that
 // confines it is in force. It returns when the credentials must be renewed.
-func (l *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
-	c, settings := l.cluster.GetClient(), l.cluster.Settings.Discovery
+func (r *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+	c, settings := r.cluster.GetClient(), r.cluster.Settings.Discovery
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.BoughtNamespace(a.Name)}}
 	made, err := controllerutil.CreateOrUpdate(ctx, c, namespace, func() error {
 		switch {
@@ -53,7 +53,7 @@ func (l *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocat
 	}
 
 	p := newParts(namespace.Name)
-	if err := l.ensure(ctx, p.confinement(a, settings)); err != nil {
+	if err := r.ensure(ctx, p.confinement(a, settings)); err != nil {
 		return 0, err
 	}
 	// Until the quota has a status, admission lets everything through.
@@ -63,9 +63,9 @@ func (l *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocat
 	var renewIn time.Duration
 	if settings.APIAddress == "" || len(a.Spec.BuyerKey) == 0 {
 		a.Status.SealedCredentials, a.Status.Credentials = nil, nil
-		err = l.revokeAccess(ctx, namespace.Name)
-	} else if err = l.ensure(ctx, p.access()); err == nil {
-		renewIn, err = l.issueToken(ctx, a, p.account, now)
+		err = r.revokeAccess(ctx, namespace.Name)
+	} else if err = r.ensure(ctx, p.access()); err == nil {
+		renewIn, err = r.issueToken(ctx, a, p.account, now)
 	}
 	if err == nil {
 		a.Status.Namespace = namespace.Name
@@ -73,9 +73,9 @@ func (l *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocat
 	return renewIn, err
 }
 
-func (l *allocationReconciler) ensure(ctx context.Context, parts []part) error {
+func (r *allocationReconciler) ensure(ctx context.Context, parts []part) error {
 	for _, p := range parts {
-		_, err := controllerutil.CreateOrUpdate(ctx, l.cluster.GetClient(), p.obj, func() error {
+		_, err := controllerutil.CreateOrUpdate(ctx, r.cluster.GetClient(), p.obj, func() error {
 			if !spokev1.IsPaused(p.obj) {
 				p.mutate()
 			}
@@ -89,23 +89,23 @@ func (l *allocationReconciler) ensure(ctx context.Context, parts []part) error {
 }
 
 // deleteNamespace stops the buyer's access at once, since the namespace may take minutes.
-func (l *allocationReconciler) deleteNamespace(ctx context.Context, a *spokev1.Allocation) error {
+func (r *allocationReconciler) deleteNamespace(ctx context.Context, a *spokev1.Allocation) error {
 	namespace := &corev1.Namespace{}
 	// If the cache does not show a new namespace yet, its event triggers another reconcile.
-	if err := l.cluster.GetClient().Get(ctx, client.ObjectKey{Name: names.BoughtNamespace(a.Name)}, namespace); err != nil || !isFor(namespace, a) {
+	if err := r.cluster.GetClient().Get(ctx, client.ObjectKey{Name: names.BoughtNamespace(a.Name)}, namespace); err != nil || !isFor(namespace, a) {
 		return client.IgnoreNotFound(err)
 	}
-	if err := l.revokeAccess(ctx, namespace.Name); err != nil {
+	if err := r.revokeAccess(ctx, namespace.Name); err != nil {
 		return err
 	}
-	return kube.Delete(ctx, l.cluster.GetClient(), namespace)
+	return kube.Delete(ctx, r.cluster.GetClient(), namespace)
 }
 
-func (l *allocationReconciler) revokeAccess(ctx context.Context, namespace string) error {
+func (r *allocationReconciler) revokeAccess(ctx context.Context, namespace string) error {
 	for _, obj := range []client.Object{&rbacv1.RoleBinding{}, &corev1.ServiceAccount{}} {
-		err := l.cluster.GetClient().Get(ctx, client.ObjectKey{Namespace: namespace, Name: buyerName}, obj)
+		err := r.cluster.GetClient().Get(ctx, client.ObjectKey{Namespace: namespace, Name: buyerName}, obj)
 		if err == nil {
-			err = kube.Delete(ctx, l.cluster.GetClient(), obj)
+			err = kube.Delete(ctx, r.cluster.GetClient(), obj)
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err

@@ -19,7 +19,7 @@ import (
 // offered. Others, such as GPUs, are offered exactly.
 var minGranularity = market.Amounts{market.CPU: 125, market.Memory: 64 << 20, market.Storage: 256 << 20, market.Pods: 1}
 
-// cause is why a Flavor has nothing on offer.
+// cause is why a Flavor has nothing on offer, or why an Allocation is refused.
 type cause struct{ reason, message string }
 
 // granularity returns the unit to which an amount is rounded: about a sixteenth of it.

@@ -25,8 +25,8 @@ var ErrNotAllowed = errors.New("the cluster's owner does not allow")
 
 var evaluator = sync.OnceValues(func() (policy.Evaluator, error) { return policy.NewEvaluator(policy.DefaultChecks(), nil) })
 
-// permit judges a rendered pod. The spoke makes it with its own rights, so this
-// is all that stands between a Function's author and the cluster.
+// permit checks a rendered pod against what the cluster's owner allows. The spoke creates
+// it with its own rights, so nothing else limits what a Function's author can run.
 func permit(f *spokev1.Function, template *corev1.PodTemplateSpec, allowed settings.Functions) error {
 	refuse := func(what, value string) error {
 		return fmt.Errorf("%w %s; see functions.%s in its spoke chart", ErrNotAllowed, what, value)

@@ -30,8 +30,7 @@ const (
 	// poll is how often rollouts and new OOM kills are checked.
 	poll = 2 * time.Second
 
-	reconcileTimeout = 5 * time.Minute
-	maxMessageBytes  = 900
+	maxMessageBytes = 900
 )
 
 // Adopter adopts the advice of one cluster's rules.
@@ -65,8 +64,6 @@ func (a *Adopter) Reconcile(ctx context.Context, name string) (time.Duration, er
 	if s := a.cluster.Settings; !s.Recommendations.AllowAdoption || s.Prometheus.Address == "" {
 		return 0, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
-	defer cancel()
 	stored, _ := a.summaries.LoadAndDelete(name)
 	last, _ := stored.(summary)
 	r := &reconciler{Adopter: a, rule: &spokev1.RecommendationRule{}}

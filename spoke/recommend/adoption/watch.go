@@ -72,7 +72,7 @@ func (r *reconciler) check(ctx context.Context, obj *unstructured.Unstructured, 
 		if err != nil {
 			return err
 		}
-		phase, why := nextPhase(r.rule.Spec.AutoAdoption, live, record, kills.Of(podset.Of(live.Workload, nil)), time.Now())
+		phase, why := nextPhase(r.rule.Spec.AutoAdoption, live, record, kills.Of(podset.Of(live.Workload, podset.NewIndex())), time.Now())
 		if end := record.Time.Add(r.rule.Spec.AutoAdoption.Watch.Duration); phase == spokev1.AdoptionWatching && (r.next.due.IsZero() || end.Before(r.next.due)) {
 			r.next.due = end
 		}

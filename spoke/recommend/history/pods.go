@@ -22,7 +22,7 @@ type Pods interface {
 	// Owns reports whether a pod of the namespace is one of them.
 	Owns(pod string) bool
 
-	// Containers is about how many they run at a time.
+	// Containers estimates how many containers they run at a time.
 	Containers() int
 }
 

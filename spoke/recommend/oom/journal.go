@@ -151,7 +151,7 @@ func (s Snapshot) Of(pods *podset.Set) []Kill {
 }
 
 func (j *Journal) saveLoop(ctx context.Context, c client.Client, namespace string, saved func(error)) {
-	for {
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 			return
@@ -162,11 +162,7 @@ func (j *Journal) saveLoop(ctx context.Context, c client.Client, namespace strin
 			log.FromContext(ctx).Error(err, "Cannot save the OOM kills")
 			j.unsaved.Raise()
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(saveInterval):
-		}
+		wake.Sleep(ctx, saveInterval)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 // Index finds live pods by label, in time that does not grow with their
-// namespace. A nil Index has no pods.
+// namespace.
 type Index struct {
 	labels map[types.NamespacedName]labels.Set
 
@@ -40,16 +40,13 @@ func (x *Index) Add(namespace, name string, podLabels labels.Set) {
 }
 
 func (x *Index) labelsOf(namespace, name string) (labels.Set, bool) {
-	if x == nil {
-		return nil, false
-	}
 	podLabels, found := x.labels[types.NamespacedName{Namespace: namespace, Name: name}]
 	return podLabels, found
 }
 
 func (x *Index) match(namespace string, selector labels.Selector) []string {
 	requirements, selectable := selector.Requirements()
-	if x == nil || !selectable {
+	if !selectable {
 		return nil
 	}
 	candidates := x.byLabel[label{namespace: namespace}]
@@ -69,7 +66,7 @@ func (x *Index) match(namespace string, selector labels.Selector) []string {
 
 // isAmbiguous reports whether another workload's live pod has the same truncated prefix as the set's pods.
 func (x *Index) isAmbiguous(s *Set) bool {
-	if x == nil || len(s.prefix) < maxPrefix || s.shapes[0] == ordinal {
+	if len(s.prefix) < maxPrefix || s.shapes[0] == ordinal {
 		return false
 	}
 	for _, name := range x.truncated[types.NamespacedName{Namespace: s.namespace, Name: s.prefix[:maxPrefix]}] {

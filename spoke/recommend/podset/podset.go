@@ -44,7 +44,7 @@ type Set struct {
 	containers int
 }
 
-// Of returns a workload's pods. index may be nil.
+// Of returns a workload's pods. With an empty index, it recognises them by name alone.
 func Of(w *advice.Workload, index *Index) *Set {
 	s := Selected(w.Ref.Namespace, w.Selector, index)
 	s.containers = max(len(s.live), int(w.Replicas), 1) * len(w.Containers)
@@ -69,13 +69,13 @@ func Selected(namespace string, selector labels.Selector, index *Index) *Set {
 	return s
 }
 
-// Namespace is the pods'.
+// Namespace returns the namespace of the pods.
 func (s *Set) Namespace() string { return s.namespace }
 
 // Live is how many of the pods exist.
 func (s *Set) Live() int { return len(s.live) }
 
-// Containers is about how many the pods run at a time.
+// Containers estimates how many containers the pods run at a time.
 func (s *Set) Containers() int { return s.containers }
 
 // Pattern matches the names of the pods, and may match others.

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
+	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -21,7 +22,8 @@ const (
 	RetryInterval = time.Second
 )
 
-// When either of these stops being true, Listener.Connected is called.
+// Calls that fail with these errors need no retry, because Listener.Connected follows
+// once the link is up.
 var (
 	errNoHub        = errors.New("this cluster has no hub; set hub.address in its spoke chart")
 	errDisconnected = errors.New("this cluster is not connected to its hub")
@@ -65,14 +67,10 @@ func (c *Client) Down() error {
 
 // Serve uses a connection until ctx ends.
 func (c *Client) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
-	for {
+	for ctx.Err() == nil {
 		c.watch(ctx, linkv1.NewMarketServiceClient(conn))
 		c.set(nil, errDisconnected)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(RetryInterval):
-		}
+		wake.Sleep(ctx, RetryInterval)
 	}
 }
 
