@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/hubward/hubward/internal/names"
 )
 
 // NewParent returns a command that only holds others.
@@ -26,4 +28,15 @@ func runParent(cmd *cobra.Command, args []string) error {
 		known = append(known, sub.Name())
 	}
 	return fmt.Errorf("unknown command %q for %q; use one of %s", args[0], cmd.CommandPath(), strings.Join(known, ", "))
+}
+
+// The name and the help of the flag that says where the hub chart is.
+const (
+	HubNamespaceFlag  = "hub-namespace"
+	HubNamespaceUsage = "The namespace that the hub chart is installed in."
+)
+
+// AddHubNamespace adds --hub-namespace, for the commands whose --namespace is a policy's.
+func AddHubNamespace(cmd *cobra.Command) {
+	cmd.PersistentFlags().String(HubNamespaceFlag, names.HubNamespace, HubNamespaceUsage)
 }

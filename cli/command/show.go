@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/output"
@@ -55,12 +56,17 @@ func (d *Display) Warn(cmd *cobra.Command, model *fleet.Model) {
 	})
 }
 
-// Run shows what read returns: once, or with --watch whenever that differs.
-func (d *Display) Run(cmd *cobra.Command, hub fleet.Hub, read func(context.Context) (View, error)) error {
+// Run connects to the hub, and shows what read returns: once, or with --watch whenever
+// that differs.
+func (d *Display) Run(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, read func(context.Context, fleet.Hub) (View, error)) error {
+	hub, err := ConnectToHub(cmd, kube)
+	if err != nil {
+		return err
+	}
 	if d.watch {
 		return d.follow(cmd, hub, read)
 	}
-	v, err := read(cmd.Context())
+	v, err := read(cmd.Context(), hub)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 const watchPause = 500 * time.Millisecond
 
 // follow shows the view after each change. An interrupt ends it without an error.
-func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Context) (View, error)) error {
+func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Context, fleet.Hub) (View, error)) error {
 	changed := wake.New()
 	changed.Raise()
 	group, ctx := errgroup.WithContext(cmd.Context())
@@ -32,14 +32,14 @@ func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Co
 		group.Go(func() error { return signalChanges(ctx, hub, kind, changed) })
 	}
 	group.Go(func() error { return signalLiveness(ctx, hub.Liveness, changed) })
-	group.Go(func() error { return d.redraw(ctx, cmd, read, changed) })
+	group.Go(func() error { return d.redraw(ctx, cmd, hub, read, changed) })
 	if err := group.Wait(); cmd.Context().Err() == nil {
 		return err
 	}
 	return nil
 }
 
-func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(context.Context) (View, error), changed wake.Signal) error {
+func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, hub fleet.Hub, read func(context.Context, fleet.Hub) (View, error), changed wake.Signal) error {
 	for shown := []byte(nil); ; {
 		select {
 		case <-ctx.Done():
@@ -47,7 +47,7 @@ func (d *Display) redraw(ctx context.Context, cmd *cobra.Command, read func(cont
 		case <-changed:
 		}
 		began := time.Now()
-		v, err := read(ctx)
+		v, err := read(ctx, hub)
 		if err != nil {
 			return err
 		}

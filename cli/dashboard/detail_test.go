@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -51,7 +52,7 @@ func newLent(g *WithT, stages *hubv1.Rollout) *snapshot {
 		policy, reported, &hubv1.Spoke{ObjectMeta: named("a")}, &hubv1.Spoke{ObjectMeta: named("b")},
 		contract("lent", "a", spokev1.ContractActive), contract("over", "b", spokev1.ContractEnded),
 	)
-	return newSnapshot(m, healthView{}, nil)
+	return newSnapshot(context.Background(), m, healthView{})
 }
 
 func TestACellWithContractsIsExplainedByItsWorstPlace(t *testing.T) {
@@ -81,5 +82,5 @@ func TestEveryCellIsUnknownWhileTheHubIsStopped(t *testing.T) {
 	g := NewWithT(t)
 	m := newLent(g, nil).model
 	m.Hub.Running = metav1.ConditionFalse
-	g.Expect(string(newSnapshot(m, healthView{}, nil).sections["policies"])).To(ContainSubstring(`"cells":"??","state":"Unknown","reason":"HubNotRunning"`))
+	g.Expect(string(newSnapshot(context.Background(), m, healthView{}).sections["policies"])).To(ContainSubstring(`"cells":"??","state":"Unknown","reason":"HubNotRunning"`))
 }

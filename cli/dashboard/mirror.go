@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,9 +30,8 @@ type mirror struct {
 	sources []*source
 	monitor *monitor
 
-	// changes guards outdate, which marks the last snapshot as outdated.
-	changes sync.Mutex
-	outdate func()
+	// outdate marks the last snapshot as outdated.
+	outdate atomic.Pointer[context.CancelFunc]
 
 	mu         sync.Mutex
 	model      *fleet.Model
@@ -40,7 +40,7 @@ type mirror struct {
 }
 
 func newMirror(hub fleet.Hub, name string) *mirror {
-	m := &mirror{hub: hub, name: name, model: fleet.New(hub.Namespace), outdate: func() {}}
+	m := &mirror{hub: hub, name: name, model: fleet.New(hub.Namespace)}
 	m.monitor = &monitor{changed: m.changed}
 	// The hash of a cluster's object covers the shared Secrets and ConfigMaps, so their
 	// content is needed too.
@@ -70,28 +70,26 @@ func (m *mirror) start(ctx context.Context) {
 }
 
 func (m *mirror) changed() {
-	m.changes.Lock()
-	defer m.changes.Unlock()
-	m.outdate()
+	if outdate := m.outdate.Load(); outdate != nil {
+		(*outdate)()
+	}
 }
 
 // current returns a snapshot that has every change so far.
 func (m *mirror) current() *snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.last != nil && !m.last.isOutdated() {
+	if m.last != nil && m.last.fresh.Err() == nil {
 		return m.last
 	}
-	outdated := make(chan struct{})
-	m.changes.Lock()
-	m.outdate = sync.OnceFunc(func() { close(outdated) })
-	m.changes.Unlock()
+	fresh, outdate := context.WithCancel(context.Background())
+	m.outdate.Store(&outdate)
 
 	last := m.monitor.state()
 	objects, health := m.read(last)
 	m.model = m.model.Update(objects)
 	m.model.Hub, m.model.Missing = last.hub, sets.New(health.Missing...)
-	m.last = newSnapshot(m.model, health, outdated)
+	m.last = newSnapshot(fresh, m.model, health)
 	return m.last
 }
 

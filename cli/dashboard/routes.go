@@ -67,7 +67,7 @@ func stream(w http.ResponseWriter, r *http.Request, current func() *snapshot) {
 		select {
 		case <-r.Context().Done():
 			return
-		case <-s.outdated:
+		case <-s.fresh.Done():
 			<-pause
 		}
 	}

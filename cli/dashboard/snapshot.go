@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,16 +16,16 @@ type snapshot struct {
 	// sections are the page's data, by name, as JSON.
 	sections map[string]json.RawMessage
 
-	// outdated is closed once the hub has changed.
-	outdated <-chan struct{}
+	// fresh is cancelled once the hub has changed.
+	fresh context.Context
 
 	// model is here for its reports. Its Catalog changes with the next snapshot.
 	model   *fleet.Model
 	columns []column
 }
 
-func newSnapshot(m *fleet.Model, health healthView, outdated <-chan struct{}) *snapshot {
-	s := &snapshot{outdated: outdated, model: m}
+func newSnapshot(fresh context.Context, m *fleet.Model, health healthView) *snapshot {
+	s := &snapshot{fresh: fresh, model: m}
 
 	spokes := m.Catalog.Spokes()
 	clusters, rows := make([]clusterView, len(spokes)), make(map[*hubv1.Spoke]int, len(spokes))
@@ -52,15 +53,6 @@ func newSnapshot(m *fleet.Model, health healthView, outdated <-chan struct{}) *s
 		"contracts": encode(viewContracts(m.Contracts)),
 	}
 	return s
-}
-
-func (s *snapshot) isOutdated() bool {
-	select {
-	case <-s.outdated:
-		return true
-	default:
-		return false
-	}
 }
 
 func viewCluster(spoke *hubv1.Spoke) clusterView {

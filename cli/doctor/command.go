@@ -34,7 +34,7 @@ The gateway is dialled from this machine. The exit code is 1 if a check has fail
 			if err != nil {
 				return err
 			}
-			target.Hub, target.HubLiveness = known, known.Liveness
+			target.Hub = &known
 			if target.HubConfig, err = hub.ConfigFlags().ToRESTConfig(); err != nil {
 				return err
 			}

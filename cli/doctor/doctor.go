@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/names"
@@ -31,9 +31,8 @@ type target struct {
 	Namespace string
 
 	// These describe the hub of a spoke, if the user has named it. Otherwise they are nil.
-	Hub         client.Reader
-	HubLiveness *liveness.Checker
-	HubConfig   *rest.Config
+	Hub       *fleet.Hub
+	HubConfig *rest.Config
 }
 
 // check is one line of the report. An error from run means that the check could not be

@@ -15,7 +15,6 @@ import (
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
@@ -99,19 +98,13 @@ func (h hub) certificates(ctx context.Context, key string) ([]*x509.Certificate,
 	return certificates, nil
 }
 
-// gateway returns what the hub tells new spokes.
-func (h hub) gateway(ctx context.Context) (settings.Hub, error) {
-	g, err := inspect.FindGateway(ctx, h, h.configMap.Namespace, "")
-	return g.Settings(), err
-}
-
 // checkGateway dials as a new spoke would be told to.
 func (h hub) checkGateway(ctx context.Context) (finding, error) {
 	cas, err := h.certificates(ctx, "ca.crt")
 	if err != nil {
 		return finding{}, err
 	}
-	gateway, err := h.gateway(ctx)
+	gateway, err := inspect.FindGateway(ctx, h, h.configMap.Namespace, "")
 	if err != nil {
 		return warn("the hub does not know its address: "+err.Error(), "set the hub chart's gateway.address, or give --address to each hubward join"), nil //nolint:nilerr // It is the finding.
 	}
@@ -134,7 +127,7 @@ func (h hub) checkName(ctx context.Context) (finding, error) {
 		return finding{}, err
 	}
 	name := h.configMap.Data["serverName"]
-	if gateway, err := h.gateway(ctx); err == nil {
+	if gateway, err := inspect.FindGateway(ctx, h, h.configMap.Namespace, ""); err == nil {
 		name = expectedName(gateway)
 	}
 	return evaluateName(serving[0], name), nil

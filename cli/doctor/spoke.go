@@ -142,7 +142,7 @@ func (s *spoke) askHub(ctx context.Context, id inspect.Identity, lastError strin
 	if lastError != "" {
 		lastError = "; the spoke says: " + lastError
 	}
-	if hub, err := s.target.HubLiveness.Check(ctx); err != nil || hub.Stopped() {
+	if hub, err := s.target.Hub.Liveness.Check(ctx); err != nil || hub.Stopped() {
 		return fail(hub.Message+lastError, hub.Fix), err
 	}
 	err := s.target.Hub.Get(ctx, client.ObjectKey{Name: name}, known)

@@ -34,12 +34,8 @@ Secrets and ConfigMaps are named, and their content is never shown.`,
 		if name == "" || len(args) == 0 {
 			return errors.New("name a policy and a cluster, as in: hubward explain registrypolicy/docker-mirror --cluster edge-1")
 		}
-		hub, err := command.ConnectToHub(cmd, kube)
-		if err != nil {
-			return err
-		}
 		var key kinds.Key
-		return display.Run(cmd, hub, func(ctx context.Context) (command.View, error) {
+		return display.Run(cmd, kube, func(ctx context.Context, hub fleet.Hub) (command.View, error) {
 			cluster, err := fleet.ReadCluster(ctx, hub, name)
 			if err == nil && key.Name == "" {
 				key, err = findPolicy(kube, cluster.Model, args)

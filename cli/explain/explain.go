@@ -3,6 +3,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,8 +40,8 @@ type object struct {
 	State health.State `json:"standing,omitempty"`
 
 	// Action is Apply, Keep, Withdraw, Orphan or None, and Why says so in words.
-	Action string `json:"action"`
-	Why    string `json:"why"`
+	Action placement.Action `json:"action"`
+	Why    string           `json:"why"`
 
 	// Reported is the object's state in the cluster's last report, or Absent.
 	Reported string        `json:"reported"`
@@ -78,7 +79,7 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 	for _, k := range left {
 		// If the hub still sends an object there, it is for a policy of the same name in another
 		// namespace.
-		if object := unplaced(c, policy, k); object.Action != actionNames[placement.Apply] {
+		if object := unplaced(c, policy, k); object.Action != placement.Apply {
 			e.Objects = append(e.Objects, object)
 		}
 	}
@@ -113,7 +114,7 @@ func placed(c *fleet.Cluster, policy *placement.Policy, place fleet.Place) objec
 	if action == placement.Apply {
 		o.Gets = newRendering(c, policy, revisionOf(policy, desired), sent)
 	} else if place.State == fleet.Unknown {
-		o.Action = string(fleet.Unknown)
+		o.Action = placement.Action(fleet.Unknown)
 	}
 	if o.Gets == nil || o.Gets.Revision != policy.Plan.Head {
 		if head, fault := policy.Head().Render(c.Spoke); fault == nil {
@@ -134,12 +135,10 @@ func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) object 
 	return o
 }
 
-var actionNames = map[placement.Action]string{placement.Apply: "Apply", placement.Keep: "Keep", placement.Withdraw: "Withdraw", placement.Orphan: "Orphan"}
-
 func newObject(c *fleet.Cluster, key kinds.Key, action placement.Action) object {
-	o := object{Name: fleet.ObjectName(key), Action: actionNames[action], Reported: "Absent"}
+	o := object{Name: fleet.ObjectName(key), Action: action, Reported: "Absent"}
 	if c.Observed(c.Spoke.Name, key).Exists {
-		o.Reported = stateName(c.Entry(c.Spoke.Name, key).GetState())
+		o.Reported = cmp.Or(stateNames[c.Entry(c.Spoke.Name, key).GetState()], "Progressing")
 	} else if action != placement.Apply {
 		o.Action = "None"
 	}

@@ -104,7 +104,7 @@ func (s *scene) explain(t *testing.T, cluster string) (explanation, error) {
 func TestExplain(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*scene)
-		action string
+		action placement.Action
 		state  health.State
 		text   string
 	}{

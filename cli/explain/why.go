@@ -125,15 +125,5 @@ func whyLeft(policy *placement.Policy, action placement.Action) string {
 	}
 }
 
-func stateName(state linkv1.State) string {
-	switch state {
-	case linkv1.State_STATE_READY:
-		return "Ready"
-	case linkv1.State_STATE_FAILED:
-		return "Failed"
-	case linkv1.State_STATE_PAUSED:
-		return "Paused"
-	default:
-		return "Progressing"
-	}
-}
+// stateNames has the reported states other than Progressing.
+var stateNames = map[linkv1.State]string{linkv1.State_STATE_READY: "Ready", linkv1.State_STATE_FAILED: "Failed", linkv1.State_STATE_PAUSED: "Paused"}

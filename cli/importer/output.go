@@ -3,11 +3,11 @@ package importer
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
@@ -45,7 +45,7 @@ func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, e
 	if o.Discarded() {
 		return nil, nil
 	}
-	labels, annotations := carriedMetadata(o)
+	carriedLabels, annotations := carriedMetadata(o)
 	if o.Name == "" && len(o.Products) > 0 {
 		o.At("metadata", "name").Refuse("is required")
 	}
@@ -77,8 +77,8 @@ func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, e
 		if crd.Namespaced {
 			out.SetNamespace(o.Namespace)
 		}
-		out.SetLabels(labels)
-		out.SetAnnotations(merged(annotations, out.GetAnnotations()))
+		out.SetLabels(carriedLabels)
+		out.SetAnnotations(labels.Merge(annotations, out.GetAnnotations()))
 		if !mistaken {
 			if err := out.check(ctx, crd); err != nil {
 				return nil, err
@@ -132,11 +132,4 @@ func treeOf(resource manifest.Resource) (tree map[string]any, _ error) {
 	}
 	err = kjson.UnmarshalCaseSensitivePreserveInts(data, &tree)
 	return tree, err
-}
-
-func merged(base, more map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, base)
-	maps.Copy(all, more)
-	return all
 }

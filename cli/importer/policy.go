@@ -104,7 +104,7 @@ func parseSelector(text string) (*metav1.LabelSelector, error) {
 		case operator == "":
 			return nil, errors.New("a placement cannot compare with < or >")
 		case operator == metav1.LabelSelectorOpIn && len(values) == 1 && !repeated:
-			selector.MatchLabels = merged(selector.MatchLabels, map[string]string{r.Key(): values[0]})
+			selector.MatchLabels = labels.Merge(selector.MatchLabels, map[string]string{r.Key(): values[0]})
 		default:
 			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: values})
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -124,7 +125,7 @@ func (p *referencePlacer) copyTo(out *output, namespace string) *output {
 			out.source.At("metadata", "labels", hubv1.ShareLabel).Note("stays false, so no policy can use it until it is true, or each cluster has its own")
 			return &placed
 		}
-		placed.SetLabels(merged(placed.GetLabels(), map[string]string{hubv1.ShareLabel: "true"}))
+		placed.SetLabels(labels.Merge(placed.GetLabels(), map[string]string{hubv1.ShareLabel: "true"}))
 	}
 	return &placed
 }

@@ -22,38 +22,30 @@ import (
 // ErrUnpublished means that no leader of the hub has written the CA to its ConfigMap yet.
 var ErrUnpublished = errors.New("the hub has not published its CA")
 
-// Gateway is how a spoke finds and recognises the hub.
-type Gateway struct {
-	Address string `json:"address"`
-	CAPin   string `json:"caPin"`
-
-	// ServerName is empty if the certificate is valid for the address.
-	ServerName string `json:"serverName"`
-}
-
-// FindGateway reads the hub chart's objects. address, if not empty, overrides
-// what they say.
-func FindGateway(ctx context.Context, hub client.Reader, namespace, address string) (Gateway, error) {
+// FindGateway reads from the hub chart's objects how a spoke finds and recognises the
+// hub. address, if not empty, overrides what they say. ServerName stays empty if the
+// certificate is valid for the address.
+func FindGateway(ctx context.Context, hub client.Reader, namespace, address string) (settings.Hub, error) {
 	configMap := &corev1.ConfigMap{}
 	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: names.HubConfigMap}, configMap); apierrors.IsForbidden(err) {
-		return Gateway{}, fmt.Errorf("reading the gateway's address; ask for the right to get the ConfigMap %s/%s: %w", namespace, names.HubConfigMap, err)
+		return settings.Hub{}, fmt.Errorf("reading the gateway's address; ask for the right to get the ConfigMap %s/%s: %w", namespace, names.HubConfigMap, err)
 	} else if err != nil {
-		return Gateway{}, fmt.Errorf("finding the hub chart in the namespace %s; name another with --namespace: %w", namespace, err)
+		return settings.Hub{}, fmt.Errorf("finding the hub chart in the namespace %s; name another with --namespace: %w", namespace, err)
 	}
 	ca, serving, err := gatewayCertificates(configMap)
 	if err != nil {
-		return Gateway{}, err
+		return settings.Hub{}, err
 	}
 
-	g := Gateway{Address: cmp.Or(address, configMap.Data["address"]), CAPin: wire.CAPin(ca)}
+	g := settings.Hub{Address: cmp.Or(address, configMap.Data["address"]), CAPin: wire.CAPin(ca)}
 	if g.Address == "" {
 		if g.Address, err = loadBalancerAddress(ctx, hub, namespace); err != nil {
-			return Gateway{}, err
+			return settings.Hub{}, err
 		}
 	}
 	host, _, err := net.SplitHostPort(g.Address)
 	if err != nil {
-		return Gateway{}, fmt.Errorf("the gateway's address must be host:port: %w", err)
+		return settings.Hub{}, fmt.Errorf("the gateway's address must be host:port: %w", err)
 	}
 	if serving.VerifyHostname(host) != nil {
 		g.ServerName = configMap.Data["serverName"]
@@ -87,9 +79,4 @@ func loadBalancerAddress(ctx context.Context, hub client.Reader, namespace strin
 		return "", fmt.Errorf("the Service %s has no external address; pass --address HOST:PORT, or set gateway.externalNames in the hub chart", service.Name)
 	}
 	return net.JoinHostPort(cmp.Or(ingress[0].Hostname, ingress[0].IP), strconv.Itoa(int(service.Spec.Ports[0].Port))), nil
-}
-
-// Settings returns the gateway in the form that the spoke's chart has.
-func (g Gateway) Settings() settings.Hub {
-	return settings.Hub{Address: g.Address, CAPin: g.CAPin, ServerName: g.ServerName}
 }

@@ -21,7 +21,7 @@ const pollInterval = 500 * time.Millisecond
 // Meanwhile it prints what the connection waits for.
 func (r request) await(ctx context.Context, s state, outdated string) error {
 	last := inspect.Problem{Cause: "the clusters have not answered", Fix: "allow more time with --timeout"}
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, r.Timeout, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, r.timeout, true, func(ctx context.Context) (bool, error) {
 		problem, err := r.whyNotConnected(ctx, s, outdated)
 		if err != nil {
 			if deadline, _ := ctx.Deadline(); ctx.Err() != nil || time.Until(deadline) < pollInterval {

@@ -90,8 +90,7 @@ func (o *options) request(cmd *cobra.Command, args []string) (r request, _ error
 		return r, err
 	}
 	r = request{
-		Cluster: o.kube, Namespace: *o.kube.Namespace, Labels: map[string]string{},
-		Token: o.token, Force: o.force, Timeout: o.timeout,
+		options: *o, Namespace: *o.kube.Namespace, Labels: map[string]string{},
 		Progress: func(step string) { fmt.Fprintln(cmd.ErrOrStderr(), output.Line(step)) },
 	}
 	if len(args) > 0 {

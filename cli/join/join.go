@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -31,10 +30,11 @@ const tokenLabel = "hubward.dev/join"
 
 const cleanupTimeout = 10 * time.Second
 
-// request is one cluster's join.
+// request is one cluster's join: its flags, and what has been read for them.
 type request struct {
-	Hub     fleet.Hub
-	Cluster genericclioptions.RESTClientGetter
+	options
+
+	Hub fleet.Hub
 
 	// Name and Namespace default to those that the cluster has. One that has no
 	// name takes DefaultName.
@@ -43,15 +43,6 @@ type request struct {
 	Labels map[string]string
 	Chart  *chart.Chart
 	Values chartValues
-
-	// Token has --replace, and --address, which also moves a cluster that is connected.
-	Token tokenOptions
-
-	// Force skips the checks that a person may overrule, such as that for a downgrade.
-	Force bool
-
-	// Timeout bounds the wait for the connection. Zero does not wait.
-	Timeout time.Duration
 
 	// Progress is called for each step. Its text may quote a cluster.
 	Progress func(string)
@@ -73,18 +64,16 @@ func run(ctx context.Context, r request) (result, error) {
 		return result{}, err
 	}
 	gateway := s.settings.Hub
-	if !s.connected() || r.Token.address != "" {
-		found, err := awaitGateway(ctx, r.Hub, r.Hub.Namespace, r.Token.address)
-		if err != nil {
+	if !s.connected() || r.token.address != "" {
+		if gateway, err = awaitGateway(ctx, r.Hub, r.Hub.Namespace, r.token.address); err != nil {
 			hub, _ := r.Hub.Liveness.Check(ctx) // A hub that has stopped may be the cause.
 			return result{}, errors.Join(hub.Err(), command.ReplaceFlag(err, "--namespace", "--"+command.HubNamespaceFlag))
 		}
-		gateway = found.Settings()
 	}
 	if err := r.check(s, gateway); err != nil {
 		return result{}, err
 	}
-	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && r.Token.address == "" {
+	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && r.token.address == "" {
 		r.Progress(fmt.Sprintf("Moving from %s to the hub's own address, %s; to keep the former, pass it as --address", was, gateway.Address))
 	}
 	// If the gateway's settings change, the present stream does not show that the new ones
@@ -102,7 +91,7 @@ func run(ctx context.Context, r request) (result, error) {
 		return result{}, err
 	}
 	result := result{Name: s.name, Address: gateway.Address, Release: s.release.Name, Namespace: s.release.Namespace}
-	if r.Timeout == 0 {
+	if r.timeout == 0 {
 		return result, nil
 	}
 	if err := r.await(ctx, s, outdated); err != nil {
@@ -143,12 +132,12 @@ func (r request) install(ctx context.Context, s state, gateway settings.Hub) (er
 
 // createToken stores a JoinToken for the cluster, and returns its secret.
 func (r request) createToken(ctx context.Context, name string) (string, error) {
-	token, err := r.Token.joinToken(name)
+	token, err := r.token.joinToken(name)
 	if err != nil {
 		return "", err
 	}
 	token.Labels = map[string]string{tokenLabel: names.Label(name)}
-	invite, err := r.Token.invite(ctx, r.Hub, r.Hub.Namespace, token)
+	invite, err := r.token.invite(ctx, r.Hub, r.Hub.Namespace, token)
 	return invite.Token, err
 }
 

@@ -38,7 +38,7 @@ func isConnected(spoke *hubv1.Spoke) bool {
 }
 
 func (r request) readState(ctx context.Context) (s state, _ error) {
-	config, err := r.Cluster.ToRESTConfig()
+	config, err := r.kube.ToRESTConfig()
 	if err != nil {
 		return s, err
 	}
@@ -59,7 +59,7 @@ func (r request) readState(ctx context.Context) (s state, _ error) {
 			return s, err
 		}
 	}
-	if s.release, err = release.Open(r.Cluster, namespace, name); err != nil {
+	if s.release, err = release.Open(r.kube, namespace, name); err != nil {
 		return s, err
 	}
 	if err := s.release.Blocked(); err != nil {
@@ -93,11 +93,11 @@ func (r request) check(s state, gateway settings.Hub) error {
 		return fmt.Errorf("the Spoke %s is revoked; delete it first, which retires its key, or choose another name", s.name)
 	case taken && isConnected(s.spoke):
 		return fmt.Errorf("another cluster is connected as %s; choose another name", s.name)
-	case taken && !r.Token.replace && s.settings.Left && s.settings.ClusterName == s.name:
+	case taken && !r.token.replace && s.settings.Left && s.settings.ClusterName == s.name:
 		return fmt.Errorf("this cluster has left, and the hub still has a Spoke %s; pass --replace to take it over, or choose another name", s.name)
-	case taken && !r.Token.replace:
+	case taken && !r.token.replace:
 		return fmt.Errorf("another cluster has enrolled as %s; choose another name, or pass --replace if this one was rebuilt", s.name)
-	case r.Force:
+	case r.force:
 		return nil
 	case member && s.settings.Hub.CAPin != gateway.CAPin:
 		return fmt.Errorf("the cluster is a spoke of another hub, at %s; pass --force to move it", s.settings.Hub.Address)

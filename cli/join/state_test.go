@@ -14,7 +14,7 @@ func TestOnlyTheRevokedClusterIsToldToUndoThat(t *testing.T) {
 	spoke := &hubv1.Spoke{Spec: hubv1.SpokeSpec{Revoked: true}}
 	spoke.Annotations = map[string]string{hubv1.KeyAnnotation: "revoked"}
 	for key, advice := range map[string]string{"revoked": "hubward revoke --undo edge", "rebuilt": "delete it first", "": "delete it first"} {
-		err := request{Token: tokenOptions{replace: true}, Force: true}.check(state{name: "edge", spoke: spoke, identity: inspect.Identity{Key: key}}, settings.Hub{})
+		err := request{options: options{token: tokenOptions{replace: true}, force: true}}.check(state{name: "edge", spoke: spoke, identity: inspect.Identity{Key: key}}, settings.Hub{})
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(advice)), key)
 	}
 }

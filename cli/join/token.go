@@ -21,6 +21,8 @@ import (
 	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -40,7 +42,7 @@ type tokenOptions struct {
 type invitation struct {
 	Name  string `json:"name"`
 	Token string `json:"token"`
-	inspect.Gateway
+	settings.Hub
 	ExpiresAt metav1.Time `json:"expiresAt"`
 }
 
@@ -141,7 +143,7 @@ func (o tokenOptions) invite(ctx context.Context, hub client.Client, namespace s
 	if err := hub.Create(ctx, token); err != nil {
 		return invitation{}, fmt.Errorf("making the JoinToken: %w", err)
 	}
-	return invitation{Name: name, Token: secret, Gateway: gateway, ExpiresAt: token.Spec.ExpiresAt}, nil
+	return invitation{Name: name, Token: secret, Hub: gateway, ExpiresAt: token.Spec.ExpiresAt}, nil
 }
 
 // print writes only the Helm command, or the JSON or YAML, to standard output, so that it
@@ -168,4 +170,17 @@ func (o tokenOptions) print(out, notes io.Writer, invite invitation) error {
 	}
 	_, err := fmt.Fprintln(out, strings.Join(lines, " \\\n  "))
 	return err
+}
+
+// publishTimeout is twice as long as an earlier leader's Lease lasts.
+const publishTimeout = 30 * time.Second
+
+// awaitGateway is inspect.FindGateway, but waits for a hub that has just started to elect
+// the leader that publishes its CA.
+func awaitGateway(ctx context.Context, hub client.Reader, namespace, address string) (settings.Hub, error) {
+	for deadline := time.Now().Add(publishTimeout); ; wake.Sleep(ctx, pollInterval) {
+		if g, err := inspect.FindGateway(ctx, hub, namespace, address); !errors.Is(err, inspect.ErrUnpublished) || time.Now().After(deadline) {
+			return g, err
+		}
+	}
 }

@@ -8,14 +8,14 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/hubward/hubward/cli/inspect"
+	"github.com/hubward/hubward/internal/settings"
 )
 
 func TestThePrintedCommandGivesHelmEachValueUnchanged(t *testing.T) {
 	g := NewWithT(t)
 	var command strings.Builder
 	chart := `my charts/it's $(here)`
-	invite := invitation{Name: "007", Token: "secret", Gateway: inspect.Gateway{Address: "[2001:db8::1]:443", CAPin: "sha256:00"}}
+	invite := invitation{Name: "007", Token: "secret", Hub: settings.Hub{Address: "[2001:db8::1]:443", CAPin: "sha256:00"}}
 	g.Expect(tokenOptions{chart: chart}.print(&command, io.Discard, invite)).To(Succeed())
 
 	args, err := exec.CommandContext(t.Context(), "sh", "-c", `helm() { printf '%s\n' "$@"; }; `+command.String()).Output()

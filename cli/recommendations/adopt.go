@@ -27,8 +27,8 @@ type adviceChange struct {
 	choose func([]*spokev1.Recommendation) []*spokev1.Recommendation
 	act    func(context.Context, client.Client, *advice.Live, *spokev1.Recommendation) (*advice.Record, error)
 
-	// more may add to the Recommendations that the cluster has.
-	more moreAdvice
+	// recorded also includes the adoptions whose Recommendations are gone.
+	recorded bool
 
 	// none is what to say if choose picks none.
 	none string
@@ -68,7 +68,7 @@ func newApply(filter *adviceFilter) *cobra.Command {
 
 func newUndo(filter *adviceFilter) *cobra.Command {
 	const why = "undone by hand"
-	change := &adviceChange{adviceFilter: filter, none: advice.ErrNothingToUndo.Error(), more: filter.withRecorded}
+	change := &adviceChange{adviceFilter: filter, none: advice.ErrNothingToUndo.Error(), recorded: true}
 	change.choose = func(recs []*spokev1.Recommendation) []*spokev1.Recommendation {
 		return slices.DeleteFunc(recs, func(rec *spokev1.Recommendation) bool { return !isOnWorkload(rec) })
 	}
@@ -104,7 +104,7 @@ func (a *adviceChange) command(verb, short string) *cobra.Command {
 }
 
 func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
-	c, recs, err := a.find(cmd.Context(), args, a.more)
+	c, recs, err := a.find(cmd.Context(), args, a.recorded)
 	if err != nil {
 		return err
 	}
@@ -158,14 +158,14 @@ func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev
 }
 
 // find returns the Recommendations that the arguments name, or all without any.
-func (f *adviceFilter) find(ctx context.Context, args []string, more moreAdvice) (client.Client, []*spokev1.Recommendation, error) {
+func (f *adviceFilter) find(ctx context.Context, args []string, recorded bool) (client.Client, []*spokev1.Recommendation, error) {
 	c, err := command.ConnectToCluster(f.kube)
 	if err != nil {
 		return nil, nil, err
 	}
 	recs, err := f.list(ctx, c)
-	if err == nil && more != nil {
-		recs, err = more(ctx, c, recs)
+	if err == nil && recorded {
+		recs, err = f.withRecorded(ctx, c, recs)
 	}
 	if err != nil || len(args) == 0 {
 		return c, recs, err

@@ -33,7 +33,7 @@ func newExport(filter *adviceFilter) *cobra.Command {
 			"Earlier patches in the folder stay, since taking one away would revert its workload.",
 		Example: "  hubward recommendations export -n shop --dir overlays/edge-1/right-size",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, recs, err := filter.find(cmd.Context(), args, nil)
+			c, recs, err := filter.find(cmd.Context(), args, false)
 			if err != nil {
 				return err
 			}

@@ -15,9 +15,6 @@ import (
 	"github.com/hubward/hubward/internal/advice"
 )
 
-// moreAdvice returns the Recommendations that it is given, and perhaps others.
-type moreAdvice func(context.Context, client.Client, []*spokev1.Recommendation) ([]*spokev1.Recommendation, error)
-
 // withRecorded makes up a Recommendation for each adoption that a workload records and
 // whose own is gone. Users delete a rule that gives bad advice, and undo must still work
 // then.

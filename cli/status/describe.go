@@ -36,11 +36,7 @@ func NewDescribeCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		if kind = strings.ToLower(kind); (kind != "spoke" && kind != "spokes" && kind != "spk") || name == "" || strings.Contains(name, "/") {
 			return errors.New("name one spoke, as in: hubward describe spoke edge-1; for a policy, see hubward explain")
 		}
-		hub, err := command.ConnectToHub(cmd, kube)
-		if err != nil {
-			return err
-		}
-		return display.Run(cmd, hub, func(ctx context.Context) (command.View, error) {
+		return display.Run(cmd, kube, func(ctx context.Context, hub fleet.Hub) (command.View, error) {
 			cluster, err := fleet.ReadCluster(ctx, hub, name)
 			if err != nil {
 				return nil, err

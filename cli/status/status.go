@@ -25,11 +25,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	command.AddHubNamespace(cmd)
 	display := command.AddDisplayFlags(cmd, output.Wide)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		hub, err := command.ConnectToHub(cmd, kube)
-		if err != nil {
-			return err
-		}
-		return display.Run(cmd, hub, func(ctx context.Context) (command.View, error) {
+		return display.Run(cmd, kube, func(ctx context.Context, hub fleet.Hub) (command.View, error) {
 			model, err := fleet.Read(ctx, hub)
 			if err != nil {
 				return nil, err
