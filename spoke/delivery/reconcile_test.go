@@ -204,6 +204,15 @@ func TestAWithdrawalIsDoneOnlyOnceTheNodesHaveUndoneIt(t *testing.T) {
 	f.Expect(f.Keys()).To(BeEmpty())
 }
 
+func TestAWithdrawalDoesNotWaitForSomebodyElsesObject(t *testing.T) {
+	f := newFixture(t)
+	f.Expect(f.api.Create(f.ctx, &spokev1.RegistryConfig{ObjectMeta: metav1.ObjectMeta{Name: mirror.Name, UID: "theirs"}})).To(Succeed())
+	f.cluster.Failures.PostInEffect(sets.New(mirror))
+	f.Withdraw(mirror)
+	f.Expect(f.reconcile()).To(BeNil())
+	f.Expect(f.config()).NotTo(BeNil())
+}
+
 func TestAPauseBlocksAWithdrawal(t *testing.T) {
 	f := newFixture(t)
 	f.send(1)
