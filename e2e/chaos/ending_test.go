@@ -23,7 +23,7 @@ func TestNodesMustMatchTheLastVersion(t *testing.T) {
 }
 
 func TestWhatOutlastsItsTimeIsAViolation(t *testing.T) {
-	r := &run{Options: Options{Out: io.Discard}}
+	r := &run{Options: Options{Out: io.Discard}, lab: &lab.Lab{Dir: t.TempDir()}}
 	r.expect(t.Context(), ruleStuck, 0, func(context.Context) []string { return nil })
 	r.expect(t.Context(), ruleLeak, 0, func(context.Context) []string { return []string{"a Secret"} })
 	NewWithT(t).Expect(r.violations).To(ConsistOf(HaveField("Rule", ruleLeak)))
