@@ -87,7 +87,6 @@ linters:
             - github.com/hubward/hubward/spoke/lent
             - github.com/hubward/hubward/spoke/provider
             - github.com/hubward/hubward/spoke/slim
-            - github.com/hubward/hubward/spoke/stamp
           deny: &capabilities
             - {pkg: github.com/hubward/hubward/spoke/, desc: "one capability never imports another"}
         discovery:
@@ -100,7 +99,6 @@ linters:
             - github.com/hubward/hubward/spoke/lent
             - github.com/hubward/hubward/spoke/provider
             - github.com/hubward/hubward/spoke/slim
-            - github.com/hubward/hubward/spoke/stamp
           deny: *capabilities
         function:
           files: ["${base-path}/spoke/function/**"]
@@ -112,7 +110,6 @@ linters:
             - github.com/hubward/hubward/spoke/lent
             - github.com/hubward/hubward/spoke/provider
             - github.com/hubward/hubward/spoke/slim
-            - github.com/hubward/hubward/spoke/stamp
           deny: *capabilities
         recommend:
           files: ["${base-path}/spoke/recommend/**"]
@@ -124,7 +121,6 @@ linters:
             - github.com/hubward/hubward/spoke/lent
             - github.com/hubward/hubward/spoke/provider
             - github.com/hubward/hubward/spoke/slim
-            - github.com/hubward/hubward/spoke/stamp
           deny: *capabilities
         node-registry:
           files: ["${base-path}/node/registry/**"]

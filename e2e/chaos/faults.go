@@ -147,11 +147,11 @@ func (r *run) count(f fault) {
 	r.sayf("%s", line)
 }
 
-// patience bounds a wait for something that the faults may be keeping away.
-const patience = 5 * time.Minute
+// waitTimeout bounds a wait for something that the faults may be keeping away.
+const waitTimeout = 5 * time.Minute
 
 func await(ctx context.Context, what string, there func() bool) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("waited "+patience.String()+" for "+what))
+	ctx, cancel := context.WithTimeoutCause(ctx, waitTimeout, errors.New("waited "+waitTimeout.String()+" for "+what))
 	defer cancel()
 	for !there() {
 		if sleep(ctx, 100*time.Millisecond); ctx.Err() != nil {

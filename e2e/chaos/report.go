@@ -61,8 +61,8 @@ func (r *run) saveResult(failure error) error {
 	return os.WriteFile(filepath.Join(r.lab.Dir, "result.json"), append(data, '\n'), 0o644)
 }
 
-// judge checks the histories, saves them, and says how much they had in them.
-func (r *run) judge() error {
+// evaluate checks the histories, saves them, and says how much they had in them.
+func (r *run) evaluate() error {
 	var (
 		all                               []history.Policy
 		edits, changes, claims, rollbacks int
@@ -92,7 +92,7 @@ func (r *run) judge() error {
 		err = os.WriteFile(filepath.Join(r.lab.Dir, "history.json"), data, 0o644)
 	}
 	if changes == 0 || claims == 0 || r.certificates.Load() == 0 {
-		err = errors.Join(err, errors.New("the run saw too little to judge"))
+		err = errors.Join(err, errors.New("the run saw too little to evaluate"))
 	}
 	return err
 }

@@ -88,7 +88,7 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		err = context.Cause(ctx)
 	}
 	r.abort(nil)
-	err = errors.Join(err, r.judge())
+	err = errors.Join(err, r.evaluate())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err = errors.Join(err, r.saveResult(err))
@@ -151,11 +151,11 @@ func (r *run) warmUp(ctx context.Context) error {
 	if err := r.settle(ctx, false); err != nil {
 		return err
 	}
-	r.expect(ctx, ruleStuck, patience, r.mismatches)
+	r.expect(ctx, ruleStuck, waitTimeout, r.mismatches)
 	if err := r.edit(ctx, r.subjects[len(r.subjects)-1], deleted); err != nil {
 		return err
 	}
-	r.expect(ctx, ruleStuck, patience, r.mismatches)
+	r.expect(ctx, ruleStuck, waitTimeout, r.mismatches)
 	return nil
 }
 

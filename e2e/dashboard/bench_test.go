@@ -73,7 +73,7 @@ func (s *simulation) agreesWith(g Gomega, p *page) {
 	shown, err := p.text(".filters")()
 	g.Expect(strings.ReplaceAll(shown, ",", ""), err).To(Equal(
 		fmt.Sprintf("%d failed %d unreachable %d progressing %d waiting %d ready", sum.Failed, sum.Unreachable, sum.Progressing, sum.Waiting, sum.Ready)))
-	g.Expect(p.text(".heading p")()).To(HaveSuffix(" %d offline", (s.clusters+offlineEvery-firstOffline-1)/offlineEvery), "the hub has judged every Spoke")
+	g.Expect(p.text(".heading p")()).To(HaveSuffix(" %d offline", (s.clusters+offlineEvery-firstOffline-1)/offlineEvery), "the hub has evaluated every Spoke")
 }
 
 // pageCPU returns the milliseconds of CPU that the page's thread has spent on

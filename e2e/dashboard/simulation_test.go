@@ -46,7 +46,7 @@ func newSimulation(ctx context.Context, g Gomega, hub *lab.Cluster) *simulation 
 }
 
 // grow adds clusters and policies. The policies come last, so that the hub
-// folds each only once.
+// aggregates each only once.
 func (s *simulation) grow(g Gomega, clusters, policies int) {
 	for i := s.policies; i < policies; i++ {
 		policy := simulatedPolicy(i)

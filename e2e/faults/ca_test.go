@@ -36,8 +36,8 @@ func invitedPin(ctx context.Context) (string, error) {
 	return token.CAPin, err
 }
 
-func dependOn(standing hubv1.CAStanding, pin string) OmegaMatcher {
-	return HaveField("Status.Certificate", HaveValue(And(HaveField("CA", standing), HaveField("CAPin", pin))))
+func dependOn(state hubv1.CAState, pin string) OmegaMatcher {
+	return HaveField("Status.Certificate", HaveValue(And(HaveField("CA", state), HaveField("CAPin", pin))))
 }
 
 var _ = Describe("The gateway's certificate", func() {

@@ -96,7 +96,7 @@ func rollOut(ctx context.Context, cluster *lab.Cluster, set *appsv1.StatefulSet,
 	})
 }
 
-// addPod makes a pod from a StatefulSet's template, which admission thus judges.
+// addPod makes a pod from a StatefulSet's template, which admission thus checks.
 func addPod(ctx context.Context, cluster *lab.Cluster, set *appsv1.StatefulSet, ordinal int, status corev1.PodStatus) *corev1.Pod {
 	GinkgoHelper()
 	set = appear(ctx, cluster, set)

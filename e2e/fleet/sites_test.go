@@ -109,7 +109,7 @@ var _ = Describe("Sites differ: placement.contracts", func() {
 
 		allow(namespace)
 		function := functionIn(bought.Namespace)
-		// Admission judges this pod: Pod Security, the quota, and the lent nodes.
+		// Admission checks this pod: Pod Security, the quota, and the lent nodes.
 		pod := addPod(ctx, us, partsOf(function).set, 0, corev1.PodStatus{})
 		Expect(pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms).
 			To(ConsistOf(HaveField("MatchExpressions", ConsistOf(HaveField("Values", ConsistOf("node-b"))))))

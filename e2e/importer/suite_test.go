@@ -1,5 +1,5 @@
 // Package importer_test has a real API server, with both charts' CRDs and
-// admission policies, judge what `hubward import` writes. It also tests how the
+// admission policies, validate what `hubward import` writes. It also tests how the
 // other commands read files.
 package importer_test
 

@@ -63,7 +63,7 @@ func New(ctx context.Context, out io.Writer, images Images) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{Stage: stage.New(ctx, out), images: images}
-	f.Patience, f.Pulse = 12*time.Minute, 15*time.Second
+	f.Timeout, f.Pulse = 12*time.Minute, 15*time.Second
 	f.Env = append(os.Environ(),
 		"PATH="+filepath.Join(dir, "bin")+":"+os.Getenv("PATH"),
 		"KUBECONFIG="+filepath.Join(dir, "kubeconfig"),

@@ -100,7 +100,7 @@ func (c *Cluster) startCertManager(ctx context.Context) error {
 	for _, plural := range []string{"certificaterequests", "certificates", "clusterissuers", "issuers"} {
 		crds = append(crds, filepath.Join(module, "deploy", "crds", "cert-manager.io_"+plural+".yaml"))
 	}
-	if _, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: crds, ErrorIfPathMissing: true, MaxTime: patience}); err != nil {
+	if _, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: crds, ErrorIfPathMissing: true, MaxTime: startTimeout}); err != nil {
 		return fmt.Errorf("installing cert-manager's CRDs: %w", err)
 	}
 	log, err := c.lab.logger(c.Name + ".cert-manager")

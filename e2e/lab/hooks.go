@@ -24,7 +24,7 @@ const hookPoll = 250 * time.Millisecond
 func (c *Cluster) Test(ctx context.Context, release Release, flags ...string) (string, error) {
 	return c.withHooks(ctx, release, flags, func(helm *action.Configuration) error {
 		test := action.NewReleaseTesting(helm)
-		test.Namespace, test.Timeout = release.Namespace, patience
+		test.Namespace, test.Timeout = release.Namespace, startTimeout
 		_, shutdown, err := test.Run(release.Name)
 		return errors.Join(err, shutdown())
 	})
@@ -40,7 +40,7 @@ func (c *Cluster) uninstall(release Release, noHooks bool) error {
 	logs, err := c.withHooks(c.lab.life, release, nil, func(helm *action.Configuration) error {
 		uninstall := action.NewUninstall(helm)
 		uninstall.WaitStrategy, uninstall.DeletionPropagation = kube.HookOnlyStrategy, "background"
-		uninstall.Timeout, uninstall.DisableHooks = patience, noHooks
+		uninstall.Timeout, uninstall.DisableHooks = startTimeout, noHooks
 		_, err := uninstall.Run(release.Name)
 		return err
 	})

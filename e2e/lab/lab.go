@@ -32,9 +32,9 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// patience bounds every wait for something to start. It allows for a machine
+// startTimeout bounds every wait for something to start. It allows for a machine
 // that is busy with much else.
-const patience = 3 * time.Minute
+const startTimeout = 3 * time.Minute
 
 // Options configure a Lab. The zero value works.
 type Options struct {
@@ -151,7 +151,7 @@ func (l *Lab) logger(name string) (logr.Logger, error) {
 // said.
 func await(ctx context.Context, what string, check func(context.Context) error) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
 		err := check(ctx)
 		if ctx.Err() == nil {
 			last = err

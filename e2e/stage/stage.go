@@ -20,9 +20,9 @@ type Stage struct {
 	Dir string
 	Env []string
 
-	// Patience bounds a step that waits for the fleet. Meanwhile, a sign of life
+	// Timeout bounds a step that waits for the fleet. Meanwhile, a sign of life
 	// is printed once in each Pulse.
-	Patience, Pulse time.Duration
+	Timeout, Pulse time.Duration
 
 	ctx      context.Context
 	out      io.Writer
@@ -32,7 +32,7 @@ type Stage struct {
 
 // New returns a stage that narrates to out, until ctx ends.
 func New(ctx context.Context, out io.Writer) *Stage {
-	return &Stage{ctx: ctx, out: out, Patience: 2 * time.Minute, Pulse: 3 * time.Second}
+	return &Stage{ctx: ctx, out: out, Timeout: 2 * time.Minute, Pulse: 3 * time.Second}
 }
 
 // Play runs the chapters, and returns the first failure.
@@ -178,7 +178,7 @@ func (s *Stage) untilPrinted(ctx context.Context, command string, wanted ...stri
 }
 
 func (s *Stage) until(ctx context.Context, check func() error) error {
-	deadline := time.After(s.Patience)
+	deadline := time.After(s.Timeout)
 	for {
 		err := check()
 		if err == nil {

@@ -1,6 +1,6 @@
 // Command placeholders rewrites policies' CRDs so that a template's string may
 // hold ${cluster.…} in place of what its rules ask for. A template has the type
-// of a spoke's spec, whose own CRD stays strict, and judges what is rendered.
+// of a spoke's spec, whose own CRD stays strict, and validates what is rendered.
 package main
 
 import (

@@ -17,7 +17,7 @@ import (
 
 // describeSpoke brings a Spoke's status in line with its report, which is empty
 // if there is none, and with its Connected condition.
-func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition metav1.Condition, stateOfCA func(pin string) hubv1.CAStanding) {
+func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition metav1.Condition, stateOfCA func(pin string) hubv1.CAState) {
 	status := &spoke.Status
 	status.ObservedGeneration, status.Versions = spoke.Generation, report.Versions
 

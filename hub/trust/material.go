@@ -57,7 +57,7 @@ func (m *Material) Bundle() []byte { return m.bundle }
 func (m *Material) Pins() []string { return m.pins }
 
 // StateOfCA says whether the CA with this pin is the hub's current one, its previous one, or neither.
-func (m *Material) StateOfCA(pin string) hubv1.CAStanding {
+func (m *Material) StateOfCA(pin string) hubv1.CAState {
 	switch {
 	case slices.Contains(m.authorities[0].pins, pin):
 		return hubv1.CACurrent

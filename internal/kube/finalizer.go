@@ -13,13 +13,13 @@ func AddFinalizer(ctx context.Context, c client.Writer, obj client.Object, name 
 	return patchFinalizers(ctx, c, obj, name, controllerutil.AddFinalizer)
 }
 
-// RemoveFinalizer is the reverse of Add.
+// RemoveFinalizer is the reverse of AddFinalizer.
 func RemoveFinalizer(ctx context.Context, c client.Writer, obj client.Object, name string) error {
 	return patchFinalizers(ctx, c, obj, name, controllerutil.RemoveFinalizer)
 }
 
 // StillHasFinalizer reports whether the API server still has this very object with the
-// finalizer, which a cache goes on showing after Remove. obj becomes what it read.
+// finalizer, which a cache goes on showing after RemoveFinalizer. obj becomes what it read.
 func StillHasFinalizer(ctx context.Context, api client.Reader, obj client.Object, name string) (bool, error) {
 	uid := obj.GetUID()
 	if err := api.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {

@@ -92,17 +92,17 @@ type SpokeCertificate struct {
 
 	// CA is Current; Previous if the cluster still depends on a CA that is being
 	// replaced; or Retired if it missed that, and needs a new hub.caPin.
-	CA CAStanding `json:"ca"`
+	CA CAState `json:"ca"`
 }
 
-// CAStanding is what a CA is to the hub.
-type CAStanding string
+// CAState is what a CA is to the hub.
+type CAState string
 
 // The CA of the hub chart's issuerRef, that of its previousIssuerRef, and any other.
 const (
-	CACurrent  CAStanding = "Current"
-	CAPrevious CAStanding = "Previous"
-	CARetired  CAStanding = "Retired"
+	CACurrent  CAState = "Current"
+	CAPrevious CAState = "Previous"
+	CARetired  CAState = "Retired"
 )
 
 // Versions are what a cluster says it runs.

@@ -94,19 +94,19 @@ var _ = Describe("A running containerd", func() {
 		Expect(containerdDaemon.pull(name)).To(Succeed())
 	})
 
-	// The verdict differs by version, so the daemon itself is the judge.
+	// The result differs by version, so the daemon itself decides.
 	DescribeTable("is Ready exactly where it reads hosts.toml",
 		func(main, imported string) {
 			write(containerdConfig, main)
 			write("/etc/containerd/parts/part.toml", imported)
 			write("/etc/containerd/certs.d/docker.io/hosts.toml", "[host.\"http://"+plainHost+"\"]\n")
 			startContainerd()
-			verdict := HaveField("Reason", HavePrefix("ConfigPath"))
+			expected := HaveField("Reason", HavePrefix("ConfigPath"))
 			// Whether the image can also be unpacked here is beside the point.
 			if err := containerdDaemon.pull(name); err == nil || !strings.Contains(err.Error(), "registry-1.docker.io") {
-				verdict = beReady()
+				expected = beReady()
 			}
-			Eventually(mirrored(registry.Options{}).sync).Should(verdict)
+			Eventually(mirrored(registry.Options{}).sync).Should(expected)
 		},
 		Entry("with nothing set", v2, ""),
 		Entry("with a folder", v2+v2Table+folder, ""),

@@ -1,4 +1,4 @@
-// Package history judges what a fleet did against what it was told. It knows
+// Package history checks what a fleet did against what it was told. It knows
 // nothing of how Hubward decides, and no check depends on how long a step took:
 // a cluster may lag by any time, but must follow the edits in their order.
 package history

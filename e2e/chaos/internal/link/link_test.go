@@ -45,8 +45,8 @@ func (r rig) connect() [2]net.Conn {
 	return ends
 }
 
-func read(conn net.Conn, patience time.Duration) (string, error) {
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
+func read(conn net.Conn, timeout time.Duration) (string, error) {
+	_ = conn.SetReadDeadline(time.Now().Add(timeout))
 	buffer := make([]byte, 1)
 	n, err := conn.Read(buffer)
 	return string(buffer[:n]), err
