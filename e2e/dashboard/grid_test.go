@@ -95,6 +95,7 @@ var _ = Describe("The grid", func() {
 		p.search("nonsense")
 		Eventually(p.text(".empty")).Should(HavePrefix("Nothing matches"))
 		p.click(".empty a")
+		Eventually(p.texts(rowNames)).Should(HaveLen(3))
 		p.click(".filters .Unreachable")
 		Eventually(p.texts(rowNames)).Should(Equal([]string{"far"}))
 		Expect(p.texts(columnNames)()).To(Equal([]string{"mirror"}))

@@ -48,7 +48,7 @@ var _ = Describe("A JoinToken", func() {
 		}).WithContext(ctx).Should(HaveField("Status.Used", BeEquivalentTo(1)))
 	})
 
-	It("is made with no right to a Secret, unless the hub is too old to publish its CA", func(ctx SpecContext) {
+	It("is made with no right to a Secret, also just after the ConfigMap has lost the CA", func(ctx SpecContext) {
 		Expect(hub.Apply(ctx, inviter)).To(Succeed())
 		configMap := read[corev1.ConfigMap](hub, lab.HubNamespace, names.HubConfigMap)
 		Eventually(ctx, configMap).Should(HaveField("Data", HaveKey("caPin")))
@@ -56,9 +56,7 @@ var _ = Describe("A JoinToken", func() {
 		pin, asInviter := published.Data["caPin"], []any{"token", "create", "invited", "--as", "inviter"}
 		Eventually(ctx, hub.Hubward).WithArguments(asInviter...).Should(ContainSubstring("hub.caPin=" + pin))
 
-		old := published.DeepCopy()
-		patch(ctx, hub, old, func(c *corev1.ConfigMap) { delete(c.Data, "ca.crt") })
-		DeferCleanup(func(ctx context.Context) { patch(ctx, hub, old, func(c *corev1.ConfigMap) { c.Data = published.Data }) })
+		patch(ctx, hub, published, func(c *corev1.ConfigMap) { delete(c.Data, "ca.crt") })
 		Expect(invitedPin(ctx)).To(Equal(pin))
 	})
 })

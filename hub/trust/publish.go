@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// republishAfter is how often the ConfigMap is checked, in case somebody has replaced it.
-	republishAfter = 10 * time.Minute
-	retryAfter     = 5 * time.Second
+	// republishAfter is how often the ConfigMap is checked. A forced upgrade of the chart
+	// replaces it, and no cluster can be invited until the CA is back.
+	republishAfter = 10 * time.Second
 	publishTimeout = 15 * time.Second
 )
 
@@ -38,16 +38,15 @@ type Publisher struct {
 // Start publishes until ctx ends.
 func (p *Publisher) Start(ctx context.Context) error {
 	for {
-		material, again := p.Credentials.Current(), republishAfter
+		material := p.Credentials.Current()
 		if err := p.publish(ctx, material.authorities[0]); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Could not publish the CA; retrying", "configMap", names.HubConfigMap)
-			again = retryAfter
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-material.Replaced():
-		case <-time.After(again):
+		case <-time.After(republishAfter):
 		}
 	}
 }
