@@ -3,6 +3,8 @@ package faults_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strconv"
@@ -43,7 +45,7 @@ var _ = Describe("A running fleet", Ordered, ContinueOnFailure, func() {
 		err := served.Client.List(ctx, &list)
 		mirrors := map[string]string{}
 		for _, config := range list.Items {
-			mirrors[config.Name] = strings.TrimSuffix(strings.TrimPrefix(string(config.Spec.Registries[0].Mirrors[0].URL), "https://"), ".example.com")
+			mirrors[config.Name] = strings.TrimSuffix(strings.TrimPrefix(config.Spec.Registries[0].Mirrors[0].URL, "https://"), ".example.com")
 		}
 		return mirrors, err
 	}
@@ -153,30 +155,36 @@ var _ = Describe("A running fleet", Ordered, ContinueOnFailure, func() {
 		profiler := freeAddress()
 		redirect(ctx, lab.Values{"env": []corev1.EnvVar{{Name: "HUBWARD_PPROF_ADDRESS", Value: profiler}}})
 		goroutines := spokeMetric("go_goroutines")
-		heap := func(ctx context.Context) (float64, error) {
+		// The profiler reads the heap's size just after a collection, so it includes no garbage.
+		heap := func() (size float64, _ error) {
 			// It takes two collections to empty Go's pools.
 			for range 2 {
-				collected, err := http.Get("http://" + profiler + "/debug/pprof/heap?gc=1")
+				response, err := http.Get("http://" + profiler + "/debug/pprof/heap?gc=1&debug=1")
 				if err != nil {
 					return 0, err
 				}
-				collected.Body.Close()
+				profile, err := io.ReadAll(response.Body)
+				response.Body.Close()
+				_, stats, _ := strings.Cut(string(profile), "# HeapAlloc = ")
+				if _, scanErr := fmt.Sscan(stats, &size); scanErr != nil {
+					return 0, errors.Join(err, scanErr)
+				}
 			}
-			return spokeMetric("go_gc_heap_live_bytes")(ctx)
+			return size, nil
 		}
 		reengage(1)
-		goroutinesBefore, err := goroutines(ctx)
+		heapBefore, err := heap()
 		Expect(err).NotTo(HaveOccurred())
-		heapBefore, err := heap(ctx)
+		goroutinesBefore, err := goroutines(ctx)
 		Expect(err).NotTo(HaveOccurred())
 
 		reengage(199)
 		reengage(1)
-		// One goroutine, or 15 KiB, for each engagement would show.
-		Eventually(ctx, goroutines).Should(BeNumerically("<", goroutinesBefore+50))
-		Eventually(ctx, heap).Should(BeNumerically("<", heapBefore+3<<20))
+		// One goroutine in twenty engagements, or 15 KiB in each, would show.
+		Eventually(ctx, goroutines).Should(BeNumerically("<", goroutinesBefore+10))
+		Eventually(heap).Should(BeNumerically("<", heapBefore+3<<20))
 		goroutinesAfter, _ := goroutines(ctx)
-		heapAfter, _ := heap(ctx)
+		heapAfter, _ := heap()
 		GinkgoWriter.Printf("goroutines %.0f to %.0f, live heap %.1f to %.1f MiB\n", goroutinesBefore, goroutinesAfter, heapBefore/(1<<20), heapAfter/(1<<20))
 	})
 

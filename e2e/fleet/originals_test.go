@@ -99,7 +99,7 @@ var _ = Describe("A node's originals", func() {
 		})
 		Eventually(ctx, Fetch(hub, registry)).Should(beReady())
 		for _, name := range leftovers {
-			Eventually(path(name)).ShouldNot(BeAnExistingFile())
+			Eventually(path).WithArguments(name).ShouldNot(BeAnExistingFile())
 		}
 		withdraw(ctx)
 		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(Equal(theirHosts))
@@ -115,7 +115,7 @@ var _ = Describe("A node's originals", func() {
 		Eventually(ctx, Fetch(hub, tuning)).Should(beReady())
 
 		withdraw(ctx)
-		Eventually(path(hostsFile)).ShouldNot(BeAnExistingFile())
+		Eventually(path).WithArguments(hostsFile).ShouldNot(BeAnExistingFile())
 		Eventually(ctx, Fetch(eu, nodeState)).Should(Have("Status.Entries", ConsistOf(And(
 			HaveField("Kind", spokev1.RegistryConfigKind), HaveField("State", spokev1.StateFailed), HaveField("Reason", "OriginalsLost")))))
 		Eventually(ctx, blockedOnEU(registry.Name)).Should(blockWithdrawal("node-a", "cannot restore /"+hostsFile))

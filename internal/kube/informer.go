@@ -34,10 +34,12 @@ func Follow[T client.Object](ctx context.Context, informers cache.Informers, exa
 	}
 	select {
 	case <-registration.HasSyncedChecker().Done():
-		return nil
 	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
 		return fmt.Errorf("watching %T: %w", example, context.Cause(ctx))
 	}
+	return nil
 }
 
 // Cached returns the cache's own objects of example's kind, where List would copy

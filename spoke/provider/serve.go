@@ -13,8 +13,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -125,7 +127,10 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 	}
 	cl.Cluster, err = cluster.New(config, func(o *cluster.Options) {
 		o.Scheme, o.Cache = p.opts.Home.GetScheme(), p.opts.Cache()
-		o.Cache.NewInformer = (&watchguard.Guard{OnRestore: cl.Restart}).NewInformer
+		guard := &watchguard.Guard{OnRestore: cl.Restart}
+		o.Cache.NewInformer = func(api toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			return scopedInformer{guard.NewInformer(api, example, resync, indexers), ctx}
+		}
 		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 			return &rememberingMapper{RESTMapper: mapper}, nil
 		}
@@ -134,11 +139,11 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 		return fmt.Errorf("reaching the cluster, which must have the spoke chart installed: %w", err)
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	reading, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	configMap := &corev1.ConfigMap{}
 	key := cl.settingsKey()
-	if err := cl.GetAPIReader().Get(ctx, key, configMap); err != nil {
+	if err := cl.GetAPIReader().Get(reading, key, configMap); err != nil {
 		return fmt.Errorf("reading the spoke chart's ConfigMap %s: %w", key, err)
 	}
 	cl.rawSettings = settings.Read(configMap)
