@@ -29,6 +29,7 @@ import (
 	"github.com/hubward/hubward/hub/inventory"
 	"github.com/hubward/hubward/hub/metrics"
 	"github.com/hubward/hubward/hub/replica"
+	"github.com/hubward/hubward/hub/sources"
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/fleet/placement"
@@ -37,6 +38,7 @@ import (
 	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
+	"github.com/hubward/hubward/internal/source/fetch"
 )
 
 // Options are the hub's own flags.
@@ -47,6 +49,7 @@ type Options struct {
 	Issuer              cmmeta.IssuerReference
 	CertificateDuration time.Duration
 	Brake               rollout.Brake
+	AllowedSources      fetch.Prefixes
 }
 
 // everyReplica makes the manager start a Runnable whether or not this replica leads.
@@ -96,12 +99,14 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
 	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
-	market := discovery.NewService(mgr, gateway.Identify(credentials, catalog))
+	identify := gateway.Identify(credentials, catalog)
+	market := discovery.NewService(mgr, identify)
 	server := gateway.New(gateway.Options{
 		Address:     opts.GatewayAddress,
 		Credentials: credentials,
 		Enrollment:  enroll.NewService(enroll.Options{Cache: mgr.GetCache(), API: api, Signer: signer, Credentials: credentials, Events: events}),
 		Market:      market,
+		Sources:     sources.NewService(api, catalog, identify),
 		API:         api,
 		Cache:       mgr.GetCache(),
 		Catalog:     catalog,
@@ -122,6 +127,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace, Events: mgr.GetEventRecorder(names.Hub)}),
 		status.SetupSpokes(mgr, status.SpokeInputs{Catalog: catalog, Replicas: replicas, Credentials: credentials, Events: events}),
 		status.SetupPolicies(mgr, catalog, catalogFeed, opts.Brake),
+		sources.Setup(mgr, api, catalog, catalogFeed, opts.AllowedSources),
 		deletion.Setup(mgr, proc.Namespace),
 		discovery.SetupContracts(mgr),
 		inventory.Setup(mgr, proc.Namespace),

@@ -46,6 +46,12 @@ brake:
   percent: 25
   clusters: 3
 
+sources:
+  # The addresses under which a BundlePolicy may name a chart or an artifact, such as
+  # https://charts.example.com/team-a or oci://registry.example.com/team-a. Redirects
+  # must stay under them too. A ClusterBundlePolicy may name any address.
+  allowedPrefixes: []
+
 # The controller's image, which also runs `helm test` and the clean-up.
 image:
   repository: hubward-hub

@@ -29,6 +29,16 @@ accept:
   # `localReferences`, each as name or namespace/name. Its author can read them.
   localReferences: []
 
+# What bundles may do. With these two empty, the hub can place none.
+bundles:
+  # The ClusterRole with which ClusterBundles are applied, such as cluster-admin.
+  # `accept` does not limit the namespaces that they write to; this role does.
+  clusterRole: ""
+  # The namespaces in which the hub may place Bundles, within `accept`, as names in
+  # which * stands for any text. A Bundle has the rights of its namespace's
+  # administrator. In a lent namespace, hubward-*, it has those of the buyer.
+  namespaces: []
+
 # What other clusters get when they buy this one's capacity. With no Flavor,
 # nothing is on offer.
 discovery:
@@ -66,8 +76,8 @@ functions:
     java: streamnative/pulsar-functions-java-runner:3.2.2.1
     python: streamnative/pulsar-functions-python-runner:3.2.2.1
     golang: streamnative/pulsar-functions-go-runner:3.2.2.1
-  # The Pod Security Standard that their pods must meet, in any namespace:
-  # restricted, baseline or privileged.
+  # The Pod Security Standard that their pods, and those of Bundles, must meet in
+  # any namespace: restricted, baseline or privileged.
   podSecurity: restricted
   # What their pods may run as, each as namespace/name.
   serviceAccounts: []
@@ -182,7 +192,7 @@ resources:
     cpu: 20m
     memory: 64Mi
   limits:
-    memory: 512Mi
+    memory: 1Gi
 
 # Secrets in this namespace, for the controller's image and the agent's.
 imagePullSecrets: []

@@ -81,7 +81,7 @@ var _ = Describe("hubward import", func() {
 		Expect(yaml.UnmarshalStrict([]byte(first), policy)).To(Succeed())
 		content, _, err := render.ContentOf(kind, policy)
 		Expect(err).NotTo(HaveOccurred())
-		apply, fault := render.New(kind, content, "hubward-system", &render.Shared{}).Render(&hubv1.Spoke{})
+		apply, fault := render.New(kind, content, nil, "hubward-system", &render.Shared{}).Render(&hubv1.Spoke{})
 		Expect(fault).To(BeNil())
 		Expect(apply.GetSpec()).To(MatchJSON(want))
 	})

@@ -56,3 +56,7 @@ data:
   resource.customizations.health.spoke.hubward.dev_Function: *kstatus
   resource.customizations.health.hub.hubward.dev_RecommendationPolicy: *kstatus
   resource.customizations.health.spoke.hubward.dev_RecommendationRule: *kstatus
+  resource.customizations.health.hub.hubward.dev_BundlePolicy: *kstatus
+  resource.customizations.health.spoke.hubward.dev_Bundle: *kstatus
+  resource.customizations.health.hub.hubward.dev_ClusterBundlePolicy: *kstatus
+  resource.customizations.health.spoke.hubward.dev_ClusterBundle: *kstatus

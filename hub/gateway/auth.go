@@ -25,7 +25,7 @@ type caller struct {
 // holder of a replaced key cannot use up the limits of the new one.
 func (c caller) account() string { return c.name + "/" + c.key }
 
-// Identify returns a function that gives the Spoke which makes a gRPC call. The market uses it.
+// Identify returns a function that gives the Spoke which makes a gRPC call, for the services beside the link.
 func Identify(credentials *trust.Credentials, catalog *placement.Catalog) func(context.Context) (*hubv1.Spoke, error) {
 	return func(ctx context.Context) (*hubv1.Spoke, error) {
 		who, err := authenticate(connectionOf(ctx).State.PeerCertificates, credentials.Current())

@@ -38,6 +38,7 @@ type Options struct {
 	Credentials *trust.Credentials
 	Enrollment  linkv1.EnrollmentServiceServer
 	Market      linkv1.MarketServiceServer
+	Sources     linkv1.SourceServiceServer
 	Catalog     *placement.Catalog
 	Feed        *feed.Feed
 	Watches     *watchguard.Guard
@@ -80,6 +81,7 @@ func New(opts Options) *Gateway {
 	linkv1.RegisterLinkServiceServer(g.server, g)
 	linkv1.RegisterEnrollmentServiceServer(g.server, opts.Enrollment)
 	linkv1.RegisterMarketServiceServer(g.server, opts.Market)
+	linkv1.RegisterSourceServiceServer(g.server, opts.Sources)
 	return g
 }
 

@@ -67,7 +67,7 @@ func (e expander) expand(key kinds.Key, s reportedStatus) *linkv1.ObjectStatus {
 	return &linkv1.ObjectStatus{
 		Key: wire.Key(key), Hash: s.hash, State: s.state, Orphaned: rest.GetOrphaned(),
 		Causes: rest.GetCauses(), Nodes: rest.GetNodes(), Replicas: rest.GetReplicas(), Savings: rest.GetSavings(),
-		ProgressingNodes: rest.GetProgressingNodes(),
+		ProgressingNodes: rest.GetProgressingNodes(), Contents: rest.GetContents(),
 	}
 }
 

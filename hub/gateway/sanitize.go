@@ -48,6 +48,7 @@ func sanitize(claimed *linkv1.ObjectStatus) (*linkv1.ObjectStatus, error) {
 		object.Replicas = &linkv1.ReplicaCount{Desired: clamp(replicas.GetDesired()), Ready: clamp(replicas.GetReady())}
 	}
 	object.Savings = wire.BoundSavings(claimed.GetSavings())
+	object.Contents = wire.BoundContents(claimed.GetContents())
 	return object, nil
 }
 

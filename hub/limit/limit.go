@@ -26,6 +26,7 @@ var (
 	MessageSize     = named("message_size")
 	MessageRate     = named("message_rate")
 	Objects         = named("objects")
+	Downloads       = named("downloads")
 	Unread          = named("unread")
 	EnrollmentRate  = named("enrollment_rate")
 	EnrollmentQueue = named("enrollment_queue")

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -168,7 +169,10 @@ func (s *policyState) isNewAndProgressing(policy *placement.Policy, clusters []h
 	if policy.Object.GetPolicySpec().Rollout != nil || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
 		return false
 	}
-	return conditions.GetReason(s.aggregate(policy, clusters, rollout.Clearance{}), fluxmeta.ReadyCondition) == reasons.Progressing
+	next := s.aggregate(policy, clusters, rollout.Clearance{})
+	// A source is fetched only once the leader has saved the revision that will pin it.
+	awaitsSource := slices.ContainsFunc(next.GetPolicyStatus().Problems, func(p hubv1.Problem) bool { return p.Reason == reasons.SourcePending })
+	return conditions.GetReason(next, fluxmeta.ReadyCondition) == reasons.Progressing && !awaitsSource
 }
 
 // aggregate is health.Aggregate, timed for queueBatch.

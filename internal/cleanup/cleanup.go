@@ -48,13 +48,14 @@ func Hub(ctx context.Context, env hook.Env) (string, error) {
 	return fmt.Sprintf("Removed %s of the hub's.", text.Count(removed, "finalizer")), err
 }
 
-// Spoke removes the finalizers of Functions and Reservations. It deletes Allocations, and
+// Spoke removes the finalizers of bundles, whose objects stay, and of Functions and Reservations. It deletes Allocations, and
 // with them the lent namespaces, which nothing confines or expires any more.
 func Spoke(ctx context.Context, env hook.Env) (string, error) {
 	if err := checkGone(ctx, env, names.Spoke); err != nil {
 		return "", err
 	}
-	removed, err := removeFinalizers(ctx, env.Client, &spokev1.FunctionList{}, &spokev1.ReservationList{}, &spokev1.AllocationList{})
+	removed, err := removeFinalizers(ctx, env.Client, &spokev1.BundleList{}, &spokev1.ClusterBundleList{},
+		&spokev1.FunctionList{}, &spokev1.ReservationList{}, &spokev1.AllocationList{})
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +107,7 @@ func checkGone(ctx context.Context, env hook.Env, chart string) error {
 }
 
 func isOurs(name string) bool {
-	return name == hubv1.TombstoneFinalizer || name == spokev1.ContractFinalizer || name == spokev1.FunctionFinalizer
+	return name == hubv1.TombstoneFinalizer || name == spokev1.ContractFinalizer || name == spokev1.FunctionFinalizer || name == spokev1.BundleFinalizer
 }
 
 func removeFinalizers(ctx context.Context, c client.Client, lists ...client.ObjectList) (removed int, _ error) {

@@ -43,6 +43,9 @@ type Kind struct {
 	// earlier version until the object is ready.
 	PodsReadReferences bool
 
+	// IsBundle is true if the kind's objects implement spokev1.AnyBundle.
+	IsBundle bool
+
 	// HasSavings is true if the kind's Summary has Savings, which the hub adds up.
 	HasSavings bool
 
@@ -69,6 +72,10 @@ type Operations interface {
 	// Normalize returns a spec as Template would write it, and what it refers
 	// to. It fails on a field that it does not know.
 	Normalize(spec []byte) ([]byte, []Reference, error)
+
+	// EditBundle returns a spec as edit leaves it. It is only for a kind that IsBundle, and
+	// fails on a field that it does not know.
+	EditBundle(spec []byte, edit func(*spokev1.BundleSpec)) ([]byte, error)
 
 	// Decode returns a spoke object with this spec. It drops nothing: a field
 	// that it does not know is an ErrUnknownField.
@@ -106,6 +113,11 @@ type Summary struct {
 	Savings  *spokev1.Savings
 
 	ProgressingNodes []string
+
+	// These are from a bundle's status.
+	ObjectCount int32
+	Objects     []spokev1.ObjectHealth
+	Kept        []string
 }
 
 // List returns the kind's spoke objects.
@@ -146,6 +158,9 @@ type row[P hubv1.Policy, O spokev1.Object, S any] struct {
 	// summary returns the counts that the hub shows beside an object's conditions.
 	summary func(O) Summary
 
+	// bundle returns the part of a spec that both kinds of bundle have.
+	bundle func(*S) *spokev1.BundleSpec
+
 	namespaced, podsReadReferences, hasSavings bool
 	nodeReferences                             func(*spokev1.NodeEntry) []Reference
 }
@@ -161,6 +176,7 @@ func (r row[P, O, S]) kind() *Kind {
 	return &Kind{
 		Operations: r, Name: name, PolicyName: policyName, Resource: plural(name), PolicyResource: plural(policyName),
 		Namespaced: r.namespaced, PodsReadReferences: r.podsReadReferences, HasSavings: r.hasSavings, NodeReferences: r.nodeReferences,
+		IsBundle: r.bundle != nil,
 	}
 }
 
@@ -180,13 +196,27 @@ func (r row[P, O, S]) Template(policy hubv1.Policy) ([]byte, error) {
 func (row[P, O, S]) Patch(spec, changes []byte) ([]byte, error) { return patch[S](spec, changes) }
 
 func (r row[P, O, S]) Normalize(spec []byte) ([]byte, []Reference, error) {
-	typed := new(S)
-	faults, err := kjson.UnmarshalStrict(spec, typed)
-	if err := errors.Join(append(faults, err)...); err != nil {
+	typed, err := decodeStrictly[S](spec)
+	if err != nil {
 		return nil, nil, err
 	}
 	data, err := json.Marshal(typed)
 	return data, r.references(typed), err
+}
+
+func (r row[P, O, S]) EditBundle(spec []byte, edit func(*spokev1.BundleSpec)) ([]byte, error) {
+	typed, err := decodeStrictly[S](spec)
+	if err != nil {
+		return nil, err
+	}
+	edit(r.bundle(typed))
+	return json.Marshal(typed)
+}
+
+func decodeStrictly[S any](spec []byte) (*S, error) {
+	typed := new(S)
+	faults, err := kjson.UnmarshalStrict(spec, typed)
+	return typed, errors.Join(append(faults, err)...)
 }
 
 func (r row[P, O, S]) Decode(spec []byte) (spokev1.Object, error) {

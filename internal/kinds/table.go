@@ -32,6 +32,8 @@ var All = []*Kind{
 		summary:    func(r *spokev1.RecommendationRule) Summary { return Summary{Savings: r.Status.Savings} },
 		hasSavings: true,
 	}.kind(),
+	bundle.kind(),
+	clusterBundle.kind(),
 }
 
 // Named returns the row whose spoke kind has this name, or nil.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -27,6 +28,11 @@ type FunctionImages struct {
 	Java   string `json:"java"`
 	Python string `json:"python"`
 	Golang string `json:"golang"`
+}
+
+// Level returns the Pod Security level of Functions and Bundles.
+func (f Functions) Level() podsecurity.Level {
+	return cmp.Or(f.PodSecurity, podsecurity.LevelRestricted)
 }
 
 // AllowsServiceAccount reports whether pods may run as a ServiceAccount.

@@ -27,6 +27,7 @@ type Settings struct {
 	Accept      Accept    `json:"accept"`
 	NodeAgent   NodeAgent `json:"nodeAgent"`
 
+	Bundles         Bundles         `json:"bundles"`
 	Discovery       Discovery       `json:"discovery"`
 	Functions       Functions       `json:"functions"`
 	Prometheus      Prometheus      `json:"prometheus"`
@@ -87,9 +88,9 @@ func Parse(data string) (Settings, error) {
 	if s.NodeAgent.Image == "" {
 		return Settings{}, errors.New("nodeAgent.image is empty")
 	}
-	for _, pattern := range slices.Concat(s.Accept.Kinds, s.Accept.Namespaces, s.Accept.ExcludeNamespaces, s.Accept.LocalReferences) {
+	for _, pattern := range slices.Concat(s.Accept.Kinds, s.Accept.Namespaces, s.Accept.ExcludeNamespaces, s.Accept.LocalReferences, s.Bundles.Namespaces) {
 		if _, err := path.Match(pattern, ""); err != nil {
-			return Settings{}, fmt.Errorf("accept: %q: %w", pattern, err)
+			return Settings{}, fmt.Errorf("accept or bundles: %q: %w", pattern, err)
 		}
 	}
 	return s, s.Functions.validate()

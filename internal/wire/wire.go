@@ -34,8 +34,9 @@ const (
 	// MaxObjects bounds the objects that one cluster holds.
 	MaxObjects = 5000
 
-	// ObjectsPerReport keeps the largest Report well under the hub's 1 MiB.
+	// ObjectsPerReport and BytesPerReport keep the largest Report well under the hub's 1 MiB.
 	ObjectsPerReport = 200
+	BytesPerReport   = 256 << 10
 
 	// MaxCauses bounds the causes in one object's status.
 	MaxCauses = 3

@@ -53,7 +53,7 @@ func (s *Store) admit(apply *linkv1.Apply) (*content, *refusal) {
 		return nil, &refusal{hash: apply.GetHash(), reason: reason, message: err.Error()}
 	}
 	key := wire.KeyOf(apply.GetKey())
-	if err := accepts(s.cluster.Settings.Accept, apply); err != nil {
+	if err := cmp.Or(accepts(s.cluster.Settings.Accept, apply), s.cluster.Settings.Bundles.Check(key)); err != nil {
 		return refuse(reasons.NotAccepted, err)
 	}
 	kind := kinds.Named(key.Kind)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podsecurity "k8s.io/pod-security-admission/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/api/reasons"
@@ -29,6 +30,10 @@ func (s *syncer) ensureNamespace(ctx context.Context, apply *linkv1.Apply) error
 		return blocked(linkv1.State_STATE_PROGRESSING, reasons.NamespaceMissing, "the bought namespace %s does not exist")
 	case missing && apply.GetCreateNamespace():
 		namespace.Labels = map[string]string{spokev1.DeliveredLabel: "true"}
+		if s.kind.IsBundle {
+			// This also holds the pods that a Bundle's own pods create.
+			namespace.Labels[podsecurity.EnforceLevelLabel] = string(s.cluster.Settings.Functions.Level())
+		}
 		return wrapError("making", namespace, s.cluster.GetClient().Create(ctx, namespace))
 	case missing:
 		return blocked(linkv1.State_STATE_FAILED, reasons.NamespaceMissing, "the namespace %s does not exist; make it, or set createNamespace in the policy")

@@ -199,7 +199,7 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 			s.event(live, corev1.EventTypeNormal, reasons.Withdrawn, "The hub has withdrawn it from this cluster")
 		}
 		if len(live.GetFinalizers()) > 0 {
-			return progressing(), nil
+			return s.finalizing(live), nil
 		}
 	}
 	// The hub treats a released object as undone, so wait for the nodes.

@@ -13,9 +13,12 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
+
+const maxKeptNamed = 5
 
 func progressing() *linkv1.ObjectStatus {
 	return &linkv1.ObjectStatus{State: linkv1.State_STATE_PROGRESSING}
@@ -71,6 +74,10 @@ func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceV
 		status = statusWith(linkv1.State_STATE_PROGRESSING, ready.Reason, ready.Message)
 	}
 	addCauses(status, summary.Problems)
+	if len(summary.Kept) > 0 {
+		addCauses(status, []spokev1.NodeProblem{{Reason: reasons.Kept, Message: "these have left the bundle, and stay on the cluster: " + text.Some(summary.Kept, maxKeptNamed)}})
+	}
+	status.Contents = wire.Contents(summary.ObjectCount, summary.Objects)
 	for _, n := range summary.Nodes {
 		status.Nodes = append(status.Nodes, &linkv1.NodeCount{
 			Runtime: n.Runtime, Ready: n.Ready, Progressing: n.Progressing, Failed: n.Failed, Unsupported: n.Unsupported,
@@ -80,6 +87,21 @@ func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceV
 		status.Replicas = &linkv1.ReplicaCount{Desired: n.Desired, Ready: n.Ready}
 	}
 	status.Savings, status.ProgressingNodes = wire.Savings(summary.Savings), summary.ProgressingNodes
+	return status
+}
+
+// finalizing returns the status of a deleted object that its finalizer still holds. What its
+// reconciler has to say reaches the hub, and a stall counts as a blocked withdrawal.
+func (s *syncer) finalizing(obj spokev1.Object) *linkv1.ObjectStatus {
+	if obj.GetDeletionTimestamp() == nil {
+		return progressing()
+	}
+	status := summarize(s.kind, obj, nil)
+	if status.GetState() != linkv1.State_STATE_FAILED {
+		status.State = linkv1.State_STATE_PROGRESSING
+	} else if len(status.GetCauses()) > 0 {
+		status.Causes[0].Reason = reasons.WithdrawalBlocked
+	}
 	return status
 }
 

@@ -98,6 +98,10 @@ type Link struct {
 	// failure before the cluster has enrolled. An outage does not.
 	Warn func(message string)
 
+	// Welcomed, if set, is called whenever the hub accepts a stream, with a function that opens a
+	// further connection to it. It must not block.
+	Welcomed func(dial func() (*grpc.ClientConn, error))
+
 	// issuedAt is when this process last received a certificate.
 	issuedAt time.Time
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -76,6 +77,9 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 		case *linkv1.SyncResponse_Welcome:
 			if opened.IsZero() {
 				running.Go(func() { l.Market.Serve(ctx, conn) })
+				if l.Welcomed != nil {
+					l.Welcomed(func() (*grpc.ClientConn, error) { return l.dial(id) })
+				}
 			}
 			opened = time.Now()
 			connected.WithLabelValues(l.Name).Set(1)
@@ -144,13 +148,13 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 }
 
 func (l *Link) report(ctx context.Context, out reporter, keys []kinds.Key) error {
-	for chunk := range slices.Chunk(keys, wire.ObjectsPerReport) {
+	for len(keys) > 0 {
 		report := &linkv1.Report{}
-		for _, key := range chunk {
-			if status := l.Store.Status(key); status != nil {
-				report.Objects = append(report.Objects, status)
+		for count, size := 0, 0; len(keys) > 0 && count < wire.ObjectsPerReport && size < wire.BytesPerReport; count, keys = count+1, keys[1:] {
+			if status := l.Store.Status(keys[0]); status != nil {
+				report.Objects, size = append(report.Objects, status), size+proto.Size(status)
 			} else {
-				report.Released = append(report.Released, wire.Key(key))
+				report.Released = append(report.Released, wire.Key(keys[0]))
 			}
 		}
 		if err := out.send(ctx, report); err != nil {

@@ -2,7 +2,7 @@ package v1alpha1
 
 const (
 	// ShareLabel is "true" on a Secret or ConfigMap that may travel with the
-	// policies that name it. The hub reads no others.
+	// policies that name it. No others leave the hub.
 	ShareLabel = "hubward.dev/share"
 
 	// KeyAnnotation pins a Spoke's public key, as the hexadecimal SHA-256 of

@@ -77,7 +77,7 @@ type Placement struct {
 	// +optional
 	ClusterNames []string `json:"clusterNames,omitempty"`
 
-	// Contracts also runs a FunctionPolicy in the namespaces that were bought
+	// Contracts also runs a FunctionPolicy or a BundlePolicy in the namespaces that were bought
 	// under these Contracts, each of which counts as one more cluster. The buyer
 	// must list the policy's namespace in functionNamespaces.
 	// +listType=set
@@ -103,8 +103,8 @@ type Override struct {
 	// +optional
 	ClusterNames []string `json:"clusterNames,omitempty"`
 
-	// Patch is a strategic merge patch of the template. Registries, profiles
-	// and recommenders merge by name.
+	// Patch is a strategic merge patch of the template. Registries, profiles,
+	// recommenders and patches merge by name.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Patch runtime.RawExtension `json:"patch"`
 }

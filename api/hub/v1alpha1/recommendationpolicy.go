@@ -33,7 +33,7 @@ type RecommendationPolicy struct {
 }
 
 // RecommendationPolicySpec is a RecommendationRule's spec, and where it goes.
-// +kubebuilder:validation:XValidation:rule="!has(self.placement.contracts) || size(self.placement.contracts) == 0",message="only a FunctionPolicy can be placed by placement.contracts"
+// +kubebuilder:validation:XValidation:rule="!has(self.placement.contracts) || size(self.placement.contracts) == 0",message="only a FunctionPolicy or a BundlePolicy can be placed by placement.contracts"
 type RecommendationPolicySpec struct {
 	PolicySpec `json:",inline"`
 

@@ -34,6 +34,11 @@ type SpokeReport struct {
 	// +optional
 	Packed []byte `json:"packed,omitempty"`
 
+	// PackedContents lists the objects of the cluster's bundles with their health, compressed,
+	// as far as there is room. `hubward explain` shows it.
+	// +optional
+	PackedContents []byte `json:"packedContents,omitempty"`
+
 	// Offers are the cluster's Flavors.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32

@@ -30,7 +30,7 @@ type TuningPolicy struct {
 }
 
 // TuningPolicySpec is a Tuning's spec, and where it goes.
-// +kubebuilder:validation:XValidation:rule="!has(self.placement.contracts) || size(self.placement.contracts) == 0",message="only a FunctionPolicy can be placed by placement.contracts"
+// +kubebuilder:validation:XValidation:rule="!has(self.placement.contracts) || size(self.placement.contracts) == 0",message="only a FunctionPolicy or a BundlePolicy can be placed by placement.contracts"
 type TuningPolicySpec struct {
 	PolicySpec `json:",inline"`
 

@@ -137,3 +137,57 @@ spec:
 ---
 {{ include "hubward.enforce" (list .root $name) }}
 {{- end }}
+
+{{/*
+Checks a bundle's inline objects, which have no schema, and keeps Secrets' content
+out of specs and revisions. Takes a dict: root, group, resources, the field that
+messages name, and specs, which is CEL for the list of specs and patches of specs.
+*/}}
+{{- define "hubward.bundlePolicy" -}}
+{{- $name := printf "%s-bundles" .root.Chart.Name -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "hubward.labels" .root | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [{{ .group }}]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: {{ toJson .resources }}
+  matchConditions:
+    - name: spec-changes
+      expression: oldObject == null || object.spec != oldObject.spec
+  variables:
+    - name: specs
+      expression: {{ .specs | quote }}
+    # A patch of a spec may set a list to null.
+    {{- range $list := list "manifests" "patches" }}
+    - name: {{ $list }}
+      expression: variables.specs.filter(s, has(s.{{ $list }}) && type(s.{{ $list }}) == list).map(s, s.{{ $list }})
+    {{- end }}
+    - name: secrets
+      expression: >-
+        variables.manifests.map(all, all.filter(m, m.?kind.orValue('') == 'Secret' &&
+        ((has(m.data) && type(m.data) == map && size(m.data) > 0) || (has(m.stringData) && type(m.stringData) == map && size(m.stringData) > 0))))
+        .filter(found, size(found) > 0)
+  validations:
+    - expression: >-
+        variables.manifests.all(all, all.all(m, has(m.apiVersion) && has(m.kind) && has(m.metadata) && has(m.metadata.name) && !has(m.items)))
+      message: "{{ .field }}.manifests: each item must be one object, with an apiVersion, a kind and a metadata.name"
+    - expression: size(variables.secrets) == 0
+      messageExpression: >-
+        '{{ .field }}.manifests: the Secret ' + string(variables.secrets[0][0].metadata.name) + ' has data, which anybody who reads this could see; ' +
+        'create it as a Secret of its own and name it in {{ .field }}.secrets, as hubward bundle create does'
+      message: "{{ .field }}.manifests: a Secret may have no data; name it in {{ .field }}.secrets"
+    - expression: >-
+        variables.patches.all(all, all.all(p, !has(p.patch) || !p.patch.matches('(^|[^a-zA-Z])(data|stringData)\\W?[:/]') ||
+        (p.?target.?kind.orValue('') != 'Secret' && !p.patch.matches('(^|\\n|^[{] *)\\W?kind\\W*Secret\\b'))))
+      message: "{{ .field }}.patches: a patch may not hold a Secret's data; use {{ .field }}.secrets, or chart.valuesFrom"
+---
+{{ include "hubward.enforce" (list .root $name) }}
+{{- end }}

@@ -37,6 +37,9 @@ spec:
             {{- range $name, $value := .Values.brake }}
             - --brake-{{ $name }}={{ int $value }}
             {{- end }}
+            {{- range dig "allowedPrefixes" list (.Values.sources | default dict) }}
+            - {{ print "--allowed-source-prefix=" . | quote }}
+            {{- end }}
           ports:
             {{- include "hubward.ports" . | nindent 12 }}
             - name: gateway

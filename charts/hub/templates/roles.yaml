@@ -9,10 +9,30 @@ rules:
   - ""
   resources:
   - configmaps
-  - secrets
   verbs:
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - bundlepolicies.hub.hubward.dev
+  - clusterbundlepolicies.hub.hubward.dev
+  - functionpolicies.hub.hubward.dev
+  - recommendationpolicies.hub.hubward.dev
+  - registrypolicies.hub.hubward.dev
+  - tuningpolicies.hub.hubward.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
 - apiGroups:
   - apiextensions.k8s.io
   resourceNames:
@@ -31,22 +51,36 @@ rules:
   verbs:
   - get
 - apiGroups:
-  - apiextensions.k8s.io
-  resourceNames:
-  - functionpolicies.hub.hubward.dev
-  - recommendationpolicies.hub.hubward.dev
-  - registrypolicies.hub.hubward.dev
-  - tuningpolicies.hub.hubward.dev
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - get
-- apiGroups:
   - events.k8s.io
   resources:
   - events
   verbs:
   - create
+  - patch
+- apiGroups:
+  - hub.hubward.dev
+  resources:
+  - bundlepolicies
+  - clusterbundlepolicies
+  - functionpolicies
+  - recommendationpolicies
+  - registrypolicies
+  - tuningpolicies
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - hub.hubward.dev
+  resources:
+  - bundlepolicies/status
+  - clusterbundlepolicies/status
+  - functionpolicies/status
+  - recommendationpolicies/status
+  - registrypolicies/status
+  - tuningpolicies/status
+  verbs:
   - patch
 - apiGroups:
   - hub.hubward.dev
@@ -68,27 +102,6 @@ rules:
   - spokes/status
   verbs:
   - update
-- apiGroups:
-  - hub.hubward.dev
-  resources:
-  - functionpolicies
-  - recommendationpolicies
-  - registrypolicies
-  - tuningpolicies
-  verbs:
-  - get
-  - list
-  - patch
-  - watch
-- apiGroups:
-  - hub.hubward.dev
-  resources:
-  - functionpolicies/status
-  - recommendationpolicies/status
-  - registrypolicies/status
-  - tuningpolicies/status
-  verbs:
-  - patch
 - apiGroups:
   - hub.hubward.dev
   resources:
@@ -142,6 +155,7 @@ rules:
   - secrets
   verbs:
   - create
+  - delete
 - apiGroups:
   - ""
   resourceNames:

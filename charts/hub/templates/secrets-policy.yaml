@@ -14,14 +14,16 @@ spec:
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [CREATE]
+        operations: [CREATE, DELETE]
         resources: [secrets]
   matchConditions:
     - name: by-the-hub
       expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:hubward-hub"
   validations:
-    - expression: object.metadata.name == "hubward-digest-key" && object.type == "Opaque"
-      message: the hub may make no Secret but its digest key
+    - expression: >-
+        request.operation == "DELETE" ? oldObject.type == "hubward.dev/source" :
+        object.type == "hubward.dev/source" || (object.metadata.name == "hubward-digest-key" && object.type == "Opaque")
+      message: the hub may make no Secret but its digest key and the archives of bundles, and delete only those archives
       reason: Forbidden
 ---
 {{ include "hubward.enforce" (list . "hubward-hub-secrets") }}

@@ -5,7 +5,7 @@
   "root" .
   "tolerations" (include "hubward.tolerations" . | fromJsonArray)
   "rules" (list
-    (dict "apiGroups" $group "resources" (list "functions" "reservations") "verbs" (list "get" "list" "patch"))
+    (dict "apiGroups" $group "resources" (list "bundles" "clusterbundles" "functions" "reservations") "verbs" (list "get" "list" "patch"))
     (dict "apiGroups" $group "resources" (list "allocations") "verbs" (list "get" "list" "patch" "delete")))
 ) }}
 {{- end }}

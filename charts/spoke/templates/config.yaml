@@ -25,6 +25,10 @@ data:
       {{- toYaml .Values.hub | nindent 6 }}
     accept:
       {{- toYaml .Values.accept | nindent 6 }}
+    {{- /* An older spoke, which may still serve this cluster, refuses a key that it does not know. */}}
+    {{- if .Values.bundles | default dict | values | compact }}
+    bundles: {{ toJson .Values.bundles }}
+    {{- end }}
     discovery: {{ omit (.Values.discovery | default dict) "priorityClassNames" "runtimeClassNames" | toJson }}
     {{- range $section := list "functions" "prometheus" "recommendations" }}
     {{ $section }}: {{ get $.Values $section | default dict | toJson }}

@@ -117,7 +117,9 @@ spec:
         resources: [pods]
   matchConditions:
     - name: from-the-buyer
-      expression: request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':hubward-buyer'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':hubward-buyer' ||
+        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:bundles-' + request.namespace
   variables:
     - name: before
       expression: "oldObject == null ? {} : dyn(oldObject).metadata.?labels.orValue({})"
@@ -165,6 +167,9 @@ spec:
     # hubward-spoke-agent-namespace covers these.
     - name: not-the-agents
       expression: "!has(request.name) || request.name != 'hubward-node'"
+    # hubward-spoke-bundle-bindings covers these.
+    - name: not-for-bundles
+      expression: "!has(request.name) || request.name != 'hubward-bundles' || request.resource.resource != 'rolebindings'"
     # A policy's createNamespace makes any other.
     - name: not-a-new-namespace
       expression: request.resource.resource != 'namespaces' || request.operation != 'CREATE'

@@ -257,6 +257,8 @@ rules:
   - spoke.hubward.dev
   resources:
   - allocations/status
+  - bundles/status
+  - clusterbundles/status
   - discoveries/status
   - flavors/status
   - functions/finalizers
@@ -268,6 +270,21 @@ rules:
   - tunings/status
   verbs:
   - update
+- apiGroups:
+  - spoke.hubward.dev
+  resources:
+  - bundles
+  - clusterbundles
+  - recommendationrules
+  - registryconfigs
+  - tunings
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
 - apiGroups:
   - spoke.hubward.dev
   resources:
@@ -283,19 +300,6 @@ rules:
   verbs:
   - create
   - delete
-  - list
-  - update
-  - watch
-- apiGroups:
-  - spoke.hubward.dev
-  resources:
-  - recommendationrules
-  - registryconfigs
-  - tunings
-  verbs:
-  - create
-  - delete
-  - get
   - list
   - update
   - watch

@@ -73,7 +73,7 @@ func (c Cluster) failures() []hubv1.Cause {
 // about exactly what the policy's spec renders for it.
 func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State, _ []hubv1.Cause, hasHead bool) {
 	if fault := cmp.Or(fault, c.Fault); fault != nil {
-		return Failed, []hubv1.Cause{bounded(*fault)}, false
+		return stateOf(fault), []hubv1.Cause{bounded(*fault)}, false
 	}
 	desired := policy.Plan.Serve(c.Spoke, c.observed())
 	if desired.Stranded {
@@ -84,7 +84,7 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 	if desired.Revision != "" {
 		hash, fault := policy.Check(desired.Revision, c.Spoke, c.observed())
 		if fault != nil {
-			return Failed, []hubv1.Cause{bounded(*fault)}, false
+			return stateOf(fault), []hubv1.Cause{bounded(*fault)}, false
 		}
 		hasDesired, state = c.Entry.GetHash() == hash, c.Entry.GetState()
 	}
@@ -114,6 +114,14 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 	}
 }
 
+// stateOf returns the state of a cluster that cannot be given a revision.
+func stateOf(fault *hubv1.Cause) State {
+	if fault.Reason == reasons.SourcePending {
+		return Progressing
+	}
+	return Failed
+}
+
 // ForRollout returns the cluster's state for the spec's revision, whether or not the rollout has
 // reached the cluster.
 func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
@@ -130,8 +138,9 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	}
 
 	switch hash, fault := policy.Check(policy.Plan.Head, c.Spoke, c.observed()); {
-	case fault != nil && fault.Reason == reasons.ReferenceNotShared:
-		out.Cause = bounded(*fault) // This is no failure, because the Secret may be created a moment after the policy.
+	case fault != nil && slices.Contains([]string{reasons.ReferenceNotShared, reasons.SourcePending, reasons.SourceFailed}, fault.Reason):
+		// This is no failure, because a Secret or a chart may be published a moment after the policy.
+		out.Cause = bounded(*fault)
 	case fault != nil:
 		out.State, out.Cause = linkv1.State_STATE_FAILED, bounded(*fault)
 	case c.unsavedReport() != nil:

@@ -27,6 +27,8 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 	switch {
 	case status.HeldWithdrawal != nil:
 		reason, message = reasons.WithdrawalHeld, describeHeld(obj)
+	case fault != nil && stateOf(fault) == Progressing:
+		set, reason, message = kube.MarkReconciling, fault.Reason, fault.Message
 	case fault != nil:
 		reason, message = fault.Reason, fault.Message
 	case cursor != nil && cursor.Phase.HasFailed():

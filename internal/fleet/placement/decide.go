@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"maps"
+
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -79,5 +81,6 @@ func (p *Policy) decidesLike(other *Policy) bool {
 		p.Object.GetGeneration() == other.Object.GetGeneration() &&
 		p.Object.GetDeletionTimestamp().Equal(other.Object.GetDeletionTimestamp()) &&
 		p.cleared() == other.cleared() &&
+		maps.EqualFunc(pinsOf(p.Revisions), pinsOf(other.Revisions), maps.Equal) &&
 		(p.Plan == nil || other.Plan == nil || p.Plan.ServesLike(other.Plan))
 }

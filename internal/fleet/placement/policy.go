@@ -6,6 +6,7 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -63,11 +64,12 @@ func (c *Catalog) compile(key kinds.Key, obj hubv1.Policy) *Policy {
 		contents[stored.Name] = stored.Content
 	}
 	contents[head] = content
+	pins := pinsOf(p.Revisions)
 	for name, content := range contents {
-		if before := c.policies[key]; before != nil && before.renderers[name] != nil {
+		if before := c.policies[key]; before != nil && before.renderers[name] != nil && maps.Equal(before.renderers[name].Pins(), pins[name]) {
 			p.renderers[name] = before.renderers[name]
 		} else {
-			p.renderers[name] = render.New(kind, content, cmp.Or(key.Namespace, c.namespace), c.shared)
+			p.renderers[name] = render.New(kind, content, pins[name], cmp.Or(key.Namespace, c.namespace), c.shared)
 		}
 	}
 	return p

@@ -13,6 +13,7 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/source"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -31,6 +32,7 @@ const (
 type Renderer struct {
 	kind      *kinds.Kind
 	content   Content
+	pins      source.Pins
 	namespace string
 	shared    *Shared
 
@@ -49,6 +51,9 @@ type variant struct {
 	spec         []byte
 	placeholders []string
 	fault        *hubv1.Cause
+
+	// source is the archive that a bundle needs, if any.
+	source *source.Ref
 }
 
 // Result is a revision as one cluster gets it.
@@ -68,9 +73,9 @@ type Result struct {
 }
 
 // New returns a renderer that looks for references in a namespace of shared.
-func New(kind *kinds.Kind, content Content, namespace string, shared *Shared) *Renderer {
+func New(kind *kinds.Kind, content Content, pins source.Pins, namespace string, shared *Shared) *Renderer {
 	r := &Renderer{
-		kind: kind, content: content, namespace: namespace, shared: shared,
+		kind: kind, content: content, pins: pins, namespace: namespace, shared: shared,
 		variants: map[string]*variant{}, results: map[string]Result{}, used: sets.New[SharedKey](),
 	}
 	for i, override := range content.Overrides {
@@ -134,24 +139,10 @@ func (r *Renderer) render(spoke *hubv1.Spoke, withContent bool) Result {
 	if r.broken != nil {
 		return Result{Fault: r.broken}
 	}
-	// The key is the overrides that apply, and then the placeholders' values.
-	key := make([]byte, 0, 128)
-	for i, selection := range r.selections {
-		if selection.Has(spoke) {
-			key = append(key, byte(i))
-		}
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.results) >= maxCached || len(r.variants) >= maxCached {
-		clear(r.results)
-		clear(r.variants)
-	}
-	v := r.variants[string(key)]
-	if v == nil {
-		v = r.patch(key)
-		r.variants[string(key)] = v
-	}
+	// The key is the overrides that apply, and then the placeholders' values.
+	v, key := r.variantFor(spoke)
 	if v.fault != nil {
 		return Result{Fault: v.fault}
 	}
@@ -176,6 +167,25 @@ func (r *Renderer) render(spoke *hubv1.Spoke, withContent bool) Result {
 	return result
 }
 
+// variantFor also returns the indexes of the overrides that apply. The caller holds mu.
+func (r *Renderer) variantFor(spoke *hubv1.Spoke) (_ *variant, indexes []byte) {
+	for i, selection := range r.selections {
+		if selection.Has(spoke) {
+			indexes = append(indexes, byte(i))
+		}
+	}
+	if len(r.results) >= maxCached || len(r.variants) >= maxCached {
+		clear(r.results)
+		clear(r.variants)
+	}
+	v := r.variants[string(indexes)]
+	if v == nil {
+		v = r.patch(indexes)
+		r.variants[string(indexes)] = v
+	}
+	return v, indexes
+}
+
 // patch applies the overrides with these indexes.
 func (r *Renderer) patch(indexes []byte) *variant {
 	spec := []byte(r.content.Template)
@@ -185,13 +195,21 @@ func (r *Renderer) patch(indexes []byte) *variant {
 			return &variant{fault: fault(reasons.InvalidOverride, "spec.overrides[%d].patch: %v", i, err)}
 		}
 	}
-	return &variant{spec: spec, placeholders: placeholders(spec)}
+	v := &variant{spec: spec, placeholders: placeholders(spec)}
+	if r.kind.IsBundle {
+		r.resolveSource(v)
+	}
+	return v
+}
+
+func (r *Renderer) invalidOverrides(err error) *hubv1.Cause {
+	return fault(reasons.InvalidOverride, "spec.overrides do not leave a valid %s: %v", r.kind.Name, err)
 }
 
 func (r *Renderer) assemble(spec []byte) Result {
 	spec, refs, err := r.kind.Normalize(spec)
 	if err != nil {
-		return Result{Fault: fault(reasons.InvalidOverride, "spec.overrides do not leave a valid %s: %v", r.kind.Name, err)}
+		return Result{Fault: r.invalidOverrides(err)}
 	}
 	apply := &linkv1.Apply{Spec: spec, CreateNamespace: r.content.CreateNamespace}
 	seen := sets.New[SharedKey]()

@@ -24,7 +24,7 @@ func rendererOf(g *WithT, kind, spec string, shared *Shared) *Renderer {
 	g.Expect(yaml.UnmarshalStrict([]byte("spec: "+spec), policy)).To(Succeed())
 	content, _, err := ContentOf(kinds.Named(kind), policy)
 	g.Expect(err).NotTo(HaveOccurred())
-	return New(kinds.Named(kind), content, "hub", shared)
+	return New(kinds.Named(kind), content, nil, "hub", shared)
 }
 
 func TestWhatAClusterGets(t *testing.T) {

@@ -46,7 +46,11 @@ func pack(statuses []*linkv1.ObjectStatus, withFigures bool) ([]byte, error) {
 		slices.SortFunc(byKind[kind], func(a, b *linkv1.PackedObjectStatus) int { return cmp.Compare(a.GetId(), b.GetId()) })
 		packed.Objects = append(packed.Objects, byKind[kind]...)
 	}
-	data, err := proto.Marshal(packed)
+	return compress(packed)
+}
+
+func compress(message proto.Message) ([]byte, error) {
+	data, err := proto.Marshal(message)
 	if err != nil {
 		return nil, err
 	}
@@ -63,24 +67,28 @@ func pack(statuses []*linkv1.ObjectStatus, withFigures bool) ([]byte, error) {
 }
 
 func unpack(data []byte) ([]*linkv1.PackedObjectStatus, error) {
+	packed := &linkv1.PackedReport{}
+	if err := decompress(data, packed); err != nil {
+		return nil, err
+	}
+	shareNodes(packed.GetObjects())
+	return packed.GetObjects(), nil
+}
+
+func decompress(data []byte, into proto.Message) error {
 	if len(data) == 0 {
-		return nil, nil
+		return nil
 	}
 	reader := decompressors.Get().(*gzip.Reader)
 	defer decompressors.Put(reader)
 	err := reader.Reset(bytes.NewReader(data))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if data, err = io.ReadAll(io.LimitReader(reader, maxUnpackedBytes)); err != nil {
-		return nil, err
+		return err
 	}
-	packed := &linkv1.PackedReport{}
-	if err := proto.Unmarshal(data, packed); err != nil {
-		return nil, err
-	}
-	shareNodes(packed.GetObjects())
-	return packed.GetObjects(), nil
+	return proto.Unmarshal(data, into)
 }
 
 // shareNodes lets neighbours with equal counts have one copy. Most of a cluster's

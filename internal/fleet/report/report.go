@@ -61,12 +61,13 @@ func Fill(report *hubv1.SpokeReport, statuses []*linkv1.ObjectStatus) error {
 		}
 		report.Problems = append(report.Problems, problem)
 	}
-	return nil
+	report.PackedContents, err = packContents(statuses, contentBytes-size)
+	return err
 }
 
 // Size returns about how large a report is as JSON, and never more than MaxBytes.
 func Size(report *hubv1.SpokeReport) int {
-	return min(MaxBytes, typicalFixedBytes+base64.StdEncoding.EncodedLen(len(report.Packed))+jsonSize(report.Offers)+jsonSize(report.Problems))
+	return min(MaxBytes, typicalFixedBytes+base64.StdEncoding.EncodedLen(len(report.Packed)+len(report.PackedContents))+jsonSize(report.Offers)+jsonSize(report.Problems))
 }
 
 func jsonSize[T any](part T) int {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/source"
 )
 
 // These are a stored format.
@@ -37,6 +39,9 @@ const (
 
 	// failureAnnotation holds a failure, as JSON.
 	failureAnnotation = "hubward.dev/failure"
+
+	// pinsAnnotation holds a bundle policy's source.Pins, as JSON.
+	pinsAnnotation = "hubward.dev/sources"
 )
 
 type failure struct {
@@ -55,6 +60,7 @@ type Stored struct {
 
 	Key     kinds.Key
 	Content render.Content
+	Pins    source.Pins
 	Object  *appsv1.ControllerRevision
 }
 
@@ -79,6 +85,7 @@ func Decode(obj *appsv1.ControllerRevision) (_ Stored, ok bool) {
 	var f failure
 	_ = json.Unmarshal([]byte(obj.Annotations[failureAnnotation]), &f)
 	_ = json.Unmarshal(obj.Data.Raw, &s.Content)
+	_ = json.Unmarshal([]byte(obj.Annotations[pinsAnnotation]), &s.Pins)
 	s.Stage, s.Failure = f.Stage, f.Problem
 	if f.RollingBack && s.Outcome == hubv1.RolloutHalted {
 		s.Outcome = hubv1.RolloutRollingBack
@@ -109,6 +116,23 @@ func List(ctx context.Context, reader client.Reader, namespace string, key kinds
 		}
 	}
 	return all, nil
+}
+
+// SetPin records the outcome of a fetch in a revision. It never changes a digest.
+func SetPin(ctx context.Context, c client.Writer, s Stored, id string, pin source.Pin) error {
+	if was := s.Pins[id]; was == pin || (was.Digest != "" && was.Digest != pin.Digest) {
+		return nil
+	}
+	pins := source.Pins{}
+	maps.Copy(pins, s.Pins)
+	pins[id] = pin
+	encoded, _ := json.Marshal(pins) // Each of its fields encodes.
+	obj := s.Object.DeepCopy()
+	obj.Annotations[pinsAnnotation] = string(encoded)
+	if err := c.Update(ctx, obj); err != nil {
+		return fmt.Errorf("pinning a source in the revision %s for %s: %w", s.Name, s.Key, err)
+	}
+	return nil
 }
 
 // Delete deletes these revisions by UID, so it spares a newer one of the same name.

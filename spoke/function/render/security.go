@@ -50,7 +50,7 @@ func permit(f *spokev1.Function, template *corev1.PodTemplateSpec, allowed setti
 	if err != nil {
 		return err
 	}
-	level := podsecurity.LevelVersion{Level: cmp.Or(allowed.PodSecurity, podsecurity.LevelRestricted), Version: podsecurity.LatestVersion()}
+	level := podsecurity.LevelVersion{Level: allowed.Level(), Version: podsecurity.LatestVersion()}
 	if result := policy.AggregateCheckResults(checks.EvaluatePod(level, &template.ObjectMeta, pod)); !result.Allowed {
 		return refuse(result.ForbiddenDetail(), "podSecurity")
 	}

@@ -192,8 +192,8 @@ spec:
                       x-kubernetes-map-type: atomic
                     patch:
                       description: |-
-                        Patch is a strategic merge patch of the template. Registries, profiles
-                        and recommenders merge by name.
+                        Patch is a strategic merge patch of the template. Registries, profiles,
+                        recommenders and patches merge by name.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -269,7 +269,7 @@ spec:
                     x-kubernetes-map-type: atomic
                   contracts:
                     description: |-
-                      Contracts also runs a FunctionPolicy in the namespaces that were bought
+                      Contracts also runs a FunctionPolicy or a BundlePolicy in the namespaces that were bought
                       under these Contracts, each of which counts as one more cluster. The buyer
                       must list the policy's namespace in functionNamespaces.
                     items:

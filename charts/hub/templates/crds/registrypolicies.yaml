@@ -157,8 +157,8 @@ spec:
                       x-kubernetes-map-type: atomic
                     patch:
                       description: |-
-                        Patch is a strategic merge patch of the template. Registries, profiles
-                        and recommenders merge by name.
+                        Patch is a strategic merge patch of the template. Registries, profiles,
+                        recommenders and patches merge by name.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -234,7 +234,7 @@ spec:
                     x-kubernetes-map-type: atomic
                   contracts:
                     description: |-
-                      Contracts also runs a FunctionPolicy in the namespaces that were bought
+                      Contracts also runs a FunctionPolicy or a BundlePolicy in the namespaces that were bought
                       under these Contracts, each of which counts as one more cluster. The buyer
                       must list the policy's namespace in functionNamespaces.
                     items:
@@ -761,7 +761,7 @@ spec:
             - template
             type: object
             x-kubernetes-validations:
-            - message: only a FunctionPolicy can be placed by placement.contracts
+            - message: only a FunctionPolicy or a BundlePolicy can be placed by placement.contracts
               rule: '!has(self.placement.contracts) || size(self.placement.contracts)
                 == 0'
           status:

@@ -219,6 +219,12 @@ spec:
               it in readable form.
             format: byte
             type: string
+          packedContents:
+            description: |-
+              PackedContents lists the objects of the cluster's bundles with their health, compressed,
+              as far as there is room. `hubward explain` shows it.
+            format: byte
+            type: string
           problems:
             description: |-
               Problems are the objects that need a look, failed ones first, as many as

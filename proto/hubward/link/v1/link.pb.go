@@ -1012,7 +1012,8 @@ type ObjectStatus struct {
 	Replicas *ReplicaCount `protobuf:"bytes,7,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	Savings  *Savings      `protobuf:"bytes,8,opt,name=savings,proto3" json:"savings,omitempty"`
 	// The first few of the nodes that count as progressing.
-	ProgressingNodes []string `protobuf:"bytes,9,rep,name=progressing_nodes,json=progressingNodes,proto3" json:"progressing_nodes,omitempty"`
+	ProgressingNodes []string  `protobuf:"bytes,9,rep,name=progressing_nodes,json=progressingNodes,proto3" json:"progressing_nodes,omitempty"`
+	Contents         *Contents `protobuf:"bytes,10,opt,name=contents,proto3" json:"contents,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1110,6 +1111,130 @@ func (x *ObjectStatus) GetProgressingNodes() []string {
 	return nil
 }
 
+func (x *ObjectStatus) GetContents() *Contents {
+	if x != nil {
+		return x.Contents
+	}
+	return nil
+}
+
+// Contents are the objects of a bundle.
+type Contents struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many there are.
+	Total int32 `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	// The first of them. Those that are not ready come first.
+	Objects       []*ObjectHealth `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Contents) Reset() {
+	*x = Contents{}
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Contents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Contents) ProtoMessage() {}
+
+func (x *Contents) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Contents.ProtoReflect.Descriptor instead.
+func (*Contents) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Contents) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Contents) GetObjects() []*ObjectHealth {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+// ObjectHealth is the state of one object of a bundle.
+type ObjectHealth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its kind and name, for people.
+	Object        string `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	State         State  `protobuf:"varint,2,opt,name=state,proto3,enum=hubward.link.v1.State" json:"state,omitempty"`
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObjectHealth) Reset() {
+	*x = ObjectHealth{}
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectHealth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectHealth) ProtoMessage() {}
+
+func (x *ObjectHealth) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectHealth.ProtoReflect.Descriptor instead.
+func (*ObjectHealth) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ObjectHealth) GetObject() string {
+	if x != nil {
+		return x.Object
+	}
+	return ""
+}
+
+func (x *ObjectHealth) GetState() State {
+	if x != nil {
+		return x.State
+	}
+	return State_STATE_UNSPECIFIED
+}
+
+func (x *ObjectHealth) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // ReplicaCount counts an object's pods.
 type ReplicaCount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1121,7 +1246,7 @@ type ReplicaCount struct {
 
 func (x *ReplicaCount) Reset() {
 	*x = ReplicaCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1258,7 @@ func (x *ReplicaCount) String() string {
 func (*ReplicaCount) ProtoMessage() {}
 
 func (x *ReplicaCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1271,7 @@ func (x *ReplicaCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCount.ProtoReflect.Descriptor instead.
 func (*ReplicaCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReplicaCount) GetDesired() int32 {
@@ -1177,7 +1302,7 @@ type NodeCount struct {
 
 func (x *NodeCount) Reset() {
 	*x = NodeCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1314,7 @@ func (x *NodeCount) String() string {
 func (*NodeCount) ProtoMessage() {}
 
 func (x *NodeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1327,7 @@ func (x *NodeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCount.ProtoReflect.Descriptor instead.
 func (*NodeCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *NodeCount) GetRuntime() string {
@@ -1252,7 +1377,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1389,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1402,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Cause) GetNode() string {
@@ -1368,7 +1493,7 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\aobjects\x18\x01 \x03(\v2\x1d.hubward.link.v1.ObjectStatusR\aobjects\x126\n" +
 	"\breleased\x18\x02 \x03(\v2\x1a.hubward.link.v1.ObjectKeyR\breleased\x12-\n" +
 	"\x12inventory_complete\x18\x03 \x01(\bR\x11inventoryComplete\x12/\n" +
-	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\x98\x03\n" +
+	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\xcf\x03\n" +
 	"\fObjectStatus\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
@@ -1378,7 +1503,16 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\x06causes\x18\x06 \x03(\v2\x16.hubward.link.v1.CauseR\x06causes\x129\n" +
 	"\breplicas\x18\a \x01(\v2\x1d.hubward.link.v1.ReplicaCountR\breplicas\x122\n" +
 	"\asavings\x18\b \x01(\v2\x18.hubward.link.v1.SavingsR\asavings\x12+\n" +
-	"\x11progressing_nodes\x18\t \x03(\tR\x10progressingNodes\">\n" +
+	"\x11progressing_nodes\x18\t \x03(\tR\x10progressingNodes\x125\n" +
+	"\bcontents\x18\n" +
+	" \x01(\v2\x19.hubward.link.v1.ContentsR\bcontents\"Y\n" +
+	"\bContents\x12\x14\n" +
+	"\x05total\x18\x01 \x01(\x05R\x05total\x127\n" +
+	"\aobjects\x18\x02 \x03(\v2\x1d.hubward.link.v1.ObjectHealthR\aobjects\"n\n" +
+	"\fObjectHealth\x12\x16\n" +
+	"\x06object\x18\x01 \x01(\tR\x06object\x12,\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x16.hubward.link.v1.StateR\x05state\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\">\n" +
 	"\fReplicaCount\x12\x18\n" +
 	"\adesired\x18\x01 \x01(\x05R\adesired\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\"\x97\x01\n" +
@@ -1414,7 +1548,7 @@ func file_hubward_link_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_hubward_link_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_hubward_link_v1_link_proto_goTypes = []any{
 	(State)(0),             // 0: hubward.link.v1.State
 	(*SyncRequest)(nil),    // 1: hubward.link.v1.SyncRequest
@@ -1431,13 +1565,15 @@ var file_hubward_link_v1_link_proto_goTypes = []any{
 	(*Withdraw)(nil),       // 12: hubward.link.v1.Withdraw
 	(*Report)(nil),         // 13: hubward.link.v1.Report
 	(*ObjectStatus)(nil),   // 14: hubward.link.v1.ObjectStatus
-	(*ReplicaCount)(nil),   // 15: hubward.link.v1.ReplicaCount
-	(*NodeCount)(nil),      // 16: hubward.link.v1.NodeCount
-	(*Cause)(nil),          // 17: hubward.link.v1.Cause
-	nil,                    // 18: hubward.link.v1.Attachment.DataEntry
-	nil,                    // 19: hubward.link.v1.Attachment.TextEntry
-	(*Offers)(nil),         // 20: hubward.link.v1.Offers
-	(*Savings)(nil),        // 21: hubward.link.v1.Savings
+	(*Contents)(nil),       // 15: hubward.link.v1.Contents
+	(*ObjectHealth)(nil),   // 16: hubward.link.v1.ObjectHealth
+	(*ReplicaCount)(nil),   // 17: hubward.link.v1.ReplicaCount
+	(*NodeCount)(nil),      // 18: hubward.link.v1.NodeCount
+	(*Cause)(nil),          // 19: hubward.link.v1.Cause
+	nil,                    // 20: hubward.link.v1.Attachment.DataEntry
+	nil,                    // 21: hubward.link.v1.Attachment.TextEntry
+	(*Offers)(nil),         // 22: hubward.link.v1.Offers
+	(*Savings)(nil),        // 23: hubward.link.v1.Savings
 }
 var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	3,  // 0: hubward.link.v1.SyncRequest.hello:type_name -> hubward.link.v1.Hello
@@ -1452,26 +1588,29 @@ var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	7,  // 9: hubward.link.v1.Apply.key:type_name -> hubward.link.v1.ObjectKey
 	10, // 10: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
 	9,  // 11: hubward.link.v1.Apply.local_references:type_name -> hubward.link.v1.LocalReference
-	18, // 12: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
-	19, // 13: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
+	20, // 12: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
+	21, // 13: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
 	7,  // 14: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
 	7,  // 15: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
 	14, // 16: hubward.link.v1.Report.objects:type_name -> hubward.link.v1.ObjectStatus
 	7,  // 17: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
-	20, // 18: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
+	22, // 18: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
 	7,  // 19: hubward.link.v1.ObjectStatus.key:type_name -> hubward.link.v1.ObjectKey
 	0,  // 20: hubward.link.v1.ObjectStatus.state:type_name -> hubward.link.v1.State
-	16, // 21: hubward.link.v1.ObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
-	17, // 22: hubward.link.v1.ObjectStatus.causes:type_name -> hubward.link.v1.Cause
-	15, // 23: hubward.link.v1.ObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
-	21, // 24: hubward.link.v1.ObjectStatus.savings:type_name -> hubward.link.v1.Savings
-	1,  // 25: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
-	2,  // 26: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
-	26, // [26:27] is the sub-list for method output_type
-	25, // [25:26] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	18, // 21: hubward.link.v1.ObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
+	19, // 22: hubward.link.v1.ObjectStatus.causes:type_name -> hubward.link.v1.Cause
+	17, // 23: hubward.link.v1.ObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
+	23, // 24: hubward.link.v1.ObjectStatus.savings:type_name -> hubward.link.v1.Savings
+	15, // 25: hubward.link.v1.ObjectStatus.contents:type_name -> hubward.link.v1.Contents
+	16, // 26: hubward.link.v1.Contents.objects:type_name -> hubward.link.v1.ObjectHealth
+	0,  // 27: hubward.link.v1.ObjectHealth.state:type_name -> hubward.link.v1.State
+	1,  // 28: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
+	2,  // 29: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
+	29, // [29:30] is the sub-list for method output_type
+	28, // [28:29] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_link_proto_init() }
@@ -1500,7 +1639,7 @@ func file_hubward_link_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_link_proto_rawDesc), len(file_hubward_link_v1_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

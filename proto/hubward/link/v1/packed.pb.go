@@ -160,6 +160,52 @@ func (x *PackedObjectStatus) GetProgressingNodes() []string {
 	return nil
 }
 
+// PackedContents is what a SpokeReport's packedContents field holds, gzipped.
+type PackedContents struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each has only a key and contents.
+	Bundles       []*ObjectStatus `protobuf:"bytes,1,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PackedContents) Reset() {
+	*x = PackedContents{}
+	mi := &file_hubward_link_v1_packed_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PackedContents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PackedContents) ProtoMessage() {}
+
+func (x *PackedContents) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_packed_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PackedContents.ProtoReflect.Descriptor instead.
+func (*PackedContents) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_packed_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PackedContents) GetBundles() []*ObjectStatus {
+	if x != nil {
+		return x.Bundles
+	}
+	return nil
+}
+
 var File_hubward_link_v1_packed_proto protoreflect.FileDescriptor
 
 const file_hubward_link_v1_packed_proto_rawDesc = "" +
@@ -174,7 +220,9 @@ const file_hubward_link_v1_packed_proto_rawDesc = "" +
 	"\x05nodes\x18\x04 \x03(\v2\x1a.hubward.link.v1.NodeCountR\x05nodes\x129\n" +
 	"\breplicas\x18\x05 \x01(\v2\x1d.hubward.link.v1.ReplicaCountR\breplicas\x122\n" +
 	"\asavings\x18\x06 \x01(\v2\x18.hubward.link.v1.SavingsR\asavings\x12+\n" +
-	"\x11progressing_nodes\x18\a \x03(\tR\x10progressingNodesB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
+	"\x11progressing_nodes\x18\a \x03(\tR\x10progressingNodes\"I\n" +
+	"\x0ePackedContents\x127\n" +
+	"\abundles\x18\x01 \x03(\v2\x1d.hubward.link.v1.ObjectStatusR\abundlesB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
 
 var (
 	file_hubward_link_v1_packed_proto_rawDescOnce sync.Once
@@ -188,26 +236,29 @@ func file_hubward_link_v1_packed_proto_rawDescGZIP() []byte {
 	return file_hubward_link_v1_packed_proto_rawDescData
 }
 
-var file_hubward_link_v1_packed_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_hubward_link_v1_packed_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_hubward_link_v1_packed_proto_goTypes = []any{
 	(*PackedReport)(nil),       // 0: hubward.link.v1.PackedReport
 	(*PackedObjectStatus)(nil), // 1: hubward.link.v1.PackedObjectStatus
-	(State)(0),                 // 2: hubward.link.v1.State
-	(*NodeCount)(nil),          // 3: hubward.link.v1.NodeCount
-	(*ReplicaCount)(nil),       // 4: hubward.link.v1.ReplicaCount
-	(*Savings)(nil),            // 5: hubward.link.v1.Savings
+	(*PackedContents)(nil),     // 2: hubward.link.v1.PackedContents
+	(State)(0),                 // 3: hubward.link.v1.State
+	(*NodeCount)(nil),          // 4: hubward.link.v1.NodeCount
+	(*ReplicaCount)(nil),       // 5: hubward.link.v1.ReplicaCount
+	(*Savings)(nil),            // 6: hubward.link.v1.Savings
+	(*ObjectStatus)(nil),       // 7: hubward.link.v1.ObjectStatus
 }
 var file_hubward_link_v1_packed_proto_depIdxs = []int32{
 	1, // 0: hubward.link.v1.PackedReport.objects:type_name -> hubward.link.v1.PackedObjectStatus
-	2, // 1: hubward.link.v1.PackedObjectStatus.state:type_name -> hubward.link.v1.State
-	3, // 2: hubward.link.v1.PackedObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
-	4, // 3: hubward.link.v1.PackedObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
-	5, // 4: hubward.link.v1.PackedObjectStatus.savings:type_name -> hubward.link.v1.Savings
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3, // 1: hubward.link.v1.PackedObjectStatus.state:type_name -> hubward.link.v1.State
+	4, // 2: hubward.link.v1.PackedObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
+	5, // 3: hubward.link.v1.PackedObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
+	6, // 4: hubward.link.v1.PackedObjectStatus.savings:type_name -> hubward.link.v1.Savings
+	7, // 5: hubward.link.v1.PackedContents.bundles:type_name -> hubward.link.v1.ObjectStatus
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_packed_proto_init() }
@@ -223,7 +274,7 @@ func file_hubward_link_v1_packed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_packed_proto_rawDesc), len(file_hubward_link_v1_packed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
