@@ -51,7 +51,7 @@ linters:
             - {pkg: github.com/hubward/hubward/node, desc: "programs share only api/, proto/ and internal/"}
             - {pkg: github.com/hubward/hubward/cli, desc: "programs share only api/, proto/ and internal/"}
         spoke:
-          files: ["${base-path}/spoke/**", "${base-path}/cmd/hubward-spoke/**"]
+          files: ["${base-path}/spoke/**", "${base-path}/cmd/hubward-spoke/**", "${base-path}/cmd/hubward-engine/**"]
           deny:
             - {pkg: github.com/hubward/hubward/hub, desc: "programs share only api/, proto/ and internal/"}
             - {pkg: github.com/hubward/hubward/node, desc: "programs share only api/, proto/ and internal/"}
@@ -78,7 +78,7 @@ linters:
         # The packages under spoke/ import only these shared ones. A capability that has
         # packages of its own is left out here, and has a rule below.
         capability:
-          files: ["${base-path}/spoke/*/**", "!$test", "!${base-path}/spoke/discovery/**", "!${base-path}/spoke/function/**", "!${base-path}/spoke/recommend/**"]
+          files: ["${base-path}/spoke/*/**", "!$test", "!${base-path}/spoke/bundle/**", "!${base-path}/spoke/discovery/**", "!${base-path}/spoke/function/**", "!${base-path}/spoke/recommend/**"]
           list-mode: lax
           allow:
             - github.com/hubward/hubward/spoke/nodes
@@ -89,6 +89,21 @@ linters:
             - github.com/hubward/hubward/spoke/slim
           deny: &capabilities
             - {pkg: github.com/hubward/hubward/spoke/, desc: "one capability never imports another"}
+        bundle:
+          files: ["${base-path}/spoke/bundle/**"]
+          list-mode: lax
+          allow:
+            - github.com/hubward/hubward/spoke/bundle
+            - github.com/hubward/hubward/spoke/controller
+            - github.com/hubward/hubward/spoke/failures
+            - github.com/hubward/hubward/spoke/lent
+            - github.com/hubward/hubward/spoke/provider
+          deny: *capabilities
+        small-spoke:
+          files: ["${base-path}/spoke/**", "${base-path}/cmd/hubward-spoke/**", "!${base-path}/spoke/bundle/*/**"]
+          deny:
+            - {pkg: github.com/hubward/hubward/spoke/bundle/, desc: "only the engine's process pays for Helm and Kustomize"}
+            - {pkg: github.com/hubward/hubward/internal/bundle, desc: "only the engine's process pays for Helm and Kustomize"}
         discovery:
           files: ["${base-path}/spoke/discovery/**"]
           list-mode: lax

@@ -13,7 +13,7 @@ ARG VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags grpcnotrace \
     -ldflags "-s -w -X github.com/hubward/hubward/internal/names.version=$VERSION" \
-    -o /out/ ./cmd/hubward-hub ./cmd/hubward-spoke ./cmd/hubward-node
+    -o /out/ ./cmd/hubward-hub ./cmd/hubward-spoke ./cmd/hubward-engine ./cmd/hubward-node
 
 FROM scratch AS controller
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
@@ -25,7 +25,7 @@ COPY --from=build /out/hubward-hub /
 ENTRYPOINT ["/hubward-hub"]
 
 FROM controller AS spoke
-COPY --from=build /out/hubward-spoke /
+COPY --from=build /out/hubward-spoke /out/hubward-engine /
 ENTRYPOINT ["/hubward-spoke"]
 
 # The agent hands TuneD the profiles that its own engine cannot apply, and reads

@@ -23,8 +23,8 @@ BUILD_IMAGES ?= true
 # The specs of e2e/fleet and e2e/upgrade mostly wait, so they are shared out among this many labs.
 FLEETS ?= 2
 
-# The suites of test-operations: they wait for real timeouts, or need HAProxy or Chromium.
-OPERATIONS := faults life backup monitoring install dashboard
+# The suites of test-operations: they wait for real timeouts, or need more programs than a control plane.
+OPERATIONS := bundles faults life backup monitoring install dashboard
 
 SEED ?= 1
 FAULTS ?= 200
@@ -61,7 +61,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
-build: ## Build the CLI, the hub, the spoke and the node agent into bin/
+build: ## Build the CLI, the hub, the spoke with its engine, and the node agent into bin/
 	go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 .PHONY: dist
@@ -118,7 +118,7 @@ test-e2e: build ## Test the charts and binaries on real API servers
 	go tool ginkgo --procs $(FLEETS) --timeout 25m ./fleet && exit $$failed
 
 .PHONY: test-operations
-test-operations: build ## Test installing, faults, backups and the dashboard (needs HAProxy and Chromium)
+test-operations: build ## Test bundles, installing, faults, backups and the dashboard (needs docker-registry, HAProxy and Chromium)
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -p $(FLEETS) -count 1 -timeout 20m $(OPERATIONS:%=./%/...)
 

@@ -70,7 +70,7 @@ archive() {
 for platform in "${platforms[@]}"; do
   archive hubward "$platform" ./cmd/hubward
   if [[ $platform = linux/* ]]; then
-    archive hubward-servers "$platform" ./cmd/hubward-hub ./cmd/hubward-spoke ./cmd/hubward-node
+    archive hubward-servers "$platform" ./cmd/hubward-hub ./cmd/hubward-spoke ./cmd/hubward-engine ./cmd/hubward-node
   fi
 done
 

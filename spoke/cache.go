@@ -9,8 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/source"
 	"github.com/hubward/hubward/spoke/discovery"
 	"github.com/hubward/hubward/spoke/discovery/seller"
 	"github.com/hubward/hubward/spoke/function"
@@ -33,10 +35,11 @@ func clusterCache(namespace string) map[client.Object]cache.ByObject {
 	watched[&corev1.Node{}] = cache.ByObject{Transform: slim.Transform}
 	watched[&corev1.Pod{}] = cache.ByObject{Transform: slim.Transform}
 
-	// Helm's release history would be most of what is read.
+	// Helm's release history, and the archives of bundles, would be most of what is read.
 	withoutHelm := fields.OneTermNotEqualSelector("type", "helm.sh/release.v1")
+	withoutBundles := fields.AndSelectors(withoutHelm, fields.OneTermNotEqualSelector("type", source.SecretType), fields.OneTermNotEqualSelector("type", spokev1.InventorySecretType))
 	watched[&corev1.Secret{}] = cache.ByObject{Namespaces: map[string]cache.Config{
-		namespace:           {FieldSelector: withoutHelm},
+		namespace:           {FieldSelector: withoutBundles},
 		names.Agent:         nodes.AgentCache(),
 		cache.AllNamespaces: {FieldSelector: withoutHelm, Transform: slim.Transform},
 	}}

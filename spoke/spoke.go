@@ -17,6 +17,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/process"
+	"github.com/hubward/hubward/spoke/bundle"
 	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/function"
 	"github.com/hubward/hubward/spoke/nodes"
@@ -50,9 +51,13 @@ func Run(ctx context.Context, proc process.Options) error {
 	if err != nil {
 		return err
 	}
+	engine := bundle.NewEngine()
+	if err := home.Add(engine); err != nil {
+		return err
+	}
 	if err := controller.OnEngage(mgr,
 		leave,
-		uplink{processID: rand.Text(), nodeKinds: []nodes.Capability{registry.Capability{}, tuning.Capability{}}}.start,
+		uplink{processID: rand.Text(), engine: engine, nodeKinds: []nodes.Capability{registry.Capability{}, tuning.Capability{}}}.start,
 		function.Start,
 		recommend.Start,
 	); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/bundle"
 	"github.com/hubward/hubward/spoke/delivery"
 	spokediscovery "github.com/hubward/hubward/spoke/discovery"
 	"github.com/hubward/hubward/spoke/link"
@@ -25,12 +26,13 @@ import (
 const versionTimeout = 5 * time.Second
 
 // uplink runs what depends on a cluster's hub: delivery, the nodes that wait for
-// it, the market, and the link itself.
+// it, the market, bundles' archives, and the link itself.
 type uplink struct {
 	// processID is random, and tells the hub this process from any other.
 	processID string
 
 	nodeKinds []nodes.Capability
+	engine    *bundle.Engine
 }
 
 // start is a controller.StartFunc.
@@ -43,6 +45,10 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		return err
 	}
 	market, err := spokediscovery.Start(ctx, cl)
+	if err != nil {
+		return err
+	}
+	bundles, err := bundle.Start(ctx, cl, u.engine)
 	if err != nil {
 		return err
 	}
@@ -60,6 +66,7 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		ProcessID:         names.DigestOf(u.processID + cl.Source).String(),
 		Store:             store,
 		Market:            market,
+		Welcomed:          bundles.Welcomed,
 		Client:            cl.GetClient(),
 		API:               cl.GetAPIReader(),
 		Namespace:         cl.Namespace,

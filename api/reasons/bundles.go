@@ -39,6 +39,13 @@ const (
 	// Fix: Undo the edit, or give the object the annotation `hubward.dev/recreate: "true"`.
 	ImmutableField = "ImmutableField"
 
+	// HookRunning means that a Helm hook has not finished yet.
+	HookRunning = "HookRunning"
+
+	// ReleaseBusy means that the helm command is at work on the bundle's release. The bundle waits for
+	// as long as its `timeout`, and then takes that operation for dead.
+	ReleaseBusy = "ReleaseBusy"
+
 	// HookFailed means that a Helm hook has failed or timed out. It does not run again by itself.
 	// Fix: Edit the policy, or delete the release's Secret that the message names.
 	HookFailed = "HookFailed"

@@ -103,6 +103,11 @@ func (c *Cluster) startCertManager(ctx context.Context) error {
 	if _, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: crds, ErrorIfPathMissing: true, MaxTime: startTimeout}); err != nil {
 		return fmt.Errorf("installing cert-manager's CRDs: %w", err)
 	}
+	return c.RunCertManager()
+}
+
+// RunCertManager runs cert-manager's controllers on a cluster that has its CRDs.
+func (c *Cluster) RunCertManager() error {
 	log, err := c.lab.logger(c.Name + ".cert-manager")
 	if err != nil {
 		return err

@@ -114,6 +114,21 @@ func (c *Cluster) install(ctx context.Context, release Release, values Values) e
 	return err
 }
 
+// History is `helm history`, oldest first.
+func (c *Cluster) History(release Release) ([]*releasev1.Release, error) {
+	helm, err := c.helm(release.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := action.NewHistory(helm).Run(release.Name)
+	releases := make([]*releasev1.Release, len(stored))
+	for i := range stored {
+		releases[i] = stored[i].(*releasev1.Release)
+	}
+	slices.SortFunc(releases, func(a, b *releasev1.Release) int { return a.Version - b.Version })
+	return releases, err
+}
+
 // Template is `helm template`, which asks no cluster.
 func (l *Lab) Template(ctx context.Context, release Release, values Values) (string, error) {
 	loaded, err := l.load(release)

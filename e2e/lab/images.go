@@ -47,6 +47,14 @@ func (c *Cluster) StartControllers(controllers ...string) error {
 	return nil
 }
 
+// RunWorkloads starts Kubernetes's own workload controllers and garbage collector. Their pods are
+// simulated, by their first image: with "crash" in its name a pod crashes, with "hang" it neither
+// ends nor turns ready, and any other is ready, or succeeds, at once.
+func (c *Cluster) RunWorkloads() error {
+	c.kubelet.SimulatePods()
+	return c.StartControllers("deployment", "replicaset", "statefulset", "daemonset", "job", "ttl-after-finished", "disruption", "pvc-protection", "garbagecollector")
+}
+
 // Supervise keeps a program running for as long as the lab lives, with its
 // output in logs/name.
 func (l *Lab) Supervise(name string, command func() *exec.Cmd) {

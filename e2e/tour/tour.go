@@ -51,7 +51,7 @@ type tour struct {
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	t := &tour{Stage: stage.New(ctx, out), lab: l}
 	t.Dir = l.Source
-	if err := t.Play(t.start, t.installHub, t.join, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status); err != nil {
+	if err := t.Play(t.start, t.installHub, t.join, t.baseline, t.chart, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status); err != nil {
 		return err
 	}
 	// The user's own helm test and helm uninstall wait for these.
@@ -135,7 +135,7 @@ func (t *tour) join() {
 		printed := t.Run(fmt.Sprintf("hubward token create %s %s -o json%s", edge.name, edge.labels, onHub))
 		var token lab.Token
 		t.Do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
-		values := token.Values().With(lab.Values{"discovery.apiAddress": t.spokes[i].Config.Host})
+		values := token.Values().With(lab.Values{"discovery.apiAddress": t.spokes[i].Config.Host, "bundles.clusterRole": "cluster-admin", "bundles.namespaces[0]": "*"})
 		t.sayHelm(t.spokes[i], lab.SpokeRelease, values)
 		t.Do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, values) })
 	}
@@ -148,7 +148,7 @@ func (t *tour) join() {
 func (t *tour) sayHelm(cluster *lab.Cluster, release lab.Release, values lab.Values) {
 	t.Say("\n$ helm upgrade --install %s %s -n %s --create-namespace \\", release.Name, release.Chart, release.Namespace)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		t.Say("    --set %s=%v \\", key, values[key])
+		t.Say("    --set '%s=%v' \\", key, values[key])
 	}
 	t.Say("    --kubeconfig %s/%s.kubeconfig", Dir, cluster.Name)
 }

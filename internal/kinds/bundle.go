@@ -1,7 +1,10 @@
 package kinds
 
 import (
+	"context"
 	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -32,6 +35,20 @@ func Bundles() (rows []*Kind) {
 		}
 	}
 	return rows
+}
+
+// ListBundles returns the bundles of both kinds. They are a cache's own, and must not be modified.
+func ListBundles(ctx context.Context, cached client.Client) (all []spokev1.AnyBundle, _ error) {
+	for _, kind := range Bundles() {
+		objects, err := kind.List(ctx, cached, client.UnsafeDisableDeepCopy)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range objects {
+			all = append(all, obj.(spokev1.AnyBundle))
+		}
+	}
+	return all, nil
 }
 
 // bundleReferences leaves out credentialsSecretRef, which never travels.

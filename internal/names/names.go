@@ -27,6 +27,9 @@ const (
 	Spoke = "hubward-spoke"
 )
 
+// Engine is the program that the spoke starts to apply bundles.
+const Engine = "hubward-engine"
+
 // ReplicaLabels are on the Lease of each replica of the hub.
 var ReplicaLabels = map[string]string{"app.kubernetes.io/component": "gateway", "app.kubernetes.io/part-of": "hubward"}
 

@@ -46,6 +46,9 @@ func (s Store) chunkKey(digest string, index int) client.ObjectKey {
 	return client.ObjectKey{Namespace: s.Namespace, Name: fmt.Sprintf("source-%s-%d", strings.TrimPrefix(digest, "sha256:"), index)}
 }
 
+// FirstChunk names the Secret whose creation completes an archive.
+func (s Store) FirstChunk(digest string) client.ObjectKey { return s.chunkKey(digest, 0) }
+
 // Put stores an archive. The first chunk is written last, so a reader that finds it finds all.
 func (s Store) Put(ctx context.Context, archive []byte) error {
 	digest, chunks := Digest(archive), slices.Collect(slices.Chunk(archive, ChunkBytes))

@@ -18,6 +18,9 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
+// BuyerRole is the spoke chart's ClusterRole for what a buyer may do in its namespace.
+const BuyerRole = "hubward-buyer"
+
 const (
 	// nodesAnnotation lists what a pod must ask of its node, in a form that CEL can
 	// split: "key Operator value,value; key Operator".

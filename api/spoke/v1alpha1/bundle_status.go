@@ -21,6 +21,9 @@ const (
 // BundleFinalizer holds a bundle until its objects are removed.
 const BundleFinalizer = "hubward.dev/bundle"
 
+// InventorySecretType is the type of the Secret in which the spoke lists a bundle's objects.
+const InventorySecretType = "hubward.dev/inventory"
+
 // MaxListedObjects bounds the objects that a bundle's status lists.
 const MaxListedObjects = 100
 

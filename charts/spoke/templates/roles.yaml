@@ -207,6 +207,15 @@ rules:
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
+  - admin
+  - hubward-buyer
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
   - hubward-buyer
   resources:
   - clusterroles
@@ -229,6 +238,16 @@ rules:
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
+  - hubward-bundles
+  resources:
+  - rolebindings
+  verbs:
+  - create
+  - delete
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
   - hubward-buyer
   resources:
   - rolebindings
@@ -241,6 +260,8 @@ rules:
   - spoke.hubward.dev
   resources:
   - allocations
+  - bundles
+  - clusterbundles
   - discoveries
   - functions
   - peeringcandidates
@@ -257,8 +278,6 @@ rules:
   - spoke.hubward.dev
   resources:
   - allocations/status
-  - bundles/status
-  - clusterbundles/status
   - discoveries/status
   - flavors/status
   - functions/finalizers
@@ -273,18 +292,12 @@ rules:
 - apiGroups:
   - spoke.hubward.dev
   resources:
-  - bundles
-  - clusterbundles
-  - recommendationrules
-  - registryconfigs
-  - tunings
+  - bundles/status
+  - clusterbundles/status
+  - recommendationrules/status
   verbs:
-  - create
-  - delete
-  - get
-  - list
+  - patch
   - update
-  - watch
 - apiGroups:
   - spoke.hubward.dev
   resources:
@@ -306,10 +319,16 @@ rules:
 - apiGroups:
   - spoke.hubward.dev
   resources:
-  - recommendationrules/status
+  - recommendationrules
+  - registryconfigs
+  - tunings
   verbs:
-  - patch
+  - create
+  - delete
+  - get
+  - list
   - update
+  - watch
 - apiGroups:
   - spoke.hubward.dev
   resources:
@@ -328,6 +347,12 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -335,6 +360,12 @@ metadata:
   name: hubward-spoke
   namespace: {{ .Release.Namespace | quote }}
 rules:
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - impersonate
 - apiGroups:
   - coordination.k8s.io
   resources:

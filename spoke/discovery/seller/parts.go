@@ -13,10 +13,10 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/settings"
+	"github.com/hubward/hubward/spoke/lent"
 )
 
-// buyerName is the name of each object that the provider keeps in a lent
-// namespace, and of the chart's ClusterRole for buyers.
+// buyerName is the name of each object that the provider keeps in a lent namespace.
 const buyerName = "hubward-buyer"
 
 // defaultRequests are those of a container that names none.
@@ -78,7 +78,7 @@ func (p parts) access() []part {
 	return []part{
 		{p.account, func() { p.account.AutomountServiceAccountToken = new(false) }},
 		{p.binding, func() {
-			p.binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: buyerName}
+			p.binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: lent.BuyerRole}
 			p.binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: p.account.Namespace, Name: buyerName}}
 		}},
 	}

@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -55,6 +57,9 @@ type Kubelet struct {
 	discovery discovery.DiscoveryInterface
 	changes   chan event.GenericEvent
 	running   sync.WaitGroup
+
+	// simulates is set by SimulatePods.
+	simulates atomic.Bool
 
 	// holds maps a Target to whether it is held down.
 	holds sync.Map
@@ -132,6 +137,9 @@ func (k *Kubelet) register(mgr ctrl.Manager) error {
 			Complete(reconcile.Func(k.reconcilePod)),
 		watching(&corev1.Node{}).Complete(reconcile.AsReconciler(k.cached, nodeReconciler{k})),
 		watching(&corev1.Namespace{}).Complete(reconcile.AsReconciler(k.cached, namespaceReconciler{k})),
+		watching(&rbacv1.ClusterRole{}).
+			Watches(&rbacv1.ClusterRole{}, handler.EnqueueRequestsFromMapFunc(k.aggregatedRoles)).
+			Complete(reconcile.AsReconciler(k.cached, roleReconciler{k})),
 		// Admission counts a pod before it exists, so that write must not bring a recount.
 		watching(&corev1.ResourceQuota{}, builder.WithPredicates(quotaSpecChanged)).
 			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(k.quotasBeside)).

@@ -68,8 +68,10 @@ func (k *Kubelet) reconcilePod(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	case object.DeletionTimestamp != nil:
 		return reconcile.Result{}, ignoreStale(k.cached.Delete(ctx, object, client.GracePeriodSeconds(0), client.Preconditions{UID: &object.UID}))
-	case apierrors.IsNotFound(err), !isOurs(object):
+	case apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil
+	case !isOurs(object):
+		return reconcile.Result{}, k.simulate(ctx, object)
 	case pod == nil:
 		if pod, err = k.startPod(object.DeepCopy()); err != nil {
 			return reconcile.Result{}, err

@@ -33,7 +33,7 @@ func (k *Kubelet) reconcileDeployment(ctx context.Context, request reconcile.Req
 		}
 	}
 	count, err := k.sync(ctx, set)
-	if err != nil || !ours {
+	if err != nil || !ours || k.simulates.Load() {
 		return reconcile.Result{}, err
 	}
 
@@ -49,7 +49,10 @@ func (k *Kubelet) reconcileDeployment(ctx context.Context, request reconcile.Req
 		ReadyReplicas:       count.ready,
 		AvailableReplicas:   count.ready,
 		UnavailableReplicas: int32(len(set.slots)) - count.ready,
-		Conditions:          []appsv1.DeploymentCondition{{Type: appsv1.DeploymentAvailable, Status: available}},
+		Conditions: []appsv1.DeploymentCondition{
+			{Type: appsv1.DeploymentAvailable, Status: available},
+			{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
+		},
 	}
 	return reconcile.Result{}, k.updateStatus(ctx, before, deployment)
 }
@@ -74,7 +77,7 @@ func (k *Kubelet) reconcileDaemonSet(ctx context.Context, request reconcile.Requ
 		}
 	}
 	count, err := k.sync(ctx, set)
-	if err != nil || !ours {
+	if err != nil || !ours || k.simulates.Load() {
 		return reconcile.Result{}, err
 	}
 

@@ -1,0 +1,27 @@
+// Command hubward-engine applies bundles. hubward-spoke starts it, with its own flags.
+package main
+
+import (
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/process"
+	"github.com/hubward/hubward/spoke/bundle/engine"
+)
+
+// gcPercent keeps the garbage of a large render from doubling the spoke's memory.
+const gcPercent = 50
+
+func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	// Standard input closes when the spoke ends. Another may lead by then, so there is no time to finish anything.
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(0)
+	}()
+	process.Main(names.Engine, names.SpokeNamespace, engine.Run)
+}

@@ -1,0 +1,272 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/csaupgrade"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hubward/hubward/api/reasons"
+	"github.com/hubward/hubward/internal/bundle"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/spoke/bundle/access"
+	"github.com/hubward/hubward/spoke/bundle/health"
+	"github.com/hubward/hubward/spoke/bundle/problem"
+)
+
+// The field managers. A chart's objects have Helm's, so that the helm command can still upgrade the release.
+const (
+	Manager     = names.Manager
+	HelmManager = "helm"
+)
+
+// A new CRD is usually served within a few of these intervals. If not, a later reconcile goes on.
+const (
+	servedInterval = 50 * time.Millisecond
+	servedTimeout  = 3 * time.Second
+)
+
+// Check inspects a new version of a bundle, and returns the problem that rules it out, if a dry
+// run can tell of one. It writes nothing. Call Locate first.
+func (s *Set) Check(ctx context.Context) error {
+	// While the object that ruled it out still does, the others need no dry run.
+	refused := slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return !problem.IsStalled(it.problem) })
+	if s.inspect(ctx, refused); problem.IsStalled(worstProblem(refused)) {
+		return worstProblem(refused)
+	}
+	s.inspect(ctx, s.items)
+	return blocking(s.items)
+}
+
+// blocking returns the worst problem other than those which the rest of the bundle may end.
+func blocking(items []*item) error {
+	return worstProblem(slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return problem.IsWaiting(it.problem) }))
+}
+
+// ApplyEarly is Apply for the objects that a chart's hooks may need.
+func (s *Set) ApplyEarly(ctx context.Context) error {
+	early := slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return !it.early })
+	if !slices.ContainsFunc(early, func(it *item) bool { return it.change != nil }) {
+		return nil
+	}
+	if err := s.record(ctx, early); err != nil {
+		return err
+	}
+	s.writeAll(ctx, early)
+	return cmp.Or(s.record(ctx, early), blocking(early), s.checkAgain(ctx))
+}
+
+// Apply writes what Check has found the objects to need, and stops at the first stage that fails.
+// It returns nil once every object is written.
+func (s *Set) Apply(ctx context.Context) error {
+	if err := s.record(ctx, s.items); err != nil {
+		return err
+	}
+	var err error
+	for stage := range byRank(s.items, (*item).rank) {
+		defined := stage[0].rank() == definitionsRank && slices.ContainsFunc(stage, func(it *item) bool { return it.change != nil })
+		s.writeAll(ctx, stage)
+		if err = blocking(stage); err == nil && defined {
+			if err = s.checkAgain(ctx); err == nil {
+				err = s.record(ctx, s.items)
+			}
+		}
+		if err != nil {
+			break
+		}
+	}
+	return cmp.Or(s.record(ctx, s.items), err, worstProblem(s.items))
+}
+
+// checkAgain repeats the dry runs that proved nothing without a namespace or a CRD.
+func (s *Set) checkAgain(ctx context.Context) error {
+	doubtful := slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool {
+		return it.problem == nil && (it.change == nil || it.change.refusal == nil)
+	})
+	for _, it := range doubtful {
+		if !it.located() {
+			s.locate(ctx, it)
+		}
+	}
+	s.inspect(ctx, doubtful)
+	return blocking(doubtful)
+}
+
+// Repair puts back the objects of a version that has been applied. Unlike Apply, it goes on past
+// one that fails. With onlyHeld, it leaves alone those that have left the inventory.
+func (s *Set) Repair(ctx context.Context, onlyHeld bool) error {
+	items, entries := s.items, s.Inventory().Entries
+	if onlyHeld {
+		items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return entries[it.id].Hash != it.hash || entries[it.id].Left != "" })
+	}
+	s.inspect(ctx, items)
+	if err := s.record(ctx, items); err != nil {
+		return err
+	}
+	for stage := range byRank(items, (*item).rank) {
+		s.writeAll(ctx, stage)
+	}
+	return cmp.Or(s.record(ctx, items), worstProblem(items))
+}
+
+// record saves the inventory. An object gets its entry before it is written, and its UID afterwards.
+func (s *Set) record(ctx context.Context, items []*item) error {
+	entries := s.Inventory().Entries
+	for _, it := range items {
+		entry := entries[it.id]
+		switch {
+		case !it.located() || it.problem != nil:
+			continue
+		case it.change != nil && (it.change.live == nil || it.change.recreate) && entry.Hash != it.hash:
+			entry.Outcome = ""
+		case it.change != nil:
+		case it.borrowed:
+			delete(entries, it.id)
+			continue
+		case it.uid == "":
+			continue
+		default:
+			if entry.UID != it.uid {
+				entry.Outcome = ""
+			}
+			entry.UID, entry.Hash, entry.Outcome = it.uid, it.hash, cmp.Or(it.outcome, entry.Outcome)
+		}
+		entry.ID, entry.Version, entry.Left = it.id, it.resource.Version, ""
+		entries[it.id] = entry
+	}
+	return s.Save(ctx)
+}
+
+func (s *Set) writeAll(ctx context.Context, items []*item) {
+	changed := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.change == nil })
+	entries := s.Inventory().Entries
+	inParallel(changed, func(it *item) {
+		err := s.write(ctx, it)
+		if apierrors.IsConflict(err) {
+			// The object has changed since it was inspected.
+			if s.inspectItem(ctx, it, entries[it.id]); it.change == nil {
+				return
+			}
+			err = s.write(ctx, it)
+		}
+		it.fail(s.Explain(err))
+	})
+	s.awaitKinds(ctx, changed)
+}
+
+func (s *Set) write(ctx context.Context, it *item) error {
+	c := it.change
+	if c.recreate {
+		left, err := s.Delete(ctx, it.resource, c.live)
+		if err != nil {
+			return err
+		} else if left != nil {
+			return problem.Waiting(reasons.Progressing, "it is being deleted, to be created again%s", finalizersOf(left))
+		}
+		c.live, c.body = nil, it.want
+	}
+	if err := s.inheritFields(ctx, it); err != nil {
+		return err
+	}
+	written, err := s.Client.Apply(ctx, it.resource, c.body, s.Manager)
+	if err != nil {
+		return err
+	}
+	log.FromContext(ctx).V(1).Info("Applied an object", "applied", it.String(), "repair", c.repair)
+	if c.repair {
+		s.Repaired(it.id)
+	}
+	if c.live == nil || podTemplateChanged(c.live, written) {
+		it.rolling, it.readyAt, it.health = true, time.Time{}, health.Result{}
+	}
+	s.observe(ctx, it, written)
+	return nil
+}
+
+// inheritFields makes the set's manager that of the fields which Helm or another kind of bundle wrote.
+// A field that the manifest no longer has would otherwise stay for good.
+func (s *Set) inheritFields(ctx context.Context, it *item) error {
+	c := it.change
+	if c.live == nil {
+		return nil
+	}
+	live, entries := c.live.DeepCopy(), c.live.GetManagedFields()
+	for i, entry := range entries {
+		if entry.Manager != s.Manager && (entry.Manager == Manager || entry.Manager == HelmManager) {
+			entries[i].Operation = metav1.ManagedFieldsOperationUpdate
+		}
+	}
+	live.SetManagedFields(entries)
+	// An object that is only taken over from Helm keeps every field that it has.
+	if _, marked := access.MarkOf(live); !marked && s.Manager != HelmManager {
+		return nil
+	}
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(Manager, HelmManager), s.Manager)
+	if err != nil || patch == nil {
+		return err
+	}
+	patched, err := s.Patch(ctx, it.resource, it.id, patch)
+	if err == nil && c.body.GetResourceVersion() != "" {
+		c.body.SetResourceVersion(patched.GetResourceVersion())
+	}
+	return err
+}
+
+// awaitKinds waits a moment for the CRDs that were just written, so that their objects can follow at once.
+func (s *Set) awaitKinds(ctx context.Context, written []*item) {
+	for _, crd := range written {
+		if crd.id.Kind != "CustomResourceDefinition" || crd.problem != nil {
+			continue
+		}
+		s.Kinds.Forget()
+		for _, gvk := range bundle.KindsOf(crd.want) {
+			_ = wait.PollUntilContextTimeout(ctx, servedInterval, servedTimeout, true, func(ctx context.Context) (bool, error) {
+				_, err := s.Kinds.Lookup(ctx, gvk)
+				return !errors.Is(err, access.ErrUnknownKind), nil
+			})
+		}
+	}
+}
+
+// EnsureNamespace creates a ClusterBundle's target namespace if it is missing. It has the bundle's
+// mark, so a manifest may take it, but no entry, so it is never deleted.
+func (c *Cluster) EnsureNamespace(ctx context.Context, name string) (created bool, _ error) {
+	if c.Key.Namespace != "" {
+		return false, nil
+	}
+	// A role that may not read namespaces can still fill one that exists.
+	namespaces := c.Typed.CoreV1().Namespaces()
+	_, err := namespaces.Get(ctx, name, metav1.GetOptions{})
+	if created = apierrors.IsNotFound(err); created {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		c.Mark(namespace)
+		_, err = namespaces.Create(ctx, namespace, metav1.CreateOptions{FieldManager: Manager + "-namespaces"})
+	} else if access.LacksRight(err) {
+		return false, nil
+	}
+	if client.IgnoreAlreadyExists(err) != nil {
+		return false, fmt.Errorf("creating the namespace %s: %w", name, c.Explain(err))
+	}
+	return created, nil
+}
+
+func podTemplateChanged(before, after *bundle.Object) bool {
+	template := func(obj *bundle.Object) any {
+		value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "spec", "template")
+		return value
+	}
+	return !reflect.DeepEqual(template(before), template(after))
+}
