@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/hubward/hubward/cli/importer/manifest"
 	"github.com/hubward/hubward/cli/userfile"
 )
@@ -19,16 +21,23 @@ type input struct {
 
 	// Skipped says what else a folder holds, and why that was not read.
 	Skipped []manifest.Finding
+
+	// Walked has the names of the files that were found in a folder, and not named by the user.
+	Walked sets.Set[string]
+
+	// ReadFile reads a further file that a manifest names. It is nil if there is no file system.
+	ReadFile func(path string) (userfile.File, error)
 }
 
 // load reads files, the manifests in folders, and for "-" standard input.
 func load(paths []string, recursive bool, stdin io.Reader) (input, error) {
-	l := loader{reader: userfile.Reader{Stdin: stdin}, recursive: recursive}
+	l := loader{input: input{Walked: sets.New[string]()}, reader: userfile.Reader{Stdin: stdin}, recursive: recursive}
 	for _, path := range paths {
 		if err := l.load(path); err != nil {
 			return input{}, err
 		}
 	}
+	l.ReadFile = l.reader.ReadRegular
 	return l.input, nil
 }
 
@@ -60,6 +69,7 @@ func (l *loader) load(root string) error {
 		case strings.TrimSuffix(entry.Name(), extension) == "kustomization":
 			l.Skipped = append(l.Skipped, manifest.Finding{Level: manifest.Warning, File: path, Message: "left out: " + notBuilt})
 		default:
+			l.Walked.Insert(path)
 			return l.add(l.reader.ReadRegular(path))
 		}
 		return nil

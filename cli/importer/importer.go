@@ -11,12 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hubward/hubward/cli/importer/argocd"
 	"github.com/hubward/hubward/cli/importer/copilot"
 	"github.com/hubward/hubward/cli/importer/crane"
+	"github.com/hubward/hubward/cli/importer/fleet"
 	"github.com/hubward/hubward/cli/importer/fluidos"
+	"github.com/hubward/hubward/cli/importer/flux"
 	"github.com/hubward/hubward/cli/importer/functionmesh"
 	"github.com/hubward/hubward/cli/importer/manifest"
 	"github.com/hubward/hubward/cli/importer/nto"
+	"github.com/hubward/hubward/cli/importer/ocm"
 )
 
 // system is a source of manifests. It converts all of its objects at once, since
@@ -24,14 +28,27 @@ import (
 type system struct {
 	claims  func(schema.GroupKind) bool
 	convert func([]*manifest.Object)
+
+	// readsReferences is true if convert also gets the input's Secrets and ConfigMaps.
+	readsReferences bool
 }
 
 var systems = []system{
-	{copilot.Claims, copilot.Convert},
-	{nto.Claims, nto.Convert},
-	{functionmesh.Claims, functionmesh.Convert},
-	{crane.Claims, crane.Convert},
-	{fluidos.Claims, fluidos.Convert},
+	{claims: copilot.Claims, convert: copilot.Convert},
+	{claims: nto.Claims, convert: nto.Convert},
+	{claims: functionmesh.Claims, convert: functionmesh.Convert},
+	{claims: crane.Claims, convert: crane.Convert},
+	{claims: fluidos.Claims, convert: fluidos.Convert},
+	{claims: flux.Claims, convert: flux.Convert, readsReferences: true},
+	{claims: argocd.Claims, convert: argocd.Convert, readsReferences: true},
+	{claims: fleet.Claims, convert: fleet.Convert, readsReferences: true},
+	{claims: ocm.Claims, convert: ocm.Convert},
+}
+
+func (s system) run(objects []*manifest.Object) {
+	s.convert(slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool {
+		return o.Discarded() || !s.claims(o.GroupKind()) && (!s.readsReferences || referenceKind(o.GroupKind()) == "")
+	}))
 }
 
 func claimed(among []system, kind schema.GroupKind) bool {
@@ -46,15 +63,29 @@ type options struct {
 	// Namespace is that of the systems' objects, Secrets and ConfigMaps that name none.
 	Namespace string
 
-	// ReferenceNamespace is where cluster-scoped objects find their Secrets and
-	// ConfigMaps: the hub's namespace for policies, and otherwise the spoke's.
-	ReferenceNamespace string
+	// HubNamespace and SpokeNamespace are where the charts are installed.
+	HubNamespace, SpokeNamespace string
+
+	// BundleName names the policy that takes the plain objects. It may be empty.
+	BundleName string
 
 	// Strict makes an error of each warning.
 	Strict bool
+
+	// fleetWide is an object of the input that can only become a policy, if there is one.
+	fleetWide *manifest.Object
 }
 
-func (o options) policies() bool { return o.ClusterSelector != nil }
+// policies reports whether the output is for a hub. It is never partly for a hub and partly for a cluster.
+func (o options) policies() bool { return o.ClusterSelector != nil || o.fleetWide != nil }
+
+// referenceNamespace is where cluster-scoped objects find their Secrets and ConfigMaps.
+func (o options) referenceNamespace() string {
+	if o.policies() {
+		return o.HubNamespace
+	}
+	return o.SpokeNamespace
+}
 
 // result is what an import gives.
 type result struct {
@@ -82,8 +113,14 @@ func (r *result) Count(level manifest.Level) (n int) {
 // importFiles converts the input. It reports mistakes in the input as findings. It returns
 // an error if the output would be too large.
 func importFiles(ctx context.Context, in input, opts options) (*result, error) {
-	objects, findings := read(in.Files, opts)
-	outputs, err := convert(ctx, objects, opts)
+	objects, findings := read(in, opts)
+	for _, s := range systems {
+		s.run(objects)
+	}
+	if i := slices.IndexFunc(objects, needsHub); i >= 0 {
+		opts.fleetWide = objects[i]
+	}
+	outputs, err := outputsOf(ctx, objects, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -118,13 +155,16 @@ func importFiles(ctx context.Context, in input, opts options) (*result, error) {
 	return result, nil
 }
 
-func convert(ctx context.Context, objects []*manifest.Object, opts options) ([]*output, error) {
+func needsHub(o *manifest.Object) bool {
+	return !o.Discarded() && slices.ContainsFunc(o.Products, func(p manifest.Product) bool { return p.NeedsHub })
+}
+
+// outputsOf returns what there is to write, once the systems have converted their objects.
+func outputsOf(ctx context.Context, objects []*manifest.Object, opts options) ([]*output, error) {
 	active := systems
 	if opts.policies() {
 		active = append(slices.Clone(systems), spokeObjects)
-	}
-	for _, s := range active {
-		s.convert(slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return o.Discarded() || !s.claims(o.GroupKind()) }))
+		spokeObjects.run(objects)
 	}
 	if err := checkProductsSize(objects); err != nil {
 		return nil, err
@@ -141,7 +181,14 @@ func convert(ctx context.Context, objects []*manifest.Object, opts options) ([]*
 		}
 		outputs = append(outputs, made...)
 	}
-	outputs = placeReferences(outputs, opts)
+	outputs = placeReferences(withoutRepeatedSecrets(outputs), opts)
+	if opts.policies() {
+		var err error
+		if outputs, err = bundlePlainObjects(ctx, outputs, opts); err != nil {
+			return nil, err
+		}
+		checkPolicies(outputs, opts)
+	}
 	resolveNameClashes(outputs)
 	return outputs, checkOutputsSize(outputs)
 }

@@ -20,8 +20,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 var (
-	forSpoke = options{ReferenceNamespace: names.SpokeNamespace}
-	forHub   = options{ReferenceNamespace: names.HubNamespace, ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}}
+	forSpoke = options{HubNamespace: names.HubNamespace, SpokeNamespace: names.SpokeNamespace}
+	forHub   = options{HubNamespace: names.HubNamespace, ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}}
 	modes    = map[string]options{"spoke": forSpoke, "hub": forHub}
 )
 
@@ -85,7 +85,11 @@ func TestImportingAgainChangesNothing(t *testing.T) {
 
 func TestSpokeObjectsBecomeTheSamePoliciesAsTheirSources(t *testing.T) {
 	for name, text := range inputs(t) {
-		inTwoSteps := run(t, forHub, string(run(t, forSpoke, text).YAML))
+		first := string(run(t, forSpoke, text).YAML)
+		if strings.Contains(first, "apiVersion: hub.hubward.dev") {
+			continue // It describes a fleet, so it has no objects for one cluster.
+		}
+		inTwoSteps := run(t, forHub, first)
 		NewWithT(t).Expect(string(inTwoSteps.YAML)).To(BeComparableTo(string(run(t, forHub, text).YAML)), name)
 	}
 }
@@ -114,7 +118,7 @@ func TestNamespaceIsForObjectsThatNameNone(t *testing.T) {
 ---
 {apiVersion: compute.functionmesh.io/v1alpha1, kind: Function, metadata: {name: f}, spec: {golang: {go: f}, input: {topics: [t]}, pulsar: {pulsarConfig: pulsar}}}`)
 	NewWithT(t).Expect(regexp.MustCompile(`namespace: \w+`).FindAllString(string(result.YAML), -1)).
-		To(HaveExactElements("namespace: chosen", "namespace: own", "namespace: chosen"))
+		To(HaveExactElements("namespace: chosen", "namespace: chosen", "namespace: own"))
 }
 
 // Each page's first example is a command's input, and what follows is its output.

@@ -1,14 +1,14 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -26,6 +26,9 @@ type output struct {
 
 	// converted is false for an object that passes through.
 	converted bool
+
+	// named is true of a Secret or ConfigMap that a converted object names.
+	named bool
 }
 
 func (out *output) identity() identity {
@@ -46,7 +49,7 @@ func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, e
 		return nil, nil
 	}
 	carriedLabels, annotations := carriedMetadata(o)
-	if o.Name == "" && len(o.Products) > 0 {
+	if o.Name == "" && len(o.Products) > 0 && o.GroupVersionKind != manifest.FleetYAML {
 		o.At("metadata", "name").Refuse("is required")
 	}
 	o.Close()
@@ -80,7 +83,7 @@ func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, e
 		out.SetLabels(carriedLabels)
 		out.SetAnnotations(labels.Merge(annotations, out.GetAnnotations()))
 		if !mistaken {
-			if err := out.check(ctx, crd); err != nil {
+			if err := out.check(ctx, crd, opts); err != nil {
 				return nil, err
 			}
 		}
@@ -88,21 +91,18 @@ func finish(ctx context.Context, o *manifest.Object, opts options) ([]*output, e
 	return outputs, nil
 }
 
-func (out *output) check(ctx context.Context, crd *schema.Kind) error {
-	tree, err := treeOf(out.Resource)
-	if err != nil {
-		return err
-	}
-	faults := validation.ValidateObjectMetaAccessor(out, out.GetNamespace() != "", validation.NameIsDNSSubdomain, field.NewPath("metadata"))
-	var messages []string
-	for _, fault := range append(faults, crd.Check(ctx, tree)...) {
-		messages = append(messages, schema.Describe(fault))
-	}
-	slices.Sort(messages) // The validators walk maps.
-	for _, message := range messages {
-		out.source.At().Refuse("a cluster would refuse the %s %s: %s", out.identity().kind.Kind, out.GetName(), message)
-	}
-	return nil
+// withoutRepeatedSecrets keeps one of the equal Secrets that several objects have made of one original.
+func withoutRepeatedSecrets(outputs []*output) []*output {
+	first := map[identity]*corev1.Secret{}
+	return slices.DeleteFunc(outputs, func(out *output) bool {
+		secret, made := out.Resource.(*corev1.Secret)
+		if !made {
+			return false
+		}
+		earlier := first[out.identity()]
+		first[out.identity()] = cmp.Or(earlier, secret)
+		return reflect.DeepEqual(earlier, secret)
+	})
 }
 
 // resolveNameClashes renames the outputs that would overwrite each other, or refuses them.

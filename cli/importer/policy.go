@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,14 +13,12 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/importer/bundles"
 	"github.com/hubward/hubward/cli/importer/manifest"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
 const noPolicy = "no policy delivers a %s, which is each cluster's own; import this without --cluster-selector, and apply it on that cluster"
-
-// placeholder opens what the hub fills in, unless one more $ comes before it.
-const placeholder = "${cluster."
 
 // policyOf returns the policy that gives each selected cluster this very object.
 func policyOf(kind *kinds.Kind, out *output, clusters *metav1.LabelSelector) (hubv1.Policy, error) {
@@ -36,13 +33,24 @@ func policyOf(kind *kinds.Kind, out *output, clusters *metav1.LabelSelector) (hu
 	if err := json.Unmarshal(data, &parts); err != nil {
 		return nil, err
 	}
-	template := bytes.ReplaceAll(parts.Spec, []byte(placeholder), []byte("$"+placeholder))
+	template := bundles.ForHub(parts.Spec)
 	policy := kind.NewPolicy()
 	if err := json.Unmarshal(fmt.Appendf(nil, `{"metadata": %s, "spec": {"template": %s}}`, parts.Metadata, template), policy); err != nil {
 		return nil, err
 	}
 	policy.GetObjectKind().SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind.PolicyName))
-	policy.GetPolicySpec().Placement.ClusterSelector = clusters
+	spec := policy.GetPolicySpec()
+	if out.Policy != nil {
+		out.Policy.DeepCopyInto(spec)
+	}
+	for i := range spec.Overrides {
+		spec.Overrides[i].Patch.Raw = bundles.ForHub(spec.Overrides[i].Patch.Raw)
+	}
+	if own := spec.Placement.ClusterSelector; own != nil {
+		spec.Placement.ClusterSelector = bundles.And(own, clusters)
+	} else if !out.SelectsClusters {
+		spec.Placement.ClusterSelector = clusters
+	}
 	return policy, nil
 }
 

@@ -21,19 +21,30 @@ type identity struct {
 	namespace, name string
 }
 
+// parsedFile is a file's objects, or why it has none.
+type parsedFile struct {
+	name    string
+	objects []*manifest.Object
+	err     error
+}
+
 // read returns the files' objects, and a finding for each file that is broken.
 // At a limit it stops, and returns no object.
-func read(files []userfile.File, opts options) (objects []*manifest.Object, findings []manifest.Finding) {
+func read(in input, opts options) (objects []*manifest.Object, findings []manifest.Finding) {
 	var reader manifest.Reader
+	files := make([]parsedFile, len(in.Files))
+	for i, file := range in.Files {
+		files[i].name = file.Name
+		if files[i].objects, files[i].err = readFile(&reader, file); isLimit(files[i].err) {
+			return nil, []manifest.Finding{{Level: manifest.Error, File: file.Name, Message: files[i].err.Error()}}
+		}
+	}
+	findings = assignFleetFolders(in, files)
 	for _, file := range files {
-		found, err := readFile(&reader, file)
-		if err != nil {
-			findings = append(findings, manifest.Finding{Level: manifest.Error, File: file.Name, Message: err.Error()})
+		if file.err != nil {
+			findings = append(findings, manifest.Finding{Level: manifest.Error, File: file.name, Message: file.err.Error()})
 		}
-		if isLimit(err) {
-			return nil, findings
-		}
-		objects = append(objects, found...)
+		objects = append(objects, file.objects...)
 	}
 	latest := map[identity]*manifest.Object{}
 	for _, o := range objects {
@@ -42,13 +53,15 @@ func read(files []userfile.File, opts options) (objects []*manifest.Object, find
 		}
 		id := identity{o.GroupKind(), o.Namespace, o.Name}
 		switch earlier := latest[id]; {
-		case earlier == nil || o.Name == "":
+		case earlier == nil || o.Name == "" || o.Discarded():
 		case reflect.DeepEqual(earlier.Content(), o.Content()):
 			earlier.Dismiss("it comes again, unchanged, in %s", o.File)
 		default:
 			earlier.LeaveOut("a later one in %s has its name and other content; the last counts, as it does for kubectl", o.File)
 		}
-		latest[id] = o
+		if !o.Discarded() {
+			latest[id] = o
+		}
 		if hasMergeKey(o.Content()) {
 			o.At().Refuse(`it has the key "<<", which would be written as one of YAML's merges; rename it`)
 		}

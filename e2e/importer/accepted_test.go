@@ -3,6 +3,7 @@ package importer_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,6 +12,9 @@ import (
 )
 
 const testdata = "../../cli/importer/testdata"
+
+// fleetWide are the inputs that select their own clusters.
+var fleetWide = []string{"argo-cd-sets.yaml", "fleet.yaml", "ocm.yaml"}
 
 var _ = Describe("What is imported", func() {
 	files, _ := filepath.Glob(filepath.Join(testdata, "*.yaml"))
@@ -37,7 +41,11 @@ var _ = Describe("What is imported", func() {
 		}
 
 		Context("from "+folder+"/"+name, func() {
-			It("is accepted by a spoke", func(ctx SpecContext) { accepted(ctx, "spoke.hubward.dev") })
+			if slices.Contains(fleetWide, name) {
+				It("is accepted by a hub with its own placement", func(ctx SpecContext) { accepted(ctx, "hub.hubward.dev") })
+			} else {
+				It("is accepted by a spoke", func(ctx SpecContext) { accepted(ctx, "spoke.hubward.dev") })
+			}
 
 			const policies = "--cluster-selector=region=eu,tier!=canary"
 			if folder == "fluidos" || name == "fluidos.yaml" {

@@ -64,6 +64,12 @@ var _ = Describe("hubward import", func() {
 		Expect(cluster.Client.Get(ctx, client.ObjectKey{Namespace: "hubward-system", Name: "halved"}, &corev1.Secret{})).To(MatchError(ContainSubstring("not found")))
 	})
 
+	It("gives the hub a bundle of the plain objects, and grants nothing there", func(ctx SpecContext) {
+		Expect(cluster.Shell(ctx, `"$1" import -f "$2" --cluster-selector '{}' --bundle-name access | kubectl apply -f -`, theLab.Binary("hubward"), filepath.Join(testdata, "plain.yaml"))).
+			To(MatchRegexp(`^tuningpolicy.hub.hubward.dev/swap created\nsecret/access-tools-pager-\w+ created\nclusterbundlepolicy.hub.hubward.dev/access created\n$`))
+		Expect(cluster.Kubectl(ctx, "get", "clusterrolebinding", "operators")).Error().To(MatchError(ContainSubstring("not found")))
+	})
+
 	It("follows the flags for the charts' namespaces", func(ctx SpecContext) {
 		manifests := strings.ReplaceAll(registries, "NAME", "moved")
 		Expect(runImport(ctx, manifests, "-f", "-", "--spoke-namespace", "edge").Stdout).To(ContainSubstring("namespace: edge\n"))

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 )
 
 // Object is one manifest, and what has become of it.
@@ -29,6 +31,12 @@ type Object struct {
 
 	// Findings are the messages about it.
 	Findings []Finding
+
+	// Copied is true of a Secret or ConfigMap that a converter has read, to give Hubward a copy.
+	Copied bool
+
+	// Folder is what lies beside a fleet.yaml.
+	Folder Folder
 
 	tree map[string]any
 
@@ -52,10 +60,23 @@ type Product struct {
 
 	// Alias takes the place of the name if another manifest's product has it too.
 	Alias string
+
+	// Policy has what a policy says besides its template. It may be nil.
+	Policy *hubv1.PolicySpec
+
+	// NeedsHub is true of a product that can only be a policy.
+	NeedsHub bool
+
+	// SelectsClusters is true if Policy has a whole placement, which needs no --cluster-selector.
+	SelectsClusters bool
 }
 
 func newObject(file string, tree map[string]any) *Object {
 	o := &Object{File: file, tree: tree, handled: sets.New[string](), opened: sets.New[string](), reported: sets.New[Finding]()}
+	if isFleetYAML(file, tree) {
+		o.GroupVersionKind = FleetYAML
+		return o
+	}
 	o.GroupVersionKind = schema.FromAPIVersionAndKind(Take[string](o.At("apiVersion")), Take[string](o.At("kind")))
 	o.Name, o.Namespace = Take[string](o.At("metadata", "name")), Take[string](o.At("metadata", "namespace"))
 	return o

@@ -1,4 +1,4 @@
-// Package schema validates a spoke object by the chart's own CRDs, with the API
+// Package schema validates an object by the charts' own CRDs, with the API
 // server's own code and no cluster.
 package schema
 
@@ -25,7 +25,7 @@ import (
 	"github.com/hubward/hubward/charts"
 )
 
-// Kind is one of the spoke chart's CRDs.
+// Kind is one of the charts' CRDs.
 type Kind struct {
 	// Namespaced is its scope.
 	Namespaced bool
@@ -43,7 +43,7 @@ func Of(name string) (*Kind, error) {
 	if kind, ok := loaded.Load(name); ok {
 		return kind.(*Kind), nil
 	}
-	files, err := fs.Glob(charts.FS, "spoke/templates/crds/*.yaml")
+	files, err := fs.Glob(charts.FS, "*/templates/crds/*.yaml")
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func Of(name string) (*Kind, error) {
 		loaded.Store(name, kind)
 		return kind, nil
 	}
-	return nil, fmt.Errorf("the spoke chart has no CRD for the kind %s", name)
+	return nil, fmt.Errorf("the charts have no CRD for the kind %s", name)
 }
 
 func compile(data []byte) (*Kind, error) {
