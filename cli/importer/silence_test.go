@@ -39,9 +39,13 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 		g := NewWithT(t)
 		objects := trees(g, text)
 		for _, o := range objects {
+			var secret string
 			eachMapping(o, "", func(mapping map[string]any, path string) {
 				// A Secret within an object becomes a shared one, and no cluster would keep an unknown key of it.
-				if strings.HasPrefix(path, "metadata.managedFields") || path != "" && mapping["kind"] == "Secret" && mapping["stringData"] != nil {
+				if path != "" && mapping["kind"] == "Secret" && mapping["metadata"] != nil {
+					secret = path
+				}
+				if strings.HasPrefix(path, "metadata.managedFields") || secret != "" && (path == secret || path == secret+".metadata") {
 					return
 				}
 				mapping[key] = "1"

@@ -122,7 +122,8 @@ var _ = DescribeTable("Under a cap on memory and time, hubward import names the 
 		return numbered(`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s#"}}`, 20_001)
 	}, "over 20000 objects; split it"),
 	Entry("a text whose every line gets a deep indent", func() string {
-		return widget(strings.Repeat("{a: ", 95) + `"` + strings.Repeat(`x\n`, 500_000) + `"` + strings.Repeat("}", 95))
+		// It has the hub's group, since a plain object would meet the limit of a bundle first.
+		return strings.Replace(widget(strings.Repeat("{a: ", 95)+`"`+strings.Repeat(`x\n`, 500_000)+`"`+strings.Repeat("}", 95)), "example.com", "hub.hubward.dev", 1)
 	}, "the output would be larger than 64 MiB; split the input"),
 	Entry("a Secret that is copied into every namespace", func() string {
 		return "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: " + strings.Repeat("x", 1_000_000) + "}}\n" +

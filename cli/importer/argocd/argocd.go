@@ -18,6 +18,7 @@ import (
 const (
 	application    = "Application"
 	applicationSet = "ApplicationSet"
+	project        = "AppProject"
 
 	// secretType marks the Secrets in which Argo CD keeps its clusters and repositories.
 	secretType = "argocd.argoproj.io/secret-type"
@@ -26,7 +27,7 @@ const (
 
 // Claims reports whether a kind is Argo CD's. Argo's other projects share its group.
 func Claims(kind schema.GroupKind) bool {
-	return kind.Group == "argoproj.io" && (kind.Kind == application || kind.Kind == applicationSet || kind.Kind == "AppProject")
+	return kind.Group == "argoproj.io" && (strings.HasPrefix(strings.ToLower(kind.Kind), "application") || kind.Kind == project)
 }
 
 // converter has the Secrets of the input that describe repositories.
@@ -49,8 +50,10 @@ func Convert(objects []*manifest.Object) {
 		case !Claims(o.GroupKind()):
 		case o.Kind == applicationSet:
 			c.set(o)
-		case o.Kind != application:
+		case o.Kind == project:
 			o.LeaveOut("Hubward has no projects; limit a team with BundlePolicies in its own namespace, and with the hub chart's sources.allowedPrefixes")
+		case o.Kind != application:
+			o.LeaveOut("Argo CD has no such kind")
 		case o.Owner(applicationSet) != "":
 			o.Dismiss("it is a result of the ApplicationSet %s; import that", o.Owner(applicationSet))
 		default:

@@ -81,6 +81,9 @@ func (c *converter) generate(o *manifest.Object, generator manifest.Field, name 
 	template := expandTemplate(o, clusters.At("values"), set.goTemplate)
 	metadata, spec := template.At("metadata"), template.At("spec")
 	appName := manifest.Take[string](metadata.At("name"))
+	if appName == "" {
+		metadata.At("name").Refuse("is required")
+	}
 	if !followsGenerator(spec.At("destination")) {
 		o.LeaveOut("its destination is not the generator's cluster, and a policy installs on the clusters that it selects; make it {{server}} or {{name}}")
 	}
