@@ -43,7 +43,7 @@ func FromFiles(files map[string][]byte, folder string) (objects []*Object, _ err
 		case strings.HasPrefix(path.Base(name), "."):
 		case !isFile:
 			found, err = FromFiles(files, name)
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
+		case isManifest(name):
 			if found, err = Parse(data); err != nil {
 				err = fmt.Errorf("%s: %w", name, err)
 			}

@@ -11,8 +11,6 @@ import (
 	"path"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -51,7 +49,10 @@ func Manifests(spec *spokev1.BundleSpec, archive []byte, namespace string) (obje
 	if objects, _, err = patches.apply(objects); err != nil {
 		return nil, err
 	}
-	return objects, errors.Join(patches.checkUsed(), checkCount(len(objects)))
+	if err := errors.Join(patches.checkUsed(), checkCount(len(objects))); err != nil {
+		return nil, err
+	}
+	return objects, nil
 }
 
 func checkCount(objects int) error {
@@ -66,8 +67,7 @@ func checkCount(objects int) error {
 
 // Parse returns the objects of a YAML or JSON file, with each list replaced by its items.
 func Parse(data []byte) (objects []*Object, _ error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
-	documents := utilyaml.NewYAMLOrJSONDecoder(text, 4096)
+	documents := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(plainText(data)), 4096)
 	for {
 		var document runtime.RawExtension
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
@@ -95,13 +95,15 @@ func decode(data []byte) ([]*Object, error) {
 }
 
 func flatten(obj *Object) (objects []*Object, _ error) {
-	_, hasItems := obj.Object["items"]
+	items, hasItems := obj.Object["items"]
 	switch {
 	case len(obj.Object) == 0:
 		return nil, nil
 	case hasItems && strings.HasSuffix(obj.GetKind(), "List") && obj.GetName() == "":
-		if !obj.IsList() {
+		if items == nil {
 			return nil, nil
+		} else if !obj.IsList() {
+			return nil, fmt.Errorf("the items of a %s must be a list", obj.GetKind())
 		}
 		err := obj.EachListItem(func(item runtime.Object) error {
 			items, err := flatten(item.(*Object))
@@ -113,6 +115,9 @@ func flatten(obj *Object) (objects []*Object, _ error) {
 		return nil, fmt.Errorf("the object %q needs an apiVersion and a kind", obj.GetName())
 	case obj.GetName() == "" && (obj.GetGenerateName() == "" || obj.GetAnnotations()[hookAnnotation] == ""):
 		return nil, fmt.Errorf("a %s needs a metadata.name, as a string", obj.GetKind())
+	}
+	if namespace, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "namespace"); namespace != nil && namespace != obj.GetNamespace() {
+		return nil, fmt.Errorf("%s: metadata.namespace must be a string; quote a number", Describe(obj))
 	}
 	// The accessors drop a whole map in which one value is no string.
 	for _, field := range []string{"labels", "annotations"} {

@@ -160,7 +160,10 @@ func (c *Chart) Render(ctx context.Context, target Target, patchSpecs []spokev1.
 	if err != nil {
 		return nil, err
 	}
-	return release, checkCount(len(objects) + len(c.chart.CRDObjects()))
+	if err := checkCount(len(objects) + len(c.chart.CRDObjects())); err != nil {
+		return nil, err
+	}
+	return release, nil
 }
 
 // execute returns the text of each template.

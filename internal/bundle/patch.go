@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/labels"
@@ -76,7 +78,7 @@ func compilePatches(specs []spokev1.BundlePatch, namespace string) (all patches,
 
 func compilePatch(spec spokev1.BundlePatch, namespace string) (compiled patches, _ error) {
 	data, err := yaml.YAMLToJSON([]byte(spec.Patch))
-	if err != nil {
+	if err := cmp.Or(err, checkAliases([]byte(spec.Patch))); err != nil {
 		return nil, err
 	}
 	if data[0] == '[' {
@@ -93,6 +95,9 @@ func compilePatch(spec spokev1.BundlePatch, namespace string) (compiled patches,
 		return nil, fmt.Errorf("it is neither a strategic merge patch nor a JSON patch: %w", err)
 	}
 	for _, document := range documents {
+		if document.YNode().Kind != kyaml.MappingNode {
+			return nil, errors.New("it is neither a strategic merge patch nor a JSON patch")
+		}
 		target := spec.Target
 		if target == nil {
 			if document.GetKind() == "" || document.GetName() == "" {
@@ -133,6 +138,24 @@ func (all patches) apply(objects []*Object) (_ []*Object, changed bool, _ error)
 	return objects, changed, nil
 }
 
+// unfitForYAML matches the characters that JSON may have as they are, and YAML may not.
+var unfitForYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{fffe}\x{ffff}]`)
+
+func escape(character string) string { return strings.Trim(strconv.QuoteToASCII(character), `"`) }
+
+var word = regexp.MustCompile(`^[\w.%-]+$`)
+
+// unquote takes JSON's quotes off the strings that need none. Kustomize gives a new value the
+// old one's quotes, which would turn a number that replaces 25% or a port's name into a string.
+func unquote(node *kyaml.Node) {
+	if node.Kind == kyaml.ScalarNode && word.MatchString(node.Value) && !kyaml.IsValueNonString(node.Value) {
+		node.Style = 0
+	}
+	for _, child := range node.Content {
+		unquote(child)
+	}
+}
+
 func (p *patch) apply(obj *Object) ([]*Object, error) {
 	data, err := obj.MarshalJSON()
 	if err != nil {
@@ -146,10 +169,11 @@ func (p *patch) apply(obj *Object) ([]*Object, error) {
 		}
 		return decode(data)
 	}
-	node, err := kyaml.Parse(string(data))
+	node, err := kyaml.Parse(unfitForYAML.ReplaceAllStringFunc(string(data), escape))
 	if err != nil {
 		return nil, err
 	}
+	unquote(node.YNode())
 	kustomizing.Lock()
 	defer kustomizing.Unlock()
 	merged, err := patchstrategicmerge.Filter{Patch: p.merge.Copy()}.Filter([]*kyaml.RNode{node})

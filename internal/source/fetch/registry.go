@@ -15,8 +15,10 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2"
 	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/hubward/hubward/internal/source"
 )
@@ -67,10 +69,22 @@ func fromRegistry(ctx context.Context, ref source.Ref, t *transport) ([]byte, er
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // After a redirect, the URL may have a token in its query.
 	}
+	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		err = describeAnswer(*answer)
+	}
 	if errors.Is(err, auth.ErrBasicCredentialNotFound) {
 		err = errors.New("the registry asks for a login; set credentialsSecretRef")
 	}
 	return archive, err
+}
+
+// describeAnswer leaves out the URL's query, which after a redirect may have a token.
+func describeAnswer(answer errcode.ErrorResponse) error {
+	answer.URL = &url.URL{Scheme: answer.URL.Scheme, Host: answer.URL.Host, Path: answer.URL.Path}
+	if answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden {
+		return fmt.Errorf("%w; check credentialsSecretRef", &answer)
+	}
+	return &answer
 }
 
 // SpeaksPlainHTTP reports whether a registry is on loopback, and has no TLS. Docker and
@@ -119,22 +133,25 @@ func pull(ctx context.Context, repository *remote.Repository, ref source.Ref) ([
 
 // chartTag returns the tag of a chart's version. Helm writes a + in it as _.
 func chartTag(ctx context.Context, repository *remote.Repository, version string) (string, error) {
-	if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil {
-		var versions []string
-		if err := repository.Tags(ctx, "", func(tags []string) error {
-			for _, tag := range tags {
-				versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
-			}
-			if len(versions) > maxTags {
-				return fmt.Errorf("it has more than %d tags; name an exact version", maxTags)
-			}
-			return nil
-		}); err != nil {
-			return "", err
-		}
-		if version, err = chooseVersion(version, versions); err != nil {
-			return "", err
+	// An exact version needs no right to list tags. If it is missing, its tag may differ in a v.
+	if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err == nil {
+		tag := strings.ReplaceAll(version, "+", "_")
+		if _, err := repository.Resolve(ctx, tag); !errors.Is(err, errdef.ErrNotFound) {
+			return tag, nil // Fetching it gives any other error again, with the registry's words.
 		}
 	}
-	return strings.ReplaceAll(version, "+", "_"), nil
+	var versions []string
+	if err := repository.Tags(ctx, "", func(tags []string) error {
+		for _, tag := range tags {
+			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
+		}
+		if len(versions) > maxTags {
+			return fmt.Errorf("it has more than %d tags; name an exact version", maxTags)
+		}
+		return nil
+	}); err != nil {
+		return "", fmt.Errorf("looking for the version among its tags: %w", err)
+	}
+	version, err := chooseVersion(version, versions)
+	return strings.ReplaceAll(version, "+", "_"), err
 }
