@@ -14,6 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/hubward/hubward/cli/bundle"
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/diff"
 	"github.com/hubward/hubward/cli/doctor"
@@ -58,7 +59,7 @@ func New(line ...string) *cobra.Command {
 		status.NewCommand(kube), status.NewDescribeCommand(kube), explain.NewCommand(kube),
 		doctor.NewCommand(kube), recommendations.NewCommand(kube), status.NewUICommand(kube))
 	group(root, "Policies",
-		diff.NewCommand(kube), rollout.NewCommand(kube), prune.NewCommand(kube), importer.NewCommand())
+		bundle.NewCommand(kube), diff.NewCommand(kube), rollout.NewCommand(kube), prune.NewCommand(kube), importer.NewCommand())
 	root.AddCommand(newVersion())
 
 	program, args := strings.TrimSuffix(filepath.Base(line[0]), ".exe"), line[1:]

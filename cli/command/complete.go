@@ -22,7 +22,8 @@ const completionTimeout = "3s"
 
 // pathFlags are the only flags for which a shell should offer files.
 var pathFlags = []string{
-	"cache-dir", "certificate-authority", "chart", "client-certificate", "client-key", "dir", "filename", "hub-kubeconfig", "kubeconfig", "values",
+	"cache-dir", "certificate-authority", "chart", "client-certificate", "client-key", "dir", "filename", "hub-kubeconfig", "kubeconfig",
+	"kustomize", "secret-values", "values",
 }
 
 // FinishCompletion corrects cobra's defaults. Call it once root has all of its commands.

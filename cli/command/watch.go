@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -91,8 +90,8 @@ func signalChanges(ctx context.Context, hub client.WithWatch, kind string, chang
 	list.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind + "List"))
 	for ; ctx.Err() == nil; wake.Sleep(ctx, watchPause) {
 		events, err := hub.Watch(ctx, list)
-		if apierrors.IsForbidden(err) && kind == fleet.ContractKind {
-			return nil // fleet.Read does without them.
+		if fleet.IsUnavailable(err) && kind != fleet.SpokeKind && kind != fleet.ReportKind && (kind == fleet.ContractKind || !mayList(ctx, hub, list)) {
+			return nil // fleet.Read does without them, and warns of that.
 		} else if err != nil {
 			return fmt.Errorf("watching the kind %s: %w", kind, err)
 		}
@@ -102,6 +101,12 @@ func signalChanges(ctx context.Context, hub client.WithWatch, kind string, chang
 		}
 	}
 	return nil
+}
+
+// mayList reports whether a kind is shown. One that is shown must also be watched, or the
+// view would go stale without a word.
+func mayList(ctx context.Context, hub client.Client, list *metav1.PartialObjectMetadataList) bool {
+	return !fleet.IsUnavailable(hub.List(ctx, list.DeepCopy(), client.Limit(1)))
 }
 
 // signalLiveness signals when the hub stops or starts, which changes none of its objects.

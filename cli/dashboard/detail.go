@@ -15,7 +15,11 @@ func (s *snapshot) detail(cluster string) detailView {
 	for _, c := range s.columns {
 		for _, p := range c.places {
 			if p.Spoke != nil && p.Spoke.Name == cluster {
-				view.Places = append(view.Places, viewPlace(p, fleet.PolicyName(c.Key)))
+				place := viewPlace(p, fleet.PolicyName(c.Key))
+				if p.State != fleet.Unknown {
+					place.Contents = s.model.Contents(cluster, p.Key)
+				}
+				view.Places = append(view.Places, place)
 			}
 		}
 	}

@@ -104,7 +104,7 @@ func (m *mirror) read(last checkResult) ([]client.Object, healthView) {
 	}
 	for _, s := range m.sources {
 		listed, err := s.state()
-		if denied(err) {
+		if fleet.IsUnavailable(err) {
 			if !slices.Contains(health.Missing, s.kind.Kind) {
 				health.Missing = append(health.Missing, s.kind.Kind)
 			}

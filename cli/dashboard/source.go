@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/kube/watchguard"
 )
 
@@ -79,7 +79,7 @@ func (s *source) run(ctx context.Context, hub client.WithWatch) {
 func (s *source) recordError(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if (err == nil) != (s.err == nil) || denied(err) != denied(s.err) {
+	if (err == nil) != (s.err == nil) || fleet.IsUnavailable(err) != fleet.IsUnavailable(s.err) {
 		defer s.changed()
 	}
 	s.err = err
@@ -90,11 +90,6 @@ func (s *source) state() (listed bool, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.listed, s.err
-}
-
-// denied reports whether an error is a lasting answer, and not an outage.
-func denied(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || meta.IsNoMatchError(err)
 }
 
 // Add implements cache.ReflectorStore.

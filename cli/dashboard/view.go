@@ -8,6 +8,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/health"
 )
 
@@ -98,6 +99,7 @@ type placeView struct {
 	Causes    []hubv1.Cause       `json:"causes,omitempty"`
 	Nodes     []spokev1.NodeCount `json:"nodes,omitempty"`
 	Replicas  *hubv1.ReplicaCount `json:"replicas,omitempty"`
+	Contents  *fleet.Contents     `json:"contents,omitempty"`
 }
 
 type contractView struct {

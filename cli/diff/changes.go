@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -21,6 +23,10 @@ var verbs = []string{"gain", "change", "lose", "fail"}
 // outcome is what a policy has for one place: a spec as JSON, or a fault.
 type outcome struct {
 	spec, fault string
+
+	// pending is true if the fault is only that the hub has yet to fetch a source.
+	pending bool
+	origin  origin
 }
 
 // change is one way in which clusters are affected. Clusters with equal changes are shown
@@ -28,12 +34,15 @@ type outcome struct {
 type change struct {
 	verb          string
 	before, after outcome
+
+	// namespace is one that was bought, where a bundle renders differently.
+	namespace string
 }
 
-func (f *forecast) effects() effects {
+func (f *forecast) effects(ctx context.Context) effects {
 	all := effects{Hub: f.now.Hub, Policies: []effect{}}
 	for _, key := range slices.SortedFunc(slices.Values(f.after.Keys()), kinds.Key.Compare) {
-		if e := f.effect(key); len(e.Changes) > 0 {
+		if e := f.effect(ctx, key); len(e.Changes) > 0 {
 			all.Policies = append(all.Policies, e)
 		}
 	}
@@ -42,7 +51,7 @@ func (f *forecast) effects() effects {
 
 // effect returns what happens to the clusters of one policy. It has no Changes if the
 // policy stays as it is everywhere.
-func (f *forecast) effect(key kinds.Key) effect {
+func (f *forecast) effect(ctx context.Context, key kinds.Key) effect {
 	was, is := f.now.Catalog.Policy(key), f.after.Policy(key)
 	revised := was == nil || was.Plan == nil || is.Plan == nil || was.Plan.Head != is.Plan.Head
 	before, after := f.outcomes(f.now.Catalog, was, revised), f.outcomes(f.after, is, false)
@@ -53,31 +62,72 @@ func (f *forecast) effect(key kinds.Key) effect {
 		places   = map[change][]place{}
 		stages   = f.stages(is, revised)
 		anywhere = maps.Clone(after)
+		isBundle = kinds.Named(key.Kind).IsBundle
+
+		pinBefore, pinAfter = f.pinner(f.now.Catalog, was), f.pinner(f.after, is)
 	)
 	maps.Copy(anywhere, before)
 	for _, where := range slices.Sorted(maps.Keys(anywhere)) {
-		c := compare(before[where], after[where])
+		var p place
+		p.Cluster, p.Namespace, _ = strings.Cut(where, "/")
+		old, current := before[where], after[where]
+		if revised || old != current {
+			old, current = pinBefore.settle(ctx, old, p.Cluster), pinAfter.settle(ctx, current, p.Cluster)
+		}
+		c := compare(old, current)
 		if c.verb == "" {
 			e.Unchanged++
 			continue
 		}
+		if isBundle {
+			c.namespace = p.Namespace
+		}
 		if places[c] == nil {
 			changes = append(changes, c)
 		}
-		var p place
-		if p.Cluster, p.Namespace, _ = strings.Cut(where, "/"); c.verb != "lose" {
+		if c.verb != "lose" {
 			p.Stage = stages[p.Cluster]
 		}
 		places[c] = append(places[c], p)
 	}
-	slices.SortStableFunc(changes, func(a, b change) int { return slices.Index(verbs, a.verb) - slices.Index(verbs, b.verb) })
-	for _, c := range changes {
-		e.Changes = append(e.Changes, changeOf{Verb: c.verb, Places: places[c], Fault: c.after.fault, Diff: c.diff()})
+	describe := describeSpec
+	if isBundle {
+		describe = (&bundleChanges{forecast: f, was: was, is: is}).describe
 	}
+	e.Changes = group(changes, places, func(c change) changeOf { return describe(ctx, c) })
 	spec := is.Object.GetPolicySpec()
 	e.Suspended = spec.Suspend
 	e.Braked = was != nil && !equality.Semantic.DeepEqual(was.Object.GetPolicySpec().Placement, spec.Placement) && f.brake.Holds(is.Object, e.count("lose"), len(before))
 	return e
+}
+
+// describeSpec returns a change with the diff of its spec.
+func describeSpec(_ context.Context, c change) changeOf {
+	described := changeOf{Verb: c.verb, Fault: c.after.fault}
+	if c.verb != "lose" {
+		described.Diff = specDiff(c.before.spec, c.after.spec)
+	}
+	return described
+}
+
+// group describes the changes, in the order of their verbs. Those that read the same are shown
+// once, as when clusters differ only in an object that does not change.
+func group(changes []change, places map[change][]place, describe func(change) changeOf) (groups []changeOf) {
+	indexes := map[string]int{}
+	for _, c := range changes {
+		described := describe(c)
+		text, _ := json.Marshal(described) // It has only strings.
+		i, known := indexes[string(text)]
+		if !known {
+			i, indexes[string(text)], groups = len(groups), len(groups), append(groups, described)
+		}
+		groups[i].Places = append(groups[i].Places, places[c]...)
+	}
+	for _, g := range groups {
+		slices.SortFunc(g.Places, func(a, b place) int { return strings.Compare(a.String(), b.String()) })
+	}
+	slices.SortStableFunc(groups, func(a, b changeOf) int { return slices.Index(verbs, a.Verb) - slices.Index(verbs, b.Verb) })
+	return groups
 }
 
 // outcomes returns what a policy has for each cluster, and for each bought namespace. With
@@ -87,6 +137,7 @@ func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy
 	if policy == nil || policy.Plan == nil {
 		return outcomes
 	}
+	stable := f.stableRenderer(policy)
 	for _, target := range catalog.Targets(policy) {
 		place := target.Cluster
 		if target.Key != policy.Key {
@@ -103,12 +154,19 @@ func (f *forecast) outcomes(catalog *placement.Catalog, policy *placement.Policy
 				apply, fault = sent, nil
 			} else if !observed.Exists {
 				apply = nil
+				if fault != nil && failed(fault).pending {
+					continue
+				}
+			} else if fault != nil && stable != nil {
+				if kept, stableFault := stable.Render(target.Spoke); stableFault == nil {
+					apply, fault = kept, nil
+				}
 			}
 		}
 		if fault != nil {
-			outcomes[place] = outcome{fault: fault.Message}
+			outcomes[place] = failed(fault)
 		} else if apply != nil {
-			outcomes[place] = outcome{spec: string(apply.GetSpec())}
+			outcomes[place] = outcome{spec: string(apply.GetSpec()), origin: originOf(policy.Head().Source(target.Spoke))}
 		}
 	}
 	return outcomes
@@ -130,10 +188,10 @@ func (f *forecast) stages(policy *placement.Policy, revised bool) map[string]str
 
 func compare(before, after outcome) change {
 	switch {
-	case before == after:
+	case before.spec == after.spec && before.fault == after.fault:
 		return change{}
 	case after == outcome{}:
-		return change{verb: "lose"}
+		return change{verb: "lose", before: outcome{spec: before.spec, origin: before.origin}}
 	case after.fault != "":
 		return change{verb: "fail", after: after}
 	case before.spec == "":
@@ -143,15 +201,19 @@ func compare(before, after outcome) change {
 	}
 }
 
-func (c change) diff() string {
-	// Neither conversion can fail for a spec that the hub's code has rendered.
-	lines := func(spec string) []string {
-		if spec == "" {
-			return nil
+// specDiff compares two specs, of which either may be empty.
+func specDiff(before, after string) string {
+	asYAML := func(spec string) (data []byte) {
+		if spec != "" {
+			data, _ = yaml.JSONToYAML([]byte(spec)) // It cannot fail for a spec that the hub's code has rendered.
 		}
-		data, _ := yaml.JSONToYAML([]byte(spec))
-		return slices.Collect(strings.Lines(string(data)))
+		return data
 	}
-	unified, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(c.before.spec), B: lines(c.after.spec), Context: 3})
-	return unified
+	return unified(asYAML(before), asYAML(after))
+}
+
+func unified(before, after []byte) string {
+	lines := func(data []byte) []string { return slices.Collect(strings.Lines(string(data))) }
+	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}) // A buffer cannot fail.
+	return diff
 }

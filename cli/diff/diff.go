@@ -8,13 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -42,6 +45,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Use:   "diff -f FILE",
 		Short: "Show which clusters would gain, lose or change what",
 		Long: `Show which clusters would gain, lose or change what, if some policies, or labels of Spokes, were applied.
+A bundle's changes are shown object by object, for which this machine fetches its chart or artifact.
 Nothing is written. The exit code is 0 if no cluster is affected, 1 if one is, and 2 for an error.`,
 		Example: "  hubward diff -f policy.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -114,11 +118,31 @@ func diff(cmd *cobra.Command, kube *genericclioptions.ConfigFlags, files manifes
 			proposed = append(proposed, obj)
 		}
 	}
-	f, err := newForecast(cmd.Context(), hub, proposed, cmd.ErrOrStderr())
+	f, err := newForecast(cmd.Context(), hub, proposed, secretsIn(infos), cmd.ErrOrStderr())
 	if err != nil {
 		return effects{}, err
 	}
-	return f.effects(), nil
+	// An interrupt would otherwise read as a source that cannot be fetched.
+	return f.effects(cmd.Context()), cmd.Context().Err()
+}
+
+// secretsIn returns the Secrets among the manifests as the hub would store them, for a bundle's
+// login and values. One that the hub would refuse is left out.
+func secretsIn(infos []*resource.Info) map[client.ObjectKey]*corev1.Secret {
+	secrets := map[client.ObjectKey]*corev1.Secret{}
+	for _, info := range infos {
+		manifest, secret := info.Object.(*unstructured.Unstructured), &corev1.Secret{}
+		if manifest.GroupVersionKind().GroupKind() != secretKind || runtime.DefaultUnstructuredConverter.FromUnstructured(manifest.Object, secret) != nil {
+			continue
+		}
+		data := map[string][]byte{}
+		maps.Copy(data, secret.Data)
+		for key, value := range secret.StringData {
+			data[key] = []byte(value)
+		}
+		secret.Data, secrets[client.ObjectKeyFromObject(secret)] = data, secret
+	}
+	return secrets
 }
 
 // propose returns a manifest as the hub would store it, or nil if placement does

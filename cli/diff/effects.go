@@ -31,6 +31,12 @@ type changeOf struct {
 	Places []place `json:"places"`
 	Fault  string  `json:"fault,omitempty"`
 	Diff   string  `json:"diff,omitempty"`
+
+	// Objects are those of a bundle that the change affects. Diff then leaves out its manifests.
+	Objects []objectChange `json:"objects,omitempty"`
+
+	// Notes say what Objects cannot be trusted for, or why there are none.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // place is a cluster, or a namespace that was bought on it.
@@ -66,6 +72,26 @@ func (all effects) Text(style output.Style) string {
 
 var diffTones = map[byte]output.Tone{'+': output.Good, '-': output.Bad}
 
+func indented(style output.Style, indent, diff string) string {
+	var out strings.Builder
+	for line := range strings.Lines(diff) {
+		fmt.Fprintf(&out, "%s%s\n", indent, style.Paint(cmp.Or(diffTones[line[0]], output.Plain), strings.TrimSuffix(line, "\n")))
+	}
+	return out.String()
+}
+
+var actionTones = map[string]output.Tone{"added": output.Good, "changed": output.Bold, "removed": output.Bad, "stays": output.Caution}
+
+func (o objectChange) text(style output.Style) string {
+	line := style.Paint(actionTones[o.Action], o.Action+":") + " " + output.Line(o.Object)
+	if o.Hook {
+		line += " (a hook)"
+	} else if o.Action == "stays" {
+		line += " (it leaves the bundle, and is not deleted)"
+	}
+	return "    " + line + "\n" + indented(style, "      ", o.Diff)
+}
+
 func (e effect) text(style output.Style) string {
 	var out strings.Builder
 	out.WriteString(style.Paint(output.Bold, e.Policy) + ":")
@@ -84,8 +110,12 @@ func (e effect) text(style output.Style) string {
 		if c.Fault != "" {
 			fmt.Fprintf(&out, "    %s\n", output.Line(c.Fault))
 		}
-		for line := range strings.Lines(c.Diff) {
-			fmt.Fprintf(&out, "    %s\n", style.Paint(cmp.Or(diffTones[line[0]], output.Plain), strings.TrimSuffix(line, "\n")))
+		out.WriteString(indented(style, "    ", c.Diff))
+		for _, o := range c.Objects {
+			out.WriteString(o.text(style))
+		}
+		for _, note := range c.Notes {
+			fmt.Fprintf(&out, "    %s\n", output.Line(note))
 		}
 	}
 	if e.Suspended {

@@ -7,11 +7,15 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -20,12 +24,24 @@ type forecast struct {
 	now   *fleet.Model
 	after *placement.Catalog
 	brake rollout.Brake
+
+	// These are for bundles. shared has the Secrets that would be shared, without their content.
+	shared  *render.Shared
+	sources *sources
+	scopes  *scopes
 }
 
-func newForecast(ctx context.Context, hub fleet.Hub, proposed []client.Object, notes io.Writer) (*forecast, error) {
+func newForecast(ctx context.Context, hub fleet.Hub, proposed []client.Object, secrets map[client.ObjectKey]*corev1.Secret, notes io.Writer) (*forecast, error) {
 	now, err := fleet.Read(ctx, hub)
 	if err != nil {
 		return nil, err
+	}
+	for _, obj := range proposed {
+		if policy, ok := obj.(hubv1.Policy); ok {
+			if err := now.CheckListed(kinds.OfPolicy(policy)); err != nil {
+				return nil, err
+			}
+		}
 	}
 	if _, err := now.ReadInputs(ctx, hub, proposed...); err != nil {
 		return nil, err
@@ -33,7 +49,11 @@ func newForecast(ctx context.Context, hub fleet.Hub, proposed []client.Object, n
 	for _, warning := range now.Warnings {
 		fmt.Fprintln(notes, warning)
 	}
-	return &forecast{now: now, after: now.CatalogWith(proposed), brake: readBrake(ctx, hub)}, nil
+	return &forecast{
+		now: now, after: now.CatalogWith(proposed), brake: readBrake(ctx, hub),
+		shared: now.SharedSecretsWith(proposed), sources: newSources(ctx, hub, secrets, notes),
+		scopes: &scopes{mapper: hub.RESTMapper(), known: map[schema.GroupKind]bool{}},
+	}, nil
 }
 
 // readBrake returns the chart's thresholds, or failing that, the defaults.

@@ -21,6 +21,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Use:   "explain (KIND/NAME | KIND NAME | NAME) --cluster CLUSTER",
 		Short: "Say why a cluster has or lacks a policy, and what it gets",
 		Long: `Say why a cluster has or lacks a policy, and what it gets after overrides and placeholders.
+For a bundle, it also lists the cluster's objects and their health.
 Secrets and ConfigMaps are named, and their content is never shown.`,
 		Example:           "  hubward explain registrypolicy/docker-mirror --cluster edge-1",
 		ValidArgsFunction: command.CompletePolicies(kube),

@@ -47,6 +47,12 @@ type object struct {
 	Reported string        `json:"reported"`
 	Causes   []hubv1.Cause `json:"causes,omitempty"`
 
+	// Contents are a bundle's objects and their health.
+	Contents *fleet.Contents `json:"contents,omitempty"`
+
+	// reportsContents is true of a bundle that the cluster has.
+	reportsContents bool
+
 	// Gets is what the hub sends now. Next is what the policy's spec has for
 	// the cluster, if that is held back.
 	Gets *rendering `json:"gets,omitempty"`
@@ -57,6 +63,9 @@ type object struct {
 // whose object the cluster still has.
 func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation, error) {
 	e := explanation{Hub: c.Hub, Policy: fleet.PolicyName(key), Cluster: c.Spoke.Name, Placement: "the hub has no such policy"}
+	if err := c.CheckListed(kinds.Named(key.Kind)); err != nil {
+		return e, err
+	}
 	policy := c.Catalog.Policy(key)
 	left := reportedKeys(c, key)
 	if policy == nil && len(left) == 0 {
@@ -139,6 +148,7 @@ func newObject(c *fleet.Cluster, key kinds.Key, action placement.Action) object 
 	o := object{Name: fleet.ObjectName(key), Action: action, Reported: "Absent"}
 	if c.Observed(c.Spoke.Name, key).Exists {
 		o.Reported = cmp.Or(stateNames[c.Entry(c.Spoke.Name, key).GetState()], "Progressing")
+		o.Contents, o.reportsContents = c.Contents(c.Spoke.Name, key), kinds.Named(key.Kind).IsBundle
 	} else if action != placement.Apply {
 		o.Action = "None"
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/render"
+	"github.com/hubward/hubward/internal/kinds"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -24,10 +25,12 @@ type rendering struct {
 
 	// Spec is the template after overrides and placeholders.
 	Spec json.RawMessage `json:"spec"`
+
+	isBundle bool
 }
 
 func newRendering(c *fleet.Cluster, policy *placement.Policy, revision string, apply *linkv1.Apply) *rendering {
-	r := &rendering{Revision: revision, Spec: apply.GetSpec()}
+	r := &rendering{Revision: revision, Spec: apply.GetSpec(), isBundle: kinds.Named(policy.Key.Kind).IsBundle}
 	content := policy.Head().Content()
 	for _, stored := range policy.Revisions {
 		if stored.Name == revision {

@@ -42,7 +42,7 @@ func (o object) text(style output.Style, hubStopped bool) []string {
 	for _, cause := range o.Causes {
 		problems.Add(cause.Reason, cause.Node, cause.Message)
 	}
-	return []string{facts.Text(style), problems.Text(style), o.Gets.text(style, "It gets:"), o.Next.text(style, "Held back:")}
+	return []string{facts.Text(style), problems.Text(style), o.contentsText(style), o.Gets.text(style, "It gets:"), o.Next.text(style, "Held back:")}
 }
 
 func (r *rendering) text(style output.Style, title string) string {
@@ -68,7 +68,11 @@ func (r *rendering) text(style output.Style, title string) string {
 	_ = output.Encode(&spec, output.YAML, r.Spec) // It is JSON that the hub's code has made.
 	var text strings.Builder
 	text.WriteString(facts.Text(style) + "Spec:\n")
-	for line := range strings.Lines(spec.String()) {
+	shown := spec.String()
+	if r.isBundle {
+		shown = cut(shown)
+	}
+	for line := range strings.Lines(shown) {
 		text.WriteString("  " + line)
 	}
 	return text.String()

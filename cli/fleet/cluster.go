@@ -74,6 +74,10 @@ func (c *Cluster) ReadPlaces(ctx context.Context, policy *placement.Policy) ([]P
 			places[i].Evaluation = health.Evaluation{State: Unknown, Causes: append(slices.Clone(p.Entry.Causes), hubv1.Cause{
 				Reason: reasons.Forbidden, Message: "you may not read the Secrets or ConfigMaps in " + namespace + " that the policy names, or the hub's Secret " + names.DigestKeySecret + ", so see the policy's status",
 			})}
+		} else if c.lacksRevisions && awaitsSource(p) {
+			places[i].Evaluation = health.Evaluation{State: Unknown, Causes: append(slices.Clone(p.Entry.Causes), hubv1.Cause{
+				Reason: reasons.Forbidden, Message: "you may not list the ControllerRevisions in " + c.hub.Namespace + ", which have the digest of the policy's source, so see the policy's status",
+			})}
 		}
 	}
 	return places, nil

@@ -56,8 +56,11 @@ func infer(policy hubv1.Policy, places []Place, missing sets.Set[string]) {
 	}
 }
 
-// failsOnlyForUser reports whether a place has failed only because the user may not read a kind.
+// failsOnlyForUser reports whether a place has a fault only because the user may not read a kind.
 func failsOnlyForUser(policy hubv1.Policy, p Place, missing sets.Set[string]) bool {
+	if awaitsSource(p) {
+		return missing.Has(RevisionKind)
+	}
 	if p.State != health.Failed || len(p.Causes) == 0 {
 		return false
 	}
@@ -71,6 +74,11 @@ func failsOnlyForUser(policy hubv1.Policy, p Place, missing sets.Set[string]) bo
 	default:
 		return false
 	}
+}
+
+// awaitsSource reports whether the model has no digest for a place's chart or artifact.
+func awaitsSource(p Place) bool {
+	return len(p.Causes) > 0 && p.Causes[0].Reason == reasons.SourcePending
 }
 
 // asReported evaluates a place on the assumption that its cluster has the right content.

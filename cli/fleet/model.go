@@ -8,20 +8,25 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // Model is a hub's objects at one moment. A command gets one from Read. The dashboard
@@ -43,6 +48,12 @@ type Model struct {
 
 	// Warnings tell the user what Read and ReadInputs could not read.
 	Warnings []string
+
+	// unlisted says why Read has no policies of a kind, by the kind's name.
+	unlisted map[string]string
+
+	// lacksRevisions is true if ReadInputs may not list them.
+	lacksRevisions bool
 
 	reports map[string]spokeReport
 
@@ -100,6 +111,23 @@ func (m *Model) Update(objects []client.Object) *Model {
 // CatalogWith returns the catalog that the hub would have if these objects were applied.
 func (m *Model) CatalogWith(proposed []client.Object) *placement.Catalog {
 	return New(m.Catalog.Namespace(), slices.Concat(m.inputs, proposed)...).Catalog
+}
+
+// SharedSecretsWith returns the Secrets that would be shared if these objects were applied.
+// They have no content.
+func (m *Model) SharedSecretsWith(proposed []client.Object) *render.Shared {
+	shared := &render.Shared{}
+	for _, obj := range slices.Concat(m.inputs, proposed) {
+		if _, isSecret := obj.(*corev1.Secret); !isSecret {
+			continue
+		}
+		var attachment *linkv1.Attachment
+		if placement.Shared.Matches(labels.Set(obj.GetLabels())) {
+			attachment = &linkv1.Attachment{}
+		}
+		shared.Set(render.SharedKey{Kind: spokev1.SecretReference, Namespace: obj.GetNamespace(), Name: obj.GetName()}, attachment)
+	}
+	return shared
 }
 
 // SortedPolicies returns the Catalog's policies by kind, namespace and name.

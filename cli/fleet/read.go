@@ -61,10 +61,14 @@ func Read(ctx context.Context, hub Hub, clusters ...client.ListOption) (*Model, 
 	if err != nil {
 		return nil, err
 	}
-	objects := slices.Concat(items(&spokes), items(&reports))
+	objects, unlisted := slices.Concat(items(&spokes), items(&reports)), map[string]string{}
+	var warnings []string
 	for _, kind := range kinds.All {
 		policies, err := kind.ListPolicies(ctx, hub)
-		if err != nil {
+		if IsUnavailable(err) {
+			unlisted[kind.Name] = WhyUnavailable(err, kind.PolicyResource, "hub")
+			warnings = append(warnings, fmt.Sprintf("Leaving out every %s: %s", kind.PolicyName, unlisted[kind.Name]))
+		} else if err != nil {
 			return nil, err
 		}
 		for _, policy := range policies {
@@ -73,7 +77,7 @@ func Read(ctx context.Context, hub Hub, clusters ...client.ListOption) (*Model, 
 	}
 	err = hub.List(ctx, &contracts)
 	m := New(hub.Namespace, append(objects, items(&contracts)...)...)
-	m.Hub = status
+	m.Hub, m.unlisted, m.Warnings = status, unlisted, warnings
 	return m, m.warnIfForbidden("Contracts", err)
 }
 
@@ -101,7 +105,7 @@ func (m *Model) ReadInputs(ctx context.Context, hub Hub, proposed ...client.Obje
 		return err == nil
 	}
 	add("Tombstones", &hubv1.TombstoneList{})
-	add("revisions", &appsv1.ControllerRevisionList{}, client.InNamespace(hub.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()})
+	m.lacksRevisions = !add("revisions", &appsv1.ControllerRevisionList{}, client.InNamespace(hub.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()})
 
 	namespaces, forbidden := sets.New[string](), sets.New[string]()
 	for _, obj := range slices.Concat(m.inputs, proposed) {

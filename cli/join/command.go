@@ -36,6 +36,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 NAME defaults to the name that the cluster has already, or else to its context's.
 Run it again to finish a join that failed, to change labels or values, or to upgrade. Earlier values are kept.`,
 		Example: `  hubward join --hub-context hub --context edge-1 --label region=eu
+  hubward join --hub-context hub --context edge-2 --bundles-cluster-role cluster-admin --bundles-namespaces '*'
   hubward join store-7 --hub-kubeconfig hub.yaml --image-prefix registry.example.com/ -f values.yaml`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -69,6 +70,11 @@ Run it again to finish a join that failed, to change labels or values, or to upg
 	flags.StringVar(&o.chart, "chart", "", "A folder or archive with the spoke's chart, in place of the one in this program.")
 	flags.StringVar(&o.values.ImagePrefix, "image-prefix", "", "Where the images hubward-spoke and hubward-node lie, such as registry.example.com/team.")
 	flags.StringVar(&o.values.ImageTag, "image-tag", "", "The tag of both images. By default, the chart's appVersion.")
+	flags.Func("bundles-cluster-role", "The ClusterRole with which ClusterBundles are applied, such as cluster-admin. Without a `role`, the cluster accepts none.", func(role string) error {
+		o.values.BundlesClusterRole = &role
+		return nil
+	})
+	flags.StringSliceVar(&o.values.BundlesNamespaces, "bundles-namespaces", nil, "The namespaces in which the hub may place Bundles, such as shop,team-* or '*'. Without any, the cluster accepts none.")
 	flags.StringSliceVarP(&o.values.ValueFiles, "values", "f", nil, "A file of the chart's values, or - for standard input. May be repeated.")
 	flags.StringArrayVar(&o.values.Values, "set", nil, "A value, as for helm: key=value. May be repeated.")
 	flags.StringArrayVar(&o.values.StringValues, "set-string", nil, "The same, for a value that is always a string.")

@@ -1,7 +1,6 @@
 package join
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +9,8 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/cli/values"
-	"helm.sh/helm/v4/pkg/getter"
 
+	"github.com/hubward/hubward/cli/release"
 	"github.com/hubward/hubward/cli/userfile"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
@@ -26,6 +25,11 @@ type valueFlags struct {
 
 	// ImagePrefix and ImageTag are for both of the chart's images.
 	ImagePrefix, ImageTag string
+
+	// BundlesClusterRole and BundlesNamespaces are nil unless they are given. An empty one
+	// takes back what an earlier join allowed.
+	BundlesClusterRole *string
+	BundlesNamespaces  []string
 }
 
 // reserved are the values that a join decides, and what to do in their place.
@@ -39,7 +43,7 @@ var reserved = [][2]string{
 
 // Read merges the flags as the helm CLI does. Its files are local.
 func (f valueFlags) Read(stdin io.Reader) (chartValues, error) {
-	merged, err := f.merge(stdin)
+	merged, err := release.MergeValues(f.Options, &userfile.Reader{Stdin: stdin})
 	if err != nil {
 		return nil, fmt.Errorf("reading the chart's values: %w", err)
 	}
@@ -60,43 +64,17 @@ func (f valueFlags) Read(stdin io.Reader) (chartValues, error) {
 			v = v.with(path+".tag", f.ImageTag)
 		}
 	}
-	return v, nil
-}
-
-// merge reads the files within the CLI's limits, since Helm has none. Helm merges a
-// JSON object of --set-json just as it does a file, and right after the files.
-func (f valueFlags) merge(stdin io.Reader) (map[string]any, error) {
-	var (
-		reader  = userfile.Reader{Stdin: stdin}
-		parser  userfile.Parser
-		objects []string
-	)
-	for _, path := range f.ValueFiles {
-		file, err := reader.Read(path)
-		if err != nil {
-			return nil, err
-		}
-		documents, err := parser.ToJSON(file)
-		if err != nil {
-			return nil, err
-		}
-		for _, document := range documents {
-			if document[0] != '{' {
-				return nil, fmt.Errorf("%s is not a mapping of values; write it as the chart's values.yaml is", file.Name)
-			}
-			objects = append(objects, string(document))
-		}
+	if f.BundlesClusterRole != nil {
+		v = v.with("bundles.clusterRole", *f.BundlesClusterRole)
 	}
-	f.ValueFiles, f.JSONValues = nil, append(objects, f.JSONValues...)
-	// Helm asks the getter of the empty scheme for the paths of --set-file.
-	return f.MergeValues(getter.Providers{{Schemes: []string{""}, New: func(...getter.Option) (getter.Getter, error) { return fileGetter{&reader}, nil }}})
-}
-
-type fileGetter struct{ reader *userfile.Reader }
-
-func (g fileGetter) Get(path string, _ ...getter.Option) (*bytes.Buffer, error) {
-	file, err := g.reader.Read(path)
-	return bytes.NewBuffer(file.Data), err
+	if f.BundlesNamespaces != nil {
+		namespaces := []any{} // Helm checks only JSON's own types against the chart's schema.
+		for _, namespace := range f.BundlesNamespaces {
+			namespaces = append(namespaces, strings.TrimSpace(namespace))
+		}
+		v = v.with("bundles.namespaces", namespaces)
+	}
+	return v, nil
 }
 
 // withHub adds the values that connect the chart to a hub. With no token, the release
@@ -113,7 +91,7 @@ func (v chartValues) withHub(name string, hub settings.Hub, token string) chartV
 }
 
 // with returns a copy in which a dotted path has the value.
-func (v chartValues) with(path, value string) chartValues {
+func (v chartValues) with(path string, value any) chartValues {
 	key, rest, nested := strings.Cut(path, ".")
 	if !nested {
 		return loader.MergeMaps(v, chartValues{key: value})

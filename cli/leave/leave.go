@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,8 +55,9 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Long: `Take a cluster out of its fleet. Run it against that cluster, not the hub, while its spoke still runs.
 
 It ends the cluster's contracts, and has the spoke destroy its key and stand alone. --keep leaves all else as it is.
---restore deletes what the hub delivered, and waits until every node has undone it. If the hub is named, the cluster's
-Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke chart may be uninstalled.`,
+--restore deletes what the hub delivered, and waits until every node has undone it. Bundles stay in either case, and
+so do their workloads. If the hub is named, the cluster's Spoke is deleted there. An interrupted run can be repeated.
+Afterwards the spoke chart may be uninstalled.`,
 		Example: "  hubward leave --context edge-1 --restore --hub-context hub\n  hubward leave --context edge-1 --keep",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -70,6 +72,9 @@ Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke
 			plan, err := d.readPlan(cmd.Context())
 			if err != nil {
 				return err
+			}
+			for _, warning := range plan.warnings {
+				fmt.Fprintln(d.notes, warning)
 			}
 			fmt.Fprint(d.out, d.describe(plan).Text(output.StyleOf(d.out, "")))
 			if opts.dryRun {
@@ -90,7 +95,7 @@ Spoke is deleted there. An interrupted run can be repeated. Afterwards the spoke
 	opts.hubFlags = command.AddHubFlags(cmd, kube)
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.keep, "keep", false, "Keep what the hub delivered, and the nodes as they are.")
-	flags.BoolVar(&opts.restore, "restore", false, "Delete what the hub delivered, and restore the nodes.")
+	flags.BoolVar(&opts.restore, "restore", false, "Delete what the hub delivered, except bundles, and restore the nodes.")
 	flags.BoolVar(&opts.includeOwn, "include-own", false, "With --restore, also delete the "+strings.Join(nodeKinds, " and ")+" that were made on the cluster.")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "Only list what would be done.")
 	flags.BoolVarP(&opts.yes, "yes", "y", false, "Leave without asking.")
@@ -152,6 +157,9 @@ func (d *departure) run(ctx context.Context, plan *leavePlan) error {
 
 func (d *departure) printNextSteps(plan *leavePlan) {
 	fmt.Fprintln(d.notes, "\nThe cluster stands alone.")
+	if slices.ContainsFunc(plan.kept, isBundle) {
+		fmt.Fprintln(d.notes, "Its bundles stay, and so do their workloads. To remove one with its workloads, delete it with kubectl while the spoke still runs.")
+	}
 	if d.hub == nil && plan.name != "" {
 		fmt.Fprintf(d.notes, "Its hub counts it as offline until you run there: kubectl delete spoke %s\n", output.ShellWord(output.Line(plan.name)))
 	}

@@ -19,6 +19,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -54,6 +55,9 @@ type leavePlan struct {
 	// contracts are deleted in any case, and in this order.
 	contracts     []client.Object
 	deleted, kept []client.Object
+
+	// warnings say what could not be read.
+	warnings []string
 }
 
 // readPlan works out what leaving would do. It changes nothing, and finds every mistake in
@@ -122,12 +126,15 @@ func (d *departure) readObjects(ctx context.Context, plan *leavePlan) error {
 	plan.clusterID = system.UID
 	for _, kind := range kinds.All {
 		objects, err := kind.List(ctx, d.cluster)
-		if err != nil {
+		if kind.IsBundle && fleet.IsUnavailable(err) {
+			// No bundle is deleted, so the plan is right without them.
+			plan.warnings = append(plan.warnings, fmt.Sprintf("Any %s stays, and is not listed: %s", kind.Name, fleet.WhyUnavailable(err, kind.Resource, "spoke")))
+		} else if err != nil {
 			return err
 		}
 		for _, obj := range objects {
 			_, forNodes := obj.(spokev1.NodeConfig)
-			if meant := plan.isDelivered(obj) || (forNodes && d.includeOwn); meant && d.restore && !spokev1.IsPaused(obj) {
+			if meant := plan.isDelivered(obj) || (forNodes && d.includeOwn); meant && d.restore && !spokev1.IsPaused(obj) && !kind.IsBundle {
 				plan.deleted = append(plan.deleted, obj)
 			} else {
 				plan.kept = append(plan.kept, obj)
@@ -193,11 +200,18 @@ func (p *leavePlan) originOf(obj client.Object) string {
 	switch {
 	case spokev1.IsPaused(obj):
 		return "it is paused"
+	case p.isDelivered(obj) && isBundle(obj):
+		return "the hub delivered it, but deleting it would remove its workloads"
 	case p.isDelivered(obj):
 		return "the hub delivered it"
 	default:
 		return "it is the cluster's own"
 	}
+}
+
+func isBundle(obj client.Object) bool {
+	_, is := obj.(spokev1.AnyBundle)
+	return is
 }
 
 // nameOf returns kind/name, or kind/namespace/name.

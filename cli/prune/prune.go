@@ -36,7 +36,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		Use:   "prune [OBJECT...]",
 		Short: "List the Orphaned objects, and remove them once confirmed",
 		Long: `List the objects that clusters keep though the hub knows no policy for them, and remove them once confirmed.
-Each gets a Tombstone, so it goes from every cluster, also from one that is offline now.`,
+Each gets a Tombstone, so it goes from every cluster, also from one that is offline now. A bundle takes its workloads with it.`,
 		Example: "  hubward prune\n  hubward prune registryconfig/docker-mirror --yes",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			hub, err := command.ConnectToHub(cmd, kube)
@@ -127,7 +127,10 @@ func findOrphans(ctx context.Context, hub client.Client, wanted []string, notes 
 	// An offline cluster's report still calls an object Orphaned whose policy is back.
 	for _, kind := range kinds.All {
 		policies, err := kind.ListPolicies(ctx, hub)
-		if err != nil {
+		if fleet.IsUnavailable(err) {
+			fmt.Fprintf(notes, "Leaving out every %s, since it may have a policy: %s\n", kind.Name, fleet.WhyUnavailable(err, kind.PolicyResource, "hub"))
+			maps.DeleteFunc(all, func(key kinds.Key, _ []string) bool { return key.Kind == kind.Name })
+		} else if err != nil {
 			return nil, err
 		}
 		for _, policy := range policies {

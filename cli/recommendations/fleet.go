@@ -57,6 +57,9 @@ func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format sa
 	if err != nil {
 		return err
 	}
+	if err := f.CheckListed(kinds.OfPolicy(&hubv1.RecommendationPolicy{})); err != nil {
+		return err
+	}
 	all, err := savingsByPolicy(f, only, format)
 	if err != nil {
 		return err

@@ -57,7 +57,8 @@
  */
 
 /**
- * @typedef {{policy: string, namespace?: string, state: State, inferred?: boolean, causes?: Cause[], nodes?: NodeCount[], replicas?: Replicas}} Place
+ * @typedef {{policy: string, namespace?: string, state: State, inferred?: boolean, causes?: Cause[], nodes?: NodeCount[], replicas?: Replicas, contents?: Contents}} Place
+ * @typedef {{total: number, omitted?: number, objects: {object: string, state: State, message?: string}[]}} Contents
  * @typedef {{kind: string, namespace?: string, name: string, causes: Cause[]}} Leftover
  * @typedef {{cluster: string, places: Place[], leftovers?: Leftover[]}} Detail
  */

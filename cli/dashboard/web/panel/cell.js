@@ -1,12 +1,12 @@
 // @ts-check
-// One policy on one cluster: the nodes that fail, and why.
+// One policy on one cluster: the nodes or the bundle's objects that fail, and why.
 
 /** @import {Cluster, Place, Policy} from '../types.js' */
 
 import { h } from '../dom.js';
-import { argument, fullName } from '../format.js';
+import { argument, fullName, number } from '../format.js';
 import { detailOf, live } from '../live.js';
-import { badge, causeCard, clusterLink, command } from '../parts.js';
+import { badge, causeCard, clusterLink, command, icon, paged } from '../parts.js';
 import { hrefOf } from '../route.js';
 import { meaning, stateAt } from '../state.js';
 import { figures, section, title } from './parts.js';
@@ -34,11 +34,29 @@ export function cellDetails(cluster, policy, row) {
       (places.length > 1 || place.namespace !== policy.namespace) &&
         section(place.namespace === policy.namespace ? 'As a selected cluster' : 'Under a contract', h('p', {}, `${place.state} in the namespace ${place.namespace}`)),
       section(place.causes?.length === 1 ? 'Cause' : 'Causes', place.causes?.map((cause) => causeCard(cause))),
-      figures(place))),
+      figures(place),
+      objects(`${cluster.name} ${policy.id} ${place.namespace}`, place))),
     section('Why the rollout stopped', stoppedHere && causeCard(failure)),
     section('From the hub', command(`hubward explain ${argument(policy)} --cluster ${cluster.name}`)),
     section(`On ${cluster.name}`, state && command(`kubectl describe ${argument(delivered)}`)),
   ];
+}
+
+/**
+ * Lists a bundle's objects, of which those that are not ready come first.
+ * @param {string} list its name
+ * @param {Place} place
+ */
+function objects(list, { contents }) {
+  if (!contents) return false;
+  const [shown, more] = paged(list, contents.objects, 10);
+  return section('Objects',
+    shown.map(({ object, state, message }, i) => {
+      const [kind, ...name] = object.split(' ');
+      return h('div', { key: `${i} ${object}`, class: 'item object' },
+        icon(state), h('b', { title: object }, name.join(' ')), h('small', {}, kind), message && h('span', { class: 'text', title: message }, message));
+    }),
+    more || (Boolean(contents.omitted) && h('p', {}, `And ${number(contents.total - contents.objects.length)} more, of ${number(contents.total)}.`)));
 }
 
 /** @param {Policy} policy */
