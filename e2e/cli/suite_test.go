@@ -40,7 +40,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	hub, edge = clusters[0], clusters[1]
 	Expect(edge.AddNodes(ctx, lab.Node{Name: "node-a", Runtime: lab.Containerd})).To(Succeed())
 	Expect(hub.InstallHub(ctx, lab.Values{"replicas": 1})).To(Succeed())
-	Expect(hubward(ctx, "join --hub-context hub --context edge --label region=eu")).To(exit(0, "edge is connected to "+hub.GatewayAddress()))
+	Expect(hubward(ctx, "join --hub-context hub --context edge --label region=eu --bundles-cluster-role cluster-admin --bundles-namespaces *")).To(exit(0, "edge is connected to "+hub.GatewayAddress()))
 })
 
 // command prepares a program whose current context is the hub.
