@@ -82,7 +82,7 @@ var _ = Describe("The dashboard", func() {
 		Expect(err).NotTo(HaveOccurred())
 		limited, _ := ui(core, "--kubeconfig", kubeconfig)
 		p := visit(limited, "#/fleet?cluster=edge&policy=registrypolicy/mirror")
-		Eventually(p.text(".notices")).Should(MatchRegexp("^Some of the fleet is not visible to you.*Contracts.*shared Secrets"))
+		Eventually(p.text(".notices")).Should(MatchRegexp("^Some of the fleet is not visible to you.*Contracts.*shared Secrets.*ClusterBundlePolicies"))
 		Eventually(p.state("mirror", "edge")).Should(Equal("Ready"))
 		Eventually(p.state("mirror", "far")).Should(Equal("Unreachable"))
 		Eventually(p.state("queues", "edge")).Should(Equal("Failed"))
