@@ -55,8 +55,8 @@ type agent struct {
 // desired is the latest NodeState and Secret from the API server. Deleting the NodeState does not clear
 // it, because a missing object is no reason to undo anything.
 type desired struct {
-	state  *spokev1.NodeState
-	bundle nodestate.Bundle
+	state       *spokev1.NodeState
+	agentSecret nodestate.AgentSecret
 }
 
 // Run serves the node until ctx ends. It then leaves the node as it is.
@@ -83,8 +83,8 @@ func Run(ctx context.Context, opts Options) error {
 // entries are waiting for Secrets which are there already.
 func (a *agent) watch(ctx context.Context) {
 	arrived := wake.New()
-	go a.api.watchBundle(ctx, func(bundle nodestate.Bundle) {
-		a.update(func(d *desired) { d.bundle = bundle })
+	go a.api.watchSecret(ctx, func(agentSecret nodestate.AgentSecret) {
+		a.update(func(d *desired) { d.agentSecret = agentSecret })
 		arrived.Raise()
 	})
 	select {

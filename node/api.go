@@ -76,7 +76,7 @@ func (a *api) watchState(ctx context.Context, changed func(*spokev1.NodeState)) 
 	watch(ctx, cache.NewListWatchFromClient(a.spoke, "nodestates", "", named(a.node)), &spokev1.NodeState{}, changed)
 }
 
-func (a *api) watchBundle(ctx context.Context, changed func(nodestate.Bundle)) {
+func (a *api) watchSecret(ctx context.Context, changed func(nodestate.AgentSecret)) {
 	watch(ctx, cache.NewListWatchFromClient(a.core, "secrets", names.Agent, named(names.Agent)), &corev1.Secret{},
 		func(secret *corev1.Secret) { changed(secret.Data) })
 }

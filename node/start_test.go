@@ -60,9 +60,9 @@ func TestAnAgentThatStartsHoldsAnEntryOnlyIfItsSecretStaysAway(t *testing.T) {
 
 // serveWithSlowSecret returns the URL of an API server with one NodeState, whose entry needs the Secret.
 func serveWithSlowSecret(t *testing.T, delay time.Duration) string {
-	login, bundle := spokev1.ReferenceVersion{}, nodestate.Bundle{}
+	login, agentSecret := spokev1.ReferenceVersion{}, nodestate.AgentSecret{}
 	login.Kind, login.Name, login.Version = spokev1.SecretReference, "login", "1"
-	bundle.Put(login, nil)
+	agentSecret.Put(login, nil)
 	state := spokev1.NodeState{ObjectMeta: metav1.ObjectMeta{Name: "node-a"}}
 	state.Spec.Entries = []spokev1.NodeEntry{{Source: spokev1.Source{Kind: spokev1.RegistryConfigKind, Name: "private"}, References: []spokev1.ReferenceVersion{login}}}
 
@@ -77,7 +77,7 @@ func serveWithSlowSecret(t *testing.T, delay time.Duration) string {
 			select {
 			case <-r.Context().Done():
 			case <-time.After(delay):
-				_ = json.NewEncoder(w).Encode(corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}, Items: []corev1.Secret{{Data: bundle}}})
+				_ = json.NewEncoder(w).Encode(corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}, Items: []corev1.Secret{{Data: agentSecret}}})
 			}
 		}
 	}))

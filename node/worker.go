@@ -154,7 +154,7 @@ func inputOf(d desired, kind string) task.Input {
 		}
 		entry := task.Entry{NodeEntry: spec, Secrets: map[string]map[string][]byte{}, ConfigMaps: map[string]map[string][]byte{}}
 		for _, ref := range spec.References {
-			data, arrived := d.bundle.Get(ref)
+			data, arrived := d.agentSecret.Get(ref)
 			if !arrived {
 				slog.Debug("Holding an entry until its reference arrives", "kind", kind, "entry", spec.Name, "reference", ref.Name, "version", ref.Version)
 				entry.Hold = true

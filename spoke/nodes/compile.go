@@ -23,7 +23,7 @@ type compilation struct {
 	// configs are sorted by kind and name.
 	configs []*config
 
-	bundle nodestate.Bundle
+	agentSecret nodestate.AgentSecret
 }
 
 // config is one object, compiled. Its shares' entries are complete, and a share
@@ -67,7 +67,7 @@ func (r *reconciler) compile(ctx context.Context, v *view) (*compilation, error)
 			return nil, err
 		}
 	}
-	c.bundle = collector.bundle
+	c.agentSecret = collector.agentSecret
 	return c, nil
 }
 

@@ -107,7 +107,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ mcreconcile.Request) (reco
 	} else {
 		clear(r.unreachable)
 		r.lastSource = c.configs[0].source
-		r.ensureAgent(ctx, v, c.bundle)
+		r.ensureAgent(ctx, v, c.agentSecret)
 		err = errors.Join(r.writeNodeStates(ctx, v, c), r.writeStatuses(ctx, v, c))
 	}
 

@@ -19,20 +19,20 @@ import (
 	"github.com/hubward/hubward/internal/nodestate"
 )
 
-// maxBundleBytes leaves room in the agent's Secret for its pull credentials.
-const maxBundleBytes = corev1.MaxSecretSize - 64<<10
+// maxAgentSecretBytes leaves room in the agent's Secret for its pull credentials.
+const maxAgentSecretBytes = corev1.MaxSecretSize - 64<<10
 
 // referenceCollector gathers the Secrets and ConfigMaps that nodes need.
 type referenceCollector struct {
-	reader    client.Reader
-	namespace string
-	bundle    nodestate.Bundle
+	reader      client.Reader
+	namespace   string
+	agentSecret nodestate.AgentSecret
 }
 
 // newReferenceCollector begins with every version that a NodeState names now. A node keeps
 // its entry while the source is broken, and needs the old content for repairs.
 func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*referenceCollector, error) {
-	c := &referenceCollector{reader: r.cluster.GetClient(), namespace: r.cluster.Namespace, bundle: nodestate.Bundle{}}
+	c := &referenceCollector{reader: r.cluster.GetClient(), namespace: r.cluster.Namespace, agentSecret: nodestate.AgentSecret{}}
 	stored := &corev1.Secret{}
 	if err := c.reader.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, stored); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the agent's Secret: %w", err)
@@ -44,8 +44,8 @@ func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*refer
 		}
 	}
 	for ref := range inUse {
-		if data, ok := nodestate.Bundle(stored.Data).Get(ref); ok {
-			c.bundle.Put(ref, data)
+		if data, ok := nodestate.AgentSecret(stored.Data).Get(ref); ok {
+			c.agentSecret.Put(ref, data)
 		}
 	}
 	return c, nil
@@ -55,7 +55,7 @@ func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*refer
 // nothing if it returns a fault.
 func (c *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, error) {
 	var fault *Fault
-	added := nodestate.Bundle{}
+	added := nodestate.AgentSecret{}
 	for _, ref := range kinds.Named(cfg.source.Kind).References(cfg.object) {
 		obj, data, err := c.read(ctx, ref)
 		if apierrors.IsNotFound(err) {
@@ -78,10 +78,10 @@ func (c *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, 
 	if fault != nil || len(added) == 0 {
 		return fault, nil
 	}
-	if c.bundle.SizeWith(added) > maxBundleBytes {
+	if c.agentSecret.SizeWith(added) > maxAgentSecretBytes {
 		return Failed(reasons.ReferencesTooLarge, "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil
 	}
-	maps.Copy(c.bundle, added)
+	maps.Copy(c.agentSecret, added)
 	return nil, nil
 }
 

@@ -98,9 +98,9 @@ func (w *workload) parts(secretData map[string][]byte) []part {
 }
 
 // ensure makes or repairs every part.
-func (w *workload) ensure(ctx context.Context, credentials []byte, bundle nodestate.Bundle) error {
+func (w *workload) ensure(ctx context.Context, credentials []byte, agentSecret nodestate.AgentSecret) error {
 	secretData := map[string][]byte{corev1.DockerConfigJsonKey: credentials}
-	maps.Copy(secretData, bundle)
+	maps.Copy(secretData, agentSecret)
 
 	var account types.UID
 	for _, p := range w.parts(secretData) {
@@ -123,10 +123,10 @@ func (w *workload) ensure(ctx context.Context, credentials []byte, bundle nodest
 
 // ensureAgent keeps the agent's workload, and notes in the view what fails. Nodes that
 // already have an agent are served even so.
-func (r *reconciler) ensureAgent(ctx context.Context, v *view, bundle nodestate.Bundle) {
+func (r *reconciler) ensureAgent(ctx context.Context, v *view, agentSecret nodestate.AgentSecret) {
 	var credentials []byte
 	credentials, v.pullErr = r.workload.pullCredentials(ctx)
-	v.err = cmp.Or(v.err, r.workload.ensure(ctx, credentials, bundle))
+	v.err = cmp.Or(v.err, r.workload.ensure(ctx, credentials, agentSecret))
 }
 
 func (w *workload) ensurePart(ctx context.Context, p part) error {

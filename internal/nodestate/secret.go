@@ -9,45 +9,45 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// BundleKeys are the only keys that reach a node.
-var BundleKeys = []string{"ca.crt", "tls.crt", "tls.key", "username", "password", ".dockerconfigjson"}
+// AgentSecretKeys are the only keys that reach a node.
+var AgentSecretKeys = []string{"ca.crt", "tls.crt", "tls.key", "username", "password", ".dockerconfigjson"}
 
-// Bundle is the data of the one Secret that carries CAs, client certificates and
+// AgentSecret is the data of the one Secret that carries CAs, client certificates and
 // credentials from the spoke to its agents. Because it is one Secret with a fixed
 // name, RBAC can grant exactly it. Each version of a source has keys of its own, so
 // a node can keep an older one.
-type Bundle map[string][]byte
+type AgentSecret map[string][]byte
 
 // Put adds what a node needs of a source's data.
-func (b Bundle) Put(ref spokev1.ReferenceVersion, data map[string][]byte) {
+func (s AgentSecret) Put(ref spokev1.ReferenceVersion, data map[string][]byte) {
 	prefix := prefix(ref)
-	b[prefix] = []byte(string(ref.Kind) + " " + ref.Name)
-	for _, key := range BundleKeys {
+	s[prefix] = []byte(string(ref.Kind) + " " + ref.Name)
+	for _, key := range AgentSecretKeys {
 		if value, ok := data[key]; ok {
-			b[prefix+"_"+key] = value
+			s[prefix+"_"+key] = value
 		}
 	}
 }
 
-// Get returns a source's data, and whether the bundle has that version.
-func (b Bundle) Get(ref spokev1.ReferenceVersion) (map[string][]byte, bool) {
+// Get returns a source's data, and whether the Secret has that version.
+func (s AgentSecret) Get(ref spokev1.ReferenceVersion) (map[string][]byte, bool) {
 	prefix := prefix(ref)
-	if _, ok := b[prefix]; !ok {
+	if _, ok := s[prefix]; !ok {
 		return nil, false
 	}
 	data := map[string][]byte{}
-	for _, key := range BundleKeys {
-		if value, ok := b[prefix+"_"+key]; ok {
+	for _, key := range AgentSecretKeys {
+		if value, ok := s[prefix+"_"+key]; ok {
 			data[key] = value
 		}
 	}
 	return data, true
 }
 
-// SizeWith returns the size in bytes that b would have with other added.
-func (b Bundle) SizeWith(other Bundle) int {
-	merged := Bundle{}
-	maps.Copy(merged, b)
+// SizeWith returns the size in bytes that s would have with other added.
+func (s AgentSecret) SizeWith(other AgentSecret) int {
+	merged := AgentSecret{}
+	maps.Copy(merged, s)
 	maps.Copy(merged, other)
 	size := 0
 	for key, value := range merged {
