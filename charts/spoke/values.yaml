@@ -43,7 +43,7 @@ bundles:
 # nothing is on offer.
 discovery:
   # This cluster's API server as buyers reach it, such as https://api.example.com:6443.
-  # Empty, buyers get no kubeconfig, and can run only FunctionPolicies.
+  # Empty, buyers get no kubeconfig, and can run only FunctionPolicies and BundlePolicies.
   apiAddress: ""
   # The name in its certificate, if not the address's host.
   apiServerName: ""

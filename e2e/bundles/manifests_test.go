@@ -40,8 +40,8 @@ var _ = Describe("Manifests", func() {
 		}).Should(say("Deployment basic/web", "Secret basic/pull-login"))
 
 		By("following the shared Secret")
-		apply(ctx, hub, shared(lab.HubNamespace, "pull-login", "{token: second}"))
-		Eventually(ctx, Fetch(prod, &corev1.Secret{ObjectMeta: In("basic", "pull-login")})).Should(Have("Data", map[string][]byte{"token": []byte("second")}))
+		apply(ctx, hub, shared(lab.HubNamespace, "pull-login", "{password: second}"))
+		Eventually(ctx, Fetch(prod, &corev1.Secret{ObjectMeta: In("basic", "pull-login")})).Should(Have("Data", map[string][]byte{"password": []byte("second")}))
 	})
 
 	DescribeTable("are refused at kubectl apply", func(ctx SpecContext, spec, template, complaint string) {
@@ -168,6 +168,11 @@ var _ = Describe("Manifests", func() {
 		ship(ctx, "taken", both, "takeOver: Always")
 		awaitReady(ctx, "taken")
 		Expect(on(canary, "ConfigMap taken/other").now(ctx, key)).To(Equal("ours"))
+
+		By("removing a field that its earlier owner had set too")
+		ship(ctx, "taken", manifests(namespace("taken"), object("v1", "ConfigMap", "same"), configMap("other", "ours")))
+		awaitReady(ctx, "taken")
+		Expect(on(canary, "ConfigMap taken/same").now(ctx, key)).To(BeEmpty())
 	})
 
 	It("are all tracked after the spoke dies in the middle of 2,000", func(ctx SpecContext) {

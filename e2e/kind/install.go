@@ -52,6 +52,7 @@ func (f *Fleet) join() {
 		"clusterName=edge-1,token="+token.Token,
 		"hub.address="+token.Address+",hub.caPin="+token.CAPin,
 		"discovery.apiAddress="+api,
+		"bundles.clusterRole=cluster-admin,bundles.namespaces[0]=*",
 		"prometheus.address=http://prometheus.demo-monitoring:9090",
 	))
 
@@ -63,7 +64,7 @@ func (f *Fleet) join() {
 
 // JoinEdge2 returns the command that joins edge-2.
 func (f *Fleet) JoinEdge2() string {
-	return "hubward join edge-2 --hub-context hub --context edge-2 --label region=us" + f.SpokeImages()
+	return "hubward join edge-2 --hub-context hub --context edge-2 --label region=us --bundles-cluster-role cluster-admin --bundles-namespaces '*'" + f.SpokeImages()
 }
 
 // SpokeImages returns the flags that name the spoke chart's images.

@@ -69,12 +69,22 @@ names .metadata.deletionTimestamp >"$work/contracts-deleting.json"
 save tombstones tombstones.hub.hubward.dev
 save shared secrets,configmaps --all-namespaces --selector hubward.dev/share=true
 
+# The login for a BundlePolicy's source lies in the policy's namespace, and is not shared.
+edit "$work/policies.json" '{}' 'jsonpath={.kind} {.metadata.namespace} {..credentialsSecretRef.name}{"\n"}' >"$work/named"
+while read -r kind within logins; do
+  [ "$kind" = BundlePolicy ] || continue
+  for login in $logins; do
+    objects secrets --namespace "$within" --field-selector "metadata.name=$login"
+  done
+done <"$work/named" >"$work/found"
+keep logins
+
 used=$(edit "$work/policies.json" '{}' 'jsonpath={.metadata.namespace} ' && edit "$work/shared.json" '{}' 'jsonpath={.metadata.namespace} ')
 # shellcheck disable=SC2086 # Each namespace is a word.
 used=$(printf '%s\n' "$namespace" $used | sort -u | paste -s -d , -)
 save namespaces namespaces --selector "kubernetes.io/metadata.name in ($used)"
 
-rm "$work/found"
+rm "$work/found" "$work/named"
 echo "$namespace" >"$work/namespace"
 mv "$work" "$folder"
 echo "Saved the hub in $folder. It holds the CA's key and every shared Secret: store it encrypted."

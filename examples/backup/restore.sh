@@ -40,7 +40,7 @@ put() { on "$1" apply --server-side --force-conflicts --validate=false --field-m
 put crds.json helm
 on crds.json wait --for condition=Established --timeout 2m >/dev/null
 
-for part in namespaces secrets issuers shared fleet revisions policies contracts; do
+for part in namespaces secrets issuers shared logins fleet revisions policies contracts; do
   put $part.json
 done
 on contracts-deleting.json delete --wait=false --ignore-not-found

@@ -91,11 +91,17 @@ func (s *Service) Download(request *linkv1.DownloadRequest, stream linkv1.Source
 // piece returns a copy of the bytes at an offset, so that a slow download keeps no chunk
 // in memory, and says whether they end the archive.
 func (s *Service) piece(digest string, offset int) (piece []byte, last bool, _ error) {
-	c, err := s.chunk(digest, offset/source.ChunkBytes)
+	// At the end of a chunk, only that chunk says whether another follows.
+	index := max(offset-1, 0) / source.ChunkBytes
+	c, err := s.chunk(digest, index)
+	if err == nil && !c.last && offset == (index+1)*source.ChunkBytes {
+		index++
+		c, err = s.chunk(digest, index)
+	}
 	if err != nil {
 		return nil, false, err
 	}
-	from := min(offset%source.ChunkBytes, len(c.data))
+	from := min(offset-index*source.ChunkBytes, len(c.data))
 	to := min(from+pieceBytes, len(c.data))
 	return bytes.Clone(c.data[from:to]), from == to || (c.last && to == len(c.data)), nil
 }

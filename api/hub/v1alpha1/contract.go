@@ -49,7 +49,7 @@ type ContractSpec struct {
 	// +optional
 	Solver string `json:"solver,omitempty"`
 
-	// FunctionNamespaces are the namespaces on the hub whose FunctionPolicies
+	// FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
 	// may run in the bought namespace.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=32

@@ -67,7 +67,7 @@ type ReservationSpec struct {
 	// +optional
 	Duration metav1.Duration `json:"duration,omitzero"`
 
-	// FunctionNamespaces are the namespaces on the hub whose FunctionPolicies
+	// FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
 	// may run in the bought namespace.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=32

@@ -100,7 +100,7 @@ func (c *Client) Apply(ctx context.Context, resource Resource, obj *unstructured
 // Create creates an object.
 func (c *Client) Create(ctx context.Context, resource Resource, obj *unstructured.Unstructured, manager string, dryRun ...string) error {
 	_, err := c.dynamic.Resource(resource.GroupVersionResource).Namespace(obj.GetNamespace()).
-		Create(ctx, obj, metav1.CreateOptions{FieldManager: manager, DryRun: dryRun})
+		Create(ctx, obj, metav1.CreateOptions{FieldManager: manager, DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
 	return err
 }
 

@@ -68,7 +68,10 @@ func contentOf(obj *bundle.Object) names.Digest {
 func firstDifference(a, b *bundle.Object) string {
 	unmarked := func(obj *bundle.Object) map[string]any {
 		obj = obj.DeepCopy()
-		for _, key := range []string{spokev1.BundleLabel, "app.kubernetes.io/managed-by", bundle.ReleaseNameAnnotation, bundle.ReleaseNamespaceAnnotation} {
+		for _, key := range []string{
+			spokev1.BundleLabel, spokev1.PruneAnnotation, spokev1.RecreateAnnotation,
+			"app.kubernetes.io/managed-by", bundle.ReleaseNameAnnotation, bundle.ReleaseNamespaceAnnotation,
+		} {
 			unstructured.RemoveNestedField(obj.Object, "metadata", "labels", key)
 			unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", key)
 		}

@@ -77,6 +77,9 @@ func (c *Cluster) Leftovers(ctx context.Context, wanted sets.Set[inventory.ID], 
 	return all, resources, cmp.Or(c.Save(ctx), err)
 }
 
+// Object returns the object as it is on the cluster.
+func (l *Leftover) Object() *bundle.Object { return l.live }
+
 func (l *Leftover) rank() int { return rank(l.GroupKind()) }
 
 func (c *Cluster) classify(ctx context.Context, l *Leftover, owns func(*bundle.Object) bool) (err error) {

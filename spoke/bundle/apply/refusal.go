@@ -69,7 +69,7 @@ func immutableField(it *item, named string) string {
 // CRD, of an admission rule, or of an object that the refusal says is missing.
 func (s *Set) awaitsAnother(it *item) bool {
 	// The message begins with the object's own kind and name, which others may share.
-	message, malformed := strings.ToLower(it.change.refusal.Error()), isMalformed(it.change.refusal)
+	message, malformed := strings.ToLower(it.change.refusal.Error()), IsMalformed(it.change.refusal)
 	if _, cause, found := strings.Cut(message, " is forbidden: "); found {
 		message = cause
 	}
@@ -93,13 +93,14 @@ func (s *Set) awaitsAnother(it *item) bool {
 
 // isRefusal reports whether the API server would give the same answer again.
 func isRefusal(err error) bool {
-	return failures.IsRefusal(err) || isMalformed(err) || (err != nil && strings.Contains(err.Error(), "denied the request"))
+	return failures.IsRefusal(err) || IsMalformed(err) || (err != nil && strings.Contains(err.Error(), "denied the request"))
 }
 
-// isMalformed reports whether an object does not fit its kind's schema. Server-side apply
+// IsMalformed reports whether an object does not fit its kind's schema. Server-side apply
 // answers an unknown field or a wrong type with an internal error.
-func isMalformed(err error) bool {
-	return len(invalidFields(err)) > 0 || (err != nil && strings.Contains(err.Error(), "failed to create typed patch object"))
+func IsMalformed(err error) bool {
+	return len(invalidFields(err)) > 0 || (err != nil && strings.Contains(err.Error(), "failed to create typed patch object")) ||
+		(apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "cannot be handled as"))
 }
 
 func invalidFields(err error) (fields []metav1.StatusCause) {

@@ -13,24 +13,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/csaupgrade"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/bundle"
-	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/bundle/access"
 	"github.com/hubward/hubward/spoke/bundle/health"
+	"github.com/hubward/hubward/spoke/bundle/inventory"
 	"github.com/hubward/hubward/spoke/bundle/problem"
-)
-
-// The field managers. A chart's objects have Helm's, so that the helm command can still upgrade the release.
-const (
-	Manager     = names.Manager
-	HelmManager = "helm"
 )
 
 // A new CRD is usually served within a few of these intervals. If not, a later reconcile goes on.
@@ -130,8 +122,8 @@ func (s *Set) record(ctx context.Context, items []*item) error {
 		switch {
 		case !it.located() || it.problem != nil:
 			continue
-		case it.change != nil && (it.change.live == nil || it.change.recreate) && entry.Hash != it.hash:
-			entry.Outcome = ""
+		case it.change != nil && (it.change.live == nil || it.change.recreate):
+			entry.UID, entry.Outcome = "", ""
 		case it.change != nil:
 		case it.borrowed:
 			delete(entries, it.id)
@@ -154,20 +146,20 @@ func (s *Set) writeAll(ctx context.Context, items []*item) {
 	changed := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.change == nil })
 	entries := s.Inventory().Entries
 	inParallel(changed, func(it *item) {
-		err := s.write(ctx, it)
+		err := s.write(ctx, it, entries[it.id])
 		if apierrors.IsConflict(err) {
 			// The object has changed since it was inspected.
 			if s.inspectItem(ctx, it, entries[it.id]); it.change == nil {
 				return
 			}
-			err = s.write(ctx, it)
+			err = s.write(ctx, it, entries[it.id])
 		}
 		it.fail(s.Explain(err))
 	})
 	s.awaitKinds(ctx, changed)
 }
 
-func (s *Set) write(ctx context.Context, it *item) error {
+func (s *Set) write(ctx context.Context, it *item, recorded inventory.Entry) error {
 	c := it.change
 	if c.recreate {
 		left, err := s.Delete(ctx, it.resource, c.live)
@@ -182,6 +174,9 @@ func (s *Set) write(ctx context.Context, it *item) error {
 		return err
 	}
 	written, err := s.Client.Apply(ctx, it.resource, c.body, s.Manager)
+	if err == nil && c.live != nil && c.live.GetUID() != recorded.UID {
+		written, err = s.ownAlone(ctx, it, written)
+	}
 	if err != nil {
 		return err
 	}
@@ -194,35 +189,6 @@ func (s *Set) write(ctx context.Context, it *item) error {
 	}
 	s.observe(ctx, it, written)
 	return nil
-}
-
-// inheritFields makes the set's manager that of the fields which Helm or another kind of bundle wrote.
-// A field that the manifest no longer has would otherwise stay for good.
-func (s *Set) inheritFields(ctx context.Context, it *item) error {
-	c := it.change
-	if c.live == nil {
-		return nil
-	}
-	live, entries := c.live.DeepCopy(), c.live.GetManagedFields()
-	for i, entry := range entries {
-		if entry.Manager != s.Manager && (entry.Manager == Manager || entry.Manager == HelmManager) {
-			entries[i].Operation = metav1.ManagedFieldsOperationUpdate
-		}
-	}
-	live.SetManagedFields(entries)
-	// An object that is only taken over from Helm keeps every field that it has.
-	if _, marked := access.MarkOf(live); !marked && s.Manager != HelmManager {
-		return nil
-	}
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(Manager, HelmManager), s.Manager)
-	if err != nil || patch == nil {
-		return err
-	}
-	patched, err := s.Patch(ctx, it.resource, it.id, patch)
-	if err == nil && c.body.GetResourceVersion() != "" {
-		c.body.SetResourceVersion(patched.GetResourceVersion())
-	}
-	return err
 }
 
 // awaitKinds waits a moment for the CRDs that were just written, so that their objects can follow at once.

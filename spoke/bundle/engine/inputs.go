@@ -155,6 +155,8 @@ func (s *syncer) addSecrets(ctx context.Context, objects *apply.Objects) error {
 			}
 			return same
 		})
+		// A Secret's type cannot change, and a copy holds nothing of its own.
+		metav1.SetMetaDataAnnotation(&meta, spokev1.RecreateAnnotation, "true")
 		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Secret{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: meta, Type: secret.Type, Data: secret.Data,
 		})

@@ -74,7 +74,6 @@ func timeoutOf(b spokev1.AnyBundle) time.Duration {
 // the problem with its dependencies, if any.
 func (s *syncer) updatePlan(ctx context.Context, blocked error) error {
 	now := s.currentInputs(ctx)
-	s.bundle.GetStatus().ObservedReferences = now.secrets
 	if p := s.plan; p != nil && p.inputs.equal(now) && (!p.provisional || blocked != nil) {
 		if p.run == nil {
 			return nil
@@ -82,9 +81,13 @@ func (s *syncer) updatePlan(ctx context.Context, blocked error) error {
 		if outdated, err := p.run.Outdated(ctx); err != nil || !outdated {
 			return err
 		}
+		s.applied = nil // Repairs would fight the helm command.
 	}
 	if failed := s.failure; !failed.inputs.equal(now) || failed.blocked != (blocked != nil) || time.Now().After(failed.retryAt) {
 		p, err := s.makePlan(ctx, blocked != nil)
+		if err == nil && s.plan != nil && s.plan.version != p.version {
+			s.restartTimers() // New values in a Secret make a new version, but no new generation.
+		}
 		if s.plan, s.failure = p, (planFailure{inputs: now, err: err, blocked: blocked != nil}); err == nil {
 			p.inputs = now
 			return nil
@@ -102,7 +105,7 @@ func (s *syncer) updatePlan(ctx context.Context, blocked error) error {
 }
 
 func (s *syncer) currentInputs(ctx context.Context) inputs {
-	now := inputs{uid: s.bundle.GetUID(), generation: s.bundle.GetGeneration(), secrets: s.secretVersions(ctx)}
+	now := inputs{uid: s.bundle.GetUID(), generation: s.bundle.GetGeneration(), secrets: s.bundle.GetStatus().ObservedReferences}
 	if namespace, err := s.namespace(ctx); err == nil {
 		now.namespace = namespace.ResourceVersion
 	}
@@ -143,7 +146,7 @@ func (s *syncer) makePlan(ctx context.Context, blocked bool) (*plan, error) {
 		return nil, err
 	}
 	for _, obj := range slices.Concat(objects.Shared, objects.Rest) {
-		if err := hooks.Admit(obj); err != nil {
+		if err := hooks.Admit(ctx, obj); err != nil {
 			return nil, err
 		}
 	}
@@ -178,14 +181,14 @@ func (s *syncer) hooks(ctx context.Context) (release.Hooks, error) {
 	hooks := release.Hooks{
 		Timeout: timeoutOf(s.bundle), TakeOver: s.bundle.GetBundleSpec().TakeOver,
 		Health: health.Checker{Workloads: s.target.Typed, StorageClasses: s.cluster.GetAPIReader()},
-		Admit:  func(*bundle.Object) error { return nil },
+		Admit:  func(context.Context, *bundle.Object) error { return nil },
 	}
 	if s.target.Key.Namespace != "" {
 		namespace, err := s.namespace(ctx)
 		if err != nil {
 			return hooks, fmt.Errorf("reading the Bundle's namespace: %w", err)
 		}
-		hooks.Admit = confinement{s.cluster.Settings.Functions.Level(), namespace}.admit
+		hooks.Admit = confinement{s.cluster.Settings.Functions.Level(), namespace, s.target.Typed.RbacV1().Roles(namespace.Name)}.admit
 	}
 	return hooks, nil
 }

@@ -14,6 +14,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/bundle"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/spoke/bundle/apply"
 	"github.com/hubward/hubward/spoke/bundle/inventory"
 	"github.com/hubward/hubward/spoke/bundle/problem"
 	"github.com/hubward/hubward/spoke/bundle/release"
@@ -75,8 +76,7 @@ func (s *syncer) remove(ctx context.Context) error {
 	inv := s.target.Inventory()
 	s.plan, s.applied, inv.Applied = nil, nil, 0
 	s.registry.Want(s.target.Key, s.bundle.GetGeneration(), sets.New[inventory.ID]())
-	// A release passes whole to a bundle that wants it, as when a policy is renamed.
-	if len(inv.Entries)+len(inv.Releases) == 0 || slices.ContainsFunc(inv.Releases, func(id inventory.ID) bool { return s.registry.WantedByAnother(id, s.target.Key) }) {
+	if len(inv.Entries)+len(inv.Releases) == 0 {
 		return s.registry.Delete(ctx, s.target.Key)
 	}
 	if err := s.bind(ctx); err != nil {
@@ -84,6 +84,9 @@ func (s *syncer) remove(ctx context.Context) error {
 	}
 	leftovers, resources, err := s.target.Leftovers(ctx, nil, s.ofOwnRelease)
 	if s.watched = resources; err != nil {
+		return err
+	}
+	if leftovers, err = s.handOverRelease(ctx, leftovers); err != nil {
 		return err
 	}
 	if err := cmp.Or(s.awaitHandOver(ctx, "deleting "+text.Count(len(leftovers), "object")), s.awaitDependents(ctx)); err != nil {
@@ -96,6 +99,24 @@ func (s *syncer) remove(ctx context.Context) error {
 		s.event(corev1.EventTypeNormal, reasons.Kept, "Remove", "These stay on the cluster: %s", text.Some(kept, maxNamed))
 	}
 	return s.registry.Delete(ctx, s.target.Key)
+}
+
+// handOverRelease leaves a release, with all its objects, to a bundle that wants it, as when a
+// policy is renamed. It returns the leftovers that are still this bundle's.
+func (s *syncer) handOverRelease(ctx context.Context, leftovers []*apply.Leftover) ([]*apply.Leftover, error) {
+	inv := s.target.Inventory()
+	if !slices.ContainsFunc(inv.Releases, func(id inventory.ID) bool { return s.registry.WantedByAnother(id, s.target.Key) }) {
+		return leftovers, nil
+	}
+	leftovers = slices.DeleteFunc(leftovers, func(l *apply.Leftover) bool {
+		goesAlong := s.ofOwnRelease(l.Object())
+		if goesAlong {
+			delete(inv.Entries, l.ID)
+		}
+		return goesAlong
+	})
+	inv.Releases, s.uninstall, s.leftAt = nil, nil, time.Time{}
+	return leftovers, s.target.Save(ctx)
 }
 
 // leavesObjects reports whether a deleted bundle has nothing to remove: because its namespace

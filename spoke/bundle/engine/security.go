@@ -1,15 +1,19 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	podsecurity "k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/bundle"
@@ -30,11 +34,12 @@ var podResources = []string{
 type confinement struct {
 	level     podsecurity.Level
 	namespace *corev1.Namespace
+	roles     rbacclient.RoleInterface
 }
 
 // admit returns a problem if an object goes beyond the level. In a lent namespace, it also
 // gives pods the node affinity that they need there.
-func (c confinement) admit(obj *bundle.Object) error {
+func (c confinement) admit(ctx context.Context, obj *bundle.Object) error {
 	for _, template := range podTemplatesIn(obj.Object, obj.GetKind() == "Pod", access.IsBuiltIn(obj.GroupVersionKind().Group)) {
 		if err := c.admitPod(template); err != nil {
 			return fmt.Errorf("%s: %w", bundle.Describe(obj), err)
@@ -44,11 +49,14 @@ func (c confinement) admit(obj *bundle.Object) error {
 	if err != nil {
 		enforced = podsecurity.LevelPrivileged
 	}
-	if podsecurity.CompareLevels(enforced, c.level) < 0 && letsCreatePods(obj) {
-		return problem.Stalled(reasons.NotAllowed, "%s may let a pod create others, which only the namespace can hold to the Pod Security level; label it %s=%s",
-			bundle.Describe(obj), podsecurity.EnforceLevelLabel, c.level)
+	if podsecurity.CompareLevels(enforced, c.level) >= 0 {
+		return nil
 	}
-	return nil
+	if lets, err := c.letsCreatePods(ctx, obj); err != nil || !lets {
+		return err
+	}
+	return problem.Stalled(reasons.NotAllowed, "%s may let a pod create others, which only the namespace can hold to the Pod Security level; label it %s=%s",
+		bundle.Describe(obj), podsecurity.EnforceLevelLabel, c.level)
 }
 
 func (c confinement) admitPod(template map[string]any) error {
@@ -91,20 +99,31 @@ func podTemplatesIn(value any, isPod, builtIn bool) (templates []map[string]any)
 	return templates
 }
 
-// letsCreatePods reports whether a Role or a RoleBinding may give the right to create pods, or to
-// grant that. A Bundle may not read ClusterRoles, so of those only view is known to be harmless.
-func letsCreatePods(obj *bundle.Object) bool {
+// letsCreatePods reports whether a Role or a RoleBinding may give the right to create pods. A Bundle
+// may not read ClusterRoles, so of those only view is known to be harmless.
+func (c confinement) letsCreatePods(ctx context.Context, obj *bundle.Object) (bool, error) {
 	var granted struct {
 		Rules   []rbacv1.PolicyRule `json:"rules"`
 		RoleRef rbacv1.RoleRef      `json:"roleRef"`
 	}
 	if obj.GroupVersionKind().Group != rbacv1.GroupName || runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &granted) != nil {
-		return false
+		return false, nil
+	}
+	if obj.GetKind() == "RoleBinding" {
+		if granted.RoleRef.Kind != "Role" {
+			return granted.RoleRef.Name != "view", nil
+		}
+		// A Role that is not there yet is the bundle's own, and is checked itself.
+		role, err := c.roles.Get(ctx, granted.RoleRef.Name, metav1.GetOptions{})
+		if err != nil {
+			return false, client.IgnoreNotFound(err)
+		}
+		granted.Rules = role.Rules
 	}
 	overlap := func(a []string, b ...string) bool {
 		return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 	}
-	return (granted.RoleRef.Kind == "ClusterRole" && granted.RoleRef.Name != "view") || slices.ContainsFunc(granted.Rules, func(rule rbacv1.PolicyRule) bool {
+	return slices.ContainsFunc(granted.Rules, func(rule rbacv1.PolicyRule) bool {
 		return overlap(rule.Verbs, "*", "create", "update", "patch") && overlap(rule.Resources, podResources...)
-	})
+	}), nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,8 +58,12 @@ func (s *syncer) adopt(b spokev1.AnyBundle) {
 	}
 	s.bundle, s.written, s.writtenFor = b, status.DeepCopy(), b.GetUID()
 	if status.ObservedGeneration != b.GetGeneration() {
-		status.WaitingSince, s.unreadyAt, s.unsettledAt = nil, time.Time{}, time.Time{}
+		s.restartTimers()
 	}
+}
+
+func (s *syncer) restartTimers() {
+	s.bundle.GetBundleStatus().WaitingSince, s.unreadyAt, s.unsettledAt = nil, time.Time{}, time.Time{}
 }
 
 func (s *syncer) pollInterval() time.Duration {
@@ -82,7 +87,8 @@ func (s *syncer) report(ctx context.Context, outcome error) (requeueAfter time.D
 	status.ObjectCount, status.Objects = int32(len(objects)), listed(objects)
 
 	if outcome = cmp.Or(outcome, unhealthy(status.Objects)); outcome == nil {
-		status.WaitingSince, s.unreadyAt, s.unsettledAt, inv.Ready = nil, time.Time{}, time.Time{}, s.plan.version
+		s.restartTimers()
+		inv.Ready = s.plan.version
 		kube.MarkReady(s.bundle, reasons.Healthy, text.Count(len(objects), "object")+" applied and healthy")
 		return s.resync, cmp.Or(s.target.Save(ctx), s.writeStatus(ctx))
 	}
@@ -105,9 +111,9 @@ func (s *syncer) evaluate(outcome error) (reason, message string, stalled bool) 
 	status := s.bundle.GetBundleStatus()
 	known, ok := errors.AsType[*problem.Error](outcome)
 	if !ok {
-		return reasons.WriteFailed, failures.Of(outcome).Message, failures.IsRefusal(outcome)
+		known, message = &problem.Error{Reason: reasons.WriteFailed, Stalled: failures.IsRefusal(outcome)}, failures.Message(s.bundle, meta.ReadyCondition, outcome)
 	}
-	reason, message, stalled = known.Reason, outcome.Error(), known.Stalled
+	reason, message, stalled = known.Reason, cmp.Or(message, outcome.Error()), known.Stalled
 
 	if reason != reasons.Conflict && !access.LacksRight(outcome) {
 		s.unsettledAt = time.Time{}

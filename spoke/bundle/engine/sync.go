@@ -68,6 +68,7 @@ func (s *syncer) reconcile(ctx context.Context, b spokev1.AnyBundle) (requeueAft
 
 // sync returns nil if every object of the bundle is applied, and no other is left to delete.
 func (s *syncer) sync(ctx context.Context) error {
+	s.bundle.GetStatus().ObservedReferences = s.secretVersions(ctx)
 	if err := s.ensureRights(ctx); err != nil {
 		s.target.WatchOnly(nil)
 		s.registry.Want(s.target.Key, s.bundle.GetGeneration(), nil)

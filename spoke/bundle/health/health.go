@@ -73,6 +73,8 @@ func (c Checker) Of(ctx context.Context, obj *unstructured.Unstructured, resourc
 		return c.ofJob(ctx, obj)
 	case IsWorkload(obj):
 		return c.ofWorkload(ctx, obj)
+	case kind == schema.GroupKind{Kind: "Pod"} && typed[corev1.Pod](obj).Status.Phase == corev1.PodFailed:
+		return Failed("it has ended: %s", typed[corev1.Pod](obj).Status.Message)
 	case kind == schema.GroupKind{Kind: "Service"}:
 		return ofService(typed[corev1.Service](obj))
 	case kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}:

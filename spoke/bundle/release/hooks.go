@@ -9,6 +9,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -29,7 +30,7 @@ type Hooks struct {
 	Health   health.Checker
 
 	// Admit returns an error if the cluster's owner does not allow an object. It may change the object.
-	Admit func(*bundle.Object) error
+	Admit func(context.Context, *bundle.Object) error
 }
 
 // hookObject is the object of a hook.
@@ -53,7 +54,14 @@ func (r *Run) hooksFor(phase string) []*releasev1.Hook {
 // CheckHooks returns the problem of a hook that could not be created, so that the operation need not begin.
 func (r *Run) CheckHooks(ctx context.Context) error {
 	for _, hook := range slices.Concat(r.hooksFor("pre-"), r.hooksFor("post-")) {
-		if _, err := r.objectOf(ctx, hook); problem.IsStalled(err) {
+		obj, err := r.objectOf(ctx, hook)
+		// Any other refusal may be for want of what the chart has yet to install.
+		if err == nil && access.IsBuiltIn(obj.id.Group) {
+			if refusal := r.Create(ctx, obj.resource, obj.Object, apply.HelmManager, metav1.DryRunAll); apply.IsMalformed(refusal) {
+				err = r.Explain(refusal)
+			}
+		}
+		if problem.IsStalled(err) {
 			return fmt.Errorf("the hook %s %s: %w", hook.Kind, hook.Name, err)
 		}
 	}
@@ -78,7 +86,7 @@ func (r *Run) objectOf(ctx context.Context, hook *releasev1.Hook) (hookObject, e
 		return hookObject{}, problem.Stalled(reasons.ApplyRefused, "%w", err)
 	}
 	r.Mark(obj)
-	return hookObject{obj, inventory.IDOf(obj), resource}, r.Admit(obj)
+	return hookObject{obj, inventory.IDOf(obj), resource}, r.Admit(ctx, obj)
 }
 
 // runHooks takes the steps of one event. first is the step of its first hook.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	chartcommon "helm.sh/helm/v4/pkg/chart/common"
@@ -104,8 +105,10 @@ func (request Request) isMetBy(release *releasev1.Release) bool {
 	if request.Patched || release.Chart == nil || release.Chart.Metadata == nil {
 		return false
 	}
+	// Flux adds a digest to the version of a chart from a registry.
 	has := release.Chart.Metadata
-	return has.Name == wants.Name && has.Version == wants.Version && (len(values)+len(release.Config) == 0 || reflect.DeepEqual(values, release.Config))
+	hasVersion, _, _ := strings.Cut(has.Version, "+")
+	return has.Name == wants.Name && (has.Version == wants.Version || hasVersion == wants.Version) && (len(values)+len(release.Config) == 0 || reflect.DeepEqual(values, release.Config))
 }
 
 func (r *Run) render(request Request, op operation, previous *releasev1.Release) (err error) {
