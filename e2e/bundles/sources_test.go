@@ -94,6 +94,8 @@ var _ = Describe("Sources", func() {
 		Expect(prod.Spoke().Restart(ctx)).To(Succeed())
 		Eventually(ctx, statusOf("pinned")).Should(say("prod SourceFailed", "has lost this revision's archive", "it now has the digest"))
 		Expect(on(prod, "ConfigMap pinned/a").now(ctx, key)).To(Equal("first"))
+		place("canary, prod", "{another: edit}")
+		awaitReady(ctx, "pinned")
 	})
 
 	It("leave every cluster as it is while they are unreachable, missing or empty", func(ctx SpecContext) {

@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/api/reasons"
@@ -205,28 +201,6 @@ func (s *Set) awaitKinds(ctx context.Context, written []*item) {
 			})
 		}
 	}
-}
-
-// EnsureNamespace creates a ClusterBundle's target namespace if it is missing. It has the bundle's
-// mark, so a manifest may take it, but no entry, so it is never deleted.
-func (c *Cluster) EnsureNamespace(ctx context.Context, name string) (created bool, _ error) {
-	if c.Key.Namespace != "" {
-		return false, nil
-	}
-	// A role that may not read namespaces can still fill one that exists.
-	namespaces := c.Typed.CoreV1().Namespaces()
-	_, err := namespaces.Get(ctx, name, metav1.GetOptions{})
-	if created = apierrors.IsNotFound(err); created {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		c.Mark(namespace)
-		_, err = namespaces.Create(ctx, namespace, metav1.CreateOptions{FieldManager: Manager + "-namespaces"})
-	} else if access.LacksRight(err) {
-		return false, nil
-	}
-	if client.IgnoreAlreadyExists(err) != nil {
-		return false, fmt.Errorf("creating the namespace %s: %w", name, c.Explain(err))
-	}
-	return created, nil
 }
 
 func podTemplateChanged(before, after *bundle.Object) bool {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
+	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,9 +22,15 @@ import (
 	"github.com/hubward/hubward/spoke/bundle/release"
 )
 
-// handOverTime is how long an object that has left a bundle is spared. Two edits that move it to
-// another bundle, or withdraw a bundle and those that depend on it, arrive one after the other.
-const handOverTime = 5 * time.Second
+const (
+	// handOverTime is how long an object that has left a bundle is spared. Two edits that move it to
+	// another bundle, or withdraw a bundle and those that depend on it, arrive one after the other.
+	handOverTime = 5 * time.Second
+
+	// maxRenderWait is how long a bundle whose objects are not known yet, as while it receives
+	// its archive, holds up the deletions of others.
+	maxRenderWait = 2 * time.Minute
+)
 
 // prune deletes the objects that have left the bundle, and returns nil once they are gone.
 func (s *syncer) prune(ctx context.Context, wanted sets.Set[inventory.ID]) error {
@@ -59,7 +67,11 @@ func (s *syncer) awaitHandOver(ctx context.Context, doing string) error {
 	for _, other := range s.bundles(ctx) {
 		key := keyOf(other)
 		sameScope := key.Namespace == "" || s.target.Key.Namespace == "" || key.Namespace == s.target.Key.Namespace
-		if sameScope && other.GetDeletionTimestamp() == nil && !s.registry.HasRendered(key, other.GetGeneration()) && time.Since(s.leftAt) < timeoutOf(s.bundle)/2 {
+		since := s.leftAt
+		if ready := conditions.Get(other, meta.ReadyCondition); ready != nil && ready.Reason == reasons.SourcePending && ready.ObservedGeneration == other.GetGeneration() {
+			since = ready.LastTransitionTime.Time
+		}
+		if sameScope && other.GetDeletionTimestamp() == nil && !s.registry.HasRendered(key, other.GetGeneration()) && time.Since(since) < maxRenderWait {
 			return problem.Waiting(reasons.Removing, "%s, once it is known that no other bundle wants it", doing)
 		}
 	}

@@ -137,7 +137,7 @@ func (s *syncer) repair(ctx context.Context, p *plan) error {
 	err := p.set.Repair(ctx, false)
 	if err != nil {
 		// Somebody may have deleted the namespace. If so, the next reconcile fills it again.
-		_, _ = s.target.EnsureNamespace(ctx, s.bundle.GetTargetNamespace())
+		_ = s.target.EnsureNamespace(ctx, s.bundle.GetTargetNamespace())
 	}
 	return err
 }
@@ -174,19 +174,15 @@ func (s *syncer) roll(ctx context.Context, p *plan) error {
 	return s.target.Save(ctx)
 }
 
-// begin writes nothing unless a dry run of the whole version finds no fault.
+// begin writes nothing unless a dry run of the whole version finds no fault. That needs the
+// target namespace, so this comes first.
 func (s *syncer) begin(ctx context.Context, p *plan) error {
-	if err := p.set.Check(ctx); err != nil {
-		return err
-	}
-	if p.run != nil {
-		if err := p.run.CheckHooks(ctx); err != nil {
-			return err
-		}
-	}
-	created, err := s.target.EnsureNamespace(ctx, s.bundle.GetTargetNamespace())
-	if created {
+	err := s.target.EnsureNamespace(ctx, s.bundle.GetTargetNamespace())
+	if err == nil {
 		err = p.set.Check(ctx)
+	}
+	if err == nil && p.run != nil {
+		err = p.run.CheckHooks(ctx)
 	}
 	if p.started = err == nil; err != nil || p.run == nil {
 		return err
