@@ -65,7 +65,7 @@ After an error the exit code is 1 and standard output is empty, so a pipe to kub
 
 func importOptions(cmd *cobra.Command) (opts options, err error) {
 	if selector := cmd.Flag(clusterSelectorFlag); selector.Changed {
-		if opts.ClusterSelector, err = parseSelector(selector.Value.String()); err != nil {
+		if opts.ClusterSelector, err = command.ParseSelector(selector.Value.String()); err != nil {
 			return opts, fmt.Errorf("--%s: %w", clusterSelectorFlag, err)
 		}
 	}

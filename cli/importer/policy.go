@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/selection"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -82,40 +80,4 @@ func decodeSpokeObject(kind *kinds.Kind, o *manifest.Object) {
 	default:
 		o.Produce(obj, "")
 	}
-}
-
-var operators = map[selection.Operator]metav1.LabelSelectorOperator{
-	selection.Equals: metav1.LabelSelectorOpIn, selection.DoubleEquals: metav1.LabelSelectorOpIn, selection.In: metav1.LabelSelectorOpIn,
-	selection.NotEquals: metav1.LabelSelectorOpNotIn, selection.NotIn: metav1.LabelSelectorOpNotIn,
-	selection.Exists: metav1.LabelSelectorOpExists, selection.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
-}
-
-// parseSelector reads a selector as kubectl's -l does, which unlike
-// metav1.ParseToLabelSelector includes !=. Every cluster is "{}", so that an unset
-// variable in a script never selects the whole fleet.
-func parseSelector(text string) (*metav1.LabelSelector, error) {
-	selector := &metav1.LabelSelector{}
-	if text == "{}" {
-		return selector, nil
-	}
-	requirements, err := labels.ParseToRequirements(text)
-	if err != nil {
-		return nil, err
-	}
-	if len(requirements) == 0 {
-		return nil, errors.New("it is empty; write '{}' for every cluster")
-	}
-	for _, r := range requirements {
-		operator, values := operators[r.Operator()], r.Values().List()
-		_, repeated := selector.MatchLabels[r.Key()]
-		switch {
-		case operator == "":
-			return nil, errors.New("a placement cannot compare with < or >")
-		case operator == metav1.LabelSelectorOpIn && len(values) == 1 && !repeated:
-			selector.MatchLabels = labels.Merge(selector.MatchLabels, map[string]string{r.Key(): values[0]})
-		default:
-			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: values})
-		}
-	}
-	return selector, nil
 }

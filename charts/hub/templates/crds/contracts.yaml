@@ -100,7 +100,7 @@ spec:
                 type: string
               functionNamespaces:
                 description: |-
-                  FunctionNamespaces are the namespaces on the hub whose FunctionPolicies
+                  FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
                   may run in the bought namespace.
                 items:
                   maxLength: 63

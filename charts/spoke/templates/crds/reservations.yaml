@@ -89,7 +89,7 @@ spec:
                     >= duration('1s') && duration(self) <= duration('87600h')
               functionNamespaces:
                 description: |-
-                  FunctionNamespaces are the namespaces on the hub whose FunctionPolicies
+                  FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
                   may run in the bought namespace.
                 items:
                   maxLength: 63
