@@ -1,6 +1,7 @@
 package backup_test
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
+	"github.com/hubward/hubward/internal/source"
 )
 
 // others are the objects of a hub besides its TuningPolicies.
@@ -91,6 +93,8 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		failed.edit(ctx, func(p *hubv1.TuningPolicy) { p.Spec.Template.Sysctls["kernel.no_such_key"] = "1" })
 		Eventually(ctx, reason(failed.policy())).Should(Equal("RolledBack"))
 
+		deliverShop(ctx)
+
 		deleted.set(ctx, "100001")
 		deleted.remove(ctx)
 		going.set(ctx, "100001", func(p *hubv1.TuningPolicy) { p.Finalizers = []string{"example.com/hold"} })
@@ -105,6 +109,7 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		Expect(hub.WaitConnected(ctx, edge.Name)).To(Succeed())
 		Eventually(ctx, reason(mirror())).Should(Equal("ClustersReady"))
 		Eventually(ctx, reason(failed.policy())).Should(Equal("RolledBack"))
+		Eventually(ctx, reason(shop())).Should(Equal("ClustersReady"))
 		Eventually(ctx, missing.onSpoke).Should(Equal("orphaned"))
 	}, NodeTimeout(10*time.Minute))
 
@@ -137,6 +142,19 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		Expect(onHub(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "team-a", Name: "settings"}}).Data).
 			To(Equal(map[string]string{"verbose": "yes", "mask": "0755"}))
 		Expect(hub.Kubectl(ctx, "get", "secrets", "--namespace", "team-a", "--output", "name")).To(BeEmpty())
+	})
+
+	It("has a bundle's login, and its chart though the repository is gone", func(ctx SpecContext) {
+		Expect(onHub(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team-b", Name: "charts"}}).Data).To(HaveKey("password"))
+
+		By("having the cluster download it again")
+		archives := func(ctx context.Context, verb string) (string, error) {
+			return edge.Kubectl(ctx, verb, "secrets", "--namespace", lab.SpokeNamespace, "--field-selector", "type="+source.SecretType, "--output", "name")
+		}
+		deleted, err := archives(ctx, "delete")
+		Expect(deleted, err).NotTo(BeEmpty())
+		Expect(edge.Spoke().Restart(ctx)).To(Succeed())
+		Eventually(ctx, archives).WithArguments("get").Should(Equal(deleted))
 	})
 
 	It("has its Contracts and JoinTokens, and its chart's values", func(ctx SpecContext) {

@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/hubward/hubward/e2e/chartrepo"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 )
@@ -42,9 +43,11 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	var clusters []*lab.Cluster
 	theLab, clusters = StartLab(ctx, "hub", "edge", "hub-2", "hub-3")
 	hub, edge, spares = clusters[0], clusters[1], clusters[2:]
-	Expect(hub.InstallHub(ctx, lab.Values{"replicas": 1, "brake.clusters": 7})).To(Succeed())
+	repository = chartrepo.Serve(GinkgoT().TempDir(), nil)
+	DeferCleanup(repository.Close)
+	Expect(hub.InstallHub(ctx, lab.Values{"replicas": 1, "brake.clusters": 7, "sources.allowedPrefixes": []string{repository.URL}})).To(Succeed())
 	Expect(hub.Apply(ctx, "---\n"+spokeInGit)).To(Succeed())
-	Expect(edge.Join(ctx, hub, nil, nil)).To(Succeed())
+	Expect(edge.Join(ctx, hub, nil, lab.Values{"bundles.namespaces": []string{"team-b"}})).To(Succeed())
 	Expect(edge.AddNodes(ctx, lab.Node{Name: "node-a"})).To(Succeed())
 }, NodeTimeout(10*time.Minute))
 
