@@ -36,7 +36,8 @@ const (
 	ApplyRefused = "ApplyRefused"
 
 	// ImmutableField means that an edit changes a field that cannot be changed.
-	// Fix: Undo the edit, or give the object the annotation `hubward.dev/recreate: "true"`.
+	// Fix: Undo the edit, or give the object the annotation `hubward.dev/recreate: "true"`. A claim, volume,
+	// Namespace or CRD would lose its data, so it needs `hubward.dev/prune: "true"` too.
 	ImmutableField = "ImmutableField"
 
 	// HookRunning means that a Helm hook has not finished yet.

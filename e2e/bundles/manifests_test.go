@@ -141,18 +141,15 @@ var _ = Describe("Manifests", func() {
 	})
 
 	It("name an immutable field, and recreate the object only if it says so", func(ctx SpecContext) {
-		set := func(metadata, service string) string {
-			return object("apps/v1", "StatefulSet", metadata, "spec: {serviceName: "+service+", selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}}, spec: "+pod("db")+"}}")
-		}
-		ship(ctx, "immutable", manifests(set("db", "one")))
+		ship(ctx, "immutable", manifests(statefulSet("db", "one")))
 		awaitReady(ctx, "immutable")
 		db := on(canary, "StatefulSet immutable/db")
 		first := db.now(ctx, uid)
-		ship(ctx, "immutable", manifests(set("db", "two")))
+		ship(ctx, "immutable", manifests(statefulSet("db", "two")))
 		Eventually(ctx, statusOf("immutable")).Should(beStalled("ImmutableField", "StatefulSet immutable/db", "spec.serviceName", "hubward.dev/recreate"))
 		Expect(db.uid(ctx)).To(Equal(first))
 
-		ship(ctx, "immutable", manifests(set("db, annotations: {hubward.dev/recreate: 'true'}", "two")))
+		ship(ctx, "immutable", manifests(statefulSet("db, annotations: {hubward.dev/recreate: 'true'}", "two")))
 		awaitReady(ctx, "immutable")
 		Expect(db.now(ctx, ".spec.serviceName")).To(Equal("two"))
 	})

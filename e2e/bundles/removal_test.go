@@ -84,6 +84,27 @@ var _ = Describe("Removal", func() {
 		Expect(object.uid(ctx)).To(Equal(first))
 	})
 
+	DescribeTable("waits for a bundle that wants what it has, and goes on if that one gives up", func(ctx SpecContext, name string, source func(replicas string) string, held string) {
+		publish(charts, "giver", "1.0.0", map[string]string{"templates/a.yaml": configMap("a", "a"), "templates/web.yaml": deployment("web", "web", "replicas: {{ .Values.replicas }}")})
+		ship(ctx, name, source("1"))
+		awaitReady(ctx, name)
+		withdraw(ctx, name)
+		apply(ctx, hub, clusterPolicy(name+"-taker", onCanary, "targetNamespace: "+name, source("-1")))
+		Eventually(ctx, fleetStatus).Should(say(held + " stays until the ClusterBundle/" + name + "-taker"))
+		Expect(on(canary, "ConfigMap "+name+"/a").uid(ctx)).NotTo(Equal(absent))
+
+		withdraw(ctx, name+"-taker")
+		Eventually(ctx, on(canary, "ClusterBundle "+name).uid).Should(Equal(absent))
+		Expect(canary.Kubectl(ctx, "get", "configmaps,deployments,secrets", "-n", name)).To(BeEmpty())
+	},
+		Entry("an object", "given", func(replicas string) string {
+			return manifests(configMap("a", "a"), deployment("web", "web", "replicas: "+replicas))
+		}, "ConfigMap given/a"),
+		Entry("a release", "giver", func(replicas string) string {
+			return chart("giver", "1.0.0", "releaseName: giver", "values: {replicas: "+replicas+"}")
+		}, "release giver/giver"),
+	)
+
 	It("is reported on the hub while it hangs or is refused, and takes dependent bundles first", func(ctx SpecContext) {
 		ship(ctx, "base", manifests(configMap("base-guarded", "a")))
 		ship(ctx, "top", "dependsOn: [{kind: ClusterBundle, name: base}]", manifests(configMap("held, finalizers: [example.com/hold]", "a")))
@@ -101,12 +122,13 @@ var _ = Describe("Removal", func() {
 		Eventually(ctx, fleetStatus).ShouldNot(say("base-guarded"))
 	})
 
-	It("spares what old pods need until their replacement is ready", func(ctx SpecContext) {
+	It("spares what old pods need until their replacement is ready, also across a restart", func(ctx SpecContext) {
 		ship(ctx, "replace", manifests(deployment("old", "web")))
 		awaitReady(ctx, "replace")
-		ship(ctx, "replace", manifests(deployment("new", "crash")))
+		ship(ctx, "replace", manifests(deployment("new", "crash"), configMap("a", "a")))
 		Eventually(ctx, statusOf("replace")).Should(beStalled("Deployment replace/new", "CrashLoopBackOff"))
-		Consistently(ctx, on(canary, "Deployment replace/old").uid).WithTimeout(6 * time.Second).ShouldNot(Equal(absent))
+		restartSpoke(ctx, canary, "replace/a")
+		Consistently(ctx, on(canary, "Deployment replace/old").uid).WithTimeout(8 * time.Second).ShouldNot(Equal(absent))
 		ship(ctx, "replace", manifests(deployment("new", "web")))
 		awaitReady(ctx, "replace")
 		Expect(on(canary, "Deployment replace/old").uid(ctx)).To(Equal(absent))

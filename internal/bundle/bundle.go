@@ -141,11 +141,14 @@ var holdData = sets.New(
 	schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
 )
 
+// HoldsData reports whether deleting an object destroys more than the object.
+func HoldsData(obj *Object) bool { return holdData.Has(obj.GroupVersionKind().GroupKind()) }
+
 // Stays reports whether an object stays on the cluster when it leaves its bundle.
 func Stays(obj *Object) bool {
 	annotations := obj.GetAnnotations()
 	if prune, says := annotations[spokev1.PruneAnnotation]; says {
 		return prune != "true"
 	}
-	return holdData.Has(obj.GroupVersionKind().GroupKind()) || strings.EqualFold(strings.TrimSpace(annotations["helm.sh/resource-policy"]), "keep")
+	return HoldsData(obj) || strings.EqualFold(strings.TrimSpace(annotations["helm.sh/resource-policy"]), "keep")
 }

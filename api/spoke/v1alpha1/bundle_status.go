@@ -14,8 +14,11 @@ const (
 	PruneAnnotation = "hubward.dev/prune"
 
 	// RecreateAnnotation is "true" on an object that may be deleted and created again, to
-	// change an immutable field.
+	// change an immutable field. A claim, volume, Namespace or CRD needs PruneAnnotation too.
 	RecreateAnnotation = "hubward.dev/recreate"
+
+	// ChartAnnotation is set by the spoke on a CRD of a chart's crds/, as in "ingress@4.12.1".
+	ChartAnnotation = "hubward.dev/chart"
 )
 
 // BundleFinalizer holds a bundle until its objects are removed.

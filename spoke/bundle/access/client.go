@@ -105,8 +105,8 @@ func (c *Client) Create(ctx context.Context, resource Resource, obj *unstructure
 }
 
 // Patch applies a JSON patch.
-func (c *Client) Patch(ctx context.Context, resource Resource, id inventory.ID, patch []byte) (*unstructured.Unstructured, error) {
-	return c.dynamic.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Patch(ctx, id.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+func (c *Client) Patch(ctx context.Context, resource Resource, id inventory.ID, patch []byte, manager string) (*unstructured.Unstructured, error) {
+	return c.dynamic.Resource(resource.GroupVersionResource).Namespace(id.Namespace).Patch(ctx, id.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: manager})
 }
 
 // Delete deletes this very object, and no other of its name. It returns the object if a

@@ -69,7 +69,7 @@ func firstDifference(a, b *bundle.Object) string {
 	unmarked := func(obj *bundle.Object) map[string]any {
 		obj = obj.DeepCopy()
 		for _, key := range []string{
-			spokev1.BundleLabel, spokev1.PruneAnnotation, spokev1.RecreateAnnotation,
+			spokev1.BundleLabel, spokev1.PruneAnnotation, spokev1.RecreateAnnotation, spokev1.ChartAnnotation,
 			"app.kubernetes.io/managed-by", bundle.ReleaseNameAnnotation, bundle.ReleaseNamespaceAnnotation,
 		} {
 			unstructured.RemoveNestedField(obj.Object, "metadata", "labels", key)

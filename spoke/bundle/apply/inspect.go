@@ -62,6 +62,7 @@ func (s *Set) inspect(ctx context.Context, items []*item) {
 
 func (s *Set) inspectItem(ctx context.Context, it *item, entry inventory.Entry) {
 	it.fail(nil)
+	it.rolling = it.rolling || (entry.Rolling && it.uid == "")
 	err := retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, kube.ErrStale) }, func() (err error) {
 		it.change, err = s.changeFor(ctx, it, entry)
 		return err
@@ -97,9 +98,12 @@ func (s *Set) changeFor(ctx context.Context, it *item, entry inventory.Entry) (*
 		return c, it.limitRepairs(c)
 	case live.GetDeletionTimestamp() != nil:
 		return nil, problem.Waiting(reasons.Progressing, "it is being deleted%s", finalizersOf(live))
-	case heldByAnother || !s.owns(live, entry):
+	case it.isSuperseded(live):
+		s.borrow(ctx, it, live)
+		return nil, nil
+	case heldByAnother || !s.owns(it, live, entry):
 		return s.takeOver(ctx, it, live, !heldByAnother)
-	case applied && it.uid == live.GetUID() && it.content == contentOf(live):
+	case applied && !it.yields && it.uid == live.GetUID() && it.content == contentOf(live):
 		s.observe(ctx, it, live)
 		return nil, nil
 	default:
@@ -143,13 +147,22 @@ func (s *Set) dryRun(ctx context.Context, it *item, live *bundle.Object) (*chang
 
 // owns reports whether an object that no other bundle holds is this one's to write. A mark is
 // enough for that, as after a restore or a hand-over, because the bundle names the object too.
-func (s *Set) owns(live *bundle.Object, entry inventory.Entry) bool {
-	_, marked := access.MarkOf(live)
+// Many charts carry a copy of another's CRD, so there the mark must be this bundle's or this chart's.
+func (s *Set) owns(it *item, live *bundle.Object, entry inventory.Entry) bool {
+	mark, marked := access.MarkOf(live)
+	if it.shared && marked && mark != s.Key {
+		marked, _ = compareCharts(live, it.want)
+	}
 	return entry.UID == live.GetUID() || marked || (s.Owns != nil && s.Owns(live))
 }
 
 func (it *item) mayBorrow() bool {
 	return it.shared || it.id == inventory.ID{Kind: "Namespace", Name: it.id.Name}
+}
+
+func (s *Set) borrow(ctx context.Context, it *item, live *bundle.Object) {
+	s.observe(ctx, it, live)
+	it.borrowed = true
 }
 
 // takeOver decides about an object that is somebody else's.
@@ -170,8 +183,7 @@ func (s *Set) takeOver(ctx context.Context, it *item, live *bundle.Object, free 
 	}
 	switch holder, _ := s.Registry.Holder(it.id, s.Key); {
 	case it.shared, it.mayBorrow() && difference == "":
-		s.observe(ctx, it, live)
-		it.borrowed = true
+		s.borrow(ctx, it, live)
 		return nil, nil
 	case !free:
 		return nil, problem.Stalled(reasons.Conflict, "it belongs to the %s; remove it from one of the two", holder)

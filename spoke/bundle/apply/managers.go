@@ -50,11 +50,7 @@ func (s *Set) inheritFields(ctx context.Context, it *item) error {
 	if err != nil || patch == nil {
 		return err
 	}
-	patched, err := s.Patch(ctx, it.resource, it.id, patch)
-	if err == nil && c.body.GetResourceVersion() != "" {
-		c.body.SetResourceVersion(patched.GetResourceVersion())
-	}
-	return err
+	return s.prepare(ctx, it, patch)
 }
 
 // ownAlone takes the fields that the set has just applied from whoever set the same values before
@@ -85,7 +81,7 @@ func (s *Set) ownAlone(ctx context.Context, it *item, written *bundle.Object) (*
 		return nil, err
 	}
 	return s.Patch(ctx, it.resource, it.id, fmt.Appendf(nil,
-		`[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"replace","path":"/metadata/managedFields","value":%s}]`, written.GetResourceVersion(), value))
+		`[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"replace","path":"/metadata/managedFields","value":%s}]`, written.GetResourceVersion(), value), s.Manager)
 }
 
 func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {

@@ -27,21 +27,43 @@ func (s *Set) judge(ctx context.Context, it *item) error {
 	if !isRefusal(c.refusal) || (!access.LacksRight(c.refusal) && s.awaitsAnother(it)) {
 		return nil
 	}
+	fields := invalidFields(c.refusal)
+	if c.live == nil || len(fields) == 0 {
+		return s.Explain(c.refusal)
+	}
 	// If the same object could be created, only the change is at fault. The API server validates
 	// before it finds that the name is taken, so a typo never gets an object deleted.
-	if fields := invalidFields(c.refusal); c.live != nil && len(fields) > 0 {
-		if err := s.Create(ctx, it.resource, it.want, s.Manager, metav1.DryRunAll); apierrors.IsAlreadyExists(err) {
-			if it.want.GetAnnotations()[spokev1.RecreateAnnotation] != "true" && c.live.GetAnnotations()[spokev1.RecreateAnnotation] != "true" {
-				return problem.Stalled(reasons.ImmutableField, `%s cannot be changed; undo the edit, or give the object the annotation %s: "true" to have it deleted and created again`,
-					immutableField(it, fields[0].Field), spokev1.RecreateAnnotation)
-			}
-			c.refusal, c.recreate = nil, true
-			return nil
-		} else if isRefusal(err) {
-			return s.Explain(err)
-		}
+	if err := s.Create(ctx, it.resource, it.want, s.Manager, metav1.DryRunAll); isRefusal(err) && !apierrors.IsAlreadyExists(err) {
+		return s.Explain(err)
+	} else if !apierrors.IsAlreadyExists(err) {
+		return s.Explain(c.refusal)
 	}
-	return s.Explain(c.refusal)
+	stale := "spec." + staleStrategy(c.body, c.live) + ".rollingUpdate"
+	if fields = slices.DeleteFunc(fields, func(cause metav1.StatusCause) bool { return cause.Field == stale }); len(fields) == 0 {
+		c.refusal = nil
+		return nil
+	}
+	return s.judgeImmutable(it, immutableField(it, fields[0].Field))
+}
+
+// judgeImmutable has an object created again if it allows that.
+func (s *Set) judgeImmutable(it *item, field string) error {
+	says := func(annotation string) bool {
+		return it.want.GetAnnotations()[annotation] == "true" || it.change.live.GetAnnotations()[annotation] == "true"
+	}
+	switch holdsData := bundle.HoldsData(it.want); {
+	case s.BeforeHooks && !it.early:
+		return nil
+	case says(spokev1.RecreateAnnotation) && (!holdsData || says(spokev1.PruneAnnotation)):
+		it.change.refusal, it.change.recreate = nil, true
+		return nil
+	case holdsData:
+		return problem.Stalled(reasons.ImmutableField, `%s cannot be changed; undo the edit. Creating the object again destroys its data, and needs both %s and %s to be "true"`,
+			field, spokev1.RecreateAnnotation, spokev1.PruneAnnotation)
+	default:
+		return problem.Stalled(reasons.ImmutableField, `%s cannot be changed; undo the edit, or give the object the annotation %s: "true" to have it deleted and created again`,
+			field, spokev1.RecreateAnnotation)
+	}
 }
 
 // immutableField names the field. For some kinds, the API server names only the whole spec.

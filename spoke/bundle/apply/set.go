@@ -67,6 +67,10 @@ type Set struct {
 	*Cluster
 	Options
 
+	// BeforeHooks is true while a chart's hooks have yet to run. One of them may delete an object
+	// so that an immutable field can change.
+	BeforeHooks bool
+
 	// items are in the order in which they are applied.
 	items []*item
 }
@@ -103,6 +107,10 @@ type state struct {
 	// borrowed is true of an object that serves the bundle and is not its own.
 	borrowed bool
 
+	// yields is true if a field differs from the manifest, and is left to others. That can end
+	// while the object stays the same, as when its autoscaler is deleted.
+	yields bool
+
 	// rolling is true from a write that changes a workload's spec until it is ready, and
 	// readyAt is when it first seemed so.
 	rolling bool
@@ -124,7 +132,7 @@ func NewSet(cluster *Cluster, opts Options, objects Objects, previous *Set) (*Se
 	known := map[names.Digest]state{}
 	if previous != nil && previous.Manager == opts.Manager && previous.Namespace == opts.Namespace {
 		for _, it := range previous.items {
-			known[it.hash] = state{uid: it.uid, content: it.content, rolling: it.rolling, readyAt: it.readyAt, repairs: it.repairs}
+			known[it.hash] = state{uid: it.uid, content: it.content, yields: it.yields, rolling: it.rolling, readyAt: it.readyAt, repairs: it.repairs}
 		}
 	}
 	s := &Set{Cluster: cluster, Options: opts}

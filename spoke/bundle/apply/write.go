@@ -120,7 +120,9 @@ func (s *Set) record(ctx context.Context, items []*item) error {
 			continue
 		case it.change != nil && (it.change.live == nil || it.change.recreate):
 			entry.UID, entry.Outcome = "", ""
+			fallthrough
 		case it.change != nil:
+			entry.Rolling = entry.Rolling || (!it.change.repair && health.IsWorkload(it.want))
 		case it.borrowed:
 			delete(entries, it.id)
 			continue
@@ -130,7 +132,7 @@ func (s *Set) record(ctx context.Context, items []*item) error {
 			if entry.UID != it.uid {
 				entry.Outcome = ""
 			}
-			entry.UID, entry.Hash, entry.Outcome = it.uid, it.hash, cmp.Or(it.outcome, entry.Outcome)
+			entry.UID, entry.Hash, entry.Outcome, entry.Rolling = it.uid, it.hash, cmp.Or(it.outcome, entry.Outcome), it.rolling
 		}
 		entry.ID, entry.Version, entry.Left = it.id, it.resource.Version, ""
 		entries[it.id] = entry
@@ -166,6 +168,9 @@ func (s *Set) write(ctx context.Context, it *item, recorded inventory.Entry) err
 		}
 		c.live, c.body = nil, it.want
 	}
+	if err := s.replaceStrategy(ctx, it); err != nil {
+		return err
+	}
 	if err := s.inheritFields(ctx, it); err != nil {
 		return err
 	}
@@ -184,6 +189,18 @@ func (s *Set) write(ctx context.Context, it *item, recorded inventory.Entry) err
 		it.rolling, it.readyAt, it.health = true, time.Time{}, health.Result{}
 	}
 	s.observe(ctx, it, written)
+	return nil
+}
+
+// prepare patches an object just before it is applied.
+func (s *Set) prepare(ctx context.Context, it *item, patch []byte) error {
+	patched, err := s.Patch(ctx, it.resource, it.id, patch, s.Manager)
+	if err != nil {
+		return err
+	}
+	if it.change.live = patched; it.change.body.GetResourceVersion() != "" {
+		it.change.body.SetResourceVersion(patched.GetResourceVersion())
+	}
 	return nil
 }
 

@@ -65,6 +65,7 @@ func (s *Set) bodyFor(ctx context.Context, it *item, live *bundle.Object) (*bund
 		takeLive(body.Object, live.Object, path)
 	}
 	s.Mark(body)
+	it.yields = !reflect.DeepEqual(body.Object, it.want.Object)
 	// These are preconditions. The second keeps a value that has changed since from being put back.
 	if body.SetUID(live.GetUID()); len(paths) > 0 {
 		body.SetResourceVersion(live.GetResourceVersion())

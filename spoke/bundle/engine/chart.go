@@ -54,6 +54,9 @@ func (s *syncer) planChart(ctx context.Context, p *plan, archive []byte, hooks r
 	}); err != nil {
 		return objects, err
 	}
+	for _, crd := range objects.Shared {
+		apply.MarkChart(crd, chart.Metadata().Name, chart.Metadata().Version)
+	}
 	if p.version, err = names.DigestOfJSON(releaseInput{id, digest, chart.Values(), spec.Patches}); err != nil {
 		return objects, err
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
-	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,66 +14,33 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/bundle"
 	"github.com/hubward/hubward/internal/text"
-	"github.com/hubward/hubward/spoke/bundle/apply"
 	"github.com/hubward/hubward/spoke/bundle/inventory"
 	"github.com/hubward/hubward/spoke/bundle/problem"
 	"github.com/hubward/hubward/spoke/bundle/release"
 )
 
-const (
-	// handOverTime is how long an object that has left a bundle is spared. Two edits that move it to
-	// another bundle, or withdraw a bundle and those that depend on it, arrive one after the other.
-	handOverTime = 5 * time.Second
-
-	// maxRenderWait is how long a bundle whose objects are not known yet, as while it receives
-	// its archive, holds up the deletions of others.
-	maxRenderWait = 2 * time.Minute
-)
-
-// prune deletes the objects that have left the bundle, and returns nil once they are gone.
-func (s *syncer) prune(ctx context.Context, wanted sets.Set[inventory.ID]) error {
+// prune deletes the objects that have left the bundle. It returns no error once they are gone, and
+// says whether there were any.
+func (s *syncer) prune(ctx context.Context, wanted sets.Set[inventory.ID]) (bool, error) {
 	leftovers, resources, err := s.target.Leftovers(ctx, wanted, s.ofOwnRelease)
 	if s.watched = s.watched.Union(resources); err != nil {
-		return err
+		return false, err
 	}
-	if len(leftovers) == 0 {
-		s.leftAt = time.Time{}
-		return nil
+	if len(leftovers) > 0 {
+		if err := s.awaitHandOver(ctx, "deleting "+text.Count(len(leftovers), "object")+", beginning with the "+leftovers[0].String()); err != nil {
+			return false, err
+		}
+		if err := s.target.Prune(ctx, leftovers); err != nil {
+			return false, err
+		}
 	}
-	if err := s.awaitHandOver(ctx, "deleting "+text.Count(len(leftovers), "object")+", beginning with the "+leftovers[0].String()); err != nil {
-		return err
-	}
-	if err := s.target.Prune(ctx, leftovers); err != nil {
-		return err
-	}
+	pruned := !s.leftAt.IsZero()
 	s.leftAt = time.Time{}
-	return nil
+	return pruned, nil
 }
 
 func (s *syncer) ofOwnRelease(obj *bundle.Object) bool {
 	return slices.ContainsFunc(s.target.Inventory().Releases, func(id inventory.ID) bool { return release.Has(id, obj) })
-}
-
-// awaitHandOver returns nil once no other bundle can be about to want what this one will delete.
-func (s *syncer) awaitHandOver(ctx context.Context, doing string) error {
-	if s.leftAt.IsZero() {
-		s.leftAt = time.Now()
-	}
-	if time.Since(s.leftAt) < handOverTime {
-		return problem.Waiting(reasons.Removing, "%s", doing)
-	}
-	for _, other := range s.bundles(ctx) {
-		key := keyOf(other)
-		sameScope := key.Namespace == "" || s.target.Key.Namespace == "" || key.Namespace == s.target.Key.Namespace
-		since := s.leftAt
-		if ready := conditions.Get(other, meta.ReadyCondition); ready != nil && ready.Reason == reasons.SourcePending && ready.ObservedGeneration == other.GetGeneration() {
-			since = ready.LastTransitionTime.Time
-		}
-		if sameScope && other.GetDeletionTimestamp() == nil && !s.registry.HasRendered(key, other.GetGeneration()) && time.Since(since) < maxRenderWait {
-			return problem.Waiting(reasons.Removing, "%s, once it is known that no other bundle wants it", doing)
-		}
-	}
-	return nil
 }
 
 // remove is the finalizer. It returns nil once the bundle may go.
@@ -88,17 +53,17 @@ func (s *syncer) remove(ctx context.Context) error {
 	inv := s.target.Inventory()
 	s.plan, s.applied, inv.Applied = nil, nil, 0
 	s.registry.Want(s.target.Key, s.bundle.GetGeneration(), sets.New[inventory.ID]())
-	if len(inv.Entries)+len(inv.Releases) == 0 {
+	if len(inv.Entries)+len(inv.Releases)+len(inv.OfferedReleases) == 0 {
 		return s.registry.Delete(ctx, s.target.Key)
 	}
 	if err := s.bind(ctx); err != nil {
 		return err
 	}
-	leftovers, resources, err := s.target.Leftovers(ctx, nil, s.ofOwnRelease)
-	if s.watched = resources; err != nil {
+	if err := s.handOverReleases(ctx); err != nil {
 		return err
 	}
-	if leftovers, err = s.handOverRelease(ctx, leftovers); err != nil {
+	leftovers, resources, err := s.target.Leftovers(ctx, nil, s.ofOwnRelease)
+	if s.watched = resources; err != nil {
 		return err
 	}
 	if err := cmp.Or(s.awaitHandOver(ctx, "deleting "+text.Count(len(leftovers), "object")), s.awaitDependents(ctx)); err != nil {
@@ -107,28 +72,13 @@ func (s *syncer) remove(ctx context.Context) error {
 	if err := s.withDeleteHooks(ctx, func() error { return s.target.Prune(ctx, leftovers) }); err != nil {
 		return err
 	}
+	if err := s.awaitTakers(); err != nil {
+		return err
+	}
 	if kept := inv.KeptObjects(); len(kept) > 0 {
 		s.event(corev1.EventTypeNormal, reasons.Kept, "Remove", "These stay on the cluster: %s", text.Some(kept, maxNamed))
 	}
 	return s.registry.Delete(ctx, s.target.Key)
-}
-
-// handOverRelease leaves a release, with all its objects, to a bundle that wants it, as when a
-// policy is renamed. It returns the leftovers that are still this bundle's.
-func (s *syncer) handOverRelease(ctx context.Context, leftovers []*apply.Leftover) ([]*apply.Leftover, error) {
-	inv := s.target.Inventory()
-	if !slices.ContainsFunc(inv.Releases, func(id inventory.ID) bool { return s.registry.WantedByAnother(id, s.target.Key) }) {
-		return leftovers, nil
-	}
-	leftovers = slices.DeleteFunc(leftovers, func(l *apply.Leftover) bool {
-		goesAlong := s.ofOwnRelease(l.Object())
-		if goesAlong {
-			delete(inv.Entries, l.ID)
-		}
-		return goesAlong
-	})
-	inv.Releases, s.uninstall, s.leftAt = nil, nil, time.Time{}
-	return leftovers, s.target.Save(ctx)
 }
 
 // leavesObjects reports whether a deleted bundle has nothing to remove: because its namespace
@@ -149,7 +99,7 @@ func (s *syncer) withDeleteHooks(ctx context.Context, prune func() error) error 
 		return err
 	}
 	if s.uninstall != nil {
-		if _, err := s.uninstall.Before(ctx); err != nil {
+		if err := s.uninstall.Before(ctx); err != nil {
 			return err
 		}
 	}

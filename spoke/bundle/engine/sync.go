@@ -81,7 +81,8 @@ func (s *syncer) sync(ctx context.Context) error {
 	if err == nil {
 		err = s.carryOut(ctx, s.plan, blocked)
 	}
-	if s.applied != nil && s.applied != s.plan {
+	// A hook may stop the old version on purpose, as for a migration.
+	if s.applied != nil && s.applied != s.plan && (s.plan == nil || s.plan.run == nil || !s.plan.run.Pending()) {
 		// The status is about the newer version, whatever comes of this.
 		_, _ = s.applied.set.Locate(ctx)
 		_ = s.applied.set.Repair(ctx, true)
@@ -118,7 +119,12 @@ func (s *syncer) carryOut(ctx context.Context, p *plan, blocked error) error {
 	if p.set.IsRolling() {
 		return nil
 	}
-	return s.prune(ctx, wanted)
+	if pruned, err := s.prune(ctx, wanted); err != nil || !pruned {
+		return err
+	}
+	// An autoscaler may have gone, and left a field to the bundle.
+	p.set.Recheck()
+	return s.repair(ctx, p)
 }
 
 // announce tells the other bundles which objects this one wants, and lets go of those that they want.
@@ -151,8 +157,8 @@ func (s *syncer) roll(ctx context.Context, p *plan) error {
 		}
 	}
 	if p.run != nil {
-		hasHooks, err := p.run.Before(ctx)
-		if err == nil && (hasHooks || !checked) {
+		err := p.run.Before(ctx)
+		if err == nil && (p.run.HasHooksBefore() || !checked) {
 			err = p.set.Check(ctx)
 		}
 		if err != nil {
@@ -177,6 +183,8 @@ func (s *syncer) roll(ctx context.Context, p *plan) error {
 // begin writes nothing unless a dry run of the whole version finds no fault. That needs the
 // target namespace, so this comes first.
 func (s *syncer) begin(ctx context.Context, p *plan) error {
+	p.set.BeforeHooks = p.run != nil && p.run.HasHooksBefore()
+	defer func() { p.set.BeforeHooks = false }()
 	err := s.target.EnsureNamespace(ctx, s.bundle.GetTargetNamespace())
 	if err == nil {
 		err = p.set.Check(ctx)

@@ -60,6 +60,9 @@ type Entry struct {
 	// Outcome is how a Job or a Pod ended, so that it does not run again once it is cleaned up.
 	Outcome Outcome `json:"outcome,omitempty"`
 
+	// Rolling is true from before a workload is changed until it is ready.
+	Rolling bool `json:"rolling,omitempty"`
+
 	// Left is set once the object is no longer in the bundle, and is not to be deleted.
 	Left Departure `json:"left,omitempty"`
 }
@@ -86,6 +89,9 @@ type Inventory struct {
 
 	// Releases are the bundle's Helm releases. There are two while one replaces another.
 	Releases []ID `json:"releases,omitempty"`
+
+	// OfferedReleases are those that a deleted bundle leaves to another, until that one holds them.
+	OfferedReleases []ID `json:"offeredReleases,omitempty"`
 
 	// Source is the archive that was last rendered.
 	Source Source `json:"source,omitzero"`

@@ -120,17 +120,21 @@ func (r *Registry) HasRendered(key kinds.Key, generation int64) bool {
 	return r.bundles[key] != nil && r.bundles[key].generation == generation
 }
 
-// WantedByAnother reports whether a bundle other than key wants an object.
-func (r *Registry) WantedByAnother(id ID, key kinds.Key) bool {
+// WantedBy names the bundles other than key that want an object.
+func (r *Registry) WantedBy(id ID, key kinds.Key) (others []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for other, record := range r.bundles {
 		if other != key && record.wanted.Has(id) {
-			return true
+			others = append(others, other.String())
 		}
 	}
-	return false
+	slices.Sort(others)
+	return others
 }
+
+// WantedByAnother reports whether a bundle other than key wants an object.
+func (r *Registry) WantedByAnother(id ID, key kinds.Key) bool { return len(r.WantedBy(id, key)) > 0 }
 
 // Save writes a bundle's inventory if it has changed. If another bundle has meanwhile got one of
 // its objects, it drops that entry, and returns kube.ErrStale.

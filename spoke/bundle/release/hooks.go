@@ -44,7 +44,11 @@ type hookObject struct {
 // hooksFor returns the operation's hooks for "pre-" or "post-", in Helm's order.
 func (r *Run) hooksFor(phase string) []*releasev1.Hook {
 	event := releasev1.HookEvent(phase + string(r.operation))
-	hooks := slices.DeleteFunc(slices.Clone(r.Release.Hooks), func(hook *releasev1.Hook) bool { return !slices.Contains(hook.Events, event) })
+	// An upgrade of an install that never finished also finishes that, or its set-up would never run.
+	finishes := event == releasev1.HookPostUpgrade && !slices.ContainsFunc(r.revisions, revision.wasDeployed)
+	hooks := slices.DeleteFunc(slices.Clone(r.Release.Hooks), func(hook *releasev1.Hook) bool {
+		return !slices.Contains(hook.Events, event) && (!finishes || !slices.Contains(hook.Events, releasev1.HookPostInstall))
+	})
 	slices.SortStableFunc(hooks, func(a, b *releasev1.Hook) int {
 		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name))
 	})

@@ -75,12 +75,20 @@ func Prepare(ctx context.Context, cluster *apply.Cluster, request Request) (*Run
 		if run.Release, err = h.load(good.version); err == nil {
 			run.Release.Version, run.operation = last.version+1, rollback
 		}
-	case slices.ContainsFunc(h.revisions, revision.wasDeployed) || last.operation == uninstall:
-		err = run.render(request, upgrade, previous)
-	default:
+	case last.operation == install && run.stoppedInHooks(previous):
 		err = run.render(request, install, nil)
+	default:
+		err = run.render(request, upgrade, previous)
 	}
 	return run, err
+}
+
+// stoppedInHooks reports whether an operation never reached its objects. If it did, they may be in
+// use, and a second install would replace the passwords that its hooks made.
+func (r *Run) stoppedInHooks(release *releasev1.Release) bool {
+	previous := &Run{history: r.history}
+	previous.resume(release)
+	return previous.step < len(previous.hooksFor("pre-"))
 }
 
 // checkFree returns a problem if the release is somebody else's, or if the helm command is at work on it.

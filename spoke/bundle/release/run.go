@@ -65,6 +65,9 @@ func (r *Run) resume(release *releasev1.Release) {
 // Begun reports whether the release records the operation.
 func (r *Run) Begun() bool { return r.begun }
 
+// Pending reports whether the operation has begun, and has neither ended nor failed.
+func (r *Run) Pending() bool { return r.begun && r.Release.Info.Status.IsPending() }
+
 // Done reports whether the revision is deployed.
 func (r *Run) Done() bool { return r.begun && r.Release.Info.Status == common.StatusDeployed }
 
@@ -187,13 +190,17 @@ func (r *Run) labelled() *releasev1.Release {
 
 func (r *Run) save() error { return r.write(r.storage.Update, r.labelled()) }
 
-// Before runs the hooks that precede the objects. It says whether there are any.
-func (r *Run) Before(ctx context.Context) (hasHooks bool, _ error) {
-	hooks := r.hooksFor("pre-")
+// HasHooksBefore reports whether a revision that is not deployed yet has hooks that precede its objects.
+func (r *Run) HasHooksBefore() bool {
+	return (!r.stored || r.Release.Info.Status != common.StatusDeployed) && len(r.hooksFor("pre-")) > 0
+}
+
+// Before runs the hooks that precede the objects.
+func (r *Run) Before(ctx context.Context) error {
 	if r.Done() {
-		return false, nil
+		return nil
 	}
-	return len(hooks) > 0, r.runHooks(ctx, hooks, 0)
+	return r.runHooks(ctx, r.hooksFor("pre-"), 0)
 }
 
 // After runs the hooks that follow the objects, and marks the revision as deployed.
@@ -217,7 +224,7 @@ func (r *Run) After(ctx context.Context) error {
 
 // Fail marks an operation that has stalled as failed, so that the release is not locked. It can still go on.
 func (r *Run) Fail(message string) error {
-	if !r.begun || !r.Release.Info.Status.IsPending() {
+	if !r.Pending() {
 		return nil
 	}
 	r.Release.SetStatus(common.StatusFailed, message)
