@@ -149,6 +149,9 @@ var quietKinds = []string{
 // readyConditions are those by which kinds commonly say that they work.
 var readyConditions = []string{"Ready", "Available", "Accepted", "Programmed"}
 
+// busyConditions say that a controller is at work. It may write one before any of readyConditions.
+var busyConditions = []string{"Issuing", "Pending", "Progressing", "Provisioning"}
+
 func ofCustom(obj *unstructured.Unstructured, resource access.Resource) Result {
 	if result := ofKstatus(obj); result != Ready {
 		return result
@@ -161,8 +164,11 @@ func ofCustom(obj *unstructured.Unstructured, resource access.Resource) Result {
 	conditions := typed[struct {
 		Conditions []metav1.Condition `json:"conditions"`
 	}](&unstructured.Unstructured{Object: reported}).Conditions
+	saysReady := slices.ContainsFunc(conditions, func(c metav1.Condition) bool { return slices.Contains(readyConditions, c.Type) })
 	for _, condition := range conditions {
 		switch {
+		case !saysReady && slices.Contains(busyConditions, condition.Type) && condition.Status == metav1.ConditionTrue:
+			return Progressing("%s", strings.TrimSuffix("it is "+condition.Type+": "+condition.Message, ": "))
 		case !slices.Contains(readyConditions, condition.Type):
 		case condition.ObservedGeneration != 0 && condition.ObservedGeneration < obj.GetGeneration():
 			return Progressing("its controller has not seen this generation yet")

@@ -48,6 +48,8 @@ func TestTheBlindSpotsOfKstatusAreCorrected(t *testing.T) {
 		"one that has none yet":                {custom, true, spokev1.StateProgressing},
 		"one that never gets one":              {"apiVersion: networking.istio.io/v1, kind: VirtualService", true, spokev1.StateReady},
 		"Ready for an earlier generation":      {custom + "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}", true, spokev1.StateProgressing},
+		"a Certificate that is only Issuing":   {custom + "status: {conditions: [{type: Issuing, status: 'True'}]}", true, spokev1.StateProgressing},
+		"one that is Ready while it renews":    {custom + "status: {conditions: [{type: Issuing, status: 'True'}, {type: Ready, status: 'True'}]}", true, spokev1.StateReady},
 		"a Gateway that is not programmed":     {custom + "status: {conditions: [{type: Programmed, status: 'False'}]}", true, spokev1.StateProgressing},
 		"an APIService that is not available":  {"apiVersion: apiregistration.k8s.io/v1, kind: APIService, status: {conditions: [{type: Available, status: 'False'}]}", true, spokev1.StateProgressing},
 		"a Job that runs":                      {"apiVersion: batch/v1, kind: Job, status: {startTime: '2026-01-01T00:00:00Z', active: 1}", true, spokev1.StateProgressing},
