@@ -133,6 +133,7 @@ func TestEveryFieldOfAnObjectsStatusComesBack(t *testing.T) {
 		Key: wire.Key(key), Hash: 1, State: linkv1.State_STATE_FAILED, Orphaned: true,
 		Causes: []*linkv1.Cause{wire.Cause("node-a", "Broken", "it broke")}, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Failed: 1}},
 		Replicas: &linkv1.ReplicaCount{Desired: 2}, Savings: wire.BoundSavings(&linkv1.Savings{}), ProgressingNodes: []string{"node-b"},
+		Contents: &linkv1.Contents{Total: 1, Objects: []*linkv1.ObjectHealth{{Object: "Deployment web", State: linkv1.State_STATE_FAILED, Message: "it broke"}}},
 	}
 	fields := whole.ProtoReflect().Descriptor().Fields()
 	for i := range fields.Len() {

@@ -110,7 +110,7 @@ func BenchmarkAThousandClusters(b *testing.B) {
 				for b.Loop() {
 					r := seen
 					if first {
-						r = New(seen.kind, seen.content, "hub", &Shared{})
+						r = New(seen.kind, seen.content, nil, "hub", &Shared{})
 					}
 					for _, s := range spokes {
 						r.Check(s)
