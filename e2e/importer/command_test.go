@@ -67,6 +67,7 @@ var _ = Describe("hubward import", func() {
 	It("gives the hub a bundle of the plain objects, and grants nothing there", func(ctx SpecContext) {
 		file, err := filepath.Abs(filepath.Join(testdata, "plain.yaml"))
 		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(cluster.Shell, `"$1" import -f "$2" --cluster-selector '{}' --bundle-name access | kubectl delete -f -`, theLab.Binary("hubward"), file)
 		Expect(cluster.Shell(ctx, `"$1" import -f "$2" --cluster-selector '{}' --bundle-name access | kubectl apply -f -`, theLab.Binary("hubward"), file)).
 			To(MatchRegexp(`^tuningpolicy.hub.hubward.dev/swap created\nsecret/access-tools-pager-\w+ created\nclusterbundlepolicy.hub.hubward.dev/access created\n$`))
 		Expect(cluster.Kubectl(ctx, "get", "clusterrolebinding", "operators")).Error().To(MatchError(ContainSubstring("not found")))
