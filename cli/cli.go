@@ -26,6 +26,7 @@ import (
 	"github.com/hubward/hubward/cli/recommendations"
 	"github.com/hubward/hubward/cli/rollout"
 	"github.com/hubward/hubward/cli/status"
+	"github.com/hubward/hubward/cli/undelete"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -59,7 +60,7 @@ func New(line ...string) *cobra.Command {
 		status.NewCommand(kube), status.NewDescribeCommand(kube), explain.NewCommand(kube),
 		doctor.NewCommand(kube), recommendations.NewCommand(kube), status.NewUICommand(kube))
 	group(root, "Policies",
-		bundle.NewCommand(kube), diff.NewCommand(kube), rollout.NewCommand(kube), prune.NewCommand(kube), importer.NewCommand())
+		bundle.NewCommand(kube), diff.NewCommand(kube), rollout.NewCommand(kube), undelete.NewCommand(kube), prune.NewCommand(kube), importer.NewCommand())
 	root.AddCommand(newVersion())
 
 	program, args := strings.TrimSuffix(filepath.Base(line[0]), ".exe"), line[1:]

@@ -24,6 +24,7 @@ import (
 	"github.com/hubward/hubward/hub/deletion"
 	"github.com/hubward/hubward/hub/discovery"
 	"github.com/hubward/hubward/hub/enroll"
+	"github.com/hubward/hubward/hub/expiry"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/gateway"
 	"github.com/hubward/hubward/hub/inventory"
@@ -128,7 +129,8 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		status.SetupSpokes(mgr, status.SpokeInputs{Catalog: catalog, Replicas: replicas, Credentials: credentials, Events: events}),
 		status.SetupPolicies(mgr, catalog, catalogFeed, opts.Brake),
 		sources.Setup(mgr, api, catalog, catalogFeed, opts.AllowedSources),
-		deletion.Setup(mgr, proc.Namespace),
+		deletion.Setup(mgr, api, catalog, catalogFeed, opts.Brake),
+		expiry.Setup(mgr, catalog, catalogFeed),
 		discovery.SetupContracts(mgr),
 		inventory.Setup(mgr, proc.Namespace),
 		metrics.Setup(mgr, catalog, catalogFeed),

@@ -11,6 +11,10 @@ package hub
 // Their revisions.
 // +kubebuilder:rbac:groups=apps,namespace=hubward-system,resources=controllerrevisions,verbs=list;watch;create;update;delete
 
+// Approvals and maintenance windows.
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=approvals,verbs=list;watch;delete
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=maintenancewindows,verbs=list;watch
+
 // Contracts.
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts,verbs=get;list;watch;create;update;patch;delete
 // +kubebuilder:rbac:groups=hub.hubward.dev,resources=contracts/status,verbs=update

@@ -7,8 +7,8 @@ const (
 	// ClustersReady means that every selected cluster is ready.
 	ClustersReady = "ClustersReady"
 
-	// ClustersWaiting means that some clusters have paused the object, or are not due to get this
-	// revision.
+	// ClustersWaiting means that some clusters have paused the object, are outside their maintenance
+	// windows, or are not due to get this revision.
 	// Fix: `hubward explain` says which.
 	ClustersWaiting = "ClustersWaiting"
 
@@ -32,6 +32,15 @@ const (
 	// WithdrawalHeld means that the brake holds an edit that would withdraw the policy from many clusters.
 	// Fix: Correct the edit, or confirm it as the message says.
 	WithdrawalHeld = "WithdrawalHeld"
+
+	// RelabelHeld means that the brake holds new labels that would withdraw or alter the policy on many
+	// clusters.
+	// Fix: Correct the Spokes' labels, or run `hubward rollout confirm --labels`.
+	RelabelHeld = "RelabelHeld"
+
+	// DeletionHeld means that many policies were deleted at once, so clusters keep this one's objects.
+	// Fix: Run `hubward undelete`, or `hubward rollout confirm --deletions`.
+	DeletionHeld = "DeletionHeld"
 
 	// WithdrawalCleared means that the brake no longer holds the policy.
 	WithdrawalCleared = "WithdrawalCleared"
@@ -57,7 +66,7 @@ const (
 	// Fix: Apply the policy again. If the reason stays, report a bug.
 	InvalidTemplate = "InvalidTemplate"
 
-	// RevisionNotSaved means that the hub cannot write the policy's revisions.
+	// RevisionNotSaved means that the hub cannot write the policy's revisions, or the copies of their Secrets.
 	// Fix: Remove the quota or admission rule that the message names.
 	RevisionNotSaved = "RevisionNotSaved"
 

@@ -23,9 +23,30 @@ const (
 	// Fix: Bring one back, or edit the stages.
 	Unanswered = "Unanswered"
 
-	// StageEmpty means that a stage matched no cluster, and was skipped.
-	// Fix: Check its selector, because the next stage had no canary.
+	// AwaitingWindow means that a change waits for a cluster's maintenance window. The message says
+	// when that opens.
+	// Fix: If it cannot wait, set `spec.urgent`.
+	AwaitingWindow = "AwaitingWindow"
+
+	// InvalidWindow means that a cluster's MaintenanceWindow never opens, so its changes wait.
+	// Fix: Correct the schedule or the time zone that the message names.
+	InvalidWindow = "InvalidWindow"
+
+	// StageEmpty means that a stage's selector matches none of the policy's clusters.
+	// Fix: Correct the selector or the Spokes' labels, or make the stage `optional`.
 	StageEmpty = "StageEmpty"
+
+	// Unproven means that the revision is in effect on no node of a stage's clusters, so they have
+	// not tested it.
+	// Fix: Add a cluster with such nodes to the stage, correct the `nodeSelector`, or make the stage `optional`.
+	Unproven = "Unproven"
+
+	// SharedContentChanged means that new content of a Secret or ConfigMap has begun a rollout.
+	SharedContentChanged = "SharedContentChanged"
+
+	// SnapshotMissing means that the hub has lost its copy of the Secret or ConfigMap that a revision had.
+	// Fix: Restore the Secret that the message names from a backup, or edit the policy.
+	SnapshotMissing = "SnapshotMissing"
 
 	// RollingBack means that the revision has failed or was undone, and clusters are returning to the
 	// stable one.
@@ -34,7 +55,7 @@ const (
 
 	// RollbackBlocked means that a cluster cannot return to the stable revision, and may still have the
 	// failed one.
-	// Fix: Fix what the message names, such as a deleted Secret or an offline cluster, or edit the policy.
+	// Fix: Fix what the message names, such as an offline cluster, or edit the policy.
 	RollbackBlocked = "RollbackBlocked"
 
 	// RolledBack means that the revision has failed, and every cluster is back on the stable one.

@@ -39,9 +39,9 @@ previousIssuerRef:
 # How long a spoke's certificate lasts. Spokes renew theirs unaided.
 clientCertificateDuration: 720h
 
-# An edit that would withdraw a policy from more than this share of its
-# clusters, and from more than this many, waits for a confirmation. A policy's
-# own spec.brake comes first. percent: 100 turns the brake off.
+# An edit or a relabelling that would withdraw or alter a policy on more than this
+# share of its clusters, and on more than this many, waits for a confirmation. A
+# policy's own spec.brake comes first. percent: 100 turns the brake off.
 brake:
   percent: 25
   clusters: 3

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 // Stdin returns a command's standard input, which an interrupt ends.
@@ -35,13 +37,25 @@ func (s stdin) Read(p []byte) (int, error) {
 	}
 }
 
-// Confirm asks a question, and reports whether the user has answered yes.
-func Confirm(cmd *cobra.Command, question string) bool {
+// HasTerminal reports whether a person can answer on the command's standard input.
+func HasTerminal(cmd *cobra.Command) bool {
+	file, ok := cmd.InOrStdin().(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Ask asks a question, and reports whether the user has answered yes.
+func Ask(cmd *cobra.Command, question string) bool {
 	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s [y/N] ", question)
 	answer, _ := bufio.NewReader(stdin{cmd}).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
-		return true
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
+}
+
+// Confirm is Ask, for a command that removes something.
+func Confirm(cmd *cobra.Command, question string) bool {
+	confirmed := Ask(cmd, question)
+	if !confirmed {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Nothing was removed. --yes removes without asking.")
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "Nothing was removed. --yes removes without asking.")
-	return false
+	return confirmed
 }

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"strings"
 
-	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
@@ -39,10 +38,10 @@ func newColumn(m *fleet.Model, policy *placement.Policy) column {
 }
 
 // cells returns a letter for each row.
-func (c column) cells(rows map[*hubv1.Spoke]int) []byte {
+func (c column) cells(rows map[string]int) []byte {
 	cells := []byte(strings.Repeat(string(notPlaced), len(rows)))
 	for _, p := range c.places {
-		if row, ok := rows[p.Spoke]; ok && severityOf(p.State) > strings.IndexByte(severity, cells[row]) {
+		if row, ok := rows[p.Cluster]; ok && severityOf(p.State) > strings.IndexByte(severity, cells[row]) {
 			cells[row] = letters[p.State]
 		}
 	}

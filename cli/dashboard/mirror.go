@@ -44,11 +44,12 @@ func newMirror(hub fleet.Hub, name string) *mirror {
 	m.monitor = &monitor{changed: m.changed}
 	// The hash of a cluster's object covers the shared Secrets and ConfigMaps, so their
 	// content is needed too.
-	shared := client.MatchingLabelsSelector{Selector: placement.Shared}
+	shared := client.MatchingLabelsSelector{Selector: placement.Cached}
 	m.sources = []*source{
 		newSource(hubv1.GroupVersion.WithKind(fleet.SpokeKind), m.changed),
 		newSource(hubv1.GroupVersion.WithKind(fleet.ReportKind), m.changed),
 		newSource(hubv1.GroupVersion.WithKind(fleet.ContractKind), m.changed),
+		newSource(hubv1.GroupVersion.WithKind(fleet.WindowKind), m.changed),
 		newSource(appsv1.SchemeGroupVersion.WithKind(fleet.RevisionKind), m.changed,
 			client.InNamespace(hub.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()}),
 		newSource(corev1.SchemeGroupVersion.WithKind(fleet.SecretKind), m.changed, shared),

@@ -21,10 +21,11 @@ var stateByReason = map[string]health.State{
 	reasons.ClustersWaiting:               health.Waiting,
 	reasons.ClustersUnreachable:           health.Unreachable,
 	string(hubv1.RolloutAwaitingApproval): health.Waiting,
+	string(hubv1.RolloutAwaitingWindow):   health.Waiting,
 	string(hubv1.RolloutAwaitingAnswer):   health.Unreachable,
 }
 
-func (c column) view(rows map[*hubv1.Spoke]int, hubStopped bool) policyView {
+func (c column) view(rows map[string]int, hubStopped bool) policyView {
 	s := c.Object.GetPolicyStatus()
 	view := policyView{
 		ID: fleet.PolicyName(c.Key), Kind: kinds.Named(c.Key.Kind).PolicyName, Delivers: c.Key.Kind, Namespace: c.Key.Namespace, Name: c.Key.Name,

@@ -10,7 +10,7 @@ import (
 )
 
 // rollout returns nil for a policy that has no stages.
-func (c column) rollout(rows map[*hubv1.Spoke]int) *rolloutView {
+func (c column) rollout(rows map[string]int) *rolloutView {
 	if c.Plan == nil || !c.Plan.Staged() {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (c column) rollout(rows map[*hubv1.Spoke]int) *rolloutView {
 			stage.Size = s.Size.String()
 		}
 		for _, spoke := range s.Spokes {
-			stage.Rows = append(stage.Rows, rows[spoke])
+			stage.Rows = append(stage.Rows, rows[spoke.Name])
 		}
 		slices.Sort(stage.Rows)
 		stage.Rows = slices.Compact(stage.Rows)

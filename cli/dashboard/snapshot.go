@@ -28,9 +28,9 @@ func newSnapshot(fresh context.Context, m *fleet.Model, health healthView) *snap
 	s := &snapshot{fresh: fresh, model: m}
 
 	spokes := m.Catalog.Spokes()
-	clusters, rows := make([]clusterView, len(spokes)), make(map[*hubv1.Spoke]int, len(spokes))
+	clusters, rows := make([]clusterView, len(spokes)), make(map[string]int, len(spokes))
 	for i, spoke := range spokes {
-		clusters[i], rows[spoke] = viewCluster(spoke), i
+		clusters[i], rows[spoke.Name] = viewCluster(spoke), i
 		if m.Hub.Stopped() {
 			clusters[i].Offline = nil // The page shows no connection at all.
 		}

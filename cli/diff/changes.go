@@ -3,16 +3,16 @@ package diff
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/pmezard/go-difflib/difflib"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/yaml"
 
-	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 )
@@ -45,6 +45,10 @@ func (f *forecast) effects(ctx context.Context) effects {
 		if e := f.effect(ctx, key); len(e.Changes) > 0 {
 			all.Policies = append(all.Policies, e)
 		}
+		for _, stage := range f.unmatchedStages(key) {
+			all.Warnings = append(all.Warnings, fmt.Sprintf(
+				"the clusterSelector of stage %s of %s matches none of its clusters, so a rollout stalls there; correct it, or make the stage optional", stage, fleet.PolicyName(key)))
+		}
 	}
 	return all
 }
@@ -61,6 +65,7 @@ func (f *forecast) effect(ctx context.Context, key kinds.Key) effect {
 		changes  []change
 		places   = map[change][]place{}
 		stages   = f.stages(is, revised)
+		closed   = f.closedClusters(was, is)
 		anywhere = maps.Clone(after)
 		isBundle = kinds.Named(key.Kind).IsBundle
 
@@ -79,6 +84,9 @@ func (f *forecast) effect(ctx context.Context, key kinds.Key) effect {
 			e.Unchanged++
 			continue
 		}
+		if closed.Has(p.Cluster) {
+			e.OutsideWindow++
+		}
 		if isBundle {
 			c.namespace = p.Namespace
 		}
@@ -96,7 +104,7 @@ func (f *forecast) effect(ctx context.Context, key kinds.Key) effect {
 	}
 	e.Changes = group(changes, places, func(c change) changeOf { return describe(ctx, c) })
 	spec := is.Object.GetPolicySpec()
-	e.Suspended = spec.Suspend
+	e.Suspended, e.RelabelHeld = spec.Suspend, f.holdsLabels(key)
 	e.Braked = was != nil && !equality.Semantic.DeepEqual(was.Object.GetPolicySpec().Placement, spec.Placement) && f.brake.Holds(is.Object, e.count("lose"), len(before))
 	return e
 }
@@ -177,13 +185,7 @@ func (f *forecast) stages(policy *placement.Policy, revised bool) map[string]str
 	if !revised || policy.Plan == nil || policy.Plan.Head == policy.Plan.History.Stable() {
 		return nil
 	}
-	var spokes []*hubv1.Spoke
-	for _, target := range f.after.Targets(policy) {
-		if target.Fault == nil {
-			spokes = append(spokes, target.Spoke)
-		}
-	}
-	return policy.Plan.Forecast(spokes)
+	return policy.Plan.Forecast(spokesOf(f.after, policy))
 }
 
 func compare(before, after outcome) change {
@@ -209,11 +211,5 @@ func specDiff(before, after string) string {
 		}
 		return data
 	}
-	return unified(asYAML(before), asYAML(after))
-}
-
-func unified(before, after []byte) string {
-	lines := func(data []byte) []string { return slices.Collect(strings.Lines(string(data))) }
-	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}) // A buffer cannot fail.
-	return diff
+	return output.Diff(asYAML(before), asYAML(after))
 }

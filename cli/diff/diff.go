@@ -169,7 +169,7 @@ func propose(ctx context.Context, hub client.Client, manifest *unstructured.Unst
 }
 
 // dryRun has the API server validate a manifest, and fill in its defaults. Its
-// spec replaces the live one, and its labels are added.
+// spec replaces the live one, and its labels and annotations are added.
 func dryRun(ctx context.Context, hub client.Client, manifest *unstructured.Unstructured) error {
 	hub = client.NewDryRunClient(client.WithFieldValidation(hub, "Strict"))
 	for {
@@ -184,6 +184,7 @@ func dryRun(ctx context.Context, hub client.Client, manifest *unstructured.Unstr
 		manifest.SetUID(live.GetUID())
 		manifest.SetResourceVersion(live.GetResourceVersion())
 		manifest.SetLabels(labels.Merge(live.GetLabels(), manifest.GetLabels()))
+		manifest.SetAnnotations(labels.Merge(live.GetAnnotations(), manifest.GetAnnotations()))
 		if err := hub.Update(ctx, manifest); !apierrors.IsConflict(err) {
 			return err
 		}

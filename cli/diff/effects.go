@@ -8,12 +8,16 @@ import (
 
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/internal/text"
 )
 
 // effects are what `hubward diff` prints.
 type effects struct {
 	Hub      liveness.Status `json:"hub"`
 	Policies []effect        `json:"policies"`
+
+	// Warnings name the stages at which a rollout would stall.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // effect is what happens to the clusters of one policy.
@@ -23,6 +27,12 @@ type effect struct {
 	Unchanged int        `json:"unchanged"`
 	Suspended bool       `json:"suspended,omitempty"`
 	Braked    bool       `json:"braked,omitempty"`
+
+	// RelabelHeld is true if the brake would hold the Spokes' new labels.
+	RelabelHeld bool `json:"relabelHeld,omitempty"`
+
+	// OutsideWindow counts the affected places whose maintenance window is closed now.
+	OutsideWindow int `json:"outsideWindow,omitempty"`
 }
 
 // changeOf is a change, and the places that it happens to.
@@ -67,17 +77,11 @@ func (all effects) Text(style output.Style) string {
 	for _, e := range all.Policies {
 		sections = append(sections, e.text(style))
 	}
-	return output.Sections(all.Hub.Warning(style), cmp.Or(output.Sections(sections...), "No cluster is affected.\n"))
-}
-
-var diffTones = map[byte]output.Tone{'+': output.Good, '-': output.Bad}
-
-func indented(style output.Style, indent, diff string) string {
-	var out strings.Builder
-	for line := range strings.Lines(diff) {
-		fmt.Fprintf(&out, "%s%s\n", indent, style.Paint(cmp.Or(diffTones[line[0]], output.Plain), strings.TrimSuffix(line, "\n")))
+	var warnings strings.Builder
+	for _, warning := range all.Warnings {
+		fmt.Fprintln(&warnings, style.Paint(output.Caution, "Warning:"), warning)
 	}
-	return out.String()
+	return output.Sections(all.Hub.Warning(style), cmp.Or(output.Sections(sections...), "No cluster is affected.\n"), warnings.String())
 }
 
 var actionTones = map[string]output.Tone{"added": output.Good, "changed": output.Bold, "removed": output.Bad, "stays": output.Caution}
@@ -89,7 +93,7 @@ func (o objectChange) text(style output.Style) string {
 	} else if o.Action == "stays" {
 		line += " (it leaves the bundle, and is not deleted)"
 	}
-	return "    " + line + "\n" + indented(style, "      ", o.Diff)
+	return "    " + line + "\n" + style.PaintDiff("      ", o.Diff)
 }
 
 func (e effect) text(style output.Style) string {
@@ -110,7 +114,7 @@ func (e effect) text(style output.Style) string {
 		if c.Fault != "" {
 			fmt.Fprintf(&out, "    %s\n", output.Line(c.Fault))
 		}
-		out.WriteString(indented(style, "    ", c.Diff))
+		out.WriteString(style.PaintDiff("    ", c.Diff))
 		for _, o := range c.Objects {
 			out.WriteString(o.text(style))
 		}
@@ -123,6 +127,12 @@ func (e effect) text(style output.Style) string {
 	}
 	if e.Braked {
 		out.WriteString("  The brake will hold the withdrawal until it is confirmed.\n")
+	}
+	if e.RelabelHeld {
+		out.WriteString("  The brake will hold the new labels until they are confirmed.\n")
+	}
+	if e.OutsideWindow > 0 {
+		fmt.Fprintf(&out, "  The maintenance window of %s is closed now.\n", text.Count(e.OutsideWindow, "cluster"))
 	}
 	return out.String()
 }

@@ -25,6 +25,9 @@ type forecast struct {
 	after *placement.Catalog
 	brake rollout.Brake
 
+	// braked is nil unless some Spoke is proposed.
+	braked *placement.Catalog
+
 	// These are for bundles. shared has the Secrets that would be shared, without their content.
 	shared  *render.Shared
 	sources *sources
@@ -49,11 +52,13 @@ func newForecast(ctx context.Context, hub fleet.Hub, proposed []client.Object, s
 	for _, warning := range now.Warnings {
 		fmt.Fprintln(notes, warning)
 	}
-	return &forecast{
+	f := &forecast{
 		now: now, after: now.CatalogWith(proposed), brake: readBrake(ctx, hub),
 		shared: now.SharedSecretsWith(proposed), sources: newSources(ctx, hub, secrets, notes),
 		scopes: &scopes{mapper: hub.RESTMapper(), known: map[schema.GroupKind]bool{}},
-	}, nil
+	}
+	f.checkLabels(proposed)
+	return f, nil
 }
 
 // readBrake returns the chart's thresholds, or failing that, the defaults.

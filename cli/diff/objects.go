@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/bundle"
 )
 
@@ -82,5 +83,5 @@ func objectDiff(before map[string]any, after *object) string {
 		old, _ = yaml.Marshal(before)
 	}
 	current, _ := yaml.Marshal(after.Object.Object)
-	return unified(old, current)
+	return output.Diff(old, current)
 }

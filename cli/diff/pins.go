@@ -36,7 +36,7 @@ func (p *pinner) settle(ctx context.Context, o outcome, cluster string) outcome 
 	if !o.pending {
 		return o
 	}
-	spoke := p.catalog.Spoke(cluster)
+	spoke := p.catalog.ViewOf(p.policy, p.catalog.Spoke(cluster))
 	ref := *p.policy.Head().Source(spoke)
 	if p.renderers[ref.ID()] == nil {
 		pin := source.Pin{Digest: unknownDigest}

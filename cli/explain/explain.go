@@ -72,7 +72,11 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 		return e, fmt.Errorf("the hub has no %s, and %s has no such object; hubward status lists the policies", e.Policy, e.Cluster)
 	}
 	if policy != nil {
-		e.Placement = whyPlaced(policy.Object.GetPolicySpec().Placement, c.Spoke)
+		view := c.Catalog.ViewOf(policy, c.Spoke)
+		e.Placement = whyPlaced(policy.Object.GetPolicySpec().Placement, view)
+		if changes := placement.DescribeRelabel(view.Labels, c.Spoke.Labels); changes != "" {
+			e.Placement += "; it goes by the Spoke's earlier labels, since the brake has not let " + changes + " pass"
+		}
 		places, err := c.ReadPlaces(ctx, policy)
 		if err != nil {
 			return e, err
@@ -81,7 +85,7 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 			left = slices.DeleteFunc(left, func(k kinds.Key) bool { return k == place.Key })
 			e.Selected, e.Objects = true, append(e.Objects, placed(c, policy, place))
 		}
-		if e.Selected && !policy.Selects(c.Spoke) {
+		if e.Selected && !policy.Selects(view) {
 			e.Placement = "it provides one of spec.placement.contracts"
 		}
 	}
@@ -111,22 +115,23 @@ func reportedKeys(c *fleet.Cluster, key kinds.Key) []kinds.Key {
 }
 
 func placed(c *fleet.Cluster, policy *placement.Policy, place fleet.Place) object {
-	action, sent := c.Catalog.Decide(place.Key, c.Spoke, c.Observed(c.Spoke.Name, place.Key))
+	decision := c.Catalog.Explain(place.Key, c.Spoke, c.Observed(c.Spoke.Name, place.Key))
+	action := decision.Action
 	o := newObject(c, place.Key, action)
 	o.State, o.Causes = c.Shown(place.State), place.Causes
 	if policy.Plan == nil || place.Fault != nil {
 		o.Why = "sends nothing, because of the problem below"
 		return o
 	}
-	desired := policy.Plan.Serve(c.Spoke, c.Observed(c.Spoke.Name, place.Key))
-	o.Why = whyServed(policy, action, desired, place.State)
+	desired := policy.Plan.Serve(place.Spoke, c.Observed(c.Spoke.Name, place.Key))
+	o.Why = cmp.Or(whyWaiting(decision, place.State), whyServed(policy, action, desired, place.State))
 	if action == placement.Apply {
-		o.Gets = newRendering(c, policy, revisionOf(policy, desired), sent)
+		o.Gets = newRendering(c, policy, revisionOf(policy, desired), decision.Apply)
 	} else if place.State == fleet.Unknown {
 		o.Action = placement.Action(fleet.Unknown)
 	}
 	if o.Gets == nil || o.Gets.Revision != policy.Plan.Head {
-		if head, fault := policy.Head().Render(c.Spoke); fault == nil {
+		if head, fault := policy.Head().Render(place.Spoke); fault == nil {
 			o.Next = newRendering(c, policy, policy.Plan.Head, head)
 		}
 	}
@@ -135,11 +140,11 @@ func placed(c *fleet.Cluster, policy *placement.Policy, place fleet.Place) objec
 
 func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) object {
 	observed := c.Observed(c.Spoke.Name, key)
-	action, _ := c.Catalog.Decide(key, c.Spoke, observed)
-	o := newObject(c, key, action)
+	decision := c.Catalog.Explain(key, c.Spoke, observed)
+	o := newObject(c, key, decision.Action)
 	o.Causes = c.Entry(c.Spoke.Name, key).Causes
 	if o.Why = "sends nothing"; observed.Exists {
-		o.Why = whyLeft(policy, action)
+		o.Why = cmp.Or(whyWaiting(decision, ""), whyLeft(policy, decision.Action))
 	}
 	return o
 }

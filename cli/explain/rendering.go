@@ -38,7 +38,7 @@ func newRendering(c *fleet.Cluster, policy *placement.Policy, revision string, a
 		}
 	}
 	for i, override := range content.Overrides {
-		if selection, err := render.Select(override.ClusterSelector, override.ClusterNames); err == nil && selection.Has(c.Spoke) {
+		if selection, err := render.Select(override.ClusterSelector, override.ClusterNames); err == nil && selection.Has(c.Catalog.ViewOf(policy, c.Spoke)) {
 			r.Overrides = append(r.Overrides, i)
 		}
 	}

@@ -65,6 +65,14 @@ func revisionOf(policy *placement.Policy, desired rollout.Desired) string {
 	return cmp.Or(desired.Revision, policy.Plan.History.Stable())
 }
 
+// whyWaiting says that a change waits for a maintenance window, or returns "".
+func whyWaiting(decision placement.Decision, state health.State) string {
+	if decision.Window == nil || state == fleet.Unknown {
+		return ""
+	}
+	return "leaves it as it is for now, because " + decision.Window.Message
+}
+
 // whyServed says what the hub does for a cluster that a valid policy selects.
 func whyServed(policy *placement.Policy, action placement.Action, desired rollout.Desired, state health.State) string {
 	switch {
@@ -77,19 +85,19 @@ func whyServed(policy *placement.Policy, action placement.Action, desired rollou
 	case action == placement.Apply && desired.Revision == policy.Plan.Head:
 		return "sends revision " + desired.Revision
 	case action == placement.Apply:
-		return fmt.Sprintf("sends the earlier revision %s, because %s", revisionOf(policy, desired), whyHeldBack(policy.Plan))
+		return fmt.Sprintf("sends the earlier revision %s, because %s", revisionOf(policy, desired), whyHeldBack(policy))
 	case state == fleet.Unknown:
 		return "cannot be worked out with your rights"
 	case desired.Revision != "":
 		return "sends nothing, because of the problem below"
 	default:
-		return "sends nothing, because " + whyHeldBack(policy.Plan)
+		return "sends nothing, because " + whyHeldBack(policy)
 	}
 }
 
 // whyHeldBack says why a rollout does not call for the spec's revision.
-func whyHeldBack(plan *rollout.Plan) string {
-	cursor := plan.Cursor
+func whyHeldBack(policy *placement.Policy) string {
+	plan, cursor := policy.Plan, policy.Plan.Cursor
 	switch {
 	case cursor == nil || cursor.Revision != plan.Head:
 		return "the hub has not begun to roll out revision " + plan.Head
@@ -98,7 +106,7 @@ func whyHeldBack(plan *rollout.Plan) string {
 	}
 	why := fmt.Sprintf("the rollout of revision %s has not reached this cluster: it is %s at the stage %s", plan.Head, cursor.Phase, cursor.Stage)
 	if cursor.Phase == hubv1.RolloutAwaitingApproval {
-		why += "; see hubward rollout approve"
+		why += "; see " + health.ApproveCommand(policy.Object, cursor)
 	}
 	return why
 }
@@ -112,6 +120,8 @@ func whyLeft(policy *placement.Policy, action placement.Action) string {
 		return "withdraws it, because the policy was deleted"
 	case action == placement.Withdraw:
 		return "withdraws it, because the policy no longer selects the cluster"
+	case policy == nil && action == placement.Keep:
+		return "leaves it, because the brake holds the policy's deletion; see hubward status"
 	case gone:
 		return "leaves it, because it has no Tombstone for it; see hubward prune"
 	case policy.Object.GetPolicySpec().Suspend:

@@ -13,8 +13,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -59,7 +61,7 @@ func (c *Cluster) ReadPlaces(ctx context.Context, policy *placement.Policy) ([]P
 		if target.Cluster != c.Spoke.Name || policy.Plan == nil || target.Fault != nil {
 			continue
 		}
-		if err := c.readShared(ctx, policy, target.Key); apierrors.IsForbidden(err) {
+		if err := c.readShared(ctx, policy, target); apierrors.IsForbidden(err) {
 			refused.Insert(target.Key)
 		} else if err != nil {
 			return nil, err
@@ -85,13 +87,20 @@ func (c *Cluster) ReadPlaces(ctx context.Context, policy *placement.Policy) ([]P
 
 // readShared adds to the Catalog the Secrets and ConfigMaps that go with one object, and
 // the key with which the hub hashes them.
-func (c *Cluster) readShared(ctx context.Context, policy *placement.Policy, key kinds.Key) error {
+func (c *Cluster) readShared(ctx context.Context, policy *placement.Policy, target placement.Target) error {
 	// A suspended policy sends nothing, but is still evaluated against its spec.
-	head, _ := policy.Head().Render(c.Spoke)
-	_, sent := c.Catalog.Decide(key, c.Spoke, c.Observed(c.Spoke.Name, key))
+	head, _ := policy.Head().Render(target.Spoke)
+	decision := c.Catalog.Explain(target.Key, c.Spoke, c.Observed(c.Spoke.Name, target.Key))
 	var needed []client.Object
-	for _, attachment := range slices.Concat(head.GetAttachments(), sent.GetAttachments()) {
+	for _, attachment := range slices.Concat(head.GetAttachments(), decision.Apply.GetAttachments(), decision.Renew.GetApply().GetAttachments()) {
 		needed = append(needed, WithoutContent(attachment.GetKind(), &metav1.ObjectMeta{Namespace: c.SharedNamespace(policy), Name: attachment.GetName()}))
+		ref, ids := render.SharedKey{Kind: spokev1.ReferenceKind(attachment.GetKind()), Name: attachment.GetName()}.Ref(), sets.New[string]()
+		for _, snapshots := range policy.Snapshots {
+			ids.Insert(snapshots[ref])
+		}
+		for id := range ids.Delete("") {
+			needed = append(needed, WithoutContent(SecretKind, &metav1.ObjectMeta{Namespace: c.hub.Namespace, Name: names.SnapshotPrefix + id}))
+		}
 	}
 	if len(needed) > 0 {
 		needed = append(needed, WithoutContent(SecretKind, &metav1.ObjectMeta{Namespace: c.hub.Namespace, Name: names.DigestKeySecret}))

@@ -11,6 +11,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -22,6 +23,7 @@ const (
 	RevisionKind  = "ControllerRevision"
 	SecretKind    = "Secret"
 	ConfigMapKind = "ConfigMap"
+	WindowKind    = "MaintenanceWindow"
 )
 
 // infer corrects the states that depend on a kind which the user may not read. Without
@@ -33,13 +35,17 @@ func infer(policy hubv1.Policy, places []Place, missing sets.Set[string]) {
 	// The revisions matter only while clusters may have an earlier one.
 	needsHistory := cursor != nil && (cursor.Phase.HasFailed() || (policy.GetPolicySpec().Rollout != nil && cursor.Phase != hubv1.RolloutComplete))
 
+	// They also name the head, once a Secret has changed under a rollout.
+	needsHistory = needsHistory || rollout.StagesSecrets(policy)
+
 	tally := map[health.State]int32{}
 	for i := range places {
 		p := &places[i]
 		if p.Spoke != nil && failsOnlyForUser(policy, *p, missing) {
 			p.Evaluation, p.Inferred = asReported(*p), true
 		}
-		p.Inferred = p.Inferred || missing.Has(ReportKind) || (needsHistory && missing.Has(RevisionKind))
+		p.Inferred = p.Inferred || missing.Has(ReportKind) || (needsHistory && missing.Has(RevisionKind)) ||
+			(p.State == health.Progressing && missing.Has(WindowKind))
 		tally[p.State]++
 	}
 
@@ -69,6 +75,8 @@ func failsOnlyForUser(policy hubv1.Policy, p Place, missing sets.Set[string]) bo
 		hubAgrees := conditions.GetReason(policy, fluxmeta.ReadyCondition) == cause.Reason ||
 			slices.Contains(policy.GetPolicyStatus().Problems, hubv1.Problem{Cluster: p.Spoke.Name, Cause: cause})
 		return missing.HasAny(SecretKind, ConfigMapKind) && !hubAgrees
+	case reasons.SnapshotMissing:
+		return missing.Has(SecretKind)
 	case reasons.RevisionMissing:
 		return missing.Has(RevisionKind)
 	default:

@@ -42,6 +42,9 @@ type Model struct {
 	Policies  []hubv1.Policy
 	Contracts []*hubv1.Contract
 
+	// Held are the Tombstones of a mass deletion. Only Read sets them.
+	Held []hubv1.Tombstone
+
 	// Missing has the kinds that the user may not read. Places infers the states that
 	// depend on them.
 	Missing sets.Set[string]

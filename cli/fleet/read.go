@@ -21,6 +21,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/tombstone"
 )
 
 // Hub is a client for a hub's API server.
@@ -75,15 +76,29 @@ func Read(ctx context.Context, hub Hub, clusters ...client.ListOption) (*Model, 
 			objects = append(objects, policy)
 		}
 	}
+	held, err := HeldTombstones(ctx, hub)
+	if err != nil && !IsUnavailable(err) {
+		return nil, err
+	}
 	err = hub.List(ctx, &contracts)
 	m := New(hub.Namespace, append(objects, items(&contracts)...)...)
+	m.Held = held
 	m.Hub, m.unlisted, m.Warnings = status, unlisted, warnings
 	return m, m.warnIfForbidden("Contracts", err)
 }
 
+// HeldTombstones returns those of a mass deletion, which wait for a confirmation.
+func HeldTombstones(ctx context.Context, hub client.Reader) ([]hubv1.Tombstone, error) {
+	var list hubv1.TombstoneList
+	if err := hub.List(ctx, &list, client.HasLabels{hubv1.HeldLabel}); err != nil {
+		return nil, fmt.Errorf("listing the Tombstones: %w", err)
+	}
+	return slices.DeleteFunc(list.Items, func(t hubv1.Tombstone) bool { return !tombstone.IsHeld(&t) }), nil
+}
+
 // ReadInputs adds the rest of what placement depends on, for the model's policies and
-// for the proposed ones: Tombstones, revisions, and the shared Secrets and ConfigMaps
-// WithoutContent. It returns the namespaces in which the user may not list those two.
+// for the proposed ones: Tombstones, windows, revisions, and their snapshots and the shared Secrets
+// and ConfigMaps WithoutContent. It returns the namespaces in which the user may not list those two.
 func (m *Model) ReadInputs(ctx context.Context, hub Hub, proposed ...client.Object) (forbidden sets.Set[string], failure error) {
 	for name := range m.reports {
 		if _, err := m.Entries(name); err != nil {
@@ -106,6 +121,13 @@ func (m *Model) ReadInputs(ctx context.Context, hub Hub, proposed ...client.Obje
 	}
 	add("Tombstones", &hubv1.TombstoneList{})
 	m.lacksRevisions = !add("revisions", &appsv1.ControllerRevisionList{}, client.InNamespace(hub.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()})
+
+	add("MaintenanceWindows", &hubv1.MaintenanceWindowList{})
+	for name := range m.Catalog.SnapshotsInUse() {
+		snapshot := WithoutContent(SecretKind, &metav1.ObjectMeta{Namespace: hub.Namespace, Name: name})
+		m.inputs = append(m.inputs, snapshot)
+		m.Catalog.Add(snapshot)
+	}
 
 	namespaces, forbidden := sets.New[string](), sets.New[string]()
 	for _, obj := range slices.Concat(m.inputs, proposed) {
@@ -139,7 +161,7 @@ func (m *Model) checkNamespace(ctx context.Context, hub Hub) {
 func (m *Model) warnIfForbidden(what string, err error) error {
 	if apierrors.IsForbidden(err) {
 		m.Warnings = append(m.Warnings, fmt.Sprintf("Assuming that there are no %s: %v", what, err))
-	} else if err != nil {
+	} else if err != nil && !IsUnavailable(err) {
 		return fmt.Errorf("listing the %s: %w", what, err)
 	}
 	return nil

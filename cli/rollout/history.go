@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,7 +28,7 @@ func newHistory(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		wanted string
 		format output.Format
 	)
-	cmd := policyCommand(kube, "history", "List a policy's revisions, and how each fared", func(ctx context.Context, s *subject) error {
+	cmd := policyCommand(kube, "history", "List a policy's revisions, how each fared, and who decided what", func(ctx context.Context, s *subject) error {
 		revisions, err := s.revisions(ctx)
 		if err != nil {
 			return err
@@ -88,14 +89,40 @@ type pastRevision struct {
 
 	// Rollback says what a rollback that has not ended waits for.
 	Rollback string `json:"rollback,omitempty"`
+
+	// NewContent names the Secrets and ConfigMaps that differ from the revision before.
+	NewContent []string `json:"newContent,omitempty"`
+
+	Decisions []decision `json:"decisions,omitempty"`
+}
+
+// decision is who did what to a revision, and when.
+type decision struct {
+	Action string      `json:"action"`
+	User   string      `json:"user,omitempty"`
+	At     metav1.Time `json:"at"`
+}
+
+var actions = map[string]string{
+	hubv1.UndoAnnotation: "undid", hubv1.RetryAnnotation: "retried", revision.Returned: "returned after its deletion",
+	hubv1.ConfirmWithdrawalAnnotation: "confirmed a withdrawal", hubv1.ConfirmRelabelAnnotation: "confirmed new labels",
+}
+
+func decisionsOf(r revision.Stored) (decisions []decision) {
+	for _, d := range r.Decisions {
+		_, stage, _ := strings.Cut(d.Value, "/")
+		decisions = append(decisions, decision{Action: cmp.Or(actions[d.Annotation], "approved stage "+stage), User: d.User, At: d.At})
+	}
+	return decisions
 }
 
 func (s *subject) history(revisions []revision.Stored) history {
 	h := history{Hub: s.running}
 	stable, cursor := revision.HistoryOf(revisions).Stable(), s.policy.GetPolicyStatus().Rollout
 	latest := revisions[len(revisions)-1]
-	for _, r := range revisions {
+	for i, r := range revisions {
 		past := pastRevision{Number: r.Number, Name: r.Name, CreatedAt: r.Object.CreationTimestamp, Outcome: string(r.Outcome), Stable: r.Name == stable, Failure: r.Failure}
+		past.NewContent, past.Decisions = r.Snapshots.ChangedSince(revisions[max(i-1, 0)].Snapshots), decisionsOf(r)
 		switch rollingBack := r.Outcome == hubv1.RolloutRollingBack; {
 		case rollingBack && latest.Outcome == hubv1.RolloutRollingBack:
 			if cursor != nil && cursor.ID == latest.ID() && cursor.Phase.RollsBack() && cursor.Phase != hubv1.RolloutRolledBack {
@@ -113,6 +140,7 @@ func (s *subject) history(revisions []revision.Stored) history {
 
 func (h history) Text(style output.Style) string {
 	t := output.Table{Header: "NUMBER\tREVISION\tAGE\tOUTCOME\tCAUSE"}
+	changes := output.Table{Header: "REVISION\tTIME\tBY\tEVENT"}
 	for _, r := range h.Revisions {
 		outcome, cause := r.Outcome, r.Failure.Message
 		if r.Stable {
@@ -123,6 +151,12 @@ func (h history) Text(style output.Style) string {
 		}
 		cause = cmp.Or(r.Rollback, cause)
 		t.Add(strconv.FormatInt(r.Number, 10), r.Name, duration.HumanDuration(time.Since(r.CreatedAt.Time)), outcome, cause)
+		if len(r.NewContent) > 0 {
+			changes.Add(r.Name, r.CreatedAt.UTC().Format(time.RFC3339), "", "new content of "+strings.Join(r.NewContent, ", "))
+		}
+		for _, d := range r.Decisions {
+			changes.Add(r.Name, d.At.UTC().Format(time.RFC3339), d.User, d.Action)
+		}
 	}
-	return t.Text(style)
+	return output.Sections(t.Text(style), changes.Text(style))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -115,7 +116,9 @@ func (s *subject) follow(ctx context.Context, done func() bool) error {
 			if !open {
 				// A watch begins with the object as it is, and the server ends it now and then.
 				next, err := s.hub.Watch(ctx, list, client.InNamespace(s.policy.GetNamespace()), client.MatchingFields{metav1.ObjectNameField: s.policy.GetName()})
-				if err != nil {
+				if apierrors.IsForbidden(err) {
+					next = watch.NewFake() // An approver may only get the policy, and so polls.
+				} else if err != nil {
 					return err
 				}
 				changes = next

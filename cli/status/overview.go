@@ -15,6 +15,7 @@ import (
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/tombstone"
 )
 
 // overview is what `hubward status` prints. Its lists are never null in JSON.
@@ -98,6 +99,11 @@ func newOverview(m *fleet.Model) overview {
 	for _, policy := range m.Policies {
 		o.addPolicy(policy, condition(m, policy.GetPolicyStatus().Conditions, fluxmeta.ReadyCondition, policy.GetGeneration()))
 	}
+	for _, held := range m.Held {
+		o.Problems = append(o.Problems, problem{
+			With: fleet.PolicyName(kinds.Key(held.Spec.ObjectReference)), Cause: hubv1.Cause{Reason: reasons.DeletionHeld, Message: tombstone.HeldMessage},
+		})
+	}
 	return o
 }
 
@@ -115,7 +121,7 @@ func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
 		o.Problems = append(o.Problems, problem{p.Name, found.Cluster, found.Cause})
 	}
 	if meta.IsStatusConditionTrue(status.Conditions, fluxmeta.StalledCondition) && ready.Status == metav1.ConditionFalse &&
-		(len(status.Problems) == 0 || status.HeldWithdrawal != nil) {
+		(len(status.Problems) == 0 || status.HeldWithdrawal != nil || status.HeldRelabel != nil || (status.Rollout != nil && status.Rollout.Phase.IsStalled())) {
 		o.Problems = append(o.Problems, problem{With: p.Name, Cause: hubv1.Cause{Reason: ready.Reason, Message: ready.Message}})
 	}
 }

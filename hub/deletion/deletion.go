@@ -1,5 +1,6 @@
 // Package deletion turns the deletion of a policy into a Tombstone, which is
-// the only evidence on which a deleted policy's objects are withdrawn.
+// the only evidence on which a deleted policy's objects are withdrawn. It keeps the
+// policy's spec for `hubward undelete`, and holds the Tombstones of a mass deletion.
 package deletion
 
 import (
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -18,7 +20,9 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
@@ -43,8 +47,12 @@ type request struct {
 }
 
 type reconciler struct {
-	hub       cluster.Cluster
-	namespace string
+	hub     cluster.Cluster
+	catalog *placement.Catalog
+	brake   rollout.Brake
+
+	// api is not cached.
+	api client.Client
 
 	// failingSince has the time of the first failure to write each policy's Tombstone. The timeout
 	// counts from then and not from the deletion, when the hub may have been down.
@@ -57,7 +65,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	err := r.hub.GetClient().Get(ctx, req.key.NamespacedName(), policy)
 	switch {
 	case apierrors.IsNotFound(err) && req.missedFinalizer:
-		return reconcile.Result{}, r.writeTombstone(ctx, req.key)
+		return reconcile.Result{}, r.writeTombstone(ctx, req.key, policy)
 	case apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil
 	case err != nil:
@@ -81,16 +89,21 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	if !on {
 		return reconcile.Result{}, err
 	}
-	note := "Clusters withdraw its objects, unless it goes because its CRD does"
+	// The record comes first. Revisions with only a Tombstone are leftovers, and get deleted.
+	unrecorded := r.announce(policy, revision.SaveDeleted(ctx, r.api, r.catalog.Namespace(), policy, time.Now()))
+	note := "Clusters withdraw its objects, unless it goes because its CRD does, or along with too many others"
 	if policy.GetPolicySpec().DeletionPolicy == hubv1.DeletionOrphan {
 		note = "Clusters keep its objects as Orphaned"
 		err = client.IgnoreNotFound(r.hub.GetClient().Delete(ctx, tombstone.For(key)))
 	} else {
-		err = r.writeTombstone(ctx, key)
+		err = r.writeTombstone(ctx, key, policy)
 	}
 	if err != nil {
 		r.hub.GetEventRecorder(names.Hub).Eventf(policy, nil, corev1.EventTypeWarning, reasons.TombstoneFailed, "Delete",
 			"Clusters may keep this policy's objects as Orphaned: %v", err)
+	}
+	// A quota or an admission rule that refuses the record will still do so in a minute.
+	if err != nil || (unrecorded != nil && !apierrors.IsForbidden(unrecorded) && !apierrors.IsInvalid(unrecorded)) {
 		if _, ok := r.failingSince[policy.GetUID()]; !ok {
 			r.failingSince[policy.GetUID()] = time.Now()
 		}
@@ -99,7 +112,9 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 		}
 	}
 	delete(r.failingSince, policy.GetUID())
-	if err := r.deleteRevisions(ctx, key); err != nil {
+	if unrecorded == nil {
+		note += "; hubward undelete brings it back for seven days"
+	} else if err := r.deleteRevisions(ctx, key); err != nil {
 		log.FromContext(ctx).Error(r.announce(policy, err), "Could not delete the revisions of a deleted policy")
 	}
 	if err := kube.RemoveFinalizer(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer); err != nil {
@@ -115,17 +130,35 @@ func (r *reconciler) announce(policy hubv1.Policy, err error) error {
 	return announce.Failure(r.hub.GetEventRecorder(names.Hub), policy, err)
 }
 
-func (r *reconciler) writeTombstone(ctx context.Context, key kinds.Key) error {
-	return tombstone.Write(ctx, r.hub, kinds.Named(key.Kind).PolicyName, key, time.Now().Add(tombstone.Lifetime))
+// writeTombstone marks the Tombstone as pending if the policy is on enough clusters for the brake.
+func (r *reconciler) writeTombstone(ctx context.Context, key kinds.Key, policy hubv1.Policy) error {
+	stone := tombstone.Until(key, time.Now().Add(tombstone.Lifetime))
+	stone.Spec.Urgent = policy.GetPolicySpec().Urgent
+	if n := r.clustersOf(key, policy); r.brake.Holds(policy, n, n) {
+		stone.Labels = map[string]string{hubv1.HeldLabel: hubv1.HeldPending}
+	}
+	return tombstone.Write(ctx, r.hub, kinds.Named(key.Kind).PolicyName, stone)
 }
 
-// deleteRevisions deletes a policy's revisions before another policy can take its name. They stay if
-// the policy's CRD is being deleted, because the policy may then be restored.
+// clustersOf returns how many clusters may have a policy's object.
+func (r *reconciler) clustersOf(key kinds.Key, policy hubv1.Policy) (n int) {
+	if compiled := r.catalog.Policy(key); compiled != nil {
+		for _, target := range r.catalog.Targets(compiled) {
+			if target.Fault == nil && placement.IsEnrolled(target.Spoke) {
+				n++
+			}
+		}
+	}
+	return n + int(ptr.Deref(policy.GetPolicyStatus().HeldWithdrawal, hubv1.HeldWithdrawal{}).Clusters)
+}
+
+// deleteRevisions deletes those of a policy that has no record, before another policy can take its
+// name. They stay if the policy's CRD is being deleted, because the policy may then be restored.
 func (r *reconciler) deleteRevisions(ctx context.Context, key kinds.Key) error {
 	if deleted, err := tombstone.CRDIsDeleted(ctx, r.hub, kinds.Named(key.Kind).PolicyName); err != nil || deleted {
 		return err
 	}
-	stored, err := revision.List(ctx, r.hub.GetAPIReader(), r.namespace, key)
+	stored, err := revision.List(ctx, r.api, r.catalog.Namespace(), key)
 	if err != nil {
 		return err
 	}

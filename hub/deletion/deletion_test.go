@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/recorder"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/tombstone"
 )
@@ -72,7 +73,7 @@ func TestAPolicyGetsOneTombstoneHoweverLongTheCacheShowsIt(t *testing.T) {
 			}}
 			crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "tuningpolicies.hub.hubward.dev"}}
 			api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(policy, crd).Build()
-			r := &reconciler{hub: laggingHub{api: api, cached: policy}, namespace: "hub", failingSince: map[types.UID]time.Time{}}
+			r := &reconciler{hub: laggingHub{api: api, cached: policy}, api: api, catalog: placement.NewCatalog("hub"), failingSince: map[types.UID]time.Time{}}
 			req := request{key: kinds.Key{Kind: "Tuning", Name: policy.Name}}
 
 			g.Expect(r.Reconcile(ctx, req)).To(BeZero())

@@ -13,33 +13,38 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	ctrlsource "sigs.k8s.io/controller-runtime/pkg/source"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/feed"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 )
 
 const callTimeout = 30 * time.Second
 
 type queue = workqueue.TypedRateLimitingInterface[request]
 
-// Setup adds the controllers that write and expire Tombstones to the manager.
-func Setup(mgr manager.Manager, namespace string) error {
+// Setup adds the controllers that write and hold Tombstones to the manager. api must not be cached.
+func Setup(mgr manager.Manager, api client.Client, catalog *placement.Catalog, catalogFeed *feed.Feed, brake rollout.Brake) error {
 	// There must be only one worker, because two different requests can name the same policy.
 	policies := builder.TypedControllerManagedBy[request](mgr).
 		Named("tombstone").
 		WithOptions(controller.TypedOptions[request]{ReconciliationTimeout: callTimeout}).
+		WatchesRawSource(ctrlsource.TypedFunc[request](func(ctx context.Context, _ queue) error { return catalogFeed.WaitUntilFilled(ctx) })).
 		Watches(&hubv1.Tombstone{}, handler.TypedEnqueueRequestsFromMapFunc(policyOfTombstone))
 	for _, kind := range kinds.All {
 		policies = policies.Watches(kind.NewPolicy(), policyEvents(kind))
 	}
 	return errors.Join(
-		policies.Complete(&reconciler{hub: mgr, namespace: namespace, failingSince: map[types.UID]time.Time{}}),
+		policies.Complete(&reconciler{hub: mgr, api: api, catalog: catalog, brake: brake, failingSince: map[types.UID]time.Time{}}),
 		builder.ControllerManagedBy(mgr).
-			Named("tombstone-expiry").
-			For(&hubv1.Tombstone{}).
+			Named("mass-deletion").
+			Watches(&hubv1.Tombstone{}, handler.EnqueueRequestsFromMapFunc(ifPending)).
 			WithOptions(controller.Options{ReconciliationTimeout: callTimeout}).
-			Complete(reconcile.AsReconciler(mgr.GetClient(), expirer{mgr.GetClient()})),
+			Complete(&holder{client: api, events: mgr.GetEventRecorder(names.Hub), catalog: catalog, waitForAll: catalogFeed.All.Wait}),
 	)
 }
 
@@ -70,17 +75,4 @@ func policyEvents(kind *kinds.Kind) handler.TypedEventHandler[client.Object, req
 // finalizer that is added in between.
 func escapedFinalizer(policy hubv1.Policy) bool {
 	return policy.GetDeletionTimestamp() == nil && policy.GetPolicySpec().DeletionPolicy != hubv1.DeletionOrphan
-}
-
-type expirer struct {
-	client client.Client
-}
-
-// Reconcile deletes a Tombstone that has expired.
-func (e expirer) Reconcile(ctx context.Context, tombstone *hubv1.Tombstone) (reconcile.Result, error) {
-	if wait := time.Until(tombstone.Spec.ExpiresAt.Time); wait > 0 {
-		return reconcile.Result{RequeueAfter: wait}, nil
-	}
-	err := e.client.Delete(ctx, tombstone, client.Preconditions{ResourceVersion: &tombstone.ResourceVersion})
-	return reconcile.Result{}, client.IgnoreNotFound(err)
 }

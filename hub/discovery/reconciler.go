@@ -101,7 +101,9 @@ func (r *contractReconciler) finalize(ctx context.Context, contract *hubv1.Contr
 		return nil
 	}
 	if until := deletableAt(contract); time.Now().Before(until) {
-		err := tombstone.Write(ctx, r.hub, "Contract", allocationKey(contract.Name), until)
+		ended := tombstone.Until(allocationKey(contract.Name), until)
+		ended.Spec.Urgent = true
+		err := tombstone.Write(ctx, r.hub, "Contract", ended)
 		if err != nil && time.Since(latest(contract.DeletionTimestamp.Time, r.started)) < finalizerTimeout {
 			return err
 		}

@@ -3,12 +3,14 @@ package enroll
 import (
 	"context"
 	"fmt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/internal/fleet/labelrecord"
 )
 
 // pin records the request's key on the Spoke, which it creates if spoke is nil.
@@ -24,6 +26,10 @@ func (s *Service) pin(ctx context.Context, spoke *hubv1.Spoke, token *hubv1.Join
 		if !metav1.HasLabel(spoke.ObjectMeta, key) {
 			metav1.SetMetaDataLabel(&spoke.ObjectMeta, key, string(value))
 		}
+	}
+	metav1.SetMetaDataAnnotation(&spoke.ObjectMeta, hubv1.JoinedAtAnnotation, time.Now().UTC().Format(time.RFC3339))
+	if _, checked := labelrecord.Of(spoke); !checked {
+		labelrecord.Record{Checked: spoke.Labels}.Set(spoke)
 	}
 	var err error
 	if exists {

@@ -18,7 +18,7 @@ import (
 )
 
 // SharedCache is how the hub's cache must restrict Secrets and ConfigMaps.
-func SharedCache() cache.ByObject { return cache.ByObject{Label: placement.Shared} }
+func SharedCache() cache.ByObject { return cache.ByObject{Label: placement.Cached} }
 
 // Feed passes every change in the hub's cache to a Catalog. It runs on every replica.
 type Feed struct {
@@ -33,11 +33,11 @@ type Feed struct {
 
 // New returns a feed, which the caller starts. api must not be cached.
 func New(catalog *placement.Catalog, informers cache.Informers, api client.Client) *Feed {
-	shared := client.MatchingLabelsSelector{Selector: placement.Shared}
+	shared := client.MatchingLabelsSelector{Selector: placement.Cached}
 	revisions := newInput(&appsv1.ControllerRevision{}, client.InNamespace(catalog.Namespace()), client.MatchingLabelsSelector{Selector: revision.Selector()})
 	inputs := []*input{
 		newInput(&corev1.Secret{}, shared), newInput(&corev1.ConfigMap{}, shared),
-		newInput(&hubv1.Spoke{}), newInput(&hubv1.Tombstone{}), newInput(&hubv1.Contract{}), revisions,
+		newInput(&hubv1.Spoke{}), newInput(&hubv1.Tombstone{}), newInput(&hubv1.Contract{}), newInput(&hubv1.MaintenanceWindow{}), revisions,
 	}
 	for _, kind := range kinds.All {
 		inputs = append(inputs, newInput(kind.NewPolicy()))

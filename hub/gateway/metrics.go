@@ -17,7 +17,7 @@ var (
 	}, []string{"code"})
 	instructions = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "hubward_gateway_instructions_total",
-		Help: "Instructions sent to spokes, by action: apply, keep or withdraw; over_limit counts those held back from a full cluster.",
+		Help: "Instructions sent to spokes, by action: apply, renew, keep or withdraw; over_limit counts those held back from a full cluster.",
 	}, []string{"action"})
 	reportWrites = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
 		Name: "hubward_gateway_report_writes_total",

@@ -28,12 +28,16 @@ type objectTable struct {
 	// overLimit has the objects that were not sent because the cluster has wire.MaxObjects already.
 	overLimit sets.Set[kinds.Key]
 
+	// offered identifies the last Renew, for each object whose change waits for a window.
+	// The spoke decides whether to take it, so it is expected to have whatever it reports.
+	offered map[kinds.Key]uint64
+
 	// urgent is true if an object has failed or been paused since the last snapshot.
 	urgent bool
 }
 
 func newObjectTable() *objectTable {
-	return &objectTable{entries: map[unique.Handle[kinds.Key]]objectEntry{}, overLimit: sets.New[kinds.Key]()}
+	return &objectTable{entries: map[unique.Handle[kinds.Key]]objectEntry{}, overLimit: sets.New[kinds.Key](), offered: map[kinds.Key]uint64{}}
 }
 
 // store sets an entry, or deletes it if next is nil. The caller holds mu.
@@ -43,6 +47,7 @@ func (t *objectTable) store(id unique.Handle[kinds.Key], next *objectEntry) {
 	}
 	if next == nil {
 		delete(t.entries, id)
+		delete(t.offered, id.Value())
 		return
 	}
 	if t.entries[id] = *next; !next.settled() {
@@ -77,6 +82,8 @@ func (t *objectTable) record(report *linkv1.Report) ([]kinds.Key, error) {
 			}
 			next.expected = expectation{hash: object.GetHash(), orphaned: object.GetOrphaned()}
 			toDecide = append(toDecide, id.Value())
+		} else if _, offered := t.offered[id.Value()]; offered && next.expected.hash != object.GetHash() {
+			next.expected.hash, toDecide = object.GetHash(), append(toDecide, id.Value())
 		}
 		reported, err := compact(object)
 		if err != nil {
@@ -124,13 +131,15 @@ func (t *objectTable) instruct(key kinds.Key, action placement.Action, apply *li
 	id := unique.Make(key)
 	current, known := t.entries[id]
 	holds := known && !current.expected.withdrawn
+	_, offered := t.offered[key]
 	expect := func(name string, expected expectation) {
+		delete(t.offered, key)
 		t.store(id, &objectEntry{expected: expected, status: current.status})
 		instructions.WithLabelValues(name).Inc()
 	}
 
 	switch {
-	case action == placement.Apply && (!holds || current.expected.hash != apply.GetHash()):
+	case action == placement.Apply && (!holds || offered || current.expected.hash != apply.GetHash()):
 		if !known && len(t.entries) >= wire.MaxObjects {
 			t.overLimit.Insert(key)
 			instructions.WithLabelValues("over_limit").Inc()
@@ -150,6 +159,25 @@ func (t *objectTable) instruct(key kinds.Key, action placement.Action, apply *li
 		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Keep{Keep: &linkv1.Keep{Key: wire.Key(key), Orphaned: orphaned}}}
 	}
 	return nil
+}
+
+// offer returns the message for a Renew, or nil if the spoke has had it. The caller must send it.
+func (t *objectTable) offer(key kinds.Key, renew *linkv1.Renew) *linkv1.SyncResponse {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if renew == nil || t.offered[key] == offerID(renew) {
+		return nil
+	}
+	t.offered[key] = offerID(renew)
+	instructions.WithLabelValues("renew").Inc()
+	return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Renew{Renew: renew}}
+}
+
+func offerID(renew *linkv1.Renew) uint64 {
+	if renew.GetAllContent() {
+		return ^renew.GetApply().GetHash()
+	}
+	return renew.GetApply().GetHash()
 }
 
 // urgency says how to queue the SpokeReport: a failure goes first, a final state joins the

@@ -32,6 +32,9 @@ func (s *session) receive() error {
 			return err
 		}
 		silence.Reset(wire.SilenceTimeout)
+		if asked := s.askedAfter.Load(); s.heardAfter.Swap(asked) != asked {
+			s.reported.Raise()
+		}
 		if err := s.enforceLimits(message, time.Now()); err != nil {
 			return err
 		}

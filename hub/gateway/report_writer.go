@@ -193,5 +193,8 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 		next.Offers = *offers
 	}
 	w.session.reported.Lower()
+	if heard := w.session.heardAfter.Load(); heard != nil {
+		next.Stream.HeardAfter = new(metav1.NewMicroTime(*heard))
+	}
 	return next, report.Fill(next, w.session.objects.snapshot())
 }

@@ -1,10 +1,12 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/internal/fleet/placement"
@@ -32,6 +34,9 @@ func (s *session) send(ctx context.Context) error {
 		case <-heartbeat.C:
 			heartbeat.Reset(untilHeartbeat())
 			err = s.write(s.heartbeat())
+		case <-s.windowOpens:
+			s.windowOpens, s.windowOpensAt = nil, time.Time{}
+			s.placementChanged.Raise()
 		case <-s.placementChanged:
 			s.pending.Add(slices.Concat(s.catalog.Keys(), s.objects.keys())...)
 		case <-s.pending.Ready():
@@ -83,7 +88,7 @@ func (s *session) instruct(ctx context.Context, keys []kinds.Key, justSynced boo
 		observed := s.objects.expects(key)
 		decision := s.catalog.Explain(key, spoke, observed)
 		withdraws := decision.Action == placement.Withdraw && s.objects.knows(key)
-		if withdraws || (decision.Action == placement.Apply && decision.Apply.GetHash() != observed.Hash) {
+		if withdraws || decision.Renew != nil || (decision.Action == placement.Apply && decision.Apply.GetHash() != observed.Hash) {
 			// New labels, contracts or Secrets must never be combined with an older policy.
 			policyMayLag := s.catalog.InputsChangedAt(key, spoke.Name).After(syncedAt)
 			// An edit of a policy goes out at once, unless a mistake would be costly or likely.
@@ -94,22 +99,39 @@ func (s *session) instruct(ctx context.Context, keys []kinds.Key, justSynced boo
 				continue
 			}
 		}
-		message := s.objects.instruct(key, decision.Action, decision.Apply)
+		message := cmp.Or(s.objects.instruct(key, decision.Action, decision.Apply), s.objects.offer(key, decision.Renew))
 		if debug.Enabled() {
 			debug.Info("Decided what the cluster does with an object", "object", key.String(),
 				"action", decision.Action, "why", decision.Why, "clusterHasIt", observed.Exists, "sent", message != nil)
 		}
-		if message != nil {
-			if err := s.write(message); err != nil {
-				return nil, err
-			}
+		s.decideAgainAt(decision.Until)
+		if err := cmp.Or(s.write(message), s.askForWord(decision.SoakEndedAt)); err != nil {
+			return nil, err
 		}
 	}
 	return deferred, nil
 }
 
+// decideAgainAt sets the session's timer, unless that ends sooner or t is zero.
+func (s *session) decideAgainAt(t time.Time) {
+	if !t.IsZero() && (s.windowOpens == nil || t.Before(s.windowOpensAt)) {
+		s.windowOpens, s.windowOpensAt = time.After(time.Until(t)), t
+	}
+}
+
+// askForWord has the spoke's next message recorded as one that came after a soak had ended.
+// A spoke answers a heartbeat at once.
+func (s *session) askForWord(soakEndedAt time.Time) error {
+	if !soakEndedAt.After(ptr.Deref(s.askedAfter.Load(), time.Time{})) {
+		return nil
+	}
+	s.askedAfter.Store(&soakEndedAt)
+	return s.write(s.heartbeat())
+}
+
+// write sends a message, unless that is nil.
 func (s *session) write(message *linkv1.SyncResponse) error {
-	if s.stream.Send(message) != nil {
+	if message != nil && s.stream.Send(message) != nil {
 		return errClosed
 	}
 	return nil

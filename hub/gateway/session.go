@@ -65,6 +65,15 @@ type session struct {
 	// placementChanged is raised when the Spoke's labels or contracts change.
 	placementChanged wake.Signal
 
+	// windowOpens fires at windowOpensAt, if a change waits for that. Both belong to the
+	// goroutine that sends.
+	windowOpens   <-chan time.Time
+	windowOpensAt time.Time
+
+	// askedAfter is the end of the last soak for which a rollout needs word from the spoke.
+	// The next message copies it to heardAfter.
+	askedAfter, heardAfter atomic.Pointer[time.Time]
+
 	// reported is raised by each report from the spoke, and reportChanged by each watch event for its
 	// SpokeReport.
 	reported      wake.Signal

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -69,7 +70,7 @@ func (all *sessions) SpokeChanged(before, after *hubv1.Spoke) {
 	for _, s := range all.bySpoke[before.Name] {
 		if err := s.caller.authorize(after); err != nil {
 			s.end(err)
-		} else if !maps.Equal(before.Labels, after.Labels) {
+		} else if !placement.PlacedAlike(before, after) {
 			s.placementChanged.Raise()
 		}
 	}

@@ -11,14 +11,17 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/tombstone"
 )
 
 var (
@@ -79,6 +82,15 @@ func (c collector) Collect(samples chan<- prometheus.Metric) {
 		}
 	}
 	gauges(samples).policies(all)
+	held := sets.New[kinds.Key]()
+	for _, t := range c.catalog.Tombstones() {
+		if key := kinds.Key(t.Spec.ObjectReference); tombstone.IsHeld(t) && kinds.Named(key.Kind) != nil {
+			held.Insert(key)
+		}
+	}
+	for key := range held {
+		gauges(samples).set(policyStatus, 1, kinds.Named(key.Kind).PolicyName, path.Join(key.Namespace, key.Name), stalled, reasons.DeletionHeld)
+	}
 	gauges(samples).spokes(c.catalog.Spokes(), c.reports())
 }
 

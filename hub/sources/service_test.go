@@ -54,7 +54,7 @@ func TestAnArchiveGoesOnlyToTheClustersThatItIsPlacedOn(t *testing.T) {
 	kind := kinds.OfPolicy(policy)
 	content, name, err := render.ContentOf(kind, policy)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(revision.Save(ctx, api, "hub", kind.Key(policy), nil, rollout.History{{Name: name, Number: 1}}, content)).To(Succeed())
+	g.Expect(revision.Save(ctx, api, "hub", kind.Key(policy), nil, revision.Wanted{History: rollout.History{{Name: name, Number: 1}}, Content: content})).To(Succeed())
 	// The second pin must change nothing.
 	for _, archive := range [][]byte{placed, other} {
 		stored, err := revision.List(ctx, api, "hub", kind.Key(policy))

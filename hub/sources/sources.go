@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -114,7 +113,7 @@ func (r *reconciler) PolicyChanged(key kinds.Key, _ bool) {
 
 // SpokeChanged implements placement.Listener. An override may give the cluster a new source.
 func (r *reconciler) SpokeChanged(before, after *hubv1.Spoke) {
-	if after != nil && (before == nil || !maps.Equal(before.Labels, after.Labels)) {
+	if after != nil && !placement.PlacedAlike(before, after) {
 		r.queue.Add(everyPolicy)
 	}
 }

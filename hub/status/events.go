@@ -2,7 +2,6 @@ package status
 
 import (
 	"slices"
-	"strings"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -93,12 +92,6 @@ func rolloutEvents(policy *placement.Policy, after hubv1.Policy, clusters []heal
 	if old.Phase == cursor.Phase && old.Stage == cursor.Stage {
 		return nil
 	}
-	var found []event
-	if len(old.Begun) == 0 && len(cursor.Begun) > 0 {
-		if empty := policy.Plan.Unmatched(spokesOf(clusters)); len(empty) > 0 {
-			found = []event{{corev1.EventTypeWarning, reasons.StageEmpty, "a stage whose selector matches none of the policy's clusters is skipped: " + strings.Join(empty, ", ")}}
-		}
-	}
 	e := event{kind: corev1.EventTypeNormal, reason: string(cursor.Phase)}
 	switch staged := policy.Plan.Staged(); {
 	case cursor.Phase.HasFailed():
@@ -108,21 +101,11 @@ func rolloutEvents(policy *placement.Policy, after hubv1.Policy, clusters []heal
 	case cursor.Phase == hubv1.RolloutComplete && len(policy.Plan.History) > 1:
 		e.message = "revision " + cursor.Revision + " is the stable one; " + health.Summarize(after.GetPolicyStatus())
 	case cursor.Phase == hubv1.RolloutPending, !staged:
-		return found
-	case cursor.Phase == hubv1.RolloutUnanswered:
+		return nil
+	case cursor.Phase.IsStalled():
 		e.kind, e.message = corev1.EventTypeWarning, health.DescribeStage(policy)
 	default:
 		e.message = "revision " + cursor.Revision + ": " + health.DescribeStage(policy)
 	}
-	return append(found, e)
-}
-
-func spokesOf(clusters []health.Cluster) []*hubv1.Spoke {
-	var spokes []*hubv1.Spoke
-	for _, c := range clusters {
-		if c.Fault == nil {
-			spokes = append(spokes, c.Spoke)
-		}
-	}
-	return spokes
+	return []event{e}
 }

@@ -58,8 +58,8 @@ type policyReconciler struct {
 	reports *reports
 	queue   workqueue.TypedDelayingInterface[kinds.Key]
 
-	// waitForRevisions is the barrier for the catalog's revisions.
-	waitForRevisions func(context.Context, time.Time) error
+	// waitForRevisions is the barrier for the catalog's revisions, and waitForAll for all of it.
+	waitForRevisions, waitForAll func(context.Context, time.Time) error
 
 	leaderSince time.Time
 
@@ -68,6 +68,9 @@ type policyReconciler struct {
 
 	// contracts has the names in each policy's placement.contracts.
 	contracts map[kinds.Key][]string
+
+	// approvals has the Approvals of each policy.
+	approvals map[kinds.Key][]*hubv1.Approval
 }
 
 // policyState is what the reconciler remembers of a policy from one reconcile to the next.
@@ -83,8 +86,14 @@ type policyState struct {
 	savedAt  time.Time
 	savedFor types.UID
 
+	// awaitsLabelsSince is when it began to wait for unchecked labels, if it does.
+	awaitsLabelsSince time.Time
+
 	// aggregateTime is how many nanoseconds the last aggregation took.
 	aggregateTime atomic.Int64
+
+	// awaitsWord is true while a soak has ended, and the rollout waits to hear from its clusters.
+	awaitsWord atomic.Bool
 }
 
 // SetupPolicies adds the controller of policies' status to the manager.
@@ -98,8 +107,10 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 		reports:   &reports{bySpoke: map[string]unpacked{}},
 		policies:  map[names.Digest]*policyState{},
 		contracts: map[kinds.Key][]string{},
+		approvals: map[kinds.Key][]*hubv1.Approval{},
 
 		waitForRevisions: catalogFeed.Revisions.Wait,
+		waitForAll:       catalogFeed.All.Wait,
 	}
 	changes := source.TypedFunc[kinds.Key](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[kinds.Key]) error {
 		r.queue, r.leaderSince = queue, time.Now()
@@ -107,10 +118,14 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 			return err
 		}
 		catalog.Listen(r)
-		for _, key := range catalog.Keys() {
+		for _, key := range slices.Concat(catalog.Keys(), catalog.DeletedKeys()) {
 			r.PolicyChanged(key, true)
 		}
-		return kube.Follow(ctx, mgr.GetCache(), &hubv1.SpokeReport{}, r.reportChanged)
+		queue.Add(everySpoke)
+		return errors.Join(
+			kube.Follow(ctx, mgr.GetCache(), &hubv1.Approval{}, r.approvalChanged),
+			kube.Follow(ctx, mgr.GetCache(), &hubv1.SpokeReport{}, r.reportChanged),
+		)
 	})
 	return builder.TypedControllerManagedBy[kinds.Key](mgr).
 		Named("policy-status").
@@ -121,6 +136,10 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 
 // Reconcile moves one policy's rollout on, and writes its status.
 func (r *policyReconciler) Reconcile(ctx context.Context, key kinds.Key) (reconcile.Result, error) {
+	if key == everySpoke {
+		wait, err := r.checkLabels(ctx)
+		return kube.RequeueIfStale(reconcile.Result{RequeueAfter: wait}, err)
+	}
 	logger := log.FromContext(ctx).WithValues("policy", key.String())
 	wait, err := r.reconcile(log.IntoContext(ctx, logger), key)
 	if kube.IsStale(err) {
@@ -133,11 +152,7 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 	policy, state := r.catalog.Policy(key), r.stateOf(key)
 	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
 		r.setContracts(key, nil)
-		if r.catalog.HasLeftovers(key) {
-			return 0, r.deleteLeftovers(ctx, state)
-		}
-		r.forget(key)
-		return 0, nil
+		return r.reconcileDeleted(ctx, state)
 	}
 	obj := policy.Object
 	r.setContracts(key, obj.GetPolicySpec().Placement.Contracts)
@@ -145,11 +160,19 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 		return 0, fmt.Errorf("%w: it lacks the last status", kube.ErrStale)
 	}
 
+	if wait := r.awaitLabelCheck(policy, state); wait > 0 {
+		return wait, nil
+	}
+
 	clusters := r.reports.join(policy, r.catalog.Targets(policy))
 	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && state.isNewAndProgressing(policy, clusters) {
 		return wait, nil
 	}
 	clearance := r.brake.Clear(obj, func() rollout.Impact { return r.impact(ctx, policy, len(clusters)) })
+	clearance.Leaving = r.catalog.Leaving(policy, r.reports.observed)
+	if clearance.Relabel = r.catalog.HeldRelabel(policy); clearance.Relabel != nil {
+		r.queue.AddAfter(everySpoke, recheckHolds) // This version of the policy may end the hold.
+	}
 	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, clusters, clearance.Held != nil, state)
 	// A policy without stages gets its status even if its revisions cannot be saved.
 	if kube.IsStale(stepErr) || (stepErr != nil && policy.Plan.Staged()) {
@@ -160,7 +183,18 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 	if err := errors.Join(stepErr, err); err != nil {
 		return 0, err
 	}
-	return wake.Sooner(stepAfter, writeAfter), nil
+	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), untilAWindowChanges(clusters)), nil
+}
+
+// untilAWindowChanges returns how long it is until a cluster's maintenance window opens or
+// closes, or zero.
+func untilAWindowChanges(clusters []health.Cluster) (wait time.Duration) {
+	for _, c := range clusters {
+		if !c.Window.Until.IsZero() {
+			wait = wake.Sooner(wait, max(time.Until(c.Window.Until), time.Millisecond))
+		}
+	}
+	return wait
 }
 
 // isNewAndProgressing reports whether a new policy is only on its way to its clusters, and

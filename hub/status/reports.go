@@ -15,6 +15,8 @@ import (
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 )
@@ -30,14 +32,16 @@ type unpacked struct {
 
 	// closedAt is zero unless the stream is known to have ended.
 	closedAt time.Time
+
+	heardAfter time.Time
 }
 
 func (u unpacked) full() bool { return len(u.entries) >= wire.MaxObjects }
 
 // set stores a report. It returns the IDs of the entries that changed, and whether
-// the cluster has just become full.
-func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[names.Digest], filled bool) {
-	after := unpacked{closedAt: ptr.Deref(obj.Stream.ClosedAt, metav1.Time{}).Time}
+// the cluster has just become full or given word after a soak.
+func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[names.Digest], filled, heard bool) {
+	after := unpacked{closedAt: ptr.Deref(obj.Stream.ClosedAt, metav1.Time{}).Time, heardAfter: ptr.Deref(obj.Stream.HeardAfter, metav1.MicroTime{}).Time}
 	if !deleted {
 		var err error
 		if after.entries, err = report.Entries(obj); err != nil {
@@ -65,7 +69,7 @@ func (r *reports) set(obj *hubv1.SpokeReport, deleted bool) (changed sets.Set[na
 			changed.Insert(id)
 		}
 	}
-	return changed, after.full() && !before.full()
+	return changed, after.full() && !before.full(), after.heardAfter.After(before.heardAfter)
 }
 
 func (r *reports) of(spoke string) (_ unpacked, reported bool) {
@@ -73,6 +77,13 @@ func (r *reports) of(spoke string) (_ unpacked, reported bool) {
 	defer r.mu.RUnlock()
 	report, reported := r.bySpoke[spoke]
 	return report, reported
+}
+
+// observed returns what a cluster last reported of an object.
+func (r *reports) observed(cluster string, key kinds.Key) rollout.Observed {
+	report, _ := r.of(cluster)
+	entry := report.entries[key.ID()]
+	return rollout.Observed{Exists: entry.PackedObjectStatus != nil, Hash: entry.GetHash()}
 }
 
 // join adds to each of a policy's targets what it last reported.
@@ -84,7 +95,7 @@ func (r *reports) join(policy *placement.Policy, targets []placement.Target) []h
 			id = target.Key.ID()
 		}
 		report, reported := r.of(target.Cluster)
-		clusters[i] = health.Cluster{Target: target, Entry: report.entries[id], ClosedAt: report.closedAt, Full: report.full(), Unreported: !reported}
+		clusters[i] = health.Cluster{Target: target, Entry: report.entries[id], ClosedAt: report.closedAt, HeardAfter: report.heardAfter, Full: report.full(), Unreported: !reported}
 	}
 	return clusters
 }

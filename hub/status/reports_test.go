@@ -25,7 +25,7 @@ func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 		}
 		obj := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
 		g.Expect(report.Fill(obj, statuses)).To(Succeed())
-		_, filled = all.set(obj, false)
+		_, filled, _ = all.set(obj, false)
 		return filled
 	}
 	clusters := func() []health.Cluster {

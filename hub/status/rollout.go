@@ -25,7 +25,10 @@ import (
 // maxLogged bounds the clusters that one debug line names.
 const maxLogged = 5
 
-var errRevisionsStale = fmt.Errorf("%w: it may lack a change to the policy's revisions", kube.ErrStale)
+var (
+	errRevisionsStale = fmt.Errorf("%w: it may lack a change to the policy's revisions", kube.ErrStale)
+	errPolicyStale    = fmt.Errorf("%w: it lacks the policy's last edit", kube.ErrStale)
+)
 
 // stepRollout moves the policy's rollout on, and saves its revisions. They are saved before the
 // status is written, so that a crash cannot forget a failure that gateways have acted on. It
@@ -37,16 +40,28 @@ func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Po
 	if err := r.syncRevisions(ctx, policy, state); err != nil {
 		return policy, 0, err
 	}
+	if err := r.welcomeBack(ctx, policy, state); err != nil {
+		return policy, 0, err
+	}
 	if err := r.awaitRestore(ctx, policy, state); err != nil {
 		return policy, 0, err
+	}
+	stored := policy
+	policy, err := r.snapshot(ctx, policy, clusters)
+	if err != nil {
+		return stored, 0, r.updateRevisionsSaved(ctx, stored, err)
 	}
 	// The brake freezes the rollout too. With a typo in its placement, a revision could pass
 	// every stage on a few clusters, and reach all others at once when the typo is corrected.
 	inputs := rollout.Inputs{Frozen: braked || policy.Object.GetPolicySpec().Suspend || policy.Fault() != nil, Now: time.Now(), LeaderSince: r.leaderSince}
+	approvals := r.approvalsOf(policy)
+	inputs.Approved = approved(policy, approvals)
+	inputs.Renewed = len(policy.Snapshots[policy.Plan.Head].ChangedSince(stored.Snapshots[policy.Plan.Head])) > 0
 	for _, c := range clusters {
 		// A contract that cannot be used says nothing about a revision.
 		if c.Fault == nil {
 			inputs.Clusters = append(inputs.Clusters, c.ForRollout(policy))
+			inputs.Frozen = inputs.Frozen || policy.Head().LostSource(c.Spoke) != nil
 		}
 	}
 	plan, stepAfter := policy.Plan.Step(inputs)
@@ -55,9 +70,17 @@ func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Po
 	}
 	logStep(ctx, policy.Plan, plan, inputs, stepAfter)
 
+	state.awaitsWord.Store(plan.Cursor.SoakEndedAt != nil)
+
 	var saveErr error
-	if !slices.Equal(plan.History, policy.Plan.History) {
-		saveErr = r.saveRevisions(ctx, policy, plan.History, state)
+	wanted := revision.Wanted{
+		History: plan.History, Snapshots: policy.Snapshots, Decisions: newDecisions(policy, plan, approvals, inputs.Now),
+		Content: policy.Head().Content(), Spec: policy.Spec, Pins: policy.Head().Pins(),
+	}
+	if !wanted.IsStored(policy.Revisions) {
+		if saveErr = r.saveRevisions(ctx, policy, wanted, state); saveErr == nil {
+			r.announceContent(stored, policy)
+		}
 	}
 	if err := r.updateRevisionsSaved(ctx, policy, saveErr); err != nil {
 		return policy, 0, err
@@ -92,7 +115,8 @@ func (r *policyReconciler) syncRevisions(ctx context.Context, policy *placement.
 	if err := r.waitForRevisions(ctx, slices.MaxFunc([]time.Time{policy.Seen, r.leaderSince, state.savedAt}, time.Time.Compare)); err != nil {
 		return err
 	}
-	if now := r.catalog.Policy(policy.Key); now == nil || now.Plan == nil || !slices.Equal(now.Plan.History, policy.Plan.History) {
+	same := func(a, b revision.Stored) bool { return a.Object == b.Object }
+	if now := r.catalog.Policy(policy.Key); now == nil || now.Plan == nil || !slices.EqualFunc(now.Revisions, policy.Revisions, same) {
 		return errRevisionsStale
 	}
 	return nil
@@ -101,30 +125,16 @@ func (r *policyReconciler) syncRevisions(ctx context.Context, policy *placement.
 // saveRevisions stores a history only if it follows from the newest version of the policy.
 // An older spec would become the latest revision, and the present one would then start a
 // new rollout, even if it has failed.
-func (r *policyReconciler) saveRevisions(ctx context.Context, policy *placement.Policy, history rollout.History, state *policyState) error {
+func (r *policyReconciler) saveRevisions(ctx context.Context, policy *placement.Policy, wanted revision.Wanted, state *policyState) error {
 	version, err := r.liveVersion(ctx, policy.Key)
 	if err != nil {
 		return err
 	}
 	if version != policy.Object.GetResourceVersion() {
-		return fmt.Errorf("%w: it lacks the policy's last edit", kube.ErrStale)
+		return errPolicyStale
 	}
-	err = revision.Save(ctx, r.client, r.catalog.Namespace(), policy.Key, policy.Revisions, history, policy.Head().Content())
+	err = revision.Save(ctx, r.client, r.catalog.Namespace(), policy.Key, policy.Revisions, wanted)
 	state.savedAt, state.savedFor = time.Now(), policy.Object.GetUID() // A save that failed may have written some.
-	return err
-}
-
-// deleteLeftovers deletes the revisions of a deleted policy, unless it has been created again.
-func (r *policyReconciler) deleteLeftovers(ctx context.Context, state *policyState) error {
-	stored, err := revision.List(ctx, r.api, r.catalog.Namespace(), state.key)
-	if err != nil || len(stored) == 0 {
-		return err
-	}
-	if version, err := r.liveVersion(ctx, state.key); err != nil || version != "" {
-		return err
-	}
-	err = revision.Delete(ctx, r.client, stored...)
-	state.savedAt = time.Now()
 	return err
 }
 
@@ -143,13 +153,13 @@ func (r *policyReconciler) liveVersion(ctx context.Context, key kinds.Key) (stri
 func (r *policyReconciler) impact(ctx context.Context, policy *placement.Policy, selected int) rollout.Impact {
 	impact, id := rollout.Impact{Selected: selected}, policy.Key.ID()
 	for _, spoke := range r.catalog.Spokes() {
-		stays := policy.Selects(spoke)
+		stays := policy.Selects(r.catalog.ViewOf(policy, spoke))
 		switch report, reported := r.reports.of(spoke.Name); {
 		case report.entries[id].PackedObjectStatus != nil:
 			if impact.Delivered++; !stays {
 				impact.Losing++
 			}
-		case !reported && !stays && spoke.Annotations[hubv1.KeyAnnotation] != "" && !spoke.Spec.Revoked:
+		case !reported && !stays && placement.IsEnrolled(spoke) && !spoke.Spec.Revoked:
 			impact.Unreported++
 		}
 	}

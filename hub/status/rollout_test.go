@@ -18,7 +18,6 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
@@ -68,7 +67,7 @@ func (s *server) Delete(context.Context, client.Object, ...client.DeleteOption) 
 func leaderWith(t *testing.T, objects ...client.Object) (*policyReconciler, *server) {
 	api, catalog := &server{policyVersion: "7"}, placement.NewCatalog("hub")
 	history := rollout.History{{Name: "failed", Number: 1, Outcome: hubv1.RolloutRolledBack}}
-	NewWithT(t).Expect(revision.Save(t.Context(), api, "hub", tunedKey, nil, history, render.Content{})).To(Succeed())
+	NewWithT(t).Expect(revision.Save(t.Context(), api, "hub", tunedKey, nil, revision.Wanted{History: history})).To(Succeed())
 	catalog.Add(append(objects, &api.revisions[0])...)
 	api.writes = nil
 	return &policyReconciler{client: api, api: api, catalog: catalog, waitForRevisions: func(context.Context, time.Time) error { return nil }}, api
@@ -123,7 +122,7 @@ func TestAStepWaitsForRevisionsFromWhoeverWroteThemLast(t *testing.T) {
 		g.Expect(step()).To(Equal(r.leaderSince), "or the previous leader")
 
 		saved := time.Now()
-		g.Expect(r.saveRevisions(t.Context(), r.catalog.Policy(tunedKey), rollout.History{{Name: "newer"}}, state)).To(Succeed())
+		g.Expect(r.saveRevisions(t.Context(), r.catalog.Policy(tunedKey), revision.Wanted{History: rollout.History{{Name: "newer"}}}, state)).To(Succeed())
 		g.Expect(step()).To(Equal(saved), "or this one")
 
 		namesake, created := &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", 0)}, time.Now()
@@ -141,7 +140,7 @@ func TestNoStepIsTakenFromStaleRevisions(t *testing.T) {
 		},
 		"one arrived after the policy was read": func(ctx context.Context, r *policyReconciler) error {
 			elsewhere := &server{}
-			err := revision.Save(ctx, elsewhere, "hub", tunedKey, nil, rollout.History{{Name: "newer", Number: 2}}, render.Content{})
+			err := revision.Save(ctx, elsewhere, "hub", tunedKey, nil, revision.Wanted{History: rollout.History{{Name: "newer", Number: 2}}})
 			r.catalog.Add(&elsewhere.revisions[0])
 			return err
 		},

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -68,7 +69,9 @@ func (r *policyReconciler) setContracts(key kinds.Key, contracts []string) {
 
 // SpokeChanged implements placement.Listener.
 func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
-	if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && equality.Semantic.DeepEqual(before.Status.Conditions, after.Status.Conditions) {
+	if !placement.PlacedAlike(before, after) {
+		r.queue.Add(everySpoke)
+	} else if equality.Semantic.DeepEqual(before.Status.Conditions, after.Status.Conditions) {
 		return
 	}
 	r.queueAll()
@@ -81,7 +84,7 @@ func (r *policyReconciler) queueAll() {
 }
 
 func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
-	changed, filled := r.reports.set(obj, deleted)
+	changed, filled, heard := r.reports.set(obj, deleted)
 	if filled {
 		r.queueAll() // A policy that does not fit on the cluster has no entry that could change.
 	}
@@ -92,6 +95,13 @@ func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
 	for id := range changed {
 		if state := r.policies[id]; state != nil {
 			policies = append(policies, state)
+		}
+	}
+	if heard {
+		for _, state := range r.policies {
+			if state.awaitsWord.Load() {
+				policies = append(policies, state)
+			}
 		}
 	}
 	r.queueBatch(policies)

@@ -52,7 +52,7 @@ func markUnsaved(policy hubv1.Policy, failure error) {
 	message := "the policy is delivered, but could not be rolled back to this revision: "
 	staged := policy.GetPolicySpec().Rollout != nil
 	if staged {
-		message = "the rollout stands still until the hub may write its ControllerRevisions: "
+		message = "the rollout stands still until the hub may write its ControllerRevisions and their Secrets: "
 	}
 	message = text.Line(message+failure.Error(), health.MaxConditionBytes)
 	conditions.MarkFalse(policy, revisionsSavedCondition, reasons.RevisionNotSaved, "%s", message)

@@ -43,6 +43,9 @@ type Kind struct {
 	// earlier version until the object is ready.
 	PodsReadReferences bool
 
+	// IsForNodes is true if the kind's objects implement spokev1.NodeConfig.
+	IsForNodes bool
+
 	// IsBundle is true if the kind's objects implement spokev1.AnyBundle.
 	IsBundle bool
 
@@ -176,7 +179,7 @@ func (r row[P, O, S]) kind() *Kind {
 	return &Kind{
 		Operations: r, Name: name, PolicyName: policyName, Resource: plural(name), PolicyResource: plural(policyName),
 		Namespaced: r.namespaced, PodsReadReferences: r.podsReadReferences, HasSavings: r.hasSavings, NodeReferences: r.nodeReferences,
-		IsBundle: r.bundle != nil,
+		IsBundle: r.bundle != nil, IsForNodes: reflect.TypeFor[O]().Implements(reflect.TypeFor[spokev1.NodeConfig]()),
 	}
 }
 

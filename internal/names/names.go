@@ -36,6 +36,10 @@ var ReplicaLabels = map[string]string{"app.kubernetes.io/component": "gateway", 
 // DigestKeySecret has the key with which a hub hashes shared Secrets.
 const DigestKeySecret = "hubward-digest-key"
 
+// SnapshotPrefix begins the name of each Secret in which a hub keeps the content that a
+// revision's Secret or ConfigMap has.
+const SnapshotPrefix = "hubward-snapshot-"
+
 // IdentitySecret has a spoke's key and certificate.
 const IdentitySecret = "hubward-identity"
 

@@ -21,6 +21,10 @@ import (
 // Lifetime is how long a cluster may stay offline and still hear of a deletion.
 const Lifetime = 90 * 24 * time.Hour
 
+// HeldMessage is the cause and the fix for a Tombstone that IsHeld.
+const HeldMessage = "more than three policies were deleted within a minute, so clusters keep this one; " +
+	"bring it back with hubward undelete, or confirm with: hubward rollout confirm --deletions"
+
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
 // Name is the name of the Tombstone for a key.
@@ -28,29 +32,43 @@ func Name(key kinds.Key) string { return names.Child(key.Kind, key.Namespace, ke
 
 // Write creates the Tombstone for a deleted object of hubKind, unless that kind's CRD is being
 // deleted. Such a deletion is an accident or an uninstall, and no reason to change the fleet.
-func Write(ctx context.Context, hub cluster.Cluster, hubKind string, key kinds.Key, until time.Time) error {
+func Write(ctx context.Context, hub cluster.Cluster, hubKind string, tombstone *hubv1.Tombstone) error {
 	if deleted, err := CRDIsDeleted(ctx, hub, hubKind); err != nil || deleted {
 		return err
 	}
-	return put(ctx, hub.GetClient(), key, until)
+	return put(ctx, hub.GetClient(), tombstone)
 }
 
 // Prune has every cluster withdraw an object for which there is no policy.
 func Prune(ctx context.Context, hub client.Writer, key kinds.Key) error {
-	return put(ctx, hub, key, time.Now().Add(Lifetime))
+	return put(ctx, hub, Until(key, time.Now().Add(Lifetime)))
 }
 
-func put(ctx context.Context, hub client.Writer, key kinds.Key, until time.Time) error {
-	tombstone := For(key)
-	tombstone.Spec.ExpiresAt = metav1.NewTime(until)
+func put(ctx context.Context, hub client.Writer, tombstone *hubv1.Tombstone) error {
 	err := hub.Create(ctx, tombstone)
 	if apierrors.IsAlreadyExists(err) {
 		err = hub.Patch(ctx, tombstone, client.Merge)
 	}
 	if err != nil {
-		return fmt.Errorf("writing the Tombstone for %s: %w", key, err)
+		return fmt.Errorf("writing the Tombstone for %s: %w", kinds.Key(tombstone.Spec.ObjectReference), err)
 	}
 	return nil
+}
+
+// Release lets clusters act on a Tombstone that the brake holds, unless it has changed since it was read.
+func Release(ctx context.Context, hub client.Writer, held *hubv1.Tombstone) error {
+	released := held.DeepCopy()
+	delete(released.Labels, hubv1.HeldLabel)
+	if err := hub.Patch(ctx, released, client.MergeFromWithOptions(held, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("releasing the Tombstone for %s: %w", kinds.Key(held.Spec.ObjectReference), err)
+	}
+	return nil
+}
+
+// IsHeld reports whether a Tombstone waits for a confirmation.
+func IsHeld(tombstone *hubv1.Tombstone) bool {
+	value, ok := tombstone.Labels[hubv1.HeldLabel]
+	return ok && value != hubv1.HeldPending
 }
 
 // CRDIsDeleted reports whether the CRD of a hub kind is being deleted, or is gone.
@@ -74,4 +92,11 @@ func For(key kinds.Key) *hubv1.Tombstone {
 		ObjectMeta: metav1.ObjectMeta{Name: Name(key)},
 		Spec:       hubv1.TombstoneSpec{ObjectReference: hubv1.ObjectReference(key)},
 	}
+}
+
+// Until returns the Tombstone for a key that expires at this time.
+func Until(key kinds.Key, expiry time.Time) *hubv1.Tombstone {
+	tombstone := For(key)
+	tombstone.Spec.ExpiresAt = metav1.NewTime(expiry)
+	return tombstone
 }

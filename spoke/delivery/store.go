@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/renewal"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -100,6 +101,22 @@ func (s *Store) Apply(apply *linkv1.Apply) {
 		}
 		*i = intent{content: content, refused: refused, orphaned: new(false)}
 	})
+}
+
+// Renew takes the renewed certificates for an object whose other changes must wait.
+func (s *Store) Renew(renew *linkv1.Renew) {
+	var held intent
+	s.mu.Lock()
+	if e := s.entries[wire.KeyOf(renew.GetApply().GetKey())]; e != nil {
+		held = e.intent
+	}
+	s.mu.Unlock()
+	if held.content == nil {
+		return
+	}
+	if next := renewal.Take(held.content.apply, renew); next != nil {
+		s.Apply(next)
+	}
 }
 
 // Keep marks an object as orphaned or not. An orphan is its owner's to edit or

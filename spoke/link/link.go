@@ -41,8 +41,9 @@ var backoff = wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 
 
 // Store holds what the hub delivers. Its methods do not block.
 type Store interface {
-	// Apply, Keep and Withdraw take the hub's instructions, in order.
+	// Apply, Renew, Keep and Withdraw take the hub's instructions, in order.
 	Apply(*linkv1.Apply)
+	Renew(*linkv1.Renew)
 	Keep(key kinds.Key, orphaned bool)
 	Withdraw(kinds.Key)
 

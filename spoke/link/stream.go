@@ -93,6 +93,8 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 			l.Store.Answered()
 		case *linkv1.SyncResponse_Apply:
 			l.Store.Apply(body.Apply)
+		case *linkv1.SyncResponse_Renew:
+			l.Store.Renew(body.Renew)
 		case *linkv1.SyncResponse_Keep:
 			l.Store.Keep(wire.KeyOf(body.Keep.GetKey()), body.Keep.GetOrphaned())
 		case *linkv1.SyncResponse_Withdraw:

@@ -41,8 +41,8 @@ type PolicySpec struct {
 	// +optional
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 
-	// Brake replaces the hub's thresholds for a withdrawal that must be
-	// confirmed.
+	// Brake replaces the hub's thresholds for a withdrawal or a relabelling that
+	// must be confirmed.
 	// +optional
 	Brake *Brake `json:"brake,omitempty"`
 
@@ -59,6 +59,10 @@ type PolicySpec struct {
 	// Suspend freezes the policy: every cluster keeps what it has.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+
+	// Urgent lets the policy's changes ignore maintenance windows.
+	// +optional
+	Urgent bool `json:"urgent,omitempty"`
 }
 
 // Placement selects the union of its fields.
@@ -109,8 +113,8 @@ type Override struct {
 	Patch runtime.RawExtension `json:"patch"`
 }
 
-// Brake says which edits wait for a confirmation: those that withdraw a policy
-// from more clusters than both thresholds.
+// Brake says which changes wait for a confirmation: an edit that withdraws a policy from
+// more clusters than both thresholds, and labels that withdraw or alter it on that many.
 type Brake struct {
 	// Percent is a share of the policy's clusters. 100 turns the brake off.
 	// +kubebuilder:validation:Minimum=0
@@ -131,6 +135,20 @@ type HeldWithdrawal struct {
 
 	// Of is how many have it.
 	Of int32 `json:"of"`
+}
+
+// HeldRelabel is a change of Spokes' labels that waits for a confirmation.
+type HeldRelabel struct {
+	// ID is the value of the annotation that confirms it.
+	ID string `json:"id"`
+
+	// Clusters is how many clusters still get the policy by their earlier labels.
+	Clusters int32 `json:"clusters"`
+
+	// Examples names up to three of them, each with its changed labels.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=3
+	Examples []string `json:"examples"`
 }
 
 // DeletionPolicy says what becomes of a deleted policy's objects.
@@ -163,7 +181,12 @@ type PolicyStatus struct {
 	// +optional
 	HeldWithdrawal *HeldWithdrawal `json:"heldWithdrawal,omitempty"`
 
-	// Revision identifies the template with its overrides.
+	// HeldRelabel is set while the brake keeps new labels of Spokes from this policy.
+	// +optional
+	HeldRelabel *HeldRelabel `json:"heldRelabel,omitempty"`
+
+	// Revision identifies the template with its overrides and, under a rollout, the
+	// content of its Secrets and ConfigMaps.
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
@@ -204,8 +227,8 @@ type PolicyStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// ClusterCount counts a policy's clusters. The last five numbers add up to the
-// first.
+// ClusterCount counts a policy's clusters. Ready, Progressing, Waiting, Failed and
+// Unreachable add up to Selected.
 type ClusterCount struct {
 	// Selected is the number of clusters that the placement selects.
 	Selected int32 `json:"selected"`
@@ -218,8 +241,8 @@ type ClusterCount struct {
 	Progressing int32 `json:"progressing"`
 
 	// Waiting clusters are held back on purpose: the rollout does not call for
-	// this revision there, the policy is suspended, or the cluster's owner has
-	// paused the object.
+	// this revision there, its maintenance window is closed, the policy is
+	// suspended, or the cluster's owner has paused the object.
 	Waiting int32 `json:"waiting"`
 
 	// Failed clusters cannot get there until something changes.
@@ -227,6 +250,10 @@ type ClusterCount struct {
 
 	// Unreachable clusters are offline, and lack what they should hold.
 	Unreachable int32 `json:"unreachable"`
+
+	// Leaving clusters are no longer selected, and keep the policy until their maintenance window opens.
+	// +optional
+	Leaving int32 `json:"leaving,omitempty"`
 }
 
 // ReplicaCount counts pods across the fleet.

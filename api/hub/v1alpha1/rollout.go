@@ -11,7 +11,7 @@ import (
 // that is left behind does nothing.
 const (
 	// ApproveAnnotation is "ID/STAGE", with the ID of status.rollout. It lets
-	// that stage begin.
+	// that stage begin, unless the rollout has approvers.
 	ApproveAnnotation = "hubward.dev/approve"
 
 	// UndoAnnotation is "ID", to return the fleet to the last good revision
@@ -25,6 +25,14 @@ const (
 	// ConfirmWithdrawalAnnotation is the generation whose withdrawal may pass
 	// the brake.
 	ConfirmWithdrawalAnnotation = "hubward.dev/confirm-withdrawal"
+
+	// ConfirmRelabelAnnotation is the ID of status.heldRelabel. It lets the labels
+	// pass that the brake held up to then.
+	ConfirmRelabelAnnotation = "hubward.dev/confirm-relabel"
+
+	// RequestedByAnnotation is "ANNOTATION=VALUE by USER", and says who set one of the
+	// annotations above. Admission holds the user to the caller.
+	RequestedByAnnotation = "hubward.dev/requested-by"
 )
 
 // Rollout says how a new revision moves through the fleet.
@@ -58,6 +66,45 @@ type Rollout struct {
 	// +kubebuilder:default=Rollback
 	// +optional
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+
+	// Secrets is Staged, which makes new content of a shared Secret or ConfigMap a new
+	// revision, or Immediate, which sends it everywhere at once. Absent, it is Staged. A
+	// renewed certificate never waits.
+	// +optional
+	Secrets SecretsPolicy `json:"secrets,omitempty"`
+
+	// Approvers are the only ones who may approve a stage. Absent, anybody may who can
+	// create an Approval or annotate the policy.
+	// +optional
+	Approvers *Approvers `json:"approvers,omitempty"`
+}
+
+// SecretsPolicy says how new content of a Secret or ConfigMap reaches the clusters.
+// +kubebuilder:validation:Enum=Staged;Immediate
+type SecretsPolicy string
+
+// The policies for Secrets and ConfigMaps.
+const (
+	SecretsStaged    SecretsPolicy = "Staged"
+	SecretsImmediate SecretsPolicy = "Immediate"
+)
+
+// Approvers are users and groups, as the hub's API server knows them.
+// +kubebuilder:validation:XValidation:rule="(has(self.users) && size(self.users) > 0) || (has(self.groups) && size(self.groups) > 0)",message="name at least one user or group, or nobody could approve"
+type Approvers struct {
+	// Users may approve. kubectl auth whoami shows a user's name.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=512
+	// +optional
+	Users []string `json:"users,omitempty"`
+
+	// Groups are those whose members may approve.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=512
+	// +optional
+	Groups []string `json:"groups,omitempty"`
 }
 
 // LastStage is the name of the stage that takes the clusters of no other.
@@ -94,6 +141,11 @@ type Stage struct {
 	// RequireApproval has the stage wait for an approval before it begins.
 	// +optional
 	RequireApproval bool `json:"requireApproval,omitempty"`
+
+	// Optional lets the rollout pass over the stage if its selector matches no cluster, or
+	// if the template selects no node there. Otherwise the rollout stalls.
+	// +optional
+	Optional bool `json:"optional,omitempty"`
 }
 
 // FailurePolicy says what becomes of the clusters that a failed revision has
@@ -117,6 +169,12 @@ const (
 	RolloutPending RolloutPhase = "Pending"
 	// RolloutAwaitingApproval waits to begin a stage.
 	RolloutAwaitingApproval RolloutPhase = reasons.AwaitingApproval
+	// RolloutStageEmpty cannot begin a stage, because its selector matches no cluster.
+	RolloutStageEmpty RolloutPhase = reasons.StageEmpty
+	// RolloutAwaitingWindow waits for the maintenance windows of a stage's clusters.
+	RolloutAwaitingWindow RolloutPhase = reasons.AwaitingWindow
+	// RolloutUnproven has a stage on whose clusters the revision has changed no node.
+	RolloutUnproven RolloutPhase = reasons.Unproven
 	// RolloutProgressing waits for a stage's clusters to be ready.
 	RolloutProgressing RolloutPhase = reasons.Progressing
 	// RolloutAwaitingAnswer has a stage whose clusters are all offline or paused.
@@ -147,6 +205,11 @@ func (p RolloutPhase) RollsBack() bool {
 // HasFailed reports whether the phase is Halted, or one of a rollback.
 func (p RolloutPhase) HasFailed() bool { return p == RolloutHalted || p.RollsBack() }
 
+// IsStalled reports whether a rollout that has not failed needs somebody to mend something.
+func (p RolloutPhase) IsStalled() bool {
+	return p == RolloutUnanswered || p == RolloutStageEmpty || p == RolloutUnproven
+}
+
 // RolloutStatus is a rollout's cursor. Gateways work out from it what each
 // cluster should hold; it lists no clusters.
 type RolloutStatus struct {
@@ -160,9 +223,9 @@ type RolloutStatus struct {
 	// +optional
 	StableRevision string `json:"stableRevision,omitempty"`
 
-	// Phase is Pending, AwaitingApproval, Progressing, AwaitingAnswer,
-	// Unanswered, Soaking, Complete, Halted, RollingBack, RollbackBlocked or
-	// RolledBack.
+	// Phase is Pending, StageEmpty, AwaitingApproval, AwaitingWindow, Progressing,
+	// AwaitingAnswer, Unanswered, Unproven, Soaking, Complete, Halted, RollingBack,
+	// RollbackBlocked or RolledBack.
 	Phase RolloutPhase `json:"phase"`
 
 	// Stage is the stage that the phase is about.
@@ -176,6 +239,20 @@ type RolloutStatus struct {
 	// Since is when the present soak or timeout began to run.
 	// +optional
 	Since *metav1.MicroTime `json:"since,omitempty"`
+
+	// SoakEndedAt is set while a soak is over, and the stage waits to hear from its
+	// clusters once more.
+	// +optional
+	SoakEndedAt *metav1.MicroTime `json:"soakEndedAt,omitempty"`
+
+	// RenewedAt is set while the clusters of a soak take a renewed certificate.
+	// +optional
+	RenewedAt *metav1.Time `json:"renewedAt,omitempty"`
+
+	// OfflineBefore is set if a ready cluster went offline long into a wait for other clusters'
+	// windows. The stage ignores those that were offline by then.
+	// +optional
+	OfflineBefore *metav1.Time `json:"offlineBefore,omitempty"`
 
 	// Layout identifies the stages' names, selectors and sizes. When they are
 	// edited, the rollout starts again from the first.
@@ -196,6 +273,10 @@ type RolloutStatus struct {
 	// maxFailed allows for.
 	// +optional
 	Overdue int32 `json:"overdue,omitempty"`
+
+	// OutsideWindow counts this stage's clusters that wait for a maintenance window.
+	// +optional
+	OutsideWindow int32 `json:"outsideWindow,omitempty"`
 
 	// Failure says why the rollout was halted, or calls for a rollback.
 	// +optional

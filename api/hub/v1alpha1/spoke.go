@@ -49,6 +49,11 @@ type SpokeSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}(h|m|s))+$') && duration(self) > duration('0s')",message="must be a positive duration in hours, minutes or seconds, such as 720h"
 	// +optional
 	ExpireAfterDisconnected *metav1.Duration `json:"expireAfterDisconnected,omitempty"`
+
+	// TimeZone is where the cluster is, for MaintenanceWindows that name no time zone.
+	// Absent, it is UTC.
+	// +optional
+	TimeZone TimeZone `json:"timeZone,omitempty"`
 }
 
 // SpokeStatus is what the hub knows of a cluster.

@@ -70,6 +70,11 @@ type Stream struct {
 	// OpenedAt is when the stream began.
 	OpenedAt metav1.Time `json:"openedAt"`
 
+	// HeardAfter is the latest soakEndedAt of a rollout, after which the gateway has heard
+	// from the spoke.
+	// +optional
+	HeardAfter *metav1.MicroTime `json:"heardAfter,omitempty"`
+
 	// ClosedAt is when the stream ended, if no other followed it soon.
 	// +optional
 	ClosedAt *metav1.Time `json:"closedAt,omitempty"`

@@ -9,6 +9,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:resource:scope=Cluster,shortName=tomb,categories=hubward
 // +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.kind`
 // +kubebuilder:printcolumn:name="Object",type=string,JSONPath=`.spec.name`
+// +kubebuilder:printcolumn:name="Held",type=string,JSONPath=`.metadata.labels.hubward\.dev/held`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.spec.expiresAt`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Tombstone struct {
@@ -27,6 +28,10 @@ type TombstoneSpec struct {
 	// ExpiresAt is when the hub deletes the Tombstone. A cluster that returns
 	// later keeps the object, marked as orphaned.
 	ExpiresAt metav1.Time `json:"expiresAt"`
+
+	// Urgent lets the withdrawal ignore maintenance windows. It is copied from the policy.
+	// +optional
+	Urgent bool `json:"urgent,omitempty"`
 }
 
 // TombstoneList is a list of Tombstones.

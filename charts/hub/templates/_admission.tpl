@@ -18,12 +18,12 @@ spec:
 {{/*
 Refuses label selectors that Kubernetes cannot parse. A CRD's own rules cannot:
 a LabelSelector has no bounds, so their estimated cost would be too high.
-Takes a dict: root, group, resources, and the fields that hold a selector. A
+Takes a dict: root, group, resources, the fields that hold a selector, and an optional name. A
 field may be in each item of one list, as in a[].b. In a template, a key or a
 value may hold a placeholder.
 */}}
 {{- define "hubward.selectorPolicy" -}}
-{{- $name := printf "%s-selectors" .root.Chart.Name }}
+{{- $name := .name | default (printf "%s-selectors" .root.Chart.Name) }}
 {{- $word := "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?" }}
 {{- $host := "[a-z0-9]([-a-z0-9]*[a-z0-9])?" }}
 {{- $plainKey := printf "(k.matches('^(%s([.]%s)*/)?%s$') && k.indexOf('/') <= 253)" $host $host $word }}

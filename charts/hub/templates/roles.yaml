@@ -60,6 +60,14 @@ rules:
 - apiGroups:
   - hub.hubward.dev
   resources:
+  - approvals
+  verbs:
+  - delete
+  - list
+  - watch
+- apiGroups:
+  - hub.hubward.dev
+  resources:
   - bundlepolicies
   - clusterbundlepolicies
   - functionpolicies
@@ -108,6 +116,13 @@ rules:
   - jointokens
   verbs:
   - get
+  - list
+  - watch
+- apiGroups:
+  - hub.hubward.dev
+  resources:
+  - maintenancewindows
+  verbs:
   - list
   - watch
 - apiGroups:

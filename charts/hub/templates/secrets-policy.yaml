@@ -21,9 +21,9 @@ spec:
       expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:hubward-hub"
   validations:
     - expression: >-
-        request.operation == "DELETE" ? oldObject.type == "hubward.dev/source" :
-        object.type == "hubward.dev/source" || (object.metadata.name == "hubward-digest-key" && object.type == "Opaque")
-      message: the hub may make no Secret but its digest key and the archives of bundles, and delete only those archives
+        request.operation == "DELETE" ? oldObject.type in ["hubward.dev/source", "hubward.dev/snapshot"] :
+        object.type in ["hubward.dev/source", "hubward.dev/snapshot"] || (object.metadata.name == "hubward-digest-key" && object.type == "Opaque")
+      message: the hub may make no Secret but its digest key, the archives of bundles and its snapshots, and delete only the last two
       reason: Forbidden
 ---
 {{ include "hubward.enforce" (list . "hubward-hub-secrets") }}

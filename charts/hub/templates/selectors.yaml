@@ -4,3 +4,11 @@
   "resources" (include "hubward.policies" . | fromJsonArray)
   "fields" (list "spec.placement.clusterSelector" "spec.template.nodeSelector" "spec.overrides[].clusterSelector" "spec.rollout.stages[].clusterSelector")
 ) }}
+---
+{{ include "hubward.selectorPolicy" (dict
+  "root" .
+  "name" "hubward-hub-window-selectors"
+  "group" "hub.hubward.dev"
+  "resources" (list "maintenancewindows")
+  "fields" (list "spec.clusterSelector")
+) }}

@@ -23,6 +23,7 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		ClearedGeneration:  clearance.Generation,
 		ClearedPlacement:   clearance.Placement,
 		HeldWithdrawal:     clearance.Held,
+		HeldRelabel:        clearance.Relabel,
 		Conditions:         status.Conditions,
 	}
 	fault := deliveryFault(policy)
@@ -55,7 +56,7 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		saved.add(c.Cluster, c.Entry.GetSavings())
 	}
 
-	all := slices.Concat(status.Problems, slices.Concat(problems[:]...))
+	all := slices.Concat(status.Problems, slices.Concat(problems[:]...), clearance.Leaving)
 	status.Problems, status.Nodes, status.Savings = all[:min(len(all), maxProblems)], nodes.sorted(), saved.total(obj)
 	status.Clusters = &hubv1.ClusterCount{
 		Selected:    int32(len(clusters)),
@@ -64,6 +65,7 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		Waiting:     counts[Waiting.rank()],
 		Failed:      counts[Failed.rank()],
 		Unreachable: counts[Unreachable.rank()],
+		Leaving:     int32(len(clearance.Leaving)),
 	}
 	setConditions(obj, policy, clusters, fault)
 	return obj

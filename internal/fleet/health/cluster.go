@@ -15,6 +15,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -29,6 +30,9 @@ type Cluster struct {
 
 	// ClosedAt is when its last stream ended, if that is known.
 	ClosedAt time.Time
+
+	// HeardAfter is a moment after which its gateway has heard from it.
+	HeardAfter time.Time
 
 	// Full is true if it has no room for another object.
 	Full bool
@@ -50,6 +54,11 @@ func (c Cluster) observed() rollout.Observed {
 
 func (c Cluster) connection() *metav1.Condition {
 	return meta.FindStatusCondition(c.Spoke.Status.Conditions, hubv1.ConnectedCondition)
+}
+
+func (c Cluster) neverJoined() bool {
+	connection := c.connection()
+	return connection != nil && connection.Reason == reasons.NotEnrolled
 }
 
 // unsavedReport returns a cause if the hub cannot save the cluster's report, whose entries are then
@@ -83,13 +92,19 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 	hasDesired, state := !desired.Withdraw, linkv1.State_STATE_READY
 	if desired.Revision != "" {
 		hash, fault := policy.Check(desired.Revision, c.Spoke, c.observed())
-		if fault != nil {
+		if fault != nil && c.neverJoined() {
+			return Unreachable, []hubv1.Cause{bounded(*fault)}, false
+		} else if fault != nil {
 			return stateOf(fault), []hubv1.Cause{bounded(*fault)}, false
 		}
 		hasDesired, state = c.Entry.GetHash() == hash, c.Entry.GetState()
 	}
-	hasHead = hasDesired && desired.Revision == policy.Plan.Head
+	return c.stateFor(policy, hasDesired, hasDesired && desired.Revision == policy.Plan.Head, state)
+}
 
+// stateFor is evaluate for a cluster whose revision can be rendered. state is about that
+// revision if hasDesired.
+func (c Cluster) stateFor(policy *placement.Policy, hasDesired, hasHead bool, state linkv1.State) (State, []hubv1.Cause, bool) {
 	switch connection := c.connection(); {
 	case c.unsavedReport() != nil:
 		return Unreachable, []hubv1.Cause{*c.unsavedReport()}, false
@@ -107,6 +122,8 @@ func (c Cluster) evaluate(policy *placement.Policy, fault *hubv1.Cause) (_ State
 		return Unreachable, []hubv1.Cause{bounded(hubv1.Cause{Reason: connection.Reason, Message: connection.Message})}, hasHead
 	case hasDesired:
 		return Progressing, c.Entry.Causes, hasHead
+	case policy.AwaitsWindow(c.Target, c.observed()):
+		return Waiting, []hubv1.Cause{bounded(c.Calendar.Cause(c.Window))}, false
 	case c.lacksRoom():
 		return Progressing, []hubv1.Cause{causeFull}, false
 	default:
@@ -122,10 +139,13 @@ func stateOf(fault *hubv1.Cause) State {
 	return Failed
 }
 
+// passingFaults fail no revision, because a Secret or a chart may be published a moment after the policy.
+var passingFaults = []string{reasons.ReferenceNotShared, reasons.SnapshotMissing, reasons.SourcePending, reasons.SourceFailed}
+
 // ForRollout returns the cluster's state for the spec's revision, whether or not the rollout has
-// reached the cluster.
+// reached the cluster. A revision that cannot be rendered fails only a connected cluster.
 func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
-	out := rollout.Cluster{Spoke: c.Spoke}
+	out := rollout.Cluster{Spoke: c.Spoke, HeardAfter: c.HeardAfter, Calendar: c.Calendar}
 	if connection := c.connection(); connection != nil {
 		out.Connected = connection.Status == metav1.ConditionTrue
 		if out.Connected || WasLost(connection) {
@@ -138,8 +158,7 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	}
 
 	switch hash, fault := policy.Check(policy.Plan.Head, c.Spoke, c.observed()); {
-	case fault != nil && slices.Contains([]string{reasons.ReferenceNotShared, reasons.SourcePending, reasons.SourceFailed}, fault.Reason):
-		// This is no failure, because a Secret or a chart may be published a moment after the policy.
+	case fault != nil && (!out.Connected || slices.Contains(passingFaults, fault.Reason)):
 		out.Cause = bounded(*fault)
 	case fault != nil:
 		out.State, out.Cause = linkv1.State_STATE_FAILED, bounded(*fault)
@@ -150,9 +169,10 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	case c.lacksRoom():
 		out.Cause = causeFull
 	case c.Entry.GetHash() != hash:
-		out.Awaited = awaitingReport
+		out.Awaited, out.OutsideWindow = awaitingReport, policy.AwaitsWindow(c.Target, c.observed())
 	case c.Entry.GetState() == linkv1.State_STATE_READY:
-		out.State = linkv1.State_STATE_READY
+		hasReady := func(count *linkv1.NodeCount) bool { return count.GetReady() > 0 }
+		out.State, out.NoNodes = linkv1.State_STATE_READY, kinds.Named(c.Key.Kind).IsForNodes && !slices.ContainsFunc(c.Entry.GetNodes(), hasReady)
 	case c.Entry.GetState() == linkv1.State_STATE_FAILED:
 		out.State, out.Cause = linkv1.State_STATE_FAILED, c.failures()[0]
 	default:

@@ -1,10 +1,14 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/fluxcd/pkg/runtime/conditions"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
@@ -24,43 +28,58 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 
 	var reason string
 	set, message := kube.MarkStalled, summary
-	switch {
-	case status.HeldWithdrawal != nil:
-		reason, message = reasons.WithdrawalHeld, describeHeld(obj)
-	case fault != nil && stateOf(fault) == Progressing:
-		set, reason, message = kube.MarkReconciling, fault.Reason, fault.Message
-	case fault != nil:
-		reason, message = fault.Reason, fault.Message
+	switch stop := cmp.Or(heldByBrake(obj), fault); {
+	case stop != nil:
+		if reason, message = stop.Reason, stop.Message; stateOf(stop) == Progressing {
+			set = kube.MarkReconciling
+		}
 	case cursor != nil && cursor.Phase.HasFailed():
 		reason, message = string(cursor.Phase), DescribeFailure(policy, clusters)
 	case n.Selected == 0:
 		reason, message = reasons.NoClusterSelected, "spec.placement selects no cluster; see: kubectl get spokes --show-labels"
-	case n.Failed > 0 && (!underWay || cursor.Phase == hubv1.RolloutPending):
+	case n.Failed > 0 && (!underWay || cursor.Since == nil): // A rollout that is pending or frozen has no clock.
 		reason = reasons.ClustersFailed
 	case spec.Suspend && (n.Waiting > 0 || underWay):
 		reason, message = reasons.Suspended, "the policy is suspended; "+summary
+	case slices.ContainsFunc(status.Problems, func(p hubv1.Problem) bool { return p.Reason == reasons.InvalidWindow }):
+		reason = reasons.InvalidWindow
 	case underWay:
-		reason, message = string(cursor.Phase), DescribeStage(policy)+"; "+summary
-		if cursor.Phase != hubv1.RolloutUnanswered {
-			set = kube.MarkReconciling
-		}
-	case n.Progressing > 0:
-		set, reason = kube.MarkReconciling, reasons.Progressing
-	case n.Waiting > 0:
-		set, reason = kube.MarkReconciling, reasons.ClustersWaiting
-	case n.Unreachable > 0:
-		set, reason = kube.MarkReconciling, reasons.ClustersUnreachable
+		set, reason, message = byPhase(cursor.Phase), string(cursor.Phase), DescribeStage(policy)+"; "+summary
 	default:
-		set, reason = kube.MarkReady, reasons.ClustersReady
+		set, reason = byCounts(status)
 	}
 	set(obj, reason, text.Line(message, MaxConditionBytes))
+}
+
+// mark sets a policy's conditions.
+type mark = func(obj conditions.Setter, reason, message string)
+
+func byPhase(phase hubv1.RolloutPhase) mark {
+	if phase.IsStalled() {
+		return kube.MarkStalled
+	}
+	return kube.MarkReconciling
+}
+
+// byCounts returns the condition of a policy that has not failed, and has no rollout under way.
+func byCounts(status *hubv1.PolicyStatus) (_ mark, reason string) {
+	switch n := status.Clusters; {
+	case n.Progressing > 0:
+		return kube.MarkReconciling, reasons.Progressing
+	case n.Waiting > 0, n.Leaving > 0:
+		return kube.MarkReconciling, reasons.ClustersWaiting
+	case n.Unreachable > 0:
+		return kube.MarkReconciling, reasons.ClustersUnreachable
+	default:
+		return kube.MarkReady, reasons.ClustersReady
+	}
 }
 
 // Summarize says how many clusters are ready and, unless all are, what the first problem is.
 func Summarize(status *hubv1.PolicyStatus) string {
 	n := status.Clusters
 	summary := fmt.Sprintf("%d of %s ready", n.Ready, text.Count(n.Selected, "cluster"))
-	if n.Ready < n.Selected && len(status.Problems) > 0 {
+	if (n.Ready < n.Selected || n.Leaving > 0) && len(status.Problems) > 0 {
 		summary += "; " + describe(status.Problems[0])
 	}
 	return summary
@@ -73,10 +92,19 @@ func describe(problem hubv1.Problem) string {
 	return problem.Message
 }
 
-func describeHeld(obj hubv1.Policy) string {
-	held := obj.GetPolicyStatus().HeldWithdrawal
-	return fmt.Sprintf("this edit would withdraw the policy from %d of %s; correct spec.placement, or confirm with: kubectl annotate --overwrite %s %s=%d",
-		held.Clusters, text.Count(held.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())
+// heldByBrake says what the brake holds of a policy, or returns nil.
+func heldByBrake(obj hubv1.Policy) *hubv1.Cause {
+	if held := obj.GetPolicyStatus().HeldWithdrawal; held != nil {
+		return &hubv1.Cause{Reason: reasons.WithdrawalHeld, Message: fmt.Sprintf(
+			"this edit would withdraw the policy from %d of %s; correct spec.placement, or confirm with: kubectl annotate --overwrite %s %s=%d",
+			held.Clusters, text.Count(held.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())}
+	}
+	if held := obj.GetPolicyStatus().HeldRelabel; held != nil {
+		return &hubv1.Cause{Reason: reasons.RelabelHeld, Message: fmt.Sprintf(
+			"new labels would withdraw or alter the policy on too many clusters, so it stays as it was on %d; "+
+				"correct the labels, or confirm with: hubward rollout confirm --labels; %s", held.Clusters, strings.Join(held.Examples, "; "))}
+	}
+	return nil
 }
 
 // DescribeFailure says why a revision has failed, and how far its rollback has got.
@@ -104,14 +132,29 @@ func DescribeFailure(policy *placement.Policy, clusters []Cluster) string {
 func DescribeStage(policy *placement.Policy) string {
 	switch cursor := policy.Plan.Cursor; cursor.Phase {
 	case hubv1.RolloutAwaitingApproval:
-		return fmt.Sprintf("stage %s waits for: hubward rollout approve %s", cursor.Stage, kubectlName(policy.Object))
+		return fmt.Sprintf("stage %s waits for: %s", cursor.Stage, ApproveCommand(policy.Object, cursor))
+	case hubv1.RolloutStageEmpty:
+		return fmt.Sprintf("the clusterSelector of stage %s matches none of the policy's clusters; correct it or the Spokes' labels, or make the stage optional", cursor.Stage)
+	case hubv1.RolloutUnproven:
+		return fmt.Sprintf("stage %s has proved nothing, since the revision is in effect on no node of its clusters; "+
+			"add a cluster that has such nodes, correct the nodeSelector, or make the stage optional", cursor.Stage)
+	case hubv1.RolloutAwaitingWindow:
+		return fmt.Sprintf("stage %s waits for the maintenance window of %s", cursor.Stage, text.Count(cursor.OutsideWindow, "cluster"))
 	case hubv1.RolloutSoaking:
+		if cursor.SoakEndedAt != nil {
+			return fmt.Sprintf("stage %s has soaked, and waits to hear from its clusters once more", cursor.Stage)
+		}
 		return fmt.Sprintf("stage %s soaks until %s", cursor.Stage, cursor.Since.Add(policy.Plan.Soak()).UTC().Format(time.RFC3339))
 	case hubv1.RolloutAwaitingAnswer, hubv1.RolloutUnanswered:
 		return fmt.Sprintf("stage %s waits for one of its clusters, which are all offline or paused", cursor.Stage)
 	default:
 		return fmt.Sprintf("stage %s is under way", cursor.Stage)
 	}
+}
+
+// ApproveCommand returns the command that approves the stage at which a cursor waits, and no other.
+func ApproveCommand(policy hubv1.Policy, cursor *hubv1.RolloutStatus) string {
+	return fmt.Sprintf("hubward rollout approve %s --revision %s --stage %s", kubectlName(policy), cursor.Revision, cursor.Stage)
 }
 
 // kubectlName returns the arguments that name a policy.

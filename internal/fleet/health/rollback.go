@@ -31,7 +31,7 @@ func RollbackOf(policy *placement.Policy, clusters []Cluster) (r Rollback) {
 		if c.Fault != nil {
 			continue // Nothing runs under a contract that cannot be used.
 		}
-		has := c.observedRevision(policy)
+		has := policy.ObservedRevision(c.Spoke, c.observed())
 		if !has.Outcome.RollsBack() && !c.cannotWithdraw() && (ended || c.hasReturned(policy, has)) {
 			continue
 		}
@@ -73,28 +73,6 @@ func (r Rollback) describe(stable string) string {
 	}
 }
 
-// observedRevision returns the revision that the cluster last reported, or the zero value if it has
-// none or the hub cannot tell.
-func (c Cluster) observedRevision(policy *placement.Policy) rollout.Revision {
-	plan, observed := policy.Plan, c.observed()
-	if !observed.Exists {
-		return rollout.Revision{}
-	}
-	if has, known := plan.RevisionOf(observed); known {
-		return has
-	}
-	// Without stages a hash is of the content alone, which two revisions may share.
-	var found rollout.Revision
-	for _, r := range plan.History {
-		if found.Name == "" || found.Name != plan.Cursor.StableRevision {
-			if policy.HasContent(r.Name, c.Spoke, observed.Hash) {
-				found = r
-			}
-		}
-	}
-	return found
-}
-
 // hasReturned reports whether a cluster that does not report a failed revision is known to be free of
 // it. A spoke reports a revision as soon as it has received it, so only a ready object shows what is
 // on the nodes.
@@ -105,7 +83,7 @@ func (c Cluster) hasReturned(policy *placement.Policy, has rollout.Revision) boo
 	case c.unsavedReport() != nil:
 		return false
 	case c.Unreported:
-		return c.Spoke.Annotations[hubv1.KeyAnnotation] == ""
+		return !placement.IsEnrolled(c.Spoke)
 	case c.offline() && c.Cluster == plan.Cursor.Failure.Cluster:
 		return false // The revision may have cut it off before it could report.
 	case !c.observed().Exists:
@@ -148,6 +126,8 @@ func (c Cluster) whyNotReturned(policy *placement.Policy, has rollout.Revision) 
 		return hubv1.Cause{Message: "the policy is suspended; set spec.suspend to false"}, true
 	case !received && desired == rollout.Desired{}:
 		return hubv1.Cause{Message: "it got the revision before the policy had stages; remove spec.rollout, or edit the template"}, true
+	case !received && state == Waiting && len(causes) > 0:
+		return causes[0], false
 	case !received:
 		return hubv1.Cause{Message: awaitingReport}, false
 	case c.Entry.GetHash() == 0 && desired.Revision == "":

@@ -42,7 +42,7 @@ func undone(t *testing.T, stages *hubv1.Rollout, outcome hubv1.RolloutPhase) (_ 
 		obj.Spec.Template.Sysctls = map[string]spokev1.SysctlValue{"vm.swappiness": spokev1.SysctlValue(outcome)}
 		content, name, err := render.ContentOf(kinds.OfPolicy(obj), obj)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(revision.Save(t.Context(), toCatalog{catalog: catalog}, "hub", tunedKey, nil, rollout.History{{Name: name, Number: int64(i + 1), Outcome: outcome}}, content)).To(Succeed())
+		g.Expect(revision.Save(t.Context(), toCatalog{catalog: catalog}, "hub", tunedKey, nil, revision.Wanted{History: rollout.History{{Name: name, Number: int64(i + 1), Outcome: outcome}}, Content: content})).To(Succeed())
 	}
 	catalog.Add(obj)
 	policy := catalog.Policy(tunedKey)

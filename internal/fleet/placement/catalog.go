@@ -8,17 +8,12 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/revision"
-	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/fleet/window"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/wire"
-	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // Listener is told of changes to a Catalog. Its methods must neither block nor call the Catalog.
@@ -42,18 +37,24 @@ type Catalog struct {
 
 	mu         sync.RWMutex
 	policies   map[kinds.Key]*Policy
-	tombstones map[kinds.Key]sets.Set[string]
+	tombstones map[kinds.Key][]*hubv1.Tombstone
+	deleted    map[kinds.Key]revision.Deleted
 	revisions  map[kinds.Key][]revision.Stored
-	spokes     []*hubv1.Spoke // sorted by name
+	spokes     []*hubv1.Spoke   // sorted by name
+	windows    []*window.Window // sorted by name
 	listeners  []Listener
+
+	// labels has, by name, the Spokes whose labels are unchecked, held, or have lately passed the brake.
+	labels map[string]labelState
 
 	// contracts are by name. byProvider has the same Contracts, by provider and then by namespace.
 	contracts  map[string]*hubv1.Contract
 	byProvider map[string]map[string]*hubv1.Contract
 
 	// These are for InputsChangedAt.
-	spokeChangedAt  map[string]time.Time
-	sharedChangedAt map[kinds.Key]time.Time
+	spokeChangedAt   map[string]time.Time
+	sharedChangedAt  map[kinds.Key]time.Time
+	windowsChangedAt time.Time
 }
 
 // NewCatalog returns an empty catalog for a hub in this namespace.
@@ -61,7 +62,9 @@ func NewCatalog(namespace string) *Catalog {
 	return &Catalog{
 		namespace:  namespace,
 		policies:   map[kinds.Key]*Policy{},
-		tombstones: map[kinds.Key]sets.Set[string]{},
+		tombstones: map[kinds.Key][]*hubv1.Tombstone{},
+		deleted:    map[kinds.Key]revision.Deleted{},
+		labels:     map[string]labelState{},
 		revisions:  map[kinds.Key][]revision.Stored{},
 		shared:     &render.Shared{},
 		contracts:  map[string]*hubv1.Contract{},
@@ -79,53 +82,16 @@ func (c *Catalog) Listen(l Listener) {
 	c.listeners = append(c.listeners, l)
 }
 
-// Decide says what the spoke should do with one object, given what it has of that object.
-// For Apply it also returns the content.
-func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) (Action, *linkv1.Apply) {
-	d := c.Explain(key, spoke, observed)
-	return d.Action, d.Apply
-}
-
-// Explain is Decide, with the grounds for the decision.
-func (c *Catalog) Explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) Decision {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	var d Decision
-	policy, contract := c.policyFor(key, spoke.Name), c.byProvider[spoke.Name][key.Namespace]
-	if contract != nil {
-		d = c.decideBought(key, policy, contract)
-	} else {
-		d = decide(policy, len(c.tombstones[key]) > 0, policy != nil && policy.Selects(spoke))
-	}
-	if d.Action == Apply {
-		d = policy.serve(spoke, observed)
-	}
-	if d.Action == Keep && policy != nil {
-		if apply := policy.rekey(spoke, observed); apply != nil {
-			d = Decision{Action: Apply, Why: "the cluster gets what it has again, under a keyed hash", Apply: apply}
-		}
-	}
-	if d.Action == Apply && contract != nil {
-		d.Apply.Key, d.Apply.Contract, d.Apply.CreateNamespace = wire.Key(key), contract.Name, false
-	}
-	return d
-}
-
-// policyFor returns the policy for one of a spoke's objects, or nil.
-func (c *Catalog) policyFor(key kinds.Key, spoke string) *Policy {
-	if contract := c.byProvider[spoke][key.Namespace]; contract != nil {
-		return c.contractPolicy(key, contract)
-	}
-	return c.policies[key]
-}
-
 // InputsChangedAt returns when the catalog last saw a change to what decides one of
-// a spoke's objects, other than its policy: the Spoke's labels, its contracts, or the
-// policy's Secrets and ConfigMaps.
+// a spoke's objects, other than its policy: the Spoke's labels, its contracts, the
+// windows, or the policy's Secrets and ConfigMaps.
 func (c *Catalog) InputsChangedAt(key kinds.Key, spoke string) time.Time {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	at := c.spokeChangedAt[spoke]
+	if c.windowsChangedAt.After(at) {
+		at = c.windowsChangedAt
+	}
 	if policy := c.policyFor(key, spoke); policy != nil && c.sharedChangedAt[policy.Key].After(at) {
 		return c.sharedChangedAt[policy.Key]
 	}
@@ -156,14 +122,6 @@ func (c *Catalog) Policy(key kinds.Key) *Policy {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.policies[key]
-}
-
-// HasLeftovers reports whether a policy that was deleted on purpose still has
-// revisions.
-func (c *Catalog) HasLeftovers(key kinds.Key) bool {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.policies[key] == nil && len(c.tombstones[key]) > 0 && len(c.revisions[key]) > 0
 }
 
 // Spoke returns a Spoke, or nil.
@@ -200,16 +158,28 @@ func (c *Catalog) setSpoke(spoke *hubv1.Spoke, deleted bool) {
 	}
 	if deleted {
 		delete(c.spokeChangedAt, spoke.Name)
+		delete(c.labels, spoke.Name)
 		spoke = nil
 	} else {
 		c.spokes = slices.Insert(c.spokes, i, spoke)
-		if before == nil || !maps.Equal(before.Labels, spoke.Labels) {
+		if !PlacedAlike(before, spoke) {
 			c.spokeChangedAt[spoke.Name] = time.Now()
+			c.setLabels(spoke)
 		}
 	}
 	for _, l := range c.listeners {
 		l.SpokeChanged(before, spoke)
 	}
+}
+
+// PlacedAlike reports whether two versions of a Spoke get the same of every policy. Either may be nil.
+func PlacedAlike(a, b *hubv1.Spoke) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	differs := func(key string) bool { return a.Annotations[key] != b.Annotations[key] }
+	return maps.Equal(a.Labels, b.Labels) && a.Spec.TimeZone == b.Spec.TimeZone &&
+		!slices.ContainsFunc([]string{hubv1.CheckedLabelsAnnotation, hubv1.KeyAnnotation, hubv1.JoinedAtAnnotation}, differs)
 }
 
 func (c *Catalog) setPolicy(kind *kinds.Kind, obj hubv1.Policy, deleted bool) {
@@ -225,55 +195,10 @@ func (c *Catalog) setPolicy(kind *kinds.Kind, obj hubv1.Policy, deleted bool) {
 	c.recompile(key, obj)
 }
 
-func (c *Catalog) setTombstone(tombstone *hubv1.Tombstone, deleted bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key := kinds.Key(tombstone.Spec.ObjectReference)
-	if !deleted {
-		c.tombstones[key] = c.tombstones[key].Clone().Insert(tombstone.Name)
-	} else if c.tombstones[key].Delete(tombstone.Name).Len() == 0 {
-		delete(c.tombstones, key)
-	}
-	c.notify(key, true)
-}
-
-func (c *Catalog) setSecret(secret *corev1.Secret, deleted bool) {
-	attachment := &linkv1.Attachment{Type: string(secret.Type), Data: secret.Data}
-	c.setShared(render.SharedKey{Kind: spokev1.SecretReference, Namespace: secret.Namespace, Name: secret.Name}, attachment, deleted)
-}
-
-func (c *Catalog) setConfigMap(configMap *corev1.ConfigMap, deleted bool) {
-	attachment := &linkv1.Attachment{Data: configMap.BinaryData, Text: configMap.Data}
-	c.setShared(render.SharedKey{Kind: spokev1.ConfigMapReference, Namespace: configMap.Namespace, Name: configMap.Name}, attachment, deleted)
-}
-
-func (c *Catalog) setShared(shared render.SharedKey, attachment *linkv1.Attachment, deleted bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if deleted {
-		attachment = nil
-	}
-	if c.shared.Set(shared, attachment) {
-		c.rerender(func(r *render.Renderer) bool { return r.Forget(shared) })
-	}
-}
-
-// rerender tells the listeners of each policy that has a renderer for which forget returns true. The
-// caller holds mu.
-func (c *Catalog) rerender(forget func(*render.Renderer) bool) {
-	for key, policy := range c.policies {
-		for _, renderer := range policy.renderers {
-			if forget(renderer) {
-				c.sharedChangedAt[key] = time.Now()
-				c.notify(key, true)
-			}
-		}
-	}
-}
-
 func (c *Catalog) setRevision(obj *appsv1.ControllerRevision, deleted bool) {
 	stored, ok := revision.Decode(obj)
 	if !ok {
+		c.setDeleted(obj, deleted)
 		return
 	}
 	c.mu.Lock()

@@ -57,11 +57,8 @@ func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
 // decideBought is decide for a key in a contract's namespace. Policies of that name in several
 // of the hub's namespaces may ask for the key. policy is the one that has it, or nil.
 func (c *Catalog) decideBought(key kinds.Key, policy *Policy, contract *hubv1.Contract) Decision {
-	if contract.Status.Phase.IsFinal() {
-		return Withdraw.because("the Contract is over")
-	}
 	if policy != nil {
-		d := decide(policy, len(c.tombstones[policy.Key]) > 0, true)
+		d := decide(policy, c.evidenceFor(policy.Key), true)
 		if d.Action == Apply && contract.Status.Phase != spokev1.ContractActive {
 			return Keep.because("the Contract is not active")
 		}
@@ -69,9 +66,9 @@ func (c *Catalog) decideBought(key kinds.Key, policy *Policy, contract *hubv1.Co
 	}
 
 	// The Tombstone of a pruned orphan has the key as the cluster has it.
-	d := decide(nil, len(c.tombstones[key]) > 0, false)
+	d := decide(nil, c.evidenceFor(key), false)
 	for _, key.Namespace = range contract.Spec.FunctionNamespaces {
-		switch other := decide(c.policies[key], len(c.tombstones[key]) > 0, false); other.Action {
+		switch other := decide(c.policies[key], c.evidenceFor(key), false); other.Action {
 		case Keep:
 			return other
 		case Withdraw:
@@ -116,7 +113,7 @@ func (c *Catalog) boughtTarget(policy *Policy, name string) Target {
 	}
 	target.Cluster = contract.Spec.Provider
 	if i, found := c.findSpoke(target.Cluster); found {
-		target.Spoke = c.spokes[i]
+		target = c.target(policy, target.Key, c.viewOf(policy, c.spokes[i]))
 	}
 	switch owner := c.contractPolicy(key, contract); {
 	case contract.Status.Phase.IsFinal():

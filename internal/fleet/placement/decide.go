@@ -1,9 +1,14 @@
 package placement
 
 import (
+	"cmp"
 	"maps"
+	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -33,27 +38,99 @@ type Decision struct {
 
 	// Apply is the content, for the action Apply.
 	Apply *linkv1.Apply
+
+	// Window is set if a change waits for the cluster's maintenance window. The action is
+	// then Keep, and Renew may have what must not wait.
+	Window *hubv1.Cause
+	Renew  *linkv1.Renew
+
+	// Until is when that window opens, and the decision must be made again.
+	Until time.Time
+
+	// SoakEndedAt is set if a rollout waits to hear from the spoke after that moment.
+	SoakEndedAt time.Time
 }
 
 func (a Action) because(why string) Decision { return Decision{Action: a, Why: why} }
 
+// Decide says what the spoke should do with one object, given what it has of that object.
+// For Apply it also returns the content.
+func (c *Catalog) Decide(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) (Action, *linkv1.Apply) {
+	d := c.Explain(key, spoke, observed)
+	return d.Action, d.Apply
+}
+
+// Explain is Decide, with the grounds for the decision.
+func (c *Catalog) Explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) Decision {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	// The caller's version may have labels that were never checked, and are mended by now.
+	if i, found := c.findSpoke(spoke.Name); found {
+		spoke = c.spokes[i]
+	}
+	d := c.explain(key, c.viewOf(c.policyFor(key, spoke.Name), spoke), observed)
+	if d.Action != Orphan && c.labels[spoke.Name].isUnchecked() {
+		return Keep.because("the leader has not checked the Spoke's new labels against the brake yet")
+	}
+	return d
+}
+
+// explain decides by the labels that spoke has. The caller holds mu.
+func (c *Catalog) explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) Decision {
+	var d Decision
+	policy, contract := c.policyFor(key, spoke.Name), c.byProvider[spoke.Name][key.Namespace]
+	if contract != nil && contract.Status.Phase.IsFinal() {
+		return Withdraw.because("the Contract is over")
+	} else if contract != nil {
+		d = c.decideBought(key, policy, contract)
+	} else {
+		d = decide(policy, c.evidenceFor(key), policy != nil && policy.Selects(spoke))
+	}
+	target := c.target(policy, key, spoke)
+	if d.Action == Apply {
+		d = policy.serve(target, observed)
+	}
+	d = policy.awaitWindow(d, target, observed)
+	if d.Action == Keep && policy != nil {
+		if apply := policy.rekey(spoke, observed); apply != nil {
+			d.Action, d.Why, d.Apply, d.Renew = Apply, "the cluster gets what it has again, under a keyed hash", apply, nil
+		}
+	}
+	if apply := cmp.Or(d.Apply, d.Renew.GetApply()); apply != nil && contract != nil {
+		apply.Key, apply.Contract, apply.CreateNamespace = wire.Key(key), contract.Name, false
+	}
+	return d
+}
+
+// policyFor returns the policy for one of a spoke's objects, or nil.
+func (c *Catalog) policyFor(key kinds.Key, spoke string) *Policy {
+	if contract := c.byProvider[spoke][key.Namespace]; contract != nil {
+		return c.contractPolicy(key, contract)
+	}
+	return c.policies[key]
+}
+
 // decide says what a spoke should do with the object of a policy, which is nil if the hub
 // has none by that name. Withdrawal needs positive evidence, and every doubt ends in Keep.
 // The caller passes an Apply on to the rollout, which has the last word.
-func decide(policy *Policy, hasTombstone, selected bool) Decision {
+func decide(policy *Policy, tombstone evidence, selected bool) Decision {
 	if policy == nil {
-		if hasTombstone {
+		switch tombstone {
+		case clearedTombstone:
 			return Withdraw.because("the policy was deleted, and has a Tombstone")
+		case heldTombstone:
+			return Keep.because("the policy was deleted, but the brake holds its Tombstone")
+		default:
+			return Orphan.because("the hub has neither a policy nor a Tombstone")
 		}
-		return Orphan.because("the hub has neither a policy nor a Tombstone")
 	}
 	spec, deleting := policy.Object.GetPolicySpec(), policy.Object.GetDeletionTimestamp() != nil
 	switch {
-	case deleting && hasTombstone && spec.DeletionPolicy != hubv1.DeletionOrphan:
+	case deleting && tombstone == clearedTombstone && spec.DeletionPolicy != hubv1.DeletionOrphan:
 		// Another finalizer may hold the policy long after its Tombstone is written.
 		return Withdraw.because("the policy is being deleted, and has a Tombstone")
 	case deleting:
-		return Keep.because("the policy is being deleted, but orphans its objects or has no Tombstone yet")
+		return Keep.because("the policy is being deleted, but orphans its objects or has no cleared Tombstone yet")
 	case spec.Suspend:
 		return Keep.because("the policy is suspended")
 	case policy.invalid != nil:
@@ -80,7 +157,8 @@ func (p *Policy) decidesLike(other *Policy) bool {
 	return p.Object.GetUID() == other.Object.GetUID() &&
 		p.Object.GetGeneration() == other.Object.GetGeneration() &&
 		p.Object.GetDeletionTimestamp().Equal(other.Object.GetDeletionTimestamp()) &&
-		p.cleared() == other.cleared() &&
+		p.cleared() == other.cleared() && p.returnedAt().Equal(other.returnedAt()) &&
 		maps.EqualFunc(pinsOf(p.Revisions), pinsOf(other.Revisions), maps.Equal) &&
+		maps.EqualFunc(p.Snapshots, other.Snapshots, maps.Equal) &&
 		(p.Plan == nil || other.Plan == nil || p.Plan.ServesLike(other.Plan))
 }

@@ -94,7 +94,7 @@ func TestTheHashFollowsContentAlone(t *testing.T) {
 		return catalog.Policy(mirrorKey)
 	}
 	hash := func(p *Policy) uint64 {
-		return p.serve(edge, rollout.Observed{}).Apply.GetHash()
+		return p.serve(Target{Spoke: edge}, rollout.Observed{}).Apply.GetHash()
 	}
 	original := compiled(login("hub", "one"))
 	// Spokes store this value, so another would send the whole fleet everything again.

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"strings"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,6 +15,9 @@ import (
 
 // Shared selects the Secrets and ConfigMaps that may be sent to clusters.
 var Shared = labels.SelectorFromSet(labels.Set{hubv1.ShareLabel: "true"})
+
+// Cached selects those, and the hub's own snapshots of their content.
+var Cached, _ = labels.Parse(hubv1.ShareLabel + " in (true," + SnapshotLabelValue + ")") // It is valid.
 
 // Namespace returns the hub's namespace.
 func (c *Catalog) Namespace() string { return c.namespace }
@@ -32,6 +37,8 @@ func (c *Catalog) Set(obj client.Object, deleted bool) {
 		c.setSpoke(obj, deleted)
 	case *hubv1.Tombstone:
 		c.setTombstone(obj, deleted)
+	case *hubv1.MaintenanceWindow:
+		c.setWindow(obj, deleted)
 	case *hubv1.Contract:
 		c.setContract(obj, deleted)
 	case *appsv1.ControllerRevision:
@@ -39,6 +46,9 @@ func (c *Catalog) Set(obj client.Object, deleted bool) {
 	case *corev1.Secret:
 		if obj.Namespace == c.namespace && obj.Name == names.DigestKeySecret {
 			c.SetDigestKey(obj.Data[DigestKeyItem])
+		}
+		if id, ok := strings.CutPrefix(obj.Name, names.SnapshotPrefix); ok && obj.Namespace == c.namespace {
+			c.setSnapshot(id, obj, deleted)
 		}
 		c.setSecret(obj, deleted || !Shared.Matches(labels.Set(obj.Labels)))
 	case *corev1.ConfigMap:

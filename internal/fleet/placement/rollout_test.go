@@ -27,7 +27,7 @@ func TestAContractFollowsItsProvidersStageAndOverrides(t *testing.T) {
 	policy.Spec.Template.Pulsar.PulsarConfig, policy.Spec.LocalReferences = "pulsar", []hubv1.SiteReference{{Name: "pulsar"}}
 	policy.Spec.Overrides = []hubv1.Override{{ClusterNames: []string{edge.Name}, Patch: runtime.RawExtension{Raw: []byte(`{"image": "${cluster.labels.region}/enrich"}`)}}}
 	policy.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{
-		{Name: "us", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "us"}}},
+		{Name: "us", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "us"}}, Optional: true},
 		{Name: "eu", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}, RequireApproval: true},
 	}}
 	catalog, key := NewCatalog("hub"), kinds.OfPolicy(policy).Key(policy)
@@ -75,7 +75,7 @@ func TestWhatCameBeforeTheStagesStillFollowsItsSecret(t *testing.T) {
 	_, unstaged := catalog.Decide(mirrorKey, edge, rollout.Observed{})
 	good := catalog.Policy(mirrorKey)
 	history := rollout.History{{Name: good.Plan.Head, Number: 1, Outcome: hubv1.RolloutComplete}}
-	g.Expect(revision.Save(t.Context(), shelf{catalog: catalog}, "hub", mirrorKey, nil, history, good.Head().Content())).To(Succeed())
+	g.Expect(revision.Save(t.Context(), shelf{catalog: catalog}, "hub", mirrorKey, nil, revision.Wanted{History: history, Content: good.Head().Content()})).To(Succeed())
 
 	gated := mirror(needsLogin, func(p *hubv1.RegistryPolicy) {
 		p.Generation, p.Spec.Template.Retries = 3, new(int32(7))

@@ -2,6 +2,7 @@ package placement
 
 import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/window"
 	"github.com/hubward/hubward/internal/kinds"
 )
 
@@ -10,7 +11,7 @@ type Target struct {
 	// Cluster is the Spoke's name. It is empty for an unknown contract.
 	Cluster string
 
-	// Spoke may be nil if Fault is not.
+	// Spoke has the labels that the policy goes by. It may be nil if Fault is not.
 	Spoke *hubv1.Spoke
 
 	// Key is the object's key there.
@@ -18,6 +19,15 @@ type Target struct {
 
 	// Fault says why the object cannot go there.
 	Fault *hubv1.Cause
+
+	// Calendar has the maintenance windows that the policy must respect there, and Window
+	// is their state now.
+	Calendar window.Calendar
+	Window   window.State
+
+	// joining is true if the cluster is new, and found the policy there. returning is true if the
+	// policy has just come back after its deletion. Both are set only while Window is closed.
+	joining, returning bool
 }
 
 // Targets returns the spokes that a policy selects, by name, and then its
@@ -27,8 +37,8 @@ func (c *Catalog) Targets(policy *Policy) []Target {
 	defer c.mu.RUnlock()
 	targets := make([]Target, 0, len(c.spokes))
 	for _, spoke := range c.spokes {
-		if policy.Selects(spoke) {
-			targets = append(targets, Target{Cluster: spoke.Name, Spoke: spoke, Key: policy.Key})
+		if spoke = c.viewOf(policy, spoke); policy.Selects(spoke) {
+			targets = append(targets, c.target(policy, policy.Key, spoke))
 		}
 	}
 	for _, contract := range policy.Object.GetPolicySpec().Placement.Contracts {

@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -36,6 +37,10 @@ type Renderer struct {
 	namespace string
 	shared    *Shared
 
+	// snapshots replace the live Secrets and ConfigMaps. With needsLive, those must still exist.
+	snapshots Snapshots
+	needsLive bool
+
 	// selections has an item for each override, unless broken is set.
 	selections []*Selection
 	broken     *hubv1.Cause
@@ -68,6 +73,9 @@ type Result struct {
 
 	// Fault says why the cluster cannot have the revision.
 	Fault *hubv1.Cause
+
+	// References are the shared Secrets and ConfigMaps that the result names, even if Fault is set.
+	References []SharedKey
 
 	apply *linkv1.Apply
 }
@@ -135,23 +143,40 @@ func (r *Renderer) ForgetAll() bool {
 	return r.used.Len() > 0
 }
 
+// Variant identifies all that a spoke's name and labels decide: the overrides that apply,
+// and the values of the placeholders.
+func (r *Renderer) Variant(spoke *hubv1.Spoke) string {
+	if r.broken != nil {
+		return ""
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, key, _ := r.keyFor(spoke)
+	return string(key)
+}
+
+// keyFor returns a spoke's variant, the key of its result, and the first placeholder that
+// has no value. The caller holds mu.
+func (r *Renderer) keyFor(spoke *hubv1.Spoke) (_ *variant, key []byte, unfilled *hubv1.Cause) {
+	v, key := r.variantFor(spoke)
+	for _, written := range v.placeholders {
+		value, missing := valueOf(written, spoke)
+		if key = append(append(key, 0xff), value...); missing != nil {
+			key, unfilled = append(key, 0xfe), cmp.Or(unfilled, missing)
+		}
+	}
+	return v, key, unfilled
+}
+
 func (r *Renderer) render(spoke *hubv1.Spoke, withContent bool) Result {
 	if r.broken != nil {
 		return Result{Fault: r.broken}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// The key is the overrides that apply, and then the placeholders' values.
-	v, key := r.variantFor(spoke)
-	if v.fault != nil {
-		return Result{Fault: v.fault}
-	}
-	for _, written := range v.placeholders {
-		value, missing := valueOf(written, spoke)
-		if missing != nil {
-			return Result{Fault: missing}
-		}
-		key = append(append(key, 0xff), value...)
+	v, key, unfilled := r.keyFor(spoke)
+	if fault := cmp.Or(v.fault, unfilled); fault != nil {
+		return Result{Fault: fault}
 	}
 
 	result, cached := r.results[string(key)]
@@ -212,6 +237,7 @@ func (r *Renderer) assemble(spec []byte) Result {
 		return Result{Fault: r.invalidOverrides(err)}
 	}
 	apply := &linkv1.Apply{Spec: spec, CreateNamespace: r.content.CreateNamespace}
+	var result Result
 	seen := sets.New[SharedKey]()
 	for _, ref := range refs {
 		key := SharedKey{ref.Kind, r.namespace, *ref.Name}
@@ -223,20 +249,19 @@ func (r *Renderer) assemble(spec []byte) Result {
 			apply.LocalReferences = append(apply.LocalReferences, &linkv1.LocalReference{Kind: string(key.Kind), Name: key.Name})
 			continue
 		}
-		r.used.Insert(key)
-		attachment := r.shared.get(key)
-		if attachment == nil {
-			return Result{Fault: fault(reasons.ReferenceNotShared, `spec.template.%s: %s %s/%s does not exist, or lacks the label %s: "true"`,
-				ref.Field, key.Kind, key.Namespace, key.Name, hubv1.ShareLabel)}
-		}
+		attachment, missing := r.attachment(key, ref.Field)
 		apply.Attachments = append(apply.Attachments, attachment)
+		result.References, result.Fault = append(result.References, key), cmp.Or(result.Fault, missing)
 	}
-	if size := proto.Size(apply); size > wire.MaxApplyBytes {
-		return Result{Fault: fault(reasons.TooLarge, "the template and what it refers to take %d KiB, and the limit is %d KiB; split the policy",
-			size>>10, wire.MaxApplyBytes>>10)}
+	if size := proto.Size(apply); result.Fault == nil && size > wire.MaxApplyBytes {
+		result.Fault = fault(reasons.TooLarge, "the template and what it refers to take %d KiB, and the limit is %d KiB; split the policy",
+			size>>10, wire.MaxApplyBytes>>10)
+	}
+	if result.Fault != nil {
+		return result
 	}
 	content := canonical(apply)
-	result := Result{Hash: uint64(names.DigestOf(content)), apply: apply}
+	result.Hash, result.apply = uint64(names.DigestOf(content)), apply
 	if len(apply.GetAttachments()) > 0 {
 		result.Hash, result.UnkeyedHash = uint64(r.shared.digest(content)), result.Hash
 	}
@@ -249,7 +274,7 @@ func (r *Renderer) assemble(spec []byte) Result {
 func canonical(apply *linkv1.Apply) []byte {
 	content := slices.Clone(apply.GetSpec())
 	for _, a := range apply.GetAttachments() {
-		content = fmt.Appendf(content, "\n%q %q %q %q %q", a.GetKind(), a.GetName(), a.GetType(), a.GetData(), a.GetText())
+		content = appendCanonical(content, a)
 	}
 	for _, ref := range apply.GetLocalReferences() {
 		content = fmt.Appendf(content, "\nlocal %q %q", ref.GetKind(), ref.GetName())
@@ -258,4 +283,8 @@ func canonical(apply *linkv1.Apply) []byte {
 		content = append(content, "\ncreateNamespace"...)
 	}
 	return content
+}
+
+func appendCanonical(content []byte, a *linkv1.Attachment) []byte {
+	return fmt.Appendf(content, "\n%q %q %q %q %q", a.GetKind(), a.GetName(), a.GetType(), a.GetData(), a.GetText())
 }

@@ -62,7 +62,8 @@ func (s *Shared) Set(key SharedKey, attachment *linkv1.Attachment) (changed bool
 	return !proto.Equal(before, attachment)
 }
 
-func (s *Shared) get(key SharedKey) *linkv1.Attachment {
+// Get returns an attachment, or nil.
+func (s *Shared) Get(key SharedKey) *linkv1.Attachment {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.byKey[key]

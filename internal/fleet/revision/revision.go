@@ -4,19 +4,17 @@
 package revision
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	kjson "sigs.k8s.io/json"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/render"
@@ -42,6 +40,13 @@ const (
 
 	// pinsAnnotation holds a bundle policy's source.Pins, as JSON.
 	pinsAnnotation = "hubward.dev/sources"
+
+	// specAnnotation is Stored.Spec, if that is not the revision's own name.
+	specAnnotation = "hubward.dev/spec"
+
+	// snapshotsAnnotation and decisionsAnnotation hold those fields of Stored, as JSON.
+	snapshotsAnnotation = "hubward.dev/snapshots"
+	decisionsAnnotation = "hubward.dev/decisions"
 )
 
 type failure struct {
@@ -62,6 +67,14 @@ type Stored struct {
 	Content render.Content
 	Pins    source.Pins
 	Object  *appsv1.ControllerRevision
+
+	// Spec is the name that render.ContentOf gives the content. Revisions that share it
+	// differ only in their Snapshots.
+	Spec      string
+	Snapshots render.Snapshots
+
+	// Decisions are what people have decided while it was the latest revision, oldest first.
+	Decisions []Decision
 }
 
 // Selector selects every policy's revisions.
@@ -86,6 +99,9 @@ func Decode(obj *appsv1.ControllerRevision) (_ Stored, ok bool) {
 	_ = json.Unmarshal([]byte(obj.Annotations[failureAnnotation]), &f)
 	_ = json.Unmarshal(obj.Data.Raw, &s.Content)
 	_ = json.Unmarshal([]byte(obj.Annotations[pinsAnnotation]), &s.Pins)
+	_ = json.Unmarshal([]byte(obj.Annotations[snapshotsAnnotation]), &s.Snapshots)
+	_ = json.Unmarshal([]byte(obj.Annotations[decisionsAnnotation]), &s.Decisions)
+	s.Spec = cmp.Or(obj.Annotations[specAnnotation], s.Name)
 	s.Stage, s.Failure = f.Stage, f.Problem
 	if f.RollingBack && s.Outcome == hubv1.RolloutHalted {
 		s.Outcome = hubv1.RolloutRollingBack
@@ -101,6 +117,17 @@ func HistoryOf(stored []Stored) rollout.History {
 	}
 	history.Sort()
 	return history
+}
+
+// SnapshotsOf returns the snapshots of the revisions that have any.
+func SnapshotsOf(revisions []Stored) map[string]render.Snapshots {
+	all := map[string]render.Snapshots{}
+	for _, stored := range revisions {
+		if len(stored.Snapshots) > 0 {
+			all[stored.Name] = stored.Snapshots
+		}
+	}
+	return all
 }
 
 // List returns one policy's revisions.
@@ -126,9 +153,8 @@ func SetPin(ctx context.Context, c client.Writer, s Stored, id string, pin sourc
 	pins := source.Pins{}
 	maps.Copy(pins, s.Pins)
 	pins[id] = pin
-	encoded, _ := json.Marshal(pins) // Each of its fields encodes.
 	obj := s.Object.DeepCopy()
-	obj.Annotations[pinsAnnotation] = string(encoded)
+	annotate(obj.Annotations, pinsAnnotation, pins, true)
 	if err := c.Update(ctx, obj); err != nil {
 		return fmt.Errorf("pinning a source in the revision %s for %s: %w", s.Name, s.Key, err)
 	}
@@ -143,75 +169,6 @@ func Delete(ctx context.Context, c client.Writer, revisions ...Stored) error {
 		}
 	}
 	return nil
-}
-
-// Save creates, updates and deletes ControllerRevisions, oldest first, until they match history. Only
-// the spec's revision can be new, and head is its content.
-func Save(ctx context.Context, c client.Writer, namespace string, key kinds.Key, stored []Stored, history rollout.History, head render.Content) error {
-	left := map[string]Stored{}
-	for _, s := range stored {
-		left[s.Name] = s
-	}
-	for _, r := range history {
-		was, exists := left[r.Name]
-		delete(left, r.Name)
-		var err error
-		if !exists {
-			err = create(ctx, c, metav1.ObjectMeta{Namespace: namespace, Name: objectName(key, r.Name)}, key, r, head)
-		} else if was.Revision != r {
-			err = c.Update(ctx, withOutcome(was.Object.DeepCopy(), r))
-		}
-		if err != nil {
-			return fmt.Errorf("saving the revision %s for %s: %w", r.Name, key, err)
-		}
-	}
-	for _, s := range left {
-		if err := Delete(ctx, c, s); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func create(ctx context.Context, c client.Writer, meta metav1.ObjectMeta, key kinds.Key, r rollout.Revision, content render.Content) error {
-	data, err := sortedJSON(content)
-	if err != nil {
-		return err
-	}
-	meta.Labels = map[string]string{policyKey: key.ID().String(), nameLabel: r.Name}
-	meta.Annotations = map[string]string{policyKey: key.String()}
-	return c.Create(ctx, withOutcome(&appsv1.ControllerRevision{ObjectMeta: meta, Data: runtime.RawExtension{Raw: data}}, r))
-}
-
-// sortedJSON encodes with sorted keys, as the API server does when it applies a patch. It compares the
-// immutable data byte for byte, and would otherwise refuse a backup tool's patch of the labels.
-func sortedJSON(content render.Content) ([]byte, error) {
-	data, err := json.Marshal(content)
-	if err != nil {
-		return nil, err
-	}
-	var generic any
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &generic); err != nil {
-		return nil, err
-	}
-	return json.Marshal(generic)
-}
-
-func withOutcome(obj *appsv1.ControllerRevision, r rollout.Revision) *appsv1.ControllerRevision {
-	obj.Revision = r.Number
-	delete(obj.Labels, outcomeLabel)
-	delete(obj.Annotations, failureAnnotation)
-	rollingBack := r.Outcome == hubv1.RolloutRollingBack
-	if rollingBack {
-		obj.Labels[outcomeLabel] = string(hubv1.RolloutHalted)
-	} else if r.Outcome != "" {
-		obj.Labels[outcomeLabel] = string(r.Outcome)
-	}
-	if r.Outcome.HasFailed() {
-		encoded, _ := json.Marshal(failure{r.Stage, r.Failure, rollingBack}) // Each of its fields encodes.
-		obj.Annotations[failureAnnotation] = string(encoded)
-	}
-	return obj
 }
 
 func objectName(key kinds.Key, revision string) string {

@@ -40,7 +40,7 @@ func (s store) list(key kinds.Key) []Stored {
 }
 
 func (s store) save(key kinds.Key, history ...rollout.Revision) []Stored {
-	s.Expect(Save(s.t.Context(), s.api, "hub", key, s.list(key), history, content)).To(Succeed())
+	s.Expect(Save(s.t.Context(), s.api, "hub", key, s.list(key), Wanted{History: history, Content: content})).To(Succeed())
 	return s.list(key)
 }
 
@@ -88,12 +88,12 @@ func TestSaveWritesOnlyWhatDiffers(t *testing.T) {
 func TestASaveFromStaleRevisionsFails(t *testing.T) {
 	s, r := newStore(t), rollout.Revision{Name: "abc", Number: 1}
 	stale := s.save(key, r)
-	s.Expect(Save(t.Context(), s.api, "hub", key, nil, rollout.History{r}, content)).To(MatchError(apierrors.IsAlreadyExists, "AlreadyExists"))
+	s.Expect(Save(t.Context(), s.api, "hub", key, nil, Wanted{History: rollout.History{r}, Content: content})).To(MatchError(apierrors.IsAlreadyExists, "AlreadyExists"))
 
 	r.Outcome = hubv1.RolloutHalted
 	s.save(key, r)
 	r.Outcome = hubv1.RolloutComplete
-	s.Expect(Save(t.Context(), s.api, "hub", key, stale, rollout.History{r}, content)).To(MatchError(apierrors.IsConflict, "Conflict"))
+	s.Expect(Save(t.Context(), s.api, "hub", key, stale, Wanted{History: rollout.History{r}, Content: content})).To(MatchError(apierrors.IsConflict, "Conflict"))
 }
 
 func TestDeleteNamesTheUIDAndAcceptsAMissingRevision(t *testing.T) {

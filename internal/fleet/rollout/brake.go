@@ -9,8 +9,8 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-// Brake holds back an edit that would withdraw a policy from more than Percent
-// of its clusters, and from more than Clusters.
+// Brake holds back an edit or a relabelling that concerns more than Percent of a policy's
+// clusters, and more than Clusters.
 type Brake struct {
 	Percent, Clusters int
 }
@@ -40,11 +40,16 @@ func (b Brake) Holds(policy hubv1.Policy, losing, of int) bool {
 	return losing > int(clusters) && losing*100 > of*int(percent)
 }
 
-// Clearance is what a policy's status says about withdrawal.
+// Clearance is what a policy's status says about the brake, and about withdrawal.
 type Clearance struct {
 	Generation int64
 	Placement  string
 	Held       *hubv1.HeldWithdrawal
+
+	// Clear does not set these two, which do not depend on the generation. Leaving has the clusters
+	// whose withdrawal waits for their window.
+	Relabel *hubv1.HeldRelabel
+	Leaving []hubv1.Problem
 }
 
 // Clear decides whether the clusters that this generation no longer selects may withdraw the policy.

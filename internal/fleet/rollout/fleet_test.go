@@ -38,6 +38,9 @@ type member struct {
 
 	// state is about revision.
 	state linkv1.State
+
+	// cutOff is true while the hub takes it for connected, and hears nothing.
+	cutOff bool
 }
 
 var canaries = hubv1.Stage{Name: "canary", ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "canary"}}}
@@ -90,6 +93,10 @@ func (f *fleet) lead(dies bool) {
 		if m.State, m.Cause = linkv1.State_STATE_UNSPECIFIED, (hubv1.Cause{}); m.revision == f.head {
 			m.State = m.state
 		}
+		if m.Connected && !m.cutOff {
+			m.HeardAfter = f.now
+		}
+		m.OutsideWindow = m.revision != f.head && m.Calendar.At(f.now).Closed
 		if m.State == linkv1.State_STATE_FAILED {
 			m.Cause = hubv1.Cause{Node: "node-a", Reason: "Broken", Message: "it broke"}
 		}
@@ -115,7 +122,7 @@ func (f *fleet) serve() {
 		}
 		observed := Observed{Exists: m.revision != "", Hash: m.hash}
 		desired := plan.Serve(m.Spoke, observed)
-		if desired.Revision == "" && !desired.Withdraw {
+		if (desired.Revision == "" && !desired.Withdraw) || m.Calendar.At(f.now).Closed {
 			continue
 		}
 		if m.hash = plan.Stamp(desired.Revision, 1<<8, observed); desired.Revision != m.revision {

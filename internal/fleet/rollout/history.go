@@ -13,6 +13,10 @@ import (
 
 const defaultHistoryLimit = 10
 
+// WasGood is the outcome of a revision that was good for a deleted policy, whose name another
+// spec has taken. No cluster is given it unless the spec returns to it.
+const WasGood hubv1.RolloutPhase = "Deleted"
+
 // Revision is what is known of one revision. It outlives the policy's status,
 // which backups drop.
 type Revision struct {
@@ -62,6 +66,26 @@ func (h History) Stable() string {
 	return ""
 }
 
+// FollowsStable reports whether a revision came after the stable one.
+func (h History) FollowsStable(r Revision) bool { return h.index(r.Name) > h.index(h.Stable()) }
+
+// SetAside returns the history of a deleted policy, for another policy of the same name. It has
+// only the revisions that were good.
+func (h History) SetAside() (kept History) {
+	for _, r := range h {
+		if r.IsGood() || r.Outcome == WasGood {
+			kept = append(kept, Revision{Name: r.Name, Number: r.Number, Outcome: WasGood})
+		}
+	}
+	return kept
+}
+
+// skipsStages reports whether a revision is the stable one, or was so for a deleted policy and
+// none has been since.
+func (h History) skipsStages(name string) bool {
+	return cmp.Or(h.Stable(), h.SetAside().Latest().Name) == name
+}
+
 func (h History) index(name string) int {
 	return slices.IndexFunc(h, func(r Revision) bool { return r.Name == name })
 }
@@ -70,11 +94,11 @@ func (h History) index(name string) int {
 // retry is requested, a new rollout begins. The stable revision needs none, and is complete at once.
 func (h History) withHead(head string, retry string, cursor *hubv1.RolloutStatus) History {
 	latest := h.Latest()
-	if latest.Name == head && (!latest.Outcome.HasFailed() || retry != latest.ID()) {
+	if latest.Name == head && latest.Outcome != WasGood && (!latest.Outcome.HasFailed() || retry != latest.ID()) {
 		return slices.Clone(h)
 	}
 	next := Revision{Name: head, Number: latest.Number + 1}
-	if h.Stable() == head {
+	if h.skipsStages(head) {
 		next.Outcome = hubv1.RolloutComplete
 	}
 	if h.index(head) < 0 && cursor != nil && cursor.Revision == head {

@@ -78,6 +78,24 @@ func NewPlan(name string, policy hubv1.Policy, head string, history History) (*P
 	return p, err
 }
 
+// MovesAhead reports whether new labels let a spoke into a stage that comes before any which
+// was sure to take it.
+func (p *Plan) MovesAhead(before, after *hubv1.Spoke) bool {
+	for _, s := range p.stages {
+		if !s.matches(before) && s.matches(after) {
+			return true
+		} else if s.matches(before) && s.Size == nil {
+			return false
+		}
+	}
+	return false
+}
+
+// HasStage reports whether the policy has a stage of this name.
+func (p *Plan) HasStage(name string) bool {
+	return slices.ContainsFunc(p.stages, func(s stage) bool { return s.Name == name })
+}
+
 // Staged reports whether the policy has a rollout.
 func (p *Plan) Staged() bool { return p.spec != nil }
 
@@ -141,15 +159,26 @@ func (p *Plan) Forecast(spokes []*hubv1.Spoke) map[string]string {
 	return names
 }
 
-// Unmatched returns the stages whose selector matches none of the spokes.
+// Unmatched returns the stages at which a rollout over these spokes would stall.
 func (p *Plan) Unmatched(spokes []*hubv1.Spoke) []string {
 	var names []string
 	for _, s := range p.stages {
-		if s.ClusterSelector != nil && !slices.ContainsFunc(spokes, s.matches) {
+		if s.isUnmatched(spokes) {
 			names = append(names, s.Name)
 		}
 	}
 	return names
+}
+
+// isUnmatched reports whether a stage needs a cluster, and its selector matches none.
+func (s stage) isUnmatched(spokes []*hubv1.Spoke) bool {
+	return s.ClusterSelector != nil && !s.Optional && !slices.ContainsFunc(spokes, s.matches)
+}
+
+// StagesSecrets reports whether new content of a Secret or ConfigMap is a new revision.
+func StagesSecrets(policy hubv1.Policy) bool {
+	spec := policy.GetPolicySpec().Rollout
+	return spec != nil && spec.Secrets != hubv1.SecretsImmediate
 }
 
 // scaled resolves a number or a percentage of total. It returns 0 for nil, and for values that the

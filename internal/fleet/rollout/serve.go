@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -30,7 +31,7 @@ type Desired struct {
 // Serve says what a selected cluster should hold.
 func (p *Plan) Serve(spoke *hubv1.Spoke, observed Observed) Desired {
 	cursor, latest := p.Cursor, p.History.Latest()
-	recorded := cursor != nil && cursor.Revision == p.Head && (p.current || !p.Staged())
+	recorded := p.IsRecorded()
 	switch {
 	case recorded && cursor.Phase.HasFailed():
 	case latest.Name == p.Head && latest.Outcome.HasFailed():
@@ -55,6 +56,11 @@ func (p *Plan) Serve(spoke *hubv1.Spoke, observed Observed) Desired {
 	}
 }
 
+// IsRecorded reports whether the leader's cursor is about the policy as it is now.
+func (p *Plan) IsRecorded() bool {
+	return p.Cursor != nil && p.Cursor.Revision == p.Head && (p.current || !p.Staged())
+}
+
 // fallBack is Serve for a cluster that has a known revision, and is not to get
 // the head.
 func (p *Plan) fallBack(has Revision, observed Observed) Desired {
@@ -64,13 +70,22 @@ func (p *Plan) fallBack(has Revision, observed Observed) Desired {
 	case stable != "" && (rollsBack || rolledBack):
 		return Desired{Revision: stable}
 	case !rolledBack:
-		// The cluster's revision is rendered again when its labels or Secrets change.
+		// The cluster's revision is rendered again for new labels and renewed certificates.
 		return Desired{Revision: has.Name}
 	case observed.Hash&creatorMask == p.creatorMark():
 		return Desired{Withdraw: true}
 	default:
 		return Desired{Stranded: true}
 	}
+}
+
+// SoakEndedAt returns the moment after which the rollout waits to hear from a spoke, or
+// the zero time if it does not.
+func (p *Plan) SoakEndedAt(spoke *hubv1.Spoke) time.Time {
+	if c := p.Cursor; c != nil && c.SoakEndedAt != nil && p.stageOf(c.Begun, spoke) == len(c.Begun)-1 {
+		return c.SoakEndedAt.Time
+	}
+	return time.Time{}
 }
 
 // ServesLike reports whether Serve gives the same answers for two plans of one
@@ -113,6 +128,12 @@ func (p *Plan) Stamp(revision string, content uint64, observed Observed) uint64 
 	default:
 		return hash
 	}
+}
+
+// PartialHash returns the hash for a cluster that takes only a part of what it is offered.
+// It names the revision that the cluster has, and no content that the hub renders.
+func PartialHash(observed Observed, offered uint64) uint64 {
+	return observed.Hash&^contentMask | ^offered&contentMask
 }
 
 // RevisionOf returns the revision that a staged policy's hash names, if it names one.

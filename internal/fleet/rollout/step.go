@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/window"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -30,11 +31,28 @@ type Cluster struct {
 	// Since is when it connected or disconnected. It is zero for one that cannot
 	// connect, or never has.
 	Since time.Time
+
+	// HeardAfter is a moment after which the hub has heard from it.
+	HeardAfter time.Time
+
+	// NoNodes is true if the template is for nodes, and is in effect on none of the cluster's.
+	NoNodes bool
+
+	// Calendar says when the cluster's timeout runs. OutsideWindow is true if the cluster
+	// lacks the revision because that is closed.
+	Calendar      window.Calendar
+	OutsideWindow bool
 }
 
 // Inputs are what a step depends on besides the plan.
 type Inputs struct {
 	Clusters []Cluster
+
+	// Approved has the Approval of each stage that somebody has approved.
+	Approved []string
+
+	// Renewed is true if the head has just got a renewed certificate.
+	Renewed bool
 
 	// Frozen stops the rollout and its clocks.
 	Frozen bool
@@ -161,7 +179,7 @@ func (r *stepper) advance() {
 		*c = hubv1.RolloutStatus{ID: c.ID, Revision: c.Revision, Phase: hubv1.RolloutPending, Layout: c.Layout}
 		return
 	case r.Frozen:
-		if c.Since = nil; c.Phase == hubv1.RolloutSoaking {
+		if c.Since, c.SoakEndedAt = nil, nil; c.Phase == hubv1.RolloutSoaking {
 			c.Phase = hubv1.RolloutProgressing
 		}
 		return
@@ -179,20 +197,40 @@ func (r *stepper) advance() {
 	}
 }
 
-// begin starts the next stage, unless that waits for an approval.
+// begin starts the next stage, unless that has no cluster or waits for an approval.
 func (r *stepper) begin() bool {
 	c := r.Cursor
 	next := r.stages[len(c.Begun)]
 	c.Stage = next.Name
-	unreached := slices.ContainsFunc(r.Clusters, func(cluster Cluster) bool { return r.stageOf(c.Begun, cluster.Spoke) < 0 })
-	if next.RequireApproval && unreached && r.policy.GetAnnotations()[hubv1.ApproveAnnotation] != Approval(c.ID, next.Name) {
-		if c.Phase != hubv1.RolloutAwaitingApproval {
-			r.enter(hubv1.RolloutAwaitingApproval)
-		}
-		return false
+	var waits hubv1.RolloutPhase
+	switch {
+	case next.isUnmatched(r.spokes()):
+		waits = hubv1.RolloutStageEmpty
+	case next.RequireApproval && r.hasUnreached() && !r.isApproved(next.Name):
+		waits = hubv1.RolloutAwaitingApproval
+	default:
+		r.start(r.withNextStage(c.Begun, r.spokes()))
+		return true
 	}
-	r.start(r.withNextStage(c.Begun, r.spokes()))
-	return true
+	if c.Phase != waits {
+		r.enter(waits)
+	}
+	return false
+}
+
+// isBetweenStages reports whether the last stage to begin has passed, and the next cannot begin.
+func (r *stepper) isBetweenStages() bool {
+	return r.Cursor.Phase == hubv1.RolloutAwaitingApproval || r.Cursor.Phase == hubv1.RolloutStageEmpty
+}
+
+// hasUnreached reports whether some cluster is in no stage that has begun.
+func (r *stepper) hasUnreached() bool {
+	return slices.ContainsFunc(r.Clusters, func(c Cluster) bool { return r.stageOf(r.Cursor.Begun, c.Spoke) < 0 })
+}
+
+func (r *stepper) isApproved(stage string) bool {
+	approval := Approval(r.Cursor.ID, stage)
+	return slices.Contains(r.Approved, approval) || (r.spec.Approvers == nil && r.policy.GetAnnotations()[hubv1.ApproveAnnotation] == approval)
 }
 
 // Approval returns the value of the annotation that approves a stage.
@@ -200,12 +238,14 @@ func Approval(id, stage string) string { return id + "/" + stage }
 
 func (r *stepper) start(begun []hubv1.BegunStage) {
 	c := r.Cursor
-	c.Begun, c.StageStartedAt, c.Interruptions, c.Overdue = begun, new(metav1.NewTime(r.Now).Rfc3339Copy()), 0, 0
+	c.Begun, c.StageStartedAt = begun, new(metav1.NewTime(r.Now).Rfc3339Copy())
+	c.Interruptions, c.Overdue, c.OutsideWindow, c.OfflineBefore = 0, 0, 0, nil
 	r.enter(hubv1.RolloutProgressing)
 }
 
 func (r *stepper) enter(phase hubv1.RolloutPhase) {
-	r.Cursor.Phase, r.Cursor.Since = phase, new(metav1.NewMicroTime(r.Now.Truncate(time.Microsecond)))
+	c := r.Cursor
+	c.Phase, c.Since, c.SoakEndedAt, c.RenewedAt = phase, new(metav1.NewMicroTime(r.Now.Truncate(time.Microsecond))), nil, nil
 }
 
 // finish completes the rollout. A revision that is ready nowhere and has failed somewhere fails,

@@ -67,8 +67,8 @@ spec:
             properties:
               brake:
                 description: |-
-                  Brake replaces the hub's thresholds for a withdrawal that must be
-                  confirmed.
+                  Brake replaces the hub's thresholds for a withdrawal or a relabelling that
+                  must be confirmed.
                 properties:
                   clusters:
                     description: Clusters is a number of clusters.
@@ -266,6 +266,33 @@ spec:
                   Rollout takes each new revision through the fleet in stages. Absent, it
                   goes everywhere at once.
                 properties:
+                  approvers:
+                    description: |-
+                      Approvers are the only ones who may approve a stage. Absent, anybody may who can
+                      create an Approval or annotate the policy.
+                    properties:
+                      groups:
+                        description: Groups are those whose members may approve.
+                        items:
+                          maxLength: 512
+                          type: string
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                      users:
+                        description: Users may approve. kubectl auth whoami shows
+                          a user's name.
+                        items:
+                          maxLength: 512
+                          type: string
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
+                    x-kubernetes-validations:
+                    - message: name at least one user or group, or nobody could approve
+                      rule: (has(self.users) && size(self.users) > 0) || (has(self.groups)
+                        && size(self.groups) > 0)
                   maxFailed:
                     anyOf:
                     - type: integer
@@ -286,6 +313,15 @@ spec:
                     enum:
                     - Rollback
                     - Halt
+                    type: string
+                  secrets:
+                    description: |-
+                      Secrets is Staged, which makes new content of a shared Secret or ConfigMap a new
+                      revision, or Immediate, which sends it everywhere at once. Absent, it is Staged. A
+                      renewed certificate never waits.
+                    enum:
+                    - Staged
+                    - Immediate
                     type: string
                   stages:
                     description: |-
@@ -349,6 +385,11 @@ spec:
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
+                        optional:
+                          description: |-
+                            Optional lets the rollout pass over the stage if its selector matches no cluster, or
+                            if the template selects no node there. Otherwise the rollout stalls.
+                          type: boolean
                         requireApproval:
                           description: RequireApproval has the stage wait for an approval
                             before it begins.
@@ -756,6 +797,9 @@ spec:
                 required:
                 - registries
                 type: object
+              urgent:
+                description: Urgent lets the policy's changes ignore maintenance windows.
+                type: boolean
             required:
             - placement
             - template
@@ -786,6 +830,11 @@ spec:
                       changes.
                     format: int32
                     type: integer
+                  leaving:
+                    description: Leaving clusters are no longer selected, and keep
+                      the policy until their maintenance window opens.
+                    format: int32
+                    type: integer
                   progressing:
                     description: Progressing clusters are on their way.
                     format: int32
@@ -809,8 +858,8 @@ spec:
                   waiting:
                     description: |-
                       Waiting clusters are held back on purpose: the rollout does not call for
-                      this revision there, the policy is suspended, or the cluster's owner has
-                      paused the object.
+                      this revision there, its maintenance window is closed, the policy is
+                      suspended, or the cluster's owner has paused the object.
                     format: int32
                     type: integer
                 required:
@@ -882,6 +931,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              heldRelabel:
+                description: HeldRelabel is set while the brake keeps new labels of
+                  Spokes from this policy.
+                properties:
+                  clusters:
+                    description: Clusters is how many clusters still get the policy
+                      by their earlier labels.
+                    format: int32
+                    type: integer
+                  examples:
+                    description: Examples names up to three of them, each with its
+                      changed labels.
+                    items:
+                      type: string
+                    maxItems: 3
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  id:
+                    description: ID is the value of the annotation that confirms it.
+                    type: string
+                required:
+                - clusters
+                - examples
+                - id
+                type: object
               heldWithdrawal:
                 description: HeldWithdrawal is set while the brake holds this generation's
                   withdrawal.
@@ -994,7 +1068,9 @@ spec:
                 - ready
                 type: object
               revision:
-                description: Revision identifies the template with its overrides.
+                description: |-
+                  Revision identifies the template with its overrides and, under a rollout, the
+                  content of its Secrets and ConfigMaps.
                 type: string
               rollout:
                 description: Rollout is how far this revision has got.
@@ -1061,6 +1137,17 @@ spec:
                       Layout identifies the stages' names, selectors and sizes. When they are
                       edited, the rollout starts again from the first.
                     type: string
+                  offlineBefore:
+                    description: |-
+                      OfflineBefore is set if a ready cluster went offline long into a wait for other clusters'
+                      windows. The stage ignores those that were offline by then.
+                    format: date-time
+                    type: string
+                  outsideWindow:
+                    description: OutsideWindow counts this stage's clusters that wait
+                      for a maintenance window.
+                    format: int32
+                    type: integer
                   overdue:
                     description: |-
                       Overdue counts this stage's clusters that missed the timeout, and that
@@ -1069,9 +1156,14 @@ spec:
                     type: integer
                   phase:
                     description: |-
-                      Phase is Pending, AwaitingApproval, Progressing, AwaitingAnswer,
-                      Unanswered, Soaking, Complete, Halted, RollingBack, RollbackBlocked or
-                      RolledBack.
+                      Phase is Pending, StageEmpty, AwaitingApproval, AwaitingWindow, Progressing,
+                      AwaitingAnswer, Unanswered, Unproven, Soaking, Complete, Halted, RollingBack,
+                      RollbackBlocked or RolledBack.
+                    type: string
+                  renewedAt:
+                    description: RenewedAt is set while the clusters of a soak take
+                      a renewed certificate.
+                    format: date-time
                     type: string
                   revision:
                     description: Revision is what is being rolled out.
@@ -1079,6 +1171,12 @@ spec:
                   since:
                     description: Since is when the present soak or timeout began to
                       run.
+                    format: date-time
+                    type: string
+                  soakEndedAt:
+                    description: |-
+                      SoakEndedAt is set while a soak is over, and the stage waits to hear from its
+                      clusters once more.
                     format: date-time
                     type: string
                   stableRevision:

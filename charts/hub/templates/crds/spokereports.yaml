@@ -296,6 +296,12 @@ spec:
                   it soon.
                 format: date-time
                 type: string
+              heardAfter:
+                description: |-
+                  HeardAfter is the latest soakEndedAt of a rollout, after which the gateway has heard
+                  from the spoke.
+                format: date-time
+                type: string
               id:
                 description: ID is random, and new for each stream.
                 type: string

@@ -91,6 +91,17 @@ spec:
               revoked:
                 description: Revoked cuts the cluster off. It keeps what it holds.
                 type: boolean
+              timeZone:
+                description: |-
+                  TimeZone is where the cluster is, for MaintenanceWindows that name no time zone.
+                  Absent, it is UTC.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be the name of a time zone, such as Europe/Berlin
+                    or UTC
+                  rule: self.matches('^[A-Z][-+_/A-Za-z0-9]*$') && self != 'Local'
+                    && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0
             type: object
           status:
             default:

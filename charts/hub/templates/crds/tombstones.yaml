@@ -27,6 +27,9 @@ spec:
     - jsonPath: .spec.name
       name: Object
       type: string
+    - jsonPath: .metadata.labels.hubward\.dev/held
+      name: Held
+      type: string
     - jsonPath: .spec.expiresAt
       name: Expires
       type: string
@@ -76,6 +79,10 @@ spec:
               namespace:
                 description: Namespace is empty for a cluster-scoped kind.
                 type: string
+              urgent:
+                description: Urgent lets the withdrawal ignore maintenance windows.
+                  It is copied from the policy.
+                type: boolean
             required:
             - expiresAt
             - kind

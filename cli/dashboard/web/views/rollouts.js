@@ -18,7 +18,7 @@ const unfinishedRollback = ['RollingBack', 'RollbackBlocked'];
 /** @type {Record<string, State | undefined>} any other phase is Progressing */
 const toneByPhase = {
   Complete: 'Ready', Halted: 'Failed', RollingBack: 'Failed', RollbackBlocked: 'Failed', RolledBack: 'Failed',
-  Pending: 'Waiting', AwaitingApproval: 'Waiting',
+  Pending: 'Waiting', AwaitingApproval: 'Waiting', AwaitingWindow: 'Waiting', StageEmpty: 'Failed', Unproven: 'Failed',
   AwaitingAnswer: 'Unreachable', Unanswered: 'Unreachable',
 };
 

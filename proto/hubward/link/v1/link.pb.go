@@ -187,6 +187,7 @@ type SyncResponse struct {
 	//	*SyncResponse_Withdraw
 	//	*SyncResponse_Heartbeat
 	//	*SyncResponse_Answered
+	//	*SyncResponse_Renew
 	Body          isSyncResponse_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -283,6 +284,15 @@ func (x *SyncResponse) GetAnswered() *Answered {
 	return nil
 }
 
+func (x *SyncResponse) GetRenew() *Renew {
+	if x != nil {
+		if x, ok := x.Body.(*SyncResponse_Renew); ok {
+			return x.Renew
+		}
+	}
+	return nil
+}
+
 type isSyncResponse_Body interface {
 	isSyncResponse_Body()
 }
@@ -311,6 +321,10 @@ type SyncResponse_Answered struct {
 	Answered *Answered `protobuf:"bytes,6,opt,name=answered,proto3,oneof"`
 }
 
+type SyncResponse_Renew struct {
+	Renew *Renew `protobuf:"bytes,7,opt,name=renew,proto3,oneof"`
+}
+
 func (*SyncResponse_Welcome) isSyncResponse_Body() {}
 
 func (*SyncResponse_Apply) isSyncResponse_Body() {}
@@ -322,6 +336,8 @@ func (*SyncResponse_Withdraw) isSyncResponse_Body() {}
 func (*SyncResponse_Heartbeat) isSyncResponse_Body() {}
 
 func (*SyncResponse_Answered) isSyncResponse_Body() {}
+
+func (*SyncResponse_Renew) isSyncResponse_Body() {}
 
 // Hello opens a stream.
 type Hello struct {
@@ -826,6 +842,72 @@ func (x *Attachment) GetText() map[string]string {
 	return nil
 }
 
+// Renew is for an object whose change waits for a maintenance window. The hub does not
+// know what the spoke holds, so the spoke takes only the renewed certificates from it.
+type Renew struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the spoke would be sent. If the renewals leave no other difference, the spoke
+	// takes its hash too.
+	Apply *Apply `protobuf:"bytes,1,opt,name=apply,proto3" json:"apply,omitempty"`
+	// The hash to take if there are renewals, and other differences remain.
+	PartialHash uint64 `protobuf:"fixed64,2,opt,name=partial_hash,json=partialHash,proto3" json:"partial_hash,omitempty"`
+	// Takes all new content of the attachments that the spoke has, not only certificates.
+	AllContent    bool `protobuf:"varint,3,opt,name=all_content,json=allContent,proto3" json:"all_content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Renew) Reset() {
+	*x = Renew{}
+	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Renew) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Renew) ProtoMessage() {}
+
+func (x *Renew) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Renew.ProtoReflect.Descriptor instead.
+func (*Renew) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Renew) GetApply() *Apply {
+	if x != nil {
+		return x.Apply
+	}
+	return nil
+}
+
+func (x *Renew) GetPartialHash() uint64 {
+	if x != nil {
+		return x.PartialHash
+	}
+	return 0
+}
+
+func (x *Renew) GetAllContent() bool {
+	if x != nil {
+		return x.AllContent
+	}
+	return false
+}
+
 // Keep leaves an object as it is, and says whether the hub knows its policy.
 // An orphaned object is no longer enforced, and has no hash.
 type Keep struct {
@@ -838,7 +920,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +932,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +945,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Keep) GetKey() *ObjectKey {
@@ -890,7 +972,7 @@ type Withdraw struct {
 
 func (x *Withdraw) Reset() {
 	*x = Withdraw{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +984,7 @@ func (x *Withdraw) String() string {
 func (*Withdraw) ProtoMessage() {}
 
 func (x *Withdraw) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +997,7 @@ func (x *Withdraw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Withdraw.ProtoReflect.Descriptor instead.
 func (*Withdraw) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Withdraw) GetKey() *ObjectKey {
@@ -942,7 +1024,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1036,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1049,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Report) GetObjects() []*ObjectStatus {
@@ -1020,7 +1102,7 @@ type ObjectStatus struct {
 
 func (x *ObjectStatus) Reset() {
 	*x = ObjectStatus{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1114,7 @@ func (x *ObjectStatus) String() string {
 func (*ObjectStatus) ProtoMessage() {}
 
 func (x *ObjectStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1127,7 @@ func (x *ObjectStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectStatus.ProtoReflect.Descriptor instead.
 func (*ObjectStatus) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ObjectStatus) GetKey() *ObjectKey {
@@ -1131,7 +1213,7 @@ type Contents struct {
 
 func (x *Contents) Reset() {
 	*x = Contents{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1225,7 @@ func (x *Contents) String() string {
 func (*Contents) ProtoMessage() {}
 
 func (x *Contents) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1238,7 @@ func (x *Contents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contents.ProtoReflect.Descriptor instead.
 func (*Contents) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Contents) GetTotal() int32 {
@@ -1186,7 +1268,7 @@ type ObjectHealth struct {
 
 func (x *ObjectHealth) Reset() {
 	*x = ObjectHealth{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1280,7 @@ func (x *ObjectHealth) String() string {
 func (*ObjectHealth) ProtoMessage() {}
 
 func (x *ObjectHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1293,7 @@ func (x *ObjectHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectHealth.ProtoReflect.Descriptor instead.
 func (*ObjectHealth) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ObjectHealth) GetObject() string {
@@ -1246,7 +1328,7 @@ type ReplicaCount struct {
 
 func (x *ReplicaCount) Reset() {
 	*x = ReplicaCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1340,7 @@ func (x *ReplicaCount) String() string {
 func (*ReplicaCount) ProtoMessage() {}
 
 func (x *ReplicaCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1353,7 @@ func (x *ReplicaCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCount.ProtoReflect.Descriptor instead.
 func (*ReplicaCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReplicaCount) GetDesired() int32 {
@@ -1302,7 +1384,7 @@ type NodeCount struct {
 
 func (x *NodeCount) Reset() {
 	*x = NodeCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1396,7 @@ func (x *NodeCount) String() string {
 func (*NodeCount) ProtoMessage() {}
 
 func (x *NodeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1409,7 @@ func (x *NodeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCount.ProtoReflect.Descriptor instead.
 func (*NodeCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *NodeCount) GetRuntime() string {
@@ -1377,7 +1459,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1471,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1484,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Cause) GetNode() string {
@@ -1435,14 +1517,15 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\x05hello\x18\x01 \x01(\v2\x16.hubward.link.v1.HelloH\x00R\x05hello\x121\n" +
 	"\x06report\x18\x02 \x01(\v2\x17.hubward.link.v1.ReportH\x00R\x06report\x12:\n" +
 	"\theartbeat\x18\x03 \x01(\v2\x1a.hubward.link.v1.HeartbeatH\x00R\theartbeatB\x06\n" +
-	"\x04body\"\xd7\x02\n" +
+	"\x04body\"\x87\x03\n" +
 	"\fSyncResponse\x124\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.hubward.link.v1.WelcomeH\x00R\awelcome\x12.\n" +
 	"\x05apply\x18\x02 \x01(\v2\x16.hubward.link.v1.ApplyH\x00R\x05apply\x12+\n" +
 	"\x04keep\x18\x03 \x01(\v2\x15.hubward.link.v1.KeepH\x00R\x04keep\x127\n" +
 	"\bwithdraw\x18\x04 \x01(\v2\x19.hubward.link.v1.WithdrawH\x00R\bwithdraw\x12:\n" +
 	"\theartbeat\x18\x05 \x01(\v2\x1a.hubward.link.v1.HeartbeatH\x00R\theartbeat\x127\n" +
-	"\banswered\x18\x06 \x01(\v2\x19.hubward.link.v1.AnsweredH\x00R\bansweredB\x06\n" +
+	"\banswered\x18\x06 \x01(\v2\x19.hubward.link.v1.AnsweredH\x00R\banswered\x12.\n" +
+	"\x05renew\x18\a \x01(\v2\x16.hubward.link.v1.RenewH\x00R\x05renewB\x06\n" +
 	"\x04body\"\x9a\x01\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x1d\n" +
@@ -1483,7 +1566,12 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a7\n" +
 	"\tTextEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"P\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"y\n" +
+	"\x05Renew\x12,\n" +
+	"\x05apply\x18\x01 \x01(\v2\x16.hubward.link.v1.ApplyR\x05apply\x12!\n" +
+	"\fpartial_hash\x18\x02 \x01(\x06R\vpartialHash\x12\x1f\n" +
+	"\vall_content\x18\x03 \x01(\bR\n" +
+	"allContent\"P\n" +
 	"\x04Keep\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x1a\n" +
 	"\borphaned\x18\x02 \x01(\bR\borphaned\"8\n" +
@@ -1548,7 +1636,7 @@ func file_hubward_link_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_hubward_link_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_hubward_link_v1_link_proto_goTypes = []any{
 	(State)(0),             // 0: hubward.link.v1.State
 	(*SyncRequest)(nil),    // 1: hubward.link.v1.SyncRequest
@@ -1561,56 +1649,59 @@ var file_hubward_link_v1_link_proto_goTypes = []any{
 	(*Apply)(nil),          // 8: hubward.link.v1.Apply
 	(*LocalReference)(nil), // 9: hubward.link.v1.LocalReference
 	(*Attachment)(nil),     // 10: hubward.link.v1.Attachment
-	(*Keep)(nil),           // 11: hubward.link.v1.Keep
-	(*Withdraw)(nil),       // 12: hubward.link.v1.Withdraw
-	(*Report)(nil),         // 13: hubward.link.v1.Report
-	(*ObjectStatus)(nil),   // 14: hubward.link.v1.ObjectStatus
-	(*Contents)(nil),       // 15: hubward.link.v1.Contents
-	(*ObjectHealth)(nil),   // 16: hubward.link.v1.ObjectHealth
-	(*ReplicaCount)(nil),   // 17: hubward.link.v1.ReplicaCount
-	(*NodeCount)(nil),      // 18: hubward.link.v1.NodeCount
-	(*Cause)(nil),          // 19: hubward.link.v1.Cause
-	nil,                    // 20: hubward.link.v1.Attachment.DataEntry
-	nil,                    // 21: hubward.link.v1.Attachment.TextEntry
-	(*Offers)(nil),         // 22: hubward.link.v1.Offers
-	(*Savings)(nil),        // 23: hubward.link.v1.Savings
+	(*Renew)(nil),          // 11: hubward.link.v1.Renew
+	(*Keep)(nil),           // 12: hubward.link.v1.Keep
+	(*Withdraw)(nil),       // 13: hubward.link.v1.Withdraw
+	(*Report)(nil),         // 14: hubward.link.v1.Report
+	(*ObjectStatus)(nil),   // 15: hubward.link.v1.ObjectStatus
+	(*Contents)(nil),       // 16: hubward.link.v1.Contents
+	(*ObjectHealth)(nil),   // 17: hubward.link.v1.ObjectHealth
+	(*ReplicaCount)(nil),   // 18: hubward.link.v1.ReplicaCount
+	(*NodeCount)(nil),      // 19: hubward.link.v1.NodeCount
+	(*Cause)(nil),          // 20: hubward.link.v1.Cause
+	nil,                    // 21: hubward.link.v1.Attachment.DataEntry
+	nil,                    // 22: hubward.link.v1.Attachment.TextEntry
+	(*Offers)(nil),         // 23: hubward.link.v1.Offers
+	(*Savings)(nil),        // 24: hubward.link.v1.Savings
 }
 var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	3,  // 0: hubward.link.v1.SyncRequest.hello:type_name -> hubward.link.v1.Hello
-	13, // 1: hubward.link.v1.SyncRequest.report:type_name -> hubward.link.v1.Report
+	14, // 1: hubward.link.v1.SyncRequest.report:type_name -> hubward.link.v1.Report
 	6,  // 2: hubward.link.v1.SyncRequest.heartbeat:type_name -> hubward.link.v1.Heartbeat
 	4,  // 3: hubward.link.v1.SyncResponse.welcome:type_name -> hubward.link.v1.Welcome
 	8,  // 4: hubward.link.v1.SyncResponse.apply:type_name -> hubward.link.v1.Apply
-	11, // 5: hubward.link.v1.SyncResponse.keep:type_name -> hubward.link.v1.Keep
-	12, // 6: hubward.link.v1.SyncResponse.withdraw:type_name -> hubward.link.v1.Withdraw
+	12, // 5: hubward.link.v1.SyncResponse.keep:type_name -> hubward.link.v1.Keep
+	13, // 6: hubward.link.v1.SyncResponse.withdraw:type_name -> hubward.link.v1.Withdraw
 	6,  // 7: hubward.link.v1.SyncResponse.heartbeat:type_name -> hubward.link.v1.Heartbeat
 	5,  // 8: hubward.link.v1.SyncResponse.answered:type_name -> hubward.link.v1.Answered
-	7,  // 9: hubward.link.v1.Apply.key:type_name -> hubward.link.v1.ObjectKey
-	10, // 10: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
-	9,  // 11: hubward.link.v1.Apply.local_references:type_name -> hubward.link.v1.LocalReference
-	20, // 12: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
-	21, // 13: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
-	7,  // 14: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
-	7,  // 15: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
-	14, // 16: hubward.link.v1.Report.objects:type_name -> hubward.link.v1.ObjectStatus
-	7,  // 17: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
-	22, // 18: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
-	7,  // 19: hubward.link.v1.ObjectStatus.key:type_name -> hubward.link.v1.ObjectKey
-	0,  // 20: hubward.link.v1.ObjectStatus.state:type_name -> hubward.link.v1.State
-	18, // 21: hubward.link.v1.ObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
-	19, // 22: hubward.link.v1.ObjectStatus.causes:type_name -> hubward.link.v1.Cause
-	17, // 23: hubward.link.v1.ObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
-	23, // 24: hubward.link.v1.ObjectStatus.savings:type_name -> hubward.link.v1.Savings
-	15, // 25: hubward.link.v1.ObjectStatus.contents:type_name -> hubward.link.v1.Contents
-	16, // 26: hubward.link.v1.Contents.objects:type_name -> hubward.link.v1.ObjectHealth
-	0,  // 27: hubward.link.v1.ObjectHealth.state:type_name -> hubward.link.v1.State
-	1,  // 28: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
-	2,  // 29: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
-	29, // [29:30] is the sub-list for method output_type
-	28, // [28:29] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	11, // 9: hubward.link.v1.SyncResponse.renew:type_name -> hubward.link.v1.Renew
+	7,  // 10: hubward.link.v1.Apply.key:type_name -> hubward.link.v1.ObjectKey
+	10, // 11: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
+	9,  // 12: hubward.link.v1.Apply.local_references:type_name -> hubward.link.v1.LocalReference
+	21, // 13: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
+	22, // 14: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
+	8,  // 15: hubward.link.v1.Renew.apply:type_name -> hubward.link.v1.Apply
+	7,  // 16: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
+	7,  // 17: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
+	15, // 18: hubward.link.v1.Report.objects:type_name -> hubward.link.v1.ObjectStatus
+	7,  // 19: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
+	23, // 20: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
+	7,  // 21: hubward.link.v1.ObjectStatus.key:type_name -> hubward.link.v1.ObjectKey
+	0,  // 22: hubward.link.v1.ObjectStatus.state:type_name -> hubward.link.v1.State
+	19, // 23: hubward.link.v1.ObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
+	20, // 24: hubward.link.v1.ObjectStatus.causes:type_name -> hubward.link.v1.Cause
+	18, // 25: hubward.link.v1.ObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
+	24, // 26: hubward.link.v1.ObjectStatus.savings:type_name -> hubward.link.v1.Savings
+	16, // 27: hubward.link.v1.ObjectStatus.contents:type_name -> hubward.link.v1.Contents
+	17, // 28: hubward.link.v1.Contents.objects:type_name -> hubward.link.v1.ObjectHealth
+	0,  // 29: hubward.link.v1.ObjectHealth.state:type_name -> hubward.link.v1.State
+	1,  // 30: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
+	2,  // 31: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
+	31, // [31:32] is the sub-list for method output_type
+	30, // [30:31] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_link_proto_init() }
@@ -1632,6 +1723,7 @@ func file_hubward_link_v1_link_proto_init() {
 		(*SyncResponse_Withdraw)(nil),
 		(*SyncResponse_Heartbeat)(nil),
 		(*SyncResponse_Answered)(nil),
+		(*SyncResponse_Renew)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1639,7 +1731,7 @@ func file_hubward_link_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_link_proto_rawDesc), len(file_hubward_link_v1_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
