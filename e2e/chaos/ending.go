@@ -107,7 +107,7 @@ func (r *run) deleteAll(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return r.hub.Load().Client.Delete(ctx, closedWindow())
 }
 
 func deleted(history.Version) history.Version { return history.Version{Tombstone: true} }

@@ -6,10 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/chaos/internal/link"
 	"github.com/hubward/hubward/e2e/lab"
 )
@@ -53,12 +50,10 @@ func (r *run) startFleet(ctx context.Context) error {
 	if err := first.InstallHub(ctx, values); err != nil {
 		return err
 	}
-	if err := first.Client.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: lab.HubNamespace, Name: loginName, Labels: map[string]string{hubv1.ShareLabel: "true"}},
-		Type:       corev1.SecretTypeBasicAuth,
-		StringData: map[string]string{"username": "fleet", "password": "chaos"},
-	}); err != nil {
-		return err
+	for _, name := range []string{loginName, guardedLoginName} {
+		if err := first.Client.Create(ctx, login(name, password)); err != nil {
+			return err
+		}
 	}
 
 	var joining errgroup.Group
@@ -69,7 +64,7 @@ func (r *run) startFleet(ctx context.Context) error {
 		}
 		r.spokes = append(r.spokes, s)
 		joining.Go(func() error {
-			if err := s.Join(ctx, first.Cluster, map[string]string{"name": s.Name}, lab.Values{"hub.address": s.link.Address()}); err != nil {
+			if err := s.Join(ctx, first.Cluster, map[string]string{"name": s.Name, steadyLabel: "true"}, lab.Values{"hub.address": s.link.Address()}); err != nil {
 				return err
 			}
 			return s.AddNodes(ctx, lab.Node{Name: nodeNames[0]}, lab.Node{Name: nodeNames[1]})

@@ -20,9 +20,9 @@ import (
 // spareGoroutines allows for connections and calls that happen to be open.
 const spareGoroutines = 8
 
-// mayGrow matches what is meant to stay: events, Tombstones, Helm's record of each
-// release, and the API servers' own Leases.
-var mayGrow = regexp.MustCompile(`^/registry/(events/|hub\.hubward\.dev/tombstones/|secrets/[^/]+/sh\.helm\.|leases/kube-system/|masterleases/)`)
+// mayGrow matches what is meant to stay: events, Tombstones, the history of deleted policies, Helm's
+// record of each release, and the API servers' own Leases.
+var mayGrow = regexp.MustCompile(`^/registry/(events/|hub\.hubward\.dev/tombstones/|controllerrevisions/hubward-system/|secrets/hubward-system/hubward-snapshot-|secrets/[^/]+/sh\.helm\.|leases/kube-system/|masterleases/)`)
 
 // goroutines counts those of each spoke, and of the hub's replicas together, since
 // the lead and the streams move between them.

@@ -1,6 +1,8 @@
 package chaos
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"regexp"
@@ -60,11 +62,22 @@ func (r role) fill(policy hubv1.Policy, v history.Version) {
 		// Without verify, no node contacts a mirror.
 		mirror := spokev1.Mirror{URL: "https://mirror.example.com/r" + spell(v.Serial)}
 		mirror.CredentialsSecretRef = &spokev1.LocalReference{Name: loginName}
+		if r.guard == wrongSecret {
+			mirror.CredentialsSecretRef.Name = guardedLoginName
+		}
 		p.Spec.Template = spokev1.RegistryConfigSpec{Registries: []spokev1.Registry{{Name: r.registry(), Mirrors: []spokev1.Mirror{mirror}}}}
 	}
 
 	spec := policy.GetPolicySpec()
-	*spec = hubv1.PolicySpec{Placement: hubv1.Placement{ClusterNames: v.Clusters}}
+	// Every cluster has a window that is closed, which only one policy respects.
+	*spec = hubv1.PolicySpec{Placement: hubv1.Placement{ClusterNames: v.Clusters}, Urgent: r.guard != editByDay}
+	if r.steady {
+		policy.SetLabels(map[string]string{steadyLabel: "true"})
+		spec.Brake = &hubv1.Brake{Clusters: new(int32(0))}
+	}
+	if r.guard == relabelAll {
+		spec.Placement = hubv1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{steadyLabel: "true"}}}
+	}
 	if r.byLabel {
 		spec.Placement = hubv1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{memberLabel: "true"}}}
 	}
@@ -88,5 +101,9 @@ func (r role) onNode(cluster *lab.Cluster, node string) history.Sighting {
 		time.Sleep(10 * time.Millisecond)
 		data, err = os.ReadFile(path)
 	}
-	return history.Sighting{At: time.Now(), Place: history.Place{Cluster: cluster.Name, Name: node}, Serial: serialIn(data)}
+	seen := history.Sighting{At: time.Now(), Place: history.Place{Cluster: cluster.Name, Name: node}, Serial: serialIn(data)}
+	if bytes.Contains(data, base64.StdEncoding.AppendEncode(nil, []byte(username+":"+wrongPassword))) {
+		seen.Serial = slipped
+	}
+	return seen
 }

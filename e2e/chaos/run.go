@@ -136,6 +136,8 @@ func (r *run) play(ctx context.Context) error {
 		return err
 	}
 	r.expect(ctx, ruleLeak, clearWithin, func(ctx context.Context) []string {
+		// This fails unless the brake holds a deletion at that moment.
+		_, _ = r.hub.Load().Hubward(ctx, "rollout", "confirm", "--deletions")
 		left, err := r.takeStock(ctx)
 		if err != nil {
 			return []string{err.Error()}
@@ -156,7 +158,7 @@ func (r *run) warmUp(ctx context.Context) error {
 		return err
 	}
 	r.expect(ctx, ruleStuck, waitTimeout, r.mismatches)
-	return nil
+	return r.closeGates(ctx)
 }
 
 // storm edits until the last fault has begun, and returns once that is over.

@@ -22,6 +22,12 @@ const (
 	strandSpoke   kind = "half-open-at-spoke"
 	expireSpoke   kind = "expire-certificate"
 	restoreBackup kind = "restore-hub"
+
+	// These are an operator's slips.
+	relabelAll  kind = "relabel-all"
+	wrongSecret kind = "wrong-secret"
+	deleteMany  kind = "delete-many"
+	editByDay   kind = "edit-outside-window"
 )
 
 // meanGap is the time between the starts of two faults, most of which last longer.
@@ -41,7 +47,7 @@ type share struct {
 var shares = []share{
 	{killHub, 14, 0, 8 * time.Second, 2 * time.Second},
 	{killSpoke, 14, 0, 5 * time.Second, 2 * time.Second},
-	{killAgent, 20, 0, 5 * time.Second, time.Second},
+	{killAgent, 12, 0, 5 * time.Second, time.Second},
 	{killHubAPI, 2, 0, 4 * time.Second, 15 * time.Second},
 	{killSpokeAPI, 2, 0, 4 * time.Second, 15 * time.Second},
 	{cutLink, 16, 0, 6 * time.Second, 2 * time.Second},
@@ -49,6 +55,10 @@ var shares = []share{
 	{strandHub, 9, 0, 0, silence},
 	{strandSpoke, 4, 0, 0, silence},
 	{expireSpoke, 2, certificateLifetime + time.Second, 2 * certificateLifetime, 5 * time.Second},
+	{relabelAll, 2, 3 * time.Second, 8 * time.Second, time.Second},
+	{wrongSecret, 2, 3 * time.Second, 8 * time.Second, time.Second},
+	{deleteMany, 2, 5 * time.Second, 10 * time.Second, 5 * time.Second},
+	{editByDay, 2, 3 * time.Second, 8 * time.Second, time.Second},
 	{restoreBackup, 1, 5 * time.Second, 15 * time.Second, 30 * time.Second},
 }
 
@@ -76,6 +86,10 @@ func (f fault) targets() []string {
 		return []string{"hub apiserver"}
 	case restoreBackup:
 		return []string{"hub apiserver", "hub replica 0", "hub replica 1"}
+	case relabelAll, wrongSecret, editByDay:
+		return []string{"operator"}
+	case deleteMany:
+		return []string{"operator", "hub apiserver"} // Deletions that an outage spreads out are no mass deletion.
 	case killSpoke:
 		return []string{spoke + " spoke"}
 	case killSpokeAPI:

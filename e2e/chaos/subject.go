@@ -23,6 +23,9 @@ type role struct {
 	// steady is never edited, so nothing may ever happen to it.
 	steady bool
 
+	// guard is the slip that a steady policy must survive, besides its deletion.
+	guard kind
+
 	// late is made once, after the first backup, so the restore orphans it for the
 	// rest of the run.
 	late bool
@@ -30,6 +33,9 @@ type role struct {
 
 var roles = []role{
 	{name: "steady", sysctl: "kernel.msgmax", steady: true},
+	{name: "steady-label", steady: true, guard: relabelAll},
+	{name: "steady-login", steady: true, guard: wrongSecret, staged: true},
+	{name: "steady-night", steady: true, guard: editByDay},
 	{name: "plain", sysctl: "fs.aio-max-nr"},
 	{name: "staged", sysctl: "vm.max_map_count", staged: true},
 	{name: "labelled", sysctl: "kernel.keys.maxkeys", byLabel: true},

@@ -9,16 +9,19 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/guest"
+	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -30,6 +33,10 @@ const versionKey = "kernel.msgmax"
 // version that begins with "bad" as failed, and any other as ready.
 type actor struct {
 	*guest.Guest
+
+	// nodeless has it report that the template selects none of its nodes. mute has it send
+	// nothing more, as if its network had gone.
+	nodeless, mute atomic.Bool
 
 	mu       sync.Mutex
 	statuses map[string]*linkv1.ObjectStatus
@@ -81,7 +88,9 @@ func (a *actor) converse(ctx context.Context, link linkv1.LinkServiceClient) {
 	}
 	_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: a.Process}}})
 	for report := inventory; ; {
-		_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}})
+		if !a.mute.Load() {
+			_ = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}})
+		}
 		message, err := stream.Recv()
 		if err != nil {
 			return
@@ -106,6 +115,9 @@ func (a *actor) answer(message *linkv1.SyncResponse) *linkv1.Report {
 	}
 	version := string(spec.Sysctls[versionKey])
 	status := &linkv1.ObjectStatus{Key: apply.GetKey(), Hash: apply.GetHash(), State: linkv1.State_STATE_READY}
+	if !a.nodeless.Load() {
+		status.Nodes = []*linkv1.NodeCount{{Runtime: "containerd", Ready: 1}}
+	}
 	if strings.HasPrefix(version, "bad") {
 		status.State, status.Causes = linkv1.State_STATE_FAILED, []*linkv1.Cause{{Node: "node-x", Reason: "Scripted", Message: "it broke"}}
 	}
@@ -163,6 +175,20 @@ func annotate(ctx context.Context, policy *hubv1.TuningPolicy, key, value string
 
 func beAt(phase hubv1.RolloutPhase, stage string) types.GomegaMatcher {
 	return And(beUnready(string(phase)), HaveField("Status.Rollout.Stage", stage))
+}
+
+// replaceLeader kills the hub's leader until the spec ends, and returns once the other replica leads.
+func replaceLeader(ctx context.Context) {
+	GinkgoHelper()
+	lease := Get(ctx, hub, &coordinationv1.Lease{ObjectMeta: In(lab.HubNamespace, "hubward-hub")})
+	for i := range 2 {
+		if pod, _ := hub.Hub().Replica(i).Pod(); pod.Name == *lease.Spec.HolderIdentity {
+			stop(hub.Hub().Replica(i))
+		}
+	}
+	// This spares the other replica the wait for the Lease to lapse.
+	Edit(ctx, hub, lease, func(l *coordinationv1.Lease) { l.Spec.HolderIdentity = new("") })
+	Eventually(ctx, Fetch(hub, lease)).Should(HaveField("Spec.HolderIdentity", HaveValue(Not(BeElementOf("", *lease.Spec.HolderIdentity)))))
 }
 
 // hubward runs the CLI, and returns all that it printed, and then "exit N".

@@ -12,14 +12,15 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 )
 
 var _ = Describe("A rollback", func() {
-	DescribeTable("that lacks the earlier revision's Secret is blocked, and ends once that is back", func(ctx SpecContext, name string, rollout *hubv1.Rollout) {
+	It("without stages that lacks the earlier revision's Secret is blocked, and ends once that is back", func(ctx SpecContext) {
+		const name = "blocked"
 		old, fresh := Create(ctx, hub, sharedLogin(name+"-old", "first")), Create(ctx, hub, sharedLogin(name+"-new", "second"))
 		policy := withLogin(mirrorPolicy(name, "eu", "us"), old.Name)
-		policy.Spec.Rollout = rollout
 		place(ctx, policy)
 		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
 		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
@@ -43,10 +44,7 @@ var _ = Describe("A rollback", func() {
 		Expect(nodeFile(eu, "node-a", hostsFile)() + nodeFile(us, "node-a", hostsFile)()).To(And(ContainSubstring("mirror.example.com"), Not(ContainSubstring("bad."))))
 		Expect(steer("history")).To(ContainSubstring("RolledBack"))
 		Eventually(ctx, eventsOf(hub, policy)).Should(ContainElement("RolledBack"))
-	},
-		Entry("without stages", "blocked", nil),
-		Entry("with stages", "blocked-staged", &hubv1.Rollout{}),
-	)
+	})
 
 	It("follows a timeout that names the node, and is under way for as long as that node hangs", func(ctx SpecContext) {
 		policy := &hubv1.TuningPolicy{ObjectMeta: Named("hanging"), Spec: hubv1.TuningPolicySpec{Template: sysctlSpec(map[string]spokev1.SysctlValue{"kernel.msgmnb": "20000"})}}
@@ -77,7 +75,7 @@ var _ = Describe("A rollback", func() {
 		Expect(sysctl("node-b", "kernel.msgmnb")()).To(Equal("20000"))
 	})
 
-	It("leaves a copy of a revision alone when the policy is deleted", func(ctx SpecContext) {
+	It("leaves a copy of a revision alone when a deleted policy's history expires", func(ctx SpecContext) {
 		cast(ctx, "actor-1", "canary")
 		policy := playGood(ctx, "copied")
 		revisions, err := revisionsOf(ctx, policy)
@@ -87,6 +85,8 @@ var _ = Describe("A rollback", func() {
 			Namespace: original.Namespace, Name: "kept", Labels: original.Labels, Annotations: original.Annotations,
 		}})
 		Remove(ctx, hub, policy)
+		Expect(hub.Kubectl(ctx, "annotate", "controllerrevisions", "--namespace", lab.HubNamespace, "--overwrite",
+			"--selector", "hubward.dev/deleted,hubward.dev/policy="+original.Labels["hubward.dev/policy"], "hubward.dev/deleted-at=2020-01-01T00:00:00Z")).To(ContainSubstring("annotated"))
 		Eventually(ctx, Fetch(hub, &original)).Should(BeNil())
 		Consistently(ctx, Fetch(hub, kept)).WithTimeout(300 * time.Millisecond).ShouldNot(BeNil())
 	})
