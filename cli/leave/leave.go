@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -37,8 +38,9 @@ type departure struct {
 	cluster   client.WithWatch
 	namespace string
 
-	// helmFlags point Helm at the cluster that this command's flags name.
-	helmFlags string
+	// helmFlags point Helm at the cluster that this command's flags name, and
+	// hubKubectlFlags point kubectl at the hub.
+	helmFlags, hubKubectlFlags string
 
 	// hub is nil unless the flags name it.
 	hub *fleet.Hub
@@ -56,8 +58,8 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 
 It ends the cluster's contracts, and has the spoke destroy its key and stand alone. --keep leaves all else as it is.
 --restore deletes what the hub delivered, and waits until every node has undone it. Bundles stay in either case, and
-so do their workloads. If the hub is named, the cluster's Spoke is deleted there. An interrupted run can be repeated.
-Afterwards the spoke chart may be uninstalled.`,
+so do their workloads. If the hub is named, the cluster's Spoke is deleted there, and a command that restores its
+labels is printed. An interrupted run can be repeated. Afterwards the spoke chart may be uninstalled.`,
 		Example: "  hubward leave --context edge-1 --restore --hub-context hub\n  hubward leave --context edge-1 --keep",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -65,7 +67,7 @@ Afterwards the spoke chart may be uninstalled.`,
 				return err
 			}
 			d := &departure{options: opts, namespace: cmp.Or(*kube.Namespace, names.SpokeNamespace), out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
-			d.helmFlags = helmFlags(kube)
+			d.helmFlags = clusterFlags(kube, "--kube-context")
 			if err := d.connect(cmd, kube); err != nil {
 				return err
 			}
@@ -77,6 +79,7 @@ Afterwards the spoke chart may be uninstalled.`,
 				fmt.Fprintln(d.notes, warning)
 			}
 			fmt.Fprint(d.out, d.describe(plan).Text(output.StyleOf(d.out, "")))
+			d.printLabels(plan)
 			if opts.dryRun {
 				return nil
 			}
@@ -117,7 +120,7 @@ func (o options) validate() error {
 
 func (d *departure) connect(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (err error) {
 	if d.cluster, err = command.ConnectToCluster(kube); err == nil && d.hubFlags.Given() {
-		d.hub = &fleet.Hub{}
+		d.hub, d.hubKubectlFlags = &fleet.Hub{}, clusterFlags(d.hubFlags.ConfigFlags(), "--context")
 		*d.hub, err = d.hubFlags.Connect(cmd)
 	}
 	return err
@@ -155,13 +158,29 @@ func (d *departure) run(ctx context.Context, plan *leavePlan) error {
 	return errors.Join(hubErr, err)
 }
 
+// printLabels prints the labels that go with the cluster's Spoke. It runs before anything
+// is deleted, since a run that is interrupted and repeated could not read them again.
+func (d *departure) printLabels(plan *leavePlan) {
+	if plan.spoke == nil || len(plan.spoke.Labels) == 0 {
+		return
+	}
+	words := []string{"kubectl", "label", "spoke", plan.spoke.Name}
+	for _, key := range slices.Sorted(maps.Keys(plan.spoke.Labels)) {
+		words = append(words, output.ShellWord(key+"="+plan.spoke.Labels[key]))
+	}
+	fmt.Fprintf(d.out, "\nThe Spoke's labels decide what the cluster gets, and are deleted with it. If the cluster joins again, restore them with:\n  %s --overwrite%s\n\n",
+		strings.Join(words, " "), d.hubKubectlFlags)
+}
+
 func (d *departure) printNextSteps(plan *leavePlan) {
 	fmt.Fprintln(d.notes, "\nThe cluster stands alone.")
 	if slices.ContainsFunc(plan.kept, isBundle) {
 		fmt.Fprintln(d.notes, "Its bundles stay, and so do their workloads. To remove one with its workloads, delete it with kubectl while the spoke still runs.")
 	}
 	if d.hub == nil && plan.name != "" {
-		fmt.Fprintf(d.notes, "Its hub counts it as offline until you run there: kubectl delete spoke %s\n", output.ShellWord(output.Line(plan.name)))
+		name := output.ShellWord(output.Line(plan.name))
+		fmt.Fprintf(d.notes, "Its hub counts it as offline until you run there: kubectl delete spoke %s\n", name)
+		fmt.Fprintf(d.notes, "That deletes its labels too. If it may join again, note them first: kubectl get spoke %s --show-labels\n", name)
 	}
 	if plan.hosted {
 		fmt.Fprintln(d.notes, "Another cluster's spoke still serves it. To end that, delete its kubeconfig Secret there.")
@@ -172,14 +191,14 @@ func (d *departure) printNextSteps(plan *leavePlan) {
 	fmt.Fprintf(d.notes, "To remove the spoke: helm uninstall %s --namespace %s%s\n", output.ShellWord(output.Line(plan.release)), d.namespace, d.helmFlags)
 }
 
-// helmFlags spells kubectl's choice of a cluster as Helm does. Without it, a
-// pasted command would uninstall the spoke of the current context.
-func helmFlags(kube *genericclioptions.ConfigFlags) (flags string) {
+// clusterFlags spells the choice of a cluster for a printed command. Without it, the
+// pasted command would act on the current context.
+func clusterFlags(kube *genericclioptions.ConfigFlags, contextFlag string) (flags string) {
 	if *kube.KubeConfig != "" {
 		flags += " --kubeconfig " + output.ShellWord(*kube.KubeConfig)
 	}
 	if *kube.Context != "" {
-		flags += " --kube-context " + output.ShellWord(*kube.Context)
+		flags += " " + contextFlag + " " + output.ShellWord(*kube.Context)
 	}
 	return flags
 }

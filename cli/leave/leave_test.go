@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
@@ -56,11 +57,28 @@ func TestTheUninstallThatLeavePrintsIsForTheSameCluster(t *testing.T) {
 		" --kubeconfig 'my fleet' --kube-context a": {KubeConfig: new("my fleet"), Context: new("a")},
 	} {
 		var notes strings.Builder
-		d := &departure{namespace: names.SpokeNamespace, helmFlags: helmFlags(kube), notes: &notes}
+		d := &departure{namespace: names.SpokeNamespace, helmFlags: clusterFlags(kube, "--kube-context"), notes: &notes}
 		d.printNextSteps(&leavePlan{release: "spoke"})
 		if want = "helm uninstall spoke --namespace hubward-spoke" + want + "\n"; !strings.HasSuffix(notes.String(), want) {
 			t.Errorf("it says %q, want it to end in %q", notes.String(), want)
 		}
+	}
+}
+
+func TestLeavePrintsTheCommandThatRestoresTheLabels(t *testing.T) {
+	hub := &genericclioptions.ConfigFlags{KubeConfig: new(""), Context: new("the hub")}
+	printed := func(labels map[string]string) string {
+		var out strings.Builder
+		d := &departure{hubKubectlFlags: clusterFlags(hub, "--context"), out: &out}
+		d.printLabels(&leavePlan{spoke: &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "edge-1", Labels: labels}}})
+		return out.String()
+	}
+	const want = "  kubectl label spoke edge-1 example.com/pilot= region=eu --overwrite --context 'the hub'\n"
+	if got := printed(map[string]string{"region": "eu", "example.com/pilot": ""}); !strings.Contains(got, want) {
+		t.Errorf("it says %q, want %q in it", got, want)
+	}
+	if got := printed(nil); got != "" {
+		t.Errorf("of a Spoke with no labels, it says %q", got)
 	}
 }
 

@@ -53,7 +53,7 @@ func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 		event := <-watcher.ResultChan()
 		state, ok := event.Object.(*spokev1.NodeState)
 		if !ok {
-			return fmt.Errorf("gave up waiting for %s to be restored; see kubectl describe nodestates, and repeat the command", someNodes(u.pending))
+			return fmt.Errorf("gave up waiting for %s to be restored; see kubectl describe nodestates, and repeat the command. Nodes take turns if a config had a maxUnavailable", someNodes(u.pending))
 		}
 		u.observe(event.Type, state)
 	}

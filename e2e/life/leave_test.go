@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"regexp"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -47,6 +48,18 @@ var _ = Describe("hubward leave", func() {
 		Eventually(ctx, reasonsFor(edge, Get(ctx, edge, spokeSettings))).Should(ContainElement("Left"))
 		Expect(Fetch(edge, identity)(ctx)).To(BeNil())
 		Expect(Fetch(edge, configNamed("withdrawn"))(ctx)).To(BeNil())
+	})
+
+	It("prints a command that gives the cluster its labels back after it has joined again", func(ctx SpecContext) {
+		Expect(hub.Kubectl(ctx, "label", "spoke", edge.Name, "site=store-7", "example.com/pilot=")).Error().NotTo(HaveOccurred())
+		labels := Get(ctx, hub, spokeOf(edge)).Labels
+		DeferCleanup(hub.Kubectl, "label", "spoke", edge.Name, "site-", "example.com/pilot-")
+
+		out, err := edge.Hubward(ctx, "leave", "--keep", "--yes", "--hub-kubeconfig", hub.Kubeconfig)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(rejoin(ctx)).To(Succeed())
+		Expect(edge.Shell(ctx, regexp.MustCompile(`kubectl label .*`).FindString(out))).Error().NotTo(HaveOccurred())
+		Expect(Get(ctx, hub, spokeOf(edge)).Labels).To(Equal(labels))
 	})
 
 	It("--keep makes it all the cluster's own, with the hub down, and can be followed by --restore", func(ctx SpecContext) {
