@@ -81,7 +81,7 @@ const (
 	// Confirming means that the node is checking that it still reaches its API server after the change.
 	Confirming = "Confirming"
 
-	// Stopped means that the change has stopped, because it failed on another node.
+	// Stopped means that a change, or the undoing of a deleted config, has stopped, because it failed on a node.
 	// Fix: Fix the node that the message names.
 	Stopped = "Stopped"
 

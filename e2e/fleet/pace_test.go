@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
@@ -70,6 +71,23 @@ var _ = Describe("A change inside a cluster", func() {
 		Expect(values()).To(Equal("3 3 3"))
 	})
 
+	It("is undone node by node when its config is deleted, also after a restart of the spoke", func(ctx SpecContext) {
+		change(ctx, "1", func(spec *spokev1.TuningSpec) {
+			spec.MaxUnavailable, spec.Settle = new(intstr.FromInt(1)), new(lasting(time.Hour))
+		})
+		Eventually(ctx, Fetch(solo, tuning)).Should(beReady())
+		Remove(ctx, solo, tuning)
+		Eventually(values).Should(Equal("8192 1 1"))
+		Expect(solo.Spoke().Restart(ctx)).To(Succeed())
+		Consistently(values).Should(Equal("8192 1 1"))
+
+		endTurn(ctx, solo, "node-a")
+		Eventually(values).Should(Equal("8192 8192 1"))
+		Consistently(values).Should(Equal("8192 8192 1"))
+		endTurn(ctx, solo, "node-b")
+		Eventually(values).Should(Equal("8192 8192 8192"))
+	})
+
 	It("is undone by agents that lose their API server, and stands when they do not", func(ctx SpecContext) {
 		change(ctx, "2", func(spec *spokev1.TuningSpec) { spec.ConfirmWithin = new(lasting(5 * time.Second)) })
 		Eventually(values).Should(Equal("2 2 2"))
@@ -85,3 +103,36 @@ var _ = Describe("A change inside a cluster", func() {
 		Expect(values()).To(Equal("3 3 3"))
 	})
 })
+
+var _ = Describe("A deleted policy with a maxUnavailable", func() {
+	It("is reported to the hub until the last node has undone it, also after a restart of the spoke", func(ctx SpecContext) {
+		policy := place(ctx, mirrorPolicy("lingering", "eu"))
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		Edit(ctx, hub, policy, func(p *hubv1.RegistryPolicy) {
+			p.Spec.Template.MaxUnavailable, p.Spec.Template.Settle = new(intstr.FromInt(2)), new(lasting(time.Hour))
+		})
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		Remove(ctx, hub, policy)
+		Eventually(nodeFile(eu, "node-a", hostsFile)).Should(BeEmpty())
+
+		report := &hubv1.SpokeReport{ObjectMeta: Named(eu.Name)}
+		stream := Get(ctx, hub, report).Stream.ID
+		Expect(eu.Spoke().Restart(ctx)).To(Succeed())
+		Eventually(ctx, Fetch(hub, report)).Should(Have("Stream.ID", Not(Equal(stream))))
+		Consistently(ctx, Fetch(hub, report)).Should(And(Have("Objects.Total", BeEquivalentTo(1)), Have("Objects.Ready", BeZero())))
+		Expect(nodeFile(eu, "node-c", dockerFile)()).To(ContainSubstring("mirror.example.com"))
+
+		endTurn(ctx, eu, "node-a")
+		Eventually(ctx, Fetch(hub, report)).Should(Have("Objects.Total", BeZero()))
+		Expect(nodeFile(eu, "node-c", dockerFile)()).NotTo(ContainSubstring("mirror.example.com"))
+	})
+})
+
+// endTurn has two hours pass since a node began to undo a deleted config.
+func endTurn(ctx context.Context, cluster *lab.Cluster, node string) {
+	GinkgoHelper()
+	Edit(ctx, cluster, &spokev1.NodeState{ObjectMeta: Named(node)}, func(state *spokev1.NodeState) {
+		Expect(state.Spec.Paces).To(HaveExactElements(HaveField("UndoStartedAt", Not(BeNil()))))
+		state.Spec.Paces[0].UndoStartedAt = new(metav1.NewTime(time.Now().Add(-2 * time.Hour)))
+	})
+}

@@ -3,6 +3,8 @@ package nodes
 import (
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
@@ -64,6 +66,9 @@ type Share struct {
 	// Fault, if set, is the node's state in the object's status, whatever the
 	// agent reports.
 	Fault *Fault
+
+	// undoStartedAt is when the node had its turn to undo a deleted object.
+	undoStartedAt *metav1.Time
 }
 
 // Fault is a cause that is known without asking the agent.

@@ -35,6 +35,10 @@ type config struct {
 	object     spokev1.NodeConfig
 	references []spokev1.ReferenceVersion
 
+	// deleted is true if the object is gone, and nodes still wait for their turn to
+	// undo it. object then has only its last pace.
+	deleted bool
+
 	// unusable is set if the object cannot be given to any node. Each then
 	// keeps what it has from it.
 	unusable *Fault
@@ -51,7 +55,7 @@ func (r *reconciler) compile(ctx context.Context, v *view) (*compilation, error)
 			return nil, fmt.Errorf("planning the objects of kind %s: %w", capability.Kind(), v.pods.err)
 		}
 	}
-	slices.SortFunc(c.configs, func(a, b *config) int { return compareSources(a.source, b.source) })
+	slices.SortFunc(c.configs, compareConfigs)
 
 	collector, err := r.newReferenceCollector(ctx, v)
 	if err != nil {
@@ -68,6 +72,8 @@ func (r *reconciler) compile(ctx context.Context, v *view) (*compilation, error)
 		}
 	}
 	c.agentSecret = collector.agentSecret
+	c.configs = append(c.configs, deletedConfigs(v)...)
+	slices.SortFunc(c.configs, compareConfigs)
 	return c, nil
 }
 
@@ -181,6 +187,8 @@ func (c *compilation) entriesFor(node string) []spokev1.NodeEntry {
 	}
 	return entries
 }
+
+func compareConfigs(a, b *config) int { return compareSources(a.source, b.source) }
 
 func compareSources(a, b spokev1.Source) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))

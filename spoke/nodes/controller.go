@@ -31,6 +31,9 @@ type Delivery interface {
 	// Expects reports whether the hub wants an object here, even if it is missing now.
 	Expects(kinds.Key) bool
 
+	// Withdraw has the hub hear of a deleted object until no node has it any more.
+	Withdraw(kinds.Key)
+
 	// HasSynced reports whether the cache shows all of the hub's objects of a kind.
 	HasSynced(context.Context, *kinds.Kind) bool
 }
@@ -59,7 +62,7 @@ type reconciler struct {
 
 // Start configures the cluster's nodes until ctx ends. The cluster's cache must have
 // the kinds of Cache and of the capabilities, Nodes, Pods, Namespaces, and the Secrets
-// and ConfigMaps of the spoke's namespace.
+// and ConfigMaps of the spoke's namespace. It must return before the link to the hub starts.
 func Start(ctx context.Context, cl *provider.Cluster, delivery Delivery, capabilities ...Capability) error {
 	r := &reconciler{
 		cluster: cl, clock: clock.RealClock{}, delivery: delivery, capabilities: capabilities,
@@ -68,6 +71,9 @@ func Start(ctx context.Context, cl *provider.Cluster, delivery Delivery, capabil
 	context.AfterFunc(ctx, contents.Clear)
 	c := controller.New(ctx, cl, controller.Options{Name: "nodes", Timeout: 2 * time.Minute, MinBackoff: minInterval, MaxBackoff: 10 * time.Second})
 	if err := r.watch(ctx, c); err != nil {
+		return err
+	}
+	if err := r.resumeWithdrawals(ctx); err != nil {
 		return err
 	}
 	return c.Start(ctx, r)

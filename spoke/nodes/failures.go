@@ -46,7 +46,7 @@ func (r *reconciler) warn(obj client.Object, err error) error {
 // unsynced says why the node does not get all that is meant for it, as far as its
 // agent cannot know that, or returns nil.
 func (n *nodeView) unsynced(v *view) *Fault {
-	var abandoned *Fault
+	var abandoned, stopped *Fault
 	// A transient error is not worth a write for every node.
 	shared := writeFault(v.err)
 	if shared != nil && shared.State != spokev1.StateFailed {
@@ -55,7 +55,11 @@ func (n *nodeView) unsynced(v *view) *Fault {
 	if n.abandoned {
 		abandoned = Failed(reasons.UndoAbandoned, "%s", abandonedMessage)
 	}
-	return cmp.Or(writeFault(n.writeErr), n.full, writeFault(n.taintErr), abandoned, shared)
+	if len(n.stoppedUndos) > 0 {
+		undo := n.stoppedUndos[0]
+		stopped = Failed(reasons.Stopped, "the %s %s is deleted, but %s", undo.source.Kind, undo.source.Name, undo.message)
+	}
+	return cmp.Or(writeFault(n.writeErr), n.full, writeFault(n.taintErr), abandoned, stopped, shared)
 }
 
 // writeSynced keeps each NodeState's Synced condition. The agent does not call a
@@ -97,9 +101,7 @@ func (r *reconciler) postFailures(v *view, c *compilation) {
 			entries[keyOf(cfg.source)] = failures.EntryOf(cfg.object, cfg.statusErr)
 		}
 	}
-	inEffect := sets.New[kinds.Key]()
 	for _, n := range v.nodes {
-		n.addInEffect(inEffect)
 		for source, message := range n.blockedUndos(v) {
 			if problems := entries[keyOf(source)].Problems; len(problems) < maxProblems {
 				entries[keyOf(source)] = failures.Entry{Problems: append(problems, spokev1.NodeProblem{Node: n.Name, Message: message})}
@@ -113,19 +115,23 @@ func (r *reconciler) postFailures(v *view, c *compilation) {
 	for _, capability := range r.capabilities {
 		r.cluster.Failures.PostKind(capability.Kind(), entries)
 	}
-	r.cluster.Failures.PostInEffect(inEffect)
+	r.cluster.Failures.PostInEffect(v.inEffect())
 }
 
-// addInEffect adds the configs that the node has applied, and not undone.
-func (n *nodeView) addInEffect(keys sets.Set[kinds.Key]) {
-	if n.state == nil {
-		return
-	}
-	for _, reported := range n.state.Status.Entries {
-		if reported.State != spokev1.StateUnsupported {
-			keys.Insert(keyOf(reported.Source))
+// inEffect returns the configs that some node has applied, and not undone.
+func (v *view) inEffect() sets.Set[kinds.Key] {
+	keys := sets.New[kinds.Key]()
+	for _, n := range v.nodes {
+		if n.state == nil {
+			continue
+		}
+		for _, reported := range n.state.Status.Entries {
+			if reported.State != spokev1.StateUnsupported {
+				keys.Insert(keyOf(reported.Source))
+			}
 		}
 	}
+	return keys
 }
 
 // blockedUndos says, for each deleted config that the node cannot get rid of, why
@@ -154,6 +160,9 @@ func (n *nodeView) blockedUndos(v *view) map[spokev1.Source]string {
 		case n.writeErr != nil:
 			blocked[entry.Source] = failures.Of(n.writeErr).Message
 		}
+	}
+	for _, undo := range n.stoppedUndos {
+		blocked[undo.source] = undo.message
 	}
 	return blocked
 }

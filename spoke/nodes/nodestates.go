@@ -44,7 +44,7 @@ func (r *reconciler) writeNodeStates(ctx context.Context, v *view, c *compilatio
 		if !n.isLinux() || slices.ContainsFunc(v.leftovers, func(leftover *spokev1.NodeState) bool { return leftover.Name == n.Name }) {
 			continue
 		}
-		spec := spokev1.NodeStateSpec{Node: n.Info, Entries: c.entriesFor(n.Name), MayRestartRuntime: n.Name == restarter}
+		spec := spokev1.NodeStateSpec{Node: n.Info, Entries: c.entriesFor(n.Name), Paces: c.pacesFor(n), MayRestartRuntime: n.Name == restarter}
 		if n.state == nil || (!spokev1.IsPaused(n.state) && !sameSpec(&n.state.Spec, &spec)) {
 			writes.Go(func() error {
 				n.writeErr = r.writeNodeState(ctx, n, spec)

@@ -33,13 +33,20 @@ func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (reque
 		if limit == nil {
 			continue
 		}
-		p := cfg.progress(v, now)
+		measure := cfg.progress
+		if cfg.deleted {
+			measure = cfg.undoProgress
+		}
+		p := measure(v, now)
+		// A node whose agent does not run would keep its turn. The order is the same
+		// for every config, or two that must change together could wait for each other.
+		slices.SortStableFunc(p.waiting, func(a, b *nodeView) int { return min(len(a.agentProblem()), 1) - min(len(b.agentProblem()), 1) })
 		requeueAfter = wake.Sooner(requeueAfter, p.settles)
 		turns, _ := intstr.GetScaledValueFromIntOrPercent(limit, len(cfg.Shares), true)
 		turns = max(turns, 1) - p.busy
 
 		for _, n := range p.waiting {
-			share, isNew := cfg.Shares[n.Name], n.entry(cfg.source) == nil
+			isNew := n.entry(cfg.source) == nil
 			switch {
 			case isNew && !n.isReady():
 				// It may need a registry to become ready at all.
@@ -48,11 +55,8 @@ func (c *compilation) pace(v *view, now time.Time, isCurrent func() bool) (reque
 			case !n.isReady(), n.state != nil && spokev1.IsPaused(n.state), isNew && p.joinedBy(n, now):
 				// The node serves nothing that the change could break, or its NodeState is paused.
 			case turns > 0 && isCurrent():
-				if turns--; share.Entry != nil {
-					share.Entry = new(*share.Entry)
-					share.Entry.ChangedAt = new(metav1.NewTime(now).Rfc3339Copy())
-					cfg.Shares[n.Name] = share
-				}
+				turns--
+				cfg.startTurn(n, now)
 			default:
 				c.hold(cfg, n, Fault{State: spokev1.StateProgressing})
 			}
@@ -75,7 +79,7 @@ type progress struct {
 	// began is when the first node was given it, if any was.
 	began *metav1.Time
 
-	// settles is when the next node has settled.
+	// settles is when the next node's turn ends by the clock.
 	settles time.Duration
 }
 
@@ -123,10 +127,21 @@ func (cfg *config) progress(v *view, now time.Time) progress {
 		}
 		cfg.Shares[n.Name] = share
 	}
-	// A node whose agent does not run would keep its turn. The order is the same
-	// for every config, or two that must change together could wait for each other.
-	slices.SortStableFunc(p.waiting, func(a, b *nodeView) int { return min(len(a.agentProblem()), 1) - min(len(b.agentProblem()), 1) })
 	return p
+}
+
+// startTurn records in a node's share when its turn began.
+func (cfg *config) startTurn(n *nodeView, now time.Time) {
+	share, at := cfg.Shares[n.Name], new(metav1.NewTime(now).Rfc3339Copy())
+	if cfg.deleted {
+		share.undoStartedAt = at
+	} else if share.Entry != nil {
+		share.Entry = new(*share.Entry)
+		share.Entry.ChangedAt = at
+	} else {
+		return
+	}
+	cfg.Shares[n.Name] = share
 }
 
 func (cfg *config) change(n *nodeView) nodestate.Change {

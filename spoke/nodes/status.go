@@ -35,6 +35,9 @@ func (r *reconciler) writeStatuses(ctx context.Context, v *view, c *compilation)
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
 	for _, cfg := range c.configs {
+		if cfg.deleted {
+			continue
+		}
 		next := aggregateStatus(cfg, v)
 		// A shared spec compares by pointer, which is fast.
 		kinds.Named(cfg.source.Kind).SetSpec(next, cfg.object)

@@ -17,8 +17,9 @@ const undoTimeout = 10 * time.Minute
 const abandonedMessage = "the node did not undo its changes, since it had no running agent for 10 minutes, and the agent is removed; " +
 	"the agent comes back when the node turns Ready or the spoke restarts. If the node is gone for good, delete the Node"
 
-// undoAll reconciles a cluster that has no configs: the nodes undo their
-// changes, and then the agent is removed. It returns when to look again, or zero.
+// undoAll reconciles a cluster that has no configs, and no node that waits for its turn to
+// undo one: the nodes undo their changes, and then the agent is removed. It returns when to
+// look again, or zero.
 func (r *reconciler) undoAll(ctx context.Context, v *view) (time.Duration, error) {
 	daemonSet, err := r.workload.running(ctx)
 	if err != nil {

@@ -63,6 +63,9 @@ type nodeView struct {
 	// full is set if its NodeState has no room for some config.
 	full *Fault
 
+	// stoppedUndos says, for each deleted config whose undo this node has stopped, why.
+	stoppedUndos []stoppedUndo
+
 	// writeErr and taintErr are this reconcile's failures to write its NodeState, and to
 	// remove its start-up taint.
 	writeErr, taintErr error

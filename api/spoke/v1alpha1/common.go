@@ -97,7 +97,8 @@ type NodeConfigSpec struct {
 
 	// MaxUnavailable is how many nodes take a change at a time: a number, or a
 	// percentage of the selected nodes, rounded up. The change stops while a
-	// node fails it, or has turned NotReady. Absent, all take it at once.
+	// node fails it, or has turned NotReady. Absent, all take it at once. Nodes
+	// undo a deleted config at the same pace.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=4
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^([1-9][0-9]?|100)%$')",message="must be a number from 1, or a percentage from 1% to 100%"

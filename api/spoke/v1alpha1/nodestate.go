@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // NodeState is everything that one node should have, and what its agent found.
 // It is named after the node. The spoke writes the spec and the agent the
@@ -45,6 +48,13 @@ type NodeStateSpec struct {
 	// +listMapKey=name
 	// +optional
 	Entries []NodeEntry `json:"entries,omitempty"`
+
+	// Paces has an item for each object with a maxUnavailable that applies to
+	// the node. Once such an object is deleted, its item stays until every node
+	// has had its turn to undo it. The agent does not read them.
+	// +listType=atomic
+	// +optional
+	Paces []NodePace `json:"paces,omitempty"`
 
 	// MayRestartRuntime is true on the one node whose turn it is to restart
 	// its container runtime.
@@ -120,6 +130,23 @@ type NodeEntry struct {
 	// each Tuning that lends it a definition.
 	// +optional
 	Profile *ProfileChoice `json:"profile,omitempty"`
+}
+
+// NodePace is the pace at which nodes undo an object after it is deleted.
+type NodePace struct {
+	Source `json:",inline"`
+
+	// MaxUnavailable is the object's last maxUnavailable.
+	// +kubebuilder:validation:XIntOrString
+	MaxUnavailable intstr.IntOrString `json:"maxUnavailable"`
+
+	// Settle is the object's last settle.
+	// +optional
+	Settle *metav1.Duration `json:"settle,omitempty"`
+
+	// UndoStartedAt is when the node had its turn to undo the deleted object.
+	// +optional
+	UndoStartedAt *metav1.Time `json:"undoStartedAt,omitempty"`
 }
 
 // ProfileChoice is a node's profile, and why it has it.

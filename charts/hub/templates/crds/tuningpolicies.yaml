@@ -465,7 +465,8 @@ spec:
                     description: |-
                       MaxUnavailable is how many nodes take a change at a time: a number, or a
                       percentage of the selected nodes, rounded up. The change stops while a
-                      node fails it, or has turned NotReady. Absent, all take it at once.
+                      node fails it, or has turned NotReady. Absent, all take it at once. Nodes
+                      undo a deleted config at the same pace.
                     maxLength: 4
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:

@@ -214,6 +214,42 @@ spec:
                 required:
                 - runtime
                 type: object
+              paces:
+                description: |-
+                  Paces has an item for each object with a maxUnavailable that applies to
+                  the node. Once such an object is deleted, its item stays until every node
+                  has had its turn to undo it. The agent does not read them.
+                items:
+                  description: NodePace is the pace at which nodes undo an object
+                    after it is deleted.
+                  properties:
+                    kind:
+                      description: Kind is RegistryConfig or Tuning.
+                      type: string
+                    maxUnavailable:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: MaxUnavailable is the object's last maxUnavailable.
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: Name is the object's name.
+                      type: string
+                    settle:
+                      description: Settle is the object's last settle.
+                      type: string
+                    undoStartedAt:
+                      description: UndoStartedAt is when the node had its turn to
+                        undo the deleted object.
+                      format: date-time
+                      type: string
+                  required:
+                  - kind
+                  - maxUnavailable
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - node
             type: object
