@@ -10,10 +10,10 @@ LDFLAGS := -X github.com/hubward/hubward/internal/names.version=$(VERSION)
 # gRPC's trace pages would make the linker keep every exported method.
 TAGS := grpcnotrace
 
-# Images are named $(IMAGE_PREFIX)hubward-hub:$(IMAGE_TAG), and so on. The
-# default tag is the one that the charts ask for.
+# Images are named $(IMAGE_PREFIX)hubward-hub:$(IMAGE_TAG), and so on. The default
+# tag changes with the source, so that no node takes an old image for a new one.
 IMAGE_PREFIX ?=
-IMAGE_TAG ?= $(shell sed -n 's/^appVersion: *//p' charts/hub/Chart.yaml)
+IMAGE_TAG ?= $(shell hack/image-tag.sh)
 
 # More flags for `docker build`, such as --platform linux/amd64,linux/arm64 --push.
 IMAGE_FLAGS ?=
@@ -200,7 +200,7 @@ check-generated: $(GENERATORS) ## Fail if a generated file, go.mod or go.sum is 
 	go -C e2e mod tidy -diff
 
 .PHONY: images
-images: ## Build the three container images with Docker
+images: ## Build the three container images with Docker, and have the charts and the CLI ask for them
 	@docker version >/dev/null || { echo 'This needs a running Docker. make demo needs none.' >&2; exit 1; }
 	@docker buildx version >/dev/null || { echo 'This needs the buildx plugin of Docker.' >&2; exit 1; }
 	for target in hub spoke node; do \
@@ -208,3 +208,7 @@ images: ## Build the three container images with Docker
 			$(foreach base,GO_IMAGE DEBIAN_IMAGE,$(if $($(base)),--build-arg $(base)=$($(base)))) \
 			--tag $(IMAGE_PREFIX)hubward-$$target:$(IMAGE_TAG) .; \
 	done
+	echo $(IMAGE_TAG) | tee charts/hub/image-tag >charts/spoke/image-tag
+	@# The CLI embeds the charts.
+	$(MAKE) build
+	@printf 'Built %s\n' $(foreach target,hub spoke node,$(IMAGE_PREFIX)hubward-$(target):$(IMAGE_TAG))

@@ -41,11 +41,12 @@ overlay=
 for side in hub spoke; do
   chart=$stage/hubward-$side
   cp -R "charts/$side" "$chart"
+  : >"$chart/image-tag" # A release asks for its own images, whatever `make images` has built here.
   sed -E "s/^version: .*/version: ${VERSION#v}/; s/^appVersion: .*/appVersion: $VERSION/" "charts/$side/Chart.yaml" >"$chart/Chart.yaml"
   sed -E "s|^( +repository: )(hubward-[a-z]+)\$|\\1$prefix\\2|" "charts/$side/values.yaml" >"$chart/values.yaml"
   grep -qF "repository: ${prefix}hubward-$side" "$chart/values.yaml" || fail "charts/$side/values.yaml has no line 'repository: hubward-$side'"
   tar -C "$stage" -czf "$stage/out/hubward-$side-${VERSION#v}.tgz" "hubward-$side"
-  for file in Chart.yaml values.yaml; do
+  for file in Chart.yaml values.yaml image-tag; do
     overlay+="${overlay:+,}\"charts/$side/$file\": \"$chart/$file\""
   done
 done

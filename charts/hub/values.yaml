@@ -55,7 +55,8 @@ sources:
 # The controller's image, which also runs `helm test` and the clean-up.
 image:
   repository: hubward-hub
-  # Empty means the chart's appVersion. A digest may follow, as in v1@sha256:….
+  # Empty means the tag that `make images` last built in this clone, or else the chart's appVersion.
+  # A digest may follow, as in v1@sha256:….
   tag: ""
   pullPolicy: IfNotPresent
 

@@ -134,7 +134,7 @@ nodeAgent:
   # Its image, which holds TuneD.
   image:
     repository: hubward-node
-    # Empty means the chart's appVersion.
+    # Empty means the tag that `make images` last built in this clone, or else the chart's appVersion.
     tag: ""
     pullPolicy: IfNotPresent
   # Of its container.
@@ -169,7 +169,8 @@ replicas: 1
 # The controller's image, which also runs `helm test` and the clean-up.
 image:
   repository: hubward-spoke
-  # Empty means the chart's appVersion. A digest may follow, as in v1@sha256:….
+  # Empty means the tag that `make images` last built in this clone, or else the chart's appVersion.
+  # A digest may follow, as in v1@sha256:….
   tag: ""
   pullPolicy: IfNotPresent
 

@@ -69,7 +69,7 @@ Run it again to finish a join that failed, to change labels or values, or to upg
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long to wait for the connection. Zero does not wait.")
 	flags.StringVar(&o.chart, "chart", "", "A folder or archive with the spoke's chart, in place of the one in this program.")
 	flags.StringVar(&o.values.ImagePrefix, "image-prefix", "", "Where the images hubward-spoke and hubward-node lie, such as registry.example.com/team.")
-	flags.StringVar(&o.values.ImageTag, "image-tag", "", "The tag of both images. By default, the chart's appVersion.")
+	flags.StringVar(&o.values.ImageTag, "image-tag", "", "The tag of both images. By default, the one that the chart asks for.")
 	flags.Func("bundles-cluster-role", "The ClusterRole with which ClusterBundles are applied, such as cluster-admin. Without a `role`, the cluster accepts none.", func(role string) error {
 		o.values.BundlesClusterRole = &role
 		return nil

@@ -20,10 +20,14 @@ labels:
   {{- include "hubward.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* An image's reference. Takes a list: the root, and the image's values. */}}
+{{/*
+An image's reference. Takes a list: the root, and the image's values. In a clone,
+`make images` writes the tag that it has built to the file image-tag.
+*/}}
 {{- define "hubward.image" -}}
+{{- $root := index . 0 }}
 {{- $image := index . 1 -}}
-{{ $image.repository }}:{{ $image.tag | default (index . 0).Chart.AppVersion }}
+{{ $image.repository }}:{{ coalesce $image.tag ($root.Files.Get "image-tag" | trim) $root.Chart.AppVersion }}
 {{- end }}
 
 {{- define "hubward.podMetadata" -}}
