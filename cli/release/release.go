@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
@@ -74,10 +75,13 @@ func (r *Release) Exists() bool {
 	return len(r.history) > 0 && r.history[0].Info.Status != common.StatusUninstalled
 }
 
-// deployed returns the revision that is in effect, or nil.
+// deployed returns the revision that is in effect, or nil. That may be a rollback which
+// failed, as one does that would drop a CRD's fields: Helm applies the rest of it, and
+// leaves no revision as deployed.
 func (r *Release) deployed() *releasev1.Release {
 	for _, revision := range r.history {
-		if revision.Info.Status == common.StatusDeployed {
+		info := revision.Info
+		if info.Status == common.StatusDeployed || (info.Status == common.StatusFailed && strings.HasPrefix(info.Description, "Rollback")) {
 			return revision
 		}
 	}

@@ -34,3 +34,13 @@ func TestOnlyAnUnfinishedUninstallBlocks(t *testing.T) {
 	g.Expect(blocked(common.StatusFailed)).To(Succeed())
 	g.Expect((&Release{}).Blocked()).To(Succeed())
 }
+
+func TestAFailedRollbackIsInEffectAndAFailedUpgradeIsNot(t *testing.T) {
+	g := NewWithT(t)
+	revision := func(status common.Status, description string) *releasev1.Release {
+		return &releasev1.Release{Info: &releasev1.Info{Status: status, Description: description}}
+	}
+	upgrade, rollback := revision(common.StatusFailed, `Upgrade "spoke" failed`), revision(common.StatusFailed, `Rollback "spoke" failed`)
+	r := &Release{history: []*releasev1.Release{upgrade, rollback, revision(common.StatusSuperseded, "Upgrade complete")}}
+	g.Expect(r.deployed()).To(BeIdenticalTo(rollback))
+}

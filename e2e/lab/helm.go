@@ -114,6 +114,17 @@ func (c *Cluster) install(ctx context.Context, release Release, values Values) e
 	return err
 }
 
+// Rollback is `helm rollback`, to the revision before the last. It does not wait for pods.
+func (c *Cluster) Rollback(release Release) error {
+	helm, err := c.helm(release.Namespace)
+	if err != nil {
+		return err
+	}
+	rollback := action.NewRollback(helm)
+	rollback.WaitStrategy = kube.HookOnlyStrategy
+	return rollback.Run(release.Name)
+}
+
 // History is `helm history`, oldest first.
 func (c *Cluster) History(release Release) ([]*releasev1.Release, error) {
 	helm, err := c.helm(release.Namespace)

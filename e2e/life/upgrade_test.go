@@ -2,9 +2,6 @@ package life_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hubward/hubward/e2e/lab"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 const longestOutage = 5 * time.Second
@@ -31,10 +29,11 @@ var _ = Describe("An upgrade", func() {
 		before, err := hub.Hub().Replica(0).Pod()
 		Expect(err).NotTo(HaveOccurred())
 		awaitStream(ctx)
+		DeferCleanup(DropNewFields, hub, lab.HubRelease)
 
 		began := time.Now()
 		outage := measureOutage(ctx, func() {
-			Expect(hub.Install(ctx, withNewField(lab.HubRelease, "registrypolicies"), newPods)).To(Succeed())
+			Expect(hub.Install(ctx, WithNewField(theLab, lab.HubRelease, "registrypolicies"), newPods)).To(Succeed())
 			Expect(hub.Hub().WaitReady(ctx)).To(Succeed())
 			awaitStream(ctx)
 		})
@@ -50,9 +49,10 @@ var _ = Describe("An upgrade", func() {
 		Expect(setNewField(edge, "registryconfig/"+policy.Name)(ctx)).To(BeEmpty())
 		before, err := edge.Spoke().Pod()
 		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(DropNewFields, edge, lab.SpokeRelease)
 
 		began := time.Now()
-		Expect(edge.Install(ctx, withNewField(lab.SpokeRelease, "registryconfigs"), newPods)).To(Succeed())
+		Expect(edge.Install(ctx, WithNewField(theLab, lab.SpokeRelease, "registryconfigs"), newPods)).To(Succeed())
 		Expect(edge.Spoke().WaitReady(ctx)).To(Succeed())
 		awaitStream(ctx)
 		Expect(edge.Spoke().Pod()).NotTo(HaveField("Name", before.Name))
@@ -61,21 +61,6 @@ var _ = Describe("An upgrade", func() {
 		Expect(mirrored(edge, policy.Name)()).To(BeTrue())
 	})
 })
-
-// withNewField returns a copy of a chart in which one kind has spec.novelty.
-func withNewField(release lab.Release, resource string) lab.Release {
-	GinkgoHelper()
-	next := filepath.Join(GinkgoT().TempDir(), "chart")
-	Expect(os.CopyFS(next, os.DirFS(filepath.Join(theLab.Source, release.Chart)))).To(Succeed())
-	file := filepath.Join(next, "templates", "crds", resource+".yaml")
-	crd, err := os.ReadFile(file)
-	Expect(err).NotTo(HaveOccurred())
-	const specProperties = "\n            properties:\n"
-	changed := strings.Replace(string(crd), specProperties, specProperties+"              novelty: {type: string}\n", 1)
-	Expect(os.WriteFile(file, []byte(changed), 0o600)).To(Succeed())
-	release.Chart = next
-	return release
-}
 
 // hasStream asks edge's spoke, which knows sooner than the hub.
 func hasStream(ctx context.Context) bool {

@@ -191,3 +191,51 @@ spec:
 ---
 {{ include "hubward.enforce" (list .root $name) }}
 {{- end }}
+
+{{/*
+Refuses to take a field out of the spec of one of the chart's CRDs, since every object
+would lose it. `helm rollback` applies the manifest and the hooks of the older release,
+so only something that is already in the cluster can stop it. Helm applies the rest of
+that release, and deletes nothing after an error, so this policy outlasts a rollback to
+a release that lacks it.
+Takes a dict: root, group, and the kinds that are exempt.
+*/}}
+{{- define "hubward.crdPolicy" -}}
+{{- $name := printf "%s-crds" .root.Chart.Name }}
+{{- /* CEL has no recursion, so one step is repeated for each level of fields. */}}
+{{- $levels := 12 -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "hubward.labels" .root | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [customresourcedefinitions]
+  matchConditions:
+    - name: ours
+      expression: {{ printf "object.spec.group == '%s' && !(object.spec.names.kind in %s)" .group (toJson .exempt) | quote }}
+  validations:
+    # In each step, s is a pair of schemas: s[0] is the cluster's, and s[1] would replace it.
+    # The fields of a list or a map are those of its items.
+    - expression: >-
+        dyn(oldObject).spec.versions.all(old, dyn(object).spec.versions.filter(v, v.name == old.name).all(new,
+        [[old, new].map(v, v.schema.openAPIV3Schema.?properties.?spec.orValue({}))].all(s,
+        {{- range until $levels }}
+        s[0].?properties.orValue({}).all(field, field in s[1].?properties.orValue({}) &&
+        [s.map(x, x.properties[field]).map(x, x.?items.orValue(x.?additionalProperties.orValue(x)))].all(s,
+        {{- end }}
+        true{{ repeat $levels "))" }})))
+      reason: Forbidden
+      message: >-
+        this CRD is kept, since its objects would lose fields. Helm still applies the rest of the release.
+        To drop the fields, delete the ValidatingAdmissionPolicyBinding {{ $name }} and try again
+---
+{{ include "hubward.enforce" (list .root $name) }}
+{{- end }}

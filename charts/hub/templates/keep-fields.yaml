@@ -1,0 +1,1 @@
+{{ include "hubward.crdPolicy" (dict "root" . "group" "hub.hubward.dev" "exempt" list) }}
