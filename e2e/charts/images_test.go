@@ -13,7 +13,13 @@ import (
 	"github.com/hubward/hubward/e2e/lab"
 )
 
-var ownImage = regexp.MustCompile(`hubward-(hub|spoke|node):[\w.-]+`)
+// captured returns what a pattern's group holds in each match.
+func captured(pattern, text string) (groups []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		groups = append(groups, match[1])
+	}
+	return groups
+}
 
 var _ = Describe("make images", func() {
 	var clone string
@@ -25,10 +31,7 @@ var _ = Describe("make images", func() {
 		cmd.Env = []string{"PATH=" + clone + ":" + os.Getenv("PATH")}
 		out, err := cmd.CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", out)
-		var images []string
-		for _, match := range regexp.MustCompile(`--tag (\S+)`).FindAllStringSubmatch(string(out), -1) {
-			images = append(images, match[1])
-		}
+		images := captured(`--tag (\S+)`, string(out))
 		Expect(images).To(HaveLen(3))
 		return images
 	}
@@ -38,7 +41,7 @@ var _ = Describe("make images", func() {
 			release.Chart = filepath.Join(clone, release.Chart)
 			rendered, err := theLab.Template(ctx, release, values)
 			Expect(err).NotTo(HaveOccurred())
-			images = append(images, ownImage.FindAllString(rendered, -1)...)
+			images = append(images, captured(`image: "(.+)"`, rendered)...)
 		}
 		return images
 	}

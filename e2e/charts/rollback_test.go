@@ -61,6 +61,7 @@ var _ = Describe("helm rollback", func() {
 			}
 			delete(fields, name)
 			dropRules(schema)
+			crd.Spec.Versions[0].SelectableFields = nil
 			outcome := Succeed()
 			if strings.HasSuffix(crd.Spec.Group, ".hubward.dev") && crd.Spec.Names.Kind != "NodeState" {
 				outcome = MatchError(ContainSubstring(keptCRD))
