@@ -82,6 +82,7 @@ func (c *oneSecret) Update(_ context.Context, obj client.Object, _ ...client.Upd
 type emptyCluster struct{ changed *wire.Pending }
 
 func (*emptyCluster) Apply(*linkv1.Apply)                   {}
+func (*emptyCluster) Renew(*linkv1.Renew)                   {}
 func (*emptyCluster) Keep(kinds.Key, bool)                  {}
 func (*emptyCluster) Withdraw(kinds.Key)                    {}
 func (*emptyCluster) Answered()                             {}

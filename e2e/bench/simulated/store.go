@@ -49,6 +49,9 @@ func (s *store) Apply(apply *linkv1.Apply) {
 	})
 }
 
+// Renew has nothing to take, since the store keeps no content.
+func (*store) Renew(*linkv1.Renew) {}
+
 func (s *store) Keep(key kinds.Key, orphaned bool) {
 	s.instructions.Add(1)
 	s.change(key, func() { s.held[key] = object{ready: true, orphaned: orphaned} })
