@@ -43,10 +43,16 @@ var _ = Describe("helm rollback", func() {
 			DropNewFields(ctx, cluster, release)
 			Eventually(ctx, novelty).Should(BeEmpty())
 		},
-		Entry("on the hub", lab.HubRelease, "tuningpolicies", `{apiVersion: hub.hubward.dev/v1alpha1, kind: TuningPolicy, metadata: {name: novel},
-  spec: {novelty: mine, placement: {clusterSelector: {}}, template: {sysctls: {vm.swappiness: "1"}}}}`),
-		Entry("on a spoke", lab.SpokeRelease, "tunings", `{apiVersion: spoke.hubward.dev/v1alpha1, kind: Tuning, metadata: {name: novel},
-  spec: {novelty: mine, sysctls: {vm.swappiness: "1"}}}`),
+		Entry("on the hub", lab.HubRelease, "tuningpolicies", `
+apiVersion: hub.hubward.dev/v1alpha1
+kind: TuningPolicy
+metadata: {name: novel}
+spec: {novelty: mine, placement: {clusterSelector: {}}, template: {sysctls: {vm.swappiness: "1"}}}`),
+		Entry("on a spoke", lab.SpokeRelease, "tunings", `
+apiVersion: spoke.hubward.dev/v1alpha1
+kind: Tuning
+metadata: {name: novel}
+spec: {novelty: mine, sysctls: {vm.swappiness: "1"}}`),
 	)
 
 	It("is guarded down to the deepest field of each spec that users write, and for no other CRD", func(ctx SpecContext) {
