@@ -37,7 +37,10 @@ on() {
 put() { on "$1" apply --server-side --force-conflicts --validate=false --field-manager "${2:-hubward-restore}"; }
 
 # Under another name, the CRDs' next upgrade by Helm would be a conflict.
-put crds.json helm
+# A newer chart keeps its own, which have every field that the backup needs.
+if ! refusals=$(put crds.json helm 2>&1 >/dev/null); then
+  others=$(printf '%s\n' "$refusals" | grep -v 'this CRD is kept') && { echo "$others" >&2; exit 1; }
+fi
 on crds.json wait --for condition=Established --timeout 2m >/dev/null
 
 for part in namespaces secrets issuers shared logins fleet revisions policies contracts; do
