@@ -1,6 +1,7 @@
 package upgrade_test
 
 import (
+	"path/filepath"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -37,6 +38,8 @@ var _ = Describe("helm rollback to the last release", func() {
 
 		Expect(cluster.Install(ctx, release.chart(lab.HubRelease), values.With(lab.Values{"replicas": 1}))).To(Succeed())
 		Expect(cluster.Install(ctx, release.chart(lab.SpokeRelease), nil)).To(Succeed())
+		backup := filepath.Join(GinkgoT().TempDir(), "backup")
+		Expect(cluster.Shell(ctx, `"$@"`, release.script("backup.sh"), backup)).Error().NotTo(HaveOccurred())
 		upgrade()
 		Expect(cluster.Apply(ctx, `
 apiVersion: hub.hubward.dev/v1alpha1
@@ -61,6 +64,11 @@ spec: {novelty: spoke, sysctls: {vm.swappiness: "1"}}`)).To(Succeed())
 		Expect(novelties()).To(Equal("hub spoke"))
 
 		upgrade()
+		Expect(novelties()).To(Equal("hub spoke"))
+
+		By("restoring the release's backup beside the newer CRDs")
+		kubectl(ctx, cluster, "scale", "deployment/hubward-hub", "--namespace", lab.HubNamespace, "--replicas=0")
+		Expect(cluster.Shell(ctx, `"$@"`, workingTree.script("restore.sh"), backup)).To(ContainSubstring("Restored."))
 		Expect(novelties()).To(Equal("hub spoke"))
 	}, NodeTimeout(10*time.Minute))
 })
