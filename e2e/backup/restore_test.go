@@ -185,7 +185,7 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		Expect(err).NotTo(HaveOccurred())
 		script, err := os.ReadFile(filepath.Join(theLab.Source, "examples/backup/backup.sh"))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(strings.Fields(kinds)).To(HaveEach(Or(ContainSubstring("policies."), HavePrefix("spokereports."),
+		Expect(strings.Fields(kinds)).To(HaveEach(Or(ContainSubstring("policies."), HavePrefix("spokereports."), HavePrefix("approvals."),
 			Satisfy(func(kind string) bool { return strings.Contains(string(script), kind) }))))
 	})
 

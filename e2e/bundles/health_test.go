@@ -6,7 +6,6 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 )
 
@@ -72,7 +71,7 @@ var _ = Describe("Health", func() {
 		Eventually(ctx, statusOf("first")).Should(beWaiting("RegistryConfig/mirrors"))
 		Eventually(ctx, statusOf("second")).Should(beWaiting("ClusterBundle/first to be Ready"))
 		Expect(on(canary, "Namespace second").uid(ctx)).To(Equal(absent))
-		Expect(canary.AddNodes(ctx, lab.Node{Name: "node-a"})).To(Succeed())
+		// The cluster has no node, since the real DaemonSet controller would keep replacing the lab's agent.
 		mirrors := Create(ctx, hub, &hubv1.RegistryPolicy{ObjectMeta: Named("mirrors"), Spec: hubv1.RegistryPolicySpec{
 			PolicySpec: hubv1.PolicySpec{Placement: hubv1.Placement{ClusterNames: []string{"canary"}}},
 			Template:   spokev1.RegistryConfigSpec{Registries: []spokev1.Registry{{Name: "registry.example.com", Mirrors: []spokev1.Mirror{{URL: "https://mirror.example.com"}}}}},

@@ -26,12 +26,13 @@ var _ = Describe("Argo CD's health checks", Ordered, ContinueOnFailure, func() {
 
 	It("cover every kind that a user writes", func(ctx SpecContext) {
 		hubwardWrites := []string{"Allocation", "Contract", "NodeState", "PeeringCandidate", "Recommendation", "SpokeReport", "Tombstone"}
+		withoutStatus := []string{"Approval", "MaintenanceWindow"} // Argo CD takes these for healthy.
 		var crds apiextensionsv1.CustomResourceDefinitionList
 		Expect(both.Client.List(ctx, &crds)).To(Succeed())
 		covered := 0
 		for _, crd := range crds.Items {
 			kind := schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
-			if strings.HasSuffix(kind.Group, ".hubward.dev") && !slices.Contains(hubwardWrites, kind.Kind) {
+			if strings.HasSuffix(kind.Group, ".hubward.dev") && !slices.Contains(slices.Concat(hubwardWrites, withoutStatus), kind.Kind) {
 				Expect(checks.scriptFor(kind)).NotTo(BeEmpty(), "%s has no check", kind)
 				covered++
 			}
