@@ -69,10 +69,12 @@ func (r *policyReconciler) setContracts(key kinds.Key, contracts []string) {
 
 // SpokeChanged implements placement.Listener.
 func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
-	if !placement.PlacedAlike(before, after) {
-		r.queue.Add(everySpoke)
-	} else if equality.Semantic.DeepEqual(before.Status.Conditions, after.Status.Conditions) {
+	alike := placement.PlacedAlike(before, after)
+	if alike && equality.Semantic.DeepEqual(before.Status.Conditions, after.Status.Conditions) {
 		return
+	}
+	if !alike && after != nil && placement.NeedsLabelCheck(after) {
+		r.queue.Add(everySpoke)
 	}
 	r.queueAll()
 }

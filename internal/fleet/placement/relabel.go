@@ -44,6 +44,15 @@ type relabelled struct {
 	unchecked bool
 }
 
+// NeedsLabelCheck reports whether CheckLabels may change a Spoke's record.
+func NeedsLabelCheck(spoke *hubv1.Spoke) bool {
+	record, recorded := labelrecord.Of(spoke)
+	if !recorded {
+		return IsEnrolled(spoke)
+	}
+	return len(record.Held) > 0 || !maps.Equal(record.Checked, spoke.Labels)
+}
+
 // CheckLabels decides which policies follow the Spokes' new labels, and which of them the
 // brake holds. It also ends the holds that are mended or confirmed.
 func (c *Catalog) CheckLabels(in LabelInputs) (check LabelCheck) {
@@ -57,7 +66,7 @@ func (c *Catalog) CheckLabels(in LabelInputs) (check LabelCheck) {
 		maps.DeleteFunc(record.Passed, func(_ names.Digest, change labelrecord.Change) bool {
 			return in.Now.Sub(time.UnixMilli(change.At)) > relabelWindow
 		})
-		if all = append(all, r); !recorded || r.unchecked || len(record.Held) > 0 {
+		if all = append(all, r); NeedsLabelCheck(spoke) {
 			open = append(open, r)
 		}
 	}
