@@ -78,11 +78,12 @@ func (s side) text(objectsShown bool) string {
 		return ""
 	}
 	spec := s.spec.DeepCopy()
-	if objectsShown {
+	switch {
+	case objectsShown:
 		spec.Manifests = nil
-	} else if spec.Chart != nil {
+	case spec.Chart != nil:
 		spec.Chart.Digest = s.origin.digest
-	} else if spec.Artifact != nil {
+	case spec.Artifact != nil:
 		spec.Artifact.Digest = s.origin.digest
 	}
 	data, _ := json.Marshal(spec) // It was JSON.

@@ -34,9 +34,11 @@ const (
 	// MaxObjects bounds the objects that one cluster holds.
 	MaxObjects = 5000
 
-	// ObjectsPerReport and BytesPerReport keep the largest Report well under the hub's 1 MiB.
+	// ObjectsPerReport bounds the objects in one Report.
 	ObjectsPerReport = 200
-	BytesPerReport   = 256 << 10
+
+	// BytesPerReport keeps the largest Report well under the hub's 1 MiB.
+	BytesPerReport = 256 << 10
 
 	// MaxCauses bounds the causes in one object's status.
 	MaxCauses = 3

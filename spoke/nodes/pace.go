@@ -133,12 +133,13 @@ func (cfg *config) progress(v *view, now time.Time) progress {
 // startTurn records in a node's share when its turn began.
 func (cfg *config) startTurn(n *nodeView, now time.Time) {
 	share, at := cfg.Shares[n.Name], new(metav1.NewTime(now).Rfc3339Copy())
-	if cfg.deleted {
+	switch {
+	case cfg.deleted:
 		share.undoStartedAt = at
-	} else if share.Entry != nil {
+	case share.Entry != nil:
 		share.Entry = new(*share.Entry)
 		share.Entry.ChangedAt = at
-	} else {
+	default:
 		return
 	}
 	cfg.Shares[n.Name] = share

@@ -20,7 +20,9 @@ const (
 	// HeldLabel is on a Tombstone that clusters do not act on yet. It is HeldPending while
 	// the hub looks for more deletions, and then "true" if there were too many. Removing
 	// the label confirms the withdrawal.
-	HeldLabel   = "hubward.dev/held"
+	HeldLabel = "hubward.dev/held"
+
+	// HeldPending is the value of HeldLabel until the hub has decided.
 	HeldPending = "pending"
 
 	// TombstoneFinalizer holds a deleted policy until its Tombstone is written.

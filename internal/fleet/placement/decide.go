@@ -79,12 +79,13 @@ func (c *Catalog) Explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Ob
 func (c *Catalog) explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Observed) Decision {
 	var d Decision
 	policy, contract := c.policyFor(key, spoke.Name), c.byProvider[spoke.Name][key.Namespace]
-	if contract != nil && contract.Status.Phase.IsFinal() {
-		return Withdraw.because("the Contract is over")
-	} else if contract != nil {
-		d = c.decideBought(key, policy, contract)
-	} else {
+	switch {
+	case contract == nil:
 		d = decide(policy, c.evidenceFor(key), policy != nil && policy.Selects(spoke))
+	case contract.Status.Phase.IsFinal():
+		return Withdraw.because("the Contract is over")
+	default:
+		d = c.decideBought(key, policy, contract)
 	}
 	target := c.target(policy, key, spoke)
 	if d.Action == Apply {

@@ -86,6 +86,11 @@ func (s *Set) changeFor(ctx context.Context, it *item, entry inventory.Entry) (*
 	if err != nil {
 		return nil, err
 	}
+	return s.changeTo(ctx, it, entry, live, applied)
+}
+
+// changeTo is changeFor, given the live object or nil. applied is true if this manifest was written before.
+func (s *Set) changeTo(ctx context.Context, it *item, entry inventory.Entry, live *bundle.Object, applied bool) (*change, error) {
 	holder, heldByAnother := s.Registry.Holder(it.id, s.Key)
 	switch {
 	case heldByAnother && (live == nil || !it.mayBorrow()):
@@ -140,7 +145,7 @@ func (s *Set) dryRun(ctx context.Context, it *item, live *bundle.Object) (*chang
 	case apierrors.IsConflict(err), err == nil && result.GetResourceVersion() != live.GetResourceVersion():
 		return nil, nil, kube.ErrStale
 	case err != nil:
-		return &change{live: live, body: body, refusal: err}, nil, nil
+		return &change{live: live, body: body, refusal: err}, nil, nil //nolint:nilerr // The change carries it.
 	}
 	return &change{live: live, body: body}, result, nil
 }
@@ -220,7 +225,7 @@ func (s *Set) hasRun(it *item, entry inventory.Entry) bool {
 
 func (it *item) limitRepairs(c *change) error {
 	if !c.repair || c.refusal != nil {
-		return nil
+		return nil //nolint:nilerr // A write that is refused repairs nothing, and the caller reports it.
 	}
 	if it.repairs == nil {
 		it.repairs = rate.NewLimiter(rate.Every(repairInterval), repairBurst)

@@ -63,7 +63,7 @@ func (s *syncer) render(ctx context.Context, version names.Digest, run func() er
 			saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 			log.FromContext(ctx).Error(errors.Join(errUnrenderable, s.target.Save(saving)), "Ending the engine to stop a render")
 			cancel()
-			os.Exit(1)
+			os.Exit(1) //nolint:gocritic // Nothing else stops a render, and the lock goes with the process.
 		}
 	}
 }

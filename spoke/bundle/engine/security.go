@@ -106,8 +106,11 @@ func (c confinement) letsCreatePods(ctx context.Context, obj *bundle.Object) (bo
 		Rules   []rbacv1.PolicyRule `json:"rules"`
 		RoleRef rbacv1.RoleRef      `json:"roleRef"`
 	}
-	if obj.GroupVersionKind().Group != rbacv1.GroupName || runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &granted) != nil {
+	if obj.GroupVersionKind().Group != rbacv1.GroupName {
 		return false, nil
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &granted); err != nil {
+		return false, problem.Stalled(reasons.InvalidSpec, "the %s %s is malformed: %v", obj.GetKind(), obj.GetName(), err)
 	}
 	if obj.GetKind() == "RoleBinding" {
 		if granted.RoleRef.Kind != "Role" {

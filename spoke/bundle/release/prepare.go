@@ -63,24 +63,29 @@ func Prepare(ctx context.Context, cluster *apply.Cluster, request Request) (*Run
 			return nil, err
 		}
 	}
+	return run, run.follow(previous, request, cluster.Inventory().Ready == request.Input)
+}
 
-	switch good := h.lastGood(request.Input); {
-	case last.input == run.input && last.operation != uninstall && last.status != common.StatusSuperseded:
-		run.resume(previous)
+// follow chooses the operation that comes after a release's last revision. wasReady is true if the
+// bundle was last ready with this very request.
+func (r *Run) follow(previous *releasev1.Release, request Request, wasReady bool) (err error) {
+	switch last, good := r.last(), r.lastGood(request.Input); {
+	case last.input == r.input && last.operation != uninstall && last.status != common.StatusSuperseded:
+		r.resume(previous)
 	case last.bundle == "" && last.status == common.StatusDeployed && request.isMetBy(previous):
 		// Rendering it again could restart its pods, with a new random value.
-		run.Release, run.operation, run.stored = previous, upgrade, true
-	case good.version != 0 && cluster.Inventory().Ready == request.Input:
+		r.Release, r.operation, r.stored = previous, upgrade, true
+	case good.version != 0 && wasReady:
 		// Whatever came after that revision never became healthy. Its render has the passwords that are in use.
-		if run.Release, err = h.load(good.version); err == nil {
-			run.Release.Version, run.operation = last.version+1, rollback
+		if r.Release, err = r.load(good.version); err == nil {
+			r.Release.Version, r.operation = last.version+1, rollback
 		}
-	case last.operation == install && run.stoppedInHooks(previous):
-		err = run.render(request, install, nil)
+	case last.operation == install && r.stoppedInHooks(previous):
+		err = r.render(request, install, nil)
 	default:
-		err = run.render(request, upgrade, previous)
+		err = r.render(request, upgrade, previous)
 	}
-	return run, err
+	return err
 }
 
 // stoppedInHooks reports whether an operation never reached its objects. If it did, they may be in
