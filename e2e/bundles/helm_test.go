@@ -104,7 +104,7 @@ var _ = Describe("A chart", func() {
 			"charts/sub/templates/a.yaml": configMap("sub", "{{ .Values.global.site }}"),
 		}
 		archive := publish(charts, "full", "1.0.0", files)
-		apply(ctx, hub, shared(lab.HubNamespace, "full-values", `{values.yaml: "{b: secret, c: secret}"}`))
+		apply(ctx, hub, shared("full-values", `{values.yaml: "{b: secret, c: secret}"}`))
 		settings := []string{`values: {c: inline, dropped: null, global: {site: "${cluster.name}"}}`, "valuesFrom: [{secretRef: {name: full-values}}]"}
 		ship(ctx, "full", chart("full", "1.0.0", settings...))
 		awaitReady(ctx, "full")
@@ -127,7 +127,7 @@ var _ = Describe("A chart", func() {
 		ship(ctx, "full", chart("full", "2.0.0", settings...))
 		awaitReady(ctx, "full")
 		Expect(on(canary, "Deployment full/web").uid(ctx)).To(Equal(absent))
-		apply(ctx, hub, shared(lab.HubNamespace, "full-values", `{values.yaml: "{b: rotated}"}`))
+		apply(ctx, hub, shared("full-values", `{values.yaml: "{b: rotated}"}`))
 		Eventually(ctx, on(canary, "Widget.full.example.com full/w").field(".spec.new")).Should(Equal("rotated"))
 		Eventually(history(canary, "full")).Should(HaveExactElements(HavePrefix("1 superseded"), HavePrefix("2 superseded"), "3 deployed Upgrade complete"))
 	})

@@ -17,13 +17,13 @@ import (
 	. "github.com/hubward/hubward/e2e/spec"
 )
 
-func shared(namespace, name, data string) string {
-	return object("v1", "Secret", name+", namespace: "+namespace+", labels: {hubward.dev/share: 'true'}", "stringData: "+data)
+func shared(name, data string) string {
+	return object("v1", "Secret", name+", namespace: "+lab.HubNamespace+", labels: {hubward.dev/share: 'true'}", "stringData: "+data)
 }
 
 var _ = Describe("Manifests", func() {
 	It("arrive with placeholders, overrides, patches and Secrets, and are listed by explain", func(ctx SpecContext) {
-		apply(ctx, hub, shared(lab.HubNamespace, "pull-login", "{password: first}"))
+		apply(ctx, hub, shared("pull-login", "{password: first}"))
 		apply(ctx, hub, clusterPolicy("basic",
 			`placement: {clusterSelector: {}}, overrides: [{clusterNames: [prod], patch: {patches: [{name: slow, patch: "spec: {revisionHistoryLimit: 2}"}]}}]`,
 			"targetNamespace: basic", manifests(deployment("web", "web"), configMap("site", "${cluster.name}")), "secrets: [{name: pull-login}]",
@@ -40,7 +40,7 @@ var _ = Describe("Manifests", func() {
 		}).Should(say("Deployment basic/web", "Secret basic/pull-login"))
 
 		By("following the shared Secret")
-		apply(ctx, hub, shared(lab.HubNamespace, "pull-login", "{password: second}"))
+		apply(ctx, hub, shared("pull-login", "{password: second}"))
 		Eventually(ctx, Fetch(prod, &corev1.Secret{ObjectMeta: In("basic", "pull-login")})).Should(Have("Data", map[string][]byte{"password": []byte("second")}))
 	})
 

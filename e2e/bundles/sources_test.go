@@ -27,8 +27,8 @@ import (
 	"github.com/hubward/hubward/internal/source"
 )
 
-// push stores an artifact as `flux push artifact` does, and returns the template's field for it.
-func push(ctx context.Context, repository, tag string, files map[string]string, more ...string) string {
+// push stores an artifact with the tag 1, as `flux push artifact` does, and returns the template's field for it.
+func push(ctx context.Context, repository string, files map[string]string, more ...string) string {
 	GinkgoHelper()
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
@@ -46,8 +46,8 @@ func push(ctx context.Context, repository, tag string, files map[string]string, 
 	Expect(err).NotTo(HaveOccurred())
 	manifest, err := oras.PackManifest(ctx, target, oras.PackManifestVersion1_0, "application/vnd.cncf.flux.config.v1+json", oras.PackManifestOptions{Layers: []ocispec.Descriptor{layer}})
 	Expect(err).NotTo(HaveOccurred())
-	Expect(target.Tag(ctx, manifest, tag)).To(Succeed())
-	return "artifact: " + fields(append(more, fmt.Sprintf("url: 'oci://%s/%s:%s'", registry, repository, tag))...)
+	Expect(target.Tag(ctx, manifest, "1")).To(Succeed())
+	return "artifact: " + fields(append(more, fmt.Sprintf("url: 'oci://%s/%s:1'", registry, repository))...)
 }
 
 // loseArchive deletes the Secrets in which a cluster keeps an archive.
@@ -142,7 +142,7 @@ var _ = Describe("Sources", func() {
 	It("can be a Kustomization of 20 MiB, whose drift is repaired after a restart with the hub gone", func(ctx SpecContext) {
 		ballast := make([]byte, 20<<20)
 		Expect(rand.Read(ballast)).Error().To(Succeed())
-		ship(ctx, "large", push(ctx, "large", "1", map[string]string{
+		ship(ctx, "large", push(ctx, "large", map[string]string{
 			"ballast.bin":                      string(ballast),
 			"base/kustomization.yaml":          "resources: [a.yaml]",
 			"base/a.yaml":                      configMap("a", "base"),
@@ -158,7 +158,7 @@ var _ = Describe("Sources", func() {
 	})
 
 	DescribeTable("are refused when they reach outside themselves", func(ctx SpecContext, name string, files func() map[string]string, complaint string) {
-		ship(ctx, name, push(ctx, name, "1", files()))
+		ship(ctx, name, push(ctx, name, files()))
 		Eventually(ctx, statusOf(name)).Should(beStalled(complaint))
 		Expect(charts.Requests("/outside.yaml")).To(BeZero())
 	},
@@ -187,13 +187,13 @@ var _ = Describe("Sources", func() {
 		apply(ctx, hub, namespace("prefixes"))
 		files := map[string]string{"a.yaml": configMap("a", "a")}
 		Eventually(ctx, func(ctx context.Context) error {
-			return tryApply(ctx, hub, teamPolicy("prefixes", spec, push(ctx, "others/app", "1", files)))
+			return tryApply(ctx, hub, teamPolicy("prefixes", spec, push(ctx, "others/app", files)))
 		}).Should(MatchError(ContainSubstring("sources.allowedPrefixes")))
 
-		asked, allowed := private.Requests("/index.yaml"), push(ctx, "teams/app", "1", files)
+		asked, allowed := private.Requests("/index.yaml"), push(ctx, "teams/app", files)
 		for _, policy := range []string{
-			teamPolicy("prefixes", spec, push(ctx, "teams-not/app", "1", files)),
-			teamPolicy("prefixes", spec+", overrides: [{clusterSelector: {}, patch: {"+push(ctx, "others/app", "1", files)+"}}]", allowed),
+			teamPolicy("prefixes", spec, push(ctx, "teams-not/app", files)),
+			teamPolicy("prefixes", spec+", overrides: [{clusterSelector: {}, patch: {"+push(ctx, "others/app", files)+"}}]", allowed),
 			teamPolicy("prefixes", spec, "chart: {repository: '"+charts.URL+"/moved', name: remote, version: 1.0.0}"),
 		} {
 			apply(ctx, hub, policy)

@@ -168,6 +168,9 @@ var _ = Describe("A lookalike", func() {
 		saved := plant(ctx, hub, &revisions.Items[at], lab.HubNamespace, "saved-revision")
 
 		Remove(ctx, hub, policy)
+		By("letting the deleted policy's seven days run out")
+		Expect(hub.Kubectl(ctx, "annotate", "controllerrevisions", "--namespace", lab.HubNamespace, "--overwrite",
+			"--selector", "hubward.dev/deleted,hubward.dev/policy="+revisions.Items[at].Labels["hubward.dev/policy"], "hubward.dev/deleted-at=2020-01-01T00:00:00Z")).To(ContainSubstring("annotated"))
 		Eventually(ctx, Fetch(hub, &revisions.Items[at])).Should(BeNil())
 		Expect(Fetch(hub, saved)(ctx)).NotTo(BeNil())
 	})

@@ -7,12 +7,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 )
 
@@ -73,21 +70,5 @@ var _ = Describe("A rollback", func() {
 		Expect(syscall.Kill(agent.PID, syscall.SIGCONT)).To(Succeed())
 		Expect(undo()).To(exitWith(0, "rolled back to revision"))
 		Expect(sysctl("node-b", "kernel.msgmnb")()).To(Equal("20000"))
-	})
-
-	It("leaves a copy of a revision alone when a deleted policy's history expires", func(ctx SpecContext) {
-		cast(ctx, "actor-1", "canary")
-		policy := playGood(ctx, "copied")
-		revisions, err := revisionsOf(ctx, policy)
-		Expect(err).NotTo(HaveOccurred())
-		original := revisions[0]
-		kept := Create(ctx, hub, &appsv1.ControllerRevision{Data: original.Data, ObjectMeta: metav1.ObjectMeta{
-			Namespace: original.Namespace, Name: "kept", Labels: original.Labels, Annotations: original.Annotations,
-		}})
-		Remove(ctx, hub, policy)
-		Expect(hub.Kubectl(ctx, "annotate", "controllerrevisions", "--namespace", lab.HubNamespace, "--overwrite",
-			"--selector", "hubward.dev/deleted,hubward.dev/policy="+original.Labels["hubward.dev/policy"], "hubward.dev/deleted-at=2020-01-01T00:00:00Z")).To(ContainSubstring("annotated"))
-		Eventually(ctx, Fetch(hub, &original)).Should(BeNil())
-		Consistently(ctx, Fetch(hub, kept)).WithTimeout(300 * time.Millisecond).ShouldNot(BeNil())
 	})
 })
