@@ -24,7 +24,7 @@ BUILD_IMAGES ?= true
 FLEETS ?= 2
 
 # The suites of test-operations: they wait for real timeouts, or need more programs than a control plane.
-OPERATIONS := bundles faults life backup monitoring install dashboard
+OPERATIONS := bundles faults life cli backup monitoring install dashboard
 
 SEED ?= 1
 FAULTS ?= 200
@@ -118,7 +118,7 @@ test-e2e: build ## Test the charts and binaries on real API servers
 	go tool ginkgo --procs $(FLEETS) --timeout 25m ./fleet && exit $$failed
 
 .PHONY: test-operations
-test-operations: build ## Test bundles, installing, faults, backups and the dashboard (needs docker-registry, HAProxy and Chromium)
+test-operations: build ## Test bundles, installing, commands, faults, backups and the dashboard (needs docker-registry, HAProxy and Chromium)
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -p $(FLEETS) -count 1 -timeout 20m $(OPERATIONS:%=./%/...)
 
