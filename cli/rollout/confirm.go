@@ -134,7 +134,7 @@ func confirmDeletions(cmd *cobra.Command, hub fleet.Hub, yes bool) error {
 	}
 	table := output.Table{Header: "POLICY\tDELETED"}
 	for _, t := range held {
-		table.Add(fleet.PolicyName(kinds.Key(t.Spec.ObjectReference)), duration.HumanDuration(time.Since(t.Spec.ExpiresAt.Add(-tombstone.Lifetime)))+" ago")
+		table.Add(fleet.PolicyName(kinds.Key(t.Spec.ObjectReference)), duration.HumanDuration(time.Since(tombstone.WrittenAt(&t)))+" ago")
 	}
 	if !agrees(cmd, table, "Withdraw these policies from every cluster?", yes) {
 		return errNotConfirmed

@@ -69,7 +69,7 @@ func (h *holder) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 	}
 	tombstones := slices.DeleteFunc(h.catalog.Tombstones(), func(t *hubv1.Tombstone) bool { return t.Labels[hubv1.HeldLabel] == "" })
 	for _, t := range tombstones {
-		deletions[kinds.Key(t.Spec.ObjectReference)] = writtenAt(t)
+		deletions[kinds.Key(t.Spec.ObjectReference)] = tombstone.WrittenAt(t)
 	}
 	times := slices.SortedFunc(maps.Values(deletions), time.Time.Compare)
 
@@ -78,9 +78,9 @@ func (h *holder) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 		errs   []error
 	)
 	for _, t := range tombstones {
-		switch wait := writtenAt(t).Add(pendingFor).Sub(now); {
+		switch wait := tombstone.WrittenAt(t).Add(pendingFor).Sub(now); {
 		case tombstone.IsHeld(t):
-		case isMassDeletion(times, writtenAt(t)):
+		case isMassDeletion(times, tombstone.WrittenAt(t)):
 			errs = append(errs, h.hold(ctx, t))
 		case wait > 0:
 			result.RequeueAfter = wake.Sooner(result.RequeueAfter, wait)
@@ -90,8 +90,6 @@ func (h *holder) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 	}
 	return kube.RequeueIfStale(result, errors.Join(errs...))
 }
-
-func writtenAt(t *hubv1.Tombstone) time.Time { return t.Spec.ExpiresAt.Add(-tombstone.Lifetime) }
 
 // isMassDeletion reports whether some minute has the deletion at t, and too many of the sorted times.
 func isMassDeletion(times []time.Time, t time.Time) bool {

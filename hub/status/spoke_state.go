@@ -13,6 +13,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/placement"
 )
 
 // describeSpoke brings a Spoke's status in line with its report, which is empty
@@ -48,7 +49,7 @@ func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica strin
 	switch {
 	case spoke.Spec.Revoked:
 		c.Reason, c.Message = reasons.Revoked, "spec.revoked is true"
-	case spoke.Annotations[hubv1.KeyAnnotation] == "":
+	case !placement.IsEnrolled(spoke):
 		c.Reason, c.Message = reasons.NotEnrolled, "the cluster has not enrolled; run: hubward token create "+spoke.Name
 	case stream.ID == "":
 		c.Reason, c.Message = reasons.NoStream, "the cluster has enrolled, but not connected yet"

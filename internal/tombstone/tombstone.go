@@ -65,6 +65,9 @@ func Release(ctx context.Context, hub client.Writer, held *hubv1.Tombstone) erro
 	return nil
 }
 
+// WrittenAt returns when the Tombstone of a policy was last written.
+func WrittenAt(tombstone *hubv1.Tombstone) time.Time { return tombstone.Spec.ExpiresAt.Add(-Lifetime) }
+
 // IsHeld reports whether a Tombstone waits for a confirmation.
 func IsHeld(tombstone *hubv1.Tombstone) bool {
 	value, ok := tombstone.Labels[hubv1.HeldLabel]

@@ -39,34 +39,36 @@ type LabelInputs struct {
 
 // relabelled is an enrolled Spoke with the record that it will have.
 type relabelled struct {
-	spoke     *hubv1.Spoke
-	record    labelrecord.Record
-	unchecked bool
+	spoke               *hubv1.Spoke
+	record              labelrecord.Record
+	recorded, unchecked bool
+}
+
+func readLabels(spoke *hubv1.Spoke) *relabelled {
+	record, recorded := labelrecord.Of(spoke)
+	return &relabelled{spoke: spoke, record: record, recorded: recorded, unchecked: recorded && !maps.Equal(record.Checked, spoke.Labels)}
+}
+
+func (r *relabelled) needsCheck() bool {
+	return r.unchecked || len(r.record.Held) > 0 || (!r.recorded && IsEnrolled(r.spoke))
 }
 
 // NeedsLabelCheck reports whether CheckLabels may change a Spoke's record.
-func NeedsLabelCheck(spoke *hubv1.Spoke) bool {
-	record, recorded := labelrecord.Of(spoke)
-	if !recorded {
-		return IsEnrolled(spoke)
-	}
-	return len(record.Held) > 0 || !maps.Equal(record.Checked, spoke.Labels)
-}
+func NeedsLabelCheck(spoke *hubv1.Spoke) bool { return readLabels(spoke).needsCheck() }
 
 // CheckLabels decides which policies follow the Spokes' new labels, and which of them the
 // brake holds. It also ends the holds that are mended or confirmed.
 func (c *Catalog) CheckLabels(in LabelInputs) (check LabelCheck) {
 	var all, open []*relabelled
 	for _, spoke := range c.Spokes() {
-		record, recorded := labelrecord.Of(spoke)
-		if !recorded && !IsEnrolled(spoke) {
+		r := readLabels(spoke)
+		if !r.recorded && !IsEnrolled(spoke) {
 			continue
 		}
-		r := &relabelled{spoke: spoke, record: record, unchecked: recorded && !maps.Equal(record.Checked, spoke.Labels)}
-		maps.DeleteFunc(record.Passed, func(_ names.Digest, change labelrecord.Change) bool {
+		maps.DeleteFunc(r.record.Passed, func(_ names.Digest, change labelrecord.Change) bool {
 			return in.Now.Sub(time.UnixMilli(change.At)) > relabelWindow
 		})
-		if all = append(all, r); NeedsLabelCheck(spoke) {
+		if all = append(all, r); r.needsCheck() {
 			open = append(open, r)
 		}
 	}
