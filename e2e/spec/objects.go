@@ -8,6 +8,7 @@ import (
 	"github.com/onsi/gomega/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/e2e/lab"
@@ -29,11 +30,19 @@ func Create[T client.Object](ctx context.Context, cluster *lab.Cluster, obj T) T
 	return obj
 }
 
-// Remove deletes an object if it is there, and waits until it is gone.
+// Remove deletes an object if it is there, and waits until it is gone. A controller may have
+// created another of the same name by then.
 func Remove[T client.Object](ctx context.Context, cluster *lab.Cluster, obj T) {
 	GinkgoHelper()
-	Expect(client.IgnoreNotFound(cluster.Client.Delete(ctx, obj))).To(Succeed())
-	Eventually(ctx, Fetch(cluster, obj)).Should(BeNil())
+	live := obj.DeepCopyObject().(T)
+	err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(obj), live)
+	if apierrors.IsNotFound(err) {
+		return
+	}
+	Expect(err).NotTo(HaveOccurred())
+	uid := live.GetUID()
+	Expect(client.IgnoreNotFound(cluster.Client.Delete(ctx, live))).To(Succeed())
+	Eventually(ctx, Fetch(cluster, obj)).Should(Or(BeNil(), HaveField("GetUID()", Not(Equal(uid)))))
 }
 
 // Fetch returns a function that reads the object of like's kind and name. It gives
