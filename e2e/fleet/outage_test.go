@@ -43,7 +43,8 @@ var _ = Describe("A spoke", func() {
 	})
 
 	DescribeTable("has nothing written or sent to it after a restart of", func(ctx SpecContext, workload func() lab.Workload) {
-		awaitQuiet(time.Second)
+		// The hub may keep new counts back for two seconds, such as those after the last spec's node has left.
+		awaitQuiet(3 * time.Second)
 		stream, since := Get(ctx, hub, report).Stream.ID, time.Now()
 		Expect(workload().Restart(ctx)).To(Succeed())
 		Eventually(ctx, Fetch(hub, report)).Should(Have("Stream.ID", Not(Equal(stream))))
