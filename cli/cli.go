@@ -18,6 +18,7 @@ import (
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/diff"
 	"github.com/hubward/hubward/cli/doctor"
+	"github.com/hubward/hubward/cli/drain"
 	"github.com/hubward/hubward/cli/explain"
 	"github.com/hubward/hubward/cli/importer"
 	"github.com/hubward/hubward/cli/join"
@@ -55,6 +56,7 @@ func New(line ...string) *cobra.Command {
 
 	group(root, "Clusters",
 		join.NewCommand(kube), join.NewTokenCommand(kube), join.NewRevokeCommand(kube),
+		drain.NewCordonCommand(kube), drain.NewUncordonCommand(kube), drain.NewCommand(kube),
 		leave.NewCommand(kube), leave.NewCleanupCommand(kube))
 	group(root, "Looking",
 		status.NewCommand(kube), status.NewDescribeCommand(kube), explain.NewCommand(kube),

@@ -30,8 +30,10 @@ import (
 	"github.com/hubward/hubward/hub/inventory"
 	"github.com/hubward/hubward/hub/metrics"
 	"github.com/hubward/hubward/hub/replica"
+	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/hub/sources"
 	"github.com/hubward/hubward/hub/status"
+	"github.com/hubward/hubward/hub/tenants"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
@@ -51,6 +53,7 @@ type Options struct {
 	CertificateDuration time.Duration
 	Brake               rollout.Brake
 	AllowedSources      fetch.Prefixes
+	DefaultGrant        bool
 }
 
 // everyReplica makes the manager start a Runnable whether or not this replica leads.
@@ -96,7 +99,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	if err := digestKey.Load(ctx); err != nil {
 		return err
 	}
-	catalogFeed := feed.New(catalog, mgr.GetCache(), api)
+	catalogFeed, reported := feed.New(catalog, mgr.GetCache(), api), &reports.Store{}
 	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
 	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
@@ -127,7 +130,9 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		// These run on the leader alone.
 		mgr.Add(&trust.Publisher{Credentials: credentials, API: api, Namespace: proc.Namespace, Events: mgr.GetEventRecorder(names.Hub)}),
 		status.SetupSpokes(mgr, status.SpokeInputs{Catalog: catalog, Replicas: replicas, Credentials: credentials, Events: events}),
-		status.SetupPolicies(mgr, catalog, catalogFeed, opts.Brake),
+		status.SetupPolicies(mgr, catalog, catalogFeed, reported, opts.Brake),
+		tenants.DefaultGrant{API: api, Enabled: opts.DefaultGrant}.Setup(ctx, mgr),
+		tenants.SetupViews(mgr, catalog, catalogFeed, reported, opts.Brake),
 		sources.Setup(mgr, api, catalog, catalogFeed, opts.AllowedSources),
 		deletion.Setup(mgr, api, catalog, catalogFeed, opts.Brake),
 		expiry.Setup(mgr, catalog, catalogFeed),

@@ -16,6 +16,7 @@ import (
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	"github.com/hubward/hubward/spoke/bundle"
+	"github.com/hubward/hubward/spoke/capacity"
 	"github.com/hubward/hubward/spoke/delivery"
 	spokediscovery "github.com/hubward/hubward/spoke/discovery"
 	"github.com/hubward/hubward/spoke/link"
@@ -59,6 +60,10 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 	if err := store.WaitForInventory(ctx); err != nil {
 		return err
 	}
+	meter, err := capacity.Start(ctx, cl.GetCache())
+	if err != nil {
+		return err
+	}
 	(&link.Link{
 		Name: cl.Settings.ClusterName,
 		Hub:  cl.Settings.Hub,
@@ -66,6 +71,7 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		ProcessID:         names.DigestOf(u.processID + cl.Source).String(),
 		Store:             store,
 		Market:            market,
+		Meter:             meter,
 		Welcomed:          bundles.Welcomed,
 		Client:            cl.GetClient(),
 		API:               cl.GetAPIReader(),

@@ -25,7 +25,8 @@ const (
 	// Fix: Create it, or set `createNamespace`.
 	NamespaceMissing = "NamespaceMissing"
 
-	// ClusterFull means that the cluster holds as many delivered objects as it may.
+	// ClusterFull means that the cluster holds as many delivered objects as it may, in all or from
+	// the policy's namespace.
 	// Fix: Merge or withdraw some of its policies.
 	ClusterFull = "ClusterFull"
 
@@ -42,8 +43,9 @@ const (
 	// Fix: Restore that from a backup, or edit the policy.
 	RevisionMissing = "RevisionMissing"
 
-	// ContractNotFound means that `placement.contracts` names an unknown Contract.
-	// Fix: Remove it; see `kubectl get contracts`.
+	// ContractNotFound means that `placement.contracts` names a Contract that is unknown, or is not
+	// open to the policy's namespace.
+	// Fix: Remove it, or have its buyer add the namespace to `functionNamespaces`.
 	ContractNotFound = "ContractNotFound"
 
 	// ContractEnded means that `placement.contracts` names a Contract that is over.
@@ -53,10 +55,6 @@ const (
 	// ContractNotPurchased means that the Contract is only a hold.
 	// Fix: Have its buyer set `purchase`.
 	ContractNotPurchased = "ContractNotPurchased"
-
-	// ContractNotOpen means that the Contract is not open to the policy's namespace.
-	// Fix: Have its buyer add the namespace to `functionNamespaces`.
-	ContractNotOpen = "ContractNotOpen"
 
 	// ProviderNotFound means that the Spoke that provides the Contract was deleted.
 	// Fix: Join that cluster again, or remove the Contract from the placement.

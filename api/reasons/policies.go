@@ -24,12 +24,17 @@ const (
 	// Fix: Compare it with `kubectl get spokes --show-labels`.
 	NoClusterSelected = "NoClusterSelected"
 
+	// NoClusterGrant means that no ClusterGrant names the policy's namespace. Clusters keep what they have.
+	// Fix: Have the hub's administrator create one.
+	NoClusterGrant = "NoClusterGrant"
+
 	// Suspended means that `spec.suspend` holds a change back. A suspended policy with no change stays
 	// Ready.
 	// Fix: Set it to false.
 	Suspended = "Suspended"
 
-	// WithdrawalHeld means that the brake holds an edit that would withdraw the policy from many clusters.
+	// WithdrawalHeld means that the brake holds an edit, or a change of ClusterGrants, that would
+	// withdraw the policy from many clusters.
 	// Fix: Correct the edit, or confirm it as the message says.
 	WithdrawalHeld = "WithdrawalHeld"
 

@@ -46,6 +46,10 @@ brake:
   percent: 25
   clusters: 3
 
+# Keeps the ClusterGrant default, which lets policies in the namespace default use
+# every cluster. Any other namespace needs a ClusterGrant of your own.
+defaultGrant: true
+
 sources:
   # The addresses under which a BundlePolicy may name a chart or an artifact, such as
   # https://charts.example.com/team-a or oci://registry.example.com/team-a. Redirects

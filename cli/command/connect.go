@@ -71,7 +71,12 @@ func ConnectToHub(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (hub 
 		named = flag.Value.String()
 	}
 	hub.Namespace = cmp.Or(named, names.HubNamespace)
-	hub.Liveness, err = liveness.NewChecker(config, named)
+	if hub.Own, _, err = kube.ToRawKubeConfigLoader().Namespace(); err != nil {
+		return hub, err
+	}
+	if hub.Liveness, err = liveness.NewChecker(config, named); err == nil {
+		hub.Liveness.Own = hub.Own
+	}
 	return hub, err
 }
 

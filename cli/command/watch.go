@@ -27,8 +27,12 @@ func (d *Display) follow(cmd *cobra.Command, hub fleet.Hub, read func(context.Co
 	changed := wake.New()
 	changed.Raise()
 	group, ctx := errgroup.WithContext(cmd.Context())
-	for _, kind := range fleet.Kinds() {
-		group.Go(func() error { return signalChanges(ctx, hub, kind, changed) })
+	watched, scope := fleet.Kinds(), client.InNamespace("")
+	if hub.IsTenant(ctx) {
+		watched, scope = fleet.TenantKinds(), client.InNamespace(hub.Own)
+	}
+	for _, kind := range watched {
+		group.Go(func() error { return signalChanges(ctx, hub, kind, scope, changed) })
 	}
 	group.Go(func() error { return signalLiveness(ctx, hub.Liveness, changed) })
 	group.Go(func() error { return d.redraw(ctx, cmd, hub, read, changed) })
@@ -85,12 +89,12 @@ func (d *Display) separator(out io.Writer, first bool) string {
 
 // signalChanges watches a kind until ctx ends. The server ends a watch now and then, so
 // each new watch also raises the signal, in case a change fell in between.
-func signalChanges(ctx context.Context, hub client.WithWatch, kind string, changed wake.Signal) error {
+func signalChanges(ctx context.Context, hub client.WithWatch, kind string, scope client.InNamespace, changed wake.Signal) error {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(hubv1.GroupVersion.WithKind(kind + "List"))
 	for ; ctx.Err() == nil; wake.Sleep(ctx, watchPause) {
-		events, err := hub.Watch(ctx, list)
-		if fleet.IsUnavailable(err) && kind != fleet.SpokeKind && kind != fleet.ReportKind && (kind == fleet.ContractKind || !mayList(ctx, hub, list)) {
+		events, err := hub.Watch(ctx, list, scope)
+		if fleet.IsUnavailable(err) && kind != fleet.SpokeKind && kind != fleet.ReportKind && (kind == fleet.ContractKind || !mayList(ctx, hub, list, scope)) {
 			return nil // fleet.Read does without them, and warns of that.
 		} else if err != nil {
 			return fmt.Errorf("watching the kind %s: %w", kind, err)
@@ -105,8 +109,8 @@ func signalChanges(ctx context.Context, hub client.WithWatch, kind string, chang
 
 // mayList reports whether a kind is shown. One that is shown must also be watched, or the
 // view would go stale without a word.
-func mayList(ctx context.Context, hub client.Client, list *metav1.PartialObjectMetadataList) bool {
-	return !fleet.IsUnavailable(hub.List(ctx, list.DeepCopy(), client.Limit(1)))
+func mayList(ctx context.Context, hub client.Client, list *metav1.PartialObjectMetadataList, scope client.InNamespace) bool {
+	return !fleet.IsUnavailable(hub.List(ctx, list.DeepCopy(), scope, client.Limit(1)))
 }
 
 // signalLiveness signals when the hub stops or starts, which changes none of its objects.

@@ -50,6 +50,7 @@ func newLent(g *WithT, stages *hubv1.Rollout) *snapshot {
 
 	m := fleet.New("hub",
 		policy, reported, &hubv1.Spoke{ObjectMeta: named("a")}, &hubv1.Spoke{ObjectMeta: named("b")},
+		&hubv1.ClusterGrant{ObjectMeta: named("shop"), Spec: hubv1.ClusterGrantSpec{Namespaces: []string{"shop"}}},
 		contract("lent", "a", spokev1.ContractActive), contract("over", "b", spokev1.ContractEnded),
 	)
 	return newSnapshot(context.Background(), m, healthView{})

@@ -30,6 +30,9 @@ type mirror struct {
 	sources []*source
 	monitor *monitor
 
+	// isTenant is true if the sources are those of the user's namespace.
+	isTenant bool
+
 	// outdate marks the last snapshot as outdated.
 	outdate atomic.Pointer[context.CancelFunc]
 
@@ -39,9 +42,16 @@ type mirror struct {
 	staleSince time.Time
 }
 
-func newMirror(hub fleet.Hub, name string) *mirror {
-	m := &mirror{hub: hub, name: name, model: fleet.New(hub.Namespace)}
+func newMirror(hub fleet.Hub, name string, isTenant bool) *mirror {
+	m := &mirror{hub: hub, name: name, isTenant: isTenant, model: fleet.New(hub.Namespace)}
 	m.monitor = &monitor{changed: m.changed}
+	if isTenant {
+		m.name += ", namespace " + hub.Own
+		for _, kind := range fleet.TenantKinds() {
+			m.sources = append(m.sources, newSource(hubv1.GroupVersion.WithKind(kind), m.changed, client.InNamespace(hub.Own)))
+		}
+		return m
+	}
 	// The hash of a cluster's object covers the shared Secrets and ConfigMaps, so their
 	// content is needed too.
 	shared := client.MatchingLabelsSelector{Selector: placement.Cached}
@@ -50,6 +60,7 @@ func newMirror(hub fleet.Hub, name string) *mirror {
 		newSource(hubv1.GroupVersion.WithKind(fleet.ReportKind), m.changed),
 		newSource(hubv1.GroupVersion.WithKind(fleet.ContractKind), m.changed),
 		newSource(hubv1.GroupVersion.WithKind(fleet.WindowKind), m.changed),
+		newSource(hubv1.GroupVersion.WithKind(fleet.GrantKind), m.changed),
 		newSource(appsv1.SchemeGroupVersion.WithKind(fleet.RevisionKind), m.changed,
 			client.InNamespace(hub.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()}),
 		newSource(corev1.SchemeGroupVersion.WithKind(fleet.SecretKind), m.changed, shared),
@@ -88,10 +99,28 @@ func (m *mirror) current() *snapshot {
 
 	last := m.monitor.state()
 	objects, health := m.read(last)
-	m.model = m.model.Update(objects)
+	if err := m.update(objects, health); err != nil {
+		health.Error, health.StaleSince = err.Error(), time.Now()
+	}
 	m.model.Hub, m.model.Missing = last.hub, sets.New(health.Missing...)
 	m.last = newSnapshot(fresh, m.model, health)
 	return m.last
+}
+
+// update leaves the model as it is if it fails.
+func (m *mirror) update(objects []client.Object, health healthView) error {
+	if !m.isTenant {
+		if slices.Contains(health.Missing, fleet.GrantKind) {
+			objects = append(objects, fleet.AssumedGrant(objects))
+		}
+		m.model = m.model.Update(objects)
+		return nil
+	}
+	model, err := fleet.OfTenant(m.hub, objects)
+	if err == nil {
+		m.model = model
+	}
+	return err
 }
 
 func (m *mirror) read(last checkResult) ([]client.Object, healthView) {
@@ -101,7 +130,9 @@ func (m *mirror) read(last checkResult) ([]client.Object, healthView) {
 		health.NoReplica = &noReplicaView{Namespace: hub.Namespace, Fix: hub.Fix}
 	}
 	for _, kind := range kinds.All {
-		health.PolicyKinds = append(health.PolicyKinds, kind.PolicyName)
+		if kind.Namespaced || !m.isTenant {
+			health.PolicyKinds = append(health.PolicyKinds, kind.PolicyName)
+		}
 	}
 	for _, s := range m.sources {
 		listed, err := s.state()

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hubward/hubward/cli/fleet"
@@ -45,6 +44,9 @@ func (f *forecast) effects(ctx context.Context) effects {
 		if e := f.effect(ctx, key); len(e.Changes) > 0 {
 			all.Policies = append(all.Policies, e)
 		}
+		if warning := f.placementWarning(key); warning != "" {
+			all.Warnings = append(all.Warnings, fleet.PolicyName(key)+": "+warning)
+		}
 		for _, stage := range f.unmatchedStages(key) {
 			all.Warnings = append(all.Warnings, fmt.Sprintf(
 				"the clusterSelector of stage %s of %s matches none of its clusters, so a rollout stalls there; correct it, or make the stage optional", stage, fleet.PolicyName(key)))
@@ -57,6 +59,9 @@ func (f *forecast) effects(ctx context.Context) effects {
 // policy stays as it is everywhere.
 func (f *forecast) effect(ctx context.Context, key kinds.Key) effect {
 	was, is := f.now.Catalog.Policy(key), f.after.Policy(key)
+	if is.MissingGrant() != nil && len(is.Object.GetPolicySpec().Placement.Contracts) == 0 {
+		return effect{} // Clusters keep what they have.
+	}
 	revised := was == nil || was.Plan == nil || is.Plan == nil || was.Plan.Head != is.Plan.Head
 	before, after := f.outcomes(f.now.Catalog, was, revised), f.outcomes(f.after, is, false)
 
@@ -105,7 +110,7 @@ func (f *forecast) effect(ctx context.Context, key kinds.Key) effect {
 	e.Changes = group(changes, places, func(c change) changeOf { return describe(ctx, c) })
 	spec := is.Object.GetPolicySpec()
 	e.Suspended, e.RelabelHeld = spec.Suspend, f.holdsLabels(key)
-	e.Braked = was != nil && !equality.Semantic.DeepEqual(was.Object.GetPolicySpec().Placement, spec.Placement) && f.brake.Holds(is.Object, e.count("lose"), len(before))
+	e.Braked, e.Picked = f.holdsWithdrawal(was, is, e.count("lose"), len(before)), f.picks[key].Picked
 	return e
 }
 

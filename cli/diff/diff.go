@@ -44,7 +44,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff -f FILE",
 		Short: "Show which clusters would gain, lose or change what",
-		Long: `Show which clusters would gain, lose or change what, if some policies, or labels of Spokes, were applied.
+		Long: `Show which clusters would gain, lose or change what, if some policies, ClusterGrants or labels of Spokes were applied.
 A bundle's changes are shown object by object, for which this machine fetches its chart or artifact.
 Nothing is written. The exit code is 0 if no cluster is affected, 1 if one is, and 2 for an error.`,
 		Example: "  hubward diff -f policy.yaml",
@@ -152,10 +152,11 @@ func propose(ctx context.Context, hub client.Client, manifest *unstructured.Unst
 	typed, _ := hub.Scheme().New(gvk)
 	_, isPolicy := typed.(hubv1.Policy)
 	_, isSpoke := typed.(*hubv1.Spoke)
-	switch {
-	case (isPolicy || isSpoke) && manifest.GetName() == "":
+	_, isGrant := typed.(*hubv1.ClusterGrant)
+	switch previewed := isPolicy || isSpoke || isGrant; {
+	case previewed && manifest.GetName() == "":
 		return nil, fmt.Errorf("a %s has no metadata.name; give it one", gvk.Kind)
-	case isPolicy, isSpoke:
+	case previewed:
 		if err := dryRun(ctx, hub, manifest); err != nil {
 			return nil, err
 		}

@@ -16,7 +16,7 @@ type effects struct {
 	Hub      liveness.Status `json:"hub"`
 	Policies []effect        `json:"policies"`
 
-	// Warnings name the stages at which a rollout would stall.
+	// Warnings say where a policy would stall.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -27,6 +27,9 @@ type effect struct {
 	Unchanged int        `json:"unchanged"`
 	Suspended bool       `json:"suspended,omitempty"`
 	Braked    bool       `json:"braked,omitempty"`
+
+	// Picked are the clusters that a policy with placement.pick would have.
+	Picked []string `json:"picked,omitempty"`
 
 	// RelabelHeld is true if the brake would hold the Spokes' new labels.
 	RelabelHeld bool `json:"relabelHeld,omitempty"`
@@ -105,6 +108,9 @@ func (e effect) text(style output.Style) string {
 		}
 	}
 	fmt.Fprintf(&out, " %d unchanged\n", e.Unchanged)
+	if len(e.Picked) > 0 {
+		fmt.Fprintf(&out, "  picks: %s\n", strings.Join(e.Picked, ", "))
+	}
 	for _, c := range e.Changes {
 		var places []string
 		for _, p := range c.Places {
@@ -124,6 +130,9 @@ func (e effect) text(style output.Style) string {
 	}
 	if e.Suspended {
 		out.WriteString("  The policy is suspended, so none of this happens until it is resumed.\n")
+	}
+	if len(e.Picked) > 0 && e.count("lose") > 0 {
+		out.WriteString("  A cluster loses its copy only once the one that replaces it is ready.\n")
 	}
 	if e.Braked {
 		out.WriteString("  The brake will hold the withdrawal until it is confirmed.\n")

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -28,6 +30,9 @@ type forecast struct {
 	// braked is nil unless some Spoke is proposed.
 	braked *placement.Catalog
 
+	// picks has what the hub would decide for each policy that has placement.pick.
+	picks map[kinds.Key]hubv1.Picks
+
 	// These are for bundles. shared has the Secrets that would be shared, without their content.
 	shared  *render.Shared
 	sources *sources
@@ -35,6 +40,11 @@ type forecast struct {
 }
 
 func newForecast(ctx context.Context, hub fleet.Hub, proposed []client.Object, secrets map[client.ObjectKey]*corev1.Secret, notes io.Writer) (*forecast, error) {
+	for _, obj := range proposed {
+		if _, isPolicy := obj.(hubv1.Policy); isPolicy {
+			hub.Own = cmp.Or(obj.GetNamespace(), hub.Own)
+		}
+	}
 	now, err := fleet.Read(ctx, hub)
 	if err != nil {
 		return nil, err
@@ -43,6 +53,9 @@ func newForecast(ctx context.Context, hub fleet.Hub, proposed []client.Object, s
 		if policy, ok := obj.(hubv1.Policy); ok {
 			if err := now.CheckListed(kinds.OfPolicy(policy)); err != nil {
 				return nil, err
+			}
+			if now.Tenant != "" && policy.GetNamespace() != now.Tenant {
+				return nil, fmt.Errorf("the files have policies in both %s and %s, and you see one namespace at a time; run this for each", policy.GetNamespace(), now.Tenant)
 			}
 		}
 	}
@@ -53,11 +66,12 @@ func newForecast(ctx context.Context, hub fleet.Hub, proposed []client.Object, s
 		fmt.Fprintln(notes, warning)
 	}
 	f := &forecast{
-		now: now, after: now.CatalogWith(proposed), brake: readBrake(ctx, hub),
+		now: now, after: now.CatalogWith(proposed), brake: ptr.Deref(now.Brake, readBrake(ctx, hub)),
 		shared: now.SharedSecretsWith(proposed), sources: newSources(ctx, hub, secrets, notes),
 		scopes: &scopes{mapper: hub.RESTMapper(), known: map[schema.GroupKind]bool{}},
 	}
 	f.checkLabels(proposed)
+	f.picks = now.ForecastPicks(f.after)
 	return f, nil
 }
 

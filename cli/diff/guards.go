@@ -1,10 +1,14 @@
 package diff
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -75,4 +79,26 @@ func (f *forecast) checkLabels(proposed []client.Object) {
 
 func (f *forecast) holdsLabels(key kinds.Key) bool {
 	return f.braked != nil && f.braked.HeldRelabel(f.braked.Policy(key)) != nil
+}
+
+// holdsWithdrawal reports whether the brake would hold a policy's withdrawal from so many clusters.
+func (f *forecast) holdsWithdrawal(was, is *placement.Policy, losing, of int) bool {
+	if was == nil || (equality.Semantic.DeepEqual(was.Object.GetPolicySpec().Placement, is.Object.GetPolicySpec().Placement) && maps.Equal(was.Grants.IDs, is.Grants.IDs)) {
+		return false
+	}
+	return f.brake.Holds(is.Object, losing, of)
+}
+
+// placementWarning says why a policy would not get the clusters that it asks for. Of a policy that the
+// files leave as it is, it says only what is new.
+func (f *forecast) placementWarning(key kinds.Key) string {
+	was, is := f.now.Catalog.Policy(key), f.after.Policy(key)
+	problemOf := func(policy *placement.Policy, picks hubv1.Picks) hubv1.Cause {
+		return ptr.Deref(cmp.Or(policy.MissingGrant(), ptr.Deref(picks.Pick, hubv1.PickStatus{}).Problem), hubv1.Cause{})
+	}
+	problem := problemOf(is, f.picks[key])
+	if was != nil && was.Object.GetGeneration() == is.Object.GetGeneration() && problemOf(was, was.Picks).Reason == problem.Reason {
+		return ""
+	}
+	return problem.Message
 }

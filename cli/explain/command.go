@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ Secrets and ConfigMaps are named, and their content is never shown.`,
 		}
 		var key kinds.Key
 		return display.Run(cmd, kube, func(ctx context.Context, hub fleet.Hub) (command.View, error) {
+			if named, ok := kinds.ParseKey(strings.Join(args, "/")); ok {
+				hub.Own = cmp.Or(named.Namespace, hub.Own)
+			}
 			cluster, err := fleet.ReadCluster(ctx, hub, name)
 			if err == nil && key.Name == "" {
 				key, err = findPolicy(kube, cluster.Model, args)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
@@ -26,6 +27,9 @@ type explanation struct {
 
 	// Placement says why it is selected, or is not.
 	Placement string `json:"placement"`
+
+	// Picked says why a policy that has placement.pick has picked it, or has not.
+	Picked string `json:"picked,omitempty"`
 
 	// Objects has the policy's own object, and one for each namespace that the cluster lends
 	// to the policy.
@@ -73,7 +77,7 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 	}
 	if policy != nil {
 		view := c.Catalog.ViewOf(policy, c.Spoke)
-		e.Placement = whyPlaced(policy.Object.GetPolicySpec().Placement, view)
+		e.Placement = cmp.Or(whyNotGranted(policy, view), whyPlaced(policy.Object.GetPolicySpec().Placement, view))
 		if changes := placement.DescribeRelabel(view.Labels, c.Spoke.Labels); changes != "" {
 			e.Placement += "; it goes by the Spoke's earlier labels, since the brake has not let " + changes + " pass"
 		}
@@ -85,8 +89,11 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 			left = slices.DeleteFunc(left, func(k kinds.Key) bool { return k == place.Key })
 			e.Selected, e.Objects = true, append(e.Objects, placed(c, policy, place))
 		}
-		if e.Selected && !policy.Selects(view) {
+		if e.Selected && !policy.Matches(view) {
 			e.Placement = "it provides one of spec.placement.contracts"
+		}
+		if policy.Pick() != nil && policy.Plan != nil && (policy.Matches(view) || policy.LeavingOf(e.Cluster) != nil) {
+			e.Selected, e.Picked = policy.Matches(view), c.Picker(c.Catalog).Explain(policy, e.Cluster, time.Now())
 		}
 	}
 	for _, k := range left {
@@ -144,7 +151,7 @@ func unplaced(c *fleet.Cluster, policy *placement.Policy, key kinds.Key) object 
 	o := newObject(c, key, decision.Action)
 	o.Causes = c.Entry(c.Spoke.Name, key).Causes
 	if o.Why = "sends nothing"; observed.Exists {
-		o.Why = cmp.Or(whyWaiting(decision, ""), whyLeft(policy, decision.Action))
+		o.Why = cmp.Or(whyWaiting(decision, ""), whyMoving(policy, c.Spoke.Name), whyLeft(policy, decision.Action))
 	}
 	return o
 }

@@ -18,6 +18,9 @@ func (e explanation) Text(style output.Style) string {
 	} else {
 		facts.Add("Selected:", "no: "+e.Placement)
 	}
+	if e.Picked != "" {
+		facts.Add("Picked:", e.Picked)
+	}
 	sections := []string{e.Hub.Warning(style), facts.Text(style)}
 	for _, o := range e.Objects {
 		sections = append(sections, o.text(style, e.Hub.Stopped())...)

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +17,33 @@ import (
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
+
+// whyNotGranted says why a policy's namespace may not use a cluster, or returns "".
+func whyNotGranted(policy *placement.Policy, spoke *hubv1.Spoke) string {
+	switch {
+	case policy.IsGranted(spoke):
+		return ""
+	case len(policy.Grants.IDs) == 0:
+		return "no ClusterGrant names the namespace " + policy.Key.Namespace
+	default:
+		return fmt.Sprintf("none of the namespace's ClusterGrants selects it (%s)", strings.Join(slices.Sorted(maps.Keys(policy.Grants.IDs)), ", "))
+	}
+}
+
+// whyMoving says what becomes of a copy that is no longer picked, or returns "". policy may be nil.
+func whyMoving(policy *placement.Policy, cluster string) string {
+	if policy == nil || policy.Object.GetPolicySpec().Suspend || policy.Object.GetDeletionTimestamp() != nil {
+		return ""
+	}
+	switch leaving := policy.LeavingOf(cluster); {
+	case leaving == nil:
+		return ""
+	case leaving.Withdraw:
+		return "withdraws it, because its replacement is ready"
+	default:
+		return "leaves it until its replacement is ready"
+	}
+}
 
 // whyPlaced names the field that selects a Spoke, or each that fails to.
 func whyPlaced(p hubv1.Placement, spoke *hubv1.Spoke) string {
@@ -128,6 +156,8 @@ func whyLeft(policy *placement.Policy, action placement.Action) string {
 		return "leaves it, because the policy is suspended"
 	case policy.Plan == nil:
 		return "leaves it, because the policy is invalid: " + policy.Fault().Message
+	case policy.MissingGrant() != nil:
+		return "leaves it, because the namespace has no ClusterGrant"
 	case policy.Object.GetPolicyStatus().HeldWithdrawal != nil:
 		return "leaves it, because the brake holds the withdrawal; see hubward rollout confirm"
 	default:

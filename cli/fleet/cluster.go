@@ -41,7 +41,9 @@ func ReadCluster(ctx context.Context, hub Hub, name string) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Model: m, Spoke: m.Catalog.Spoke(name), hub: hub}
-	if c.Spoke == nil {
+	if c.Spoke == nil && m.Tenant != "" {
+		return nil, fmt.Errorf("no cluster %q is granted to the namespace %s; hubward status lists those that are", name, m.Tenant)
+	} else if c.Spoke == nil {
 		return nil, fmt.Errorf("the hub has no Spoke %q; hubward status lists those that it has", name)
 	}
 	c.forbidden, err = m.ReadInputs(ctx, hub)
@@ -58,7 +60,7 @@ func (c *Cluster) SharedNamespace(policy *placement.Policy) string {
 func (c *Cluster) ReadPlaces(ctx context.Context, policy *placement.Policy) ([]Place, error) {
 	refused := sets.New[kinds.Key]()
 	for _, target := range c.Catalog.Targets(policy) {
-		if target.Cluster != c.Spoke.Name || policy.Plan == nil || target.Fault != nil {
+		if c.Tenant != "" || target.Cluster != c.Spoke.Name || policy.Plan == nil || target.Fault != nil {
 			continue
 		}
 		if err := c.readShared(ctx, policy, target); apierrors.IsForbidden(err) {

@@ -23,7 +23,8 @@ func (m *Model) Contents(cluster string, key kinds.Key) *Contents {
 	if kind := kinds.Named(key.Kind); kind == nil || !kind.IsBundle {
 		return nil
 	}
-	reported, _ := report.Contents(m.Report(cluster), key)
+	all, _ := report.Contents(m.Report(cluster))
+	reported := all[key]
 	if reported == nil {
 		return nil
 	}

@@ -24,6 +24,8 @@ const (
 	SecretKind    = "Secret"
 	ConfigMapKind = "ConfigMap"
 	WindowKind    = "MaintenanceWindow"
+	GrantKind     = "ClusterGrant"
+	ViewKind      = "FleetView"
 )
 
 // infer corrects the states that depend on a kind which the user may not read. Without
@@ -45,7 +47,7 @@ func infer(policy hubv1.Policy, places []Place, missing sets.Set[string]) {
 			p.Evaluation, p.Inferred = asReported(*p), true
 		}
 		p.Inferred = p.Inferred || missing.Has(ReportKind) || (needsHistory && missing.Has(RevisionKind)) ||
-			(p.State == health.Progressing && missing.Has(WindowKind))
+			(p.State == health.Progressing && missing.Has(WindowKind)) || (policy.GetNamespace() != "" && missing.Has(GrantKind))
 		tally[p.State]++
 	}
 

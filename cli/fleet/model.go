@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,12 +21,12 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/names"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -49,6 +50,10 @@ type Model struct {
 	// depend on them.
 	Missing sets.Set[string]
 
+	// Tenant is the namespace whose view this is, for a user who may not list Spokes. Brake is then set too.
+	Tenant string
+	Brake  *rollout.Brake
+
 	// Warnings tell the user what Read and ReadInputs could not read.
 	Warnings []string
 
@@ -67,8 +72,15 @@ type Model struct {
 
 // spokeReport unpacks a SpokeReport once, and only if somebody asks for its entries.
 type spokeReport struct {
-	object  *hubv1.SpokeReport
-	entries func() (map[names.Digest]report.Entry, error)
+	object *hubv1.SpokeReport
+	unpack func() (*report.Unpacked, error)
+}
+
+func newSpokeReport(obj *hubv1.SpokeReport) spokeReport {
+	return spokeReport{obj, sync.OnceValues(func() (*report.Unpacked, error) {
+		unpacked, err := report.Unpack(obj)
+		return &unpacked, err
+	})}
 }
 
 // New returns the model of a hub whose chart is in this namespace.
@@ -84,7 +96,7 @@ func (m *Model) Update(objects []client.Object) *Model {
 		switch obj := obj.(type) {
 		case *hubv1.SpokeReport:
 			if next.reports[obj.Name] = m.reports[obj.Name]; m.reports[obj.Name].object != obj {
-				next.reports[obj.Name] = spokeReport{obj, sync.OnceValues(func() (map[names.Digest]report.Entry, error) { return report.Entries(obj) })}
+				next.reports[obj.Name] = newSpokeReport(obj)
 			}
 			continue
 		case *hubv1.Contract:
@@ -149,25 +161,38 @@ func (m *Model) Report(cluster string) *hubv1.SpokeReport {
 	return &hubv1.SpokeReport{}
 }
 
-// Entries returns what a cluster last reported of each object, by the ID of its key.
-func (m *Model) Entries(cluster string) (map[names.Digest]report.Entry, error) {
-	if found, ok := m.reports[cluster]; ok {
-		return found.entries()
+// Unpacked returns what a cluster last reported. Like the hub, it takes a report that cannot be
+// unpacked for an empty one.
+func (m *Model) Unpacked(cluster string) *report.Unpacked {
+	found, ok := m.reports[cluster]
+	if !ok {
+		return &report.Unpacked{}
 	}
-	return nil, nil
+	unpacked, _ := found.unpack()
+	return unpacked
 }
 
-// Entry returns what a cluster last reported of one object. Like the hub, it takes a
-// report that cannot be unpacked for an empty one.
+// CheckReport returns an error if a cluster's report cannot be unpacked.
+func (m *Model) CheckReport(cluster string) (err error) {
+	if found, ok := m.reports[cluster]; ok {
+		_, err = found.unpack()
+	}
+	return err
+}
+
+// Entry returns what a cluster last reported of one object.
 func (m *Model) Entry(cluster string, key kinds.Key) report.Entry {
-	entries, _ := m.Entries(cluster)
-	return entries[key.ID()]
+	return m.Unpacked(cluster).Entries[key.ID()]
 }
 
 // Observed returns a cluster's Entry in the form that the Catalog takes.
 func (m *Model) Observed(cluster string, key kinds.Key) rollout.Observed {
-	entry := m.Entry(cluster, key)
-	return rollout.Observed{Exists: entry.PackedObjectStatus != nil, Hash: entry.GetHash()}
+	return m.Unpacked(cluster).Observed(key.ID())
+}
+
+// Picker returns one that decides for a catalog as the hub's leader would, given the model's reports.
+func (m *Model) Picker(catalog *placement.Catalog) *pick.Picker {
+	return pick.NewPicker(catalog, m.Unpacked, time.Time{})
 }
 
 // Leftovers returns the objects that a cluster still has although no policy asks for

@@ -132,7 +132,7 @@ func TestAReportThatCannotBeUnpackedCountsAsEmpty(t *testing.T) {
 	m := newFixture(g)
 	m.rest = append(m.rest, &hubv1.SpokeReport{ObjectMeta: named("a"), Packed: []byte("not gzip")})
 	g.Expect(m.states()).To(Equal("PFP"))
-	g.Expect(m.model.Entries("a")).Error().To(MatchError(ContainSubstring("unpacking the SpokeReport a")))
+	g.Expect(m.model.CheckReport("a")).To(MatchError(ContainSubstring("unpacking the SpokeReport a")))
 }
 
 func TestAProposalLeavesTheModelAsItIs(t *testing.T) {

@@ -25,16 +25,10 @@ type Place struct {
 
 // Places evaluates each of a policy's targets as the hub's leader does.
 func (m *Model) Places(policy *placement.Policy) []Place {
-	targets, evaluate := m.Catalog.Targets(policy), health.Evaluator(policy)
-	// Most targets have the policy's own key, so that is hashed only once.
-	places, own := make([]Place, len(targets)), policy.Key.ID()
-	for i, target := range targets {
-		id := own
-		if target.Key != policy.Key {
-			id = target.Key.ID()
-		}
-		entries, _ := m.Entries(target.Cluster) // See Entry.
-		places[i] = Place{Target: target, Evaluation: evaluate(target, entries[id]), Entry: entries[id]}
+	clusters, evaluate := health.Join(policy, m.Catalog.Targets(policy), m.Unpacked), health.Evaluator(policy)
+	places := make([]Place, len(clusters))
+	for i, c := range clusters {
+		places[i] = Place{Target: c.Target, Evaluation: evaluate(c), Entry: c.Entry}
 	}
 	if len(m.Missing) > 0 {
 		infer(policy.Object, places, m.Missing)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,9 @@ type Hub struct {
 	// Namespace is that of the hub's chart.
 	Namespace string
 
+	// Own is the user's namespace, whose view stands in for the fleet if they may not list Spokes.
+	Own string
+
 	// Liveness checks whether the hub itself runs.
 	Liveness *liveness.Checker
 }
@@ -52,7 +56,9 @@ func Read(ctx context.Context, hub Hub, clusters ...client.ListOption) (*Model, 
 		reports   hubv1.SpokeReportList
 		contracts hubv1.ContractList
 	)
-	if err := hub.List(ctx, &spokes, clusters...); err != nil {
+	if err := hub.List(ctx, &spokes, clusters...); apierrors.IsForbidden(err) {
+		return readAsTenant(ctx, hub, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("listing the Spokes: %w", err)
 	}
 	if err := hub.List(ctx, &reports, clusters...); err != nil {
@@ -62,29 +68,48 @@ func Read(ctx context.Context, hub Hub, clusters ...client.ListOption) (*Model, 
 	if err != nil {
 		return nil, err
 	}
-	objects, unlisted := slices.Concat(items(&spokes), items(&reports)), map[string]string{}
-	var warnings []string
-	for _, kind := range kinds.All {
-		policies, err := kind.ListPolicies(ctx, hub)
-		if IsUnavailable(err) {
-			unlisted[kind.Name] = WhyUnavailable(err, kind.PolicyResource, "hub")
-			warnings = append(warnings, fmt.Sprintf("Leaving out every %s: %s", kind.PolicyName, unlisted[kind.Name]))
-		} else if err != nil {
-			return nil, err
-		}
-		for _, policy := range policies {
-			objects = append(objects, policy)
-		}
+	policies, err := listPolicies(ctx, hub)
+	if err != nil {
+		return nil, err
 	}
 	held, err := HeldTombstones(ctx, hub)
 	if err != nil && !IsUnavailable(err) {
 		return nil, err
 	}
 	err = hub.List(ctx, &contracts)
-	m := New(hub.Namespace, append(objects, items(&contracts)...)...)
+	m := New(hub.Namespace, slices.Concat(items(&spokes), items(&reports), policies.objects, items(&contracts))...)
 	m.Held = held
-	m.Hub, m.unlisted, m.Warnings = status, unlisted, warnings
+	m.Hub, m.unlisted, m.Warnings = status, policies.unlisted, policies.warnings
 	return m, m.warnIfForbidden("Contracts", err)
+}
+
+// listedPolicies are those of every kind that the user may list.
+type listedPolicies struct {
+	objects  []client.Object
+	unlisted map[string]string
+	warnings []string
+}
+
+// listPolicies lists those of the whole hub, or of one namespace.
+func listPolicies(ctx context.Context, hub Hub, namespace ...client.ListOption) (listedPolicies, error) {
+	listed := listedPolicies{unlisted: map[string]string{}}
+	for _, kind := range kinds.All {
+		if len(namespace) > 0 && !kind.Namespaced {
+			listed.unlisted[kind.Name] = "you see only the policies of your namespace"
+			continue
+		}
+		policies, err := kind.ListPolicies(ctx, hub, namespace...)
+		if IsUnavailable(err) {
+			listed.unlisted[kind.Name] = WhyUnavailable(err, kind.PolicyResource, "hub")
+			listed.warnings = append(listed.warnings, fmt.Sprintf("Leaving out every %s: %s", kind.PolicyName, listed.unlisted[kind.Name]))
+		} else if err != nil {
+			return listed, err
+		}
+		for _, policy := range policies {
+			listed.objects = append(listed.objects, policy)
+		}
+	}
+	return listed, nil
 }
 
 // HeldTombstones returns those of a mass deletion, which wait for a confirmation.
@@ -97,13 +122,16 @@ func HeldTombstones(ctx context.Context, hub client.Reader) ([]hubv1.Tombstone, 
 }
 
 // ReadInputs adds the rest of what placement depends on, for the model's policies and
-// for the proposed ones: Tombstones, windows, revisions, and their snapshots and the shared Secrets
+// for the proposed ones: Tombstones, windows, grants, revisions, and their snapshots and the shared Secrets
 // and ConfigMaps WithoutContent. It returns the namespaces in which the user may not list those two.
 func (m *Model) ReadInputs(ctx context.Context, hub Hub, proposed ...client.Object) (forbidden sets.Set[string], failure error) {
 	for name := range m.reports {
-		if _, err := m.Entries(name); err != nil {
+		if err := m.CheckReport(name); err != nil {
 			return nil, err
 		}
+	}
+	if m.Tenant != "" {
+		return nil, nil // A view has all of them.
 	}
 	m.checkNamespace(ctx, hub)
 
@@ -114,8 +142,7 @@ func (m *Model) ReadInputs(ctx context.Context, hub Hub, proposed ...client.Obje
 			if partial, ok := obj.(*metav1.PartialObjectMetadata); ok {
 				obj = WithoutContent(partial.Kind, partial)
 			}
-			m.inputs = append(m.inputs, obj)
-			m.Catalog.Add(obj)
+			m.add(obj)
 		}
 		return err == nil
 	}
@@ -123,11 +150,19 @@ func (m *Model) ReadInputs(ctx context.Context, hub Hub, proposed ...client.Obje
 	m.lacksRevisions = !add("revisions", &appsv1.ControllerRevisionList{}, client.InNamespace(hub.Namespace), client.MatchingLabelsSelector{Selector: revision.Selector()})
 
 	add("MaintenanceWindows", &hubv1.MaintenanceWindowList{})
-	for name := range m.Catalog.SnapshotsInUse() {
-		snapshot := WithoutContent(SecretKind, &metav1.ObjectMeta{Namespace: hub.Namespace, Name: name})
-		m.inputs = append(m.inputs, snapshot)
-		m.Catalog.Add(snapshot)
+	var grants hubv1.ClusterGrantList
+	if err := hub.List(ctx, &grants); IsUnavailable(err) {
+		grants.Items = []hubv1.ClusterGrant{*AssumedGrant(slices.Concat(m.inputs, proposed))}
+		if namespaces := grants.Items[0].Spec.Namespaces; len(namespaces) > 0 {
+			m.Warnings = append(m.Warnings, "Assuming that every namespace may use every cluster: "+WhyUnavailable(err, "clustergrants", "hub"))
+		}
+	} else if err != nil {
+		return nil, fmt.Errorf("listing the ClusterGrants: %w", err)
 	}
+	for _, grant := range items(&grants) {
+		m.add(grant)
+	}
+	m.addSnapshots()
 
 	namespaces, forbidden := sets.New[string](), sets.New[string]()
 	for _, obj := range slices.Concat(m.inputs, proposed) {
@@ -144,6 +179,18 @@ func (m *Model) ReadInputs(ctx context.Context, hub Hub, proposed ...client.Obje
 		}
 	}
 	return forbidden, failure
+}
+
+func (m *Model) add(obj client.Object) {
+	m.inputs = append(m.inputs, obj)
+	m.Catalog.Add(obj)
+}
+
+// addSnapshots adds those that the revisions name, without their content.
+func (m *Model) addSnapshots() {
+	for name := range m.Catalog.SnapshotsInUse() {
+		m.add(WithoutContent(SecretKind, &metav1.ObjectMeta{Namespace: m.Catalog.Namespace(), Name: name}))
+	}
 }
 
 // checkNamespace warns if the hub's chart is not in the namespace that the user named,
@@ -165,6 +212,19 @@ func (m *Model) warnIfForbidden(what string, err error) error {
 		return fmt.Errorf("listing the %s: %w", what, err)
 	}
 	return nil
+}
+
+// AssumedGrant gives every cluster to the namespaces of some policies. It stands in for the
+// ClusterGrants that a user may not list.
+func AssumedGrant(objects []client.Object) *hubv1.ClusterGrant {
+	namespaces := sets.New[string]()
+	for _, obj := range objects {
+		if _, isPolicy := obj.(hubv1.Policy); isPolicy && obj.GetNamespace() != "" {
+			namespaces.Insert(obj.GetNamespace())
+		}
+	}
+	spec := hubv1.ClusterGrantSpec{Namespaces: sets.List(namespaces)}
+	return &hubv1.ClusterGrant{ObjectMeta: metav1.ObjectMeta{Name: "assumed", UID: "assumed", ResourceVersion: strings.Join(spec.Namespaces, ",")}, Spec: spec}
 }
 
 // WithoutContent returns a Secret or ConfigMap that has obj's name and labels, and no content.

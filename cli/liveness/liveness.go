@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/internal/fleet/view"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -31,6 +32,9 @@ type Checker struct {
 	// Namespace is the hub's if the user has named it, and otherwise "". It is used only
 	// if the chart's ClusterRoleBinding does not tell.
 	Namespace string
+
+	// Own is the user's namespace. A tenant can read only the Lease of its view.
+	Own string
 
 	// Now returns the API server's time.
 	Now func() time.Time
@@ -72,7 +76,14 @@ func (c *Checker) Check(ctx context.Context) (Status, error) {
 	if err != nil && !apierrors.IsForbidden(err) {
 		return Status{}, fmt.Errorf("listing the hub's Leases: %w", err)
 	}
-	seen.leases, seen.leasesListed, seen.now = leases.Items, err == nil, c.Now()
+	seen.leases, seen.leasesListed = leases.Items, err == nil
+	if !seen.leasesListed && seen.deployment == nil && c.Own != "" {
+		lease := &coordinationv1.Lease{}
+		if err := c.Reader.Get(ctx, client.ObjectKey{Namespace: c.Own, Name: view.LeaseName}, lease); err == nil {
+			seen.viewLease = lease
+		}
+	}
+	seen.now = c.Now()
 	return seen.status(), nil
 }
 

@@ -62,6 +62,9 @@ type observation struct {
 	leases       []coordinationv1.Lease
 	leasesListed bool
 
+	// viewLease is the one in a tenant's own namespace.
+	viewLease *coordinationv1.Lease
+
 	// now is the API server's time.
 	now time.Time
 }
@@ -72,8 +75,10 @@ func (o observation) status() Status {
 	switch d := o.deployment; {
 	case d != nil && ptr.Deref(d.Spec.Replicas, 1) == 0 && d.Status.Replicas == 0:
 		return o.stopped("its Deployment is scaled to zero", fmt.Sprintf("kubectl -n %s scale deployment/%s --replicas 2", o.namespace, names.Hub), true)
-	case slices.ContainsFunc(o.leases, o.isCurrent):
+	case slices.ContainsFunc(o.leases, o.isCurrent), o.viewLease != nil && o.isCurrent(*o.viewLease):
 		return running
+	case o.viewLease != nil:
+		return o.stopped("none renews the Lease "+o.viewLease.Namespace+"/"+o.viewLease.Name, "tell the hub's administrator", false)
 	case o.guessed && d == nil && len(o.leases) == 0 && (o.leasesListed || o.noDeployment):
 		return o.unknown("there is no trace of it in "+o.namespace, "if it has another namespace, name that with --hub-namespace")
 	case o.noDeployment:

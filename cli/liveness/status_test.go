@@ -38,6 +38,8 @@ func TestWhetherTheHubRuns(t *testing.T) {
 	}{
 		"one replica of two":             {observation{deployment: pods(2, 1), leasesListed: true, leases: renewed(time.Minute, time.Second)}, yes, false},
 		"ready pods that hang":           {observation{deployment: pods(2, 2), leasesListed: true, leases: renewed(time.Minute)}, no, false},
+		"a tenant's Lease":               {observation{guessed: true, viewLease: &renewed(time.Second)[0]}, yes, false},
+		"one that has lapsed":            {observation{guessed: true, viewLease: &renewed(time.Minute)[0]}, no, false},
 		"just scaled to zero":            {observation{deployment: pods(0, 0), leasesListed: true, leases: renewed(time.Second)}, no, true},
 		"a deleted namespace":            {observation{noDeployment: true, leasesListed: true}, no, true},
 		"a Deployment of another name":   {observation{noDeployment: true, leasesListed: true, leases: renewed(time.Second)}, yes, false},

@@ -121,14 +121,13 @@ func savingsOf(f *fleet.Model, policy *hubv1.RecommendationPolicy, format saving
 	}
 	var total spokev1.Totals
 	for _, spoke := range f.Catalog.Spokes() {
-		if !selection.Has(spoke) {
+		if !selection.Has(spoke) || (policy.Spec.Placement.Pick != nil && !slices.Contains(policy.Status.Picked, spoke.Name)) {
 			continue
 		}
-		entries, err := f.Entries(spoke.Name)
-		if err != nil {
-			return p, fmt.Errorf("reading the SpokeReport %s: %w", spoke.Name, err)
+		if err := f.CheckReport(spoke.Name); err != nil {
+			return p, err
 		}
-		entry := entries[kinds.Key{Kind: spokev1.RecommendationRuleKind, Name: policy.Name}.ID()]
+		entry := f.Entry(spoke.Name, kinds.Key{Kind: spokev1.RecommendationRuleKind, Name: policy.Name})
 		reported, totals := wire.SavingsOf(entry.GetSavings()), spokev1.Totals{}
 		if reported != nil {
 			totals = reported.Totals

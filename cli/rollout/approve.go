@@ -14,10 +14,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/render"
-	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -82,7 +82,7 @@ func (s *subject) awaitedStage(wanted, stage string) (*hubv1.RolloutStatus, erro
 // showStage prints what an approval lets out.
 func (s *subject) showStage(ctx context.Context, cursor *hubv1.RolloutStatus) error {
 	fmt.Fprintf(s.out, "%s: revision %s waits to begin stage %s; %s\n", s, cursor.Revision, cursor.Stage, output.Line(health.Summarize(s.policy.GetPolicyStatus())))
-	revisions, err := revision.List(ctx, s.hub, s.hub.Namespace, s.kind.Key(s.policy))
+	revisions, err := fleet.Revisions(ctx, s.hub, s.policy)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}

@@ -61,7 +61,7 @@ var errNotConfirmed = errors.New("nothing was confirmed")
 func confirmPolicy(ctx context.Context, s *subject) error {
 	switch status := s.policy.GetPolicyStatus(); {
 	case status.HeldWithdrawal != nil && s.observed():
-		return s.request(ctx, hubv1.ConfirmWithdrawalAnnotation, strconv.FormatInt(s.policy.GetGeneration(), 10),
+		return s.request(ctx, hubv1.ConfirmWithdrawalAnnotation, cmp.Or(status.HeldWithdrawal.ID, strconv.FormatInt(s.policy.GetGeneration(), 10)),
 			"may now be withdrawn from "+text.Count(status.HeldWithdrawal.Clusters, "cluster"), func(is *hubv1.PolicyStatus) bool { return is.HeldWithdrawal == nil })
 	case status.HeldRelabel != nil && s.observed():
 		return confirmRelabels(ctx, []*subject{s})

@@ -18,6 +18,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/fleet/revision"
@@ -54,7 +55,7 @@ func newHistory(kube *genericclioptions.ConfigFlags) *cobra.Command {
 
 // revisions returns the policy's revisions, oldest first.
 func (s *subject) revisions(ctx context.Context) ([]revision.Stored, error) {
-	revisions, err := revision.List(ctx, s.hub, s.hub.Namespace, s.kind.Key(s.policy))
+	revisions, err := fleet.Revisions(ctx, s.hub, s.policy)
 	if err == nil && len(revisions) == 0 && s.running.Stopped() {
 		err = fmt.Errorf("%s has no revision in %s, and %w", s, s.hub.Namespace, errHubNotRunning)
 	} else if err == nil && len(revisions) == 0 {

@@ -79,10 +79,16 @@ func (d description) Text(style output.Style) string {
 	facts.Add("Labels:", labels.Set(d.Labels).String())
 	facts.Add("Created:", timestamp(d.CreatedAt))
 	facts.Add("Connected:", string(d.Connected))
-	if d.Connected == metav1.ConditionTrue {
-		facts.Add("Since:", timestamp(d.Stream.OpenedAt)+", to "+d.Stream.Replica)
-	} else {
+	if d.Connected != metav1.ConditionTrue {
 		facts.Add("Why not:", strings.TrimSuffix(d.Reason+": "+d.Message, ": "))
+	} else if d.Stream.Replica != "" {
+		facts.Add("Since:", timestamp(d.Stream.OpenedAt)+", to "+d.Stream.Replica)
+	}
+	if d.Scheduling != "" {
+		facts.Add("Scheduling:", d.Scheduling)
+	}
+	if c := d.Capacity; c != nil {
+		facts.Add("Nodes:", fmt.Sprintf("%d (%s), with %s CPU and %s of memory free", c.Nodes, strings.Join(c.Architectures, ", "), c.Free.Cpu(), c.Free.Memory()))
 	}
 	facts.Add("Last seen:", d.lastSeen(timestamp))
 	facts.Add("Hubward:", d.Version)

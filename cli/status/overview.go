@@ -20,9 +20,13 @@ import (
 
 // overview is what `hubward status` prints. Its lists are never null in JSON.
 type overview struct {
-	Hub      liveness.Status `json:"hub"`
-	Spokes   []spokeRow      `json:"spokes"`
-	Policies []policyRow     `json:"policies"`
+	Hub liveness.Status `json:"hub"`
+
+	// Namespace is set if this is a tenant's view.
+	Namespace string `json:"namespace,omitempty"`
+
+	Spokes   []spokeRow  `json:"spokes"`
+	Policies []policyRow `json:"policies"`
 	market
 	Problems []problem `json:"problems"`
 }
@@ -41,6 +45,10 @@ type spokeRow struct {
 	hubv1.Versions
 	Certificate *hubv1.SpokeCertificate `json:"certificate,omitempty"`
 	Objects     hubv1.ObjectCount       `json:"objects"`
+	Capacity    *hubv1.Capacity         `json:"capacity,omitempty"`
+
+	// Scheduling is Cordoned or Drained, if policies may not pick the cluster.
+	Scheduling string `json:"scheduling,omitempty"`
 }
 
 // policyRow is one policy's status in brief.
@@ -54,6 +62,9 @@ type policyRow struct {
 	Clusters   hubv1.ClusterCount     `json:"clusters"`
 	Nodes      int32                  `json:"nodes"`
 	NodesReady int32                  `json:"nodesReady"`
+
+	// Picked are the clusters of a policy that has placement.pick.
+	Picked []string `json:"picked,omitempty"`
 
 	// Suspended shows in Reason only once a change is held back.
 	Suspended bool `json:"suspended,omitempty"`
@@ -83,7 +94,7 @@ type problem struct {
 }
 
 func newOverview(m *fleet.Model) overview {
-	o := overview{Hub: m.Hub, Spokes: []spokeRow{}, Policies: []policyRow{}, market: newMarket(m, ""), Problems: []problem{}}
+	o := overview{Hub: m.Hub, Namespace: m.Tenant, Spokes: []spokeRow{}, Policies: []policyRow{}, market: newMarket(m, ""), Problems: []problem{}}
 	for _, object := range m.Catalog.Spokes() {
 		spoke := newSpokeRow(m, object)
 		o.Spokes = append(o.Spokes, spoke)
@@ -111,7 +122,7 @@ func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
 	status := policy.GetPolicyStatus()
 	p := policyRow{
 		Name: fleet.PolicyName(kinds.OfPolicy(policy).Key(policy)), Ready: ready.Status, Reason: ready.Reason, Message: ready.Message,
-		Revision: status.Revision, Clusters: *cmp.Or(status.Clusters, &hubv1.ClusterCount{}), Suspended: policy.GetPolicySpec().Suspend,
+		Revision: status.Revision, Clusters: *cmp.Or(status.Clusters, &hubv1.ClusterCount{}), Suspended: policy.GetPolicySpec().Suspend, Picked: status.Picked,
 	}
 	for _, count := range status.Nodes {
 		p.NodesReady, p.Nodes = p.NodesReady+count.Ready, p.Nodes+count.Total
@@ -119,6 +130,12 @@ func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
 	o.Policies = append(o.Policies, p)
 	for _, found := range status.Problems {
 		o.Problems = append(o.Problems, problem{p.Name, found.Cluster, found.Cause})
+	}
+	if status.Pick != nil && status.Pick.Problem != nil {
+		o.Problems = append(o.Problems, problem{With: p.Name, Cause: *status.Pick.Problem})
+		if ready.Reason == status.Pick.Problem.Reason {
+			return
+		}
 	}
 	if meta.IsStatusConditionTrue(status.Conditions, fluxmeta.StalledCondition) && ready.Status == metav1.ConditionFalse &&
 		(len(status.Problems) == 0 || status.HeldWithdrawal != nil || status.HeldRelabel != nil || (status.Rollout != nil && status.Rollout.Phase.IsStalled())) {
@@ -131,6 +148,18 @@ func newSpokeRow(m *fleet.Model, spoke *hubv1.Spoke) spokeRow {
 	return spokeRow{
 		Name: spoke.Name, Labels: spoke.Labels, Connected: connection.Status, Reason: connection.Reason, Message: connection.Message,
 		LastSeenAt: spoke.Status.LastSeenAt, Versions: spoke.Status.Versions, Certificate: spoke.Status.Certificate, Objects: m.Report(spoke.Name).Objects,
+		Capacity: spoke.Status.Capacity, Scheduling: schedulingOf(spoke),
+	}
+}
+
+func schedulingOf(spoke *hubv1.Spoke) string {
+	switch {
+	case spoke.Spec.Drain:
+		return "Drained"
+	case spoke.Spec.Unschedulable:
+		return "Cordoned"
+	default:
+		return ""
 	}
 }
 

@@ -40,7 +40,7 @@ func TestOverview(t *testing.T) {
 		want    []string
 	}{
 		"of a running hub": {metav1.ConditionTrue, []string{
-			`far +False +0/0 .* 70m ago\nnear +True +2/3 .* now\n`, `tuningpolicy/edited +Unknown .* NotObservedYet`, `spoke/far +far +- +Disconnected`, `tuning/old +near +- +Orphaned`,
+			`far +False +0/0 .* 70m ago .*\nnear +True +2/3 .* now .*\n`, `tuningpolicy/edited +Unknown .* NotObservedYet`, `spoke/far +far +- +Disconnected`, `tuning/old +near +- +Orphaned`,
 		}},
 		"of a hub that has stopped": {metav1.ConditionFalse, []string{`^Warning:`, `near +Unknown +\?/3 .* 70m ago`, `tuningpolicy/edited +Unknown .* HubNotRunning`}},
 	} {

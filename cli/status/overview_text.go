@@ -24,11 +24,19 @@ func (o overview) Text(style output.Style) string {
 		return fmt.Sprintf("%d/%d", part, whole)
 	}
 	spokes := output.Table{
-		Header: "SPOKE\tCONNECTED\tOBJECTS READY\tKUBERNETES\tLABELS\tVERSION\tLAST SEEN", Wide: 2,
+		Header: "SPOKE\tCONNECTED\tOBJECTS READY\tKUBERNETES\tLABELS\tVERSION\tLAST SEEN\tNODES\tFREE CPU\tFREE MEMORY", Wide: 5,
 		Empty: "No cluster has joined yet. Run: hubward join --hub-context HUB --context CLUSTER",
 	}
+	if o.Namespace != "" {
+		spokes.Empty = "No cluster is granted to the namespace " + o.Namespace + "."
+	}
 	for _, s := range o.Spokes {
-		spokes.Add(s.Name, string(s.Connected), fraction(s.Objects.Ready, s.Objects.Total), s.KubernetesVersion, labels.Set(s.Labels).String(), s.Version, s.lastSeen(relative))
+		var nodes, cpu, memory string
+		if c := s.Capacity; c != nil {
+			nodes, cpu, memory = fmt.Sprint(c.Nodes), amount(c.Free, corev1.ResourceCPU), amount(c.Free, corev1.ResourceMemory)
+		}
+		connected := strings.TrimSuffix(string(s.Connected)+","+s.Scheduling, ",")
+		spokes.Add(s.Name, connected, fraction(s.Objects.Ready, s.Objects.Total), s.KubernetesVersion, labels.Set(s.Labels).String(), s.Version, s.lastSeen(relative), nodes, cpu, memory)
 	}
 	policies := output.Table{Header: "POLICY\tREADY\tCLUSTERS\tNODES\tSTATUS\tREVISION\tMESSAGE", Wide: 2, Empty: "There is no policy yet."}
 	for _, p := range o.Policies {

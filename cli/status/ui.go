@@ -29,7 +29,7 @@ a secret, which keeps the machine's other users out.`,
 				return err
 			}
 			config, _ := kube.ToRawKubeConfigLoader().RawConfig() // A pod has none.
-			d, err := dashboard.Listen(hub, cmp.Or(*kube.Context, config.CurrentContext), port)
+			d, err := dashboard.Listen(cmd.Context(), hub, cmp.Or(*kube.Context, config.CurrentContext), port)
 			if err != nil {
 				return err
 			}

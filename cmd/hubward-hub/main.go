@@ -27,6 +27,7 @@ func main() {
 	flag.DurationVar(&opts.CertificateDuration, "client-certificate-duration", 720*time.Hour, "How long a spoke's certificate lasts.")
 	flag.IntVar(&opts.Brake.Percent, "brake-percent", rollout.DefaultBrake.Percent, "An edit that withdraws a policy from a greater share of its clusters may need a confirmation.")
 	flag.IntVar(&opts.Brake.Clusters, "brake-clusters", rollout.DefaultBrake.Clusters, "It does if they are also more than this many.")
+	flag.BoolVar(&opts.DefaultGrant, "default-grant", true, "Keep a ClusterGrant that gives the namespace default every cluster.")
 	flag.Func("allowed-source-prefix", "An address under which namespaced policies may name charts and artifacts. It may be repeated.", func(prefix string) error {
 		opts.AllowedSources = append(opts.AllowedSources, prefix)
 		return nil

@@ -35,6 +35,11 @@ apiVersion: v1
 kind: Namespace
 metadata: {name: team-b}
 ---
+apiVersion: hub.hubward.dev/v1alpha1
+kind: ClusterGrant
+metadata: {name: team-b}
+spec: {namespaces: [team-b], clusterSelector: {}}
+---
 apiVersion: v1
 kind: Secret
 metadata: {name: charts, namespace: team-b}

@@ -185,8 +185,10 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		Expect(err).NotTo(HaveOccurred())
 		script, err := os.ReadFile(filepath.Join(theLab.Source, "examples/backup/backup.sh"))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(strings.Fields(kinds)).To(HaveEach(Or(ContainSubstring("policies."), HavePrefix("spokereports."), HavePrefix("approvals."),
-			Satisfy(func(kind string) bool { return strings.Contains(string(script), kind) }))))
+		Expect(strings.Fields(kinds)).To(HaveEach(Or(ContainSubstring("policies."), HavePrefix("spokereports."), HavePrefix("approvals."), HavePrefix("fleetviews."),
+			Satisfy(func(kind string) bool {
+				return strings.Contains(string(script), strings.TrimSuffix(kind, ".hub.hubward.dev"))
+			}))))
 	})
 
 	DescribeTable("has scripts that refuse", func(ctx SpecContext, command, complaint string) {

@@ -109,11 +109,15 @@ func measure(b *testing.B, name string, disturb disturbance) {
 			g.Eventually(disturb(g), time.Minute, 5*time.Millisecond).Should(BeTrue())
 			took = append(took, time.Since(start))
 		}
-		slices.Sort(took)
-		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(float64(took[len(took)/2].Milliseconds()), "median-ms")
-		b.ReportMetric(float64(took[len(took)-1].Milliseconds()), "worst-ms")
+		reportTimes(b, took)
 	})
+}
+
+func reportTimes(b *testing.B, took []time.Duration) {
+	slices.Sort(took)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(took[len(took)/2].Milliseconds()), "median-ms")
+	b.ReportMetric(float64(took[len(took)-1].Milliseconds()), "worst-ms")
 }
 
 func (s *scene) read(obj client.Object) bool {

@@ -61,6 +61,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	hub, canary, prod, solo = clusters[0], clusters[1], clusters[2], clusters[3]
 	serveSources(ctx)
 	Expect(hub.InstallHub(ctx, lab.Values{"sources.allowedPrefixes": []string{charts.URL, "oci://" + registry + "/teams"}})).To(Succeed())
+	Expect(hub.Client.Create(ctx, GrantOf("team", "revoked", "prefixes"))).To(Succeed())
 
 	var setUp errgroup.Group
 	for _, spoke := range []*lab.Cluster{canary, prod} {

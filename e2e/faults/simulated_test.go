@@ -43,7 +43,7 @@ func simulate(ctx context.Context, prefix string, count int32) (names []string) 
 		l := &link.Link{
 			Name: fmt.Sprint(prefix, "-", i), ProcessID: rand.Text(),
 			Hub:   settings.Hub{Address: hub.GatewayAddress(), CAPin: pin, ServerName: guest.GatewayName},
-			Store: cluster, Market: cluster, Client: api, API: api,
+			Store: cluster, Market: cluster, Meter: cluster, Client: api, API: api,
 			Token:             func(context.Context) string { return secret },
 			KubernetesVersion: func(context.Context) string { return "simulated" },
 			Warn:              func(message string) { GinkgoWriter.Println(message) },
@@ -84,7 +84,7 @@ type emptyCluster struct{ changed *wire.Pending }
 func (*emptyCluster) Apply(*linkv1.Apply)                   {}
 func (*emptyCluster) Renew(*linkv1.Renew)                   {}
 func (*emptyCluster) Keep(kinds.Key, bool)                  {}
-func (*emptyCluster) Withdraw(kinds.Key)                    {}
+func (*emptyCluster) Withdraw(kinds.Key, bool)              {}
 func (*emptyCluster) Answered()                             {}
 func (*emptyCluster) Keys() []kinds.Key                     { return nil }
 func (*emptyCluster) Status(kinds.Key) *linkv1.ObjectStatus { return nil }
@@ -93,3 +93,6 @@ func (c *emptyCluster) Changed() *wire.Pending              { return c.changed }
 func (*emptyCluster) Offers(context.Context) (*linkv1.Offers, error)  { return &linkv1.Offers{}, nil }
 func (*emptyCluster) OffersChanged() <-chan struct{}                  { return nil }
 func (*emptyCluster) Serve(context.Context, grpc.ClientConnInterface) {}
+
+func (*emptyCluster) Capacity(context.Context) (*linkv1.Capacity, error) { return nil, nil }
+func (*emptyCluster) Due() <-chan struct{}                               { return nil }

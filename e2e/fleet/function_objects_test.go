@@ -42,7 +42,9 @@ func functionNamespace(ctx context.Context, clusters ...*lab.Cluster) string {
 	for _, cluster := range clusters {
 		namespace := &corev1.Namespace{ObjectMeta: meta}
 		Expect(cluster.Client.Create(ctx, namespace)).To(Succeed())
-		meta.Name = namespace.Name
+		if meta.Name = namespace.Name; cluster == hub {
+			Create(ctx, hub, GrantOf(meta.Name))
+		}
 	}
 	return meta.Name
 }

@@ -103,7 +103,9 @@ var _ = Describe("Sites differ: placement.contracts", func() {
 		policy := sitePolicy(ctx, namespace)
 		policy.Spec.Placement.Contracts, policy.Spec.Template.CleanupSubscription = []string{bought.Contract, "no-such-contract"}, true
 		Eventually(ctx, Fetch(hub, Create(ctx, hub, policy))).Should(And(
-			haveClusterProblem("us", "ContractNotOpen", "add "+namespace+" to functionNamespaces"), haveClusterProblem("", "ContractNotFound", "no-such-contract"),
+			beUnready("ClustersFailed"), Have("Status.Problems", And(HaveLen(2), HaveEach(And(
+				HaveField("Cluster", ""), HaveField("Reason", "ContractNotFound"), HaveField("Message", ContainSubstring(namespace+" in functionNamespaces")),
+			)))),
 		))
 		Edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) { p.Spec.Placement.Contracts = []string{bought.Contract} })
 

@@ -52,7 +52,7 @@ var _ = Describe("ClusterProfiles, whose CRD comes after the hub,", Ordered, fun
 			HaveField("Labels", And(HaveKeyWithValue("region", "eu"), HaveKeyWithValue("x-k8s.io/cluster-manager", "hubward"))),
 			HaveField("Spec", profilev1.ClusterProfileSpec{DisplayName: cluster.Name, ClusterManager: profilev1.ClusterManager{Name: "hubward"}}),
 			HaveField("Status.Version.Kubernetes", HavePrefix("v1.")),
-			HaveField("Status.Properties", ConsistOf(HaveField("Name", "version.hubward.dev"))),
+			HaveField("Status.Properties", ContainElements(HaveField("Name", "version.hubward.dev"), HaveField("Name", "nodes.hubward.dev"), HaveField("Name", "free-cpu.hubward.dev"))),
 			haveCondition("Joined", metav1.ConditionTrue, "Enrolled"),
 			haveCondition("ControlPlaneHealthy", metav1.ConditionTrue, "Streaming"),
 		))

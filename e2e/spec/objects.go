@@ -6,11 +6,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 )
 
@@ -80,4 +81,9 @@ func Edit[T client.Object](ctx context.Context, cluster *lab.Cluster, like T, ch
 // Have matches a field of an object that exists.
 func Have[V any](field string, expected V) types.GomegaMatcher {
 	return And(Not(BeNil()), HaveField(field, expected))
+}
+
+// GrantOf returns a ClusterGrant that gives some namespaces every cluster.
+func GrantOf(namespaces ...string) *hubv1.ClusterGrant {
+	return &hubv1.ClusterGrant{ObjectMeta: Named(namespaces[0]), Spec: hubv1.ClusterGrantSpec{Namespaces: namespaces}}
 }

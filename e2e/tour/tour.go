@@ -51,7 +51,7 @@ type tour struct {
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	t := &tour{Stage: stage.New(ctx, out), lab: l}
 	t.Dir = l.Source
-	if err := t.Play(t.start, t.installHub, t.join, t.baseline, t.chart, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status); err != nil {
+	if err := t.Play(t.start, t.installHub, t.join, t.baseline, t.chart, t.pick, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status); err != nil {
 		return err
 	}
 	// The user's own helm test and helm uninstall wait for these.

@@ -55,9 +55,9 @@ names() {
 save crds customresourcedefinitions $crds
 save secrets secrets --namespace "$namespace" --selector 'hubward.dev/share!=true' --field-selector 'type!=kubernetes.io/service-account-token'
 save issuers issuers.cert-manager.io,certificates.cert-manager.io --namespace "$namespace" --selector 'app.kubernetes.io/part-of!=hubward'
-# A hub of the first release has no windows.
-windows=$(printf '%s\n' "$crds" | grep -Fx maintenancewindows.hub.hubward.dev || true)
-save fleet "spokes.hub.hubward.dev,jointokens.hub.hubward.dev${windows:+,$windows}"
+# A hub of the first release has neither of these kinds.
+newer=$(printf '%s\n' "$crds" | grep -E '^(clustergrants|maintenancewindows)\.' | paste -s -d , -)
+save fleet "spokes.hub.hubward.dev,jointokens.hub.hubward.dev${newer:+,$newer}"
 
 # Revisions are read before policies. Beside a newer revision, an older spec
 # would count as an edit, and would ship again even if it had failed.

@@ -50,7 +50,7 @@ func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RE
 	}
 	mapping := &meta.RESTMapping{GroupVersionKind: hubv1.GroupVersion.WithKind(kind.Kind), Scope: meta.RESTScopeRoot}
 	mapping.Resource, _ = meta.UnsafeGuessKindToResource(mapping.GroupVersionKind)
-	if kind.Kind == "Approval" || slices.ContainsFunc(kinds.All, func(row *kinds.Kind) bool { return row.PolicyName == kind.Kind && row.Namespaced }) {
+	if kind.Kind == "Approval" || kind.Kind == "FleetView" || slices.ContainsFunc(kinds.All, func(row *kinds.Kind) bool { return row.PolicyName == kind.Kind && row.Namespaced }) {
 		mapping.Scope = meta.RESTScopeNamespace
 	}
 	return mapping, nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -71,7 +70,13 @@ func (h *holder) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 	for _, t := range tombstones {
 		deletions[kinds.Key(t.Spec.ObjectReference)] = tombstone.WrittenAt(t)
 	}
-	times := slices.SortedFunc(maps.Values(deletions), time.Time.Compare)
+	byNamespace := map[string][]time.Time{}
+	for key, at := range deletions {
+		byNamespace[key.Namespace] = append(byNamespace[key.Namespace], at)
+	}
+	for _, times := range byNamespace {
+		slices.SortFunc(times, time.Time.Compare)
+	}
 
 	var (
 		result reconcile.Result
@@ -80,7 +85,7 @@ func (h *holder) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 	for _, t := range tombstones {
 		switch wait := tombstone.WrittenAt(t).Add(pendingFor).Sub(now); {
 		case tombstone.IsHeld(t):
-		case isMassDeletion(times, tombstone.WrittenAt(t)):
+		case isMassDeletion(countedWith(byNamespace, t.Spec.Namespace, tombstone.WrittenAt(t)), tombstone.WrittenAt(t)):
 			errs = append(errs, h.hold(ctx, t))
 		case wait > 0:
 			result.RequeueAfter = wake.Sooner(result.RequeueAfter, wait)
@@ -89,6 +94,22 @@ func (h *holder) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 		}
 	}
 	return kube.RequeueIfStale(result, errors.Join(errs...))
+}
+
+// countedWith returns, in order, the deletions near one at t that count with it. Another tenant has
+// too few among them to make a mass deletion of a single one.
+func countedWith(byNamespace map[string][]time.Time, namespace string, t time.Time) (counted []time.Time) {
+	for other, times := range byNamespace {
+		i, _ := slices.BinarySearchFunc(times, t, time.Time.Compare)
+		near := slices.Clone(times[max(0, i-maxDeletions):min(len(times), i+maxDeletions+1)])
+		if other != namespace && other != "" {
+			slices.SortFunc(near, func(a, b time.Time) int { return cmp.Compare(a.Sub(t).Abs(), b.Sub(t).Abs()) })
+			near = near[:min(len(near), maxDeletions-1)]
+		}
+		counted = append(counted, near...)
+	}
+	slices.SortFunc(counted, time.Time.Compare)
+	return counted
 }
 
 // isMassDeletion reports whether some minute has the deletion at t, and too many of the sorted times.

@@ -3,6 +3,7 @@ package deletion
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -60,4 +61,18 @@ func TestANewLeaderCountsThePoliciesThatStillAwaitTheirTombstones(t *testing.T) 
 		g.Expect(api.Get(t.Context(), client.ObjectKeyFromObject(pending), stored)).To(Succeed())
 		g.Expect(stored.Labels).To(Equal(want))
 	}
+}
+
+func TestOneTenantsMassDeletionDoesNotHoldAnothersSingleOne(t *testing.T) {
+	now := time.Now()
+	many := slices.Repeat([]time.Time{now}, 100)
+	isHeld := func(namespace string, deletions map[string][]time.Time) bool {
+		return isMassDeletion(countedWith(deletions, namespace, now), now)
+	}
+	g := NewWithT(t)
+	g.Expect(isHeld("flood", map[string][]time.Time{"flood": many, "quiet": {now}})).To(BeTrue())
+	g.Expect(isHeld("quiet", map[string][]time.Time{"flood": many, "quiet": {now}})).To(BeFalse())
+	g.Expect(isHeld("", map[string][]time.Time{"flood": many, "": {now}})).To(BeFalse())
+	g.Expect(isHeld("quiet", map[string][]time.Time{"": many, "quiet": {now}})).To(BeTrue(), "the administrator's slip may have hit it too")
+	g.Expect(isHeld("a", map[string][]time.Time{"a": {now}, "b": {now}, "c": {now}, "d": {now}})).To(BeTrue(), "as after kubectl delete --all-namespaces")
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube/fair"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -32,7 +33,10 @@ func Setup(mgr manager.Manager, api client.Client, catalog *placement.Catalog, c
 	// There must be only one worker, because two different requests can name the same policy.
 	policies := builder.TypedControllerManagedBy[request](mgr).
 		Named("tombstone").
-		WithOptions(controller.TypedOptions[request]{ReconciliationTimeout: callTimeout}).
+		WithOptions(controller.TypedOptions[request]{
+			ReconciliationTimeout: callTimeout,
+			NewQueue:              fair.Options[request]{Workers: 1, NamespaceOf: func(r request) string { return r.key.Namespace }}.NewQueue,
+		}).
 		WatchesRawSource(ctrlsource.TypedFunc[request](func(ctx context.Context, _ queue) error { return catalogFeed.WaitUntilFilled(ctx) })).
 		Watches(&hubv1.Tombstone{}, handler.TypedEnqueueRequestsFromMapFunc(policyOfTombstone))
 	for _, kind := range kinds.All {

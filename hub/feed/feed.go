@@ -37,7 +37,8 @@ func New(catalog *placement.Catalog, informers cache.Informers, api client.Clien
 	revisions := newInput(&appsv1.ControllerRevision{}, client.InNamespace(catalog.Namespace()), client.MatchingLabelsSelector{Selector: revision.Selector()})
 	inputs := []*input{
 		newInput(&corev1.Secret{}, shared), newInput(&corev1.ConfigMap{}, shared),
-		newInput(&hubv1.Spoke{}), newInput(&hubv1.Tombstone{}), newInput(&hubv1.Contract{}), newInput(&hubv1.MaintenanceWindow{}), revisions,
+		newInput(&hubv1.Spoke{}), newInput(&hubv1.Tombstone{}), newInput(&hubv1.Contract{}), newInput(&hubv1.MaintenanceWindow{}),
+		newInput(&hubv1.ClusterGrant{}), revisions,
 	}
 	for _, kind := range kinds.All {
 		inputs = append(inputs, newInput(kind.NewPolicy()))

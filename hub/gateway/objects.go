@@ -25,7 +25,10 @@ type objectTable struct {
 	// unsettled counts the entries that are not settled.
 	unsettled int
 
-	// overLimit has the objects that were not sent because the cluster has wire.MaxObjects already.
+	// share counts the entries.
+	share wire.Share
+
+	// overLimit has the objects that were not sent because the cluster has no room for them.
 	overLimit sets.Set[kinds.Key]
 
 	// offered identifies the last Renew, for each object whose change waits for a window.
@@ -42,7 +45,14 @@ func newObjectTable() *objectTable {
 
 // store sets an entry, or deletes it if next is nil. The caller holds mu.
 func (t *objectTable) store(id unique.Handle[kinds.Key], next *objectEntry) {
-	if old, known := t.entries[id]; known && !old.settled() {
+	old, known := t.entries[id]
+	switch {
+	case known && next == nil:
+		t.share.Add(id.Value().Namespace, -1)
+	case !known && next != nil:
+		t.share.Add(id.Value().Namespace, 1)
+	}
+	if known && !old.settled() {
 		t.unsettled--
 	}
 	if next == nil {
@@ -123,12 +133,12 @@ func (t *objectTable) keys() []kinds.Key {
 	return keys
 }
 
-// instruct returns the message that brings the spoke in line with an action,
+// instruct returns the message that brings the spoke in line with a decision,
 // or nil if it needs none. The caller must send it.
-func (t *objectTable) instruct(key kinds.Key, action placement.Action, apply *linkv1.Apply) *linkv1.SyncResponse {
+func (t *objectTable) instruct(key kinds.Key, decision placement.Decision) *linkv1.SyncResponse {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	id := unique.Make(key)
+	id, action, apply := unique.Make(key), decision.Action, decision.Apply
 	current, known := t.entries[id]
 	holds := known && !current.expected.withdrawn
 	_, offered := t.offered[key]
@@ -140,7 +150,7 @@ func (t *objectTable) instruct(key kinds.Key, action placement.Action, apply *li
 
 	switch {
 	case action == placement.Apply && (!holds || offered || current.expected.hash != apply.GetHash()):
-		if !known && len(t.entries) >= wire.MaxObjects {
+		if !known && !t.share.HasRoom(key.Namespace) {
 			t.overLimit.Insert(key)
 			instructions.WithLabelValues("over_limit").Inc()
 			return nil
@@ -150,7 +160,7 @@ func (t *objectTable) instruct(key kinds.Key, action placement.Action, apply *li
 
 	case holds && action == placement.Withdraw:
 		expect("withdraw", expectation{withdrawn: true})
-		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Withdraw{Withdraw: &linkv1.Withdraw{Key: wire.Key(key)}}}
+		return &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Withdraw{Withdraw: &linkv1.Withdraw{Key: wire.Key(key), Moved: decision.Moved}}}
 
 	case holds && current.expected.orphaned != (action == placement.Orphan):
 		// A spoke drops its record of an orphan's content, so no hash is expected.

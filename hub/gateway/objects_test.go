@@ -38,7 +38,7 @@ func (c conversation) receives(report *linkv1.Report) []kinds.Key {
 }
 
 func (c conversation) instructs(action placement.Action, hash uint64) *linkv1.SyncResponse {
-	return c.objects.instruct(key, action, &linkv1.Apply{Hash: hash})
+	return c.objects.instruct(key, placement.Decision{Action: action, Apply: &linkv1.Apply{Hash: hash}})
 }
 
 // isUrgent reports whether the report would be written before progress is.
@@ -85,7 +85,7 @@ func TestProgressWaitsButAnOutcomeDoesNot(t *testing.T) {
 	c.receives(object(linkv1.State_STATE_READY))
 	c.Expect(c.isUrgent()).To(BeTrue())
 
-	c.objects.instruct(kinds.Key{Kind: "Tuning", Name: "slow"}, placement.Apply, &linkv1.Apply{Hash: 7})
+	c.objects.instruct(kinds.Key{Kind: "Tuning", Name: "slow"}, placement.Decision{Action: placement.Apply, Apply: &linkv1.Apply{Hash: 7}})
 	c.Expect(c.isUrgent()).To(BeFalse())
 	c.receives(object(linkv1.State_STATE_FAILED))
 	c.Expect(c.isUrgent()).To(BeTrue())

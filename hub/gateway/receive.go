@@ -71,6 +71,10 @@ func (s *session) handle(message *linkv1.SyncRequest) error {
 	if report == nil {
 		return nil
 	}
+	// No write may have a new ready object, and the room that there was before it.
+	if capacity := report.GetCapacity(); capacity != nil {
+		s.capacity.Store(capacityOf(capacity))
+	}
 	toDecide, err := s.objects.record(report)
 	if err != nil {
 		if status.Code(err) == codes.ResourceExhausted {

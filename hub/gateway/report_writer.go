@@ -196,5 +196,7 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 	if heard := w.session.heardAfter.Load(); heard != nil {
 		next.Stream.HeardAfter = new(metav1.NewMicroTime(*heard))
 	}
-	return next, report.Fill(next, w.session.objects.snapshot())
+	statuses := w.session.objects.snapshot()
+	next.Capacity = w.session.capacity.Load()
+	return next, report.Fill(next, statuses)
 }

@@ -3,9 +3,11 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -24,7 +26,10 @@ func (s *session) send(ctx context.Context) error {
 	s.pending.Add(s.catalog.Keys()...)
 	answer := &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Answered{Answered: &linkv1.Answered{}}}
 
-	var err error
+	var (
+		err   error
+		waits syncWaits
+	)
 	heartbeat := time.NewTimer(untilHeartbeat())
 	defer heartbeat.Stop()
 	for err == nil {
@@ -40,10 +45,14 @@ func (s *session) send(ctx context.Context) error {
 		case <-s.placementChanged:
 			s.pending.Add(slices.Concat(s.catalog.Keys(), s.objects.keys())...)
 		case <-s.pending.Ready():
-			var complete bool
-			if complete, err = s.sendPending(ctx); complete && answer != nil {
-				answer, err = nil, s.write(answer)
+			err = s.sendPending(ctx, &waits)
+		case err = <-waits.synced:
+			if err == nil {
+				err = s.sendSynced(ctx, &waits)
 			}
+		}
+		if waits.syncNext(ctx, s.syncCatalog); err == nil && answer != nil && waits.synced == nil && s.pending.Len() == 0 {
+			answer, err = nil, s.write(answer)
 		}
 	}
 	return err
@@ -55,25 +64,55 @@ func untilHeartbeat() time.Duration {
 	return wire.HeartbeatInterval - time.Duration(time.Now().Nanosecond())
 }
 
-// sendPending sends what the pending keys call for. Each kind has its own watch, so the catalog can
+// perTurn is how many of one namespace's objects are sent before the others get a turn.
+const perTurn = 50
+
+// syncWaits has the keys that wait for a cache sync. Each kind has its own watch, so the catalog can
 // show a later write of one kind before an earlier write of another. A change that might rest on such
-// a mix waits for a cache sync. complete is false if some key is pending again.
-func (s *session) sendPending(ctx context.Context) (complete bool, _ error) {
+// a mix waits, and others are sent meanwhile.
+type syncWaits struct {
+	// syncing waits for the sync that is under way, and next for one that begins after it.
+	syncing, next sets.Set[kinds.Key]
+
+	// synced is nil unless a sync is under way.
+	synced chan error
+}
+
+// syncNext begins a sync, if some key needs one and none is under way.
+func (w *syncWaits) syncNext(ctx context.Context, sync func(context.Context) error) {
+	if w.synced == nil && len(w.next) > 0 {
+		synced := make(chan error, 1)
+		w.syncing, w.next, w.synced = w.next, nil, synced
+		go func() { synced <- sync(ctx) }()
+	}
+}
+
+func (w *syncWaits) add(keys []kinds.Key) {
+	if w.next == nil && len(keys) > 0 {
+		w.next = sets.New[kinds.Key]()
+	}
+	w.next.Insert(keys...)
+}
+
+// sendPending sends what one turn of the pending keys calls for.
+func (s *session) sendPending(ctx context.Context, waits *syncWaits) error {
 	var keys []kinds.Key
-	for _, key := range s.pending.Take() {
+	for _, key := range s.pending.TakeTurn(perTurn) {
 		keys = append(keys, s.catalog.KeysOn(key, s.caller.name)...)
 	}
 	deferred, err := s.instruct(ctx, keys, false)
-	if err == nil && len(deferred) > 0 {
-		if err = s.syncCatalog(ctx); err == nil {
-			deferred, err = s.instruct(ctx, deferred, true)
-		}
-	}
-	// The inputs of these keys changed again during the sync.
-	if len(deferred) > 0 {
-		s.pending.Add(deferred...)
-	}
-	return err == nil && len(deferred) == 0, err
+	waits.add(deferred)
+	return err
+}
+
+// sendSynced sends what has waited for the sync that has just ended.
+func (s *session) sendSynced(ctx context.Context, waits *syncWaits) error {
+	keys := slices.SortedFunc(maps.Keys(waits.syncing), kinds.Key.Compare)
+	waits.syncing, waits.synced = nil, nil
+	// The inputs of those that are deferred have changed again during the sync.
+	deferred, err := s.instruct(ctx, keys, true)
+	waits.add(deferred)
+	return err
 }
 
 // instruct sends what the keys call for, and returns those that must wait for a cache sync.
@@ -99,7 +138,7 @@ func (s *session) instruct(ctx context.Context, keys []kinds.Key, justSynced boo
 				continue
 			}
 		}
-		message := cmp.Or(s.objects.instruct(key, decision.Action, decision.Apply), s.objects.offer(key, decision.Renew))
+		message := cmp.Or(s.objects.instruct(key, decision), s.objects.offer(key, decision.Renew))
 		if debug.Enabled() {
 			debug.Info("Decided what the cluster does with an object", "object", key.String(),
 				"action", decision.Action, "why", decision.Why, "clusterHasIt", observed.Exists, "sent", message != nil)

@@ -62,6 +62,9 @@ type session struct {
 	offers        atomic.Pointer[[]hubv1.ReportedOffer]
 	offersChanged wake.Signal
 
+	// capacity is nil until the spoke has sent one.
+	capacity atomic.Pointer[hubv1.Capacity]
+
 	// placementChanged is raised when the Spoke's labels or contracts change.
 	placementChanged wake.Signal
 

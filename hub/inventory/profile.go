@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +20,6 @@ const (
 
 	// joinedCondition is in KEP-4322, but has no constant in its module.
 	joinedCondition = "Joined"
-
-	versionProperty = "version.hubward.dev"
 )
 
 // tracking matches the labels by which deployment tools claim, and prune, objects.
@@ -46,18 +46,37 @@ func describe(profile *profilev1.ClusterProfile, spoke *hubv1.Spoke) {
 func report(profile *profilev1.ClusterProfile, spoke *hubv1.Spoke) {
 	status := &profile.Status
 	status.Version.Kubernetes = spoke.Status.KubernetesVersion
-	if version := spoke.Status.Version; version != "" {
-		i := slices.IndexFunc(status.Properties, func(p profilev1.Property) bool { return p.Name == versionProperty })
-		if i < 0 {
-			i, status.Properties = len(status.Properties), append(status.Properties, profilev1.Property{Name: versionProperty})
-		}
-		if property := &status.Properties[i]; property.Value != version {
-			property.Value, property.LastObservedTime = version, metav1.Now()
+	for _, property := range propertiesOf(spoke) {
+		i := slices.IndexFunc(status.Properties, func(p profilev1.Property) bool { return p.Name == property.Name })
+		switch property.LastObservedTime = metav1.Now(); {
+		case property.Value == "" && i >= 0:
+			status.Properties = slices.Delete(status.Properties, i, i+1)
+		case property.Value == "":
+		case i < 0:
+			status.Properties = append(status.Properties, property)
+		case status.Properties[i].Value != property.Value:
+			status.Properties[i] = property
 		}
 	}
 	for _, c := range []metav1.Condition{joined(spoke), healthy(spoke)} {
 		c.ObservedGeneration = profile.Generation
 		meta.SetStatusCondition(&status.Conditions, c)
+	}
+}
+
+// propertiesOf returns Hubward's properties. One that the cluster has not reported has no value.
+func propertiesOf(spoke *hubv1.Spoke) []profilev1.Property {
+	var nodes, architectures, cpu, memory string
+	if c := spoke.Status.Capacity; c != nil {
+		nodes, architectures = strconv.Itoa(int(c.Nodes)), strings.Join(c.Architectures, ",")
+		cpu, memory = c.Free.Cpu().String(), c.Free.Memory().String()
+	}
+	return []profilev1.Property{
+		{Name: "version.hubward.dev", Value: spoke.Status.Version},
+		{Name: "nodes.hubward.dev", Value: nodes},
+		{Name: "architectures.hubward.dev", Value: architectures},
+		{Name: "free-cpu.hubward.dev", Value: cpu},
+		{Name: "free-memory.hubward.dev", Value: memory},
 	}
 }
 

@@ -30,6 +30,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube/fair"
 	"github.com/hubward/hubward/internal/source"
 	"github.com/hubward/hubward/internal/source/fetch"
 	"github.com/hubward/hubward/internal/text"
@@ -93,6 +94,7 @@ func Setup(mgr manager.Manager, api client.Client, catalog *placement.Catalog, c
 			MaxConcurrentReconciles: workers,
 			ReconciliationTimeout:   3 * fetch.Timeout,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[kinds.Key](time.Second, maxBackoff),
+			NewQueue:                fair.Options[kinds.Key]{Workers: workers, NamespaceOf: kinds.Key.GetNamespace}.NewQueue,
 		}).
 		Complete(r)
 }

@@ -2,7 +2,6 @@ package status
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -110,7 +109,7 @@ func requestsInEffect(policy *placement.Policy, next *rollout.Plan) (annotations
 		hubv1.ApproveAnnotation:           approvedID == is.ID() && next.HasStage(stage) && obj.GetPolicySpec().Rollout.Approvers == nil,
 		hubv1.UndoAnnotation:              undoneID == is.ID() && is.Outcome.RollsBack() && (was.Outcome != is.Outcome || policy.Plan.History.Stable() != next.History.Stable()),
 		hubv1.RetryAnnotation:             values[hubv1.RetryAnnotation] == was.ID() && was.Name == is.Name && was.Number != is.Number,
-		hubv1.ConfirmWithdrawalAnnotation: status.HeldWithdrawal != nil && values[hubv1.ConfirmWithdrawalAnnotation] == strconv.FormatInt(obj.GetGeneration(), 10),
+		hubv1.ConfirmWithdrawalAnnotation: status.HeldWithdrawal != nil && status.HeldWithdrawal.ID != "" && values[hubv1.ConfirmWithdrawalAnnotation] == status.HeldWithdrawal.ID,
 		hubv1.ConfirmRelabelAnnotation:    status.HeldRelabel != nil && values[hubv1.ConfirmRelabelAnnotation] == status.HeldRelabel.ID,
 	} {
 		if inEffect {

@@ -43,7 +43,9 @@ type event struct{ kind, reason, message string }
 
 // announce records an event for each transition from a policy's old status to its new one.
 func (r *policyReconciler) announce(policy *placement.Policy, after hubv1.Policy, clusters []health.Cluster) {
-	for _, e := range append(stallEvents(policy.Object, after), rolloutEvents(policy, after, clusters)...) {
+	for _, e := range slices.Concat(
+		pickEvents(policy.Object.GetPolicyStatus().Picks, policy.Picks), stallEvents(policy.Object, after), rolloutEvents(policy, after, clusters),
+	) {
 		r.record(after, e)
 	}
 	old, cursor := ptr.Deref(policy.Object.GetPolicyStatus().Rollout, hubv1.RolloutStatus{}), ptr.Deref(after.GetPolicyStatus().Rollout, hubv1.RolloutStatus{})

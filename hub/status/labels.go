@@ -38,7 +38,7 @@ const (
 func (r *policyReconciler) checkLabels(ctx context.Context) (requeueAfter time.Duration, _ error) {
 	var check placement.LabelCheck
 	isDue := func() bool {
-		check = r.catalog.CheckLabels(placement.LabelInputs{Brake: r.brake, Now: time.Now(), Observed: r.reports.observed})
+		check = r.catalog.CheckLabels(placement.LabelInputs{Brake: r.brake, Now: time.Now(), Observed: r.reports.Observed})
 		if first, last := r.catalog.UncheckedLabels(); check.MayEscalate {
 			requeueAfter = max(0, min(time.Until(last.Add(labelQuietPeriod)), time.Until(first.Add(maxLabelDelay))))
 		}

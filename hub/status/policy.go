@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,11 +31,14 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/feed"
+	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/kube/fair"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 )
@@ -55,7 +59,8 @@ type policyReconciler struct {
 	events  events.EventRecorder
 	brake   rollout.Brake
 	catalog *placement.Catalog
-	reports *reports
+	reports *reports.Store
+	picker  *pick.Picker
 	queue   workqueue.TypedDelayingInterface[kinds.Key]
 
 	// waitForRevisions is the barrier for the catalog's revisions, and waitForAll for all of it.
@@ -94,17 +99,20 @@ type policyState struct {
 
 	// awaitsWord is true while a soak has ended, and the rollout waits to hear from its clusters.
 	awaitsWord atomic.Bool
+
+	// picks is true if the policy has placement.pick, and wantsRoom while no cluster fits.
+	picks, wantsRoom atomic.Bool
 }
 
 // SetupPolicies adds the controller of policies' status to the manager.
-func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed *feed.Feed, brake rollout.Brake) error {
+func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed *feed.Feed, reported *reports.Store, brake rollout.Brake) error {
 	r := &policyReconciler{
 		client:    mgr.GetClient(),
 		api:       mgr.GetAPIReader(),
 		events:    mgr.GetEventRecorder(names.Hub),
 		brake:     brake,
 		catalog:   catalog,
-		reports:   &reports{bySpoke: map[string]unpacked{}},
+		reports:   reported,
 		policies:  map[names.Digest]*policyState{},
 		contracts: map[kinds.Key][]string{},
 		approvals: map[kinds.Key][]*hubv1.Approval{},
@@ -117,6 +125,7 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 		if err := catalogFeed.WaitUntilFilled(ctx); err != nil {
 			return err
 		}
+		r.picker = pick.NewPicker(catalog, reported.Of, r.leaderSince)
 		catalog.Listen(r)
 		for _, key := range slices.Concat(catalog.Keys(), catalog.DeletedKeys()) {
 			r.PolicyChanged(key, true)
@@ -124,13 +133,16 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 		queue.Add(everySpoke)
 		return errors.Join(
 			kube.Follow(ctx, mgr.GetCache(), &hubv1.Approval{}, r.approvalChanged),
-			kube.Follow(ctx, mgr.GetCache(), &hubv1.SpokeReport{}, r.reportChanged),
+			reported.Follow(ctx, mgr.GetCache(), r.reportChanged),
 		)
 	})
 	return builder.TypedControllerManagedBy[kinds.Key](mgr).
 		Named("policy-status").
 		WatchesRawSource(changes).
-		WithOptions(controller.TypedOptions[kinds.Key]{MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout}).
+		WithOptions(controller.TypedOptions[kinds.Key]{
+			MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout,
+			NewQueue: fair.Options[kinds.Key]{Workers: workers, NamespaceOf: kinds.Key.GetNamespace}.NewQueue,
+		}).
 		Complete(r)
 }
 
@@ -152,6 +164,9 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 	policy, state := r.catalog.Policy(key), r.stateOf(key)
 	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
 		r.setContracts(key, nil)
+		if r.picker.Forget(key) {
+			r.queueWantingRoom()
+		}
 		return r.reconcileDeleted(ctx, state)
 	}
 	obj := policy.Object
@@ -164,14 +179,13 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 		return wait, nil
 	}
 
-	clusters := r.reports.join(policy, r.catalog.Targets(policy))
+	policy, clearance, pickAfter, err := r.place(ctx, policy, state)
+	if err != nil {
+		return 0, err
+	}
+	clusters := health.Join(policy, r.catalog.Targets(policy), r.reports.Of)
 	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && state.isNewAndProgressing(policy, clusters) {
 		return wait, nil
-	}
-	clearance := r.brake.Clear(obj, func() rollout.Impact { return r.impact(ctx, policy, len(clusters)) })
-	clearance.Leaving = r.catalog.Leaving(policy, r.reports.observed)
-	if clearance.Relabel = r.catalog.HeldRelabel(policy); clearance.Relabel != nil {
-		r.queue.AddAfter(everySpoke, recheckHolds) // This version of the policy may end the hold.
 	}
 	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, clusters, clearance.Held != nil, state)
 	// A policy without stages gets its status even if its revisions cannot be saved.
@@ -183,7 +197,7 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 	if err := errors.Join(stepErr, err); err != nil {
 		return 0, err
 	}
-	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), untilAWindowChanges(clusters)), nil
+	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), wake.Sooner(pickAfter, untilAWindowChanges(clusters))), nil
 }
 
 // untilAWindowChanges returns how long it is until a cluster's maintenance window opens or
@@ -200,7 +214,7 @@ func untilAWindowChanges(clusters []health.Cluster) (wait time.Duration) {
 // isNewAndProgressing reports whether a new policy is only on its way to its clusters, and
 // needs nothing from the leader. Most are ready in a moment, so waiting saves half the writes.
 func (s *policyState) isNewAndProgressing(policy *placement.Policy, clusters []health.Cluster) bool {
-	if policy.Object.GetPolicySpec().Rollout != nil || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
+	if steersGateways(policy.Object) || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
 		return false
 	}
 	next := s.aggregate(policy, clusters, rollout.Clearance{})
@@ -237,15 +251,20 @@ func isTransition(before, after hubv1.Policy) bool {
 	was, is := before.GetPolicyStatus(), after.GetPolicyStatus()
 	return was.ObservedGeneration != is.ObservedGeneration || was.ClearedGeneration != is.ClearedGeneration ||
 		conditions.GetReason(before, fluxmeta.ReadyCondition) != conditions.GetReason(after, fluxmeta.ReadyCondition) ||
-		!equality.Semantic.DeepEqual(was.Rollout, is.Rollout)
+		!equality.Semantic.DeepEqual(was.Rollout, is.Rollout) || !maps.Equal(was.ClearedGrants, is.ClearedGrants) || !picksAlike(was.Picks, is.Picks)
+}
+
+// steersGateways reports whether gateways deliver a policy as its status says.
+func steersGateways(policy hubv1.Policy) bool {
+	return policy.GetPolicySpec().Rollout != nil || policy.GetPolicySpec().Placement.Pick != nil
 }
 
 // write replaces the status, which only the leader writes. The precondition is the UID, so that edits
-// of the policy cause no conflict. For a policy with stages it is the resourceVersion, because
-// gateways act on the rollout's cursor, which must follow from the newest version.
+// of the policy cause no conflict. For a policy with stages or picks it is the resourceVersion, because
+// gateways act on those, which must follow from the newest version.
 func (r *policyReconciler) write(ctx context.Context, policy hubv1.Policy) error {
 	patch := kube.StatusOfSameObject(policy.GetPolicyStatus())
-	if policy.GetPolicySpec().Rollout != nil {
+	if steersGateways(policy) {
 		patch = kube.StatusOfSameVersion(policy.GetPolicyStatus())
 	}
 	return r.client.Status().Patch(ctx, policy, patch)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/report"
@@ -17,7 +18,7 @@ import (
 )
 
 func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
-	g, policy, all := NewWithT(t), everywhere(), &reports{bySpoke: map[string]unpacked{}}
+	g, policy, all := NewWithT(t), everywhere(), &reports.Store{}
 	hold := func(objects int) (filled bool) {
 		statuses := make([]*linkv1.ObjectStatus, objects)
 		for i := range statuses {
@@ -25,11 +26,12 @@ func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 		}
 		obj := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}}
 		g.Expect(report.Fill(obj, statuses)).To(Succeed())
-		_, filled, _ = all.set(obj, false)
-		return filled
+		before := all.Of(obj.Name)
+		all.Set(obj, false)
+		return reports.Change{Before: before, After: all.Of(obj.Name)}.Fills()
 	}
 	clusters := func() []health.Cluster {
-		return all.join(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)})
+		return health.Join(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)}, all.Of)
 	}
 	problems := func() []hubv1.Problem {
 		return health.Aggregate(policy, clusters(), rollout.Clearance{}).GetPolicyStatus().Problems

@@ -31,7 +31,7 @@ func (r *policyReconciler) awaitRestore(ctx context.Context, policy *placement.P
 	if status := obj.GetPolicyStatus(); status.Clusters != nil && status.ObservedGeneration <= obj.GetGeneration() {
 		return nil
 	}
-	restored := len(policy.Revisions) > 0 && state.savedFor != obj.GetUID()
+	restored := state.isRestored(policy)
 
 	// A restored policy's generation starts at 1 again, so an old confirmation could match a later
 	// edit.
@@ -44,12 +44,22 @@ func (r *policyReconciler) awaitRestore(ctx context.Context, policy *placement.P
 		return fmt.Errorf("%w: it still has the old confirmation", kube.ErrStale)
 	}
 
-	if !restored || time.Since(obj.GetCreationTimestamp().Time) > restoreTimeout {
-		return nil
-	}
-	isNew := func(spoke *hubv1.Spoke) bool { return time.Since(spoke.CreationTimestamp.Time) < restoreQuietPeriod }
-	if spokes := r.catalog.Spokes(); len(spokes) == 0 || slices.ContainsFunc(spokes, isNew) {
-		return fmt.Errorf("%w: a restore may still be creating Spokes", kube.ErrStale)
+	if restored && r.mayBeRestoringSpokes(obj) {
+		return errSpokesMissing
 	}
 	return nil
+}
+
+var errSpokesMissing = fmt.Errorf("%w: a restore may still be creating Spokes", kube.ErrStale)
+
+// isRestored reports whether a policy has revisions that this leader did not write for it.
+func (s *policyState) isRestored(policy *placement.Policy) bool {
+	return len(policy.Revisions) > 0 && s.savedFor != policy.Object.GetUID()
+}
+
+// mayBeRestoringSpokes reports whether a policy is new, and Spokes are still being created.
+func (r *policyReconciler) mayBeRestoringSpokes(policy hubv1.Policy) bool {
+	isNew := func(spoke *hubv1.Spoke) bool { return time.Since(spoke.CreationTimestamp.Time) < restoreQuietPeriod }
+	spokes := r.catalog.Spokes()
+	return time.Since(policy.GetCreationTimestamp().Time) <= restoreTimeout && (len(spokes) == 0 || slices.ContainsFunc(spokes, isNew))
 }

@@ -148,21 +148,3 @@ func (r *policyReconciler) liveVersion(ctx context.Context, key kinds.Key) (stri
 	}
 	return live.ResourceVersion, nil
 }
-
-// impact counts the clusters that have a policy's object, and those that would lose it.
-func (r *policyReconciler) impact(ctx context.Context, policy *placement.Policy, selected int) rollout.Impact {
-	impact, id := rollout.Impact{Selected: selected}, policy.Key.ID()
-	for _, spoke := range r.catalog.Spokes() {
-		stays := policy.Selects(r.catalog.ViewOf(policy, spoke))
-		switch report, reported := r.reports.of(spoke.Name); {
-		case report.entries[id].PackedObjectStatus != nil:
-			if impact.Delivered++; !stays {
-				impact.Losing++
-			}
-		case !reported && !stays && placement.IsEnrolled(spoke) && !spoke.Spec.Revoked:
-			impact.Unreported++
-		}
-	}
-	log.FromContext(ctx).V(1).Info("The brake checks a new placement", "selected", impact.Selected, "delivered", impact.Delivered, "losing", impact.Losing, "unreported", impact.Unreported)
-	return impact
-}

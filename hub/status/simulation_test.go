@@ -2,14 +2,11 @@ package status
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,15 +15,10 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -35,7 +27,6 @@ import (
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/renewal"
 	"github.com/hubward/hubward/internal/tombstone"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -73,73 +64,6 @@ func holdingOf(apply *linkv1.Apply) (h holding) {
 		h = holding{string(match[1]), string(match[2]), string(data["password"]), string(data["tls.crt"])}
 	}
 	return h
-}
-
-// memory is an API server whose every write is in the catalog at once.
-type memory struct {
-	client.Client
-
-	catalog *placement.Catalog
-	objects map[string]client.Object
-	version int
-
-	// patching guards the only writes that the leader makes concurrently.
-	patching sync.Mutex
-}
-
-func idOf(obj client.Object) string { return fmt.Sprintf("%T %s", obj, obj.GetName()) }
-
-func (m *memory) Create(ctx context.Context, obj client.Object, _ ...client.CreateOption) error {
-	obj.SetUID(uuid.NewUUID())
-	obj.SetCreationTimestamp(metav1.Now())
-	return m.Update(ctx, obj)
-}
-
-func (m *memory) Update(_ context.Context, obj client.Object, _ ...client.UpdateOption) error {
-	m.version++
-	obj.SetResourceVersion(strconv.Itoa(m.version))
-	m.objects[idOf(obj)] = obj.DeepCopyObject().(client.Object)
-	m.catalog.Add(m.objects[idOf(obj)])
-	return nil
-}
-
-func (m *memory) Patch(ctx context.Context, obj client.Object, _ client.Patch, _ ...client.PatchOption) error {
-	m.patching.Lock()
-	defer m.patching.Unlock()
-	return m.Update(ctx, obj)
-}
-
-func (m *memory) Status() client.SubResourceWriter {
-	return interceptor.NewClient(nil, interceptor.Funcs{
-		SubResourcePatch: func(ctx context.Context, _ client.Client, _ string, obj client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
-			return m.Update(ctx, obj)
-		},
-	}).Status()
-}
-
-func (m *memory) Delete(_ context.Context, obj client.Object, _ ...client.DeleteOption) error {
-	delete(m.objects, idOf(obj))
-	m.catalog.Set(obj, true)
-	return nil
-}
-
-// Get serves only the policy's version.
-func (m *memory) Get(_ context.Context, _ client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
-	if policy := m.catalog.Policy(mirrorKey); policy != nil {
-		obj.SetResourceVersion(policy.Object.GetResourceVersion())
-	}
-	return nil
-}
-
-// List serves only the ControllerRevisions.
-func (m *memory) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
-	revisions := list.(*appsv1.ControllerRevisionList)
-	for _, obj := range m.objects {
-		if stored, ok := obj.(*appsv1.ControllerRevision); ok {
-			revisions.Items = append(revisions.Items, *stored)
-		}
-	}
-	return nil
 }
 
 // simulate starts with the version v0 and the password p0 on eight clusters in the region eu. The
@@ -189,16 +113,8 @@ func edit[T client.Object](s *simulation, like T, change func(T)) {
 
 // restart replaces the leader, and all that it had in memory.
 func (s *simulation) restart() {
-	s.catalog = placement.NewCatalog("hub")
-	s.api.catalog = s.catalog
-	s.catalog.Add(slices.Collect(maps.Values(s.api.objects))...)
-	synced, queue := func(context.Context, time.Time) error { return nil }, workqueue.NewTypedDelayingQueue[kinds.Key]()
-	queue.ShutDown() // Every tick reconciles everything.
-	s.leader = &policyReconciler{
-		client: s.api, api: s.api, events: &events.FakeRecorder{}, brake: rollout.DefaultBrake, catalog: s.catalog, queue: queue,
-		reports: &reports{bySpoke: map[string]unpacked{}}, policies: map[names.Digest]*policyState{}, contracts: map[kinds.Key][]string{},
-		waitForRevisions: synced, waitForAll: synced, leaderSince: time.Now(),
-	}
+	s.leader = s.api.newLeader()
+	s.catalog = s.leader.catalog
 }
 
 func (s *simulation) editPolicy(change func(*hubv1.RegistryPolicy)) {
@@ -320,15 +236,17 @@ func (s *simulation) pass(d time.Duration) {
 
 func (s *simulation) report() {
 	for _, site := range s.sites {
-		entries := map[names.Digest]report.Entry{}
+		var statuses []*linkv1.ObjectStatus
 		if site.apply != nil {
-			status := &linkv1.PackedObjectStatus{Hash: site.apply.GetHash(), State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{{Ready: 1}}}
+			status := &linkv1.ObjectStatus{Key: site.apply.GetKey(), Hash: site.apply.GetHash(), State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{{Ready: 1}}}
 			if strings.HasPrefix(holdingOf(site.apply).password, "wrong") {
 				status.State = linkv1.State_STATE_FAILED
 			}
-			entries[mirrorKey.ID()] = report.Entry{PackedObjectStatus: status}
+			statuses = append(statuses, status)
 		}
-		s.leader.reports.bySpoke[site.name] = unpacked{entries: entries, heardAfter: time.Now()}
+		obj := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: site.name}, Stream: hubv1.Stream{HeardAfter: new(metav1.NowMicro())}}
+		s.Expect(report.Fill(obj, statuses)).To(Succeed())
+		s.leader.reports.Set(obj, false)
 	}
 }
 

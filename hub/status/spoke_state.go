@@ -21,6 +21,7 @@ import (
 func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition metav1.Condition, stateOfCA func(pin string) hubv1.CAState) {
 	status := &spoke.Status
 	status.ObservedGeneration, status.Versions = spoke.Generation, report.Versions
+	status.Capacity = report.Capacity
 
 	status.Certificate = nil
 	if presented := report.Stream.Certificate; presented != nil {

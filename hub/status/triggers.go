@@ -1,13 +1,13 @@
 package status
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 )
@@ -20,14 +20,15 @@ const (
 	maxBatchDelay = 10 * time.Second
 )
 
-// queueBatch queues policies after a change on one cluster. The caller holds mu.
+// queueBatch queues policies after a change on one cluster. Each namespace waits only for its own
+// work. The caller holds mu.
 func (r *policyReconciler) queueBatch(policies []*policyState) {
-	var cost time.Duration
+	costs := map[string]time.Duration{}
 	for _, state := range policies {
-		cost += time.Duration(state.aggregateTime.Load())
+		costs[state.key.Namespace] += time.Duration(state.aggregateTime.Load())
 	}
 	for _, state := range policies {
-		r.queue.AddAfter(state.key, min(maxBatchDelay, batchFactor*cost))
+		r.queue.AddAfter(state.key, min(maxBatchDelay, batchFactor*costs[state.key.Namespace]))
 	}
 }
 
@@ -70,7 +71,7 @@ func (r *policyReconciler) setContracts(key kinds.Key, contracts []string) {
 // SpokeChanged implements placement.Listener.
 func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
 	alike := placement.PlacedAlike(before, after)
-	if alike && equality.Semantic.DeepEqual(before.Status.Conditions, after.Status.Conditions) {
+	if alike && before.Generation == after.Generation && equality.Semantic.DeepEqual(before.Status.Conditions, after.Status.Conditions) {
 		return
 	}
 	if !alike && after != nil && placement.NeedsLabelCheck(after) {
@@ -79,31 +80,40 @@ func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
 	r.queueAll()
 }
 
-func (r *policyReconciler) queueAll() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.queueBatch(slices.Collect(maps.Values(r.policies)))
+func (r *policyReconciler) queueAll() { r.queueWhere(func(*policyState) bool { return true }) }
+
+func (r *policyReconciler) queueWantingRoom() {
+	r.queueWhere(func(state *policyState) bool { return state.wantsRoom.Load() })
 }
 
-func (r *policyReconciler) reportChanged(obj *hubv1.SpokeReport, deleted bool) {
-	changed, filled, heard := r.reports.set(obj, deleted)
-	if filled {
-		r.queueAll() // A policy that does not fit on the cluster has no entry that could change.
-	}
-	r.queueByContract(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
+func (r *policyReconciler) queueWhere(concerns func(*policyState) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var policies []*policyState
-	for id := range changed {
-		if state := r.policies[id]; state != nil {
+	for _, state := range r.policies {
+		if concerns(state) {
 			policies = append(policies, state)
 		}
 	}
-	if heard {
-		for _, state := range r.policies {
-			if state.awaitsWord.Load() {
-				policies = append(policies, state)
-			}
+	r.queueBatch(policies)
+}
+
+func (r *policyReconciler) reportChanged(change reports.Change) {
+	if change.Fills() {
+		r.queueAll() // A policy that does not fit on the cluster has no entry that could change.
+	}
+	changed := change.Entries()
+	r.queueByContract(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
+	heard, streamChanged := change.After.HeardAfter.After(change.Before.HeardAfter), change.ChangesStream()
+	// A copy that becomes ready no longer counts twice against the cluster's room.
+	mayFreeRoom := change.ChangesCapacity() || len(changed) > 0
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var policies []*policyState
+	for id, state := range r.policies {
+		if changed.Has(id) || (heard && state.awaitsWord.Load()) || (streamChanged && state.picks.Load()) || (mayFreeRoom && state.wantsRoom.Load()) {
+			policies = append(policies, state)
 		}
 	}
 	r.queueBatch(policies)

@@ -41,6 +41,9 @@ func ParseKey(s string) (key Key, ok bool) {
 // ID stands for the key where its text would take too much room.
 func (k Key) ID() names.Digest { return names.DigestOf(k.Kind + "/" + k.Namespace + "/" + k.Name) }
 
+// GetNamespace returns the key's namespace.
+func (k Key) GetNamespace() string { return k.Namespace }
+
 // NamespacedName returns the key as a client takes it.
 func (k Key) NamespacedName() types.NamespacedName {
 	return types.NamespacedName{Namespace: k.Namespace, Name: k.Name}

@@ -50,6 +50,13 @@ func AmountsOf(list corev1.ResourceList) Amounts {
 	return amounts
 }
 
+// Add adds amounts to a sum, up to MaxAmount.
+func Add(sum, amounts Amounts) {
+	for name, amount := range amounts {
+		sum[name] = min(sum[name]+amount, MaxAmount)
+	}
+}
+
 // Quantity is the inverse of Amount.
 func Quantity(name string, amount int64) resource.Quantity {
 	switch {

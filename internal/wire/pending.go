@@ -51,3 +51,24 @@ func (p *Pending) Take() []kinds.Key {
 	p.mu.Unlock()
 	return slices.SortedFunc(maps.Keys(keys), kinds.Key.Compare)
 }
+
+// TakeTurn is Take, but leaves in the set what a namespace has beyond a limit. The set is then
+// ready again.
+func (p *Pending) TakeTurn(limit int) (turn []kinds.Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	taken := map[string]int{}
+	for key := range p.keys {
+		if taken[key.Namespace]++; key.Namespace == "" || taken[key.Namespace] <= limit {
+			turn = append(turn, key)
+			delete(p.keys, key)
+		}
+	}
+	if len(p.keys) > 0 {
+		p.ready.Raise()
+	} else {
+		p.keys = map[kinds.Key]struct{}{} // A map never gives memory back.
+	}
+	slices.SortFunc(turn, kinds.Key.Compare)
+	return turn
+}

@@ -52,6 +52,10 @@ const (
 	// OtherRuntimes names the count that takes all runtimes beyond that.
 	OtherRuntimes = "other"
 
+	// MaxResources and MaxArchitectures bound those that a cluster's capacity names.
+	MaxResources     = 32
+	MaxArchitectures = 8
+
 	// MaxWordBytes bounds a reason, a version or a runtime's name.
 	MaxWordBytes = 63
 

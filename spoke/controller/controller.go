@@ -25,6 +25,8 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/kube/fair"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
@@ -97,9 +99,21 @@ func New(ctx context.Context, cl *provider.Cluster, opts Options) *Controller {
 // NewTyped is New for another type of request.
 func NewTyped[R mcreconcile.ClusterAware[R]](ctx context.Context, cl *provider.Cluster, opts Options) *Typed[R] {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[R](cmp.Or(opts.MinBackoff, 50*time.Millisecond), cmp.Or(opts.MaxBackoff, 15*time.Second))
-	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[R]{Name: opts.Name})
+	queue := fair.Options[R]{Workers: opts.Workers, NamespaceOf: namespaceOf[R]}.NewQueue(opts.Name, backoff)
 	context.AfterFunc(ctx, queue.ShutDown)
 	return &Typed[R]{opts: opts, cluster: cl, queue: queue}
+}
+
+// namespaceOf returns the tenant of a request. One of another type is the cluster's own.
+func namespaceOf[R mcreconcile.ClusterAware[R]](request R) string {
+	switch request := fmt.Stringer(request).(type) {
+	case mcreconcile.Request:
+		return request.Namespace
+	case mcreconcile.WithCluster[kinds.Key]:
+		return request.Request.Namespace
+	default:
+		return ""
+	}
 }
 
 // Watch sends the events of a cached kind to a handler, and every object again at each

@@ -132,6 +132,7 @@ func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.Objec
 			s.kind.SetSpec(live, want.object.DeepCopyObject().(spokev1.Object))
 		}
 		setOrphaned(live, false)
+		delete(live.GetAnnotations(), spokev1.MovedAnnotation)
 		return nil
 	})
 	if err != nil {
@@ -192,6 +193,9 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 		if !s.owns(live) {
 			return nil, s.deleteCopies(ctx) // What the nodes have under its name is not ours to wait for.
 		}
+		if err := s.markMoved(ctx, live); err != nil {
+			return progressing(), err
+		}
 		if err := s.delete(ctx, live); err != nil {
 			return progressing(), err
 		}
@@ -207,6 +211,18 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 		return progressing(), s.deleteCopies(ctx)
 	}
 	return nil, s.deleteCopies(ctx)
+}
+
+// markMoved tells the finalizers of an object that is about to be deleted that it lives on elsewhere.
+func (s *syncer) markMoved(ctx context.Context, live spokev1.Object) error {
+	if !s.intent.moved || len(live.GetFinalizers()) == 0 || live.GetDeletionTimestamp() != nil || live.GetAnnotations()[spokev1.MovedAnnotation] == "true" {
+		return nil
+	}
+	if err := s.check(live); err != nil {
+		return err
+	}
+	live.GetAnnotations()[spokev1.MovedAnnotation] = "true"
+	return wrapError("writing", live, s.cluster.GetClient().Update(ctx, live))
 }
 
 func (s *syncer) empty() spokev1.Object {

@@ -183,7 +183,7 @@ func TestSomebodyElsesObjectIsNeitherChangedNorWithdrawn(t *testing.T) {
 	theirs := f.config()
 	f.send(1)
 	f.Expect(f.reconcile()).To(haveCause(linkv1.State_STATE_FAILED, reasons.Conflict))
-	f.Withdraw(mirror)
+	f.Withdraw(mirror, false)
 	f.Expect(f.reconcile()).To(BeNil())
 	f.Expect(f.config()).To(Equal(theirs))
 }
@@ -193,7 +193,7 @@ func TestAWithdrawalIsDoneOnlyOnceTheNodesHaveUndoneIt(t *testing.T) {
 	f.send(1)
 	f.reconcile()
 	f.cluster.Failures.PostInEffect(sets.New(mirror))
-	f.Withdraw(mirror)
+	f.Withdraw(mirror, false)
 	f.Expect(f.Expects(mirror)).To(BeFalse())
 	f.Expect(f.reconcile()).To(HaveField("State", linkv1.State_STATE_PROGRESSING))
 	f.Expect(f.config()).To(BeNil())
@@ -208,7 +208,7 @@ func TestAWithdrawalDoesNotWaitForSomebodyElsesObject(t *testing.T) {
 	f := newFixture(t)
 	f.Expect(f.api.Create(f.ctx, &spokev1.RegistryConfig{ObjectMeta: metav1.ObjectMeta{Name: mirror.Name, UID: "theirs"}})).To(Succeed())
 	f.cluster.Failures.PostInEffect(sets.New(mirror))
-	f.Withdraw(mirror)
+	f.Withdraw(mirror, false)
 	f.Expect(f.reconcile()).To(BeNil())
 	f.Expect(f.config()).NotTo(BeNil())
 }
@@ -220,7 +220,7 @@ func TestAPauseBlocksAWithdrawal(t *testing.T) {
 	config := f.config()
 	config.Annotations[spokev1.ManagedAnnotation] = "false"
 	f.Expect(f.api.Update(f.ctx, config)).To(Succeed())
-	f.Withdraw(mirror)
+	f.Withdraw(mirror, false)
 	f.Expect(f.reconcile()).To(haveCause(linkv1.State_STATE_PAUSED, reasons.WithdrawalBlocked))
 	f.Expect(f.config()).NotTo(BeNil())
 }

@@ -74,7 +74,8 @@ type intent struct {
 	// refused is newer than content, but the cluster does not accept it.
 	refused *refusal
 
-	withdraw bool
+	// moved is true if the object is withdrawn because its policy has picked another cluster.
+	withdraw, moved bool
 
 	// orphaned is nil until the hub has said. The object's label then stays as it is.
 	orphaned *bool
@@ -131,8 +132,8 @@ func (s *Store) Keep(key kinds.Key, orphaned bool) {
 }
 
 // Withdraw removes an object and its copies.
-func (s *Store) Withdraw(key kinds.Key) {
-	s.instruct(key, func(i *intent) { *i = intent{withdraw: true} })
+func (s *Store) Withdraw(key kinds.Key, moved bool) {
+	s.instruct(key, func(i *intent) { *i = intent{withdraw: true, moved: moved} })
 }
 
 // Answered says that the hub has answered the whole inventory.

@@ -44,8 +44,9 @@ func (s *syncer) finalize(ctx context.Context) error {
 		return err
 	}
 	// A Function that never had pods has not subscribed, but an earlier Function of
-	// the same name may have.
-	if subscription := render.Subscription(f); subscription != "" && f.Status.Written[statefulSetKind] != "" {
+	// the same name may have. One that has moved leaves its subscription to the new copy.
+	moved := f.Annotations[spokev1.MovedAnnotation] == "true"
+	if subscription := render.Subscription(f); subscription != "" && f.Status.Written[statefulSetKind] != "" && !moved {
 		st := failed(reasons.Paused, "the StatefulSet is paused, and goes on running")
 		if !running {
 			if st, err = s.cleanUp(ctx); err != nil {

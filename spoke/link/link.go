@@ -45,7 +45,7 @@ type Store interface {
 	Apply(*linkv1.Apply)
 	Renew(*linkv1.Renew)
 	Keep(key kinds.Key, orphaned bool)
-	Withdraw(kinds.Key)
+	Withdraw(key kinds.Key, moved bool)
 
 	// Answered says that the hub has answered the whole inventory.
 	Answered()
@@ -72,6 +72,15 @@ type Market interface {
 	Serve(context.Context, grpc.ClientConnInterface)
 }
 
+// Meter measures a cluster.
+type Meter interface {
+	// Capacity returns the same pointer until the hub should know something else.
+	Capacity(context.Context) (*linkv1.Capacity, error)
+
+	// Due receives when that may have happened.
+	Due() <-chan struct{}
+}
+
 // Link connects one cluster.
 type Link struct {
 	// Name is the cluster's name on the hub.
@@ -79,6 +88,7 @@ type Link struct {
 	Hub    settings.Hub
 	Store  Store
 	Market Market
+	Meter  Meter
 
 	// ProcessID tells the hub that a new stream replaces an old one, and is not
 	// a clone's.

@@ -98,7 +98,7 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 		case *linkv1.SyncResponse_Keep:
 			l.Store.Keep(wire.KeyOf(body.Keep.GetKey()), body.Keep.GetOrphaned())
 		case *linkv1.SyncResponse_Withdraw:
-			l.Store.Withdraw(wire.KeyOf(body.Withdraw.GetKey()))
+			l.Store.Withdraw(wire.KeyOf(body.Withdraw.GetKey()), body.Withdraw.GetMoved())
 		}
 	}
 }
@@ -113,7 +113,7 @@ func causeOr(ctx context.Context, err error) error {
 // send has its heartbeats follow the hub's, which raise beat. Those go out in
 // batches, so a hub wakes once for the answers of many clusters.
 func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, hello *linkv1.Hello, beat wake.Signal) error {
-	changed, out := l.Store.Changed(), reporter{stream: stream, pace: wire.NewPace()}
+	changed, out := l.Store.Changed(), &reporter{stream: stream, pace: wire.NewPace(), meter: l.Meter}
 	changed.Take() // The inventory covers these.
 	if err := stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: hello}}); err != nil {
 		return err
@@ -139,6 +139,8 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 			err = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
 		case <-changed.Ready():
 			err = l.report(ctx, out, changed.Take())
+		case <-l.Meter.Due():
+			err = out.send(ctx, &linkv1.Report{})
 		case <-l.Market.OffersChanged():
 			before := offered
 			if offered, err = l.Market.Offers(ctx); err == nil && !proto.Equal(before, offered) {
@@ -149,7 +151,7 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 	return err
 }
 
-func (l *Link) report(ctx context.Context, out reporter, keys []kinds.Key) error {
+func (l *Link) report(ctx context.Context, out *reporter, keys []kinds.Key) error {
 	for len(keys) > 0 {
 		report := &linkv1.Report{}
 		for count, size := 0, 0; len(keys) > 0 && count < wire.ObjectsPerReport && size < wire.BytesPerReport; count, keys = count+1, keys[1:] {
@@ -171,9 +173,25 @@ func (l *Link) report(ctx context.Context, out reporter, keys []kinds.Key) error
 type reporter struct {
 	stream linkv1.LinkService_SyncClient
 	pace   *rate.Limiter
+	meter  Meter
+
+	// capacity is the one that was last sent.
+	capacity *linkv1.Capacity
 }
 
-func (r reporter) send(ctx context.Context, report *linkv1.Report) error {
+// send adds the capacity if that has changed, so the hub never hears that an object is ready
+// before it knows what room is left. It drops a report that says nothing.
+func (r *reporter) send(ctx context.Context, report *linkv1.Report) error {
+	capacity, err := r.meter.Capacity(ctx)
+	if err != nil {
+		return err
+	}
+	if capacity != r.capacity {
+		r.capacity, report.Capacity = capacity, capacity
+	}
+	if proto.Size(report) == 0 {
+		return nil
+	}
 	message := &linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: report}}
 	if err := r.pace.WaitN(ctx, wire.Cost(message)); err != nil {
 		return err

@@ -20,10 +20,12 @@ type bare struct {
 	Market
 }
 
-func (bare) Keys() []kinds.Key                              { return nil }
-func (bare) Changed() *wire.Pending                         { return wire.NewPending() }
-func (bare) Offers(context.Context) (*linkv1.Offers, error) { return &linkv1.Offers{}, nil }
-func (bare) OffersChanged() <-chan struct{}                 { return nil }
+func (bare) Keys() []kinds.Key                                  { return nil }
+func (bare) Changed() *wire.Pending                             { return wire.NewPending() }
+func (bare) Offers(context.Context) (*linkv1.Offers, error)     { return &linkv1.Offers{}, nil }
+func (bare) OffersChanged() <-chan struct{}                     { return nil }
+func (bare) Capacity(context.Context) (*linkv1.Capacity, error) { return nil, nil }
+func (bare) Due() <-chan struct{}                               { return nil }
 
 // pulse is a stream that passes on when each heartbeat was sent.
 type pulse struct {
@@ -42,7 +44,7 @@ func (p pulse) Send(message *linkv1.SyncRequest) error {
 func TestHeartbeatsAnswerTheHubsAndGoOnWithoutThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, stream, beat := NewWithT(t), pulse{beats: make(chan time.Time, 10)}, wake.New()
-		l := &Link{Store: bare{}, Market: bare{}}
+		l := &Link{Store: bare{}, Market: bare{}, Meter: bare{}}
 		go func() { _ = l.send(t.Context(), stream, &linkv1.Hello{}, beat) }()
 
 		for _, gap := range []time.Duration{3 * time.Second, wire.HeartbeatInterval, wire.HeartbeatInterval + heartbeatSlack/2} {

@@ -32,7 +32,7 @@ type Delivery interface {
 	Expects(kinds.Key) bool
 
 	// Withdraw has the hub hear of a deleted object until no node has it any more.
-	Withdraw(kinds.Key)
+	Withdraw(key kinds.Key, moved bool)
 
 	// HasSynced reports whether the cache shows all of the hub's objects of a kind.
 	HasSynced(context.Context, *kinds.Kind) bool

@@ -110,7 +110,7 @@ func (r *reconciler) resumeWithdrawals(ctx context.Context) error {
 	for _, cfg := range deletedConfigs(v) {
 		// A delivered config that was deleted by hand is about to be created again.
 		if key := keyOf(cfg.source); !r.delivery.Expects(key) {
-			r.delivery.Withdraw(key)
+			r.delivery.Withdraw(key, false)
 		}
 	}
 	return nil

@@ -65,7 +65,9 @@ type PolicySpec struct {
 	Urgent bool `json:"urgent,omitempty"`
 }
 
-// Placement selects the union of its fields.
+// Placement selects the union of its fields. A namespaced policy selects only among the clusters
+// that its namespace's ClusterGrants give it.
+// +kubebuilder:validation:XValidation:rule="!has(self.pick) || has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames) > 0)",message="pick chooses among the clusters of clusterSelector and clusterNames, so set one of them"
 // +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames) > 0) || (has(self.contracts) && size(self.contracts) > 0)",message="set clusterSelector or clusterNames; clusterSelector: {} selects every cluster"
 type Placement struct {
 	// ClusterSelector selects Spokes by their labels on the hub. {} selects
@@ -90,6 +92,10 @@ type Placement struct {
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +optional
 	Contracts []string `json:"contracts,omitempty"`
+
+	// Pick gives the policy to only some of the selected clusters. Contracts come on top of those.
+	// +optional
+	Pick *Pick `json:"pick,omitempty"`
 }
 
 // Override patches the template for the union of the clusters that it selects.
@@ -130,6 +136,14 @@ type Brake struct {
 
 // HeldWithdrawal is a withdrawal that waits for a confirmation.
 type HeldWithdrawal struct {
+	// ID is the value of the annotation that confirms it.
+	// +optional
+	ID string `json:"id,omitempty"`
+
+	// ByGrants is true if the namespace's ClusterGrants have changed.
+	// +optional
+	ByGrants bool `json:"byGrants,omitempty"`
+
 	// Clusters is how many clusters would lose the policy.
 	Clusters int32 `json:"clusters"`
 
@@ -176,6 +190,12 @@ type PolicyStatus struct {
 	// ClearedPlacement identifies the placement of that generation.
 	// +optional
 	ClearedPlacement string `json:"clearedPlacement,omitempty"`
+
+	// ClearedGrants identifies the selector of each ClusterGrant under which it was cleared.
+	// +optional
+	ClearedGrants map[string]string `json:"clearedGrants,omitempty"`
+
+	Picks `json:",inline"`
 
 	// HeldWithdrawal is set while the brake holds this generation's withdrawal.
 	// +optional
@@ -230,7 +250,7 @@ type PolicyStatus struct {
 // ClusterCount counts a policy's clusters. Ready, Progressing, Waiting, Failed and
 // Unreachable add up to Selected.
 type ClusterCount struct {
-	// Selected is the number of clusters that the placement selects.
+	// Selected is the number of clusters that the placement selects, or has picked.
 	Selected int32 `json:"selected"`
 
 	// Ready clusters last reported ready for exactly what they should hold,
@@ -251,7 +271,8 @@ type ClusterCount struct {
 	// Unreachable clusters are offline, and lack what they should hold.
 	Unreachable int32 `json:"unreachable"`
 
-	// Leaving clusters are no longer selected, and keep the policy until their maintenance window opens.
+	// Leaving clusters are no longer selected or picked, and keep the policy until their maintenance
+	// window opens, or their replacement is ready.
 	// +optional
 	Leaving int32 `json:"leaving,omitempty"`
 }

@@ -11,6 +11,11 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Connected")].message`
 // +kubebuilder:printcolumn:name="Kubernetes",type=string,JSONPath=`.status.kubernetesVersion`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
+// +kubebuilder:printcolumn:name="Cordoned",type=boolean,JSONPath=`.spec.unschedulable`,priority=1
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.capacity.nodes`,priority=1
+// +kubebuilder:printcolumn:name="Architectures",type=string,JSONPath=`.status.capacity.architectures`,priority=1
+// +kubebuilder:printcolumn:name="Free CPU",type=string,JSONPath=`.status.capacity.free.cpu`,priority=1
+// +kubebuilder:printcolumn:name="Free memory",type=string,JSONPath=`.status.capacity.free.memory`,priority=1
 // +kubebuilder:printcolumn:name="Last seen",type=date,JSONPath=`.status.lastSeenAt`,priority=1
 // +kubebuilder:printcolumn:name="CA",type=string,JSONPath=`.status.certificate.ca`,priority=1
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.certificate.expiresAt`,priority=1
@@ -54,6 +59,14 @@ type SpokeSpec struct {
 	// Absent, it is UTC.
 	// +optional
 	TimeZone TimeZone `json:"timeZone,omitempty"`
+
+	// Unschedulable keeps policies from newly picking the cluster. `hubward cordon` sets it.
+	// +optional
+	Unschedulable bool `json:"unschedulable,omitempty"`
+
+	// Drain also moves the policies that have picked the cluster to others. `hubward drain` sets it.
+	// +optional
+	Drain bool `json:"drain,omitempty"`
 }
 
 // SpokeStatus is what the hub knows of a cluster.
@@ -63,6 +76,10 @@ type SpokeStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	Versions `json:",inline"`
+
+	// Capacity is what the cluster last said of its nodes.
+	// +optional
+	Capacity *Capacity `json:"capacity,omitempty"`
 
 	// LastSeenAt is when the hub lost the cluster's last stream. It is absent
 	// while the cluster is connected, and if it never was.

@@ -26,8 +26,17 @@ type SpokeReport struct {
 
 	Versions `json:",inline"`
 
+	// Capacity is what the cluster says of its nodes.
+	// +optional
+	Capacity *Capacity `json:"capacity,omitempty"`
+
 	// Objects counts what the cluster holds.
 	Objects ObjectCount `json:"objects"`
+
+	// FullNamespaces have their share of the cluster's limit on objects, and get no more.
+	// +listType=atomic
+	// +optional
+	FullNamespaces []string `json:"fullNamespaces,omitempty"`
 
 	// Packed is the state of every object, compressed. Policies' statuses show
 	// it in readable form.

@@ -22,6 +22,10 @@ const (
 	// cluster is theirs.
 	DeliveredToAnnotation = "hubward.dev/delivered-to"
 
+	// MovedAnnotation is "true" on a Function that is deleted because its policy has moved to
+	// another cluster. Its subscription stays, whatever cleanupSubscription says.
+	MovedAnnotation = "hubward.dev/moved"
+
 	// OrphanedLabel is "true" on a delivered object whose policy the hub does
 	// not know.
 	OrphanedLabel = "hubward.dev/orphaned"

@@ -37,6 +37,7 @@ spec:
             {{- range $name, $value := .Values.brake }}
             - --brake-{{ $name }}={{ int $value }}
             {{- end }}
+            - --default-grant={{ ne (toString .Values.defaultGrant) "false" }}
             {{- range dig "allowedPrefixes" list (.Values.sources | default dict) }}
             - {{ print "--allowed-source-prefix=" . | quote }}
             {{- end }}

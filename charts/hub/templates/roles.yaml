@@ -9,6 +9,7 @@ rules:
   - ""
   resources:
   - configmaps
+  - namespaces
   verbs:
   - list
   - watch
@@ -50,6 +51,16 @@ rules:
   - customresourcedefinitions
   verbs:
   - get
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - hubward-view
+  resources:
+  - leases
+  verbs:
+  - create
+  - delete
+  - patch
 - apiGroups:
   - events.k8s.io
   resources:
@@ -93,6 +104,23 @@ rules:
 - apiGroups:
   - hub.hubward.dev
   resources:
+  - clustergrants
+  verbs:
+  - create
+  - list
+  - watch
+- apiGroups:
+  - hub.hubward.dev
+  resourceNames:
+  - default
+  resources:
+  - clustergrants
+  verbs:
+  - delete
+  - get
+- apiGroups:
+  - hub.hubward.dev
+  resources:
   - contracts
   verbs:
   - create
@@ -110,6 +138,16 @@ rules:
   - spokes/status
   verbs:
   - update
+- apiGroups:
+  - hub.hubward.dev
+  resources:
+  - fleetviews
+  verbs:
+  - create
+  - delete
+  - list
+  - update
+  - watch
 - apiGroups:
   - hub.hubward.dev
   resources:

@@ -15,8 +15,10 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/link"
 )
 
@@ -68,10 +70,13 @@ func (f *Fleet) start(ctx context.Context, name string, identity *vault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// Clusters differ in size, as real ones do, so their reports differ too.
-	s := &store{nodes: int32(3 + len(f.stores)%97), instructions: &f.instructions, changed: wire.NewPending()}
+	nodes := int64(3 + len(f.stores)%97)
+	room := market.Amounts{market.CPU: nodes * 8000, market.Memory: nodes * 32 << 30, market.Pods: nodes * 110}
+	capacity := &linkv1.Capacity{Nodes: int32(nodes), Architectures: []string{"amd64"}, Allocatable: room, Free: room}
+	s := &store{capacity: capacity, instructions: &f.instructions, changed: wire.NewPending()}
 	f.stores = append(f.stores, s)
 	go (&link.Link{
-		Name: name, Hub: f.gateway, Store: s, Market: noMarket{}, ProcessID: rand.Text(),
+		Name: name, Hub: f.gateway, Store: s, Meter: s, Market: noMarket{}, ProcessID: rand.Text(),
 		Client: identity, API: identity, Namespace: lab.SpokeNamespace,
 		Token:             func(context.Context) string { return f.token },
 		KubernetesVersion: func(context.Context) string { return "simulated" },

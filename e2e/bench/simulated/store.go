@@ -19,9 +19,9 @@ import (
 // applyTime is how long an object is progressing.
 const applyTime = 100 * time.Millisecond
 
-// store is a cluster in memory, on which everything succeeds. It implements link.Store.
+// store is a cluster in memory, on which everything succeeds. It implements link.Store and link.Meter.
 type store struct {
-	nodes        int32
+	capacity     *linkv1.Capacity
 	instructions *atomic.Int64
 	changed      *wire.Pending
 	answeredAt   atomic.Pointer[time.Time]
@@ -57,7 +57,7 @@ func (s *store) Keep(key kinds.Key, orphaned bool) {
 	s.change(key, func() { s.held[key] = object{ready: true, orphaned: orphaned} })
 }
 
-func (s *store) Withdraw(key kinds.Key) {
+func (s *store) Withdraw(key kinds.Key, _ bool) {
 	s.instructions.Add(1)
 	s.change(key, func() { delete(s.held, key) })
 }
@@ -71,6 +71,11 @@ func (s *store) change(key kinds.Key, f func()) {
 	f()
 	s.changed.Add(key)
 }
+
+// Capacity never changes.
+func (s *store) Capacity(context.Context) (*linkv1.Capacity, error) { return s.capacity, nil }
+
+func (*store) Due() <-chan struct{} { return nil }
 
 func (s *store) Answered() { s.answeredAt.Store(new(time.Now())) }
 
@@ -91,7 +96,7 @@ func (s *store) Status(key kinds.Key) *linkv1.ObjectStatus {
 	}
 	status := &linkv1.ObjectStatus{Key: wire.Key(key), Hash: obj.hash, State: linkv1.State_STATE_PROGRESSING, Orphaned: obj.orphaned}
 	if obj.ready {
-		status.State, status.Nodes = linkv1.State_STATE_READY, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Ready: s.nodes}}
+		status.State, status.Nodes = linkv1.State_STATE_READY, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Ready: s.capacity.GetNodes()}}
 	}
 	return status
 }

@@ -18,6 +18,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/spec"
 )
 
 const (
@@ -43,7 +44,7 @@ func shared(name string) metav1.ObjectMeta {
 func shareConnection(ctx context.Context) {
 	Expect(edge.Client.Create(ctx, restricted(namespace))).To(Succeed())
 	for _, obj := range []client.Object{
-		restricted(namespace),
+		restricted(namespace), spec.GrantOf(namespace),
 		&corev1.ConfigMap{ObjectMeta: shared("pulsar"), Data: map[string]string{"brokerServiceURL": brokerURL, "webServiceURL": webURL}},
 		&corev1.Secret{ObjectMeta: shared("login"), StringData: map[string]string{
 			"clientAuthenticationPlugin": tokenPlugin, "clientAuthenticationParameters": "token:" + pulsar.token,

@@ -22,6 +22,8 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		ObservedGeneration: obj.GetGeneration(),
 		ClearedGeneration:  clearance.Generation,
 		ClearedPlacement:   clearance.Placement,
+		ClearedGrants:      clearance.Grants,
+		Picks:              policy.Picks,
 		HeldWithdrawal:     clearance.Held,
 		HeldRelabel:        clearance.Relabel,
 		Conditions:         status.Conditions,

@@ -34,16 +34,46 @@ type Cluster struct {
 	// HeardAfter is a moment after which its gateway has heard from it.
 	HeardAfter time.Time
 
-	// Full is true if it has no room for another object.
+	// Full is true if it has no room for another object of the key's namespace.
 	Full bool
 
 	// Unreported is true if it has no SpokeReport, as after a restore.
 	Unreported bool
 }
 
+// Join adds to each of a policy's targets what its cluster has reported.
+func Join(policy *placement.Policy, targets []placement.Target, reports func(cluster string) *report.Unpacked) []Cluster {
+	// Most targets have the policy's own key, so that is hashed only once.
+	clusters, own := make([]Cluster, len(targets)), policy.Key.ID()
+	for i, target := range targets {
+		id, reported := own, reports(target.Cluster)
+		if target.Key != policy.Key {
+			id = target.Key.ID()
+		}
+		clusters[i] = Cluster{
+			Target: target, Entry: reported.Entries[id], ClosedAt: reported.ClosedAt, HeardAfter: reported.HeardAfter,
+			Full: reported.IsFull(target.Key.Namespace), Unreported: reported.Object == nil,
+		}
+	}
+	return clusters
+}
+
 var causeFull = hubv1.Cause{
 	Reason:  reasons.ClusterFull,
 	Message: fmt.Sprintf("the cluster holds %d delivered objects, which is the limit; merge or withdraw some of its policies", wire.MaxObjects),
+}
+
+// A tenant is not told how much the cluster holds for others.
+var causeShareUsed = hubv1.Cause{
+	Reason:  reasons.ClusterFull,
+	Message: "the namespace has as many delivered objects on the cluster as it may; merge or withdraw some of its policies",
+}
+
+func (c Cluster) whyFull() hubv1.Cause {
+	if c.Key.Namespace != "" {
+		return causeShareUsed
+	}
+	return causeFull
 }
 
 func (c Cluster) lacksRoom() bool { return c.Full && !c.observed().Exists }
@@ -125,7 +155,7 @@ func (c Cluster) stateFor(policy *placement.Policy, hasDesired, hasHead bool, st
 	case policy.AwaitsWindow(c.Target, c.observed()):
 		return Waiting, []hubv1.Cause{bounded(c.Calendar.Cause(c.Window))}, false
 	case c.lacksRoom():
-		return Progressing, []hubv1.Cause{causeFull}, false
+		return Progressing, []hubv1.Cause{c.whyFull()}, false
 	default:
 		return Progressing, nil, false
 	}
@@ -147,13 +177,8 @@ var passingFaults = []string{reasons.ReferenceNotShared, reasons.SnapshotMissing
 func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	out := rollout.Cluster{Spoke: c.Spoke, HeardAfter: c.HeardAfter, Calendar: c.Calendar}
 	if connection := c.connection(); connection != nil {
-		out.Connected = connection.Status == metav1.ConditionTrue
-		if out.Connected || WasLost(connection) {
-			out.Since = connection.LastTransitionTime.Time
-		}
-		// The condition follows the end of a stream by some seconds.
-		if WasLost(connection) && !c.ClosedAt.IsZero() {
-			out.Since = c.ClosedAt
+		if out.Connected = connection.Status == metav1.ConditionTrue; out.Connected || WasLost(connection) {
+			out.Since = c.Since(connection)
 		}
 	}
 
@@ -167,7 +192,7 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 	case c.Entry.GetState() == linkv1.State_STATE_PAUSED:
 		out.State = linkv1.State_STATE_PAUSED
 	case c.lacksRoom():
-		out.Cause = causeFull
+		out.Cause = c.whyFull()
 	case c.Entry.GetHash() != hash:
 		out.Awaited, out.OutsideWindow = awaitingReport, policy.AwaitsWindow(c.Target, c.observed())
 	case c.Entry.GetState() == linkv1.State_STATE_READY:
@@ -181,6 +206,15 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 		}
 	}
 	return out
+}
+
+// Since returns when the cluster connected or disconnected, given its Connected condition.
+func (c Cluster) Since(connection *metav1.Condition) time.Time {
+	// The condition follows the end of a stream by some seconds.
+	if WasLost(connection) && !c.ClosedAt.IsZero() {
+		return c.ClosedAt
+	}
+	return connection.LastTransitionTime.Time
 }
 
 const awaitingReport = "waiting for the cluster to report the revision"

@@ -28,15 +28,17 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 
 	var reason string
 	set, message := kube.MarkStalled, summary
-	switch stop := cmp.Or(heldByBrake(obj), fault); {
+	switch stop := cmp.Or(heldByBrake(obj), policy.MissingGrant(), fault); {
 	case stop != nil:
 		if reason, message = stop.Reason, stop.Message; stateOf(stop) == Progressing {
 			set = kube.MarkReconciling
 		}
 	case cursor != nil && cursor.Phase.HasFailed():
 		reason, message = string(cursor.Phase), DescribeFailure(policy, clusters)
+	case status.Pick != nil && status.Pick.Problem != nil && !spec.Suspend:
+		set, reason, message = byPickProblem(status.Pick.Problem), status.Pick.Problem.Reason, status.Pick.Problem.Message+"; "+summary
 	case n.Selected == 0:
-		reason, message = reasons.NoClusterSelected, "spec.placement selects no cluster; see: kubectl get spokes --show-labels"
+		reason, message = reasons.NoClusterSelected, describeNoCluster(obj)
 	case n.Failed > 0 && (!underWay || cursor.Since == nil): // A rollout that is pending or frozen has no clock.
 		reason = reasons.ClustersFailed
 	case spec.Suspend && (n.Waiting > 0 || underWay):
@@ -51,6 +53,13 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 	set(obj, reason, text.Line(message, MaxConditionBytes))
 }
 
+func describeNoCluster(obj hubv1.Policy) string {
+	if namespace := obj.GetNamespace(); namespace != "" {
+		return "spec.placement selects no cluster that is granted to the namespace; see: hubward status -n " + namespace
+	}
+	return "spec.placement selects no cluster; see: kubectl get spokes --show-labels"
+}
+
 // mark sets a policy's conditions.
 type mark = func(obj conditions.Setter, reason, message string)
 
@@ -61,11 +70,20 @@ func byPhase(phase hubv1.RolloutPhase) mark {
 	return kube.MarkReconciling
 }
 
+func byPickProblem(problem *hubv1.Cause) mark {
+	if problem.Reason == reasons.FailoverHeld || problem.Reason == reasons.RecoveringPicks {
+		return kube.MarkReconciling
+	}
+	return kube.MarkStalled
+}
+
 // byCounts returns the condition of a policy that has not failed, and has no rollout under way.
 func byCounts(status *hubv1.PolicyStatus) (_ mark, reason string) {
 	switch n := status.Clusters; {
 	case n.Progressing > 0:
 		return kube.MarkReconciling, reasons.Progressing
+	case n.Waiting == 0 && n.Leaving > 0 && status.Pick != nil:
+		return kube.MarkReconciling, reasons.Moving
 	case n.Waiting > 0, n.Leaving > 0:
 		return kube.MarkReconciling, reasons.ClustersWaiting
 	case n.Unreachable > 0:
@@ -95,9 +113,13 @@ func describe(problem hubv1.Problem) string {
 // heldByBrake says what the brake holds of a policy, or returns nil.
 func heldByBrake(obj hubv1.Policy) *hubv1.Cause {
 	if held := obj.GetPolicyStatus().HeldWithdrawal; held != nil {
+		cause, fix := "this edit", "correct spec.placement"
+		if held.ByGrants {
+			cause, fix = "the namespace's ClusterGrants", "have them corrected"
+		}
 		return &hubv1.Cause{Reason: reasons.WithdrawalHeld, Message: fmt.Sprintf(
-			"this edit would withdraw the policy from %d of %s; correct spec.placement, or confirm with: kubectl annotate --overwrite %s %s=%d",
-			held.Clusters, text.Count(held.Of, "cluster"), kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, obj.GetGeneration())}
+			"%s would withdraw the policy from %d of %s; %s, or confirm with: kubectl annotate --overwrite %s %s=%s",
+			cause, held.Clusters, text.Count(held.Of, "cluster"), fix, kubectlName(obj), hubv1.ConfirmWithdrawalAnnotation, held.ID)}
 	}
 	if held := obj.GetPolicyStatus().HeldRelabel; held != nil {
 		return &hubv1.Cause{Reason: reasons.RelabelHeld, Message: fmt.Sprintf(

@@ -5,7 +5,6 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/report"
 )
 
 // State is one cluster's state for one policy. Each has a count in hubv1.ClusterCount. It adds what
@@ -37,12 +36,11 @@ type Evaluation struct {
 }
 
 // Evaluator returns the function with which the leader evaluates the policy's targets. The CLI and the
-// dashboard use it to show each cluster. entry is what the target's cluster reported for the policy,
-// or the zero value.
-func Evaluator(policy *placement.Policy) func(target placement.Target, entry report.Entry) Evaluation {
+// dashboard use it to show each cluster.
+func Evaluator(policy *placement.Policy) func(Cluster) Evaluation {
 	fault := deliveryFault(policy)
-	return func(target placement.Target, entry report.Entry) Evaluation {
-		state, causes, hasHead := Cluster{Target: target, Entry: entry}.evaluate(policy, fault)
+	return func(c Cluster) Evaluation {
+		state, causes, hasHead := c.evaluate(policy, fault)
 		return Evaluation{State: state, Causes: causes, Current: hasHead}
 	}
 }

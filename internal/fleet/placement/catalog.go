@@ -44,6 +44,10 @@ type Catalog struct {
 	windows    []*window.Window // sorted by name
 	listeners  []Listener
 
+	// grants are by name. granted has the same grants, by namespace.
+	grants  map[string]*hubv1.ClusterGrant
+	granted map[string]Grants
+
 	// labels has, by name, the Spokes whose labels are unchecked, held, or have lately passed the brake.
 	labels map[string]labelState
 
@@ -53,7 +57,7 @@ type Catalog struct {
 
 	// These are for InputsChangedAt.
 	spokeChangedAt   map[string]time.Time
-	sharedChangedAt  map[kinds.Key]time.Time
+	inputChangedAt   map[kinds.Key]time.Time
 	windowsChangedAt time.Time
 }
 
@@ -67,11 +71,13 @@ func NewCatalog(namespace string) *Catalog {
 		labels:     map[string]labelState{},
 		revisions:  map[kinds.Key][]revision.Stored{},
 		shared:     &render.Shared{},
+		grants:     map[string]*hubv1.ClusterGrant{},
+		granted:    map[string]Grants{},
 		contracts:  map[string]*hubv1.Contract{},
 		byProvider: map[string]map[string]*hubv1.Contract{},
 
-		spokeChangedAt:  map[string]time.Time{},
-		sharedChangedAt: map[kinds.Key]time.Time{},
+		spokeChangedAt: map[string]time.Time{},
+		inputChangedAt: map[kinds.Key]time.Time{},
 	}
 }
 
@@ -84,7 +90,7 @@ func (c *Catalog) Listen(l Listener) {
 
 // InputsChangedAt returns when the catalog last saw a change to what decides one of
 // a spoke's objects, other than its policy: the Spoke's labels, its contracts, the
-// windows, or the policy's Secrets and ConfigMaps.
+// windows, or the policy's grants, Secrets and ConfigMaps.
 func (c *Catalog) InputsChangedAt(key kinds.Key, spoke string) time.Time {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -92,8 +98,8 @@ func (c *Catalog) InputsChangedAt(key kinds.Key, spoke string) time.Time {
 	if c.windowsChangedAt.After(at) {
 		at = c.windowsChangedAt
 	}
-	if policy := c.policyFor(key, spoke); policy != nil && c.sharedChangedAt[policy.Key].After(at) {
-		return c.sharedChangedAt[policy.Key]
+	if policy := c.policyFor(key, spoke); policy != nil && c.inputChangedAt[policy.Key].After(at) {
+		return c.inputChangedAt[policy.Key]
 	}
 	return at
 }
@@ -188,7 +194,7 @@ func (c *Catalog) setPolicy(kind *kinds.Kind, obj hubv1.Policy, deleted bool) {
 	key := kind.Key(obj)
 	if deleted {
 		delete(c.policies, key)
-		delete(c.sharedChangedAt, key)
+		delete(c.inputChangedAt, key)
 		c.notify(key, true)
 		return
 	}

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,32 @@ func (c *Catalog) KeysOn(key kinds.Key, spoke string) []kinds.Key {
 		}
 	}
 	return keys
+}
+
+// ContractsOf returns the Contracts that are open to a namespace.
+func (c *Catalog) ContractsOf(namespace string) (open []*hubv1.Contract) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, name := range slices.Sorted(maps.Keys(c.contracts)) {
+		if slices.Contains(c.contracts[name].Spec.FunctionNamespaces, namespace) {
+			open = append(open, c.contracts[name])
+		}
+	}
+	return open
+}
+
+// Lends reports whether a cluster provides any Contract.
+func (c *Catalog) Lends(spoke string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.byProvider[spoke]) > 0
+}
+
+// Owner returns the policy for one of a spoke's objects, or nil.
+func (c *Catalog) Owner(key kinds.Key, spoke string) *Policy {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.policyFor(key, spoke)
 }
 
 func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
@@ -108,8 +135,9 @@ func (c *Catalog) boughtTarget(policy *Policy, name string) Target {
 		return target
 	}
 	contract := c.contracts[name]
-	if contract == nil {
-		return fail(reasons.ContractNotFound, "there is no Contract %s; see: kubectl get contracts", name)
+	if contract == nil || !slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace) {
+		// A tenant must not be able to tell the two apart.
+		return fail(reasons.ContractNotFound, "no Contract %s is open to this namespace; check its name, and that its buyer has %s in functionNamespaces", name, key.Namespace)
 	}
 	target.Cluster = contract.Spec.Provider
 	if i, found := c.findSpoke(target.Cluster); found {
@@ -118,12 +146,10 @@ func (c *Catalog) boughtTarget(policy *Policy, name string) Target {
 	switch owner := c.contractPolicy(key, contract); {
 	case contract.Status.Phase.IsFinal():
 		return fail(reasons.ContractEnded, "the Contract %s is over", name)
-	case !slices.Contains(contract.Spec.FunctionNamespaces, key.Namespace):
-		return fail(reasons.ContractNotOpen, "the buyer of %s must add %s to functionNamespaces", name, key.Namespace)
 	case contract.Spec.PurchasedAt == nil:
 		return fail(reasons.ContractNotPurchased, "the Contract %s is only a hold; its buyer must set purchase", name)
 	case owner != nil && owner.Object.GetNamespace() != key.Namespace:
-		return fail(reasons.Conflict, "a policy of the same name in %s runs under %s; rename one of them", owner.Object.GetNamespace(), name)
+		return fail(reasons.Conflict, "the name is taken under %s; give the policy another", name)
 	case target.Spoke == nil:
 		return fail(reasons.ProviderNotFound, "the hub has no Spoke %s, which provides %s", target.Cluster, name)
 	}

@@ -39,6 +39,9 @@ type Decision struct {
 	// Apply is the content, for the action Apply.
 	Apply *linkv1.Apply
 
+	// Moved is true if the action is Withdraw, and the policy has picked other clusters.
+	Moved bool
+
 	// Window is set if a change waits for the cluster's maintenance window. The action is
 	// then Keep, and Renew may have what must not wait.
 	Window *hubv1.Cause
@@ -68,11 +71,16 @@ func (c *Catalog) Explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Ob
 	if i, found := c.findSpoke(spoke.Name); found {
 		spoke = c.spokes[i]
 	}
-	d := c.explain(key, c.viewOf(c.policyFor(key, spoke.Name), spoke), observed)
-	if d.Action != Orphan && c.labels[spoke.Name].isUnchecked() {
+	policy := c.policyFor(key, spoke.Name)
+	switch d := c.explain(key, c.viewOf(policy, spoke), observed); {
+	case d.Action != Orphan && c.labels[spoke.Name].isUnchecked():
 		return Keep.because("the leader has not checked the Spoke's new labels against the brake yet")
+	case (d.Action == Apply || d.Renew != nil) && policy.Key == key && !policy.IsGranted(spoke):
+		// A tenant sets its own brake, which may keep a copy but must not keep the cluster.
+		return Keep.because("the Spoke's new labels take it out of the namespace's grants")
+	default:
+		return d
 	}
-	return d
 }
 
 // explain decides by the labels that spoke has. The caller holds mu.
@@ -81,7 +89,7 @@ func (c *Catalog) explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Ob
 	policy, contract := c.policyFor(key, spoke.Name), c.byProvider[spoke.Name][key.Namespace]
 	switch {
 	case contract == nil:
-		d = decide(policy, c.evidenceFor(key), policy != nil && policy.Selects(spoke))
+		d = decideOwn(policy, c.evidenceFor(key), spoke)
 	case contract.Status.Phase.IsFinal():
 		return Withdraw.because("the Contract is over")
 	default:
@@ -109,6 +117,21 @@ func (c *Catalog) policyFor(key kinds.Key, spoke string) *Policy {
 		return c.contractPolicy(key, contract)
 	}
 	return c.policies[key]
+}
+
+// decideOwn is decide for an object under the policy's own key, where grants and picks count.
+func decideOwn(policy *Policy, tombstone evidence, spoke *hubv1.Spoke) Decision {
+	d := decide(policy, tombstone, policy != nil && policy.Selects(spoke))
+	switch {
+	case d.Action != Withdraw, policy == nil, policy.Object.GetDeletionTimestamp() != nil:
+	case policy.MissingGrant() != nil:
+		return Keep.because("the policy's namespace has no ClusterGrant")
+	case policy.awaitsRelease(spoke):
+		return Keep.because("the policy has not picked the cluster, and any copy there stays until its replacement is ready")
+	default:
+		d.Moved = policy.Pick() != nil
+	}
+	return d
 }
 
 // decide says what a spoke should do with the object of a policy, which is nil if the hub
@@ -146,7 +169,8 @@ func decide(policy *Policy, tombstone evidence, selected bool) Decision {
 }
 
 func (p *Policy) cleared() bool {
-	return p.Object.GetPolicyStatus().ClearedGeneration == p.Object.GetGeneration()
+	status := p.Object.GetPolicyStatus()
+	return status.ClearedGeneration == p.Object.GetGeneration() && maps.Equal(status.ClearedGrants, p.Grants.IDs)
 }
 
 // decidesLike reports whether decide treats p and other alike, as it does when
@@ -159,6 +183,7 @@ func (p *Policy) decidesLike(other *Policy) bool {
 		p.Object.GetGeneration() == other.Object.GetGeneration() &&
 		p.Object.GetDeletionTimestamp().Equal(other.Object.GetDeletionTimestamp()) &&
 		p.cleared() == other.cleared() && p.returnedAt().Equal(other.returnedAt()) &&
+		maps.Equal(p.Grants.IDs, other.Grants.IDs) && p.picked.Equal(other.picked) && p.released.Equal(other.released) &&
 		maps.EqualFunc(pinsOf(p.Revisions), pinsOf(other.Revisions), maps.Equal) &&
 		maps.EqualFunc(p.Snapshots, other.Snapshots, maps.Equal) &&
 		(p.Plan == nil || other.Plan == nil || p.Plan.ServesLike(other.Plan))

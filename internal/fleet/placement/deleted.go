@@ -40,6 +40,13 @@ func (c *Catalog) Tombstones() []*hubv1.Tombstone {
 	return slices.Concat(slices.Collect(maps.Values(c.tombstones))...)
 }
 
+// Knows reports whether a key has a policy or a Tombstone.
+func (c *Catalog) Knows(key kinds.Key) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.policies[key] != nil || len(c.tombstones[key]) > 0
+}
+
 // Deleted returns the record of the last deleted policy with this key.
 func (c *Catalog) Deleted(key kinds.Key) (_ revision.Deleted, ok bool) {
 	c.mu.RLock()

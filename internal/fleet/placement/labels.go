@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -33,6 +34,11 @@ func (s labelState) isUnchecked() bool { return !s.uncheckedSince.IsZero() }
 
 // IsEnrolled reports whether a cluster has ever joined under a Spoke's name, and so may hold policies.
 func IsEnrolled(spoke *hubv1.Spoke) bool { return spoke.Annotations[hubv1.KeyAnnotation] != "" }
+
+// IsConnected reports whether a Spoke's status says that it has a stream.
+func IsConnected(spoke *hubv1.Spoke) bool {
+	return meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition)
+}
 
 // setLabels reads a Spoke's record. The caller holds mu.
 func (c *Catalog) setLabels(spoke *hubv1.Spoke) {

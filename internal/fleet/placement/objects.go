@@ -39,6 +39,8 @@ func (c *Catalog) Set(obj client.Object, deleted bool) {
 		c.setTombstone(obj, deleted)
 	case *hubv1.MaintenanceWindow:
 		c.setWindow(obj, deleted)
+	case *hubv1.ClusterGrant:
+		c.setGrant(obj, deleted)
 	case *hubv1.Contract:
 		c.setContract(obj, deleted)
 	case *appsv1.ControllerRevision:

@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/render"
@@ -40,9 +43,16 @@ type Policy struct {
 	// Plan is nil if the policy is invalid.
 	Plan *rollout.Plan
 
-	id        names.Digest
-	invalid   *hubv1.Cause
-	selection *render.Selection
+	// Grants are those of its namespace.
+	Grants Grants
+
+	// Picks are the zero value unless it has placement.pick.
+	Picks hubv1.Picks
+
+	id               names.Digest
+	invalid          *hubv1.Cause
+	selection        *render.Selection
+	picked, released sets.Set[string]
 
 	// renderers are by revision.
 	renderers map[string]*render.Renderer
@@ -51,7 +61,8 @@ type Policy struct {
 // compile prepares a policy, and takes over what its last version has rendered.
 // The caller holds mu.
 func (c *Catalog) compile(key kinds.Key, obj hubv1.Policy) *Policy {
-	p := &Policy{Object: obj, Key: key, Seen: time.Now(), Revisions: c.revisions[key], id: key.ID()}
+	p := &Policy{Object: obj, Key: key, Seen: time.Now(), Revisions: c.revisions[key], Grants: c.granted[key.Namespace], id: key.ID()}
+	p.setPicks(obj.GetPolicyStatus().Picks)
 	if before := c.policies[key]; before != nil && before.Object.GetUID() == obj.GetUID() {
 		p.Seen = before.Seen
 	}
@@ -59,6 +70,11 @@ func (c *Catalog) compile(key kinds.Key, obj hubv1.Policy) *Policy {
 	var err error
 	if p.selection, err = render.Select(placement.ClusterSelector, placement.ClusterNames); err != nil {
 		return p.fail(reasons.InvalidPlacement, "spec.placement.clusterSelector: %v", err)
+	}
+	for i, preference := range ptr.Deref(placement.Pick, hubv1.Pick{}).Prefer {
+		if _, err := render.Select(&preference.ClusterSelector, nil); err != nil {
+			return p.fail(reasons.InvalidPlacement, "spec.placement.pick.prefer[%d].clusterSelector: %v", i, err)
+		}
 	}
 	var content render.Content
 	if content, p.Spec, err = render.ContentOf(kind, obj); err != nil {
@@ -125,7 +141,12 @@ func (p *Policy) Head() *render.Renderer { return p.renderers[p.Plan.Head] }
 
 // Selects reports whether the policy is placed on the spoke.
 func (p *Policy) Selects(spoke *hubv1.Spoke) bool {
-	return p.selection != nil && p.selection.Has(spoke)
+	return (p.picked == nil || p.picked.Has(spoke.Name)) && p.Matches(spoke)
+}
+
+// Matches reports whether the policy is placed on the spoke, or may pick it.
+func (p *Policy) Matches(spoke *hubv1.Spoke) bool {
+	return p.selection != nil && p.selection.Has(spoke) && p.IsGranted(spoke)
 }
 
 // Check returns the hash under which a spoke has or gets a revision, or why it cannot.
@@ -173,6 +194,20 @@ func (p *Policy) ObservedRevision(spoke *hubv1.Spoke, observed rollout.Observed)
 		}
 	}
 	return found
+}
+
+// CurrentRevision returns the revision whose present content a cluster has, or "" if there is none.
+func (p *Policy) CurrentRevision(spoke *hubv1.Spoke, observed rollout.Observed) string {
+	if p.Plan == nil {
+		return ""
+	}
+	// The head may not be stored yet, and an earlier revision may have the same content.
+	for _, revision := range []string{p.Plan.Serve(spoke, observed).Revision, p.Plan.Head, p.ObservedRevision(spoke, observed).Name} {
+		if hash, fault := p.Check(revision, spoke, observed); fault == nil && hash == observed.Hash {
+			return revision
+		}
+	}
+	return ""
 }
 
 // serve says what the rollout calls for on a selected spoke.

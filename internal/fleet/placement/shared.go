@@ -37,9 +37,12 @@ func (c *Catalog) rerender(forget func(*render.Renderer) bool) {
 	for key, policy := range c.policies {
 		for _, renderer := range policy.renderers {
 			if forget(renderer) {
-				c.sharedChangedAt[key] = time.Now()
+				c.inputChangedAt[key] = time.Now()
 				c.notify(key, true)
 			}
 		}
 	}
 }
+
+// SharedIn returns the shared Secrets and ConfigMaps of a namespace, in order.
+func (c *Catalog) SharedIn(namespace string) []render.SharedKey { return c.shared.In(namespace) }

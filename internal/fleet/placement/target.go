@@ -35,7 +35,11 @@ type Target struct {
 func (c *Catalog) Targets(policy *Policy) []Target {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	targets := make([]Target, 0, len(c.spokes))
+	room := len(c.spokes)
+	if policy.Pick() != nil {
+		room = len(policy.picked)
+	}
+	targets := make([]Target, 0, room)
 	for _, spoke := range c.spokes {
 		if spoke = c.viewOf(policy, spoke); policy.Selects(spoke) {
 			targets = append(targets, c.target(policy, policy.Key, spoke))
@@ -45,4 +49,11 @@ func (c *Catalog) Targets(policy *Policy) []Target {
 		targets = append(targets, c.boughtTarget(policy, contract))
 	}
 	return targets
+}
+
+// TargetOn returns the place that a policy's own object would have on a spoke.
+func (c *Catalog) TargetOn(policy *Policy, spoke *hubv1.Spoke) Target {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.target(policy, policy.Key, c.viewOf(policy, spoke))
 }

@@ -34,6 +34,18 @@ func (c *Catalog) setWindow(obj *hubv1.MaintenanceWindow, deleted bool) {
 	}
 }
 
+// WindowsOf returns the MaintenanceWindows that select any of these spokes, by name.
+func (c *Catalog) WindowsOf(spokes []*hubv1.Spoke) (found []*hubv1.MaintenanceWindow) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, w := range c.windows {
+		if slices.ContainsFunc(spokes, func(spoke *hubv1.Spoke) bool { return len(window.CalendarOf([]*window.Window{w}, spoke)) > 0 }) {
+			found = append(found, w.Object())
+		}
+	}
+	return found
+}
+
 // target returns the place of one of a spoke's objects, with its windows. policy is nil if
 // there is none. The caller holds mu.
 func (c *Catalog) target(policy *Policy, key kinds.Key, spoke *hubv1.Spoke) Target {
@@ -70,16 +82,16 @@ func (c *Catalog) isUrgent(policy *Policy, key kinds.Key) bool {
 	return slices.ContainsFunc(c.tombstones[key], func(t *hubv1.Tombstone) bool { return t.Spec.Urgent })
 }
 
-// Leaving returns the clusters that a policy no longer selects, and that keep it until their
+// AwaitingWindow returns the clusters that a policy no longer selects, and that keep it until their
 // window opens. observed returns what a cluster has reported.
-func (c *Catalog) Leaving(policy *Policy, observed func(cluster string, key kinds.Key) rollout.Observed) (leaving []hubv1.Problem) {
+func (c *Catalog) AwaitingWindow(policy *Policy, observed func(cluster string, key kinds.Key) rollout.Observed) (leaving []hubv1.Problem) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if len(c.windows) == 0 {
+	if len(c.windows) == 0 || policy.MissingGrant() != nil {
 		return nil
 	}
 	for _, spoke := range c.spokes {
-		if spoke = c.viewOf(policy, spoke); policy.Selects(spoke) {
+		if spoke = c.viewOf(policy, spoke); policy.Selects(spoke) || policy.awaitsRelease(spoke) {
 			continue
 		}
 		if has := observed(spoke.Name, policy.Key); has.Exists {

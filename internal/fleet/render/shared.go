@@ -2,6 +2,8 @@ package render
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -67,4 +69,17 @@ func (s *Shared) Get(key SharedKey) *linkv1.Attachment {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.byKey[key]
+}
+
+// In returns the keys in a namespace, in order. Snapshots are in none.
+func (s *Shared) In(namespace string) (keys []SharedKey) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for key := range s.byKey {
+		if key.Namespace == namespace {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b SharedKey) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	return keys
 }

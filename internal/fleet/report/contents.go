@@ -40,16 +40,15 @@ func packContents(statuses []*linkv1.ObjectStatus, room int) ([]byte, error) {
 	return nil, nil
 }
 
-// Contents returns the objects of one of a cluster's bundles, or nil if the report does not list them.
-func Contents(report *hubv1.SpokeReport, key kinds.Key) (*linkv1.Contents, error) {
+// Contents returns the objects of each of a cluster's bundles that the report lists.
+func Contents(report *hubv1.SpokeReport) (map[kinds.Key]*linkv1.Contents, error) {
 	packed := &linkv1.PackedContents{}
 	if err := decompress(report.PackedContents, packed); err != nil {
 		return nil, fmt.Errorf("unpacking the SpokeReport %s: %w", report.Name, err)
 	}
+	contents := map[kinds.Key]*linkv1.Contents{}
 	for _, bundle := range packed.GetBundles() {
-		if wire.KeyOf(bundle.GetKey()) == key {
-			return bundle.GetContents(), nil
-		}
+		contents[wire.KeyOf(bundle.GetKey())] = bundle.GetContents()
 	}
-	return nil, nil
+	return contents, nil
 }

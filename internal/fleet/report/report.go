@@ -29,6 +29,9 @@ const (
 
 	// problemBytes is always left for problems.
 	problemBytes = 50_000
+
+	// maxFullNamespaces bounds that list. A cluster with as many is all but full.
+	maxFullNamespaces = 20
 )
 
 // Entry is the state of one object on one spoke.
@@ -39,12 +42,13 @@ type Entry struct {
 	Causes []hubv1.Cause
 }
 
-// Fill stores the objects' statuses in the room that the report's offers leave. Equal statuses give
+// Fill stores the objects' statuses in the room that the report's offers and capacity leave. Equal statuses give
 // equal content, whatever their order.
 func Fill(report *hubv1.SpokeReport, statuses []*linkv1.ObjectStatus) error {
-	offers := jsonSize(report.Offers)
+	report.FullNamespaces = fullNamespaces(statuses)
+	taken := jsonSize(report.Offers) + jsonSize(report.Capacity) + jsonSize(report.FullNamespaces)
 	packed, err := pack(statuses, true)
-	if err == nil && offers+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
+	if err == nil && taken+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
 		// Without their node counts, replicas and savings, wire.MaxObjects statuses always fit.
 		packed, err = pack(statuses, false)
 	}
@@ -53,7 +57,7 @@ func Fill(report *hubv1.SpokeReport, statuses []*linkv1.ObjectStatus) error {
 	}
 	report.Packed, report.Objects, report.Problems = packed, count(statuses), nil
 
-	size := offers + base64.StdEncoding.EncodedLen(len(packed))
+	size := taken + base64.StdEncoding.EncodedLen(len(packed))
 	for _, status := range withProblems(statuses) {
 		problem := problemOf(status)
 		if size += jsonSize(problem) + len(","); size > contentBytes {
@@ -63,6 +67,16 @@ func Fill(report *hubv1.SpokeReport, statuses []*linkv1.ObjectStatus) error {
 	}
 	report.PackedContents, err = packContents(statuses, contentBytes-size)
 	return err
+}
+
+func fullNamespaces(statuses []*linkv1.ObjectStatus) []string {
+	var share wire.Share
+	for _, status := range statuses {
+		share.Add(status.GetKey().GetNamespace(), 1)
+	}
+	full := share.Full()
+	slices.Sort(full)
+	return full[:min(len(full), maxFullNamespaces)]
 }
 
 // Size returns about how large a report is as JSON, and never more than MaxBytes.

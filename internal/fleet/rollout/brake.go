@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"strconv"
 
 	"k8s.io/utils/ptr"
@@ -30,6 +31,9 @@ type Impact struct {
 	// Unreported is how many enrolled clusters the policy does not select, and which have no report,
 	// as after a restore.
 	Unreported int
+
+	// InDoubt is true if some of the clusters may be losing it only because a ClusterGrant is missing.
+	InDoubt bool
 }
 
 // Holds reports whether a policy's withdrawal from so many of its clusters must
@@ -44,22 +48,33 @@ func (b Brake) Holds(policy hubv1.Policy, losing, of int) bool {
 type Clearance struct {
 	Generation int64
 	Placement  string
+	Grants     map[string]string
 	Held       *hubv1.HeldWithdrawal
 
 	// Clear does not set these two, which do not depend on the generation. Leaving has the clusters
-	// whose withdrawal waits for their window.
+	// whose withdrawal waits for their window, or for their replacement.
 	Relabel *hubv1.HeldRelabel
 	Leaving []hubv1.Problem
 }
 
-// Clear decides whether the clusters that this generation no longer selects may withdraw the policy.
-// It calls impact only if the placement differs from the last one that was cleared.
-func (b Brake) Clear(policy hubv1.Policy, impact func() Impact) Clearance {
+// Clear decides whether the clusters that this generation no longer selects under these grants may
+// withdraw the policy. It calls impact only if the placement or the grants differ from the last that
+// were cleared.
+func (b Brake) Clear(policy hubv1.Policy, grants map[string]string, impact func() Impact) Clearance {
 	status := policy.GetPolicyStatus()
 	placement, _ := names.DigestOfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
-	cleared := Clearance{Generation: policy.GetGeneration(), Placement: placement.Short()}
-	if status.ClearedGeneration == cleared.Generation || status.ClearedPlacement == cleared.Placement ||
-		policy.GetAnnotations()[hubv1.ConfirmWithdrawalAnnotation] == strconv.FormatInt(cleared.Generation, 10) {
+	cleared := Clearance{Generation: policy.GetGeneration(), Placement: placement.Short(), Grants: grants}
+	samePlacement := status.ClearedGeneration == cleared.Generation || status.ClearedPlacement == cleared.Placement
+	// Without any grant, no cluster withdraws. The next grant is checked like any other change.
+	regranted := len(grants) > 0 && !maps.Equal(grants, status.ClearedGrants)
+
+	// Grants change within a generation, so a confirmation must name them too.
+	id := strconv.FormatInt(cleared.Generation, 10)
+	if regranted {
+		change, _ := names.DigestOfJSON([]map[string]string{status.ClearedGrants, grants}) // It has only strings.
+		id += "-" + change.Short()
+	}
+	if (samePlacement && !regranted) || policy.GetAnnotations()[hubv1.ConfirmWithdrawalAnnotation] == id {
 		return cleared
 	}
 
@@ -69,12 +84,12 @@ func (b Brake) Clear(policy hubv1.Policy, impact func() Impact) Clearance {
 		before = int(status.HeldWithdrawal.Of)
 	}
 	losing, of := max(c.Losing, before-c.Selected), max(c.Delivered, before)
-	if !b.Holds(policy, losing, of) && !b.Holds(policy, c.Losing+c.Unreported, max(c.Delivered+c.Unreported, before)) {
+	if !c.InDoubt && !b.Holds(policy, losing, of) && !b.Holds(policy, c.Losing+c.Unreported, max(c.Delivered+c.Unreported, before)) {
 		return cleared
 	}
-	waiting := Clearance{Generation: status.ClearedGeneration, Placement: status.ClearedPlacement}
+	waiting := Clearance{Generation: status.ClearedGeneration, Placement: status.ClearedPlacement, Grants: status.ClearedGrants}
 	if losing > 0 {
-		waiting.Held = &hubv1.HeldWithdrawal{Clusters: int32(losing), Of: int32(of)}
+		waiting.Held = &hubv1.HeldWithdrawal{ID: id, ByGrants: regranted && (samePlacement || c.InDoubt), Clusters: int32(losing), Of: int32(of)}
 	}
 	return waiting
 }

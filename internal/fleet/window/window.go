@@ -43,6 +43,9 @@ func New(object *hubv1.MaintenanceWindow) *Window {
 // Name returns the MaintenanceWindow's name.
 func (w *Window) Name() string { return w.object.Name }
 
+// Object returns what the Window was compiled from.
+func (w *Window) Object() *hubv1.MaintenanceWindow { return w.object }
+
 func (w *Window) in(zone hubv1.TimeZone) entry {
 	w.mu.Lock()
 	defer w.mu.Unlock()

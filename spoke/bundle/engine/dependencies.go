@@ -45,6 +45,9 @@ func (s *syncer) checkDependencies(ctx context.Context) error {
 		}
 		obj := kind.New()
 		switch err := s.cluster.GetClient().Get(ctx, key.NamespacedName(), obj); {
+		case apierrors.IsNotFound(err) && own.Namespace != "" && key.Namespace == "":
+			// A tenant must not be able to tell which of the cluster's own objects exist.
+			waiting = cmp.Or(waiting, problem.Waiting(reasons.DependencyNotReady, "it waits for the %s to be Ready", key))
 		case apierrors.IsNotFound(err):
 			waiting = cmp.Or(waiting, problem.Waiting(reasons.DependencyNotReady, "it waits for the %s, which this cluster does not have", key))
 		case err != nil:

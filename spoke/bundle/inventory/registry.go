@@ -82,12 +82,20 @@ func (r *Registry) Of(key kinds.Key) *Inventory {
 	return r.record(key).inventory
 }
 
-// Holder returns the bundle other than key that holds an object, if there is one.
-func (r *Registry) Holder(id ID, key kinds.Key) (kinds.Key, bool) {
+// nameFor names a bundle in the status of another. A tenant learns no name from outside its namespace.
+func nameFor(reader, other kinds.Key) string {
+	if reader.Namespace != "" && other.Namespace != reader.Namespace {
+		return "bundle from outside this namespace"
+	}
+	return other.String()
+}
+
+// Holder names the bundle other than key that holds an object, if there is one.
+func (r *Registry) Holder(id ID, key kinds.Key) (string, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	holder, held := r.holders[id]
-	return holder, held && holder != key
+	return nameFor(key, holder), held && holder != key
 }
 
 // Want records which objects a bundle has in a generation. With nil, they stay as they were,
@@ -126,7 +134,7 @@ func (r *Registry) WantedBy(id ID, key kinds.Key) (others []string) {
 	defer r.mu.Unlock()
 	for other, record := range r.bundles {
 		if other != key && record.wanted.Has(id) {
-			others = append(others, other.String())
+			others = append(others, nameFor(key, other))
 		}
 	}
 	slices.Sort(others)

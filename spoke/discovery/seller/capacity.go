@@ -78,7 +78,7 @@ func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.All
 	c := &capacity{}
 	byName, byNamespace := map[string]*node{}, map[string]*loan{}
 	for _, n := range nodes {
-		if isUsable(n) {
+		if slim.TakesPods(n) && len(n.Spec.Taints) == 0 {
 			architecture := cmp.Or(n.Status.NodeInfo.Architecture, n.Labels[corev1.LabelArchStable])
 			byName[n.Name] = &node{name: n.Name, architecture: architecture, labels: n.Labels, free: market.AmountsOf(n.Status.Allocatable)}
 			c.nodes = append(c.nodes, byName[n.Name])
@@ -103,10 +103,10 @@ func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.All
 			continue
 		}
 		if n := byName[pod.Spec.NodeName]; n != nil {
-			take(n.free, pod)
+			slim.Take(n.free, pod)
 			// A pod on a node that is lost will need its room again.
 			if l := byNamespace[pod.Namespace]; l != nil {
-				take(l.unused, pod)
+				slim.Take(l.unused, pod)
 			}
 		}
 	}
@@ -121,26 +121,6 @@ func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.All
 	return c
 }
 
-func isUsable(n *corev1.Node) bool {
-	ready := slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	return ready && !n.Spec.Unschedulable && len(n.Spec.Taints) == 0 && n.DeletionTimestamp == nil &&
-		cmp.Or(n.Status.NodeInfo.OperatingSystem, "linux") == "linux"
-}
-
-func take(from market.Amounts, pod *corev1.Pod) {
-	reduce := func(name string, amount int64) {
-		if have, counted := from[name]; counted {
-			from[name] = max(0, have-amount)
-		}
-	}
-	reduce(market.Pods, 1)
-	for name, quantity := range slim.Requests(pod) {
-		reduce(string(name), market.Amount(string(name), quantity))
-	}
-}
-
 // pool takes a Flavor's name and its node selector. The scheduler may put a
 // loan's pods on any of the loan's nodes, so each loan counts as far as it could
 // land on these. That is why Flavors which share nodes never sell them twice.
@@ -150,20 +130,20 @@ func (c *capacity) pool(flavor string, selector labels.Selector) pool {
 		if selector.Matches(n.labels) {
 			s.nodes = append(s.nodes, n)
 			s.architectures.Insert(n.architecture)
-			add(s.free, n.free)
+			market.Add(s.free, n.free)
 		}
 	}
 	shared := map[string]market.Amounts{}
 	for _, l := range c.loans {
 		if l.flavor == flavor {
-			add(s.lent, l.bought)
+			market.Add(s.lent, l.bought)
 		}
 		key := l.nodes.String()
 		if shared[key] == nil {
 			shared[key] = market.Amounts{}
 			for _, n := range s.nodes {
 				if l.nodes.Matches(n.labels) {
-					add(shared[key], n.free)
+					market.Add(shared[key], n.free)
 				}
 			}
 		}
@@ -175,12 +155,6 @@ func (c *capacity) pool(flavor string, selector labels.Selector) pool {
 		}
 	}
 	return s
-}
-
-func add(sum, amounts market.Amounts) {
-	for name, amount := range amounts {
-		sum[name] = min(sum[name]+amount, market.MaxAmount)
-	}
 }
 
 // within returns amount, or less if that is all that a Flavor's limit leaves.

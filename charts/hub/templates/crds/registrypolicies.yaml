@@ -244,8 +244,134 @@ spec:
                     maxItems: 500
                     type: array
                     x-kubernetes-list-type: set
+                  pick:
+                    description: Pick gives the policy to only some of the selected
+                      clusters. Contracts come on top of those.
+                    properties:
+                      architecture:
+                        description: Architecture rules out the clusters that have
+                          no node of it, such as arm64.
+                        maxLength: 63
+                        type: string
+                      count:
+                        description: Count is how many clusters get the policy.
+                        format: int32
+                        maximum: 500
+                        minimum: 1
+                        type: integer
+                      failoverAfter:
+                        description: |-
+                          FailoverAfter replaces a cluster that has been offline for this long, or on which a
+                          revision that works elsewhere has been failed for this long. Absent, it stays picked.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a positive duration in hours, minutes or
+                            seconds, such as 5m
+                          rule: self.matches('^([0-9]{1,6}(h|m|s))+$') && duration(self)
+                            > duration('0s')
+                      prefer:
+                        description: |-
+                          Prefer ranks the clusters by the sum of the weights that select them. Among equals,
+                          the one with the most room is picked.
+                        items:
+                          description: Preference ranks some clusters above the others,
+                            or below them.
+                          properties:
+                            clusterSelector:
+                              description: ClusterSelector selects Spokes by their
+                                labels on the hub.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            weight:
+                              description: Weight is negative for clusters to avoid.
+                              format: int32
+                              maximum: 1000
+                              minimum: -1000
+                              type: integer
+                          required:
+                          - clusterSelector
+                          - weight
+                          type: object
+                        maxItems: 20
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      requires:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Requires is what must be free on a cluster, such
+                          as cpu, memory or nvidia.com/gpu.
+                        maxProperties: 16
+                        type: object
+                        x-kubernetes-validations:
+                        - message: takes cpu, memory, pods, ephemeral-storage, hugepages-SIZE,
+                            and extended resources such as nvidia.com/gpu
+                          rule: self.all(k, k in ['cpu', 'memory', 'pods', 'ephemeral-storage']
+                            || k.startsWith('hugepages-') || k.contains('/'))
+                      spreadBy:
+                        description: |-
+                          SpreadBy is the key of a label of the Spokes. The picks are spread as evenly as
+                          possible over its values, and a cluster that lacks it is not picked.
+                        maxLength: 317
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the key of one label, such as region
+                          rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                    required:
+                    - count
+                    type: object
                 type: object
                 x-kubernetes-validations:
+                - message: pick chooses among the clusters of clusterSelector and
+                    clusterNames, so set one of them
+                  rule: '!has(self.pick) || has(self.clusterSelector) || (has(self.clusterNames)
+                    && size(self.clusterNames) > 0)'
                 - message: 'set clusterSelector or clusterNames; clusterSelector:
                     {} selects every cluster'
                   rule: has(self.clusterSelector) || (has(self.clusterNames) && size(self.clusterNames)
@@ -820,6 +946,12 @@ spec:
                   cleared. Until it is the current one, nothing is withdrawn.
                 format: int64
                 type: integer
+              clearedGrants:
+                additionalProperties:
+                  type: string
+                description: ClearedGrants identifies the selector of each ClusterGrant
+                  under which it was cleared.
+                type: object
               clearedPlacement:
                 description: ClearedPlacement identifies the placement of that generation.
                 type: string
@@ -832,8 +964,9 @@ spec:
                     format: int32
                     type: integer
                   leaving:
-                    description: Leaving clusters are no longer selected, and keep
-                      the policy until their maintenance window opens.
+                    description: |-
+                      Leaving clusters are no longer selected or picked, and keep the policy until their maintenance
+                      window opens, or their replacement is ready.
                     format: int32
                     type: integer
                   progressing:
@@ -848,7 +981,7 @@ spec:
                     type: integer
                   selected:
                     description: Selected is the number of clusters that the placement
-                      selects.
+                      selects, or has picked.
                     format: int32
                     type: integer
                   unreachable:
@@ -961,10 +1094,17 @@ spec:
                 description: HeldWithdrawal is set while the brake holds this generation's
                   withdrawal.
                 properties:
+                  byGrants:
+                    description: ByGrants is true if the namespace's ClusterGrants
+                      have changed.
+                    type: boolean
                   clusters:
                     description: Clusters is how many clusters would lose the policy.
                     format: int32
                     type: integer
+                  id:
+                    description: ID is the value of the annotation that confirms it.
+                    type: string
                   of:
                     description: Of is how many have it.
                     format: int32
@@ -1025,6 +1165,118 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              pick:
+                description: Pick has the grounds for that, and the moves that are
+                  under way.
+                properties:
+                  clusters:
+                    description: Clusters has an item for each picked cluster.
+                    items:
+                      description: PickedCluster is one of a policy's picks.
+                      properties:
+                        failedSince:
+                          description: FailedSince is set, under failoverAfter, while
+                            a revision is failed there that works elsewhere.
+                          format: date-time
+                          type: string
+                        name:
+                          description: Name is the Spoke's.
+                          type: string
+                        why:
+                          description: Why has the grounds on which it was picked.
+                          type: string
+                      required:
+                      - name
+                      - why
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  leaving:
+                    description: Leaving has up to 500 clusters that are no longer
+                      picked, and still have a copy.
+                    items:
+                      description: LeavingCluster keeps its copy until the one that
+                        replaces it is Ready.
+                      properties:
+                        cause:
+                          description: Cause says why it is no longer picked.
+                          enum:
+                          - Offline
+                          - Failed
+                          - Drained
+                          - Deselected
+                          - Surplus
+                          type: string
+                        name:
+                          description: Name is the Spoke's.
+                          type: string
+                        replacedBy:
+                          description: ReplacedBy is the cluster that was picked in
+                            its place. Without one, it waits for all picks.
+                          type: string
+                        withdraw:
+                          description: Withdraw is true once the copy may go.
+                          type: boolean
+                      required:
+                      - cause
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  problem:
+                    description: Problem says why too few clusters are picked, or
+                      why one is not replaced.
+                    properties:
+                      message:
+                        description: Message is the cause and the fix, for people.
+                        type: string
+                      node:
+                        description: Node is the node's name, where the cause lies
+                          on one.
+                        type: string
+                      reason:
+                        description: Reason is the cause in one word, for machines.
+                        type: string
+                    required:
+                    - reason
+                    type: object
+                  recovering:
+                    description: Recovering is true while the hub looks for clusters
+                      that have the policy already.
+                    type: boolean
+                  restored:
+                    description: Restored is true if it does so because the policy
+                      came from a backup.
+                    type: boolean
+                  ruledOut:
+                    description: |-
+                      RuledOut counts the selected clusters that could not be picked, each under the first
+                      filter that it failed. It is set only while no cluster fits.
+                    items:
+                      description: RuledOut counts the clusters that one filter has
+                        ruled out.
+                      properties:
+                        clusters:
+                          description: Clusters is how many there are.
+                          format: int32
+                          type: integer
+                        filter:
+                          description: Filter is what those clusters have or lack,
+                            such as "with too little free cpu".
+                          type: string
+                      required:
+                      - clusters
+                      - filter
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              picked:
+                description: Picked names the clusters that get the policy, in order.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               problems:
                 description: Problems names up to ten causes, failures first.
                 items:

@@ -57,6 +57,48 @@ spec:
               may reject unrecognized values.
               More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
             type: string
+          capacity:
+            description: Capacity is what the cluster says of its nodes.
+            properties:
+              allocatable:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Allocatable is what the nodes have for pods.
+                type: object
+              architectures:
+                description: Architectures are those of the nodes that take pods.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              free:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Free is Allocatable less the pods' requests, rounded
+                  down by at most a sixteenth.
+                type: object
+              nodes:
+                description: Nodes is how many it has.
+                format: int32
+                type: integer
+            required:
+            - nodes
+            type: object
+          fullNamespaces:
+            description: FullNamespaces have their share of the cluster's limit on
+              objects, and get no more.
+            items:
+              type: string
+            type: array
+            x-kubernetes-list-type: atomic
           kind:
             description: |-
               Kind is a string value representing the REST resource this object represents.

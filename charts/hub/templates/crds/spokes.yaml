@@ -34,6 +34,26 @@ spec:
       name: Version
       priority: 1
       type: string
+    - jsonPath: .spec.unschedulable
+      name: Cordoned
+      priority: 1
+      type: boolean
+    - jsonPath: .status.capacity.nodes
+      name: Nodes
+      priority: 1
+      type: integer
+    - jsonPath: .status.capacity.architectures
+      name: Architectures
+      priority: 1
+      type: string
+    - jsonPath: .status.capacity.free.cpu
+      name: Free CPU
+      priority: 1
+      type: string
+    - jsonPath: .status.capacity.free.memory
+      name: Free memory
+      priority: 1
+      type: string
     - jsonPath: .status.lastSeenAt
       name: Last seen
       priority: 1
@@ -77,6 +97,10 @@ spec:
             description: Spec is what the hub's administrator has decided about the
               cluster.
             properties:
+              drain:
+                description: Drain also moves the policies that have picked the cluster
+                  to others. `hubward drain` sets it.
+                type: boolean
               expireAfterDisconnected:
                 description: |-
                   ExpireAfterDisconnected deletes the Spoke once it has been disconnected
@@ -102,12 +126,51 @@ spec:
                     or UTC
                   rule: self.matches('^[A-Z][-+_/A-Za-z0-9]*$') && self != 'Local'
                     && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0
+              unschedulable:
+                description: Unschedulable keeps policies from newly picking the cluster.
+                  `hubward cordon` sets it.
+                type: boolean
             type: object
           status:
             default:
               observedGeneration: -1
             description: Status is what the hub knows of the cluster.
             properties:
+              capacity:
+                description: Capacity is what the cluster last said of its nodes.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Allocatable is what the nodes have for pods.
+                    type: object
+                  architectures:
+                    description: Architectures are those of the nodes that take pods.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  free:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Free is Allocatable less the pods' requests, rounded
+                      down by at most a sixteenth.
+                    type: object
+                  nodes:
+                    description: Nodes is how many it has.
+                    format: int32
+                    type: integer
+                required:
+                - nodes
+                type: object
               certificate:
                 description: Certificate is the one that the cluster last connected
                   with.

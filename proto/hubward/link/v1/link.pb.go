@@ -964,8 +964,11 @@ func (x *Keep) GetOrphaned() bool {
 
 // Withdraw removes an object and its attachments.
 type Withdraw struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           *ObjectKey             `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   *ObjectKey             `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// True if the policy has moved to another cluster, which needs what the two
+	// share, such as a Function's subscription.
+	Moved         bool `protobuf:"varint,2,opt,name=moved,proto3" json:"moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1007,6 +1010,13 @@ func (x *Withdraw) GetKey() *ObjectKey {
 	return nil
 }
 
+func (x *Withdraw) GetMoved() bool {
+	if x != nil {
+		return x.Moved
+	}
+	return false
+}
+
 // Report says what has changed on a spoke.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1017,7 +1027,10 @@ type Report struct {
 	// True on the Report that completes the inventory.
 	InventoryComplete bool `protobuf:"varint,3,opt,name=inventory_complete,json=inventoryComplete,proto3" json:"inventory_complete,omitempty"`
 	// Replaces the cluster's offers. A stream begins with none.
-	Offers        *Offers `protobuf:"bytes,4,opt,name=offers,proto3" json:"offers,omitempty"`
+	Offers *Offers `protobuf:"bytes,4,opt,name=offers,proto3" json:"offers,omitempty"`
+	// Replaces the cluster's capacity. It comes with the first Report whose
+	// objects it accounts for.
+	Capacity      *Capacity `protobuf:"bytes,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1080,6 +1093,82 @@ func (x *Report) GetOffers() *Offers {
 	return nil
 }
 
+func (x *Report) GetCapacity() *Capacity {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+// Capacity is what a cluster says of its nodes. Amounts are as in an Offer.
+type Capacity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         int32                  `protobuf:"varint,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Architectures []string               `protobuf:"bytes,2,rep,name=architectures,proto3" json:"architectures,omitempty"`
+	Allocatable   map[string]int64       `protobuf:"bytes,3,rep,name=allocatable,proto3" json:"allocatable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Free          map[string]int64       `protobuf:"bytes,4,rep,name=free,proto3" json:"free,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Capacity) Reset() {
+	*x = Capacity{}
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Capacity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Capacity) ProtoMessage() {}
+
+func (x *Capacity) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Capacity.ProtoReflect.Descriptor instead.
+func (*Capacity) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Capacity) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *Capacity) GetArchitectures() []string {
+	if x != nil {
+		return x.Architectures
+	}
+	return nil
+}
+
+func (x *Capacity) GetAllocatable() map[string]int64 {
+	if x != nil {
+		return x.Allocatable
+	}
+	return nil
+}
+
+func (x *Capacity) GetFree() map[string]int64 {
+	if x != nil {
+		return x.Free
+	}
+	return nil
+}
+
 // ObjectStatus is the state of one delivered object.
 type ObjectStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1102,7 +1191,7 @@ type ObjectStatus struct {
 
 func (x *ObjectStatus) Reset() {
 	*x = ObjectStatus{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1203,7 @@ func (x *ObjectStatus) String() string {
 func (*ObjectStatus) ProtoMessage() {}
 
 func (x *ObjectStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1216,7 @@ func (x *ObjectStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectStatus.ProtoReflect.Descriptor instead.
 func (*ObjectStatus) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ObjectStatus) GetKey() *ObjectKey {
@@ -1213,7 +1302,7 @@ type Contents struct {
 
 func (x *Contents) Reset() {
 	*x = Contents{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1314,7 @@ func (x *Contents) String() string {
 func (*Contents) ProtoMessage() {}
 
 func (x *Contents) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1327,7 @@ func (x *Contents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contents.ProtoReflect.Descriptor instead.
 func (*Contents) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Contents) GetTotal() int32 {
@@ -1268,7 +1357,7 @@ type ObjectHealth struct {
 
 func (x *ObjectHealth) Reset() {
 	*x = ObjectHealth{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1369,7 @@ func (x *ObjectHealth) String() string {
 func (*ObjectHealth) ProtoMessage() {}
 
 func (x *ObjectHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1382,7 @@ func (x *ObjectHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectHealth.ProtoReflect.Descriptor instead.
 func (*ObjectHealth) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ObjectHealth) GetObject() string {
@@ -1328,7 +1417,7 @@ type ReplicaCount struct {
 
 func (x *ReplicaCount) Reset() {
 	*x = ReplicaCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1429,7 @@ func (x *ReplicaCount) String() string {
 func (*ReplicaCount) ProtoMessage() {}
 
 func (x *ReplicaCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[17]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1442,7 @@ func (x *ReplicaCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCount.ProtoReflect.Descriptor instead.
 func (*ReplicaCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReplicaCount) GetDesired() int32 {
@@ -1384,7 +1473,7 @@ type NodeCount struct {
 
 func (x *NodeCount) Reset() {
 	*x = NodeCount{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1485,7 @@ func (x *NodeCount) String() string {
 func (*NodeCount) ProtoMessage() {}
 
 func (x *NodeCount) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[18]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1498,7 @@ func (x *NodeCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCount.ProtoReflect.Descriptor instead.
 func (*NodeCount) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *NodeCount) GetRuntime() string {
@@ -1459,7 +1548,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_hubward_link_v1_link_proto_msgTypes[19]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1560,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_link_proto_msgTypes[19]
+	mi := &file_hubward_link_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1573,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{19}
+	return file_hubward_link_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Cause) GetNode() string {
@@ -1574,14 +1663,27 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"allContent\"P\n" +
 	"\x04Keep\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x1a\n" +
-	"\borphaned\x18\x02 \x01(\bR\borphaned\"8\n" +
+	"\borphaned\x18\x02 \x01(\bR\borphaned\"N\n" +
 	"\bWithdraw\x12,\n" +
-	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\"\xd9\x01\n" +
+	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x14\n" +
+	"\x05moved\x18\x02 \x01(\bR\x05moved\"\x90\x02\n" +
 	"\x06Report\x127\n" +
 	"\aobjects\x18\x01 \x03(\v2\x1d.hubward.link.v1.ObjectStatusR\aobjects\x126\n" +
 	"\breleased\x18\x02 \x03(\v2\x1a.hubward.link.v1.ObjectKeyR\breleased\x12-\n" +
 	"\x12inventory_complete\x18\x03 \x01(\bR\x11inventoryComplete\x12/\n" +
-	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\"\xcf\x03\n" +
+	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\x125\n" +
+	"\bcapacity\x18\x05 \x01(\v2\x19.hubward.link.v1.CapacityR\bcapacity\"\xc6\x02\n" +
+	"\bCapacity\x12\x14\n" +
+	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12$\n" +
+	"\rarchitectures\x18\x02 \x03(\tR\rarchitectures\x12L\n" +
+	"\vallocatable\x18\x03 \x03(\v2*.hubward.link.v1.Capacity.AllocatableEntryR\vallocatable\x127\n" +
+	"\x04free\x18\x04 \x03(\v2#.hubward.link.v1.Capacity.FreeEntryR\x04free\x1a>\n" +
+	"\x10AllocatableEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a7\n" +
+	"\tFreeEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xcf\x03\n" +
 	"\fObjectStatus\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12,\n" +
@@ -1636,7 +1738,7 @@ func file_hubward_link_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_hubward_link_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_hubward_link_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_hubward_link_v1_link_proto_goTypes = []any{
 	(State)(0),             // 0: hubward.link.v1.State
 	(*SyncRequest)(nil),    // 1: hubward.link.v1.SyncRequest
@@ -1653,16 +1755,19 @@ var file_hubward_link_v1_link_proto_goTypes = []any{
 	(*Keep)(nil),           // 12: hubward.link.v1.Keep
 	(*Withdraw)(nil),       // 13: hubward.link.v1.Withdraw
 	(*Report)(nil),         // 14: hubward.link.v1.Report
-	(*ObjectStatus)(nil),   // 15: hubward.link.v1.ObjectStatus
-	(*Contents)(nil),       // 16: hubward.link.v1.Contents
-	(*ObjectHealth)(nil),   // 17: hubward.link.v1.ObjectHealth
-	(*ReplicaCount)(nil),   // 18: hubward.link.v1.ReplicaCount
-	(*NodeCount)(nil),      // 19: hubward.link.v1.NodeCount
-	(*Cause)(nil),          // 20: hubward.link.v1.Cause
-	nil,                    // 21: hubward.link.v1.Attachment.DataEntry
-	nil,                    // 22: hubward.link.v1.Attachment.TextEntry
-	(*Offers)(nil),         // 23: hubward.link.v1.Offers
-	(*Savings)(nil),        // 24: hubward.link.v1.Savings
+	(*Capacity)(nil),       // 15: hubward.link.v1.Capacity
+	(*ObjectStatus)(nil),   // 16: hubward.link.v1.ObjectStatus
+	(*Contents)(nil),       // 17: hubward.link.v1.Contents
+	(*ObjectHealth)(nil),   // 18: hubward.link.v1.ObjectHealth
+	(*ReplicaCount)(nil),   // 19: hubward.link.v1.ReplicaCount
+	(*NodeCount)(nil),      // 20: hubward.link.v1.NodeCount
+	(*Cause)(nil),          // 21: hubward.link.v1.Cause
+	nil,                    // 22: hubward.link.v1.Attachment.DataEntry
+	nil,                    // 23: hubward.link.v1.Attachment.TextEntry
+	nil,                    // 24: hubward.link.v1.Capacity.AllocatableEntry
+	nil,                    // 25: hubward.link.v1.Capacity.FreeEntry
+	(*Offers)(nil),         // 26: hubward.link.v1.Offers
+	(*Savings)(nil),        // 27: hubward.link.v1.Savings
 }
 var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	3,  // 0: hubward.link.v1.SyncRequest.hello:type_name -> hubward.link.v1.Hello
@@ -1678,30 +1783,33 @@ var file_hubward_link_v1_link_proto_depIdxs = []int32{
 	7,  // 10: hubward.link.v1.Apply.key:type_name -> hubward.link.v1.ObjectKey
 	10, // 11: hubward.link.v1.Apply.attachments:type_name -> hubward.link.v1.Attachment
 	9,  // 12: hubward.link.v1.Apply.local_references:type_name -> hubward.link.v1.LocalReference
-	21, // 13: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
-	22, // 14: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
+	22, // 13: hubward.link.v1.Attachment.data:type_name -> hubward.link.v1.Attachment.DataEntry
+	23, // 14: hubward.link.v1.Attachment.text:type_name -> hubward.link.v1.Attachment.TextEntry
 	8,  // 15: hubward.link.v1.Renew.apply:type_name -> hubward.link.v1.Apply
 	7,  // 16: hubward.link.v1.Keep.key:type_name -> hubward.link.v1.ObjectKey
 	7,  // 17: hubward.link.v1.Withdraw.key:type_name -> hubward.link.v1.ObjectKey
-	15, // 18: hubward.link.v1.Report.objects:type_name -> hubward.link.v1.ObjectStatus
+	16, // 18: hubward.link.v1.Report.objects:type_name -> hubward.link.v1.ObjectStatus
 	7,  // 19: hubward.link.v1.Report.released:type_name -> hubward.link.v1.ObjectKey
-	23, // 20: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
-	7,  // 21: hubward.link.v1.ObjectStatus.key:type_name -> hubward.link.v1.ObjectKey
-	0,  // 22: hubward.link.v1.ObjectStatus.state:type_name -> hubward.link.v1.State
-	19, // 23: hubward.link.v1.ObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
-	20, // 24: hubward.link.v1.ObjectStatus.causes:type_name -> hubward.link.v1.Cause
-	18, // 25: hubward.link.v1.ObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
-	24, // 26: hubward.link.v1.ObjectStatus.savings:type_name -> hubward.link.v1.Savings
-	16, // 27: hubward.link.v1.ObjectStatus.contents:type_name -> hubward.link.v1.Contents
-	17, // 28: hubward.link.v1.Contents.objects:type_name -> hubward.link.v1.ObjectHealth
-	0,  // 29: hubward.link.v1.ObjectHealth.state:type_name -> hubward.link.v1.State
-	1,  // 30: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
-	2,  // 31: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
-	31, // [31:32] is the sub-list for method output_type
-	30, // [30:31] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	26, // 20: hubward.link.v1.Report.offers:type_name -> hubward.link.v1.Offers
+	15, // 21: hubward.link.v1.Report.capacity:type_name -> hubward.link.v1.Capacity
+	24, // 22: hubward.link.v1.Capacity.allocatable:type_name -> hubward.link.v1.Capacity.AllocatableEntry
+	25, // 23: hubward.link.v1.Capacity.free:type_name -> hubward.link.v1.Capacity.FreeEntry
+	7,  // 24: hubward.link.v1.ObjectStatus.key:type_name -> hubward.link.v1.ObjectKey
+	0,  // 25: hubward.link.v1.ObjectStatus.state:type_name -> hubward.link.v1.State
+	20, // 26: hubward.link.v1.ObjectStatus.nodes:type_name -> hubward.link.v1.NodeCount
+	21, // 27: hubward.link.v1.ObjectStatus.causes:type_name -> hubward.link.v1.Cause
+	19, // 28: hubward.link.v1.ObjectStatus.replicas:type_name -> hubward.link.v1.ReplicaCount
+	27, // 29: hubward.link.v1.ObjectStatus.savings:type_name -> hubward.link.v1.Savings
+	17, // 30: hubward.link.v1.ObjectStatus.contents:type_name -> hubward.link.v1.Contents
+	18, // 31: hubward.link.v1.Contents.objects:type_name -> hubward.link.v1.ObjectHealth
+	0,  // 32: hubward.link.v1.ObjectHealth.state:type_name -> hubward.link.v1.State
+	1,  // 33: hubward.link.v1.LinkService.Sync:input_type -> hubward.link.v1.SyncRequest
+	2,  // 34: hubward.link.v1.LinkService.Sync:output_type -> hubward.link.v1.SyncResponse
+	34, // [34:35] is the sub-list for method output_type
+	33, // [33:34] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_link_proto_init() }
@@ -1731,7 +1839,7 @@ func file_hubward_link_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_link_proto_rawDesc), len(file_hubward_link_v1_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

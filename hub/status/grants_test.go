@@ -1,0 +1,122 @@
+package status
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/rollout"
+)
+
+// withTenant starts with the policy app on the clusters a to f, of which the first two are in eu.
+func withTenant(t *testing.T, play func(*world)) {
+	inWorld(t, func(w *world) {
+		w.join("a 1 region=eu,n=1", "b 1 region=eu,n=2", "c 1 region=us,n=3", "d 1 region=us,n=4", "e 1 region=us,n=5", "f 1 region=us,n=6")
+		w.place("app", nil)
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+		play(w)
+	})
+}
+
+func TestAPolicySelectsOnlyAmongGrantedClustersAndGrantsAddUp(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.join("a 1 region=eu", "b 1 region=us", "secret 1 region=ap")
+		w.grant(team, "region=eu")
+		w.place("app", nil)
+		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.ClusterNames = []string{"secret"} })
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a"))
+		w.grant("more", "region=us")
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.Expect(fmt.Sprint(w.policy("app").Status)).NotTo(ContainSubstring("secret"))
+		w.Expect(w.says("app")).To(Equal("ClustersReady: 2 of 2 clusters ready"))
+	})
+}
+
+func TestWithoutAGrantAPolicyIsStalledAndWhatItDeliveredStays(t *testing.T) {
+	withTenant(t, func(w *world) {
+		w.remove(&hubv1.ClusterGrant{ObjectMeta: named(team), Spec: hubv1.ClusterGrantSpec{Namespaces: []string{team}}})
+		before := w.sites["a"].copies[keyOf("app")].GetHash()
+		w.edit("app", func(p *hubv1.BundlePolicy) { setVersion(p, "2") })
+		w.pass(time.Hour)
+		w.Expect(w.says("app")).To(And(HavePrefix("NoClusterGrant"), ContainSubstring("spec.namespaces: [team]")))
+		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+		w.Expect(w.sites["a"].copies[keyOf("app")].GetHash()).To(Equal(before))
+
+		// Grants that are created one after another must not withdraw in between.
+		w.grant("most", "n notin (6)")
+		w.pass(time.Hour)
+		w.Expect(w.says("app")).To(HavePrefix("WithdrawalHeld: the namespace's ClusterGrants would withdraw the policy from 1 of 6"))
+		w.grant("rest", "n=6")
+		w.pass(time.Minute)
+		w.Expect(w.says("app")).To(Equal("ClustersReady: 6 of 6 clusters ready"))
+
+		// Nor is a missing grant any evidence.
+		w.remove(&hubv1.ClusterGrant{ObjectMeta: named("rest")})
+		w.pass(time.Hour)
+		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+		w.confirm("app")
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a b c d e"))
+	})
+}
+
+func TestNarrowingAGrantWithdrawsUnderTheBrake(t *testing.T) {
+	withTenant(t, func(w *world) {
+		w.grant(team, "n notin (6)")
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a b c d e"))
+
+		w.grant(team, "n=1")
+		w.pass(time.Minute)
+		w.replaceLeader()
+		w.pass(time.Minute)
+		w.Expect(w.says("app")).To(HavePrefix("WithdrawalHeld"))
+		w.Expect(w.holders("app")).To(Equal("a b c d e"))
+		w.confirm("app")
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a"))
+
+		// The generation is the same, but the confirmation was for another change.
+		w.grant(team, "")
+		w.pass(time.Minute)
+		w.grant(team, "n=2")
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+	})
+}
+
+func TestATenantsOwnBrakeDoesNotKeepAClusterThatWasTakenAway(t *testing.T) {
+	withTenant(t, func(w *world) {
+		w.grant(team, "region in (eu,us)")
+		w.edit("app", func(p *hubv1.BundlePolicy) {
+			p.Spec.Brake = &hubv1.Brake{Percent: new(int32(0)), Clusters: new(int32(0))}
+		})
+		w.pass(time.Minute)
+		w.editSpoke("a", func(s *hubv1.Spoke) { s.Labels["region"] = "private" })
+		w.pass(time.Minute)
+		w.Expect(w.says("app")).To(HavePrefix("RelabelHeld"))
+		w.Expect(w.api.catalog.Explain(keyOf("app"), w.api.catalog.Spoke("a"), rollout.Observed{Exists: true}).Action).To(Equal(placement.Keep))
+	})
+}
+
+func TestPicksStayWhileTheBrakeHoldsAGrant(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.join("a 9 region=eu", "b 1 region=us")
+		w.grant(team, "region=us")
+		w.grant("eu", "region=eu")
+		w.place("app", &hubv1.Pick{Count: 1})
+		w.pass(time.Minute)
+		w.remove(&hubv1.ClusterGrant{ObjectMeta: named("eu")})
+		w.pass(time.Hour)
+		w.grant("eu", "region=eu")
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a"))
+	})
+}

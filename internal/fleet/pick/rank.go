@@ -1,0 +1,256 @@
+package pick
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/text"
+)
+
+// maxNamed bounds the clusters that a message names.
+const maxNamed = 3
+
+// ranking has a policy's selected clusters, with what decides among them.
+type ranking struct {
+	*decision
+
+	resources  []string
+	candidates []candidate
+}
+
+type candidate struct {
+	*Cluster
+
+	// filter is why it cannot be picked, or "".
+	filter string
+
+	domain     string
+	preference int32
+
+	// room is how many copies would fit. Without requires, it is the free CPU and then the free memory.
+	room [2]float64
+
+	// drawn is its lot, once that was needed.
+	drawn names.Digest
+}
+
+func (d *decision) ranked() *ranking {
+	if d.ranking != nil {
+		return d.ranking
+	}
+	r := &ranking{decision: d, resources: market.Names(d.requires), candidates: make([]candidate, 0, len(d.Clusters))}
+	preferred := make([]labels.Selector, len(d.Spec.Prefer))
+	for i := range d.Spec.Prefer {
+		preferred[i], _ = metav1.LabelSelectorAsSelector(&d.Spec.Prefer[i].ClusterSelector) // The catalog has parsed it.
+	}
+	for i := range d.Clusters {
+		c := candidate{Cluster: &d.Clusters[i], domain: d.Clusters[i].Spoke.Labels[d.Spec.SpreadBy]}
+		if !c.Selected {
+			continue
+		}
+		for j, selector := range preferred {
+			if selector.Matches(labels.Set(c.Spoke.Labels)) {
+				c.preference += d.Spec.Prefer[j].Weight
+			}
+		}
+		lacking := r.measure(&c)
+		c.filter = r.filterOf(c.Cluster, lacking)
+		r.candidates = append(r.candidates, c)
+	}
+	d.ranking = r
+	return r
+}
+
+// measure sets a candidate's room, and returns the filter for a resource that it lacks, or "".
+func (r *ranking) measure(c *candidate) (lacking string) {
+	c.room[0] = math.Inf(1)
+	for _, resource := range r.resources {
+		required := r.requires[resource]
+		if required == 0 {
+			continue
+		}
+		free, known := r.Room(c.Spoke.Name, resource)
+		if c.room[0] = min(c.room[0], float64(free)/float64(required)); !known {
+			lacking = "with no reported capacity"
+		} else if free < required && lacking == "" {
+			lacking = "with too little free " + resource
+		}
+	}
+	if math.IsInf(c.room[0], 1) {
+		for i, resource := range []string{market.CPU, market.Memory} {
+			free, _ := r.Room(c.Spoke.Name, resource)
+			c.room[i] = float64(free)
+		}
+	}
+	return lacking
+}
+
+func (r *ranking) filterOf(c *Cluster, lacking string) string {
+	leaving := r.leaving[c.Spoke.Name]
+	_, hasDomain := c.Spoke.Labels[r.Spec.SpreadBy]
+	switch {
+	case leaving != nil && leaving.Withdraw && c.Copy != Absent:
+		return "with an old copy that is being removed"
+	case c.Copy != Absent && (r.recovering || (c.Connected && c.Copy > Failed && !c.Spoke.Spec.Drain)):
+		return "" // It has made room for its copy already.
+	case isCordoned(c.Spoke):
+		return "with a cordon"
+	case !c.Connected:
+		return "with no connection"
+	case c.Copy == Broken, c.Copy == Failed && leaving != nil && leaving.Cause == hubv1.MoveFailed:
+		return "with a failed copy"
+	case c.Copy != Absent:
+		return ""
+	case r.Spec.SpreadBy != "" && !hasDomain:
+		return "without the label " + r.Spec.SpreadBy
+	case r.Spec.Architecture != "" && !slices.Contains(c.Architectures, r.Spec.Architecture):
+		return "with no " + r.Spec.Architecture + " node"
+	case c.Full:
+		return "at the limit on objects"
+	default:
+		return lacking
+	}
+}
+
+func isCordoned(spoke *hubv1.Spoke) bool {
+	return spoke.Spec.Unschedulable || spoke.Spec.Drain || spoke.Spec.Revoked
+}
+
+// best returns the cluster to pick next, or nil.
+func (r *ranking) best() *candidate { return r.bestInPlaceOf("", false) }
+
+// bestInPlaceOf is best, with the spread as it will be once a picked cluster has gone. A failover
+// is urgent, and avoids a cluster whose maintenance window is closed.
+func (r *ranking) bestInPlaceOf(replaced string, urgent bool) (best *candidate) {
+	spread := r.spread(replaced)
+	for i := range r.candidates {
+		c := &r.candidates[i]
+		if c.filter != "" || r.picked[c.Spoke.Name] != nil {
+			continue
+		}
+		if best == nil || cmp.Or(compareBools(urgent && c.Closed, urgent && best.Closed), r.compare(c, best, spread)) < 0 {
+			best = c
+		}
+	}
+	return best
+}
+
+// worstPicked returns the picked cluster that would be picked last.
+func (r *ranking) worstPicked() string {
+	var worst *candidate
+	spread := r.spread("")
+	for i := range r.candidates {
+		if c := &r.candidates[i]; r.picked[c.Spoke.Name] != nil && (worst == nil || r.compare(c, worst, spread) > 0) {
+			worst = c
+		}
+	}
+	return worst.Spoke.Name
+}
+
+// spread counts the picks, but for one, by their value of spreadBy.
+func (r *ranking) spread(without string) map[string]int {
+	if r.Spec.SpreadBy == "" {
+		return nil
+	}
+	counts := map[string]int{}
+	for name := range r.picked {
+		if name != without {
+			counts[r.cluster(name).Spoke.Labels[r.Spec.SpreadBy]]++
+		}
+	}
+	return counts
+}
+
+// compare puts the better cluster first. One that has a copy beats any that has none.
+func (r *ranking) compare(a, b *candidate, spread map[string]int) int {
+	order := cmp.Or(
+		compareBools(a.Copy == Absent, b.Copy == Absent), compareBools(a.Spoke.Spec.Drain, b.Spoke.Spec.Drain),
+		compareBools(!a.Connected, !b.Connected), cmp.Compare(b.Copy, a.Copy),
+		cmp.Compare(spread[a.domain], spread[b.domain]), cmp.Compare(b.preference, a.preference), slices.Compare(b.room[:], a.room[:]),
+	)
+	if order != 0 {
+		return order
+	}
+	return cmp.Compare(r.lot(a), r.lot(b))
+}
+
+// lot orders clusters that tie, differently for each policy.
+func (r *ranking) lot(c *candidate) names.Digest {
+	if c.drawn == 0 {
+		c.drawn = names.DigestOf(r.Policy + "\n" + c.Spoke.Name)
+	}
+	return c.drawn
+}
+
+// grounds says what speaks for a cluster.
+func (r *ranking) grounds(c *candidate) string {
+	if c.Copy != Absent {
+		return "it had the policy already"
+	}
+	var parts []string
+	if r.Spec.SpreadBy != "" {
+		parts = append(parts, r.Spec.SpreadBy+"="+c.domain)
+	}
+	if len(r.Spec.Prefer) > 0 {
+		parts = append(parts, fmt.Sprint("preference ", c.preference))
+	}
+	resources := r.resources
+	if len(resources) == 0 {
+		resources = []string{market.CPU, market.Memory}
+	}
+	for _, resource := range resources {
+		if free, known := r.Room(c.Spoke.Name, resource); known {
+			parts = append(parts, market.Format(resource, free)+" "+resource+" free")
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no reported capacity")
+}
+
+// ruledOut counts the clusters that are not picked, by their filter.
+func (r *ranking) ruledOut() (counts []hubv1.RuledOut) {
+	byFilter := map[string]int32{}
+	for _, c := range r.candidates {
+		if c.filter != "" && r.picked[c.Spoke.Name] == nil {
+			byFilter[c.filter]++
+		}
+	}
+	for _, filter := range sortedKeys(byFilter) {
+		counts = append(counts, hubv1.RuledOut{Filter: filter, Clusters: byFilter[filter]})
+	}
+	return counts
+}
+
+func describeRuledOut(counts []hubv1.RuledOut) string {
+	if len(counts) == 0 {
+		return "the placement selects no other cluster"
+	}
+	parts := make([]string, len(counts))
+	for i, c := range counts {
+		parts[i] = text.Count(c.Clusters, "cluster") + " " + c.Filter
+	}
+	return "ruled out: " + strings.Join(parts, ", ")
+}
+
+// compareBools puts false first.
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	default:
+		return -1
+	}
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
