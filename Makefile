@@ -168,6 +168,12 @@ bench-market: build ## Measure a query over 10,000 offers, and finding and buyin
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Market -benchtime 20x
 
+.PHONY: bench-picking
+bench-picking: build ## Measure picking among 1,000 clusters, a failover, and a tenant beside another's flood
+	go test ./internal/fleet/pick -run '^$$' -bench Picking
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench 'Failover|Tenants' -benchtime 5x
+
 .PHONY: bench-recommendations
 bench-recommendations: build ## Measure a run of recommendations over 500 to 5,000 workloads
 	$(FIND_CONTROL_PLANE); \

@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/hubward/hubward/e2e/lab"
 )
 
 var _ = Describe("A bundle that picks", func() {
@@ -17,7 +19,13 @@ var _ = Describe("A bundle that picks", func() {
 	}
 
 	It("goes where there is room, and is drained to another cluster before its old copy goes", func(ctx SpecContext) {
-		Eventually(ctx, hub.Kubectl).WithArguments("get", "spoke", "canary", "-o", "wide").Should(MatchRegexp(`(?s)FREE CPU.* [1-9] +\["amd64"\] +\d+m? +\d+[GM]i`))
+		for _, spoke := range []*lab.Cluster{canary, prod} {
+			Expect(spoke.AddNodes(ctx, lab.StandardNodes()[0])).To(Succeed())
+			DeferCleanup(on(spoke, "Node "+lab.StandardNodes()[0].Name).delete)
+		}
+		for _, spoke := range []string{"canary", "prod"} {
+			Eventually(ctx, hub.Kubectl).WithArguments("get", "spoke", spoke, "-o", "wide").Should(MatchRegexp(`(?s)FREE CPU.* 1 +\["amd64"\] +8 +32Gi`))
+		}
 		web := deployment("web", "web")
 		Expect(admin(ctx, "diff -f "+fileOf(picking("count: 1, requires: {cpu: 1000}", web)))).To(say("2 clusters with too little free cpu"))
 		apply(ctx, hub, picking("count: 1, requires: {cpu: 1000}", web))

@@ -77,7 +77,7 @@ var _ = Describe("A tenant", func() {
 		tenant := as("developer", "-n", "team-a")
 		submit := func(manifest string) {
 			GinkgoHelper()
-			Eventually(ctx, hub.Kubectl).WithArguments("apply", "--as", "developer", "-f", fileOf(manifest)).Error().ShouldNot(HaveOccurred())
+			Eventually(ctx, hub.Kubectl).WithArguments("apply", "--as", "developer", "-f", fileOf(manifest)).Should(Or(say("created"), say("configured")))
 		}
 		submit(object("v1", "Secret", "login, namespace: team-a, labels: {hubward.dev/share: 'true'}", "stringData: {password: s3cret}"))
 		submit(app("", "one"))
@@ -98,7 +98,8 @@ var _ = Describe("A tenant", func() {
 		By("learning nothing of what is not granted")
 		Expect(tenant(ctx, "explain app --cluster prod")).To(Equal(strings.ReplaceAll(tenant(ctx, "explain app --cluster none"), "none", "prod")))
 		Expect(as("developer")(ctx, "status")).To(say("name yours with -n", "exit 1"))
-		Expect(hub.Kubectl(ctx, "auth", "can-i", "--as", "developer", "-n", "team-a", "patch", "bundlepolicies", "--subresource", "status")).Error().To(HaveOccurred())
+		Expect(hub.Kubectl(ctx, "patch", "bundlepolicy/app", "--as", "developer", "-n", "team-a", "--subresource", "status", "--type", "merge", "-p", "{}")).
+			Error().To(MatchError(ContainSubstring("Forbidden")))
 
 		By("previewing, approving and undoing an edit")
 		gated := app(", rollout: {approvers: {users: [releaser]}, stages: [{name: all, requireApproval: true}]}", "two")

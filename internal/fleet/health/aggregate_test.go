@@ -143,6 +143,7 @@ func TestAProgressingCauseReachesTheStatusOfEveryKind(t *testing.T) {
 			obj.GetPolicySpec().Placement.ClusterSelector = &metav1.LabelSelector{}
 			if namespaced, ok := obj.(hubv1.NamespacedPolicy); ok {
 				obj.SetNamespace("team")
+				catalog.Add(&hubv1.ClusterGrant{Spec: hubv1.ClusterGrantSpec{Namespaces: []string{"team"}}})
 				// An empty template refers to objects that have no name.
 				namespaced.GetSiteSpec().LocalReferences = []hubv1.SiteReference{{}}
 			}
