@@ -20,8 +20,13 @@ const (
 	FailoverHeld = "FailoverHeld"
 
 	// RecoveringPicks means that the hub was restored, and waits for clusters that may have the policy.
-	// Fix: If one of them will not return, run `hubward cordon` on it.
+	// Fix: If one of them will not return, run `hubward drain` on it.
 	RecoveringPicks = "RecoveringPicks"
+
+	// TooManyCopies means that more clusters than `count` had the policy after a restore. The hub cannot
+	// tell which copies matter, so all of them stay.
+	// Fix: Leave those that should go out of the placement, or drain them.
+	TooManyCopies = "TooManyCopies"
 
 	// Moving means that a cluster which is no longer picked still has its copy.
 	Moving = "Moving"

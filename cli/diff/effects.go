@@ -132,7 +132,7 @@ func (e effect) text(style output.Style) string {
 		out.WriteString("  The policy is suspended, so none of this happens until it is resumed.\n")
 	}
 	if len(e.Picked) > 0 && e.count("lose") > 0 {
-		out.WriteString("  A cluster loses its copy only once the one that replaces it is ready.\n")
+		out.WriteString("  A copy waits for its replacement to be ready, but at most ten minutes on a cluster that is no longer granted.\n")
 	}
 	if e.Braked {
 		out.WriteString("  The brake will hold the withdrawal until it is confirmed.\n")

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
 )
@@ -97,7 +98,7 @@ func (f *forecast) placementWarning(key kinds.Key) string {
 		return ptr.Deref(cmp.Or(policy.MissingGrant(), ptr.Deref(picks.Pick, hubv1.PickStatus{}).Problem), hubv1.Cause{})
 	}
 	problem := problemOf(is, f.picks[key])
-	if was != nil && was.Object.GetGeneration() == is.Object.GetGeneration() && problemOf(was, was.Picks).Reason == problem.Reason {
+	if problem.Reason == reasons.FailoverHeld || (was != nil && was.Object.GetGeneration() == is.Object.GetGeneration() && problemOf(was, was.Picks).Reason == problem.Reason) {
 		return ""
 	}
 	return problem.Message

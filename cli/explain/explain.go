@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
@@ -93,13 +92,13 @@ func explain(ctx context.Context, c *fleet.Cluster, key kinds.Key) (explanation,
 			e.Placement = "it provides one of spec.placement.contracts"
 		}
 		if policy.Pick() != nil && policy.Plan != nil && (policy.Matches(view) || policy.LeavingOf(e.Cluster) != nil) {
-			e.Selected, e.Picked = policy.Matches(view), c.Picker(c.Catalog).Explain(policy, e.Cluster, time.Now())
+			e.Selected, e.Picked = policy.Matches(view), c.ExplainPick(policy, e.Cluster)
 		}
 	}
 	for _, k := range left {
 		// If the hub still sends an object there, it is for a policy of the same name in another
 		// namespace.
-		if object := unplaced(c, policy, k); object.Action != placement.Apply {
+		if object := unplaced(c, policy, k); object.Action != placement.Apply || k == key {
 			e.Objects = append(e.Objects, object)
 		}
 	}

@@ -41,7 +41,7 @@ func whyMoving(policy *placement.Policy, cluster string) string {
 	case leaving.Withdraw:
 		return "withdraws it, because its replacement is ready"
 	default:
-		return "leaves it until its replacement is ready"
+		return "lets it run until its replacement is ready"
 	}
 }
 

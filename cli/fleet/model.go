@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,7 +20,6 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/liveness"
-	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/report"
@@ -188,11 +186,6 @@ func (m *Model) Entry(cluster string, key kinds.Key) report.Entry {
 // Observed returns a cluster's Entry in the form that the Catalog takes.
 func (m *Model) Observed(cluster string, key kinds.Key) rollout.Observed {
 	return m.Unpacked(cluster).Observed(key.ID())
-}
-
-// Picker returns one that decides for a catalog as the hub's leader would, given the model's reports.
-func (m *Model) Picker(catalog *placement.Catalog) *pick.Picker {
-	return pick.NewPicker(catalog, m.Unpacked, time.Time{})
 }
 
 // Leftovers returns the objects that a cluster still has although no policy asks for

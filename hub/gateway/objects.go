@@ -97,7 +97,7 @@ func (t *objectTable) record(report *linkv1.Report) ([]kinds.Key, error) {
 		}
 		reported, err := compact(object)
 		if err != nil {
-			return nil, status.Errorf(codes.InvalidArgument, "the report on %s cannot be stored: %v", id.Value(), err)
+			return nil, status.Errorf(codes.InvalidArgument, "the report on a %s cannot be stored: %v", id.Value().Kind, err)
 		}
 		t.urgent, next.status = t.urgent || reported.isUrgent(next.status), reported
 		next.timeDelivery(id.Value().Kind)

@@ -28,6 +28,7 @@ func (s *session) send(ctx context.Context) error {
 
 	var (
 		err   error
+		begun bool
 		waits syncWaits
 	)
 	heartbeat := time.NewTimer(untilHeartbeat())
@@ -45,13 +46,13 @@ func (s *session) send(ctx context.Context) error {
 		case <-s.placementChanged:
 			s.pending.Add(slices.Concat(s.catalog.Keys(), s.objects.keys())...)
 		case <-s.pending.Ready():
-			err = s.sendPending(ctx, &waits)
+			err, begun = s.sendPending(ctx, &waits), true
 		case err = <-waits.synced:
 			if err == nil {
 				err = s.sendSynced(ctx, &waits)
 			}
 		}
-		if waits.syncNext(ctx, s.syncCatalog); err == nil && answer != nil && waits.synced == nil && s.pending.Len() == 0 {
+		if waits.syncNext(ctx, s.syncCatalog); err == nil && answer != nil && begun && !waits.hasClusterScoped() {
 			answer, err = nil, s.write(answer)
 		}
 	}
@@ -85,6 +86,12 @@ func (w *syncWaits) syncNext(ctx context.Context, sync func(context.Context) err
 		w.syncing, w.next, w.synced = w.next, nil, synced
 		go func() { synced <- sync(ctx) }()
 	}
+}
+
+// hasClusterScoped reports whether the answer to an inventory must wait. It does not wait for
+// tenants, whose changes need never end.
+func (w *syncWaits) hasClusterScoped() bool {
+	return slices.ContainsFunc(w.syncing.Union(w.next).UnsortedList(), func(key kinds.Key) bool { return key.Namespace == "" })
 }
 
 func (w *syncWaits) add(keys []kinds.Key) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/placement"
@@ -44,14 +45,14 @@ func TestWithoutAGrantAPolicyIsStalledAndWhatItDeliveredStays(t *testing.T) {
 		w.remove(&hubv1.ClusterGrant{ObjectMeta: named(team), Spec: hubv1.ClusterGrantSpec{Namespaces: []string{team}}})
 		before := w.sites["a"].copies[keyOf("app")].GetHash()
 		w.edit("app", func(p *hubv1.BundlePolicy) { setVersion(p, "2") })
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(And(HavePrefix("NoClusterGrant"), ContainSubstring("spec.namespaces: [team]")))
 		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
 		w.Expect(w.sites["a"].copies[keyOf("app")].GetHash()).To(Equal(before))
 
 		// Grants that are created one after another must not withdraw in between.
 		w.grant("most", "n notin (6)")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(HavePrefix("WithdrawalHeld: the namespace's ClusterGrants would withdraw the policy from 1 of 6"))
 		w.grant("rest", "n=6")
 		w.pass(time.Minute)
@@ -59,7 +60,7 @@ func TestWithoutAGrantAPolicyIsStalledAndWhatItDeliveredStays(t *testing.T) {
 
 		// Nor is a missing grant any evidence.
 		w.remove(&hubv1.ClusterGrant{ObjectMeta: named("rest")})
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
 		w.confirm("app")
 		w.pass(time.Minute)
@@ -83,10 +84,10 @@ func TestNarrowingAGrantWithdrawsUnderTheBrake(t *testing.T) {
 		w.pass(time.Minute)
 		w.Expect(w.holders("app")).To(Equal("a"))
 
-		// The generation is the same, but the confirmation was for another change.
+		// The generation is the same, but the confirmation was for the last time.
 		w.grant(team, "")
 		w.pass(time.Minute)
-		w.grant(team, "n=2")
+		w.grant(team, "n=1")
 		w.pass(time.Minute)
 		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
 	})
@@ -114,9 +115,63 @@ func TestPicksStayWhileTheBrakeHoldsAGrant(t *testing.T) {
 		w.place("app", &hubv1.Pick{Count: 1})
 		w.pass(time.Minute)
 		w.remove(&hubv1.ClusterGrant{ObjectMeta: named("eu")})
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.grant("eu", "region=eu")
 		w.pass(time.Minute)
 		w.Expect(w.holders("app")).To(Equal("a"))
+	})
+}
+
+func TestAPickedCopyOutsideItsGrantWaitsForItsReplacementButNotForLong(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.join("a 9 region=eu", "b 1 region=eu")
+		w.grant(team, "region=eu")
+		w.place("app", &hubv1.Pick{Count: 1})
+		w.pass(time.Minute)
+		w.sites["b"].slow = true
+		w.editSpoke("a", func(s *hubv1.Spoke) { s.Labels["region"] = "ue" })
+		w.pass(9 * time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.pass(2 * time.Minute)
+		w.Expect(w.holders("app")).To(Equal("b"))
+	})
+}
+
+func TestASuspendedPolicySaysThatItRunsOutsideItsGrant(t *testing.T) {
+	withTenant(t, func(w *world) {
+		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Suspend = true })
+		w.grant(team, "n notin (6)")
+		w.pass(time.Minute)
+		w.Expect(w.says("app")).To(And(HavePrefix("Suspended"), ContainSubstring("f: it is no longer granted")))
+	})
+}
+
+func TestAWiderGrantDoesNotHoldAConfirmedWithdrawalAgain(t *testing.T) {
+	withTenant(t, func(w *world) {
+		w.disconnect("c", "d", "e", "f")
+		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.ClusterSelector = selector("region=eu") })
+		w.pass(time.Minute)
+		w.confirm("app")
+		w.pass(time.Minute)
+		w.grant("more", "region=ap")
+		w.pass(time.Minute)
+		w.Expect(w.says("app")).To(HavePrefix("ClustersReady"))
+	})
+}
+
+func TestAnotherTenantsCopyThatNeverStartsDoesNotKeepItsRoom(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.join("a 60")
+		w.store(&hubv1.ClusterGrant{ObjectMeta: named("other"), Spec: hubv1.ClusterGrantSpec{Namespaces: []string{"other"}}})
+		waiting := &hubv1.BundlePolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "waiting", Generation: 1}}
+		waiting.Spec.Placement = hubv1.Placement{ClusterSelector: selector(""), Pick: &hubv1.Pick{Count: 1, Requires: cpus(60)}}
+		waiting.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "first", RequireApproval: true}}}
+		w.store(waiting)
+		w.pass(time.Minute)
+		w.place("app", &hubv1.Pick{Count: 1, Requires: cpus(1)})
+		w.pass(time.Minute)
+		w.Expect(w.says("app")).To(HavePrefix("NotEnoughClusters"))
+		w.pass(10 * time.Minute)
+		w.Expect(w.says("app")).To(HavePrefix("ClustersReady"))
 	})
 }

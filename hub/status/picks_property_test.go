@@ -165,13 +165,14 @@ func (c *churn) serving(key kinds.Key, except *site) (n int) {
 	return n
 }
 
-// checkWithdrawal allows one only if enough copies remain, or the one that replaces it really runs.
+// checkWithdrawal never lets a ready copy go unless enough others remain, nor any other unless
+// the one that replaces it really runs.
 func (c *churn) checkWithdrawal(from *site, key kinds.Key) {
 	c.seen["withdrawn"]++
 	if c.serving(key, from) >= c.count(key.Name) {
 		return
 	}
 	replacement := c.sites[c.api.catalog.Policy(key).LeavingOf(from.name).ReplacedBy]
-	c.Expect(replacement != nil && replacement != from && replacement.closedAt == nil && replacement.serves(key)).To(BeTrue(),
+	c.Expect(!from.serves(key) && replacement != nil && replacement.closedAt == nil && replacement.serves(key)).To(BeTrue(),
 		"%s left %s at step %d with no copy in its place", key.Name, from.name, c.serial)
 }

@@ -86,7 +86,7 @@ func TestNothingMovesForABetterClusterOrAnEdit(t *testing.T) {
 			p.Spec.Placement.Pick.Requires, p.Spec.Placement.Pick.Prefer = cpus(2), []hubv1.Preference{{Weight: 1, ClusterSelector: *selector("cost=low")}}
 		})
 		w.replaceLeader()
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.holders("app")).To(Equal("a b"))
 	})
 }
@@ -94,7 +94,7 @@ func TestNothingMovesForABetterClusterOrAnEdit(t *testing.T) {
 func TestWithoutFailoverAnOfflineClusterStaysPicked(t *testing.T) {
 	withPicks(t, &hubv1.Pick{Count: 1}, func(w *world) {
 		w.disconnect("a")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.holders("app")).To(Equal("a"))
 	})
 }
@@ -111,7 +111,7 @@ func TestAFailoverBeginsAtItsDeadlineAndNothingMovesBack(t *testing.T) {
 		w.Expect(w.picked("app")).To(Equal("b c"))
 
 		w.connect("a")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.holders("app")).To(Equal("a b c"))
 		w.sites["c"].slow = false
 		w.pass(beat * 2)
@@ -123,11 +123,11 @@ func TestAFailoverBeginsAtItsDeadlineAndNothingMovesBack(t *testing.T) {
 func TestAReturningClusterKeepsItsCopyIfTheReplacementHasGoneMeanwhile(t *testing.T) {
 	withPicks(t, failingOver(1), func(w *world) {
 		w.disconnect("a")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(HavePrefix("ClustersReady"))
 		w.disconnect("b")
 		w.connect("a")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.picked("app")).To(Equal("a"))
 		w.Expect(w.holders("app")).To(Equal("a b"))
 	})
@@ -138,7 +138,7 @@ func TestAnOfflineClusterStaysPickedIfNoOtherFits(t *testing.T) {
 	pick.Requires = cpus(55)
 	withPicks(t, pick, func(w *world) {
 		w.disconnect("a")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(HavePrefix("NoReplacement: a has been offline for 5m0s, and stays picked since no other cluster fits; ruled out: 5 clusters with too little free cpu"))
 		w.connect("a")
 		w.pass(time.Minute)
@@ -177,7 +177,7 @@ func TestNothingFailsOverWhenAThirdOfTheFleetDisconnects(t *testing.T) {
 		w.disconnect("a")
 		w.pass(30 * time.Second)
 		w.disconnect("f")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(HavePrefix("FailoverHeld: a is offline, but a third of the fleet"))
 		w.connect("f")
 		w.pass(30 * time.Second)
@@ -202,7 +202,7 @@ func TestTheHubsOwnDowntimeDoesNotCount(t *testing.T) {
 func TestOnlyARevisionThatWorksElsewhereFailsOver(t *testing.T) {
 	withPicks(t, failingOver(2), func(w *world) {
 		w.edit("app", func(p *hubv1.BundlePolicy) { setVersion(p, "bad") })
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.holders("app")).To(Equal("a b"))
 
 		w.sites["a"].broken = true
@@ -221,7 +221,7 @@ func TestAFailureThatFollowsALoneCopyMovesItOnlyOnce(t *testing.T) {
 		for _, s := range w.sites {
 			s.broken = true
 		}
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.holders("app")).To(Equal("a b"))
 	})
 }
@@ -230,9 +230,9 @@ func TestADrainMakesBeforeItBreaks(t *testing.T) {
 	withPicks(t, &hubv1.Pick{Count: 2}, func(w *world) {
 		w.sites["c"].slow = true
 		w.drain("a")
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.holders("app")).To(Equal("a b c"))
-		w.Expect(w.policy("app").Status.Pick.Leaving).To(ConsistOf(hubv1.LeavingCluster{Name: "a", Cause: hubv1.MoveDrained, ReplacedBy: "c"}))
+		w.Expect(w.policy("app").Status.Pick.Leaving).To(ConsistOf(And(HaveField("Name", "a"), HaveField("Cause", hubv1.MoveDrained), HaveField("ReplacedBy", "c"))))
 
 		// The replacement is drained in turn, and the first copy waits for the next.
 		w.drain("c")
@@ -251,7 +251,7 @@ func TestASelectorThatFitsNothingTakesNoCopyAway(t *testing.T) {
 	withPicks(t, &hubv1.Pick{Count: 2}, func(w *world) {
 		w.sites["c"].cpus = 99
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.ClusterSelector = selector("typo=yes") })
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(HavePrefix("NotEnoughClusters: 0 of 2 clusters picked; the placement selects no other cluster"))
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.ClusterSelector = selector("") })
 		w.pass(time.Minute)
@@ -263,7 +263,7 @@ func TestALowerCountPassesTheBrakeAndDropsTheWorst(t *testing.T) {
 	withPicks(t, &hubv1.Pick{Count: 6}, func(w *world) {
 		w.sites["a"].broken = true
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.Pick.Count = 1 })
-		w.pass(time.Hour)
+		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(HavePrefix("WithdrawalHeld: this edit would withdraw the policy from 5 of 6"))
 		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
 		w.confirm("app")
@@ -284,32 +284,73 @@ func TestAPolicyThatGainsAPickKeepsSomeOfItsClusters(t *testing.T) {
 	})
 }
 
-func TestAfterARestoreTheClustersThatHoldAPolicyStayPicked(t *testing.T) {
-	for name, suspend := range map[string]bool{"as it was": false, "suspended": true} {
-		t.Run(name, func(t *testing.T) {
-			withPicks(t, &hubv1.Pick{Count: 2}, func(w *world) {
-				w.sites["f"].cpus = 99
-				w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Suspend = suspend })
-				w.restore()
-				w.connect("b", "c", "d", "e", "f")
-				w.pass(time.Hour)
-				w.replaceLeader()
-				w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Suspend = false })
-				w.pass(time.Hour)
-				w.Expect(w.says("app")).To(HavePrefix("RecoveringPicks: the hub has no record of the picks, and waits to hear from a,"))
-				w.connect("a")
-				w.pass(time.Minute)
-				w.Expect([]string{w.picked("app"), w.holders("app")}).To(HaveEach("a b"))
-			})
-		})
-	}
-}
-
 func TestADeletedSpokeIsReplaced(t *testing.T) {
 	withPicks(t, &hubv1.Pick{Count: 1}, func(w *world) {
 		w.remove(&hubv1.Spoke{ObjectMeta: named("a")})
 		delete(w.sites, "a")
 		w.pass(time.Minute)
 		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("bClustersReady"))
+	})
+}
+
+func TestAClusterThatIsPickedAgainReplacesNoReadyCopy(t *testing.T) {
+	withPicks(t, &hubv1.Pick{Count: 2}, func(w *world) {
+		w.sites["c"].slow = true
+		w.drain("a")
+		w.pass(time.Minute)
+		w.editSpoke("a", func(s *hubv1.Spoke) { s.Spec.Drain = false })
+		w.drain("b")
+		w.pass(time.Minute)
+		w.Expect([]string{w.picked("app"), w.holders("app")}).To(Equal([]string{"a c", "a b c"}))
+	})
+}
+
+func TestAFailingCopyLeavesTwoClustersAtMost(t *testing.T) {
+	withPicks(t, failingOver(2), func(w *world) {
+		for name, s := range w.sites {
+			s.broken = name != "a"
+		}
+		w.pass(4 * failoverAfter)
+		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("a b c dNoReplacement: d has been failed"))
+	})
+}
+
+func TestALeavingClusterIsRolledBackToo(t *testing.T) {
+	withPicks(t, &hubv1.Pick{Count: 2}, func(w *world) {
+		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Rollout = &hubv1.Rollout{} })
+		w.pass(time.Minute)
+		w.edit("app", func(p *hubv1.BundlePolicy) { setVersion(p, "bad") })
+		w.pass(beat)
+		w.Expect(w.sites["a"].bad).To(HaveKeyWithValue(keyOf("app"), true))
+		w.sites["c"].slow = true
+		w.drain("a")
+		w.pass(5 * time.Minute)
+		w.Expect(w.sites["a"].serves(keyOf("app"))).To(BeTrue())
+	})
+}
+
+func TestAStageThatNeedsAClusterGetsOne(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.join("a 60", "b 50", "c 40 tier=canary", "d 30 tier=canary")
+		w.place("app", &hubv1.Pick{Count: 2})
+		w.edit("app", func(p *hubv1.BundlePolicy) {
+			p.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "canary", ClusterSelector: selector("tier=canary")}}}
+		})
+		w.pass(2 * time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a c"))
+		w.drain("c")
+		w.pass(time.Minute)
+		w.Expect(w.holders("app")).To(Equal("a d"))
+	})
+}
+
+func TestASuspendedPolicyIsNotReadyWithTooFewPicks(t *testing.T) {
+	withPicks(t, &hubv1.Pick{Count: 1}, func(w *world) {
+		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Suspend = true })
+		w.pass(time.Minute)
+		w.Expect(w.says("app")).To(HavePrefix("ClustersReady"))
+		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.Pick.Count = 3 })
+		w.pass(time.Minute)
+		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("aSuspended"))
 	})
 }

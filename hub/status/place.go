@@ -14,6 +14,7 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 )
 
@@ -29,18 +30,21 @@ func (r *policyReconciler) place(ctx context.Context, stored *placement.Policy, 
 	}
 	state.picks.Store(stored.Pick() != nil)
 	state.wantsRoom.Store(stored.Pick() != nil) // Room that comes during the decision must not be missed.
-	next := r.picker.Decide(stored, state.isRestored(stored), time.Now())
+	restored := stored.Object.GetPolicyStatus().Clusters == nil && state.isRestored(stored)
+	next := r.picker.Decide(stored, restored, time.Now())
 	state.wantsRoom.Store(next.Pick != nil && next.Pick.Problem != nil)
 	if next.FreesRoom {
 		r.queueWantingRoom()
 	}
 
 	policy := stored.WithPicks(next.Picks)
-	clearance := r.brake.Clear(policy.Object, policy.Grants.IDs, func() rollout.Impact { return r.impact(ctx, stored, policy) })
+	clearance := r.brake.Clear(policy.Object, policy.Grants.IDs, func(ofGrantsOnly bool) rollout.Impact { return r.impact(ctx, stored, policy, ofGrantsOnly) })
 	if clearance.Held != nil && stored.Pick() != nil {
 		// Once the slip is corrected, the policy must find the clusters that it had.
-		policy = stored
-		r.picker.Revert(stored)
+		if policy = stored.WithoutReleases(); restored {
+			policy = stored.WithPicks(hubv1.Picks{Pick: &hubv1.PickStatus{Recovering: true, Restored: true}})
+		}
+		r.picker.Revert(policy)
 	}
 	clearance.Leaving = r.leaving(policy)
 	if clearance.Relabel = r.catalog.HeldRelabel(policy); clearance.Relabel != nil {
@@ -50,28 +54,35 @@ func (r *policyReconciler) place(ctx context.Context, stored *placement.Policy, 
 }
 
 // impact counts the clusters that have a policy's object, and those that would lose it.
-func (r *policyReconciler) impact(ctx context.Context, stored, policy *placement.Policy) rollout.Impact {
+func (r *policyReconciler) impact(ctx context.Context, stored, policy *placement.Policy, ofGrantsOnly bool) rollout.Impact {
 	impact, id := rollout.Impact{Selected: len(r.catalog.Targets(policy))}, policy.Key.ID()
 	if policy.MissingGrant() != nil {
 		return impact
 	}
+	lacksGrant := len(policy.Grants.IDs) > 0 && r.catalog.LacksClearedGrant(policy)
 	for _, spoke := range r.catalog.Spokes() {
 		view, reported := r.catalog.ViewOf(policy, spoke), r.reports.Of(spoke.Name)
-		stays, granted := policy.Selects(view), policy.IsGranted(view)
-		switch {
-		case reported.Observed(id).Exists:
-			if impact.Delivered++; !stays && (!granted || !leavesAnyway(stored, policy, spoke.Name)) {
-				impact.Losing++
-			}
-			impact.InDoubt = impact.InDoubt || (!granted && len(policy.Grants.IDs) > 0 && r.catalog.LacksClearedGrant(policy))
-		case policy.Pick() != nil && granted:
-			// It is released only after it has reported.
-		case reported.Object == nil && !stays && placement.IsEnrolled(spoke) && !spoke.Spec.Revoked:
+		granted, has := policy.IsGranted(view), reported.Observed(id).Exists
+		if has {
+			impact.Delivered++
+		}
+		if granted && (ofGrantsOnly || policy.Selects(view) || leavesAnyway(stored, policy, spoke.Name)) {
+			continue
+		}
+		if has {
+			impact.Losing++
+			impact.InDoubt = impact.InDoubt || (!granted && lacksGrant)
+		} else if isUnheard(spoke, reported) && !policy.Matches(view) {
 			impact.Unreported++
+			impact.MayBeInDoubt = impact.MayBeInDoubt || (!granted && lacksGrant && len(policy.Revisions) > 0)
 		}
 	}
 	log.FromContext(ctx).V(1).Info("The brake checks a new placement", "selected", impact.Selected, "delivered", impact.Delivered, "losing", impact.Losing, "unreported", impact.Unreported)
 	return impact
+}
+
+func isUnheard(spoke *hubv1.Spoke, reported *report.Unpacked) bool {
+	return reported.Object == nil && placement.IsEnrolled(spoke) && !spoke.Spec.Revoked
 }
 
 // leavesAnyway reports whether a cluster loses its pick for another cause than the placement's change.
@@ -84,6 +95,14 @@ func leavesAnyway(stored, next *placement.Policy, cluster string) bool {
 // or no policy would be ready after a failover.
 func (r *policyReconciler) leaving(policy *placement.Policy) []hubv1.Problem {
 	problems := r.catalog.AwaitingWindow(policy, r.reports.Observed)
+	if policy.Object.GetPolicySpec().Suspend && len(policy.Grants.IDs) > 0 {
+		for _, spoke := range r.catalog.Spokes() {
+			if !policy.IsGranted(spoke) && r.reports.Observed(spoke.Name, policy.Key).Exists {
+				cause := hubv1.Cause{Reason: reasons.Suspended, Message: "it is no longer granted, and keeps its copy until the policy is resumed"}
+				problems = append(problems, hubv1.Problem{Cluster: spoke.Name, Cause: cause})
+			}
+		}
+	}
 	for _, l := range policy.Leaving() {
 		spoke := r.catalog.Spoke(l.Name)
 		if spoke == nil || !placement.IsConnected(spoke) || slices.ContainsFunc(problems, func(p hubv1.Problem) bool { return p.Cluster == l.Name }) {
@@ -101,7 +120,7 @@ func (r *policyReconciler) leaving(policy *placement.Policy) []hubv1.Problem {
 // picksAlike reports whether two decisions differ at most in why no cluster fits.
 func picksAlike(a, b hubv1.Picks) bool {
 	was, is := ptr.Deref(a.Pick, hubv1.PickStatus{}), ptr.Deref(b.Pick, hubv1.PickStatus{})
-	return equality.Semantic.DeepEqual(was.Clusters, is.Clusters) && slices.Equal(was.Leaving, is.Leaving)
+	return equality.Semantic.DeepEqual(was.Clusters, is.Clusters) && equality.Semantic.DeepEqual(was.Leaving, is.Leaving)
 }
 
 // pickEvents reports each new pick, but not those of a policy's first decision.

@@ -94,7 +94,7 @@ func (w *world) store(obj client.Object) {
 }
 
 func (w *world) grant(name, clusters string) {
-	w.store(&hubv1.ClusterGrant{ObjectMeta: named(name), Spec: hubv1.ClusterGrantSpec{Namespaces: []string{team}, ClusterSelector: *selector(clusters)}})
+	w.store(&hubv1.ClusterGrant{ObjectMeta: metav1.ObjectMeta{Name: name, Generation: int64(w.api.version)}, Spec: hubv1.ClusterGrantSpec{Namespaces: []string{team}, ClusterSelector: *selector(clusters)}})
 }
 
 func (w *world) remove(obj client.Object) { w.Expect(w.api.Delete(w.t.Context(), obj)).To(Succeed()) }

@@ -23,7 +23,7 @@ const Lifetime = 90 * 24 * time.Hour
 
 // HeldMessage is the cause and the fix for a Tombstone that IsHeld.
 const HeldMessage = "more than three policies were deleted within a minute, so clusters keep this one; " +
-	"bring it back with hubward undelete, or confirm with: hubward rollout confirm --deletions"
+	"apply it again, or have an administrator bring it back with hubward undelete, or confirm with: hubward rollout confirm --deletions"
 
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 

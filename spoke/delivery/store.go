@@ -136,7 +136,7 @@ func (s *Store) Withdraw(key kinds.Key, moved bool) {
 	s.instruct(key, func(i *intent) { *i = intent{withdraw: true, moved: moved} })
 }
 
-// Answered says that the hub has answered the whole inventory.
+// Answered says that the hub has answered the inventory, for every cluster-scoped kind.
 func (s *Store) Answered() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

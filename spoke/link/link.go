@@ -47,7 +47,7 @@ type Store interface {
 	Keep(key kinds.Key, orphaned bool)
 	Withdraw(key kinds.Key, moved bool)
 
-	// Answered says that the hub has answered the whole inventory.
+	// Answered says that the hub has answered the inventory, for every cluster-scoped kind.
 	Answered()
 
 	// Keys lists the objects that were delivered.

@@ -89,9 +89,13 @@ type PickStatus struct {
 	// +optional
 	Recovering bool `json:"recovering,omitempty"`
 
-	// Restored is true if it does so because the policy came from a backup.
+	// Restored is true if the policy came from a backup, until every selected cluster has reported.
 	// +optional
 	Restored bool `json:"restored,omitempty"`
+
+	// Extra is how many clusters are picked beyond the count, because they had a copy after a restore.
+	// +optional
+	Extra int32 `json:"extra,omitempty"`
 
 	// Problem says why too few clusters are picked, or why one is not replaced.
 	// +optional
@@ -112,6 +116,9 @@ type PickedCluster struct {
 	// Why has the grounds on which it was picked.
 	Why string `json:"why"`
 
+	// At is when it was picked.
+	At metav1.Time `json:"at"`
+
 	// FailedSince is set, under failoverAfter, while a revision is failed there that works elsewhere.
 	// +optional
 	FailedSince *metav1.MicroTime `json:"failedSince,omitempty"`
@@ -125,6 +132,9 @@ type LeavingCluster struct {
 	// Cause says why it is no longer picked.
 	Cause MoveCause `json:"cause"`
 
+	// Since is when it lost its pick.
+	Since metav1.Time `json:"since"`
+
 	// ReplacedBy is the cluster that was picked in its place. Without one, it waits for all picks.
 	// +optional
 	ReplacedBy string `json:"replacedBy,omitempty"`
@@ -135,7 +145,7 @@ type LeavingCluster struct {
 }
 
 // MoveCause says why a cluster is no longer picked.
-// +kubebuilder:validation:Enum=Offline;Failed;Drained;Deselected;Surplus
+// +kubebuilder:validation:Enum=Offline;Failed;Drained;Deselected;Ungranted;Surplus
 type MoveCause string
 
 // The causes of a move. A Surplus cluster has a copy beyond the count.
@@ -144,6 +154,7 @@ const (
 	MoveFailed     MoveCause = "Failed"
 	MoveDrained    MoveCause = "Drained"
 	MoveDeselected MoveCause = "Deselected"
+	MoveUngranted  MoveCause = "Ungranted"
 	MoveSurplus    MoveCause = "Surplus"
 )
 

@@ -191,7 +191,7 @@ type PolicyStatus struct {
 	// +optional
 	ClearedPlacement string `json:"clearedPlacement,omitempty"`
 
-	// ClearedGrants identifies the selector of each ClusterGrant under which it was cleared.
+	// ClearedGrants identifies the version of each ClusterGrant under which it was cleared.
 	// +optional
 	ClearedGrants map[string]string `json:"clearedGrants,omitempty"`
 

@@ -35,13 +35,13 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 		}
 	case cursor != nil && cursor.Phase.HasFailed():
 		reason, message = string(cursor.Phase), DescribeFailure(policy, clusters)
-	case status.Pick != nil && status.Pick.Problem != nil && !spec.Suspend:
+	case status.Pick != nil && status.Pick.Problem != nil:
 		set, reason, message = byPickProblem(status.Pick.Problem), status.Pick.Problem.Reason, status.Pick.Problem.Message+"; "+summary
 	case n.Selected == 0:
 		reason, message = reasons.NoClusterSelected, describeNoCluster(obj)
 	case n.Failed > 0 && (!underWay || cursor.Since == nil): // A rollout that is pending or frozen has no clock.
 		reason = reasons.ClustersFailed
-	case spec.Suspend && (n.Waiting > 0 || underWay):
+	case spec.Suspend && (n.Waiting+n.Leaving > 0 || underWay):
 		reason, message = reasons.Suspended, "the policy is suspended; "+summary
 	case slices.ContainsFunc(status.Problems, func(p hubv1.Problem) bool { return p.Reason == reasons.InvalidWindow }):
 		reason = reasons.InvalidWindow

@@ -3,6 +3,7 @@ package pick
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
@@ -38,6 +39,7 @@ var whyLeaving = map[hubv1.MoveCause]string{
 	hubv1.MoveFailed:     "it was failed for too long",
 	hubv1.MoveDrained:    "it is drained",
 	hubv1.MoveDeselected: "it is no longer selected",
+	hubv1.MoveUngranted:  "it is no longer granted",
 	hubv1.MoveSurplus:    "it has a copy beyond the count",
 }
 
@@ -46,8 +48,10 @@ func DescribeLeaving(l hubv1.LeavingCluster) string {
 	switch why := whyLeaving[l.Cause]; {
 	case l.Withdraw:
 		return why + ", and its copy is being removed"
+	case l.Cause == hubv1.MoveUngranted:
+		return fmt.Sprintf("%s, and its copy goes once it is replaced, or at %s", why, l.Since.Add(ungrantedGrace).UTC().Format(time.RFC3339))
 	case l.ReplacedBy != "":
-		return fmt.Sprintf("%s, and its copy goes once %s is ready and both are connected", why, l.ReplacedBy)
+		return fmt.Sprintf("%s, and its copy goes once %s is ready, and enough others are", why, l.ReplacedBy)
 	default:
 		return why + ", and its copy goes once every pick is ready"
 	}

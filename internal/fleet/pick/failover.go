@@ -15,6 +15,9 @@ const (
 	// reconnectGrace is how long a cluster gets to notice a dead connection, and to open another.
 	reconnectGrace = time.Minute
 
+	// maxFailedMoves is how many clusters in a row one copy leaves because it fails there.
+	maxFailedMoves = 2
+
 	// recheckOutage is how often a failover that waits for the end of an outage is decided again.
 	recheckOutage = 5 * time.Second
 )
@@ -27,6 +30,14 @@ func (d *decision) replace() {
 		if cause == "" {
 			continue
 		}
+		if d.beyondCount() > 0 {
+			d.drop(name, cause)
+			continue
+		}
+		if cause == hubv1.MoveFailed && d.failedBefore(name) >= maxFailedMoves {
+			d.fail(reasons.NoReplacement, "%s %s, like those that it replaces, so the fault seems to follow the policy; correct the policy, or have the cluster drained", name, why)
+			continue
+		}
 		next := d.ranked().bestInPlaceOf(name, cause != hubv1.MoveDrained)
 		if next == nil {
 			d.ruledOut = d.ranked().ruledOut()
@@ -34,16 +45,25 @@ func (d *decision) replace() {
 			continue
 		}
 		replacement := next.Spoke.Name
+		d.add(replacement, fmt.Sprintf("it replaces %s, which %s; %s", name, why, d.ranked().grounds(next)))
+		delete(d.picked, name)
+		d.leave(name, cause).ReplacedBy = replacement
 		for _, l := range d.leaving {
 			if l.ReplacedBy == name {
 				l.ReplacedBy = replacement
 			}
 		}
-		delete(d.picked, name)
-		delete(d.leaving, replacement)
-		d.leaving[name] = &hubv1.LeavingCluster{Name: name, Cause: cause, ReplacedBy: replacement}
-		d.picked[replacement] = &hubv1.PickedCluster{Name: replacement, Why: fmt.Sprintf("it replaces %s, which %s; %s", name, why, d.ranked().grounds(next))}
 	}
+}
+
+// failedBefore counts the failed copies that wait for a pick to be ready.
+func (d *decision) failedBefore(name string) (n int) {
+	for _, l := range d.leaving {
+		if l.Cause == hubv1.MoveFailed && l.ReplacedBy == name {
+			n++
+		}
+	}
+	return n
 }
 
 // causeToMove returns "" if a picked cluster should stay.
@@ -76,7 +96,7 @@ func (d *decision) isLost(c *Cluster, after time.Duration) bool {
 	case d.InOutage(c.Since):
 		d.requeueAfter = wake.Sooner(d.requeueAfter, recheckOutage)
 		d.fail(reasons.FailoverHeld, "%s is offline, but a third of the fleet or more disconnected at the same time, so nothing fails over; "+
-			"if the cluster is really lost, run: hubward drain %[1]s", name)
+			"if the cluster is really lost, an administrator can run: hubward drain %[1]s", name)
 	default:
 		return true
 	}

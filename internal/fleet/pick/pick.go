@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/market"
@@ -33,8 +36,8 @@ const (
 type Cluster struct {
 	Spoke *hubv1.Spoke
 
-	// Selected is true if the placement and the grants allow it.
-	Selected bool
+	// Selected is true if the placement and the grants allow it. Ungranted is true if the grants do not.
+	Selected, Ungranted bool
 
 	Connected bool
 
@@ -48,6 +51,9 @@ type Cluster struct {
 	Unheard bool
 
 	Copy Copy
+
+	// Outdated is true if the copy is about to get another revision.
+	Outdated bool
 
 	// Full is true if it has no room for another of the namespace's objects.
 	Full bool
@@ -65,6 +71,9 @@ type Inputs struct {
 
 	Spec hubv1.Pick
 
+	// Stages are the selectors of the rollout's stages that must have a cluster.
+	Stages []labels.Selector
+
 	// Last is the decision before this one. It has no Pick if there is none.
 	Last hubv1.Picks
 
@@ -75,7 +84,7 @@ type Inputs struct {
 	// the cluster has not said.
 	Room func(cluster, resource string) (amount int64, known bool)
 
-	// Restored is true if the policy has a history from before it was created, as after a restore.
+	// Restored is true if the policy has a history and no status. It counts only for a first decision.
 	Restored bool
 
 	// Suspended allows no more than to find the clusters that have a copy.
@@ -91,15 +100,22 @@ type Inputs struct {
 func Decide(in Inputs) (hubv1.Picks, time.Duration) {
 	d := newDecision(in)
 	if in.Suspended && !d.recovering {
-		return in.Last, 0
+		d.noteSuspension()
+		return d.result(), 0
 	}
 	d.dropDeselected()
 	d.dropSurplus()
 	d.fill()
+	d.keepExtraCopies()
 	if !in.Suspended {
 		d.replace()
 	}
 	d.noteLeaving()
+	d.release()
+	if d.extra = min(d.extra, max(0, d.beyondCount())); d.extra > 0 {
+		d.fail(reasons.TooManyCopies, "after a restore, %s had a copy, and the hub cannot tell which of them should go; "+
+			"leave %d out of spec.placement, or have as many drained", text.Some(d.pickedNames(), 2*maxNamed), d.extra)
+	}
 	return d.result(), d.requeueAfter
 }
 
@@ -115,6 +131,7 @@ type decision struct {
 	ranking *ranking
 
 	recovering   bool
+	extra        int
 	problem      *hubv1.Cause
 	ruledOut     []hubv1.RuledOut
 	requeueAfter time.Duration
@@ -129,7 +146,7 @@ func newDecision(in Inputs) *decision {
 	if d.recovering = last == nil || last.Recovering; last == nil {
 		return d
 	}
-	d.Restored = last.Restored
+	d.Restored, d.extra = last.Restored, int(last.Extra)
 	for _, picked := range last.Clusters {
 		d.picked[picked.Name] = &picked
 	}
@@ -139,7 +156,7 @@ func newDecision(in Inputs) *decision {
 	return d
 }
 
-// cluster returns nil for a cluster whose Spoke is gone, or that the namespace may no longer use.
+// cluster returns nil for a cluster whose Spoke is gone, or that the policy has nothing to do with.
 func (d *decision) cluster(name string) *Cluster {
 	if i, found := slices.BinarySearchFunc(d.Clusters, name, func(c Cluster, name string) int { return strings.Compare(c.Spoke.Name, name) }); found {
 		return &d.Clusters[i]
@@ -148,6 +165,18 @@ func (d *decision) cluster(name string) *Cluster {
 }
 
 func (d *decision) pickedNames() []string { return sortedKeys(d.picked) }
+
+func (d *decision) beyondCount() int { return len(d.picked) - int(d.Spec.Count) }
+
+// noteSuspension says so if the picks would change but for the suspension.
+func (d *decision) noteSuspension() {
+	isStale := func(name string) bool {
+		return d.cluster(name) == nil || !d.cluster(name).Selected || d.cluster(name).Spoke.Spec.Drain
+	}
+	if d.beyondCount() != 0 || slices.ContainsFunc(d.pickedNames(), isStale) {
+		d.fail(reasons.Suspended, "the policy is suspended, so its picks do not change")
+	}
+}
 
 func (d *decision) dropDeselected() {
 	for _, name := range d.pickedNames() {
@@ -159,26 +188,26 @@ func (d *decision) dropDeselected() {
 
 // dropSurplus drops the worst picks, after the count was lowered.
 func (d *decision) dropSurplus() {
-	for len(d.picked) > int(d.Spec.Count) {
+	for d.beyondCount() > d.extra {
 		d.drop(d.ranked().worstPicked(), hubv1.MoveSurplus)
 	}
 }
 
 // fill picks clusters until there are enough.
 func (d *decision) fill() {
-	for len(d.picked) < int(d.Spec.Count) {
+	for d.beyondCount() < 0 {
 		next := d.ranked().best()
 		if next != nil && next.Copy != Absent {
 			d.take(next)
 			continue
 		}
 		if d.Suspended {
-			d.fail(reasons.Suspended, "the policy is suspended, so it picks no cluster")
+			d.fail(reasons.Suspended, "the policy is suspended, so its picks do not change")
 			return
 		}
 		if unheard := d.unheard(); len(unheard) > 0 {
 			d.fail(reasons.RecoveringPicks, "the hub has no record of the picks, and waits to hear from %s, where a copy may run; "+
-				"if one will not return, run: hubward cordon %s", text.Some(unheard, maxNamed), unheard[0])
+				"if one will not return, an administrator can run: hubward drain %s", text.Some(unheard, maxNamed), unheard[0])
 			return
 		}
 		if next == nil {
@@ -193,38 +222,21 @@ func (d *decision) fill() {
 	}
 }
 
-// unheard returns the clusters that may have a copy of which the hub has no record. After a restore
-// it waits for them as long as for any picked cluster. A new policy waits only for new Spokes, in case
-// a whole hub is being made again from manifests.
-func (d *decision) unheard() (names []string) {
-	if !d.recovering {
-		return nil
-	}
-	for _, c := range d.Clusters {
-		if !c.Unheard || !c.Selected || isCordoned(c.Spoke) {
-			continue
-		}
-		switch after := d.Spec.FailoverAfter; {
-		case !d.Restored && d.isPast(c.Spoke.CreationTimestamp.Add(reconnectGrace)):
-		case d.Restored && after != nil && d.isPast(later(d.Created, d.LeaderSince).Add(max(after.Duration, reconnectGrace))):
-		default:
-			names = append(names, c.Spoke.Name)
-		}
-	}
-	return names
-}
-
 // take picks a cluster, and makes it the replacement of one that has none.
 func (d *decision) take(c *candidate) {
 	name := c.Spoke.Name
-	d.picked[name] = &hubv1.PickedCluster{Name: name, Why: d.ranked().grounds(c)}
-	delete(d.leaving, name)
+	d.add(name, d.ranked().grounds(c))
 	for _, other := range sortedKeys(d.leaving) {
 		if l := d.leaving[other]; l.ReplacedBy == "" && l.Cause != hubv1.MoveSurplus {
 			l.ReplacedBy = name
 			return
 		}
 	}
+}
+
+func (d *decision) add(name, why string) {
+	d.picked[name] = &hubv1.PickedCluster{Name: name, Why: why, At: d.now()}
+	delete(d.leaving, name)
 }
 
 // drop ends a pick. Those that waited for it need another replacement.
@@ -236,37 +248,20 @@ func (d *decision) drop(name string, cause hubv1.MoveCause) {
 		}
 	}
 	if d.cluster(name) != nil {
-		d.leaving[name] = &hubv1.LeavingCluster{Name: name, Cause: cause}
+		d.leave(name, cause)
 	}
 }
 
-// noteLeaving brings the list of leaving clusters in line with the copies that are reported, and
-// releases those whose replacement is ready. Only a connected cluster is released, so that one
-// which returns after days keeps its copy if the replacement has failed since.
-func (d *decision) noteLeaving() {
-	for name := range d.leaving {
-		if c := d.cluster(name); c == nil || c.Copy == Absent {
-			delete(d.leaving, name)
-		}
-	}
-	for _, c := range d.Clusters {
-		if name := c.Spoke.Name; c.Copy != Absent && d.picked[name] == nil && d.leaving[name] == nil {
-			d.leaving[name] = &hubv1.LeavingCluster{Name: name, Cause: hubv1.MoveSurplus}
-		}
-	}
-	allServe := len(d.picked) == int(d.Spec.Count) && !slices.ContainsFunc(d.pickedNames(), func(name string) bool { return !d.serves(name) })
-	for name, l := range d.leaving {
-		l.Withdraw = d.cluster(name).Connected && (allServe || (d.picked[l.ReplacedBy] != nil && d.serves(l.ReplacedBy)))
-	}
+func (d *decision) leave(name string, cause hubv1.MoveCause) *hubv1.LeavingCluster {
+	d.leaving[name] = &hubv1.LeavingCluster{Name: name, Cause: cause, Since: d.now()}
+	return d.leaving[name]
 }
 
-func (d *decision) serves(name string) bool {
-	c := d.cluster(name)
-	return c.Connected && c.Copy == Ready
-}
+// now is as the API server stores it.
+func (d *decision) now() metav1.Time { return metav1.NewTime(d.Now.Truncate(time.Second)) }
 
 func (d *decision) result() hubv1.Picks {
-	status := &hubv1.PickStatus{Recovering: d.recovering, Restored: d.recovering && d.Restored, Problem: d.problem, RuledOut: d.ruledOut}
+	status := &hubv1.PickStatus{Recovering: d.recovering, Restored: d.Restored && (d.recovering || d.anyUnheard()), Extra: int32(d.extra), Problem: d.problem, RuledOut: d.ruledOut}
 	picks := hubv1.Picks{Picked: d.pickedNames(), Pick: status}
 	for _, name := range picks.Picked {
 		status.Clusters = append(status.Clusters, *d.picked[name])

@@ -1,7 +1,6 @@
 package pick
 
 import (
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -17,8 +16,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/market"
-	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -32,27 +30,16 @@ type Picker struct {
 	since time.Time
 
 	mu     sync.Mutex
-	claims map[kinds.Key]*claim
-
-	// byCluster has the same claims, under each of their clusters.
-	byCluster map[string][]*claim
-}
-
-// claim is what one policy requires of its picked clusters.
-type claim struct {
-	key      kinds.Key
-	id       names.Digest
-	requires market.Amounts
-	clusters []string
+	claims claims
 }
 
 // NewPicker returns a Picker that knows the picks in the statuses of a filled catalog. reports never
 // returns nil.
 func NewPicker(catalog *placement.Catalog, reports func(cluster string) *report.Unpacked, leaderSince time.Time) *Picker {
-	p := &Picker{catalog: catalog, reports: reports, since: leaderSince, claims: map[kinds.Key]*claim{}, byCluster: map[string][]*claim{}}
+	p := &Picker{catalog: catalog, reports: reports, since: leaderSince, claims: claims{byPolicy: map[kinds.Key][]claim{}, byCluster: map[string][]claim{}}}
 	for _, key := range catalog.Keys() {
 		if policy := catalog.Policy(key); policy != nil && policy.Pick() != nil {
-			p.claim(key, policy.Pick(), policy.Picks.Picked)
+			p.claims.set(key, policy.Pick(), policy.Picks)
 		}
 	}
 	return p
@@ -77,14 +64,19 @@ func (p *Picker) Decide(policy *placement.Policy, restored bool, now time.Time) 
 	}
 	out := Outcome{Picks: policy.Picks}
 	if policy.Plan == nil || policy.MissingGrant() != nil {
+		if out.Pick == nil && restored {
+			out.Pick = &hubv1.PickStatus{Recovering: true, Restored: true}
+		}
 		return out
 	}
 	in := p.inputs(policy, now)
 	in.Restored, in.Suspended = restored, policy.Object.GetPolicySpec().Suspend
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	out.Picks, out.RequeueAfter = Decide(in)
-	out.FreesRoom = p.claim(policy.Key, policy.Pick(), out.Picked)
+	if out.Picks, out.RequeueAfter = Decide(in); len(out.Pick.RuledOut) > 0 {
+		out.RequeueAfter = wake.Sooner(out.RequeueAfter, p.claims.untilOneLapses(policy.Key.Namespace, now))
+	}
+	out.FreesRoom = p.claims.set(policy.Key, policy.Pick(), out.Picks)
 	return out
 }
 
@@ -92,7 +84,7 @@ func (p *Picker) Decide(policy *placement.Policy, restored bool, now time.Time) 
 func (p *Picker) Revert(policy *placement.Policy) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.claim(policy.Key, policy.Pick(), policy.Picks.Picked)
+	p.claims.set(policy.Key, policy.Pick(), policy.Picks)
 }
 
 // Explain says why a valid policy that has placement.pick has or has not picked a cluster.
@@ -107,57 +99,16 @@ func (p *Picker) Explain(policy *placement.Policy, cluster string, now time.Time
 func (p *Picker) Forget(key kinds.Key) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.claim(key, &hubv1.Pick{}, nil)
-}
-
-// claim replaces a policy's claims, and reports whether it had others. The caller holds mu.
-func (p *Picker) claim(key kinds.Key, spec *hubv1.Pick, clusters []string) (changed bool) {
-	next, before := &claim{key: key, id: key.ID(), requires: market.AmountsOf(spec.Requires), clusters: clusters}, p.claims[key]
-	if before != nil {
-		if slices.Equal(before.clusters, next.clusters) && maps.Equal(before.requires, next.requires) {
-			return false
-		}
-		delete(p.claims, key)
-		for _, cluster := range before.clusters {
-			if p.byCluster[cluster] = slices.DeleteFunc(p.byCluster[cluster], func(c *claim) bool { return c == before }); len(p.byCluster[cluster]) == 0 {
-				delete(p.byCluster, cluster)
-			}
-		}
-	}
-	if len(next.requires) > 0 && len(clusters) > 0 {
-		p.claims[key] = next
-		for _, cluster := range clusters {
-			p.byCluster[cluster] = append(p.byCluster[cluster], next)
-		}
-	}
-	return before != nil
-}
-
-// room is Inputs.Room. What a cluster reports as free lacks the copies that are still on their way.
-// And a namespace's policies together never require more than the cluster has, even if their
-// workloads ask for less at present. The caller holds mu.
-func (p *Picker) room(key kinds.Key, cluster, resource string) (_ int64, known bool) {
-	reported := p.reports(cluster)
-	free, unclaimed := reported.Free[resource], reported.Allocatable[resource]
-	for _, c := range p.byCluster[cluster] {
-		if c.key == key {
-			continue
-		}
-		if state := reported.Entries[c.id].GetState(); state != linkv1.State_STATE_READY && state != linkv1.State_STATE_FAILED {
-			free -= c.requires[resource]
-		}
-		if c.key.Namespace == key.Namespace {
-			unclaimed -= c.requires[resource]
-		}
-	}
-	return max(0, min(free, unclaimed)), reported.Free != nil
+	return p.claims.set(key, &hubv1.Pick{}, hubv1.Picks{})
 }
 
 func (p *Picker) inputs(policy *placement.Policy, now time.Time) Inputs {
 	spokes := p.catalog.Spokes()
 	return Inputs{
-		Policy: policy.Key.String(), Spec: *policy.Pick(), Last: policy.Picks, Clusters: p.clusters(policy, spokes),
-		Room:     func(cluster, resource string) (int64, bool) { return p.room(policy.Key, cluster, resource) },
+		Policy: policy.Key.String(), Spec: *policy.Pick(), Stages: policy.Plan.RequiredSelectors(), Last: policy.Picks, Clusters: p.clusters(policy, spokes),
+		Room: func(cluster, resource string) (int64, bool) {
+			return p.claims.room(policy.Key, cluster, resource, p.reports(cluster), now)
+		},
 		InOutage: func(since time.Time) bool { return InOutage(p.connections(spokes), since, now) },
 		Now:      now, Created: policy.Object.GetCreationTimestamp().Time, LeaderSince: p.since,
 	}
@@ -168,9 +119,6 @@ func (p *Picker) clusters(policy *placement.Policy, spokes []*hubv1.Spoke) []Clu
 	revisions := map[string]rollout.Revision{}
 	for _, spoke := range spokes {
 		target := p.catalog.TargetOn(policy, spoke)
-		if !policy.IsGranted(target.Spoke) {
-			continue
-		}
 		reported := p.reports(spoke.Name)
 		entry, connection := reported.Entries[id], connectionOf(spoke, reported)
 		c := Cluster{
@@ -178,10 +126,9 @@ func (p *Picker) clusters(policy *placement.Policy, spokes []*hubv1.Spoke) []Clu
 			Connected: connection.Connected, Since: connection.Since, LostGateway: connection.lostGateway, Unheard: reported.Object == nil && placement.IsEnrolled(spoke),
 			Full: reported.IsFull(policy.Key.Namespace), Closed: target.Window.Closed, Architectures: reported.Architectures,
 		}
+		c.Ungranted = !c.Selected && !policy.IsGranted(c.Spoke)
 		if observed := reported.Observed(id); observed.Exists {
-			if c.Copy == Ready && !hasWhatIsDue(policy, c.Spoke, observed) {
-				c.Copy = Progressing
-			}
+			c.Outdated = c.Selected && !hasWhatIsDue(policy, c.Spoke, observed)
 			if policy.Pick().FailoverAfter != nil {
 				revisions[spoke.Name] = policy.ObservedRevision(c.Spoke, observed)
 			}
@@ -190,7 +137,7 @@ func (p *Picker) clusters(policy *placement.Policy, spokes []*hubv1.Spoke) []Clu
 			clusters = append(clusters, c)
 		}
 	}
-	markBroken(clusters, revisions, policy.Leaving())
+	markBroken(clusters, revisions)
 	return clusters
 }
 
@@ -204,27 +151,21 @@ func hasWhatIsDue(policy *placement.Policy, spoke *hubv1.Spoke, observed rollout
 	return fault == nil && hash == observed.Hash
 }
 
-// markBroken marks the failed copies whose revision is ready on another cluster. It is also enough
-// that the revision has been good before, but only for one move: if the replacement fails too, the
-// cause is likely to follow the policy everywhere.
-func markBroken(clusters []Cluster, revisions map[string]rollout.Revision, leaving []hubv1.LeavingCluster) {
-	working := sets.New[string]()
+// markBroken marks the failed copies whose revision is ready on another cluster. For a lone copy it is
+// enough that the revision has been good before. If its replacement fails too, it is no longer alone.
+func markBroken(clusters []Cluster, revisions map[string]rollout.Revision) {
+	working, copies := sets.New[string](), 0
 	for _, c := range clusters {
-		if c.Copy == Ready && c.Connected {
-			working.Insert(revisions[c.Spoke.Name].Name)
+		if c.Connected && c.Copy != Absent {
+			copies++
 		}
-	}
-	hasMoved := slices.ContainsFunc(leaving, func(l hubv1.LeavingCluster) bool { return l.Cause == hubv1.MoveFailed })
-	alone := !hasMoved && !slices.ContainsFunc(clusters, func(c Cluster) bool { return c.Copy == Ready })
-	var failed int
-	for _, c := range clusters {
-		if c.Copy == Failed {
-			failed++
+		if c.Connected && c.Copy == Ready {
+			working.Insert(revisions[c.Spoke.Name].Name)
 		}
 	}
 	for i, c := range clusters {
 		r := revisions[c.Spoke.Name]
-		if c.Copy == Failed && r.Name != "" && (working.Has(r.Name) || (alone && failed == 1 && r.Outcome == hubv1.RolloutComplete)) {
+		if c.Copy == Failed && r.Name != "" && (working.Has(r.Name) || (copies == 1 && r.Outcome == hubv1.RolloutComplete)) {
 			clusters[i].Copy = Broken
 		}
 	}

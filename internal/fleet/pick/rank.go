@@ -20,6 +20,8 @@ import (
 // maxNamed bounds the clusters that a message names.
 const maxNamed = 3
 
+const hadIt = "it had the policy already"
+
 // ranking has a policy's selected clusters, with what decides among them.
 type ranking struct {
 	*decision
@@ -39,6 +41,9 @@ type candidate struct {
 
 	// room is how many copies would fit. Without requires, it is the free CPU and then the free memory.
 	room [2]float64
+
+	// needed is true if a stage of the rollout would have no cluster without it.
+	needed bool
 
 	// drawn is its lot, once that was needed.
 	drawn names.Digest
@@ -133,6 +138,7 @@ func (r *ranking) best() *candidate { return r.bestInPlaceOf("", false) }
 // is urgent, and avoids a cluster whose maintenance window is closed.
 func (r *ranking) bestInPlaceOf(replaced string, urgent bool) (best *candidate) {
 	spread := r.spread(replaced)
+	r.markNeeded(replaced)
 	for i := range r.candidates {
 		c := &r.candidates[i]
 		if c.filter != "" || r.picked[c.Spoke.Name] != nil {
@@ -149,6 +155,7 @@ func (r *ranking) bestInPlaceOf(replaced string, urgent bool) (best *candidate) 
 func (r *ranking) worstPicked() string {
 	var worst *candidate
 	spread := r.spread("")
+	r.markNeeded("")
 	for i := range r.candidates {
 		if c := &r.candidates[i]; r.picked[c.Spoke.Name] != nil && (worst == nil || r.compare(c, worst, spread) > 0) {
 			worst = c
@@ -171,11 +178,34 @@ func (r *ranking) spread(without string) map[string]int {
 	return counts
 }
 
+// markNeeded marks the candidates for each stage that no other pick, but for one, would be in.
+func (r *ranking) markNeeded(without string) {
+	if len(r.Stages) == 0 {
+		return
+	}
+	members := make([][]string, len(r.Stages))
+	for name := range r.picked {
+		for i, stage := range r.Stages {
+			if name != without && stage.Matches(labels.Set(r.cluster(name).Spoke.Labels)) {
+				members[i] = append(members[i], name)
+			}
+		}
+	}
+	for j := range r.candidates {
+		c := &r.candidates[j]
+		c.needed = false
+		for i, stage := range r.Stages {
+			lacksOthers := len(members[i]) == 0 || slices.Equal(members[i], []string{c.Spoke.Name})
+			c.needed = c.needed || (lacksOthers && stage.Matches(labels.Set(c.Spoke.Labels)))
+		}
+	}
+}
+
 // compare puts the better cluster first. One that has a copy beats any that has none.
 func (r *ranking) compare(a, b *candidate, spread map[string]int) int {
 	order := cmp.Or(
 		compareBools(a.Copy == Absent, b.Copy == Absent), compareBools(a.Spoke.Spec.Drain, b.Spoke.Spec.Drain),
-		compareBools(!a.Connected, !b.Connected), cmp.Compare(b.Copy, a.Copy),
+		compareBools(!a.Connected, !b.Connected), cmp.Compare(b.Copy, a.Copy), compareBools(b.needed, a.needed),
 		cmp.Compare(spread[a.domain], spread[b.domain]), cmp.Compare(b.preference, a.preference), slices.Compare(b.room[:], a.room[:]),
 	)
 	if order != 0 {
@@ -195,9 +225,12 @@ func (r *ranking) lot(c *candidate) names.Digest {
 // grounds says what speaks for a cluster.
 func (r *ranking) grounds(c *candidate) string {
 	if c.Copy != Absent {
-		return "it had the policy already"
+		return hadIt
 	}
 	var parts []string
+	if c.needed {
+		parts = append(parts, "needed for a stage")
+	}
 	if r.Spec.SpreadBy != "" {
 		parts = append(parts, r.Spec.SpreadBy+"="+c.domain)
 	}

@@ -89,7 +89,7 @@ func (c *Catalog) explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Ob
 	policy, contract := c.policyFor(key, spoke.Name), c.byProvider[spoke.Name][key.Namespace]
 	switch {
 	case contract == nil:
-		d = decideOwn(policy, c.evidenceFor(key), spoke)
+		d = decideOwn(policy, c.evidenceFor(key), spoke, observed)
 	case contract.Status.Phase.IsFinal():
 		return Withdraw.because("the Contract is over")
 	default:
@@ -120,12 +120,14 @@ func (c *Catalog) policyFor(key kinds.Key, spoke string) *Policy {
 }
 
 // decideOwn is decide for an object under the policy's own key, where grants and picks count.
-func decideOwn(policy *Policy, tombstone evidence, spoke *hubv1.Spoke) Decision {
-	d := decide(policy, tombstone, policy != nil && policy.Selects(spoke))
+func decideOwn(policy *Policy, tombstone evidence, spoke *hubv1.Spoke, observed rollout.Observed) Decision {
+	d := decide(policy, tombstone, policy != nil && (policy.Selects(spoke) || (observed.Exists && policy.stillServes(spoke))))
 	switch {
 	case d.Action != Withdraw, policy == nil, policy.Object.GetDeletionTimestamp() != nil:
 	case policy.MissingGrant() != nil:
 		return Keep.because("the policy's namespace has no ClusterGrant")
+	case !policy.IsGranted(spoke) && !policy.grantsCleared():
+		return Keep.because("the cluster is not granted, but the brake has not cleared the namespace's grants")
 	case policy.awaitsRelease(spoke):
 		return Keep.because("the policy has not picked the cluster, and any copy there stays until its replacement is ready")
 	default:
@@ -169,8 +171,7 @@ func decide(policy *Policy, tombstone evidence, selected bool) Decision {
 }
 
 func (p *Policy) cleared() bool {
-	status := p.Object.GetPolicyStatus()
-	return status.ClearedGeneration == p.Object.GetGeneration() && maps.Equal(status.ClearedGrants, p.Grants.IDs)
+	return p.Object.GetPolicyStatus().ClearedGeneration == p.Object.GetGeneration()
 }
 
 // decidesLike reports whether decide treats p and other alike, as it does when
@@ -183,7 +184,8 @@ func (p *Policy) decidesLike(other *Policy) bool {
 		p.Object.GetGeneration() == other.Object.GetGeneration() &&
 		p.Object.GetDeletionTimestamp().Equal(other.Object.GetDeletionTimestamp()) &&
 		p.cleared() == other.cleared() && p.returnedAt().Equal(other.returnedAt()) &&
-		maps.Equal(p.Grants.IDs, other.Grants.IDs) && p.picked.Equal(other.picked) && p.released.Equal(other.released) &&
+		maps.Equal(p.Grants.IDs, other.Grants.IDs) && p.grantsCleared() == other.grantsCleared() &&
+		p.picked.Equal(other.picked) && maps.Equal(p.released, other.released) &&
 		maps.EqualFunc(pinsOf(p.Revisions), pinsOf(other.Revisions), maps.Equal) &&
 		maps.EqualFunc(p.Snapshots, other.Snapshots, maps.Equal) &&
 		(p.Plan == nil || other.Plan == nil || p.Plan.ServesLike(other.Plan))

@@ -16,7 +16,7 @@ import (
 
 // Grants are the ClusterGrants of one namespace. They are never modified.
 type Grants struct {
-	// IDs identifies each grant's selector, by the grant's name.
+	// IDs identifies each grant's version, by the grant's name.
 	IDs map[string]string
 
 	selections []*render.Selection
@@ -61,8 +61,9 @@ func (c *Catalog) collectGrants(namespace string) Grants {
 			continue
 		}
 		if selection, err := render.Select(&grant.Spec.ClusterSelector, nil); err == nil {
+			// With the generation, the confirmation of one narrowing does not cover the same a second time.
 			id, _ := names.DigestOfJSON(grant.Spec.ClusterSelector) // It came from JSON.
-			found.IDs[name], found.selections = id.Short(), append(found.selections, selection)
+			found.IDs[name], found.selections = fmt.Sprintf("%d-%s", grant.Generation, id.Short()), append(found.selections, selection)
 		}
 	}
 	return found
@@ -100,6 +101,11 @@ func (c *Catalog) LacksClearedGrant(policy *Policy) bool {
 // IsGranted reports whether the policy's namespace may use a spoke.
 func (p *Policy) IsGranted(spoke *hubv1.Spoke) bool {
 	return p.Key.Namespace == "" || p.Grants.Give(spoke)
+}
+
+// grantsCleared reports whether the clusters that are not granted may withdraw the policy.
+func (p *Policy) grantsCleared() bool {
+	return maps.Equal(p.Object.GetPolicyStatus().ClearedGrants, p.Grants.IDs)
 }
 
 // MissingGrant returns a cause if the policy asks for clusters, and its namespace has no grant.

@@ -22,11 +22,9 @@ func (p *Policy) setPicks(picks hubv1.Picks) {
 	if p.Pick() == nil {
 		return
 	}
-	p.Picks, p.picked, p.released = picks, sets.New(picks.Picked...), sets.New[string]()
+	p.Picks, p.picked, p.released = picks, sets.New(picks.Picked...), map[string]bool{}
 	for _, leaving := range p.Leaving() {
-		if leaving.Withdraw {
-			p.released.Insert(leaving.Name)
-		}
+		p.released[leaving.Name] = leaving.Withdraw
 	}
 }
 
@@ -46,9 +44,24 @@ func (p *Policy) LeavingOf(cluster string) *hubv1.LeavingCluster {
 	return nil
 }
 
-// awaitsRelease reports whether a cluster that is not picked must keep any copy that it has. The
-// leader releases one only after it has seen the replacement ready. A cluster that the
-// namespace may no longer use does not wait for that.
+// awaitsRelease reports whether a cluster that is not picked must keep any copy that it has, until
+// the leader has seen its replacement ready.
 func (p *Policy) awaitsRelease(spoke *hubv1.Spoke) bool {
-	return p.Pick() != nil && p.IsGranted(spoke) && !p.released.Has(spoke.Name)
+	return p.Pick() != nil && !p.released[spoke.Name]
+}
+
+// stillServes reports whether a leaving cluster goes on getting changes. Its copy may be the only one
+// that works, and so needs rollbacks and renewed certificates. One that is no longer selected does not.
+func (p *Policy) stillServes(spoke *hubv1.Spoke) bool {
+	released, leaving := p.released[spoke.Name]
+	return leaving && !released && p.Matches(spoke)
+}
+
+// WithoutReleases returns the policy with its picks as they are, but with no withdrawal.
+func (p *Policy) WithoutReleases() *Policy {
+	picks := *p.Picks.DeepCopy()
+	for i := range p.Leaving() {
+		picks.Pick.Leaving[i].Withdraw = false
+	}
+	return p.WithPicks(picks)
 }

@@ -49,10 +49,13 @@ type Policy struct {
 	// Picks are the zero value unless it has placement.pick.
 	Picks hubv1.Picks
 
-	id               names.Digest
-	invalid          *hubv1.Cause
-	selection        *render.Selection
-	picked, released sets.Set[string]
+	id        names.Digest
+	invalid   *hubv1.Cause
+	selection *render.Selection
+	picked    sets.Set[string]
+
+	// released has each leaving cluster, and whether its copy may go.
+	released map[string]bool
 
 	// renderers are by revision.
 	renderers map[string]*render.Renderer

@@ -41,7 +41,7 @@ func (c *Catalog) PinFor(key kinds.Key, spoke *hubv1.Spoke, digest string) (sour
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	policy := c.policyFor(key, spoke.Name)
-	if spoke = c.viewOf(policy, spoke); policy == nil || (policy.Key == key && !policy.Selects(spoke)) {
+	if spoke = c.viewOf(policy, spoke); policy == nil || (policy.Key == key && !policy.Selects(spoke) && !policy.stillServes(spoke)) {
 		return source.Pin{}, false
 	}
 	var found source.Pin

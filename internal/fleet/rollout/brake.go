@@ -34,6 +34,9 @@ type Impact struct {
 
 	// InDoubt is true if some of the clusters may be losing it only because a ClusterGrant is missing.
 	InDoubt bool
+
+	// MayBeInDoubt is true if that cannot be told until some cluster has reported.
+	MayBeInDoubt bool
 }
 
 // Holds reports whether a policy's withdrawal from so many of its clusters must
@@ -60,7 +63,7 @@ type Clearance struct {
 // Clear decides whether the clusters that this generation no longer selects under these grants may
 // withdraw the policy. It calls impact only if the placement or the grants differ from the last that
 // were cleared.
-func (b Brake) Clear(policy hubv1.Policy, grants map[string]string, impact func() Impact) Clearance {
+func (b Brake) Clear(policy hubv1.Policy, grants map[string]string, impact func(ofGrantsOnly bool) Impact) Clearance {
 	status := policy.GetPolicyStatus()
 	placement, _ := names.DigestOfJSON(policy.GetPolicySpec().Placement) // It came from JSON.
 	cleared := Clearance{Generation: policy.GetGeneration(), Placement: placement.Short(), Grants: grants}
@@ -79,12 +82,15 @@ func (b Brake) Clear(policy hubv1.Policy, grants map[string]string, impact func(
 	}
 
 	// Reports lag, so the number of selected clusters in the last status counts too.
-	c, before := impact(), int(ptr.Deref(status.Clusters, hubv1.ClusterCount{}).Selected)
+	c, before := impact(samePlacement), int(ptr.Deref(status.Clusters, hubv1.ClusterCount{}).Selected)
 	if status.HeldWithdrawal != nil {
 		before = int(status.HeldWithdrawal.Of)
 	}
 	losing, of := max(c.Losing, before-c.Selected), max(c.Delivered, before)
 	if !c.InDoubt && !b.Holds(policy, losing, of) && !b.Holds(policy, c.Losing+c.Unreported, max(c.Delivered+c.Unreported, before)) {
+		if c.MayBeInDoubt {
+			cleared.Grants = status.ClearedGrants
+		}
 		return cleared
 	}
 	waiting := Clearance{Generation: status.ClearedGeneration, Placement: status.ClearedPlacement, Grants: status.ClearedGrants}

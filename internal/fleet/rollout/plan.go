@@ -170,6 +170,16 @@ func (p *Plan) Unmatched(spokes []*hubv1.Spoke) []string {
 	return names
 }
 
+// RequiredSelectors returns those of the stages at which a rollout stalls if they match no cluster.
+func (p *Plan) RequiredSelectors() (selectors []labels.Selector) {
+	for _, s := range p.stages {
+		if s.isUnmatched(nil) {
+			selectors = append(selectors, s.selector)
+		}
+	}
+	return selectors
+}
+
 // isUnmatched reports whether a stage needs a cluster, and its selector matches none.
 func (s stage) isUnmatched(spokes []*hubv1.Spoke) bool {
 	return s.ClusterSelector != nil && !s.Optional && !slices.ContainsFunc(spokes, s.matches)

@@ -309,13 +309,13 @@ func TestTheBrake(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, policy := NewWithT(t), &hubv1.TuningPolicy{}
 			policy.Generation, policy.Annotations = 2, map[string]string{}
-			first := DefaultBrake.Clear(policy, nil, func() Impact { return Impact{} })
+			first := DefaultBrake.Clear(policy, nil, func(bool) Impact { return Impact{} })
 			policy.Status = hubv1.PolicyStatus{ClearedGeneration: first.Generation, ClearedPlacement: first.Placement, Clusters: &hubv1.ClusterCount{Selected: 20}}
 			policy.Generation, policy.Spec.Placement.ClusterNames = 3, []string{"typo"}
 			if tc.change != nil {
 				tc.change(policy)
 			}
-			got := DefaultBrake.Clear(policy, nil, func() Impact { return tc.impact })
+			got := DefaultBrake.Clear(policy, nil, func(bool) Impact { return tc.impact })
 			cleared := got.Generation == 3
 			g.Expect(cleared).To(Equal(tc.cleared))
 			if tc.held == 0 {

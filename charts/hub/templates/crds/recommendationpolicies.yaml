@@ -984,7 +984,7 @@ spec:
               clearedGrants:
                 additionalProperties:
                   type: string
-                description: ClearedGrants identifies the selector of each ClusterGrant
+                description: ClearedGrants identifies the version of each ClusterGrant
                   under which it was cleared.
                 type: object
               clearedPlacement:
@@ -1209,6 +1209,10 @@ spec:
                     items:
                       description: PickedCluster is one of a policy's picks.
                       properties:
+                        at:
+                          description: At is when it was picked.
+                          format: date-time
+                          type: string
                         failedSince:
                           description: FailedSince is set, under failoverAfter, while
                             a revision is failed there that works elsewhere.
@@ -1221,11 +1225,17 @@ spec:
                           description: Why has the grounds on which it was picked.
                           type: string
                       required:
+                      - at
                       - name
                       - why
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  extra:
+                    description: Extra is how many clusters are picked beyond the
+                      count, because they had a copy after a restore.
+                    format: int32
+                    type: integer
                   leaving:
                     description: Leaving has up to 500 clusters that are no longer
                       picked, and still have a copy.
@@ -1240,6 +1250,7 @@ spec:
                           - Failed
                           - Drained
                           - Deselected
+                          - Ungranted
                           - Surplus
                           type: string
                         name:
@@ -1249,12 +1260,17 @@ spec:
                           description: ReplacedBy is the cluster that was picked in
                             its place. Without one, it waits for all picks.
                           type: string
+                        since:
+                          description: Since is when it lost its pick.
+                          format: date-time
+                          type: string
                         withdraw:
                           description: Withdraw is true once the copy may go.
                           type: boolean
                       required:
                       - cause
                       - name
+                      - since
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
@@ -1280,8 +1296,8 @@ spec:
                       that have the policy already.
                     type: boolean
                   restored:
-                    description: Restored is true if it does so because the policy
-                      came from a backup.
+                    description: Restored is true if the policy came from a backup,
+                      until every selected cluster has reported.
                     type: boolean
                   ruledOut:
                     description: |-

@@ -458,7 +458,8 @@ func (x *Welcome) GetProtocolVersion() uint32 {
 	return 0
 }
 
-// Answered follows the instructions that answer the inventory.
+// Answered follows the instructions that answer the inventory. Those for
+// namespaced objects may come later.
 type Answered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
