@@ -65,23 +65,32 @@ func (c claims) set(key kinds.Key, spec *hubv1.Pick, picks hubv1.Picks) (changed
 // room is Inputs.Room. What a cluster reports as free lacks the copies that are still on their way.
 // And a namespace's policies together never require more than the cluster has, even if their
 // workloads ask for less at present.
-func (c claims) room(key kinds.Key, cluster, resource string, reported *report.Unpacked, now time.Time) (_ int64, known bool) {
-	free, unclaimed := reported.Free[resource], reported.Allocatable[resource]
-	for _, other := range c.byCluster[cluster] {
-		amount := other.requires[resource]
-		switch {
-		case other.key == key:
-			continue
-		case other.key.Namespace == key.Namespace:
-			unclaimed -= amount
-		case !now.Before(other.lapsesAt), amount > reported.Allocatable[resource]:
-			continue // Such an amount was never found to fit, and comes from a later edit.
-		}
-		if state := reported.Entries[other.id].GetState(); state != linkv1.State_STATE_READY && state != linkv1.State_STATE_FAILED {
-			free -= amount
-		}
+func (c claims) room(key kinds.Key, cluster string, resources []string, reported *report.Unpacked, now time.Time) []int64 {
+	if reported.Free == nil {
+		return nil
 	}
-	return max(0, min(free, unclaimed)), reported.Free != nil
+	room, others := make([]int64, len(resources)), c.byCluster[cluster]
+	for i, resource := range resources {
+		allocatable := reported.Allocatable[resource]
+		free, unclaimed := reported.Free[resource], allocatable
+		for j := range others {
+			other := &others[j]
+			amount := other.requires[resource]
+			switch {
+			case other.key == key:
+				continue
+			case other.key.Namespace == key.Namespace:
+				unclaimed -= amount
+			case !now.Before(other.lapsesAt), amount > allocatable:
+				continue // Such an amount was never found to fit, and comes from a later edit.
+			}
+			if state := reported.Entries[other.id].GetState(); state != linkv1.State_STATE_READY && state != linkv1.State_STATE_FAILED {
+				free -= amount
+			}
+		}
+		room[i] = max(0, min(free, unclaimed))
+	}
+	return room
 }
 
 // untilOneLapses returns how long it is until a claim stops counting against a namespace, or zero.

@@ -15,7 +15,6 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
-	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/text"
 )
 
@@ -80,9 +79,9 @@ type Inputs struct {
 	// Clusters are sorted by name.
 	Clusters []Cluster
 
-	// Room returns how much of a resource a cluster has for the policy. known is false if
-	// the cluster has not said.
-	Room func(cluster, resource string) (amount int64, known bool)
+	// Room returns how much of each resource a cluster has for the policy, or nil if the cluster
+	// has not said.
+	Room func(cluster string, resources []string) []int64
 
 	// Restored is true if the policy has a history and no status. It counts only for a first decision.
 	Restored bool
@@ -123,9 +122,8 @@ func Decide(in Inputs) (hubv1.Picks, time.Duration) {
 type decision struct {
 	Inputs
 
-	requires market.Amounts
-	picked   map[string]*hubv1.PickedCluster
-	leaving  map[string]*hubv1.LeavingCluster
+	picked  map[string]*hubv1.PickedCluster
+	leaving map[string]*hubv1.LeavingCluster
 
 	// candidates are ranked only once there is a place to fill.
 	ranking *ranking
@@ -138,10 +136,7 @@ type decision struct {
 }
 
 func newDecision(in Inputs) *decision {
-	d := &decision{
-		Inputs: in, requires: market.AmountsOf(in.Spec.Requires),
-		picked: map[string]*hubv1.PickedCluster{}, leaving: map[string]*hubv1.LeavingCluster{},
-	}
+	d := &decision{Inputs: in, picked: map[string]*hubv1.PickedCluster{}, leaving: map[string]*hubv1.LeavingCluster{}}
 	last := in.Last.Pick
 	if d.recovering = last == nil || last.Recovering; last == nil {
 		return d

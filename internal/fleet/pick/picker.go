@@ -106,8 +106,8 @@ func (p *Picker) inputs(policy *placement.Policy, now time.Time) Inputs {
 	spokes := p.catalog.Spokes()
 	return Inputs{
 		Policy: policy.Key.String(), Spec: *policy.Pick(), Stages: policy.Plan.RequiredSelectors(), Last: policy.Picks, Clusters: p.clusters(policy, spokes),
-		Room: func(cluster, resource string) (int64, bool) {
-			return p.claims.room(policy.Key, cluster, resource, p.reports(cluster), now)
+		Room: func(cluster string, resources []string) []int64 {
+			return p.claims.room(policy.Key, cluster, resources, p.reports(cluster), now)
 		},
 		InOutage: func(since time.Time) bool { return InOutage(p.connections(spokes), since, now) },
 		Now:      now, Created: policy.Object.GetCreationTimestamp().Time, LeaderSince: p.since,

@@ -26,7 +26,11 @@ const hadIt = "it had the policy already"
 type ranking struct {
 	*decision
 
-	resources  []string
+	// resources are those that the policy requires, in the amounts of required. If there are none,
+	// they are CPU and memory.
+	resources []string
+	required  []int64
+
 	candidates []candidate
 }
 
@@ -39,8 +43,9 @@ type candidate struct {
 	domain     string
 	preference int32
 
-	// room is how many copies would fit. Without requires, it is the free CPU and then the free memory.
-	room [2]float64
+	// free has an amount for each of the ranking's resources, and copies is how many would fit in that.
+	free   []int64
+	copies float64
 
 	// needed is true if a stage of the rollout would have no cluster without it.
 	needed bool
@@ -53,7 +58,16 @@ func (d *decision) ranked() *ranking {
 	if d.ranking != nil {
 		return d.ranking
 	}
-	r := &ranking{decision: d, resources: market.Names(d.requires), candidates: make([]candidate, 0, len(d.Clusters))}
+	r := &ranking{decision: d, candidates: make([]candidate, 0, len(d.Clusters))}
+	requires := market.AmountsOf(d.Spec.Requires)
+	for _, resource := range market.Names(requires) {
+		if requires[resource] > 0 {
+			r.resources, r.required = append(r.resources, resource), append(r.required, requires[resource])
+		}
+	}
+	if len(r.resources) == 0 {
+		r.resources = []string{market.CPU, market.Memory}
+	}
 	preferred := make([]labels.Selector, len(d.Spec.Prefer))
 	for i := range d.Spec.Prefer {
 		preferred[i], _ = metav1.LabelSelectorAsSelector(&d.Spec.Prefer[i].ClusterSelector) // The catalog has parsed it.
@@ -78,23 +92,16 @@ func (d *decision) ranked() *ranking {
 
 // measure sets a candidate's room, and returns the filter for a resource that it lacks, or "".
 func (r *ranking) measure(c *candidate) (lacking string) {
-	c.room[0] = math.Inf(1)
-	for _, resource := range r.resources {
-		required := r.requires[resource]
-		if required == 0 {
-			continue
-		}
-		free, known := r.Room(c.Spoke.Name, resource)
-		if c.room[0] = min(c.room[0], float64(free)/float64(required)); !known {
-			lacking = "with no reported capacity"
-		} else if free < required && lacking == "" {
-			lacking = "with too little free " + resource
-		}
+	c.free = r.Room(c.Spoke.Name, r.resources)
+	if len(r.required) == 0 {
+		return ""
+	} else if c.free == nil {
+		return "with no reported capacity"
 	}
-	if math.IsInf(c.room[0], 1) {
-		for i, resource := range []string{market.CPU, market.Memory} {
-			free, _ := r.Room(c.Spoke.Name, resource)
-			c.room[i] = float64(free)
+	c.copies = math.Inf(1)
+	for i, required := range r.required {
+		if c.copies = min(c.copies, float64(c.free[i])/float64(required)); c.free[i] < required && lacking == "" {
+			lacking = "with too little free " + r.resources[i]
 		}
 	}
 	return lacking
@@ -206,7 +213,7 @@ func (r *ranking) compare(a, b *candidate, spread map[string]int) int {
 	order := cmp.Or(
 		compareBools(a.Copy == Absent, b.Copy == Absent), compareBools(a.Spoke.Spec.Drain, b.Spoke.Spec.Drain),
 		compareBools(!a.Connected, !b.Connected), cmp.Compare(b.Copy, a.Copy), compareBools(b.needed, a.needed),
-		cmp.Compare(spread[a.domain], spread[b.domain]), cmp.Compare(b.preference, a.preference), slices.Compare(b.room[:], a.room[:]),
+		cmp.Compare(spread[a.domain], spread[b.domain]), cmp.Compare(b.preference, a.preference), cmp.Compare(b.copies, a.copies), slices.Compare(b.free, a.free),
 	)
 	if order != 0 {
 		return order
@@ -237,14 +244,8 @@ func (r *ranking) grounds(c *candidate) string {
 	if len(r.Spec.Prefer) > 0 {
 		parts = append(parts, fmt.Sprint("preference ", c.preference))
 	}
-	resources := r.resources
-	if len(resources) == 0 {
-		resources = []string{market.CPU, market.Memory}
-	}
-	for _, resource := range resources {
-		if free, known := r.Room(c.Spoke.Name, resource); known {
-			parts = append(parts, market.Format(resource, free)+" "+resource+" free")
-		}
+	for i, free := range c.free {
+		parts = append(parts, market.Format(r.resources[i], free)+" "+r.resources[i]+" free")
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no reported capacity")
 }
