@@ -44,6 +44,7 @@ type Options struct {
 // agent connects the API server and the workers.
 type agent struct {
 	api      *api
+	identity *identity
 	workers  []*worker
 	reported wake.Signal
 
@@ -57,6 +58,9 @@ type agent struct {
 type desired struct {
 	state       *spokev1.NodeState
 	agentSecret nodestate.AgentSecret
+
+	// keys are the NodeState's, which decrypt this node's part of the Secret.
+	keys map[spokev1.ReferenceVersion][]byte
 }
 
 // Run serves the node until ctx ends. It then leaves the node as it is.
@@ -65,7 +69,11 @@ func Run(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	a := &agent{api: api, reported: wake.New(), reports: map[string]report{}}
+	id, err := loadIdentity(opts.Root)
+	if err != nil {
+		return err
+	}
+	a := &agent{api: api, identity: id, reported: wake.New(), reports: map[string]report{}}
 	for kind, t := range opts.Tasks {
 		a.workers = append(a.workers, &worker{agent: a, kind: kind, task: t, root: opts.Root, wake: wake.New()})
 	}
@@ -93,7 +101,10 @@ func (a *agent) watch(ctx context.Context) {
 	case <-arrived:
 	case <-time.After(secretWait):
 	}
-	a.api.watchState(ctx, func(state *spokev1.NodeState) { a.update(func(d *desired) { d.state = state }) })
+	a.api.watchState(ctx, func(state *spokev1.NodeState) {
+		keys := nodestate.OpenKeys(&state.Spec, a.identity.key)
+		a.update(func(d *desired) { d.state, d.keys = state, keys })
+	})
 }
 
 func (a *agent) update(change func(*desired)) {
@@ -131,6 +142,7 @@ func (a *agent) writeStatus(ctx context.Context) {
 		state := a.desired.state
 		next := withStatus(state, a.reports, len(a.workers))
 		a.mu.Unlock()
+		next.Status.PublicKey = a.identity.publicKeyFor(state)
 		if equality.Semantic.DeepEqual(state.Status, next.Status) {
 			continue
 		}

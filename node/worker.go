@@ -86,6 +86,7 @@ func (w *worker) reconcile(ctx context.Context) (time.Duration, error) {
 		return wake.Sooner(next, entryBackoff.Max), nil
 	}
 
+	w.agent.identity.store(d.state)
 	for _, repair := range out.Repairs {
 		w.agent.api.repaired(ctx, d.state, repair)
 	}
@@ -142,7 +143,7 @@ func (w *worker) reportHang() {
 
 // inputOf picks one kind's entries, and attaches their content.
 func inputOf(d desired, kind string) task.Input {
-	in := task.Input{Node: d.state.Spec.Node, StateUID: d.state.UID, MayRestartRuntime: d.state.Spec.MayRestartRuntime}
+	in := task.Input{Node: d.state.Spec.Node, StateUID: d.state.UID, MayRestartRuntime: d.state.Spec.MayRestartRuntime, StartingUp: d.state.Spec.StartingUp}
 	for _, status := range d.state.Status.Entries {
 		if status.Kind == kind {
 			in.Reported = append(in.Reported, status)
@@ -154,7 +155,7 @@ func inputOf(d desired, kind string) task.Input {
 		}
 		entry := task.Entry{NodeEntry: spec, Secrets: map[string]map[string][]byte{}, ConfigMaps: map[string]map[string][]byte{}}
 		for _, ref := range spec.References {
-			data, arrived := d.agentSecret.Get(ref)
+			data, arrived := d.agentSecret.Get(ref, d.keys[ref])
 			if !arrived {
 				slog.Debug("Holding an entry until its reference arrives", "kind", kind, "entry", spec.Name, "reference", ref.Name, "version", ref.Version)
 				entry.Hold = true

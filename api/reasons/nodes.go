@@ -37,6 +37,9 @@ const (
 	// Fix: Leave it out with `nodeSelector`.
 	UnsupportedOS = "UnsupportedOS"
 
+	// VirtualNode means that the node is Fargate's or a virtual kubelet, and has no machine to configure.
+	VirtualNode = "VirtualNode"
+
 	// ReferenceMissing means that a Secret or ConfigMap does not exist. Nodes keep what they have.
 	// Fix: Create it in the spoke's namespace.
 	ReferenceMissing = "ReferenceMissing"
@@ -52,7 +55,7 @@ const (
 	ReferencesTooLarge = "ReferencesTooLarge"
 
 	// AwaitingSecrets means that the agent has not received a Secret or ConfigMap yet.
-	// Fix: If it lasts, check that the agent can read its Secret.
+	// Fix: If it lasts, check that the agent can read its Secret, and that its image is as new as the spoke's.
 	AwaitingSecrets = "AwaitingSecrets"
 
 	// RecordFailed means that the agent cannot read or write a record, so it changes nothing.

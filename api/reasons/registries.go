@@ -12,6 +12,16 @@ const (
 	// Fix: Follow the message.
 	VerifyFailed = "VerifyFailed"
 
+	// FallingBack means that a mirror did not serve the image to a new node, whose pulls have another
+	// source. The node has the config, and loses its start-up taint.
+	// Fix: Follow the message.
+	FallingBack = "FallingBack"
+
+	// PullSecretsExposed means that containerd would offer pull secrets to a mirror that is `http://`, or
+	// that serves `"*"`.
+	// Fix: Use `https://` and name the registries, or set the mirror's `allowPullSecrets`.
+	PullSecretsExposed = "PullSecretsExposed"
+
 	// ConfigPathUnset means that containerd has no `config_path`, so it reads no `hosts.toml`.
 	// Fix: Set it and restart containerd, or set the chart's `nodeAgent.manageContainerdConfig`.
 	ConfigPathUnset = "ConfigPathUnset"
@@ -33,7 +43,7 @@ const (
 	// Fix: Read its log. Then set `config_path` and restart it by hand, or leave the node out.
 	RestartFailed = "RestartFailed"
 
-	// RuntimeConfigInvalid means that one of the runtime's files does not parse, and is left alone.
+	// RuntimeConfigInvalid means that the runtime would refuse one of its files, which is left alone.
 	// Fix: Correct the file.
 	RuntimeConfigInvalid = "RuntimeConfigInvalid"
 
@@ -41,8 +51,9 @@ const (
 	// Fix: Move the setting into `daemon.json`.
 	FlagConflict = "FlagConflict"
 
-	// Overridden means that CRI-O would follow another file.
-	// Fix: Remove the registry from that file.
+	// Overridden means that one of the node's own files keeps the config from taking effect, or would be
+	// hidden by it.
+	// Fix: Change the file that the message names, or put its settings in the config.
 	Overridden = "Overridden"
 
 	// SettingConflict means that two configs give one CRI-O mirror different credentials, or that two
@@ -58,7 +69,7 @@ const (
 	// Fix: Remove the field, or leave the node out.
 	FieldUnsupported = "FieldUnsupported"
 
-	// UnknownRuntime means that the node has a runtime that Hubward does not support.
+	// UnknownRuntime means that the node has a runtime that Hubward does not support, such as one from a snap.
 	// Fix: Leave it out with `nodeSelector`.
 	UnknownRuntime = "UnknownRuntime"
 

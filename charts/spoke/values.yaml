@@ -148,7 +148,8 @@ nodeAgent:
   # KUBERNETES_SERVICE_HOST where Services need the pod network.
   env: []
   # The key of a taint that new nodes start with. It is lifted once the node is
-  # configured. Setting it lets the spoke patch Nodes.
+  # configured. Setting it lets the spoke patch Nodes. Cluster Autoscaler needs
+  # startup-taint.cluster-autoscaler.kubernetes.io/hubward, which is then lifted too.
   startupTaint: ""
   # Lets the agent set containerd's config_path where it is missing, and restart
   # containerd, one node at a time.

@@ -164,6 +164,7 @@ var _ = Describe("The agent's workload", func() {
 		forbidden := MatchError(ContainSubstring("orbidden"))
 		Expect(agent.Update(ctx, Get(ctx, eu, &spokev1.NodeState{ObjectMeta: Named("node-a")}))).To(forbidden)
 		Expect(asAgent(ctx, "-n", lab.SpokeNamespace, "get", "secret", "hubward-identity")).To(forbidden)
+		Expect(asAgent(ctx, "-n", lab.SpokeNamespace, "get", "secret", "hubward-node-key")).To(forbidden)
 		Expect(asAgent(ctx, "get", "secrets", "-A")).To(forbidden)
 
 		By("refusing a config that would carry the key to the nodes")

@@ -2,6 +2,8 @@ package fleet_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"time"
@@ -86,6 +88,48 @@ var _ = Describe("A RegistryConfig on a cluster with no hub", func() {
 		))
 		Edit(ctx, solo, config, func(c *spokev1.RegistryConfig) { onPool("odd")(&c.Spec) })
 		Eventually(ctx, Fetch(solo, config)).Should(beUnready("NodesUnsupported"))
+	})
+
+	It("keeps the agent off Fargate's and virtual nodes, and is Ready without them", func(ctx SpecContext) {
+		addNode(ctx, solo, lab.Node{Name: "fargate", Labels: map[string]string{"eks.amazonaws.com/compute-type": "fargate"}})
+		solo.Agent("virtual").Stop()
+		defer solo.Agent("virtual").Release()
+		virtual := addNode(ctx, solo, lab.Node{Name: "virtual"})
+		config := mirrorConfig(ctx, "serverless", "mirror")
+		state := &spokev1.NodeState{ObjectMeta: Named("virtual")}
+		Eventually(ctx, Fetch(solo, state)).ShouldNot(BeNil())
+
+		Edit(ctx, solo, virtual, func(n *corev1.Node) { metav1.SetMetaDataLabel(&n.ObjectMeta, "type", "virtual-kubelet") })
+		Eventually(ctx, Fetch(solo, config)).Should(And(
+			haveCondition("Ready", metav1.ConditionTrue, "NodesReady", "3 of 5 nodes ready, 2 unsupported"),
+			haveProblem("fargate", spokev1.StateUnsupported, "VirtualNode", "compute-type=fargate"),
+			haveProblem("virtual", spokev1.StateUnsupported, "VirtualNode", "type=virtual-kubelet"),
+		))
+		Eventually(ctx, Fetch(solo, state)).Should(BeNil())
+		Eventually(ctx, kubectl(solo, "get", "pods", "-n", lab.AgentNamespace, "-o", "jsonpath={..nodeName}")).
+			Should(And(ContainSubstring("node-a"), Not(ContainSubstring("fargate")), Not(ContainSubstring("virtual"))))
+	})
+
+	It("gives a node the keys to only those Secrets that its own configs name", func(ctx SpecContext) {
+		login := sharedLogin("blue-login", "only-for-blue")
+		login.Namespace = lab.SpokeNamespace
+		Create(ctx, solo, login)
+		addNode(ctx, solo, lab.Node{Name: "blue", Labels: map[string]string{"pool": "blue"}})
+		config := mirrorConfig(ctx, "blue", "mirror", onPool("blue"), func(s *spokev1.RegistryConfigSpec) {
+			s.Registries[0].Mirrors[0].CredentialsSecretRef = &spokev1.LocalReference{Name: login.Name}
+		})
+		Eventually(ctx, Fetch(solo, config)).Should(haveNodes(spokev1.NodeCount{Runtime: "containerd", Total: 1, Ready: 1}))
+		Expect(nodeFile(solo, "blue", hostsFile)()).To(ContainSubstring(basicAuth("only-for-blue")))
+
+		shared := Get(ctx, solo, &corev1.Secret{ObjectMeta: In(lab.AgentNamespace, "hubward-node")})
+		Expect(shared.Data).To(And(HaveKey(HaveSuffix("_password.enc")), Not(ContainElement(ContainSubstring("only-for-blue")))))
+		Expect(Get(ctx, solo, &spokev1.NodeState{ObjectMeta: Named("blue")}).Spec.Keys).NotTo(BeNil())
+		Eventually(ctx, Fetch(solo, &spokev1.NodeState{ObjectMeta: Named("node-a")})).Should(Have("Spec.Keys", BeNil()))
+
+		By("losing the spoke's key, and then changing the password")
+		Expect(solo.Client.Delete(ctx, &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, "hubward-node-key")})).To(Succeed())
+		Edit(ctx, solo, login, func(s *corev1.Secret) { s.Data["password"] = []byte("rotated") })
+		Eventually(nodeFile(solo, "blue", hostsFile)).Should(ContainSubstring(basicAuth("rotated")))
 	})
 
 	It("loses a registry to the first config by name, names the winner, and takes over when that goes", func(ctx SpecContext) {
@@ -180,6 +224,26 @@ var _ = Describe("A RegistryConfig on a cluster with no hub", func() {
 		solo.Agent("fresh").Release()
 		Eventually(ctx, Fetch(solo, node)).Should(Have("Spec.Taints", ConsistOf(other)))
 		Expect(nodeFile(solo, "fresh", hostsFile)()).To(ContainSubstring("mirror.example.com"))
+	})
+
+	It("has Cluster Autoscaler's start-up taint lifted too, once pulls can do without a failing mirror", func(ctx SpecContext) {
+		mirror := httptest.NewServer(http.NotFoundHandler())
+		DeferCleanup(mirror.Close)
+		config := mirrorConfig(ctx, "failing", "mirror", onPool("scaled"), func(s *spokev1.RegistryConfigSpec) {
+			s.Retries, s.Registries[0].Fallback, s.Registries[0].Verify = new(int32(0)), new(false), &spokev1.Verify{Image: "busybox"}
+			s.Registries[0].Mirrors = []spokev1.Mirror{{URL: mirror.URL, AllowPullSecrets: true}}
+		})
+		// The spoke must know the config first, or it finds nothing for the node to wait for.
+		Eventually(ctx, Fetch(solo, config)).Should(haveCondition("Ready", metav1.ConditionTrue, "NoNodeSelected"))
+		taint := corev1.Taint{Key: "startup-taint.cluster-autoscaler.kubernetes.io/hubward", Effect: corev1.TaintEffectNoSchedule}
+		node := addNode(ctx, solo, lab.Node{Name: "scaled", Labels: map[string]string{"pool": "scaled"}, Taints: []corev1.Taint{taint}})
+		Eventually(ctx, Fetch(solo, config)).Should(haveProblem("scaled", spokev1.StateFailed, "VerifyFailed", "404"))
+		Expect(Get(ctx, solo, node).Spec.Taints).To(ContainElement(taint))
+
+		Edit(ctx, solo, config, func(c *spokev1.RegistryConfig) { c.Spec.Registries[0].Fallback = nil })
+		Eventually(ctx, Fetch(solo, node)).Should(Have("Spec.Taints", BeEmpty()))
+		Expect(nodeFile(solo, "scaled", hostsFile)()).To(ContainSubstring(mirror.URL))
+		Eventually(ctx, Fetch(solo, config)).Should(haveProblem("scaled", spokev1.StateFailed, "VerifyFailed", "404"))
 	})
 })
 

@@ -46,6 +46,13 @@ const IdentitySecret = "hubward-identity"
 // Agent is the name of the node agent's namespace, and of each of its objects.
 const Agent = "hubward-node"
 
+// StartupTaint is the start-up taint's key for Cluster Autoscaler, which knows such a taint by
+// StartupTaintPrefix. It takes any other for a lasting one, and goes on adding nodes.
+const (
+	StartupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
+	StartupTaint       = StartupTaintPrefix + "hubward"
+)
+
 // ManagedByLabel has the value Manager on the objects that the spoke makes, other
 // than the agent's.
 const (

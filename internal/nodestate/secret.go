@@ -18,7 +18,10 @@ var AgentSecretKeys = []string{"ca.crt", "tls.crt", "tls.key", "username", "pass
 // a node can keep an older one.
 type AgentSecret map[string][]byte
 
-// Put adds what a node needs of a source's data.
+// encrypted ends the name of each item that PutEncrypted adds.
+const encrypted = ".enc"
+
+// Put adds what a node needs of a source's data, for every agent to read.
 func (s AgentSecret) Put(ref spokev1.ReferenceVersion, data map[string][]byte) {
 	prefix := prefix(ref)
 	s[prefix] = []byte(string(ref.Kind) + " " + ref.Name)
@@ -29,19 +32,36 @@ func (s AgentSecret) Put(ref spokev1.ReferenceVersion, data map[string][]byte) {
 	}
 }
 
-// Get returns a source's data, and whether the Secret has that version.
-func (s AgentSecret) Get(ref spokev1.ReferenceVersion) (map[string][]byte, bool) {
+// PutEncrypted is Put for only those agents that have the reference's key.
+func (s AgentSecret) PutEncrypted(ref spokev1.ReferenceVersion, data map[string][]byte, key []byte) {
+	plain := AgentSecret{}
+	plain.Put(ref, data)
+	for name, value := range plain {
+		s[name+encrypted] = encrypt(key, name, value)
+	}
+}
+
+// Get returns a source's data, and whether the Secret has that version in a form that key opens.
+func (s AgentSecret) Get(ref spokev1.ReferenceVersion, key []byte) (map[string][]byte, bool) {
 	prefix := prefix(ref)
-	if _, ok := s[prefix]; !ok {
+	if _, ok := s.item(prefix, key); !ok {
 		return nil, false
 	}
 	data := map[string][]byte{}
-	for _, key := range AgentSecretKeys {
-		if value, ok := s[prefix+"_"+key]; ok {
-			data[key] = value
+	for _, name := range AgentSecretKeys {
+		if value, ok := s.item(prefix+"_"+name, key); ok {
+			data[name] = value
 		}
 	}
 	return data, true
+}
+
+func (s AgentSecret) item(name string, key []byte) ([]byte, bool) {
+	if sealed, ok := s[name+encrypted]; ok {
+		return decrypt(key, name, sealed)
+	}
+	value, ok := s[name]
+	return value, ok
 }
 
 // SizeWith returns the size in bytes that s would have with other added.
@@ -56,6 +76,8 @@ func (s AgentSecret) SizeWith(other AgentSecret) int {
 	return size
 }
 
-func prefix(ref spokev1.ReferenceVersion) string {
-	return names.DigestOf(string(ref.Kind) + "/" + ref.Name + "/" + ref.Version).String()
+func prefix(ref spokev1.ReferenceVersion) string { return names.DigestOf(identify(ref)).String() }
+
+func identify(ref spokev1.ReferenceVersion) string {
+	return string(ref.Kind) + "/" + ref.Name + "/" + ref.Version
 }

@@ -41,6 +41,9 @@ type Input struct {
 	// gives the turn to one node at a time.
 	MayRestartRuntime bool
 
+	// StartingUp is true while the node's start-up taint keeps pods off it.
+	StartingUp bool
+
 	// Wake asks for another Sync soon. Any goroutine may call it at any time.
 	Wake func()
 }

@@ -23,7 +23,9 @@ type compilation struct {
 	// configs are sorted by kind and name.
 	configs []*config
 
-	agentSecret nodestate.AgentSecret
+	// references are what the agents' Secret should hold, encrypted under masterKey.
+	references referenceData
+	masterKey  nodestate.MasterKey
 }
 
 // config is one object, compiled. Its shares' entries are complete, and a share
@@ -57,7 +59,7 @@ func (r *reconciler) compile(ctx context.Context, v *view) (*compilation, error)
 	}
 	slices.SortFunc(c.configs, compareConfigs)
 
-	collector, err := r.newReferenceCollector(ctx, v)
+	collector, err := r.newReferenceCollector(ctx, v, c.configs)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,7 @@ func (r *reconciler) compile(ctx context.Context, v *view) (*compilation, error)
 			return nil, err
 		}
 	}
-	c.agentSecret = collector.agentSecret
+	c.references, c.masterKey, v.keyErr = collector.collected, collector.masterKey, collector.keyErr
 	c.configs = append(c.configs, deletedConfigs(v)...)
 	slices.SortFunc(c.configs, compareConfigs)
 	return c, nil
@@ -96,7 +98,7 @@ func establishedFirst(configs []*config, v *view) []*config {
 func plan(v *view, capability Capability) []*config {
 	var (
 		configs    []*config
-		notLinux   [][]*nodeView
+		agentless  [][]*nodeView
 		selections []Selection
 	)
 	for _, source := range slices.SortedFunc(maps.Keys(v.objects), compareSources) {
@@ -110,13 +112,13 @@ func plan(v *view, capability Capability) []*config {
 		}
 		selection, others := Selection{Object: cfg.object}, []*nodeView(nil)
 		for _, n := range v.nodes {
-			if selected := selector.Matches(labels.Set(n.Labels)); selected && n.isLinux() {
+			if selected := selector.Matches(labels.Set(n.Labels)); selected && n.runsAgent() {
 				selection.Nodes = append(selection.Nodes, &n.Node)
 			} else if selected {
 				others = append(others, n)
 			}
 		}
-		configs, notLinux, selections = append(configs, cfg), append(notLinux, others), append(selections, selection)
+		configs, agentless, selections = append(configs, cfg), append(agentless, others), append(selections, selection)
 	}
 
 	plans := capability.Plan(selections)
@@ -125,10 +127,8 @@ func plan(v *view, capability Capability) []*config {
 		if cfg.Shares == nil {
 			cfg.Shares = map[string]Share{}
 		}
-		for _, n := range notLinux[i] {
-			cfg.Shares[n.Name] = Share{Fault: &Fault{
-				State: spokev1.StateUnsupported, Reason: reasons.UnsupportedOS, Message: fmt.Sprintf("the agent runs only on Linux, and this node has %q", n.os),
-			}}
+		for _, n := range agentless[i] {
+			cfg.Shares[n.Name] = Share{Fault: n.noAgent}
 		}
 	}
 	return configs

@@ -113,12 +113,12 @@ func (r *reconciler) Reconcile(ctx context.Context, _ mcreconcile.Request) (reco
 	} else {
 		clear(r.unreachable)
 		r.lastSource = c.configs[0].source
-		r.ensureAgent(ctx, v, c.agentSecret)
+		r.ensureAgent(ctx, v, c.agentSecret(v))
 		err = errors.Join(r.writeNodeStates(ctx, v, c), r.writeStatuses(ctx, v, c))
 	}
 
 	r.postFailures(v, c)
-	if err := errors.Join(v.err, v.pullErr, taintErr, err, r.writeSynced(ctx, v)); err != nil {
+	if err := errors.Join(v.err, v.pullErr, v.keyErr, taintErr, err, r.writeSynced(ctx, v)); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: wake.Sooner(taintRetry, next)}, nil

@@ -18,6 +18,9 @@ const (
 	nameLabel = "app.kubernetes.io/name"
 	manager   = "hubward-spoke"
 
+	// decryptsLabel is on the pods whose agent reads encrypted references.
+	decryptsLabel = "hubward.dev/decrypts-references"
+
 	priorityClass = "system-node-critical"
 
 	hostMount    = "/host"
@@ -91,7 +94,7 @@ func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.Da
 		},
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{
-				Labels:      map[string]string{nameLabel: names.Agent},
+				Labels:      map[string]string{nameLabel: names.Agent, decryptsLabel: "true"},
 				Annotations: map[string]string{"hubward.dev/service-account-uid": string(serviceAccount)},
 			},
 			Spec: corev1.PodSpec{
@@ -99,6 +102,7 @@ func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.Da
 				PriorityClassName:  priorityClass,
 				ImagePullSecrets:   pullSecrets,
 				NodeSelector:       map[string]string{corev1.LabelOSStable: string(corev1.Linux)},
+				Affinity:           avoidVirtualNodes(),
 				Tolerations:        []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 				// It must run before the pod network does, and resolve a mirror's
 				// name as the runtime would.

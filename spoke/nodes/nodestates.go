@@ -20,8 +20,8 @@ import (
 // concurrentWrites bounds the calls that one reconcile has under way.
 const concurrentWrites = 8
 
-// writeNodeStates gives every Linux node a NodeState, even an empty one: the
-// agent undoes nothing because of a NodeState that is missing.
+// writeNodeStates gives every node that runs the agent a NodeState, even an empty one:
+// the agent undoes nothing because of a NodeState that is missing.
 func (r *reconciler) writeNodeStates(ctx context.Context, v *view, c *compilation) error {
 	restarter, err := r.restartTurn(ctx, v)
 	if err != nil {
@@ -41,10 +41,11 @@ func (r *reconciler) writeNodeStates(ctx context.Context, v *view, c *compilatio
 	}
 	for _, n := range v.nodes {
 		// A leftover of the same name must go first. Its deletion triggers another reconcile.
-		if !n.isLinux() || slices.ContainsFunc(v.leftovers, func(leftover *spokev1.NodeState) bool { return leftover.Name == n.Name }) {
+		if !n.runsAgent() || slices.ContainsFunc(v.leftovers, func(leftover *spokev1.NodeState) bool { return leftover.Name == n.Name }) {
 			continue
 		}
 		spec := spokev1.NodeStateSpec{Node: n.Info, Entries: c.entriesFor(n.Name), Paces: c.pacesFor(n), MayRestartRuntime: n.Name == restarter}
+		spec.StartingUp, spec.Keys = slices.ContainsFunc(n.object.Spec.Taints, r.isStartupTaint), c.keysFor(ctx, n, spec.Entries)
 		if n.state == nil || (!spokev1.IsPaused(n.state) && !sameSpec(&n.state.Spec, &spec)) {
 			writes.Go(func() error {
 				n.writeErr = r.writeNodeState(ctx, n, spec)

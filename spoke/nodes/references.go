@@ -19,20 +19,30 @@ import (
 	"github.com/hubward/hubward/internal/nodestate"
 )
 
-// maxAgentSecretBytes leaves room in the agent's Secret for its pull credentials.
+// maxAgentSecretBytes leaves room in the agent's Secret for its pull credentials, and for encryption.
 const maxAgentSecretBytes = corev1.MaxSecretSize - 64<<10
+
+// referenceData is the content of Secrets and ConfigMaps.
+type referenceData map[spokev1.ReferenceVersion]map[string][]byte
 
 // referenceCollector gathers the Secrets and ConfigMaps that nodes need.
 type referenceCollector struct {
-	reader      client.Reader
-	namespace   string
-	agentSecret nodestate.AgentSecret
+	reader    client.Reader
+	namespace string
+
+	// collected is what has been gathered, and measured is the same in the form that is limited in size.
+	collected referenceData
+	measured  nodestate.AgentSecret
+
+	// masterKey is nil if no config has references, or if keyErr is set.
+	masterKey nodestate.MasterKey
+	keyErr    error
 }
 
 // newReferenceCollector begins with every version that a NodeState names now. A node keeps
 // its entry while the source is broken, and needs the old content for repairs.
-func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*referenceCollector, error) {
-	c := &referenceCollector{reader: r.cluster.GetClient(), namespace: r.cluster.Namespace, agentSecret: nodestate.AgentSecret{}}
+func (r *reconciler) newReferenceCollector(ctx context.Context, v *view, configs []*config) (*referenceCollector, error) {
+	c := &referenceCollector{reader: r.cluster.GetClient(), namespace: r.cluster.Namespace, collected: referenceData{}, measured: nodestate.AgentSecret{}}
 	stored := &corev1.Secret{}
 	if err := c.reader.Get(ctx, client.ObjectKey{Namespace: names.Agent, Name: names.Agent}, stored); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the agent's Secret: %w", err)
@@ -43,9 +53,14 @@ func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*refer
 			inUse.Insert(entry.References...)
 		}
 	}
+	hasReferences := func(cfg *config) bool { return len(kinds.Named(cfg.source.Kind).References(cfg.object)) > 0 }
+	if len(inUse) > 0 || slices.ContainsFunc(configs, hasReferences) {
+		c.masterKey, c.keyErr = r.masterKey(ctx)
+	}
 	for ref := range inUse {
-		if data, ok := nodestate.AgentSecret(stored.Data).Get(ref); ok {
-			c.agentSecret.Put(ref, data)
+		if data, ok := nodestate.AgentSecret(stored.Data).Get(ref, c.masterKey.KeyOf(ref)); ok {
+			c.collected[ref] = data
+			c.measured.Put(ref, data)
 		}
 	}
 	return c, nil
@@ -55,7 +70,7 @@ func (r *reconciler) newReferenceCollector(ctx context.Context, v *view) (*refer
 // nothing if it returns a fault.
 func (c *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, error) {
 	var fault *Fault
-	added := nodestate.AgentSecret{}
+	added, gathered := nodestate.AgentSecret{}, referenceData{}
 	for _, ref := range kinds.Named(cfg.source.Kind).References(cfg.object) {
 		obj, data, err := c.read(ctx, ref)
 		if apierrors.IsNotFound(err) {
@@ -73,15 +88,20 @@ func (c *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, 
 		if !slices.Contains(cfg.references, version) {
 			cfg.references = append(cfg.references, version)
 			added.Put(version, data)
+			gathered[version] = data
 		}
 	}
 	if fault != nil || len(added) == 0 {
 		return fault, nil
 	}
-	if c.agentSecret.SizeWith(added) > maxAgentSecretBytes {
+	if c.keyErr != nil {
+		return Failed(reasons.WriteFailed, "%v", c.keyErr), nil
+	}
+	if c.measured.SizeWith(added) > maxAgentSecretBytes {
 		return Failed(reasons.ReferencesTooLarge, "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil
 	}
-	maps.Copy(c.agentSecret, added)
+	maps.Copy(c.measured, added)
+	maps.Copy(c.collected, gathered)
 	return nil, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/names"
 )
 
 // hubTimeout is how long a new cluster's nodes wait to hear from its hub.
@@ -27,14 +28,19 @@ func (r *reconciler) checkHubSynced(ctx context.Context) bool {
 	})
 }
 
+// isStartupTaint also knows the key for Cluster Autoscaler, so that node groups can move to
+// that one at a time.
+func (r *reconciler) isStartupTaint(taint corev1.Taint) bool {
+	key := r.cluster.Settings.NodeAgent.StartupTaint
+	return key != "" && (taint.Key == key || taint.Key == names.StartupTaint)
+}
+
 // removeStartupTaints removes the taint from each node that is configured. That cannot
 // be known before the hub's configs have come, so it then returns when to try again.
 func (r *reconciler) removeStartupTaints(ctx context.Context, v *view, c *compilation) (time.Duration, error) {
-	key := r.cluster.Settings.NodeAgent.StartupTaint
-	isStartup := func(taint corev1.Taint) bool { return key != "" && taint.Key == key }
 	var errs []error
 	for _, n := range v.nodes {
-		if !slices.ContainsFunc(n.object.Spec.Taints, isStartup) || !isConfigured(n, c) {
+		if !slices.ContainsFunc(n.object.Spec.Taints, r.isStartupTaint) || !isConfigured(n, c) {
 			continue
 		}
 		if !r.hubSynced {
@@ -42,7 +48,7 @@ func (r *reconciler) removeStartupTaints(ctx context.Context, v *view, c *compil
 			return time.Second, nil
 		}
 		node := n.object.DeepCopy()
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isStartup)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, r.isStartupTaint)
 		// A conflict is retried: its cause may be a field that the cache drops.
 		err := r.cluster.GetClient().Patch(ctx, node, client.MergeFromWithOptions(n.object, client.MergeFromWithOptimisticLock{}))
 		if client.IgnoreNotFound(err) != nil {
@@ -55,7 +61,8 @@ func (r *reconciler) removeStartupTaints(ctx context.Context, v *view, c *compil
 
 // isConfigured reports whether a node has everything that it can have. Losing
 // a conflict does not hold a node back, since the winner is in effect. Nor does a
-// config that has no room, or it would keep every new node from running pods.
+// config that has no room, or it would keep every new node from running pods, nor a
+// mirror that pulls can do without.
 func isConfigured(n *nodeView, c *compilation) bool {
 	if n.Info.Runtime == unknownRuntime {
 		return false // The kubelet has not reported its runtime yet.
@@ -69,7 +76,8 @@ func isConfigured(n *nodeView, c *compilation) bool {
 			continue
 		}
 		reported := n.reported(cfg.source)
-		if reported.Hash != share.Entry.Hash || (reported.State != spokev1.StateReady && reported.State != spokev1.StateUnsupported) {
+		usable := reported.State == spokev1.StateReady || reported.State == spokev1.StateUnsupported || reported.Reason == reasons.FallingBack
+		if reported.Hash != share.Entry.Hash || !usable {
 			return false
 		}
 	}

@@ -27,7 +27,7 @@ func (r *reconciler) undoAll(ctx context.Context, v *view) (time.Duration, error
 	}
 	// While the agent runs, a missing NodeState says nothing of its node.
 	concerned := slices.DeleteFunc(slices.Clone(v.nodes), func(n *nodeView) bool {
-		return n.state == nil && (daemonSet == nil || !n.isLinux())
+		return n.state == nil && (daemonSet == nil || !n.runsAgent())
 	})
 	if len(concerned) == 0 && len(v.leftovers) == 0 {
 		v.err = r.removeAll(ctx, v, nil)
@@ -56,11 +56,11 @@ func (r *reconciler) removeAll(ctx context.Context, v *view, states []spokev1.No
 	if err := r.workload.remove(ctx, v.hasAgentPods); err != nil {
 		return err
 	}
-	var errs []error
+	errs := []error{r.deleteMasterKey(ctx)}
 	for i := range states {
 		state := &states[i]
 		hasChanges := slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return e.State != spokev1.StateUnsupported })
-		if n := v.node(state.Name); hasChanges && n != nil && !ownedByAnother(state, n.object) {
+		if n := v.node(state.Name); hasChanges && n != nil && n.runsAgent() && !ownedByAnother(state, n.object) {
 			n.abandoned = true
 		} else {
 			errs = append(errs, r.deleteNodeState(ctx, state))

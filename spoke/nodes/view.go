@@ -32,7 +32,7 @@ type view struct {
 	// nodes are sorted by name.
 	nodes []*nodeView
 
-	// leftovers are the NodeStates of nodes that are gone.
+	// leftovers are the NodeStates of nodes that are gone, or that cannot run the agent.
 	leftovers []*spokev1.NodeState
 
 	objects map[spokev1.Source]spokev1.NodeConfig
@@ -47,6 +47,9 @@ type view struct {
 
 	// pullErr says why the agent's image may lack its credentials.
 	pullErr error
+
+	// keyErr says why the configs' references cannot be encrypted.
+	keyErr error
 }
 
 // nodeView is one node, with everything that concerns it.
@@ -54,7 +57,9 @@ type nodeView struct {
 	Node
 
 	object *corev1.Node
-	os     string
+
+	// noAgent says why the node cannot run the agent, or is nil.
+	noAgent *Fault
 
 	// state and agent are nil if there is none.
 	state *spokev1.NodeState
@@ -103,7 +108,7 @@ func (r *reconciler) observe(ctx context.Context) (*view, error) {
 	for i := range states.Items {
 		state := &states.Items[i]
 		// A node that was made again under its old name has done nothing yet.
-		if n := byName[state.Name]; n != nil && !ownedByAnother(state, n.object) {
+		if n := byName[state.Name]; n != nil && n.runsAgent() && !ownedByAnother(state, n.object) {
 			n.state = state
 		} else if v.isOurs(state) {
 			v.leftovers = append(v.leftovers, state)
@@ -139,8 +144,8 @@ func newNodeView(node *corev1.Node) *nodeView {
 	info := node.Status.NodeInfo
 	runtime, version, _ := strings.Cut(info.ContainerRuntimeVersion, "://")
 	return &nodeView{
-		object: node,
-		os:     cmp.Or(node.Labels[corev1.LabelOSStable], info.OperatingSystem, string(corev1.Linux)),
+		object:  node,
+		noAgent: whyNoAgent(cmp.Or(node.Labels[corev1.LabelOSStable], info.OperatingSystem, string(corev1.Linux)), node.Labels),
 		Node: Node{Name: node.Name, Labels: node.Labels, Info: spokev1.NodeInfo{
 			Runtime:        cmp.Or(text.Line(runtime, wire.MaxWordBytes), unknownRuntime),
 			RuntimeVersion: version,
@@ -181,7 +186,7 @@ func ownedByAnother(state *spokev1.NodeState, node *corev1.Node) bool {
 	return len(state.OwnerReferences) > 0 && state.OwnerReferences[0].UID != node.UID
 }
 
-func (n *nodeView) isLinux() bool { return n.os == string(corev1.Linux) }
+func (n *nodeView) runsAgent() bool { return n.noAgent == nil }
 
 func isServing(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&

@@ -62,12 +62,12 @@ func isAgentPart(obj client.Object) bool {
 	return obj.GetName() == names.Agent && cmp.Or(obj.GetNamespace(), names.Agent) == names.Agent
 }
 
-// isReferenced reports whether a config or the chart names a Secret or ConfigMap.
+// isReferenced reports whether a Secret or ConfigMap is the master key, or is named by a config or the chart.
 func (r *reconciler) isReferenced(ctx context.Context, obj client.Object) bool {
 	if obj.GetNamespace() != r.cluster.Namespace {
 		return false
 	}
-	if slices.Contains(r.cluster.Settings.NodeAgent.ImagePullSecrets, corev1.LocalObjectReference{Name: obj.GetName()}) {
+	if obj.GetName() == masterKeyName || slices.Contains(r.cluster.Settings.NodeAgent.ImagePullSecrets, corev1.LocalObjectReference{Name: obj.GetName()}) {
 		return true
 	}
 	return slices.ContainsFunc(r.capabilities, func(capability Capability) bool {

@@ -60,6 +60,23 @@ type NodeStateSpec struct {
 	// its container runtime.
 	// +optional
 	MayRestartRuntime bool `json:"mayRestartRuntime,omitempty"`
+
+	// StartingUp is true while the node has the start-up taint.
+	// +optional
+	StartingUp bool `json:"startingUp,omitempty"`
+
+	// Keys decrypt the content of the entries' references, and nothing else.
+	// +optional
+	Keys *SealedKeys `json:"keys,omitempty"`
+}
+
+// SealedKeys are keys that only one node's agent can read.
+type SealedKeys struct {
+	// Data is sealed to status.publicKey, with HPKE.
+	Data []byte `json:"data"`
+
+	// Digest tells the spoke whether data is up to date.
+	Digest string `json:"digest"`
 }
 
 // NodeInfo is what the kubelet says about a node.
@@ -109,7 +126,7 @@ type NodeEntry struct {
 	ConfirmWithin *metav1.Duration `json:"confirmWithin,omitempty"`
 
 	// References are the Secrets and ConfigMaps that the entry needs. Their
-	// content lies in the Secret hubward-node/hubward-node.
+	// content lies, encrypted, in the Secret hubward-node/hubward-node.
 	// +listType=atomic
 	// +optional
 	References []ReferenceVersion `json:"references,omitempty"`
@@ -182,6 +199,11 @@ type NodeStateStatus struct {
 	// and stays true until the runtime is back.
 	// +optional
 	WantsRuntimeRestart bool `json:"wantsRuntimeRestart,omitempty"`
+
+	// PublicKey is the agent's X25519 key, while an entry has references.
+	// +kubebuilder:validation:MaxLength=44
+	// +optional
+	PublicKey []byte `json:"publicKey,omitempty"`
 
 	// Conditions sum up the entries, as kstatus reads them.
 	// +listType=map

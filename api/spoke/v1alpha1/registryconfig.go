@@ -71,8 +71,8 @@ type Registry struct {
 	PlainHTTP bool `json:"plainHTTP,omitempty"`
 
 	// Verify has each node prove that the mirrors work, before it writes
-	// anything and now and then afterwards. Absent, the node contacts no
-	// mirror.
+	// anything and now and then afterwards. Absent, the node contacts a server
+	// only to check its login, on containerd before 2.1.
 	// +optional
 	Verify *Verify `json:"verify,omitempty"`
 
@@ -96,6 +96,12 @@ type Mirror struct {
 	// +kubebuilder:validation:MaxItems=3
 	// +optional
 	Capabilities []Capability `json:"capabilities,omitempty"`
+
+	// AllowPullSecrets accepts that containerd offers this mirror the login of
+	// each pull: a pod's pull secret, or the node's cloud token. A containerd
+	// node needs it for a new mirror that is http://, or that serves "*".
+	// +optional
+	AllowPullSecrets bool `json:"allowPullSecrets,omitempty"`
 
 	Connection `json:",inline"`
 }
@@ -153,7 +159,7 @@ type HeaderValue string
 // Verify names an image that every mirror must be able to serve.
 type Verify struct {
 	// Image is a repository with a tag or digest, without the registry, such
-	// as library/busybox:1.36. Only its manifest is fetched.
+	// as library/busybox:1.36. Only its manifest is asked for.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]+([-._]+[a-z0-9]+)*(/[a-z0-9]+([-._]+[a-z0-9]+)*)*(:[A-Za-z0-9_][-A-Za-z0-9_.]{0,127})?(@sha256:[0-9a-f]{64})?$')`,message="must be a repository with an optional tag or digest, and no registry, such as library/busybox:1.36"
 	Image string `json:"image"`

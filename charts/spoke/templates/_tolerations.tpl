@@ -2,7 +2,9 @@
 {{- define "hubward.tolerations" -}}
 {{- $tolerations := .Values.tolerations | default list }}
 {{- with .Values.nodeAgent.startupTaint }}
+{{- range list . "startup-taint.cluster-autoscaler.kubernetes.io/hubward" | uniq }}
 {{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}
+{{- end }}
 {{- end }}
 {{- toJson $tolerations }}
 {{- end }}

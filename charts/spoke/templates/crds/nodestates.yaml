@@ -133,7 +133,7 @@ spec:
                     references:
                       description: |-
                         References are the Secrets and ConfigMaps that the entry needs. Their
-                        content lies in the Secret hubward-node/hubward-node.
+                        content lies, encrypted, in the Secret hubward-node/hubward-node.
                       items:
                         description: |-
                           ReferenceVersion identifies the content of a Secret or ConfigMap without
@@ -188,6 +188,21 @@ spec:
                 - kind
                 - name
                 x-kubernetes-list-type: map
+              keys:
+                description: Keys decrypt the content of the entries' references,
+                  and nothing else.
+                properties:
+                  data:
+                    description: Data is sealed to status.publicKey, with HPKE.
+                    format: byte
+                    type: string
+                  digest:
+                    description: Digest tells the spoke whether data is up to date.
+                    type: string
+                required:
+                - data
+                - digest
+                type: object
               mayRestartRuntime:
                 description: |-
                   MayRestartRuntime is true on the one node whose turn it is to restart
@@ -250,6 +265,9 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              startingUp:
+                description: StartingUp is true while the node has the start-up taint.
+                type: boolean
             required:
             - node
             type: object
@@ -421,6 +439,12 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              publicKey:
+                description: PublicKey is the agent's X25519 key, while an entry has
+                  references.
+                format: byte
+                maxLength: 44
+                type: string
               wantsRuntimeRestart:
                 description: |-
                   WantsRuntimeRestart asks for a turn to restart the container runtime,

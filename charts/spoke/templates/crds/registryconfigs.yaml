@@ -226,6 +226,12 @@ spec:
                       items:
                         description: Mirror is a server that holds a registry's images.
                         properties:
+                          allowPullSecrets:
+                            description: |-
+                              AllowPullSecrets accepts that containerd offers this mirror the login of
+                              each pull: a pod's pull secret, or the node's cloud token. A containerd
+                              node needs it for a new mirror that is http://, or that serves "*".
+                            type: boolean
                           caConfigMapRef:
                             description: CAConfigMapRef names a ConfigMap whose key
                               ca.crt holds the server's CA.
@@ -353,13 +359,13 @@ spec:
                     verify:
                       description: |-
                         Verify has each node prove that the mirrors work, before it writes
-                        anything and now and then afterwards. Absent, the node contacts no
-                        mirror.
+                        anything and now and then afterwards. Absent, the node contacts a server
+                        only to check its login, on containerd before 2.1.
                       properties:
                         image:
                           description: |-
                             Image is a repository with a tag or digest, without the registry, such
-                            as library/busybox:1.36. Only its manifest is fetched.
+                            as library/busybox:1.36. Only its manifest is asked for.
                           maxLength: 512
                           type: string
                           x-kubernetes-validations:
