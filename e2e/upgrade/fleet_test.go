@@ -85,7 +85,7 @@ func installRelease(ctx context.Context, name string) *fleet {
 // addOwnersFiles gives a node files that the policies will replace or edit.
 func addOwnersFiles(root string) error {
 	for name, content := range map[string]string{
-		"etc/containerd/certs.d/docker.io/hosts.toml": "# The owner's.\nserver = \"https://owner.example.com\"\n",
+		"etc/containerd/certs.d/docker.io/hosts.toml": "# The owner's.\n[host.\"https://owner.example.com\"]\n",
 		"etc/containerd/certs.d/quay.io/hosts.toml":   "# The owner's.\nserver = \"https://quay.io\"\n",
 		"root/.config/containers/auth.json":           `{"auths": {"owner.example.com": {"auth": "b3duZXI6b3duZXI="}}}`,
 	} {

@@ -28,6 +28,21 @@ type Process struct {
 
 // Processes returns the node's live processes of that name, oldest first.
 func (r Root) Processes(name string) []Process {
+	return slices.DeleteFunc(r.allProcesses(name), func(p Process) bool { return !p.sharesRoot() })
+}
+
+// ConfinedSnaps returns the snaps that run a process of that name with a root folder of their own.
+func (r Root) ConfinedSnaps(name string) (snaps []string) {
+	for _, p := range r.allProcesses(name) {
+		// snapd names a daemon's unit snap.SNAP.APP.service.
+		if parts := strings.Split(p.Service(), "."); len(parts) > 2 && parts[0] == "snap" && !p.sharesRoot() {
+			snaps = append(snaps, parts[1])
+		}
+	}
+	return snaps
+}
+
+func (r Root) allProcesses(name string) []Process {
 	// A root with no /proc runs nothing.
 	entries, _ := os.ReadDir(r.proc())
 	var found []Process
@@ -47,7 +62,7 @@ func (r Root) process(pid int, name string) (Process, bool) {
 	// proc(5): the name is in parentheses, and the start time is 20 fields on.
 	_, rest, ok := strings.Cut(p.read("stat"), " ("+name+") ")
 	fields := strings.Fields(rest)
-	if !ok || len(fields) < 20 || fields[0] == "Z" || !p.sharesRoot() {
+	if !ok || len(fields) < 20 || fields[0] == "Z" {
 		return Process{}, false
 	}
 	ticks, err := strconv.ParseInt(fields[19], 10, 64)

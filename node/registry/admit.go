@@ -41,18 +41,8 @@ func (rc *reconciler) admit(ctx context.Context, entry task.Entry) (version, err
 		return v, err
 	}
 
-	failure, done := rc.verify(ctx, entry.Name, v, routes)
-	previous := rc.record.Versions[entry.Name]
-	switch {
-	case previous.Digest == v.Digest && !done:
-		v.Unverified = previous.Unverified
-	case previous.Digest == v.Digest:
-		// A mirror that fails later may come back, so its files stay.
-		v.Unverified = failure
-	case !done:
-		return v, task.Errorf(reasons.Verifying, "asking the mirrors for the image in verify")
-	case failure != "":
-		return v, task.Errorf(reasons.VerifyFailed, "%s", failure)
+	if err := rc.awaitVerification(ctx, entry.Name, &v, routes); err != nil {
+		return v, err
 	}
 	if last := rc.writeFailures[entry.Name]; last.Version == v.Digest && time.Now().Before(last.Due) {
 		slog.DebugContext(ctx, "Backing off from a version that could not be written", "entry", entry.Name, "until", last.Due)
@@ -60,6 +50,32 @@ func (rc *reconciler) admit(ctx context.Context, entry task.Entry) (version, err
 		return v, last.err
 	}
 	return v, nil
+}
+
+// awaitVerification returns an error unless v may be written, and notes in v a failure that does not stop that.
+func (rc *reconciler) awaitVerification(ctx context.Context, name string, v *version, routes []route.Route) error {
+	all := rc.checksOf(name, *v, routes)
+	found, done := rc.verify(ctx, name, all)
+	previous := rc.record.Versions[name]
+	// The record does not say whether a login has ever worked, so an agent that starts asks again.
+	known := previous.Digest == v.Digest
+	switch {
+	case !done && all.includeLogin():
+		return task.Errorf(reasons.Verifying, "asking the servers whether they take a login without a token")
+	case !done && known:
+		v.Unverified = previous.Unverified
+	case !done:
+		return task.Errorf(reasons.Verifying, "asking the mirrors for the image in verify")
+	case found.unusableLogin != "":
+		return task.Errorf(reasons.FieldUnsupported, "%s", found.unusableLogin)
+	case known, rc.in.StartingUp && found.fallsBack:
+		// A mirror that fails later may come back, so its files stay. A new node gets the same files as
+		// the others, if its pulls work without that mirror.
+		v.Unverified, v.fallsBack = found.failure, found.fallsBack
+	case found.failure != "":
+		return task.Errorf(reasons.VerifyFailed, "%s", found.failure)
+	}
+	return nil
 }
 
 // checkRegistryConflict returns an error if an earlier entry has one of the entry's registries. The spoke
@@ -92,6 +108,9 @@ func (rc *reconciler) render(name string, routes []route.Route, v *version) erro
 		for _, claim := range rendering.Claims {
 			claim.Owner = name
 			v.Claims[r.Name] = append(v.Claims[r.Name], claim)
+		}
+		if v.unmet = cmp.Or(v.unmet, rendering.Unmet); rendering.Blocked {
+			v.blocked = append(v.blocked, r.Name)
 		}
 		if rendering.Note != "" {
 			v.notes = append(v.notes, rendering.Note)

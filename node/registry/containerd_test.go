@@ -22,6 +22,8 @@ const (
 	toList  = "config_path = '/a:/b'\n"
 	imports = "imports = ['/etc/containerd/conf.d/*.toml']\n"
 
+	discards   = "[plugins.'io.containerd.grpc.v1.cri'.containerd]\ndiscard_unpacked_layers = true\n"
+	runc       = "[plugins.'io.containerd.grpc.v1.cri'.containerd.runtimes.runc]\n"
 	localPulls = "[plugins.'io.containerd.cri.v1.images']\nuse_local_image_pull = true\n"
 )
 
@@ -32,16 +34,28 @@ func TestHostsGoWhereContainerdReads(t *testing.T) {
 		{name: "version 2 on 2.x", version: "2.1.4", main: v2 + v2Table + toA, dir: "/a"},
 		{name: "version 3", version: "2.0.5", main: v3 + v3Table + toA, dir: "/a"},
 		{name: "version 4", version: "2.4.2", main: "version = 4\n" + v3Table + toA, dir: "/a"},
-		{name: "the long name needs version 2", version: "1.7.27", main: v2Table + toA, reason: "ConfigPathUnset", message: `under [plugins."cri".registry]`},
-		{name: "the old name in version 3", version: "2.1.4", main: v3 + v2Table + toA, reason: "ConfigPathUnset", message: `under [plugins."io.containerd.cri.v1.images".registry]`},
+		{name: "the long name needs version 2", version: "1.7.27", main: v2Table + toA, reason: "ConfigPathIgnored", message: "line 2 is ignored because the file has no version; add version = 2 as its first line"},
+		{name: "no version on 2.x", version: "2.1.4", main: v2Table + toA, reason: "ConfigPathIgnored", message: "add version = 2"},
+		{name: "the old name in version 3", version: "2.1.4", main: v3 + v2Table + toA, reason: "ConfigPathIgnored", message: `under [plugins."io.containerd.cri.v1.images".registry]`},
 		{name: "no file", version: "1.7.27", reason: "ConfigPathUnset", message: "write version = 2"},
 		{name: "empty", version: "1.7.27", main: v2 + v2Table + "config_path = ''\n", reason: "ConfigPathUnset", message: "change line 3 to"},
 
 		{name: "an import sets it", version: "2.1.4", main: v3 + imports, imported: v3 + v3Table + toA, dir: "/a"},
 		{name: "an import keeps it on 2.x", version: "2.1.4", main: v2 + imports + v2Table + toA, imported: v2 + "[plugins.'io.containerd.grpc.v1.cri']\nenable_cdi = true\n", dir: "/a"},
 		{name: "an import wipes it on 1.x", version: "1.7.27", main: v2 + imports + v2Table + toA, imported: v2 + "[plugins.'io.containerd.grpc.v1.cri']\nenable_cdi = true\n", reason: "ConfigPathUnset", message: "not set in /etc/containerd/conf.d/a.toml"},
-		{name: "an import of version 3 hides it until 2.3", version: "2.1.4", main: v2 + imports + v2Table + toA, imported: v3, reason: "ConfigPathUnset"},
-		{name: "an import of version 3 from 2.3", version: "2.3.4", main: v2 + imports + v2Table + toA, imported: v3, dir: "/a"},
+		{name: "an import of version 3 hides it until 2.3", version: "2.1.4", main: v2 + imports + v2Table + toA, imported: v3, reason: "ConfigPathIgnored"},
+		{name: "a newer import from 2.3", version: "2.3.4", main: v2 + imports + v2Table + toA, imported: v3, reason: "RuntimeConfigInvalid", message: "a.toml has version = 3"},
+		{name: "an older import from 2.3", version: "2.3.4", main: v3 + imports, imported: v2 + v2Table + toA, dir: "/a"},
+		{name: "a version that is too new", version: "2.2.1", main: "version = 4\n" + v3Table + toA, reason: "RuntimeConfigInvalid", message: "none above 3"},
+		{name: "a short name of a table", version: "1.7.27", main: v2 + v2Table + toA + "[plugins.linux]\n", reason: "RuntimeConfigInvalid", message: `the plugin "linux"`},
+		{name: "a short name in a list", version: "2.1.4", main: v3 + "disabled_plugins = ['zfs']\n" + v3Table + toA, reason: "RuntimeConfigInvalid", message: `the plugin "zfs"`},
+		{name: "a byte order mark on 2.x", version: "2.1.4", main: "\ufeff" + v3 + v3Table + toA, reason: "RuntimeConfigInvalid", message: "byte order mark"},
+		{name: "an IPv6 table on 1.x", version: "1.7.27", main: v2 + v2Table + toA + "[plugins.'io.containerd.grpc.v1.cri'.registry.configs.'[::1]:5000'.auth]\n", reason: "RuntimeConfigInvalid", message: "IPv6"},
+		{name: "a setting that is not migrated", version: "2.2.1", main: v2 + discards + v2Table + toList, reason: "ConfigPathIgnored", message: "is a list"},
+		{name: "a setting that is migrated with the runtimes", version: "2.2.1", main: v2 + discards + runc + v2Table + toList, dir: "/a"},
+		{name: "runtimes in an import until 2.3", version: "2.2.1", main: v2 + imports + discards + v2Table + toList, imported: v2 + runc, dir: "/a"},
+		{name: "runtimes in an import from 2.3", version: "2.3.4", main: v2 + imports + discards + v2Table + toList, imported: v2 + runc, reason: "ConfigPathIgnored", message: "is a list"},
+		{name: "a migrated table replaces the new one", version: "2.1.4", main: v2 + v3Table + toA + v2Table, reason: "ConfigPathIgnored", message: "line 3 is ignored"},
 		{name: "a relative, circular import", version: "1.7.27", main: v2 + "imports = ['conf.d/a.toml']\n", imported: "imports = ['../config.toml']\n" + v2Table + toA, dir: "/a"},
 		{name: "a missing import", version: "1.7.27", main: v2 + "imports = ['gone.toml']\n", reason: "RuntimeConfigInvalid", message: "imports /etc/containerd/gone.toml"},
 		{name: "broken", version: "1.7.27", main: v2 + "[plugins\n", reason: "RuntimeConfigInvalid", message: "line 2"},
@@ -133,18 +147,11 @@ func TestHostsMoveToTheFolderThatContainerdPrefers(t *testing.T) {
 	n.Expect(n.path("/etc/containerd/certs.d/a.io:5000")).NotTo(BeAnExistingFile())
 }
 
-func TestACertificateThatHostsTOMLHidesIsNamed(t *testing.T) {
-	n := newNode(t, "containerd://2.1.4")
-	n.write("/etc/containerd/certs.d/a.io/ca.crt", "theirs")
-	n.Expect(n.result(entry("a", `[{name: a.io}]`))).To(be(spokev1.StateReady, "Applied", "does not use /etc/containerd/certs.d/a.io/ca.crt"))
-	n.Expect(n.result(entry("a", `[{name: a.io, caSecretRef: {name: ca}}]`)).Message).To(BeEmpty())
-}
-
 // pretend lays out a process in the node's /proc. It started after every file was written.
 func (n *node) pretend(pid int, root string, args ...string) {
 	dir := fmt.Sprint("/proc/", pid)
 	n.write("/proc/uptime", "0.00 0.00\n")
-	n.write(dir+"/stat", fmt.Sprintf("%d (containerd) S%s %d 0\n", pid, strings.Repeat(" 0", 18), pid))
+	n.write(dir+"/stat", fmt.Sprintf("%d (%s) S%s %d 0\n", pid, args[0], strings.Repeat(" 0", 18), pid))
 	n.write(dir+"/cgroup", "0::/../../system.slice/containerd.service\n")
 	n.write(dir+"/cmdline", strings.Join(args, "\x00")+"\x00")
 	n.Expect(os.Symlink(root, n.path(dir+"/root"))).To(Succeed())

@@ -1,6 +1,10 @@
 package registry_test
 
 import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -9,6 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
 )
 
@@ -87,5 +92,37 @@ func TestDockersContainerdStoreTakesNoCAForAMirror(t *testing.T) {
 	n.write(daemonJSON, `{"features": {"containerd-snapshotter": true}}`)
 	n.Expect(n.result(entry("a", "["+mirror(`url: "https://m.io", caSecretRef: {name: ca}`)+"]"))).
 		To(be(spokev1.StateUnsupported, "FieldUnsupported", "mirrors[0].caSecretRef"))
+	n.Expect(n.result(entry("a", oneMirror))).To(beReady())
+}
+
+func TestDockerIsAskedWhichImageStoreItUses(t *testing.T) {
+	for answer, want := range map[string]OmegaMatcher{
+		`[["driver-type", "io.containerd.snapshotter.v1"]]`: be(spokev1.StateUnsupported, "FieldUnsupported", "mirrors[0].caSecretRef"),
+		`[["Backing Filesystem", "extfs"]]`:                 beReady(),
+	} {
+		n := newNode(t, "docker://29.1.0")
+		// A socket's path must be short, and a test's own folder has the test's name.
+		root, err := os.MkdirTemp("", "node") //nolint:usetesting // See above.
+		n.Expect(err).NotTo(HaveOccurred())
+		t.Cleanup(func() { _ = os.RemoveAll(root) })
+		n.options.Root = host.Root(root)
+		n.restartAgent()
+		listener, err := net.Listen("unix", n.path("/s"))
+		n.Expect(err).NotTo(HaveOccurred())
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"DriverStatus": %s, "RegistryConfig": {"Mirrors": ["https://m.io/"]}}`, answer)
+		})}}
+		server.Start()
+		n.pretend(100, n.path("/"), "dockerd", "-H", "unix:///s")
+		n.Eventually(n.result).WithArguments(entry("a", "["+mirror(`url: "https://m.io", caSecretRef: {name: ca}`)+"]")).Should(want)
+		server.Close()
+	}
+}
+
+func TestAHostsFileThatDockersContainerdStorePrefersIsNamed(t *testing.T) {
+	n := newNode(t, "docker://29.1.0")
+	n.write("/etc/docker/certs.d/_default/hosts.toml", "[host.'https://theirs.example.com']\n")
+	n.Expect(n.result(entry("a", oneMirror))).To(be(spokev1.StateFailed, "Overridden", "/etc/docker/certs.d/_default/hosts.toml"))
+	n.write(daemonJSON, `{"features": {"containerd-snapshotter": false}}`)
 	n.Expect(n.result(entry("a", oneMirror))).To(beReady())
 }

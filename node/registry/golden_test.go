@@ -45,27 +45,28 @@ func TestDistributions(t *testing.T) {
 func TestEveryField(t *testing.T) {
 	const shared = `
 - {name: "registry.internal:5000", insecureSkipVerify: true}
-- {name: "[fd00::1]:5000", plainHTTP: true}
 - {name: quay.io, caConfigMapRef: {name: ca}, clientCertSecretRef: {name: client}}`
+	const ipv6 = `
+- {name: "[fd00::1]:5000", plainHTTP: true}`
 	const mirrored = `
 - name: docker.io
   credentialsSecretRef: {name: other}
   mirrors:
   - {url: "https://harbor.example.com/hub/", caSecretRef: {name: ca}, clientCertSecretRef: {name: client}, credentialsSecretRef: {name: login}}
-  - {url: "http://Cache.example.com:5000", capabilities: [pull]}
+  - {url: "http://Cache.example.com:5000", capabilities: [pull], allowPullSecrets: true}
 - name: ghcr.io
   fallback: false
   mirrors:
   - {url: "https://first.example.com/v2"}
   - {url: "https://last.example.com/v2/ghcr", insecureSkipVerify: true, credentialsSecretRef: {name: login}}`
 	for runtime, registries := range map[string]string{
-		"containerd://2.1.4": shared + mirrored + `
+		"containerd://2.1.4": shared + ipv6 + mirrored + `
 - {name: "localhost:5000", credentialsSecretRef: {name: login}}
 - name: "*"
   mirrors:
-  - {url: "https://all.example.com/api/docker/v2", capabilities: [pull, resolve, push], headers: {X-Site: "it's #1", X-Empty: ""}}`,
+  - {url: "https://all.example.com/api/docker/v2", capabilities: [pull, resolve, push], allowPullSecrets: true, headers: {X-Site: "it's #1", X-Empty: ""}}`,
 		"cri-o://1.34.1": shared + mirrored,
-		"docker://28.2.2": shared + `
+		"docker://28.2.2": shared + ipv6 + `
 - name: docker.io
   mirrors:
   - {url: "https://mirror.example.com/api/docker/v2", caSecretRef: {name: ca}}

@@ -37,6 +37,15 @@ type version struct {
 	Unverified string `json:"unverified,omitempty"`
 
 	notes []string
+
+	// blocked are the registries that the node's own settings keep pulls from.
+	blocked []string
+
+	// unmet is why the version, once written, is not wholly in effect.
+	unmet error
+
+	// fallsBack is true if pulls work although the verification has failed.
+	fallsBack bool
 }
 
 func (v version) claims() []hostfiles.Claim {

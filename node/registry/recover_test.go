@@ -222,7 +222,7 @@ func TestAStatusFromBeforeAWithdrawalUndoesNothing(t *testing.T) {
 	})
 }
 
-func TestRecordsOfTheFirstReleaseGainABackupAndChangeNothing(t *testing.T) {
+func TestRecordsOfTheFirstReleaseGainABackupAndChangeNothingThatWasRight(t *testing.T) {
 	onEachRuntime(t, func(n *node, file string) {
 		n.write(theirs[file][0], theirs[file][1])
 		before := n.tree()
@@ -247,6 +247,11 @@ func TestRecordsOfTheFirstReleaseGainABackupAndChangeNothing(t *testing.T) {
 
 		n.in.Reported = []spokev1.NodeEntryStatus{{Source: spokev1.Source{Name: "a"}, State: spokev1.StateReady}}
 		n.Expect(n.result(privateEntry(file))).To(beReady())
+		if file == hubHosts {
+			// That release dropped the administrator's login, which comes back from its record.
+			n.Expect(n.read(file)).To(ContainSubstring("theirs-hunter2"))
+			names = nil
+		}
 		for _, name := range names {
 			now, _ := os.Stat(n.path(name))
 			n.Expect(os.SameFile(first[name], now)).To(BeTrue(), name)

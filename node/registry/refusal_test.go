@@ -16,6 +16,18 @@ func TestWhatARuntimeCannotDoIsUnsupportedAndNamesTheField(t *testing.T) {
 	const crio, docker, url = "cri-o://1.34.1", "docker://28.2.2", `url: "https://m.example.com"`
 	for _, c := range []struct{ runtime, registry, field string }{
 		{"containerd://2.1.4", `{name: "*", plainHTTP: true}`, "registries[*].plainHTTP"},
+		{"containerd://1.4.13", `{name: quay.io}`, "registries[ghcr.io]"},
+		{"containerd://1.5.18", mirror(`url: "https://m.example.com/hub"`), "mirrors[0].url"},
+		{"containerd://1.6.16", `{name: "*", insecureSkipVerify: true}`, "registries[*].name"},
+		{"containerd://1.6.39", `{name: "[fd00::1]:5000"}`, "registries[[fd00::1]:5000].name"},
+		{"containerd://1.7.27", `{name: a.io, fallback: false, mirrors: [{url: "http://127.0.0.1:1"}, {url: "http://[::1]:2"}, {` + url + `}]}`, "mirrors[1].url"},
+		{"cri-o://1.21.7", `{name: quay.io}`, "registries[ghcr.io]"},
+		{"cri-o://1.24.6", mirror(url + `, capabilities: [pull]`), "mirrors[0].capabilities"},
+		{crio, `{name: "[fd00::1]:5000"}`, "registries[[fd00::1]:5000].name"},
+		{crio, mirror(`url: "https://[fd00::1]:5000"`), "mirrors[0].url"},
+		{crio, mirror(url) + `, {name: m.example.com, fallback: false, mirrors: [{url: "https://b.example.com"}]}`, "mirrors[0].url"},
+		{"docker://24.0.9", `{name: "[fd00::1]:5000"}`, "registries[[fd00::1]:5000].name"},
+		{"docker://29.0.0", mirror(url + `, caSecretRef: {name: ca}`), "mirrors[0].caSecretRef"},
 		{crio, `{name: "*", insecureSkipVerify: true}`, "registries[*].name"},
 		{crio, `{name: quay.io, headers: {a: b}}`, "registries[quay.io].headers"},
 		{crio, mirror(url + `, headers: {a: b}`), "mirrors[0].headers"},
@@ -35,13 +47,42 @@ func TestWhatARuntimeCannotDoIsUnsupportedAndNamesTheField(t *testing.T) {
 		{docker, mirror(url + `, headers: {a: b}`), "mirrors[0].headers"},
 		{docker, mirror(url + `, capabilities: [pull]`), "mirrors[0].capabilities"},
 		{docker, mirror(`url: "https://m.example.com/hub"`), "mirrors[0].url"},
-		{"docker://20.10.24", mirror(`url: "https://m.example.com/api/v2"`), "mirrors[0].url"},
+		{"docker://24.0.7", mirror(`url: "https://m.example.com/api/v2"`), "mirrors[0].url"},
 	} {
 		n := newNode(t, c.runtime)
 		before := n.tree()
 		result := n.result(entry("a", `[{name: ghcr.io, insecureSkipVerify: true}, `+c.registry+`]`))
 		n.Expect(result).To(be(spokev1.StateUnsupported, "FieldUnsupported", c.field+": "), "%v", c)
 		n.Expect(n.tree()).To(Equal(before))
+	}
+}
+
+func TestTheFirstReleaseThatCanTakeAFieldDoes(t *testing.T) {
+	for runtime, registry := range map[string]string{
+		"containerd://1.5.0":  `{name: quay.io, headers: {a: b}}`,
+		"containerd://1.6.0":  mirror(`url: "https://m.example.com/hub"`),
+		"containerd://1.6.17": `{name: "*", insecureSkipVerify: true}`,
+		"containerd://1.7.0":  `{name: "[fd00::1]:5000", fallback: false, mirrors: [{url: "https://[fd00::2]"}]}`,
+		"containerd://2.0.0":  mirror(`url: "https://[fd00::2]"`),
+		"cri-o://1.25.0":      mirror(`url: "https://m.example.com", capabilities: [pull]`),
+		"docker://24.0.8":     mirror(`url: "https://m.example.com/api/v2"`),
+		"docker://25.0.0":     `{name: "[fd00::1]:5000", plainHTTP: true}`,
+	} {
+		n := newNode(t, runtime)
+		n.Expect(n.result(entry("a", "["+registry+"]"))).To(beReady(), runtime)
+	}
+}
+
+func TestARuntimeInAConfinedSnapIsUnsupported(t *testing.T) {
+	for runtime, c := range map[string]struct{ program, unit string }{
+		"docker://28.2.2":     {"dockerd", "snap.docker.dockerd.service"},
+		"containerd://1.7.27": {"containerd", "snap.microk8s.daemon-containerd.service"},
+	} {
+		n := newNode(t, runtime)
+		n.pretend(100, t.TempDir(), c.program)
+		n.Expect(n.result(entry("a", oneMirror))).To(beReady(), "one in a pod does not count")
+		n.write("/proc/100/cgroup", "0::/system.slice/"+c.unit+"\n")
+		n.Expect(n.result(entry("a", oneMirror))).To(be(spokev1.StateUnsupported, "UnknownRuntime", "snap"))
 	}
 }
 

@@ -47,9 +47,13 @@ func (rc *reconciler) report(failures map[string]error, inactive error, awaiting
 	}
 	for name, v := range rc.admitted {
 		delete(rc.writeFailures, name)
-		err := cmp.Or(failures[name], unsaved, activation(name))
+		err := cmp.Or(failures[name], unsaved, activation(name), v.unmet)
 		if err == nil && v.Unverified != "" {
-			err = task.Errorf(reasons.VerifyFailed, "%s", v.Unverified)
+			reason := reasons.VerifyFailed
+			if v.fallsBack && rc.in.StartingUp {
+				reason = reasons.FallingBack
+			}
+			err = task.Errorf(reason, "%s", v.Unverified)
 		}
 		if err != nil {
 			rc.out.Results[name] = resultOf(err)

@@ -47,7 +47,7 @@ type Task struct {
 	record *record
 	store  *host.Record[record]
 
-	verifiers     map[string]*engine.Job[string]
+	verifiers     map[string]*engine.Job[verification]
 	writeFailures map[string]writeFailure
 }
 
@@ -62,7 +62,7 @@ func New(options Options) *Task {
 			spokev1.RuntimeDocker:     &docker.Engine{Root: options.Root},
 		},
 		verifyInterval: cmp.Or(options.VerifyInterval, time.Minute),
-		verifiers:      map[string]*engine.Job[string]{},
+		verifiers:      map[string]*engine.Job[verification]{},
 		writeFailures:  map[string]writeFailure{},
 	}
 }
@@ -129,5 +129,5 @@ func (t *Task) inspect(ctx context.Context, in task.Input) engine.View {
 	if !ok {
 		return unsupportedView{task.Errorf(reasons.UnknownRuntime, "the container runtime %q is not containerd, cri-o or docker", in.Node.Runtime)}
 	}
-	return e.Inspect(ctx, in)
+	return e.Inspect(ctx, in, engine.Files{Original: t.editor.Preview(nil), Current: t.editor.Preview(claimsOf(t.record.Versions))})
 }

@@ -34,7 +34,7 @@ func TestVerifyComesFirstAndGoesOnInTheBackground(t *testing.T) {
 		woken := make(chan struct{}, 100)
 		n.in.Wake, n.options.VerifyInterval = func() { woken <- struct{}{} }, 10*time.Millisecond
 		n.restartAgent()
-		e := entry("a", `[{name: docker.io, verify: {image: busybox}, mirrors: [{url: "`+mirror.URL+`"}]}]`)
+		e := entry("a", `[{name: docker.io, verify: {image: busybox}, mirrors: [{url: "`+mirror.URL+`", allowPullSecrets: true}]}]`)
 		afterWaking := func() task.Result {
 			n.Eventually(woken).Should(Receive())
 			return n.result(e)
@@ -111,9 +111,9 @@ func TestAVerifiedVersionThatCannotBeWrittenFailsSteadilyAndEverMoreRarely(t *te
 	mirror := guardedMirror(t)
 	mirror.Start()
 	n := newNode(t, "containerd://2.1.4")
-	n.write("/etc/containerd/certs.d/docker.io/ca.crt", "theirs")
+	n.write("/etc/containerd/certs.d/docker.io/ca.crt", string(testCert))
 	n.Expect(os.Symlink("docker.io", n.path("/etc/containerd/certs.d/index.docker.io"))).To(Succeed())
-	e := entry("a", `[{name: docker.io, verify: {image: busybox}, mirrors: [{url: "`+mirror.URL+`", credentialsSecretRef: {name: login}}]}, {name: index.docker.io}]`)
+	e := entry("a", `[{name: docker.io, verify: {image: busybox}, mirrors: [{url: "`+mirror.URL+`", allowPullSecrets: true, credentialsSecretRef: {name: login}}]}, {name: index.docker.io}]`)
 	failed := be(spokev1.StateFailed, "SettingConflict", "is the same file as")
 	n.Eventually(n.result).WithArguments(e).Should(failed)
 	n.Eventually(func() time.Duration {
@@ -124,4 +124,67 @@ func TestAVerifiedVersionThatCannotBeWrittenFailsSteadilyAndEverMoreRarely(t *te
 		}
 		return out.After
 	}).Should(BeNumerically(">", 2*time.Second))
+}
+
+// answering returns the fields of a mirror that gives every request one answer.
+func answering(t *testing.T, status int, challenge string) string {
+	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", challenge)
+		w.WriteHeader(status)
+		fmt.Fprint(w, `{"schemaVersion": 2}`)
+	}))
+	t.Cleanup(mirror.Close)
+	return `allowPullSecrets: true, url: "` + mirror.URL + `"`
+}
+
+func TestALoginThatNeedsATokenIsUnsupportedBeforeContainerd21(t *testing.T) {
+	with := func(fields string) task.Entry {
+		return entry("a", "["+mirror(fields+", credentialsSecretRef: {name: login}")+"]")
+	}
+	tokens := with(answering(t, http.StatusUnauthorized, `Bearer realm="https://tokens.invalid"`))
+	unsupported := be(spokev1.StateUnsupported, "FieldUnsupported", "mirrors[0].credentialsSecretRef")
+
+	n := newNode(t, "containerd://2.0.7")
+	before := n.tree()
+	n.Eventually(n.result).WithArguments(tokens).Should(unsupported)
+	n.Eventually(n.result).WithArguments(with(answering(t, http.StatusBadGateway, ""))).Should(be(spokev1.StateFailed, "VerifyFailed", "502"))
+	n.Expect(n.tree()).To(Equal(before))
+	n.Eventually(n.result).WithArguments(with(answering(t, http.StatusOK, ""))).Should(beReady())
+
+	n.in.Node.RuntimeVersion = "2.1.0"
+	n.Expect(n.result(tokens)).To(beReady())
+
+	// Files that are there already do not make the node ready.
+	n.in.Node.RuntimeVersion = "2.0.7"
+	n.restartAgent()
+	n.Expect(n.result(tokens)).To(be(spokev1.StateProgressing, "Verifying", ""))
+	n.Eventually(n.result).WithArguments(tokens).Should(unsupported)
+}
+
+func TestANewNodeTakesAFailingMirrorOnlyIfItsPullsHaveAnotherSource(t *testing.T) {
+	dead, alive := "{"+answering(t, http.StatusBadGateway, "")+"}", answering(t, http.StatusOK, "")
+	for _, c := range []struct {
+		fields, theirs string
+		fallsBack      bool
+	}{
+		{"mirrors: [" + dead + "]", "", true},
+		{"fallback: false, mirrors: [" + dead + ", {" + alive + "}]", "", true},
+		{"fallback: false, mirrors: [" + dead + "]", "", false},
+		{"fallback: false, mirrors: [" + dead + ", {" + alive + ", capabilities: [pull]}]", "", false},
+		{"mirrors: [" + dead + "]", "[[registry]]\nlocation = 'docker.io'\nblocked = true\n", false},
+	} {
+		n := newNode(t, "cri-o://1.34.1")
+		n.write(registriesConf, c.theirs)
+		n.in.StartingUp = true
+		e := entry("a", "[{name: docker.io, verify: {image: busybox}, "+c.fields+"}]")
+		if !c.fallsBack {
+			n.Eventually(n.result).WithArguments(e).Should(be(spokev1.StateFailed, "VerifyFailed", "502"), c.fields)
+			n.Expect(n.path(hubDropIn)).NotTo(BeAnExistingFile())
+			continue
+		}
+		n.Eventually(n.result).WithArguments(e).Should(be(spokev1.StateFailed, "FallingBack", "502"), c.fields)
+		n.in.StartingUp = false
+		n.Expect(n.result(e)).To(be(spokev1.StateFailed, "VerifyFailed", "502"))
+		n.Expect(n.path(hubDropIn)).To(BeARegularFile())
+	}
 }

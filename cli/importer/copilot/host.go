@@ -54,6 +54,9 @@ func registry(o *manifest.Object, host manifest.Field) spokev1.Registry {
 			URL:          server.Scheme + "://" + server.Host + root,
 			Capabilities: slices.Compact(slices.Sorted(slices.Values(manifest.Take[[]spokev1.Capability](host.At("capabilities"))))),
 			Connection:   connection(o, host, server),
+
+			// This is the registry itself, which the nodes give its pull secrets already.
+			AllowPullSecrets: server.Scheme == "http",
 		}}
 		return r
 	}

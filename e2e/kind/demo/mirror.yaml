@@ -12,3 +12,4 @@ spec:
         verify: {image: "demo/shell:v1"}
         mirrors:
           - url: http://hubward-mirror:5000
+            allowPullSecrets: true

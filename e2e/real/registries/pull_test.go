@@ -76,7 +76,7 @@ func describePulls(e puller) {
 		story("docker.io/"+img.tagged, verified(), "https://"+mutualHost, withCA+", clientCertSecretRef: {name: client}")
 	})
 	It("goes through a mirror that speaks plain HTTP", func() {
-		story("docker.io/"+img.tagged, verified(), "http://"+plainHost, "")
+		story("docker.io/"+img.tagged, verified(), "http://"+plainHost, "allowPullSecrets: true")
 	})
 	It("goes through an unknown mirror only if told to skip verification", func() {
 		a.apply(hubMirror, "https://"+openHost, "")
@@ -121,17 +121,19 @@ func describePulls(e puller) {
 		Eventually(a.sync).Should(be(spokev1.StateFailed, "VerifyFailed", "401 Unauthorized; check the credentials"))
 		Expect(e.pull("docker.io/" + img.tagged)).To(Succeed())
 	})
-	only("containerd cri-o", "goes through a mirror that wants bearer tokens, or fails and says why", func() {
+	only("containerd cri-o", "goes through a mirror that wants bearer tokens, or is unsupported and says why", func() {
 		if e.runtime != spokev1.RuntimeContainerd || !engine.Before(node, 2, 1) {
 			story("docker.io/"+img.tagged, verified(), "https://"+bearerHost, withLogin)
 			return
 		}
-		a.want(verified(), "https://"+bearerHost, withLogin)
-		Eventually(a.sync).Should(be(spokev1.StateFailed, "VerifyFailed", "containerd before 2.1 sends credentials only as a fixed header"))
+		for _, spec := range []string{hubMirror, verified()} {
+			a.want(spec, "https://"+bearerHost, withLogin)
+			Eventually(a.sync).Should(be(spokev1.StateUnsupported, "FieldUnsupported", "containerd before 2.1 sends credentials only as a fixed header"))
+		}
 
-		By("checking that the runtime does fail")
+		By("checking that the runtime does fail, with the files for a later version")
+		a.in.Node.RuntimeVersion = "2.1.0"
 		a.apply(hubMirror, "https://"+bearerHost, withLogin)
-		Expect(a.sync().Message).To(ContainSubstring("bearer tokens"))
 		Expect(e.pull("docker.io/" + img.tagged)).NotTo(Succeed())
 	})
 	only("containerd cri-o", "sends a registry's password to it, and not to its mirror", func() {
@@ -184,7 +186,7 @@ func describePulls(e puller) {
 		Expect(mirror.seen()).To(HaveEach(HaveField("Header", HaveKeyWithValue("X-Site", ConsistOf("it's #1 = $(ours)")))))
 	})
 	only("containerd", "sends every registry to the mirror of *, and falls back", func() {
-		story("quay.io/"+img.tagged, "name: '*', mirrors: [{url: 'https://%s', %s}], verify: {image: '%s'}", passwordHost, withLogin, img.tagged)
-		story(openHost+"/"+img.tagged, "name: '*', %s, mirrors: [{url: 'https://%s/nowhere', %[1]s}]", withCA, mutualHost)
+		story("quay.io/"+img.tagged, "name: '*', mirrors: [{url: 'https://%s', allowPullSecrets: true, %s}], verify: {image: '%s'}", passwordHost, withLogin, img.tagged)
+		story(openHost+"/"+img.tagged, "name: '*', %s, mirrors: [{url: 'https://%s/nowhere', allowPullSecrets: true, %[1]s}]", withCA, mutualHost)
 	})
 }

@@ -32,7 +32,7 @@ const address = "192.0.2.10"
 
 // packages are the Debian packages that bring each program.
 var packages = map[string]string{
-	"containerd": "containerd", "dockerd": "docker.io", "docker": "docker.io",
+	"containerd": "containerd", "ctr": "containerd", "dockerd": "docker.io", "docker": "docker.io",
 	"skopeo": "skopeo", "docker-registry": "docker-registry", "ip": "iproute2",
 }
 

@@ -23,9 +23,16 @@ const (
 // configFile is what matters here of config.toml, or of a file that it imports.
 type configFile struct {
 	name    string
+	names   pluginNames
 	Version int      `toml:"version"`
 	Imports []string `toml:"imports"`
-	GRPC    struct {
+
+	// These are here so that a value of the wrong type is an error, as it is for containerd.
+	Root     string `toml:"root"`
+	State    string `toml:"state"`
+	OOMScore int    `toml:"oom_score"`
+
+	GRPC struct {
 		Address string `toml:"address"`
 	} `toml:"grpc"`
 	Plugins struct {
@@ -39,14 +46,7 @@ type configFile struct {
 }
 
 type plugin struct {
-	Registry struct {
-		ConfigPath *string             `toml:"config_path"`
-		Mirrors    map[string]struct{} `toml:"mirrors"`
-		Auths      map[string]struct{} `toml:"auths"`
-		Configs    map[string]struct {
-			TLS *struct{} `toml:"tls"`
-		} `toml:"configs"`
-	} `toml:"registry"`
+	Registry *registryTable `toml:"registry"`
 
 	UseLocalImagePull      *bool `toml:"use_local_image_pull"`
 	MaxConcurrentDownloads *int  `toml:"max_concurrent_downloads"`
@@ -54,7 +54,23 @@ type plugin struct {
 
 	// Version 2 keeps these two a table further down.
 	snapshots
-	Containerd snapshots `toml:"containerd"`
+	Containerd struct {
+		snapshots
+		Runtimes *struct{} `toml:"runtimes"`
+	} `toml:"containerd"`
+}
+
+type registryTable struct {
+	ConfigPath *string             `toml:"config_path"`
+	Mirrors    map[string]struct{} `toml:"mirrors"`
+	Auths      map[string]struct{} `toml:"auths"`
+	Configs    map[string]struct {
+		TLS *struct{} `toml:"tls"`
+	} `toml:"configs"`
+}
+
+func (f configFile) plugin(name string) *plugin {
+	return map[string]*plugin{pluginV1: f.Plugins.V1, pluginV2: f.Plugins.V2, pluginV3: f.Plugins.V3}[name]
 }
 
 type snapshots struct {
@@ -79,6 +95,12 @@ type config struct {
 	explicit   bool
 	source     pluginTable
 
+	// ignoredPath is a config_path in the table ignored, which containerd does not read. unversioned is true
+	// if that is for want of a version in its file.
+	ignoredPath string
+	ignored     pluginTable
+	unversioned bool
+
 	// inline is the first table that containerd does not allow together with config_path.
 	inline   pluginTable
 	inlineAt string
@@ -99,13 +121,11 @@ func loadConfig(root host.Root, node spokev1.NodeInfo, main string, overrides ma
 			continue
 		}
 		c.reads = append(c.reads, file.name)
-		var err error
-		if text, ok := overrides[file.name]; ok {
-			err = engine.DecodeTOML(file.name, text, &file)
-		} else {
-			err = engine.ReadTOML(root, file.name, &file)
+		text, err := engine.ReadFile(root, file.name)
+		if override, ok := overrides[file.name]; ok {
+			text = override
 		}
-		if err != nil {
+		if err := cmp.Or(err, decode(node, file.name, text, &file), engine.DecodeTOML(file.name, text, &file.names)); err != nil {
 			return c, err
 		}
 		files = append(files, file)
@@ -118,7 +138,7 @@ func loadConfig(root host.Root, node spokev1.NodeInfo, main string, overrides ma
 		}
 	}
 	c.merge(files)
-	return c, nil
+	return c, checkVersions(node, files)
 }
 
 func (c *config) expand(root host.Root, parent, name string) ([]string, error) {
@@ -152,13 +172,48 @@ func (c *config) merge(files []configFile) {
 	}
 	c.source = pluginTable{files[0].name, c.pluginsRead(files[0], version)[0]}
 	for _, f := range files {
-		for _, name := range slices.Backward(c.pluginsRead(f, version)) {
-			p := map[string]*plugin{pluginV1: f.Plugins.V1, pluginV2: f.Plugins.V2, pluginV3: f.Plugins.V3}[name]
-			if p != nil {
-				c.add(pluginTable{f.name, name}, p)
+		// From 2.3, containerd migrates each file by itself.
+		together := files
+		if !engine.Before(c.node, 2, 3) {
+			together = []configFile{f}
+		}
+		read := c.pluginsRead(f, version)
+		for _, name := range []string{pluginV3, pluginV1, pluginV2} {
+			p := f.plugin(name)
+			if p == nil {
+				continue
+			}
+			var effective plugin
+			if slices.Contains(read, name) {
+				effective = migrate(name, *p, together, read)
+				c.add(pluginTable{f.name, name}, effective)
+			}
+			if effective.Registry == nil && p.Registry != nil && p.Registry.ConfigPath != nil {
+				c.ignoredPath, c.ignored = *p.Registry.ConfigPath, pluginTable{f.name, name}
+				c.unversioned = f.Version == 0 && len(files) == 1
 			}
 		}
 	}
+}
+
+// migrate returns what is left of a plugin's table once containerd 2 has moved the older tables of some
+// files into the newest. read are the names of the tables that count.
+func migrate(name string, p plugin, files []configFile, read []string) plugin {
+	var hasRegistry, hasRuntimes bool
+	for _, f := range files {
+		for _, older := range read {
+			if old := f.plugin(older); old != nil && older != pluginV3 {
+				hasRegistry, hasRuntimes = hasRegistry || old.Registry != nil, hasRuntimes || old.Containerd.Runtimes != nil
+			}
+		}
+	}
+	switch {
+	case name == pluginV3 && hasRegistry:
+		p.Registry = nil // The older table replaces this one whole.
+	case name != pluginV3 && !hasRuntimes:
+		p.Containerd.snapshots = snapshots{} // The migration returns before it comes to these.
+	}
+	return p
 }
 
 // pluginsRead returns the names under which containerd finds the plugin in a
@@ -180,12 +235,12 @@ func (c *config) pluginsRead(f configFile, version int) []string {
 	return []string{pluginV3}
 }
 
-func (c *config) add(at pluginTable, p *plugin) {
+func (c *config) add(at pluginTable, p plugin) {
 	if engine.Before(c.node, 2, 0) {
 		// In 1.x, a file that mentions the plugin replaces all of its settings.
 		c.configPath, c.source, c.inlineAt = "", at, ""
 	}
-	registry := p.Registry
+	registry := cmp.Or(p.Registry, &registryTable{})
 	if registry.ConfigPath != nil {
 		c.configPath, c.explicit, c.source = *registry.ConfigPath, at.plugin == pluginV3, at
 	}
@@ -201,7 +256,7 @@ func (c *config) add(at pluginTable, p *plugin) {
 	if len(registry.Configs)+len(registry.Auths) > 0 {
 		c.localPull["configs"] = true
 	}
-	s, local := p.Containerd, (*bool)(nil)
+	s, local := p.Containerd.snapshots, (*bool)(nil)
 	if at.plugin == pluginV3 {
 		s, local = p.snapshots, p.UseLocalImagePull
 	}

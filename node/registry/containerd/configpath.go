@@ -2,8 +2,10 @@ package containerd
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,6 +29,14 @@ const (
 
 // hostsDir returns the first folder in which containerd looks for hosts.toml, or "" if it ignores them.
 func (c *config) hostsDir() string {
+	if dirs := c.hostsDirs(); len(dirs) > 0 {
+		return dirs[0]
+	}
+	return ""
+}
+
+// hostsDirs returns all such folders, in order.
+func (c *config) hostsDirs() (dirs []string) {
 	value := c.configPath
 	// Until 2.2.2, an empty value replaces the default.
 	if value == "" && (!engine.Before(c.node, 2, 2, 2) || !c.explicit && !engine.Before(c.node, 2, 2)) {
@@ -35,9 +45,12 @@ func (c *config) hostsDir() string {
 	// The transfer service takes a whole list for the name of one folder.
 	transfers := !engine.Before(c.node, 2, 1) && len(c.localPull) == 0
 	if c.inlineAt != "" || transfers && strings.Contains(value, ":") {
-		return ""
+		return nil
 	}
-	return firstDir(value)
+	for _, dir := range filepath.SplitList(value) {
+		dirs = append(dirs, path.Join("/", dir))
+	}
+	return dirs
 }
 
 // firstDir resolves a relative folder as a service, which starts in /, does.
@@ -51,10 +64,7 @@ func firstDir(configPath string) string {
 
 // wantedDir returns what config_path should be.
 func (c *config) wantedDir() string {
-	if c.configPath == "" {
-		return defaultDir
-	}
-	return firstDir(c.configPath)
+	return firstDir(cmp.Or(c.configPath, c.ignoredPath, defaultDir))
 }
 
 // configPathError explains an empty hostsDir, and names the line to change.
@@ -63,6 +73,15 @@ func (c *config) configPathError(root host.Root) error {
 		text, _ := root.ReadFile(c.inline.file)
 		return task.Errorf(reasons.InlineMirrors, "containerd ignores hosts.toml: %s line %d has registry.%s, which cannot stand beside config_path; move those tables into the policy, set config_path = %q under %s, and restart containerd",
 			c.inline.file, locate(text, append(c.inline.table(), c.inlineAt)).line, c.inlineAt, c.wantedDir(), c.inline.header())
+	}
+	if c.configPath == "" && c.ignoredPath != "" {
+		text, _ := root.ReadFile(c.ignored.file)
+		fix := fmt.Sprintf("containerd does not read that table in this configuration; move it under %s in %s", c.source.header(), c.source.file)
+		if version := map[string]int{pluginV2: 2, pluginV3: 3}[c.ignored.plugin]; c.unversioned && (version == 2 || version == 3 && !engine.Before(c.node, 2, 0)) {
+			fix = fmt.Sprintf("the file has no version; add version = %d as its first line", version)
+		}
+		return task.Errorf(reasons.ConfigPathIgnored, "containerd ignores hosts.toml: config_path in %s line %d is ignored because %s, and restart containerd",
+			c.ignored.file, locate(text, c.ignored.key()).line, fix)
 	}
 	text, _ := root.ReadFile(c.source.file)
 	setting := fmt.Sprintf("config_path = %q", c.wantedDir())

@@ -14,12 +14,8 @@ import (
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/hostfiles"
-	"github.com/hubward/hubward/node/registry/route"
-	"github.com/hubward/hubward/node/registry/verify"
 	"github.com/hubward/hubward/node/task"
 )
-
-const noTokens = "containerd before 2.1 sends credentials only as a fixed header, so upgrade it, or use imagePullSecrets"
 
 // Engine is containerd.
 type Engine struct {
@@ -38,6 +34,7 @@ type Engine struct {
 type view struct {
 	*Engine
 	in      task.Input
+	files   engine.Files
 	process *host.Process
 	rancher *rancher
 	main    string
@@ -47,25 +44,31 @@ type view struct {
 	dir string
 	err error
 
+	// roots are dir, and the folders that containerd searches after it.
+	roots []string
+
 	// edit sets config_path, if that is needed to make containerd read dir.
 	edit hostfiles.Claim
 
 	// loaded is the folder that the running process reads.
 	loaded string
 
-	// reads are the folders whose creation would move a route's files.
+	// reads are the folders and files whose change would alter a route's files.
 	reads []string
 }
 
 // Inspect implements engine.Engine.
-func (e *Engine) Inspect(ctx context.Context, in task.Input) engine.View {
-	v := &view{Engine: e, in: in, rancher: findRancher(e.Root, in.Node), main: "/etc/containerd/config.toml"}
+func (e *Engine) Inspect(ctx context.Context, in task.Input, files engine.Files) engine.View {
+	v := &view{Engine: e, in: in, files: files, rancher: findRancher(e.Root, in.Node), main: "/etc/containerd/config.toml"}
 	if v.rancher != nil {
 		v.main = v.rancher.config
 		v.reads = append(v.reads, v.rancher.registries)
 	}
 	v.findProcess()
 	v.err = v.findDir(ctx)
+	if v.roots = v.config.hostsDirs(); len(v.roots) == 0 {
+		v.roots = []string{v.dir}
+	}
 	return v
 }
 
@@ -87,7 +90,7 @@ func (v *view) findProcess() {
 }
 
 func (v *view) findDir(ctx context.Context) (err error) {
-	if err := v.loadRecord(); err != nil {
+	if err := cmp.Or(v.loadRecord(), v.checkSnap()); err != nil {
 		return err
 	}
 	if v.config, err = loadConfig(v.Root, v.in.Node, v.main, nil); err != nil {
@@ -109,10 +112,25 @@ func (v *view) findDir(ctx context.Context) (err error) {
 	return nil
 }
 
+// checkSnap returns an error if the node's only containerd has a root folder of its own.
+func (v *view) checkSnap() error {
+	if v.process != nil {
+		return nil
+	}
+	for _, snap := range v.Root.ConfinedSnaps("containerd") {
+		if snap != "docker" {
+			return task.Errorf(reasons.UnknownRuntime, "containerd runs from the confined snap %s, and does not read the node's files; configure it through that snap", snap)
+		}
+	}
+	return nil
+}
+
 // configPathError says how to make containerd read hosts.toml. For k3s and RKE2 it names their template.
 func (v *view) configPathError() error {
 	k, err := v.rancher, v.config.configPathError(v.Root)
 	switch {
+	case v.isGKE():
+		return task.Errorf(reasons.ManagedElsewhere, "GKE writes %s at every boot, and has set no config_path in it; use registryHosts or privateRegistryAccessConfig in the node pool's containerd configuration", v.main)
 	case k == nil:
 		return err
 	case !v.Root.Exists(v.main):
@@ -121,7 +139,10 @@ func (v *view) configPathError() error {
 	return fmt.Errorf("%w; %s writes that file at every start, so make the change in the .tmpl file beside it", err, k.program)
 }
 
-func (v *view) manages() bool { return v.ManageConfig && v.rancher == nil }
+func (v *view) isGKE() bool { return strings.Contains(v.in.Node.KubeletVersion, "-gke.") }
+
+// manages is false where another program writes config.toml.
+func (v *view) manages() bool { return v.ManageConfig && v.rancher == nil && !v.isGKE() }
 
 // stale reports whether a running containerd reads another folder than dir.
 func (v *view) stale() bool { return v.process != nil && v.loaded != v.dir }
@@ -130,59 +151,4 @@ func (v *view) Reads() []string { return slices.Concat(v.config.reads, v.reads) 
 
 func (v *view) Candidates() []string {
 	return v.Root.Glob(path.Join(cmp.Or(v.dir, defaultDir), "*", "*"))
-}
-
-func (v *view) Render(r route.Route) (engine.Rendering, error) {
-	if r.IsAny() && r.Fallback && r.Upstream.Scheme == "http" {
-		return engine.Rendering{}, task.Errorf(reasons.FieldUnsupported, "%s.plainHTTP: containerd cannot use plain HTTP for all registries", r.Upstream.Field)
-	}
-	dir := v.folder(r)
-	if v.rancher != nil {
-		if err := v.rancher.owns(v.Root, dir, r.Name); err != nil {
-			return engine.Rendering{}, err
-		}
-	}
-	if v.err != nil {
-		return engine.Rendering{}, v.err
-	}
-	out := engine.Rendering{Claims: renderHosts(dir, r)}
-	for _, name := range v.Root.List(dir) {
-		if ext := path.Ext(name); r.Fallback && (ext == ".crt" && r.Upstream.CA == nil || ext == ".cert" && r.Upstream.Cert == nil) {
-			out.Note = fmt.Sprintf("containerd does not use %s beside this hosts.toml; if the registry needs it, put it in the policy", name)
-		}
-	}
-	for _, s := range r.Servers() {
-		if s.Login != nil && r.Verify == nil && engine.Before(v.in.Node, 2, 1) {
-			out.Note = fmt.Sprintf("this containerd cannot log in to %s if it wants bearer tokens; set verify to find out", s.Host)
-		}
-	}
-	return out, nil
-}
-
-// folder returns the route's folder. containerd prefers host_port_ to host:port,
-// so where both could exist, the former is the one to fill.
-func (v *view) folder(r route.Route) string {
-	if r.IsAny() {
-		return path.Join(v.dir, "_default")
-	}
-	if colon := strings.LastIndex(r.Name, ":"); colon > 0 && v.dir != "" {
-		preferred := path.Join(v.dir, r.Name[:colon]+"_"+r.Name[colon+1:]+"_")
-		if v.reads = append(v.reads, preferred); v.Root.Exists(preferred) {
-			return preferred
-		}
-	}
-	return path.Join(v.dir, r.Name)
-}
-
-func (v *view) Probe(r route.Route, s route.Server, _ hostfiles.Preview) verify.Probe {
-	probe := verify.Probe{Server: s, Proxy: verify.ProxyOf(v.process), FixedHeaders: true, Downgrade: leftToContainerd(r, s)}
-	if r.IsAny() {
-		probe.Namespace = route.DockerHub
-	} else if s.Host != r.Upstream.Host {
-		probe.Namespace = r.Name
-	}
-	if engine.Before(v.in.Node, 2, 1) {
-		probe.AnonymousTokens = noTokens
-	}
-	return probe
 }

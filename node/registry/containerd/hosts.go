@@ -1,109 +1,153 @@
 package containerd
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
-	"net"
-	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hubward/hubward/node/registry/engine"
-	"github.com/hubward/hubward/node/registry/hostfiles"
-	"github.com/hubward/hubward/node/registry/route"
 )
 
-// hostsFile builds a hosts.toml, and the files that it names. It is written by
-// hand because the order of its tables is the order of the mirrors. Every value
-// is printable ASCII, which Go and TOML quote alike.
-type hostsFile struct {
-	dir    string
-	text   []byte
-	mode   fs.FileMode
-	claims []hostfiles.Claim
+const hostsName = "hosts.toml"
+
+// hosts is what a hosts.toml says: the servers of one registry, in the order in which they are tried.
+type hosts struct {
+	mirrors []endpoint
+
+	// last is the top level of the file.
+	last endpoint
 }
 
-// renderHosts returns the files of the route's folder.
-func renderHosts(dir string, r route.Route) []hostfiles.Claim {
-	f := hostsFile{dir: dir, text: []byte(engine.Banner), mode: 0o644}
+func (h hosts) all() []endpoint { return append(slices.Clone(h.mirrors), h.last) }
 
-	// The top level describes the server that is tried last, and no other. With
-	// no fallback, the last mirror takes the registry's place there.
-	servers := r.Servers()
-	last, mirrors := servers[len(servers)-1], servers[:len(servers)-1]
-	if !leftToContainerd(r, last) {
-		f.printf("server = %q\n", last.URL())
-	}
-	f.describe(last, "header")
+// endpoint is one server in a hosts.toml.
+type endpoint struct {
+	// url is empty where containerd works it out from the image's name.
+	url          string
+	capabilities []string
+	overridePath bool
+	skipVerify   bool
+	dialTimeout  string
+	headers      map[string][]string
 
-	if len(mirrors) == 0 {
-		// containerd 1.x discards a file that has no such table.
-		f.printf("\n[host]\n")
-	}
-	for _, s := range mirrors {
-		table := fmt.Sprintf("host.%q", s.URL())
-		f.printf("\n[%s]\n", table)
-		f.describe(s, table+".header")
-	}
-	return append(f.claims, hostfiles.Claim{Path: path.Join(dir, "hosts.toml"), Data: f.text, Mode: f.mode})
+	// cas and clients are the names of files. A client's second is empty if the first has the key too.
+	cas     []string
+	clients [][2]string
+
+	// rewrite is known only to the containerd of k3s and RKE2.
+	rewrite map[string]string
 }
 
-// leftToContainerd reports whether containerd must work out the server's URL itself. It must for the
-// wildcard registry, and for one on loopback, where it accepts either scheme.
-func leftToContainerd(r route.Route, s route.Server) bool {
-	loopback := s.Hostname() == "localhost" || net.ParseIP(s.Hostname()).IsLoopback()
-	return s.Field == r.Upstream.Field && (r.IsAny() || loopback && !s.Insecure() && s.CA == nil && s.Cert == nil)
+// mode keeps a file with headers private, since one may be a login.
+func (h hosts) mode() fs.FileMode {
+	if slices.ContainsFunc(h.all(), func(e endpoint) bool { return len(e.headers) > 0 }) {
+		return 0o600
+	}
+	return 0o644
 }
 
-func (f *hostsFile) describe(s route.Server, headerTable string) {
-	if s.Capabilities != nil {
-		quoted := make([]string, len(s.Capabilities))
-		for i, capability := range s.Capabilities {
-			quoted[i] = fmt.Sprintf("%q", capability)
+// text writes the file by hand, because the order of its tables is the order of the mirrors.
+func (h hosts) text() []byte {
+	out := bytes.NewBufferString(engine.Banner)
+	if h.last.url != "" {
+		fmt.Fprintf(out, "server = %s\n", quote(h.last.url))
+	}
+	h.last.write(out, "")
+	if len(h.mirrors) == 0 {
+		// Before 1.7.32, containerd discards a file that has no such table.
+		out.WriteString("\n[host]\n")
+	}
+	for _, e := range h.mirrors {
+		table := "host." + quote(e.url)
+		fmt.Fprintf(out, "\n[%s]\n", table)
+		e.write(out, table+".")
+	}
+	return out.Bytes()
+}
+
+// write puts the names of inner tables after parent.
+func (e endpoint) write(out *bytes.Buffer, parent string) {
+	if len(e.capabilities) > 0 {
+		fmt.Fprintf(out, "capabilities = %s\n", list(e.capabilities))
+	}
+	if e.overridePath {
+		out.WriteString("override_path = true\n")
+	}
+	if len(e.cas) > 0 {
+		fmt.Fprintf(out, "ca = %s\n", oneOrList(e.cas))
+	}
+	if len(e.clients) == 1 && e.clients[0][1] == "" {
+		fmt.Fprintf(out, "client = %s\n", quote(e.clients[0][0]))
+	} else if len(e.clients) > 0 {
+		var pairs []string
+		for _, pair := range e.clients {
+			pairs = append(pairs, list(pair[:]))
 		}
-		f.printf("capabilities = [%s]\n", strings.Join(quoted, ", "))
+		fmt.Fprintf(out, "client = [%s]\n", strings.Join(pairs, ", "))
 	}
-	if s.API != "/v2" {
-		f.printf("override_path = true\n")
+	if e.skipVerify {
+		out.WriteString("skip_verify = true\n")
 	}
-	if s.CA != nil {
-		f.printf("ca = %q\n", f.add(s, "ca", s.CA, engine.CAMode(s)))
+	if e.dialTimeout != "" {
+		fmt.Fprintf(out, "dial_timeout = %s\n", quote(e.dialTimeout))
 	}
-	if s.Cert != nil {
-		// In one file, a certificate and its key rotate at the same instant.
-		f.printf("client = %q\n", f.add(s, "client", slices.Concat(s.Cert, s.Key), 0o600))
+	if len(e.headers) > 0 {
+		fmt.Fprintf(out, "\n[%sheader]\n", parent)
 	}
-	if s.SkipVerify {
-		f.printf("skip_verify = true\n")
+	for _, name := range headerOrder(e.headers) {
+		fmt.Fprintf(out, "%s = %s\n", key(name), oneOrList(e.headers[name]))
 	}
-	if len(s.Headers) == 0 && s.Login == nil {
-		return
+	if len(e.rewrite) > 0 {
+		fmt.Fprintf(out, "\n[%srewrite]\n", parent)
 	}
-	f.mode = 0o600
-	f.printf("\n[%s]\n", headerTable)
-	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-		f.printf("%s = %q\n", name, s.Headers[name])
-	}
-	if s.Login != nil {
-		f.printf("Authorization = %q\n", "Basic "+s.Login.Encoded())
+	for _, pattern := range slices.Sorted(maps.Keys(e.rewrite)) {
+		fmt.Fprintf(out, "%s = %s\n", key(pattern), quote(e.rewrite[pattern]))
 	}
 }
 
-// add claims a file beside hosts.toml, and returns its name. The name comes from the server, so that
-// reordering mirrors never pairs one with another's certificate. It ends in .pem, because containerd loads
-// such files only where hosts.toml names them.
-func (f *hostsFile) add(s route.Server, kind string, data []byte, mode fs.FileMode) string {
-	stem := "default"
-	if s.Host != "" {
-		stem = route.Slug(strings.TrimPrefix(s.URL(), "https://"))
+// headerOrder puts the login last.
+func headerOrder(headers map[string][]string) []string {
+	names := slices.Sorted(maps.Keys(headers))
+	if at := slices.Index(names, authorization); at >= 0 {
+		names = append(slices.Delete(names, at, at+1), authorization)
 	}
-	if s.Capabilities != nil {
-		stem = "mirror-" + stem
-	}
-	name := stem + "." + kind + ".pem"
-	f.claims = append(f.claims, hostfiles.Claim{Path: path.Join(f.dir, name), Data: data, Mode: mode})
-	return name
+	return names
 }
 
-func (f *hostsFile) printf(format string, args ...any) { f.text = fmt.Appendf(f.text, format, args...) }
+var bareKey = regexp.MustCompile(`^[-\w]+$`)
+
+func key(name string) string {
+	if bareKey.MatchString(name) {
+		return name
+	}
+	return quote(name)
+}
+
+// quote uses JSON's escapes, all of which TOML has too.
+func quote(value string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // Any string can be encoded.
+	return strings.TrimSuffix(out.String(), "\n")
+}
+
+func list(values []string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = quote(value)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+func oneOrList(values []string) string {
+	if len(values) == 1 {
+		return quote(values[0])
+	}
+	return list(values)
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/task"
@@ -31,7 +32,8 @@ type Engine struct {
 
 type view struct {
 	*Engine
-	wake    func()
+	in      task.Input
+	files   engine.Files
 	process *host.Process
 
 	// conf and dropIns are registries.conf and its folder of drop-ins.
@@ -42,18 +44,23 @@ type view struct {
 	authFiles []string
 	authFile  string
 
-	// prefixes are the administrator's [[registry]] tables, in the order read.
-	prefixes []prefix
+	// confFiles are the administrator's registries.conf and drop-ins, and tables what they hold, in the order read.
+	confFiles []string
+	tables    []table
+
+	// withoutAuthFiles is the file, if any, whose credential-helpers leave out the auth files.
+	withoutAuthFiles string
+
+	// mentioned caches the result of mentions.
+	mentioned []string
 
 	reads []string
 	err   error
 }
 
-type prefix struct{ name, file string }
-
 // Inspect implements engine.Engine.
-func (e *Engine) Inspect(_ context.Context, in task.Input) engine.View {
-	v := &view{Engine: e, wake: in.Wake}
+func (e *Engine) Inspect(_ context.Context, in task.Input, files engine.Files) engine.View {
+	v := &view{Engine: e, in: in, files: files}
 	var process host.Process
 	if running := e.Root.Processes("crio"); len(running) > 0 {
 		process = running[0]
@@ -90,7 +97,7 @@ func (v *view) readConfig(process host.Process) {
 	config.CRIO.API.Listen = "/var/run/crio/crio.sock"
 	dir := process.FlagOr("/etc/crio/crio.conf.d", "config-dir", "d")
 	v.reads = append(v.reads, dir)
-	for _, name := range append([]string{process.FlagOr("/etc/crio/crio.conf", "config", "c")}, v.files(dir)...) {
+	for _, name := range append([]string{process.FlagOr("/etc/crio/crio.conf", "config", "c")}, v.regularFiles(dir)...) {
 		v.read(name, engine.ReadTOML(v.Root, name, &config))
 	}
 	v.socket = process.FlagOr(config.CRIO.API.Listen, "listen")
@@ -114,24 +121,41 @@ func (v *view) readRegistries() {
 	names := []string{v.conf}
 	for _, dir := range slices.Compact([]string{v.dropIns, userDir + "/registries.conf.d"}) {
 		v.reads = append(v.reads, dir)
-		for _, name := range v.files(dir) {
+		for _, name := range v.regularFiles(dir) {
 			if path.Ext(name) == ".conf" && !strings.HasPrefix(path.Base(name), dropInPrefix) {
 				names = append(names, name)
 			}
 		}
 	}
+	v.confFiles = names
 	for _, name := range names {
-		var file struct {
-			Registry []struct{ Prefix, Location string }
-		}
-		v.read(name, engine.ReadTOML(v.Root, name, &file))
-		for _, r := range file.Registry {
-			v.prefixes = append(v.prefixes, prefix{strings.TrimRight(cmp.Or(r.Prefix, r.Location), "/"), name})
-		}
+		v.read(name, v.loadConf(name))
 	}
 }
 
-func (v *view) files(dir string) []string {
+func (v *view) loadConf(name string) error {
+	var file confFile
+	if err := engine.ReadTOML(v.Root, name, &file); err != nil {
+		return err
+	}
+	tables, err := file.load(name != v.conf)
+	if err != nil {
+		return task.Errorf(reasons.RuntimeConfigInvalid, "CRI-O refuses %s: %w; fix it by hand", name, err)
+	}
+	for _, t := range tables {
+		t.file = name
+		v.tables = append(slices.DeleteFunc(v.tables, func(earlier table) bool { return earlier.Prefix == t.Prefix }), t)
+	}
+	if file.Helpers != nil {
+		v.withoutAuthFiles = ""
+	}
+	if len(file.Helpers) > 0 && !slices.Contains(file.Helpers, "containers-auth.json") {
+		v.withoutAuthFiles = name
+	}
+	return nil
+}
+
+func (v *view) regularFiles(dir string) []string {
 	return slices.DeleteFunc(v.Root.List(dir), func(name string) bool {
 		info, err := v.Root.Stat(name)
 		return err != nil || !info.Mode().IsRegular()

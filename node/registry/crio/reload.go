@@ -26,7 +26,7 @@ func (v *view) Activate(ctx context.Context, w engine.Written) engine.Activation
 		// CRI-O would give up on the reload, and keep what it has.
 		return engine.Activation{Err: v.err}
 	}
-	failure, done := v.reload.Poll(ctx, fmt.Sprint(v.process.ID, " ", w.Generation), v.wake, func(ctx context.Context) (string, time.Duration) {
+	failure, done := v.reload.Poll(ctx, fmt.Sprint(v.process.ID, " ", w.Generation), v.in.Wake, func(ctx context.Context) (string, time.Duration) {
 		if err := v.signal(ctx); err != nil {
 			return err.Error(), retryInterval
 		}

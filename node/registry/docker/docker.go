@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/hubward/hubward/api/reasons"
-	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/registry/engine"
 	"github.com/hubward/hubward/node/registry/hostfiles"
@@ -21,6 +20,11 @@ import (
 const (
 	mirrorsKey  = "registry-mirrors"
 	insecureKey = "insecure-registries"
+
+	certsDir = "/etc/docker/certs.d"
+
+	// snapConfig is the daemon.json of Docker's snap.
+	snapConfig = "/var/snap/docker/current/config/daemon.json"
 )
 
 // flags are dockerd's flags for those keys. It refuses to start with both.
@@ -30,6 +34,7 @@ var flags = map[string]string{mirrorsKey: "registry-mirror", insecureKey: "insec
 type Engine struct {
 	Root   host.Root
 	reload engine.Job[reloadResult]
+	store  engine.Job[imageStore]
 }
 
 type view struct {
@@ -37,32 +42,47 @@ type view struct {
 	in      task.Input
 	process *host.Process
 	file    string
-	config  config
+	files   engine.Files
+
+	// config is what file says, unless configErr is set.
+	config    config
+	configErr error
+
+	// imageStore asks the daemon for its store when that is first needed.
+	imageStore func() (_ imageStore, done bool)
+
+	reads []string
 }
 
 // Inspect implements engine.Engine.
-func (e *Engine) Inspect(_ context.Context, in task.Input) engine.View {
-	v := &view{Engine: e, in: in, file: "/etc/docker/daemon.json"}
+func (e *Engine) Inspect(ctx context.Context, in task.Input, files engine.Files) engine.View {
+	v := &view{Engine: e, in: in, files: files, file: "/etc/docker/daemon.json"}
 	if running := e.Root.Processes("dockerd"); len(running) > 0 {
 		v.process = &running[0]
 		v.file = v.process.FlagOr(v.file, "config-file")
 	}
-	// A broken file is reported where it has to be written or reloaded.
-	v.config, _ = v.readConfig()
+	v.config, v.configErr = v.readConfig()
+	v.imageStore = func() (imageStore, bool) { return v.findImageStore(ctx) }
 	return v
 }
 
-func (v *view) Reads() []string { return []string{v.file} }
+func (v *view) Reads() []string { return append([]string{v.file}, v.reads...) }
 
-func (v *view) Candidates() []string { return v.Root.Glob("/etc/docker/certs.d/*/*") }
+func (v *view) Candidates() []string { return v.Root.Glob(certsDir + "/*/*") }
 
 func (v *view) Render(r route.Route) (engine.Rendering, error) {
-	if err := v.supports(r); err != nil {
+	if err := cmp.Or(v.checkSnap(), v.supports(r)); err != nil {
+		return engine.Rendering{}, err
+	}
+	if err := v.checkStore(r); err != nil {
 		return engine.Rendering{}, err
 	}
 	var claims []hostfiles.Claim
 	var settings []hostfiles.Setting
 	for _, s := range r.Servers() {
+		if err := certDir(s).Check(v.files.Original); err != nil {
+			return engine.Rendering{}, err
+		}
 		claims = append(claims, certDir(s).Claims(r, s)...)
 		if insecure(r, s) {
 			settings = append(settings, hostfiles.Setting{Key: insecureKey, Member: s.Host})
@@ -82,7 +102,23 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 		}
 		claims = append(claims, v.claim(setting))
 	}
+	// Where daemon.json has to be edited, the editor says more exactly what is wrong with it.
+	if len(settings) == 0 && v.configErr != nil {
+		return engine.Rendering{}, v.configErr
+	}
 	return engine.Rendering{Claims: claims}, nil
+}
+
+// checkSnap returns an error if the node's Docker is the snap, which has a root folder of its own.
+func (v *view) checkSnap() error {
+	if v.process != nil {
+		return nil
+	}
+	onlySnap := v.Root.Exists(snapConfig) && !slices.ContainsFunc([]string{"/usr/bin", "/usr/sbin", "/usr/local/bin"}, func(dir string) bool { return v.Root.Exists(dir + "/dockerd") })
+	if onlySnap || len(v.Root.ConfinedSnaps("dockerd")) > 0 {
+		return task.Errorf(reasons.UnknownRuntime, "Docker runs from a snap, and does not read the node's /etc/docker; install it from a package, or edit %s by hand", snapConfig)
+	}
+	return nil
 }
 
 func (v *view) claim(setting hostfiles.Setting) hostfiles.Claim {
@@ -99,13 +135,15 @@ func insecure(r route.Route, s route.Server) bool {
 	return s.SkipVerify || s.Scheme == "http" && s.Field == r.Upstream.Field
 }
 
-func certDir(s route.Server) engine.CertDir { return engine.CertDir("/etc/docker/certs.d/" + s.Host) }
+func certDir(s route.Server) engine.CertDir { return engine.CertDir(certsDir + "/" + s.Host) }
 
 func (v *view) supports(r route.Route) error {
 	hub, own := r.Name == route.DockerHub, r.Upstream
 	switch {
 	case r.IsAny():
 		return task.Errorf(reasons.FieldUnsupported, "%s.name: Docker has no setting for all registries", own.Field)
+	case own.IsIPv6() && engine.Before(v.in.Node, 25, 0):
+		return task.Errorf(reasons.FieldUnsupported, "%s.name: Docker allows an IPv6 address in an image's name from version 25; use a DNS name", own.Field)
 	case !hub && len(r.Mirrors) > 0:
 		return task.Errorf(reasons.FieldUnsupported, "%s.mirrors: Docker mirrors only docker.io", own.Field)
 	case !r.Fallback:
@@ -115,6 +153,10 @@ func (v *view) supports(r route.Route) error {
 	case hub && tlsField(own) != "":
 		return task.Errorf(reasons.FieldUnsupported, "%s.%s: Docker's connection to docker.io cannot be changed", own.Field, tlsField(own))
 	}
+	return cmp.Or(supportsConnections(r), v.supportsMirrors(r.Mirrors))
+}
+
+func supportsConnections(r route.Route) error {
 	for _, s := range r.Servers() {
 		switch {
 		case s.Login != nil:
@@ -125,20 +167,18 @@ func (v *view) supports(r route.Route) error {
 			return task.Errorf(reasons.FieldUnsupported, "%s.clientCertSecretRef: Docker presents no client certificate to a server that it does not verify", s.Field)
 		}
 	}
-	return v.supportsMirrors(r.Mirrors)
+	return nil
 }
 
 func (v *view) supportsMirrors(mirrors []route.Server) error {
 	for _, s := range mirrors {
 		switch {
-		case v.config.Features.ContainerdStore && !s.SkipVerify && tlsField(s) != "":
-			return task.Errorf(reasons.FieldUnsupported, "%s.%s: with the containerd image store, Docker reads no certificates for a mirror", s.Field, tlsField(s))
-		case !slices.Contains(s.Capabilities, spokev1.CapabilityPull) || !slices.Contains(s.Capabilities, spokev1.CapabilityResolve):
+		case !s.ServesWholePulls():
 			return task.Errorf(reasons.FieldUnsupported, "%s.capabilities: Docker trusts a mirror with both pull and resolve", s.Field)
 		case !strings.HasSuffix(s.API, "/v2"):
 			return task.Errorf(reasons.FieldUnsupported, "%s.url: Docker cannot use a project under /v2 as a mirror", s.Field)
-		case s.API != "/v2" && engine.Before(v.in.Node, 25, 0):
-			return task.Errorf(reasons.FieldUnsupported, "%s.url: Docker allows a path from version 25", s.Field)
+		case s.API != "/v2" && engine.Before(v.in.Node, 24, 0, 8):
+			return task.Errorf(reasons.FieldUnsupported, "%s.url: Docker allows a path from version 24.0.8", s.Field)
 		}
 	}
 	return nil

@@ -34,7 +34,7 @@ type config struct {
 	Insecure []string `json:"insecure-registries"`
 	Hosts    []string `json:"hosts"`
 	Features struct {
-		ContainerdStore bool `json:"containerd-snapshotter"`
+		ContainerdStore *bool `json:"containerd-snapshotter"`
 	} `json:"features"`
 	Proxies struct {
 		HTTP  string `json:"http-proxy"`
@@ -45,6 +45,7 @@ type config struct {
 
 // info is what matters here of the daemon's answer to GET /info.
 type info struct {
+	DriverStatus   [][2]string
 	RegistryConfig struct {
 		Mirrors      []string
 		IndexConfigs map[string]struct{ Secure bool }

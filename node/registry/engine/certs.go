@@ -1,14 +1,17 @@
 package engine
 
 import (
+	"crypto/tls"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/registry/verify"
+	"github.com/hubward/hubward/node/task"
 )
 
 // CAMode returns the mode of the file for a server's CA.
@@ -58,4 +61,20 @@ func (d CertDir) Load(files hostfiles.Preview, p *verify.Probe) {
 			}
 		}
 	}
+}
+
+// Check returns an error if the runtime would refuse the administrator's files in the folder, and so
+// every connection to the host.
+func (d CertDir) Check(original hostfiles.Preview) error {
+	for _, name := range original.List(string(d)) {
+		ext := path.Ext(name)
+		if ext != ".cert" && ext != ".key" || strings.HasPrefix(path.Base(name), CertPrefix) {
+			continue
+		}
+		stem := strings.TrimSuffix(name, ext)
+		if _, err := tls.X509KeyPair(original.Read(stem+".cert"), original.Read(stem+".key")); err != nil {
+			return task.Errorf(reasons.RuntimeConfigInvalid, "%s.cert and %[1]s.key are not a certificate and its key, so the runtime refuses the folder; fix them by hand, and end a CA's name in .crt", stem)
+		}
+	}
+	return nil
 }

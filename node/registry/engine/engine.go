@@ -23,7 +23,7 @@ const Banner = "# Written by Hubward, which undoes changes made by hand.\n"
 type Engine interface {
 	// Inspect looks at the node. What is wrong there is an error of the view's
 	// Render, so that earlier changes can still be undone.
-	Inspect(ctx context.Context, in task.Input) View
+	Inspect(ctx context.Context, in task.Input, files Files) View
 }
 
 // View is a runtime on a node, at one moment.
@@ -55,6 +55,13 @@ type Rendering struct {
 
 	// Note is something worth knowing that does not keep the node from being ready.
 	Note string
+
+	// Blocked is true if the node's own settings keep pulls from the registry itself.
+	Blocked bool
+
+	// Unmet fails the entry although the claims are written: they are safe, and better than the previous
+	// ones, but the node's own settings keep a part of the route from taking effect.
+	Unmet error
 }
 
 // Written is what the node's files hold.

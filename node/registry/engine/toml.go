@@ -12,11 +12,20 @@ import (
 	"github.com/hubward/hubward/node/task"
 )
 
-// ReadTOML decodes a runtime's file over value. A missing file says nothing.
-func ReadTOML[T any](root host.Root, name string, value *T) error {
+// ReadFile reads a runtime's file. A missing one says nothing.
+func ReadFile(root host.Root, name string) ([]byte, error) {
 	data, err := root.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return task.Errorf(reasons.RuntimeConfigInvalid, "reading %s: %w", name, host.WithoutPath(err))
+		return nil, task.Errorf(reasons.RuntimeConfigInvalid, "reading %s: %w", name, host.WithoutPath(err))
+	}
+	return data, nil
+}
+
+// ReadTOML decodes a runtime's file over value.
+func ReadTOML[T any](root host.Root, name string, value *T) error {
+	data, err := ReadFile(root, name)
+	if err != nil {
+		return err
 	}
 	return DecodeTOML(name, data, value)
 }

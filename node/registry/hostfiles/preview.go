@@ -30,7 +30,13 @@ func (p Preview) Read(name string) []byte {
 	if p.claims[name] == nil && p.editor.find(name) < 0 {
 		data, _ = p.editor.root.ReadFile(name)
 	} else if s, err := p.editor.prepare(name, p.claims[name]); err == nil {
-		data = s.want.data()
+		if data = s.want.data(); s.want != nil && s.want.Link != "" {
+			target := s.want.Link
+			if !path.IsAbs(target) {
+				target = path.Join(path.Dir(name), target)
+			}
+			data, _ = p.editor.root.ReadFile(target)
+		}
 	}
 	p.read[name] = data
 	return data

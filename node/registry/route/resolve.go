@@ -97,7 +97,7 @@ func mirror(field string, spec spokev1.Mirror) (Server, error) {
 		// The URL is left out, as it may hold a password.
 		return Server{}, task.Errorf(reasons.InvalidSpec, "%s.url: must be http:// or https://, a host, and an optional port up to 65535 and path", field)
 	}
-	server := Server{Field: field}
+	server := Server{Field: field, AllowPullSecrets: spec.AllowPullSecrets}
 	scheme, rest, _ := strings.Cut(spec.URL, "://")
 	host, path, _ := strings.Cut(rest, "/")
 	server.Scheme, server.Host = scheme, strings.ToLower(host)

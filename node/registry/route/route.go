@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -67,6 +68,9 @@ type Server struct {
 	Login      *Login
 	SkipVerify bool
 	Headers    map[string]string
+
+	// AllowPullSecrets accepts that the runtime offers a mirror the login of each pull.
+	AllowPullSecrets bool `json:",omitempty"`
 }
 
 // URL returns the root of the server's API, less a plain /v2.
@@ -79,6 +83,14 @@ func (s Server) URL() string {
 
 // Hostname returns the host without its port or brackets.
 func (s Server) Hostname() string { return (&url.URL{Host: s.Host}).Hostname() }
+
+// IsIPv6 reports whether the host is an IPv6 address.
+func (s Server) IsIPv6() bool { return strings.HasPrefix(s.Host, "[") }
+
+// ServesWholePulls reports whether a mirror may both resolve tags and serve content.
+func (s Server) ServesWholePulls() bool {
+	return slices.Contains(s.Capabilities, spokev1.CapabilityPull) && slices.Contains(s.Capabilities, spokev1.CapabilityResolve)
+}
 
 // Project returns the path below /v2, such as "/hub". It is not ok if the API
 // has its root elsewhere.

@@ -48,11 +48,7 @@ func (p Probe) authorize(ctx context.Context, client *http.Client, challenge map
 	query.Set("scope", cmp.Or(challenge["scope"], "repository:"+strings.TrimPrefix(project+"/"+image.Repository, "/")+":pull"))
 	realm.RawQuery = query.Encode()
 
-	asker := p
-	if p.AnonymousTokens != "" {
-		asker.Headers, asker.Login = nil, nil
-	}
-	got, err := get(ctx, client, realm.String(), asker.header(true))
+	got, err := send(ctx, client, http.MethodGet, realm.String(), p.header(true))
 	if err == nil && got.status != http.StatusOK {
 		err = p.refusal(got.status)
 	}
@@ -68,12 +64,4 @@ func (p Probe) authorize(ctx context.Context, client *http.Client, challenge map
 	}
 	header.Set("Authorization", "Bearer "+cmp.Or(reply.AccessToken, reply.Token))
 	return nil
-}
-
-// explainToken names the runtime as the cause if it would not send the login to the token server.
-func (p Probe) explainToken(err error) error {
-	if p.AnonymousTokens != "" && p.Login != nil {
-		return fmt.Errorf("it wants a bearer token and gives no usable one to an anonymous caller; %s", p.AnonymousTokens)
-	}
-	return err
 }

@@ -1,4 +1,4 @@
-// Package verify fetches an image's manifest as a container runtime would, to check that a mirror serves
+// Package verify asks for an image's manifest as a container runtime would, to check that a mirror serves
 // it.
 package verify
 
@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,27 +43,65 @@ type Probe struct {
 	// FixedHeaders sends the login unasked, as a header among the others.
 	FixedHeaders bool
 
-	// AnonymousTokens, if set, explains that the runtime sends neither login nor
-	// headers to the server that issues bearer tokens.
+	// AnonymousTokens, if set, explains that the runtime sends no login to the server
+	// that issues bearer tokens. Such a probe needs CheckLogin.
 	AnonymousTokens string
 }
 
-// Fetch gets the image's manifest from the server. Its error is the same for as
+// Fetch asks the server for the image's manifest. Its error is the same for as
 // long as the cause is, and quotes nothing that the server sent but a status.
 func (p Probe) Fetch(ctx context.Context, root host.Root, image route.Image) error {
+	return p.connect(ctx, root, func(ctx context.Context, client *http.Client, scheme string) error {
+		return p.fetch(ctx, client, scheme, image)
+	})
+}
+
+// ErrWantsToken means that a server takes a login only in exchange for a bearer token.
+var ErrWantsToken = errors.New("it wants a bearer token")
+
+// CheckLogin sends the login as a fixed header, and returns ErrWantsToken if the server asks for a token
+// even so. It asks about the image, or with none about the API's root. It does not check the password.
+func (p Probe) CheckLogin(ctx context.Context, root host.Root, image *route.Image) error {
+	return p.connect(ctx, root, func(ctx context.Context, client *http.Client, scheme string) error {
+		above, _, _ := strings.Cut(p.API+"/", "/v2/")
+		method, target := http.MethodGet, scheme+"://"+p.Host+above+"/v2/"
+		if image != nil {
+			method, target = http.MethodHead, p.manifestURL(scheme, *image)
+		}
+		got, err := send(ctx, client, method, target, p.header(true))
+		if err != nil {
+			return err
+		}
+		if _, bearer := bearerChallenge(got.header); bearer && got.status == http.StatusUnauthorized {
+			return ErrWantsToken
+		}
+		if got.status >= http.StatusInternalServerError {
+			return p.refusal(got.status)
+		}
+		return nil
+	})
+}
+
+// connect runs ask with each scheme that the runtime would try.
+func (p Probe) connect(ctx context.Context, root host.Root, ask func(ctx context.Context, client *http.Client, scheme string) error) error {
 	client, err := p.client(root)
 	if err != nil {
 		return err
 	}
-	if !p.Downgrade {
-		return p.fetch(ctx, client, p.Scheme, image)
+	try := func(scheme string) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return ask(ctx, client, scheme)
 	}
-	err = p.fetch(ctx, client, "https", image)
+	if !p.Downgrade {
+		return try(p.Scheme)
+	}
+	err = try("https")
 	if _, noResponse := errors.AsType[noResponseError](err); !noResponse {
 		return err
 	}
 	// Of two failures, that of the scheme in the spec is the one to explain.
-	if plain := p.fetch(ctx, client, "http", image); plain == nil || p.Scheme == "http" {
+	if plain := try("http"); plain == nil || p.Scheme == "http" || errors.Is(plain, ErrWantsToken) {
 		return plain
 	}
 	return err
@@ -71,42 +110,58 @@ func (p Probe) Fetch(ctx context.Context, root host.Root, image route.Image) err
 // noResponseError means that the server sent no HTTP response.
 type noResponseError struct{ error }
 
-func (p Probe) fetch(ctx context.Context, client *http.Client, scheme string, image route.Image) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+func (p Probe) manifestURL(scheme string, image route.Image) string {
 	target := url.URL{Scheme: scheme, Host: p.Host, Path: p.API + "/" + image.Repository + "/manifests/" + image.Reference}
 	if p.Namespace != "" {
 		target.RawQuery = url.Values{"ns": {p.Namespace}}.Encode()
 	}
-	header := p.header(p.FixedHeaders)
+	return target.String()
+}
+
+// fetch uses HEAD, which registries do not count as a pull. It gets the manifest itself only from a
+// server whose answer to that is unclear.
+func (p Probe) fetch(ctx context.Context, client *http.Client, scheme string, image route.Image) error {
+	target, header := p.manifestURL(scheme, image), p.header(p.FixedHeaders)
 	header.Set("Accept", accept)
-	got, err := get(ctx, client, target.String(), header)
-	if err != nil {
+	got, err := p.sendWithLogin(ctx, client, http.MethodHead, target, image, header)
+	if err != nil || got.status == http.StatusOK && describesManifest(got.header, image) {
 		return err
 	}
-	if got.status == http.StatusUnauthorized {
-		challenge, bearer := bearerChallenge(got.header)
-		switch {
-		case bearer:
-			if err := p.authorize(ctx, client, challenge, image, header); err != nil {
-				return p.explainToken(err)
-			}
-		case p.Login != nil && !p.FixedHeaders:
-			header.Set("Authorization", "Basic "+p.Login.Encoded())
-		default:
-			return p.refusal(got.status)
-		}
-		if got, err = get(ctx, client, target.String(), header); err != nil {
+	if got.status == http.StatusOK || got.status == http.StatusMethodNotAllowed || got.status == http.StatusNotImplemented {
+		if got, err = p.sendWithLogin(ctx, client, http.MethodGet, target, image, header); err != nil {
 			return err
-		}
-		if bearer && isDenied(got.status) {
-			return p.explainToken(p.refusal(got.status))
 		}
 	}
 	if got.status != http.StatusOK {
 		return p.refusal(got.status)
 	}
 	return checkManifest(got.body, image)
+}
+
+// sendWithLogin answers a challenge, and leaves the answer in header for later requests.
+func (p Probe) sendWithLogin(ctx context.Context, client *http.Client, method, target string, image route.Image, header http.Header) (httpResult, error) {
+	got, err := send(ctx, client, method, target, header)
+	if err != nil || got.status != http.StatusUnauthorized {
+		return got, err
+	}
+	challenge, bearer := bearerChallenge(got.header)
+	switch {
+	case bearer:
+		if err := p.authorize(ctx, client, challenge, image, header); err != nil {
+			return got, err
+		}
+	case p.Login != nil && !p.FixedHeaders:
+		header.Set("Authorization", "Basic "+p.Login.Encoded())
+	default:
+		return got, nil
+	}
+	return send(ctx, client, method, target, header)
+}
+
+func describesManifest(header http.Header, image route.Image) bool {
+	mediaType, _, _ := strings.Cut(header.Get("Content-Type"), ";")
+	pinned := strings.HasPrefix(image.Reference, "sha256:")
+	return slices.Contains(strings.Split(accept, ", "), mediaType) && (!pinned || header.Get("Docker-Content-Digest") == image.Reference)
 }
 
 func (p Probe) header(withLogin bool) http.Header {
@@ -155,8 +210,8 @@ func isDenied(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
-func get(ctx context.Context, client *http.Client, target string, header http.Header) (httpResult, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+func send(ctx context.Context, client *http.Client, method, target string, header http.Header) (httpResult, error) {
+	request, err := http.NewRequestWithContext(ctx, method, target, nil)
 	if err != nil {
 		return httpResult{}, errors.New("its address is not valid")
 	}

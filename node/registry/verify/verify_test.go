@@ -1,6 +1,7 @@
 package verify_test
 
 import (
+	"crypto/sha256"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -62,8 +63,6 @@ func TestFetch(t *testing.T) {
 		"a token":         {bearer, func(*verify.Probe) {}, ""},
 		"a wrong password": {bearer, func(p *verify.Probe) { p.Login.Password = "wrong" },
 			"asking its token server: it answers 401 Unauthorized; check the credentials"},
-		"a runtime that gets no tokens": {bearer, func(p *verify.Probe) { p.AnonymousTokens = "upgrade" },
-			"it wants a bearer token and gives no usable one to an anonymous caller; upgrade"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, probe := serve(t, c.handler)
@@ -98,4 +97,37 @@ func TestARedirectTakesNoLoginAlong(t *testing.T) {
 	_, probe := serve(t, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP)
 	probe.FixedHeaders = true
 	NewWithT(t).Expect(probe.Fetch(t.Context(), host.Root(t.TempDir()), image)).To(Succeed())
+}
+
+func TestARegistryIsNotAskedForWhatItCountsAsAPull(t *testing.T) {
+	pinned := route.Image{Repository: "app", Reference: fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(manifest)))}
+	for name, c := range map[string]struct {
+		image        route.Image
+		digest       string
+		status       int
+		wantMethods  []string
+		wantsSuccess bool
+	}{
+		"a tag":                  {image, "", http.StatusOK, []string{"HEAD"}, true},
+		"a digest":               {pinned, pinned.Reference, http.StatusOK, []string{"HEAD"}, true},
+		"a missing image":        {image, "", http.StatusNotFound, []string{"HEAD"}, false},
+		"no digest in the reply": {pinned, "", http.StatusOK, []string{"HEAD", "GET"}, true},
+		"a server with no HEAD":  {image, "", http.StatusMethodNotAllowed, []string{"HEAD", "GET"}, true},
+	} {
+		g, methods := NewWithT(t), make(chan string, 10)
+		_, probe := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			methods <- r.Method
+			w.Header().Set("Content-Type", "application/vnd.oci.image.index.v1+json")
+			w.Header().Set("Docker-Content-Digest", c.digest)
+			if r.Method == http.MethodHead {
+				w.WriteHeader(c.status)
+			}
+			fmt.Fprint(w, manifest)
+		})
+		g.Expect(probe.Fetch(t.Context(), host.Root(t.TempDir()), c.image) == nil).To(Equal(c.wantsSuccess), name)
+		for _, method := range c.wantMethods {
+			g.Expect(methods).To(Receive(Equal(method)), name)
+		}
+		g.Expect(methods).NotTo(Receive(), name)
+	}
 }

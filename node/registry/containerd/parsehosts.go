@@ -1,0 +1,146 @@
+package containerd
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hubward/hubward/api/reasons"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/task"
+)
+
+// hostTable is a server in a hosts.toml, as it is written. The untyped fields are a string or a list.
+type hostTable struct {
+	Capabilities []string          `toml:"capabilities"`
+	OverridePath bool              `toml:"override_path"`
+	SkipVerify   bool              `toml:"skip_verify"`
+	DialTimeout  string            `toml:"dial_timeout"`
+	CA           any               `toml:"ca"`
+	Client       any               `toml:"client"`
+	Header       map[string]any    `toml:"header"`
+	Rewrite      map[string]string `toml:"rewrite"`
+}
+
+// parseHosts reads the text of the hosts.toml name. It returns an error if the node's containerd would
+// discard it.
+func parseHosts(node spokev1.NodeInfo, name string, text []byte) (h hosts, _ error) {
+	var file struct {
+		hostTable
+		Server string               `toml:"server"`
+		Host   map[string]hostTable `toml:"host"`
+	}
+	if err := decode(node, name, text, &file); err != nil {
+		return h, err
+	}
+	var urls []string
+	hasHost := false
+	for _, table := range tables(text) {
+		hasHost = hasHost || table[0] == "host"
+		if table[0] == "host" && len(table) > 1 && !slices.Contains(urls, table[1]) {
+			urls = append(urls, table[1])
+		}
+	}
+	var errs []error
+	if !hasHost && engine.Before(node, 1, 7, 32) {
+		errs = append(errs, errors.New("this version needs a [host] table, even an empty one"))
+	}
+	for _, address := range urls {
+		mirror, err := file.Host[address].endpoint(address, path.Dir(name))
+		h.mirrors, errs = append(h.mirrors, mirror), append(errs, err)
+	}
+	last, err := file.endpoint(file.Server, path.Dir(name))
+	h.last = last
+	for _, err := range append(errs, err) {
+		if err != nil {
+			return hosts{}, task.Errorf(reasons.RuntimeConfigInvalid, "containerd discards %s: %w; fix it by hand", name, err)
+		}
+	}
+	return h, nil
+}
+
+// endpoint makes the names of files absolute. Its errors quote nothing, since a value may be a password.
+func (t hostTable) endpoint(address, dir string) (endpoint, error) {
+	if address != "" && !strings.HasPrefix(address, "http") {
+		address = "https://" + address
+	}
+	e := endpoint{
+		url: address, capabilities: t.Capabilities, overridePath: t.OverridePath, skipVerify: t.SkipVerify,
+		dialTimeout: t.DialTimeout, rewrite: t.Rewrite, headers: map[string][]string{},
+	}
+	if _, err := url.Parse(address); err != nil {
+		return e, errors.New("the URL of a server is not valid")
+	}
+	for _, capability := range t.Capabilities {
+		if !slices.Contains([]string{"pull", "resolve", "push", "referrers"}, strings.ToLower(capability)) {
+			return e, errors.New("capabilities has an unknown one")
+		}
+	}
+	if _, err := time.ParseDuration(t.DialTimeout); t.DialTimeout != "" && err != nil {
+		return e, errors.New("dial_timeout is not a duration")
+	}
+	var ok bool
+	for name, value := range t.Header {
+		if e.headers[name], ok = stringsOf(value); !ok {
+			return e, errors.New("a header is neither a string nor a list of them")
+		}
+	}
+	cas, ok := stringsOf(t.CA)
+	if !ok {
+		return e, errors.New("ca is neither a string nor a list of them")
+	}
+	for _, name := range cas {
+		e.cas = append(e.cas, inDir(dir, name))
+	}
+	var err error
+	e.clients, err = clientsOf(t.Client, dir)
+	return e, err
+}
+
+func clientsOf(value any, dir string) (clients [][2]string, _ error) {
+	items, isList := value.([]any)
+	if !isList && value != nil {
+		items = []any{value}
+	}
+	for i, item := range items {
+		_, isPair := item.([]any)
+		names, ok := stringsOf(item)
+		if !ok || isPair && len(names) != 2 {
+			return nil, fmt.Errorf("client number %d is neither a file nor a pair of files", i+1)
+		}
+		names = append(names, "")
+		clients = append(clients, [2]string{inDir(dir, names[0]), inDir(dir, names[1])})
+	}
+	return clients, nil
+}
+
+func stringsOf(value any) (values []string, ok bool) {
+	switch value := value.(type) {
+	case nil:
+	case string:
+		values = []string{value}
+	case []any:
+		for _, item := range value {
+			text, ok := item.(string)
+			if !ok {
+				return nil, false
+			}
+			values = append(values, text)
+		}
+	default:
+		return nil, false
+	}
+	return values, true
+}
+
+func inDir(dir, name string) string {
+	if name == "" || path.IsAbs(name) {
+		return name
+	}
+	return path.Join(dir, name)
+}
