@@ -34,7 +34,10 @@ func spokeChecks(ctx context.Context, c chart, t target) []check {
 	s := &spoke{chart: c, target: t}
 	checks := []check{{"spoke/crds", s.checkCRDs}, {"spoke/rbac", s.checkRBAC}, {"spoke/controller", s.checkOwnController}, {"spoke/nodes", s.checkNodes}}
 	var err error
-	if s.settings, err = inspect.Settings(c.configMap); err != nil || s.settings.Hub.Address == "" {
+	if s.settings, err = inspect.Settings(c.configMap); err == nil {
+		checks = append(checks, check{"spoke/containerd", s.checkContainerd}, check{"spoke/startup-taint", s.checkStartupTaint})
+	}
+	if err != nil || s.settings.Hub.Address == "" {
 		return append(checks, check{"spoke/connection", func(context.Context) (finding, error) {
 			if s.settings.Left {
 				return finding{Outcome: skipped, Message: "the cluster has left its fleet, and stands alone", Fix: "to join again, run hubward join"}, err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
 )
@@ -90,6 +92,7 @@ func run(ctx context.Context, r request) (result, error) {
 	if err := r.label(ctx, s); err != nil {
 		return result{}, err
 	}
+	r.adviseOnContainerd(ctx, s)
 	result := result{Name: s.name, Address: gateway.Address, Release: s.release.Name, Namespace: s.release.Namespace}
 	if r.timeout == 0 {
 		return result, nil
@@ -128,6 +131,19 @@ func (r request) install(ctx context.Context, s state, gateway settings.Hub) (er
 		}
 	}
 	return nil
+}
+
+// adviseOnContainerd offers the value that makes registry policies work on stock nodes. It does not set it,
+// since restarting containerd is for the cluster's owner to allow.
+func (r request) adviseOnContainerd(ctx context.Context, s state) {
+	given, _ := common.Values(r.Values).PathValue("nodeAgent.manageContainerdConfig")
+	if given != nil || s.settings.NodeAgent.ManageContainerdConfig {
+		return
+	}
+	// A join does not need the right to read nodes, and hubward doctor reports that error.
+	if found, _ := inspect.FindConfigPaths(ctx, s.cluster); found.Problem() != "" {
+		r.Progress("Note: " + found.Problem() + ". To have the agent set it, and restart containerd on one node at a time, run this command again with --set " + inspect.ManageContainerdConfig)
+	}
 }
 
 // createToken stores a JoinToken for the cluster, and returns its secret.

@@ -108,6 +108,23 @@ var _ = Describe("hubward join", func() {
 			Expect(spokeField(ctx, "deployment/hubward-spoke", "..args")).To(ContainSubstring("--log-level=debug"))
 		})
 
+		It("offers to set containerd's config_path on kubeadm's nodes, as doctor does", func(ctx SpecContext) {
+			const value = "--set nodeAgent.manageContainerdConfig=true"
+			Expect(hub.AddNodes(ctx, lab.Node{Name: "stock"})).To(Succeed())
+			DeferCleanup(func(ctx SpecContext) { Expect(hub.Kubectl(ctx, "delete", "node", "stock")).Error().To(Succeed()) })
+			for _, name := range []string{"kubeadm-config", "cluster-autoscaler-status"} {
+				Expect(hub.Kubectl(ctx, "-n", "kube-system", "create", "configmap", name)).Error().To(Succeed())
+				DeferCleanup(func(ctx SpecContext) {
+					Expect(hub.Kubectl(ctx, "-n", "kube-system", "delete", "configmap", name)).Error().To(Succeed())
+				})
+			}
+			Expect(hubward(ctx, join+"--timeout 0 --set nodeAgent.startupTaint=example.com/new").Err).To(ContainSubstring(value))
+			Expect(doctor(ctx, "")).To(And(
+				finds("spoke/containerd", "warning", "kubeadm leaves containerd without a config_path", value),
+				finds("spoke/startup-taint", "warning", "example.com/new", "startup-taint.cluster-autoscaler.kubernetes.io/hubward"),
+			))
+		})
+
 		It("brings back a cluster that has left", func(ctx SpecContext) {
 			Expect(hubward(ctx, "leave --context hub --hub-context hub --keep --yes")).To(exit(0))
 			Expect(hubward(ctx, join)).To(exit(0, "self is connected"))
