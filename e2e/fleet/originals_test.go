@@ -62,6 +62,8 @@ var _ = Describe("A node's originals", func() {
 	}
 
 	BeforeEach(func(ctx SpecContext) {
+		// An agent that is still undoing an earlier spec would remove the file.
+		awaitNoAgent(ctx, eu)
 		write(hostsFile, theirHosts)
 		DeferCleanup(func(ctx context.Context) {
 			awaitNoAgent(ctx, eu)
