@@ -51,6 +51,7 @@ type pings struct {
 // update takes the desired entries, and returns the ones to apply. An entry whose change was undone is
 // replaced by its last confirmed version.
 func (c *confirmations) update(in task.Input, last pings, now time.Time) []task.Entry {
+	in.Entries = c.withKnownContent(in.Entries)
 	pending, confirmed := map[string]pendingChange{}, map[string]task.Entry{}
 	for _, entry := range in.Entries {
 		if was, ok := c.Confirmed[entry.Name]; ok {
@@ -81,6 +82,23 @@ func (c *confirmations) update(in task.Input, last pings, now time.Time) []task.
 			c.Confirmed[entry.Name] = entry
 		}
 		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// withKnownContent gives a held entry the content that the same version had before. Content is out of
+// reach for a moment when its key changes, since the Secret and the NodeState arrive one by one.
+func (c *confirmations) withKnownContent(entries []task.Entry) []task.Entry {
+	entries = slices.Clone(entries)
+	for i, entry := range entries {
+		if !entry.Hold {
+			continue
+		}
+		for _, was := range c.Wanted {
+			if was.Name == entry.Name && was.Hash == entry.Hash && !was.Hold {
+				entries[i].Secrets, entries[i].ConfigMaps, entries[i].Hold = was.Secrets, was.ConfigMaps, false
+			}
+		}
 	}
 	return entries
 }

@@ -114,3 +114,19 @@ func TestAnAgentThatStartsCutOffUndoesWhatItsPredecessorLeft(t *testing.T) {
 	second.input(wanting(), spokev1.TuningKind)
 	g.Expect(root.List(host.StateDir)).To(BeEmpty())
 }
+
+func TestAnEntryIsHeldOnlyForContentThatTheAgentHasNeverHad(t *testing.T) {
+	g, c := NewWithT(t), confirmations{}
+	update := func(e task.Entry) []task.Entry {
+		return c.update(task.Input{Entries: []task.Entry{e}}, pings{}, time.Time{})
+	}
+	held := task.Entry{Hold: true}
+	held.Name, held.Hash = "private", "1"
+	whole := task.Entry{NodeEntry: held.NodeEntry, Secrets: map[string]map[string][]byte{"login": {"password": []byte("x")}}}
+
+	g.Expect(update(held)).To(ConsistOf(held))
+	update(whole)
+	g.Expect(update(held)).To(ConsistOf(whole))
+	held.Hash = "2"
+	g.Expect(update(held)).To(ConsistOf(held))
+}
