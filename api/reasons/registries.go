@@ -17,7 +17,7 @@ const (
 	// Fix: Follow the message.
 	FallingBack = "FallingBack"
 
-	// PullSecretsExposed means that containerd would offer pull secrets to a mirror that is `http://`, or
+	// PullSecretsExposed means that the runtime would offer pull secrets to a mirror that is `http://`, or
 	// that serves `"*"`.
 	// Fix: Use `https://` and name the registries, or set the mirror's `allowPullSecrets`.
 	PullSecretsExposed = "PullSecretsExposed"

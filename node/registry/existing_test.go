@@ -218,12 +218,20 @@ func TestAMirrorThatWouldGetPullSecretsIsAChoiceForANewNode(t *testing.T) {
 		// A node that has the mirror goes on taking changes, and repairs.
 		n.remove(firstRoot)
 		n.restartAgent()
-		n.Expect(n.result(entry("a", with("credentialsSecretRef: {name: login}")))).To(be(spokev1.StateReady, "Applied", "a new one will refuse it"))
+		n.Expect(n.result(entry("a", with("credentialsSecretRef: {name: login}")))).To(be(spokev1.StateReady, "Applied", "a new one may refuse it"))
 		n.Expect(n.tree()).To(ContainElement(ContainSubstring(ourLogin)))
 		n.Expect(n.result(entry("a", strings.Replace(with(""), "m.io", "other.io", 1)))).To(failing("PullSecretsExposed", "the previous version stays"))
 	}
-	for _, runtime := range []string{"cri-o://1.34.1", "docker://28.2.2"} {
+
+	plain := entry("a", "["+mirror(`url: "http://m.io"`)+"]")
+	n := newNode(t, "docker://28.2.2")
+	n.Expect(n.result(plain)).To(failing("PullSecretsExposed", "mirrors[0]: Docker offers"))
+	n.Expect(n.result(entry("a", "["+mirror(`url: "http://m.io", allowPullSecrets: true`)+"]"))).To(beReady())
+	n.Expect(n.result(plain)).To(beReady())
+
+	// CRI-O, and Docker's containerd store, keep a login to its own registry.
+	for _, runtime := range []string{"cri-o://1.34.1", "docker://29.1.0"} {
 		n := newNode(t, runtime)
-		n.Expect(n.result(entry("a", "["+mirror(`url: "http://m.io"`)+"]"))).To(beReady())
+		n.Expect(n.result(plain)).To(beReady())
 	}
 }

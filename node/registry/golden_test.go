@@ -71,7 +71,7 @@ func TestEveryField(t *testing.T) {
   mirrors:
   - {url: "https://mirror.example.com/api/docker/v2", caSecretRef: {name: ca}}
   - {url: "https://second.example.com", insecureSkipVerify: true}
-  - {url: "http://cache.example.com:5000"}`,
+  - {url: "http://cache.example.com:5000", allowPullSecrets: true}`,
 	} {
 		n := newNode(t, runtime)
 		before := n.tree()

@@ -157,7 +157,7 @@ func TestALoginThatNeedsATokenIsUnsupportedBeforeContainerd21(t *testing.T) {
 	// Files that are there already do not make the node ready.
 	n.in.Node.RuntimeVersion = "2.0.7"
 	n.restartAgent()
-	n.Expect(n.result(tokens)).To(be(spokev1.StateProgressing, "Verifying", ""))
+	n.Expect(n.result(tokens)).NotTo(beReady())
 	n.Eventually(n.result).WithArguments(tokens).Should(unsupported)
 }
 

@@ -97,9 +97,9 @@ type Mirror struct {
 	// +optional
 	Capabilities []Capability `json:"capabilities,omitempty"`
 
-	// AllowPullSecrets accepts that containerd offers this mirror the login of
-	// each pull: a pod's pull secret, or the node's cloud token. A containerd
-	// node needs it for a new mirror that is http://, or that serves "*".
+	// AllowPullSecrets accepts that containerd and Docker offer this mirror the
+	// login of each pull: a pod's pull secret, or the node's cloud token. Their
+	// nodes need it for a new mirror that is http://, or that serves "*".
 	// +optional
 	AllowPullSecrets bool `json:"allowPullSecrets,omitempty"`
 

@@ -32,7 +32,7 @@ var _ = Describe("A running dockerd", func() {
 	It("is reloaded for a change, and not for a restart of the agent", func() {
 		write(daemonJSON, theirs)
 		dockerd := startDocker()
-		a.want(hubMirror, "http://"+plainHost, "")
+		a.want(hubMirror, "http://"+plainHost, "allowPullSecrets: true")
 		Expect(a.sync()).To(be(spokev1.StateProgressing, "Reloading", daemonJSON))
 		Eventually(a.sync).Should(beReady())
 		Expect(dockerDaemon.pull(img.tagged)).To(Succeed())
@@ -60,7 +60,7 @@ var _ = Describe("A running dockerd", func() {
 		Eventually(a.sync).Should(BeZero())
 
 		write(daemonJSON, fmt.Sprintf(`{"no-such-setting": true, "insecure-registries": [%q]}`, openHost))
-		a.want(hubMirror, "http://"+plainHost, "")
+		a.want(hubMirror, "http://"+plainHost, "allowPullSecrets: true")
 		a.in.Entries = append([]task.Entry{bystander}, a.in.Entries...)
 		Eventually(a.sync).Should(be(spokev1.StateFailed, "ReloadFailed", "still reports the old registry-mirrors"))
 		Expect(a.last.Results["bystander"]).To(beReady())
@@ -75,7 +75,7 @@ var _ = Describe("A running dockerd", func() {
 		const elsewhere = "/etc/docker/elsewhere.json"
 		write(elsewhere, "{}")
 		startDocker("--config-file", elsewhere, "--insecure-registry=first.test")
-		a.apply(hubMirror, "http://"+plainHost, "")
+		a.apply(hubMirror, "http://"+plainHost, "allowPullSecrets: true")
 		Expect(dockerDaemon.pull(img.tagged)).To(Succeed())
 
 		a.want("name: '%s', plainHTTP: true", plainHost)

@@ -4,6 +4,7 @@ package registries_test
 
 import (
 	"context"
+	"encoding/base64"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -81,6 +82,20 @@ var _ = Describe("A pod's pull secret", func() {
 
 		a.apply(spec, withCA, mirror.host, true)
 		Expect(pull()).NotTo(Succeed())
+		Expect(mirror.seen()).To(ContainElement(carryLogin))
+	})
+
+	It("is offered by Docker's classic store to a mirror too", func() {
+		a := newAgent(dockerDaemon.prepare(), registry.Options{})
+		a.want(hubMirror, "http://"+plainHost, "")
+		Eventually(a.sync).Should(be(spokev1.StateFailed, "PullSecretsExposed", "allowPullSecrets"))
+
+		mirror := newFront("first.test", "")
+		mirror.demandLogin()
+		a.apply(hubMirror, "https://"+mirror.host, withCA)
+		login := base64.StdEncoding.EncodeToString([]byte(username + ":" + password))
+		write("/root/.docker/config.json", `{"auths": {"https://index.docker.io/v1/": {"auth": "`+login+`"}}}`)
+		Expect(dockerDaemon.pull("team/missing:1")).NotTo(Succeed())
 		Expect(mirror.seen()).To(ContainElement(carryLogin))
 	})
 })

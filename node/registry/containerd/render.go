@@ -2,7 +2,6 @@ package containerd
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -78,30 +77,12 @@ func (v *view) supports(r route.Route) error {
 	return nil
 }
 
-// checkPullSecrets refuses a mirror to which containerd would offer logins that its author may not have
-// thought of. A node that has the mirror already keeps it, and gets a note.
 func (v *view) checkPullSecrets(r route.Route, dir string, found existing) (note string, _ error) {
-	for _, s := range r.Mirrors {
-		var risk string
-		switch {
-		case s.AllowPullSecrets:
-			continue
-		case r.IsAny():
-			risk = "the pull secrets and cloud tokens for every registry; name the registries"
-		case s.Scheme == "http":
-			risk = "each pod's pull secret for " + r.Name + ", unencrypted; use https://"
-		default:
-			continue
-		}
+	return engine.CheckPullSecrets("containerd", r, func(s route.Server) bool {
 		name := path.Join(dir, hostsName)
 		current, _ := parseHosts(v.in.Node, name, v.files.Current.Read(name)) // A file that containerd discards has no mirror.
-		advice := fmt.Sprintf("%s: containerd offers %s %s, or set allowPullSecrets: true", s.Field, s.URL(), risk)
-		if !slices.ContainsFunc(slices.Concat(current.all(), found.all()), endpoint{url: s.URL()}.sameServer) {
-			return "", task.Errorf(reasons.PullSecretsExposed, "%s", advice)
-		}
-		note = advice + "; this node has the mirror already, and a new one will refuse it"
-	}
-	return note, nil
+		return slices.ContainsFunc(slices.Concat(current.all(), found.all()), endpoint{url: s.URL()}.sameServer)
+	})
 }
 
 // folder returns the route's folder. containerd prefers host_port_ to host:port,

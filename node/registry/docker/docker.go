@@ -74,7 +74,8 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	if err := cmp.Or(v.checkSnap(), v.supports(r)); err != nil {
 		return engine.Rendering{}, err
 	}
-	if err := v.checkStore(r); err != nil {
+	note, err := v.checkStore(r)
+	if err != nil {
 		return engine.Rendering{}, err
 	}
 	var claims []hostfiles.Claim
@@ -90,7 +91,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	}
 	var mirrors []string
 	for _, s := range r.Mirrors {
-		mirrors = append(mirrors, strings.TrimSuffix(s.Scheme+"://"+s.Host+s.API, "/v2"))
+		mirrors = append(mirrors, mirrorURL(s))
 	}
 	if len(mirrors) > 0 {
 		settings = append(settings, hostfiles.Setting{Key: mirrorsKey, Value: hostfiles.JSON(mirrors)})
@@ -106,7 +107,7 @@ func (v *view) Render(r route.Route) (engine.Rendering, error) {
 	if len(settings) == 0 && v.configErr != nil {
 		return engine.Rendering{}, v.configErr
 	}
-	return engine.Rendering{Claims: claims}, nil
+	return engine.Rendering{Claims: claims, Note: note}, nil
 }
 
 // checkSnap returns an error if the node's Docker is the snap, which has a root folder of its own.
@@ -134,6 +135,8 @@ func (v *view) flagged(key string) bool {
 func insecure(r route.Route, s route.Server) bool {
 	return s.SkipVerify || s.Scheme == "http" && s.Field == r.Upstream.Field
 }
+
+func mirrorURL(s route.Server) string { return strings.TrimSuffix(s.Scheme+"://"+s.Host+s.API, "/v2") }
 
 func certDir(s route.Server) engine.CertDir { return engine.CertDir(certsDir + "/" + s.Host) }
 

@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	"encoding/json"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/registry/hostfiles"
 	"github.com/hubward/hubward/node/registry/route"
 	"github.com/hubward/hubward/node/task"
 )
@@ -22,23 +24,35 @@ const (
 	containerdStore
 )
 
-// checkStore returns an error if the containerd image store would not do what the route asks. It asks
+// checkStore returns an error if the daemon's image store would not do what the route asks. It asks
 // the daemon for its store only if that makes a difference.
-func (v *view) checkStore(r route.Route) error {
-	err := v.unsupportedByContainerdStore(r)
-	if err == nil {
-		return nil
+func (v *view) checkStore(r route.Route) (note string, _ error) {
+	note, classicErr := v.checkPullSecrets(r)
+	containerdErr := v.unsupportedByContainerdStore(r)
+	if classicErr == nil && containerdErr == nil {
+		return note, nil
 	}
 	store, done := v.imageStore()
 	switch {
 	case !done:
-		return task.Errorf(reasons.Reloading, "asking dockerd which image store it uses")
+		return "", task.Errorf(reasons.Reloading, "asking dockerd which image store it uses")
 	case store == unknownStore:
-		return task.Errorf(reasons.ReloadFailed, "dockerd is running, but does not answer on %s", v.socket(v.config).Path)
+		return "", task.Errorf(reasons.ReloadFailed, "dockerd is running, but does not answer on %s", v.socket(v.config).Path)
 	case store == classicStore:
-		return nil
+		return note, classicErr
 	}
-	return err
+	return "", containerdErr
+}
+
+// checkPullSecrets is for the classic store, which sends the login of a pull to every mirror.
+func (v *view) checkPullSecrets(r route.Route) (note string, _ error) {
+	return engine.CheckPullSecrets("Docker", r, func(s route.Server) bool {
+		return slices.ContainsFunc([]hostfiles.Preview{v.files.Current, v.files.Original}, func(files hostfiles.Preview) bool {
+			var c config
+			_ = json.Unmarshal(engine.BlankBOM(files.Read(v.file)), &c) // A broken file has no mirror.
+			return slices.Contains(mirrorList(c.Mirrors), mirrorURL(s)+"/")
+		})
+	})
 }
 
 func (v *view) unsupportedByContainerdStore(r route.Route) error {

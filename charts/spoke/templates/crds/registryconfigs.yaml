@@ -228,9 +228,9 @@ spec:
                         properties:
                           allowPullSecrets:
                             description: |-
-                              AllowPullSecrets accepts that containerd offers this mirror the login of
-                              each pull: a pod's pull secret, or the node's cloud token. A containerd
-                              node needs it for a new mirror that is http://, or that serves "*".
+                              AllowPullSecrets accepts that containerd and Docker offer this mirror the
+                              login of each pull: a pod's pull secret, or the node's cloud token. Their
+                              nodes need it for a new mirror that is http://, or that serves "*".
                             type: boolean
                           caConfigMapRef:
                             description: CAConfigMapRef names a ConfigMap whose key
