@@ -36,7 +36,7 @@ func (s *spoke) checkStartupTaint(ctx context.Context) (finding, error) {
 		return pass("the chart names none"), nil
 	}
 	if strings.HasPrefix(key, names.StartupTaintPrefix) || strings.HasPrefix(key, formerStartupTaintPrefix) {
-		return pass("Cluster Autoscaler knows " + key + " for a start-up taint"), nil
+		return pass("Cluster Autoscaler takes %s for a start-up taint", key), nil
 	}
 	autoscaled, err := inspect.HasSystemConfigMap(ctx, s.Client, "cluster-autoscaler-status")
 	if err != nil {
