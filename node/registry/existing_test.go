@@ -78,6 +78,14 @@ func TestWhatHostsTOMLHidesIsCarriedOverOrNamed(t *testing.T) {
 			want: server + ourCA + "\n[host.\"https://gap.io/v2\"]\nca = \"" + firstRoot + "_default/gap.crt\"\ndial_timeout = \"1s\"\n\n[host.\"https://gap.io/v2\".rewrite]\n\"^(.*)\" = \"a/$1\"\n",
 		},
 		{
+			name: "an empty file that leaves the registry out of that mirror", files: files{firstRoot + "_default/hosts.toml": "[host.'gap.io']\n", own + "hosts.toml": ""},
+			registries: onlyCA, want: server + ourCA + "\n[host]\n",
+		},
+		{
+			name: "a folder with no settings that does the same", files: files{firstRoot + "_default/hosts.toml": "server = 'https://gap.io'\n[host]\n", own + "README": "direct"},
+			registries: onlyCA, want: server + ourCA + "\n[host]\n",
+		},
+		{
 			name: "a hidden mirror comes after the entry's", files: files{secondRoot + "a.io/hosts.toml": "[host.'gap.io']\n"}, registries: mirrored,
 			want: server + ourMirror + "\n[host.\"https://gap.io\"]\n",
 		},

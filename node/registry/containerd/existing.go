@@ -51,6 +51,10 @@ func (v *view) findExisting(r route.Route, own string) (existing, error) {
 			if found, err := v.readFolder(dir, dir == own); err != nil || found.source != "" {
 				return found, err
 			}
+			// A folder with no settings ends the search too, which is how a registry is left out of _default.
+			if v.files.Original.HasForeignFolder(dir) {
+				return existing{source: dir}, nil
+			}
 		}
 	}
 	return existing{}, nil

@@ -42,6 +42,12 @@ func (p Preview) Read(name string) []byte {
 	return data
 }
 
+// HasForeignFolder reports whether the folder dir exists, and was not made by the Editor.
+func (p Preview) HasForeignFolder(dir string) bool {
+	resolved, err := p.editor.root.Path(dir)
+	return err == nil && p.editor.root.Exists(dir) && !slices.Contains(p.editor.record.Folders, p.editor.nodePath(resolved))
+}
+
 // List returns the files that would be in the folder dir and hold anything, in order.
 func (p Preview) List(dir string) []string {
 	names := p.editor.root.List(dir)
