@@ -134,6 +134,24 @@ func TestWhatHostsTOMLHidesIsCarriedOverOrNamed(t *testing.T) {
 	}
 }
 
+func TestAHiddenFileIsReadAsTheNodesVersionReadsIt(t *testing.T) {
+	const server = "server = \"https://a.io\"\n"
+	hidden := func(text string) files { return files{firstRoot + "_default/hosts.toml": text} }
+	referrers := hidden("[host.'gap.io']\ncapabilities = ['pull', 'referrers']\n")
+	for _, c := range []struct {
+		version string
+		existingCase
+	}{
+		{"2.1.4", existingCase{name: "a capability of a later version", files: referrers, result: failing("RuntimeConfigInvalid", "this version does not know")}},
+		{"2.2.0", existingCase{name: "a known capability", files: referrers, want: server + ourMirror + "\n[host.\"https://gap.io\"]\ncapabilities = [\"pull\", \"referrers\"]\n"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			c.registries = mirrored
+			c.run(newNode(t, "containerd://"+c.version), firstRoot+"a.io/hosts.toml")
+		})
+	}
+}
+
 func TestAHiddenFileIsFollowedAndSoIsALink(t *testing.T) {
 	n := newNode(t, "containerd://2.1.4")
 	n.Expect(n.sync(entry("a", onlyCA)).Watch).To(ContainElement(n.path(firstRoot + "_default")))

@@ -51,10 +51,10 @@ func parseHosts(node spokev1.NodeInfo, name string, text []byte) (h hosts, _ err
 		errs = append(errs, errors.New("this version needs a [host] table, even an empty one"))
 	}
 	for _, address := range urls {
-		mirror, err := file.Host[address].endpoint(address, path.Dir(name))
+		mirror, err := file.Host[address].endpoint(node, address, path.Dir(name))
 		h.mirrors, errs = append(h.mirrors, mirror), append(errs, err)
 	}
-	last, err := file.endpoint(file.Server, path.Dir(name))
+	last, err := file.endpoint(node, file.Server, path.Dir(name))
 	h.last = last
 	for _, err := range append(errs, err) {
 		if err != nil {
@@ -65,7 +65,7 @@ func parseHosts(node spokev1.NodeInfo, name string, text []byte) (h hosts, _ err
 }
 
 // endpoint makes the names of files absolute. Its errors quote nothing, since a value may be a password.
-func (t hostTable) endpoint(address, dir string) (endpoint, error) {
+func (t hostTable) endpoint(node spokev1.NodeInfo, address, dir string) (endpoint, error) {
 	if address != "" && !strings.HasPrefix(address, "http") {
 		address = "https://" + address
 	}
@@ -76,9 +76,13 @@ func (t hostTable) endpoint(address, dir string) (endpoint, error) {
 	if _, err := url.Parse(address); err != nil {
 		return e, errors.New("the URL of a server is not valid")
 	}
+	known := []string{"pull", "resolve", "push"}
+	if !engine.Before(node, 2, 2) {
+		known = append(known, "referrers")
+	}
 	for _, capability := range t.Capabilities {
-		if !slices.Contains([]string{"pull", "resolve", "push", "referrers"}, strings.ToLower(capability)) {
-			return e, errors.New("capabilities has an unknown one")
+		if !slices.Contains(known, strings.ToLower(capability)) {
+			return e, errors.New("capabilities has one that this version does not know")
 		}
 	}
 	if _, err := time.ParseDuration(t.DialTimeout); t.DialTimeout != "" && err != nil {
