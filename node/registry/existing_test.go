@@ -138,10 +138,13 @@ func TestAHiddenFileIsReadAsTheNodesVersionReadsIt(t *testing.T) {
 	const server = "server = \"https://a.io\"\n"
 	hidden := func(text string) files { return files{firstRoot + "_default/hosts.toml": text} }
 	referrers := hidden("[host.'gap.io']\ncapabilities = ['pull', 'referrers']\n")
+	inline := hidden("[host]\n'z.io' = {}\n'gap.io'.skip_verify = true\n")
 	for _, c := range []struct {
 		version string
 		existingCase
 	}{
+		{"1.7.27", existingCase{name: "mirrors with no header", files: inline, want: server + ourMirror + "\n[host.\"https://z.io\"]\n\n[host.\"https://gap.io\"]\nskip_verify = true\n"}},
+		{"2.1.4", existingCase{name: "mirrors that are ignored for want of a header", files: inline, want: server + ourMirror}},
 		{"2.1.4", existingCase{name: "a capability of a later version", files: referrers, result: failing("RuntimeConfigInvalid", "this version does not know")}},
 		{"2.2.0", existingCase{name: "a known capability", files: referrers, want: server + ourMirror + "\n[host.\"https://gap.io\"]\ncapabilities = [\"pull\", \"referrers\"]\n"}},
 	} {

@@ -39,14 +39,35 @@ func tables(text []byte) (names [][]string) {
 	parser.Reset(engine.BlankBOM(text))
 	for parser.NextExpression() {
 		if e := parser.Expression(); e.Kind == unstable.Table {
-			var name []string
-			for part := e.Key(); part.Next(); {
-				name = append(name, string(part.Node().Data))
-			}
-			names = append(names, name)
+			names = append(names, nameOf(e))
 		}
 	}
 	return names
+}
+
+// keysOf returns the full names of a valid file's tables and values, in order.
+func keysOf(text []byte) (names [][]string) {
+	var (
+		parser unstable.Parser
+		table  []string
+	)
+	parser.Reset(engine.BlankBOM(text))
+	for parser.NextExpression() {
+		if e := parser.Expression(); e.Kind == unstable.KeyValue {
+			names = append(names, slices.Concat(table, nameOf(e)))
+		} else {
+			table = nameOf(e)
+			names = append(names, table)
+		}
+	}
+	return names
+}
+
+func nameOf(e *unstable.Node) (name []string) {
+	for part := e.Key(); part.Next(); {
+		name = append(name, string(part.Node().Data))
+	}
+	return name
 }
 
 // pluginNames are the places where a file names plugins.

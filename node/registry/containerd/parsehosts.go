@@ -3,6 +3,7 @@ package containerd
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -38,19 +39,12 @@ func parseHosts(node spokev1.NodeInfo, name string, text []byte) (h hosts, _ err
 	if err := decode(node, name, text, &file); err != nil {
 		return h, err
 	}
-	var urls []string
-	hasHost := false
-	for _, table := range tables(text) {
-		hasHost = hasHost || table[0] == "host"
-		if table[0] == "host" && len(table) > 1 && !slices.Contains(urls, table[1]) {
-			urls = append(urls, table[1])
-		}
-	}
+	hasHost := len(file.Host) > 0 || slices.ContainsFunc(tables(text), func(table []string) bool { return table[0] == "host" })
 	var errs []error
 	if !hasHost && engine.Before(node, 1, 7, 32) {
 		errs = append(errs, errors.New("this version needs a [host] table, even an empty one"))
 	}
-	for _, address := range urls {
+	for _, address := range mirrorNames(node, text, file.Host) {
 		mirror, err := file.Host[address].endpoint(node, address, path.Dir(name))
 		h.mirrors, errs = append(h.mirrors, mirror), append(errs, err)
 	}
@@ -62,6 +56,27 @@ func parseHosts(node spokev1.NodeInfo, name string, text []byte) (h hosts, _ err
 		}
 	}
 	return h, nil
+}
+
+// mirrorNames returns the keys of all that containerd takes for mirrors, in order. From 2.0 those are only
+// the ones that a table header names. 1.x takes inline tables and dotted keys too.
+func mirrorNames(node spokev1.NodeInfo, text []byte, all map[string]hostTable) (names []string) {
+	if !engine.Before(node, 2, 0) {
+		for _, table := range tables(text) {
+			if len(table) > 1 && table[0] == "host" && !slices.Contains(names, table[1]) {
+				names = append(names, table[1])
+			}
+		}
+		return names
+	}
+	// The names within `host = {...}` have no position, and stay sorted.
+	keys := keysOf(text)
+	position := func(name string) int {
+		return slices.IndexFunc(keys, func(key []string) bool { return len(key) > 1 && key[0] == "host" && key[1] == name })
+	}
+	names = slices.Sorted(maps.Keys(all))
+	slices.SortStableFunc(names, func(a, b string) int { return position(a) - position(b) })
+	return names
 }
 
 // endpoint makes the names of files absolute. Its errors quote nothing, since a value may be a password.
