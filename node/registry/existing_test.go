@@ -226,6 +226,36 @@ func TestTheDropInKeepsWhatTheAdministratorsTableSays(t *testing.T) {
 	}
 }
 
+func TestAPortKeepsItsOwnTable(t *testing.T) {
+	const (
+		dropIns = "/etc/containers/registries.conf.d"
+		dropIn  = dropIns + "/zz-hubward-a.io.conf"
+		images  = "/var/lib/containers/storage/overlay-images/images.json"
+		table   = "\n[[registry]]\nprefix = \"a.io:5000\"\nlocation = \"a.io:5000\"\n"
+	)
+	host := entry("a", `[{name: a.io, plainHTTP: true}]`)
+
+	t.Run("when its last image is removed", func(t *testing.T) {
+		n := newNode(t, "cri-o://1.34.1")
+		n.write(images, `[{"names": ["a.io:5000/app:1"]}]`)
+		n.Expect(n.result(host)).To(beReady())
+		n.write(images, "[]")
+		n.restartAgent()
+		n.Expect(n.result(host)).To(beReady())
+		n.Expect(n.read(dropIn)).To(HaveSuffix(table))
+	})
+
+	t.Run("until its own entry is in effect", func(t *testing.T) {
+		n := newNode(t, "cri-o://1.34.1")
+		results := n.sync(host, entry("b", `[{name: "a.io:5000", headers: {a: b}}]`)).Results
+		n.Expect(results).To(HaveKeyWithValue("b", be(spokev1.StateUnsupported, "FieldUnsupported", "headers")))
+		n.Expect(n.read(dropIn)).To(HaveSuffix(table))
+
+		n.Expect(n.sync(host, entry("b", `[{name: "a.io:5000", mirrors: [{url: "https://m.io"}]}]`)).Results).To(HaveEach(beReady()))
+		n.Expect(n.options.Root.List(dropIns)).To(HaveExactElements(dropIn, ContainSubstring("a.io_5000")))
+	})
+}
+
 func TestABlockOfAWholeDomainOrHostCoversTheEntrysRegistry(t *testing.T) {
 	for _, table := range []string{"prefix = '*.example.com'", "location = 'registry.example.com'"} {
 		n := newNode(t, "cri-o://1.34.1")

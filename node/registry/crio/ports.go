@@ -21,7 +21,8 @@ func (v *view) otherPorts(host string) (tables []table) {
 	}
 	var names []string
 	withPort := regexp.MustCompile(`[^-\w.](` + regexp.QuoteMeta(host) + `:[0-9]{1,5})\b`)
-	for _, text := range v.mentions() {
+	// A port stays in the drop-in when its last mention goes, as when the kubelet removes an image.
+	for _, text := range slices.Concat(v.mentions(), []string{string(v.files.Current.Read(v.dropIn(host)))}) {
 		if !strings.Contains(text, host+":") {
 			continue
 		}
@@ -31,8 +32,11 @@ func (v *view) otherPorts(host string) (tables []table) {
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if !slices.ContainsFunc(v.tables, func(t table) bool { return t.Prefix == name }) &&
-			!slices.ContainsFunc(engine.Registries(v.in), func(r spokev1.Registry) bool { return r.Name == name }) {
+		// A port that has an entry gets a table too, since that entry may be refused. Once it is
+		// written, its drop-in is read later, and wins.
+		hasEntry := slices.ContainsFunc(engine.Registries(v.in), func(r spokev1.Registry) bool { return r.Name == name })
+		wouldHide := hasEntry && v.dropIn(name) < v.dropIn(host)
+		if !wouldHide && !slices.ContainsFunc(v.tables, func(t table) bool { return t.Prefix == name }) {
 			tables = append(tables, v.tableFor(name))
 		}
 	}
@@ -51,6 +55,7 @@ func (v *view) mentions() (texts []string) {
 		texts = append(texts, v.Root.List(parent+"/certs.d")...)
 	}
 	for _, r := range engine.Registries(v.in) {
+		texts = append(texts, "/"+r.Name)
 		for _, m := range r.Mirrors {
 			texts = append(texts, strings.ToLower(m.URL))
 		}

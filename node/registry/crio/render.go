@@ -20,6 +20,10 @@ import (
 // dropInPrefix sorts late, since the last file to name a registry wins.
 const dropInPrefix = "zz-hubward-"
 
+func (v *view) dropIn(registry string) string {
+	return path.Join(v.dropIns, dropInPrefix+route.Slug(registry)+".conf")
+}
+
 func (v *view) Render(r route.Route) (out engine.Rendering, _ error) {
 	if err := cmp.Or(v.supports(r), v.err, v.checkAuthFiles(), v.checkMirrorsAllowed(r)); err != nil {
 		return out, err
@@ -44,7 +48,7 @@ func (v *view) Render(r route.Route) (out engine.Rendering, _ error) {
 		}})
 	}
 
-	name := path.Join(v.dropIns, dropInPrefix+route.Slug(r.Name)+".conf")
+	name := v.dropIn(r.Name)
 	existing := v.tableFor(r.Name)
 	merged, err := merge(r, existing)
 	if err := cmp.Or(v.checkOtherTables(r, name, &out), err); err != nil {
