@@ -68,9 +68,10 @@ func (rc *reconciler) awaitVerification(ctx context.Context, name string, v *ver
 		return task.Errorf(reasons.Verifying, "asking the mirrors for the image in verify")
 	case found.unusableLogin != "":
 		return task.Errorf(reasons.FieldUnsupported, "%s", found.unusableLogin)
-	case known, rc.in.StartingUp && found.fallsBack:
+	case known, found.fallsBack && (rc.in.StartingUp || !found.imageMissing):
 		// A mirror that fails later may come back, so its files stay. A new node gets the same files as
-		// the others, if its pulls work without that mirror.
+		// the others, if its pulls work without that mirror. So does any node if only a login could not be
+		// checked, since the spec has not asked to wait for that server.
 		v.Unverified, v.fallsBack = found.failure, found.fallsBack
 	case found.failure != "":
 		return task.Errorf(reasons.VerifyFailed, "%s", found.failure)

@@ -53,6 +53,9 @@ type verification struct {
 	failure   string
 	fallsBack bool
 
+	// imageMissing is true if a server that was asked for the image in verify has failed.
+	imageMissing bool
+
 	// unusableLogin is about a server to which the runtime cannot log in.
 	unusableLogin string
 }
@@ -140,6 +143,7 @@ func (t *Task) runChecks(ctx context.Context, all checks) (found verification) {
 				fmt.Sprintf("%s.credentialsSecretRef: %s wants a bearer token; %s", c.Probe.Field, c.Probe.URL(), c.Probe.AnonymousTokens))
 		} else if errs[i] != nil {
 			found.failure, failed = cmp.Or(found.failure, errs[i].Error()), append(failed, c.Probe.Field)
+			found.imageMissing = found.imageMissing || c.Image != nil
 		}
 	}
 	works := func(field string) bool { return !slices.Contains(failed, field) }

@@ -147,7 +147,8 @@ func TestALoginThatNeedsATokenIsUnsupportedBeforeContainerd21(t *testing.T) {
 	n := newNode(t, "containerd://2.0.7")
 	before := n.tree()
 	n.Eventually(n.result).WithArguments(tokens).Should(unsupported)
-	n.Eventually(n.result).WithArguments(with(answering(t, http.StatusBadGateway, ""))).Should(be(spokev1.StateFailed, "VerifyFailed", "502"))
+	onlySource := entry("a", `[{name: docker.io, fallback: false, mirrors: [{credentialsSecretRef: {name: login}, `+answering(t, http.StatusBadGateway, "")+`}]}]`)
+	n.Eventually(n.result).WithArguments(onlySource).Should(be(spokev1.StateFailed, "VerifyFailed", "502"))
 	n.Expect(n.tree()).To(Equal(before))
 	n.Eventually(n.result).WithArguments(with(answering(t, http.StatusOK, ""))).Should(beReady())
 
@@ -159,6 +160,19 @@ func TestALoginThatNeedsATokenIsUnsupportedBeforeContainerd21(t *testing.T) {
 	n.restartAgent()
 	n.Expect(n.result(tokens)).NotTo(beReady())
 	n.Eventually(n.result).WithArguments(tokens).Should(unsupported)
+}
+
+func TestALoginThatCannotBeCheckedDoesNotHoldBackTheOtherMirrors(t *testing.T) {
+	const login = ", credentialsSecretRef: {name: login}"
+	mirrors := "mirrors: [{" + answering(t, http.StatusBadGateway, "") + login + "}, {" + answering(t, http.StatusOK, "") + login + "}]"
+	failed := be(spokev1.StateFailed, "VerifyFailed", "502")
+
+	n := newNode(t, "containerd://1.7.27")
+	n.Eventually(n.result).WithArguments(entry("a", "[{name: docker.io, verify: {image: busybox}, "+mirrors+"}]")).Should(failed)
+	n.Expect(n.path(hubHosts)).NotTo(BeAnExistingFile())
+
+	n.Eventually(n.result).WithArguments(entry("a", "[{name: docker.io, "+mirrors+"}]")).Should(failed)
+	n.Expect(n.read(hubHosts)).To(ContainSubstring(ourLogin))
 }
 
 func TestANewNodeTakesAFailingMirrorOnlyIfItsPullsHaveAnotherSource(t *testing.T) {
