@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -68,7 +69,8 @@ func (c *compilation) agentSecret(v *view) nodestate.AgentSecret {
 	readable := sets.New[spokev1.ReferenceVersion]()
 	for _, n := range v.nodes {
 		if n.agent != nil && n.agent.DeletionTimestamp == nil && n.agent.Labels[decryptsLabel] == "" {
-			readable.Insert(nodestate.References(c.entriesFor(n.Name))...)
+			// The NodeState may be paused, or not written yet, so its present entries count too.
+			readable.Insert(nodestate.References(slices.Concat(n.entries(), c.entriesFor(n.Name)))...)
 		}
 	}
 	secret := nodestate.AgentSecret{}
@@ -81,6 +83,16 @@ func (c *compilation) agentSecret(v *view) nodestate.AgentSecret {
 		}
 	}
 	return secret
+}
+
+// withKeys returns the spec that a node's NodeState should have. A paused one keeps all but its keys,
+// since its agent could otherwise lose the content of the entries that it was paused with.
+func (c *compilation) withKeys(ctx context.Context, n *nodeView, spec spokev1.NodeStateSpec) spokev1.NodeStateSpec {
+	if n.state != nil && spokev1.IsPaused(n.state) {
+		spec = n.state.Spec
+	}
+	spec.Keys = c.keysFor(ctx, n, spec.Entries)
+	return spec
 }
 
 // keysFor returns the keys with which a node's agent opens the references of its entries.

@@ -45,8 +45,9 @@ func (r *reconciler) writeNodeStates(ctx context.Context, v *view, c *compilatio
 			continue
 		}
 		spec := spokev1.NodeStateSpec{Node: n.Info, Entries: c.entriesFor(n.Name), Paces: c.pacesFor(n), MayRestartRuntime: n.Name == restarter}
-		spec.StartingUp, spec.Keys = slices.ContainsFunc(n.object.Spec.Taints, r.isStartupTaint), c.keysFor(ctx, n, spec.Entries)
-		if n.state == nil || (!spokev1.IsPaused(n.state) && !sameSpec(&n.state.Spec, &spec)) {
+		spec.StartingUp = slices.ContainsFunc(n.object.Spec.Taints, r.isStartupTaint)
+		spec = c.withKeys(ctx, n, spec)
+		if n.state == nil || !sameSpec(&n.state.Spec, &spec) {
 			writes.Go(func() error {
 				n.writeErr = r.writeNodeState(ctx, n, spec)
 				return n.writeErr
