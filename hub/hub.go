@@ -47,6 +47,7 @@ type Options struct {
 	GatewayAddress      string
 	TLSDir              string
 	PreviousTLSDir      string
+	RetainedTLSDir      string
 	Issuer              cmmeta.IssuerReference
 	CertificateDuration time.Duration
 	Brake               rollout.Brake
@@ -60,7 +61,7 @@ func (everyReplica) NeedLeaderElection() bool { return false }
 
 // Run runs the hub until ctx has ended, and the gateway has drained.
 func Run(ctx context.Context, proc process.Options, opts Options) error {
-	credentials, err := trust.Load(opts.TLSDir, opts.PreviousTLSDir)
+	credentials, err := trust.Load(opts.TLSDir, opts.PreviousTLSDir, opts.RetainedTLSDir)
 	if err != nil {
 		return err
 	}

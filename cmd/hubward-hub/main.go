@@ -21,6 +21,7 @@ func main() {
 	flag.StringVar(&opts.GatewayAddress, "gateway-bind-address", ":8443", "Where spokes connect.")
 	flag.StringVar(&opts.TLSDir, "tls-dir", "/etc/hubward/tls", "The folder with the gateway's tls.crt, tls.key and ca.crt.")
 	flag.StringVar(&opts.PreviousTLSDir, "previous-tls-dir", "", "The same from the previous issuer, while the CA is being replaced.")
+	flag.StringVar(&opts.RetainedTLSDir, "retained-tls-dir", "", "The folder with the Secret hubward-gateway-retained, which need not exist.")
 	flag.StringVar(&opts.Issuer.Name, "issuer-name", "hubward-ca", "The cert-manager issuer that signs spokes' certificates.")
 	flag.StringVar(&opts.Issuer.Kind, "issuer-kind", "Issuer", "That issuer's kind.")
 	flag.StringVar(&opts.Issuer.Group, "issuer-group", "cert-manager.io", "That issuer's API group.")

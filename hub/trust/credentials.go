@@ -16,14 +16,15 @@ const reloadInterval = time.Second
 
 // Credentials follow the mounted Secrets, which cert-manager renews.
 type Credentials struct {
-	dirs   []string
-	loaded atomic.Pointer[Material]
+	dirs        []string
+	retainedDir string
+	loaded      atomic.Pointer[Material]
 }
 
 // Load reads tls.crt, tls.key and ca.crt from dir, and from previousDir unless
-// that is empty.
-func Load(dir, previousDir string) (*Credentials, error) {
-	c := &Credentials{dirs: []string{dir}}
+// that is empty. retainedDir, unless empty, has the Secret that the Publisher keeps.
+func Load(dir, previousDir, retainedDir string) (*Credentials, error) {
+	c := &Credentials{dirs: []string{dir}, retainedDir: retainedDir}
 	if previousDir != "" {
 		c.dirs = append(c.dirs, previousDir)
 	}
@@ -71,10 +72,14 @@ func (c *Credentials) reload() error {
 		}
 		read = append(read, f)
 	}
-	if old != nil && old.isOf(read) {
+	items, err := readRetained(c.retainedDir)
+	if err != nil {
+		return err
+	}
+	if old != nil && old.isOf(read, items) {
 		return nil
 	}
-	next, err := newMaterial(read)
+	next, err := newMaterial(read, items)
 	if err != nil {
 		return err
 	}

@@ -21,30 +21,39 @@ type Material struct {
 	// authorities are the current one, and then the previous one, if any.
 	authorities []authority
 
+	// retained are the earlier intermediates under the current one's root, from the items of retainedSecret.
+	retained []authority
+	items    []string
+
 	roots    *x509.CertPool
 	bundle   []byte
 	pins     []string
 	replaced chan struct{}
 }
 
-func newMaterial(read []files) (*Material, error) {
-	m := &Material{replaced: make(chan struct{})}
-	var cas []*x509.Certificate
+func newMaterial(read []files, items []string) (*Material, error) {
+	m := &Material{items: items, replaced: make(chan struct{})}
+	var cas, roots []*x509.Certificate
 	for _, f := range read {
 		a, err := newAuthority(f)
 		if err != nil {
 			return nil, err
 		}
-		m.authorities, cas = append(m.authorities, a), append(cas, a.cas...)
+		m.authorities, cas, roots = append(m.authorities, a), append(cas, a.cas...), append(roots, a.roots...)
+	}
+	for _, item := range items {
+		if a, ok := m.authorities[0].retained(item); ok && !slices.Contains(wire.CAPins(cas), a.pins[0]) {
+			m.retained, cas = append(m.retained, a), append(cas, a.cas...)
+		}
 	}
 	var err error
-	m.roots, m.pins = wire.CertPool(cas), wire.CAPins(cas)
+	m.roots, m.pins = wire.CertPool(roots), wire.CAPins(cas)
 	m.bundle, err = certutil.EncodeCertificates(cas...)
 	return m, err
 }
 
-func (m *Material) isOf(read []files) bool {
-	return slices.EqualFunc(m.authorities, read, func(a authority, f files) bool { return a.files == f })
+func (m *Material) isOf(read []files, items []string) bool {
+	return slices.Equal(m.items, items) && slices.EqualFunc(m.authorities, read, func(a authority, f files) bool { return a.files == f })
 }
 
 // Replaced is closed once newer material has been loaded.
@@ -58,18 +67,19 @@ func (m *Material) Pins() []string { return m.pins }
 
 // StateOfCA says whether the CA with this pin is the hub's current one, its previous one, or neither.
 func (m *Material) StateOfCA(pin string) hubv1.CAState {
-	switch {
-	case slices.Contains(m.authorities[0].pins, pin):
+	switch current, last := m.authorities[0], m.authorities[len(m.authorities)-1]; {
+	case slices.Contains(current.pins, pin), slices.Contains(current.rootPins, pin):
 		return hubv1.CACurrent
-	case slices.Contains(m.pins, pin):
+	case slices.Contains(m.pins, pin), slices.Contains(last.rootPins, pin):
 		return hubv1.CAPrevious
 	default:
 		return hubv1.CARetired
 	}
 }
 
-// Verify checks a client's chain, which begins with its own certificate, and
-// returns the pin of the CA that it ends in.
+// Verify checks a client's chain, which begins with its own certificate, and returns the pin of its first CA
+// that the hub names, or else of its root. Any CA below the root will do: a cluster is known by its key, and
+// an issuer signs with a new intermediate before the gateway has a certificate from that.
 func (m *Material) Verify(chain []*x509.Certificate) (pin string, _ error) {
 	leaf, now := chain[0], time.Now()
 	if early := leaf.NotBefore.Sub(now); early > 0 && early < maxSkew {
@@ -84,15 +94,21 @@ func (m *Material) Verify(chain []*x509.Certificate) (pin string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	return wire.CAPin(verified[0][len(verified[0])-1]), nil
+	pins := wire.CAPins(verified[0])
+	if i := slices.IndexFunc(pins, func(pin string) bool { return slices.Contains(m.pins, pin) }); i >= 0 {
+		return pins[i], nil
+	}
+	return pins[len(pins)-1], nil
 }
 
-// servingFor returns the current CA's certificate to a client that says it
-// trusts that CA, and the previous one's to any other.
+// servingFor returns the newest certificate from a CA that the client says it
+// trusts. Any other client gets the previous CA's, if there is one.
 func (m *Material) servingFor(protocols []string) *tls.Certificate {
 	trusted := func(pin string) bool { return slices.Contains(protocols, wire.TrustHint(pin)) }
-	if current := &m.authorities[0]; slices.ContainsFunc(current.pins, trusted) {
-		return &current.serving
+	for _, a := range slices.Concat(m.authorities, m.retained) {
+		if slices.ContainsFunc(a.pins, trusted) || slices.ContainsFunc(a.rootPins, trusted) {
+			return &a.serving
+		}
 	}
 	return &m.authorities[len(m.authorities)-1].serving
 }

@@ -33,7 +33,7 @@ func mount(g *WithT, dir string) string {
 func TestOnlyAChangeThatMakesSenseIsLoaded(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	mount(g, dir)
-	credentials, err := Load(dir, "")
+	credentials, err := Load(dir, "", "")
 	g.Expect(err).NotTo(HaveOccurred())
 	first := credentials.Current()
 	g.Expect(credentials.reload()).To(Succeed())

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
+	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -24,8 +25,8 @@ const (
 // +kubebuilder:rbac:groups="",namespace=hubward-system,resources=configmaps,resourceNames=hubward-hub,verbs=get;patch
 
 // Publisher copies the public half of the credentials to the chart's ConfigMap,
-// so that whoever invites a cluster need not read the gateway's key. It runs on
-// the leader.
+// so that whoever invites a cluster need not read the gateway's key, and keeps
+// retainedSecret. It runs on the leader.
 type Publisher struct {
 	Credentials *Credentials
 
@@ -41,6 +42,9 @@ func (p *Publisher) Start(ctx context.Context) error {
 		material := p.Credentials.Current()
 		if err := p.publish(ctx, material.authorities[0]); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Could not publish the CA; retrying", "configMap", names.HubConfigMap)
+		}
+		if err := p.retain(ctx, material.authorities[0]); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Could not retain the gateway's certificate; retrying", "secret", retainedSecret)
 		}
 		select {
 		case <-ctx.Done():
@@ -58,10 +62,14 @@ func (p *Publisher) publish(ctx context.Context, current authority) error {
 	if err := p.API.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: names.HubConfigMap}, before); err != nil {
 		return err
 	}
+	cas, err := certutil.EncodeCertificates(current.cas...)
+	if err != nil {
+		return err
+	}
 	after := before.DeepCopy()
 	after.Data = map[string]string{}
 	maps.Copy(after.Data, before.Data)
-	after.Data["ca.crt"], after.Data[corev1.TLSCertKey], after.Data["caPin"] = current.files.ca, current.files.certificate, current.pins[0]
+	after.Data["ca.crt"], after.Data[corev1.TLSCertKey], after.Data["caPin"] = string(cas), current.files.certificate, current.pins[0]
 	if maps.Equal(before.Data, after.Data) {
 		return nil
 	}

@@ -26,6 +26,7 @@ spec:
             {{- include "hubward.args" . | nindent 12 }}
             - --gateway-bind-address=:8443
             - --tls-dir=/etc/hubward/tls
+            - --retained-tls-dir=/etc/hubward/retained-tls
             {{- if $replacingCA }}
             - --previous-tls-dir=/etc/hubward/previous-tls
             {{- end }}
@@ -48,6 +49,9 @@ spec:
             - name: tls
               mountPath: /etc/hubward/tls
               readOnly: true
+            - name: retained-tls
+              mountPath: /etc/hubward/retained-tls
+              readOnly: true
             {{- if $replacingCA }}
             - name: previous-tls
               mountPath: /etc/hubward/previous-tls
@@ -57,6 +61,11 @@ spec:
         - name: tls
           secret:
             secretName: hubward-gateway-tls
+        # The hub makes it if its issuer is an intermediate CA.
+        - name: retained-tls
+          secret:
+            secretName: hubward-gateway-retained
+            optional: true
         {{- if $replacingCA }}
         - name: previous-tls
           secret:

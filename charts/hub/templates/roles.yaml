@@ -180,6 +180,15 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - ""
+  resourceNames:
+  - hubward-gateway-retained
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
+- apiGroups:
   - apps
   resources:
   - controllerrevisions

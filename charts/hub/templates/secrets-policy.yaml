@@ -22,8 +22,9 @@ spec:
   validations:
     - expression: >-
         request.operation == "DELETE" ? oldObject.type in ["hubward.dev/source", "hubward.dev/snapshot"] :
-        object.type in ["hubward.dev/source", "hubward.dev/snapshot"] || (object.metadata.name == "hubward-digest-key" && object.type == "Opaque")
-      message: the hub may make no Secret but its digest key, the archives of bundles and its snapshots, and delete only the last two
+        object.type in ["hubward.dev/source", "hubward.dev/snapshot"] || (object.metadata.name == "hubward-digest-key" && object.type == "Opaque") ||
+        (object.metadata.name == "hubward-gateway-retained" && object.type == "hubward.dev/gateway-certificates")
+      message: the hub may make no Secret but its digest key, its retained certificates, the archives of bundles and its snapshots, and delete only the last two
       reason: Forbidden
 ---
 {{ include "hubward.enforce" (list . "hubward-hub-secrets") }}
