@@ -36,6 +36,17 @@ previousIssuerRef:
   kind: Issuer
   group: cert-manager.io
 
+# Policies for cert-manager's approver-policy, which allow the hub's own
+# certificates and nothing else.
+approverPolicy:
+  # Whether to create them, if the cluster serves policy.cert-manager.io.
+  create: true
+  certManager:
+    # The namespace of cert-manager's controller.
+    namespace: cert-manager
+    # Its ServiceAccount, which requests the gateway's certificate.
+    serviceAccount: cert-manager
+
 # How long a spoke's certificate lasts. Spokes renew theirs unaided.
 clientCertificateDuration: 720h
 

@@ -11,6 +11,7 @@ import (
 	certmanagermeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -33,6 +34,11 @@ func (h hub) checkCertManager(ctx context.Context) (finding, error) {
 		return h.lacks("the gateway has no Certificate")
 	}
 	fix := "see that cert-manager's pods run, and: kubectl -n " + namespace + " describe certificates,certificaterequests,issuers"
+	// An unapproved request also keeps the chart's Issuer from being ready, so it comes first.
+	if request := h.unapprovedRequest(ctx, certificates.Items); request != nil {
+		return fail(fmt.Sprintf("nothing has approved the CertificateRequest %s of %s", request.Name, request.Spec.Username),
+			"under approver-policy, upgrade the hub chart with approverPolicy.create=true, and with that ServiceAccount in approverPolicy.certManager; otherwise "+fix), nil
+	}
 	for _, issuer := range issuers.Items {
 		for _, c := range issuer.Status.Conditions {
 			if c.Type == certmanagerv1.IssuerConditionReady && c.Status != certmanagermeta.ConditionTrue {
@@ -46,6 +52,26 @@ func (h hub) checkCertManager(ctx context.Context) (finding, error) {
 		}
 	}
 	return pass("the chart's certificates are issued, and none is overdue"), nil
+}
+
+// unapprovedRequest returns a request that keeps one of the Certificates from being issued, or nil. It only
+// explains a fault, so the right to list requests is optional.
+func (h hub) unapprovedRequest(ctx context.Context, certificates []certmanagerv1.Certificate) *certmanagerv1.CertificateRequest {
+	var requests certmanagerv1.CertificateRequestList
+	_ = h.List(ctx, &requests, client.InNamespace(h.configMap.Namespace))
+	return firstUnapproved(requests.Items, certificates)
+}
+
+func firstUnapproved(requests []certmanagerv1.CertificateRequest, certificates []certmanagerv1.Certificate) *certmanagerv1.CertificateRequest {
+	for _, request := range requests {
+		holdsUp := func(c certmanagerv1.Certificate) bool {
+			return metav1.IsControlledBy(&request, &c) && certificateFault(c.Status) != ""
+		}
+		if len(request.Status.Conditions) == 0 && slices.ContainsFunc(certificates, holdsUp) {
+			return &request
+		}
+	}
+	return nil
 }
 
 func certificateFault(status certmanagerv1.CertificateStatus) string {

@@ -20,3 +20,21 @@ func TestCertificateFault(t *testing.T) {
 		g.Expect(certificateFault(parsed)).To(Equal(want))
 	}
 }
+
+func TestOnlyARequestThatHoldsUpACertificateCountsAsUnapproved(t *testing.T) {
+	g := NewWithT(t)
+	var (
+		certificates []certmanagerv1.Certificate
+		requests     []certmanagerv1.CertificateRequest
+	)
+	g.Expect(yaml.UnmarshalStrict([]byte(`
+- {metadata: {uid: issued}, status: {conditions: [{type: Ready, status: "True"}]}}
+- {metadata: {uid: waiting}, status: {conditions: [{type: Ready, status: "False"}]}}`), &certificates)).To(Succeed())
+	g.Expect(yaml.UnmarshalStrict([]byte(`
+- {metadata: {name: of-a-spoke}}
+- {metadata: {name: just-renewing, ownerReferences: [{uid: issued, controller: true}]}}
+- {metadata: {name: approved, ownerReferences: [{uid: waiting, controller: true}]}, status: {conditions: [{type: Approved, status: "True"}]}}
+- {metadata: {name: ignored, ownerReferences: [{uid: waiting, controller: true}]}}`), &requests)).To(Succeed())
+	g.Expect(firstUnapproved(requests, certificates)).To(HaveField("Name", "ignored"))
+	g.Expect(firstUnapproved(requests[:3], certificates)).To(BeNil())
+}

@@ -10,6 +10,7 @@ import (
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -67,7 +68,7 @@ func (s *Signer) await(ctx context.Context, cr *cmapi.CertificateRequest) ([]byt
 	}
 	defer watcher.Stop()
 
-	progress := "it has not been looked at; is cert-manager running?"
+	var progress string
 	for event := range watcher.ResultChan() {
 		current, ok := event.Object.(*cmapi.CertificateRequest)
 		if !ok {
@@ -81,13 +82,27 @@ func (s *Signer) await(ctx context.Context, cr *cmapi.CertificateRequest) ([]byt
 			return nil, errors.New("the CertificateRequest was deleted before it was signed")
 		}
 		for _, condition := range current.Status.Conditions {
-			if isFinal(condition) {
+			switch {
+			case isFinal(condition):
 				return nil, errors.New("cert-manager will not sign the request: " + condition.Message)
+			case condition.Type != cmapi.CertificateRequestConditionApproved:
+				progress = condition.Message
+			case len(current.Status.Conditions) == 1:
+				progress = "it is approved, but no issuer has looked at it; is cert-manager running?"
 			}
-			progress = condition.Message
 		}
 	}
+	if progress == "" {
+		progress = s.whyUnapproved() // cert-manager writes nothing to a request until it is approved.
+	}
 	return nil, fmt.Errorf("the %s %q has not signed the request in time: %s", s.Issuer.Kind, s.Issuer.Name, progress)
+}
+
+func (s *Signer) whyUnapproved() string {
+	if _, err := s.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: "policy.cert-manager.io", Kind: "CertificateRequestPolicy"}); err != nil {
+		return "nothing has approved it; is cert-manager running, and may its approver approve for this issuer?"
+	}
+	return "approver-policy has not approved it; see that it runs, and upgrade the hub chart with approverPolicy.create=true, which adds the CertificateRequestPolicy hubward-spokes"
 }
 
 func isFinal(c cmapi.CertificateRequestCondition) bool {
