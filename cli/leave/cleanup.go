@@ -44,7 +44,7 @@ or whose namespace was deleted.`,
 			}
 			chart := charts[args[0]]
 			outcome, err := chart.task(cmd.Context(), hook.Env{Client: cluster, Namespace: cmp.Or(*kubeFlags.Namespace, chart.namespace)})
-			if errors.Is(err, cleanup.ErrInstalled) {
+			if errors.Is(err, hook.ErrInstalled) {
 				return fmt.Errorf("%w; uninstall it first, or choose another cluster with --context", err)
 			} else if err != nil {
 				return err

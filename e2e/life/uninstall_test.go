@@ -9,12 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 )
+
+const hookName = "hubward-spoke-cleanup"
 
 const functionSpec = `{className: alerts.Detect, python: {py: alerts.py, pyLocation: "function://public/default/alerts@v3"},
   input: {topics: [in]}, pulsar: {pulsarConfig: absent}}`
@@ -53,6 +56,7 @@ var _ = Describe("Uninstalling the hub", func() {
 	It("without hooks leaves finalizers, which hubward cleanup lifts, so that a CRD can go", func(ctx SpecContext) {
 		place(ctx, hub, "unhooked")
 		Expect(hub.Hubward(ctx, "cleanup", "hub")).Error().To(MatchError(ContainSubstring("still installed")))
+		Expect(hub.Command(ctx, theLab.Binary("hubward-hub"), "cleanup", "--patience=0s").Output()).To(HavePrefix("Nothing to do"), "Argo CD would repeat a hook that fails")
 		Expect(hub.UninstallWithoutHooks(lab.HubRelease)).To(Succeed())
 		DeferCleanup(func(ctx context.Context) {
 			Expect(hub.InstallHub(ctx, nil)).To(Succeed())
@@ -81,6 +85,11 @@ var _ = Describe("Uninstalling a spoke", func() {
 		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRole{ObjectMeta: Named(lab.AgentNamespace)})).Should(BeNil())
 		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRoleBinding{ObjectMeta: Named(lab.AgentNamespace)})).Should(BeNil())
 		Eventually(ctx, Fetch(edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})).Should(BeNil())
+		for _, right := range []client.Object{
+			&rbacv1.ClusterRoleBinding{ObjectMeta: Named(hookName)}, &rbacv1.ClusterRole{ObjectMeta: Named(hookName)}, &corev1.ServiceAccount{ObjectMeta: In(lab.SpokeNamespace, hookName)},
+		} {
+			Eventually(ctx, Fetch(edge, right)).Should(BeNil())
+		}
 		Expect(Get(ctx, edge, f).Finalizers).To(BeEmpty())
 		Expect(mirrored(edge, "uninstalled")()).To(BeTrue())
 		Expect(Get(ctx, edge, identity).Data).To(HaveKeyWithValue(corev1.TLSPrivateKeyKey, key))
@@ -112,5 +121,7 @@ var _ = Describe("Uninstalling a spoke", func() {
 		Expect(Get(ctx, edge, f).Finalizers).NotTo(BeEmpty())
 		Expect(edge.Hubward(ctx, "cleanup", "spoke")).To(ContainSubstring("Removed"))
 		Expect(Fetch(edge, f)(ctx)).To(BeNil())
+		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRole{ObjectMeta: Named(hookName)})).Should(BeNil())
+		Eventually(ctx, Fetch(edge, &corev1.ServiceAccount{ObjectMeta: In(lab.SpokeNamespace, hookName)})).Should(BeNil())
 	})
 })

@@ -27,9 +27,6 @@ import (
 	"github.com/hubward/hubward/internal/text"
 )
 
-// ErrInstalled means that the chart's controller runs, or may do so again.
-var ErrInstalled = errors.New("the chart is still installed")
-
 // Hub removes the finalizers of policies and Contracts. Deleting one then leaves no
 // Tombstone, and so withdraws nothing from any cluster.
 func Hub(ctx context.Context, env hook.Env) (string, error) {
@@ -45,7 +42,10 @@ func Hub(ctx context.Context, env hook.Env) (string, error) {
 		lists = append(lists, list.(client.ObjectList))
 	}
 	removed, err := removeFinalizers(ctx, env.Client, lists...)
-	return fmt.Sprintf("Removed %s of the hub's.", text.Count(removed, "finalizer")), err
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Removed %s of the hub's.", text.Count(removed, "finalizer")), removeRights(ctx, env.Client, names.Hub)
 }
 
 // Spoke removes the finalizers of bundles, whose objects stay, and of Functions and Reservations. It deletes Allocations, and
@@ -67,7 +67,10 @@ func Spoke(ctx context.Context, env hook.Env) (string, error) {
 		deleted++
 		return env.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
 	})
-	return fmt.Sprintf("Removed %s of the spoke's, and deleted %s.", text.Count(removed, "finalizer"), text.Count(deleted, "Allocation")), err
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Removed %s of the spoke's, and deleted %s.", text.Count(removed, "finalizer"), text.Count(deleted, "Allocation")), removeRights(ctx, env.Client, names.Spoke)
 }
 
 // checkGone fails while the chart is installed. A tool may have applied the hook like any
@@ -81,7 +84,7 @@ func checkGone(ctx context.Context, env hook.Env, chart string) error {
 	}
 	bound := kube.BoundNamespace(binding)
 	if subjects := len(binding.Subjects); subjects > 1 || (subjects == 1 && bound == "") {
-		return fmt.Errorf("%w: the ClusterRoleBinding %s gives its rights to another than the chart's ServiceAccount", ErrInstalled, chart)
+		return fmt.Errorf("%w: the ClusterRoleBinding %s gives its rights to another than the chart's ServiceAccount", hook.ErrInstalled, chart)
 	}
 	key := client.ObjectKey{Namespace: cmp.Or(bound, env.Namespace), Name: chart}
 	if key.Namespace == "" {
@@ -89,9 +92,9 @@ func checkGone(ctx context.Context, env hook.Env, chart string) error {
 	}
 	switch err := env.Client.Get(ctx, key, &appsv1.Deployment{}); {
 	case err == nil:
-		return fmt.Errorf("%w: the Deployment %s exists", ErrInstalled, key)
+		return fmt.Errorf("%w: the Deployment %s exists", hook.ErrInstalled, key)
 	case apierrors.IsForbidden(err) && bound != "":
-		return fmt.Errorf("%w, as far as these rights show: the ClusterRoleBinding %s exists", ErrInstalled, chart)
+		return fmt.Errorf("%w, as far as these rights show: the ClusterRoleBinding %s exists", hook.ErrInstalled, chart)
 	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
 		return fmt.Errorf("reading the Deployment %s: %w", key, err)
 	case bound == "":
@@ -99,7 +102,7 @@ func checkGone(ctx context.Context, env hook.Env, chart string) error {
 	}
 	// A cluster that another's spoke serves has no Deployment.
 	if err := env.Client.Get(ctx, key, &corev1.ServiceAccount{}); err == nil {
-		return fmt.Errorf("%w: the ServiceAccount %s exists, and has its rights", ErrInstalled, key)
+		return fmt.Errorf("%w: the ServiceAccount %s exists, and has its rights", hook.ErrInstalled, key)
 	} else if !apierrors.IsNotFound(err) {
 		return fmt.Errorf("reading the ServiceAccount %s: %w", key, err)
 	}

@@ -4,6 +4,7 @@ package hook
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -28,6 +29,9 @@ const (
 	retryInterval = 500 * time.Millisecond
 	callTimeout   = 10 * time.Second
 )
+
+// ErrInstalled means that the chart's controller runs, or may do so again.
+var ErrInstalled = errors.New("the chart is still installed")
 
 // Env is what a task works with.
 type Env struct {
@@ -62,7 +66,10 @@ func Main(tasks map[string]Task) {
 	if env.Client, err = connect(); err == nil {
 		err = retry(context.Background(), tasks[os.Args[1]], env, *timeout, os.Stdout)
 	}
-	if err != nil {
+	// Argo CD runs the clean-up also for an Application that leaves its objects in place, and repeats a hook until it succeeds.
+	if errors.Is(err, ErrInstalled) {
+		fmt.Println("Nothing to do:", err)
+	} else if err != nil {
 		fmt.Println("Failed:", err)
 		os.Exit(1)
 	}

@@ -77,17 +77,21 @@ spec:
 {{/*
 Lifts the controller's finalizers once it is gone. Takes a dict: root, tolerations,
 and the rules that this needs.
+
+Only the pod is a hook. Before 3.4, Argo CD never finishes a deletion that has a
+cluster-scoped hook, and its first releases with such hooks fail on any kind that has
+no health. So the pod's rights come with the chart and outlast it, and the pod removes them.
 */}}
 {{- define "hubward.cleanup" -}}
 {{- if .root.Capabilities.APIVersions.Has "v1/Secret" -}}
 {{- $name := print .root.Chart.Name "-cleanup" }}
-{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
+{{- $kept := dict "helm.sh/resource-policy" "keep" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ $name }}
   {{- include "hubward.metadata" .root | nindent 2 }}
-  annotations: {{ toJson $hook }}
+  annotations: {{ toJson $kept }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -95,16 +99,29 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "hubward.labels" .root | nindent 4 }}
-  annotations: {{ toJson $hook }}
+  annotations: {{ toJson $kept }}
 rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     resourceNames: [{{ .root.Chart.Name }}]
     verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    resourceNames: [{{ $name }}]
+    verbs: [get, delete]
+  # Where the API server enforces that, only who may delete an object may give it an owner.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [{{ $name }}]
+    verbs: [patch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [{{ $name }}]
+    verbs: [patch, delete]
   {{- toYaml .rules | nindent 2 }}
 ---
 {{- $binding := include "hubward.binding" (list .root "ClusterRole" $name) | fromYaml }}
-{{- $_ := set $binding.metadata "annotations" $hook }}
+{{- $_ := set $binding.metadata "annotations" $kept }}
 {{- $_ = set (first $binding.subjects) "name" $name }}
 {{ toYaml $binding }}
 ---
