@@ -2,15 +2,21 @@ package reasons
 
 // Nodes.
 //
-// The first four sum up a RegistryConfig or Tuning. The others are about one node, and appear in
+// The first five sum up a RegistryConfig or Tuning. The others are about one node, and appear in
 // `status.problems` and in its NodeState.
 const (
 	// NodesReady means that the config is in effect on every node that can take it.
 	NodesReady = "NodesReady"
 
-	// NoNodeSelected means that the config concerns no node, and so is Ready.
+	// NoNodeSelected means that the config concerns no node, and so is Ready. `hubward status` adds this reason, or
+	// the next, to a policy's if it holds on all of its clusters.
 	// Fix: Check `nodeSelector`, and a Tuning's `recommend`.
 	NoNodeSelected = "NoNodeSelected"
+
+	// Outranked means that another Tuning's rule wins on every node that a rule of this one matches, so no
+	// node has its profile. It is Ready.
+	// Fix: `status.outranked` on the cluster names the winners. The lowest `priority` wins.
+	Outranked = "Outranked"
 
 	// NodesFailed means that some nodes have failed.
 	// Fix: Look up the reasons in `status.problems`.

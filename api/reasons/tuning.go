@@ -34,7 +34,16 @@ const (
 	// Fix: Correct the value.
 	ValueRejected = "ValueRejected"
 
-	// RebootRequired means that a setting is read only at boot.
+	// KubeletProtected means that the node's kubelet has `protectKernelDefaults`, and would not start again
+	// with this value. The other keys apply.
+	// Fix: Remove the key, or turn the kubelet's option off first.
+	KubeletProtected = "KubeletProtected"
+
+	// KubeletRestartRequired means that the Node's capacity differs from the kernel's huge pages.
+	// Fix: Restart the kubelet, which counts them only when it starts.
+	KubeletRestartRequired = "KubeletRestartRequired"
+
+	// RebootRequired means that a setting which is read only at boot was added, changed or withdrawn.
 	// Fix: Reboot the node.
 	RebootRequired = "RebootRequired"
 

@@ -36,7 +36,7 @@ func viewPlace(p fleet.Place, policy string) placeView {
 	for _, n := range p.Entry.GetNodes() {
 		view.Nodes = append(view.Nodes, spokev1.NodeCount{
 			Runtime: n.GetRuntime(), Total: n.GetReady() + n.GetProgressing() + n.GetFailed() + n.GetUnsupported(),
-			Ready: n.GetReady(), Progressing: n.GetProgressing(), Failed: n.GetFailed(), Unsupported: n.GetUnsupported(),
+			Ready: n.GetReady(), Progressing: n.GetProgressing(), Failed: n.GetFailed(), Unsupported: n.GetUnsupported(), Outranked: n.GetOutranked(),
 		})
 	}
 	if replicas := p.Entry.GetReplicas(); replicas != nil {

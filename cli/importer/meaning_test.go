@@ -26,6 +26,13 @@ func TestTheMeaningCarriesOverOrIsNamed(t *testing.T) {
 		"a selector with a workload's label": {
 			registries("matchLabels: {app: a, pool: gpu}"), HavePrefix("warning: in.yaml: RegistryConfigs a: spec.selector: dropped"), Not(has("nodeSelector")),
 		},
+		"dirty limits in [vm]": {
+			object("tuned.openshift.io/v1", "Tuned", `profile: [{name: p, data: "[vm]\ndirty_bytes=30%\ndirty_background_bytes=${f:kb2s:8}"}]`), BeEmpty(), has("dirty_bytes=30%"),
+		},
+		"a misspelt option of [vm]": {
+			object("tuned.openshift.io/v1", "Tuned", `profile: [{name: p, data: "[vm]\ntransparent_huge_pages=never"}]`),
+			And(HavePrefix("warning:"), has("InvalidProfile: profile p, [vm] transparent_huge_pages")), has("transparent_huge_pages"),
+		},
 		"an empty selector": {registries("matchLabels: {}"), BeEmpty(), Not(has("nodeSelector"))},
 		"a scaffold beside a manifest": {
 			registries("") + "\n---\n" + object(copilot, "NodeRegistryConfigs", ""), has("left out: it has no hostConfigs"), has("kind: RegistryConfig"),

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
@@ -95,6 +96,8 @@ func TestANodeIsRestoredOnlyOnItsAgentsWord(t *testing.T) {
 		}
 		return s
 	}
+	unbooted := state(2, 2, "", "doomed")
+	unbooted.Status.Entries[0].Reason = reasons.RebootRequired
 	for name, c := range map[string]struct {
 		event watch.EventType
 		state *spokev1.NodeState
@@ -102,6 +105,7 @@ func TestANodeIsRestoredOnlyOnItsAgentsWord(t *testing.T) {
 	}{
 		"it is still undoing":            {watch.Modified, state(2, 2, "", "doomed"), [3]int{1, 0, 0}},
 		"it never answered":              {watch.Modified, state(2, -1, "", ""), [3]int{1, 0, 0}},
+		"it only has yet to reboot":      {watch.Modified, unbooted, [3]int{0, 1, 0}},
 		"it has nothing left":            {watch.Modified, state(2, 2, "", ""), [3]int{0, 1, 0}},
 		"it has only what is kept":       {watch.Modified, state(2, 2, "own", "own"), [3]int{0, 1, 0}},
 		"the spoke has given up on it":   {watch.Deleted, state(2, 1, "", "doomed"), [3]int{0, 0, 1}},

@@ -18,6 +18,7 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/text"
 )
 
@@ -69,6 +70,9 @@ func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 		return fmt.Errorf("the cluster has left, but %s could not be restored, for want of a running agent; the next agent to run there undoes the changes", someNodes(u.abandoned))
 	}
 	fmt.Fprintln(d.out, text.Count(len(u.restored), "node"), "restored")
+	for _, name := range slices.Sorted(maps.Keys(u.restarts)) {
+		fmt.Fprintf(d.out, "%s: %s\n", name, u.restarts[name])
+	}
 	return nil
 }
 
@@ -76,10 +80,14 @@ func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 type restoreProgress struct {
 	kept                         sets.Set[string]
 	pending, restored, abandoned sets.Set[string]
+
+	// restarts says, by node, what a person has yet to restart.
+	restarts map[string]string
 }
 
 func newRestoreProgress(kept []client.Object) *restoreProgress {
 	u := &restoreProgress{kept: sets.New[string](), pending: sets.New[string](), restored: sets.New[string](), abandoned: sets.New[string]()}
+	u.restarts = map[string]string{}
 	for _, obj := range kept {
 		u.kept.Insert(nameOf(obj))
 	}
@@ -89,7 +97,13 @@ func newRestoreProgress(kept []client.Object) *restoreProgress {
 func (u *restoreProgress) observe(event watch.EventType, state *spokev1.NodeState) {
 	unwanted := func(source spokev1.Source) bool { return !u.kept.Has(strings.ToLower(source.Kind) + "/" + source.Name) }
 	holds := slices.ContainsFunc(state.Spec.Entries, func(e spokev1.NodeEntry) bool { return unwanted(e.Source) }) ||
-		slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return unwanted(e.Source) })
+		slices.ContainsFunc(state.Status.Entries, func(e spokev1.NodeEntryStatus) bool { return unwanted(e.Source) && !nodestate.UndoAwaitsRestart(e) })
+	delete(u.restarts, state.Name)
+	for _, e := range state.Status.Entries {
+		if unwanted(e.Source) && nodestate.UndoAwaitsRestart(e) {
+			u.restarts[state.Name] = e.Message
+		}
+	}
 	unanswered := u.pending.Has(state.Name) && state.Status.ObservedGeneration != state.Generation
 	synced := meta.FindStatusCondition(state.Status.Conditions, spokev1.SyncedCondition)
 	givenUp := event == watch.Deleted || (synced != nil && synced.Reason == reasons.UndoAbandoned)

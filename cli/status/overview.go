@@ -14,6 +14,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/tombstone"
 )
@@ -57,6 +58,9 @@ type policyRow struct {
 
 	// Suspended shows in Reason only once a change is held back.
 	Suspended bool `json:"suspended,omitempty"`
+
+	// OnNoNode says why a ready policy is in effect on no node.
+	OnNoNode string `json:"onNoNode,omitempty"`
 }
 
 // market is what is for sale, and what is sold.
@@ -114,7 +118,10 @@ func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
 		Revision: status.Revision, Clusters: *cmp.Or(status.Clusters, &hubv1.ClusterCount{}), Suspended: policy.GetPolicySpec().Suspend,
 	}
 	for _, count := range status.Nodes {
-		p.NodesReady, p.Nodes = p.NodesReady+count.Ready, p.Nodes+count.Total
+		p.NodesReady, p.Nodes = p.NodesReady+count.Ready-count.Outranked, p.Nodes+count.Total
+	}
+	if ready.Reason == reasons.ClustersReady {
+		p.OnNoNode, _ = health.NodesWithout(policy)
 	}
 	o.Policies = append(o.Policies, p)
 	for _, found := range status.Problems {

@@ -42,10 +42,14 @@ func (o overview) Text(style output.Style) string {
 }
 
 func (p policyRow) status() string {
-	if p.Suspended && p.Reason != reasons.Suspended {
-		return p.Reason + "," + reasons.Suspended
+	status := p.Reason
+	if p.OnNoNode != "" {
+		status += "," + p.OnNoNode
 	}
-	return p.Reason
+	if p.Suspended && p.Reason != reasons.Suspended {
+		status += "," + reasons.Suspended
+	}
+	return status
 }
 
 func (m market) text(style output.Style) string {

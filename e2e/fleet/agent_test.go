@@ -34,6 +34,10 @@ var _ = Describe("The agent's workload", func() {
 			HaveField("Tolerations", ConsistOf(corev1.Toleration{Operator: corev1.TolerationOpExists})),
 		))
 
+		By("asking what OpenShift's admission asks")
+		mayUseSCC := kubectl(solo, "auth", "can-i", "use", "securitycontextconstraints.security.openshift.io/privileged", "--as", lab.AgentUser, "--namespace", lab.AgentNamespace)
+		Eventually(ctx, mayUseSCC).Should(Equal("yes\n"))
+
 		By("editing")
 		Edit(ctx, solo, daemonSet, func(d *appsv1.DaemonSet) { d.Labels, d.Spec.MinReadySeconds = nil, 5 })
 		Eventually(ctx, Fetch(solo, daemonSet)).Should(And(Have("Spec", right.Spec), Have("Labels", right.Labels)))

@@ -130,6 +130,7 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 		}
 		policy := placeTuningExample(ctx, "tuning-profile.yaml")
 		Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(haveCondition("Ready", metav1.ConditionTrue, "NoNodeSelected"))
+		Eventually(ctx, hub.Hubward).WithArguments("status").Should(MatchRegexp(`tuningpolicy/search-nodes +True +1/1 +0/0 +ClustersReady,NoNodeSelected`))
 
 		first := runPod("search-1", "node-a")
 		Eventually(ctx, Fetch(eu, tuningOf(policy))).Should(haveCondition("Ready", metav1.ConditionTrue, "NodesReady"))
@@ -266,6 +267,11 @@ var _ = Describe("A TuningPolicy", Ordered, ContinueOnFailure, func() {
 			beReady(), Have("Status.Outranked", []spokev1.Outranked{{Tuning: "one-node", Profile: "special", Nodes: 1}}),
 		))
 		Expect([]string{sysctl("node-a", swappiness)(), sysctl("node-b", swappiness)()}).To(Equal([]string{"1", "2"}))
+		Eventually(ctx, Fetch(hub, loser)).Should(haveCondition("Ready", metav1.ConditionTrue, "ClustersReady", "another Tuning's profile wins on 1 of 3 nodes"))
+
+		Edit(ctx, hub, &hubv1.TuningPolicy{ObjectMeta: Named("one-node")}, func(p *hubv1.TuningPolicy) { p.Spec.Template.Recommend[0].Match = nil })
+		Eventually(ctx, Fetch(eu, tuningOf(loser))).Should(haveCondition("Ready", metav1.ConditionTrue, "Outranked"))
+		Eventually(ctx, hub.Hubward).WithArguments("status").Should(MatchRegexp(`tuningpolicy/everywhere +True +1/1 +0/3 +ClustersReady,Outranked`))
 	})
 
 	It("loses only the contested sysctl, and is served on when the other is deleted", func(ctx SpecContext) {

@@ -62,6 +62,9 @@ var _ = Describe("kubectl apply", func() {
 			"{placement: {clusterSelector: {matchExpressions: [{key: a, operator: Equals}]}}, template: {registries: [{name: docker.io}]}}", "spec.placement.clusterSelector", "operator"),
 		Entry("a tuning with nothing in it", "TuningPolicy", "{placement: {clusterSelector: {}}, template: {}}", "spec.template", "set at least one of"),
 		Entry("a sysctl that leaves /proc/sys", "TuningPolicy", "{placement: {clusterSelector: {}}, template: {sysctls: {vm/../../x: '1'}}}", "spec.template.sysctls", "a sysctl's name"),
+		Entry("one wrong sysctl among a pattern and a placeholder", "TuningPolicy",
+			"{placement: {clusterSelector: {}}, template: {sysctls: {'net.ipv4.conf.[!l]*.rp_filter': '0', 'net.${cluster.name}.x': '1', vm swappiness: '1'}}}",
+			"spec.template.sysctls", "vm swappiness is not a sysctl's name"),
 		Entry("a token with its secret in place of the hash", "JoinToken", `{secretSHA256: hunter2, expiresAt: "2030-01-01T00:00:00Z", names: [a]}`, "spec.secretSHA256", "sha256sum"),
 		Entry("a duration in days", "Spoke", "{expireAfterDisconnected: 30d}", "spec.expireAfterDisconnected", "such as 720h"),
 	)

@@ -75,6 +75,9 @@ func relax(schema apiextensionsv1.JSONSchemaProps, t reflect.Type) apiextensions
 		for i, v := range schema.XValidations {
 			if m := eachKey.FindStringSubmatch(v.Rule); m != nil {
 				schema.XValidations[i].Rule = fmt.Sprintf("%s%s.contains('%s') || %s", m[0], m[1], render.Opening, v.Rule[len(m[0]):])
+				// Its message picks a key that breaks the rule.
+				offenders := "self.filter(" + m[1] + ", "
+				schema.XValidations[i].MessageExpression = strings.Replace(v.MessageExpression, offenders, fmt.Sprintf("%s%s.contains('%s') ? false : ", offenders, m[1], render.Opening), 1)
 			}
 		}
 	case kind == reflect.Struct:

@@ -42,6 +42,7 @@ func sanitize(claimed *linkv1.ObjectStatus) (*linkv1.ObjectStatus, error) {
 			Progressing: clamp(count.GetProgressing()),
 			Failed:      clamp(count.GetFailed()),
 			Unsupported: clamp(count.GetUnsupported()),
+			Outranked:   clamp(min(count.GetOutranked(), count.GetReady())),
 		})
 	}
 	if replicas := claimed.GetReplicas(); replicas != nil {

@@ -3,8 +3,10 @@ package tuned
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hubward/hubward/api/reasons"
@@ -24,23 +26,54 @@ var vmFiles = map[string]string{
 	"transparent_hugepages":       hugepagesEnabled,
 	"transparent_hugepage":        hugepagesEnabled,
 	"transparent_hugepage.defrag": hugepagesDefrag,
+	"dirty_bytes":                 SysctlDir + "vm/dirty_bytes",
+	"dirty_ratio":                 SysctlDir + "vm/dirty_ratio",
+	"dirty_background_bytes":      SysctlDir + "vm/dirty_background_bytes",
+	"dirty_background_ratio":      SysctlDir + "vm/dirty_background_ratio",
 }
 
-// isBuiltIn is false for the options of [vm] that later versions of TuneD add.
-func isBuiltIn(plugin, key string) bool { return plugin != "vm" || vmFiles[key] != "" }
+// assignment is a setting, and where a profile has it.
+type assignment struct {
+	Setting
 
-func (r *resolver) addSetting(translate translator, final option) error {
+	unit   *unit
+	option option
+}
+
+func (r *resolver) addSetting(translate translator, u *unit, final option) error {
 	setting, err := translate(final.key, final.value)
 	if err != nil {
-		return Errorf(reasons.InvalidProfile, "%v", err)
+		return &Error{Reason: reasons.InvalidProfile, Message: err.Error(), InSetting: true}
 	}
 	if vmFiles[final.key] == hugepagesEnabled && strings.Contains(r.node.Cmdline, "transparent_hugepage=") {
 		r.Notes = append(r.Notes, final.key+" is left alone, as the kernel's command line sets it")
 		return nil
 	}
-	setting.Stock = final.stock
-	r.Settings = append(r.Settings, setting)
+	setting.Stock, setting.Layer = final.stock, final.layer
+	next := assignment{setting, u, final}
+	if overridden, err := r.isOverridden(next); overridden || err != nil {
+		return err
+	}
+	r.Settings, r.assigned[Identity(setting.File)] = append(r.Settings, setting), next
 	return r.permit(settingCommand(setting))
+}
+
+// isOverridden settles a contradiction between two options that TuneD takes for unrelated. A profile wins over
+// those that it includes, whatever the order of their sections, and must not contradict itself. A later section
+// of the same plugin may override an earlier one.
+func (r *resolver) isOverridden(next assignment) (bool, error) {
+	for _, file := range []string{Identity(next.File), Counterpart(next.File)} {
+		earlier, found := r.assigned[file]
+		switch {
+		case !found || !earlier.Contradicts(next.Setting), earlier.unit != next.unit && earlier.unit.plugin == next.unit.plugin:
+		case earlier.Layer > next.Layer:
+			return true, nil
+		case earlier.Layer == next.Layer && !next.Stock:
+			return false, &Error{Reason: reasons.Conflict, InSetting: true, Message: fmt.Sprintf(
+				"the kernel cannot hold both %s and the %s=%s of [%s]: remove one of them", next.option.value, earlier.option.key, earlier.option.value, earlier.unit.name)}
+		}
+	}
+	return false, nil
 }
 
 func fromSysctl(key, value string) (Setting, error) {
@@ -61,7 +94,7 @@ func fromSysctl(key, value string) (Setting, error) {
 }
 
 func fromSysfs(key, value string) (Setting, error) {
-	pattern := strings.NewReplacer("[!", "[^", `\`, `\\`).Replace(path.Clean(key))
+	pattern := toPattern.Replace(path.Clean(key))
 	if !strings.HasPrefix(pattern, SysfsDir) {
 		return Setting{}, errors.New("the path must lie under " + SysfsDir)
 	}
@@ -72,9 +105,30 @@ func fromSysfs(key, value string) (Setting, error) {
 }
 
 func fromVM(key, value string) (Setting, error) {
-	file := vmFiles[key]
-	if file == hugepagesEnabled && !slices.Contains([]string{"always", "madvise", "never"}, value) {
-		return Setting{}, fmt.Errorf("%q is not always, madvise or never", value)
+	setting := Setting{File: vmFiles[key], Operator: Exactly, Value: value}
+	switch {
+	case setting.File == "":
+		return setting, fmt.Errorf("[vm] has no such option: use one of %s, or set a sysctl in [sysctl]", strings.Join(slices.Sorted(maps.Keys(vmFiles)), ", "))
+	case setting.File == hugepagesEnabled && !slices.Contains([]string{"always", "madvise", "never"}, value):
+		return setting, fmt.Errorf("%q is not always, madvise or never", value)
+	case setting.IsSysctl():
+		return fromDirtyLimit(setting)
 	}
-	return Setting{File: file, Operator: Exactly, Value: value}, nil
+	return setting, nil
+}
+
+// fromDirtyLimit takes a percentage in place of bytes for the ratio.
+func fromDirtyLimit(s Setting) (Setting, error) {
+	written := s.Value
+	if percent, found := strings.CutSuffix(s.Value, "%"); found && strings.HasSuffix(s.File, "_bytes") {
+		s.File, s.Value = Counterpart(s.File), strings.TrimSpace(percent)
+	}
+	n, err := strconv.ParseUint(s.Value, 10, 64)
+	switch isRatio := strings.HasSuffix(s.File, "_ratio"); {
+	case isRatio && (err != nil || n > 100):
+		return s, fmt.Errorf("%q is not a whole percentage from 0 to 100", written)
+	case !isRatio && (err != nil || n == 0):
+		return s, fmt.Errorf("%q is neither a positive number of bytes nor a percentage, such as 10%%", written)
+	}
+	return s, nil
 }

@@ -112,7 +112,7 @@ func settingCommand(s Setting) string {
 	}
 	if named("core_pattern") && strings.HasPrefix(strings.TrimSpace(s.Value), "|") ||
 		slices.Contains(helperFiles, path.Base(s.File)) && s.Value != "" ||
-		slices.ContainsFunc(helperFiles, named) && strings.Contains(s.Value, "/") {
+		slices.ContainsFunc(helperFiles, named) && (strings.Contains(s.Value, "/") || s.IsSysctl() && s.Value != "") {
 		return "this value of " + Name(s.File)
 	}
 	return ""

@@ -12,6 +12,9 @@ type Error struct {
 
 	// Message is the cause and the fix.
 	Message string
+
+	// InSetting is true for a mistake in [sysctl], [sysfs] or [vm] that depends on nothing but the keys and values.
+	InSetting bool
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -33,6 +33,9 @@ type loader struct {
 	loaded map[string]bool
 	chain  []string
 
+	// merged counts the profiles in units.
+	merged int
+
 	units units
 	notes []string
 }
@@ -85,11 +88,12 @@ func (l *loader) merge(name string, source Source) error {
 			l.notes = append(l.notes, fmt.Sprintf("%s in [main] of profile %s has no effect", opt.key, name))
 		}
 	}
+	l.merged++
 	for _, s := range file.sections {
 		if s.name == "main" {
 			continue
 		}
-		u, err := newUnit(s, name, source)
+		u, err := newUnit(s, name, source, l.merged)
 		if err != nil {
 			return err
 		}

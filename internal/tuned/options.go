@@ -13,6 +13,9 @@ type option struct {
 	// TuneD.
 	profile string
 	stock   bool
+
+	// layer is greater for a profile than for those that it includes.
+	layer int
 }
 
 // options keep the order in which their keys first appeared, which is the order

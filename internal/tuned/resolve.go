@@ -64,7 +64,7 @@ type Section struct {
 // Resolve works out what a profile means on a node. A fault in the profile is
 // an *Error, perhaps wrapped.
 func Resolve(name string, node Node) (Resolved, error) {
-	r := resolver{node: node, variables: map[string]string{}}
+	r := resolver{node: node, variables: map[string]string{}, assigned: map[string]assignment{}}
 	l := loader{find: node.Find, call: r.call, loaded: map[string]bool{}}
 	if err := l.load(name); err != nil {
 		return Resolved{}, err
@@ -87,6 +87,9 @@ type resolver struct {
 	Resolved
 	node      Node
 	variables map[string]string
+
+	// assigned has the last of Settings for each Identity.
+	assigned map[string]assignment
 }
 
 // activeUnits defines the variables, and returns the units that apply to the
@@ -168,8 +171,8 @@ func (r *resolver) add(u *unit) error {
 		if err != nil {
 			return u.at(written, err)
 		}
-		if _, control := u.controls.get(written.key); builtIn && !control && isBuiltIn(u.plugin, opt.key) {
-			err = r.addSetting(translate, opt)
+		if _, control := u.controls.get(written.key); builtIn && !control {
+			err = r.addSetting(translate, u, opt)
 		} else {
 			rest.Options = append(rest.Options, [2]string{opt.key, opt.value})
 		}

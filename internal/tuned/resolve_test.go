@@ -69,7 +69,23 @@ var resolveCases = []struct {
 	{name: "an indented key", main: "[sysctl]\na.b=1\n a.c=2", want: "InvalidProfile: profile main, [sysctl] a.b: the value has more than one line"},
 	{name: "sysfs", main: "[sysfs]\n/sys/a/../b/[!x]*=>1", want: "/sys/b/[^x]*=>1"},
 	{name: "sysfs that climbs", main: "[sysfs]\n/sys/../etc/passwd=x", want: "InvalidProfile: profile main, [sysfs] /sys/../etc/passwd: the path must lie under /sys/"},
-	{name: "vm", main: "[vm]\ntransparent_hugepages=never\ndirty_bytes=1", want: hugepagesEnabled + "=never | vm/vm[[dirty_bytes 1]]"},
+	{name: "vm", main: "[vm]\ntransparent_hugepages=never\ndirty_bytes=8192", want: hugepagesEnabled + "=never | vm.dirty_bytes=8192"},
+	{name: "percentages in vm", main: "[vm]\ndirty_bytes = 30%\ndirty_background_ratio=3", want: "vm.dirty_ratio=30 | vm.dirty_background_ratio=3"},
+	{name: "too great a percentage", main: "[vm]\ndirty_bytes=101%", want: `InvalidProfile: profile main, [vm] dirty_bytes: "101%" is not a whole percentage`},
+	{name: "bytes with a unit", main: "[vm]\ndirty_bytes=1G", want: `InvalidProfile: profile main, [vm] dirty_bytes: "1G" is neither`},
+	{name: "a misspelled option of vm", main: "[vm]\ntransparent_huge_pages=never", want: "InvalidProfile: profile main, [vm] transparent_huge_pages: [vm] has no such option"},
+	{name: "a sysctl's pattern", main: "[sysctl]\nnet.conf.[!l]*.x=0", want: "net.conf.[^l]*.x=0"},
+	{name: "a broken pattern", main: "[sysctl]\nnet.conf.[a.x=0", want: "InvalidProfile: profile main, [sysctl] net.conf.[a.x"},
+	{
+		name: "two names of one value", main: "[sysctl]\nnet.ipv4.ip_forward=1\nnet.ipv4.conf.all.forwarding=0",
+		want: "Conflict: profile main, [sysctl] net.ipv4.conf.all.forwarding: the kernel cannot hold both 0 and the net.ipv4.ip_forward=1 of [sysctl]",
+	},
+	{name: "two names that agree", main: "[sysctl]\nnet.ipv4.ip_forward=1\nnet.ipv4.conf.all.forwarding=1", want: "net.ipv4.ip_forward=1 | net.ipv4.conf.all.forwarding=1"},
+	{name: "bytes beside a ratio", main: "[vm]\ndirty_bytes=8192\n[sysctl]\nvm.dirty_ratio=5", want: "Conflict: profile main, [sysctl] vm.dirty_ratio"},
+	{
+		name: "vm wins over the sysctl of an include, although that comes later", main: "[main]\ninclude=a\n[vm]\ndirty_bytes=30%\ndirty_background_bytes=9",
+		others: map[string]string{"a": "[vm]\n[sysctl]\nvm.dirty_ratio=40\nvm.dirty_background_ratio=10"}, want: "vm.dirty_ratio=30 | vm.dirty_background_bytes=9",
+	},
 	{name: "a wrong value in vm", main: "[vm]\ntransparent_hugepages=no", want: "InvalidProfile: profile main, [vm] transparent_hugepages"},
 	{name: "a misspelled section", main: "[sysclt]\na.b=1", want: `InvalidProfile: profile main, [sysclt]: TuneD has no plugin "sysclt"`},
 	{name: "a yes that would disable", main: "[sysctl]\nenabled=yes\na.b=1", want: `InvalidProfile: profile main, [sysctl] enabled: TuneD would take "yes" for false`},
@@ -167,6 +183,8 @@ var commandCases = map[string]string{
 	"a module by its path":       "[modules]\n/host/x.ko=+r",
 	"cgroups among other files":  "[scheduler]\ncgroup_mount_point=/sys/fs/cgroup/../../../host/etc",
 	"modprobe without a slash":   "[sysctl]\nkernel.modprobe=x",
+	"modprobe by pattern":        "[sysctl]\nkernel.modprob?=x",
+	"a dump handler by pattern":  "[sysctl]\n*.core_p*=|x",
 	"uevent_helper by pattern":   "[sysfs]\n/sys/kernel/uevent_h*=/x",
 }
 

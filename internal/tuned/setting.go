@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/big"
+	"path"
 	"strings"
 )
 
@@ -25,8 +26,7 @@ const (
 
 // Setting is a value for a file under SysctlDir or SysfsDir.
 type Setting struct {
-	// File is the file's path on the node. Under SysfsDir it may be a pattern
-	// of path.Match.
+	// File is the file's path on the node, or a pattern of path.Match.
 	File     string   `json:"file"`
 	Operator Operator `json:"operator"`
 	Value    string   `json:"value"`
@@ -34,24 +34,38 @@ type Setting struct {
 	// Stock is true if the setting comes from a profile that ships with TuneD.
 	// Those are written for many kernels, and name files that most lack.
 	Stock bool `json:"stock,omitempty"`
+
+	// Layer is the same for the settings of one profile, and greater for a profile than for those that it includes.
+	Layer int `json:"layer,omitempty"`
 }
 
 // Sysctl returns the setting for a key in any spelling of sysctl.d(5). If its
 // first separator is a slash, the key is a path. Otherwise dots separate, and a
-// slash stands for a dot, as in net.ipv4.conf.eth0/100.rp_filter.
+// slash stands for a dot, as in net.ipv4.conf.eth0/100.rp_filter. It may be a pattern.
 func Sysctl(key, value string) (Setting, error) {
 	name := key
 	if i := strings.IndexAny(key, "./"); i >= 0 && key[i] == '.' {
 		name = swapSeparators.Replace(key)
 	}
-	name = strings.TrimPrefix(name, "/")
-	if name == "." || !fs.ValidPath(name) {
-		return Setting{}, fmt.Errorf("%q is not a sysctl's name, such as vm.max_map_count", key)
+	name = toPattern.Replace(strings.TrimPrefix(name, "/"))
+	if _, err := path.Match(name, ""); err != nil || name == "." || !fs.ValidPath(name) {
+		return Setting{}, fmt.Errorf("%q is not a sysctl's name, such as vm.max_map_count, or a pattern, such as net.ipv4.conf.*.rp_filter", key)
 	}
 	return Setting{File: SysctlDir + name, Operator: Exactly, Value: value}, nil
 }
 
-var swapSeparators = strings.NewReplacer(".", "/", "/", ".")
+var (
+	swapSeparators = strings.NewReplacer(".", "/", "/", ".")
+
+	// toPattern turns a shell's pattern into one of path.Match.
+	toPattern = strings.NewReplacer("[!", "[^", `\`, `\\`)
+)
+
+// IsPattern reports whether File stands for whichever files match it.
+func (s Setting) IsPattern() bool { return strings.ContainsAny(s.File, `*?[\`) }
+
+// IsSysctl reports whether File lies under SysctlDir.
+func (s Setting) IsSysctl() bool { return strings.HasPrefix(s.File, SysctlDir) }
 
 // Name returns what people call a file: a sysctl's dotted key, or else the path.
 func Name(file string) string {
@@ -60,23 +74,6 @@ func Name(file string) string {
 	}
 	return file
 }
-
-// Counterpart returns the file that the kernel sets to 0 when this one is
-// written, if there is one.
-func Counterpart(file string) string { return counterparts[file] }
-
-var counterparts = func() map[string]string {
-	both := map[string]string{}
-	for _, pair := range [][2]string{
-		{"vm/dirty_bytes", "vm/dirty_ratio"},
-		{"vm/dirty_background_bytes", "vm/dirty_background_ratio"},
-		{"vm/overcommit_kbytes", "vm/overcommit_ratio"},
-	} {
-		a, b := SysctlDir+pair[0], SysctlDir+pair[1]
-		both[a], both[b] = b, a
-	}
-	return both
-}()
 
 // SameValue reports whether two values differ in white space at most. The
 // kernel prints tabs where people write spaces.

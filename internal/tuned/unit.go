@@ -25,10 +25,10 @@ type unit struct {
 
 var controlKeys = []string{"devices", "devices_udev_regex", "cpuinfo_regex", "uname_regex", "script_pre", "script_post", "priority"}
 
-func newUnit(s *section, profile string, source Source) (*unit, error) {
+func newUnit(s *section, profile string, source Source, layer int) (*unit, error) {
 	u := &unit{name: s.name, plugin: s.name, enabled: true, profile: profile, stock: source.Stock}
 	for opt := range s.all() {
-		opt.profile, opt.stock = profile, source.Stock
+		opt.profile, opt.stock, opt.layer = profile, source.Stock, layer
 		opt.value = strings.ReplaceAll(opt.value, "${i:PROFILE_DIR}", source.Dir)
 		if opt.key == "script" && !path.IsAbs(opt.value) {
 			opt.value = path.Join(source.Dir, opt.value)

@@ -1,6 +1,7 @@
 package tuning
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -14,20 +15,33 @@ import (
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
 
-// addOverridden notes each user's setting that another Tuning overrides.
-func (r *report) addOverridden(asked, merged []kernel.Want) {
+const rebootAdvice = ": reboot the node when it suits you, as Hubward never does"
+
+// addOverridden reports each user's setting that another one overrides. That is intended, unless both are
+// of the same rank, and only the node could tell that they are one value.
+func (r *report) addOverridden(files kernel.Files, asked, merged []kernel.Want) {
 	winners := map[string]kernel.Want{}
 	for _, w := range merged {
-		winners[w.File] = w
+		winners[files.Identity(w.File)] = w
 	}
 	for _, w := range asked {
-		winner, sameFile := winners[w.File]
+		winner, sameValue := winners[files.Identity(w.File)]
 		value := winner.Value
-		if !sameFile {
+		if !sameValue {
 			winner, value = winners[tuned.Counterpart(w.File)], "0"
 		}
-		if !w.Stock && !w.SatisfiedBy(value) {
-			r.note(w.Owners, "%s is not set to %s, as Tuning %s sets %s to %s", tuned.Name(w.File), w.Value, winner.Owners[0], tuned.Name(winner.File), winner.Value)
+		if w.Stock || w.SatisfiedBy(value) {
+			continue
+		}
+		message := fmt.Sprintf("%s is not set to %s, as Tuning %s sets %s to %s",
+			tuned.Name(w.File), w.Value, winner.Owners[0], tuned.Name(cmp.Or(winner.Pattern, winner.File)), winner.Value)
+		isOwn := w.FromProfile == winner.FromProfile && slices.Contains(winner.Owners, w.Owners[0])
+		switch {
+		case isOwn && w.Pattern != "": // It is an exception to the pattern.
+		case !w.FromProfile && (w.Pattern == "") == (winner.Pattern == ""), isOwn && w.Layer == winner.Layer && sameValue && w.File != winner.File:
+			r.fail(w.Owners, reasons.Conflict, "%s: give both one value", message)
+		default:
+			r.note(w.Owners, "%s", message)
 		}
 	}
 }
@@ -52,6 +66,9 @@ func (r *report) addApplied(wants []kernel.Want, applied kernel.Report, atBoot h
 
 	lacking := map[string][]string{}
 	for _, p := range applied.Problems {
+		if p.Pattern != "" && host.IsAbsent(p.Err) {
+			continue // The interface or the device has just gone.
+		}
 		if !p.Stock || !host.IsAbsent(p.Err) {
 			r.addProblem(p)
 			continue
@@ -92,6 +109,8 @@ func (r *report) addProblem(p kernel.Problem) {
 		r.fail(p.Owners, reasons.RestoreFailed, "putting %s back to %q: %v: a reboot resets it", name, p.Value, p.Err)
 	case p.Stock:
 		r.note(p.Owners, "%s, from a stock profile, is not set: %v", name, p.Err)
+	case p.Kind == kernel.Overwritten:
+		r.fail(p.Owners, reasons.Conflict, "%s does not hold %q, since %v: remove one of the two", name, p.Value, p.Err)
 	case host.IsAbsent(p.Err):
 		r.fail(p.Owners, reasons.KeyNotFound, "%s does not exist on this node: correct the key, or load the module that has it", name)
 	case p.Kind == kernel.Unreadable:
@@ -116,7 +135,7 @@ func (r *report) addTuneD(owners []string, status driver.Status) {
 		case driver.Failure:
 			r.fail(owners, reasons.TuneDFailed, "%s", message)
 		case driver.Reboot:
-			r.wait(owners, reasons.RebootRequired, message+": reboot the node when it suits you, as Hubward never does")
+			r.wait(owners, reasons.RebootRequired, message+rebootAdvice)
 		case driver.Note:
 			r.note(owners, "%s", message)
 		}

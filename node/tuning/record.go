@@ -30,6 +30,11 @@ type record struct {
 	// TuneDOwners are the entries for which TuneD has changed the node.
 	TuneDOwners []string `json:"handedOffBy,omitempty"`
 
+	// BootSettings and HugePages outlast an undo, until the node reboots or its kubelet restarts. HugePages has
+	// the entries that have set pages, by their size in KiB.
+	BootSettings bootSettings       `json:"bootSettings,omitempty"`
+	HugePages    map[int64][]string `json:"hugePages,omitempty"`
+
 	// A reboot clears Lost. It does not clear LostByTuneD, because TuneD also edits files on disk.
 	Lost        task.Losses `json:"lost,omitzero"`
 	LostByTuneD task.Losses `json:"lostByTuneD,omitzero"`
@@ -50,7 +55,8 @@ type profile struct {
 }
 
 func (rec *record) empty() bool {
-	return len(rec.Kernel)+len(rec.Sysctls)+len(rec.TuneDOwners)+len(rec.Lost.Entries)+len(rec.LostByTuneD.Entries) == 0 && rec.Profile == nil
+	return len(rec.Kernel)+len(rec.Sysctls)+len(rec.TuneDOwners)+len(rec.BootSettings)+len(rec.HugePages)+
+		len(rec.Lost.Entries)+len(rec.LostByTuneD.Entries) == 0 && rec.Profile == nil
 }
 
 // Valid reports whether a file that host.Record has decoded can be a stored record.
@@ -73,34 +79,12 @@ func (rec *record) noticeReboot(id string) {
 		slog.Debug("The node has booted; discarding the kernel's originals", "files", len(rec.Kernel))
 		rec.BootID, rec.Lost = id, task.Losses{}
 		clear(rec.Kernel)
+		rec.BootSettings, rec.HugePages = nil, nil
+		rec.noteBootSettings(rec.bootOptions(nil))
 		if rec.Profile != nil {
 			rec.Profile.Digest = ""
 		}
 	}
-}
-
-// wants lists what the files should hold, weakest first: the profile, then the
-// sysctls, with the first entry by name last.
-func (rec *record) wants(files *kernel.Node, r *report) []kernel.Want {
-	var wants []kernel.Want
-	add := func(owners []string, settings []tuned.Setting) {
-		for _, setting := range settings {
-			matches, _ := files.Expand(setting.File)
-			if len(matches) == 0 {
-				r.note(owners, "no file matches %s", setting.File)
-			}
-			for _, setting.File = range matches {
-				wants = append(wants, kernel.Want{Setting: setting, Owners: owners})
-			}
-		}
-	}
-	if rec.Profile != nil {
-		add(rec.Profile.Owners, rec.Profile.Settings)
-	}
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(rec.Sysctls))) {
-		add([]string{name}, rec.Sysctls[name])
-	}
-	return wants
 }
 
 // open reads the record once. If the node has none, it recovers what it can.

@@ -3,6 +3,7 @@ package tuning
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/tuned"
@@ -48,7 +49,7 @@ func (t *Task) checkSysctls(entry task.Entry, files *kernel.Node, r *report) (se
 func checkFiles(settings []tuned.Setting, owners []string, files *kernel.Node, r *report) bool {
 	good := true
 	for _, setting := range settings {
-		if _, isPattern := files.Expand(setting.File); isPattern || setting.Stock {
+		if setting.Stock || setting.IsPattern() && (!setting.IsSysctl() || mayMatch(setting.File, files)) {
 			continue
 		}
 		if _, err := files.Read(setting.File); err != nil {
@@ -57,4 +58,15 @@ func checkFiles(settings []tuned.Setting, owners []string, files *kernel.Node, r
 		}
 	}
 	return good
+}
+
+// mayMatch tells a pattern for interfaces that the node has yet to get from a misspelt key.
+func mayMatch(pattern string, files *kernel.Node) bool {
+	elements := strings.Split(pattern, "/")
+	for i, element := range elements[:len(elements)-1] {
+		if (tuned.Setting{File: element}).IsPattern() {
+			elements[i] = "*"
+		}
+	}
+	return len(files.Glob(strings.Join(elements, "/"))) > 0
 }

@@ -5,10 +5,12 @@ package tuning
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/hubward/hubward/api/reasons"
+	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/host"
 	"github.com/hubward/hubward/node/task"
 	"github.com/hubward/hubward/node/tuning/driver"
@@ -35,6 +37,7 @@ type Options struct {
 type Task struct {
 	options Options
 	tuneD   *driver.TuneD
+	kubelet *kubelet
 
 	// record is nil until it has been read from store.
 	record *record
@@ -54,6 +57,7 @@ func New(options Options) *Task {
 		options:   options,
 		store:     host.NewRecord[record](options.Root, "tuning.json"),
 		tuneD:     driver.New(options.Root, options.ScratchDir),
+		kubelet:   &kubelet{root: options.Root},
 		stockDirs: []string{"/usr/lib/tuned/profiles", "/usr/lib/tuned"},
 		cpuInfo:   sync.OnceValues(func() ([]byte, error) { return options.Root.ReadFile("/proc/cpuinfo") }),
 	}
@@ -96,20 +100,29 @@ func (t *Task) sync(ctx context.Context, in task.Input, files *kernel.Node, r *r
 	t.acceptSysctls(rec, in.Entries, files, r)
 	t.acceptProfile(ctx, rec, in, files, r)
 
-	asked := rec.wants(files, r)
-	wants := kernel.Merge(asked)
-	r.addOverridden(asked, wants)
-	applied, err := rec.Kernel.Apply(files, wants, t.save)
+	asked := t.kubelet.admit(rec.wants(files, r), files, r)
+	wants := kernel.Merge(files, asked)
+	r.addOverridden(files, asked, wants)
+	applied, err := rec.Kernel.Apply(files, wants, t.isHarmful, t.save)
 	if err != nil {
 		return err
 	}
 	r.addApplied(wants, applied, readHostSysctls(t.options.Root))
 
-	// The record must name the profile's owners before TuneD changes anything.
+	// The record must name the profile's owners, and what TuneD may be about to withdraw, before TuneD changes anything.
+	rec.noteBootSettings(slices.DeleteFunc(rec.bootArguments(t.options.Root), func(argument string) bool { return rec.BootSettings[argument] != nil }))
 	if err := t.save(); err != nil {
 		return err
 	}
-	return errors.Join(t.syncTuneD(ctx, rec, in, r), t.save())
+	err = t.syncTuneD(ctx, rec, in, r)
+	rec.checkBootSettings(t.options.Root, r)
+	rec.checkHugePages(wants, in.Node.HugePages, files, r)
+	return errors.Join(err, t.save())
+}
+
+// isHarmful keeps an original from coming back if that would stop the node's pods or its kubelet.
+func (t *Task) isHarmful(file, from, to string) bool {
+	return cutsPodsOff(t.options.Root, file, from, to) || t.kubelet.needs(tuned.Identity(file), from)
 }
 
 // syncTuneD has TuneD apply the profile's other sections, and undo earlier ones.
@@ -126,6 +139,9 @@ func (t *Task) syncTuneD(ctx context.Context, rec *record, in task.Input, r *rep
 	}
 	status := t.tuneD.Sync(ctx, request, in.Wake)
 	r.addTuneD(rec.TuneDOwners, status)
+	if !status.Busy && status.Err == nil {
+		rec.noteBootSettings(append(rec.bootArguments(t.options.Root), rec.bootOptions(status.Findings)...))
+	}
 	if status.StateLost {
 		for _, owner := range rec.TuneDOwners {
 			rec.LostByTuneD.Add(in, owner, "what TuneD changed")

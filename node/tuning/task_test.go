@@ -32,7 +32,8 @@ type node struct {
 	options Options
 	task    *Task
 
-	// stateUID and reported are the NodeState's.
+	// info, stateUID and reported are the NodeState's.
+	info     spokev1.NodeInfo
 	stateUID apitypes.UID
 	reported []spokev1.NodeEntryStatus
 }
@@ -66,7 +67,7 @@ func (n *node) get(name string) string {
 }
 
 func (n *node) sync(entries ...task.Entry) task.Outcome {
-	return n.task.Sync(n.t.Context(), task.Input{Entries: entries, StateUID: n.stateUID, Reported: n.reported, Wake: func() {}})
+	return n.task.Sync(n.t.Context(), task.Input{Node: n.info, Entries: entries, StateUID: n.stateUID, Reported: n.reported, Wake: func() {}})
 }
 
 func (n *node) result(entry task.Entry) task.Result { return n.sync(entry).Results[entry.Name] }

@@ -80,7 +80,7 @@ func summarize(kind *kinds.Kind, obj spokev1.Object, copies []spokev1.ReferenceV
 	status.Contents = wire.Contents(summary.ObjectCount, summary.Objects)
 	for _, n := range summary.Nodes {
 		status.Nodes = append(status.Nodes, &linkv1.NodeCount{
-			Runtime: n.Runtime, Ready: n.Ready, Progressing: n.Progressing, Failed: n.Failed, Unsupported: n.Unsupported,
+			Runtime: n.Runtime, Ready: n.Ready, Progressing: n.Progressing, Failed: n.Failed, Unsupported: n.Unsupported, Outranked: n.Outranked,
 		})
 	}
 	if n := summary.Replicas; n != nil {

@@ -67,6 +67,9 @@ type Share struct {
 	// agent reports.
 	Fault *Fault
 
+	// Outranked is true if the node lacks what the object offers it, because it has another's.
+	Outranked bool
+
 	// undoStartedAt is when the node had its turn to undo a deleted object.
 	undoStartedAt *metav1.Time
 }

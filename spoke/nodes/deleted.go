@@ -11,6 +11,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/wake"
 )
 
@@ -78,7 +79,7 @@ func (cfg *config) undoProgress(v *view, now time.Time) progress {
 			}
 			continue
 		}
-		settled, undoing := started.Add(settle), reported.State != ""
+		settled, undoing := started.Add(settle), isUndoing(reported)
 		switch {
 		case reported.State == spokev1.StateFailed && reported.Hash == "":
 			stop(n, "this one cannot undo it: "+reported.Message)
@@ -94,6 +95,12 @@ func (cfg *config) undoProgress(v *view, now time.Time) progress {
 		}
 	}
 	return p
+}
+
+// isUndoing reports whether an agent is at work on an entry that its node has lost. A node that only waits for
+// a restart gives up its turn, or the other nodes would keep an unwanted config until then.
+func isUndoing(reported spokev1.NodeEntryStatus) bool {
+	return reported.State != "" && !nodestate.UndoAwaitsRestart(reported)
 }
 
 // resumeWithdrawals tells delivery of the deleted configs that nodes still keep. After a

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
@@ -99,4 +100,20 @@ func TestADeletedConfigIsForgottenOnceItIsBackOrNoNodeHasIt(t *testing.T) {
 		nodes:   []*nodeView{undone, node("b", pacedAt("1"), having(doomed, spokev1.StateReady))},
 		objects: map[spokev1.Source]spokev1.NodeConfig{doomed.Source: &spokev1.Tuning{}},
 	})).To(BeEmpty())
+}
+
+func TestANodeThatOnlyAwaitsARebootSaysSoAndHoldsNoOtherUp(t *testing.T) {
+	g := NewWithT(t)
+	waiting := node("a", pacedAt("1"), hadTurn(time.Hour, spokev1.StateProgressing))
+	waiting.state.Status.Entries[0].Reason, waiting.state.Status.Entries[0].Message = reasons.RebootRequired, "reboot it"
+	v := &view{nodes: []*nodeView{waiting, node("b", pacedAt("1"), having(doomed, spokev1.StateReady))}}
+	c := &compilation{configs: deletedConfigs(v)}
+	c.pace(v, noon, func() bool { return true })
+	g.Expect(c.entriesFor("b")).To(BeEmpty())
+	g.Expect(waiting.blockedUndos(v)).To(HaveKeyWithValue(doomed.Source, "reboot it"))
+
+	deselected := everywhere(doomed, "", nil)
+	g.Expect(aggregateStatus(deselected, v).GetNodeConfigStatus().Problems).To(ConsistOf(spokev1.NodeProblem{
+		Node: "a", State: spokev1.StateProgressing, Reason: reasons.RebootRequired, Message: "reboot it",
+	}))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/spoke/failures"
 )
 
@@ -148,6 +149,8 @@ func (n *nodeView) blockedUndos(v *view) map[spokev1.Source]string {
 			blocked[reported.Source] = abandonedMessage
 		case reported.State == spokev1.StateFailed && reported.Hash == "":
 			blocked[reported.Source] = "the node cannot undo it: " + reported.Message
+		case nodestate.UndoAwaitsRestart(reported):
+			blocked[reported.Source] = reported.Message
 		case n.agentProblem() != "":
 			blocked[reported.Source] = "the node has not undone it, since " + n.agentProblem() + "; bring the node and its agent back, or delete the Node"
 		}

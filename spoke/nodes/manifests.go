@@ -20,12 +20,20 @@ const (
 
 	priorityClass = "system-node-critical"
 
+	privilegedSCC = "privileged"
+
 	hostMount    = "/host"
 	scratchMount = "/run/hubward"
 )
 
 // namespaceLabels admit the agent's pods, which no lesser level would.
 var namespaceLabels = map[string]string{"pod-security.kubernetes.io/enforce": "privileged"}
+
+// namespaceAnnotations keep OpenShift's default node selector for projects from confining the agent to some nodes.
+var namespaceAnnotations = map[string]string{"openshift.io/node-selector": ""}
+
+// RBAC lets the spoke grant only what it has itself.
+// +kubebuilder:rbac:groups=security.openshift.io,resources=securitycontextconstraints,resourceNames=privileged,verbs=use
 
 func agentSubjects() []rbacv1.Subject {
 	return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: names.Agent, Name: names.Agent}}
@@ -44,6 +52,8 @@ func clusterRules() []rbacv1.PolicyRule {
 func namespaceRules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		{APIGroups: []string{corev1.GroupName}, Resources: []string{"secrets"}, ResourceNames: []string{names.Agent}, Verbs: []string{"list", "watch"}},
+		// OpenShift admits no privileged pod without this. Elsewhere it has no effect.
+		{APIGroups: []string{"security.openshift.io"}, Resources: []string{"securitycontextconstraints"}, ResourceNames: []string{privilegedSCC}, Verbs: []string{"use"}},
 	}
 }
 
@@ -92,7 +102,7 @@ func daemonSetSpec(agent settings.NodeAgent, serviceAccount types.UID) appsv1.Da
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{
 				Labels:      map[string]string{nameLabel: names.Agent},
-				Annotations: map[string]string{"hubward.dev/service-account-uid": string(serviceAccount)},
+				Annotations: map[string]string{"hubward.dev/service-account-uid": string(serviceAccount), "openshift.io/required-scc": privilegedSCC},
 			},
 			Spec: corev1.PodSpec{
 				ServiceAccountName: names.Agent,

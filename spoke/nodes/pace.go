@@ -104,7 +104,7 @@ func (cfg *config) progress(v *view, now time.Time) progress {
 			continue
 		case reported.State == spokev1.StateFailed && (has == nil || reported.Hash == has.Hash):
 			p.stoppedBy = n.Name
-		case has == nil && reported.State != "" && n.isReady():
+		case has == nil && isUndoing(reported) && n.isReady():
 			p.busy++ // It is undoing its entry.
 		}
 		if has == nil || has.ChangedAt == nil {

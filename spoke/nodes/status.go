@@ -19,6 +19,7 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/nodestate"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 )
@@ -87,8 +88,8 @@ func aggregateStatus(cfg *config, v *view) spokev1.NodeConfig {
 			runtime = wire.OtherRuntimes
 		}
 		counts[runtime] = cmp.Or(counts[runtime], &spokev1.NodeCount{Runtime: runtime})
-		countNode(counts[runtime], state.State)
-		countNode(&all, state.State)
+		countNode(counts[runtime], state.State, cfg.Shares[n.Name].Outranked)
+		countNode(&all, state.State, cfg.Shares[n.Name].Outranked)
 		if state.State == spokev1.StateProgressing && cfg.Shares[n.Name].Keep {
 			queued = append(queued, n.Name)
 		} else if state.State == spokev1.StateProgressing {
@@ -137,8 +138,8 @@ func nodeStatus(cfg *config, n *nodeView, v *view) (_ Fault, counted bool) {
 	case n.writeErr != nil && (!cfg.change(n).IsNone() || (share.Entry != nil && reported.State == spokev1.StateProgressing)):
 		// An entry that is in progress may be waiting for its turn to restart the runtime.
 		return *writeFault(n.writeErr), true
-	case share.Entry == nil && reported.State == spokev1.StateFailed && n.entry(cfg.source) == nil:
-		return reportedState, true // The node could not undo an earlier entry.
+	case share.Entry == nil && n.isStuckUndoing(cfg.source):
+		return reportedState, true
 	case share.Entry == nil:
 		return Fault{State: spokev1.StateReady}, concerned
 	}
@@ -158,11 +159,20 @@ func nodeStatus(cfg *config, n *nodeView, v *view) (_ Fault, counted bool) {
 	}
 }
 
-func countNode(count *spokev1.NodeCount, state spokev1.State) {
+// isStuckUndoing reports whether a node has lost an entry, and cannot undo all of it without help.
+func (n *nodeView) isStuckUndoing(source spokev1.Source) bool {
+	reported := n.reported(source)
+	return n.entry(source) == nil && (reported.State == spokev1.StateFailed || nodestate.UndoAwaitsRestart(reported))
+}
+
+func countNode(count *spokev1.NodeCount, state spokev1.State, outranked bool) {
 	count.Total++
 	switch state {
 	case spokev1.StateReady:
 		count.Ready++
+		if outranked {
+			count.Outranked++
+		}
 	case spokev1.StateFailed:
 		count.Failed++
 	case spokev1.StateUnsupported:
@@ -176,6 +186,9 @@ func setConditions(obj spokev1.NodeConfig, n spokev1.NodeCount, fault *Fault) {
 	summary := fmt.Sprintf("%d of %s ready", n.Ready, text.Count(n.Total, "node"))
 	if n.Unsupported > 0 {
 		summary += fmt.Sprintf(", %d unsupported", n.Unsupported)
+	}
+	if n.Outranked > 0 {
+		summary += fmt.Sprintf("; another Tuning's profile wins on %d", n.Outranked)
 	}
 	detailed := summary
 	if problems := obj.GetNodeConfigStatus().Problems; len(problems) > 0 {
@@ -193,6 +206,8 @@ func setConditions(obj spokev1.NodeConfig, n spokev1.NodeCount, fault *Fault) {
 		kube.MarkReady(obj, reasons.NoNodeSelected, "no node is selected")
 	case n.Ready == 0:
 		kube.MarkStalled(obj, reasons.NodesUnsupported, detailed)
+	case n.Outranked == n.Ready:
+		kube.MarkReady(obj, reasons.Outranked, summary)
 	default:
 		kube.MarkReady(obj, reasons.NodesReady, summary)
 	}

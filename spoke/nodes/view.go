@@ -146,6 +146,7 @@ func newNodeView(node *corev1.Node) *nodeView {
 			RuntimeVersion: version,
 			OSImage:        info.OSImage,
 			KubeletVersion: info.KubeletVersion,
+			HugePages:      node.Status.Capacity, // The cache keeps nothing else of it.
 		}},
 	}
 }

@@ -79,7 +79,9 @@ func (w *workload) parts(secretData map[string][]byte) []part {
 		daemonSet      = &appsv1.DaemonSet{ObjectMeta: local}
 	)
 	return []part{
-		{namespace, func() { namespace.Labels = labels.Merge(namespace.Labels, namespaceLabels) }},
+		{namespace, func() {
+			namespace.Labels, namespace.Annotations = labels.Merge(namespace.Labels, namespaceLabels), labels.Merge(namespace.Annotations, namespaceAnnotations)
+		}},
 		// Its Secrets are left alone, since some platforms add their own.
 		{account, func() { account.AutomountServiceAccountToken = new(true) }},
 		{clusterRole, func() { clusterRole.Rules, clusterRole.AggregationRule = clusterRules(), nil }},

@@ -4,6 +4,7 @@ package slim
 
 import (
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -60,12 +61,27 @@ func node(full *corev1.Node) *corev1.Node {
 			OperatingSystem: info.OperatingSystem, OSImage: info.OSImage, Architecture: info.Architecture,
 		}},
 	}
+	slimmed.Status.Capacity = hugePages(full.Status.Capacity)
 	for _, c := range full.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			slimmed.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
 		}
 	}
 	return slimmed
+}
+
+// hugePages returns nil for the usual node, which has none.
+func hugePages(capacity corev1.ResourceList) (pages corev1.ResourceList) {
+	for name, amount := range capacity {
+		if !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) || amount.IsZero() {
+			continue
+		}
+		if pages == nil {
+			pages = corev1.ResourceList{}
+		}
+		pages[name] = amount
+	}
+	return pages
 }
 
 func meta(m metav1.ObjectMeta) metav1.ObjectMeta {

@@ -34,6 +34,12 @@ func TestAPodKeepsWhatTheSchedulerCounts(t *testing.T) {
 	g.Expect(pod.Spec.Containers).To(BeEmpty())
 }
 
+func TestANodeKeepsOnlyTheHugePagesOfItsCapacity(t *testing.T) {
+	g, pages := NewWithT(t), resource.MustParse("32Mi")
+	capacity := corev1.ResourceList{"cpu": resource.MustParse("8"), "hugepages-1Gi": resource.MustParse("0"), "hugepages-2Mi": pages}
+	g.Expect(twice(g, &corev1.Node{Status: corev1.NodeStatus{Capacity: capacity}}).Status.Capacity).To(Equal(corev1.ResourceList{"hugepages-2Mi": pages}))
+}
+
 func TestOnlyADeliveredSecretKeepsItsContent(t *testing.T) {
 	g := NewWithT(t)
 	secret := &corev1.Secret{

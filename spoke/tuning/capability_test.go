@@ -71,6 +71,9 @@ func describe(p nodes.Plan) string {
 	if concerned && share == (nodes.Share{}) {
 		out = append(out, "nothing")
 	}
+	if share.Outranked {
+		out = append(out, "outranked")
+	}
 	if share.Keep {
 		out = append(out, "keep")
 	}
@@ -101,6 +104,17 @@ func TestShares(t *testing.T) {
 		specs{"a": "sysctls: {vm.x: '1', vm.y: '1 2'}", "b": "sysctls: {vm/x: '2', vm.y: '1  2', vm.z: '3'}", "c": "sysctls: {vm.z: '4'}"},
 		specs{"a": "vm.x=1 vm.y=1 2", "b": "vm.y=1  2 vm.z=3 node:Conflict", "c": "node:Conflict"},
 	}, {
+		"two names of one value conflict",
+		specs{"a": "sysctls: {net.ipv4.ip_forward: '1'}", "b": "sysctls: {net.ipv4.conf.all.forwarding: '0'}", "c": "sysctls: {net.ipv4.conf.all.forwarding: '1'}"},
+		specs{"a": "net.ipv4.ip_forward=1", "b": "node:Conflict", "c": "net.ipv4.conf.all.forwarding=1"},
+	}, {
+		"a Tuning is not outranked by a profile that is its own, or includes that",
+		specs{
+			"a": `{profiles: [{name: top, data: "[main]\ninclude=base"}], recommend: [{profile: top, priority: 1}]}`,
+			"b": "{profiles: [{name: base, data: ''}], recommend: [{profile: base, priority: 2}]}", "c": "recommend: [{profile: top, priority: 3}]",
+		},
+		specs{"a": "top[base top]", "b": "top[base]", "c": "nothing"},
+	}, {
 		"two spellings conflict within one Tuning too",
 		specs{"a": "sysctls: {vm.x: '1', vm/x: '2'}"},
 		specs{"a": "vm.x=1 node:Conflict"},
@@ -115,11 +129,11 @@ func TestShares(t *testing.T) {
 	}, {
 		"the lowest number wins, and a loser keeps its sysctls",
 		specs{"a": "{sysctls: {vm.x: '1'}, recommend: [{profile: p, priority: 20}]}", "b": "recommend: [{profile: q, priority: 30}, {profile: r, priority: 3}]", "c": "recommend: [{profile: s, priority: 4}]"},
-		specs{"a": "vm.x=1", "b": "r[]", "c": "nothing"},
+		specs{"a": "outranked vm.x=1", "b": "r[]", "c": "outranked"},
 	}, {
 		"a tie goes to the first Tuning by name, then to its first rule",
 		specs{"a": "recommend: [{profile: z, priority: 1}, {profile: m, priority: 1}]", "b": "recommend: [{profile: b, priority: 1}]"},
-		specs{"a": "z[]", "b": "nothing"},
+		specs{"a": "z[]", "b": "outranked"},
 	}, {
 		"a node gets only the profiles that it may include, and reports to those who define them",
 		specs{

@@ -44,7 +44,7 @@ func newPlanner(tunings []*spokev1.Tuning) *planner {
 
 func (p *planner) planNode(s *selection) {
 	c := p.rules.choose(s)
-	key := shareKey{selectedBy: fmt.Sprint(s.tunings), outranked: fmt.Sprint(c.outranked), why: c.why}
+	key := shareKey{selectedBy: fmt.Sprint(s.tunings), outranked: fmt.Sprint(c.profiles), why: c.why}
 	if p.shares[key] == nil {
 		p.shares[key] = p.share(s.tunings, c)
 	}
@@ -66,6 +66,7 @@ func (p *planner) share(selectedBy []int, c choice) map[int]nodes.Share {
 
 	for _, i := range c.outranked {
 		share := shares[i]
+		share.Outranked = c.profiles[i] != c.winner.Profile && !profile.defines(c.profiles[i])
 		if profile.conflict != nil {
 			// The node's current profile may be this Tuning's, so the node keeps its entry. That also holds
 			// back the Tuning's sysctls, so they must be reported as failed.

@@ -36,6 +36,11 @@ type closure struct {
 	conflict *nodes.Fault
 }
 
+// defines reports whether a profile of a Tuning is a part of the closure.
+func (c *closure) defines(name spokev1.ProfileName) bool {
+	return slices.ContainsFunc(c.definitions, func(p spokev1.Profile) bool { return p.Name == name })
+}
+
 func newPool(tunings []*spokev1.Tuning) *pool {
 	p := &pool{
 		files:       map[string]*tuned.File{},

@@ -28,6 +28,9 @@ type choice struct {
 
 	// outranked are the other Tunings that have a matching rule.
 	outranked []int
+
+	// profiles has the profile of each Tuning's best matching rule.
+	profiles map[int]spokev1.ProfileName
 }
 
 func newRules(tunings []*spokev1.Tuning) rules {
@@ -47,13 +50,12 @@ func newRules(tunings []*spokev1.Tuning) rules {
 }
 
 func (rs rules) choose(s *selection) choice {
-	var c choice
-	matched := map[int]bool{}
+	c := choice{profiles: map[int]spokev1.ProfileName{}}
 	for _, r := range rs {
-		if _, selects := slices.BinarySearch(s.tunings, r.tuning); !selects || matched[r.tuning] || !r.conditions.hold(s.node) {
+		if _, selects := slices.BinarySearch(s.tunings, r.tuning); !selects || c.profiles[r.tuning] != "" || !r.conditions.hold(s.node) {
 			continue
 		}
-		matched[r.tuning] = true
+		c.profiles[r.tuning] = r.Profile
 		if c.winner == nil {
 			c.winner, c.why = r, r.title+" matches "+r.conditions.explain(s.node)
 		} else {

@@ -48,7 +48,7 @@ func mergeSysctls(tunings []*spokev1.Tuning, selectedBy []int) map[int]nodes.Sha
 		for _, key := range slices.Sorted(maps.Keys(sysctls)) {
 			file := key // The agent reports an invalid key.
 			if setting, err := tuned.Sysctl(key, ""); err == nil {
-				file = setting.File
+				file = tuned.Identity(setting.File)
 			}
 			if first, found := winners.conflicting(file, sysctls[key]); found {
 				lost = append(lost, fmt.Sprintf("%s loses to Tuning %s, which sets %s to %.60q", key, first.tuning, first.key, first.value))

@@ -148,8 +148,8 @@ type NodeConfigStatus struct {
 	ProgressingNodes []string `json:"progressingNodes,omitempty"`
 }
 
-// NodeCount counts the nodes of one container runtime. The last four numbers
-// add up to the first.
+// NodeCount counts the nodes of one container runtime. Those of the four
+// states add up to the total.
 type NodeCount struct {
 	// Runtime is the name that the nodes report, such as containerd, cri-o or
 	// docker.
@@ -169,6 +169,10 @@ type NodeCount struct {
 
 	// Unsupported nodes cannot take the configuration.
 	Unsupported int32 `json:"unsupported"`
+
+	// Outranked counts those of the ready nodes that lack a Tuning's profile, because another Tuning's rule wins there.
+	// +optional
+	Outranked int32 `json:"outranked,omitempty"`
 }
 
 // NodeProblem says why one node is not ready.

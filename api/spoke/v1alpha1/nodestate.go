@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -78,6 +79,10 @@ type NodeInfo struct {
 	// KubeletVersion is the kubelet's version, such as v1.34.1+rke2r1.
 	// +optional
 	KubeletVersion string `json:"kubeletVersion,omitempty"`
+
+	// HugePages is the Node's capacity in huge pages, for the sizes of which it has any.
+	// +optional
+	HugePages corev1.ResourceList `json:"hugePages,omitempty"`
 }
 
 // Source names the object that an entry comes from.

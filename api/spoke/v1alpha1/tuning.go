@@ -34,9 +34,9 @@ type TuningSpec struct {
 
 	// Sysctls are set on every selected node, over the winning profile. They
 	// are merged key by key across Tunings; where two differ, the first by
-	// name wins.
+	// name wins. A key may be a pattern, such as net.ipv4.conf.*.rp_filter.
 	// +kubebuilder:validation:MaxProperties=256
-	// +kubebuilder:validation:XValidation:rule=`self.all(k, size(k) <= 253 && k.matches('^[a-z0-9_]+([./][-a-zA-Z0-9_:@]+)+$'))`,message="a key is a sysctl's name, such as vm.max_map_count"
+	// +kubebuilder:validation:XValidation:rule=`self.all(k, size(k) <= 253 && k.matches('^[a-z0-9_]+([./][][*?!a-zA-Z0-9_:@-]+)+$'))`,messageExpression=`"%s is not a sysctl's name, such as vm.max_map_count, or a pattern, such as net.ipv4.conf.*.rp_filter".format([self.filter(k, size(k) > 253 || !k.matches('^[a-z0-9_]+([./][][*?!a-zA-Z0-9_:@-]+)+$'))[0]])`,message="a key is a sysctl's name, such as vm.max_map_count, or a pattern"
 	// +optional
 	Sysctls map[string]SysctlValue `json:"sysctls,omitempty"`
 

@@ -5,7 +5,7 @@
  * @typedef {'Ready' | 'Progressing' | 'Waiting' | 'Unreachable' | 'Failed' | 'Unknown'} State
  * @typedef {{node?: string, reason: string, message?: string}} Cause
  * @typedef {Cause & {cluster: string}} Problem
- * @typedef {{runtime: string, total: number, ready: number, progressing: number, failed: number, unsupported: number}} NodeCount
+ * @typedef {{runtime: string, total: number, ready: number, progressing: number, failed: number, unsupported: number, outranked?: number}} NodeCount
  * @typedef {{desired: number, ready: number}} Replicas
  * @typedef {Record<string, string>} Resources
  * @typedef {{amount: string, currency: string, period?: string}} Price

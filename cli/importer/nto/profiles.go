@@ -90,8 +90,11 @@ func (d definition) check(defined map[string]definition) {
 		ReadVariables: func(string) ([]byte, error) { return nil, nil },
 	})
 	// Any other fault may be caused by those empty profiles.
-	if fault, ok := errors.AsType[*tuned.Error](err); ok && fault.Reason == reasons.CommandsNotAllowed {
+	switch fault, ok := errors.AsType[*tuned.Error](err); {
+	case ok && fault.Reason == reasons.CommandsNotAllowed:
 		data.Note("%v", err)
+	case ok && fault.InSetting && !strings.Contains(err.Error(), computed):
+		data.Warn("its nodes would fail with %s: %v", fault.Reason, err)
 	}
 }
 

@@ -180,10 +180,53 @@ var _ = Describe("A profile with sections for TuneD", func() {
 		n.set(map[string]string{bootID: "second", "proc/cmdline": "BOOT_IMAGE=/vmlinuz ro hugepages=16"})
 		Expect(a.apply(entry)).To(beReady())
 
-		a.withdraw()
+		By("withdrawing them, which takes a reboot too")
+		a.entries = nil
+		stillRunning := HaveKeyWithValue("test", beResult(spokev1.StateProgressing, "RebootRequired", "still runs with what was withdrawn (hugepages=16)"))
+		Eventually(a.sync).Should(stillRunning)
 		for _, name := range []string{grub, "etc/default/grub"} {
 			Expect(os.ReadFile(n.path(name))).To(BeEquivalentTo(diskFiles[name] + "\n"))
 		}
+		a.restart()
+		Expect(a.sync()).To(stillRunning)
+		n.set(map[string]string{bootID: "third", "proc/cmdline": diskFiles["proc/cmdline"]})
+		a.withdraw()
+		Expect(records(n)).To(BeEmpty())
+	})
+
+	It("asks for no reboot to withdraw an argument that the administrator gives too", func() {
+		n.set(map[string]string{grub: strings.Replace(diskFiles[grub], " ro", " ro nosmt", 1), "proc/cmdline": "ro nosmt"})
+		Expect(a.apply(profile("[bootloader]\ncmdline=nosmt"))).To(beReady())
+		a.withdraw()
+	})
+
+	It("has the node's GRUB scripts generate its kernel arguments, and mends a grub.cfg that lacks them", func() {
+		n.set(map[string]string{"etc/grub.d/README": "", "etc/default/grub.d/50-cloud.cfg": "GRUB_CMDLINE_LINUX_DEFAULT=quiet"})
+		Expect(a.apply(profile("[bootloader]\ncmdline=hugepages=16"))).To(HaveField("Reason", "RebootRequired"))
+		// These are the steps of grub-mkconfig, which make test-vm runs itself.
+		generate := func() ([]byte, error) {
+			return exec.Command("sh", "-ec", `for f in "$1"/default/grub "$1"/default/grub.d/*.cfg; do . "$f"; done
+				for f in "$1"/grub.d/[0-9]*; do [ ! -x "$f" ] || "$f"; done; echo "linux $GRUB_CMDLINE_LINUX_DEFAULT"`, "sh", n.path("etc")).Output()
+		}
+		Expect(generate()).To(And(HavePrefix(`set tuned_params="hugepages=16"`), HaveSuffix("linux quiet $tuned_params\n")))
+
+		Expect(host.Root(n).WriteFile(grub, []byte(diskFiles[grub]+"\n"), 0o644)).To(Succeed())
+		Eventually(func() []string { a.sync(); return a.repairs }).Should(ConsistOf(ContainSubstring("[bootloader]")))
+		Expect(n.get(grub)).To(ContainSubstring(`set tuned_params="hugepages=16"`))
+
+		a.withdraw()
+		Expect(generate()).To(BeEquivalentTo("linux quiet\n"))
+	})
+
+	It("says that systemd keeps withdrawn CPUs until the next boot", func() {
+		n.set(map[string]string{"etc/systemd/system.conf": "[Manager]"})
+		Expect(a.apply(profile("[systemd]\ncpu_affinity=0"))).To(HaveField("Reason", "RebootRequired"))
+		a.restart()
+		n.set(map[string]string{bootID: "second"})
+		a.entries = nil
+		Eventually(a.sync).Should(HaveKeyWithValue("test", beResult(spokev1.StateProgressing, "RebootRequired", "withdrawn ([systemd] cpu_affinity=0)")))
+		n.set(map[string]string{bootID: "third"})
+		a.withdraw()
 	})
 
 	It("says that systemd's CPUs need a reboot, and keeps an administrator's later edit", func() {

@@ -46,17 +46,17 @@ var _ = Describe("The real kernel's sysctls, in a network namespace", func() {
 		Expect(n.get(ipv4 + "ip_local_reserved_ports")).To(BeEmpty())
 	})
 
-	It("come to rest when the kernel respells a value, or two keys are one", func() {
+	It("come to rest when the kernel respells a value, or two keys turn out to be one", func() {
 		entry := sysctls(map[string]spokev1.SysctlValue{
 			"net.ipv4.ip_local_reserved_ports": "82,81,80",
 			"net.ipv4.ip_default_ttl":          "0x20",
-			"net.ipv4.conf.all.forwarding":     "0",
-			"net.ipv4.ip_forward":              "1",
 		})
-		forward := n.get(ipv4 + "ip_forward")
+		Expect(a.apply(entry)).To(beResult(spokev1.StateReady, "Applied", `the kernel took "82,81,80" for net.ipv4.ip_local_reserved_ports, and holds "80-82"`))
+
+		const reachable = "net.ipv4.neigh.lo.base_reachable_time"
+		entry.Sysctls[reachable], entry.Sysctls[reachable+"_ms"] = "5", "20000"
 		result := a.apply(entry)
-		Expect(result).To(beResult(spokev1.StateReady, "Applied", `the kernel took "82,81,80" for net.ipv4.ip_local_reserved_ports, and holds "80-82"`))
-		Expect(result.Message).To(ContainSubstring("net.ipv4.conf.all.forwarding"))
+		Expect(result).To(beResult(spokev1.StateFailed, "Conflict", reachable+` does not hold "5", since it is one value with `+reachable+"_ms"))
 
 		// With the folder read-only, any further write would fail the entry.
 		readOnly := func(flag uintptr) {
@@ -69,7 +69,15 @@ var _ = Describe("The real kernel's sysctls, in a network namespace", func() {
 		readOnly(0)
 
 		a.withdraw()
-		Expect(n.get(ipv4 + "ip_forward")).To(Equal(forward))
+		Expect(n.get(ipv4 + "neigh/lo/base_reachable_time_ms")).To(Equal("30000"))
+	})
+
+	It("keep forwarding under either of its names, also after a withdrawal", func() {
+		n.set(map[string]string{ipv4 + "ip_forward": "0"})
+		Expect(a.apply(profile("[sysctl]\nnet.ipv4.ip_forward=1\nnet.ipv4.conf.all.forwarding=0"))).To(beResult(spokev1.StateFailed, "Conflict", "net.ipv4.conf.all.forwarding"))
+		Expect(a.apply(sysctls(map[string]spokev1.SysctlValue{"net.ipv4.conf.*.forwarding": "1"}))).To(beReady())
+		a.withdraw()
+		Expect([]string{n.get(ipv4 + "ip_forward"), n.get(ipv4 + "conf/lo/forwarding")}).To(HaveEach("1"))
 	})
 
 	It("keep their value when the kernel refuses a new one", func() {

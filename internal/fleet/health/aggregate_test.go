@@ -85,6 +85,25 @@ func TestWhereAClusterStands(t *testing.T) {
 	}
 }
 
+func TestAReadyPolicySaysWhereItIsNotInEffect(t *testing.T) {
+	policy := everywhere()
+	for _, tc := range []struct {
+		nodes           []*linkv1.NodeCount
+		reason, message string
+	}{
+		{[]*linkv1.NodeCount{{Ready: 4}}, "", ""},
+		{nil, "NoNodeSelected", "; they report no selected node"},
+		{[]*linkv1.NodeCount{{Ready: 4, Outranked: 1}}, "", "; another Tuning's profile wins on 1 of 4 nodes"},
+		{[]*linkv1.NodeCount{{Ready: 4, Outranked: 4, Unsupported: 1}}, "Outranked", "; another Tuning's profile wins on 4 of 5 nodes"},
+	} {
+		obj := aggregateEntries(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)}, func(placement.Target) report.Entry {
+			return report.Entry{PackedObjectStatus: &linkv1.PackedObjectStatus{Hash: hashOf(policy), State: linkv1.State_STATE_READY, Nodes: tc.nodes}}
+		})
+		reason, _ := NodesWithout(obj)
+		NewWithT(t).Expect([]string{reason, conditions.GetMessage(obj, "Ready")}).To(Equal([]string{tc.reason, "1 of 1 cluster ready" + tc.message}))
+	}
+}
+
 func TestAThousandFailuresMakeASmallStatus(t *testing.T) {
 	g := NewWithT(t)
 	policy, long := everywhere(), strings.Repeat(`<"`, 5000)

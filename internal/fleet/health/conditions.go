@@ -48,6 +48,9 @@ func setConditions(obj hubv1.Policy, policy *placement.Policy, clusters []Cluste
 	default:
 		set, reason = byCounts(status)
 	}
+	if _, lack := NodesWithout(obj); reason == reasons.ClustersReady && lack != "" {
+		message += "; " + lack
+	}
 	set(obj, reason, text.Line(message, MaxConditionBytes))
 }
 

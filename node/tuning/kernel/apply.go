@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/hubward/hubward/internal/tuned"
@@ -10,6 +11,12 @@ import (
 type Want struct {
 	tuned.Setting
 	Owners []string
+
+	// Pattern is what matched File, unless that was spelled out.
+	Pattern string
+
+	// FromProfile is false for an entry's own sysctls.
+	FromProfile bool
 }
 
 func (w Want) id() string { return string(w.Operator) + tuned.Compact(w.Value) }
@@ -24,6 +31,7 @@ const (
 	Unreadable ProblemKind = iota
 	Rejected
 	NotRestored
+	Overwritten
 )
 
 // Problem is a file that does not hold what it should.
@@ -47,10 +55,10 @@ type Report struct {
 	Repairs  []Repair
 }
 
-// Merge returns one Want for each file. A later one replaces an earlier one for the same file or its
+// Merge returns one Want for each value. A later one replaces an earlier one for the same value or its
 // counterpart, and keeps both owners if they agree. A 0 is dropped if the counterpart is set, because
 // writing that makes the kernel set the 0.
-func Merge(wants []Want) []Want {
+func Merge(files Files, wants []Want) []Want {
 	last := map[string]int{}
 	wants = slices.Clone(wants)
 	for i := range wants {
@@ -60,7 +68,7 @@ func Merge(wants []Want) []Want {
 		} else if seen && !wants[j].isZero() {
 			continue
 		}
-		if j, seen := last[w.File]; seen {
+		if j, seen := last[files.Identity(w.File)]; seen {
 			earlier := wants[j]
 			if earlier.id() == w.id() {
 				w.Owners = slices.Concat(w.Owners, earlier.Owners)
@@ -68,26 +76,29 @@ func Merge(wants []Want) []Want {
 				*w = earlier
 			}
 		}
-		last[w.File] = i
+		last[files.Identity(w.File)] = i
 	}
 	merged := make([]Want, 0, len(last))
 	for i, w := range wants {
-		if j, kept := last[w.File]; kept && i == j {
+		if j, kept := last[files.Identity(w.File)]; kept && i == j {
 			merged = append(merged, w)
 		}
 	}
 	return merged
 }
 
-// Apply writes the wants, which name each file once, and restores every other file of the state. It writes
-// only what differs, and nothing new before save has stored the state. The caller stores it again
-// afterwards.
-func (s State) Apply(files Files, wants []Want, save func() error) (Report, error) {
-	wanted := map[string]bool{}
+// Harmful reports whether the node would suffer if a file went from one value to another.
+type Harmful func(file, from, to string) bool
+
+// Apply writes the wants, which name each value once, and restores every other file of the state unless that
+// is harmful. It writes only what differs, and nothing new before save has stored the state. The caller
+// stores it again afterwards.
+func (s State) Apply(files Files, wants []Want, harmful Harmful, save func() error) (Report, error) {
+	wanted := map[string]string{}
 	for _, w := range wants {
-		wanted[w.File] = true
+		wanted[files.Identity(w.File)] = w.File
 	}
-	a := applier{state: s, files: files, Report: Report{Values: map[string]string{}, Problems: s.release(files, wanted)}}
+	a := applier{state: s, files: files, Report: Report{Values: map[string]string{}, Problems: s.release(files, wanted, harmful)}}
 
 	wants, differs := a.recordOriginals(wants)
 	if differs {
@@ -96,10 +107,10 @@ func (s State) Apply(files Files, wants []Want, save func() error) (Report, erro
 		}
 		// One write can move other files, as net.ipv4.ip_forward does, hence
 		// a second round. What differs even then is the kernel's own form of
-		// the value, and writing it again would never end.
-		for range 2 {
-			wants = slices.DeleteFunc(wants, func(w Want) bool { return !a.write(w) })
-		}
+		// the value, or another file's value, and writing it again would never end.
+		wants = slices.DeleteFunc(wants, func(w Want) bool { return !a.write(w) })
+		a.took = map[string]string{}
+		wants = slices.DeleteFunc(wants, func(w Want) bool { return !a.write(w) })
 		wants = slices.DeleteFunc(wants, func(w Want) bool { return !a.read(w) })
 	}
 	for _, w := range wants {
@@ -117,6 +128,9 @@ type applier struct {
 	// drifted is what was found in files that someone else had changed.
 	drifted map[string]string
 	written map[string]bool
+
+	// took is what the files of the second round held right after they were written.
+	took map[string]string
 }
 
 // recordOriginals notes the originals of all files before any is written, and returns the
@@ -166,11 +180,28 @@ func (a *applier) write(w Want) (ok bool) {
 	if tracked.isInEffect(w, a.Values[w.File]) {
 		return true
 	}
-	tracked.Touched, a.written[w.File] = true, true
+	tracked.Touched, tracked.OverwrittenBy, a.written[w.File] = true, "", true
 	if err := tracked.write(a.files, w.File, tracked.target(w)); err != nil {
 		return a.fail(w, Rejected, err)
 	}
+	if a.took != nil {
+		a.noteOverwritten(w.File)
+	}
 	return true
+}
+
+// noteOverwritten finds the files that a write has moved again. They are one value with the written file,
+// although no table says so.
+func (a *applier) noteOverwritten(written string) {
+	for file, took := range a.took {
+		if value, err := a.files.Read(file); err == nil && value != took {
+			a.state[file].OverwrittenBy = written
+			delete(a.took, file)
+		}
+	}
+	if value, err := a.files.Read(written); err == nil {
+		a.took[written] = value
+	}
 }
 
 func (a *applier) recordResult(w Want) {
@@ -183,6 +214,11 @@ func (a *applier) recordResult(w Want) {
 	}
 	if found, drifted := a.drifted[w.File]; drifted && found != value {
 		a.Repairs = append(a.Repairs, Repair{File: w.File, Found: found, Restored: value})
+	}
+	if w.SatisfiedBy(value) {
+		tracked.OverwrittenBy = ""
+	} else if tracked.OverwrittenBy != "" {
+		a.fail(w, Overwritten, fmt.Errorf("it is one value with %s in the kernel", tuned.Name(tracked.OverwrittenBy)))
 	}
 	// The counterpart is 0 now, whatever was applied to it.
 	if other := a.state[tuned.Counterpart(w.File)]; other != nil {

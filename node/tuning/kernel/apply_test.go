@@ -11,8 +11,8 @@ import (
 	"github.com/hubward/hubward/node/tuning/kernel"
 )
 
-// simulated is a kernel that rounds vm.pages down to a ten, refuses "bad", and
-// couples vm.dirty_bytes with vm.dirty_ratio as Linux does.
+// simulated is a kernel that rounds vm.pages down to a ten, refuses "bad", has one value for
+// vm.twin and vm.other_twin, and couples vm.dirty_bytes with vm.dirty_ratio as Linux does.
 type simulated struct {
 	values  map[string]string
 	writes  []string
@@ -37,6 +37,8 @@ func (k *simulated) Write(file, value string) error {
 	switch name {
 	case "vm.pages":
 		value = value[:len(value)-1] + "0"
+	case "vm.twin", "vm.other_twin":
+		k.values["vm.twin"], k.values["vm.other_twin"] = value, value
 	case "vm.dirty_bytes":
 		k.values["vm.dirty_ratio"] = "0"
 	case "vm.dirty_ratio":
@@ -45,6 +47,10 @@ func (k *simulated) Write(file, value string) error {
 	k.values[name] = value
 	return nil
 }
+
+func (k *simulated) Identity(file string) string { return tuned.Identity(file) }
+
+func neverHarmful(_, _, _ string) bool { return false }
 
 func newKernel() *simulated {
 	return &simulated{values: map[string]string{"vm.a": "50", "vm.b": "50", "vm.pages": "10", "vm.dirty_bytes": "0", "vm.dirty_ratio": "20"}}
@@ -58,7 +64,7 @@ func wants(text string) (list []kernel.Want) {
 		setting.Operator = tuned.Operator(field[i])
 		list = append(list, kernel.Want{Setting: setting, Owners: []string{"test"}})
 	}
-	return kernel.Merge(list)
+	return kernel.Merge(newKernel(), list)
 }
 
 func TestApply(t *testing.T) {
@@ -108,7 +114,7 @@ func TestApply(t *testing.T) {
 			k, state := newKernel(), kernel.State{}
 			apply := func(text string) (writes string, report kernel.Report) {
 				k.writes = nil
-				report, err := state.Apply(k, wants(text), func() error { return nil })
+				report, err := state.Apply(k, wants(text), neverHarmful, func() error { return nil })
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -136,7 +142,7 @@ func TestApply(t *testing.T) {
 func TestNothingIsWrittenUnlessItsOriginalIsSaved(t *testing.T) {
 	k, state, full := newKernel(), kernel.State{}, errors.New("disk full")
 	for range 2 {
-		_, err := state.Apply(k, wants("vm.a=1"), func() error {
+		_, err := state.Apply(k, wants("vm.a=1"), neverHarmful, func() error {
 			if tracked := state[tuned.SysctlDir+"vm/a"]; tracked == nil || tracked.Original != "50" || !tracked.Touched {
 				t.Errorf("asked to save %+v", tracked)
 			}
@@ -153,7 +159,7 @@ func TestAnOriginalThatTheKernelRefusesIsReportedAndKept(t *testing.T) {
 	k.values["vm.a"] = "bad"
 	var report kernel.Report
 	for _, text := range []string{"vm.a=1", ""} {
-		report, _ = state.Apply(k, wants(text), func() error { return nil })
+		report, _ = state.Apply(k, wants(text), neverHarmful, func() error { return nil })
 	}
 	if len(report.Problems) != 1 || report.Problems[0].Kind != kernel.NotRestored || len(state) != 1 {
 		t.Errorf("got %+v, and the state %v", report, state)
@@ -163,14 +169,36 @@ func TestAnOriginalThatTheKernelRefusesIsReportedAndKept(t *testing.T) {
 func TestARefusedValueIsOfferedEverMoreRarelyAndAnotherAtOnce(t *testing.T) {
 	k, state := newKernel(), kernel.State{}
 	for range 200 {
-		if report, _ := state.Apply(k, wants("vm.a=bad"), func() error { return nil }); len(report.Problems) != 1 {
+		if report, _ := state.Apply(k, wants("vm.a=bad"), neverHarmful, func() error { return nil }); len(report.Problems) != 1 {
 			t.Fatalf("got %+v", report)
 		}
 	}
 	if k.refused != 9 { // Syncs 1, 2, 4, 8, 16, 32, 64, 128 and 192
 		t.Errorf("the value was offered %d times", k.refused)
 	}
-	if report, _ := state.Apply(k, wants("vm.a=1"), func() error { return nil }); len(report.Problems) > 0 || k.values["vm.a"] != "1" {
+	if report, _ := state.Apply(k, wants("vm.a=1"), neverHarmful, func() error { return nil }); len(report.Problems) > 0 || k.values["vm.a"] != "1" {
 		t.Errorf("got %+v", report)
+	}
+}
+
+func TestAValueThatAnotherFileOverwritesIsAProblemUntilThatGoes(t *testing.T) {
+	k, state := newKernel(), kernel.State{}
+	k.values["vm.twin"], k.values["vm.other_twin"] = "0", "0"
+	apply := func(text string) []kernel.Problem {
+		k.writes = nil
+		report, _ := state.Apply(k, wants(text), neverHarmful, func() error { return nil })
+		return report.Problems
+	}
+	for range 2 {
+		problems := apply("vm.twin=1 vm.a=1 vm.other_twin=0")
+		if len(problems) != 1 || problems[0].Kind != kernel.Overwritten || !strings.Contains(problems[0].Err.Error(), "vm.other_twin") {
+			t.Fatalf("got %+v", problems)
+		}
+	}
+	if len(k.writes) > 0 {
+		t.Errorf("it does not come to rest, and wrote %v", k.writes)
+	}
+	if problems := apply("vm.twin=1"); len(problems) > 0 || k.values["vm.twin"] != "1" {
+		t.Errorf("got %+v, and the values %v", problems, k.values)
 	}
 }

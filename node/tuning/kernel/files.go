@@ -22,6 +22,9 @@ type Files interface {
 
 	// Write changes a setting. It creates no file.
 	Write(file, value string) error
+
+	// Identity is the same for files that are known to be one value.
+	Identity(file string) string
 }
 
 // maxValue is far more than the one page that a kernel returns.
@@ -33,7 +36,9 @@ var chosen = regexp.MustCompile(`\[([^\]]+)\]`)
 // Node is the Files under a node's root. No path or link leads out of proc/sys
 // or sys.
 type Node struct {
+	root          host.Root
 	sysctl, sysfs tree
+	identities    map[string]string
 }
 
 // tree is an open folder, or why it could not be opened.
@@ -51,7 +56,7 @@ func Open(root host.Root) *Node {
 		}
 		return t
 	}
-	return &Node{sysctl: open(tuned.SysctlDir), sysfs: open(tuned.SysfsDir)}
+	return &Node{root: root, sysctl: open(tuned.SysctlDir), sysfs: open(tuned.SysfsDir), identities: map[string]string{}}
 }
 
 // Close releases the node's folders.
@@ -63,20 +68,17 @@ func (n *Node) Close() {
 	}
 }
 
-// Expand returns the files that a setting's File stands for: itself, unless it
-// is a pattern.
-func (n *Node) Expand(file string) (files []string, isPattern bool) {
-	pattern, inSysfs := strings.CutPrefix(file, tuned.SysfsDir)
-	if !inSysfs || !strings.ContainsAny(pattern, `*?[\`) {
-		return []string{file}, false
+// Glob returns the files that match a pattern.
+func (n *Node) Glob(pattern string) (files []string) {
+	for dir, t := range map[string]tree{tuned.SysctlDir: n.sysctl, tuned.SysfsDir: n.sysfs} {
+		if name, found := strings.CutPrefix(pattern, dir); found && t.err == nil {
+			matches, _ := fs.Glob(t.root.FS(), name) // a bad pattern matches nothing
+			for _, match := range matches {
+				files = append(files, dir+match)
+			}
+		}
 	}
-	if n.sysfs.err == nil {
-		files, _ = fs.Glob(n.sysfs.root.FS(), pattern) // a bad pattern matches nothing
-	}
-	for i := range files {
-		files[i] = tuned.SysfsDir + files[i]
-	}
-	return files, true
+	return files
 }
 
 // Read implements Files.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hubward/hubward/internal/tuned"
 	"github.com/hubward/hubward/node/task"
@@ -28,6 +29,9 @@ type FileState struct {
 	// Applied is the operator and value that were last applied, and Observed is what was read back.
 	Applied  string `json:"applied,omitempty"`
 	Observed string `json:"settled,omitempty"`
+
+	// OverwrittenBy is the file whose write has undone the last one to this file.
+	OverwrittenBy string `json:"overwrittenBy,omitempty"`
 
 	rejection rejection
 }
@@ -107,22 +111,22 @@ func (s State) touch(files Files, file string) {
 	}
 }
 
-// release puts back, and forgets, the files that are not wanted.
-func (s State) release(files Files, wanted map[string]bool) []Problem {
-	// Zeroes go first, or one would wipe out its counterpart's original.
-	rank := func(file string) int {
-		if s[file].Original == "0" {
-			return 0
-		}
-		return 1
-	}
+// release puts back, and forgets, the files that are not wanted. wanted has the others, by their identity.
+func (s State) release(files Files, wanted map[string]string, harmful Harmful) []Problem {
 	var problems []Problem
-	for _, file := range slices.SortedFunc(maps.Keys(s), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }) {
-		if wanted[file] || wanted[tuned.Counterpart(file)] {
+	for _, file := range slices.SortedFunc(maps.Keys(s), func(a, b string) int { return cmp.Or(s.rank(a)-s.rank(b), cmp.Compare(a, b)) }) {
+		tracked, heir := s[file], wanted[files.Identity(file)]
+		if tracked.OverwrittenBy != "" && wanted[files.Identity(tracked.OverwrittenBy)] == "" {
+			tracked.Applied, tracked.OverwrittenBy = "", ""
+		}
+		if heir == file || wanted[tuned.Counterpart(file)] != "" {
 			continue
 		}
-		tracked := s[file]
-		if err := tracked.restore(files, file); err != nil {
+		if heir != "" {
+			s.handOver(file, heir)
+			continue
+		}
+		if err := tracked.restore(files, file, harmful); err != nil {
 			setting := tuned.Setting{File: file, Operator: tuned.Exactly, Value: tracked.Original}
 			problems = append(problems, Problem{Want: Want{Setting: setting, Owners: []string{tracked.Owner}}, Kind: NotRestored, Err: err})
 			continue
@@ -132,14 +136,41 @@ func (s State) release(files Files, wanted map[string]bool) []Problem {
 	return problems
 }
 
-func (e *FileState) restore(files Files, file string) error {
+// rank orders the files for restoring. A write for all interfaces can move the setting of each, and a 0
+// would wipe out its counterpart's original, so both go first.
+func (s State) rank(file string) int {
+	switch {
+	case strings.Contains(file, "/conf/all/") || strings.Contains(file, "/conf/default/") || file == tuned.SysctlDir+"net/ipv4/ip_forward":
+		return 0
+	case s[file].Original == "0":
+		return 1
+	default:
+		return 2
+	}
+}
+
+// handOver moves a file's original to another name of the same value.
+func (s State) handOver(file, heir string) {
+	if s[heir] == nil || !s[heir].Touched {
+		s[heir] = s[file]
+	}
+	s[heir].Applied = ""
+	delete(s, file)
+}
+
+func (e *FileState) restore(files Files, file string, harmful Harmful) error {
 	if !e.Touched {
 		return nil
 	}
-	if value, err := files.Read(file); errors.Is(err, fs.ErrNotExist) || err == nil && value == e.Original {
+	value, err := files.Read(file)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && value == e.Original {
 		return nil
 	}
-	err := e.write(files, file, e.Original)
+	if harmful(file, value, e.Original) {
+		slog.Info("Leaving a withdrawn value in place, since the node relies on it", "file", file, "entry", e.Owner, "value", value, "original", e.Original)
+		return nil
+	}
+	err = e.write(files, file, e.Original)
 	if e.Original == "0" && tuned.Counterpart(file) != "" {
 		return nil // the kernel may refuse a 0, but sets it along with the counterpart
 	}

@@ -1036,11 +1036,17 @@ spec:
                   container runtime.
                 items:
                   description: |-
-                    NodeCount counts the nodes of one container runtime. The last four numbers
-                    add up to the first.
+                    NodeCount counts the nodes of one container runtime. Those of the four
+                    states add up to the total.
                   properties:
                     failed:
                       description: Failed nodes have used up their retries.
+                      format: int32
+                      type: integer
+                    outranked:
+                      description: Outranked counts those of the ready nodes that
+                        lack a Tuning's profile, because another Tuning's rule wins
+                        there.
                       format: int32
                       type: integer
                     progressing:

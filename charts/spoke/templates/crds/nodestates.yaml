@@ -196,6 +196,16 @@ spec:
               node:
                 description: Node is what the kubelet says about the node.
                 properties:
+                  hugePages:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: HugePages is the Node's capacity in huge pages, for
+                      the sizes of which it has any.
+                    type: object
                   kubeletVersion:
                     description: KubeletVersion is the kubelet's version, such as
                       v1.34.1+rke2r1.

@@ -343,12 +343,16 @@ spec:
                 description: |-
                   Sysctls are set on every selected node, over the winning profile. They
                   are merged key by key across Tunings; where two differ, the first by
-                  name wins.
+                  name wins. A key may be a pattern, such as net.ipv4.conf.*.rp_filter.
                 maxProperties: 256
                 type: object
                 x-kubernetes-validations:
-                - message: a key is a sysctl's name, such as vm.max_map_count
-                  rule: self.all(k, size(k) <= 253 && k.matches('^[a-z0-9_]+([./][-a-zA-Z0-9_:@]+)+$'))
+                - message: a key is a sysctl's name, such as vm.max_map_count, or
+                    a pattern
+                  messageExpression: '"%s is not a sysctl''s name, such as vm.max_map_count,
+                    or a pattern, such as net.ipv4.conf.*.rp_filter".format([self.filter(k,
+                    size(k) > 253 || !k.matches(''^[a-z0-9_]+([./][][*?!a-zA-Z0-9_:@-]+)+$''))[0]])'
+                  rule: self.all(k, size(k) <= 253 && k.matches('^[a-z0-9_]+([./][][*?!a-zA-Z0-9_:@-]+)+$'))
             type: object
             x-kubernetes-validations:
             - message: set at least one of sysctls, profiles and recommend
@@ -425,11 +429,17 @@ spec:
                 description: Nodes counts the selected nodes, by container runtime.
                 items:
                   description: |-
-                    NodeCount counts the nodes of one container runtime. The last four numbers
-                    add up to the first.
+                    NodeCount counts the nodes of one container runtime. Those of the four
+                    states add up to the total.
                   properties:
                     failed:
                       description: Failed nodes have used up their retries.
+                      format: int32
+                      type: integer
+                    outranked:
+                      description: Outranked counts those of the ready nodes that
+                        lack a Tuning's profile, because another Tuning's rule wins
+                        there.
                       format: int32
                       type: integer
                     progressing:

@@ -49,5 +49,6 @@ export const figures = ({ nodes = [], replicas }) => [
 /** @param {NodeCount} nodes */
 function describeNodes(nodes) {
   const states = /** @type {const} */ (['ready', 'progressing', 'failed', 'unsupported']);
-  return states.filter((state) => nodes[state] > 0).map((state) => `${number(nodes[state])} ${state}`).join(', ');
+  const counts = states.filter((state) => nodes[state] > 0).map((state) => `${number(nodes[state])} ${state}`).join(', ');
+  return nodes.outranked ? `${counts}; another profile wins on ${number(nodes.outranked)}` : counts;
 }

@@ -62,14 +62,14 @@ def forget_edited(state, plugin):
             del state.files[path]
 
 
-def write(path, content):
+def write(path, content, mode=0o644):
     path = os.path.realpath(path)
     if content == read(path):
         return
     if content is None:
         os.remove(path)
         return
-    replace(path, temporary(path), content, os.stat(path).st_mode if os.path.exists(path) else 0o644)
+    replace(path, temporary(path), content, os.stat(path).st_mode if os.path.exists(path) else mode)
 
 
 def temporary(path):

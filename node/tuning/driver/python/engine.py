@@ -37,7 +37,7 @@ class Engine:
             record = self.state.plugins.setdefault(name, self.new_record(sections, []))
             with log.collect() as lines:
                 plugin = self.running[name] = self.start(name, sections, lines)
-                if record["done"]:
+                if record["done"] and plugin.is_intact():
                     plugin.resume()
                     continue
                 first_time, record["started"], record["active"] = not record["started"], True, bool(plugin.instances)
@@ -123,6 +123,12 @@ class Engine:
         self.state.repair()
         repairs, self.not_repaired = [], []
         for name, plugin in self.running.items():
+            if not plugin.is_intact():
+                with log.collect() as lines, bootfiles.recording(self.state, name, first_time=False):
+                    plugin.apply(keep=[])
+                self.verify(name, lines)
+                if not any(is_error for is_error, _ in lines):
+                    repairs.append(f"the files of [{name}] were changed, and TuneD has set them back")
             for setting in self.state.plugins[name]["holding"]:
                 if setting not in plugin.settings() or plugin.verify(setting)[1]:
                     continue

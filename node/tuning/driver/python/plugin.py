@@ -57,6 +57,10 @@ class Plugin:
         for instance in self.instances:
             self.adopt(instance)
 
+    def is_intact(self):
+        """Whether the part of its work that is no setting is still in place, where the driver can tell."""
+        return True
+
     def undo(self, keep):
         for instance in reversed(self.instances):
             self.adopt(instance)

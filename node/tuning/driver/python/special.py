@@ -1,10 +1,11 @@
 """The plugins that keep a part of their work in their process, which the driver must carry over."""
 
+from grub import Bootloader
 from plugin import Plugin
 
 
 def create(state, name, sections):
-    return {"cpu": CPU, "scheduler": Scheduler}.get(name, Plugin)(state, sections)
+    return {"bootloader": Bootloader, "cpu": CPU, "scheduler": Scheduler}.get(name, Plugin)(state, sections)
 
 
 class CPU(Plugin):

@@ -1372,12 +1372,14 @@ func (x *ReplicaCount) GetReady() int32 {
 
 // NodeCount counts the nodes of one container runtime.
 type NodeCount struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Runtime       string                 `protobuf:"bytes,1,opt,name=runtime,proto3" json:"runtime,omitempty"`
-	Ready         int32                  `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
-	Progressing   int32                  `protobuf:"varint,3,opt,name=progressing,proto3" json:"progressing,omitempty"`
-	Failed        int32                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
-	Unsupported   int32                  `protobuf:"varint,5,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Runtime     string                 `protobuf:"bytes,1,opt,name=runtime,proto3" json:"runtime,omitempty"`
+	Ready       int32                  `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
+	Progressing int32                  `protobuf:"varint,3,opt,name=progressing,proto3" json:"progressing,omitempty"`
+	Failed      int32                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Unsupported int32                  `protobuf:"varint,5,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
+	// Those of the ready nodes on which another Tuning's profile wins.
+	Outranked     int32 `protobuf:"varint,6,opt,name=outranked,proto3" json:"outranked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1443,6 +1445,13 @@ func (x *NodeCount) GetFailed() int32 {
 func (x *NodeCount) GetUnsupported() int32 {
 	if x != nil {
 		return x.Unsupported
+	}
+	return 0
+}
+
+func (x *NodeCount) GetOutranked() int32 {
+	if x != nil {
+		return x.Outranked
 	}
 	return 0
 }
@@ -1603,13 +1612,14 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\amessage\x18\x03 \x01(\tR\amessage\">\n" +
 	"\fReplicaCount\x12\x18\n" +
 	"\adesired\x18\x01 \x01(\x05R\adesired\x12\x14\n" +
-	"\x05ready\x18\x02 \x01(\x05R\x05ready\"\x97\x01\n" +
+	"\x05ready\x18\x02 \x01(\x05R\x05ready\"\xb5\x01\n" +
 	"\tNodeCount\x12\x18\n" +
 	"\aruntime\x18\x01 \x01(\tR\aruntime\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\x12 \n" +
 	"\vprogressing\x18\x03 \x01(\x05R\vprogressing\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x05R\x06failed\x12 \n" +
-	"\vunsupported\x18\x05 \x01(\x05R\vunsupported\"M\n" +
+	"\vunsupported\x18\x05 \x01(\x05R\vunsupported\x12\x1c\n" +
+	"\toutranked\x18\x06 \x01(\x05R\toutranked\"M\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
