@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # Code behind a build tag is linted too: list each tag here.
-  build-tags: [real, kind]
+  build-tags: [real, kind, vm]
   relative-path-mode: cfg
   allow-parallel-runners: true
 

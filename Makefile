@@ -138,6 +138,12 @@ test-real: build ## Test against real container runtimes, registries, TuneD and 
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -tags real -p 1 -count 1 -timeout 20m ./real/...
 
+.PHONY: test-vm
+test-vm: build ## Test tuning on a real kernel, GRUB and kubelet, in a QEMU guest (needs root, QEMU and mmdebstrap)
+	@[ "$$(id -u)" = 0 ] || { echo 'make test-vm needs root, to build the guest and to make namespaces.' >&2; exit 1; }
+	$(FIND_CONTROL_PLANE); root=$$(hack/vm-root.sh); \
+	HUBWARD_VM_ROOT=$$root HUBWARD_BIN=$(CURDIR)/bin go test -C e2e -tags vm -count 1 -timeout 60m ./vm -v -ginkgo.v
+
 BENCH = $(FIND_CONTROL_PLANE); HUBWARD_BIN=$(CURDIR)/bin $(TOOLS)/bench
 
 .PHONY: bench
@@ -182,7 +188,7 @@ backtest: build ## Score the Resource recommender on TRACE=file.csv.gz, through 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(BUF) $(HELM) $(ACTIONLINT) ## Lint the Go code, the wire contract, the charts and the workflows
 	go vet -tags real ./...
-	go vet -C e2e -tags real,kind ./...
+	go vet -C e2e -tags real,kind,vm ./...
 	$(GOLANGCI_LINT) run
 	cd e2e && $(GOLANGCI_LINT) run
 	$(BUF) lint
