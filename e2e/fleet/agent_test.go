@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,8 +36,13 @@ var _ = Describe("The agent's workload", func() {
 		))
 
 		By("asking what OpenShift's admission asks")
-		mayUseSCC := kubectl(solo, "auth", "can-i", "use", "securitycontextconstraints.security.openshift.io/privileged", "--as", lab.AgentUser, "--namespace", lab.AgentNamespace)
-		Eventually(ctx, mayUseSCC).Should(Equal("yes\n"))
+		Eventually(ctx, func(ctx context.Context) (bool, error) {
+			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: lab.AgentUser, ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: "use", Group: "security.openshift.io", Resource: "securitycontextconstraints", Name: "privileged", Namespace: lab.AgentNamespace,
+			}}}
+			err := solo.Client.Create(ctx, review)
+			return review.Status.Allowed, err
+		}).Should(BeTrue())
 
 		By("editing")
 		Edit(ctx, solo, daemonSet, func(d *appsv1.DaemonSet) { d.Labels, d.Spec.MinReadySeconds = nil, 5 })
