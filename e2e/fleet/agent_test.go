@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,15 @@ var _ = Describe("The agent's workload", func() {
 			HaveField("HostNetwork", true), HaveField("HostIPC", true), HaveField("PriorityClassName", "system-node-critical"),
 			HaveField("Tolerations", ConsistOf(corev1.Toleration{Operator: corev1.TolerationOpExists})),
 		))
+
+		By("asking what OpenShift's admission asks")
+		Eventually(ctx, func(ctx context.Context) (bool, error) {
+			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: lab.AgentUser, ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: "use", Group: "security.openshift.io", Resource: "securitycontextconstraints", Name: "privileged", Namespace: lab.AgentNamespace,
+			}}}
+			err := solo.Client.Create(ctx, review)
+			return review.Status.Allowed, err
+		}).Should(BeTrue())
 
 		By("editing")
 		Edit(ctx, solo, daemonSet, func(d *appsv1.DaemonSet) { d.Labels, d.Spec.MinReadySeconds = nil, 5 })
