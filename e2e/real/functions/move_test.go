@@ -20,7 +20,7 @@ input: {topics: [mover-in]}
 output: {topic: mover-out}
 cleanupSubscription: true
 `)
-		policy.Spec.Placement.Pick = &hubv1.Pick{Count: 1}
+		policy.Spec.Placement.Pick, policy.Spec.Template.FuncConfig = &hubv1.Pick{Count: 1}, config("suffix", "!")
 		awaitReady(ctx, apply(ctx, policy), 1)
 		Eventually(ctx, pulsar.subscriptions("mover-in")).Should(HaveKey("public/default/mover"))
 
@@ -39,7 +39,7 @@ cleanupSubscription: true
 		Expect(hub.Hubward(ctx, "drain", hub.Name)).To(ContainSubstring("mover has moved"))
 
 		edit(ctx, policy, func(f *spokev1.FunctionSpec) { f.Replicas = new(int32(1)) })
-		Eventually(ctx, pulsar.messages("mover-out")).Should(ConsistOf("WAITING" + seal))
+		Eventually(ctx, pulsar.messages("mover-out")).Should(ConsistOf("WAITING!" + seal))
 		Expect(events(policy)(ctx)).NotTo(ContainSubstring("SubscriptionRemoved"))
 		withdraw(ctx, policy)
 		Expect(pulsar.subscriptionNames(ctx, "mover-in")).To(BeEmpty(), "deleting the policy still cleans up")
