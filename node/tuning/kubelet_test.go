@@ -111,7 +111,7 @@ func TestHugePagesAreReadyOnceTheNodeOffersThem(t *testing.T) {
 			n.set("proc/meminfo", c.meminfo)
 			n.set("proc/sys/vm/nr_hugepages", "0")
 			n.set(gigabytePages, "0")
-			n.Expect(n.result(c.entry)).To(awaitTheKubelet("the kernel has "+c.amount+" of "+c.size+", and the Node offers 0"))
+			n.Expect(n.result(c.entry)).To(awaitTheKubelet("the kernel has " + c.amount + " of " + c.size + ", and the Node offers 0"))
 			n.Expect(n.sync().Results).To(BeEmpty(), "pages that were never offered go at once")
 
 			n.info.HugePages = corev1.ResourceList{corev1.ResourceName(c.size): resource.MustParse(c.amount)}
