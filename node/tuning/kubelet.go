@@ -1,6 +1,7 @@
 package tuning
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -41,14 +42,19 @@ var kubeletConfigs = []struct{ file, dir string }{
 	{"/etc/kubernetes/kubelet/kubelet-config.json", ""},                              // EKS on Amazon Linux 2
 	{"/etc/kubernetes/kubelet/config", ""},                                           // Bottlerocket
 	{"/etc/kubernetes/kubelet.yaml", ""},                                             // Talos
+	{"/etc/kubernetes/kubelet.conf", ""},                                             // OpenShift
 	{"", "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d"},
 	{"", "/var/lib/rancher/rke2/agent/etc/kubelet.conf.d"},
 }
 
-// k3s has the kubelet built in, and hides its own arguments. It takes the flag from these files.
+// flagFiles are where a kubelet gets its flags from. k3s has the kubelet built in, and hides its own arguments.
 var (
-	k3sFiles = []string{"/etc/rancher/k3s/config.yaml", "/etc/rancher/k3s/config.yaml.d/*.yaml", "/etc/systemd/system/k3s*.service"}
-	k3sFlag  = regexp.MustCompile(`(?m)^[^#\n]*` + protectFlag + `["']?([:=]\s*["']?true|\s+[-\\]|$)`)
+	flagFiles = []string{
+		"/etc/default/kubelet", "/etc/sysconfig/kubelet", "/var/lib/kubelet/kubeadm-flags.env", // AKS and kubeadm
+		"/etc/rancher/k3s/config.yaml", "/etc/rancher/k3s/config.yaml.d/*.yaml", "/etc/systemd/system/k3s*.service",
+		"/etc/rancher/rke2/config.yaml", "/etc/rancher/rke2/config.yaml.d/*.yaml",
+	}
+	flagIsOn = regexp.MustCompile(`(?m)^[^#\n]*` + protectFlag + `["']?([:=]\s*["']?true|\s+[-\\]|$)`)
 )
 
 // kubelet finds out whether the node's kubelet protects the kernel's defaults.
@@ -57,12 +63,15 @@ type kubelet struct {
 
 	protection string
 	checked    time.Time
+
+	// lastRunning is the protection that the kubelet had when it was last seen running.
+	lastRunning string
 }
 
 // protects says why the kubelet must be taken to have protectKernelDefaults, or returns "".
 func (k *kubelet) protects() string {
 	if time.Since(k.checked) > kubeletRecheck {
-		k.protection, k.checked = findProtection(k.root), time.Now()
+		k.protection, k.checked = k.findProtection(), time.Now()
 	}
 	return k.protection
 }
@@ -90,12 +99,18 @@ func (k *kubelet) needs(file, value string) bool {
 	return checked && value == required && k.protects() != ""
 }
 
-// findProtection asks the running kubelet's command line. It falls back on the usual files for a kubelet
-// that is restarting, runs in a container, or is built into another program.
-func findProtection(root host.Root) string {
-	if processes := root.Processes("kubelet"); len(processes) > 0 {
-		return protectionOf(root, processes[0])
+// findProtection asks the running kubelet's command line. A kubelet that has stopped keeps its protection,
+// because a value that is written while it restarts would keep it from ever coming back.
+func (k *kubelet) findProtection() string {
+	if processes := k.root.Processes("kubelet"); len(processes) > 0 {
+		k.lastRunning = protectionOf(k.root, processes[0])
+		return k.lastRunning
 	}
+	return cmp.Or(k.lastRunning, protectionInUsualFiles(k.root))
+}
+
+// protectionInUsualFiles is for a kubelet that is restarting, runs in a container, or is built into another program.
+func protectionInUsualFiles(root host.Root) string {
 	for _, config := range kubeletConfigs {
 		if !root.Exists(config.file) {
 			config.file = ""
@@ -104,9 +119,9 @@ func findProtection(root host.Root) string {
 			return why
 		}
 	}
-	for _, pattern := range k3sFiles {
+	for _, pattern := range flagFiles {
 		for _, name := range root.Glob(pattern) {
-			if data, _ := root.ReadFile(name); k3sFlag.Match(data) {
+			if data, _ := root.ReadFile(name); flagIsOn.Match(data) {
 				return name + " has " + protectFlag
 			}
 		}

@@ -34,18 +34,22 @@ func TestAKubeletThatProtectsTheKernelsDefaultsKeepsThem(t *testing.T) {
 		files files
 		why   string
 	}{
-		"no kubelet":            {},
-		"the default":           {args: "--config /k", files: files{"k": "kind: KubeletConfiguration", kubeadmConfig: protect}},
-		"a flag":                {args: "--protect-kernel-defaults --v=2", why: "it runs with --protect-kernel-defaults"},
-		"a flag beats the file": {args: "--config=/k --protect-kernel-defaults=false", files: files{"k": protect}},
-		"a file":                {args: "--config=/k", files: files{"k": `{"protectKernelDefaults": true}`}, why: "/k has protectKernelDefaults"},
-		"a drop-in":             {args: "--config-dir /d", files: files{"d/sub/1.conf": protect, "d/z.conf": "maxPods: 9"}, why: "/d/sub/1.conf has"},
-		"a later drop-in":       {args: "--config=/k --config-dir=/d", files: files{"k": protect, "d/1.conf": "protectKernelDefaults: false", "d/2.old": protect}},
-		"a file that is gone":   {args: "--config=/k", why: "/k cannot be read"},
-		"EKS's, restarting":     {files: files{"etc/kubernetes/kubelet/config.json": `{"protectKernelDefaults": true}`}, why: "config.json has"},
-		"k3s's configuration":   {files: files{"etc/rancher/k3s/config.yaml": "protect-kernel-defaults: true"}, why: "config.yaml has"},
-		"k3s's unit":            {files: files{"etc/systemd/system/k3s-agent.service": "\t'--protect-kernel-defaults' \\"}, why: "k3s-agent.service has"},
-		"k3s without":           {files: files{"etc/rancher/k3s/config.yaml": "# protect-kernel-defaults: true\nprotect-kernel-defaults: false"}},
+		"no kubelet":              {},
+		"the default":             {args: "--config /k", files: files{"k": "kind: KubeletConfiguration", kubeadmConfig: protect}},
+		"a flag":                  {args: "--protect-kernel-defaults --v=2", why: "it runs with --protect-kernel-defaults"},
+		"a flag beats the file":   {args: "--config=/k --protect-kernel-defaults=false", files: files{"k": protect}},
+		"a file":                  {args: "--config=/k", files: files{"k": `{"protectKernelDefaults": true}`}, why: "/k has protectKernelDefaults"},
+		"a drop-in":               {args: "--config-dir /d", files: files{"d/sub/1.conf": protect, "d/z.conf": "maxPods: 9"}, why: "/d/sub/1.conf has"},
+		"a later drop-in":         {args: "--config=/k --config-dir=/d", files: files{"k": protect, "d/1.conf": "protectKernelDefaults: false", "d/2.old": protect}},
+		"a file that is gone":     {args: "--config=/k", why: "/k cannot be read"},
+		"EKS's, restarting":       {files: files{"etc/kubernetes/kubelet/config.json": `{"protectKernelDefaults": true}`}, why: "config.json has"},
+		"AKS's, restarting":       {files: files{"etc/default/kubelet": "KUBELET_FLAGS=--v=2 --protect-kernel-defaults=true --max-pods=9"}, why: "/etc/default/kubelet has"},
+		"OpenShift's, restarting": {files: files{"etc/kubernetes/kubelet.conf": protect}, why: "kubelet.conf has"},
+		"kubeadm's kubeconfig":    {files: files{"etc/kubernetes/kubelet.conf": "kind: Config"}},
+		"RKE2's, restarting":      {files: files{"etc/rancher/rke2/config.yaml.d/50.yaml": "protect-kernel-defaults: true"}, why: "50.yaml has"},
+		"k3s's configuration":     {files: files{"etc/rancher/k3s/config.yaml": "protect-kernel-defaults: true"}, why: "config.yaml has"},
+		"k3s's unit":              {files: files{"etc/systemd/system/k3s-agent.service": "\t'--protect-kernel-defaults' \\"}, why: "k3s-agent.service has"},
+		"k3s without":             {files: files{"etc/rancher/k3s/config.yaml": "# protect-kernel-defaults: true\nprotect-kernel-defaults: false"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t)
@@ -64,6 +68,19 @@ func TestAKubeletThatProtectsTheKernelsDefaultsKeepsThem(t *testing.T) {
 			n.Expect([]string{n.get(overcommit), n.get(swappiness)}).To(Equal([]string{value, "1"}))
 		})
 	}
+}
+
+func TestAKubeletKeepsItsProtectionWhileItRestarts(t *testing.T) {
+	n := newNode(t)
+	k := &kubelet{root: n.task.options.Root}
+	n.runKubelet("--protect-kernel-defaults")
+	n.Expect(k.findProtection()).NotTo(BeEmpty())
+
+	n.Expect(os.RemoveAll(n.path("proc/7"))).To(Succeed())
+	n.Expect(k.findProtection()).NotTo(BeEmpty())
+
+	n.runKubelet("--v=2")
+	n.Expect(k.findProtection()).To(BeEmpty(), "it has come back without the flag")
 }
 
 func TestNoSpellingGetsPastTheKubeletsProtection(t *testing.T) {
