@@ -119,3 +119,23 @@ func TestAnEarlierIntermediateServesItsSpokesWhileItIsValid(t *testing.T) {
 		g.Expect(m.servingFor(hints).Leaf).To(Equal(currentLeaf.Certificate))
 	}
 }
+
+func TestAnEarlierIntermediateLastsUntilItsRootIsRetired(t *testing.T) {
+	g := NewWithT(t)
+	oldRoot, newRoot := keyPair{}.newCA(g, "old"), keyPair{}.newCA(g, "new")
+	secretUnder := func(root keyPair) files {
+		ca := root.newCA(g, "ours")
+		return secretOf(g, ca.issue(g, x509.Certificate{}), ca, root)
+	}
+	earlier, err := newAuthority(secretUnder(oldRoot))
+	g.Expect(err).NotTo(HaveOccurred())
+	current, items := secretUnder(newRoot), []string{string(earlier.item())}
+
+	replacing, err := newMaterial([]files{current, secretUnder(oldRoot)}, items)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(replacing.servingFor([]string{wire.TrustHint(earlier.pins[0])}).Leaf).To(Equal(earlier.chain[0]))
+
+	replaced, err := newMaterial([]files{current}, items)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(replaced.StateOfCA(earlier.pins[0])).To(Equal(hubv1.CARetired))
+}

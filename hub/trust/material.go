@@ -21,7 +21,7 @@ type Material struct {
 	// authorities are the current one, and then the previous one, if any.
 	authorities []authority
 
-	// retained are the earlier intermediates under the current one's root, from the items of retainedSecret.
+	// retained are the earlier intermediates under their roots, from the items of retainedSecret.
 	retained []authority
 	items    []string
 
@@ -42,7 +42,7 @@ func newMaterial(read []files, items []string) (*Material, error) {
 		m.authorities, cas, roots = append(m.authorities, a), append(cas, a.cas...), append(roots, a.roots...)
 	}
 	for _, item := range items {
-		if a, ok := m.authorities[0].retained(item); ok && !slices.Contains(wire.CAPins(cas), a.pins[0]) {
+		if a, ok := m.authorityOf(item); ok && !slices.Contains(wire.CAPins(cas), a.pins[0]) {
 			m.retained, cas = append(m.retained, a), append(cas, a.cas...)
 		}
 	}

@@ -43,7 +43,7 @@ func (p *Publisher) Start(ctx context.Context) error {
 		if err := p.publish(ctx, material.authorities[0]); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Could not publish the CA; retrying", "configMap", names.HubConfigMap)
 		}
-		if err := p.retain(ctx, material.authorities[0]); err != nil && ctx.Err() == nil {
+		if err := p.retain(ctx, material); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Could not retain the gateway's certificate; retrying", "secret", retainedSecret)
 		}
 		select {

@@ -52,10 +52,15 @@ func readRetained(dir string) (items []string, _ error) {
 	return items, nil
 }
 
-// retained returns an item's authority, if that is an intermediate under a's root and still valid.
-func (a authority) retained(item string) (_ authority, ok bool) {
-	earlier, err := newAuthority(files{certificate: item, key: item, ca: a.files.ca})
-	return earlier, err == nil && earlier.isIntermediate && earlier.isValid()
+// authorityOf returns an item's authority, if that is an intermediate under the current or the previous root, and still valid.
+func (m *Material) authorityOf(item string) (_ authority, ok bool) {
+	for _, a := range m.authorities {
+		earlier, err := newAuthority(files{certificate: item, key: item, ca: a.files.ca})
+		if err == nil && earlier.isIntermediate && earlier.isValid() {
+			return earlier, true
+		}
+	}
+	return authority{}, false
 }
 
 func (a authority) item() []byte {
@@ -67,7 +72,7 @@ func (a authority) item() []byte {
 }
 
 // retain stores the current certificate if it is an intermediate's, and drops those that are of no more use.
-func (p *Publisher) retain(ctx context.Context, current authority) error {
+func (p *Publisher) retain(ctx context.Context, m *Material) error {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: retainedSecret}, Type: retainedType}
@@ -77,11 +82,11 @@ func (p *Publisher) retain(ctx context.Context, current authority) error {
 	}
 	items := map[string][]byte{}
 	for name, item := range secret.Data {
-		if _, ok := current.retained(string(item)); ok {
+		if _, ok := m.authorityOf(string(item)); ok {
 			items[name] = item
 		}
 	}
-	if current.isIntermediate {
+	if current := m.authorities[0]; current.isIntermediate {
 		items[wire.Fingerprint(current.cas[0].RawSubjectPublicKeyInfo)+retainedSuffix] = current.item()
 	}
 	if maps.EqualFunc(items, secret.Data, slices.Equal) {
