@@ -153,16 +153,18 @@ func Revisions(ctx context.Context, hub Hub, policy hubv1.Policy) ([]revision.St
 	if !apierrors.IsForbidden(refusal) || key.Namespace == "" {
 		return revisions, refusal
 	}
-	var err error
-	// After the timeout, the view is used as it is.
-	_ = wait.PollUntilContextTimeout(ctx, viewPoll, viewTimeout, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, viewPoll, viewTimeout, true, func(context.Context) (_ bool, err error) {
 		revisions, err = viewedRevisions(ctx, hub, key)
-		return err != nil || hasCaughtUp(revisions, policy.GetPolicyStatus().Rollout), nil
+		return hasCaughtUp(revisions, policy.GetPolicyStatus().Rollout), err
 	})
-	if IsUnavailable(err) {
+	switch {
+	case IsUnavailable(err):
 		return nil, refusal
+	case wait.Interrupted(err):
+		return revisions, ctx.Err() // After the timeout, the view is used as it is.
+	default:
+		return revisions, err
 	}
-	return revisions, err
 }
 
 func viewedRevisions(ctx context.Context, hub Hub, key kinds.Key) (revisions []revision.Stored, _ error) {

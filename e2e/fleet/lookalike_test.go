@@ -104,8 +104,10 @@ var _ = Describe("A lookalike", func() {
 					for _, user := range users {
 						writes, err := cluster.WritesSince(since, user)
 						Expect(err).NotTo(HaveOccurred())
+						// Any pod takes room, which the hub records.
+						writes = writes.Except("spokereports", "spokes/status", "fleetviews")
 						all = append(all, slices.DeleteFunc(writes, func(w lab.Write) bool {
-							return w.Resource == "leases" && (w.Namespace == lab.HubNamespace || w.Namespace == lab.SpokeNamespace)
+							return w.Resource == "leases" && slices.Contains([]string{lab.HubNamespace, lab.SpokeNamespace, "default", apps}, w.Namespace)
 						})...)
 					}
 				}

@@ -85,6 +85,7 @@ var _ = Describe("Sites differ: a namespaced policy", func() {
 	})
 
 	It("is refused in the namespaces that a cluster excludes", func(ctx SpecContext) {
+		Create(ctx, hub, GrantOf("kube-public"))
 		policy := Create(ctx, hub, sitePolicy(ctx, "kube-public", "eu"))
 		Eventually(ctx, Fetch(hub, policy)).Should(haveClusterProblem("eu", "NotAccepted", "accept.excludeNamespaces"))
 		Expect(Fetch(eu, functionIn("kube-public"))(ctx)).To(BeNil())

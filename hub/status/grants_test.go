@@ -19,7 +19,7 @@ func withTenant(t *testing.T, play func(*world)) {
 		w.join("a 1 region=eu,n=1", "b 1 region=eu,n=2", "c 1 region=us,n=3", "d 1 region=us,n=4", "e 1 region=us,n=5", "f 1 region=us,n=6")
 		w.place("app", nil)
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+		w.Expect(w.holders()).To(Equal("a b c d e f"))
 		play(w)
 	})
 }
@@ -31,10 +31,10 @@ func TestAPolicySelectsOnlyAmongGrantedClustersAndGrantsAddUp(t *testing.T) {
 		w.place("app", nil)
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.ClusterNames = []string{"secret"} })
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a"))
+		w.Expect(w.holders()).To(Equal("a"))
 		w.grant("more", "region=us")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.Expect(w.holders()).To(Equal("a b"))
 		w.Expect(fmt.Sprint(w.policy("app").Status)).NotTo(ContainSubstring("secret"))
 		w.Expect(w.says("app")).To(Equal("ClustersReady: 2 of 2 clusters ready"))
 	})
@@ -47,7 +47,7 @@ func TestWithoutAGrantAPolicyIsStalledAndWhatItDeliveredStays(t *testing.T) {
 		w.edit("app", func(p *hubv1.BundlePolicy) { setVersion(p, "2") })
 		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(And(HavePrefix("NoClusterGrant"), ContainSubstring("spec.namespaces: [team]")))
-		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+		w.Expect(w.holders()).To(Equal("a b c d e f"))
 		w.Expect(w.sites["a"].copies[keyOf("app")].GetHash()).To(Equal(before))
 
 		// Grants that are created one after another must not withdraw in between.
@@ -61,10 +61,10 @@ func TestWithoutAGrantAPolicyIsStalledAndWhatItDeliveredStays(t *testing.T) {
 		// Nor is a missing grant any evidence.
 		w.remove(&hubv1.ClusterGrant{ObjectMeta: named("rest")})
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
-		w.confirm("app")
+		w.Expect(w.holders()).To(Equal("a b c d e f"))
+		w.confirm()
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a b c d e"))
+		w.Expect(w.holders()).To(Equal("a b c d e"))
 	})
 }
 
@@ -72,24 +72,24 @@ func TestNarrowingAGrantWithdrawsUnderTheBrake(t *testing.T) {
 	withTenant(t, func(w *world) {
 		w.grant(team, "n notin (6)")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a b c d e"))
+		w.Expect(w.holders()).To(Equal("a b c d e"))
 
 		w.grant(team, "n=1")
 		w.pass(time.Minute)
 		w.replaceLeader()
 		w.pass(time.Minute)
 		w.Expect(w.says("app")).To(HavePrefix("WithdrawalHeld"))
-		w.Expect(w.holders("app")).To(Equal("a b c d e"))
-		w.confirm("app")
+		w.Expect(w.holders()).To(Equal("a b c d e"))
+		w.confirm()
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a"))
+		w.Expect(w.holders()).To(Equal("a"))
 
 		// The generation is the same, but the confirmation was for the last time.
 		w.grant(team, "")
 		w.pass(time.Minute)
 		w.grant(team, "n=1")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+		w.Expect(w.holders()).To(Equal("a b c d e f"))
 	})
 }
 
@@ -118,7 +118,7 @@ func TestPicksStayWhileTheBrakeHoldsAGrant(t *testing.T) {
 		w.pass(4 * failoverAfter)
 		w.grant("eu", "region=eu")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a"))
+		w.Expect(w.holders()).To(Equal("a"))
 	})
 }
 
@@ -131,9 +131,9 @@ func TestAPickedCopyOutsideItsGrantWaitsForItsReplacementButNotForLong(t *testin
 		w.sites["b"].slow = true
 		w.editSpoke("a", func(s *hubv1.Spoke) { s.Labels["region"] = "ue" })
 		w.pass(9 * time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.Expect(w.holders()).To(Equal("a b"))
 		w.pass(2 * time.Minute)
-		w.Expect(w.holders("app")).To(Equal("b"))
+		w.Expect(w.holders()).To(Equal("b"))
 	})
 }
 
@@ -151,7 +151,7 @@ func TestAWiderGrantDoesNotHoldAConfirmedWithdrawalAgain(t *testing.T) {
 		w.disconnect("c", "d", "e", "f")
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.ClusterSelector = selector("region=eu") })
 		w.pass(time.Minute)
-		w.confirm("app")
+		w.confirm()
 		w.pass(time.Minute)
 		w.grant("more", "region=ap")
 		w.pass(time.Minute)

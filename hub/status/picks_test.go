@@ -28,7 +28,7 @@ func withPicks(t *testing.T, pick *hubv1.Pick, play func(*world)) {
 		w.place("app", pick)
 		w.pass(2 * time.Minute)
 		w.Expect(w.says("app")).To(HavePrefix("ClustersReady"))
-		w.Expect(w.holders("app")).To(Equal("a b c d e f"[:2*pick.Count-1]))
+		w.Expect(w.holders()).To(Equal("a b c d e f"[:2*pick.Count-1]))
 		play(w)
 	})
 }
@@ -57,7 +57,7 @@ func TestWhichClustersArePicked(t *testing.T) {
 				w.disconnect("offline")
 				w.place("app", &tc.pick)
 				w.pass(time.Minute)
-				w.Expect([]string{w.picked("app"), w.holders("app")}).To(HaveEach(tc.picked))
+				w.Expect([]string{w.picked(), w.holders()}).To(HaveEach(tc.picked))
 				w.Expect(w.says("app")).To(ContainSubstring(tc.says))
 			})
 		})
@@ -87,7 +87,7 @@ func TestNothingMovesForABetterClusterOrAnEdit(t *testing.T) {
 		})
 		w.replaceLeader()
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.Expect(w.holders()).To(Equal("a b"))
 	})
 }
 
@@ -95,7 +95,7 @@ func TestWithoutFailoverAnOfflineClusterStaysPicked(t *testing.T) {
 	withPicks(t, &hubv1.Pick{Count: 1}, func(w *world) {
 		w.disconnect("a")
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app")).To(Equal("a"))
+		w.Expect(w.holders()).To(Equal("a"))
 	})
 }
 
@@ -106,16 +106,16 @@ func TestAFailoverBeginsAtItsDeadlineAndNothingMovesBack(t *testing.T) {
 		time.Sleep(time.Second)
 		w.Expect(w.leader.Reconcile(logr.NewContext(w.t.Context(), logr.Discard()), keyOf("app"))).To(HaveField("RequeueAfter", failoverAfter-time.Second))
 		w.pass(failoverAfter - beat)
-		w.Expect(w.picked("app")).To(Equal("a b"))
+		w.Expect(w.picked()).To(Equal("a b"))
 		w.pass(beat)
-		w.Expect(w.picked("app")).To(Equal("b c"))
+		w.Expect(w.picked()).To(Equal("b c"))
 
 		w.connect("a")
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app")).To(Equal("a b c"))
+		w.Expect(w.holders()).To(Equal("a b c"))
 		w.sites["c"].slow = false
 		w.pass(beat * 2)
-		w.Expect(w.holders("app")).To(Equal("b c"))
+		w.Expect(w.holders()).To(Equal("b c"))
 		w.Expect(w.says("app")).To(HavePrefix("ClustersReady"))
 	})
 }
@@ -128,8 +128,8 @@ func TestAReturningClusterKeepsItsCopyIfTheReplacementHasGoneMeanwhile(t *testin
 		w.disconnect("b")
 		w.connect("a")
 		w.pass(4 * failoverAfter)
-		w.Expect(w.picked("app")).To(Equal("a"))
-		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.Expect(w.picked()).To(Equal("a"))
+		w.Expect(w.holders()).To(Equal("a b"))
 	})
 }
 
@@ -142,7 +142,7 @@ func TestAnOfflineClusterStaysPickedIfNoOtherFits(t *testing.T) {
 		w.Expect(w.says("app")).To(HavePrefix("NoReplacement: a has been offline for 5m0s, and stays picked since no other cluster fits; ruled out: 5 clusters with too little free cpu"))
 		w.connect("a")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("aClustersReady"))
+		w.Expect(w.holders() + w.says("app")).To(HavePrefix("aClustersReady"))
 	})
 }
 
@@ -181,9 +181,9 @@ func TestNothingFailsOverWhenAThirdOfTheFleetDisconnects(t *testing.T) {
 		w.Expect(w.says("app")).To(HavePrefix("FailoverHeld: a is offline, but a third of the fleet"))
 		w.connect("f")
 		w.pass(30 * time.Second)
-		w.Expect(w.picked("app")).To(Equal("a"), "it may be about to return too")
+		w.Expect(w.picked()).To(Equal("a"), "it may be about to return too")
 		w.pass(time.Minute)
-		w.Expect(w.picked("app")).To(Equal("b"))
+		w.Expect(w.picked()).To(Equal("b"))
 	})
 }
 
@@ -195,7 +195,7 @@ func TestTheHubsOwnDowntimeDoesNotCount(t *testing.T) {
 		w.pass(failoverAfter - beat)
 		w.Expect(w.says("app")).To(HavePrefix("FailoverHeld: a is offline, but may have been cut off by a restart or an outage of the hub"))
 		w.pass(beat)
-		w.Expect(w.picked("app")).To(Equal("b"))
+		w.Expect(w.picked()).To(Equal("b"))
 	})
 }
 
@@ -203,16 +203,16 @@ func TestOnlyARevisionThatWorksElsewhereFailsOver(t *testing.T) {
 	withPicks(t, failingOver(2), func(w *world) {
 		w.edit("app", func(p *hubv1.BundlePolicy) { setVersion(p, "bad") })
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.Expect(w.holders()).To(Equal("a b"))
 
 		w.sites["a"].broken = true
 		w.edit("app", func(p *hubv1.BundlePolicy) { setVersion(p, "3") })
 		w.pass(failoverAfter - time.Minute)
 		w.replaceLeader()
 		w.pass(time.Minute)
-		w.Expect(w.picked("app")).To(Equal("a b"))
+		w.Expect(w.picked()).To(Equal("a b"))
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("b c"))
+		w.Expect(w.holders()).To(Equal("b c"))
 	})
 }
 
@@ -222,7 +222,7 @@ func TestAFailureThatFollowsALoneCopyMovesItOnlyOnce(t *testing.T) {
 			s.broken = true
 		}
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app")).To(Equal("a b"))
+		w.Expect(w.holders()).To(Equal("a b"))
 	})
 }
 
@@ -231,19 +231,19 @@ func TestADrainMakesBeforeItBreaks(t *testing.T) {
 		w.sites["c"].slow = true
 		w.drain("a")
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app")).To(Equal("a b c"))
+		w.Expect(w.holders()).To(Equal("a b c"))
 		w.Expect(w.policy("app").Status.Pick.Leaving).To(ConsistOf(And(HaveField("Name", "a"), HaveField("Cause", hubv1.MoveDrained), HaveField("ReplacedBy", "c"))))
 
 		// The replacement is drained in turn, and the first copy waits for the next.
 		w.drain("c")
 		w.pass(beat * 2)
-		w.Expect(w.holders("app")).To(Equal("a b c d"))
+		w.Expect(w.holders()).To(Equal("a b c d"))
 		w.withdraws = func(from *site, key kinds.Key) {
 			w.Expect(w.api.catalog.Explain(key, w.api.catalog.Spoke(from.name), rollout.Observed{Exists: true})).To(
 				And(HaveField("Action", placement.Withdraw), HaveField("Moved", true)))
 		}
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("b d"))
+		w.Expect(w.holders()).To(Equal("b d"))
 	})
 }
 
@@ -255,7 +255,7 @@ func TestASelectorThatFitsNothingTakesNoCopyAway(t *testing.T) {
 		w.Expect(w.says("app")).To(HavePrefix("NotEnoughClusters: 0 of 2 clusters picked; the placement selects no other cluster"))
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.ClusterSelector = selector("") })
 		w.pass(time.Minute)
-		w.Expect([]string{w.picked("app"), w.holders("app")}).To(HaveEach("a b"))
+		w.Expect([]string{w.picked(), w.holders()}).To(HaveEach("a b"))
 	})
 }
 
@@ -265,10 +265,10 @@ func TestALowerCountPassesTheBrakeAndDropsTheWorst(t *testing.T) {
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.Pick.Count = 1 })
 		w.pass(4 * failoverAfter)
 		w.Expect(w.says("app")).To(HavePrefix("WithdrawalHeld: this edit would withdraw the policy from 5 of 6"))
-		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
-		w.confirm("app")
+		w.Expect(w.holders()).To(Equal("a b c d e f"))
+		w.confirm()
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("b"))
+		w.Expect(w.holders()).To(Equal("b"))
 	})
 }
 
@@ -280,7 +280,7 @@ func TestAPolicyThatGainsAPickKeepsSomeOfItsClusters(t *testing.T) {
 		w.join("huge 99")
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.Pick = &hubv1.Pick{Count: 2} })
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("b c"))
+		w.Expect(w.holders()).To(Equal("b c"))
 	})
 }
 
@@ -289,7 +289,7 @@ func TestADeletedSpokeIsReplaced(t *testing.T) {
 		w.remove(&hubv1.Spoke{ObjectMeta: named("a")})
 		delete(w.sites, "a")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("bClustersReady"))
+		w.Expect(w.holders() + w.says("app")).To(HavePrefix("bClustersReady"))
 	})
 }
 
@@ -301,7 +301,7 @@ func TestAClusterThatIsPickedAgainReplacesNoReadyCopy(t *testing.T) {
 		w.editSpoke("a", func(s *hubv1.Spoke) { s.Spec.Drain = false })
 		w.drain("b")
 		w.pass(time.Minute)
-		w.Expect([]string{w.picked("app"), w.holders("app")}).To(Equal([]string{"a c", "a b c"}))
+		w.Expect([]string{w.picked(), w.holders()}).To(Equal([]string{"a c", "a b c"}))
 	})
 }
 
@@ -311,7 +311,7 @@ func TestAFailingCopyLeavesTwoClustersAtMost(t *testing.T) {
 			s.broken = name != "a"
 		}
 		w.pass(4 * failoverAfter)
-		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("a b c dNoReplacement: d has been failed"))
+		w.Expect(w.holders() + w.says("app")).To(HavePrefix("a b c dNoReplacement: d has been failed"))
 	})
 }
 
@@ -337,10 +337,10 @@ func TestAStageThatNeedsAClusterGetsOne(t *testing.T) {
 			p.Spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{{Name: "canary", ClusterSelector: selector("tier=canary")}}}
 		})
 		w.pass(2 * time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a c"))
+		w.Expect(w.holders()).To(Equal("a c"))
 		w.drain("c")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a d"))
+		w.Expect(w.holders()).To(Equal("a d"))
 	})
 }
 
@@ -351,6 +351,6 @@ func TestASuspendedPolicyIsNotReadyWithTooFewPicks(t *testing.T) {
 		w.Expect(w.says("app")).To(HavePrefix("ClustersReady"))
 		w.edit("app", func(p *hubv1.BundlePolicy) { p.Spec.Placement.Pick.Count = 3 })
 		w.pass(time.Minute)
-		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("aSuspended"))
+		w.Expect(w.holders() + w.says("app")).To(HavePrefix("aSuspended"))
 	})
 }

@@ -24,7 +24,7 @@ func TestAfterARestoreTheClustersThatHoldAPolicyStayPicked(t *testing.T) {
 				w.Expect(w.says("app")).To(HavePrefix("RecoveringPicks: the hub has no record of the picks, and waits to hear from a,"))
 				w.connect("a")
 				w.pass(time.Minute)
-				w.Expect([]string{w.picked("app"), w.holders("app")}).To(HaveEach("a b"))
+				w.Expect([]string{w.picked(), w.holders()}).To(HaveEach("a b"))
 			})
 		})
 	}
@@ -41,7 +41,7 @@ func TestARestoredHubThatNoClusterReachesMovesNothing(t *testing.T) {
 		w.pass(beat)
 		w.connect("a")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a"))
+		w.Expect(w.holders()).To(Equal("a"))
 	})
 }
 
@@ -50,7 +50,7 @@ func TestAHolderThatStaysAwayAfterARestoreFailsOver(t *testing.T) {
 		w.restore()
 		w.connect("b", "c", "d", "e", "f")
 		w.pass(failoverAfter + time.Minute)
-		w.Expect(w.picked("app")).To(Equal("b"))
+		w.Expect(w.picked()).To(Equal("b"))
 	})
 }
 
@@ -63,10 +63,10 @@ func TestAfterARestoreSomebodyMustSayWhichOfTooManyCopiesGoes(t *testing.T) {
 		w.pass(beat)
 		w.connect("b", "c", "d", "e", "f")
 		w.pass(2 * failoverAfter)
-		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("a bTooManyCopies"))
+		w.Expect(w.holders() + w.says("app")).To(HavePrefix("a bTooManyCopies"))
 		w.drain("a")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("bClustersReady"))
+		w.Expect(w.holders() + w.says("app")).To(HavePrefix("bClustersReady"))
 	})
 }
 
@@ -78,7 +78,7 @@ func TestARestoreDoesNotPassALowerCountThatTheBrakeHeld(t *testing.T) {
 		w.pass(time.Minute)
 		w.connect("a", "b", "c", "d", "e", "f")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app")).To(Equal("a b c d e f"))
+		w.Expect(w.holders()).To(Equal("a b c d e f"))
 	})
 }
 
@@ -89,6 +89,6 @@ func TestAGrantThatARestoreLacksWithdrawsNothing(t *testing.T) {
 		w.pass(time.Minute)
 		w.connect("a", "b", "c", "d", "e", "f")
 		w.pass(time.Minute)
-		w.Expect(w.holders("app") + w.says("app")).To(HavePrefix("a b c d e fWithdrawalHeld"))
+		w.Expect(w.holders() + w.says("app")).To(HavePrefix("a b c d e fWithdrawalHeld"))
 	})
 }

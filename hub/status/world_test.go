@@ -194,8 +194,9 @@ func (w *world) edit(name string, change func(*hubv1.BundlePolicy)) {
 	w.store(policy)
 }
 
-func (w *world) confirm(name string) {
-	w.edit(name, func(p *hubv1.BundlePolicy) {
+// confirm lets a withdrawal of the policy app pass.
+func (w *world) confirm() {
+	w.edit("app", func(p *hubv1.BundlePolicy) {
 		metav1.SetMetaDataAnnotation(&p.ObjectMeta, hubv1.ConfirmWithdrawalAnnotation, p.Status.HeldWithdrawal.ID)
 	})
 }
@@ -276,18 +277,18 @@ func (w *world) serve(s *site, key kinds.Key) {
 	}
 }
 
-// holders names the clusters that have a policy's copy.
-func (w *world) holders(name string) string {
+// holders names the clusters that have a copy of the policy app.
+func (w *world) holders() string {
 	var names []string
 	for _, cluster := range slices.Sorted(maps.Keys(w.sites)) {
-		if w.sites[cluster].copies[keyOf(name)] != nil {
+		if w.sites[cluster].copies[keyOf("app")] != nil {
 			names = append(names, cluster)
 		}
 	}
 	return strings.Join(names, " ")
 }
 
-func (w *world) picked(name string) string { return strings.Join(w.policy(name).Status.Picked, " ") }
+func (w *world) picked() string { return strings.Join(w.policy("app").Status.Picked, " ") }
 
 // says returns the reason and the message of a policy's Ready condition.
 func (w *world) says(name string) string {

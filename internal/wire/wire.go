@@ -52,8 +52,10 @@ const (
 	// OtherRuntimes names the count that takes all runtimes beyond that.
 	OtherRuntimes = "other"
 
-	// MaxResources and MaxArchitectures bound those that a cluster's capacity names.
-	MaxResources     = 32
+	// MaxResources bounds those that a cluster's capacity names.
+	MaxResources = 32
+
+	// MaxArchitectures does the same for its architectures.
 	MaxArchitectures = 8
 
 	// MaxWordBytes bounds a reason, a version or a runtime's name.

@@ -95,7 +95,7 @@ func (c *referenceCollector) collect(ctx context.Context, cfg *config) (*Fault, 
 		return fault, nil
 	}
 	if c.keyErr != nil {
-		return Failed(reasons.WriteFailed, "%v", c.keyErr), nil
+		return Failed(reasons.WriteFailed, "%v", c.keyErr), nil //nolint:nilerr // Only this config fails, and the reconcile returns the error at its end.
 	}
 	if c.measured.SizeWith(added) > maxAgentSecretBytes {
 		return Failed(reasons.ReferencesTooLarge, "the CAs, certificates and credentials of this cluster's %ss exceed 960 KiB together; share or trim them", cfg.source.Kind), nil

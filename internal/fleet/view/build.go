@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
@@ -18,6 +19,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/tombstone"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -43,10 +45,10 @@ func (b Builder) History(key kinds.Key) (items []Item) {
 	return items
 }
 
-// Fleet returns the rest of a namespace's view, or nothing if it has neither a grant nor a policy.
+// Fleet returns the rest of a namespace's view, or nothing if it has no grant, policy or held deletion.
 func (b Builder) Fleet(namespace string) ([]Item, error) {
 	t := b.tenant(namespace)
-	if len(t.grants.IDs) == 0 && len(t.keys) == 0 {
+	if len(t.grants.IDs) == 0 && !t.hasPolicy && !slices.ContainsFunc(t.tombstones, tombstone.IsHeld) {
 		return nil, nil
 	}
 	items, grants := []Item{{Brake: &b.Brake}}, b.Catalog.ClusterGrants()
@@ -59,9 +61,6 @@ func (b Builder) Fleet(namespace string) ([]Item, error) {
 	for _, contract := range t.contracts {
 		items = append(items, Item{Contract: contractFor(namespace, contract)})
 	}
-	for _, tombstone := range t.tombstones {
-		items = append(items, Item{Tombstone: &hubv1.Tombstone{ObjectMeta: metaOf(tombstone, tombstone.Labels, tombstone.Annotations), Spec: tombstone.Spec}})
-	}
 	for _, shared := range b.Catalog.SharedIn(namespace) {
 		items = append(items, Item{Shared: &shared})
 	}
@@ -73,6 +72,12 @@ func (b Builder) Fleet(namespace string) ([]Item, error) {
 			return nil, err
 		} else if cluster != nil {
 			items, spokes = append(items, Item{Cluster: cluster}), append(spokes, spoke)
+		}
+	}
+	for _, obj := range t.tombstones {
+		// The others are kept for months, and say nothing of any cluster.
+		if tombstone.IsHeld(obj) || t.present.Has(kinds.Key(obj.Spec.ObjectReference)) {
+			items = append(items, Item{Tombstone: &hubv1.Tombstone{ObjectMeta: metaOf(obj, obj.Labels, obj.Annotations), Spec: obj.Spec}})
 		}
 	}
 	for _, window := range b.Catalog.WindowsOf(spokes) {
@@ -105,23 +110,29 @@ type tenant struct {
 	tombstones []*hubv1.Tombstone
 
 	// keys are those of its policies and its Tombstones, by their ID.
-	keys map[names.Digest]kinds.Key
+	keys      map[names.Digest]kinds.Key
+	hasPolicy bool
+
+	// present has those that a cluster was found to have.
+	present sets.Set[kinds.Key]
 }
 
 func (b Builder) tenant(namespace string) *tenant {
-	t := &tenant{Builder: b, namespace: namespace, grants: b.Catalog.GrantsOf(namespace), contracts: b.Catalog.ContractsOf(namespace), keys: map[names.Digest]kinds.Key{}}
-	keys := b.Catalog.Keys()
-	for _, tombstone := range b.Catalog.Tombstones() {
-		if key := kinds.Key(tombstone.Spec.ObjectReference); key.Namespace == namespace {
-			t.tombstones, keys = append(t.tombstones, tombstone), append(keys, key)
+	t := &tenant{
+		Builder: b, namespace: namespace, grants: b.Catalog.GrantsOf(namespace), contracts: b.Catalog.ContractsOf(namespace),
+		keys: map[names.Digest]kinds.Key{}, present: sets.New[kinds.Key](),
+	}
+	for _, key := range b.Catalog.Keys() {
+		if key.Namespace == namespace {
+			t.keys[key.ID()], t.hasPolicy = key, true
+		}
+	}
+	for _, obj := range b.Catalog.Tombstones() {
+		if key := kinds.Key(obj.Spec.ObjectReference); key.Namespace == namespace {
+			t.keys[key.ID()], t.tombstones = key, append(t.tombstones, obj)
 		}
 	}
 	slices.SortFunc(t.tombstones, func(a, b *hubv1.Tombstone) int { return strings.Compare(a.Name, b.Name) })
-	for _, key := range keys {
-		if key.Namespace == namespace {
-			t.keys[key.ID()] = key
-		}
-	}
 	return t
 }
 
@@ -170,6 +181,7 @@ func (t *tenant) heldOn(cluster string, reported *report.Unpacked) map[names.Dig
 	add := func(id names.Digest, key kinds.Key) {
 		if reported.Observed(id).Exists {
 			held[id] = key
+			t.present.Insert(key)
 		}
 	}
 	for id, key := range t.keys {

@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// SubjectLabel is FleetSubject on the parts that describe the clusters. On those with a
-	// policy's revisions, it is the ID of the policy's key.
+	// SubjectLabel is the ID of a policy's key, on the parts that have its revisions.
 	SubjectLabel = "hubward.dev/view"
+
+	// FleetSubject is that label's value on the parts that describe the clusters.
 	FleetSubject = "fleet"
 
 	// LeaseName is that of the Lease which the hub's leader renews beside a view.
