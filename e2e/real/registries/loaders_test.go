@@ -58,7 +58,8 @@ var _ = Describe("Over generated files and entries, the agent agrees with the lo
 		a.want("name: '%s', %s", missing, fields)
 		result := a.sync()
 		if result.State != spokev1.StateUnsupported {
-			Expect(result.Reason == reasons.RuntimeConfigInvalid).To(Equal(refused), "%q: %v", input, result)
+			reportedInvalid := result.Reason == reasons.RuntimeConfigInvalid
+			Expect(reportedInvalid).To(Equal(refused), "%q: %v", input, result)
 		}
 		if result.State == spokev1.StateReady {
 			Expect(refuses()).To(BeFalse(), "%q", input)
