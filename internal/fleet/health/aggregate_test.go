@@ -108,7 +108,9 @@ func TestAClusterOnWhichAProfileIsOutrankedEverywhereProvesNoStage(t *testing.T)
 	policy := everywhere()
 	provesNothing := func(count *linkv1.NodeCount) bool {
 		status := &linkv1.PackedObjectStatus{Hash: hashOf(policy), State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{count}}
-		return Cluster{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: report.Entry{PackedObjectStatus: status}}.ForRollout(policy).NoNodes
+		cluster := Cluster{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: report.Entry{PackedObjectStatus: status}}
+		cluster.Key = policy.Key
+		return cluster.ForRollout(policy).NoNodes
 	}
 	g := NewWithT(t)
 	g.Expect(provesNothing(&linkv1.NodeCount{Ready: 4, Outranked: 4})).To(BeTrue())
