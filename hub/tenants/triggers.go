@@ -149,12 +149,17 @@ func (p *publisher) reportChanged(change reports.Change) {
 	p.queueKnown(concerned)
 }
 
+// delayFor is how long a change waits whose views last took so long to build.
+func delayFor(cost time.Duration) time.Duration {
+	return min(maxDelay, max(minDelay, batchFactor*cost))
+}
+
 // add queues the views of namespaces that may not have had one.
 func (p *publisher) add(namespaces ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, namespace := range namespaces {
-		p.queue.AddAfter(fleetOf(namespace), min(maxDelay, max(minDelay, batchFactor*p.costs[namespace])))
+		p.queue.AddAfter(fleetOf(namespace), delayFor(p.costs[namespace]))
 	}
 }
 
@@ -172,7 +177,7 @@ func (p *publisher) queueKnown(only sets.Set[string]) {
 		}
 	}
 	for _, key := range keys {
-		p.queue.AddAfter(key, min(maxDelay, max(minDelay, batchFactor*cost)))
+		p.queue.AddAfter(key, delayFor(cost))
 	}
 }
 
