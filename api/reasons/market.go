@@ -13,7 +13,7 @@ const (
 	SoldOut = "SoldOut"
 
 	// NoNodes means that the Flavor selects no node that can be offered.
-	// Fix: Check `nodeSelector`, and the nodes' taints.
+	// Fix: Check `nodeSelector` and the nodes' taints. For nodes with GPUs, name the GPUs in `limit`.
 	NoNodes = "NoNodes"
 
 	// MixedArchitectures means that the Flavor's nodes have several architectures.
@@ -38,7 +38,7 @@ const (
 	// search.
 	NoMatch = "NoMatch"
 
-	// HubUnreachable means that the cluster has no hub or no stream, or that the hub refuses the call.
+	// HubUnreachable means that the cluster has no hub or no stream, or that the call has failed.
 	// Fix: Follow the message.
 	HubUnreachable = "HubUnreachable"
 
@@ -120,11 +120,50 @@ const (
 	// Fix: Set `duration` back, and buy another contract.
 	ExtensionRefused = "ExtensionRefused"
 
+	// ResizeRefused means that the provider cannot grow or shrink the contract, which stands as it was.
+	// Fix: Follow the message, set `request` back, or raise the Solver's `move`.
+	ResizeRefused = "ResizeRefused"
+
+	// TermsDiffer means that the spec would undo the purchase, end the contract in the past, or is from
+	// an older backup. The contract stands as it was.
+	// Fix: Edit the spec to say what you want now. To end the contract, delete the object.
+	TermsDiffer = "TermsDiffer"
+
+	// SelectorMismatch means that the contract does not fit the Solver's edited selector, and stands.
+	// Fix: Set `selector` back, or raise `move`.
+	SelectorMismatch = "SelectorMismatch"
+
+	// NoticeGiven means that the provider has deleted the Allocation, and the contract ends early.
+	// Fix: Raise the Solver's `move`, or set `failoverAfter`, and move your workloads.
+	NoticeGiven = "NoticeGiven"
+
+	// CapacityLost means that the provider's nodes no longer have room for all that was bought.
+	// Fix: On the provider, add nodes or remove pods. The buyer can shrink the contract, or move.
+	CapacityLost = "CapacityLost"
+
+	// NodesClosed means that nodes with GPUs have joined those that are lent. They take none of the buyer's
+	// pods, which can stay pending.
+	// Fix: Taint those nodes on the provider, or move to a new contract.
+	NodesClosed = "NodesClosed"
+
+	// ProviderOffline means that the provider has not been connected to the hub for a minute, so the state
+	// of the namespace is unknown.
+	// Fix: Check the provider's spoke, or raise the Solver's `move`.
+	ProviderOffline = "ProviderOffline"
+
+	// TokenExpired means that the kubeconfig's token has run out, and no new one has arrived.
+	// Fix: Reconnect the buyer and the provider to the hub.
+	TokenExpired = "TokenExpired"
+
+	// LimitReached means that the buyer has too many Contracts, or calls the hub too often. It keeps trying.
+	// Fix: Wait, or delete Solvers and Reservations.
+	LimitReached = "LimitReached"
+
 	// Expiring means that the contract ends soon.
 	// Fix: Raise `duration`, or set `purchase` on a hold.
 	Expiring = "Expiring"
 
-	// Overdue means that the contract should have ended, and the provider is silent.
+	// Overdue means that the contract should have ended, and another party is silent.
 	// Fix: If the provider is online, compare the clocks.
 	Overdue = "Overdue"
 
@@ -139,6 +178,10 @@ const (
 	// EndedByHub means that the hub ended the contract.
 	// Fix: Edit the Solver to buy again.
 	EndedByHub = "EndedByHub"
+
+	// ContractGone means that the Reservation was restored from a backup, and its contract is over.
+	// Fix: Create another Reservation, or edit the Solver.
+	ContractGone = "ContractGone"
 
 	// ReleaseAbandoned means that a deleted Reservation could not end its contract or delete its
 	// kubeconfig within a minute.

@@ -55,6 +55,7 @@ discovery:
   tokenLifetime: 24h
   # What buyers' pods may reach besides each other and DNS, as a NetworkPolicy's
   # egress rules. The default is the internet, less private and link-local ranges.
+  # The cluster's own public addresses are taken out of each block of /3 or wider.
   egress:
     - to:
         - ipBlock:
@@ -67,6 +68,8 @@ discovery:
   priorityClassNames: []
   # RuntimeClasses that buyers' pods may name.
   runtimeClassNames: []
+  # Schedulers that buyers' pods may name, besides the default one and GKE's.
+  schedulerNames: []
 
 # What Functions may do, whether a hub delivered them or not. The lists hold
 # patterns, in which * stands for any text without a slash.

@@ -28,7 +28,7 @@ func NewCleanupCommand(kubeFlags *genericclioptions.ConfigFlags) *cobra.Command 
 		Use:   "cleanup (hub | spoke)",
 		Short: "Remove the finalizers that an uninstalled chart has left",
 		Long: `Remove the finalizers that an uninstalled chart has left, so that its objects, their namespaces and its CRDs can be deleted.
-For a spoke, it also deletes the Allocations, and with them the namespaces that were lent to other clusters.
+Namespaces that a spoke has lent stay. If there is none, the admission policies that confine them are removed.
 
 A chart's own hook does the same after helm uninstall. This is for one that was removed without hooks,
 or whose namespace was deleted.`,

@@ -27,6 +27,7 @@ import (
 type options struct {
 	keep, restore, includeOwn bool
 	dryRun, yes               bool
+	noNotice                  bool
 	timeout                   time.Duration
 	hubFlags                  *command.HubFlags
 }
@@ -59,7 +60,8 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 It ends the cluster's contracts, and has the spoke destroy its key and stand alone. --keep leaves all else as it is.
 --restore deletes what the hub delivered, and waits until every node has undone it. Bundles stay in either case, and
 so do their workloads. If the hub is named, the cluster's Spoke is deleted there, and a command that restores its
-labels is printed. An interrupted run can be repeated. Afterwards the spoke chart may be uninstalled.`,
+labels is printed. If buyers are owed notice, it only gives that, and says when to run it again.
+An interrupted run can be repeated. Afterwards the spoke chart may be uninstalled.`,
 		Example: "  hubward leave --context edge-1 --restore --hub-context hub\n  hubward leave --context edge-1 --keep",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -100,6 +102,7 @@ labels is printed. An interrupted run can be repeated. Afterwards the spoke char
 	flags.BoolVar(&opts.keep, "keep", false, "Keep what the hub delivered, and the nodes as they are.")
 	flags.BoolVar(&opts.restore, "restore", false, "Delete what the hub delivered, except bundles, and restore the nodes.")
 	flags.BoolVar(&opts.includeOwn, "include-own", false, "With --restore, also delete the "+strings.Join(nodeKinds, " and ")+" that were made on the cluster.")
+	flags.BoolVar(&opts.noNotice, "no-notice", false, "Delete lent namespaces now, without giving their buyers notice.")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "Only list what would be done.")
 	flags.BoolVarP(&opts.yes, "yes", "y", false, "Leave without asking.")
 	flags.DurationVar(&opts.timeout, "timeout", 10*time.Minute, "How long to wait in all.")
@@ -128,6 +131,9 @@ func (d *departure) connect(cmd *cobra.Command, kube *genericclioptions.ConfigFl
 
 func (d *departure) run(ctx context.Context, plan *leavePlan) error {
 	// Contracts end first, while the link is up, so that the other parties hear of it.
+	if err := d.giveNotice(ctx, plan.contracts); err != nil {
+		return err
+	}
 	if err := d.remove(ctx, plan.contracts); err != nil {
 		return err
 	}

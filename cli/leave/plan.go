@@ -177,7 +177,11 @@ func (d *departure) readContracts(ctx context.Context, plan *leavePlan) error {
 func (d *departure) describe(plan *leavePlan) *output.Table {
 	table := &output.Table{Header: "ACTION\tOBJECT\tWHY"}
 	for _, obj := range plan.contracts {
-		table.Add("delete", nameOf(obj), "its contract ends, and the namespace that was lent for it goes")
+		why := "its contract ends, and the namespace that was lent for it goes"
+		if isOwedNotice(obj) && !d.noNotice {
+			why += ", after the buyer's notice period"
+		}
+		table.Add("delete", nameOf(obj), why)
 	}
 	if plan.joined {
 		table.Add("destroy", "the key of "+cmp.Or(plan.name, "this cluster"), "it needs a new token to join again")

@@ -28,12 +28,7 @@ var _ = Describe("Market: buying", func() {
 		Eventually(ctx, Fetch(us, f)).Should(haveAvailable("cpu=2500m memory=15Gi"))
 
 		By("changing what cannot change")
-		for patch, reason := range map[string]string{
-			`{"spec":{"request":{"cpu":"3"}}}`: "spec.request cannot change",
-			`{"spec":{"candidate":"other"}}`:   "candidate cannot change",
-		} {
-			Expect(eu.Kubectl(ctx, "patch", "reservation", r.Name, "--type=merge", "-p", patch)).Error().To(MatchError(ContainSubstring(reason)))
-		}
+		Expect(eu.Kubectl(ctx, "patch", "reservation", r.Name, "--type=merge", "-p", `{"spec":{"candidate":"other"}}`)).Error().To(MatchError(ContainSubstring("candidate cannot change")))
 
 		Edit(ctx, eu, r, func(r *spokev1.Reservation) { r.Spec.Purchase = true })
 		Eventually(ctx, Fetch(eu, r)).Should(And(beReady(), inPhase(spokev1.ContractActive), Have("Status.KubeconfigSecret", "chosen-kubeconfig")))
@@ -103,13 +98,6 @@ var _ = Describe("Market: buying", func() {
 
 		Edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Purchase = true })
 		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Resources", include("cpu=1"))))
-		first := Get(ctx, eu, s).Status.Purchase
-
-		By("asking for all of it, which is free only once the first contract has ended")
-		Edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Request = amounts("cpu=4 memory=1Gi") })
-		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Resources", include("cpu=4"))))
-		Expect(Get(ctx, hub, contractOf(first))).To(inPhase(spokev1.ContractEnded))
-		Expect(liveAllocations(us)(ctx)).To(ConsistOf(Get(ctx, eu, s).Status.Contract))
 	})
 
 	It("a Solver takes a fraction of a gibibyte", func(ctx SpecContext) {

@@ -63,9 +63,32 @@ var _ = Describe("Market: a contract", func() {
 		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Contract", Not(Equal(bought.Contract)))))
 	})
 
-	It("ends when the provider's administrator deletes the Allocation", func(ctx SpecContext) {
-		Remove(ctx, us, allocationOf(bought))
+	It("runs on through its notice when the provider's administrator deletes the Allocation, unless that is forced", func(ctx SpecContext) {
+		Expect(bought.Notice).To(HaveValue(Equal(lasting(time.Hour))))
+		Expect(us.Client.Delete(ctx, allocationOf(bought))).To(Succeed())
+		Eventually(ctx, Fetch(eu, s)).Should(And(
+			beUnready("NoticeGiven", "will be deleted at"), Have("Status.ExpiresAt.Time", BeTemporally("~", time.Now().Add(time.Hour), time.Minute)),
+		))
+		Expect(buyer.listPods(ctx, bought.Namespace)).To(Succeed())
+
+		endNow(ctx, bought)
 		expectOver(ctx, "EndedByProvider")
+		past := Have("Status.ExpiresAt.Time", BeTemporally("<=", time.Now()))
+		Expect(Get(ctx, hub, contractOf(bought))).To(past)
+		Expect(Get(ctx, eu, s)).To(past)
+	})
+
+	It("is not Ready once its token has expired", func(ctx SpecContext) {
+		r := Get(ctx, eu, reservationOf(s))
+		Expect(r.Status.TokenExpiresAt.Time).To(BeTemporally("~", time.Now().Add(24*time.Hour), time.Hour))
+		stop(hub.Hub())
+		By("letting a day pass with no hub, which is simulated")
+		Eventually(ctx, func(g Gomega) {
+			g.Expect(eu.Client.Status().Patch(ctx, r, client.RawPatch(types.MergePatchType, []byte(`{"status":{"tokenExpiresAt":"2020-01-01T00:00:00Z"}}`)))).To(Succeed())
+			g.Expect(Fetch(eu, s)(ctx)).To(beUnready("TokenExpired", "2020-01-01"))
+		}).Should(Succeed())
+		Expect(hub.Hub().Start(ctx)).To(Succeed())
+		Eventually(ctx, Fetch(eu, s)).Should(beReady())
 	})
 
 	It("ends when the hub's administrator deletes it, also for parties that are offline", func(ctx SpecContext) {

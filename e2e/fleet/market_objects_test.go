@@ -185,7 +185,7 @@ func restrictedPod(namespace, name, requests string) *corev1.Pod {
 		TerminationGracePeriodSeconds: new(int64(0)),
 		SecurityContext:               &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 		Containers: []corev1.Container{{
-			Name: "work", Image: "work", Resources: corev1.ResourceRequirements{Requests: amounts(requests)},
+			Name: "work", Image: "work", Resources: corev1.ResourceRequirements{Requests: amounts(requests), Limits: amounts(requests)},
 			SecurityContext: &corev1.SecurityContext{AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}},
 		}},
 	}}
@@ -203,13 +203,28 @@ func occupy(ctx context.Context, cluster *lab.Cluster, node, name, requests stri
 func pool(ctx context.Context, cluster *lab.Cluster, name, allocatable string, nodes ...string) *metav1.LabelSelector {
 	GinkgoHelper()
 	for _, node := range nodes {
-		object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Labels: map[string]string{"pool": name}}}
+		object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Labels: map[string]string{"pool": name, corev1.LabelHostname: node}}}
 		object.Status.Allocatable, object.Status.Capacity = amounts(allocatable), amounts(allocatable)
 		object.Status.NodeInfo = corev1.NodeSystemInfo{Architecture: "amd64", OperatingSystem: "linux", ContainerRuntimeVersion: lab.Containerd}
 		Create(ctx, cluster, object)
 		Eventually(ctx, Fetch(cluster, object)).Should(Have("Spec.Taints", BeEmpty()))
 	}
 	return selecting("pool", name)
+}
+
+// endNow deletes an Allocation with no notice.
+func endNow(ctx context.Context, p spokev1.Purchase) {
+	GinkgoHelper()
+	Edit(ctx, us, allocationOf(p), func(a *spokev1.Allocation) {
+		metav1.SetMetaDataAnnotation(&a.ObjectMeta, spokev1.ForceEndAnnotation, "true")
+	})
+	Remove(ctx, us, allocationOf(p))
+}
+
+// beUntouched matches the namespace of a purchase for as long as it is the same one, and stays.
+func beUntouched(ctx context.Context, p spokev1.Purchase) types.GomegaMatcher {
+	GinkgoHelper()
+	return And(Have("UID", Get(ctx, us, namespaceOf(p)).UID), Have("DeletionTimestamp", BeNil()))
 }
 
 // eventsOf returns a function that lists the reasons of an object's events.

@@ -16,7 +16,7 @@ import (
 var _ = Describe("Market: a Flavor", func() {
 	It("offers what its usable nodes have free, with no hub, and follows them", func(ctx SpecContext) {
 		nodes := pool(ctx, solo, "gpu", "cpu=4 memory=16Gi pods=16 ephemeral-storage=64Gi example.com/gpu=2", "gpu-1", "gpu-2")
-		f := Create(ctx, solo, &spokev1.Flavor{ObjectMeta: Named("gpu"), Spec: spokev1.FlavorSpec{NodeSelector: nodes}})
+		f := Create(ctx, solo, &spokev1.Flavor{ObjectMeta: Named("gpu"), Spec: spokev1.FlavorSpec{NodeSelector: nodes, Limit: amounts("example.com/gpu=8")}})
 		Eventually(ctx, Fetch(solo, f)).Should(And(
 			beReady(), haveAvailable("cpu=8 memory=32Gi pods=32 ephemeral-storage=128Gi example.com/gpu=4"),
 			Have("Status.LargestPiece", include("cpu=4 memory=16Gi example.com/gpu=2")),

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -31,7 +32,7 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 	)
 	BeforeAll(func(ctx SpecContext) {
 		f = flavor("lent")
-		f.Spec.Limit, f.Spec.NodeSelector = nil, pool(ctx, us, "lent", "cpu=4 memory=16Gi pods=110 example.com/gpu=1", "lent-1")
+		f.Spec.Limit, f.Spec.NodeSelector = nil, pool(ctx, us, "lent", "cpu=4 memory=16Gi pods=110 example.com/fpga=1", "lent-1")
 		f.Spec.NodeSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "reserved", Operator: metav1.LabelSelectorOpDoesNotExist}}
 		offer(ctx, us, f)
 		bought = buy(ctx, solver("burst", "cpu=2 memory=4Gi")).Status.Purchase
@@ -62,7 +63,13 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 			{TopologyKey: corev1.LabelHostname, LabelSelector: selecting("app", "modest")},
 		}}
 		Expect(buyer.Create(ctx, modest)).To(Succeed())
-		Expect(modest.Spec.Containers[0].Resources).To(And(HaveField("Requests", include("cpu=100m memory=128Mi")), HaveField("Limits", include("cpu=2 memory=4Gi"))))
+		Expect(modest.Spec.Containers[0].Resources).To(And(HaveField("Requests", include("cpu=100m memory=128Mi")), HaveField("Limits", include("cpu=100m memory=204Mi"))))
+		bursting := pod(ctx, "bursting", "memory=128Mi")
+		bursting.Spec.Containers[0].Resources.Limits = amounts("memory=4Gi")
+		Expect(buyer.Create(ctx, bursting)).To(MatchError(ContainSubstring("limits.memory")))
+		onGKE := pod(ctx, "on-gke", "")
+		onGKE.Spec.SchedulerName = "gke.io/optimize-utilization-scheduler"
+		Expect(buyer.Create(ctx, onGKE, client.DryRunAll)).To(Succeed())
 
 		Expect(buyer.Delete(ctx, work, client.GracePeriodSeconds(31536000))).To(MatchError(ContainSubstring("within 600 seconds")))
 		Expect(buyer.Delete(ctx, work)).To(Succeed())
@@ -90,6 +97,40 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 		}
 	})
 
+	It("takes no pod whose finalizer would keep it from going", func(ctx SpecContext) {
+		// As a controller makes it, from the buyer's template.
+		ownedBy := func(apiVersion, kind string) *corev1.Pod {
+			p := pod(ctx, "tracked", "")
+			p.Finalizers, p.OwnerReferences = []string{batchv1.JobTrackingFinalizer}, []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: "x", UID: "x", Controller: new(true)}}
+			return p
+		}
+		Expect(us.Client.Create(ctx, ownedBy("batch/v1", "Job"), client.DryRunAll)).To(Succeed())
+		Expect(us.Client.Create(ctx, ownedBy("apps/v1", "ReplicaSet"), client.DryRunAll)).To(MatchError(ContainSubstring("only a Job's pod")))
+
+		job := &batchv1.Job{ObjectMeta: In(bought.Namespace, "unmanaged"), Spec: batchv1.JobSpec{ManagedBy: new("example.com/nobody")}}
+		job.Spec.Template.Spec = pod(ctx, "", "").Spec
+		job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+		if err := buyer.Create(ctx, job, client.DryRunAll); err != nil || job.Spec.ManagedBy != nil { // Before 1.32, the API server drops the field.
+			Expect(err).To(MatchError(ContainSubstring("spec.managedBy")))
+		}
+	})
+
+	It("is closed to the provider's public addresses, and to a node with GPUs that joins later", func(ctx SpecContext) {
+		pool(ctx, us, "lent", "cpu=4 memory=16Gi pods=110 nvidia.com/gpu=1", "lent-gpu")
+		Edit(ctx, us, &corev1.Node{ObjectMeta: Named("lent-gpu")}, func(n *corev1.Node) {
+			n.Spec.PodCIDR, n.Spec.PodCIDRs = "2001:db8:7::/64", []string{"2001:db8:7::/64"}
+		})
+		Eventually(ctx, Fetch(us, &networkingv1.NetworkPolicy{ObjectMeta: part})).Should(Have("Spec.Egress", ContainElements(
+			HaveField("To", ContainElement(HaveField("IPBlock", HaveValue(Equal(networkingv1.IPBlock{CIDR: "2000::/3", Except: []string{"2001:db8:7::/64"}}))))),
+			HaveField("Ports", ContainElement(HaveField("Port.IntVal", int32(5353)))),
+		)))
+		Eventually(ctx, Fetch(hub, contractOf(bought))).Should(beUnready("NodesClosed", "lent-gpu"))
+		p := Create(ctx, us, pod(ctx, "curious", ""))
+		Eventually(ctx, func() error {
+			return us.Client.SubResource("binding").Create(ctx, p, &corev1.Binding{ObjectMeta: p.ObjectMeta, Target: corev1.ObjectReference{Name: "lent-gpu"}}, client.DryRunAll)
+		}).Should(MatchError(ContainSubstring("GPUs that are not lent")))
+	})
+
 	DescribeTable("refuses a pod with", func(ctx SpecContext, change func(*corev1.PodSpec), reason string) {
 		Create(ctx, us, &schedulingv1.PriorityClass{ObjectMeta: Named("urgent"), Value: 1000})
 		Create(ctx, us, &nodev1.RuntimeClass{ObjectMeta: Named("devices"), Handler: "devices"})
@@ -106,6 +147,7 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 			other.MatchExpressions[0].Values = []string{"lent", "other"}
 			selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, *other)
 		}, "only some nodes are lent"),
+		Entry("a scheduler of its choice", func(p *corev1.PodSpec) { p.SchedulerName = "mine" }, "discovery.schedulerNames"),
 		Entry("a node's name", func(p *corev1.PodSpec) { p.NodeName = "node-a" }, "spec.nodeName"),
 		Entry("a toleration of everything", func(p *corev1.PodSpec) { p.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} }, "spec.tolerations"),
 		Entry("a priority that preempts", func(p *corev1.PodSpec) { p.PriorityClassName = "urgent" }, "discovery.priorityClassNames"),
@@ -124,8 +166,9 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 	)
 
 	It("is put right when somebody loosens it", func(ctx SpecContext) {
+		Eventually(ctx, Fetch(hub, contractOf(bought))).Should(beReady())
 		network := Get(ctx, us, &networkingv1.NetworkPolicy{ObjectMeta: part})
-		Expect(network.Spec).To(And(HaveField("PolicyTypes", HaveLen(2)), HaveField("Egress", HaveLen(3))))
+		Expect(network.Spec).To(And(HaveField("PolicyTypes", HaveLen(2)), HaveField("Egress", HaveLen(4))))
 		Edit(ctx, us, network, func(n *networkingv1.NetworkPolicy) {
 			n.Spec.Ingress = append(n.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{})
 		})
@@ -168,9 +211,11 @@ var _ = Describe("Market: a bought namespace", Ordered, func() {
 })
 
 var _ = Describe("Market: a GPU that was bought", func() {
-	It("can be asked for", func(ctx SpecContext) {
+	It("is one that the Flavor names, and can be asked for", func(ctx SpecContext) {
 		f := flavor("gpus")
 		f.Spec.NodeSelector = pool(ctx, us, "gpus", "cpu=4 memory=16Gi pods=110 example.com/gpu=2", "gpus-1")
+		Eventually(ctx, Fetch(us, Create(ctx, us, &spokev1.Flavor{ObjectMeta: Named("no-gpus"), Spec: f.Spec}))).Should(beUnready("NoNodes", "spec.limit"))
+		f.Spec.Limit = amounts("example.com/gpu=1")
 		offer(ctx, us, f)
 		bought := buy(ctx, solver("training", "cpu=1 memory=1Gi example.com/gpu=1")).Status.Purchase
 		buyer, p := tenantOf(ctx, bought), restrictedPod(bought.Namespace, "train", "")

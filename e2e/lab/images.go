@@ -35,16 +35,36 @@ func (c *Cluster) PodLogs(prefix string) string {
 // StartControllers runs some of the real kube-controller-manager's controllers,
 // such as statefulset and job.
 func (c *Cluster) StartControllers(controllers ...string) error {
-	program := c.lab.ControlPlaneBinary("kube-controller-manager")
-	if _, err := os.Stat(program); err != nil {
-		if program, err = exec.LookPath("kube-controller-manager"); err != nil {
-			return fmt.Errorf("put kube-controller-manager beside kube-apiserver or on PATH, as conda-forge's kubernetes-server does: %w", err)
-		}
+	program, err := c.lab.serverProgram("kube-controller-manager")
+	if err != nil {
+		return err
 	}
 	c.lab.Supervise(c.Name+".kube-controller-manager", func() *exec.Cmd {
 		return exec.Command(program, "--kubeconfig="+c.Kubeconfig, "--controllers="+strings.Join(controllers, ","), "--leader-elect=false", "--secure-port=0")
 	})
 	return nil
+}
+
+// StartScheduler runs the real kube-scheduler until ctx ends.
+func (c *Cluster) StartScheduler(ctx context.Context) error {
+	program, err := c.lab.serverProgram("kube-scheduler")
+	if err != nil {
+		return err
+	}
+	c.lab.supervise(ctx, c.Name+".kube-scheduler", func() *exec.Cmd {
+		return exec.Command(program, "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
+	})
+	return nil
+}
+
+func (l *Lab) serverProgram(name string) (string, error) {
+	program := l.ControlPlaneBinary(name)
+	if _, err := os.Stat(program); err != nil {
+		if program, err = exec.LookPath(name); err != nil {
+			return "", fmt.Errorf("put %s beside kube-apiserver or on PATH, as conda-forge's kubernetes-server does: %w", name, err)
+		}
+	}
+	return program, nil
 }
 
 // RunWorkloads starts Kubernetes's own workload controllers and garbage collector. Their pods are
@@ -57,8 +77,10 @@ func (c *Cluster) RunWorkloads() error {
 
 // Supervise keeps a program running for as long as the lab lives, with its
 // output in logs/name.
-func (l *Lab) Supervise(name string, command func() *exec.Cmd) {
-	p := process.Start(l.life, process.Spec{
+func (l *Lab) Supervise(name string, command func() *exec.Cmd) { l.supervise(l.life, name, command) }
+
+func (l *Lab) supervise(ctx context.Context, name string, command func() *exec.Cmd) {
+	p := process.Start(ctx, process.Spec{
 		LogFile: l.path("logs", name), PIDFile: l.path("pids", name),
 		Command: func(context.Context) (*exec.Cmd, error) { return command(), nil },
 	})

@@ -18,7 +18,7 @@ import (
 )
 
 // collectGarbage runs the real garbage collector. setup-envtest brings none, so there
-// it is simulated, for the cluster-scoped kinds that the specs look at.
+// it is simulated, for the kinds that the specs look at.
 func collectGarbage(cluster *lab.Cluster) {
 	err := cluster.StartControllers("garbagecollector")
 	if err == nil {
@@ -29,7 +29,7 @@ func collectGarbage(cluster *lab.Cluster) {
 	DeferCleanup(stop)
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// The next round repeats what fails.
-		for _, list := range []client.ObjectList{&corev1.NamespaceList{}, &rbacv1.ClusterRoleList{}, &rbacv1.ClusterRoleBindingList{}} {
+		for _, list := range []client.ObjectList{&corev1.NamespaceList{}, &rbacv1.ClusterRoleList{}, &rbacv1.ClusterRoleBindingList{}, &corev1.PodList{}} {
 			_ = cluster.Client.List(ctx, list)
 			_ = meta.EachListItem(list, func(item runtime.Object) error {
 				if obj := item.(client.Object); isOrphan(ctx, cluster, obj) {
@@ -44,7 +44,7 @@ func collectGarbage(cluster *lab.Cluster) {
 func isOrphan(ctx context.Context, cluster *lab.Cluster, obj client.Object) bool {
 	for _, ref := range obj.GetOwnerReferences() {
 		owner := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: ref.APIVersion, Kind: ref.Kind}}
-		if !apierrors.IsNotFound(cluster.Client.Get(ctx, client.ObjectKey{Name: ref.Name}, owner)) {
+		if !apierrors.IsNotFound(cluster.Client.Get(ctx, client.ObjectKey{Namespace: obj.GetNamespace(), Name: ref.Name}, owner)) {
 			return false
 		}
 	}

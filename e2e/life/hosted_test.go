@@ -68,7 +68,7 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		host(ctx)
 		bought := trade(ctx, hub, edge)
 		contract := Get(ctx, hub, &hubv1.Contract{ObjectMeta: Named(bought.Contract)})
-		Expect(hub.Kubectl(ctx, "annotate", "allocation", bought.Contract, spokev1.ManagedAnnotation+"=false")).Error().NotTo(HaveOccurred())
+		Expect(hub.Kubectl(ctx, "annotate", "allocation", bought.Contract, spokev1.ManagedAnnotation+"=false", spokev1.ForceEndAnnotation+"=true")).Error().NotTo(HaveOccurred())
 		DeferCleanup(func(ctx context.Context) { Remove(ctx, hub, &spokev1.Allocation{ObjectMeta: Named(bought.Contract)}) })
 
 		Expect(hub.Hubward(ctx, "leave", "--keep", "--yes", "--hub-kubeconfig", hub.Kubeconfig)).To(MatchRegexp(`keep +allocation/`))
@@ -81,7 +81,9 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		bought := trade(ctx, edge, hub)
 		DeferCleanup(rejoin)
 
-		Expect(edge.Hubward(ctx, "leave", "--keep", "--yes", "--hub-kubeconfig", hub.Kubeconfig)).To(ContainSubstring("allocation/" + bought.Contract + " deleted"))
+		Expect(edge.Hubward(ctx, "leave", "--keep", "--yes")).Error().To(MatchError(ContainSubstring("its buyers have notice until")))
+		Eventually(ctx, Fetch(hub, &spokev1.Solver{ObjectMeta: In("default", "burst")})).Should(beUnready("NoticeGiven"))
+		Expect(edge.Hubward(ctx, "leave", "--keep", "--yes", "--no-notice", "--hub-kubeconfig", hub.Kubeconfig)).To(ContainSubstring("allocation/" + bought.Contract + " deleted"))
 		Eventually(ctx, Fetch(edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})).Should(BeNil())
 		Eventually(ctx, Fetch(hub, &spokev1.Solver{ObjectMeta: In("default", "burst")})).ShouldNot(beReady())
 		place(ctx, hub, "still-served")

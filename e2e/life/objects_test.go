@@ -81,3 +81,7 @@ func reasonsFor(cluster *lab.Cluster, obj client.Object) func(context.Context) (
 func beReady() types.GomegaMatcher {
 	return Have("Status.Conditions", ContainElement(And(HaveField("Type", "Ready"), HaveField("Status", metav1.ConditionTrue))))
 }
+
+func beUnready(reason string) types.GomegaMatcher {
+	return Have("Status.Conditions", ContainElement(And(HaveField("Type", "Ready"), HaveField("Reason", reason))))
+}

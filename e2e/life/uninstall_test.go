@@ -73,18 +73,24 @@ var _ = Describe("Uninstalling the hub", func() {
 })
 
 var _ = Describe("Uninstalling a spoke", func() {
-	It("keeps its nodes, takes the agent and what is lent, leaves no finalizer, and is undone by an install", func(ctx SpecContext) {
+	It("keeps its nodes and what it has lent, takes the agent, leaves no finalizer, and is undone by an install", func(ctx SpecContext) {
 		place(ctx, hub, "uninstalled")
 		f := heldFunction(ctx, "uninstalled")
 		host(ctx)
 		bought := trade(ctx, edge, hub)
+		lent := Get(ctx, edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})
+		Eventually(ctx, placeholders).ShouldNot(BeEmpty())
 		key := Get(ctx, edge, identity).Data[corev1.TLSPrivateKeyKey]
 
 		Expect(edge.Uninstall(lab.SpokeRelease)).To(Succeed())
 		Eventually(ctx, Fetch(edge, agentNamespace)).Should(BeNil())
 		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRole{ObjectMeta: Named(lab.AgentNamespace)})).Should(BeNil())
 		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRoleBinding{ObjectMeta: Named(lab.AgentNamespace)})).Should(BeNil())
-		Eventually(ctx, Fetch(edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})).Should(BeNil())
+		Eventually(ctx, placeholders).Should(BeEmpty())
+		Expect(Fetch(edge, &rbacv1.ClusterRole{ObjectMeta: Named("hubward-buyer")})(ctx)).To(BeNil(), "it has all of the buyer's rights")
+		pinned := podOf(bought.Namespace, "pinned", "100m")
+		pinned.Spec.NodeName = node
+		Consistently(ctx, func() error { return edge.Client.Create(ctx, pinned, client.DryRunAll) }).Should(MatchError(ContainSubstring("may not set spec.nodeName")))
 		for _, right := range []client.Object{
 			&rbacv1.ClusterRoleBinding{ObjectMeta: Named(hookName)}, &rbacv1.ClusterRole{ObjectMeta: Named(hookName)}, &corev1.ServiceAccount{ObjectMeta: In(lab.SpokeNamespace, hookName)},
 		} {
@@ -101,6 +107,9 @@ var _ = Describe("Uninstalling a spoke", func() {
 		awaitStream(ctx)
 		Eventually(ctx, Fetch(edge, f)).Should(Have("Finalizers", ContainElement(spokev1.FunctionFinalizer)))
 		Eventually(ctx, Fetch(edge, agentNamespace)).ShouldNot(BeNil())
+		Eventually(ctx, Fetch(edge, &spokev1.Allocation{ObjectMeta: Named(bought.Contract)})).Should(And(beReady(), Have("Finalizers", Not(BeEmpty()))))
+		Eventually(ctx, placeholders).ShouldNot(BeEmpty())
+		Expect(Get(ctx, edge, lent)).To(And(Have("UID", lent.UID), Have("DeletionTimestamp", BeNil())))
 	})
 
 	It("after hubward leave --restore --include-own leaves its nodes as it found them", func(ctx SpecContext) {
@@ -121,6 +130,7 @@ var _ = Describe("Uninstalling a spoke", func() {
 		Expect(Get(ctx, edge, f).Finalizers).NotTo(BeEmpty())
 		Expect(edge.Hubward(ctx, "cleanup", "spoke")).To(ContainSubstring("Removed"))
 		Expect(Fetch(edge, f)(ctx)).To(BeNil())
+		Expect(edge.Kubectl(ctx, "get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--output", "name")).NotTo(ContainSubstring("hubward-lent"))
 		Eventually(ctx, Fetch(edge, &rbacv1.ClusterRole{ObjectMeta: Named(hookName)})).Should(BeNil())
 		Eventually(ctx, Fetch(edge, &corev1.ServiceAccount{ObjectMeta: In(lab.SpokeNamespace, hookName)})).Should(BeNil())
 	})

@@ -52,6 +52,11 @@ func (s *Service) Reserve(ctx context.Context, request *linkv1.ReserveRequest) (
 		contract, err = s.create(ctx, name, buyer, request)
 	}
 	wired, err := s.reply(contract, err)
+	if contract != nil && wired.GetGrant().GetReason() == reasons.EndedByHub {
+		// A buyer fails over if it was the provider that was revoked, which the index may not show yet.
+		provider := &hubv1.Spoke{}
+		wired.ProviderOffline = s.hub.GetAPIReader().Get(ctx, client.ObjectKey{Name: contract.Spec.Provider}, provider) == nil && provider.Spec.Revoked
+	}
 	return &linkv1.ReserveResponse{Contract: wired}, err
 }
 
@@ -109,7 +114,7 @@ func (s *Service) create(ctx context.Context, name string, buyer *hubv1.Spoke, r
 		return nil, status.Error(codes.NotFound, "the hub knows neither the contract nor its provider")
 	case !resumed && !s.index.lists(provider, request.GetFlavor(), buyer):
 		return nil, status.Errorf(codes.FailedPrecondition, "%s is offline, or no longer offers %s to this cluster", provider, request.GetFlavor())
-	case s.parties.countPurchases(buyer.Name) >= maxPurchases:
+	case len(s.parties.purchasesOf(buyer.Name)) >= maxPurchases:
 		return nil, status.Errorf(codes.ResourceExhausted, "a buyer may have %d Contracts, and one that is over counts for %s more", maxPurchases, market.Retention)
 	}
 	contract := newContract(name, buyer.Name, request, time.Now())
@@ -150,7 +155,7 @@ func (s *Service) change(ctx context.Context, name string, isParty func(*hubv1.C
 		switch {
 		case !equality.Semantic.DeepEqual(before.Status, contract.Status):
 			return s.hub.GetClient().Status().Update(ctx, contract)
-		case !equality.Semantic.DeepEqual(before.Spec, contract.Spec):
+		case !equality.Semantic.DeepEqual(before, contract):
 			return s.hub.GetClient().Update(ctx, contract)
 		}
 		return nil
@@ -171,6 +176,7 @@ func (s *Service) reply(contract *hubv1.Contract, err error) (*linkv1.Contract, 
 	}
 	wired := wireContract(contract)
 	wired.BuyerLabels, _ = s.index.labelsOf(contract.Spec.Buyer)
+	wired.ProviderOffline = !s.index.isOnline(contract.Spec.Provider)
 	return wired, nil
 }
 

@@ -99,3 +99,11 @@ func (x *index) labelsOf(name string) (labels.Set, bool) {
 	}
 	return nil, false
 }
+
+// isOnline reports whether a cluster is connected, and not revoked.
+func (x *index) isOnline(name string) bool {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	c := x.clusters[name]
+	return c != nil && c.online
+}

@@ -27,8 +27,10 @@ type parties struct {
 type party struct {
 	calls *rate.Limiter
 
-	// purchases and sales are the names of the party's Contracts.
-	purchases, sales sets.Set[string]
+	// purchases are the names of the Contracts in which the party buys. sales has the
+	// buyer of each in which it provides.
+	purchases sets.Set[string]
+	sales     map[string]string
 
 	// watcher is nil unless the party has a Watch open on this replica.
 	watcher *watcher
@@ -49,7 +51,7 @@ func newParties() *parties {
 // get returns a party, which it creates if necessary. The caller holds mu.
 func (all *parties) get(name string) *party {
 	if all.byName[name] == nil {
-		all.byName[name] = &party{calls: rate.NewLimiter(callsPerSecond, callBurst), purchases: sets.New[string](), sales: sets.New[string]()}
+		all.byName[name] = &party{calls: rate.NewLimiter(callsPerSecond, callBurst), purchases: sets.New[string](), sales: map[string]string{}}
 	}
 	return all.byName[name]
 }
@@ -74,10 +76,10 @@ func (all *parties) limiter(name string) *rate.Limiter {
 	return all.get(name).calls
 }
 
-func (all *parties) countPurchases(name string) int {
+func (all *parties) purchasesOf(name string) []string {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	return len(all.get(name).purchases)
+	return all.get(name).purchases.UnsortedList()
 }
 
 func (all *parties) contractChanged(contract *hubv1.Contract, deleted bool) {
@@ -85,7 +87,7 @@ func (all *parties) contractChanged(contract *hubv1.Contract, deleted bool) {
 	defer all.mu.Unlock()
 	name, buyer, provider := contract.Name, all.get(contract.Spec.Buyer), all.get(contract.Spec.Provider)
 	buyer.purchases.Insert(name)
-	provider.sales.Insert(name)
+	provider.sales[name] = contract.Spec.Buyer
 	if w := buyer.watcher; w != nil {
 		w.purchases.Insert(name)
 		w.ready.Raise()
@@ -96,9 +98,25 @@ func (all *parties) contractChanged(contract *hubv1.Contract, deleted bool) {
 	}
 	if deleted {
 		buyer.purchases.Delete(name)
-		provider.sales.Delete(name)
+		delete(provider.sales, name)
 		all.dropIfUnused(contract.Spec.Buyer)
 		all.dropIfUnused(contract.Spec.Provider)
+	}
+}
+
+// providerChanged tells a provider's buyers that it has connected or gone.
+func (all *parties) providerChanged(name string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	provider := all.byName[name]
+	if provider == nil {
+		return
+	}
+	for contract, buyer := range provider.sales {
+		if w := all.get(buyer).watcher; w != nil {
+			w.purchases.Insert(contract)
+			w.ready.Raise()
+		}
 	}
 }
 
@@ -129,7 +147,7 @@ func (all *parties) watch(name string, cancel context.CancelFunc) (w *watcher, d
 	if p.watcher != nil {
 		p.watcher.cancel()
 	}
-	w = &watcher{purchases: p.purchases.Clone(), sales: p.sales.Clone(), ready: wake.New(), cancel: cancel}
+	w = &watcher{purchases: p.purchases.Clone(), sales: sets.KeySet(p.sales), ready: wake.New(), cancel: cancel}
 	w.ready.Raise()
 	p.watcher = w
 	return w, func() {

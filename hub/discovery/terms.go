@@ -27,6 +27,9 @@ const (
 
 	maxHold               = time.Hour
 	maxFunctionNamespaces = 32
+
+	// uidAnnotation holds the UID from which a Contract's name derives. It is a stored format.
+	uidAnnotation = "hubward.dev/reservation-uid"
 )
 
 var reasonPattern = regexp.MustCompile(`^[A-Z][A-Za-z]{0,62}$`)
@@ -37,7 +40,7 @@ func checkRequest(r *linkv1.ReserveRequest) error {
 	noName := func(s string) bool { return len(validation.IsDNS1123Subdomain(s)) > 0 }
 	hold, duration := r.GetHoldFor().AsDuration(), r.GetDuration().AsDuration()
 	switch namespaces := r.GetFunctionNamespaces(); {
-	case noLabel(r.GetNamespace()), noName(r.GetName()), r.GetUid() == "", r.GetSolver() != "" && noName(r.GetSolver()):
+	case noLabel(r.GetNamespace()), noName(r.GetName()), r.GetUid() == "", len(validation.IsValidLabelValue(r.GetUid())) > 0, r.GetSolver() != "" && noName(r.GetSolver()):
 		return errors.New("a Reservation needs a valid namespace, name and UID")
 	case noName(r.GetProvider()), noName(r.GetFlavor()):
 		return errors.New("the candidate needs a valid provider and flavor")
@@ -62,6 +65,7 @@ func newContract(name, buyer string, r *linkv1.ReserveRequest, now time.Time) *h
 			Terms: spokev1.Terms{
 				Buyer: buyer, Flavor: r.GetFlavor(), Resources: market.List(r.GetResources()), Price: market.PriceOf(r.GetPrice()),
 				AcceptBy: ceilSecond(now.Add(acceptWithin)), ExpiresAt: ceilSecond(now.Add(r.GetHoldFor().AsDuration())),
+				Revision: r.GetRevision() - 1, // So that amend applies the rest.
 			},
 			Provider: r.GetProvider(), Reservation: r.GetNamespace() + "/" + r.GetName(), Solver: r.GetSolver(),
 		},
@@ -69,7 +73,7 @@ func newContract(name, buyer string, r *linkv1.ReserveRequest, now time.Time) *h
 	if resume := r.GetResume(); resume != nil {
 		// The deadline is in the past, so only a provider that already has the contract can accept it.
 		contract.Spec.AcceptBy = metav1.Unix(1, 0)
-		if at := market.TimeOf(resume.GetExpiresAt()); at != nil && at.Time.Before(now.Add(maxHold)) {
+		if at := market.TimeOf(resume.GetExpiresAt()); at != nil && (r.GetPurchase() || at.Time.Before(now.Add(maxHold))) {
 			contract.Spec.ExpiresAt = *at
 		}
 	}
@@ -88,15 +92,25 @@ func amend(contract *hubv1.Contract, r *linkv1.ReserveRequest, now time.Time) {
 		record(contract, market.Refusal(reasons.NoAnswer, fmt.Sprintf("%s did not answer within %s", spec.Provider, acceptWithin)), now)
 		return
 	}
-	spec.Revision, spec.FunctionNamespaces, spec.BuyerKey = r.GetRevision(), r.GetFunctionNamespaces(), r.GetBuyerKey()
+	metav1.SetMetaDataAnnotation(&contract.ObjectMeta, uidAnnotation, r.GetUid())
+	spec.BuyerKey = r.GetBuyerKey()
+	if r.GetRevision() == spec.Revision {
+		return // It is a repeat, or comes from a restored Reservation whose terms may be old.
+	}
+	spec.Revision, spec.Resources = r.GetRevision(), market.List(r.GetResources())
+	spec.FunctionNamespaces, spec.Replaced = r.GetFunctionNamespaces(), r.GetReplaced()
 	if r.GetPurchase() && spec.PurchasedAt == nil {
 		spec.PurchasedAt = new(ceilSecond(now))
 		if at := market.TimeOf(r.GetResume().GetPurchasedAt()); at != nil && at.Time.Before(now) {
 			spec.PurchasedAt = at
 		}
 	}
-	if spec.PurchasedAt != nil {
-		spec.ExpiresAt = ceilSecond(spec.PurchasedAt.Add(r.GetDuration().AsDuration()))
+	if spec.PurchasedAt == nil {
+		return
+	}
+	// A duration that is already over is a slip. Whoever wants the end deletes the Reservation.
+	if expiry := ceilSecond(spec.PurchasedAt.Add(r.GetDuration().AsDuration())); expiry.After(now) {
+		spec.ExpiresAt = expiry
 	}
 }
 
@@ -119,7 +133,11 @@ func boundGrant(claimed *linkv1.Grant) (*linkv1.Grant, error) {
 	case len(claimed.GetSealedCredentials()) > market.MaxSealedBytes:
 		return nil, fmt.Errorf("sealed credentials may take %d bytes", market.MaxSealedBytes)
 	}
+	if err := market.CheckAmounts(claimed.GetResources(), 2*market.MaxResources); err != nil {
+		return nil, err
+	}
 	return &linkv1.Grant{
+		Resources: claimed.GetResources(), Revision: claimed.GetRevision(), Notice: claimed.GetNotice(),
 		Phase: claimed.GetPhase(), Reason: claimed.GetReason(), Message: text.Line(claimed.GetMessage(), wire.MaxMessageBytes),
 		ExpiresAt: claimed.GetExpiresAt(), NodeSelector: selector.String(), SealedCredentials: claimed.GetSealedCredentials(),
 	}, nil
@@ -136,8 +154,18 @@ func record(contract *hubv1.Contract, grant *linkv1.Grant, now time.Time) {
 			phase = spokev1.ContractEnded
 		}
 		status.Phase, status.EndedAt, status.SealedCredentials = phase, new(ceilSecond(now)), nil
+		status.ExpiresAt = market.Curtail(status.ExpiresAt, now)
 	} else {
+		// A provider of the first release names no resources, and never changes those that it has accepted.
+		resources := market.List(grant.GetResources())
+		if resources == nil {
+			resources = status.Resources
+		}
+		if resources == nil {
+			resources = contract.Spec.Resources
+		}
 		status.Grant = spokev1.Grant{
+			Resources: resources, Revision: grant.GetRevision(), Notice: market.NoticeOf(grant.GetNotice()),
 			Phase: phase, ExpiresAt: market.TimeOf(grant.GetExpiresAt()),
 			NodeSelector: grant.GetNodeSelector(), SealedCredentials: grant.GetSealedCredentials(),
 		}
@@ -152,7 +180,7 @@ func record(contract *hubv1.Contract, grant *linkv1.Grant, now time.Time) {
 func wireContract(contract *hubv1.Contract) *linkv1.Contract {
 	spec := &contract.Spec
 	return &linkv1.Contract{
-		Buyer: spec.Buyer, Flavor: spec.Flavor, Resources: market.AmountsOf(spec.Resources), Price: market.WirePrice(spec.Price),
+		Buyer: spec.Buyer, Provider: spec.Provider, Flavor: spec.Flavor, Resources: market.AmountsOf(spec.Resources), Price: market.WirePrice(spec.Price),
 		AcceptBy: market.WireTime(&spec.AcceptBy), PurchasedAt: market.WireTime(spec.PurchasedAt), ExpiresAt: market.WireTime(&spec.ExpiresAt),
 		Revision: spec.Revision, BuyerKey: spec.BuyerKey, Grant: market.WireGrant(contract.Status.Grant, contract),
 	}

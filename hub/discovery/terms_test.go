@@ -40,6 +40,30 @@ func TestADurationCountsFromThePurchaseAndOnlyTheNewestCounts(t *testing.T) {
 	g.Expect(contract.Spec.ExpiresAt.Time).To(BeTemporally("==", noon.Add(2*time.Hour)))
 }
 
+func TestNeitherARestoredBuyerNorASlipCutsAContractShort(t *testing.T) {
+	g, contract := NewWithT(t), accepted()
+	amend(contract, purchase(2, 45*time.Minute), noon.Add(30*time.Minute))
+	amend(contract, purchase(3, 10*time.Minute), noon.Add(30*time.Minute))
+	g.Expect(contract.Spec.ExpiresAt.Time).To(BeTemporally("==", noon.Add(time.Hour)))
+	amend(contract, purchase(4, 45*time.Minute), noon.Add(30*time.Minute))
+	g.Expect(contract.Spec.ExpiresAt.Time).To(BeTemporally("==", noon.Add(45*time.Minute)))
+}
+
+func TestWhichFilterAContractFails(t *testing.T) {
+	x, contract := newIndex(), accepted()
+	contract.Spec.Flavor, contract.Spec.Price, contract.Status.SealedCredentials = "f", market.PriceOf(&linkv1.Price{Amount: "2", Currency: "EUR", PeriodSeconds: 3600}), nil
+	x.clusters["p"] = &cluster{labels: map[string]string{"region": "us"}, listings: []listing{{offer: &linkv1.Offer{Flavor: "f", Architecture: "amd64"}}}}
+	for want, selector := range map[string]*linkv1.FindRequest{
+		"":                         {ClusterSelector: "region=us", Architecture: "amd64", MaxPrice: &linkv1.Price{Amount: "48", Currency: "EUR", PeriodSeconds: 86400}},
+		"selector.clusterSelector": {ClusterSelector: "region=eu"},
+		"selector.architecture":    {Architecture: "arm64"},
+		"selector.access":          {Kubeconfig: true},
+		"selector.maxPrice":        {MaxPrice: &linkv1.Price{Amount: "1", Currency: "EUR", PeriodSeconds: 3600}},
+	} {
+		NewWithT(t).Expect(x.mismatch(contract, selector)).To(Equal(want))
+	}
+}
+
 func TestASilentProviderCountsAsRefusingUnlessItAcceptedBefore(t *testing.T) {
 	g, request := NewWithT(t), purchase(1, time.Hour)
 	contract := newContract("c", "b", request, noon)
@@ -60,7 +84,7 @@ func TestAnEndIsFinalAndTakesTheCredentialsAway(t *testing.T) {
 	live := market.WireGrant(contract.Status.Grant, contract)
 	record(contract, market.Refusal("Regret", ""), noon)
 	record(contract, live, noon)
-	g.Expect(contract.Status.Grant).To(And(HaveField("Phase", spokev1.ContractEnded), HaveField("SealedCredentials", BeEmpty())))
+	g.Expect(contract.Status.Grant).To(And(HaveField("Phase", spokev1.ContractEnded), HaveField("SealedCredentials", BeEmpty()), HaveField("ExpiresAt.Time", BeTemporally("==", noon))))
 }
 
 func TestAContractIsKeptWhileItsProviderMayStillLend(t *testing.T) {

@@ -71,7 +71,7 @@ type policyReconciler struct {
 	mu       sync.Mutex
 	policies map[names.Digest]*policyState
 
-	// contracts has the names in each policy's placement.contracts.
+	// contracts has the names in each policy's placement.contracts, and the Contracts of its Solvers.
 	contracts map[kinds.Key][]string
 
 	// approvals has the Approvals of each policy.
@@ -170,7 +170,7 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 		return r.reconcileDeleted(ctx, state)
 	}
 	obj := policy.Object
-	r.setContracts(key, obj.GetPolicySpec().Placement.Contracts)
+	r.setContracts(key, r.catalog.ContractsNamedBy(policy))
 	if last := state.written; last != nil && last.GetUID() == obj.GetUID() && kube.Behind(obj.GetResourceVersion(), last.GetResourceVersion()) {
 		return 0, fmt.Errorf("%w: it lacks the last status", kube.ErrStale)
 	}

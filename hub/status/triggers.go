@@ -44,7 +44,7 @@ func (r *policyReconciler) PolicyChanged(key kinds.Key, affectsSpokes bool) {
 
 // ContractChanged implements placement.Listener.
 func (r *policyReconciler) ContractChanged(contract *hubv1.Contract) {
-	r.queueByContract(func(_ kinds.Key, name string) bool { return name == contract.Name })
+	r.queueByContract(func(_ kinds.Key, name string) bool { return name == contract.Name || name == contract.SolverName() })
 }
 
 // queueByContract queues each policy for which match accepts one of the contracts that it names.

@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,8 +50,8 @@ func Hub(ctx context.Context, env hook.Env) (string, error) {
 	return fmt.Sprintf("Removed %s of the hub's.", text.Count(removed, "finalizer")), removeRights(ctx, env.Client, names.Hub)
 }
 
-// Spoke removes the finalizers of bundles, whose objects stay, and of Functions and Reservations. It deletes Allocations, and
-// with them the lent namespaces, which nothing confines or expires any more.
+// Spoke removes the finalizers of bundles, Functions, Reservations and Allocations, all of which stay.
+// So do lent namespaces, and the admission policies that confine them if there is any.
 func Spoke(ctx context.Context, env hook.Env) (string, error) {
 	if err := checkGone(ctx, env, names.Spoke); err != nil {
 		return "", err
@@ -59,18 +61,30 @@ func Spoke(ctx context.Context, env hook.Env) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	deleted := 0
-	err = each(ctx, env.Client, &spokev1.AllocationList{}, func(obj client.Object) error {
-		if spokev1.IsPaused(obj) {
-			return nil
-		}
-		deleted++
-		return env.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
-	})
-	if err != nil {
+	outcome := fmt.Sprintf("Removed %s of the spoke's.", text.Count(removed, "finalizer"))
+	var namespaces corev1.NamespaceList
+	if err := env.Client.List(ctx, &namespaces, client.HasLabels{spokev1.AllocationLabel}); err != nil {
+		return "", fmt.Errorf("listing the lent namespaces: %w", err)
+	}
+	if kept := slices.DeleteFunc(namespaces.Items, func(n corev1.Namespace) bool { return n.DeletionTimestamp != nil }); len(kept) > 0 {
+		outcome += fmt.Sprintf(" Kept %s, confined and closed to the buyers. To remove one, delete its Allocation.", text.Count(len(kept), "lent namespace"))
+	} else if err := removeConfinement(ctx, env.Client); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Removed %s of the spoke's, and deleted %s.", text.Count(removed, "finalizer"), text.Count(deleted, "Allocation")), removeRights(ctx, env.Client, names.Spoke)
+	return outcome, removeRights(ctx, env.Client, names.Spoke)
+}
+
+// removeConfinement deletes the admission policies that Helm keeps for lent namespaces.
+func removeConfinement(ctx context.Context, c client.Client) error {
+	for _, name := range []string{"hubward-lent-nodes", "hubward-lent-objects", "hubward-lent-pods"} {
+		named := metav1.ObjectMeta{Name: name}
+		for _, obj := range []client.Object{&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named}, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named}} {
+			if err := c.Delete(ctx, obj); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("deleting the %s: %w", kube.Describe(obj), err)
+			}
+		}
+	}
+	return nil
 }
 
 // checkGone fails while the chart is installed. A tool may have applied the hook like any

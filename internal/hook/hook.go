@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -85,6 +86,7 @@ func connect() (client.Client, error) {
 	cfg.Timeout = callTimeout
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(appsv1.AddToScheme, corev1.AddToScheme, coordinationv1.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
+	types.Register(admissionv1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return nil, err
 	}

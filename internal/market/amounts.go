@@ -112,3 +112,8 @@ func CheckAmounts(amounts Amounts, limit int) error {
 	}
 	return nil
 }
+
+// Covers reports whether there is at least as much as is wanted of each resource.
+func Covers(have, wanted Amounts) bool {
+	return !slices.ContainsFunc(Names(wanted), func(name string) bool { return wanted[name] > have[name] })
+}

@@ -43,7 +43,7 @@ func Announce(obj conditions.Setter, recorder events.EventRecorder, start, expir
 		conditions.Delete(obj, spokev1.ExpiringCondition)
 		return wait
 	}
-	Warn(obj, recorder, "the contract ends at "+FormatTime(expiry)+", unless its buyer sets purchase or a longer duration")
+	Warn(obj, recorder, "the contract ends at "+FormatTime(expiry)+", unless its buyer sets purchase, renew or a longer duration")
 	return expiry.Sub(now)
 }
 

@@ -5,6 +5,7 @@ import (
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -43,6 +44,9 @@ func WireGrant(grant spokev1.Grant, obj conditions.Getter) *linkv1.Grant {
 		ExpiresAt:         WireTime(grant.ExpiresAt),
 		NodeSelector:      grant.NodeSelector,
 		SealedCredentials: grant.SealedCredentials,
+		Resources:         AmountsOf(grant.Resources),
+		Revision:          grant.Revision,
+		Notice:            WireNotice(grant.Notice),
 	}
 	for onWire, phase := range phases {
 		if phase == grant.Phase {
@@ -82,6 +86,30 @@ func TimeOf(t *timestamppb.Timestamp) *metav1.Time {
 		return nil
 	}
 	return new(metav1.Unix(t.GetSeconds(), 0))
+}
+
+// WireNotice returns a notice period as the wire carries it. Both may be nil.
+func WireNotice(notice *metav1.Duration) *durationpb.Duration {
+	if notice == nil {
+		return nil
+	}
+	return durationpb.New(notice.Duration)
+}
+
+// NoticeOf is the inverse of WireNotice.
+func NoticeOf(notice *durationpb.Duration) *metav1.Duration {
+	if !notice.IsValid() {
+		return nil
+	}
+	return &metav1.Duration{Duration: max(0, notice.AsDuration())}
+}
+
+// Curtail returns the expiry to show for a contract that has ended, which is never in the future.
+func Curtail(expiry *metav1.Time, ended time.Time) *metav1.Time {
+	if expiry != nil && expiry.After(ended) {
+		return new(metav1.NewTime(ended).Rfc3339Copy())
+	}
+	return expiry
 }
 
 // FormatTime returns a time for a message.

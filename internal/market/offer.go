@@ -39,6 +39,7 @@ func WireOffer(listing spokev1.Listing) *linkv1.Offer {
 		PartitionMin:  AmountsOf(listing.Partition.Min),
 		PartitionStep: AmountsOf(listing.Partition.Step),
 		Price:         WirePrice(listing.Price),
+		Notice:        WireNotice(listing.Notice),
 	}
 }
 
@@ -49,6 +50,7 @@ func ListingOf(offer *linkv1.Offer) spokev1.Listing {
 		Offer: spokev1.Offer{
 			Architecture: offer.GetArchitecture(),
 			Access:       Access(offer.GetKubeconfig()),
+			Notice:       NoticeOf(offer.GetNotice()),
 			Available:    List(offer.GetAvailable()),
 			LargestPiece: List(offer.GetLargestPiece()),
 		},

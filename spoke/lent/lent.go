@@ -11,10 +11,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -30,6 +32,12 @@ const (
 	// quota bounds only those that it names, and a node may bring a new one.
 	resourcesAnnotation = "hubward.dev/bought-resources"
 
+	// closedAnnotation lists the nodes that take none of its pods, with commas.
+	closedAnnotation = "hubward.dev/closed-nodes"
+
+	// limitsAnnotation is "true" if the quota bounds the pods' limits.
+	limitsAnnotation = "hubward.dev/bounded-limits"
+
 	// defaultsAnnotation is read by the PodNodeSelector admission plugin, where that
 	// is on. Pods then need not repeat the selector.
 	defaultsAnnotation = "scheduler.alpha.kubernetes.io/node-selector"
@@ -40,8 +48,9 @@ var operators = map[selection.Operator]corev1.NodeSelectorOperator{
 	selection.Exists: corev1.NodeSelectorOpExists, selection.DoesNotExist: corev1.NodeSelectorOpDoesNotExist,
 }
 
-// Mark makes a namespace an Allocation's, for the nodes and resources that it was granted.
-func Mark(namespace *corev1.Namespace, a *spokev1.Allocation) error {
+// Mark makes a namespace an Allocation's, for the nodes and resources that it was granted,
+// less the nodes that are closed.
+func Mark(namespace *corev1.Namespace, a *spokev1.Allocation, closed []string) error {
 	requirements, err := labels.ParseToRequirements(a.Status.NodeSelector)
 	if err != nil {
 		return fmt.Errorf("reading the node selector: %w", err)
@@ -73,19 +82,21 @@ func Mark(namespace *corev1.Namespace, a *spokev1.Allocation) error {
 		nodesAnnotation:     strings.Join(required, "; "),
 		resourcesAnnotation: strings.Join(bought, ","),
 	})
+	if a.Status.Safeguarded {
+		namespace.Annotations[closedAnnotation], namespace.Annotations[limitsAnnotation] = strings.Join(closed, ","), "true"
+	}
 	if len(defaults) > 0 {
 		namespace.Annotations[defaultsAnnotation] = strings.Join(defaults, ",")
 	}
 	return nil
 }
 
-// Confine gives a pod the node affinity that its namespace requires, if any.
-func Confine(namespace *corev1.Namespace, pod *corev1.PodSpec) {
+// requirementsOf returns what a namespace's pods must ask of their nodes.
+func requirementsOf(namespace *corev1.Namespace) (required []corev1.NodeSelectorRequirement) {
 	marked := namespace.Annotations[nodesAnnotation]
 	if marked == "" {
-		return
+		return nil
 	}
-	var required []corev1.NodeSelectorRequirement
 	for text := range strings.SplitSeq(marked, "; ") {
 		key, rest, _ := strings.Cut(text, " ")
 		operator, values, _ := strings.Cut(rest, " ")
@@ -95,7 +106,30 @@ func Confine(namespace *corev1.Namespace, pod *corev1.PodSpec) {
 		}
 		required = append(required, r)
 	}
+	return required
+}
 
+// NodeSelector returns the node selector with which a namespace was marked.
+func NodeSelector(namespace *corev1.Namespace) (string, error) {
+	selector := &metav1.LabelSelector{}
+	for _, r := range requirementsOf(namespace) {
+		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{
+			Key: r.Key, Operator: metav1.LabelSelectorOperator(r.Operator), Values: r.Values,
+		})
+	}
+	return market.SelectorText(selector)
+}
+
+// Confine gives a pod the node affinity and the limits that its namespace requires, if any.
+func Confine(namespace *corev1.Namespace, pod *corev1.PodSpec) {
+	if namespace.Annotations[limitsAnnotation] == "true" {
+		limit(pod.InitContainers)
+		limit(pod.Containers)
+	}
+	required := requirementsOf(namespace)
+	if len(required) == 0 {
+		return
+	}
 	affinity := cmp.Or(pod.Affinity.DeepCopy(), &corev1.Affinity{})
 	affinity.NodeAffinity = cmp.Or(affinity.NodeAffinity, &corev1.NodeAffinity{})
 	selector := cmp.Or(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{})
@@ -109,4 +143,16 @@ func Confine(namespace *corev1.Namespace, pod *corev1.PodSpec) {
 	}
 	affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = selector
 	pod.Affinity = affinity
+}
+
+// limit gives each request that has no limit one of the same size. The namespace's default
+// limit is small, and a request above it would be invalid.
+func limit(containers []corev1.Container) {
+	for i := range containers {
+		if resources := &containers[i].Resources; len(resources.Requests) > 0 {
+			limits := maps.Clone(resources.Requests)
+			maps.Copy(limits, resources.Limits)
+			resources.Limits = limits
+		}
+	}
 }

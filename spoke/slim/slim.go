@@ -62,6 +62,7 @@ func node(full *corev1.Node) *corev1.Node {
 		}},
 	}
 	slimmed.Status.Capacity = hugePages(full.Status.Capacity)
+	slimmed.Spec.PodCIDRs, slimmed.Status.Addresses = full.Spec.PodCIDRs, publicAddresses(full.Status.Addresses)
 	for _, c := range full.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			slimmed.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"path"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -14,8 +16,8 @@ import (
 // +kubebuilder:printcolumn:name="Buyer",type=string,JSONPath=`.spec.buyer`
 // +kubebuilder:printcolumn:name="Provider",type=string,JSONPath=`.spec.provider`
 // +kubebuilder:printcolumn:name="Flavor",type=string,JSONPath=`.spec.flavor`,priority=1
-// +kubebuilder:printcolumn:name="CPU",type=string,JSONPath=`.spec.resources.cpu`
-// +kubebuilder:printcolumn:name="Memory",type=string,JSONPath=`.spec.resources.memory`
+// +kubebuilder:printcolumn:name="CPU",type=string,JSONPath=`.status.resources.cpu`
+// +kubebuilder:printcolumn:name="Memory",type=string,JSONPath=`.status.resources.memory`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.expiresAt`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -49,6 +51,10 @@ type ContractSpec struct {
 	// +optional
 	Solver string `json:"solver,omitempty"`
 
+	// Replaced is true once that Solver has moved to another contract.
+	// +optional
+	Replaced bool `json:"replaced,omitempty"`
+
 	// FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
 	// may run in the bought namespace.
 	// +listType=set
@@ -77,6 +83,15 @@ type ContractStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SolverName returns the name by which a policy follows the Contract's Solver, as
+// cluster/namespace/name, or nothing if no Solver made it.
+func (in *Contract) SolverName() string {
+	if in.Spec.Solver == "" {
+		return ""
+	}
+	return path.Join(in.Spec.Buyer, path.Dir(in.Spec.Reservation), in.Spec.Solver)
 }
 
 // ContractList is a list of Contracts.

@@ -85,11 +85,12 @@ type Placement struct {
 
 	// Contracts also runs a FunctionPolicy or a BundlePolicy in the namespaces that were bought
 	// under these Contracts, each of which counts as one more cluster. The buyer
-	// must list the policy's namespace in functionNamespaces.
+	// must list the policy's namespace in functionNamespaces. An item of the form
+	// cluster/namespace/name follows that Solver from one contract to the next.
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=500
-	// +kubebuilder:validation:items:MaxLength=55
-	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:items:MaxLength=571
+	// +kubebuilder:validation:items:Pattern=`^([a-z0-9]([-a-z0-9]{0,53}[a-z0-9])?|[a-z0-9][-.a-z0-9]*/[a-z0-9][-a-z0-9]*/[a-z0-9][-.a-z0-9]*)$`
 	// +optional
 	Contracts []string `json:"contracts,omitempty"`
 

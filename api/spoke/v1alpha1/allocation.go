@@ -1,21 +1,23 @@
 package v1alpha1
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Allocation is a Contract as its provider holds it. The provider alone accepts
 // or refuses it, and enforces its times even with no hub. Deleting it ends the
-// Contract.
+// Contract, once the notice period is over.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster,categories=hubward
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,53}[a-z0-9])?$') && !(self.metadata.name in ['node', 'spoke', 'system'])",message="the name follows hubward- in a namespace's name, so it takes at most 55 letters, digits and dashes, and cannot be node, spoke or system"
 // +kubebuilder:printcolumn:name="Buyer",type=string,JSONPath=`.spec.buyer`
 // +kubebuilder:printcolumn:name="Flavor",type=string,JSONPath=`.spec.flavor`
-// +kubebuilder:printcolumn:name="CPU",type=string,JSONPath=`.spec.resources.cpu`
-// +kubebuilder:printcolumn:name="Memory",type=string,JSONPath=`.spec.resources.memory`
+// +kubebuilder:printcolumn:name="CPU",type=string,JSONPath=`.status.resources.cpu`
+// +kubebuilder:printcolumn:name="Memory",type=string,JSONPath=`.status.resources.memory`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.expiresAt`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -58,7 +60,7 @@ type Terms struct {
 	// +kubebuilder:validation:MaxLength=253
 	Flavor string `json:"flavor"`
 
-	// Resources are what is held or bought.
+	// Resources are what the buyer asks for. The provider rounds a change up to its partition.
 	// +kubebuilder:validation:MaxProperties=32
 	Resources corev1.ResourceList `json:"resources"`
 
@@ -76,7 +78,7 @@ type Terms struct {
 	// ExpiresAt is when the buyer wants the hold or the purchase to end.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 
-	// Revision is the generation of the buyer's Reservation. It keeps older terms,
+	// Revision rises with each edit of the buyer's Reservation. It keeps older terms,
 	// such as a restored hub has, from replacing newer ones.
 	// +optional
 	Revision int64 `json:"revision,omitempty"`
@@ -104,9 +106,21 @@ type Closure struct {
 type AllocationStatus struct {
 	Grant `json:",inline"`
 
-	// Resources are what was accepted.
+	// Requested is the spec's resources as they were when the provider last granted them.
 	// +optional
-	Resources corev1.ResourceList `json:"resources,omitempty"`
+	Requested corev1.ResourceList `json:"requested,omitempty"`
+
+	// Safeguarded is true if the provider holds the capacity against its own pods, bounds the
+	// buyer's limits, and closes its GPU nodes and its own addresses to the buyer. It is false
+	// for a contract that the first release accepted.
+	// +optional
+	Safeguarded bool `json:"safeguarded,omitempty"`
+
+	// GPUs are the kinds of GPU that the Flavor lent when the contract was accepted. Nodes with
+	// others are closed to the buyer.
+	// +listType=atomic
+	// +optional
+	GPUs []string `json:"gpus,omitempty"`
 
 	// Credentials say when the sealed credentials must be made again.
 	// +optional
@@ -130,7 +144,20 @@ type Grant struct {
 	// +optional
 	Phase ContractPhase `json:"phase,omitempty"`
 
-	// ExpiresAt is when the provider will end the contract.
+	// Resources are what the provider has accepted. They differ from the spec's while a
+	// change of size is undecided or refused.
+	// +optional
+	Resources corev1.ResourceList `json:"resources,omitempty"`
+
+	// Revision is that of the terms which the provider has answered.
+	// +optional
+	Revision int64 `json:"revision,omitempty"`
+
+	// Notice is the Flavor's, as it was when the contract was accepted.
+	// +optional
+	Notice *metav1.Duration `json:"notice,omitempty"`
+
+	// ExpiresAt is when the provider will end the contract, or when it has ended.
 	// +optional
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 
@@ -142,7 +169,8 @@ type Grant struct {
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
-	// NodeSelector is the Flavor's, as it was when the contract was accepted.
+	// NodeSelector is the Flavor's, as it was when the contract was accepted. It also
+	// rules out the nodes whose GPUs are not lent.
 	// +optional
 	NodeSelector string `json:"nodeSelector,omitempty"`
 
@@ -180,6 +208,21 @@ func (p ContractPhase) IsLive() bool { return p == ContractHeld || p == Contract
 
 // IsFinal reports whether the contract is over.
 func (p ContractPhase) IsFinal() bool { return p == ContractRefused || p == ContractEnded }
+
+// ForceEndAnnotation is "true" on an Allocation whose deletion ends the contract with no notice.
+const ForceEndAnnotation = "hubward.dev/force-end"
+
+// NoticeEnd returns when the contract of a deleted Allocation ends.
+func (in *Allocation) NoticeEnd() time.Time {
+	status, end := &in.Status, in.DeletionTimestamp.Time
+	if status.Phase != ContractActive || status.Notice == nil || status.ExpiresAt == nil || in.Annotations[ForceEndAnnotation] == "true" {
+		return end
+	}
+	if end = end.Add(status.Notice.Duration); end.After(status.ExpiresAt.Time) {
+		return status.ExpiresAt.Time
+	}
+	return end
+}
 
 // AllocationList is a list of Allocations.
 // +kubebuilder:object:root=true

@@ -37,12 +37,14 @@ type Flavor struct {
 // contracts that were already accepted as they are.
 type FlavorSpec struct {
 	// NodeSelector selects the nodes to lend. Empty or absent, it selects every
-	// node. Only those count that are ready, schedulable and untainted.
+	// node. Only those count that are ready, schedulable and untainted, and a node
+	// with GPUs counts only if limit names them.
 	// +optional
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 
 	// Limit is the most that is lent of each resource that it names, over all
-	// contracts. Of any other resource, all that is free is on offer.
+	// contracts. Of cpu, memory, pods and ephemeral-storage, all that is free is on
+	// offer unless it names them. Any other resource is on offer only if it does.
 	// +kubebuilder:validation:MaxProperties=16
 	// +optional
 	Limit corev1.ResourceList `json:"limit,omitempty"`
@@ -67,6 +69,14 @@ type FlavorSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('87600h')",message="maxDuration must be between 1s and 87600h, written like 90s, 10m or 1h30m; there is no unit for days"
 	// +optional
 	MaxDuration *metav1.Duration `json:"maxDuration,omitempty"`
+
+	// Notice is how long a contract runs on after its Allocation is deleted. Absent,
+	// it is one hour.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('0s') && duration(self) <= duration('8760h')",message="notice must be between 0s and 8760h, written like 90s, 10m or 1h30m; there is no unit for days"
+	// +optional
+	Notice *metav1.Duration `json:"notice,omitempty"`
 }
 
 // FlavorStatus is what is on offer now.

@@ -34,6 +34,9 @@ const (
 	// for it.
 	AllocationLabel = "hubward.dev/allocation"
 
+	// PlaceholderLabel holds an Allocation's name, on the pods that keep room for it.
+	PlaceholderLabel = "hubward.dev/placeholder-for"
+
 	// SolverLabel names the Solver that made an object. A name that is too long
 	// for a label is shortened.
 	SolverLabel = "hubward.dev/solver"

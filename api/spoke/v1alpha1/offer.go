@@ -15,6 +15,10 @@ type Offer struct {
 	// +optional
 	Access Access `json:"access,omitempty"`
 
+	// Notice is how long a contract runs on when its provider ends it early.
+	// +optional
+	Notice *metav1.Duration `json:"notice,omitempty"`
+
 	// Available is what can still be bought, rounded down.
 	// +optional
 	Available corev1.ResourceList `json:"available,omitempty"`

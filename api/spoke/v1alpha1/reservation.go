@@ -41,7 +41,7 @@ type ReservationSpec struct {
 	Candidate string `json:"candidate"`
 
 	// Request is how much to take: cpu, memory, and any other resource on offer.
-	// It is rounded up to the offer's partition, and cannot change.
+	// It is rounded up to the offer's partition. Changing it resizes the contract in place.
 	// +kubebuilder:validation:MaxProperties=16
 	Request corev1.ResourceList `json:"request"`
 
@@ -59,13 +59,22 @@ type ReservationSpec struct {
 	// +optional
 	HoldFor metav1.Duration `json:"holdFor,omitzero"`
 
-	// Duration counts from the purchase. Changing it later moves the expiry.
+	// Duration counts from the purchase, or from renewedAt. Changing it later moves the expiry.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('87600h')",message="duration must be between 1s and 87600h, written like 90s, 10m or 1h30m; there is no unit for days"
 	// +kubebuilder:default="24h"
 	// +optional
 	Duration metav1.Duration `json:"duration,omitzero"`
+
+	// RenewedAt is when the Reservation's Solver last renewed the contract.
+	// +optional
+	RenewedAt *metav1.Time `json:"renewedAt,omitempty"`
+
+	// Replaced is set by the Reservation's Solver once it has bought another contract.
+	// The kubeconfig then moves to the Secret of the default name.
+	// +optional
+	Replaced bool `json:"replaced,omitempty"`
 
 	// FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
 	// may run in the bought namespace.
@@ -100,11 +109,28 @@ type ReservationStatus struct {
 	// +optional
 	PurchasedAt *metav1.Time `json:"purchasedAt,omitempty"`
 
+	// Requested is the request as it was then.
+	// +optional
+	Requested corev1.ResourceList `json:"requested,omitempty"`
+
+	// Ordered is that request, rounded up to the offer's partition.
+	// +optional
+	Ordered corev1.ResourceList `json:"ordered,omitempty"`
+
+	// RevisionOffset is added to the generation to give the contract's revision. It is not
+	// zero after a restore from a backup, which counts generations anew.
+	// +optional
+	RevisionOffset int64 `json:"revisionOffset,omitempty"`
+
+	// TokenExpiresAt is when the kubeconfig stops working, unless it is renewed.
+	// +optional
+	TokenExpiresAt *metav1.Time `json:"tokenExpiresAt,omitempty"`
+
 	// ObservedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them, and Expiring.
+	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them, Expiring and ProviderOffline.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -138,6 +164,10 @@ type Purchase struct {
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
+	// Notice is how long the contract runs on if the provider ends it early.
+	// +optional
+	Notice *metav1.Duration `json:"notice,omitempty"`
+
 	// NodeSelector is what those pods must ask of their nodes, as a nodeSelector
 	// or a required node affinity.
 	// +optional
@@ -155,6 +185,9 @@ type Purchase struct {
 // ExpiringCondition is true for the last quarter of a hold or purchase, and at
 // most for its last hour.
 const ExpiringCondition = "Expiring"
+
+// ProviderOfflineCondition is true while the hub says that the provider is not connected.
+const ProviderOfflineCondition = "ProviderOffline"
 
 // ReservationList is a list of Reservations.
 // +kubebuilder:object:root=true

@@ -31,15 +31,15 @@ type Solver struct {
 	Status SolverStatus `json:"status,omitzero"`
 }
 
-// SolverSpec is what to buy. Changing selector or request, or unsetting
-// purchase, ends the contract and starts over.
+// SolverSpec is what to buy. No edit ends the contract.
 type SolverSpec struct {
 	// Selector filters the offers. Absent, it takes everything on offer.
 	// +optional
 	Selector OfferSelector `json:"selector,omitzero"`
 
 	// Request is how much to buy: cpu, memory, and any other resource. It is
-	// rounded up to the offer's partition. A purchase needs it.
+	// rounded up to the offer's partition. A purchase needs it. Changing it resizes the
+	// contract in place.
 	// +kubebuilder:validation:MaxProperties=16
 	// +optional
 	Request corev1.ResourceList `json:"request,omitempty"`
@@ -49,13 +49,32 @@ type SolverSpec struct {
 	// +optional
 	Purchase bool `json:"purchase,omitempty"`
 
-	// Duration counts from the purchase. Changing it later moves the expiry.
+	// Duration counts from the purchase, or from the last renewal. Changing it later moves the expiry.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('87600h')",message="duration must be between 1s and 87600h, written like 90s, 10m or 1h30m; there is no unit for days"
 	// +kubebuilder:default="24h"
 	// +optional
 	Duration metav1.Duration `json:"duration,omitzero"`
+
+	// Renew extends the contract whenever half of its duration has passed.
+	// +optional
+	Renew bool `json:"renew,omitempty"`
+
+	// FailoverAfter has the Solver buy elsewhere once its provider has been offline, or short of
+	// capacity, for this long. It then also does so as soon as the provider gives notice, ends the
+	// contract or will not renew it.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="failoverAfter must be between 1s and 8760h, written like 90s, 10m or 1h30m; there is no unit for days"
+	// +optional
+	FailoverAfter *metav1.Duration `json:"failoverAfter,omitempty"`
+
+	// Move buys another contract each time that it is raised. The old one runs on, until it
+	// expires or you delete its Reservation.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Move int32 `json:"move,omitempty"`
 
 	// FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
 	// may run in the bought namespace.
@@ -76,10 +95,15 @@ type SolverSpec struct {
 }
 
 // SolverStatus is what a Solver found or bought. Once its contract has ended it
-// is Idle, and buys again only when it is edited.
+// is Idle, and buys again only when it is edited, or by failoverAfter.
 type SolverStatus struct {
 	Run      `json:",inline"`
 	Purchase `json:",inline"`
+
+	// Replaced names the Reservations from which the Solver has moved, and whose contracts still run.
+	// +listType=atomic
+	// +optional
+	Replaced []string `json:"replaced,omitempty"`
 
 	// Candidates are PeeringCandidates in this namespace, best first.
 	// +listType=atomic
@@ -96,12 +120,21 @@ type SolverStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them, and Expiring.
+	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them, Expiring, Moving and SelectorMet.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
+
+const (
+	// MovingCondition is true while a Solver that has a contract looks for the next.
+	MovingCondition = "Moving"
+
+	// SelectorMetCondition is false if a Solver's contract does not fit its edited selector, and
+	// unknown until the hub has said. Otherwise it is absent.
+	SelectorMetCondition = "SelectorMet"
+)
 
 // Refusal is an offer that was tried in vain.
 type Refusal struct {

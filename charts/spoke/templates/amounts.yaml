@@ -59,10 +59,5 @@ spec:
         !variables.buys || size(variables.problems0) > 0 ||
         ['cpu', 'memory'].all(k, k in variables.list0 && quantity(string(variables.list0[k])).isGreaterThan(quantity('0')))
       message: 'spec.request needs both cpu and memory, such as {cpu: "2", memory: 4Gi}'
-    - expression: >-
-        request.kind.kind != 'Reservation' || oldObject == null || size(variables.problems0) > 0 ||
-        (size(variables.list0) == size(dyn(oldObject).spec.request) && variables.list0.all(k, k in dyn(oldObject).spec.request &&
-        quantity(string(variables.list0[k])).compareTo(quantity(string(dyn(oldObject).spec.request[k]))) == 0))
-      message: spec.request cannot change; make another Reservation
 ---
 {{ include "hubward.enforce" (list . "hubward-spoke-amounts") }}

@@ -5,7 +5,9 @@
   "root" .
   "tolerations" (include "hubward.tolerations" . | fromJsonArray)
   "rules" (list
-    (dict "apiGroups" $group "resources" (list "bundles" "clusterbundles" "functions" "reservations") "verbs" (list "get" "list" "patch"))
-    (dict "apiGroups" $group "resources" (list "allocations") "verbs" (list "get" "list" "patch" "delete")))
+    (dict "apiGroups" $group "resources" (list "allocations" "bundles" "clusterbundles" "functions" "reservations") "verbs" (list "get" "list" "patch"))
+    (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings")
+      "resourceNames" (list "hubward-lent-nodes" "hubward-lent-objects" "hubward-lent-pods") "verbs" (list "delete"))
+    (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "list")))
 ) }}
 {{- end }}

@@ -29,7 +29,7 @@ data:
     {{- if .Values.bundles | default dict | values | compact }}
     bundles: {{ toJson .Values.bundles }}
     {{- end }}
-    discovery: {{ omit (.Values.discovery | default dict) "priorityClassNames" "runtimeClassNames" | toJson }}
+    discovery: {{ omit (.Values.discovery | default dict) "priorityClassNames" "runtimeClassNames" "schedulerNames" | toJson }}
     {{- range $section := list "functions" "prometheus" "recommendations" }}
     {{ $section }}: {{ get $.Values $section | default dict | toJson }}
     {{- end }}

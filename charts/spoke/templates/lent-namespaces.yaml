@@ -1,4 +1,11 @@
 {{- $lent := "{matchExpressions: [{key: hubward.dev/allocation, operator: Exists}]}" -}}
+{{- /* Lent namespaces outlast the chart, and so must what confines them. The clean-up hook removes these if there is none. */ -}}
+{{- $kept := dict "helm.sh/resource-policy" "keep" -}}
+{{- define "hubward.enforceKept" -}}
+{{- $binding := include "hubward.enforce" . | fromYaml }}
+{{- $_ := set $binding.metadata "annotations" (index . 2) }}
+{{- toYaml $binding }}
+{{- end -}}
 # What Pod Security and a quota leave open: which nodes and devices a buyer's pod
 # gets, whom it may displace, and how long it may outlive its contract.
 apiVersion: admissionregistration.k8s.io/v1
@@ -7,6 +14,7 @@ metadata:
   name: hubward-lent-pods
   labels:
     {{- include "hubward.labels" . | nindent 4 }}
+  annotations: {{ toJson $kept }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -17,9 +25,10 @@ spec:
         operations: [CREATE, UPDATE]
         resources: [pods]
   matchConditions:
-    - name: spec-or-finalizers-change
+    - name: spec-or-finalizers-or-owners-change
       expression: >-
         oldObject == null || object.spec != oldObject.spec ||
+        object.metadata.?ownerReferences.orValue([]).exists(o, !(o in oldObject.metadata.?ownerReferences.orValue([]))) ||
         object.metadata.?finalizers.orValue([]).exists(f, !(f in oldObject.metadata.?finalizers.orValue([])))
   variables:
     - name: marked
@@ -63,9 +72,12 @@ spec:
     - expression: oldObject != null || object.spec.?nodeName.orValue('') == ''
       reason: Forbidden
       message: a pod in a lent namespace may not set spec.nodeName
-    - expression: object.spec.?schedulerName.orValue('default-scheduler') == 'default-scheduler'
+    # GKE sets the second on every pod, under its autoscaling profile of that name.
+    - expression: >-
+        object.spec.?schedulerName.orValue('default-scheduler') in
+        {{ dig "schedulerNames" list (.Values.discovery | default dict) | default list | concat (list "default-scheduler" "gke.io/optimize-utilization-scheduler") | toJson }}
       reason: Forbidden
-      message: a pod in a lent namespace may not set spec.schedulerName
+      message: a pod in a lent namespace may not set spec.schedulerName, unless the provider lists it in discovery.schedulerNames
     # Admission plugins add those that are allowed, the last kind for a pod that asks for a GPU.
     - expression: >-
         object.spec.?tolerations.orValue([]).all(t,
@@ -92,8 +104,14 @@ spec:
     - expression: object.metadata.?finalizers.orValue([]).all(f, f in ['batch.kubernetes.io/job-tracking', 'foregroundDeletion', 'orphan'])
       reason: Forbidden
       message: a pod in a lent namespace may have no finalizer, since that would keep the namespace from going
+    # The Job controller leaves its finalizer on a pod that another kind controls.
+    - expression: >-
+        !('batch.kubernetes.io/job-tracking' in object.metadata.?finalizers.orValue([])) ||
+        dyn(object).metadata.?ownerReferences.orValue([]).all(o, o.apiVersion == 'batch/v1' && o.kind == 'Job')
+      reason: Forbidden
+      message: in a lent namespace only a Job's pod may have the Job's finalizer, since that would keep the namespace from going
 ---
-{{ include "hubward.enforce" (list . "hubward-lent-pods") }}
+{{ include "hubward.enforceKept" (list . "hubward-lent-pods" $kept) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -101,6 +119,7 @@ metadata:
   name: hubward-lent-objects
   labels:
     {{- include "hubward.labels" . | nindent 4 }}
+  annotations: {{ toJson $kept }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -139,11 +158,69 @@ spec:
     - expression: object == null || object.metadata.?finalizers.orValue([]).all(f, oldObject != null && f in oldObject.metadata.?finalizers.orValue([]))
       reason: Forbidden
       message: a buyer may add no finalizer, since that would keep the namespace from going
+    # No controller would take the finalizer off the pods of such a Job.
+    - expression: >-
+        object == null || [dyn(object).?spec.?managedBy.orValue(''), dyn(object).?spec.?jobTemplate.?spec.?managedBy.orValue('')]
+        .all(name, name in ['', 'kubernetes.io/job-controller'])
+      reason: Forbidden
+      message: a Job in a lent namespace may not set spec.managedBy, since its pods would keep the namespace from going
     - expression: request.kind.kind != 'Service' || size(dyn(object).?spec.?externalIPs.orValue([])) == 0
       reason: Forbidden
       message: a Service in a lent namespace may not set spec.externalIPs, which would capture the provider's traffic
 ---
-{{ include "hubward.enforce" (list . "hubward-lent-objects") }}
+{{ include "hubward.enforceKept" (list . "hubward-lent-objects" $kept) }}
+---
+# A node with GPUs may join those that a contract's node selector matches.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hubward-lent-nodes
+  labels:
+    {{- include "hubward.labels" . | nindent 4 }}
+  annotations: {{ toJson $kept }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {{ $lent }}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [bindings, pods/binding]
+  validations:
+    - expression: >-
+        !(object.target.name in dyn(namespaceObject).metadata.?annotations[?'hubward.dev/closed-nodes'].orValue('').split(','))
+      reason: Forbidden
+      message: this node has GPUs that are not lent; rule it out in the pod's node affinity
+---
+{{ include "hubward.enforceKept" (list . "hubward-lent-nodes" $kept) }}
+---
+# The spoke nominates a node for a buyer's pod, or a placeholder, before it lets go of room there.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hubward-spoke-nominations
+  labels:
+    {{- include "hubward.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/status]
+  matchConditions:
+    - name: from-the-spoke
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:hubward-spoke'
+  validations:
+    - expression: >-
+        oldObject.spec.?nodeName.orValue('') == '' && (request.namespace == '{{ .Release.Namespace }}' ||
+        'hubward.dev/allocation' in dyn(namespaceObject).metadata.?labels.orValue({}))
+      reason: Forbidden
+      message: the spoke may write the status only of a pod that waits for a node, in its own namespace or one that it lends
+---
+{{ include "hubward.enforce" (list . "hubward-spoke-nominations") }}
 ---
 # RBAC cannot name namespaces that do not exist yet. This keeps what the spoke needs
 # for lending them out of all others.

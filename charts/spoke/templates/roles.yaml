@@ -89,6 +89,12 @@ rules:
   - list
 - apiGroups:
   - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
   resourceNames:
   - hubward-buyer
   resources:
@@ -368,6 +374,13 @@ metadata:
   name: hubward-spoke
   namespace: {{ .Release.Namespace | quote }}
 rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - create
+  - delete
 - apiGroups:
   - ""
   resources:

@@ -55,6 +55,7 @@ func podSpecs() {
 		greedy := pod.DeepCopy()
 		greedy.Name = "greedy"
 		greedy.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("450m")}
+		greedy.Spec.Containers[0].Resources.Limits = greedy.Spec.Containers[0].Resources.Requests
 
 		// Ready promises that it works at the first try.
 		Expect(guest.Create(ctx, pod)).To(Succeed())

@@ -51,9 +51,10 @@ type Catalog struct {
 	// labels has, by name, the Spokes whose labels are unchecked, held, or have lately passed the brake.
 	labels map[string]labelState
 
-	// contracts are by name. byProvider has the same Contracts, by provider and then by namespace.
-	contracts  map[string]*hubv1.Contract
-	byProvider map[string]map[string]*hubv1.Contract
+	// contracts are by name. byProvider has the same Contracts, by provider and then by namespace,
+	// and bySolver by their SolverName and then by name.
+	contracts            map[string]*hubv1.Contract
+	byProvider, bySolver contractIndex
 
 	// These are for InputsChangedAt.
 	spokeChangedAt   map[string]time.Time
@@ -74,7 +75,8 @@ func NewCatalog(namespace string) *Catalog {
 		grants:     map[string]*hubv1.ClusterGrant{},
 		granted:    map[string]Grants{},
 		contracts:  map[string]*hubv1.Contract{},
-		byProvider: map[string]map[string]*hubv1.Contract{},
+		byProvider: contractIndex{},
+		bySolver:   contractIndex{},
 
 		spokeChangedAt: map[string]time.Time{},
 		inputChangedAt: map[kinds.Key]time.Time{},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -53,25 +54,37 @@ func (c *Catalog) Owner(key kinds.Key, spoke string) *Policy {
 	return c.policyFor(key, spoke)
 }
 
+// contractIndex holds Contracts by a group, and then by a key in that group.
+type contractIndex map[string]map[string]*hubv1.Contract
+
+func (x contractIndex) set(group, key string, contract *hubv1.Contract, deleted bool) {
+	if deleted {
+		if delete(x[group], key); len(x[group]) == 0 {
+			delete(x, group)
+		}
+		return
+	}
+	if x[group] == nil {
+		x[group] = map[string]*hubv1.Contract{}
+	}
+	x[group][key] = contract
+}
+
 func (c *Catalog) setContract(contract *hubv1.Contract, deleted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before, provider := c.contracts[contract.Name], contract.Spec.Provider
 	if deleted {
 		delete(c.contracts, contract.Name)
-		delete(c.byProvider[provider], names.BoughtNamespace(contract.Name))
-		if len(c.byProvider[provider]) == 0 {
-			delete(c.byProvider, provider)
-		}
 	} else {
 		c.contracts[contract.Name] = contract
-		if c.byProvider[provider] == nil {
-			c.byProvider[provider] = map[string]*hubv1.Contract{}
-		}
-		c.byProvider[provider][names.BoughtNamespace(contract.Name)] = contract
+	}
+	c.byProvider.set(provider, names.BoughtNamespace(contract.Name), contract, deleted)
+	if solver := contract.SolverName(); solver != "" {
+		c.bySolver.set(solver, contract.Name, contract, deleted)
 	}
 	if deleted || before == nil || before.Status.Phase != contract.Status.Phase || !before.Spec.PurchasedAt.Equal(contract.Spec.PurchasedAt) ||
-		!slices.Equal(before.Spec.FunctionNamespaces, contract.Spec.FunctionNamespaces) {
+		before.Spec.Replaced != contract.Spec.Replaced || !slices.Equal(before.Spec.FunctionNamespaces, contract.Spec.FunctionNamespaces) {
 		if _, found := c.findSpoke(provider); found {
 			c.spokeChangedAt[provider] = time.Now()
 		}
@@ -89,6 +102,9 @@ func (c *Catalog) decideBought(key kinds.Key, policy *Policy, contract *hubv1.Co
 		if d.Action == Apply && contract.Status.Phase != spokev1.ContractActive {
 			return Keep.because("the Contract is not active")
 		}
+		if d.Action == Apply && !policy.targetsContract(contract) {
+			return Keep.because("the Solver has moved, and this copy stays until its old Contract ends")
+		}
 		return d
 	}
 
@@ -104,7 +120,7 @@ func (c *Catalog) decideBought(key kinds.Key, policy *Policy, contract *hubv1.Co
 		}
 	}
 	for other, policy := range c.policies {
-		if other.Kind == key.Kind && other.Name == key.Name && policy.namesContract(contract.Name) {
+		if other.Kind == key.Kind && other.Name == key.Name && policy.namesContract(contract) {
 			return Withdraw.because("the policy's namespace is not in the Contract's functionNamespaces")
 		}
 	}
@@ -115,15 +131,67 @@ func (c *Catalog) decideBought(key kinds.Key, policy *Policy, contract *hubv1.Co
 // one which names the contract, in the order of the buyer's functionNamespaces.
 func (c *Catalog) contractPolicy(key kinds.Key, contract *hubv1.Contract) *Policy {
 	for _, key.Namespace = range contract.Spec.FunctionNamespaces {
-		if policy := c.policies[key]; policy != nil && policy.namesContract(contract.Name) {
+		if policy := c.policies[key]; policy != nil && policy.namesContract(contract) {
 			return policy
 		}
 	}
 	return nil
 }
 
-func (p *Policy) namesContract(contract string) bool {
-	return slices.Contains(p.Object.GetPolicySpec().Placement.Contracts, contract)
+// namesContract reports whether placement.contracts has a contract, or its Solver.
+func (p *Policy) namesContract(contract *hubv1.Contract) bool {
+	named := p.Object.GetPolicySpec().Placement.Contracts
+	return slices.Contains(named, contract.Name) || slices.Contains(named, contract.SolverName())
+}
+
+// targetsContract reports whether a contract that the policy names is one of its targets. Of a
+// Solver's, only the current one is.
+func (p *Policy) targetsContract(contract *hubv1.Contract) bool {
+	return slices.Contains(p.Object.GetPolicySpec().Placement.Contracts, contract.Name) ||
+		(contract.Status.Phase == spokev1.ContractActive && !contract.Spec.Replaced)
+}
+
+// ContractsNamedBy returns a policy's placement.contracts, and the Contracts of the Solvers among them.
+func (c *Catalog) ContractsNamedBy(policy *Policy) []string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	named := policy.Object.GetPolicySpec().Placement.Contracts
+	all := slices.Clone(named)
+	for _, name := range named {
+		for _, contract := range c.contractsOfSolver(name) {
+			all = append(all, contract.Name)
+		}
+	}
+	return all
+}
+
+// contractsOfSolver returns a Solver's Contracts, by name. The caller holds mu.
+func (c *Catalog) contractsOfSolver(name string) []*hubv1.Contract {
+	return slices.SortedFunc(maps.Values(c.bySolver[name]), func(a, b *hubv1.Contract) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// boughtTargets returns the targets of placement.contracts. The caller holds mu.
+func (c *Catalog) boughtTargets(policy *Policy) (targets []Target) {
+	named := policy.Object.GetPolicySpec().Placement.Contracts
+	for _, name := range named {
+		if !strings.Contains(name, "/") {
+			targets = append(targets, c.boughtTarget(policy, name))
+			continue
+		}
+		found := false
+		for _, contract := range c.contractsOfSolver(name) {
+			if policy.targetsContract(contract) && slices.Contains(contract.Spec.FunctionNamespaces, policy.Key.Namespace) {
+				if found = true; !slices.Contains(named, contract.Name) {
+					targets = append(targets, c.boughtTarget(policy, contract.Name))
+				}
+			}
+		}
+		if !found {
+			targets = append(targets, Target{Key: policy.Key.Bought(strings.ReplaceAll(name, "/", "-")), Fault: &hubv1.Cause{Reason: reasons.ContractNotFound, Message: fmt.Sprintf(
+				"spec.placement.contracts: the Solver %s has no active Contract that is open to this namespace; check that it has bought, and has %s in functionNamespaces", name, policy.Key.Namespace)}})
+		}
+	}
+	return targets
 }
 
 // boughtTarget is the target of one of placement.contracts.

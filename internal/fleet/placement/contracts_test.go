@@ -61,3 +61,38 @@ func TestWhatRunsInABoughtNamespace(t *testing.T) {
 		})
 	}
 }
+
+func TestAPolicyFollowsASolverAndLeavesItsOldCopyUntilThatContractEnds(t *testing.T) {
+	g, catalog := NewWithT(t), NewCatalog("hub")
+	function := &hubv1.FunctionPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "f", Generation: 1}}
+	function.Spec.Placement.Contracts, function.Status.ClearedGeneration = []string{"eu/default/burst"}, 1
+	catalog.setSpoke(edge, false)
+	catalog.setPolicy(kinds.Named(spokev1.FunctionKind), function, false)
+	key := kinds.Key{Kind: spokev1.FunctionKind, Namespace: "a", Name: "f"}
+	set := func(name, buyer string, phase spokev1.ContractPhase, replaced bool) {
+		contract := &hubv1.Contract{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: hubv1.ContractSpec{
+			Terms:    spokev1.Terms{Buyer: buyer, PurchasedAt: new(metav1.Now())},
+			Provider: edge.Name, Reservation: "default/" + name, Solver: "burst", Replaced: replaced, FunctionNamespaces: []string{"a"},
+		}}
+		contract.Status.Phase = phase
+		catalog.setContract(contract, false)
+	}
+	targets := func() []Target { return catalog.Targets(catalog.Policy(key)) }
+	decision := func(contract string) Decision { return catalog.Explain(key.Bought(contract), edge, rollout.Observed{}) }
+
+	set("theirs", "us", spokev1.ContractActive, false)
+	g.Expect(targets()).To(ConsistOf(HaveField("Fault.Message", ContainSubstring("eu/default/burst has no active Contract"))))
+	g.Expect(decision("theirs").Action).To(Equal(Withdraw))
+
+	set("old", "eu", spokev1.ContractActive, false)
+	set("new", "eu", spokev1.ContractPending, false)
+	g.Expect(targets()).To(ConsistOf(HaveField("Key", key.Bought("old"))))
+
+	set("new", "eu", spokev1.ContractActive, false)
+	set("old", "eu", spokev1.ContractActive, true)
+	g.Expect(targets()).To(ConsistOf(HaveField("Key", key.Bought("new"))))
+	g.Expect(decision("old").Action).To(Equal(Keep))
+
+	set("old", "eu", spokev1.ContractEnded, true)
+	g.Expect(decision("old")).To(And(HaveField("Action", Withdraw), HaveField("Moved", true)))
+}

@@ -91,7 +91,9 @@ func (c *Catalog) explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Ob
 	case contract == nil:
 		d = decideOwn(policy, c.evidenceFor(key), spoke, observed)
 	case contract.Status.Phase.IsFinal():
-		return Withdraw.because("the Contract is over")
+		d = Withdraw.because("the Contract is over")
+		d.Moved = policy != nil && contract.Spec.Replaced
+		return d
 	default:
 		d = c.decideBought(key, policy, contract)
 	}

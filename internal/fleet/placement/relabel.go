@@ -186,7 +186,7 @@ func (c *Catalog) places(policy *Policy, spoke *hubv1.Spoke) bool {
 // provides reports whether a cluster provides one of a policy's contracts. The caller holds mu.
 func (c *Catalog) provides(policy *Policy, spoke *hubv1.Spoke) bool {
 	for _, contract := range c.byProvider[spoke.Name] {
-		if policy.namesContract(contract.Name) {
+		if policy.namesContract(contract) {
 			return true
 		}
 	}

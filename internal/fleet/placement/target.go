@@ -45,10 +45,7 @@ func (c *Catalog) Targets(policy *Policy) []Target {
 			targets = append(targets, c.target(policy, policy.Key, spoke))
 		}
 	}
-	for _, contract := range policy.Object.GetPolicySpec().Placement.Contracts {
-		targets = append(targets, c.boughtTarget(policy, contract))
-	}
-	return targets
+	return append(targets, c.boughtTargets(policy)...)
 }
 
 // TargetOn returns the place that a policy's own object would have on a spoke.

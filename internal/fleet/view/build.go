@@ -59,7 +59,7 @@ func (b Builder) Fleet(namespace string) ([]Item, error) {
 		}
 	}
 	for _, contract := range t.contracts {
-		items = append(items, Item{Contract: contractFor(namespace, contract)})
+		items = append(items, Item{Contract: t.contractFor(contract)})
 	}
 	for _, shared := range b.Catalog.SharedIn(namespace) {
 		items = append(items, Item{Shared: &shared})
@@ -92,11 +92,16 @@ func metaOf(obj metav1.Object, labels, annotations map[string]string) metav1.Obj
 	}
 }
 
-// contractFor leaves out the buyer, the price and the credentials.
-func contractFor(namespace string, contract *hubv1.Contract) *hubv1.Contract {
+// contractFor leaves out the price and the credentials, and the buyer unless one of the
+// tenant's policies names it.
+func (t *tenant) contractFor(contract *hubv1.Contract) *hubv1.Contract {
 	out := &hubv1.Contract{ObjectMeta: metaOf(contract, nil, nil)}
 	out.Spec.Provider, out.Spec.Resources, out.Spec.PurchasedAt = contract.Spec.Provider, contract.Spec.Resources, contract.Spec.PurchasedAt
-	out.Spec.FunctionNamespaces, out.Status.Phase, out.Status.ExpiresAt = []string{namespace}, contract.Status.Phase, contract.Status.ExpiresAt
+	out.Spec.FunctionNamespaces, out.Status.Phase, out.Status.ExpiresAt = []string{t.namespace}, contract.Status.Phase, contract.Status.ExpiresAt
+	out.Status.Resources = contract.Status.Resources
+	if solver := contract.SolverName(); t.namedContracts.Has(solver) {
+		out.Spec.Buyer, out.Spec.Reservation, out.Spec.Solver, out.Spec.Replaced = contract.Spec.Buyer, contract.Spec.Reservation, contract.Spec.Solver, contract.Spec.Replaced
+	}
 	return out
 }
 
@@ -113,6 +118,9 @@ type tenant struct {
 	keys      map[names.Digest]kinds.Key
 	hasPolicy bool
 
+	// namedContracts has the items of their placement.contracts.
+	namedContracts sets.Set[string]
+
 	// present has those that a cluster was found to have.
 	present sets.Set[kinds.Key]
 }
@@ -120,11 +128,14 @@ type tenant struct {
 func (b Builder) tenant(namespace string) *tenant {
 	t := &tenant{
 		Builder: b, namespace: namespace, grants: b.Catalog.GrantsOf(namespace), contracts: b.Catalog.ContractsOf(namespace),
-		keys: map[names.Digest]kinds.Key{}, present: sets.New[kinds.Key](),
+		keys: map[names.Digest]kinds.Key{}, present: sets.New[kinds.Key](), namedContracts: sets.New[string](),
 	}
 	for _, key := range b.Catalog.Keys() {
 		if key.Namespace == namespace {
 			t.keys[key.ID()], t.hasPolicy = key, true
+			if policy := b.Catalog.Policy(key); policy != nil {
+				t.namedContracts.Insert(policy.Object.GetPolicySpec().Placement.Contracts...)
+			}
 		}
 	}
 	for _, obj := range b.Catalog.Tombstones() {

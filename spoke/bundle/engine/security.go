@@ -2,12 +2,14 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
@@ -38,7 +40,7 @@ type confinement struct {
 }
 
 // admit returns a problem if an object goes beyond the level. In a lent namespace, it also
-// gives pods the node affinity that they need there.
+// gives pods the node affinity and the limits that they need there.
 func (c confinement) admit(ctx context.Context, obj *bundle.Object) error {
 	for _, template := range podTemplatesIn(obj.Object, obj.GetKind() == "Pod", access.IsBuiltIn(obj.GroupVersionKind().Group)) {
 		if err := c.admitPod(template); err != nil {
@@ -72,11 +74,32 @@ func (c confinement) admitPod(template map[string]any) error {
 	if result := policy.AggregateCheckResults(checks.EvaluatePod(level, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
 		return problem.Stalled(reasons.NotAllowed, "the cluster's owner holds pods to the Pod Security level %s, in functions.podSecurity of its spoke chart: %s", c.level, result.ForbiddenDetail())
 	}
-	before := pod.Spec.Affinity
-	if lent.Confine(c.namespace, &pod.Spec); pod.Spec.Affinity != before {
-		template["spec"].(map[string]any)["affinity"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(pod.Spec.Affinity)
+	return confine(c.namespace, &pod.Spec, template["spec"].(map[string]any))
+}
+
+// confine copies what lent.Confine changes into a pod's manifest, which may have fields that this
+// program does not know.
+func confine(namespace *corev1.Namespace, pod *corev1.PodSpec, manifest map[string]any) error {
+	confined := pod.DeepCopy()
+	lent.Confine(namespace, confined)
+	var errs []error
+	set := func(into map[string]any, field string, before, after any) {
+		if !equality.Semantic.DeepEqual(before, after) {
+			converted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(after)
+			into[field], errs = converted, append(errs, err)
+		}
 	}
-	return err
+	setResources := func(field string, before, after []corev1.Container) {
+		for i := range before {
+			if container, ok := manifest[field].([]any)[i].(map[string]any); ok {
+				set(container, "resources", &before[i].Resources, &after[i].Resources)
+			}
+		}
+	}
+	set(manifest, "affinity", pod.Affinity, confined.Affinity)
+	setResources("initContainers", pod.InitContainers, confined.InitContainers)
+	setResources("containers", pod.Containers, confined.Containers)
+	return errors.Join(errs...)
 }
 
 // podTemplatesIn finds the maps whose spec is that of a pod. In a kind of Kubernetes's own, that

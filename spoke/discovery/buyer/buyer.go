@@ -38,7 +38,7 @@ type buyer struct {
 	hub     *hubclient.Client
 	key     *sealingKey
 
-	discoveries, reservations, endNotes *controller.Controller
+	discoveries, reservations, solvers, endNotes *controller.Controller
 }
 
 // Start runs the buyer's controllers until ctx ends.
@@ -48,7 +48,8 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client
 	}
 	b := &buyer{
 		cluster: cluster, client: cluster.GetClient(), hub: hub, key: &sealingKey{cluster: cluster},
-		discoveries: newController("discovery"), reservations: newController("reservation"), endNotes: newController("ended-contract"),
+		discoveries: newController("discovery"), reservations: newController("reservation"),
+		solvers: newController("solver"), endNotes: newController("ended-contract"),
 	}
 	hub.Listen(b)
 	if err := b.index(ctx); err != nil {
@@ -70,7 +71,7 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client
 			Watch(&spokev1.PeeringCandidate{}, awaiting).
 			Watch(&corev1.Secret{}, awaiting).
 			Start(ctx, &controller.ObjectReconciler[*spokev1.Reservation]{Cluster: cluster, Sync: b.reserve}),
-		newController("solver").
+		b.solvers.
 			Watch(&spokev1.Solver{}, mchandler.EnqueueRequestForObject).
 			Watch(&spokev1.Discovery{}, enqueueOwner(solverKind)).
 			Watch(&spokev1.Reservation{}, enqueueOwner(solverKind)).
@@ -85,7 +86,10 @@ func (b *buyer) index(ctx context.Context) error {
 	cache := b.cluster.GetCache()
 	return errors.Join(
 		cache.IndexField(ctx, &spokev1.PeeringCandidate{}, ownerIndex, func(obj client.Object) []string {
-			return []string{ownerName(obj, discoveryKind)}
+			return []string{discoveryOf(obj.(*spokev1.PeeringCandidate))}
+		}),
+		cache.IndexField(ctx, &spokev1.Reservation{}, ownerIndex, func(obj client.Object) []string {
+			return []string{solverLabelOf(obj)}
 		}),
 		cache.IndexField(ctx, &spokev1.Discovery{}, followsIndex, func(obj client.Object) []string {
 			// The status may not say Running yet when the first notice comes.
@@ -106,6 +110,7 @@ func (b *buyer) index(ctx context.Context) error {
 func (b *buyer) Connected(ctx context.Context) {
 	b.Noticed(ctx, &linkv1.WatchResponse{Offers: true})
 	b.reservations.Enqueue(controller.Requests(ctx, b.client, &spokev1.ReservationList{})...)
+	b.solvers.Enqueue(controller.Requests(ctx, b.client, &spokev1.SolverList{})...)
 	b.endNotes.Enqueue(controller.Requests(ctx, b.client, &corev1.ConfigMapList{}, client.InNamespace(b.cluster.Namespace), client.HasLabels{endNoteLabel})...)
 }
 

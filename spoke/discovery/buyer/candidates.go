@@ -51,11 +51,24 @@ func (b *buyer) writeCandidates(ctx context.Context, d *spokev1.Discovery, offer
 	return written, writes.Wait()
 }
 
+// discoveryOf returns the name of the Discovery that made a candidate, or nothing.
+func discoveryOf(c *spokev1.PeeringCandidate) string {
+	if isOwnerless(c) && slices.Contains(candidateNames(c.Spec), c.Name) {
+		return c.Spec.Discovery
+	}
+	return ownerName(c, discoveryKind)
+}
+
+func candidateNames(spec spokev1.PeeringCandidateSpec) []string {
+	parts := []string{spec.Discovery, spec.Provider, spec.Flavor}
+	return []string{names.Joined(parts...), names.Child(parts...)}
+}
+
 // createCandidate gives a candidate a name that people can type, or, if another
 // has that, one that no other can have.
 func (b *buyer) createCandidate(ctx context.Context, d *spokev1.Discovery, spec spokev1.PeeringCandidateSpec) (string, error) {
-	parts := []string{d.Name, spec.Provider, spec.Flavor}
-	for _, name := range []string{names.Joined(parts...), names.Child(parts...)} {
+	choices := candidateNames(spec)
+	for _, name := range choices {
 		candidate := &spokev1.PeeringCandidate{ObjectMeta: childMeta(d, discoveryKind, name), Spec: spec}
 		if err := b.client.Create(ctx, candidate); !apierrors.IsAlreadyExists(err) {
 			return name, err
@@ -68,7 +81,7 @@ func (b *buyer) createCandidate(ctx context.Context, d *spokev1.Discovery, spec 
 			return name, b.updateCandidate(ctx, other, spec)
 		}
 	}
-	return "", fmt.Errorf("the PeeringCandidate %s exists, and this Discovery did not make it", names.Child(parts...))
+	return "", fmt.Errorf("the PeeringCandidate %s exists, and this Discovery did not make it", choices[len(choices)-1])
 }
 
 func (b *buyer) updateCandidate(ctx context.Context, candidate *spokev1.PeeringCandidate, spec spokev1.PeeringCandidateSpec) error {

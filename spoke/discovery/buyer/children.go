@@ -36,6 +36,12 @@ func ownerName(obj client.Object, kind string) string {
 	return ""
 }
 
+// isOwnerless reports whether the spoke made an object whose owner reference is gone, as after a
+// restore by Velero.
+func isOwnerless(obj client.Object) bool {
+	return metav1.GetControllerOfNoCopy(obj) == nil && obj.GetLabels()[names.ManagedByLabel] == names.Manager && !controller.IsCopy(obj)
+}
+
 // enqueueOwner enqueues an object's controller, if that is of this kind.
 func enqueueOwner(kind string) mchandler.EventHandlerFunc {
 	return mchandler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []mcreconcile.Request {

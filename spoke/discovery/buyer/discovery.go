@@ -55,7 +55,7 @@ func (b *buyer) discover(ctx context.Context, d *spokev1.Discovery) (time.Durati
 	}
 	if err != nil {
 		// What was found before stays, through any outage.
-		return wake.Sooner(hubclient.Retry(err), await(d, spokev1.RunTimeout, reasons.HubUnreachable, hubclient.Explain(err), now)), nil
+		return wake.Sooner(hubclient.Retry(err), await(d, spokev1.RunTimeout, hubclient.Reason(err), hubclient.Explain(err), now)), nil
 	}
 	if d.Status.Candidates, err = b.writeCandidates(ctx, d, found.GetOffers()); failures.IsRefusal(err) {
 		d.Status.Candidates = before.Candidates
@@ -114,17 +114,25 @@ func await(d *spokev1.Discovery, phase spokev1.RunPhase, reason, message string,
 	return 0
 }
 
-func (b *buyer) find(ctx context.Context, d *spokev1.Discovery) (*linkv1.FindResponse, error) {
-	selector := d.Spec.Selector
+// filtersOf returns a query with those of a selector's filters that a contract can be checked against.
+func filtersOf(selector spokev1.OfferSelector) (*linkv1.FindRequest, error) {
 	clusters, err := market.SelectorText(selector.ClusterSelector)
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "spec.selector.clusterSelector: %v", err)
 	}
-	request := &linkv1.FindRequest{
-		Architecture: selector.Architecture, Kubeconfig: selector.Access == spokev1.AccessKubeconfig, ClusterSelector: clusters,
-		Min: market.Amounts{}, Max: market.Amounts{}, Piece: market.AmountsOf(selector.Piece), MaxPrice: market.WirePrice(selector.MaxPrice),
-		Request: market.AmountsOf(d.Spec.Request), Limit: d.Spec.MaxCandidates, Follow: true,
+	return &linkv1.FindRequest{
+		Architecture: selector.Architecture, Kubeconfig: selector.Access == spokev1.AccessKubeconfig, ClusterSelector: clusters, MaxPrice: market.WirePrice(selector.MaxPrice),
+	}, nil
+}
+
+func (b *buyer) find(ctx context.Context, d *spokev1.Discovery) (*linkv1.FindResponse, error) {
+	selector := d.Spec.Selector
+	request, err := filtersOf(selector)
+	if err != nil {
+		return nil, err
 	}
+	request.Min, request.Max, request.Piece = market.Amounts{}, market.Amounts{}, market.AmountsOf(selector.Piece)
+	request.Request, request.Limit, request.Follow = market.AmountsOf(d.Spec.Request), d.Spec.MaxCandidates, true
 	for resource, bounds := range selector.Resources {
 		if name := string(resource); bounds.Min != nil {
 			request.Min[name] = market.Amount(name, *bounds.Min)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"time"
 
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
@@ -29,10 +31,13 @@ func (b *buyer) watchExpiry(r *spokev1.Reservation, answered bool, now time.Time
 		b.setFinal(r, market.Expiry(*r.Status.ExpiresAt))
 		return 0
 	}
-	start := cmp.Or(r.Status.PurchasedAt, r.Status.RequestedAt, &r.CreationTimestamp)
+	start := cmp.Or(r.Spec.RenewedAt, r.Status.PurchasedAt, r.Status.RequestedAt, &r.CreationTimestamp)
 	next := market.Announce(r, b.cluster.GetEventRecorder(names.Spoke), *start, *r.Status.ExpiresAt, now)
 	if wait <= 0 {
 		return overdueInterval
+	}
+	if token := r.Status.TokenExpiresAt; token != nil {
+		wait = wake.Sooner(wait, max(0, token.Sub(now)))
 	}
 	return wake.Sooner(wait, max(0, next))
 }
@@ -41,10 +46,10 @@ func (b *buyer) watchExpiry(r *spokev1.Reservation, answered bool, now time.Time
 // without the buyer hearing of it.
 func latestExpiry(r *spokev1.Reservation) time.Time {
 	expiry := r.Status.ExpiresAt.Time
-	if !r.Spec.Purchase || !conditions.IsReconciling(r) {
+	if !r.Spec.Purchase || (!conditions.IsReconciling(r) && conditions.GetReason(r, fluxmeta.ReadyCondition) != reasons.TokenExpired) {
 		return expiry
 	}
-	if asked := cmp.Or(r.Status.PurchasedAt, r.Status.ExpiresAt).Add(r.Spec.Duration.Duration); asked.After(expiry) {
+	if asked := cmp.Or(r.Status.PurchasedAt, r.Status.ExpiresAt).Add(durationOf(r)); asked.After(expiry) {
 		return asked
 	}
 	return expiry

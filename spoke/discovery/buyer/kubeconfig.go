@@ -1,14 +1,12 @@
 package buyer
 
 import (
-	"cmp"
 	"context"
 	"crypto/hpke"
 	"fmt"
 	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -30,15 +28,30 @@ type kubeconfigError string
 
 func (e kubeconfigError) Error() string { return string(e) }
 
+const errPredecessor = kubeconfigError("waiting for the Solver's last Reservation to hand the Secret over")
+
+// secretName is the default one once the Reservation is replaced, since its successor needs the other.
 func secretName(r *spokev1.Reservation) string {
-	return cmp.Or(r.Spec.KubeconfigSecret, names.Joined(r.Name, kubeconfigKey))
+	if r.Spec.Replaced || r.Spec.KubeconfigSecret == "" {
+		return names.Joined(r.Name, kubeconfigKey)
+	}
+	return r.Spec.KubeconfigSecret
+}
+
+// ownsSecret is also true for a Secret that a restore has left with no owner.
+func ownsSecret(r *spokev1.Reservation, secret *corev1.Secret) bool {
+	return ownerName(secret, reservationKind) == r.Name ||
+		(isOwnerless(secret) && secret.Labels[spokev1.SolverLabel] == r.Labels[spokev1.SolverLabel] && len(secret.Data) == 1 && secret.Data[kubeconfigKey] != nil)
 }
 
 // writeKubeconfig keeps a Reservation's Secret, and names it in the status.
 func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sealed []byte, key hpke.PrivateKey) error {
 	if len(sealed) == 0 {
-		r.Status.KubeconfigSecret = ""
-		return b.deleteKubeconfig(ctx, r)
+		r.Status.KubeconfigSecret, r.Status.TokenExpiresAt = "", nil
+		return b.deleteKubeconfigs(ctx, r, "")
+	}
+	if err := b.deleteKubeconfigs(ctx, r, secretName(r)); err != nil {
+		return err
 	}
 	credentials, err := market.Open(sealed, key, r.Status.Contract)
 	if err != nil {
@@ -51,7 +64,11 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 	meta := childMeta(r, reservationKind, secretName(r))
 	secret := &corev1.Secret{ObjectMeta: *meta.DeepCopy()}
 	_, err = controllerutil.CreateOrUpdate(ctx, b.client, secret, func() error {
-		if ownerName(secret, reservationKind) != r.Name {
+		switch solver := r.Labels[spokev1.SolverLabel]; {
+		case ownsSecret(r, secret):
+		case solver != "" && secret.Labels[spokev1.SolverLabel] == solver && ownerName(secret, reservationKind) != "":
+			return errPredecessor
+		default:
 			return kubeconfigError(fmt.Sprintf("the Secret %s exists, and this Reservation did not make it; delete it", secret.Name))
 		}
 		secret.Labels, secret.OwnerReferences = labels.Merge(secret.Labels, meta.Labels), meta.OwnerReferences
@@ -59,7 +76,7 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 		return nil
 	})
 	if err == nil {
-		r.Status.KubeconfigSecret = secret.Name
+		r.Status.KubeconfigSecret, r.Status.TokenExpiresAt = secret.Name, market.TimeOf(credentials.GetExpiresAt())
 	}
 	return err
 }
@@ -78,15 +95,25 @@ func renderKubeconfig(credentials *linkv1.Credentials, contract string) ([]byte,
 	})
 }
 
-func (b *buyer) deleteKubeconfig(ctx context.Context, r *spokev1.Reservation) error {
+// deleteKubeconfigs deletes a Reservation's Secrets, but for the one named keep.
+func (b *buyer) deleteKubeconfigs(ctx context.Context, r *spokev1.Reservation, keep string) error {
 	reader := client.Reader(b.client)
 	if r.DeletionTimestamp != nil {
 		// No reconcile follows this one, so the cache must not be stale.
 		reader = b.cluster.GetAPIReader()
 	}
-	secret := &corev1.Secret{}
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: secretName(r)}, secret); err != nil || !metav1.IsControlledBy(secret, r) {
-		return client.IgnoreNotFound(err)
+	for _, name := range []string{r.Spec.KubeconfigSecret, names.Joined(r.Name, kubeconfigKey)} {
+		if name == "" || name == keep {
+			continue
+		}
+		secret := &corev1.Secret{}
+		err := reader.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: name}, secret)
+		if err == nil && ownsSecret(r, secret) {
+			err = kube.Delete(ctx, b.client, secret)
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
 	}
-	return kube.Delete(ctx, b.client, secret)
+	return nil
 }

@@ -3,9 +3,9 @@ package buyer
 import (
 	"cmp"
 	"context"
-	"crypto/hpke"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -29,7 +30,6 @@ import (
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
-	"github.com/hubward/hubward/spoke/failures"
 )
 
 const (
@@ -44,6 +44,11 @@ const (
 	finalizerTimeout = time.Minute
 )
 
+var (
+	lapsed       = market.Refusal(reasons.Lapsed, fmt.Sprintf("the hub could not be reached within %s; make another Reservation", requestTimeout))
+	contractGone = market.Ending(reasons.ContractGone, "the Reservation was restored from a backup, and the hub no longer has its contract")
+)
+
 func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Duration, error) {
 	now := time.Now()
 	switch {
@@ -51,12 +56,19 @@ func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Durat
 		return 0, b.release(ctx, r, now)
 	case !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer):
 		return 0, kube.AddFinalizer(ctx, b.client, r, spokev1.ContractFinalizer)
-	case r.Status.Phase == "":
-		return 0, b.setTerms(ctx, r, now)
 	case r.Status.Phase.IsFinal():
 		r.Status.ObservedGeneration = r.Generation
 		market.Show(r, market.WireGrant(spokev1.Grant{Phase: r.Status.Phase}, r))
-		return 0, b.deleteKubeconfig(ctx, r)
+		return 0, b.deleteKubeconfigs(ctx, r, "")
+	case originOf(r) == "":
+		return b.claim(ctx, r, now)
+	case r.Status.Phase == "" && isRestored(r):
+		return b.recoverTerms(ctx, r, now)
+	case r.Status.Phase == "":
+		return 0, b.setTerms(ctx, r, now)
+	case r.Status.Ordered == nil:
+		recordOrder(r)
+		return 0, nil
 	}
 
 	requeueAfter, answered, err := b.callReserve(ctx, r, now)
@@ -82,12 +94,40 @@ func (b *buyer) setTerms(ctx context.Context, r *spokev1.Reservation, now time.T
 	r.Status.ObservedGeneration, r.Status.Phase, r.Status.RequestedAt = r.Generation, spokev1.ContractPending, new(metav1.NewTime(now))
 	r.Status.Purchase = spokev1.Purchase{
 		Provider: candidate.Spec.Provider, Flavor: candidate.Spec.Flavor, Price: candidate.Spec.Price,
-		Contract:  names.Contract(b.cluster.Settings.ClusterName, client.ObjectKeyFromObject(r), r.UID),
+		Contract:  b.contractName(r),
 		Resources: market.List(market.Cut(market.WireOffer(candidate.Spec.Listing), market.AmountsOf(r.Spec.Request))),
 	}
+	recordOrder(r)
 	kube.MarkReconciling(r, reasons.Pending, "waiting for "+r.Status.Provider)
 	return nil
 }
+
+// recordOrder notes which request the resources in the status are for, so that only an edit resizes the contract.
+func recordOrder(r *spokev1.Reservation) {
+	r.Status.Ordered, r.Status.Requested = r.Status.Resources, r.Status.Resources
+	if market.Covers(market.AmountsOf(r.Status.Resources), market.AmountsOf(r.Spec.Request)) {
+		r.Status.Requested = whole(r.Spec.Request)
+	}
+}
+
+// resourcesOf returns what a Reservation asks for. The provider rounds an edited request up.
+func resourcesOf(r *spokev1.Reservation) market.Amounts {
+	if request := market.AmountsOf(r.Spec.Request); !maps.Equal(request, market.AmountsOf(r.Status.Requested)) {
+		return request
+	}
+	return market.AmountsOf(r.Status.Ordered)
+}
+
+// durationOf returns how long a Reservation asks for, from its purchase.
+func durationOf(r *spokev1.Reservation) time.Duration {
+	duration := r.Spec.Duration.Duration
+	if renewed, purchased := r.Spec.RenewedAt, r.Status.PurchasedAt; purchased.Before(renewed) {
+		duration += renewed.Sub(purchased.Time)
+	}
+	return min(duration, market.MaxDuration)
+}
+
+func revisionOf(r *spokev1.Reservation) int64 { return r.Generation + r.Status.RevisionOffset }
 
 // callReserve tells the hub what the Reservation asks for, and shows the answer if
 // one is heard.
@@ -96,8 +136,8 @@ func (b *buyer) callReserve(ctx context.Context, r *spokev1.Reservation, now tim
 	if err != nil {
 		return 0, false, err
 	}
-	lapsed := r.Status.Phase == spokev1.ContractPending && now.Sub(cmp.Or(r.Status.RequestedAt, &r.CreationTimestamp).Time) > requestTimeout
-	if lapsed {
+	late := r.Status.Phase == spokev1.ContractPending && now.Sub(cmp.Or(r.Status.RequestedAt, &r.CreationTimestamp).Time) > requestTimeout
+	if late {
 		_, err = hubclient.Call(ctx, b.hub, linkv1.MarketServiceClient.GetContract, &linkv1.GetContractRequest{Name: r.Status.Contract})
 	}
 	var reserved *linkv1.ReserveResponse
@@ -108,79 +148,41 @@ func (b *buyer) callReserve(ctx context.Context, r *spokev1.Reservation, now tim
 	case err == nil:
 		requeueAfter, err = b.applyContract(ctx, r, reserved.GetContract(), key, now)
 		return requeueAfter, true, err
-	case lapsed && code == codes.NotFound:
-		b.setFinal(r, market.Refusal(reasons.Lapsed, fmt.Sprintf("the hub could not be reached within %s; make another Reservation", requestTimeout)))
+	case late && code == codes.NotFound:
+		b.setFinal(r, lapsed)
 	case !live && code == codes.FailedPrecondition:
 		b.setFinal(r, market.Refusal(reasons.NotOnOffer, hubclient.Explain(err)))
 	case !live && code == codes.InvalidArgument:
 		b.setFinal(r, market.Refusal(reasons.InvalidRequest, hubclient.Explain(err)))
+	case hasExpiredToken(r, now):
+		r.Status.ObservedGeneration = r.Generation
+		showExpiredToken(r)
 	case !live || r.Status.ObservedGeneration != r.Generation || conditions.IsReconciling(r):
 		// An outage alone changes nothing about what was bought.
-		r.Status.ObservedGeneration = r.Generation
-		kube.MarkReconciling(r, reasons.HubUnreachable, hubclient.Explain(err))
+		showCallError(r, err)
 	}
+	meta.RemoveStatusCondition(&r.Status.Conditions, spokev1.ProviderOfflineCondition)
 	return hubclient.Retry(err), false, nil
+}
+
+// showCallError says why the hub has not answered, and returns when to ask again.
+func showCallError(r *spokev1.Reservation, err error) time.Duration {
+	r.Status.ObservedGeneration = r.Generation
+	kube.MarkReconciling(r, hubclient.Reason(err), hubclient.Explain(err))
+	return hubclient.Retry(err)
 }
 
 func reserveRequest(r *spokev1.Reservation, key []byte) *linkv1.ReserveRequest {
 	request := &linkv1.ReserveRequest{
-		Namespace: r.Namespace, Name: r.Name, Uid: string(r.UID), Revision: r.Generation, Solver: ownerName(r, solverKind),
-		Provider: r.Status.Provider, Flavor: r.Status.Flavor, Resources: market.AmountsOf(r.Status.Resources), Price: market.WirePrice(r.Status.Price),
-		Purchase: r.Spec.Purchase, HoldFor: durationpb.New(r.Spec.HoldFor.Duration), Duration: durationpb.New(r.Spec.Duration.Duration),
-		FunctionNamespaces: r.Spec.FunctionNamespaces, BuyerKey: key,
+		Namespace: r.Namespace, Name: r.Name, Uid: string(originOf(r)), Revision: revisionOf(r), Solver: ownerName(r, solverKind),
+		Provider: r.Status.Provider, Flavor: r.Status.Flavor, Resources: resourcesOf(r), Price: market.WirePrice(r.Status.Price),
+		Purchase: r.Spec.Purchase, HoldFor: durationpb.New(r.Spec.HoldFor.Duration), Duration: durationpb.New(durationOf(r)),
+		FunctionNamespaces: r.Spec.FunctionNamespaces, Replaced: r.Spec.Replaced, BuyerKey: key,
 	}
-	if r.Status.Phase.IsLive() {
+	if r.Status.Phase.IsLive() || isRestored(r) {
 		request.Resume = &linkv1.Resumption{PurchasedAt: market.WireTime(r.Status.PurchasedAt), ExpiresAt: market.WireTime(r.Status.ExpiresAt)}
 	}
 	return request
-}
-
-// applyContract puts a contract in the Reservation's status, and its credentials in the
-// Secret.
-func (b *buyer) applyContract(ctx context.Context, r *spokev1.Reservation, contract *linkv1.Contract, key hpke.PrivateKey, now time.Time) (time.Duration, error) {
-	grant, status := contract.GetGrant(), &r.Status
-	phase := market.PhaseOf(grant)
-	switch {
-	case phase.IsFinal():
-		b.setFinal(r, grant)
-		return 0, nil
-	case phase == spokev1.ContractPending && status.Phase.IsLive(), phase == spokev1.ContractHeld && status.Phase == spokev1.ContractActive:
-		return 0, nil // A restored hub has yet to hear from the provider.
-	case phase == spokev1.ContractPending:
-		status.ObservedGeneration = r.Generation
-		kube.MarkReconciling(r, reasons.Pending, "waiting for "+status.Provider)
-		return pendingInterval, nil
-	}
-
-	var (
-		blocked      error
-		requeueAfter time.Duration
-	)
-	if phase == spokev1.ContractActive {
-		blocked = b.writeKubeconfig(ctx, r, grant.GetSealedCredentials(), key)
-		if _, unusable := errors.AsType[kubeconfigError](blocked); failures.IsRefusal(blocked) {
-			requeueAfter = refusedInterval
-		} else if blocked != nil && !unusable {
-			return 0, blocked
-		}
-		status.Namespace = names.BoughtNamespace(status.Contract)
-	}
-	status.ObservedGeneration, status.Phase, status.NodeSelector = r.Generation, phase, grant.GetNodeSelector()
-	status.PurchasedAt, status.ExpiresAt = market.TimeOf(contract.GetPurchasedAt()), market.TimeOf(grant.GetExpiresAt())
-
-	settled := grant.GetReason() == reasons.Held || grant.GetReason() == reasons.Active
-	switch {
-	case blocked != nil:
-		kube.MarkStalled(r, reasons.KubeconfigUnusable, blocked.Error())
-	case settled && (!status.ExpiresAt.Equal(market.TimeOf(contract.GetExpiresAt())) || r.Spec.Purchase != (phase == spokev1.ContractActive)):
-		kube.MarkReconciling(r, reasons.Pending, "waiting for "+status.Provider+" to accept the change")
-	case settled && status.ExpiresAt != nil && now.After(status.ExpiresAt.Add(expiryGrace)):
-		kube.MarkReconciling(r, reasons.Overdue, fmt.Sprintf(
-			"the contract was to end at %s, and %s has not said that it did; it is offline, or the clocks differ", market.FormatTime(*status.ExpiresAt), status.Provider))
-	default:
-		market.Show(r, grant)
-	}
-	return requeueAfter, nil
 }
 
 func (b *buyer) setFinal(r *spokev1.Reservation, why *linkv1.Grant) {
@@ -189,6 +191,7 @@ func (b *buyer) setFinal(r *spokev1.Reservation, why *linkv1.Grant) {
 		phase = spokev1.ContractEnded
 	}
 	r.Status.ObservedGeneration, r.Status.Phase, r.Status.Namespace, r.Status.KubeconfigSecret = r.Generation, phase, "", ""
+	r.Status.ExpiresAt, r.Status.TokenExpiresAt = market.Curtail(r.Status.ExpiresAt, time.Now()), nil
 	market.Show(r, why)
 	b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, cmp.Or(why.GetReason(), string(phase)), "End", "%s", why.GetMessage())
 }
@@ -198,7 +201,7 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 	if !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer) {
 		return nil
 	}
-	err := b.deleteKubeconfig(ctx, r)
+	err := b.deleteKubeconfigs(ctx, r, "")
 	// One that expired by this cluster's clock alone may still run.
 	if r.Status.Contract != "" && (!r.Status.Phase.IsFinal() || conditions.GetReason(r, fluxmeta.ReadyCondition) == reasons.Expired) {
 		err = errors.Join(err, b.endOrLeaveNote(ctx, r.Status.Contract))

@@ -3,6 +3,7 @@ package seller
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +17,7 @@ import (
 // skew is added to a Flavor's maxDuration, because the hub's clock may be ahead.
 const skew = 20 * time.Second
 
-var tooLate = &cause{reasons.TooLate, "the time to accept had passed when the provider heard of it; if that keeps happening, compare its clock with the hub's"}
+var tooLate = &cause{reasons.TooLate, "the time to accept had passed when the provider heard of it; unless it was offline or restored from a backup, compare its clock with the hub's"}
 
 // admit decides on a new Allocation. flavor is nil if there is none by its name.
 // If it accepts, it returns the nodes that are lent.
@@ -46,11 +47,56 @@ func admit(a *spokev1.Allocation, flavor *spokev1.Flavor, c *capacity, now time.
 				market.Format(name, amount), name, market.Format(name, least))}
 		}
 		if amount > left {
-			return "", &cause{reasons.InsufficientCapacity, fmt.Sprintf("%s of %s was asked for, and %s is left",
-				market.Format(name, amount), name, market.Format(name, roundDown(name, left)))}
+			return "", tooMuch(name, amount, left)
 		}
 	}
 	return nodeSelector, nil
+}
+
+func tooMuch(name string, asked, left int64) *cause {
+	return &cause{reasons.InsufficientCapacity, fmt.Sprintf("%s of %s was asked for, and %s is left",
+		market.Format(name, asked), name, market.Format(name, roundDown(name, left)))}
+}
+
+// admitSize decides what a live Allocation gets for the resources that it now asks for. It never
+// gets less than is in use, and more is a new sale, on the nodes that it already has.
+func admitSize(a *spokev1.Allocation, flavor *spokev1.Flavor, c *capacity, used market.Amounts) (market.Amounts, *cause) {
+	terms := cmp.Or(flavor, &spokev1.Flavor{})
+	granted, asked, limit := market.AmountsOf(a.Status.Resources), market.AmountsOf(a.Spec.Resources), market.AmountsOf(terms.Spec.Limit)
+	if asked[market.CPU] == 0 || asked[market.Memory] == 0 {
+		return nil, &cause{reasons.InvalidRequest, "a request needs both cpu and memory"}
+	}
+	s, offer := c.pool(a.Spec.Flavor, c.loanOf(a).nodes), partitionOf(terms)
+	offer.Available = maps.Clone(granted)
+	for name, free := range s.free {
+		offer.Available[name] += s.within(limit, name, free)
+	}
+
+	wanted := market.Cut(offer, asked)
+	for name, has := range granted {
+		switch amount, named := asked[name]; {
+		case named && amount == has:
+			wanted[name] = has // The partition may have changed since.
+		case named, !isUsual(name):
+		case wanted[market.CPU] > granted[market.CPU] && asked[market.CPU] > granted[market.CPU]:
+			wanted[name] = max(wanted[name], has)
+		default:
+			wanted[name] = min(max(wanted[name], used[name]), has)
+		}
+	}
+	for _, name := range append(market.Names(wanted), market.Names(granted)...) {
+		switch amount := wanted[name]; {
+		case amount < granted[name] && amount < used[name]:
+			return nil, &cause{reasons.ResizeRefused, fmt.Sprintf("%s of %s was asked for, and its pods take %s; remove some first",
+				market.Format(name, amount), name, market.Format(name, used[name]))}
+		case amount <= granted[name]:
+		case checkSale(a, flavor) != nil:
+			return nil, checkSale(a, flavor)
+		case amount > offer.GetAvailable()[name]:
+			return nil, tooMuch(name, amount, offer.GetAvailable()[name])
+		}
+	}
+	return wanted, nil
 }
 
 // admitExpiry decides whether a live Allocation gets the purchase or the expiry

@@ -3,8 +3,8 @@ package seller
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,20 +20,30 @@ import (
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/provider"
 )
 
-// finalizerTimeout is the longest that a deleted Allocation waits for the hub.
-const finalizerTimeout = 30 * time.Second
+const (
+	// finalizerTimeout is the longest that a deleted Allocation waits for the hub.
+	finalizerTimeout = 30 * time.Second
+
+	// catchUpTimeout is how long a provider waits for the hub before it enforces an expiry that
+	// it has missed. The buyer may have extended the contract in the meantime.
+	catchUpTimeout = time.Hour
+)
 
 // allocationReconciler carries out Allocations. It needs no hub.
 type allocationReconciler struct {
 	cluster *provider.Cluster
+	survey  *surveyReconciler
+	started time.Time
 
 	// deciding is held from reading what is free until the decision is stored.
 	deciding sync.Mutex
+
+	// confirmed maps the UID of an overdue Allocation to its generation that has the hub's terms.
+	confirmed sync.Map
 }
 
 // reconcile stores each change of phase before it acts on it.
@@ -45,33 +55,75 @@ func (r *allocationReconciler) reconcile(ctx context.Context, a *spokev1.Allocat
 	if status.Phase.IsFinal() {
 		return r.cleanUp(ctx, a, now)
 	}
-	status.ObservedGeneration = a.Generation
+	namespace, err := lentNamespace(ctx, r.cluster.GetClient(), a)
+	if err != nil {
+		return 0, err
+	}
+	if status.Phase == "" {
+		if recovered, err := recoverStatus(a, namespace); err != nil {
+			return 0, err
+		} else if recovered {
+			showRecovered(a)
+			return 0, nil
+		}
+	}
 	switch closed := a.Spec.Closed; {
-	case a.DeletionTimestamp != nil:
+	case a.DeletionTimestamp != nil && (namespace == nil || !now.Before(a.NoticeEnd())):
 		r.end(a, market.Ending(reasons.EndedByProvider, "the provider's administrator deleted the Allocation"), now)
-	case spokev1.IsPaused(a):
+	case spokev1.IsPaused(a) && a.DeletionTimestamp == nil:
+		status.ObservedGeneration = a.Generation
 		kube.MarkStalled(a, reasons.Paused, "the provider's administrator has paused the Allocation")
 	case closed != nil:
 		r.end(a, market.Ending(closed.Reason, closed.Message), now)
 	case !status.Phase.IsLive():
 		return 0, r.decide(ctx, a, now)
-	case status.ExpiresAt == nil || !now.Before(status.ExpiresAt.Time):
+	case status.ExpiresAt == nil || !now.Before(r.deadline(a)):
 		r.end(a, market.Expiry(*cmp.Or(status.ExpiresAt, &a.Spec.ExpiresAt)), now)
+	case !isRecorded(a):
+		return 0, r.writeRecord(ctx, a)
 	default:
 		return r.syncLive(ctx, a, now)
 	}
 	return 0, nil
 }
 
-// decide accepts or refuses. Its reads of what has been promised bypass the cache.
+func showRecovered(a *spokev1.Allocation) {
+	why := market.WireGrant(a.Status.Grant, a)
+	a.Status.Conditions, a.Status.ObservedGeneration = nil, -1
+	if a.Status.Phase.IsFinal() {
+		market.Show(a, why)
+	} else {
+		kube.MarkReconciling(a, reasons.Preparing, "the Allocation was restored, and the provider is taking its namespace back")
+	}
+}
+
+// deadline returns when a live Allocation expires. That is later than its status says if this
+// spoke has missed the expiry, because it was down or restored, and an extension may yet be granted.
+func (r *allocationReconciler) deadline(a *spokev1.Allocation) time.Time {
+	expiry, awake := a.Status.ExpiresAt.Time, slices.MaxFunc([]time.Time{r.started, a.CreationTimestamp.Time}, time.Time.Compare)
+	generation, confirmed := r.confirmed.Load(a.UID)
+	unsure := r.cluster.Settings.Hub.Address != "" && (!confirmed || generation.(int64) > a.Generation)
+	if expiry.Before(awake) && a.Status.Phase == spokev1.ContractActive && (unsure || a.Spec.ExpiresAt.After(awake)) {
+		return awake.Add(catchUpTimeout)
+	}
+	return expiry
+}
+
+// readUncached reads what has been promised from the API server. The caller holds deciding.
+func (r *allocationReconciler) readUncached(ctx context.Context, a *spokev1.Allocation) (*spokev1.Flavor, *capacity, error) {
+	flavor, err := readFlavor(ctx, r.cluster.GetAPIReader(), a)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := readCapacity(ctx, r.cluster, r.cluster.GetAPIReader())
+	return flavor, c, err
+}
+
+// decide accepts or refuses.
 func (r *allocationReconciler) decide(ctx context.Context, a *spokev1.Allocation, now time.Time) error {
 	r.deciding.Lock()
 	defer r.deciding.Unlock()
-	flavor, err := readFlavor(ctx, r.cluster.GetAPIReader(), a)
-	if err != nil {
-		return err
-	}
-	c, err := readCapacity(ctx, r.cluster, r.cluster.GetAPIReader())
+	flavor, c, err := r.readUncached(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -79,11 +131,18 @@ func (r *allocationReconciler) decide(ctx context.Context, a *spokev1.Allocation
 	if nodeSelector, refusal := admit(a, flavor, c, now); refusal != nil {
 		r.end(decided, market.Refusal(refusal.reason, refusal.message), now)
 	} else {
-		decided.Status.Resources, decided.Status.NodeSelector = a.Spec.Resources, nodeSelector
+		status := &decided.Status
+		status.ObservedGeneration, status.Revision = a.Generation, a.Spec.Revision
+		status.Resources, status.Requested, status.NodeSelector = a.Spec.Resources, a.Spec.Resources, nodeSelector
+		status.Notice, status.Safeguarded, status.GPUs = noticeOf(flavor), true, gpusIn(flavor.Spec.Limit)
 		grant(decided)
 	}
-	// If this fails, the next reconcile decides again. Nothing else may store the decision.
-	err = kube.UpdateStatus(ctx, r.cluster.GetClient(), decided)
+	return r.store(ctx, decided, a)
+}
+
+// store writes a decision, and only then copies it into a. If it fails, the next reconcile decides again.
+func (r *allocationReconciler) store(ctx context.Context, decided, a *spokev1.Allocation) error {
+	err := kube.UpdateStatus(ctx, r.cluster.GetClient(), decided)
 	if err == nil {
 		decided.DeepCopyInto(a)
 	}
@@ -109,42 +168,6 @@ func describe(a *spokev1.Allocation, verb string) string {
 	return fmt.Sprintf("%s %s until %s", market.Describe(market.AmountsOf(a.Status.Resources)), verb, market.FormatTime(*a.Status.ExpiresAt))
 }
 
-// syncLive follows a live Allocation's terms, and keeps its namespace.
-func (r *allocationReconciler) syncLive(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
-	flavor, err := readFlavor(ctx, r.cluster.GetClient(), a)
-	if err != nil {
-		return 0, err
-	}
-	refusal := admitExpiry(a, flavor, now)
-	if purchased := a.Status.Phase == spokev1.ContractHeld && a.Spec.PurchasedAt != nil; refusal == nil && (purchased || !a.Spec.ExpiresAt.Equal(a.Status.ExpiresAt)) {
-		grant(a)
-		return 0, nil
-	}
-	start := cmp.Or(a.Spec.PurchasedAt, &a.CreationTimestamp)
-	requeueAfter := market.Announce(a, r.cluster.GetEventRecorder(names.Spoke), *start, *a.Status.ExpiresAt, now)
-
-	if a.Status.Phase == spokev1.ContractActive {
-		renewIn, err := r.provision(ctx, a, now)
-		if waiting, ok := errors.AsType[waitError](err); ok {
-			kube.MarkReconciling(a, reasons.Preparing, waiting.Error())
-			return requeueAfter, nil
-		}
-		if err != nil && !kube.Outdated(err) {
-			kube.MarkStalled(a, reasons.NamespaceFailed, err.Error())
-		}
-		if err != nil {
-			return 0, err
-		}
-		requeueAfter = wake.Sooner(requeueAfter, renewIn)
-	}
-	if refusal != nil {
-		kube.MarkStalled(a, reasons.ExtensionRefused, fmt.Sprintf("%s; the contract still ends at %s", refusal.message, market.FormatTime(*a.Status.ExpiresAt)))
-	} else {
-		grant(a)
-	}
-	return requeueAfter, nil
-}
-
 func (r *allocationReconciler) end(a *spokev1.Allocation, why *linkv1.Grant, now time.Time) {
 	status := &a.Status
 	if status.Phase.IsLive() || market.PhaseOf(why) == spokev1.ContractEnded {
@@ -153,6 +176,8 @@ func (r *allocationReconciler) end(a *spokev1.Allocation, why *linkv1.Grant, now
 		status.Phase = spokev1.ContractRefused
 	}
 	status.EndedAt, status.SealedCredentials, status.Credentials = new(metav1.NewTime(now)), nil, nil
+	status.ObservedGeneration, status.ExpiresAt = a.Generation, market.Curtail(status.ExpiresAt, now)
+	r.confirmed.Delete(a.UID)
 	market.Show(a, why)
 	r.cluster.GetEventRecorder(names.Spoke).Eventf(a, nil, corev1.EventTypeNormal, why.GetReason(), "End", "%s", why.GetMessage())
 }
@@ -160,18 +185,24 @@ func (r *allocationReconciler) end(a *spokev1.Allocation, why *linkv1.Grant, now
 // cleanUp takes the namespace of an Allocation that is over away, and later the
 // Allocation. Until the time to accept has passed, it must stay to say no.
 func (r *allocationReconciler) cleanUp(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
-	if err := r.deleteNamespace(ctx, a); err != nil {
+	// The Allocation must outlast the namespace in the cache, or it would be made again for it.
+	if namespace, err := lentNamespace(ctx, r.cluster.GetClient(), a); err != nil {
 		return 0, err
+	} else if namespace != nil {
+		return 0, r.deleteNamespace(ctx, namespace)
 	}
 	undecided := a.Spec.AcceptBy.Sub(now)
 	if a.Spec.Closed != nil {
 		undecided = 0
 	}
 	if a.DeletionTimestamp != nil {
-		if wait := min(undecided, a.DeletionTimestamp.Add(finalizerTimeout).Sub(now)); wait > 0 {
+		if wait := min(undecided, cmp.Or(a.Status.EndedAt, a.DeletionTimestamp).Add(finalizerTimeout).Sub(now)); wait > 0 {
 			return wait, nil
 		}
 		return 0, kube.RemoveFinalizer(ctx, r.cluster.GetClient(), a, spokev1.ContractFinalizer)
+	}
+	if !isRecorded(a) {
+		return 0, r.writeRecord(ctx, a)
 	}
 	a.Status.ObservedGeneration = a.Generation
 	market.Show(a, market.WireGrant(a.Status.Grant, a))

@@ -23,14 +23,19 @@ import (
 type capacity struct {
 	// nodes are those that a buyer's pod could be scheduled on, by name.
 	nodes []*node
+
+	// loans are the oldest first.
 	loans []*loan
+
+	// gpuNodes have GPUs, whether or not they take pods now.
+	gpuNodes []*corev1.Node
 }
 
 type node struct {
 	name, architecture string
 	labels             labels.Set
 
-	// free is allocatable less the requests of every pod, buyers' too.
+	// free is allocatable less the requests of every pod, buyers' too, but no placeholder's.
 	free market.Amounts
 }
 
@@ -42,6 +47,15 @@ type loan struct {
 
 	// unused is what its pods may still take, on any of its nodes.
 	unused market.Amounts
+
+	// closed names the nodes that its selector matches, but nodes leaves out for their GPUs.
+	closed []string
+
+	// safeguarded is true if placeholders keep its room.
+	safeguarded bool
+
+	// waiting are its pods for which the scheduler has found no node.
+	waiting []*corev1.Pod
 }
 
 // pool is what one Flavor could sell.
@@ -62,15 +76,21 @@ func readCapacity(ctx context.Context, cluster *provider.Cluster, reader client.
 	if err := reader.List(ctx, &allocations); err != nil {
 		return nil, fmt.Errorf("listing the Allocations: %w", err)
 	}
-	nodes, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Node{})
-	if err != nil {
-		return nil, err
-	}
-	pods, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Pod{})
+	nodes, pods, err := readNodesAndPods(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
 	return measure(nodes, pods, allocations.Items), nil
+}
+
+// readNodesAndPods returns the cache's own objects, which must not be modified.
+func readNodesAndPods(ctx context.Context, cluster *provider.Cluster) ([]*corev1.Node, []*corev1.Pod, error) {
+	nodes, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Node{})
+	if err != nil {
+		return nil, nil, err
+	}
+	pods, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Pod{})
+	return nodes, pods, err
 }
 
 // measure takes slimmed Nodes and Pods.
@@ -78,6 +98,9 @@ func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.All
 	c := &capacity{}
 	byName, byNamespace := map[string]*node{}, map[string]*loan{}
 	for _, n := range nodes {
+		if isGPUNode(n) {
+			c.gpuNodes = append(c.gpuNodes, n)
+		}
 		if slim.TakesPods(n) && len(n.Spec.Taints) == 0 {
 			architecture := cmp.Or(n.Status.NodeInfo.Architecture, n.Labels[corev1.LabelArchStable])
 			byName[n.Name] = &node{name: n.Name, architecture: architecture, labels: n.Labels, free: market.AmountsOf(n.Status.Allocatable)}
@@ -86,26 +109,31 @@ func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.All
 	}
 	slices.SortFunc(c.nodes, func(a, b *node) int { return cmp.Compare(a.name, b.name) })
 
+	slices.SortFunc(c.gpuNodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+
+	slices.SortFunc(allocations, func(a, b spokev1.Allocation) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
 	for i := range allocations {
 		if a := &allocations[i]; a.Status.Phase.IsLive() {
-			selector, err := labels.Parse(a.Status.NodeSelector)
-			if err != nil {
-				selector = labels.Everything()
-			}
-			l := &loan{name: a.Name, flavor: a.Spec.Flavor, nodes: selector, bought: market.AmountsOf(a.Status.Resources), unused: market.AmountsOf(a.Status.Resources)}
+			l := c.loanOf(a)
 			byNamespace[names.BoughtNamespace(a.Name)] = l
 			c.loans = append(c.loans, l)
 		}
 	}
 
 	for _, pod := range pods {
-		if pod.Spec.NodeName == "" || slim.HasEnded(pod) {
+		l := byNamespace[pod.Namespace]
+		if l != nil && slim.IsUnschedulable(pod) && pod.DeletionTimestamp == nil {
+			l.waiting = append(l.waiting, pod)
+		}
+		if pod.Spec.NodeName == "" || slim.HasEnded(pod) || isPlaceholder(pod) {
 			continue
 		}
 		if n := byName[pod.Spec.NodeName]; n != nil {
 			slim.Take(n.free, pod)
 			// A pod on a node that is lost will need its room again.
-			if l := byNamespace[pod.Namespace]; l != nil {
+			if l != nil {
 				slim.Take(l.unused, pod)
 			}
 		}
@@ -119,6 +147,33 @@ func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.All
 		}
 	}
 	return c
+}
+
+// node returns nil for one that takes no buyer's pod.
+func (c *capacity) node(name string) *node {
+	if i, found := slices.BinarySearchFunc(c.nodes, name, func(n *node, name string) int { return cmp.Compare(n.name, name) }); found {
+		return c.nodes[i]
+	}
+	return nil
+}
+
+func (c *capacity) loanOf(a *spokev1.Allocation) *loan {
+	selector, err := labels.Parse(a.Status.NodeSelector)
+	if err != nil {
+		selector = labels.Everything()
+	}
+	l := &loan{
+		name: a.Name, flavor: a.Spec.Flavor, nodes: selector, safeguarded: a.Status.Safeguarded,
+		bought: market.AmountsOf(a.Status.Resources), unused: market.AmountsOf(a.Status.Resources),
+	}
+	if l.safeguarded {
+		closed := c.closedNodes(selector, a.Status.GPUs)
+		for _, n := range closed {
+			l.closed = append(l.closed, n.Name)
+		}
+		l.nodes = c.without(selector, closed)
+	}
+	return l
 }
 
 // pool takes a Flavor's name and its node selector. The scheduler may put a
@@ -157,10 +212,13 @@ func (c *capacity) pool(flavor string, selector labels.Selector) pool {
 	return s
 }
 
-// within returns amount, or less if that is all that a Flavor's limit leaves.
+// within returns amount, or less if that is all that a Flavor's limit leaves. Of a GPU or
+// the like that the limit does not name, that is nothing.
 func (s pool) within(limit market.Amounts, name string, amount int64) int64 {
 	if bound, limited := limit[name]; limited {
 		return max(0, min(amount, bound-s.lent[name]))
+	} else if !isUsual(name) {
+		return 0
 	}
 	return amount
 }

@@ -24,7 +24,7 @@ func cpus(n int64) corev1.ResourceList {
 
 // machine has 8 CPUs.
 func machine(name string, groups ...string) *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
 	node.Status.Allocatable, node.Status.Conditions = cpus(8), []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	for _, group := range groups {
 		node.Labels[group] = "true"
@@ -54,7 +54,7 @@ func asking(name, group string, n int64) *spokev1.Allocation {
 
 func sold(name, group string, n int64) spokev1.Allocation {
 	a := asking(name, group, n)
-	a.Status.Resources, a.Status.NodeSelector = a.Spec.Resources, group+"=true"
+	a.Status.Resources, a.Status.NodeSelector, a.Status.Safeguarded = a.Spec.Resources, group+"=true", true
 	grant(a)
 	return *a
 }

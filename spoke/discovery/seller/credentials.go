@@ -42,7 +42,7 @@ func (r *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Alloca
 	if err := r.cluster.GetClient().SubResource("token").Create(ctx, account, request); err != nil {
 		return 0, fmt.Errorf("asking for the buyer's token: %w", err)
 	}
-	credentials.Token = request.Status.Token
+	credentials.Token, credentials.ExpiresAt = request.Status.Token, market.WireTime(&request.Status.ExpirationTimestamp)
 	sealed, err := market.Seal(credentials, a.Spec.BuyerKey, a.Name)
 	if err != nil {
 		return 0, err

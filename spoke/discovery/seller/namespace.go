@@ -26,7 +26,7 @@ func (e waitError) Error() string { return string(e) }
 
 // provision creates or repairs an Allocation's namespace. The buyer is let in last, once all that
 // confines it is in force. It returns when the credentials must be renewed.
-func (r *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocation, now time.Time) (time.Duration, error) {
+func (r *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocation, found findings, now time.Time) (time.Duration, error) {
 	c, settings := r.cluster.GetClient(), r.cluster.Settings.Discovery
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.BoughtNamespace(a.Name)}}
 	made, err := controllerutil.CreateOrUpdate(ctx, c, namespace, func() error {
@@ -36,9 +36,10 @@ func (r *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocat
 		case namespace.DeletionTimestamp != nil:
 			return waitError("the namespace was deleted, and will be made again once it is gone")
 		}
-		if err := lent.Mark(namespace, a); err != nil {
+		if err := lent.Mark(namespace, a, found.closed); err != nil {
 			return err
 		}
+		namespace.Annotations[recordAnnotation] = recordOf(a)
 		return controllerutil.SetControllerReference(a, namespace, c.Scheme(), controllerutil.WithBlockOwnerDeletion(false))
 	})
 	if err != nil {
@@ -53,11 +54,11 @@ func (r *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocat
 	}
 
 	p := newParts(namespace.Name)
-	if err := r.ensure(ctx, p.confinement(a, settings)); err != nil {
+	if err := r.ensure(ctx, p.confinement(a, settings, found.ownRanges)); err != nil {
 		return 0, err
 	}
-	// Until the quota has a status, admission lets everything through.
-	if !equality.Semantic.DeepEqual(p.quota.Status.Hard, p.quota.Spec.Hard) && a.Status.Namespace == "" {
+	// Admission goes by the quota's status, and lets everything through until it has one.
+	if !equality.Semantic.DeepEqual(p.quota.Status.Hard, p.quota.Spec.Hard) {
 		return 0, waitError("waiting for the provider's controller manager to put the ResourceQuota in force")
 	}
 	var renewIn time.Duration
@@ -88,13 +89,18 @@ func (r *allocationReconciler) ensure(ctx context.Context, parts []part) error {
 	return nil
 }
 
-// deleteNamespace stops the buyer's access at once, since the namespace may take minutes.
-func (r *allocationReconciler) deleteNamespace(ctx context.Context, a *spokev1.Allocation) error {
+// lentNamespace returns an Allocation's namespace, or nil if it has none or that is being deleted.
+// If the cache does not show a new namespace yet, its event triggers another reconcile.
+func lentNamespace(ctx context.Context, reader client.Reader, a *spokev1.Allocation) (*corev1.Namespace, error) {
 	namespace := &corev1.Namespace{}
-	// If the cache does not show a new namespace yet, its event triggers another reconcile.
-	if err := r.cluster.GetClient().Get(ctx, client.ObjectKey{Name: names.BoughtNamespace(a.Name)}, namespace); err != nil || !isFor(namespace, a) {
-		return client.IgnoreNotFound(err)
+	if err := reader.Get(ctx, client.ObjectKey{Name: names.BoughtNamespace(a.Name)}, namespace); err != nil || !isFor(namespace, a) || namespace.DeletionTimestamp != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
+	return namespace, nil
+}
+
+// deleteNamespace stops the buyer's access at once, since the namespace may take minutes.
+func (r *allocationReconciler) deleteNamespace(ctx context.Context, namespace *corev1.Namespace) error {
 	if err := r.revokeAccess(ctx, namespace.Name); err != nil {
 		return err
 	}

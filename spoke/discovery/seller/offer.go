@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -18,6 +20,16 @@ import (
 // minGranularity are the finest units in which the resources that every pod takes are
 // offered. Others, such as GPUs, are offered exactly.
 var minGranularity = market.Amounts{market.CPU: 125, market.Memory: 64 << 20, market.Storage: 256 << 20, market.Pods: 1}
+
+// isUsual reports whether every pod takes a resource.
+func isUsual(name string) bool { return minGranularity[name] != 0 }
+
+// defaultNotice is that of a Flavor which states none.
+const defaultNotice = time.Hour
+
+func noticeOf(flavor *spokev1.Flavor) *metav1.Duration {
+	return cmp.Or(flavor.Spec.Notice, &metav1.Duration{Duration: defaultNotice})
+}
 
 // cause is why a Flavor has nothing on offer, or why an Allocation is refused.
 type cause struct{ reason, message string }
@@ -43,8 +55,14 @@ func poolOf(c *capacity, flavor *spokev1.Flavor) (pool, string, *cause) {
 		return pool{}, "", &cause{reasons.InvalidSpec, fmt.Sprintf("spec.nodeSelector: %v", err)}
 	}
 	selector, _ := labels.Parse(text) // SelectorText has parsed it.
-	s := c.pool(flavor.Name, selector)
+	closed := c.closedNodes(selector, gpusIn(flavor.Spec.Limit))
+	selector = c.without(selector, closed)
+	s, text := c.pool(flavor.Name, selector), selector.String()
 	switch {
+	case len(text) > market.MaxSelectorBytes:
+		return s, text, &cause{reasons.InvalidSpec, "spec.nodeSelector selects too many nodes with GPUs to rule them out one by one; leave them out by a label, or taint them"}
+	case len(s.nodes) == 0 && len(closed) > 0:
+		return s, text, &cause{reasons.NoNodes, "the nodes have GPUs, and so are lent only if spec.limit names those, as in nvidia.com/gpu: 1"}
 	case len(s.nodes) == 0:
 		return s, text, &cause{reasons.NoNodes, "spec.nodeSelector selects no Linux node that is ready, schedulable and untainted"}
 	case s.architectures.Len() > 1:
@@ -68,29 +86,24 @@ func offerFor(flavor *spokev1.Flavor, s pool) spokev1.Offer {
 		piece[name] = min(available[name], roundDown(name, emptiest[name]))
 	}
 	delete(piece, market.Pods)
-	return spokev1.Offer{Architecture: s.nodes[0].architecture, Available: market.List(available), LargestPiece: market.List(piece)}
+	return spokev1.Offer{Architecture: s.nodes[0].architecture, Notice: noticeOf(flavor), Available: market.List(available), LargestPiece: market.List(piece)}
 }
 
 func partitionOf(flavor *spokev1.Flavor) *linkv1.Offer {
 	return market.WireOffer(spokev1.Listing{Partition: flavor.Spec.Partition})
 }
 
-// listed returns the resources that an offer has room for: the usual ones, then
-// those in its limit, then any other of which some is free.
+// listed returns the resources that an offer has room for: the usual ones, and then those in its limit.
 func listed(free, limit market.Amounts) []string {
-	rank := func(name string) int {
-		if _, limited := limit[name]; minGranularity[name] == 0 && limited {
-			return 1
-		} else if minGranularity[name] == 0 {
-			return 2
+	var usual, others []string
+	for _, name := range market.Names(free) {
+		if _, limited := limit[name]; isUsual(name) {
+			usual = append(usual, name)
+		} else if limited {
+			others = append(others, name)
 		}
-		return 0
 	}
-	names := slices.DeleteFunc(market.Names(free), func(name string) bool {
-		// Nodes list their volume slots as if they were a resource.
-		return rank(name) == 2 && (free[name] == 0 || strings.HasPrefix(name, "attachable-volumes-"))
-	})
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
+	names := append(usual, others...)
 	return names[:min(len(names), market.MaxResources)]
 }
 
@@ -102,7 +115,7 @@ func barelyGrew(published, offer spokev1.Offer) bool {
 		return len(before) == len(after) && !slices.ContainsFunc(market.Names(after), func(name string) bool {
 			was, known := before[name]
 			growth := after[name] - was
-			return !known || growth < 0 || (growth > 0 && (was == 0 || minGranularity[name] == 0 || growth > granularity(name, after[name])))
+			return !known || growth < 0 || (growth > 0 && (was == 0 || !isUsual(name) || growth > granularity(name, after[name])))
 		})
 	}
 	return published.Architecture == offer.Architecture && published.Access == offer.Access &&

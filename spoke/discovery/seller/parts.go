@@ -1,12 +1,14 @@
 package seller
 
 import (
+	"net/netip"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +20,9 @@ import (
 
 // buyerName is the name of each object that the provider keeps in a lent namespace.
 const buyerName = "hubward-buyer"
+
+// limitsPrefix begins the names under which a quota bounds limits.
+const limitsPrefix = "limits."
 
 // defaultRequests are those of a container that names none.
 var defaultRequests = market.Amounts{market.CPU: 100, market.Memory: 128 << 20, market.Storage: 64 << 20}
@@ -65,12 +70,16 @@ func newParts(namespace string) parts {
 	}
 }
 
-func (p parts) confinement(a *spokev1.Allocation, discovery settings.Discovery) []part {
-	bought := market.AmountsOf(a.Status.Resources)
+func (p parts) confinement(a *spokev1.Allocation, discovery settings.Discovery, ownRanges []netip.Prefix) []part {
+	bought, safeguarded := market.AmountsOf(a.Status.Resources), a.Status.Safeguarded
+	egress := discovery.Egress
+	if safeguarded {
+		egress = append(closeRanges(egress, ownRanges), openShiftDNS)
+	}
 	return []part{
-		{p.quota, func() { p.quota.Spec = quotaSpec(bought) }},
-		{p.limits, func() { p.limits.Spec = limitsSpec(bought) }},
-		{p.network, func() { p.network.Spec = networkSpec(discovery.Egress) }},
+		{p.quota, func() { p.quota.Spec = quotaSpec(bought, safeguarded) }},
+		{p.limits, func() { p.limits.Spec = limitsSpec(bought, safeguarded) }},
+		{p.network, func() { p.network.Spec = networkSpec(egress) }},
 	}
 }
 
@@ -85,7 +94,7 @@ func (p parts) access() []part {
 }
 
 // quotaSpec allows what was bought. The chart's admission policy refuses any other resource.
-func quotaSpec(bought market.Amounts) corev1.ResourceQuotaSpec {
+func quotaSpec(bought market.Amounts, boundLimits bool) corev1.ResourceQuotaSpec {
 	hard := market.List(objectCounts)
 	for name, amount := range bought {
 		key := corev1.DefaultResourceRequestsPrefix + name
@@ -93,46 +102,43 @@ func quotaSpec(bought market.Amounts) corev1.ResourceQuotaSpec {
 			key = name
 		}
 		hard[corev1.ResourceName(key)] = market.Quantity(name, amount)
+		// Any other resource's limit must equal its request.
+		if boundLimits && defaultRequests[name] > 0 {
+			hard[corev1.ResourceName(limitsPrefix+name)] = market.Quantity(name, amount)
+		}
 	}
 	hard["count/pods"] = market.Quantity(market.Pods, objectCounts["count/pods"]+bought[market.Pods])
 	return corev1.ResourceQuotaSpec{Hard: hard}
 }
 
-// limitsSpec lets no container use more than was bought. A lower default limit
-// would make every pod invalid that only sets a request above it.
-func limitsSpec(bought market.Amounts) corev1.LimitRangeSpec {
-	most, requests := market.Amounts{}, market.Amounts{}
+// usedOf returns how much of each resource a quota's pods take, by their requests or their limits.
+func usedOf(quota *corev1.ResourceQuota) market.Amounts {
+	used := market.Amounts{}
+	for key, quantity := range quota.Status.Used {
+		name := strings.TrimPrefix(strings.TrimPrefix(string(key), limitsPrefix), corev1.DefaultResourceRequestsPrefix)
+		used[name] = max(used[name], market.Amount(name, quantity))
+	}
+	return used
+}
+
+// limitsSpec lets no container use more than was bought. Where the quota bounds limits, a container
+// that states none gets one pod's share, so that all the pods that were bought fit.
+func limitsSpec(bought market.Amounts, boundLimits bool) corev1.LimitRangeSpec {
+	most, limits, requests := market.Amounts{}, market.Amounts{}, market.Amounts{}
 	for name, usual := range defaultRequests {
-		if bought[name] > 0 {
-			most[name], requests[name] = bought[name], min(usual, bought[name])
+		if bought[name] == 0 {
+			continue
+		}
+		most[name], limits[name], requests[name] = bought[name], bought[name], min(usual, bought[name])
+		if boundLimits {
+			share := bought[name] / max(1, bought[market.Pods])
+			if name != market.CPU {
+				share -= share % (1 << 20)
+			}
+			limits[name] = max(requests[name], share)
 		}
 	}
 	return corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{{
-		Type: corev1.LimitTypeContainer, Max: market.List(most), Default: market.List(most), DefaultRequest: market.List(requests),
+		Type: corev1.LimitTypeContainer, Max: market.List(most), Default: market.List(limits), DefaultRequest: market.List(requests),
 	}}}
-}
-
-// networkSpec lets the pods reach each other, DNS, and what the chart allows.
-func networkSpec(allowed []networkingv1.NetworkPolicyEgressRule) networkingv1.NetworkPolicySpec {
-	neighbours := []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}}
-	dns := intstr.FromInt32(53)
-	egress := []networkingv1.NetworkPolicyEgressRule{
-		{To: neighbours},
-		{Ports: []networkingv1.NetworkPolicyPort{{Protocol: new(corev1.ProtocolUDP), Port: &dns}, {Protocol: new(corev1.ProtocolTCP), Port: &dns}}},
-	}
-	for _, rule := range allowed {
-		rule := *rule.DeepCopy()
-		for i := range rule.Ports {
-			// The API server's default, without which the two would never be equal.
-			if rule.Ports[i].Protocol == nil {
-				rule.Ports[i].Protocol = new(corev1.ProtocolTCP)
-			}
-		}
-		egress = append(egress, rule)
-	}
-	return networkingv1.NetworkPolicySpec{
-		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress},
-		Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: neighbours}},
-		Egress:      egress,
-	}
 }

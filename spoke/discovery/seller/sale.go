@@ -33,6 +33,9 @@ type saleReconciler struct {
 	cluster    *provider.Cluster
 	hub        *hubclient.Client
 	controller *controller.Controller
+
+	// confirm says that an overdue Allocation has the hub's terms.
+	confirm func(*spokev1.Allocation)
 }
 
 // Connected implements hubclient.Listener.
@@ -70,22 +73,39 @@ func (s *saleReconciler) receive(ctx context.Context, key client.ObjectKey, cont
 	// An answer is acted on, so it must not come from a cache that is behind.
 	a := &spokev1.Allocation{ObjectMeta: metav1.ObjectMeta{Name: key.Name, Finalizers: []string{spokev1.ContractFinalizer}}}
 	err := s.cluster.GetAPIReader().Get(ctx, key, a)
-	switch phase := market.PhaseOf(contract.GetGrant()); {
-	case apierrors.IsNotFound(err) && phase == spokev1.ContractPending && time.Now().Before(contract.GetAcceptBy().AsTime()):
-		return s.create(ctx, a, contract)
-	case apierrors.IsNotFound(err) && phase == spokev1.ContractPending:
-		return market.Refusal(tooLate.reason, tooLate.message), nil
-	case apierrors.IsNotFound(err):
-		return market.Ending(reasons.EndedByProvider, "the provider has no Allocation for the contract"), nil
-	case err != nil:
+	if apierrors.IsNotFound(err) {
+		return s.receiveUnknown(ctx, a, contract)
+	} else if err != nil {
 		return nil, err
 	}
 
 	if spec := follow(a, contract); !equality.Semantic.DeepEqual(spec, a.Spec) && !spokev1.IsPaused(a) {
 		a.Spec = spec
-		return s.update(ctx, a)
+		return s.update(ctx, a, contract)
 	}
-	return answerOf(a), nil
+	if a.Status.Phase.IsLive() && a.Status.ExpiresAt != nil && time.Now().After(a.Status.ExpiresAt.Time) {
+		s.confirm(a)
+	}
+	return answerOf(a, contract), nil
+}
+
+// receiveUnknown is receive for a contract that has no Allocation.
+func (s *saleReconciler) receiveUnknown(ctx context.Context, a *spokev1.Allocation, contract *linkv1.Contract) (*linkv1.Grant, error) {
+	namespace, err := lentNamespace(ctx, s.cluster.GetClient(), a)
+	switch phase := market.PhaseOf(contract.GetGrant()); {
+	case err != nil:
+		return nil, err
+	case namespace != nil && contract.GetBuyer() != "":
+		// A restore has brought the namespace back first. The Allocation takes its status from that.
+		a.Spec = specOf(contract)
+		return nil, s.cluster.GetClient().Create(ctx, a)
+	case phase != spokev1.ContractPending:
+		return market.Ending(reasons.EndedByProvider, "the provider has no Allocation for the contract"), nil
+	case time.Now().Before(contract.GetAcceptBy().AsTime()):
+		return s.create(ctx, a, contract)
+	default:
+		return market.Refusal(tooLate.reason, tooLate.message), nil
+	}
 }
 
 // create refuses the contract if the cluster will not have its Allocation, so that
@@ -100,8 +120,8 @@ func (s *saleReconciler) create(ctx context.Context, a *spokev1.Allocation, cont
 }
 
 // update answers with the terms that stand, and the cause, if the cluster refuses the new ones.
-func (s *saleReconciler) update(ctx context.Context, a *spokev1.Allocation) (*linkv1.Grant, error) {
-	answer, err := answerOf(a), s.cluster.GetClient().Update(ctx, a)
+func (s *saleReconciler) update(ctx context.Context, a *spokev1.Allocation, contract *linkv1.Contract) (*linkv1.Grant, error) {
+	answer, err := answerOf(a, contract), s.cluster.GetClient().Update(ctx, a)
 	if err == nil {
 		return nil, nil
 	}
@@ -109,18 +129,18 @@ func (s *saleReconciler) update(ctx context.Context, a *spokev1.Allocation) (*li
 	if answer == nil || !a.Status.Phase.IsLive() || !failures.IsRefusal(err) {
 		return nil, err
 	}
-	answer.Reason, answer.Message = reasons.WriteFailed, failures.Of(err).Message
+	answer.Reason, answer.Message, answer.Revision = reasons.WriteFailed, failures.Of(err).Message, contract.GetRevision()
 	return answer, err
 }
 
 // answerOf returns nil if the Allocation's status is not about its spec yet.
-func answerOf(a *spokev1.Allocation) *linkv1.Grant {
+func answerOf(a *spokev1.Allocation, contract *linkv1.Contract) *linkv1.Grant {
 	answer := market.WireGrant(a.Status.Grant, a)
 	switch {
 	case a.Status.Phase.IsFinal():
 	case !a.Status.Phase.IsLive(), a.Status.ObservedGeneration != a.Generation:
 		return nil
-	case a.Status.Namespace == "":
+	case a.Status.Namespace == "" && market.PhaseOf(contract.GetGrant()) != spokev1.ContractActive:
 		// To others, a contract is active once it can be used.
 		answer.Phase = linkv1.ContractPhase_CONTRACT_PHASE_HELD
 	}
@@ -135,7 +155,7 @@ func follow(a *spokev1.Allocation, contract *linkv1.Contract) spokev1.Allocation
 		spec.Closed = &spokev1.Closure{Reason: grant.GetReason(), Message: text.Line(grant.GetMessage(), wire.MaxMessageBytes)}
 	case spec.Closed == nil && contract.GetRevision() >= spec.Revision:
 		asked := specOf(contract)
-		spec.Revision, spec.PurchasedAt, spec.ExpiresAt = asked.Revision, asked.PurchasedAt, asked.ExpiresAt
+		spec.Revision, spec.PurchasedAt, spec.ExpiresAt, spec.Resources = asked.Revision, asked.PurchasedAt, asked.ExpiresAt, asked.Resources
 		spec.BuyerKey, spec.BuyerLabels = asked.BuyerKey, asked.BuyerLabels
 	}
 	return spec

@@ -18,5 +18,5 @@ func TestAHubChangesOnlyWhatAContractMay(t *testing.T) {
 	g.Expect(follow(&a, contract)).To(Equal(a.Spec), "a restored hub has older terms")
 
 	contract.Revision = 4
-	g.Expect(follow(&a, contract)).To(And(HaveField("ExpiresAt.Time", noon.Add(time.Minute)), HaveField("Resources", a.Spec.Resources)))
+	g.Expect(follow(&a, contract)).To(And(HaveField("ExpiresAt.Time", noon.Add(time.Minute)), HaveField("Resources", market.List(contract.GetResources())), HaveField("Flavor", "all")))
 }

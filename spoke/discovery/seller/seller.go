@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
@@ -46,30 +47,39 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client
 		return controller.New(ctx, cluster, controller.Options{Name: name, Workers: workers, MaxBackoff: 5 * time.Second})
 	}
 	offering := &Offering{cluster: cluster, changed: wake.New()}
-	sales := &saleReconciler{cluster: cluster, hub: hub, controller: newController("sale", workers)}
-	hub.Listen(sales)
 
-	// One request stands for all Flavors, since they share nodes.
-	flavors, all := newController("flavor", 1), mcreconcile.Request{}
+	// One request stands for all Flavors, or all Allocations, since they share nodes.
+	flavors, surveys, all := newController("flavor", 1), newController("survey", 1), mcreconcile.Request{}
 	enqueueAll := mchandler.TypedEnqueueRequestsFromMapFunc(func(context.Context, client.Object) []mcreconcile.Request { return []mcreconcile.Request{all} })
-	enqueueSoon := func(client.Object, bool) { flavors.EnqueueAfter(all, batchInterval) }
+	enqueueSoon := func(client.Object, bool) {
+		flavors.EnqueueAfter(all, batchInterval)
+		surveys.EnqueueAfter(all, batchInterval)
+	}
 
 	allocations := newController("allocation", workers).
 		Watch(&spokev1.Allocation{}, mchandler.EnqueueRequestForObject).
 		Watch(&corev1.Namespace{}, enqueueAllocation(client.Object.GetName)).
-		// A Flavor that changes may now allow an extension that it refused.
+		// A Flavor that changes may now allow an extension or a size that it refused.
 		Watch(&spokev1.Flavor{}, mchandler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []mcreconcile.Request {
 			return controller.Requests(ctx, cluster.GetClient(), &spokev1.AllocationList{})
 		}))
 	for _, part := range Parts() {
 		allocations.Watch(part, enqueueAllocation(client.Object.GetNamespace))
 	}
+	survey := &surveyReconciler{cluster: cluster, allocations: allocations, handedAt: map[types.UID]time.Time{}}
+	lender := &allocationReconciler{cluster: cluster, survey: survey, started: time.Now()}
+	sales := &saleReconciler{cluster: cluster, hub: hub, controller: newController("sale", workers), confirm: func(a *spokev1.Allocation) {
+		lender.confirmed.Store(a.UID, a.Generation)
+		allocations.Enqueue(controller.Request("", a.Name))
+	}}
+	hub.Listen(sales)
 	return offering, errors.Join(
+		surveys.Watch(&spokev1.Allocation{}, enqueueAll).Start(ctx, survey),
 		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Pod{}, enqueueSoon),
 		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Node{}, enqueueSoon),
 		kube.Follow(ctx, cluster.GetCache(), &spokev1.Flavor{}, func(*spokev1.Flavor, bool) { offering.changed.Raise() }),
 		flavors.Watch(&spokev1.Flavor{}, enqueueAll).Watch(&spokev1.Allocation{}, enqueueAll).Start(ctx, &flavorReconciler{cluster: cluster}),
-		allocations.Start(ctx, &controller.ObjectReconciler[*spokev1.Allocation]{Cluster: cluster, Sync: (&allocationReconciler{cluster: cluster}).reconcile}),
+		allocations.Start(ctx, &controller.ObjectReconciler[*spokev1.Allocation]{Cluster: cluster, Sync: lender.reconcile}),
 		sales.controller.Watch(&spokev1.Allocation{}, mchandler.EnqueueRequestForObject).Start(ctx, sales),
 	)
 }

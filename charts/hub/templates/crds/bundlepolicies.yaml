@@ -268,10 +268,11 @@ spec:
                     description: |-
                       Contracts also runs a FunctionPolicy or a BundlePolicy in the namespaces that were bought
                       under these Contracts, each of which counts as one more cluster. The buyer
-                      must list the policy's namespace in functionNamespaces.
+                      must list the policy's namespace in functionNamespaces. An item of the form
+                      cluster/namespace/name follows that Solver from one contract to the next.
                     items:
-                      maxLength: 55
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      maxLength: 571
+                      pattern: ^([a-z0-9]([-a-z0-9]{0,53}[a-z0-9])?|[a-z0-9][-.a-z0-9]*/[a-z0-9][-a-z0-9]*/[a-z0-9][-.a-z0-9]*)$
                       type: string
                     maxItems: 500
                     type: array

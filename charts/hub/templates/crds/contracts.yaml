@@ -29,10 +29,10 @@ spec:
       name: Flavor
       priority: 1
       type: string
-    - jsonPath: .spec.resources.cpu
+    - jsonPath: .status.resources.cpu
       name: CPU
       type: string
-    - jsonPath: .spec.resources.memory
+    - jsonPath: .status.resources.memory
       name: Memory
       type: string
     - jsonPath: .status.phase
@@ -149,6 +149,10 @@ spec:
                 description: PurchasedAt is absent while the capacity is only held.
                 format: date-time
                 type: string
+              replaced:
+                description: Replaced is true once that Solver has moved to another
+                  contract.
+                type: boolean
               reservation:
                 description: Reservation is the namespace and name of the buyer's
                   Reservation.
@@ -160,12 +164,13 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Resources are what is held or bought.
+                description: Resources are what the buyer asks for. The provider rounds
+                  a change up to its partition.
                 maxProperties: 32
                 type: object
               revision:
                 description: |-
-                  Revision is the generation of the buyer's Reservation. It keeps older terms,
+                  Revision rises with each edit of the buyer's Reservation. It keeps older terms,
                   such as a restored hub has, from replacing newer ones.
                 format: int64
                 type: integer
@@ -257,15 +262,21 @@ spec:
                 format: date-time
                 type: string
               expiresAt:
-                description: ExpiresAt is when the provider will end the contract.
+                description: ExpiresAt is when the provider will end the contract,
+                  or when it has ended.
                 format: date-time
                 type: string
               namespace:
                 description: Namespace is where the buyer's pods run.
                 type: string
               nodeSelector:
-                description: NodeSelector is the Flavor's, as it was when the contract
-                  was accepted.
+                description: |-
+                  NodeSelector is the Flavor's, as it was when the contract was accepted. It also
+                  rules out the nodes whose GPUs are not lent.
+                type: string
+              notice:
+                description: Notice is the Flavor's, as it was when the contract was
+                  accepted.
                 type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
@@ -287,6 +298,22 @@ spec:
                   Released is true once the provider has said that it lends nothing under
                   this contract, and never will again.
                 type: boolean
+              resources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: |-
+                  Resources are what the provider has accepted. They differ from the spec's while a
+                  change of size is undecided or refused.
+                type: object
+              revision:
+                description: Revision is that of the terms which the provider has
+                  answered.
+                format: int64
+                type: integer
               sealedCredentials:
                 description: |-
                   SealedCredentials are an API address, its CA and a token, which only the

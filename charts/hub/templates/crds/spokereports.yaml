@@ -188,6 +188,10 @@ spec:
                     LargestPiece is how much of that lies on the emptiest node, and so bounds
                     one pod.
                   type: object
+                notice:
+                  description: Notice is how long a contract runs on when its provider
+                    ends it early.
+                  type: string
                 partition:
                   description: Partition says into which pieces the offer may be cut.
                   properties:

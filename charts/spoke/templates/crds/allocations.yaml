@@ -25,10 +25,10 @@ spec:
     - jsonPath: .spec.flavor
       name: Flavor
       type: string
-    - jsonPath: .spec.resources.cpu
+    - jsonPath: .status.resources.cpu
       name: CPU
       type: string
-    - jsonPath: .spec.resources.memory
+    - jsonPath: .status.resources.memory
       name: Memory
       type: string
     - jsonPath: .status.phase
@@ -49,7 +49,7 @@ spec:
         description: |-
           Allocation is a Contract as its provider holds it. The provider alone accepts
           or refuses it, and enforces its times even with no hub. Deleting it ends the
-          Contract.
+          Contract, once the notice period is over.
         properties:
           apiVersion:
             description: |-
@@ -156,12 +156,13 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Resources are what is held or bought.
+                description: Resources are what the buyer asks for. The provider rounds
+                  a change up to its partition.
                 maxProperties: 32
                 type: object
               revision:
                 description: |-
-                  Revision is the generation of the buyer's Reservation. It keeps older terms,
+                  Revision rises with each edit of the buyer's Reservation. It keeps older terms,
                   such as a restored hub has, from replacing newer ones.
                 format: int64
                 type: integer
@@ -263,15 +264,29 @@ spec:
                 format: date-time
                 type: string
               expiresAt:
-                description: ExpiresAt is when the provider will end the contract.
+                description: ExpiresAt is when the provider will end the contract,
+                  or when it has ended.
                 format: date-time
                 type: string
+              gpus:
+                description: |-
+                  GPUs are the kinds of GPU that the Flavor lent when the contract was accepted. Nodes with
+                  others are closed to the buyer.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               namespace:
                 description: Namespace is where the buyer's pods run.
                 type: string
               nodeSelector:
-                description: NodeSelector is the Flavor's, as it was when the contract
-                  was accepted.
+                description: |-
+                  NodeSelector is the Flavor's, as it was when the contract was accepted. It also
+                  rules out the nodes whose GPUs are not lent.
+                type: string
+              notice:
+                description: Notice is the Flavor's, as it was when the contract was
+                  accepted.
                 type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
@@ -288,6 +303,16 @@ spec:
                 - Refused
                 - Ended
                 type: string
+              requested:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Requested is the spec's resources as they were when the
+                  provider last granted them.
+                type: object
               resources:
                 additionalProperties:
                   anyOf:
@@ -295,8 +320,21 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Resources are what was accepted.
+                description: |-
+                  Resources are what the provider has accepted. They differ from the spec's while a
+                  change of size is undecided or refused.
                 type: object
+              revision:
+                description: Revision is that of the terms which the provider has
+                  answered.
+                format: int64
+                type: integer
+              safeguarded:
+                description: |-
+                  Safeguarded is true if the provider holds the capacity against its own pods, bounds the
+                  buyer's limits, and closes its GPU nodes and its own addresses to the buyer. It is false
+                  for a contract that the first release accepted.
+                type: boolean
               sealedCredentials:
                 description: |-
                   SealedCredentials are an API address, its CA and a token, which only the

@@ -130,7 +130,8 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: |-
                   Limit is the most that is lent of each resource that it names, over all
-                  contracts. Of any other resource, all that is free is on offer.
+                  contracts. Of cpu, memory, pods and ephemeral-storage, all that is free is on
+                  offer unless it names them. Any other resource is on offer only if it does.
                 maxProperties: 16
                 type: object
               maxDuration:
@@ -147,7 +148,8 @@ spec:
               nodeSelector:
                 description: |-
                   NodeSelector selects the nodes to lend. Empty or absent, it selects every
-                  node. Only those count that are ready, schedulable and untainted.
+                  node. Only those count that are ready, schedulable and untainted, and a node
+                  with GPUs counts only if limit names them.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -192,6 +194,17 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              notice:
+                description: |-
+                  Notice is how long a contract runs on after its Allocation is deleted. Absent,
+                  it is one hour.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: notice must be between 0s and 8760h, written like 90s,
+                    10m or 1h30m; there is no unit for days
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('0s') && duration(self) <= duration('8760h')
               partition:
                 description: Partition says into which pieces the offer may be cut.
                 properties:
@@ -353,6 +366,10 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: Lent is what the Flavor's live Allocations hold.
                 type: object
+              notice:
+                description: Notice is how long a contract runs on when its provider
+                  ends it early.
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.

@@ -78,8 +78,8 @@ spec:
                   rule: self == oldSelf
               duration:
                 default: 24h
-                description: Duration counts from the purchase. Changing it later
-                  moves the expiry.
+                description: Duration counts from the purchase, or from renewedAt.
+                  Changing it later moves the expiry.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -123,6 +123,16 @@ spec:
                 description: Purchase buys the capacity. Until it is set, the capacity
                   is only held.
                 type: boolean
+              renewedAt:
+                description: RenewedAt is when the Reservation's Solver last renewed
+                  the contract.
+                format: date-time
+                type: string
+              replaced:
+                description: |-
+                  Replaced is set by the Reservation's Solver once it has bought another contract.
+                  The kubeconfig then moves to the Secret of the default name.
+                type: boolean
               request:
                 additionalProperties:
                   anyOf:
@@ -132,7 +142,7 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: |-
                   Request is how much to take: cpu, memory, and any other resource on offer.
-                  It is rounded up to the offer's partition, and cannot change.
+                  It is rounded up to the offer's partition. Changing it resizes the contract in place.
                 maxProperties: 16
                 type: object
             required:
@@ -154,7 +164,7 @@ spec:
             properties:
               conditions:
                 description: Conditions are Ready, Reconciling and Stalled, as kstatus
-                  reads them, and Expiring.
+                  reads them, Expiring and ProviderOffline.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -237,11 +247,24 @@ spec:
                   NodeSelector is what those pods must ask of their nodes, as a nodeSelector
                   or a required node affinity.
                 type: string
+              notice:
+                description: Notice is how long the contract runs on if the provider
+                  ends it early.
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
+              ordered:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Ordered is that request, rounded up to the offer's partition.
+                type: object
               phase:
                 description: Phase is that of the contract.
                 enum:
@@ -287,6 +310,15 @@ spec:
                 description: PurchasedAt is when the hub heard of the purchase.
                 format: date-time
                 type: string
+              requested:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Requested is the request as it was then.
+                type: object
               requestedAt:
                 description: RequestedAt is when the candidate was read, and the contract
                   first asked for.
@@ -301,6 +333,17 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: Resources are what the contract is for.
                 type: object
+              revisionOffset:
+                description: |-
+                  RevisionOffset is added to the generation to give the contract's revision. It is not
+                  zero after a restore from a backup, which counts generations anew.
+                format: int64
+                type: integer
+              tokenExpiresAt:
+                description: TokenExpiresAt is when the kubeconfig stops working,
+                  unless it is renewed.
+                format: date-time
+                type: string
             type: object
         required:
         - spec

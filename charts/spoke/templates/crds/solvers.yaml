@@ -72,8 +72,8 @@ spec:
             properties:
               duration:
                 default: 24h
-                description: Duration counts from the purchase. Changing it later
-                  moves the expiry.
+                description: Duration counts from the purchase, or from the last renewal.
+                  Changing it later moves the expiry.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -81,6 +81,18 @@ spec:
                     10m or 1h30m; there is no unit for days
                   rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s') && duration(self) <= duration('87600h')
+              failoverAfter:
+                description: |-
+                  FailoverAfter has the Solver buy elsewhere once its provider has been offline, or short of
+                  capacity, for this long. It then also does so as soon as the provider gives notice, ends the
+                  contract or will not renew it.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: failoverAfter must be between 1s and 8760h, written like
+                    90s, 10m or 1h30m; there is no unit for days
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1s') && duration(self) <= duration('8760h')
               functionNamespaces:
                 description: |-
                   FunctionNamespaces are the namespaces on the hub whose FunctionPolicies and BundlePolicies
@@ -92,10 +104,21 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: set
+              move:
+                description: |-
+                  Move buys another contract each time that it is raised. The old one runs on, until it
+                  expires or you delete its Reservation.
+                format: int32
+                minimum: 0
+                type: integer
               purchase:
                 description: |-
                   Purchase buys from the best candidate that accepts. Without it, the Solver
                   only finds candidates.
+                type: boolean
+              renew:
+                description: Renew extends the contract whenever half of its duration
+                  has passed.
                 type: boolean
               request:
                 additionalProperties:
@@ -106,7 +129,8 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: |-
                   Request is how much to buy: cpu, memory, and any other resource. It is
-                  rounded up to the offer's partition. A purchase needs it.
+                  rounded up to the offer's partition. A purchase needs it. Changing it resizes the
+                  contract in place.
                 maxProperties: 16
                 type: object
               selector:
@@ -267,7 +291,7 @@ spec:
                 x-kubernetes-list-type: atomic
               conditions:
                 description: Conditions are Ready, Reconciling and Stalled, as kstatus
-                  reads them, and Expiring.
+                  reads them, Expiring, Moving and SelectorMet.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -354,6 +378,10 @@ spec:
                   NodeSelector is what those pods must ask of their nodes, as a nodeSelector
                   or a required node affinity.
                 type: string
+              notice:
+                description: Notice is how long the contract runs on if the provider
+                  ends it early.
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
@@ -426,6 +454,13 @@ spec:
                   - provider
                   type: object
                 maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
+              replaced:
+                description: Replaced names the Reservations from which the Solver
+                  has moved, and whose contracts still run.
+                items:
+                  type: string
                 type: array
                 x-kubernetes-list-type: atomic
               resources:

@@ -20,7 +20,7 @@ var quotaSpecChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) boo
 }}
 
 // quotaReconciler fills in a ResourceQuota's status, with which the API server's own
-// admission enforces it. It recounts only pods and their requests: whatever else
+// admission enforces it. It recounts only pods, their requests and their limits: whatever else
 // admission has added stays counted.
 type quotaReconciler struct{ *Kubelet }
 
@@ -32,7 +32,8 @@ func (r quotaReconciler) Reconcile(ctx context.Context, quota *corev1.ResourceQu
 	status := corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: corev1.ResourceList{}}
 	for name := range quota.Spec.Hard {
 		requested, isRequest := strings.CutPrefix(string(name), corev1.DefaultResourceRequestsPrefix)
-		if !isRequest && name != corev1.ResourcePods {
+		limited, isLimit := strings.CutPrefix(string(name), "limits.")
+		if !isRequest && !isLimit && name != corev1.ResourcePods {
 			status.Used[name] = quota.Status.Used[name]
 			continue
 		}
@@ -42,6 +43,8 @@ func (r quotaReconciler) Reconcile(ctx context.Context, quota *corev1.ResourceQu
 			case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
 			case isRequest:
 				used.Add(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})[corev1.ResourceName(requested)])
+			case isLimit:
+				used.Add(resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})[corev1.ResourceName(limited)])
 			default:
 				used.Add(resource.MustParse("1"))
 			}

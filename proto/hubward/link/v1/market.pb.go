@@ -429,11 +429,12 @@ func (x *Miss) GetOffers() int32 {
 	return 0
 }
 
-// ReserveRequest is a Reservation. Once the contract exists, only purchase,
-// duration, function_namespaces and buyer_key can change it.
+// ReserveRequest is a Reservation. Once the contract exists, its
+// provider, flavor and price cannot change.
 type ReserveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// With the caller's name, these three give the contract's.
+	// With the caller's name, these three give the contract's. A Reservation that
+	// was restored sends the UID that it had at first.
 	Namespace          string               `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name               string               `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Uid                string               `protobuf:"bytes,3,opt,name=uid,proto3" json:"uid,omitempty"`
@@ -450,8 +451,10 @@ type ReserveRequest struct {
 	// Set if the provider has accepted before. A hub that lost the contract then
 	// writes it again, in a way that the provider cannot take for a new one.
 	Resume *Resumption `protobuf:"bytes,14,opt,name=resume,proto3" json:"resume,omitempty"`
-	// The Reservation's generation. An older one changes nothing.
-	Revision      int64 `protobuf:"varint,15,opt,name=revision,proto3" json:"revision,omitempty"`
+	// It rises with each edit of the Reservation. Only a newer one changes the terms.
+	Revision int64 `protobuf:"varint,15,opt,name=revision,proto3" json:"revision,omitempty"`
+	// True once the Solver has moved to another contract.
+	Replaced      bool `protobuf:"varint,16,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +594,13 @@ func (x *ReserveRequest) GetRevision() int64 {
 	return 0
 }
 
+func (x *ReserveRequest) GetReplaced() bool {
+	if x != nil {
+		return x.Replaced
+	}
+	return false
+}
+
 // Resumption is what a buyer remembers of an accepted contract.
 type Resumption struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -689,6 +699,200 @@ func (x *ReserveResponse) GetContract() *Contract {
 	return nil
 }
 
+// ListPurchasesRequest names either a Reservation or a Solver.
+type ListPurchasesRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Namespace   string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Reservation string                 `protobuf:"bytes,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Solver      string                 `protobuf:"bytes,3,opt,name=solver,proto3" json:"solver,omitempty"`
+	// If it is set, each contract is checked against its filters, other than
+	// those on amounts.
+	Selector      *FindRequest `protobuf:"bytes,4,opt,name=selector,proto3" json:"selector,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPurchasesRequest) Reset() {
+	*x = ListPurchasesRequest{}
+	mi := &file_hubward_link_v1_market_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPurchasesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPurchasesRequest) ProtoMessage() {}
+
+func (x *ListPurchasesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_market_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPurchasesRequest.ProtoReflect.Descriptor instead.
+func (*ListPurchasesRequest) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListPurchasesRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListPurchasesRequest) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
+func (x *ListPurchasesRequest) GetSolver() string {
+	if x != nil {
+		return x.Solver
+	}
+	return ""
+}
+
+func (x *ListPurchasesRequest) GetSelector() *FindRequest {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
+// ListPurchasesResponse is in no order.
+type ListPurchasesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Purchases     []*Purchase            `protobuf:"bytes,1,rep,name=purchases,proto3" json:"purchases,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPurchasesResponse) Reset() {
+	*x = ListPurchasesResponse{}
+	mi := &file_hubward_link_v1_market_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPurchasesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPurchasesResponse) ProtoMessage() {}
+
+func (x *ListPurchasesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_market_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPurchasesResponse.ProtoReflect.Descriptor instead.
+func (*ListPurchasesResponse) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListPurchasesResponse) GetPurchases() []*Purchase {
+	if x != nil {
+		return x.Purchases
+	}
+	return nil
+}
+
+// Purchase ties a contract to the Reservation that made it.
+type Purchase struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Contract    string                 `protobuf:"bytes,1,opt,name=contract,proto3" json:"contract,omitempty"`
+	Reservation string                 `protobuf:"bytes,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Uid         string                 `protobuf:"bytes,3,opt,name=uid,proto3" json:"uid,omitempty"`
+	Replaced    bool                   `protobuf:"varint,4,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	// The first filter that the contract fails, such as "selector.maxPrice".
+	Mismatch      string `protobuf:"bytes,5,opt,name=mismatch,proto3" json:"mismatch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Purchase) Reset() {
+	*x = Purchase{}
+	mi := &file_hubward_link_v1_market_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Purchase) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Purchase) ProtoMessage() {}
+
+func (x *Purchase) ProtoReflect() protoreflect.Message {
+	mi := &file_hubward_link_v1_market_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Purchase.ProtoReflect.Descriptor instead.
+func (*Purchase) Descriptor() ([]byte, []int) {
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Purchase) GetContract() string {
+	if x != nil {
+		return x.Contract
+	}
+	return ""
+}
+
+func (x *Purchase) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
+func (x *Purchase) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Purchase) GetReplaced() bool {
+	if x != nil {
+		return x.Replaced
+	}
+	return false
+}
+
+func (x *Purchase) GetMismatch() string {
+	if x != nil {
+		return x.Mismatch
+	}
+	return ""
+}
+
 // GetContractRequest names a contract.
 type GetContractRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -699,7 +903,7 @@ type GetContractRequest struct {
 
 func (x *GetContractRequest) Reset() {
 	*x = GetContractRequest{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[8]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +915,7 @@ func (x *GetContractRequest) String() string {
 func (*GetContractRequest) ProtoMessage() {}
 
 func (x *GetContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[8]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +928,7 @@ func (x *GetContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContractRequest.ProtoReflect.Descriptor instead.
 func (*GetContractRequest) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{8}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetContractRequest) GetName() string {
@@ -744,7 +948,7 @@ type GetContractResponse struct {
 
 func (x *GetContractResponse) Reset() {
 	*x = GetContractResponse{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[9]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +960,7 @@ func (x *GetContractResponse) String() string {
 func (*GetContractResponse) ProtoMessage() {}
 
 func (x *GetContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[9]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +973,7 @@ func (x *GetContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContractResponse.ProtoReflect.Descriptor instead.
 func (*GetContractResponse) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{9}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetContractResponse) GetContract() *Contract {
@@ -790,7 +994,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +1006,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[10]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1019,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{10}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AnswerRequest) GetName() string {
@@ -841,7 +1045,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1057,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[11]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1070,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{11}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{14}
 }
 
 // EndRequest names a contract.
@@ -879,7 +1083,7 @@ type EndRequest struct {
 
 func (x *EndRequest) Reset() {
 	*x = EndRequest{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1095,7 @@ func (x *EndRequest) String() string {
 func (*EndRequest) ProtoMessage() {}
 
 func (x *EndRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[12]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1108,7 @@ func (x *EndRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndRequest.ProtoReflect.Descriptor instead.
 func (*EndRequest) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{12}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EndRequest) GetName() string {
@@ -923,7 +1127,7 @@ type EndResponse struct {
 
 func (x *EndResponse) Reset() {
 	*x = EndResponse{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1139,7 @@ func (x *EndResponse) String() string {
 func (*EndResponse) ProtoMessage() {}
 
 func (x *EndResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[13]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,30 +1152,33 @@ func (x *EndResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndResponse.ProtoReflect.Descriptor instead.
 func (*EndResponse) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{13}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{16}
 }
 
 // Contract is a Contract. One that was deleted has only a grant.
 type Contract struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Buyer         string                 `protobuf:"bytes,1,opt,name=buyer,proto3" json:"buyer,omitempty"`
-	BuyerLabels   map[string]string      `protobuf:"bytes,2,rep,name=buyer_labels,json=buyerLabels,proto3" json:"buyer_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Flavor        string                 `protobuf:"bytes,3,opt,name=flavor,proto3" json:"flavor,omitempty"`
-	Resources     map[string]int64       `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Price         *Price                 `protobuf:"bytes,5,opt,name=price,proto3" json:"price,omitempty"`
-	AcceptBy      *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=accept_by,json=acceptBy,proto3" json:"accept_by,omitempty"`
-	PurchasedAt   *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=purchased_at,json=purchasedAt,proto3" json:"purchased_at,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	BuyerKey      []byte                 `protobuf:"bytes,9,opt,name=buyer_key,json=buyerKey,proto3" json:"buyer_key,omitempty"`
-	Grant         *Grant                 `protobuf:"bytes,10,opt,name=grant,proto3" json:"grant,omitempty"`
-	Revision      int64                  `protobuf:"varint,11,opt,name=revision,proto3" json:"revision,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Buyer       string                 `protobuf:"bytes,1,opt,name=buyer,proto3" json:"buyer,omitempty"`
+	BuyerLabels map[string]string      `protobuf:"bytes,2,rep,name=buyer_labels,json=buyerLabels,proto3" json:"buyer_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Flavor      string                 `protobuf:"bytes,3,opt,name=flavor,proto3" json:"flavor,omitempty"`
+	Resources   map[string]int64       `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Price       *Price                 `protobuf:"bytes,5,opt,name=price,proto3" json:"price,omitempty"`
+	AcceptBy    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=accept_by,json=acceptBy,proto3" json:"accept_by,omitempty"`
+	PurchasedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=purchased_at,json=purchasedAt,proto3" json:"purchased_at,omitempty"`
+	ExpiresAt   *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	BuyerKey    []byte                 `protobuf:"bytes,9,opt,name=buyer_key,json=buyerKey,proto3" json:"buyer_key,omitempty"`
+	Grant       *Grant                 `protobuf:"bytes,10,opt,name=grant,proto3" json:"grant,omitempty"`
+	Revision    int64                  `protobuf:"varint,11,opt,name=revision,proto3" json:"revision,omitempty"`
+	Provider    string                 `protobuf:"bytes,12,opt,name=provider,proto3" json:"provider,omitempty"`
+	// True unless the provider is connected to the hub.
+	ProviderOffline bool `protobuf:"varint,13,opt,name=provider_offline,json=providerOffline,proto3" json:"provider_offline,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Contract) Reset() {
 	*x = Contract{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1190,7 @@ func (x *Contract) String() string {
 func (*Contract) ProtoMessage() {}
 
 func (x *Contract) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[14]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1203,7 @@ func (x *Contract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contract.ProtoReflect.Descriptor instead.
 func (*Contract) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{14}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Contract) GetBuyer() string {
@@ -1076,6 +1283,20 @@ func (x *Contract) GetRevision() int64 {
 	return 0
 }
 
+func (x *Contract) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *Contract) GetProviderOffline() bool {
+	if x != nil {
+		return x.ProviderOffline
+	}
+	return false
+}
+
 // Grant is where a contract stands.
 type Grant struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1088,13 +1309,17 @@ type Grant struct {
 	// Credentials, sealed to the buyer's key with HPKE: DHKEM(X25519),
 	// HKDF-SHA256 and AES-256-GCM, with "hubward contract " and its name as info.
 	SealedCredentials []byte `protobuf:"bytes,6,opt,name=sealed_credentials,json=sealedCredentials,proto3" json:"sealed_credentials,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// A provider of the first release sets none of these three.
+	Resources     map[string]int64     `protobuf:"bytes,7,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Revision      int64                `protobuf:"varint,8,opt,name=revision,proto3" json:"revision,omitempty"`
+	Notice        *durationpb.Duration `protobuf:"bytes,9,opt,name=notice,proto3" json:"notice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1331,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[15]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1344,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{15}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Grant) GetPhase() ContractPhase {
@@ -1164,6 +1389,27 @@ func (x *Grant) GetSealedCredentials() []byte {
 	return nil
 }
 
+func (x *Grant) GetResources() map[string]int64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Grant) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Grant) GetNotice() *durationpb.Duration {
+	if x != nil {
+		return x.Notice
+	}
+	return nil
+}
+
 // Credentials reach a bought namespace. They are not a kubeconfig, with which a
 // provider could have the buyer run a program.
 type Credentials struct {
@@ -1172,15 +1418,16 @@ type Credentials struct {
 	Server     string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	ServerName string `protobuf:"bytes,2,opt,name=server_name,json=serverName,proto3" json:"server_name,omitempty"`
 	// PEM. Empty means the system's roots.
-	Ca            []byte `protobuf:"bytes,3,opt,name=ca,proto3" json:"ca,omitempty"`
-	Token         string `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
+	Ca            []byte                 `protobuf:"bytes,3,opt,name=ca,proto3" json:"ca,omitempty"`
+	Token         string                 `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_hubward_link_v1_market_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1439,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_hubward_link_v1_market_proto_msgTypes[16]
+	mi := &file_hubward_link_v1_market_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1452,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{16}
+	return file_hubward_link_v1_market_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Credentials) GetServer() string {
@@ -1234,6 +1481,13 @@ func (x *Credentials) GetToken() string {
 		return x.Token
 	}
 	return ""
+}
+
+func (x *Credentials) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
 }
 
 var File_hubward_link_v1_market_proto protoreflect.FileDescriptor
@@ -1280,7 +1534,7 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\x06misses\x18\x03 \x03(\v2\x15.hubward.link.v1.MissR\x06misses\"6\n" +
 	"\x04Miss\x12\x16\n" +
 	"\x06filter\x18\x01 \x01(\tR\x06filter\x12\x16\n" +
-	"\x06offers\x18\x02 \x01(\x05R\x06offers\"\x82\x05\n" +
+	"\x06offers\x18\x02 \x01(\x05R\x06offers\"\x9e\x05\n" +
 	"\x0eReserveRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -1297,7 +1551,8 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\x13function_namespaces\x18\f \x03(\tR\x12functionNamespaces\x12\x1b\n" +
 	"\tbuyer_key\x18\r \x01(\fR\bbuyerKey\x123\n" +
 	"\x06resume\x18\x0e \x01(\v2\x1b.hubward.link.v1.ResumptionR\x06resume\x12\x1a\n" +
-	"\brevision\x18\x0f \x01(\x03R\brevision\x1a<\n" +
+	"\brevision\x18\x0f \x01(\x03R\brevision\x12\x1a\n" +
+	"\breplaced\x18\x10 \x01(\bR\breplaced\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x86\x01\n" +
@@ -1307,7 +1562,20 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"H\n" +
 	"\x0fReserveResponse\x125\n" +
-	"\bcontract\x18\x01 \x01(\v2\x19.hubward.link.v1.ContractR\bcontract\"(\n" +
+	"\bcontract\x18\x01 \x01(\v2\x19.hubward.link.v1.ContractR\bcontract\"\xa8\x01\n" +
+	"\x14ListPurchasesRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12 \n" +
+	"\vreservation\x18\x02 \x01(\tR\vreservation\x12\x16\n" +
+	"\x06solver\x18\x03 \x01(\tR\x06solver\x128\n" +
+	"\bselector\x18\x04 \x01(\v2\x1c.hubward.link.v1.FindRequestR\bselector\"P\n" +
+	"\x15ListPurchasesResponse\x127\n" +
+	"\tpurchases\x18\x01 \x03(\v2\x19.hubward.link.v1.PurchaseR\tpurchases\"\x92\x01\n" +
+	"\bPurchase\x12\x1a\n" +
+	"\bcontract\x18\x01 \x01(\tR\bcontract\x12 \n" +
+	"\vreservation\x18\x02 \x01(\tR\vreservation\x12\x10\n" +
+	"\x03uid\x18\x03 \x01(\tR\x03uid\x12\x1a\n" +
+	"\breplaced\x18\x04 \x01(\bR\breplaced\x12\x1a\n" +
+	"\bmismatch\x18\x05 \x01(\tR\bmismatch\"(\n" +
 	"\x12GetContractRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"L\n" +
 	"\x13GetContractResponse\x125\n" +
@@ -1319,7 +1587,7 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\n" +
 	"EndRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\r\n" +
-	"\vEndResponse\"\x95\x05\n" +
+	"\vEndResponse\"\xdc\x05\n" +
 	"\bContract\x12\x14\n" +
 	"\x05buyer\x18\x01 \x01(\tR\x05buyer\x12M\n" +
 	"\fbuyer_labels\x18\x02 \x03(\v2*.hubward.link.v1.Contract.BuyerLabelsEntryR\vbuyerLabels\x12\x16\n" +
@@ -1333,13 +1601,15 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\tbuyer_key\x18\t \x01(\fR\bbuyerKey\x12,\n" +
 	"\x05grant\x18\n" +
 	" \x01(\v2\x16.hubward.link.v1.GrantR\x05grant\x12\x1a\n" +
-	"\brevision\x18\v \x01(\x03R\brevision\x1a>\n" +
+	"\brevision\x18\v \x01(\x03R\brevision\x12\x1a\n" +
+	"\bprovider\x18\f \x01(\tR\bprovider\x12)\n" +
+	"\x10provider_offline\x18\r \x01(\bR\x0fproviderOffline\x1a>\n" +
 	"\x10BuyerLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfe\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xd0\x03\n" +
 	"\x05Grant\x124\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x1e.hubward.link.v1.ContractPhaseR\x05phase\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -1347,24 +1617,33 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12#\n" +
 	"\rnode_selector\x18\x05 \x01(\tR\fnodeSelector\x12-\n" +
-	"\x12sealed_credentials\x18\x06 \x01(\fR\x11sealedCredentials\"l\n" +
+	"\x12sealed_credentials\x18\x06 \x01(\fR\x11sealedCredentials\x12C\n" +
+	"\tresources\x18\a \x03(\v2%.hubward.link.v1.Grant.ResourcesEntryR\tresources\x12\x1a\n" +
+	"\brevision\x18\b \x01(\x03R\brevision\x121\n" +
+	"\x06notice\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06notice\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa7\x01\n" +
 	"\vCredentials\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
 	"serverName\x12\x0e\n" +
 	"\x02ca\x18\x03 \x01(\fR\x02ca\x12\x14\n" +
-	"\x05token\x18\x04 \x01(\tR\x05token*\xb5\x01\n" +
+	"\x05token\x18\x04 \x01(\tR\x05token\x129\n" +
+	"\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt*\xb5\x01\n" +
 	"\rContractPhase\x12\x1e\n" +
 	"\x1aCONTRACT_PHASE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16CONTRACT_PHASE_PENDING\x10\x01\x12\x17\n" +
 	"\x13CONTRACT_PHASE_HELD\x10\x02\x12\x19\n" +
 	"\x15CONTRACT_PHASE_ACTIVE\x10\x03\x12\x1a\n" +
 	"\x16CONTRACT_PHASE_REFUSED\x10\x04\x12\x18\n" +
-	"\x14CONTRACT_PHASE_ENDED\x10\x052\xd3\x03\n" +
+	"\x14CONTRACT_PHASE_ENDED\x10\x052\xb3\x04\n" +
 	"\rMarketService\x12H\n" +
 	"\x05Watch\x12\x1d.hubward.link.v1.WatchRequest\x1a\x1e.hubward.link.v1.WatchResponse0\x01\x12C\n" +
 	"\x04Find\x12\x1c.hubward.link.v1.FindRequest\x1a\x1d.hubward.link.v1.FindResponse\x12L\n" +
-	"\aReserve\x12\x1f.hubward.link.v1.ReserveRequest\x1a .hubward.link.v1.ReserveResponse\x12X\n" +
+	"\aReserve\x12\x1f.hubward.link.v1.ReserveRequest\x1a .hubward.link.v1.ReserveResponse\x12^\n" +
+	"\rListPurchases\x12%.hubward.link.v1.ListPurchasesRequest\x1a&.hubward.link.v1.ListPurchasesResponse\x12X\n" +
 	"\vGetContract\x12#.hubward.link.v1.GetContractRequest\x1a$.hubward.link.v1.GetContractResponse\x12I\n" +
 	"\x06Answer\x12\x1e.hubward.link.v1.AnswerRequest\x1a\x1f.hubward.link.v1.AnswerResponse\x12@\n" +
 	"\x03End\x12\x1b.hubward.link.v1.EndRequest\x1a\x1c.hubward.link.v1.EndResponseB9Z7github.com/hubward/hubward/proto/hubward/link/v1;linkv1b\x06proto3"
@@ -1382,7 +1661,7 @@ func file_hubward_link_v1_market_proto_rawDescGZIP() []byte {
 }
 
 var file_hubward_link_v1_market_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hubward_link_v1_market_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_hubward_link_v1_market_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_hubward_link_v1_market_proto_goTypes = []any{
 	(ContractPhase)(0),            // 0: hubward.link.v1.ContractPhase
 	(*WatchRequest)(nil),          // 1: hubward.link.v1.WatchRequest
@@ -1393,71 +1672,82 @@ var file_hubward_link_v1_market_proto_goTypes = []any{
 	(*ReserveRequest)(nil),        // 6: hubward.link.v1.ReserveRequest
 	(*Resumption)(nil),            // 7: hubward.link.v1.Resumption
 	(*ReserveResponse)(nil),       // 8: hubward.link.v1.ReserveResponse
-	(*GetContractRequest)(nil),    // 9: hubward.link.v1.GetContractRequest
-	(*GetContractResponse)(nil),   // 10: hubward.link.v1.GetContractResponse
-	(*AnswerRequest)(nil),         // 11: hubward.link.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 12: hubward.link.v1.AnswerResponse
-	(*EndRequest)(nil),            // 13: hubward.link.v1.EndRequest
-	(*EndResponse)(nil),           // 14: hubward.link.v1.EndResponse
-	(*Contract)(nil),              // 15: hubward.link.v1.Contract
-	(*Grant)(nil),                 // 16: hubward.link.v1.Grant
-	(*Credentials)(nil),           // 17: hubward.link.v1.Credentials
-	nil,                           // 18: hubward.link.v1.FindRequest.MinEntry
-	nil,                           // 19: hubward.link.v1.FindRequest.MaxEntry
-	nil,                           // 20: hubward.link.v1.FindRequest.PieceEntry
-	nil,                           // 21: hubward.link.v1.FindRequest.RequestEntry
-	nil,                           // 22: hubward.link.v1.ReserveRequest.ResourcesEntry
-	nil,                           // 23: hubward.link.v1.Contract.BuyerLabelsEntry
-	nil,                           // 24: hubward.link.v1.Contract.ResourcesEntry
-	(*Price)(nil),                 // 25: hubward.link.v1.Price
-	(*Offer)(nil),                 // 26: hubward.link.v1.Offer
-	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*ListPurchasesRequest)(nil),  // 9: hubward.link.v1.ListPurchasesRequest
+	(*ListPurchasesResponse)(nil), // 10: hubward.link.v1.ListPurchasesResponse
+	(*Purchase)(nil),              // 11: hubward.link.v1.Purchase
+	(*GetContractRequest)(nil),    // 12: hubward.link.v1.GetContractRequest
+	(*GetContractResponse)(nil),   // 13: hubward.link.v1.GetContractResponse
+	(*AnswerRequest)(nil),         // 14: hubward.link.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 15: hubward.link.v1.AnswerResponse
+	(*EndRequest)(nil),            // 16: hubward.link.v1.EndRequest
+	(*EndResponse)(nil),           // 17: hubward.link.v1.EndResponse
+	(*Contract)(nil),              // 18: hubward.link.v1.Contract
+	(*Grant)(nil),                 // 19: hubward.link.v1.Grant
+	(*Credentials)(nil),           // 20: hubward.link.v1.Credentials
+	nil,                           // 21: hubward.link.v1.FindRequest.MinEntry
+	nil,                           // 22: hubward.link.v1.FindRequest.MaxEntry
+	nil,                           // 23: hubward.link.v1.FindRequest.PieceEntry
+	nil,                           // 24: hubward.link.v1.FindRequest.RequestEntry
+	nil,                           // 25: hubward.link.v1.ReserveRequest.ResourcesEntry
+	nil,                           // 26: hubward.link.v1.Contract.BuyerLabelsEntry
+	nil,                           // 27: hubward.link.v1.Contract.ResourcesEntry
+	nil,                           // 28: hubward.link.v1.Grant.ResourcesEntry
+	(*Price)(nil),                 // 29: hubward.link.v1.Price
+	(*Offer)(nil),                 // 30: hubward.link.v1.Offer
+	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
 }
 var file_hubward_link_v1_market_proto_depIdxs = []int32{
-	18, // 0: hubward.link.v1.FindRequest.min:type_name -> hubward.link.v1.FindRequest.MinEntry
-	19, // 1: hubward.link.v1.FindRequest.max:type_name -> hubward.link.v1.FindRequest.MaxEntry
-	20, // 2: hubward.link.v1.FindRequest.piece:type_name -> hubward.link.v1.FindRequest.PieceEntry
-	25, // 3: hubward.link.v1.FindRequest.max_price:type_name -> hubward.link.v1.Price
-	21, // 4: hubward.link.v1.FindRequest.request:type_name -> hubward.link.v1.FindRequest.RequestEntry
-	26, // 5: hubward.link.v1.FindResponse.offers:type_name -> hubward.link.v1.Offer
+	21, // 0: hubward.link.v1.FindRequest.min:type_name -> hubward.link.v1.FindRequest.MinEntry
+	22, // 1: hubward.link.v1.FindRequest.max:type_name -> hubward.link.v1.FindRequest.MaxEntry
+	23, // 2: hubward.link.v1.FindRequest.piece:type_name -> hubward.link.v1.FindRequest.PieceEntry
+	29, // 3: hubward.link.v1.FindRequest.max_price:type_name -> hubward.link.v1.Price
+	24, // 4: hubward.link.v1.FindRequest.request:type_name -> hubward.link.v1.FindRequest.RequestEntry
+	30, // 5: hubward.link.v1.FindResponse.offers:type_name -> hubward.link.v1.Offer
 	5,  // 6: hubward.link.v1.FindResponse.misses:type_name -> hubward.link.v1.Miss
-	22, // 7: hubward.link.v1.ReserveRequest.resources:type_name -> hubward.link.v1.ReserveRequest.ResourcesEntry
-	25, // 8: hubward.link.v1.ReserveRequest.price:type_name -> hubward.link.v1.Price
-	27, // 9: hubward.link.v1.ReserveRequest.hold_for:type_name -> google.protobuf.Duration
-	27, // 10: hubward.link.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
+	25, // 7: hubward.link.v1.ReserveRequest.resources:type_name -> hubward.link.v1.ReserveRequest.ResourcesEntry
+	29, // 8: hubward.link.v1.ReserveRequest.price:type_name -> hubward.link.v1.Price
+	31, // 9: hubward.link.v1.ReserveRequest.hold_for:type_name -> google.protobuf.Duration
+	31, // 10: hubward.link.v1.ReserveRequest.duration:type_name -> google.protobuf.Duration
 	7,  // 11: hubward.link.v1.ReserveRequest.resume:type_name -> hubward.link.v1.Resumption
-	28, // 12: hubward.link.v1.Resumption.purchased_at:type_name -> google.protobuf.Timestamp
-	28, // 13: hubward.link.v1.Resumption.expires_at:type_name -> google.protobuf.Timestamp
-	15, // 14: hubward.link.v1.ReserveResponse.contract:type_name -> hubward.link.v1.Contract
-	15, // 15: hubward.link.v1.GetContractResponse.contract:type_name -> hubward.link.v1.Contract
-	16, // 16: hubward.link.v1.AnswerRequest.grant:type_name -> hubward.link.v1.Grant
-	23, // 17: hubward.link.v1.Contract.buyer_labels:type_name -> hubward.link.v1.Contract.BuyerLabelsEntry
-	24, // 18: hubward.link.v1.Contract.resources:type_name -> hubward.link.v1.Contract.ResourcesEntry
-	25, // 19: hubward.link.v1.Contract.price:type_name -> hubward.link.v1.Price
-	28, // 20: hubward.link.v1.Contract.accept_by:type_name -> google.protobuf.Timestamp
-	28, // 21: hubward.link.v1.Contract.purchased_at:type_name -> google.protobuf.Timestamp
-	28, // 22: hubward.link.v1.Contract.expires_at:type_name -> google.protobuf.Timestamp
-	16, // 23: hubward.link.v1.Contract.grant:type_name -> hubward.link.v1.Grant
-	0,  // 24: hubward.link.v1.Grant.phase:type_name -> hubward.link.v1.ContractPhase
-	28, // 25: hubward.link.v1.Grant.expires_at:type_name -> google.protobuf.Timestamp
-	1,  // 26: hubward.link.v1.MarketService.Watch:input_type -> hubward.link.v1.WatchRequest
-	3,  // 27: hubward.link.v1.MarketService.Find:input_type -> hubward.link.v1.FindRequest
-	6,  // 28: hubward.link.v1.MarketService.Reserve:input_type -> hubward.link.v1.ReserveRequest
-	9,  // 29: hubward.link.v1.MarketService.GetContract:input_type -> hubward.link.v1.GetContractRequest
-	11, // 30: hubward.link.v1.MarketService.Answer:input_type -> hubward.link.v1.AnswerRequest
-	13, // 31: hubward.link.v1.MarketService.End:input_type -> hubward.link.v1.EndRequest
-	2,  // 32: hubward.link.v1.MarketService.Watch:output_type -> hubward.link.v1.WatchResponse
-	4,  // 33: hubward.link.v1.MarketService.Find:output_type -> hubward.link.v1.FindResponse
-	8,  // 34: hubward.link.v1.MarketService.Reserve:output_type -> hubward.link.v1.ReserveResponse
-	10, // 35: hubward.link.v1.MarketService.GetContract:output_type -> hubward.link.v1.GetContractResponse
-	12, // 36: hubward.link.v1.MarketService.Answer:output_type -> hubward.link.v1.AnswerResponse
-	14, // 37: hubward.link.v1.MarketService.End:output_type -> hubward.link.v1.EndResponse
-	32, // [32:38] is the sub-list for method output_type
-	26, // [26:32] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	32, // 12: hubward.link.v1.Resumption.purchased_at:type_name -> google.protobuf.Timestamp
+	32, // 13: hubward.link.v1.Resumption.expires_at:type_name -> google.protobuf.Timestamp
+	18, // 14: hubward.link.v1.ReserveResponse.contract:type_name -> hubward.link.v1.Contract
+	3,  // 15: hubward.link.v1.ListPurchasesRequest.selector:type_name -> hubward.link.v1.FindRequest
+	11, // 16: hubward.link.v1.ListPurchasesResponse.purchases:type_name -> hubward.link.v1.Purchase
+	18, // 17: hubward.link.v1.GetContractResponse.contract:type_name -> hubward.link.v1.Contract
+	19, // 18: hubward.link.v1.AnswerRequest.grant:type_name -> hubward.link.v1.Grant
+	26, // 19: hubward.link.v1.Contract.buyer_labels:type_name -> hubward.link.v1.Contract.BuyerLabelsEntry
+	27, // 20: hubward.link.v1.Contract.resources:type_name -> hubward.link.v1.Contract.ResourcesEntry
+	29, // 21: hubward.link.v1.Contract.price:type_name -> hubward.link.v1.Price
+	32, // 22: hubward.link.v1.Contract.accept_by:type_name -> google.protobuf.Timestamp
+	32, // 23: hubward.link.v1.Contract.purchased_at:type_name -> google.protobuf.Timestamp
+	32, // 24: hubward.link.v1.Contract.expires_at:type_name -> google.protobuf.Timestamp
+	19, // 25: hubward.link.v1.Contract.grant:type_name -> hubward.link.v1.Grant
+	0,  // 26: hubward.link.v1.Grant.phase:type_name -> hubward.link.v1.ContractPhase
+	32, // 27: hubward.link.v1.Grant.expires_at:type_name -> google.protobuf.Timestamp
+	28, // 28: hubward.link.v1.Grant.resources:type_name -> hubward.link.v1.Grant.ResourcesEntry
+	31, // 29: hubward.link.v1.Grant.notice:type_name -> google.protobuf.Duration
+	32, // 30: hubward.link.v1.Credentials.expires_at:type_name -> google.protobuf.Timestamp
+	1,  // 31: hubward.link.v1.MarketService.Watch:input_type -> hubward.link.v1.WatchRequest
+	3,  // 32: hubward.link.v1.MarketService.Find:input_type -> hubward.link.v1.FindRequest
+	6,  // 33: hubward.link.v1.MarketService.Reserve:input_type -> hubward.link.v1.ReserveRequest
+	9,  // 34: hubward.link.v1.MarketService.ListPurchases:input_type -> hubward.link.v1.ListPurchasesRequest
+	12, // 35: hubward.link.v1.MarketService.GetContract:input_type -> hubward.link.v1.GetContractRequest
+	14, // 36: hubward.link.v1.MarketService.Answer:input_type -> hubward.link.v1.AnswerRequest
+	16, // 37: hubward.link.v1.MarketService.End:input_type -> hubward.link.v1.EndRequest
+	2,  // 38: hubward.link.v1.MarketService.Watch:output_type -> hubward.link.v1.WatchResponse
+	4,  // 39: hubward.link.v1.MarketService.Find:output_type -> hubward.link.v1.FindResponse
+	8,  // 40: hubward.link.v1.MarketService.Reserve:output_type -> hubward.link.v1.ReserveResponse
+	10, // 41: hubward.link.v1.MarketService.ListPurchases:output_type -> hubward.link.v1.ListPurchasesResponse
+	13, // 42: hubward.link.v1.MarketService.GetContract:output_type -> hubward.link.v1.GetContractResponse
+	15, // 43: hubward.link.v1.MarketService.Answer:output_type -> hubward.link.v1.AnswerResponse
+	17, // 44: hubward.link.v1.MarketService.End:output_type -> hubward.link.v1.EndResponse
+	38, // [38:45] is the sub-list for method output_type
+	31, // [31:38] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_market_proto_init() }
@@ -1472,7 +1762,7 @@ func file_hubward_link_v1_market_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hubward_link_v1_market_proto_rawDesc), len(file_hubward_link_v1_market_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

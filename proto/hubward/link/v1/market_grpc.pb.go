@@ -19,12 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	MarketService_Watch_FullMethodName       = "/hubward.link.v1.MarketService/Watch"
-	MarketService_Find_FullMethodName        = "/hubward.link.v1.MarketService/Find"
-	MarketService_Reserve_FullMethodName     = "/hubward.link.v1.MarketService/Reserve"
-	MarketService_GetContract_FullMethodName = "/hubward.link.v1.MarketService/GetContract"
-	MarketService_Answer_FullMethodName      = "/hubward.link.v1.MarketService/Answer"
-	MarketService_End_FullMethodName         = "/hubward.link.v1.MarketService/End"
+	MarketService_Watch_FullMethodName         = "/hubward.link.v1.MarketService/Watch"
+	MarketService_Find_FullMethodName          = "/hubward.link.v1.MarketService/Find"
+	MarketService_Reserve_FullMethodName       = "/hubward.link.v1.MarketService/Reserve"
+	MarketService_ListPurchases_FullMethodName = "/hubward.link.v1.MarketService/ListPurchases"
+	MarketService_GetContract_FullMethodName   = "/hubward.link.v1.MarketService/GetContract"
+	MarketService_Answer_FullMethodName        = "/hubward.link.v1.MarketService/Answer"
+	MarketService_End_FullMethodName           = "/hubward.link.v1.MarketService/End"
 )
 
 // MarketServiceClient is the client API for MarketService service.
@@ -43,6 +44,9 @@ type MarketServiceClient interface {
 	// Reserve makes the one contract of a Reservation, or changes it. If the offer
 	// cannot be had and no contract was made, it fails with FAILED_PRECONDITION.
 	Reserve(ctx context.Context, in *ReserveRequest, opts ...grpc.CallOption) (*ReserveResponse, error)
+	// ListPurchases returns the caller's contracts that are not over, for one
+	// Reservation or Solver. By it, they find them again after a restore.
+	ListPurchases(ctx context.Context, in *ListPurchasesRequest, opts ...grpc.CallOption) (*ListPurchasesResponse, error)
 	// GetContract is for either party.
 	GetContract(ctx context.Context, in *GetContractRequest, opts ...grpc.CallOption) (*GetContractResponse, error)
 	// Answer is for the provider.
@@ -98,6 +102,16 @@ func (c *marketServiceClient) Reserve(ctx context.Context, in *ReserveRequest, o
 	return out, nil
 }
 
+func (c *marketServiceClient) ListPurchases(ctx context.Context, in *ListPurchasesRequest, opts ...grpc.CallOption) (*ListPurchasesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPurchasesResponse)
+	err := c.cc.Invoke(ctx, MarketService_ListPurchases_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *marketServiceClient) GetContract(ctx context.Context, in *GetContractRequest, opts ...grpc.CallOption) (*GetContractResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetContractResponse)
@@ -144,6 +158,9 @@ type MarketServiceServer interface {
 	// Reserve makes the one contract of a Reservation, or changes it. If the offer
 	// cannot be had and no contract was made, it fails with FAILED_PRECONDITION.
 	Reserve(context.Context, *ReserveRequest) (*ReserveResponse, error)
+	// ListPurchases returns the caller's contracts that are not over, for one
+	// Reservation or Solver. By it, they find them again after a restore.
+	ListPurchases(context.Context, *ListPurchasesRequest) (*ListPurchasesResponse, error)
 	// GetContract is for either party.
 	GetContract(context.Context, *GetContractRequest) (*GetContractResponse, error)
 	// Answer is for the provider.
@@ -168,6 +185,9 @@ func (UnimplementedMarketServiceServer) Find(context.Context, *FindRequest) (*Fi
 }
 func (UnimplementedMarketServiceServer) Reserve(context.Context, *ReserveRequest) (*ReserveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reserve not implemented")
+}
+func (UnimplementedMarketServiceServer) ListPurchases(context.Context, *ListPurchasesRequest) (*ListPurchasesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPurchases not implemented")
 }
 func (UnimplementedMarketServiceServer) GetContract(context.Context, *GetContractRequest) (*GetContractResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetContract not implemented")
@@ -246,6 +266,24 @@ func _MarketService_Reserve_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MarketService_ListPurchases_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPurchasesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MarketServiceServer).ListPurchases(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MarketService_ListPurchases_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MarketServiceServer).ListPurchases(ctx, req.(*ListPurchasesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _MarketService_GetContract_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetContractRequest)
 	if err := dec(in); err != nil {
@@ -314,6 +352,10 @@ var MarketService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reserve",
 			Handler:    _MarketService_Reserve_Handler,
+		},
+		{
+			MethodName: "ListPurchases",
+			Handler:    _MarketService_ListPurchases_Handler,
 		},
 		{
 			MethodName: "GetContract",

@@ -9,6 +9,7 @@ package linkv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -83,7 +84,8 @@ type Offer struct {
 	// Absent if it is free of charge.
 	Price *Price `protobuf:"bytes,9,opt,name=price,proto3" json:"price,omitempty"`
 	// A label selector as text. The hub does not show it to buyers.
-	BuyerSelector string `protobuf:"bytes,10,opt,name=buyer_selector,json=buyerSelector,proto3" json:"buyer_selector,omitempty"`
+	BuyerSelector string               `protobuf:"bytes,10,opt,name=buyer_selector,json=buyerSelector,proto3" json:"buyer_selector,omitempty"`
+	Notice        *durationpb.Duration `protobuf:"bytes,11,opt,name=notice,proto3" json:"notice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -188,6 +190,13 @@ func (x *Offer) GetBuyerSelector() string {
 	return ""
 }
 
+func (x *Offer) GetNotice() *durationpb.Duration {
+	if x != nil {
+		return x.Notice
+	}
+	return nil
+}
+
 // Price is what one CPU costs for one period.
 type Price struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -254,9 +263,9 @@ var File_hubward_link_v1_offer_proto protoreflect.FileDescriptor
 
 const file_hubward_link_v1_offer_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhubward/link/v1/offer.proto\x12\x0fhubward.link.v1\"8\n" +
+	"\x1bhubward/link/v1/offer.proto\x12\x0fhubward.link.v1\x1a\x1egoogle/protobuf/duration.proto\"8\n" +
 	"\x06Offers\x12.\n" +
-	"\x06offers\x18\x01 \x03(\v2\x16.hubward.link.v1.OfferR\x06offers\"\x8b\x06\n" +
+	"\x06offers\x18\x01 \x03(\v2\x16.hubward.link.v1.OfferR\x06offers\"\xbe\x06\n" +
 	"\x05Offer\x12\x1a\n" +
 	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x16\n" +
 	"\x06flavor\x18\x02 \x01(\tR\x06flavor\x12\"\n" +
@@ -270,7 +279,8 @@ const file_hubward_link_v1_offer_proto_rawDesc = "" +
 	"\x0epartition_step\x18\b \x03(\v2).hubward.link.v1.Offer.PartitionStepEntryR\rpartitionStep\x12,\n" +
 	"\x05price\x18\t \x01(\v2\x16.hubward.link.v1.PriceR\x05price\x12%\n" +
 	"\x0ebuyer_selector\x18\n" +
-	" \x01(\tR\rbuyerSelector\x1a<\n" +
+	" \x01(\tR\rbuyerSelector\x121\n" +
+	"\x06notice\x18\v \x01(\v2\x19.google.protobuf.DurationR\x06notice\x1a<\n" +
 	"\x0eAvailableEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a?\n" +
@@ -302,13 +312,14 @@ func file_hubward_link_v1_offer_proto_rawDescGZIP() []byte {
 
 var file_hubward_link_v1_offer_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_hubward_link_v1_offer_proto_goTypes = []any{
-	(*Offers)(nil), // 0: hubward.link.v1.Offers
-	(*Offer)(nil),  // 1: hubward.link.v1.Offer
-	(*Price)(nil),  // 2: hubward.link.v1.Price
-	nil,            // 3: hubward.link.v1.Offer.AvailableEntry
-	nil,            // 4: hubward.link.v1.Offer.LargestPieceEntry
-	nil,            // 5: hubward.link.v1.Offer.PartitionMinEntry
-	nil,            // 6: hubward.link.v1.Offer.PartitionStepEntry
+	(*Offers)(nil),              // 0: hubward.link.v1.Offers
+	(*Offer)(nil),               // 1: hubward.link.v1.Offer
+	(*Price)(nil),               // 2: hubward.link.v1.Price
+	nil,                         // 3: hubward.link.v1.Offer.AvailableEntry
+	nil,                         // 4: hubward.link.v1.Offer.LargestPieceEntry
+	nil,                         // 5: hubward.link.v1.Offer.PartitionMinEntry
+	nil,                         // 6: hubward.link.v1.Offer.PartitionStepEntry
+	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
 }
 var file_hubward_link_v1_offer_proto_depIdxs = []int32{
 	1, // 0: hubward.link.v1.Offers.offers:type_name -> hubward.link.v1.Offer
@@ -317,11 +328,12 @@ var file_hubward_link_v1_offer_proto_depIdxs = []int32{
 	5, // 3: hubward.link.v1.Offer.partition_min:type_name -> hubward.link.v1.Offer.PartitionMinEntry
 	6, // 4: hubward.link.v1.Offer.partition_step:type_name -> hubward.link.v1.Offer.PartitionStepEntry
 	2, // 5: hubward.link.v1.Offer.price:type_name -> hubward.link.v1.Price
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 6: hubward.link.v1.Offer.notice:type_name -> google.protobuf.Duration
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_hubward_link_v1_offer_proto_init() }

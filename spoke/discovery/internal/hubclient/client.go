@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/wake"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -129,3 +131,11 @@ func Retry(err error) time.Duration {
 
 // Explain returns a failed call's cause, for a person.
 func Explain(err error) string { return status.Convert(err).Message() }
+
+// Reason returns a failed call's cause, for a condition.
+func Reason(err error) string {
+	if status.Code(err) == codes.ResourceExhausted {
+		return reasons.LimitReached
+	}
+	return reasons.HubUnreachable
+}
