@@ -141,6 +141,11 @@ const (
 	// Fix: On the provider, add nodes or remove pods. The buyer can shrink the contract, or move.
 	CapacityLost = "CapacityLost"
 
+	// AllocationMissing means that the provider has neither the Allocation nor the namespace, and may be
+	// awaiting a restore. A day after its spoke has started, it ends the contract.
+	// Fix: Restore the provider, or raise the Solver's `move`.
+	AllocationMissing = "AllocationMissing"
+
 	// NodesClosed means that nodes with GPUs have joined those that are lent. They take none of the buyer's
 	// pods, which can stay pending.
 	// Fix: Taint those nodes on the provider, or move to a new contract.

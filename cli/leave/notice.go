@@ -43,7 +43,7 @@ func (d *departure) giveNotice(ctx context.Context, contracts []client.Object) e
 		}
 	}
 	if time.Now().Before(last) {
-		return fmt.Errorf("the cluster has not left yet: its buyers have notice until %s; run this again then, or now with --no-notice", market.FormatTime(metav1.NewTime(last)))
+		return fmt.Errorf("the cluster has not left yet: its buyers have notice until %s; delete its Flavors so that nobody else buys, and run this again then, or now with --no-notice", market.FormatTime(metav1.NewTime(last)))
 	}
 	return nil
 }

@@ -65,6 +65,7 @@ var _ = Describe("Market: a contract", func() {
 
 	It("runs on through its notice when the provider's administrator deletes the Allocation, unless that is forced", func(ctx SpecContext) {
 		Expect(bought.Notice).To(HaveValue(Equal(lasting(time.Hour))))
+		Expect(us.Client.Delete(ctx, allocationOf(bought), client.PropagationPolicy(metav1.DeletePropagationForeground))).To(MatchError(ContainSubstring("no notice")))
 		Expect(us.Client.Delete(ctx, allocationOf(bought))).To(Succeed())
 		Eventually(ctx, Fetch(eu, s)).Should(And(
 			beUnready("NoticeGiven", "will be deleted at"), Have("Status.ExpiresAt.Time", BeTemporally("~", time.Now().Add(time.Hour), time.Minute)),

@@ -110,17 +110,22 @@ var _ = Describe("Market: a party that is restored without status", func() {
 		Eventually(ctx, Fetch(us, allocationOf(held))).Should(And(beReady(), inPhase(spokev1.ContractHeld)))
 		Eventually(ctx, Fetch(us, allocationOf(ended))).Should(beUnready("EndedByHub"))
 
-		By("starting with only the namespace")
+		By("connecting with nothing, and then getting only the namespace back")
+		Expect(Get(ctx, us, namespaceOf(bought))).To(untouched)
 		us.Spoke().Stop()
-		lose(ctx, us, allocationOf(bought))
+		saved = backUp(ctx, us, namespaceOf(bought))
+		lose(ctx, us, allocationOf(bought), namespaceOf(bought))
 		Expect(us.Spoke().Start(ctx)).To(Succeed())
+		Eventually(ctx, Fetch(eu, s)).Should(beUnready("AllocationMissing"))
+		restore(ctx, us, saved...)
+		untouched = beUntouched(ctx, bought)
 		Eventually(ctx, Fetch(us, allocationOf(bought))).Should(whole)
 		resize(ctx, "3")
 		expectTheSameContracts(ctx)
 		Expect(Get(ctx, us, namespaceOf(bought))).To(untouched)
 	})
 
-	It("is a buyer, and finds its contracts again, also from an old backup or from the Solver alone", func(ctx SpecContext) {
+	It("is a buyer, and finds its contracts again, also from an old backup or for a Solver that has bought since", func(ctx SpecContext) {
 		untouched := beUntouched(ctx, bought)
 		children := []client.Object{secretOf(bought), discovery("restored-solver"), candidate(s.Status.Candidates[0]), reservationOf(s)}
 		saved := backUp(ctx, eu, append(children, s, hold, over)...)
@@ -134,8 +139,9 @@ var _ = Describe("Market: a party that is restored without status", func() {
 		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Contract", bought.Contract), Have("Status.Resources", include("cpu=2"))))
 		resize(ctx, "3")
 
-		By("applying only the Solver again")
-		alone := backUp(ctx, eu, s)
+		By("restoring the Solver with a Reservation for an earlier contract, whose name it has used again")
+		alone := backUp(ctx, eu, s, reservationOf(s))
+		alone[1].GetAnnotations()["hubward.dev/origin"] = "default/restored-solver/earlier"
 		eu.Spoke().Stop()
 		lose(ctx, eu, s, reservationOf(s), secretOf(bought))
 		restore(ctx, eu, alone...)

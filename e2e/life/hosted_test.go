@@ -81,7 +81,8 @@ var _ = Describe("A cluster that another's spoke serves", func() {
 		bought := trade(ctx, edge, hub)
 		DeferCleanup(rejoin)
 
-		Expect(edge.Hubward(ctx, "leave", "--keep", "--yes")).Error().To(MatchError(ContainSubstring("its buyers have notice until")))
+		_, err := edge.Hubward(ctx, "leave", "--keep", "--yes")
+		Expect(err).To(MatchError(ContainSubstring("its buyers have notice until")))
 		Eventually(ctx, Fetch(hub, &spokev1.Solver{ObjectMeta: In("default", "burst")})).Should(beUnready("NoticeGiven"))
 		Expect(edge.Hubward(ctx, "leave", "--keep", "--yes", "--no-notice", "--hub-kubeconfig", hub.Kubeconfig)).To(ContainSubstring("allocation/" + bought.Contract + " deleted"))
 		Eventually(ctx, Fetch(edge, &corev1.Namespace{ObjectMeta: Named(bought.Namespace)})).Should(BeNil())

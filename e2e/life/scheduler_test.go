@@ -62,7 +62,7 @@ var _ = Describe("Sold capacity, under the real scheduler", func() {
 			Eventually(ctx, Fetch(edge, Create(ctx, edge, podOf(bought.Namespace, fmt.Sprint("guest-", i), "300m")))).Should(bound)
 		}
 		Eventually(ctx, placeholders).Should(ConsistOf(And(
-			HaveField("Spec.NodeName", node), HaveField("Spec.Containers", ConsistOf(HaveField("Resources.Requests.Cpu().MilliValue()", int64(400)))),
+			HaveField("Spec.NodeName", node), HaveField("Spec.Containers", ConsistOf(HaveField("Resources.Requests", HaveKeyWithValue(corev1.ResourceCPU, BeComparableTo(resource.MustParse("400m")))))),
 		)))
 		for _, pod := range own {
 			Expect(Get(ctx, edge, pod)).To(unschedulable)

@@ -52,12 +52,16 @@ func (s *Service) Reserve(ctx context.Context, request *linkv1.ReserveRequest) (
 		contract, err = s.create(ctx, name, buyer, request)
 	}
 	wired, err := s.reply(contract, err)
-	if contract != nil && wired.GetGrant().GetReason() == reasons.EndedByHub {
+	if err != nil || wired.GetProvider() == "" {
+		return &linkv1.ReserveResponse{Contract: wired}, err
+	}
+	wired.FunctionNamespaces = contract.Spec.FunctionNamespaces
+	if wired.GetGrant().GetReason() == reasons.EndedByHub {
 		// A buyer fails over if it was the provider that was revoked, which the index may not show yet.
 		provider := &hubv1.Spoke{}
 		wired.ProviderOffline = s.hub.GetAPIReader().Get(ctx, client.ObjectKey{Name: contract.Spec.Provider}, provider) == nil && provider.Spec.Revoked
 	}
-	return &linkv1.ReserveResponse{Contract: wired}, err
+	return &linkv1.ReserveResponse{Contract: wired}, nil
 }
 
 // GetContract returns a contract to its buyer or its provider.

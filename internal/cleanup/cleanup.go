@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -127,13 +128,19 @@ func isOurs(name string) bool {
 	return name == hubv1.TombstoneFinalizer || name == spokev1.ContractFinalizer || name == spokev1.FunctionFinalizer || name == spokev1.BundleFinalizer
 }
 
+// isUnderNotice is true for a deleted Allocation whose namespace must stay for now. It would go with the finalizer.
+func isUnderNotice(obj client.Object) bool {
+	a, isAllocation := obj.(*spokev1.Allocation)
+	return isAllocation && a.DeletionTimestamp != nil && time.Now().Before(a.NoticeEnd())
+}
+
 func removeFinalizers(ctx context.Context, c client.Client, lists ...client.ObjectList) (removed int, _ error) {
 	var errs []error
 	for _, list := range lists {
 		errs = append(errs, each(ctx, c, list, func(obj client.Object) error {
 			// No kind has more than one.
 			i := slices.IndexFunc(obj.GetFinalizers(), isOurs)
-			if i < 0 {
+			if i < 0 || isUnderNotice(obj) {
 				return nil
 			}
 			removed++

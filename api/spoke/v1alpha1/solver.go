@@ -62,8 +62,8 @@ type SolverSpec struct {
 	Renew bool `json:"renew,omitempty"`
 
 	// FailoverAfter has the Solver buy elsewhere once its provider has been offline, or short of
-	// capacity, for this long. It then also does so as soon as the provider gives notice, ends the
-	// contract or will not renew it.
+	// capacity, for this long. It then also does so as soon as the provider gives notice or ends the
+	// contract, and near the expiry if it will not renew it.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="failoverAfter must be between 1s and 8760h, written like 90s, 10m or 1h30m; there is no unit for days"

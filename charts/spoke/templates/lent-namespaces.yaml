@@ -195,6 +195,31 @@ spec:
 ---
 {{ include "hubward.enforceKept" (list . "hubward-lent-nodes" $kept) }}
 ---
+# The garbage collector would delete the namespace at once, whatever notice its buyer is owed.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hubward-allocation-notice
+  labels:
+    {{- include "hubward.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [spoke.hubward.dev]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [allocations]
+  validations:
+    - expression: >-
+        dyn(request).?options.?propagationPolicy.orValue('') != 'Foreground' ||
+        dyn(oldObject).?status.?phase.orValue('') != 'Active' || !has(dyn(oldObject).status.notice) ||
+        dyn(oldObject).metadata.?annotations[?'hubward.dev/force-end'].orValue('') == 'true'
+      reason: Forbidden
+      message: a foreground deletion would give the buyer no notice; leave out --cascade, or annotate the Allocation with hubward.dev/force-end=true
+---
+{{ include "hubward.enforce" (list . "hubward-allocation-notice") }}
+---
 # The spoke nominates a node for a buyer's pod, or a placeholder, before it lets go of room there.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,11 @@ type buyer struct {
 	client  client.Client
 	hub     *hubclient.Client
 	key     *sealingKey
+	started time.Time
+
+	// recovered maps a Solver's key to its UID, once it has a Reservation for each contract that
+	// the hub has for it.
+	recovered sync.Map
 
 	discoveries, reservations, solvers, endNotes *controller.Controller
 }
@@ -47,7 +53,7 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client
 		return controller.New(ctx, cluster, controller.Options{Name: name, Workers: workers, MaxBackoff: 5 * time.Second})
 	}
 	b := &buyer{
-		cluster: cluster, client: cluster.GetClient(), hub: hub, key: &sealingKey{cluster: cluster},
+		cluster: cluster, client: cluster.GetClient(), hub: hub, key: &sealingKey{cluster: cluster}, started: time.Now(),
 		discoveries: newController("discovery"), reservations: newController("reservation"),
 		solvers: newController("solver"), endNotes: newController("ended-contract"),
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/fluxcd/pkg/runtime/conditions"
@@ -111,7 +112,7 @@ func showLive(r *spokev1.Reservation, contract *linkv1.Contract, now time.Time) 
 		kube.MarkStalled(r, reasons.ResizeRefused, "the hub or "+status.Provider+" is too old to resize a contract; upgrade it, or set spec.request back")
 	case field != "":
 		kube.MarkStalled(r, reasons.TermsDiffer, fmt.Sprintf(
-			"%s would end the contract in the past, or is older than the contract, which stands: %s; edit it to say what you want now", field, grant.GetMessage()))
+			"%s is from an older backup, or would end the contract in the past; the contract stands, with %s; edit the spec to say what you want now", field, grant.GetMessage()))
 	default:
 		market.Show(r, grant)
 	}
@@ -126,6 +127,8 @@ func unappliedField(r *spokev1.Reservation, contract *linkv1.Contract) string {
 		return "spec.duration"
 	case !maps.Equal(contract.GetResources(), resourcesOf(r)):
 		return "spec.request"
+	case contract.GetProvider() != "" && !slices.Equal(contract.GetFunctionNamespaces(), r.Spec.FunctionNamespaces):
+		return "spec.functionNamespaces" // A hub of the first release names neither.
 	}
 	return ""
 }

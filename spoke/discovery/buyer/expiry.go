@@ -9,6 +9,7 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
@@ -27,7 +28,11 @@ const (
 // tells nobody: this cluster's clock, or what it knows, may be wrong.
 func (b *buyer) watchExpiry(r *spokev1.Reservation, answered bool, now time.Time) time.Duration {
 	wait := latestExpiry(r).Add(expiryGrace).Sub(now)
-	if wait <= 0 && !answered {
+	if wait <= 0 && !answered && latestExpiry(r).Before(b.started) {
+		// The status may be from a backup, and the contract extended since.
+		kube.MarkReconciling(r, reasons.Overdue, "the contract was to end at "+market.FormatTime(*r.Status.ExpiresAt)+"; waiting to hear from the hub whether it did")
+		return overdueInterval
+	} else if wait <= 0 && !answered {
 		b.setFinal(r, market.Expiry(*r.Status.ExpiresAt))
 		return 0
 	}

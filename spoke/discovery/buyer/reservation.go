@@ -157,7 +157,7 @@ func (b *buyer) callReserve(ctx context.Context, r *spokev1.Reservation, now tim
 	case hasExpiredToken(r, now):
 		r.Status.ObservedGeneration = r.Generation
 		showExpiredToken(r)
-	case !live || r.Status.ObservedGeneration != r.Generation || conditions.IsReconciling(r):
+	case !live || r.Status.ObservedGeneration != r.Generation || (conditions.IsReconciling(r) && conditions.GetReason(r, fluxmeta.ReadyCondition) != reasons.Overdue):
 		// An outage alone changes nothing about what was bought.
 		showCallError(r, err)
 	}
@@ -202,8 +202,10 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 		return nil
 	}
 	err := b.deleteKubeconfigs(ctx, r, "")
-	// One that expired by this cluster's clock alone may still run.
-	if r.Status.Contract != "" && (!r.Status.Phase.IsFinal() || conditions.GetReason(r, fluxmeta.ReadyCondition) == reasons.Expired) {
+	// One that expired by this cluster's clock alone may still run. A person who deletes it means
+	// to end it, but a Solver only clears it away.
+	mayRun := conditions.GetReason(r, fluxmeta.ReadyCondition) == reasons.Expired && ownerName(r, solverKind) == ""
+	if r.Status.Contract != "" && (!r.Status.Phase.IsFinal() || mayRun) {
 		err = errors.Join(err, b.endOrLeaveNote(ctx, r.Status.Contract))
 	}
 	if err != nil && now.Sub(r.DeletionTimestamp.Time) < finalizerTimeout {

@@ -127,21 +127,29 @@ func (b *buyer) recoverTerms(ctx context.Context, r *spokev1.Reservation, now ti
 	return 0, nil
 }
 
-// recoverReservations makes a Reservation for each of a Solver's contracts that has none, and
-// reports whether there was any.
-func (b *buyer) recoverReservations(ctx context.Context, s *spokev1.Solver, c children, purchases []*linkv1.Purchase) (recovered bool, _ error) {
+// recoverReservations takes one step towards a Reservation for each of a Solver's contracts, and
+// reports whether it has changed any.
+func (b *buyer) recoverReservations(ctx context.Context, s *spokev1.Solver, c children, purchases []*linkv1.Purchase) (changed bool, _ error) {
+	complete := true
 	for _, purchase := range purchases {
-		if slices.ContainsFunc(c.reservations, func(r *spokev1.Reservation) bool { return r.Name == purchase.GetReservation() }) {
-			continue
+		at := slices.IndexFunc(c.reservations, func(r *spokev1.Reservation) bool { return r.Name == purchase.GetReservation() })
+		switch {
+		case at < 0:
+			// A restored Reservation never reads its candidate, so any name will do.
+			r := reservationFor(s, purchase.GetReservation(), purchase.GetContract())
+			r.Spec.Replaced = purchase.GetReplaced()
+			setOrigin(r, types.UID(purchase.GetUid()))
+			return true, b.createReservation(ctx, r)
+		case originOf(c.reservations[at]) == types.UID(purchase.GetUid()):
+		case c.reservations[at].Status.Phase.IsFinal():
+			// The backup is from before the Solver bought again under the same name.
+			return true, kube.Delete(ctx, b.client, c.reservations[at])
+		default:
+			complete = false
 		}
-		// A restored Reservation never reads its candidate, so any name will do.
-		r := reservationFor(s, purchase.GetReservation(), purchase.GetContract())
-		r.Spec.Replaced = purchase.GetReplaced()
-		setOrigin(r, types.UID(purchase.GetUid()))
-		if err := b.createReservation(ctx, r); err != nil {
-			return false, err
-		}
-		recovered = true
 	}
-	return recovered, nil
+	if complete {
+		b.recovered.Store(client.ObjectKeyFromObject(s), s.UID)
+	}
+	return false, nil
 }

@@ -11,6 +11,7 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -58,14 +59,15 @@ func (b *buyer) step(ctx context.Context, s *spokev1.Solver, now time.Time) (tim
 		}
 	}
 
-	// A Solver that has made no Reservation yet may have been restored.
-	if status.Phase == spokev1.RunRunning && s.Spec.Purchase && !slices.ContainsFunc(c.reservations, func(r *spokev1.Reservation) bool { return !isRestored(r) }) {
+	// Each start of the spoke may follow a restore.
+	if uid, _ := b.recovered.Load(client.ObjectKeyFromObject(s)); uid != s.UID && s.Spec.Purchase {
 		purchases, err := b.listPurchases(ctx, &linkv1.ListPurchasesRequest{Namespace: s.Namespace, Solver: s.Name})
-		if err != nil {
+		if err != nil && status.Phase == spokev1.RunRunning {
 			return b.awaitHub(s, c, err, now), nil
-		}
-		if recovered, err := b.recoverReservations(ctx, s, c, purchases); recovered || err != nil {
-			return 0, err
+		} else if err == nil {
+			if changed, err := b.recoverReservations(ctx, s, c, purchases); changed || err != nil {
+				return 0, err
+			}
 		}
 	}
 

@@ -222,6 +222,7 @@ func isRecovering(trial *spokev1.Reservation) bool {
 
 // deleteChildren deletes the objects that a Solver of this name has made.
 func (b *buyer) deleteChildren(ctx context.Context, solver client.ObjectKey) error {
+	b.recovered.Delete(solver)
 	reservations, err := b.reservationsOf(ctx, solver)
 	var made []client.Object
 	for _, r := range reservations {

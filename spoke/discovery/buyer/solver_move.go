@@ -39,12 +39,14 @@ func moveCause(s *spokev1.Solver, r *spokev1.Reservation, now time.Time) (why st
 	case s.Spec.FailoverAfter == nil:
 	case ready.Reason == reasons.NoticeGiven, ready.Reason == reasons.EndedByProvider,
 		ready.Reason == reasons.EndedByHub && offline != nil,
-		s.Spec.Renew && (ready.Reason == reasons.ExtensionRefused || ready.Reason == reasons.Expired || ready.Reason == reasons.ContractGone):
+		// A refusal may come from a slip in the duration, which there is time to mend.
+		s.Spec.Renew && ready.Reason == reasons.ExtensionRefused && conditions.Has(r, spokev1.ExpiringCondition),
+		s.Spec.Renew && (ready.Reason == reasons.Expired || ready.Reason == reasons.ContractGone):
 		return cmp.Or(ready.Message, ready.Reason), 0
 	case r.Status.Phase.IsFinal():
 	case offline != nil:
 		return after(offline)
-	case ready.Reason == reasons.CapacityLost:
+	case ready.Reason == reasons.CapacityLost, ready.Reason == reasons.AllocationMissing:
 		return after(ready)
 	}
 	return "", 0

@@ -26,11 +26,11 @@ func TestWhenASolverMoves(t *testing.T) {
 	both := failover
 	both.Renew = true
 	for name, tc := range map[string]struct {
-		spec           spokev1.SolverSpec
-		reason         string
-		ended, offline bool
-		since          time.Duration
-		moves          bool
+		spec                     spokev1.SolverSpec
+		reason                   string
+		ended, offline, expiring bool
+		since                    time.Duration
+		moves                    bool
 	}{
 		"when it is told to":                       {spec: spokev1.SolverSpec{Purchase: true, Move: 1}, reason: reasons.Active, moves: true},
 		"never by itself without failoverAfter":    {spec: plain, reason: reasons.NoticeGiven, offline: true, since: time.Hour},
@@ -40,7 +40,8 @@ func TestWhenASolverMoves(t *testing.T) {
 		"not when the hub's administrator ends it": {spec: failover, reason: reasons.EndedByHub, ended: true},
 		"not when its time is up":                  {spec: failover, reason: reasons.Expired, ended: true, offline: true, since: time.Hour},
 		"unless it renews":                         {spec: both, reason: reasons.Expired, ended: true, moves: true},
-		"when a renewal is refused":                {spec: both, reason: reasons.ExtensionRefused, moves: true},
+		"not as soon as a renewal is refused":      {spec: both, reason: reasons.ExtensionRefused},
+		"but when the end is near":                 {spec: both, reason: reasons.ExtensionRefused, expiring: true, moves: true},
 		"not for a short outage":                   {spec: failover, reason: reasons.Active, offline: true, since: time.Second},
 		"for a long one":                           {spec: failover, reason: reasons.Active, offline: true, since: time.Minute, moves: true},
 		"when capacity stays lost":                 {spec: failover, reason: reasons.CapacityLost, since: time.Minute, moves: true},
@@ -50,6 +51,9 @@ func TestWhenASolverMoves(t *testing.T) {
 			r.Status.Conditions = []metav1.Condition{{Type: fluxmeta.ReadyCondition, Reason: tc.reason, Message: "why", LastTransitionTime: at}}
 			if tc.offline {
 				r.Status.Conditions = append(r.Status.Conditions, metav1.Condition{Type: spokev1.ProviderOfflineCondition, Message: "why", LastTransitionTime: at})
+			}
+			if tc.expiring {
+				r.Status.Conditions = append(r.Status.Conditions, metav1.Condition{Type: spokev1.ExpiringCondition})
 			}
 			if tc.ended {
 				r.Status.Phase = spokev1.ContractEnded
@@ -88,4 +92,11 @@ func TestABuyerPastALimitIsNotToldThatTheHubIsUnreachable(t *testing.T) {
 	r := &spokev1.Reservation{}
 	showCallError(r, status.Error(codes.ResourceExhausted, "a buyer may have 1000 Contracts"))
 	NewWithT(t).Expect(conditions.GetReason(r, fluxmeta.ReadyCondition)).To(Equal(reasons.LimitReached))
+}
+
+func TestAnExpiryFromBeforeTheSpokeStartedWaitsForTheHub(t *testing.T) {
+	r := &spokev1.Reservation{}
+	r.Status.Phase, r.Status.ExpiresAt = spokev1.ContractActive, new(metav1.NewTime(noon))
+	(&buyer{started: noon.Add(time.Hour)}).watchExpiry(r, false, noon.Add(time.Hour))
+	NewWithT(t).Expect(r.Status).To(And(HaveField("Phase", spokev1.ContractActive), HaveField("Conditions", ContainElement(HaveField("Reason", reasons.Overdue)))))
 }

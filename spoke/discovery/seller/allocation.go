@@ -196,7 +196,12 @@ func (r *allocationReconciler) cleanUp(ctx context.Context, a *spokev1.Allocatio
 		undecided = 0
 	}
 	if a.DeletionTimestamp != nil {
-		if wait := min(undecided, cmp.Or(a.Status.EndedAt, a.DeletionTimestamp).Add(finalizerTimeout).Sub(now)); wait > 0 {
+		// The hub must hear of the end while the Allocation is there to tell of it.
+		wait := cmp.Or(a.Status.EndedAt, a.DeletionTimestamp).Add(finalizerTimeout).Sub(now)
+		if a.Spec.Closed != nil || spokev1.IsPaused(a) || r.cluster.Settings.Hub.Address == "" {
+			wait = min(wait, undecided)
+		}
+		if wait > 0 {
 			return wait, nil
 		}
 		return 0, kube.RemoveFinalizer(ctx, r.cluster.GetClient(), a, spokev1.ContractFinalizer)

@@ -83,14 +83,14 @@ func readCapacity(ctx context.Context, cluster *provider.Cluster, reader client.
 	return measure(nodes, pods, allocations.Items), nil
 }
 
-// readNodesAndPods returns the cache's own objects, which must not be modified.
+// readNodesAndPods returns the cache's own objects, which must not be modified, less the placeholders.
 func readNodesAndPods(ctx context.Context, cluster *provider.Cluster) ([]*corev1.Node, []*corev1.Pod, error) {
 	nodes, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Node{})
 	if err != nil {
 		return nil, nil, err
 	}
 	pods, err := kube.Cached(ctx, cluster.GetCache(), &corev1.Pod{})
-	return nodes, pods, err
+	return nodes, slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return isPlaceholder(pod, cluster.Namespace) }), err
 }
 
 // measure takes slimmed Nodes and Pods.
@@ -127,7 +127,7 @@ func measure(nodes []*corev1.Node, pods []*corev1.Pod, allocations []spokev1.All
 		if l != nil && slim.IsUnschedulable(pod) && pod.DeletionTimestamp == nil {
 			l.waiting = append(l.waiting, pod)
 		}
-		if pod.Spec.NodeName == "" || slim.HasEnded(pod) || isPlaceholder(pod) {
+		if pod.Spec.NodeName == "" || slim.HasEnded(pod) {
 			continue
 		}
 		if n := byName[pod.Spec.NodeName]; n != nil {

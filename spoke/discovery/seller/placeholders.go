@@ -28,10 +28,9 @@ import (
 
 const placeholderPrefix = "hubward-placeholder"
 
-// isPlaceholder goes by a label that admission refuses to buyers.
-func isPlaceholder(pod *corev1.Pod) bool {
-	return pod.Labels[spokev1.PlaceholderLabel] != "" && pod.Labels[names.ManagedByLabel] == names.Manager && strings.HasPrefix(pod.Name, placeholderPrefix) &&
-		slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Name == names.SpokeConfigMap })
+// isPlaceholder does not ask for an owner, which a restore drops.
+func isPlaceholder(pod *corev1.Pod, spokeNamespace string) bool {
+	return pod.Namespace == spokeNamespace && pod.Labels[spokev1.PlaceholderLabel] != "" && strings.HasPrefix(pod.Name, placeholderPrefix)
 }
 
 // nodeOf returns the node that a placeholder is on, or waits for.

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/hubward/hubward/internal/market"
@@ -25,6 +27,12 @@ type hold struct {
 	handed []*corev1.Pod
 }
 
+// handOver is room that a waiting pod is given on a node.
+type handOver struct {
+	pod  types.UID
+	node string
+}
+
 // plan is where one loan keeps its room.
 type plan struct {
 	// holds are by node.
@@ -35,8 +43,8 @@ type plan struct {
 }
 
 // planHolds returns a plan for each loan. held is what placeholders request now, by loan and
-// node, and stays where it is as far as possible.
-func planHolds(c *capacity, held map[string]map[string]market.Amounts) map[string]*plan {
+// node, and stays where it is as far as possible. What was tried is not tried again.
+func planHolds(c *capacity, held map[string]map[string]market.Amounts, tried sets.Set[handOver]) map[string]*plan {
 	spare, plans := map[string]market.Amounts{}, map[string]*plan{}
 	for _, n := range c.nodes {
 		spare[n.name] = maps.Clone(n.free)
@@ -59,7 +67,7 @@ func planHolds(c *capacity, held map[string]map[string]market.Amounts) map[strin
 			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 		})
 		for _, pod := range l.waiting {
-			if p.handOver(c, pod, spare) {
+			if p.makeRoom(c, pod, spare, tried) {
 				slim.Take(need, pod)
 			}
 		}
@@ -79,12 +87,12 @@ func planHolds(c *capacity, held map[string]map[string]market.Amounts) map[strin
 	return plans
 }
 
-// handOver gives a waiting pod room on a node where the loan has some, if it needs that.
-func (p *plan) handOver(c *capacity, pod *corev1.Pod, spare map[string]market.Amounts) bool {
+// makeRoom gives a waiting pod room on a node where the loan has some, if it needs that.
+func (p *plan) makeRoom(c *capacity, pod *corev1.Pod, spare map[string]market.Amounts, tried sets.Set[handOver]) bool {
 	request, nominated := market.AmountsOf(slim.Requests(pod)), pod.Status.NominatedNodeName
 	for _, name := range append([]string{nominated}, slices.Sorted(maps.Keys(p.holds))...) {
 		n, h := c.node(name), cmp.Or(p.holds[name], &hold{amounts: market.Amounts{}})
-		if n == nil {
+		if n == nil || (name != nominated && tried.Has(handOver{pod.UID, name})) {
 			continue
 		}
 		room := maps.Clone(spare[name])

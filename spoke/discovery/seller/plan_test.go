@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
@@ -32,24 +33,26 @@ func TestWhereALoanKeepsItsRoom(t *testing.T) {
 		pods       pods
 		held, want byNode
 		handed     int
+		tried      string
 		short      bool
 	}{
-		"on the emptiest node":                       {pods: pods{running("own", "a", 1)}, want: byNode{"b": 4}},
-		"where it is already":                        {pods: pods{running("own", "a", 1)}, held: byNode{"a": 4}, want: byNode{"a": 4}},
-		"on several if it must":                      {pods: pods{running("own", "a", 5), running("own", "b", 6)}, want: byNode{"a": 3, "b": 1}},
-		"less what its pods have taken":              {pods: pods{running("hubward-x", "b", 3)}, held: byNode{"a": 4}, want: byNode{"a": 1}},
-		"a waiting pod gets some of it":              {pods: append(pods{waiting("x", 3, nil)}, full...), held: byNode{"a": 4}, want: byNode{"a": 1}, handed: 1},
-		"but not one that may not go there":          {pods: append(pods{waiting("x", 3, map[string]string{"b": "true"})}, full...), held: byNode{"a": 4}, want: byNode{"a": 4}},
-		"or one that waits for something else":       {pods: pods{waiting("x", 3, nil)}, held: byNode{"a": 4}, want: byNode{"a": 4}},
-		"it is short once the provider has taken it": {pods: pods{running("own", "a", 7), running("own", "b", 8)}, held: byNode{"a": 4}, want: byNode{"a": 1}, short: true},
-		"it leaves a node that is gone":              {pods: pods{running("own", "b", 8)}, held: byNode{"gone": 4}, want: byNode{"a": 4}},
+		"on the emptiest node":                         {pods: pods{running("own", "a", 1)}, want: byNode{"b": 4}},
+		"where it is already":                          {pods: pods{running("own", "a", 1)}, held: byNode{"a": 4}, want: byNode{"a": 4}},
+		"on several if it must":                        {pods: pods{running("own", "a", 5), running("own", "b", 6)}, want: byNode{"a": 3, "b": 1}},
+		"less what its pods have taken":                {pods: pods{running("hubward-x", "b", 3)}, held: byNode{"a": 4}, want: byNode{"a": 1}},
+		"a waiting pod gets some of it":                {pods: append(pods{waiting("x", 3, nil)}, full...), held: byNode{"a": 4}, want: byNode{"a": 1}, handed: 1},
+		"but not one that may not go there":            {pods: append(pods{waiting("x", 3, map[string]string{"b": "true"})}, full...), held: byNode{"a": 4}, want: byNode{"a": 4}},
+		"or on the next node if it has not taken that": {pods: pods{waiting("x", 2, nil), running("own", "a", 6), running("own", "b", 6)}, held: byNode{"a": 2, "b": 2}, tried: "a", want: byNode{"a": 2, "b": 0}, handed: 1},
+		"nor one that waits for something else":        {pods: pods{waiting("x", 3, nil)}, held: byNode{"a": 4}, want: byNode{"a": 4}},
+		"it is short once the provider has taken it":   {pods: pods{running("own", "a", 7), running("own", "b", 8)}, held: byNode{"a": 4}, want: byNode{"a": 1}, short: true},
+		"it leaves a node that is gone":                {pods: pods{running("own", "b", 8)}, held: byNode{"gone": 4}, want: byNode{"a": 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, held := NewWithT(t), map[string]market.Amounts{}
 			for node, n := range tc.held {
 				held[node] = market.AmountsOf(cpus(n))
 			}
-			p := planHolds(measure(nodes, tc.pods, []spokev1.Allocation{sold("x", "all", 4)}), map[string]map[string]market.Amounts{"x": held})["x"]
+			p := planHolds(measure(nodes, tc.pods, []spokev1.Allocation{sold("x", "all", 4)}), map[string]map[string]market.Amounts{"x": held}, sets.New(handOver{node: tc.tried}))["x"]
 			got, handed := byNode{}, 0
 			for node, h := range p.holds {
 				got[node], handed = h.amounts[market.CPU]/1000, handed+len(h.handed)
@@ -80,7 +83,7 @@ func TestAPlanForWhatWasAdmittedFitsAndStays(t *testing.T) {
 			}
 			name, used := fmt.Sprintf("%02d", i), map[string]int64{}
 			loans = append(loans, sold(name, group, n))
-			for loan, p := range planHolds(measure(nodes, nil, loans), held) {
+			for loan, p := range planHolds(measure(nodes, nil, loans), held, nil) {
 				now := map[string]market.Amounts{}
 				for node, h := range p.holds {
 					now[node], used[node] = h.amounts, used[node]+h.amounts[market.CPU]

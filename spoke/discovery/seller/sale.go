@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,12 +28,16 @@ import (
 	"github.com/hubward/hubward/spoke/provider"
 )
 
+// restoreTimeout is how long after its start a spoke expects that a restore may yet bring an Allocation back.
+const restoreTimeout = 24 * time.Hour
+
 // saleReconciler carries each Contract's terms into its Allocation, and the Allocation's
 // status back to the hub.
 type saleReconciler struct {
 	cluster    *provider.Cluster
 	hub        *hubclient.Client
 	controller *controller.Controller
+	started    time.Time
 
 	// confirm says that an overdue Allocation has the hub's terms.
 	confirm func(*spokev1.Allocation)
@@ -99,6 +104,13 @@ func (s *saleReconciler) receiveUnknown(ctx context.Context, a *spokev1.Allocati
 		// A restore has brought the namespace back first. The Allocation takes its status from that.
 		a.Spec = specOf(contract)
 		return nil, s.cluster.GetClient().Create(ctx, a)
+	case phase.IsLive() && time.Since(s.started) < restoreTimeout:
+		// To end the contract would have the namespace deleted as soon as it is restored.
+		s.controller.EnqueueAfter(controller.Request("", a.Name), restoreTimeout-time.Since(s.started))
+		missing := proto.CloneOf(contract.GetGrant())
+		missing.Reason, missing.Message = reasons.AllocationMissing, "the provider has neither the Allocation nor its namespace; unless a restore brings them back, it will end the contract"
+		missing.Revision, missing.SealedCredentials = contract.GetRevision(), nil
+		return missing, nil
 	case phase != spokev1.ContractPending:
 		return market.Ending(reasons.EndedByProvider, "the provider has no Allocation for the contract"), nil
 	case time.Now().Before(contract.GetAcceptBy().AsTime()):

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	mchandler "sigs.k8s.io/multicluster-runtime/pkg/handler"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
@@ -66,13 +66,14 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client
 	for _, part := range Parts() {
 		allocations.Watch(part, enqueueAllocation(client.Object.GetNamespace))
 	}
-	survey := &surveyReconciler{cluster: cluster, allocations: allocations, handedAt: map[types.UID]time.Time{}}
+	survey := &surveyReconciler{cluster: cluster, allocations: allocations, handedAt: map[handOver]time.Time{}}
 	lender := &allocationReconciler{cluster: cluster, survey: survey, started: time.Now()}
-	sales := &saleReconciler{cluster: cluster, hub: hub, controller: newController("sale", workers), confirm: func(a *spokev1.Allocation) {
+	sales := &saleReconciler{cluster: cluster, hub: hub, controller: newController("sale", workers), started: lender.started, confirm: func(a *spokev1.Allocation) {
 		lender.confirmed.Store(a.UID, a.Generation)
 		allocations.Enqueue(controller.Request("", a.Name))
 	}}
 	hub.Listen(sales)
+	isLent := predicate.NewPredicateFuncs(func(namespace client.Object) bool { return namespace.GetLabels()[spokev1.AllocationLabel] != "" })
 	return offering, errors.Join(
 		surveys.Watch(&spokev1.Allocation{}, enqueueAll).Start(ctx, survey),
 		kube.Follow[client.Object](ctx, cluster.GetCache(), &corev1.Pod{}, enqueueSoon),
@@ -80,7 +81,7 @@ func Start(ctx context.Context, cluster *provider.Cluster, hub *hubclient.Client
 		kube.Follow(ctx, cluster.GetCache(), &spokev1.Flavor{}, func(*spokev1.Flavor, bool) { offering.changed.Raise() }),
 		flavors.Watch(&spokev1.Flavor{}, enqueueAll).Watch(&spokev1.Allocation{}, enqueueAll).Start(ctx, &flavorReconciler{cluster: cluster}),
 		allocations.Start(ctx, &controller.ObjectReconciler[*spokev1.Allocation]{Cluster: cluster, Sync: lender.reconcile}),
-		sales.controller.Watch(&spokev1.Allocation{}, mchandler.EnqueueRequestForObject).Start(ctx, sales),
+		sales.controller.Watch(&spokev1.Allocation{}, mchandler.EnqueueRequestForObject).Watch(&corev1.Namespace{}, enqueueAllocation(client.Object.GetName), isLent).Start(ctx, sales),
 	)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -29,8 +27,9 @@ import (
 	"github.com/hubward/hubward/spoke/slim"
 )
 
-// handOverInterval is how soon a pod is given room again that it has not taken, as for an anti-affinity.
-const handOverInterval = time.Minute
+// handOverInterval is how soon a pod is given room again on a node where it has not taken it, as for
+// an anti-affinity.
+const handOverInterval = 10 * time.Minute
 
 // findings are what the cluster's nodes and pods mean for one Allocation.
 type findings struct {
@@ -69,8 +68,8 @@ type surveyReconciler struct {
 	cluster     *provider.Cluster
 	allocations *controller.Controller
 
-	// handedAt has when room was last let go for each waiting pod.
-	handedAt map[types.UID]time.Time
+	// handedAt has when room was last let go for each waiting pod, and where.
+	handedAt map[handOver]time.Time
 
 	mu    sync.Mutex
 	found map[string]findings
@@ -101,9 +100,9 @@ func (r *surveyReconciler) Reconcile(ctx context.Context, _ mcreconcile.Request)
 		return reconcile.Result{}, err
 	}
 	c, ranges := measure(nodes, pods, allocations.Items), ownRanges(nodes, pods)
-	requeueAfter := r.skipHanded(c, time.Now())
-	existing, held := groupPlaceholders(own.Items)
-	plans := planHolds(c, held)
+	requeueAfter := r.forgetHandOvers(time.Now())
+	existing, held := groupPlaceholders(own.Items, r.cluster.Namespace)
+	plans := planHolds(c, held, sets.KeySet(r.handedAt))
 
 	var errs []error
 	found := map[string]findings{}
@@ -125,28 +124,24 @@ func (r *surveyReconciler) Reconcile(ctx context.Context, _ mcreconcile.Request)
 	return controller.Result(requeueAfter, errors.Join(errs...))
 }
 
-// skipHanded leaves out the waiting pods that have just been given room in vain, and returns when to try again.
-func (r *surveyReconciler) skipHanded(c *capacity, now time.Time) (retryIn time.Duration) {
-	maps.DeleteFunc(r.handedAt, func(_ types.UID, at time.Time) bool { return now.Sub(at) >= handOverInterval })
-	for _, l := range c.loans {
-		l.waiting = slices.DeleteFunc(l.waiting, func(pod *corev1.Pod) bool {
-			at, handed := r.handedAt[pod.UID]
-			if !handed || pod.Status.NominatedNodeName != "" {
-				return false
-			}
-			retryIn = wake.Sooner(retryIn, at.Add(handOverInterval).Sub(now))
-			return true
-		})
+// forgetHandOvers drops those that may be tried again, and returns when the next may.
+func (r *surveyReconciler) forgetHandOvers(now time.Time) (retryIn time.Duration) {
+	for tried, at := range r.handedAt {
+		if wait := at.Add(handOverInterval).Sub(now); wait > 0 {
+			retryIn = wake.Sooner(retryIn, wait)
+		} else {
+			delete(r.handedAt, tried)
+		}
 	}
 	return retryIn
 }
 
 // groupPlaceholders returns the placeholders, and the most that one requests, by loan and node.
-func groupPlaceholders(pods []corev1.Pod) (map[string]map[string][]*corev1.Pod, map[string]map[string]market.Amounts) {
+func groupPlaceholders(pods []corev1.Pod, namespace string) (map[string]map[string][]*corev1.Pod, map[string]map[string]market.Amounts) {
 	existing, held := map[string]map[string][]*corev1.Pod{}, map[string]map[string]market.Amounts{}
 	for i := range pods {
 		pod := &pods[i]
-		if !isPlaceholder(pod) {
+		if !isPlaceholder(pod, namespace) {
 			continue
 		}
 		loan, node := pod.Labels[spokev1.PlaceholderLabel], nodeOf(pod)
@@ -172,7 +167,7 @@ func (r *surveyReconciler) applyPlan(ctx context.Context, loan string, holds map
 		}
 		for _, pod := range h.handed {
 			if released {
-				r.handedAt[pod.UID] = time.Now()
+				r.handedAt[handOver{pod.UID, node}] = time.Now()
 			}
 		}
 	}

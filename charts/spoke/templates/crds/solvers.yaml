@@ -84,8 +84,8 @@ spec:
               failoverAfter:
                 description: |-
                   FailoverAfter has the Solver buy elsewhere once its provider has been offline, or short of
-                  capacity, for this long. It then also does so as soon as the provider gives notice, ends the
-                  contract or will not renew it.
+                  capacity, for this long. It then also does so as soon as the provider gives notice or ends the
+                  contract, and near the expiry if it will not renew it.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:

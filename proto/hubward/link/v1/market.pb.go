@@ -1172,8 +1172,10 @@ type Contract struct {
 	Provider    string                 `protobuf:"bytes,12,opt,name=provider,proto3" json:"provider,omitempty"`
 	// True unless the provider is connected to the hub.
 	ProviderOffline bool `protobuf:"varint,13,opt,name=provider_offline,json=providerOffline,proto3" json:"provider_offline,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Only Reserve returns these.
+	FunctionNamespaces []string `protobuf:"bytes,14,rep,name=function_namespaces,json=functionNamespaces,proto3" json:"function_namespaces,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Contract) Reset() {
@@ -1295,6 +1297,13 @@ func (x *Contract) GetProviderOffline() bool {
 		return x.ProviderOffline
 	}
 	return false
+}
+
+func (x *Contract) GetFunctionNamespaces() []string {
+	if x != nil {
+		return x.FunctionNamespaces
+	}
+	return nil
 }
 
 // Grant is where a contract stands.
@@ -1587,7 +1596,7 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\n" +
 	"EndRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\r\n" +
-	"\vEndResponse\"\xdc\x05\n" +
+	"\vEndResponse\"\x8d\x06\n" +
 	"\bContract\x12\x14\n" +
 	"\x05buyer\x18\x01 \x01(\tR\x05buyer\x12M\n" +
 	"\fbuyer_labels\x18\x02 \x03(\v2*.hubward.link.v1.Contract.BuyerLabelsEntryR\vbuyerLabels\x12\x16\n" +
@@ -1603,7 +1612,8 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	" \x01(\v2\x16.hubward.link.v1.GrantR\x05grant\x12\x1a\n" +
 	"\brevision\x18\v \x01(\x03R\brevision\x12\x1a\n" +
 	"\bprovider\x18\f \x01(\tR\bprovider\x12)\n" +
-	"\x10provider_offline\x18\r \x01(\bR\x0fproviderOffline\x1a>\n" +
+	"\x10provider_offline\x18\r \x01(\bR\x0fproviderOffline\x12/\n" +
+	"\x13function_namespaces\x18\x0e \x03(\tR\x12functionNamespaces\x1a>\n" +
 	"\x10BuyerLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
