@@ -30,6 +30,11 @@ const (
 	// Fix: Follow the message.
 	PartialAnswer = "PartialAnswer"
 
+	// SharedPrometheus means that Prometheus has other clusters' series too, which would count as this
+	// cluster's. No advice is adopted automatically.
+	// Fix: Set `prometheus.clusterLabel` in the cluster's chart.
+	SharedPrometheus = "SharedPrometheus"
+
 	// ListFailed means that a selected kind cannot be listed. The other selectors' targets still get
 	// advice.
 	// Fix: Give the spoke the right to list it.
@@ -50,4 +55,8 @@ const (
 	// AdviceUndone means that adopted advice failed, and was taken back.
 	// Fix: Read why before you apply it by hand.
 	AdviceUndone = "AdviceUndone"
+
+	// AdviceReverted means that somebody else overwrote adopted advice, so the spoke adopts no more on that workload.
+	// Fix: Make the change where the workload is defined.
+	AdviceReverted = "AdviceReverted"
 )

@@ -42,17 +42,17 @@ func newApply(filter *adviceFilter) *cobra.Command {
 	change := &adviceChange{adviceFilter: filter, choose: leadingAdvice, none: "there is no change to apply; removing a node, volume or Service is left to you"}
 	change.act = func(ctx context.Context, c client.Client, live *advice.Live, rec *spokev1.Recommendation) (_ *advice.Record, err error) {
 		var hpa *advice.Autoscaler
-		manager := advice.Manager(live.Object)
+		manager := live.Manager(rec.Spec.Recommender)
 		if rec.Spec.Recommender == spokev1.RecommenderHPA {
 			if hpa, err = advice.FindAutoscaler(ctx, c, live.Ref); err != nil {
 				return nil, err
 			} else if hpa != nil {
-				manager = advice.Manager(hpa)
+				manager = advice.AutoscalerManager(hpa)
 			}
 		}
 		switch {
 		case manager != "" && !force:
-			return nil, fmt.Errorf("%s manages it, and would revert the change; use `hubward recommendations export`, or --force", manager)
+			return nil, fmt.Errorf("%s manages it, and would revert the change or fail on it; use `hubward recommendations export`, or --force", manager)
 		case live.Ref.Kind == "StatefulSet" && rec.Spec.Recommender != spokev1.RecommenderResource && !force:
 			return nil, errors.New("a StatefulSet's replicas may hold data or a quorum; check that they do not, and use --force")
 		case rec.Spec.Recommender == spokev1.RecommenderHPA:
@@ -61,7 +61,7 @@ func newApply(filter *adviceFilter) *cobra.Command {
 		return live.Adopt(ctx, rec, float64(maxStep)/100, "")
 	}
 	cmd := change.command("apply", "Change workloads as advised, and remember what they had")
-	cmd.Flags().BoolVar(&force, "force", false, "Also change what a GitOps tool or a controller manages, and a StatefulSet's replicas.")
+	cmd.Flags().BoolVar(&force, "force", false, "Also change what Helm, a bundle or another tool manages, and a StatefulSet's replicas.")
 	cmd.Flags().UintVar(&maxStep, "max-step", 0, "Change no request, limit or number of replicas by more than this percentage.")
 	return cmd
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/savings"
@@ -29,7 +31,7 @@ func (f savingsFormat) priced() bool { return f.prices != savings.Prices{} }
 func (f savingsFormat) figures(a savings.Amounts) figures {
 	shown := figures{a.Cores(), rounded(float64(a.MemoryBytes)/savings.GiB, 3), rounded(float64(a.StorageBytes)/savings.GiB, 3), a.LoadBalancers, nil}
 	if f.priced() {
-		shown.Money = new(rounded(a.Worth(f.prices), 4))
+		shown.Money = new(rounded(a.Worth(f.prices), 2))
 	}
 	return shown
 }
@@ -94,13 +96,10 @@ func (f savingsFormat) sumCells(s sums) []cell {
 }
 
 func (f savingsFormat) moneyCells(column string, n figures) []cell {
-	switch {
-	case !f.priced():
+	if !f.priced() {
 		return nil
-	case n.Money == nil:
-		return []cell{figure(column, 0.0)}
 	}
-	return []cell{figure(column, *n.Money)}
+	return []cell{{column: column, value: strconv.FormatFloat(ptr.Deref(n.Money, 0), 'f', 2, 64)}}
 }
 
 // table hides the columns for storage and load balancers if they are all zero, unless the

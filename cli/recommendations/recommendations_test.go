@@ -35,8 +35,8 @@ func TestClusterSavings(t *testing.T) {
 		g.Expect(printClusterSavings(recs, "namespace", group, savingsFormat{format, savings.Prices{Core: 10, MemoryGiB: 2}}, &out)).To(Succeed())
 		return out.String()
 	}
-	g.Expect(printed("csv")).To(ContainSubstring(`Resource,Patch,false,2,-1,0,0,18,,,'=1+1,"a,""b""`))
-	g.Expect(printed("table")).To(MatchRegexp(`\nshop +1 +1 +0 +0 +2 +0 +0 +1 +18\n$`), "a target's alternatives count once")
+	g.Expect(printed("csv")).To(ContainSubstring(`Resource,Patch,false,2,-1,0,0,18.00,,,'=1+1,"a,""b""`))
+	g.Expect(printed("table")).To(MatchRegexp(`\nshop +1 +1 +0 +0 +2 +0 +0 +1 +18\.00\n$`), "a target's alternatives count once")
 	g.Expect(printed("json")).To(ContainSubstring(`"money": 80`))
 }
 

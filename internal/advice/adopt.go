@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -31,13 +32,20 @@ type Live struct {
 	*Workload
 	Object *unstructured.Unstructured
 
+	// Template is the object of TemplateRef.
+	Template *unstructured.Unstructured
+
 	client client.Client
 }
 
 // NewLive wraps an object that was just read.
 func NewLive(ctx context.Context, c client.Client, obj *unstructured.Unstructured) (*Live, error) {
-	w, err := Read(ctx, c, obj)
-	return &Live{Workload: w, Object: obj, client: c}, err
+	template, err := getTemplate(ctx, c, obj)
+	if err != nil {
+		return nil, err
+	}
+	w, err := read(ctx, c, obj, template)
+	return &Live{Workload: w, Object: obj, Template: template, client: c}, err
 }
 
 // WithLive reads a workload and calls f, again if its write meets a conflict.
@@ -59,6 +67,16 @@ func WithLive(ctx context.Context, c client.Client, ref spokev1.TargetReference,
 func (w *Workload) Has(values spokev1.Values) bool {
 	return (values.Containers == nil || equality.Semantic.DeepEqual(values.Containers, w.Values())) &&
 		(values.Replicas == nil || *values.Replicas == w.Replicas)
+}
+
+// Record returns the record of a recommender's last adoption, or nil. It is Reverted if somebody has
+// overwritten a value that the adoption set.
+func (l *Live) Record(recommender spokev1.RecommenderName) *Record {
+	record := RecordOf(l.Object, recommender)
+	if record != nil && !record.Ended() && record.IsOverwritten(l.Workload) {
+		record.Revert()
+	}
+	return record
 }
 
 // Adopt moves the workload toward a Resource or Replicas Recommendation, by at
@@ -99,7 +117,35 @@ func (l *Live) Undo(ctx context.Context, recommender spokev1.RecommenderName, wh
 		return nil, ErrChanged
 	}
 	record.Phase, record.Message = spokev1.AdoptionUndone, why+": "+Change(record.After, record.Before)
-	return record, l.write(ctx, recommender, record, record.Before)
+	if err := l.write(ctx, recommender, record, record.Before); err != nil {
+		return nil, err
+	}
+	if recommender == spokev1.RecommenderResource {
+		return record, l.disown(ctx, l.Template)
+	}
+	return record, l.disown(ctx, l.Object)
+}
+
+// disown gives up the fields that an adoption took. Otherwise their former owner's next server-side apply
+// of a new value would fail with a conflict, even after the undo.
+func (l *Live) disown(ctx context.Context, obj *unstructured.Unstructured) error {
+	ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == string(fieldOwner) }
+	if !slices.ContainsFunc(obj.GetManagedFields(), ours) {
+		return nil
+	}
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		if err := l.client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+			return err
+		}
+		before := obj.DeepCopy()
+		obj.SetManagedFields(slices.DeleteFunc(obj.GetManagedFields(), ours))
+		return l.client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), fieldOwner)
+	})
+	if err != nil {
+		// Not wrapped: a conflict must not make the caller start over.
+		return errors.New("the change is undone, but the field manager " + string(fieldOwner) + " keeps its fields: " + err.Error())
+	}
+	return nil
 }
 
 // SaveRecord stores a record, and changes nothing else.
@@ -108,6 +154,9 @@ func (l *Live) SaveRecord(ctx context.Context, recommender spokev1.RecommenderNa
 }
 
 func (l *Live) write(ctx context.Context, recommender spokev1.RecommenderName, record *Record, values spokev1.Values) error {
+	if values.Containers != nil && l.TemplateRef != l.Ref {
+		return l.writeReferenced(ctx, record, values.Containers)
+	}
 	changed := l.Object.DeepCopy()
 	if values.Containers != nil {
 		patch, err := jsonpatch.DecodePatch([]byte(encode(l.operations(values.Containers))))
@@ -132,7 +181,32 @@ func (l *Live) write(ctx context.Context, recommender spokev1.RecommenderName, r
 		return err
 	}
 	l.Object = changed
+	if l.TemplateRef == l.Ref {
+		l.Template = changed
+	}
 	return nil
+}
+
+// writeReferenced changes a pod template that lies in another object than the record. That takes two
+// writes, whose order ensures that the advised values are never in effect without an open record.
+func (l *Live) writeReferenced(ctx context.Context, record *Record, values []spokev1.ContainerValues) error {
+	patch := client.RawPatch(types.JSONPatchType, []byte(encode(l.operations(values))))
+	if record.Phase == spokev1.AdoptionUndone {
+		if err := l.client.Patch(ctx, l.Template, patch, fieldOwner); err != nil {
+			return err
+		}
+		// The workload's controller reacts to the template at once, so a lock would only bring a conflict.
+		before := l.Object.DeepCopy()
+		setRecord(l.Object, spokev1.RecommenderResource, record)
+		return l.client.Patch(ctx, l.Object, client.MergeFrom(before), fieldOwner)
+	}
+	if err := l.client.Patch(ctx, l.Template.DeepCopy(), patch, fieldOwner, client.DryRunAll); err != nil {
+		return err
+	}
+	if err := l.SaveRecord(ctx, spokev1.RecommenderResource, record); err != nil {
+		return err
+	}
+	return l.client.Patch(ctx, l.Template, patch, fieldOwner)
 }
 
 // scale sets the replicas in changed. A custom kind takes a write of its own.

@@ -2,11 +2,15 @@ package advice
 
 import (
 	"fmt"
+	"math"
+	"regexp"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/savings"
 )
 
 // Change says in a line how two sets of values differ, such as "app: cpu 1 to
@@ -40,12 +44,20 @@ func listChanges(suffix string, from, to corev1.ResourceList) []string {
 	return changes
 }
 
+// amount prints a quantity as it was written. The API server turns memory such as 0.1Gi into
+// thousandths of a byte, and 1.5G stays readable, so only a long number becomes MiB.
 func amount(list corev1.ResourceList, name corev1.ResourceName) string {
-	if q, found := list[name]; found {
-		return q.String()
+	q, found := list[name]
+	switch {
+	case !found:
+		return "none"
+	case name == corev1.ResourceMemory && longNumber.MatchString(q.String()):
+		return strconv.FormatFloat(math.Round(10*q.AsApproximateFloat64()/savings.MiB)/10, 'f', -1, 64) + "Mi"
 	}
-	return "none"
+	return q.String()
 }
+
+var longNumber = regexp.MustCompile(`^[0-9]{6,}(m|k|Ki)?$`)
 
 func describeAutoscaler(a *spokev1.AutoscalerValues) string {
 	if a == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -28,21 +29,25 @@ type operation struct {
 // ContainersPatch returns the patch that gives each container the values under
 // its name, if any. Custom kinds take no strategic merge.
 func (w *Workload) ContainersPatch(values []spokev1.ContainerValues) *spokev1.Patch {
-	if !w.BuiltIn() {
-		return NewPatch(w.Ref, JSONPatch, w.operations(values))
+	if !isBuiltIn(w.TemplateRef) {
+		return NewPatch(w.TemplateRef, JSONPatch, w.operations(values))
 	}
 	lists := map[string][]corev1.Container{}
 	for c, want := range w.paired(values) {
 		lists[c.list] = append(lists[c.list], corev1.Container{Name: c.Name, Resources: corev1.ResourceRequirements{Requests: want.Requests, Limits: want.Limits}})
 	}
-	return NewPatch(w.Ref, StrategicPatch, json.RawMessage(`{"spec":{"template":{"spec":`+encode(lists)+`}}}`))
+	data := `{"spec":` + encode(lists) + `}`
+	for _, field := range slices.Backward(w.templatePath()) {
+		data = fmt.Sprintf("{%q:%s}", field, data)
+	}
+	return NewPatch(w.TemplateRef, StrategicPatch, json.RawMessage(data))
 }
 
 func (w *Workload) operations(values []spokev1.ContainerValues) []operation {
 	var operations []operation
 	for c, want := range w.paired(values) {
 		c.Resources.Requests, c.Resources.Limits = overlay(c.Resources.Requests, want.Requests), overlay(c.Resources.Limits, want.Limits)
-		at := fmt.Sprintf("/spec/template/spec/%s/%d", c.list, c.index)
+		at := fmt.Sprintf("/%s/spec/%s/%d", strings.Join(w.templatePath(), "/"), c.list, c.index)
 		operations = append(operations, operation{"test", at + "/name", c.Name}, operation{"add", at + "/resources", c.Resources})
 	}
 	return operations

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,8 +25,18 @@ import (
 	"github.com/hubward/hubward/internal/savings"
 )
 
-// ErrNotWorkload means that an object has no pods that could be sized.
-var ErrNotWorkload = errors.New("a workload needs a pod template in spec.template and, unless it is a DaemonSet, a scale subresource")
+var (
+	// ErrNotWorkload means that an object has no pods that could be sized.
+	ErrNotWorkload = errors.New("a workload needs a pod template in spec.template and, unless it is a DaemonSet, a scale subresource")
+
+	// ErrNoTemplate means that an object refers to a pod template which is not there.
+	ErrNoTemplate = errors.New("its spec.workloadRef names no Deployment, ReplicaSet or PodTemplate that exists")
+)
+
+// IsUnsizable reports whether NewLive failed for what the object is, so that a retry would not help.
+func IsUnsizable(err error) bool {
+	return errors.Is(err, ErrNotWorkload) || errors.Is(err, ErrNoTemplate)
+}
 
 // Sized are the resources that advice is about.
 var Sized = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
@@ -34,6 +46,9 @@ type Workload struct {
 	Ref      spokev1.TargetReference
 	Selector labels.Selector
 
+	// TemplateRef is the object that has the pod template. It differs from Ref for an Argo Rollout with a workloadRef.
+	TemplateRef spokev1.TargetReference
+
 	// Replicas is, for a DaemonSet, the number of its nodes.
 	Replicas int32
 
@@ -42,6 +57,9 @@ type Workload struct {
 
 	// PodResources is true if the pod as a whole has requests or limits.
 	PodResources bool
+
+	// PriorityClass decides which quotas count the pods.
+	PriorityClass string
 }
 
 // Container is a container or a sidecar of a pod template.
@@ -49,25 +67,29 @@ type Container struct {
 	Name      string
 	Resources corev1.ResourceRequirements
 
+	// Heap is the heap in bytes that its arguments or environment state, or zero. It is infinite if they state
+	// one whose size follows the container's memory, or cannot be read.
+	Heap float64
+
 	// list and index are its place in the pod's spec.
 	list  string
 	index int
 }
 
-// Read reads a workload. For a custom kind it also asks for its scale.
-func Read(ctx context.Context, c client.Client, obj *unstructured.Unstructured) (*Workload, error) {
-	w := &Workload{Ref: RefOf(obj.GetAPIVersion(), obj.GetKind(), obj)}
+// read reads a workload whose pod template is in holder. For a custom kind it also asks for its scale.
+func read(ctx context.Context, c client.Client, obj, holder *unstructured.Unstructured) (*Workload, error) {
+	w := &Workload{Ref: RefOf(obj.GetAPIVersion(), obj.GetKind(), obj), TemplateRef: RefOf(holder.GetAPIVersion(), holder.GetKind(), holder)}
 	var template corev1.PodTemplateSpec
-	if err := decode(obj, &template, "spec", "template"); err != nil || len(template.Spec.Containers) == 0 {
+	if err := decode(holder, &template, w.templatePath()...); err != nil || len(template.Spec.Containers) == 0 {
 		return nil, ErrNotWorkload
 	}
-	w.PodResources = template.Spec.Resources != nil
+	w.PodResources, w.PriorityClass = template.Spec.Resources != nil, template.Spec.PriorityClassName
 	for i, container := range template.Spec.Containers {
-		w.Containers = append(w.Containers, Container{container.Name, container.Resources, "containers", i})
+		w.Containers = append(w.Containers, Container{container.Name, container.Resources, heapOf(container), "containers", i})
 	}
 	for i, container := range template.Spec.InitContainers {
 		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
-			w.Containers = append(w.Containers, Container{container.Name, container.Resources, "initContainers", i})
+			w.Containers = append(w.Containers, Container{container.Name, container.Resources, heapOf(container), "initContainers", i})
 		}
 	}
 
@@ -75,10 +97,12 @@ func Read(ctx context.Context, c client.Client, obj *unstructured.Unstructured) 
 	if len(template.Labels) > 0 {
 		w.Selector = labels.SelectorFromSet(template.Labels)
 	}
-	var selector metav1.LabelSelector
-	if decode(obj, &selector, "spec", "selector") == nil && selector.Size() > 0 {
-		if parsed, err := metav1.LabelSelectorAsSelector(&selector); err == nil {
-			w.Selector = parsed
+	for _, source := range []*unstructured.Unstructured{holder, obj} {
+		var selector metav1.LabelSelector
+		if decode(source, &selector, "spec", "selector") == nil && selector.Size() > 0 {
+			if parsed, err := metav1.LabelSelectorAsSelector(&selector); err == nil {
+				w.Selector = parsed
+			}
 		}
 	}
 
@@ -97,6 +121,38 @@ func Read(ctx context.Context, c client.Client, obj *unstructured.Unstructured) 
 	return w, nil
 }
 
+// WorkloadRef returns the object from which an Argo Rollout takes its pod template.
+func WorkloadRef(obj *unstructured.Unstructured) (ref spokev1.TargetReference, found bool) {
+	found = decode(obj, &ref, "spec", "workloadRef") == nil && ref.Name != ""
+	ref.Namespace = obj.GetNamespace()
+	return ref, found
+}
+
+// getTemplate returns the object that has obj's pod template, which is mostly obj itself.
+func getTemplate(ctx context.Context, c client.Client, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	ref, found := WorkloadRef(obj)
+	if !found {
+		return obj, nil
+	}
+	if !slices.Contains([]string{"apps/v1/Deployment", "apps/v1/ReplicaSet", "v1/PodTemplate"}, ref.APIVersion+"/"+ref.Kind) || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+		return nil, ErrNoTemplate
+	}
+	holder := Object(ref)
+	if err := c.Get(ctx, client.ObjectKeyFromObject(holder), holder); apierrors.IsNotFound(err) {
+		return nil, ErrNoTemplate
+	} else if err != nil {
+		return nil, fmt.Errorf("reading its pod template in the %s: %w", Describe(ref), err)
+	}
+	return holder, nil
+}
+
+func (w *Workload) templatePath() []string {
+	if w.TemplateRef.Kind == "PodTemplate" {
+		return []string{"template"}
+	}
+	return []string{"spec", "template"}
+}
+
 func getScale(ctx context.Context, c client.Client, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	scale := Object(spokev1.TargetReference{APIVersion: "autoscaling/v1", Kind: "Scale"})
 	if err := c.SubResource("scale").Get(ctx, obj, scale); apierrors.IsNotFound(err) {
@@ -108,8 +164,10 @@ func getScale(ctx context.Context, c client.Client, obj *unstructured.Unstructur
 }
 
 // BuiltIn reports whether the kind is Kubernetes's own.
-func (w *Workload) BuiltIn() bool {
-	return w.Ref.APIVersion == "apps/v1" || w.Ref.APIVersion == "v1"
+func (w *Workload) BuiltIn() bool { return isBuiltIn(w.Ref) }
+
+func isBuiltIn(ref spokev1.TargetReference) bool {
+	return ref.APIVersion == "apps/v1" || ref.APIVersion == "v1"
 }
 
 // Scalable reports whether the number of replicas can be chosen.

@@ -68,6 +68,13 @@ func (a Amounts) Positive() Amounts {
 	return Amounts{max(a.Millicores, 0), max(a.MemoryBytes, 0), max(a.StorageBytes, 0), max(a.LoadBalancers, 0)}
 }
 
+// Rounded returns the memory and storage in whole MiB, which a quantity prints with a unit.
+func (a Amounts) Rounded() Amounts {
+	whole := func(bytes int64) int64 { return int64(math.Round(float64(bytes)/MiB)) * MiB }
+	a.MemoryBytes, a.StorageBytes = whole(a.MemoryBytes), whole(a.StorageBytes)
+	return a
+}
+
 // Cores returns the CPU in cores.
 func (a Amounts) Cores() float64 { return float64(a.Millicores) / 1000 }
 

@@ -28,6 +28,8 @@ func historyError(err error) runError {
 	switch {
 	case errors.Is(err, history.ErrNotConfigured):
 		return runError{reasons.PrometheusNotConfigured, err}
+	case errors.Is(err, history.ErrShared):
+		return runError{reasons.SharedPrometheus, err}
 	case errors.Is(err, history.ErrPartial):
 		return runError{reasons.PartialAnswer, err}
 	}

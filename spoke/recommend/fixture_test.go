@@ -26,6 +26,7 @@ import (
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/history"
 	"github.com/hubward/hubward/spoke/recommend/oom"
+	"github.com/hubward/hubward/spoke/recommend/podset"
 	"github.com/hubward/hubward/spoke/recommend/sizing"
 )
 
@@ -50,7 +51,7 @@ func withFixture(t *testing.T, spec string, objects []string, test func(*fixture
 		f.Expect(scheme.AddToScheme(kinds)).To(Succeed())
 		f.Expect(spokev1.AddToScheme(kinds)).To(Succeed())
 		f.refuse = func(string, runtime.Object) error { return nil }
-		f.client = fake.NewClientBuilder().WithScheme(kinds).WithStatusSubresource(&spokev1.RecommendationRule{}).
+		f.client = fake.NewClientBuilder().WithScheme(kinds).WithReturnManagedFields().WithStatusSubresource(&spokev1.RecommendationRule{}).
 			WithIndex(&appsv1.Deployment{}, "metadata.name", func(obj client.Object) []string { return []string{obj.GetName()} }).
 			WithInterceptorFuncs(interceptor.Funcs{
 				List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
@@ -162,6 +163,8 @@ func (c fakeCluster) GetAPIReader() client.Reader { return c.client }
 type fakeKills oom.Snapshot
 
 func (k fakeKills) Snapshot(context.Context) (oom.Snapshot, error) { return oom.Snapshot(k), nil }
+func (fakeKills) Crashes(*podset.Set) []oom.Crash                  { return nil }
+func (fakeKills) Departed() podset.Departed                        { return podset.Departed{} }
 func (fakeKills) Version() uint64                                  { return 0 }
 
 // fakeUsage is a steady 100m, 100Mi and 100 bytes a second for everything.

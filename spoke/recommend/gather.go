@@ -2,15 +2,17 @@ package recommend
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/resource"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/savings"
+	"github.com/hubward/hubward/spoke/recommend/drain"
 	"github.com/hubward/hubward/spoke/recommend/podset"
 	"github.com/hubward/hubward/spoke/slim"
 )
@@ -76,7 +78,7 @@ func (r *run) gather(ctx context.Context) ([]batch, error) {
 		r.fail(s.each(ctx, i, c))
 	}
 
-	var all []batch
+	all := s.explained
 	for _, c := range []collector{nodes, volumes, services, workloads} {
 		batches, err := c.batches(ctx)
 		r.fail(err)
@@ -86,7 +88,7 @@ func (r *run) gather(ctx context.Context) ([]batch, error) {
 	return all, nil
 }
 
-// livePods is what a run keeps of the cluster's pods.
+// livePods is what a run keeps of the cluster's pods and nodes.
 type livePods struct {
 	index *podset.Index
 
@@ -94,28 +96,68 @@ type livePods struct {
 	movable   map[string]int
 	requested map[string]savings.Amounts
 
+	// lastEnded is when the newest of a node's ended pods was created.
+	lastEnded map[string]time.Time
+
+	// largestNode is the most of each resource that any node can allocate.
+	largestNode corev1.ResourceList
+
+	// drain stays empty unless the rule has IdleNode.
+	drain *drain.Cluster
+
 	// claims counts the pods that use each PersistentVolumeClaim, by namespace/name.
 	claims map[string]int
 }
 
 func (r *run) listPods(ctx context.Context) (*livePods, error) {
-	pods := &livePods{index: podset.NewIndex(), movable: map[string]int{}, requested: map[string]savings.Amounts{}, claims: map[string]int{}}
-	return pods, listAll(ctx, r, "pods", &corev1.PodList{}, func(pod *corev1.Pod) {
-		pods.index.Add(pod.Namespace, pod.Name, pod.Labels)
-		for _, volume := range pod.Spec.Volumes {
-			if claim := volume.PersistentVolumeClaim; claim != nil {
-				pods.claims[pod.Namespace+"/"+claim.ClaimName]++
-			} else if volume.Ephemeral != nil {
-				pods.claims[pod.Namespace+"/"+pod.Name+"-"+volume.Name]++
-			}
-		}
-		if slim.HasEnded(pod) {
-			return
-		}
-		node := pod.Spec.NodeName
-		pods.requested[node] = pods.requested[node].Plus(savings.Of(resource.PodRequests(pod, resource.PodResourcesOptions{})))
-		if owner := metav1.GetControllerOf(pod); (owner == nil || owner.Kind != "DaemonSet") && pod.Annotations[corev1.MirrorPodAnnotationKey] == "" {
-			pods.movable[node]++
+	pods := &livePods{
+		index: podset.NewIndex(), movable: map[string]int{}, requested: map[string]savings.Amounts{}, lastEnded: map[string]time.Time{},
+		largestNode: corev1.ResourceList{}, drain: drain.New(), claims: map[string]int{},
+	}
+	_, drains := r.configs[spokev1.RecommenderIdleNode]
+	pods.index.Nodes = sets.New[string]()
+	err := listAll(ctx, r, "nodes", &corev1.NodeList{}, func(node *corev1.Node) {
+		if pods.addNode(node); drains {
+			pods.drain.AddNode(node)
 		}
 	})
+	if err == nil && drains {
+		err = listAll(ctx, r, "volumes", &corev1.PersistentVolumeList{}, pods.drain.AddVolume)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = listAll(ctx, r, "pods", &corev1.PodList{}, func(pod *corev1.Pod) {
+		if pods.addPod(pod); drains {
+			pods.drain.AddPod(pod)
+		}
+	})
+	// After the list, so that a pod which is deleted meanwhile is in one of the two.
+	pods.index.Departed = r.kills.Departed()
+	return pods, err
+}
+
+func (l *livePods) addNode(node *corev1.Node) {
+	l.index.Nodes.Insert(node.Name)
+	for _, name := range advice.Sized {
+		if q := node.Status.Allocatable[name]; q.Cmp(l.largestNode[name]) > 0 {
+			l.largestNode[name] = q
+		}
+	}
+}
+
+func (l *livePods) addPod(pod *corev1.Pod) {
+	l.index.Add(pod.Namespace, pod.Name, pod.Labels)
+	for _, claim := range drain.Claims(pod) {
+		l.claims[claim]++
+	}
+	node := pod.Spec.NodeName
+	if slim.HasEnded(pod) {
+		l.lastEnded[node] = latest(l.lastEnded[node], pod.CreationTimestamp.Time)
+		return
+	}
+	l.requested[node] = l.requested[node].Plus(savings.Of(resource.PodRequests(pod, resource.PodResourcesOptions{})))
+	if drain.IsMovable(pod) {
+		l.movable[node]++
+	}
 }

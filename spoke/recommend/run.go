@@ -170,11 +170,11 @@ func (r *run) count(entry savings.Entry) {
 	r.tally.Add(entry)
 }
 
-// fail records the first error. It ignores nil.
+// fail records the first error, unless a later one puts all the advice in doubt. It ignores nil.
 func (r *run) fail(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.failure == nil {
+	if r.failure == nil || (errors.Is(err, history.ErrShared) && !errors.Is(r.failure, history.ErrShared)) {
 		r.failure = err
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
@@ -218,6 +219,27 @@ func TestAnAutomaticRuleMarksItsAdviceAsPending(t *testing.T) {
 	})
 }
 
+func TestAWorkloadThatWasReplacedIsNotChangedAgain(t *testing.T) {
+	withFixture(t, allDeployments+`, adoption: Auto`, shop, func(f *fixture) {
+		f.mustRun()
+		f.Expect(advice.Report(f.ctx, f.client, client.ObjectKeyFromObject(f.recommendations()["api"]), spokev1.AdoptionStatus{Phase: spokev1.AdoptionWatching})).To(Succeed())
+		for _, request := range []string{"again", "once more"} {
+			f.requestRun(request)
+			f.mustRun()
+			f.Expect(f.recommendations()["api"]).To(And(HaveField("Labels", Not(HaveKey(advice.PhaseLabel))), HaveField("Status.Adoption.Phase", spokev1.AdoptionReverted)))
+		}
+	})
+}
+
+func TestAnOddObjectDoesNotStopTheRest(t *testing.T) {
+	withFixture(t, allDeployments, append([]string{`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: a-blank}}`}, shop...), func(f *fixture) {
+		f.mustRun()
+		f.Expect(f.state()).To(Equal("Ready RunComplete"))
+		f.Expect(f.recommendations()["a-blank"].Status.Evidence).To(HavePrefix("It cannot be sized: a workload needs a pod template"))
+		f.Expect(f.rule().Status.Savings.Changes).To(BeEquivalentTo(2))
+	})
+}
+
 func TestConditions(t *testing.T) {
 	refuseList := func(err error) func(*fixture) {
 		return func(f *fixture) {
@@ -242,6 +264,7 @@ func TestConditions(t *testing.T) {
 		}, "Stalled PrometheusNotConfigured"},
 		"Prometheus fails":          {"", func(f *fixture) { f.usage.err = errors.New("HTTP 503") }, "Stalled PrometheusFailed"},
 		"a partial answer":          {"", func(f *fixture) { f.usage.err = history.ErrPartial }, "Stalled PartialAnswer"},
+		"a shared Prometheus":       {"", func(f *fixture) { f.usage.err = history.ErrShared }, "Stalled SharedPrometheus"},
 		"an unknown kind":           {"", refuseList(&meta.NoKindMatchError{}), "Stalled InvalidSelector"},
 		"a forbidden kind":          {"", refuseList(errForbidden), "Stalled ListFailed"},
 		"adoption is not allowed":   {`, adoption: Auto`, func(*fixture) {}, "Stalled AdoptionNotAllowed"},

@@ -1,6 +1,7 @@
 package recommend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,9 @@ type target struct {
 
 	// adoptions are the adoption statuses of earlier advice.
 	adoptions map[spokev1.RecommenderName]*spokev1.AdoptionStatus
+
+	// bundles has, for each object that advice may patch, the bundle that applies it.
+	bundles map[spokev1.TargetReference]spokev1.BundleChange
 }
 
 func (t *target) String() string { return advice.Describe(t.ref) }
@@ -45,6 +49,9 @@ type selection struct {
 	seen sets.Set[string]
 
 	pods *livePods
+
+	// explained are the targets that get no advice but the reason why.
+	explained []batch
 
 	// pending counts the targets that still need advice.
 	pending int32
@@ -99,15 +106,7 @@ func (s *selection) each(ctx context.Context, index int, c collector) error {
 	if wanted.Name != "" {
 		opts = append(opts, client.MatchingFields{metav1.ObjectNameField: wanted.Name})
 	}
-	err := advice.Each(ctx, s.cluster.GetAPIReader(), advice.ListOf(wanted), func(obj *unstructured.Unstructured) error {
-		if !s.includes(obj.GetNamespace()) || obj.GetDeletionTimestamp() != nil || s.seen.Has(string(obj.GetUID())) {
-			log.FromContext(ctx).V(1).Info("Skipping an object", "kind", wanted.Kind, "target", client.ObjectKeyFromObject(obj).String(),
-				"namespaceExcluded", !s.includes(obj.GetNamespace()), "deleting", obj.GetDeletionTimestamp() != nil, "selectedTwice", s.seen.Has(string(obj.GetUID())))
-			return nil
-		}
-		s.seen.Insert(string(obj.GetUID()))
-		return c.add(ctx, obj)
-	}, opts...)
+	err := s.addAll(ctx, wanted, c, opts)
 	switch {
 	case err == nil:
 		return nil
@@ -121,10 +120,59 @@ func (s *selection) each(ctx context.Context, index int, c collector) error {
 	return failed(reasons.ListFailed, err)
 }
 
+// addAll goes on after an object that it cannot add. One that can never be sized gets a Recommendation
+// which says so, unless the whole kind seems to be no workload.
+func (s *selection) addAll(ctx context.Context, wanted spokev1.ResourceSelector, c collector, opts []client.ListOption) error {
+	var (
+		first      error
+		isWorkload bool
+		odd        = map[*metav1.PartialObjectMetadata]error{}
+	)
+	err := advice.Each(ctx, s.cluster.GetAPIReader(), advice.ListOf(wanted), func(obj *unstructured.Unstructured) error {
+		if !s.includes(obj.GetNamespace()) || obj.GetDeletionTimestamp() != nil || advice.IsHubwards(obj) || s.seen.Has(string(obj.GetUID())) {
+			log.FromContext(ctx).V(1).Info("Skipping an object", "kind", wanted.Kind, "target", client.ObjectKeyFromObject(obj).String(),
+				"namespaceExcluded", !s.includes(obj.GetNamespace()), "deleting", obj.GetDeletionTimestamp() != nil,
+				"partOfHubward", advice.IsHubwards(obj), "selectedTwice", s.seen.Has(string(obj.GetUID())))
+			return nil
+		}
+		s.seen.Insert(string(obj.GetUID()))
+		err := c.add(ctx, obj)
+		isWorkload = isWorkload || !errors.Is(err, advice.ErrNotWorkload)
+		if advice.IsUnsizable(err) {
+			odd[&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels()}}] = err
+		} else if err != nil && first == nil {
+			first = fmt.Errorf("%s: %w", client.ObjectKeyFromObject(obj), err)
+		}
+		return nil
+	}, opts...)
+	if len(odd) > 0 && !isWorkload {
+		return cmp.Or(err, advice.ErrNotWorkload)
+	}
+	for obj, why := range odd {
+		s.explain(ctx, advice.RefOf(wanted.APIVersion, wanted.Kind, obj), obj.Labels, "It cannot be sized: "+why.Error()+".")
+	}
+	return cmp.Or(err, first)
+}
+
+// explain gives a workload Recommendations that have no advice, but say why.
+func (s *selection) explain(ctx context.Context, ref spokev1.TargetReference, labels map[string]string, why string) {
+	if t := s.targetOf(ctx, ref, labels, spokev1.RecommenderResource, spokev1.RecommenderReplicas, spokev1.RecommenderHPA); t != nil {
+		s.explained = append(s.explained, batch{[]*target{t}, func(context.Context) (adviser, error) {
+			return func(int, spokev1.RecommenderName) spokev1.Advice {
+				return spokev1.Advice{Action: spokev1.ActionNone, Evidence: why}
+			}, nil
+		}})
+	}
+}
+
 // newTarget returns nil if none of these recommenders is the rule's, or if an
 // earlier attempt has finished the target.
 func (s *selection) newTarget(ctx context.Context, obj *unstructured.Unstructured, fitting ...spokev1.RecommenderName) *target {
-	t := &target{ref: advice.RefOf(obj.GetAPIVersion(), obj.GetKind(), obj), labels: advice.OwnLabels(obj.GetLabels())}
+	return s.targetOf(ctx, advice.RefOf(obj.GetAPIVersion(), obj.GetKind(), obj), obj.GetLabels(), fitting...)
+}
+
+func (s *selection) targetOf(ctx context.Context, ref spokev1.TargetReference, labels map[string]string, fitting ...spokev1.RecommenderName) *target {
+	t := &target{ref: ref, labels: advice.OwnLabels(labels)}
 	for _, name := range fitting {
 		if _, wanted := s.configs[name]; wanted {
 			t.recommenders = append(t.recommenders, name)
@@ -138,9 +186,9 @@ func (s *selection) newTarget(ctx context.Context, obj *unstructured.Unstructure
 	return t
 }
 
-// readAdoption copies an object's adoption record for a recommender into the target.
-func (t *target) readAdoption(obj metav1.Object, name spokev1.RecommenderName) {
-	if record := advice.RecordOf(obj, name); record != nil {
+// setAdoption copies the status of a recommender's adoption record, if any, into the target.
+func (t *target) setAdoption(name spokev1.RecommenderName, record *advice.Record) {
+	if record != nil {
 		if t.adoptions == nil {
 			t.adoptions = map[spokev1.RecommenderName]*spokev1.AdoptionStatus{}
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -29,16 +30,23 @@ import (
 // +kubebuilder:rbac:groups=spoke.hubward.dev,resources=recommendationrules/status,verbs=patch
 // +kubebuilder:rbac:groups=spoke.hubward.dev,resources=recommendations,verbs=get;list;create;update;patch;delete
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;daemonsets;replicasets,verbs=list
-// +kubebuilder:rbac:groups="",resources=namespaces;nodes;pods;persistentvolumes;replicationcontrollers;services,verbs=list
+// +kubebuilder:rbac:groups="",resources=limitranges;namespaces;nodes;pods;persistentvolumes;replicationcontrollers;resourcequotas;services,verbs=list
 // +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=list
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list
+// +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=list
+// +kubebuilder:rbac:groups=autoscaling.k8s.io,resources=verticalpodautoscalers,verbs=list
+
+// An Argo Rollout, and the pod template that it refers to.
+// +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=list
+// +kubebuilder:rbac:groups=apps,resources=deployments;replicasets,verbs=get
+// +kubebuilder:rbac:groups="",resources=podtemplates,verbs=get
 
 // workers is how many of a cluster's rules each controller works on at once.
 const workers = 2
 
 // AddToScheme registers the kinds that only this package reads.
 func AddToScheme(scheme *runtime.Scheme) error {
-	return errors.Join(autoscalingv2.AddToScheme(scheme), discoveryv1.AddToScheme(scheme))
+	return errors.Join(autoscalingv2.AddToScheme(scheme), batchv1.AddToScheme(scheme), discoveryv1.AddToScheme(scheme))
 }
 
 // Start runs the cluster's rules until ctx ends. Adoption has a controller of its own,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,9 @@ type stored struct {
 	version string
 	failed  bool
 
+	adoption    *spokev1.AdoptionStatus
+	unusedSince *metav1.Time
+
 	// entry is nil unless this very run gave the advice.
 	entry *savings.Entry
 
@@ -55,7 +59,7 @@ type stored struct {
 func openStore(ctx context.Context, cl *provider.Cluster, rule *spokev1.RecommendationRule) (*store, error) {
 	s := &store{cluster: cl, rule: rule, found: map[client.ObjectKey]*stored{}}
 	err := eachOfRule(ctx, cl, rule.Name, func(rec *spokev1.Recommendation) {
-		found := &stored{uid: rec.UID, version: rec.ResourceVersion, failed: rec.Status.Error != ""}
+		found := &stored{uid: rec.UID, version: rec.ResourceVersion, failed: rec.Status.Error != "", adoption: rec.Status.Adoption, unusedSince: rec.Status.UnusedSince}
 		if !found.failed && rec.Status.RunNumber == rule.Status.RunNumber && metav1.IsControlledBy(rec, rule) {
 			found.entry = new(savings.EntryOf(rec))
 		}
@@ -104,6 +108,26 @@ func (s *store) markSelected(t *target) (entries []savings.Entry, done bool) {
 	return entries, len(entries) == len(t.recommenders)
 }
 
+// unusedSince returns the time from which earlier runs have found an object unused, or else now.
+func (s *store) unusedSince(ref spokev1.TargetReference, name spokev1.RecommenderName, now time.Time) time.Time {
+	if found := s.found[s.key(&target{ref: ref}, name)]; found != nil && found.unusedSince != nil {
+		return found.unusedSince.Time
+	}
+	return now
+}
+
+// replaced is the adoption of a workload that was replaced whole, which reverts a change and erases its record.
+var replaced = spokev1.AdoptionStatus{
+	Phase:   spokev1.AdoptionReverted,
+	Message: "somebody else has replaced the workload since advice was adopted; it is left alone until advice is applied by hand, or this Recommendation is deleted",
+}
+
+// wasInEffect reports whether the last status had a change in effect, or had already found it replaced.
+func (s *stored) wasInEffect() bool {
+	return s != nil && s.adoption != nil && (*s.adoption == replaced ||
+		slices.Contains([]spokev1.AdoptionPhase{spokev1.AdoptionRollingOut, spokev1.AdoptionWatching, spokev1.AdoptionAdopted}, s.adoption.Phase))
+}
+
 func (s *store) hasAny(targets []*target) bool {
 	return slices.ContainsFunc(targets, func(t *target) bool { return s.found[s.key(t, t.recommenders[0])] != nil })
 }
@@ -113,11 +137,16 @@ func (s *store) put(ctx context.Context, t *target, name spokev1.RecommenderName
 	rec := s.build(t, name)
 	rec.Labels[spokev1.ActionLabel] = string(advised.Action)
 	rec.Status = spokev1.RecommendationStatus{Advice: advised, RunNumber: s.rule.Status.RunNumber, Time: metav1.Now(), Adoption: t.adoptions[name]}
-	if s.rule.Spec.Adoption == spokev1.AdoptionAuto && advised.Action == spokev1.ActionPatch && slices.Contains(advice.Adoptable, name) {
+	found := s.found[client.ObjectKeyFromObject(rec)]
+	switch {
+	case s.rule.Spec.Adoption != spokev1.AdoptionAuto || advised.Action != spokev1.ActionPatch || !slices.Contains(advice.Adoptable, name):
+	case rec.Status.Adoption == nil && found.wasInEffect():
+		rec.Status.Adoption = new(replaced)
+	default:
 		rec.Labels[advice.PhaseLabel] = string(spokev1.AdoptionPending)
 		rec.Status.Adoption = cmp.Or(rec.Status.Adoption, &spokev1.AdoptionStatus{Phase: spokev1.AdoptionPending})
 	}
-	if found := s.found[client.ObjectKeyFromObject(rec)]; found != nil {
+	if found != nil {
 		rec.ResourceVersion = found.version
 	}
 	err := s.write(ctx, rec)

@@ -2,10 +2,8 @@ package recommend
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -27,52 +25,60 @@ type workloads struct {
 	*selection
 
 	items []item[workload]
+
+	// around is read when the first workload is added.
+	around    *surroundings
+	aroundErr error
 }
 
 type workload struct {
-	*advice.Workload
+	recommender.Workload
 
-	pods       *podset.Set
-	autoscaler *advice.Autoscaler
+	pods *podset.Set
 }
 
 func (c *workloads) add(ctx context.Context, obj *unstructured.Unstructured) error {
-	w, err := advice.Read(ctx, c.cluster.GetClient(), obj)
+	if c.around == nil {
+		c.around, c.aroundErr = c.listSurroundings(ctx)
+	}
+	if c.aroundErr != nil {
+		return nil //nolint:nilerr // batches reports it, since it is no fault of the selector.
+	}
+	ref := advice.RefOf(obj.GetAPIVersion(), obj.GetKind(), obj)
+	if rollout := c.around.rollouts[keyOfKind(ref.Kind, ref.Namespace, ref.Name)]; rollout != "" {
+		c.explain(ctx, ref, obj.GetLabels(), "The Rollout "+rollout+" runs its pod template, and gets the advice if a rule selects Rollouts.")
+		return nil
+	}
+	live, err := advice.NewLive(ctx, c.cluster.GetClient(), obj)
 	if err != nil {
-		return fmt.Errorf("%s: %w", obj.GetName(), err)
+		return err
 	}
 	fitting := []spokev1.RecommenderName{spokev1.RecommenderResource}
-	if w.Scalable() {
+	if live.Scalable() {
 		fitting = append(fitting, spokev1.RecommenderReplicas, spokev1.RecommenderHPA)
 	}
-	if t := c.newTarget(ctx, obj, fitting...); t != nil {
-		for _, name := range fitting {
-			t.readAdoption(obj, name)
-		}
-		c.items = append(c.items, item[workload]{t, workload{Workload: w, pods: podset.Of(w, c.pods.index)}})
+	t := c.newTarget(ctx, obj, fitting...)
+	if t == nil {
+		return nil
 	}
+	w := c.around.describe(live.Workload)
+	w.LargestNode, w.End = c.pods.largestNode, c.window.End()
+	for _, name := range advice.Adoptable {
+		t.setAdoption(name, live.Record(name))
+	}
+	t.setAdoption(spokev1.RecommenderHPA, advice.RecordOf(obj, spokev1.RecommenderHPA))
+	c.noteBundle(ctx, t, live.Ref, obj)
+	c.noteBundle(ctx, t, live.TemplateRef, live.Template)
+	if hpa := w.Autoscaler; hpa != nil {
+		t.setAdoption(spokev1.RecommenderHPA, advice.RecordOf(hpa, spokev1.RecommenderHPA))
+		c.noteBundle(ctx, t, advice.RefOf("autoscaling/v2", "HorizontalPodAutoscaler", hpa), hpa)
+	}
+	c.items = append(c.items, item[workload]{t, workload{w, podset.Of(live.Workload, c.pods.index)}})
 	return nil
 }
 
-func (c *workloads) batches(ctx context.Context) ([]batch, error) {
-	if len(c.items) == 0 {
-		return nil, nil
-	}
-	scaled := map[spokev1.TargetReference]*advice.Autoscaler{}
-	err := listAll(ctx, c.run, "autoscalers", &autoscalingv2.HorizontalPodAutoscalerList{}, func(hpa *advice.Autoscaler) {
-		hpa.ManagedFields, hpa.Status = nil, autoscalingv2.HorizontalPodAutoscalerStatus{}
-		scaled[spokev1.TargetReference{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}] = hpa
-	})
-	if err != nil {
-		return nil, err
-	}
-	for i, w := range c.items {
-		if hpa := scaled[spokev1.TargetReference{Kind: w.ref.Kind, Namespace: w.ref.Namespace, Name: w.ref.Name}]; hpa != nil {
-			c.items[i].facts.autoscaler = hpa
-			w.readAdoption(hpa, spokev1.RecommenderHPA)
-		}
-	}
-	return split(c.items, func(w workload) int { return w.pods.Containers() }, c.read), nil
+func (c *workloads) batches(context.Context) ([]batch, error) {
+	return split(c.items, func(w workload) int { return w.pods.Containers() }, c.read), c.aroundErr
 }
 
 func (c *workloads) read(ctx context.Context, items []item[workload]) (adviser, error) {
@@ -93,7 +99,8 @@ func (c *workloads) read(ctx context.Context, items []item[workload]) (adviser, 
 		}
 	}
 	return func(i int, name spokev1.RecommenderName) spokev1.Advice {
-		w := items[i].facts
-		return workloadRecommenders[name](c.configs[name], recommender.Workload{Workload: w.Workload, Autoscaler: w.autoscaler, Usage: usage[i], End: c.window.End()})
+		w := items[i].facts.Workload
+		w.Usage = usage[i]
+		return items[i].withBundle(name, workloadRecommenders[name](c.configs[name], w))
 	}, err
 }

@@ -1,6 +1,7 @@
 package slim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -67,17 +68,21 @@ func pod(full *corev1.Pod) *corev1.Pod {
 		slimmed.OwnerReferences = full.OwnerReferences
 		slimmed.Status.Conditions = slices.DeleteFunc(slices.Clone(full.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type != corev1.PodReady })
 	}
+	if evicted := eviction(full); evicted != nil && !managed {
+		slimmed.Status.Reason, slimmed.Status.Conditions = evictedReason, append(slimmed.Status.Conditions, *evicted)
+	}
 	slimmed.Status.InitContainerStatuses = statuses(full.Status.InitContainerStatuses, full.Spec.InitContainers, managed)
 	slimmed.Status.ContainerStatuses = statuses(full.Status.ContainerStatuses, full.Spec.Containers, managed || agent)
 	return slimmed
 }
 
-// statuses keeps the termination and the limits of each OOM-killed container. If
-// detailed is true, it also keeps what says why a container is not running.
+// statuses keeps the termination and the limits of each OOM-killed container, and the time of
+// any other crash. If detailed is true, it also keeps what says why a container is not running.
 func statuses(all []corev1.ContainerStatus, containers []corev1.Container, detailed bool) (kept []corev1.ContainerStatus) {
 	for _, c := range all {
 		kill := lastOOMKill(c)
-		status := corev1.ContainerStatus{Name: c.Name, LastTerminationState: corev1.ContainerState{Terminated: kill}}
+		ended := cmp.Or(kill, lastCrash(c))
+		status := corev1.ContainerStatus{Name: c.Name, LastTerminationState: corev1.ContainerState{Terminated: ended}}
 		if detailed {
 			status.Image, status.Ready, status.RestartCount = c.Image, c.Ready, c.RestartCount
 			status.State, status.LastTerminationState = c.State, c.LastTerminationState
@@ -85,7 +90,7 @@ func statuses(all []corev1.ContainerStatus, containers []corev1.Container, detai
 		if i := slices.IndexFunc(containers, func(spec corev1.Container) bool { return spec.Name == c.Name }); kill != nil && i >= 0 {
 			status.Resources = &corev1.ResourceRequirements{Limits: containers[i].Resources.Limits}
 		}
-		if detailed || kill != nil {
+		if detailed || ended != nil {
 			kept = append(kept, status)
 		}
 	}

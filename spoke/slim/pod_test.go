@@ -1,6 +1,7 @@
 package slim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -45,5 +46,25 @@ func TestAPodThatIsSlimmedTwiceKeepsItsRequestsAndOOMKills(t *testing.T) {
 			g.Expect(slimmed.Status.ContainerStatuses).To(HaveLen(tc.statuses))
 			g.Expect(Requests(slimmed)).To(And(HaveLen(2), HaveKey(corev1.ResourceCPU), HaveKey(corev1.ResourceName("example.com/gpu"))))
 		})
+	}
+}
+
+func TestASlimmedPodKeepsItsCrashes(t *testing.T) {
+	const (
+		restarted = `containerStatuses: [{name: app, lastState: {terminated: {reason: %s, finishedAt: "1970-01-01T00:00:05Z"}}}]`
+		evicted   = `phase: Failed, reason: Evicted, message: "The node was low on resource: %s.", conditions: [{type: DisruptionTarget, lastTransitionTime: "1970-01-01T00:00:05Z"}]`
+	)
+	at := time.Unix(5, 0).UTC()
+	for status, want := range map[string][]Crash{
+		fmt.Sprintf(restarted, "Error"):           {{"app", at}},
+		fmt.Sprintf(restarted, "Unknown"):         nil,
+		fmt.Sprintf(restarted, "OOMKilled"):       nil,
+		fmt.Sprintf(evicted, "memory"):            {{"", at}},
+		fmt.Sprintf(evicted, "ephemeral-storage"): nil,
+		`containerStatuses: [{name: app, state: {terminated: {reason: Error, exitCode: 143, finishedAt: "1970-01-01T00:00:05Z"}}}]`: nil,
+	} {
+		g, full := NewWithT(t), &corev1.Pod{}
+		g.Expect(yaml.UnmarshalStrict([]byte(`{spec: {containers: [{name: app}]}, status: {`+status+`}}`), full)).To(Succeed())
+		g.Expect(Crashes(pod(pod(full)))).To(Equal(want), status)
 	}
 }

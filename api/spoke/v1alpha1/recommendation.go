@@ -132,6 +132,35 @@ type Advice struct {
 	// Manifest is the object to create, for `kubectl apply`.
 	// +optional
 	Manifest string `json:"manifest,omitempty"`
+
+	// Bundle is set if a bundle applies the object to patch, and would revert the
+	// patch. It has the same change as a patch of that bundle.
+	// +optional
+	Bundle *BundleChange `json:"bundle,omitempty"`
+
+	// UnusedSince is the time from which a Node, PersistentVolume or Service has been
+	// found unused. Its removal is advised once the setting unused-for has passed.
+	// +optional
+	UnusedSince *metav1.Time `json:"unusedSince,omitempty"`
+}
+
+// BundleChange is advice as a change to the bundle that applies its target.
+type BundleChange struct {
+	// Source is the policy on the hub, or the bundle itself if it was applied by hand.
+	Source TargetReference `json:"source"`
+
+	// Cluster is the name that the policy's override must select. It is absent
+	// for a bundle that was applied by hand.
+	// +optional
+	Cluster string `json:"cluster,omitempty"`
+
+	// Patch is the item to add to the bundle's patches.
+	Patch BundlePatch `json:"patch"`
+
+	// After names the bundle's other patches, which must come first.
+	// +listType=atomic
+	// +optional
+	After []string `json:"after,omitempty"`
 }
 
 // Action is what a Recommendation says to do.
@@ -243,12 +272,12 @@ type AdoptionStatus struct {
 }
 
 // AdoptionPhase is where a change stands.
-// +kubebuilder:validation:Enum=Pending;Held;RollingOut;Watching;Adopted;Undone
+// +kubebuilder:validation:Enum=Pending;Held;RollingOut;Watching;Adopted;Undone;Reverted
 type AdoptionPhase string
 
 // An automatic change is Pending, and then Held or RollingOut. Once rolled out
 // it is Watching, and at last Adopted, unless it is Undone. A change by hand is
-// Adopted at once.
+// Adopted at once. Either is Reverted if somebody else overwrites it.
 const (
 	AdoptionPending    AdoptionPhase = "Pending"
 	AdoptionHeld       AdoptionPhase = "Held"
@@ -256,6 +285,7 @@ const (
 	AdoptionWatching   AdoptionPhase = "Watching"
 	AdoptionAdopted    AdoptionPhase = "Adopted"
 	AdoptionUndone     AdoptionPhase = "Undone"
+	AdoptionReverted   AdoptionPhase = "Reverted"
 )
 
 // RecommendationList is a list of Recommendations.

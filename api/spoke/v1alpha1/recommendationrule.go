@@ -159,8 +159,8 @@ type AutoAdoption struct {
 	// +optional
 	MaxStepPercent int32 `json:"maxStepPercent,omitempty"`
 
-	// RolloutTimeout is how long a change may take to roll out before it is
-	// undone.
+	// RolloutTimeout is how long a change's rollout may make no progress before
+	// the change is undone.
 	// +kubebuilder:default="30m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -168,7 +168,8 @@ type AutoAdoption struct {
 	// +optional
 	RolloutTimeout metav1.Duration `json:"rolloutTimeout,omitzero"`
 
-	// Watch is how long after a change an OOM kill undoes it.
+	// Watch is how long after a change's rollout an OOM kill, a new crash or an
+	// eviction for lack of memory undoes it.
 	// +kubebuilder:default="24h"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

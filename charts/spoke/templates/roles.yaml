@@ -22,17 +22,11 @@ rules:
   - ""
   resources:
   - events
+  - limitranges
+  - resourcequotas
   verbs:
   - create
   - list
-- apiGroups:
-  - ""
-  resources:
-  - limitranges
-  - resourcequotas
-  - serviceaccounts
-  verbs:
-  - create
 - apiGroups:
   - ""
   resourceNames:
@@ -89,12 +83,30 @@ rules:
   - list
 - apiGroups:
   - ""
+  resources:
+  - podtemplates
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - create
+- apiGroups:
+  - ""
   resourceNames:
   - hubward-buyer
   resources:
   - serviceaccounts/token
   verbs:
   - create
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
 - apiGroups:
   - apps
   resourceNames:
@@ -111,10 +123,10 @@ rules:
 - apiGroups:
   - apps
   resources:
-  - daemonsets
   - deployments
   - replicasets
   verbs:
+  - get
   - list
 - apiGroups:
   - apps
@@ -127,6 +139,12 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - list
 - apiGroups:
   - autoscaling
   resources:
@@ -149,6 +167,12 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
+  verbs:
+  - list
 - apiGroups:
   - batch
   resources:

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/runtime/conditions"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +28,7 @@ import (
 )
 
 const (
-	// poll is how often rollouts and new OOM kills are checked.
+	// poll is how often rollouts, OOM kills and crashes are checked.
 	poll = 2 * time.Second
 
 	maxMessageBytes = 900
@@ -107,8 +108,9 @@ var errConcurrencyReached = errors.New("as many changes are rolling out as the r
 func (r *reconciler) adoptPending(ctx context.Context) error {
 	rule, run := r.rule, r.rule.Status.Run
 	full := func() bool { return r.next.rollingOut >= int(rule.Spec.Concurrency) }
-	// A run that has failed in part has still given good advice on the rest.
-	runEnded := run != nil && run.Generation == rule.Generation && (run.Complete || conditions.IsStalled(rule))
+	// A run that has failed in part has still given good advice on the rest, unless it read other clusters' series.
+	runEnded := run != nil && run.Generation == rule.Generation && (run.Complete || conditions.IsStalled(rule)) &&
+		conditions.GetReason(rule, meta.StalledCondition) != reasons.SharedPrometheus
 	if rule.Spec.Adoption != spokev1.AdoptionAuto || rule.DeletionTimestamp != nil {
 		return nil
 	}
@@ -116,6 +118,7 @@ func (r *reconciler) adoptPending(ctx context.Context) error {
 		log.FromContext(ctx).V(1).Info("Adopting no advice for now", "runEnded", runEnded, "rollingOut", r.next.rollingOut, "rolloutsUncounted", r.uncounted)
 		return nil
 	}
+	var failures []error
 	err := advice.Each(ctx, r.cluster.GetAPIReader(), &spokev1.RecommendationList{}, func(rec *spokev1.Recommendation) error {
 		switch {
 		case full():
@@ -125,12 +128,15 @@ func (r *reconciler) adoptPending(ctx context.Context) error {
 		case rec.Spec.Rule != rule.Name || rec.Status.RunNumber != rule.Status.RunNumber || rec.Status.Error != "":
 			return nil
 		}
-		return r.adopt(ctx, rec)
+		if err := r.adopt(ctx, rec); err != nil {
+			failures = append(failures, err)
+		}
+		return nil
 	}, client.MatchingLabels{spokev1.RuleLabel: names.Label(rule.Name), advice.PhaseLabel: string(spokev1.AdoptionPending)})
 	if errors.Is(err, errConcurrencyReached) {
-		return nil
+		err = nil
 	}
-	return err
+	return errors.Join(append(failures, err)...)
 }
 
 func (r *reconciler) adopt(ctx context.Context, rec *spokev1.Recommendation) error {
@@ -152,7 +158,7 @@ func (r *reconciler) adopt(ctx context.Context, rec *spokev1.Recommendation) err
 		return err
 	})
 	switch {
-	case errors.Is(err, advice.ErrStale), errors.Is(err, advice.ErrNotWorkload),
+	case errors.Is(err, advice.ErrStale), advice.IsUnsizable(err),
 		apierrors.IsNotFound(err), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		status = spokev1.AdoptionStatus{Phase: spokev1.AdoptionHeld, Message: err.Error()}
 	case err != nil:

@@ -22,6 +22,7 @@ import (
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/oom"
+	"github.com/hubward/hubward/spoke/recommend/podset"
 )
 
 // fixture is a fake cluster and OOM journal, on synctest's clock. Its rule adopts one change at a
@@ -34,6 +35,7 @@ type fixture struct {
 	client  client.Client
 	events  *events.FakeRecorder
 	kills   []oom.Kill
+	crashes []oom.Crash
 	rule    *spokev1.RecommendationRule
 	adopter *Adopter
 }
@@ -41,7 +43,9 @@ type fixture struct {
 func (f *fixture) GetClient() client.Client                       { return f.client }
 func (f *fixture) GetAPIReader() client.Reader                    { return f.client }
 func (f *fixture) GetEventRecorder(string) recorder.EventRecorder { return f.events }
-func (f *fixture) Version() uint64                                { return uint64(len(f.kills)) }
+func (f *fixture) Version() uint64                                { return uint64(len(f.kills) + len(f.crashes)) }
+func (f *fixture) Crashes(*podset.Set) []oom.Crash                { return f.crashes }
+func (*fixture) Departed() podset.Departed                        { return podset.Departed{} }
 
 func (f *fixture) Snapshot(context.Context) (oom.Snapshot, error) {
 	return oom.Snapshot{"shop": f.kills}, nil
@@ -123,6 +127,15 @@ func (f *fixture) kill(name string) {
 	f.kills = append(f.kills, oom.Kill{Source: oom.Source{Pod: name + "-6d4f8b9c5-x2x9z", Container: "app"}, Time: time.Now()})
 }
 
+// crash restarts a container, or with none evicts the pod. The times are from now.
+func (f *fixture) crash(container string, podCreated, at time.Duration) {
+	f.crashes = append(f.crashes, oom.Crash{Source: oom.Source{Pod: "api-6d4f8b9c5-x2x9z", Container: container}, PodCreated: time.Now().Add(podCreated), Time: time.Now().Add(at)})
+}
+
+func (f *fixture) setMemory(amount string) {
+	edit(f, newDeployment("api"), func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Resources.Requests = memory(amount) })
+}
+
 func (f *fixture) reconcile() time.Duration {
 	f.THelper()
 	next, err := f.adopter.Reconcile(f.ctx, "rule")
@@ -162,15 +175,17 @@ func TestAStepIsUndone(t *testing.T) {
 		then func(*fixture)
 		want string
 	}{
-		"if it does not roll out in time": {func(*fixture) { <-time.After(61 * time.Minute) }, "4Gi Undone"},
-		"after an OOM kill":               {func(f *fixture) { watched(f); f.kill("api") }, "4Gi Undone"},
-		"also by a restarted spoke":       {func(f *fixture) { watched(f); f.kill("api"); f.adopter = New(f.adopter.cluster, f) }, "4Gi Undone"},
-		"not for another workload's kill": {func(f *fixture) { watched(f); f.kill("db") }, "2Gi Watching"},
-		"not once the watch has ended":    {func(f *fixture) { watched(f); <-time.After(25 * time.Hour); f.reconcile(); f.kill("api") }, "2Gi Adopted"},
-		"not after someone else's change": {func(f *fixture) {
-			edit(f, newDeployment("api"), func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Resources.Requests = memory("3Gi") })
-			f.kill("api")
-		}, "3Gi Adopted"},
+		"if it does not roll out in time":         {func(*fixture) { <-time.After(61 * time.Minute) }, "4Gi Undone"},
+		"after an OOM kill":                       {func(f *fixture) { watched(f); f.kill("api") }, "4Gi Undone"},
+		"also by a restarted spoke":               {func(f *fixture) { watched(f); f.kill("api"); f.adopter = New(f.adopter.cluster, f) }, "4Gi Undone"},
+		"not for another workload's kill":         {func(f *fixture) { watched(f); f.kill("db") }, "2Gi Watching"},
+		"not once the watch has ended":            {func(f *fixture) { watched(f); <-time.After(25 * time.Hour); f.reconcile(); f.kill("api") }, "2Gi Adopted"},
+		"not after someone else's change":         {func(f *fixture) { f.setMemory("3Gi"); f.kill("api") }, "3Gi Reverted"},
+		"after a new crash":                       {func(f *fixture) { watched(f); f.crash("app", 0, 0) }, "4Gi Undone"},
+		"after an eviction":                       {func(f *fixture) { watched(f); f.crash("", 0, 0) }, "4Gi Undone"},
+		"not for an old pod's crash":              {func(f *fixture) { watched(f); f.crash("app", -time.Hour, 0) }, "2Gi Watching"},
+		"not for a container that it has not cut": {func(f *fixture) { watched(f); f.crash("sidecar", 0, 0) }, "2Gi Watching"},
+		"not if it crashed before, too":           {func(f *fixture) { watched(f); f.crash("app", -2*time.Hour, -time.Hour); f.crash("app", 0, 0) }, "2Gi Watching"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withFixture(t, func(f *fixture) {
@@ -178,6 +193,50 @@ func TestAStepIsUndone(t *testing.T) {
 				tc.then(f)
 				f.reconcile()
 				f.Expect(f.state("api")).To(Equal(tc.want))
+			})
+		})
+	}
+}
+
+func TestASlowRolloutIsTimedFromItsLastProgress(t *testing.T) {
+	withFixture(t, func(f *fixture) {
+		edit(f, newDeployment("api"), func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(100)) })
+		update := func(pods int32) string {
+			d := get(f, newDeployment("api"))
+			d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: 100, UpdatedReplicas: pods, ReadyReplicas: 100}
+			f.Expect(f.client.Status().Update(f.ctx, d)).To(Succeed())
+			f.reconcile()
+			return f.state("api")
+		}
+		f.Expect(update(100)).To(Equal("2Gi RollingOut"))
+		for pods := range int32(5) {
+			<-time.After(50 * time.Minute)
+			f.adopter = New(f.adopter.cluster, f)
+			f.Expect(update(pods + 1)).To(Equal("2Gi RollingOut"))
+		}
+		<-time.After(50 * time.Minute)
+		f.Expect(update(4)).To(Equal("2Gi RollingOut"))
+		<-time.After(11 * time.Minute)
+		f.Expect(update(5)).To(Equal("4Gi Undone"), "a pod that is replaced again is no progress")
+	})
+}
+
+func TestARevertedChangeIsNotMadeAgain(t *testing.T) {
+	for name, after := range map[string]time.Duration{"during the watch": 0, "after the watch": 25 * time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			withFixture(t, func(f *fixture) {
+				f.reconcile()
+				f.rollOut("api")
+				f.reconcile()
+				f.rollOut("web")
+				<-time.After(after)
+				f.reconcile()
+				f.setMemory("4Gi")
+
+				edit(f, f.newRecommendation("api"), func(rec *spokev1.Recommendation) { rec.Labels[advice.PhaseLabel], rec.Status.RunNumber = "Pending", 2 })
+				edit(f, f.rule, func(rule *spokev1.RecommendationRule) { rule.Status.RunNumber = 2 })
+				f.reconcile()
+				f.Expect(f.state("api")).To(Equal("4Gi Reverted"))
 			})
 		})
 	}
@@ -199,10 +258,13 @@ func TestAdviceIsNotAdopted(t *testing.T) {
 		"while the run is under way":           {rule(func(r *spokev1.RecommendationRule) { r.Status.Run.Complete = false }), "4Gi Pending"},
 		"after an edit of the rule":            {rule(func(r *spokev1.RecommendationRule) { r.Generation++ }), "4Gi Pending"},
 		"from an earlier run":                  {rule(func(r *spokev1.RecommendationRule) { r.Status.RunNumber++ }), "4Gi Pending"},
-		"that has an error":                    {rec(func(r *spokev1.Recommendation) { r.Status.Error = "HTTP 503" }), "4Gi Pending"},
-		"that the rule does not own":           {rec(func(r *spokev1.Recommendation) { r.OwnerReferences = nil }), "4Gi Pending"},
-		"for a target in another namespace":    {rec(func(r *spokev1.Recommendation) { r.Spec.TargetRef.Namespace = "bank" }), "4Gi Pending"},
-		"if the workload has changed since":    {rec(func(r *spokev1.Recommendation) { r.Status.Current.Containers[0].Requests = memory("3Gi") }), "4Gi Held"},
+		"from a shared Prometheus": {rule(func(r *spokev1.RecommendationRule) {
+			r.Status.Run.Complete, r.Status.Conditions = false, []metav1.Condition{{Type: "Stalled", Status: "True", Reason: "SharedPrometheus"}}
+		}), "4Gi Pending"},
+		"that has an error":                 {rec(func(r *spokev1.Recommendation) { r.Status.Error = "HTTP 503" }), "4Gi Pending"},
+		"that the rule does not own":        {rec(func(r *spokev1.Recommendation) { r.OwnerReferences = nil }), "4Gi Pending"},
+		"for a target in another namespace": {rec(func(r *spokev1.Recommendation) { r.Spec.TargetRef.Namespace = "bank" }), "4Gi Pending"},
+		"if the workload has changed since": {rec(func(r *spokev1.Recommendation) { r.Status.Current.Containers[0].Requests = memory("3Gi") }), "4Gi Held"},
 		"if Flux manages the workload": {func(f *fixture) {
 			edit(f, newDeployment("api"), func(d *appsv1.Deployment) { d.Labels = map[string]string{"helm.toolkit.fluxcd.io/name": "shop"} })
 		}, "4Gi Held"},

@@ -12,9 +12,9 @@ import (
 // heldStatus returns the status to show instead of adopting the advice, or nil to go ahead. isAutomatic
 // reports whether another rule adopts its advice.
 func heldStatus(rule *spokev1.RecommendationRule, rec *spokev1.Recommendation, live *advice.Live, isAutomatic func(rule string) bool) *spokev1.AdoptionStatus {
-	record := advice.RecordOf(live.Object, rec.Spec.Recommender)
+	record := live.Record(rec.Spec.Recommender)
 	switch {
-	case record != nil && record.Phase == spokev1.AdoptionUndone:
+	case record.Ended():
 		return &spokev1.AdoptionStatus{Phase: record.Phase, Message: fmt.Sprintf("%s; it is left alone until advice is applied by hand, or its annotation %s is removed",
 			record.Message, advice.RecordAnnotation(rec.Spec.Recommender))}
 	case record != nil && record.Phase == spokev1.AdoptionRollingOut && record.Rule == rule.Name:
@@ -34,9 +34,9 @@ func heldStatus(rule *spokev1.RecommendationRule, rec *spokev1.Recommendation, l
 
 func whyNotAdoptable(rule *spokev1.RecommendationRule, name spokev1.RecommenderName, live *advice.Live, isAutomatic func(string) bool) string {
 	sizes := slices.ContainsFunc(rule.Spec.Recommenders, func(r spokev1.Recommender) bool { return r.Name == spokev1.RecommenderResource })
-	switch manager := advice.Manager(live.Object); {
+	switch manager := live.Manager(name); {
 	case manager != "":
-		return manager + " manages it, and would revert the change; make it at the source, with: hubward recommendations export"
+		return manager + " manages it, and would revert the change or fail on it; make it at the source, with: hubward recommendations export"
 	case spokev1.IsPaused(live.Object):
 		return `it has the annotation ` + spokev1.ManagedAnnotation + `: "false"`
 	case live.Ref.Name == names.Spoke:

@@ -44,10 +44,7 @@ func isUnsettled(live *advice.Live) bool {
 }
 
 func countPods(live *advice.Live) (complete, reported bool) {
-	total, updated, ready := "replicas", "updatedReplicas", "readyReplicas"
-	if !live.Scalable() {
-		total, updated, ready = "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
-	}
+	total, updated, ready := countFields(live)
 	want := int64(live.Replicas)
 	all, reported := status(live, total)
 	fresh, counted := status(live, updated)
@@ -55,11 +52,29 @@ func countPods(live *advice.Live) (complete, reported bool) {
 	return serving >= want && all <= want && (fresh >= want || (!counted && !live.BuiltIn())), reported
 }
 
+// progress is a number that grows as a rollout makes new pods, and as they turn ready.
+func progress(live *advice.Live) int64 {
+	if !isObserved(live) {
+		return 0 // The counts are those of the last rollout.
+	}
+	_, updated, ready := countFields(live)
+	fresh, _ := status(live, updated)
+	serving, _ := status(live, ready)
+	return fresh + min(fresh, serving)
+}
+
+func countFields(live *advice.Live) (total, updated, ready string) {
+	if !live.Scalable() {
+		return "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
+	}
+	return "replicas", "updatedReplicas", "readyReplicas"
+}
+
 // hasFailed reports whether the workload's controller has given up.
 func hasFailed(live *advice.Live) bool {
 	conditions, _, _ := unstructured.NestedSlice(live.Object.Object, "status", "conditions")
 	for _, item := range conditions {
-		if c, _ := item.(map[string]any); c["type"] == "Progressing" && c["status"] == "False" && c["reason"] == "ProgressDeadlineExceeded" {
+		if c, _ := item.(map[string]any); c["type"] == "Progressing" && c["status"] == "False" && (c["reason"] == "ProgressDeadlineExceeded" || c["reason"] == "RolloutAborted") {
 			return isObserved(live)
 		}
 	}
@@ -67,6 +82,9 @@ func hasFailed(live *advice.Live) bool {
 }
 
 func isObserved(live *advice.Live) bool {
+	if observed, _ := status(live, "workloadObservedGeneration"); live.TemplateRef != live.Ref && observed < live.Template.GetGeneration() {
+		return false
+	}
 	observed, reported := status(live, "observedGeneration")
 	return observed >= live.Object.GetGeneration() || (!reported && !live.BuiltIn())
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -69,17 +70,21 @@ func (r *reconciler) check(ctx context.Context, obj *unstructured.Unstructured, 
 			continue
 		}
 		live, err := advice.NewLive(ctx, r.cluster.GetClient(), obj)
-		if err != nil {
+		if advice.IsUnsizable(err) {
+			return nil // It has no pods to harm, and must not hold up the other workloads.
+		} else if err != nil {
 			return err
 		}
-		phase, why := nextPhase(r.rule.Spec.AutoAdoption, live, record, kills.Of(podset.Of(live.Workload, podset.NewIndex())), time.Now())
-		if end := record.Time.Add(r.rule.Spec.AutoAdoption.Watch.Duration); phase == spokev1.AdoptionWatching && (r.next.due.IsZero() || end.Before(r.next.due)) {
+		limits, pods, now := r.rule.Spec.AutoAdoption, podset.Of(live.Workload, podset.NewIndex()), time.Now()
+		progressed := noteProgress(limits, live, record, now)
+		phase, why := nextPhase(limits, live, record, harm(limits, record, kills.Of(pods), r.kills.Crashes(pods)), now)
+		if end := record.LastProgress().Add(limits.Watch.Duration); phase == spokev1.AdoptionWatching && (r.next.due.IsZero() || end.Before(r.next.due)) {
 			r.next.due = end
 		}
 		if phase == spokev1.AdoptionRollingOut {
 			r.next.rollingOut++
 		}
-		if phase != record.Phase {
+		if phase != record.Phase || progressed {
 			// After a conflict the rule is reconciled again.
 			return r.advance(ctx, live, name, record, phase, why)
 		}
@@ -88,11 +93,17 @@ func (r *reconciler) check(ctx context.Context, obj *unstructured.Unstructured, 
 }
 
 func (r *reconciler) advance(ctx context.Context, live *advice.Live, name spokev1.RecommenderName, record *advice.Record, phase spokev1.AdoptionPhase, why string) (err error) {
-	if phase == spokev1.AdoptionUndone {
+	switch phase {
+	case spokev1.AdoptionUndone:
 		if record, err = live.Undo(ctx, name, why); err == nil {
 			r.event(live, corev1.EventTypeWarning, reasons.AdviceUndone, record)
 		}
-	} else {
+	case spokev1.AdoptionReverted:
+		record.Revert()
+		if err = live.SaveRecord(ctx, name, record); err == nil {
+			r.event(live, corev1.EventTypeWarning, reasons.AdviceReverted, record)
+		}
+	default:
 		if record.Phase = phase; why != "" {
 			record.Message += "; " + why
 		}
@@ -105,27 +116,39 @@ func (r *reconciler) advance(ctx context.Context, live *advice.Live, name spokev
 	return r.report(ctx, client.ObjectKey{Namespace: live.Ref.Namespace, Name: advice.Name(spec)}, record.AdoptionStatus)
 }
 
-// nextPhase returns the phase that a change should be in, and the reason if it ends early.
-func nextPhase(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record, kills []oom.Kill, now time.Time) (spokev1.AdoptionPhase, string) {
-	if !live.Has(record.After) || spokev1.IsPaused(live.Object) {
+// noteProgress updates the record if its rollout has got further than ever. To spare writes, it does so at
+// most ten times in a rolloutTimeout.
+func noteProgress(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record, now time.Time) bool {
+	reached := progress(live)
+	if record.Phase != spokev1.AdoptionRollingOut || reached <= record.Progress || now.Sub(record.LastProgress()) < limits.RolloutTimeout.Duration/10 {
+		return false
+	}
+	record.Progress, record.ProgressTime = reached, metav1.NewTime(now)
+	return true
+}
+
+// nextPhase returns the phase that a change should be in, and the reason if it ends early. harm says what
+// has happened to the pods, if anything.
+func nextPhase(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record, harm string, now time.Time) (spokev1.AdoptionPhase, string) {
+	switch {
+	case record.IsOverwritten(live.Workload):
+		return spokev1.AdoptionReverted, ""
+	case !live.Has(record.After) || spokev1.IsPaused(live.Object):
 		return spokev1.AdoptionAdopted, "someone has changed or paused it since, so it is no longer watched"
+	case harm != "":
+		return spokev1.AdoptionUndone, "undone, since " + harm
 	}
-	for _, kill := range kills {
-		if !kill.Time.Before(record.Time.Time) && !record.GaveMemory(kill.Container) {
-			return spokev1.AdoptionUndone, fmt.Sprintf("undone, since the container %s of the pod %s was OOM-killed", kill.Container, kill.Pod)
-		}
-	}
-	age := now.Sub(record.Time.Time)
+	idle := now.Sub(record.LastProgress())
 	if record.Phase == spokev1.AdoptionRollingOut && !isRolledOut(live) {
 		switch {
 		case hasFailed(live):
-			return spokev1.AdoptionUndone, "undone, since the rollout passed its progress deadline"
-		case age > limits.RolloutTimeout.Duration:
-			return spokev1.AdoptionUndone, "undone, since it did not roll out within " + limits.RolloutTimeout.Duration.String()
+			return spokev1.AdoptionUndone, "undone, since the rollout passed its progress deadline or was aborted"
+		case idle > limits.RolloutTimeout.Duration:
+			return spokev1.AdoptionUndone, "undone, since the rollout made no progress for " + limits.RolloutTimeout.Duration.String()
 		}
 		return spokev1.AdoptionRollingOut, ""
 	}
-	if age >= limits.Watch.Duration {
+	if idle >= limits.Watch.Duration {
 		return spokev1.AdoptionAdopted, ""
 	}
 	return spokev1.AdoptionWatching, ""

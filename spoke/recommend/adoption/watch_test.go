@@ -53,7 +53,7 @@ func TestNextPhase(t *testing.T) {
 		"killed":                              {done, "2Gi", "1Gi", watching, undone, time.Hour, time.Minute},
 		"killed before the change":            {done, "2Gi", "1Gi", watching, watching, time.Hour, -time.Minute},
 		"killed though it was given more":     {done, "512Mi", "1Gi", watching, watching, time.Hour, time.Minute},
-		"killed after someone else's change":  {done, "4Gi", "2Gi", watching, adopted, time.Hour, time.Minute},
+		"killed after someone else's change":  {done, "4Gi", "2Gi", watching, spokev1.AdoptionReverted, time.Hour, time.Minute},
 		"nothing happens for the whole watch": {done, "2Gi", "1Gi", watching, adopted, 25 * time.Hour, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -63,7 +63,7 @@ func TestNextPhase(t *testing.T) {
 			if tc.killedAfter != 0 {
 				kills = []oom.Kill{{Source: oom.Source{Container: "app"}, Time: record.Time.Add(tc.killedAfter)}}
 			}
-			phase, _ := nextPhase(limits, live(t, "Deployment", "", "", tc.status), record, kills, record.Time.Add(tc.age))
+			phase, _ := nextPhase(limits, live(t, "Deployment", "", "", tc.status), record, harm(limits, record, kills, nil), record.Time.Add(tc.age))
 			NewWithT(t).Expect(phase).To(Equal(tc.want))
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -39,6 +40,7 @@ type Secrets func(ctx context.Context, name string) (map[string][]byte, error)
 // caller closes it. Without a usable configuration, each read says why.
 func Open(ctx context.Context, config settings.Prometheus, secrets Secrets, window Window) *Reader {
 	r := &Reader{window: window, close: func() {}}
+	r.checked = sync.OnceValue(func() error { return r.checkStore(ctx) })
 	if label := config.ClusterLabel; label.Name != "" {
 		r.cluster = fmt.Sprintf(",%s=%q", label.Name, label.Value)
 	}

@@ -1,22 +1,32 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/common/model"
 
 	"github.com/hubward/hubward/spoke/recommend/sizing"
 )
 
-// Node is the usage of a whole node, in cores and bytes.
+// Node is the usage of all of a node's containers, in cores and bytes.
 type Node struct{ CPU, Memory sizing.Series }
 
-// Nodes returns the usage of each node's root cgroup. The name is looked for in
-// the label node, or else instance, as the two common scrape configurations
-// have it.
+// nodeOf returns the name in the label node, or else instance, as the two common scrape configurations
+// have it. It is empty if instance is an address.
+func nodeOf(stream *model.SampleStream) string {
+	if name := cmp.Or(stream.Metric["node"], stream.Metric["instance"]); !strings.Contains(string(name), ":") {
+		return string(name)
+	}
+	return ""
+}
+
+// Nodes returns the usage of each node. It adds up the containers, because kube-prometheus-stack drops
+// the series of the root cgroup.
 func (r *Reader) Nodes(ctx context.Context, names []string) ([]Node, error) {
 	nodes := make([]Node, len(names))
 	read := func(expr string, which func(*Node) *sizing.Series) (points int, err error) {
@@ -30,16 +40,15 @@ func (r *Reader) Nodes(ctx context.Context, names []string) ([]Node, error) {
 				for _, name := range names[lo:hi] {
 					patterns = append(patterns, regexp.QuoteMeta(name))
 				}
-				return fmt.Sprintf(expr, fmt.Sprintf(`id="/",node=~%q%s`, anyOf(patterns), r.cluster)) + " or " +
-					fmt.Sprintf(expr, fmt.Sprintf(`id="/",node="",instance=~%q%s`, anyOf(patterns), r.cluster))
+				// The inner max counts once what two scrapers report.
+				sum := func(label, matchers string) string {
+					return fmt.Sprintf("sum by (%s) (max by (%[1]s, namespace, pod, container) (%s))", label, fmt.Sprintf(expr, matchers+containersOnly+r.cluster))
+				}
+				return sum("node", fmt.Sprintf(`node=~%q`, anyOf(patterns))) + " or " + sum("instance", fmt.Sprintf(`node="",instance=~%q`, anyOf(patterns)))
 			},
 			visit: func(p part, answer model.Matrix) {
 				for _, stream := range answer {
-					name, found := stream.Metric["node"]
-					if !found {
-						name = stream.Metric["instance"]
-					}
-					if i := slices.Index(names, string(name)); i >= 0 {
+					if i := slices.Index(names, nodeOf(stream)); i >= 0 {
 						r.samples(p, stream, which(&nodes[i]).Raise)
 						points += len(stream.Values)
 					}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,6 +22,9 @@ type Pods interface {
 
 	// Owns reports whether a pod of the namespace is one of them.
 	Owns(pod string) bool
+
+	// IsForeign reports whether one of them, which is running on a node, is in truth another cluster's.
+	IsForeign(pod, node string) bool
 
 	// Containers estimates how many containers they run at a time.
 	Containers() int
@@ -109,7 +113,9 @@ func (r *Reader) load(ctx context.Context, batch []Pods, workloads []Workload, e
 			*which(usage) = Load{}
 		}
 	}
+	var foreign error
 	err = r.eachSource(ctx, batch, expr, containersOnly, "container", func(s source, p part, streams []*model.SampleStream) {
+		foreign = cmp.Or(foreign, r.checkPod(batch[s.owner], s.pod, streams))
 		load := which(workloads[s.owner].Of(s.name))
 		if load.Total == nil {
 			*load = Load{Busiest: sizing.NewSeries(r.window.steps), Total: sizing.NewSeries(r.window.steps)}
@@ -120,7 +126,7 @@ func (r *Reader) load(ctx context.Context, batch []Pods, workloads []Workload, e
 			points++
 		})
 	})
-	return points, err
+	return points, cmp.Or(err, foreign)
 }
 
 // Traffic is that of some pods together, in bytes a second.

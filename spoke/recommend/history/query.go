@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +27,7 @@ var (
 	ErrPartial = errors.New("the answer from Prometheus is partial")
 
 	errTooLarge = errors.New("the server refuses the query")
+	errTimeout  = fmt.Errorf("%w or takes too long over it", errTooLarge)
 )
 
 var queries = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
@@ -59,7 +62,12 @@ func (r *Reader) query(ctx context.Context, expr string, p part) (model.Matrix, 
 		"start": {strconv.FormatInt(r.window.Time(p.from).Unix(), 10)}, "end": {strconv.FormatInt(r.window.Time(p.to-1).Unix(), 10)},
 	}))
 	if err == nil || errors.Is(err, ErrPartial) {
+		r.timeouts.Store(0)
 		return matrix, err
+	}
+	if errors.Is(err, errTimeout) && (ctx.Err() != nil || r.timeouts.Add(1) >= maxTimeouts) {
+		// Not wrapped, so that the query is halved no further.
+		err = errors.New(err.Error() + ", however small it is; check the server, and prometheus.timeout in the spoke chart's values")
 	}
 	if err = fmt.Errorf("querying Prometheus: %w", err); !errors.Is(err, errTooLarge) {
 		r.outage.CompareAndSwap(nil, &err)
@@ -95,17 +103,16 @@ func (r *Reader) send(ctx context.Context, form url.Values) (status int, body []
 // parse recognises a query that is too large by its HTTP status alone, because each server words its
 // limits differently. A wrong guess costs about a dozen queries.
 func parse(status int, body []byte, err error) (model.Matrix, error) {
-	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
-		return nil, fmt.Errorf("%w: %w", errTooLarge, err)
-	} else if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failed.Err // The URL may hold the whole query.
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, transportError(err)
 	}
 	var a response
 	unreadable := jsoniter.Unmarshal(body, &a) != nil
 	why := strings.TrimSpace(fmt.Sprintf("HTTP %d %s %s", status, a.ErrorType, a.Error))
 	switch {
+	// VictoriaMetrics has no error type for it, and a proxy has only its status.
+	case a.ErrorType == promv1.ErrTimeout, strings.Contains(a.Error, "maxQueryDuration"), status == http.StatusGatewayTimeout, status == http.StatusRequestTimeout:
+		return nil, fmt.Errorf("%w: %s", errTimeout, why)
 	case slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusUnprocessableEntity}, status):
 		return nil, fmt.Errorf("%w: %s", errTooLarge, why)
 	case status/100 == 4 && status != http.StatusTooManyRequests:
@@ -124,4 +131,20 @@ func parse(status int, body []byte, err error) (model.Matrix, error) {
 		}
 	}
 	return a.Data.Result, nil
+}
+
+// transportError classifies a request that got no whole answer. A smaller query does not help to connect.
+func transportError(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // The URL may hold the whole query.
+	}
+	_, tooLong := errors.AsType[*http.MaxBytesError](err)
+	operation, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case tooLong:
+		return fmt.Errorf("%w: %w", errTooLarge, err)
+	case os.IsTimeout(err) && (operation == nil || operation.Op != "dial"):
+		return fmt.Errorf("%w: %w", errTimeout, err)
+	}
+	return err
 }

@@ -20,6 +20,9 @@ const (
 	// maxPoints is how many points an answer is expected to hold at most.
 	maxPoints = 100_000
 
+	// maxTimeouts in a row, of ever smaller queries, mean that the server hangs.
+	maxTimeouts = 6
+
 	stepsInHour = int(time.Hour / sizing.Step)
 	stepsInDay  = 24 * stepsInHour
 )
@@ -54,9 +57,17 @@ type Reader struct {
 	cluster string
 	close   func()
 
-	// outage, once set, fails every read, so that a server which hangs costs a
-	// run one timeout.
+	// checked returns the outcome of checkStore, which runs before the first read.
+	checked func() error
+
+	// outage, once set, fails every read, so that a server which is down is not asked for each batch.
 	outage atomic.Pointer[error]
+
+	// timeouts counts those since the last answer.
+	timeouts atomic.Int32
+
+	// tooSlow is the points of the last query that timed out, or zero. No query as large is sent again.
+	tooSlow atomic.Int64
 
 	// sparse is true once samples have turned out too far apart for rate.
 	sparse atomic.Bool
@@ -86,6 +97,9 @@ func (r *Reader) read(ctx context.Context, req request) error {
 	if series == 0 {
 		return nil
 	}
+	if err := r.checked(); err != nil {
+		return err
+	}
 	span := max(stepsInHour, min(maxSteps, maxPoints/series))
 	for from := 0; from < r.window.steps; from += span {
 		if err := r.readPart(ctx, req, part{0, len(req.series), from, min(from+span, r.window.steps)}); err != nil {
@@ -95,28 +109,40 @@ func (r *Reader) read(ctx context.Context, req request) error {
 	return nil
 }
 
-// readPart halves a part for as long as the server finds it too large.
+// readPart halves a part for as long as the server finds it too large, or takes too long over it.
 func (r *Reader) readPart(ctx context.Context, req request, p part) error {
-	matrix, err := r.query(ctx, req.expr(p.lo, p.hi), p)
-	if err == nil {
-		req.visit(p, matrix)
+	var points int64
+	for _, series := range req.series[p.lo:p.hi] {
+		points += int64(series * (p.to - p.from))
 	}
-	if !errors.Is(err, errTooLarge) {
-		return err
-	}
-	first, second := p, p
-	switch steps, subjects := p.to-p.from, p.hi-p.lo; {
-	case steps > stepsInDay, subjects == 1 && steps > stepsInHour:
-		first.to, second.from = p.from+steps/2, p.from+steps/2
-	case subjects > 1:
-		first.hi, second.lo = p.lo+subjects/2, p.lo+subjects/2
-	default:
-		return err
+	first, second, divisible := p.halves()
+	if tooSlow := r.tooSlow.Load(); tooSlow == 0 || points < tooSlow || !divisible {
+		matrix, err := r.query(ctx, req.expr(p.lo, p.hi), p)
+		if err == nil {
+			req.visit(p, matrix)
+		}
+		if errors.Is(err, errTimeout) {
+			r.tooSlow.Store(points)
+		}
+		if !errors.Is(err, errTooLarge) || !divisible {
+			return err
+		}
 	}
 	if err := r.readPart(ctx, req, first); err != nil {
 		return err
 	}
 	return r.readPart(ctx, req, second)
+}
+
+func (p part) halves() (first, second part, divisible bool) {
+	first, second = p, p
+	switch steps, subjects := p.to-p.from, p.hi-p.lo; {
+	case steps > stepsInDay, subjects == 1 && steps > stepsInHour:
+		first.to, second.from = p.from+steps/2, p.from+steps/2
+	case subjects > 1:
+		first.hi, second.lo = p.lo+subjects/2, p.lo+subjects/2
+	}
+	return first, second, first != p
 }
 
 // samples calls f with the step and value of each usable sample within a part.

@@ -21,10 +21,11 @@ const emptyAnswer = `{"status": "success", "data": {"resultType": "matrix", "res
 
 type pod string
 
-func (pod) Namespace() string       { return "shop" }
-func (p pod) Pattern() string       { return string(p) }
-func (p pod) Owns(name string) bool { return name == string(p) }
-func (pod) Containers() int         { return 1 }
+func (pod) Namespace() string             { return "shop" }
+func (p pod) Pattern() string             { return string(p) }
+func (p pod) Owns(name string) bool       { return name == string(p) }
+func (pod) Containers() int               { return 1 }
+func (pod) IsForeign(_, node string) bool { return node == "elsewhere" }
 
 func open(t *testing.T, config settings.Prometheus, secret map[string][]byte, handler http.HandlerFunc) *Reader {
 	server := httptest.NewServer(handler)
@@ -59,11 +60,12 @@ func TestFailures(t *testing.T) {
 		mostQueries int
 	}{
 		"an outage is met once":         {503, "", "HTTP 503", 1},
+		"a timeout whatever the size":   {504, "", "however small it is", maxTimeouts},
 		"a login page":                  {200, "<html>", "not one of Prometheus", 1},
 		"a redirect":                    {307, "", "redirected to", 1},
-		"VictoriaMetrics's flag":        {200, fmt.Sprintf(emptyAnswer, `, "isPartial": true`), "partial", 2},
-		"a warning":                     {200, fmt.Sprintf(emptyAnswer, `, "warnings": ["no store"]`), "partial: no store", 2},
-		"a limit that no part is under": {422, `{"status": "error", "errorType": "execution", "error": "too many samples"}`, "too many samples", 20},
+		"VictoriaMetrics's flag":        {200, fmt.Sprintf(emptyAnswer, `, "isPartial": true`), "partial", 1},
+		"a warning":                     {200, fmt.Sprintf(emptyAnswer, `, "warnings": ["no store"]`), "partial: no store", 1},
+		"a limit that no part is under": {422, `{"status": "error", "errorType": "execution", "error": "too many samples"}`, "too many samples", 21},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, queries := NewWithT(t), make(chan struct{}, 1000)
@@ -134,4 +136,70 @@ func TestKills(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(workloads[0].Of("app").Kills).To(BeEmpty(), "a kill from before the window")
 	g.Expect(workloads[1].Of("app").Kills).To(Equal([]Kill{{Time: r.window.Time(300), Bytes: 1000}}), "the limit at the kill")
+}
+
+// ones answers a query with a series that is 1 at each of its steps up to some time before its end.
+func ones(w http.ResponseWriter, r *http.Request, before time.Duration, metrics ...string) {
+	start, _ := strconv.Atoi(r.FormValue("start"))
+	end, _ := strconv.Atoi(r.FormValue("end"))
+	var values, series []string
+	for at := start; at <= end-int(before.Seconds()); at += 300 {
+		values = append(values, fmt.Sprintf(`[%d, "1"]`, at))
+	}
+	for _, metric := range metrics {
+		series = append(series, fmt.Sprintf(`{"metric": {"namespace": "shop", "pod": "a", "container": "app", %s}, "values": [%s]}`, metric, strings.Join(values, ",")))
+	}
+	fmt.Fprintf(w, `{"status": "success", "data": {"resultType": "matrix", "result": [%s]}}`, strings.Join(series, ","))
+}
+
+func TestAQueryThatTimesOutIsHalvedAndStaysSo(t *testing.T) {
+	for name, timeOut := range map[string]http.HandlerFunc{
+		"in Prometheus": func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			fmt.Fprint(w, `{"status": "error", "errorType": "timeout", "error": "query timed out in expression evaluation"}`)
+		},
+		"in a proxy":   func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGatewayTimeout) },
+		"in the spoke": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, config, timeouts := NewWithT(t), settings.Prometheus{}, make(chan struct{}, 100)
+			config.Timeout.Duration = 2 * time.Second
+			r := open(t, config, nil, func(w http.ResponseWriter, r *http.Request) {
+				start, _ := strconv.Atoi(r.FormValue("start"))
+				if end, _ := strconv.Atoi(r.FormValue("end")); end-start > 24*60*60 {
+					timeouts <- struct{}{}
+					timeOut(w, r)
+					return
+				}
+				ones(w, r, 0, `"node": "here"`)
+			})
+			workloads, err := r.Workloads(t.Context(), []Pods{pod("a")}, false)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(workloads[0]["app"].CPU.Total).To(And(HaveLen(576), HaveEach(1.0)))
+			g.Expect(timeouts).To(HaveLen(1))
+		})
+	}
+}
+
+func TestASharedStoreIsNoticed(t *testing.T) {
+	for name, tc := range map[string]struct {
+		metrics []string
+		ended   time.Duration
+		want    string
+	}{
+		"by two values of a usual label": {[]string{`"k8s_cluster": "eu"`, `"k8s_cluster": "us"`}, 0, "the label k8s_cluster has the values eu, us"},
+		"by a running pod":               {[]string{`"node": "elsewhere"`}, 0, "the pod shop/a has current ones"},
+		"not by a past pod":              {[]string{`"node": "elsewhere"`}, time.Hour, ""},
+		"not by a second scraper":        {[]string{`"cluster": "eu"`, `"job": "cadvisor"`}, 0, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := open(t, settings.Prometheus{}, nil, func(w http.ResponseWriter, r *http.Request) { ones(w, r, tc.ended, tc.metrics...) })
+			want := Succeed()
+			if tc.want != "" {
+				want = And(MatchError(ErrShared), MatchError(ContainSubstring(tc.want)))
+			}
+			_, err := r.Workloads(t.Context(), []Pods{pod("a")}, false)
+			NewWithT(t).Expect(err).To(want)
+		})
+	}
 }

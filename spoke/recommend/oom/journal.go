@@ -1,5 +1,6 @@
 // Package oom remembers OOM kills after their pods are gone, which Kubernetes
-// does not, and Prometheus often fails to.
+// does not, and Prometheus often fails to. In memory alone, it also keeps crashes,
+// evictions and the names of the pods that have just gone.
 package oom
 
 import (
@@ -56,6 +57,8 @@ type Source struct {
 // Reader is the read side of a Journal.
 type Reader interface {
 	Snapshot(context.Context) (Snapshot, error)
+	Crashes(*podset.Set) []Crash
+	Departed() podset.Departed
 	Version() uint64
 }
 
@@ -66,12 +69,17 @@ type Journal struct {
 
 	mu      sync.Mutex
 	kills   map[Source]Kill
+	crashes map[crashKey]time.Time
 	version uint64
+
+	// departed is in the order of the deletions, which the journal has seen from followed on.
+	departed []departure
+	followed time.Time
 }
 
 // New returns an empty journal.
 func New() *Journal {
-	return &Journal{unsaved: wake.New(), loaded: make(chan struct{}), kills: map[Source]Kill{}}
+	return &Journal{unsaved: wake.New(), loaded: make(chan struct{}), kills: map[Source]Kill{}, crashes: map[crashKey]time.Time{}}
 }
 
 // Run loads the stored journal, and then adds the kills of the cached pods until ctx ends. It calls saved
@@ -87,8 +95,9 @@ func (j *Journal) Run(ctx context.Context, cl cluster.Cluster, namespace string,
 	for _, kill := range kills {
 		j.kills[kill.Source] = kill
 	}
+	j.followed = time.Now()
 	j.mu.Unlock()
-	if err := kube.Follow(ctx, cl.GetCache(), &corev1.Pod{}, func(pod *corev1.Pod, _ bool) { j.observe(pod) }); err != nil {
+	if err := kube.Follow(ctx, cl.GetCache(), &corev1.Pod{}, j.observe); err != nil {
 		return err
 	}
 	close(j.loaded)
@@ -96,9 +105,15 @@ func (j *Journal) Run(ctx context.Context, cl cluster.Cluster, namespace string,
 	return nil
 }
 
-func (j *Journal) observe(pod *corev1.Pod) {
+func (j *Journal) observe(pod *corev1.Pod, deleted bool) {
 	for _, kill := range slim.OOMKills(pod) {
 		j.add(Kill{Source{pod.Namespace, pod.Name, kill.Container}, kill.Time, kill.Limit})
+	}
+	for _, crash := range slim.Crashes(pod) {
+		j.addCrash(crashKey{Source{pod.Namespace, pod.Name, crash.Container}, pod.CreationTimestamp.UTC()}, crash.Time)
+	}
+	if deleted {
+		j.addDeparture(client.ObjectKeyFromObject(pod))
 	}
 }
 
@@ -135,7 +150,7 @@ func (j *Journal) Snapshot(ctx context.Context) (Snapshot, error) {
 	return s, nil
 }
 
-// Version changes with each kill.
+// Version changes with each kill and crash.
 func (j *Journal) Version() uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -3,6 +3,7 @@ package podset
 import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Index finds live pods by label, in time that does not grow with their
@@ -15,6 +16,18 @@ type Index struct {
 
 	// truncated has the pods whose generated names may have been truncated, by their prefix.
 	truncated map[types.NamespacedName][]string
+
+	// Departed and Nodes tell this cluster's series from another's.
+	Departed Departed
+	Nodes    sets.Set[string]
+}
+
+// Departed are the pods that were deleted lately.
+type Departed struct {
+	Pods sets.Set[types.NamespacedName]
+
+	// Complete is false if the spoke has only just started, and may have missed some.
+	Complete bool
 }
 
 type label struct{ namespace, key, value string }

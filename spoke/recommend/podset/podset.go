@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hubward/hubward/internal/advice"
 )
@@ -106,6 +107,16 @@ func (s *Set) Owns(pod string) bool {
 	// Selectors overlap more often than they should, so names count here too,
 	// unless the workload names its pods in a way of its own.
 	return s.fits(pod) || len(s.shapes) != 1
+}
+
+// IsForeign reports whether a pod that the set owns by name, and that has a current series from this node,
+// must be another cluster's. A workload that runs no pod here has nothing to compare with.
+func (s *Set) IsForeign(pod, node string) bool {
+	key, departed := types.NamespacedName{Namespace: s.namespace, Name: pod}, s.index.Departed
+	if _, exists := s.index.labels[key]; exists || len(s.live) == 0 || departed.Pods.Has(key) {
+		return false
+	}
+	return departed.Complete || (node != "" && !s.index.Nodes.Has(node))
 }
 
 func (s *Set) fits(pod string) bool {

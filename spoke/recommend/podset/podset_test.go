@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
@@ -58,4 +61,18 @@ func TestOwns(t *testing.T) {
 			t.Errorf("the pattern %s misses %s", set.Pattern(), tc.pod)
 		}
 	}
+}
+
+func TestIsForeign(t *testing.T) {
+	g, index := NewWithT(t), NewIndex()
+	index.Add("shop", "live", labels.Set{"app": "api"})
+	index.Nodes, index.Departed.Pods = sets.New("here"), sets.New(types.NamespacedName{Namespace: "shop", Name: "deleted"})
+	pods := Selected("shop", labels.SelectorFromSet(labels.Set{"app": "api"}), index)
+	foreign := func() []bool {
+		return []bool{pods.IsForeign("live", "there"), pods.IsForeign("deleted", "there"), pods.IsForeign("unknown", "there"), pods.IsForeign("unknown", "here"), pods.IsForeign("unknown", "")}
+	}
+	g.Expect(foreign()).To(Equal([]bool{false, false, true, false, false}), "the spoke may have missed a deletion")
+	index.Departed.Complete = true
+	g.Expect(foreign()).To(Equal([]bool{false, false, true, true, true}))
+	g.Expect(Selected("shop", labels.Nothing(), index).IsForeign("unknown", "there")).To(BeFalse())
 }

@@ -1,5 +1,5 @@
-// Package recommender holds the six recommenders. Each is a pure function from
-// a target and its history to advice.
+// Package recommender holds the six recommenders. Each is a function from a target
+// and its history to advice, and reads nothing itself.
 package recommender
 
 import (

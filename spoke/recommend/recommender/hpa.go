@@ -43,8 +43,15 @@ func HPA(c Config, w Workload) spokev1.Advice {
 		return a
 	}
 
-	pod := advice.PodRequests(a.Current.Containers)
+	pod := advice.PodRequests(w.admitted())
 	advised := autoscalerFor(c, w, pod.Cores(), cpu, quiet)
+	if allowed, quota := w.addPods(advised.MaxReplicas); quota != "" {
+		if current != nil {
+			allowed = max(allowed, current.MaxReplicas)
+		}
+		advised.MinReplicas, advised.MaxReplicas = min(advised.MinReplicas, allowed), allowed
+		a.Evidence += "; the ResourceQuota " + quota + " bounds its replicas"
+	}
 	before, after := float64(w.Replicas), meanReplicas(advised, pod.Cores(), cpu)
 	if current != nil {
 		before = meanReplicas(*current, pod.Cores(), cpu)
@@ -57,8 +64,8 @@ func HPA(c Config, w Workload) spokev1.Advice {
 	}
 	a.Saving = savings.Amounts{
 		Millicores:  int64(math.Round((before - after) * float64(pod.Millicores))),
-		MemoryBytes: int64(math.Round((before-after)*float64(pod.MemoryBytes)/savings.MiB)) * savings.MiB,
-	}.List()
+		MemoryBytes: int64((before - after) * float64(pod.MemoryBytes)),
+	}.Rounded().List()
 	proposeAutoscaler(w, &a)
 	return a
 }

@@ -3,6 +3,7 @@ package recommender
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,9 @@ import (
 // burstCores is what one busy thread takes. Five-minute means do not show the
 // bursts of a start or a request, so no CPU limit is cut below it.
 const burstCores = 1.0
+
+// heapOverhead is the memory that a runtime needs for each byte of its heap, with its stacks, code and buffers.
+const heapOverhead = 1.25
 
 // need is what one container needs of one resource.
 type need struct {
@@ -33,8 +37,11 @@ type need struct {
 	// pinned is true if the request must stay.
 	pinned bool
 
-	// keptForBursts is true if burstCores has prevented a lower request.
-	keptForBursts bool
+	// heap is the container's Heap, for memory.
+	heap float64
+
+	// keptFor says what has prevented a lower request, if anything.
+	keptFor string
 }
 
 // newNeed reads the settings whose keys start with prefix.
@@ -104,11 +111,17 @@ func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit fl
 	request = n.method.Cover(max(n.level(), n.floor), n.usage)
 	mode := c.Values["limits"]
 	equal := oldLimit > 0 && oldLimit == oldRequest && mode != "keep" && !n.pinned
-	if least := n.leastLimit(oldLimit); least > ceiling {
-		ceiling, n.keptForBursts = least, equal
+	if least, why := n.leastLimit(mode, oldLimit); least > ceiling {
+		if ceiling = least; equal {
+			n.keptFor = why
+		}
 	}
 	if equal {
 		request = ceiling
+	}
+	// A heap may fill up at any time, however little of it was used so far.
+	if least := min(oldRequest, n.heap*heapOverhead); least > request {
+		request, n.keptFor = least, n.heapEvidence()
 	}
 	if n.floor > 0 {
 		request = max(request, oldRequest)
@@ -121,7 +134,7 @@ func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit fl
 	switch {
 	case equal:
 		return request, request
-	case oldLimit == 0 && mode == "set":
+	case oldLimit == 0 && mode == "set" && !math.IsInf(ceiling, 1):
 		return request, max(ceiling, request)
 	case oldLimit == 0:
 		return request, 0
@@ -131,12 +144,23 @@ func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit fl
 	return request, n.scaleLimit(c, oldRequest, oldLimit, request, ceiling)
 }
 
-// leastLimit is the lowest limit to advise, whatever the usage.
-func (n *need) leastLimit(oldLimit float64) float64 {
-	if n.name != corev1.ResourceCPU {
-		return 0
+// leastLimit is the lowest limit to advise, whatever the usage. why is for a request that equals the limit.
+func (n *need) leastLimit(mode spokev1.ConfigValue, oldLimit float64) (least float64, why string) {
+	switch {
+	case n.name == corev1.ResourceCPU:
+		return min(burstCores, cmp.Or(oldLimit, burstCores)),
+			"its cpu request equals its limit, which is not cut below a core, as bursts would be throttled (limits: keep cuts the request alone)"
+	case mode != "scale" && mode != "set":
+		return oldLimit, "its memory request equals its limit, which is not lowered (limits: keep cuts the request alone, and limits: scale both)"
 	}
-	return min(burstCores, cmp.Or(oldLimit, burstCores))
+	return min(n.heap*heapOverhead, cmp.Or(oldLimit, math.Inf(1))), n.heapEvidence()
+}
+
+func (n *need) heapEvidence() string {
+	if math.IsInf(n.heap, 1) {
+		return "its memory is not cut, since its arguments or environment tie a heap to it, or state one of unknown size"
+	}
+	return "its memory is not cut below its heap of " + format(n.name, n.heap) + " and a quarter"
 }
 
 // scaleLimit lets a limit fall with its request, but rise only as far as needed.

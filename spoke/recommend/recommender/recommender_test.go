@@ -1,6 +1,7 @@
 package recommender
 
 import (
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -52,6 +53,10 @@ func killed(mib float64, ago time.Duration) func(*Workload) {
 	}
 }
 
+func heap(mib float64) func(*Workload) {
+	return func(w *Workload) { w.Containers[0].Heap = mib * savings.MiB }
+}
+
 func scaledOn(name corev1.ResourceName, also ...func(*Workload)) func(*Workload) {
 	return func(w *Workload) {
 		w.Autoscaler = advice.NewAutoscaler(w.Ref, spokev1.AutoscalerValues{MinReplicas: 1, MaxReplicas: 5, CPUUtilization: 70})
@@ -70,23 +75,29 @@ func TestResource(t *testing.T) {
 		want              string
 		atRisk            bool
 	}{
-		"no requests":                      {resources: "", want: "app: cpu none to 275m, memory none to 220Mi", atRisk: true},
-		"within the tolerance":             {resources: "requests: {cpu: 300m, memory: 205Mi}"},
-		"usage above the request":          {resources: "requests: {cpu: 275m, memory: 194Mi}", config: "mem-request-margin-fraction: '0'", want: "app: memory 194Mi to 200Mi", atRisk: true},
-		"usage 2% above the request":       {resources: "requests: {cpu: 275m, memory: 196Mi}", config: "mem-request-margin-fraction: '0'"},
-		"cautious":                         {resources: fitting, config: "preset: cautious", want: "app: memory 220Mi to 264Mi"},
-		"a limit falls with its request":   {resources: "{requests: {cpu: 275m, memory: 1Gi}, limits: {memory: 2Gi}}", want: "app: memory 1Gi to 220Mi, memory limit 2Gi to 440Mi"},
-		"but not under the peak":           {resources: "{requests: {cpu: 1, memory: 220Mi}, limits: {cpu: 2}}", want: "app: cpu 1 to 275m, cpu limit 2 to 1075m"},
-		"equal ones stay equal":            {resources: "{requests: {cpu: 4, memory: 220Mi}, limits: {cpu: 4}}", want: "app: cpu 4 to 1075m, cpu limit 4 to 1075m"},
-		"a limit alone is the request too": {resources: "{requests: {cpu: 275m}, limits: {memory: 1Gi}}", want: "app: memory none to 220Mi, memory limit 1Gi to 220Mi"},
-		"limits: set":                      {resources: fitting, config: "limits: set", want: "app: cpu limit none to 1075m, memory limit none to 220Mi"},
-		"limits: keep":                     {resources: "{requests: {cpu: 50m, memory: 220Mi}, limits: {cpu: 100m}}", config: "limits: keep", want: "app: cpu 50m to 100m", atRisk: true},
-		"a kill":                           {resources: "{" + fitting + ", limits: {memory: 1000Mi}}", change: killed(1000, time.Hour), want: "app: memory 220Mi to 1220Mi, memory limit 1000Mi to 1220Mi", atRisk: true},
-		"a kill of unknown size":           {resources: fitting, change: killed(0, time.Hour), want: "app: memory 220Mi to 260Mi", atRisk: true},
-		"no cut after a kill":              {resources: "requests: {cpu: 275m, memory: 4Gi}", change: killed(300, time.Hour)},
-		"an old kill":                      {resources: fitting, change: killed(1000, 8*day)},
-		"oom-protection: false":            {resources: fitting, config: "oom-protection: 'false'", change: killed(1000, time.Hour)},
-		"an autoscaler on CPU":             {resources: "requests: {cpu: 4, memory: 1Gi}", change: scaledOn(corev1.ResourceCPU), want: "app: memory 1Gi to 220Mi"},
+		"no requests":                          {resources: "", want: "app: cpu none to 275m, memory none to 220Mi", atRisk: true},
+		"within the tolerance":                 {resources: "requests: {cpu: 300m, memory: 205Mi}"},
+		"usage above the request":              {resources: "requests: {cpu: 275m, memory: 194Mi}", config: "mem-request-margin-fraction: '0'", want: "app: memory 194Mi to 200Mi", atRisk: true},
+		"usage 2% above the request":           {resources: "requests: {cpu: 275m, memory: 196Mi}", config: "mem-request-margin-fraction: '0'"},
+		"cautious":                             {resources: fitting, config: "preset: cautious", want: "app: memory 220Mi to 264Mi"},
+		"a limit falls with its request":       {resources: "{requests: {cpu: 275m, memory: 1Gi}, limits: {memory: 2Gi}}", config: "limits: scale", want: "app: memory 1Gi to 220Mi, memory limit 2Gi to 440Mi"},
+		"a memory limit stays by default":      {resources: "{requests: {cpu: 275m, memory: 1Gi}, limits: {memory: 2Gi}}", want: "app: memory 1Gi to 220Mi"},
+		"and so does a request that equals it": {resources: "{requests: {cpu: 275m, memory: 1Gi}, limits: {memory: 1Gi}}"},
+		"a heap":                               {resources: "{requests: {cpu: 275m, memory: 4Gi}, limits: {memory: 4Gi}}", config: "limits: scale", change: heap(1024), want: "app: memory 4Gi to 1280Mi, memory limit 4Gi to 1280Mi"},
+		"a heap, with no limit":                {resources: "requests: {cpu: 275m, memory: 4Gi}", change: heap(1024), want: "app: memory 4Gi to 1280Mi"},
+		"a heap raises no request":             {resources: fitting, config: "limits: set", change: heap(1024), want: "app: cpu limit none to 1075m, memory limit none to 1280Mi"},
+		"a heap of unknown size":               {resources: "requests: {cpu: 275m, memory: 4Gi}", config: "limits: set", change: heap(math.Inf(1)), want: "app: cpu limit none to 1075m"},
+		"but not under the peak":               {resources: "{requests: {cpu: 1, memory: 220Mi}, limits: {cpu: 2}}", want: "app: cpu 1 to 275m, cpu limit 2 to 1075m"},
+		"equal ones stay equal":                {resources: "{requests: {cpu: 4, memory: 220Mi}, limits: {cpu: 4}}", want: "app: cpu 4 to 1075m, cpu limit 4 to 1075m"},
+		"a limit alone is the request too":     {resources: "{requests: {cpu: 275m}, limits: {memory: 1Gi}}", config: "limits: scale", want: "app: memory none to 220Mi, memory limit 1Gi to 220Mi"},
+		"limits: set":                          {resources: fitting, config: "limits: set", want: "app: cpu limit none to 1075m, memory limit none to 220Mi"},
+		"limits: keep":                         {resources: "{requests: {cpu: 50m, memory: 220Mi}, limits: {cpu: 100m}}", config: "limits: keep", want: "app: cpu 50m to 100m", atRisk: true},
+		"a kill":                               {resources: "{" + fitting + ", limits: {memory: 1000Mi}}", change: killed(1000, time.Hour), want: "app: memory 220Mi to 1220Mi, memory limit 1000Mi to 1220Mi", atRisk: true},
+		"a kill of unknown size":               {resources: fitting, change: killed(0, time.Hour), want: "app: memory 220Mi to 260Mi", atRisk: true},
+		"no cut after a kill":                  {resources: "requests: {cpu: 275m, memory: 4Gi}", change: killed(300, time.Hour)},
+		"an old kill":                          {resources: fitting, change: killed(1000, 8*day)},
+		"oom-protection: false":                {resources: fitting, config: "oom-protection: 'false'", change: killed(1000, time.Hour)},
+		"an autoscaler on CPU":                 {resources: "requests: {cpu: 4, memory: 1Gi}", change: scaledOn(corev1.ResourceCPU), want: "app: memory 1Gi to 220Mi"},
 		"a kill under one on memory": {
 			resources: "{requests: {cpu: 275m}, limits: {memory: 500Mi}}", change: scaledOn(corev1.ResourceMemory, killed(500, time.Hour)),
 			want: "app: memory none to 500Mi, memory limit 500Mi to 620Mi", atRisk: true,

@@ -27,7 +27,7 @@ func Replicas(c Config, w Workload) spokev1.Advice {
 	if !canScale(c, w, cpu, &a) {
 		return a
 	}
-	pod := advice.PodRequests(a.Current.Containers)
+	pod := advice.PodRequests(w.admitted())
 	percentile, target := c.number("cpu-percentile", 0.95), c.number("cpu-target-utilization", 0.5)
 	cores := cpu.Quantile(percentile)
 	forCPU := replicasFor(cores, pod.Cores()*target)
@@ -46,6 +46,12 @@ func Replicas(c Config, w Workload) spokev1.Advice {
 	a.Evidence += "."
 
 	a.AtRisk = c.exceeds(cores, pod.Cores()*float64(w.Replicas))
+	if replicas > w.Replicas && a.AtRisk {
+		var quota string
+		if replicas, quota = w.addPods(replicas); quota != "" {
+			a.Evidence += " The ResourceQuota " + quota + " has room for " + text.Count(replicas, "replica") + "."
+		}
+	}
 	switch {
 	case w.Replicas < int32(c.number("workload-min-replicas", 1)):
 		replicas, a.Evidence = w.Replicas, a.Evidence+" It has fewer replicas than workload-min-replicas, and is left alone."
@@ -54,7 +60,7 @@ func Replicas(c Config, w Workload) spokev1.Advice {
 	case c.tolerates(float64(w.Replicas), float64(replicas)):
 		replicas = w.Replicas
 	default:
-		a.Action, a.Patch, a.Saving = spokev1.ActionPatch, w.ReplicasPatch(replicas), pod.Times(int64(w.Replicas-replicas)).List()
+		a.Action, a.Patch, a.Saving = spokev1.ActionPatch, w.ReplicasPatch(replicas), pod.Times(int64(w.Replicas-replicas)).Rounded().List()
 	}
 	a.Advised.Replicas = &replicas
 	return a
@@ -65,10 +71,12 @@ func canScale(c Config, w Workload, cpu sizing.Distribution, a *spokev1.Advice) 
 	switch {
 	case w.Replicas == 0:
 		a.Evidence = "It is scaled to zero."
+	case w.anySetBy() != "":
+		a.Evidence = "The VerticalPodAutoscaler " + w.anySetBy() + " sets its pods' requests, so there is no utilization to go by."
 	case cpu.Length() < c.needed(c.history()):
 		a.Action, a.Evidence = spokev1.ActionNoData, tooLittle(cpu.Length(), c.needed(c.history()))+"."
 	default:
-		for _, container := range a.Current.Containers {
+		for _, container := range w.admitted() {
 			if advice.PodRequests([]spokev1.ContainerValues{container}).Millicores == 0 {
 				a.Evidence = "The container " + container.Name + " requests no CPU, so there is no utilization to go by."
 				return false

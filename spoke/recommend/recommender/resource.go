@@ -22,6 +22,15 @@ type Workload struct {
 	// Autoscaler is nil if it has none.
 	Autoscaler *advice.Autoscaler
 
+	Vertical []*VerticalAutoscaler
+
+	// LimitRanges and Quotas are those of its namespace.
+	LimitRanges []*corev1.LimitRange
+	Quotas      []*Quota
+
+	// LargestNode is the most of each resource that any node can allocate. It may be empty.
+	LargestNode corev1.ResourceList
+
 	Usage history.Workload
 
 	// End is the time of the last sample.
@@ -45,26 +54,52 @@ func Resource(c Config, w Workload) spokev1.Advice {
 		return a
 	}
 	var findings []string
-	advised := w.Values()
+	admitted, advised := w.admitted(), w.admitted()
 	for i := range advised {
-		findings = append(findings, advised[i].Name+": "+sizeContainer(c, w, &advised[i], &a)+".")
+		findings = append(findings, advised[i].Name+": "+sizeContainer(c, w, i, &advised[i], &a)+".")
+	}
+	for _, name := range advice.Sized {
+		if why := w.whyRefused(name, sizeOf(admitted, name), sizeOf(advised, name)); why != "" {
+			findings = append(findings, fmt.Sprintf("Its %s stays, since %s.", name, why))
+			for i := range advised {
+				restore(advised[i], admitted[i], name)
+			}
+		}
 	}
 	a.Evidence = strings.Join(findings, " ")
 	if len(a.Backtests) == 0 {
 		a.Action = spokev1.ActionNoData
 		return a
 	}
-	a.Advised.Containers = advised
-	if !equality.Semantic.DeepEqual(a.Current.Containers, advised) {
-		a.Action, a.Patch = spokev1.ActionPatch, w.ContainersPatch(advised)
-		a.Saving = advice.PodRequests(a.Current.Containers).Minus(advice.PodRequests(advised)).Times(int64(w.Replicas)).List()
+	a.Advised.Containers = w.template(advised)
+	if !equality.Semantic.DeepEqual(a.Current.Containers, a.Advised.Containers) {
+		a.Action, a.Patch = spokev1.ActionPatch, w.ContainersPatch(a.Advised.Containers)
+		a.Saving = advice.PodRequests(admitted).Minus(advice.PodRequests(advised)).Times(int64(w.Replicas)).Rounded().List()
 	}
 	return a
 }
 
-// sizeContainer changes values, adds to a's risk and backtests, and returns the
+// whyRefused says why pods of a new size would not be admitted or scheduled. If they would, it reserves their quota.
+func (w Workload) whyRefused(name corev1.ResourceName, before, after podSize) string {
+	if before == after {
+		return ""
+	}
+	pods := "pods that request " + format(name, after.request)
+	if limitRange := w.podRange(name, after); limitRange != "" {
+		return "the LimitRange " + limitRange + " would refuse " + pods
+	}
+	if largest := amountOf(w.LargestNode, name); largest > 0 && after.request > max(largest, before.request) {
+		return "no node is large enough for " + pods
+	}
+	if quota := w.growPods(name, before, after); quota != "" {
+		return "the ResourceQuota " + quota + " has no room to roll out " + pods
+	}
+	return ""
+}
+
+// sizeContainer changes the values of the i-th container, adds to a's risk and backtests, and returns the
 // evidence.
-func sizeContainer(c Config, w Workload, values *spokev1.ContainerValues, a *spokev1.Advice) string {
+func sizeContainer(c Config, w Workload, i int, values *spokev1.ContainerValues, a *spokev1.Advice) string {
 	usage, preset := w.Usage.Of(values.Name), sizing.Default
 	if c.Values["preset"] == "cautious" {
 		preset = sizing.Cautious
@@ -86,17 +121,37 @@ func sizeContainer(c Config, w Workload, values *spokev1.ContainerValues, a *spo
 		memory.floor = kill.Bytes * c.number("oom-bump-ratio", 1.2)
 		evidence = append(evidence, fmt.Sprintf("it was OOM-killed at %s on %s", format(corev1.ResourceMemory, kill.Bytes), kill.Time.UTC().Format(time.DateOnly)))
 	}
+	memory.heap = w.Containers[i].Heap
 	for _, n := range []*need{cpu, memory} {
-		if n.pinned = scalesOn(w.Autoscaler, values.Name, n.name); n.pinned {
-			evidence = append(evidence, fmt.Sprintf("its %s request stays, since the autoscaler %s measures against it", n.name, w.Autoscaler.Name))
+		if autoscaler := w.setBy(values.Name, n.name); autoscaler != "" {
+			evidence = append(evidence, fmt.Sprintf("its %s is left to the VerticalPodAutoscaler %s", n.name, autoscaler))
+			continue
 		}
 		a.AtRisk = a.AtRisk || n.isShort(c, *values)
-		n.apply(c, values)
-	}
-	if cpu.keptForBursts {
-		evidence = append(evidence, "its cpu request equals its limit, which is not cut below a core, as bursts would be throttled (limits: keep cuts the request alone)")
+		evidence = append(evidence, sizeResource(c, w, n, values)...)
 	}
 	return strings.Join(evidence, "; ")
+}
+
+// sizeResource changes one resource in values, and says what has bounded the change.
+func sizeResource(c Config, w Workload, n *need, values *spokev1.ContainerValues) (evidence []string) {
+	before := *values.DeepCopy()
+	if n.pinned = scalesOn(w.Autoscaler, values.Name, n.name); n.pinned {
+		evidence = append(evidence, fmt.Sprintf("its %s request stays, since the autoscaler %s measures against it", n.name, w.Autoscaler.Name))
+	}
+	if n.apply(c, values); n.keptFor != "" {
+		evidence = append(evidence, n.keptFor)
+	}
+	if !differs(before, *values, n.name) {
+		return evidence
+	}
+	if limitRange := w.clamp(*values, n.name); limitRange != "" {
+		evidence = append(evidence, fmt.Sprintf("the LimitRange %s bounds its %s", limitRange, n.name))
+		if n.pinned && !advice.Requests(before)[n.name].Equal(values.Requests[n.name]) {
+			restore(*values, before, n.name)
+		}
+	}
+	return evidence
 }
 
 // worstKill returns the recent kill at the most memory. peak stands in for an

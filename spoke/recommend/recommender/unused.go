@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
@@ -15,15 +17,32 @@ import (
 	"github.com/hubward/hubward/spoke/recommend/sizing"
 )
 
-// A patch cannot delete an object, so these only cordon, label or downgrade it.
+// A patch cannot delete an object, so these only cordon or label it. Both can be taken back with no loss.
 const (
 	cordon     = `{"spec":{"unschedulable":true}}`
 	markUnused = `{"metadata":{"labels":{"hubward.dev/unused":"true"}}}`
-
-	// The API server drops a balancer's other fields itself, but refuses these.
-	dropBalance = `{"metadata":{"annotations":{"service.beta.kubernetes.io/load-balancer-source-ranges":null}},` +
-		`"spec":{"type":"ClusterIP","loadBalancerSourceRanges":null}}`
 )
+
+// Await holds back the advice to remove an object until it has been unused for long enough.
+func Await(c Config, a spokev1.Advice, since, now time.Time) spokev1.Advice {
+	if a.Action != spokev1.ActionDelete {
+		return a
+	}
+	a.UnusedSince = new(metav1.NewTime(since))
+	a.Evidence += " It has been found so since " + since.UTC().Format(minutes) + "."
+	if due := since.Add(c.duration("unused-for", 7*day)); now.Before(due) {
+		return Keep(a, "Its removal is advised if that lasts until a run after "+due.UTC().Format(minutes)+".")
+	}
+	return a
+}
+
+const minutes = "2006-01-02 15:04 UTC"
+
+// Keep turns the advice to remove an object into none, and adds why.
+func Keep(a spokev1.Advice, why string) spokev1.Advice {
+	a.Action, a.Advised, a.Saving, a.Patch, a.Evidence = spokev1.ActionNone, a.Current, nil, nil, a.Evidence+" "+why
+	return a
+}
 
 // Node is a node with what runs on it.
 type Node struct {
@@ -39,7 +58,7 @@ type Node struct {
 }
 
 // IdleNode advises removing a node that runs only DaemonSets' pods, or that is
-// under every threshold which is set.
+// under every threshold which is set. It knows nothing of the other nodes.
 func IdleNode(c Config, n Node) spokev1.Advice {
 	v := candidate{n.Ref, n.Allocatable, cordon}
 	switch {
@@ -68,9 +87,12 @@ type PersistentVolume struct {
 
 	// Pods counts those that name the claim, ended ones included.
 	Pods int
+
+	// Workload is one whose next pod would use the claim, or empty.
+	Workload string
 }
 
-// Volume advises removing a volume that no pod names.
+// Volume advises removing a volume that no pod or workload names.
 func Volume(pv PersistentVolume) spokev1.Advice {
 	v := candidate{pv.Ref, savings.Amounts{StorageBytes: pv.Bytes}, markUnused}
 	switch {
@@ -78,8 +100,10 @@ func Volume(pv PersistentVolume) spokev1.Advice {
 		return v.remove("No claim is bound to it.")
 	case pv.Phase == corev1.VolumeReleased || pv.Phase == corev1.VolumeFailed:
 		return v.remove("Its claim " + pv.Claim + " was deleted. It may still hold data.")
+	case pv.Pods == 0 && pv.Workload != "":
+		return v.keep("Its claim " + pv.Claim + " belongs to the " + pv.Workload + ", though no pod uses it at present.")
 	case pv.Pods == 0:
-		return v.remove("No pod uses its claim " + pv.Claim + " at present. It may hold the data of a workload that is scaled down.")
+		return v.remove("No pod, Deployment, StatefulSet or CronJob uses its claim " + pv.Claim + ". It may still hold data.")
 	}
 	return v.keep("Its claim " + pv.Claim + " is used by " + text.Count(pv.Pods, "pod") + ".")
 }
@@ -101,7 +125,7 @@ type Frontend struct {
 func Service(c Config, s Frontend) spokev1.Advice {
 	v := candidate{s.Ref, savings.Amounts{}, markUnused}
 	if s.Type == corev1.ServiceTypeLoadBalancer {
-		v.size.LoadBalancers, v.patch = 1, dropBalance
+		v.size.LoadBalancers = 1
 	}
 	switch {
 	case s.Type == corev1.ServiceTypeExternalName:
@@ -135,7 +159,7 @@ func (v candidate) remove(evidence string) spokev1.Advice {
 		nothing[name] = *nothing.Name(name, "")
 	}
 	return spokev1.Advice{
-		Action: spokev1.ActionDelete, Evidence: evidence, Saving: v.size.List(),
+		Action: spokev1.ActionDelete, Evidence: evidence, Saving: v.size.Rounded().List(),
 		Current: spokev1.Values{Capacity: v.size.List()}, Advised: spokev1.Values{Capacity: nothing},
 		Patch: advice.NewPatch(v.ref, advice.MergePatch, json.RawMessage(v.patch)),
 	}

@@ -607,8 +607,8 @@ spec:
                       rolloutTimeout:
                         default: 30m
                         description: |-
-                          RolloutTimeout is how long a change may take to roll out before it is
-                          undone.
+                          RolloutTimeout is how long a change's rollout may make no progress before
+                          the change is undone.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -618,8 +618,9 @@ spec:
                             >= duration('1s')
                       watch:
                         default: 24h
-                        description: Watch is how long after a change an OOM kill
-                          undoes it.
+                        description: |-
+                          Watch is how long after a change's rollout an OOM kill, a new crash or an
+                          eviction for lack of memory undoes it.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -727,9 +728,9 @@ spec:
                           - message: preset is default or cautious
                             rule: self.all(k, k.contains('${cluster.') || !(k == 'preset')
                               || self[k] in ['default', 'cautious'])
-                          - message: limits is scale, set or keep
+                          - message: limits is scale-cpu, scale, set or keep
                             rule: self.all(k, k.contains('${cluster.') || !(k == 'limits')
-                              || self[k] in ['scale', 'set', 'keep'])
+                              || self[k] in ['scale-cpu', 'scale', 'set', 'keep'])
                           - message: oom-protection is true or false, in quotes
                             rule: self.all(k, k.contains('${cluster.') || !(k == 'oom-protection')
                               || self[k] in ['true', 'false'])
@@ -767,6 +768,10 @@ spec:
                             rule: self.all(k, k.contains('${cluster.') || !(k.endsWith('-length'))
                               || (self[k].matches('^([0-9]{1,6}(h|m|s))+$') && duration(self[k])
                               >= duration('10m') && duration(self[k]) <= duration('2160h')))
+                          - message: unused-for is a duration in hours, minutes or
+                              seconds, such as 168h
+                            rule: self.all(k, k.contains('${cluster.') || !(k == 'unused-for')
+                              || self[k].matches('^([0-9]{1,5}(h|m|s))+$'))
                         name:
                           description: |-
                             Name is Resource for containers' requests and limits, Replicas, HPA for
@@ -813,20 +818,23 @@ spec:
                           'max-replicas-factor', 'history-length', 'min-history-length'])
                       - message: 'the config of IdleNode takes only: cpu-request-utilization,
                           memory-request-utilization, cpu-usage-utilization, memory-usage-utilization,
-                          cpu-percentile, memory-percentile, history-length, min-history-length'
+                          cpu-percentile, memory-percentile, history-length, min-history-length,
+                          unused-for'
                         rule: self.name != 'IdleNode' || !has(self.config) || self.config.all(k,
                           k in ['cpu-request-utilization', 'memory-request-utilization',
                           'cpu-usage-utilization', 'memory-usage-utilization', 'cpu-percentile',
-                          'memory-percentile', 'history-length', 'min-history-length'])
+                          'memory-percentile', 'history-length', 'min-history-length',
+                          'unused-for'])
                       - message: 'the config of Service takes only: net-receive-bytes,
                           net-transfer-bytes, net-receive-percentile, net-transfer-percentile,
-                          history-length, min-history-length'
+                          history-length, min-history-length, unused-for'
                         rule: self.name != 'Service' || !has(self.config) || self.config.all(k,
                           k in ['net-receive-bytes', 'net-transfer-bytes', 'net-receive-percentile',
-                          'net-transfer-percentile', 'history-length', 'min-history-length'])
-                      - message: Volume takes no config
-                        rule: self.name != 'Volume' || !has(self.config) || size(self.config)
-                          == 0
+                          'net-transfer-percentile', 'history-length', 'min-history-length',
+                          'unused-for'])
+                      - message: 'the config of Volume takes only: unused-for'
+                        rule: self.name != 'Volume' || !has(self.config) || self.config.all(k,
+                          k == 'unused-for')
                     maxItems: 6
                     minItems: 1
                     type: array

@@ -144,6 +144,7 @@ spec:
                     - Watching
                     - Adopted
                     - Undone
+                    - Reverted
                     type: string
                 required:
                 - phase
@@ -278,6 +279,102 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              bundle:
+                description: |-
+                  Bundle is set if a bundle applies the object to patch, and would revert the
+                  patch. It has the same change as a patch of that bundle.
+                properties:
+                  after:
+                    description: After names the bundle's other patches, which must
+                      come first.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  cluster:
+                    description: |-
+                      Cluster is the name that the policy's override must select. It is absent
+                      for a bundle that was applied by hand.
+                    type: string
+                  patch:
+                    description: Patch is the item to add to the bundle's patches.
+                    properties:
+                      name:
+                        description: Name identifies the patch for overrides and in
+                          messages.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      patch:
+                        description: Patch is a strategic merge patch, or a list of
+                          JSON patch operations, as YAML or JSON.
+                        maxLength: 262144
+                        minLength: 1
+                        type: string
+                      target:
+                        description: Target selects the objects. Absent, the patch
+                          must name one by its kind and name.
+                        properties:
+                          annotationSelector:
+                            description: AnnotationSelector selects by annotation,
+                              in the same way.
+                            maxLength: 1024
+                            type: string
+                          group:
+                            description: Group is a regular expression for the whole
+                              API group.
+                            maxLength: 253
+                            type: string
+                          kind:
+                            description: Kind is one for the kind.
+                            maxLength: 253
+                            type: string
+                          labelSelector:
+                            description: LabelSelector selects by label, as in app=shop,tier!=cache.
+                            maxLength: 1024
+                            type: string
+                          name:
+                            description: Name is one for the name.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: Namespace is one for the namespace.
+                            maxLength: 253
+                            type: string
+                          version:
+                            description: Version is one for the API version.
+                            maxLength: 253
+                            type: string
+                        type: object
+                    required:
+                    - name
+                    - patch
+                    type: object
+                  source:
+                    description: Source is the policy on the hub, or the bundle itself
+                      if it was applied by hand.
+                    properties:
+                      apiVersion:
+                        description: APIVersion is the object's group and version.
+                        type: string
+                      kind:
+                        description: Kind is the object's kind.
+                        type: string
+                      name:
+                        description: Name is the object's name.
+                        type: string
+                      namespace:
+                        description: Namespace is absent for a Node or a PersistentVolume.
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    type: object
+                required:
+                - patch
+                - source
+                type: object
               current:
                 description: Current are the values that the advice was made for.
                 properties:
@@ -416,6 +513,12 @@ spec:
                 type: object
               time:
                 description: Time is when it did.
+                format: date-time
+                type: string
+              unusedSince:
+                description: |-
+                  UnusedSince is the time from which a Node, PersistentVolume or Service has been
+                  found unused. Its removal is advised once the setting unused-for has passed.
                 format: date-time
                 type: string
             type: object
