@@ -1,4 +1,4 @@
-# Finds idle nodes, and unused volumes and Services. It needs no Prometheus.
+# Finds the nodes, volumes and Services that have been unused for a week. It needs no Prometheus.
 apiVersion: hub.hubward.dev/v1alpha1
 kind: RecommendationPolicy
 metadata:

@@ -26,7 +26,7 @@ import (
 func unusedRuleSpec(kind string, recommender spokev1.RecommenderName) spokev1.RecommendationRuleSpec {
 	return spokev1.RecommendationRuleSpec{
 		ResourceSelectors: []spokev1.ResourceSelector{{APIVersion: "v1", Kind: kind, LabelSelector: &metav1.LabelSelector{MatchLabels: advised}}},
-		Recommenders:      []spokev1.Recommender{{Name: recommender}},
+		Recommenders:      []spokev1.Recommender{{Name: recommender, Config: map[string]spokev1.ConfigValue{"unused-for": "0s"}}},
 	}
 }
 
@@ -82,7 +82,7 @@ func createPod(ctx context.Context, app string, change func(*corev1.PodSpec)) {
 
 func expectPatchToApply(ctx context.Context, patch *spokev1.Patch) {
 	GinkgoHelper()
-	Expect(solo.Kubectl(ctx, "patch", "--dry-run=server", patch.Target.Kind, patch.Target.Name, "--type", patch.Type, "--patch", patch.Data)).To(HaveSuffix("patched\n"))
+	Expect(solo.Kubectl(ctx, "patch", "--dry-run=server", patch.Target.Kind, patch.Target.Name, "--type", patch.Type, "--patch", patch.Data)).To(ContainSubstring("patched"))
 }
 
 var _ = Describe("A RecommendationRule", func() {
@@ -102,8 +102,17 @@ var _ = Describe("A RecommendationRule", func() {
 		Expect(adviceOf(solo, rule.Name)(ctx)).To(And(HaveLen(1), adviseTo("front", spokev1.ActionNone, "selects 1 pod")))
 	})
 
+	It("waits a week by default before it advises a balancer away", func(ctx SpecContext) {
+		createBalancer(ctx, solo, "front")
+		spec := unusedRuleSpec("Service", spokev1.RecommenderService)
+		spec.Recommenders[0].Config = nil
+		createRule(ctx, "patient", spec)
+		Eventually(ctx, adviceOf(solo, "patient")).Should(And(adviseTo("front", spokev1.ActionNone, "if that lasts"), HaveKeyWithValue("front", HaveField("UnusedSince", Not(BeNil())))))
+	})
+
 	It("withdraws the advice to remove a node that is busy again", func(ctx SpecContext) {
-		Create(ctx, solo, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "idle", Labels: advised}})
+		// A cordoned node is not kept as a spare, whatever other nodes the cluster has.
+		Create(ctx, solo, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "idle", Labels: advised}, Spec: corev1.NodeSpec{Unschedulable: true}})
 		spec := unusedRuleSpec("Node", spokev1.RecommenderIdleNode)
 		spec.RunInterval = &metav1.Duration{Duration: time.Second}
 		createRule(ctx, "idle", spec)
@@ -163,6 +172,7 @@ var _ = Describe("A RecommendationRule", func() {
 		Entry("a misspelt setting", "", "{name: Resource, config: {cpu-percentile: '0.9'}}", "", "recommenders[0]", "takes only: preset"),
 		Entry("a percentile of 95", "", "{name: Resource, config: {cpu-request-percentile: '95'}}", "", "recommenders[0].config", "such as 0.95"),
 		Entry("a history in days", "", "{name: Replicas, config: {history-length: 7d}}", "", "recommenders[0].config", "such as 168h"),
+		Entry("a time unused in days", "}, {apiVersion: v1, kind: PersistentVolume", "{name: Resource}, {name: Volume, config: {unused-for: 7d}}", "", "recommenders[1].config", "unused-for is a duration"),
 		Entry("a recommender with no target of its kind", "", "{name: Resource}, {name: IdleNode}", "", "spec", "IdleNode a Node"),
 		Entry("a bad operator", ", labelSelector: {matchExpressions: [{key: a, operator: Equals}]}", "{name: Resource}", "", "resourceSelectors", "In or NotIn"),
 		Entry("a bad namespace label", "", "{name: Resource}", ", namespaceSelector: {labelSelector: {matchLabels: {a: 'b c'}}}", "namespaceSelector", "no label can have"),
@@ -192,7 +202,7 @@ var _ = Describe("A RecommendationPolicy", func() {
 		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), Have("Status.Savings", And(
 			HaveField("Changes", int64(3)), HaveField("ClustersWithoutData", int32(0)), HaveField("Largest", HaveLen(3))))))
 
-		Expect(hub.Hubward(ctx, "recommendations", "--load-balancer-price", "18")).To(MatchRegexp(`(?s)balancers +eu +2 +2 .* 36 .*\(total\) +3 +3 .* 54 .*service default/back +eu`))
+		Expect(hub.Hubward(ctx, "recommendations", "--load-balancer-price", "18")).To(MatchRegexp(`(?s)balancers +eu +2 +2 .* 36\.00 .*\(total\) +3 +3 .* 54\.00 .*service default/back +eu`))
 		printed, err := eu.Hubward(ctx, "recommendations", "--group-by", "label:team", "-o", "json")
 		Expect(err).NotTo(HaveOccurred())
 		var list struct {

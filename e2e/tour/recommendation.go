@@ -52,7 +52,7 @@ func (t *tour) recommend() {
 		t.Do(func(ctx context.Context) error {
 			err := spoke.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: shop}})
 			for _, app := range shopApps[i:] {
-				err = errors.Join(err, spoke.Client.Create(ctx, usage.Deployment(shop, app.name, app.replicas, app.cpu, app.memory)))
+				err = errors.Join(err, spoke.Client.Create(ctx, usage.Deployment(shop, app.name, app.replicas, app.cpu, app.memory), usage.ByHand))
 			}
 			return errors.Join(err, spoke.Install(ctx, lab.SpokeRelease, lab.Values{"prometheus.address": "http://" + address}))
 		})

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Units of memory and time.
@@ -106,6 +107,9 @@ func Write(out io.Writer, all []Series) error {
 
 // Pod returns a name that a Deployment's nth pod might have.
 func Pod(deployment string, n int) string { return fmt.Sprintf("%s-7d9f8c6b5d-x%04d", deployment, n) }
+
+// ByHand writes an object under kubectl's name. Advice is not adopted on what another program has written.
+const ByHand = client.FieldOwner("kubectl-create")
 
 // Deployment returns one with the container app. The lab runs no pods for it.
 func Deployment(namespace, name string, replicas int32, cpu, memory string) *appsv1.Deployment {

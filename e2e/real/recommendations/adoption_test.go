@@ -76,13 +76,23 @@ var _ = Describe("Automatic adoption", func() {
 			Eventually(ctx, r.adoptionOf(d.Name)).Should(bePhase(spokev1.AdoptionWatching, ""))
 			oomKill(ctx, d)
 		}),
+		Entry("crashes", "failing", "", "crashed", func(ctx context.Context, _ rule, d *appsv1.Deployment) {
+			Eventually(ctx, requestsOf(d)).Should(Equal("500m 512Mi"))
+			passingPod(ctx, d, restarted("Error"))
+		}),
+		Entry("is evicted for lack of memory", "evicted", "", "evicted", func(ctx context.Context, _ rule, d *appsv1.Deployment) {
+			Eventually(ctx, requestsOf(d)).Should(Equal("500m 512Mi"))
+			passingPod(ctx, d, func() corev1.PodStatus {
+				return corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted", Message: "The node was low on resource: memory. "}
+			})
+		}),
 		Entry("passes its progress deadline", "api", "", "progress deadline", func(ctx context.Context, _ rule, d *appsv1.Deployment) {
 			Eventually(ctx, requestsOf(d)).Should(Equal("500m 512Mi"))
 			setStatus(ctx, d, appsv1.DeploymentStatus{Conditions: []appsv1.DeploymentCondition{
 				{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Reason: "ProgressDeadlineExceeded"},
 			}})
 		}),
-		Entry("never rolls out", "api", "rolloutTimeout: 1s", "did not roll out within 1s", func(context.Context, rule, *appsv1.Deployment) {}),
+		Entry("never rolls out", "api", "rolloutTimeout: 1s", "no progress for 1s", func(context.Context, rule, *appsv1.Deployment) {}),
 	)
 
 	It("leaves alone what Argo CD or Flux manages, and says why", func(ctx SpecContext) {
@@ -158,7 +168,7 @@ var _ = Describe("hubward recommendations", func() {
 		apply(ctx, "widget/gadget", gadget)
 		runRule(ctx, "resourceSelectors: [{apiVersion: apps/v1, kind: Deployment}, {apiVersion: example.com/v1, kind: Widget}]")
 		dir := GinkgoT().TempDir()
-		must(hubward(ctx, "export", "deployment/api", "--dir", dir))
+		must(hubward(ctx, "export", "deployment/api", "--dir", dir, "--omit-namespace"))
 		must(hubward(ctx, "export", "widget/gadget", "--dir", dir))
 
 		manifests := gadget

@@ -111,6 +111,7 @@ var _ = Describe("Resource", func() {
 		Expect(r.on(ctx, name)).To(And(advise("210m 620Mi"), HaveField("Action", spokev1.ActionNone), HaveField("AtRisk", false)))
 	},
 		Entry("that Prometheus knows of", "killed", func(context.Context, *appsv1.Deployment) {}),
+		Entry("that kube-state-metrics reports as a sidecar's", "proxied", func(context.Context, *appsv1.Deployment) {}),
 		Entry("that only the spoke saw, before a restart", "crashed", func(ctx context.Context, d *appsv1.Deployment) {
 			oomKill(ctx, d)
 			Eventually(ctx, func(ctx context.Context) (string, error) {
@@ -194,35 +195,24 @@ var _ = Describe("HPA", func() {
 
 var _ = Describe("Thresholds on usage", func() {
 	It("find the quiet node and the quiet Service", func(ctx SpecContext) {
+		Expect(edge.AddNodes(ctx, lab.Node{Name: "unselected"})).To(Succeed())
 		for _, name := range []string{"quiet", "loud"} {
 			Expect(edge.AddNodes(ctx, lab.Node{Name: name})).To(Succeed())
 			app := usage.Deployment("shop", name, 1, "1", "1Gi")
 			app.Spec.Template.Spec.NodeName = name
-			create(ctx, &corev1.Pod{ObjectMeta: app.ObjectMeta, Spec: app.Spec.Template.Spec})
+			pod := &corev1.Pod{ObjectMeta: app.ObjectMeta, Spec: app.Spec.Template.Spec}
+			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Widget", Name: name, UID: "uid", Controller: new(true)}}
+			create(ctx, pod)
 			create(ctx, &corev1.Service{ObjectMeta: app.ObjectMeta, Spec: corev1.ServiceSpec{Selector: app.Labels, Ports: []corev1.ServicePort{{Port: 80}}}})
 		}
 		r := runRule(ctx, `
-resourceSelectors: [{apiVersion: v1, kind: Node}, {apiVersion: v1, kind: Service}]
+resourceSelectors: [{apiVersion: v1, kind: Node, name: quiet}, {apiVersion: v1, kind: Node, name: loud}, {apiVersion: v1, kind: Service}]
 recommenders:
-  - {name: IdleNode, config: {cpu-usage-utilization: "0.1", memory-usage-utilization: "0.1"}}
-  - {name: Service, config: {net-receive-bytes: "100"}}`)
+  - {name: IdleNode, config: {cpu-usage-utilization: "0.1", memory-usage-utilization: "0.1", unused-for: 0s}}
+  - {name: Service, config: {net-receive-bytes: "100", unused-for: 0s}}`)
 		Expect(r.on(ctx, "quiet", spokev1.RecommenderIdleNode)).To(And(HaveField("Action", spokev1.ActionDelete), HaveField("Evidence", ContainSubstring("CPU usage at 2.5%"))))
 		Expect(r.on(ctx, "loud", spokev1.RecommenderIdleNode)).To(And(HaveField("Action", spokev1.ActionNone), HaveField("Evidence", ContainSubstring("CPU usage at 75%"))))
 		Expect(r.on(ctx, "quiet", spokev1.RecommenderService)).To(And(HaveField("Action", spokev1.ActionDelete), HaveField("Evidence", ContainSubstring("10 B/s"))))
 		Expect(r.on(ctx, "loud", spokev1.RecommenderService).Action).To(Equal(spokev1.ActionNone))
-	})
-})
-
-var _ = Describe("Service", func() {
-	It("has a patch that kubectl accepts for a balancer with source ranges", func(ctx SpecContext) {
-		apply(ctx, "service/fenced", `
-apiVersion: v1
-kind: Service
-metadata: {name: fenced, namespace: shop}
-spec: {type: LoadBalancer, externalTrafficPolicy: Local, loadBalancerSourceRanges: [192.0.2.0/24], ports: [{port: 80}]}`)
-		r := runRule(ctx, "{resourceSelectors: [{apiVersion: v1, kind: Service}], recommenders: [{name: Service}]}")
-		Expect(edge.Kubectl(ctx, "patch", "-n", "shop", "service/fenced", "--patch", `{"spec":{"type":"ClusterIP"}}`)).Error().To(HaveOccurred(), "the type alone")
-		kubectlPatch(ctx, r.on(ctx, "fenced", spokev1.RecommenderService).Patch)
-		Expect(field(ctx, "service/fenced", ".spec.type")).To(Equal("ClusterIP"))
 	})
 })

@@ -70,17 +70,30 @@ func fixture() []usage.Series {
 		scraped("gadget-x7k2p", longAgo, now, steady(0.2, 200)),
 		scraped(usage.Pod("crashed", 0), longAgo, now, steady(0.2, 200)),
 		scraped(usage.Pod("hindered", 0), longAgo, now, steady(0.2, 200)),
+		scraped(usage.Pod("canary", 0), longAgo, now, steady(0.2, 200)),
+		scraped(usage.Pod("evicted", 0), longAgo, now, steady(0.2, 200)),
+		scraped(usage.Pod("failing", 0), longAgo, now, steady(0.2, 200)),
 		scraped(usage.Pod("watched", 0), longAgo, now, steady(0.2, 200)),
 
 		scraped(usage.Pod("killed", 0), longAgo, yesterday, steady(0.2, 200)),
 		gauge("container_spec_memory_limit_bytes", usage.Pod("killed", 0), longAgo, yesterday, 500*usage.MiB),
 		gauge("kube_pod_container_status_last_terminated_reason", usage.Pod("killed", 0), yesterday.Add(-time.Hour), yesterday, 1, "reason", "OOMKilled"),
+		scraped(usage.Pod("proxied", 0), longAgo, now, steady(0.2, 200)),
+		gauge("kube_pod_init_container_resource_limits", usage.Pod("proxied", 0), longAgo, now, 500*usage.MiB, "resource", "memory"),
+		gauge("kube_pod_init_container_status_last_terminated_reason", usage.Pod("proxied", 0), yesterday, now, 1, "reason", "OOMKilled"),
 		scraped(usage.Pod("killed", 1), yesterday, now, steady(0.2, 200)),
 
 		counter("container_network_receive_bytes_total", "quiet", 10, "container", "", "interface", "eth0"),
 		counter("container_network_receive_bytes_total", "loud", 5000, "container", "", "interface", "eth0"),
-		scraped("", longAgo, now, steady(0.2, 1000), "namespace", "", "container", "", "id", "/", "node", "quiet", "instance", "192.0.2.1:10250"),
-		scraped("", longAgo, now, steady(6, 1000), "namespace", "", "container", "", "id", "/", "instance", "loud"),
+		// As under kube-prometheus-stack, no node has a series for its root cgroup.
+		scraped("quiet", longAgo, now, steady(0.1, 500), "node", "quiet", "instance", "192.0.2.1:10250"),
+		scraped("quiet", longAgo, now, steady(0.1, 500), "node", "quiet", "instance", "192.0.2.1:10250", "job", "second"),
+		scraped("quiet", longAgo, now, steady(0.1, 500), "node", "quiet", "instance", "192.0.2.1:10250", "container", "sidecar"),
+		scraped("loud", longAgo, now, steady(6, 1000), "instance", "loud"),
+
+		// These are current for as long as the suite runs.
+		scraped(usage.Pod("shared", 0), hourAgo, now.Add(time.Hour), steady(0.2, 200), "node", "elsewhere"),
+		scraped(usage.Pod("shared", 0), hourAgo, now.Add(time.Hour), steady(0.2, 200), "cluster", "another"),
 	)
 	for i := range manyWorkloads {
 		history = append(history, scraped(usage.Pod(fmt.Sprint("app", i), 0), now.Add(-26*time.Hour), now, steady(0.2, 200), "namespace", "many")...)

@@ -28,7 +28,7 @@ import (
 // create makes an object on edge until the spec ends.
 func create[T client.Object](ctx context.Context, obj T) T {
 	GinkgoHelper()
-	Expect(edge.Client.Create(ctx, obj)).To(Succeed())
+	Expect(edge.Client.Create(ctx, obj, usage.ByHand)).To(Succeed())
 	DeferCleanup(func(ctx context.Context) {
 		Expect(client.IgnoreNotFound(edge.Client.Delete(ctx, obj, client.GracePeriodSeconds(0)))).To(Succeed())
 	})
@@ -79,12 +79,30 @@ func cpuAndMemory(list corev1.ResourceList) string {
 // and deletes it.
 func oomKill(ctx context.Context, d *appsv1.Deployment) {
 	GinkgoHelper()
-	pod := create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: usage.Pod(d.Name, 7), Labels: d.Labels}, Spec: d.Spec.Template.Spec})
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", LastTerminationState: corev1.ContainerState{
-		Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.Now()},
-	}}}
+	passingPod(ctx, d, restarted("OOMKilled"))
+}
+
+func restarted(reason string) func() corev1.PodStatus {
+	return func() corev1.PodStatus {
+		return corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "app", LastTerminationState: corev1.ContainerState{
+			Terminated: &corev1.ContainerStateTerminated{Reason: reason, ExitCode: 137, FinishedAt: metav1.Now()},
+		}}}}
+	}
+}
+
+// passingPod makes a pod of the Deployment, gives it a status as a kubelet would, and deletes it.
+func passingPod(ctx context.Context, d *appsv1.Deployment, status func() corev1.PodStatus) {
+	GinkgoHelper()
+	pod := create(ctx, podOf(d))
+	qosClass := pod.Status.QOSClass
+	pod.Status = status()
+	pod.Status.QOSClass = qosClass
 	Expect(edge.Client.Status().Update(ctx, pod)).To(Succeed())
 	Expect(edge.Client.Delete(ctx, pod)).To(Succeed())
+}
+
+func podOf(d *appsv1.Deployment) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: usage.Pod(d.Name, 7), Labels: d.Labels}, Spec: *d.Spec.Template.Spec.DeepCopy()}
 }
 
 // rule is a RecommendationRule of a spec's own.

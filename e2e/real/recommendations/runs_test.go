@@ -117,7 +117,7 @@ spec:
 			"free": {"cpu": "3160m", "memory": "3216Mi"}, "add": {"cpu": "1010m", "memory": "1176Mi"},
 			"largest": [{"cluster": "edge", "kind": "Deployment", "namespace": "shop", "name": "api", "recommender": "Resource", "free": {"cpu": "3160m", "memory": "3216Mi"}}]}`))
 
-		Expect(hubward(ctx, "-o", "csv", "--cpu-price", "10")).To(HaveSuffix("\nright-size,edge,3,2,1,1,3.16,3.141,1.01,1.148,0,0,21.5,\n"))
+		Expect(hubward(ctx, "-o", "csv", "--cpu-price", "10")).To(HaveSuffix("\nright-size,edge,3,2,1,1,3.16,3.141,1.01,1.148,0,0,21.50,\n"))
 		Expect(hubward(ctx)).To(MatchRegexp(`deployment shop/api +edge +right-size +Resource +3.16 +3.141`))
 		list := must(hubward(ctx, "--spoke", "--rule", "right-size"))
 		Expect(strings.Count(list, "deployment/")).To(Equal(6))

@@ -49,7 +49,9 @@ func countPods(live *advice.Live) (complete, reported bool) {
 	all, reported := status(live, total)
 	fresh, counted := status(live, updated)
 	serving, _ := status(live, ready)
-	return serving >= want && all <= want && (fresh >= want || (!counted && !live.BuiltIn())), reported
+	// Kubernetes and Argo Rollouts leave out a count of zero. Another kind may not count its new pods at all.
+	counted = counted || live.BuiltIn() || live.Ref.Kind == "Rollout"
+	return serving >= want && all <= want && (fresh >= want || !counted), reported
 }
 
 // progress is a number that grows as a rollout makes new pods, and as they turn ready.

@@ -11,12 +11,15 @@ import (
 const (
 	// cAdvisor's counter often ends with the container, before it is scraped,
 	// so kube-state-metrics is asked too. Either stays above zero after a kill.
+	// kube-state-metrics has other series for init containers, which sidecars are.
 	killedExpr = `max_over_time(container_oom_events_total{%[1]s}[5m]) > 0` +
-		` or max_over_time(kube_pod_container_status_last_terminated_reason{%[1]s,reason="OOMKilled"}[5m]) > 0`
+		` or max_over_time(kube_pod_container_status_last_terminated_reason{%[1]s,reason="OOMKilled"}[5m]) > 0` +
+		` or max_over_time(kube_pod_init_container_status_last_terminated_reason{%[1]s,reason="OOMKilled"}[5m]) > 0`
 
 	// A limit of zero is none. Where there is one, usage is no higher.
 	ceilingExpr = `max by (namespace, pod, container) (max_over_time(container_spec_memory_limit_bytes{%[1]s}[5m]) > 0` +
-		` or max_over_time(kube_pod_container_resource_limits{%[1]s,resource="memory"}[5m]))` +
+		` or max_over_time(kube_pod_container_resource_limits{%[1]s,resource="memory"}[5m])` +
+		` or max_over_time(kube_pod_init_container_resource_limits{%[1]s,resource="memory"}[5m]))` +
 		` or max by (namespace, pod, container) (max_over_time(container_memory_working_set_bytes{%[1]s}[5m]))`
 )
 

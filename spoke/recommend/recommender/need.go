@@ -126,8 +126,7 @@ func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit fl
 	if n.floor > 0 {
 		request = max(request, oldRequest)
 	}
-	urgent := c.exceeds(n.level(), oldRequest) || oldRequest < n.floor || (equal && oldLimit < n.usage.Peak())
-	if n.pinned || (c.tolerates(oldRequest, request) && !urgent) {
+	if n.pinned || (c.tolerates(oldRequest, request) && !n.isUrgent(c, oldRequest, equal)) {
 		request = oldRequest
 	}
 
@@ -142,6 +141,11 @@ func (n *need) advise(c Config, oldRequest, oldLimit float64) (request, limit fl
 		return min(request, oldLimit), oldLimit
 	}
 	return request, n.scaleLimit(c, oldRequest, oldLimit, request, ceiling)
+}
+
+// isUrgent reports whether a request must change however small the change is. equal is true if it is also the limit.
+func (n *need) isUrgent(c Config, request float64, equal bool) bool {
+	return c.exceeds(n.level(), request) || request < n.floor || (equal && request < n.usage.Peak())
 }
 
 // leastLimit is the lowest limit to advise, whatever the usage. why is for a request that equals the limit.
