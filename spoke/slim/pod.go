@@ -68,11 +68,11 @@ func pod(full *corev1.Pod) *corev1.Pod {
 		slimmed.OwnerReferences = full.OwnerReferences
 		slimmed.Status.Conditions = slices.DeleteFunc(slices.Clone(full.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type != corev1.PodReady })
 	}
+	slimmed.Status.InitContainerStatuses = statuses(full.Status.InitContainerStatuses, full.Spec.InitContainers, managed)
+	slimmed.Status.ContainerStatuses = statuses(full.Status.ContainerStatuses, full.Spec.Containers, managed || agent)
 	if evicted := eviction(full); evicted != nil && !managed {
 		slimmed.Status.Reason, slimmed.Status.Conditions = evictedReason, append(slimmed.Status.Conditions, *evicted)
 	}
-	slimmed.Status.InitContainerStatuses = statuses(full.Status.InitContainerStatuses, full.Spec.InitContainers, managed)
-	slimmed.Status.ContainerStatuses = statuses(full.Status.ContainerStatuses, full.Spec.Containers, managed || agent)
 	return slimmed
 }
 
