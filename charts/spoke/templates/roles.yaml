@@ -22,17 +22,11 @@ rules:
   - ""
   resources:
   - events
+  - limitranges
+  - resourcequotas
   verbs:
   - create
   - list
-- apiGroups:
-  - ""
-  resources:
-  - limitranges
-  - resourcequotas
-  - serviceaccounts
-  verbs:
-  - create
 - apiGroups:
   - ""
   resourceNames:
@@ -95,12 +89,30 @@ rules:
   - patch
 - apiGroups:
   - ""
+  resources:
+  - podtemplates
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - create
+- apiGroups:
+  - ""
   resourceNames:
   - hubward-buyer
   resources:
   - serviceaccounts/token
   verbs:
   - create
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
 - apiGroups:
   - apps
   resourceNames:
@@ -117,10 +129,10 @@ rules:
 - apiGroups:
   - apps
   resources:
-  - daemonsets
   - deployments
   - replicasets
   verbs:
+  - get
   - list
 - apiGroups:
   - apps
@@ -133,6 +145,12 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - list
 - apiGroups:
   - autoscaling
   resources:
@@ -155,6 +173,12 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
+  verbs:
+  - list
 - apiGroups:
   - batch
   resources:
