@@ -16,6 +16,7 @@ import (
 
 	"github.com/hubward/hubward/cli/bundle"
 	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/contracts"
 	"github.com/hubward/hubward/cli/diff"
 	"github.com/hubward/hubward/cli/doctor"
 	"github.com/hubward/hubward/cli/drain"
@@ -60,7 +61,7 @@ func New(line ...string) *cobra.Command {
 		leave.NewCommand(kube), leave.NewCleanupCommand(kube))
 	group(root, "Looking",
 		status.NewCommand(kube), status.NewDescribeCommand(kube), explain.NewCommand(kube),
-		doctor.NewCommand(kube), recommendations.NewCommand(kube), status.NewUICommand(kube))
+		doctor.NewCommand(kube), recommendations.NewCommand(kube), contracts.NewCommand(kube), status.NewUICommand(kube))
 	group(root, "Policies",
 		bundle.NewCommand(kube), diff.NewCommand(kube), rollout.NewCommand(kube), undelete.NewCommand(kube), prune.NewCommand(kube), importer.NewCommand())
 	root.AddCommand(newVersion())

@@ -27,6 +27,7 @@ import (
 	"github.com/hubward/hubward/hub/expiry"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/gateway"
+	"github.com/hubward/hubward/hub/history"
 	"github.com/hubward/hubward/hub/inventory"
 	"github.com/hubward/hubward/hub/metrics"
 	"github.com/hubward/hubward/hub/replica"
@@ -105,7 +106,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
 	identify := gateway.Identify(credentials, catalog)
-	market := discovery.NewService(mgr, identify)
+	market, histories := discovery.NewService(mgr, identify), history.NewRecorder(mgr)
 	server := gateway.New(gateway.Options{
 		Address:     opts.GatewayAddress,
 		Credentials: credentials,
@@ -137,7 +138,8 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		sources.Setup(mgr, api, catalog, catalogFeed, opts.AllowedSources),
 		deletion.Setup(mgr, api, catalog, catalogFeed, opts.Brake),
 		expiry.Setup(mgr, catalog, catalogFeed),
-		discovery.SetupContracts(mgr),
+		histories.Setup(ctx, mgr),
+		discovery.SetupContracts(mgr, histories.Record),
 		inventory.Setup(mgr, proc.Namespace),
 		metrics.Setup(mgr, catalog, catalogFeed),
 	); err != nil {

@@ -16,8 +16,12 @@ import (
 func viewContracts(contracts []*hubv1.Contract) []contractView {
 	views := make([]contractView, len(contracts))
 	for i, c := range contracts {
+		resources := c.Status.Resources
+		if len(resources) == 0 { // The provider has not accepted yet.
+			resources = c.Spec.Resources
+		}
 		views[i] = contractView{
-			Name: c.Name, Buyer: c.Spec.Buyer, Provider: c.Spec.Provider, Flavor: c.Spec.Flavor, Resources: c.Spec.Resources, Price: c.Spec.Price,
+			Name: c.Name, Buyer: c.Spec.Buyer, Provider: c.Spec.Provider, Flavor: c.Spec.Flavor, Resources: resources, Price: c.Spec.Price,
 			Phase: cmp.Or(c.Status.Phase, spokev1.ContractPending), Message: conditions.GetMessage(c, fluxmeta.ReadyCondition),
 			Ends: *cmp.Or(c.Status.EndedAt, c.Status.ExpiresAt, &c.Spec.ExpiresAt),
 		}

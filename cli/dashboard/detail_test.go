@@ -53,7 +53,7 @@ func newLent(g *WithT, stages *hubv1.Rollout) *snapshot {
 		&hubv1.ClusterGrant{ObjectMeta: named("shop"), Spec: hubv1.ClusterGrantSpec{Namespaces: []string{"shop"}}},
 		contract("lent", "a", spokev1.ContractActive), contract("over", "b", spokev1.ContractEnded),
 	)
-	return newSnapshot(context.Background(), m, healthView{})
+	return newSnapshot(context.Background(), m, healthView{}, nil)
 }
 
 func TestACellWithContractsIsExplainedByItsWorstPlace(t *testing.T) {
@@ -83,5 +83,5 @@ func TestEveryCellIsUnknownWhileTheHubIsStopped(t *testing.T) {
 	g := NewWithT(t)
 	m := newLent(g, nil).model
 	m.Hub.Running = metav1.ConditionFalse
-	g.Expect(string(newSnapshot(context.Background(), m, healthView{}).sections["policies"])).To(ContainSubstring(`"cells":"??","state":"Unknown","reason":"HubNotRunning"`))
+	g.Expect(string(newSnapshot(context.Background(), m, healthView{}, nil).sections["policies"])).To(ContainSubstring(`"cells":"??","state":"Unknown","reason":"HubNotRunning"`))
 }

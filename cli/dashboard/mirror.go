@@ -29,6 +29,7 @@ type mirror struct {
 	name    string
 	sources []*source
 	monitor *monitor
+	costs   *costCounter
 
 	// isTenant is true if the sources are those of the user's namespace.
 	isTenant bool
@@ -44,7 +45,7 @@ type mirror struct {
 
 func newMirror(hub fleet.Hub, name string, isTenant bool) *mirror {
 	m := &mirror{hub: hub, name: name, isTenant: isTenant, model: fleet.New(hub.Namespace)}
-	m.monitor = &monitor{changed: m.changed}
+	m.monitor, m.costs = &monitor{changed: m.changed}, newCostCounter(m.changed)
 	if isTenant {
 		m.name += ", namespace " + hub.Own
 		for _, kind := range fleet.TenantKinds() {
@@ -79,6 +80,7 @@ func (m *mirror) start(ctx context.Context) {
 		go s.run(ctx, m.hub)
 	}
 	go m.monitor.run(ctx, m.hub.Liveness)
+	go m.costs.run(ctx, m.hub)
 }
 
 func (m *mirror) changed() {
@@ -103,7 +105,7 @@ func (m *mirror) current() *snapshot {
 		health.Error, health.StaleSince = err.Error(), time.Now()
 	}
 	m.model.Hub, m.model.Missing = last.hub, sets.New(health.Missing...)
-	m.last = newSnapshot(fresh, m.model, health)
+	m.last = newSnapshot(fresh, m.model, health, m.costs.current())
 	return m.last
 }
 

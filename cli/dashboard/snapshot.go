@@ -24,7 +24,7 @@ type snapshot struct {
 	columns []column
 }
 
-func newSnapshot(fresh context.Context, m *fleet.Model, health healthView) *snapshot {
+func newSnapshot(fresh context.Context, m *fleet.Model, health healthView, costs json.RawMessage) *snapshot {
 	s := &snapshot{fresh: fresh, model: m}
 
 	spokes := m.Catalog.Spokes()
@@ -51,6 +51,7 @@ func newSnapshot(fresh context.Context, m *fleet.Model, health healthView) *snap
 		"savings":   encode(saved),
 		"offers":    encode(m.Offers()),
 		"contracts": encode(viewContracts(m.Contracts)),
+		"costs":     costs,
 	}
 	return s
 }

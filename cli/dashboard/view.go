@@ -114,6 +114,24 @@ type contractView struct {
 	Ends      metav1.Time           `json:"ends"`
 }
 
+type costsView struct {
+	Loading    bool `json:"loading,omitempty"`
+	Unreadable bool `json:"unreadable,omitempty"`
+
+	// Months are all that are kept. The last is the present one.
+	Months []string   `json:"months"`
+	Rows   []costView `json:"rows"`
+}
+
+type costView struct {
+	Month    string  `json:"month"`
+	Buyer    string  `json:"buyer"`
+	Provider string  `json:"provider"`
+	CPUHours float64 `json:"cpuHours"`
+	Amount   float64 `json:"amount"`
+	Currency string  `json:"currency,omitempty"`
+}
+
 type savingsView struct {
 	totalsView
 

@@ -80,7 +80,7 @@ func printClusterSavings(recs []*spokev1.Recommendation, groupBy string, group f
 			Groups  []adviceGroup `json:"groups"`
 			Total   sums          `json:"total"`
 		}{groupBy, groups, total})
-	case csvFormat:
+	case output.CSV:
 		return adviceSheet(groups, func(group string, it adviceItem) []cell {
 			target := it.TargetRef
 			return slices.Concat([]cell{

@@ -128,14 +128,13 @@ func (s *sheet) table(style output.Style, empty string) string {
 	return t.Text(style)
 }
 
-// writeCSV puts an apostrophe before text that a spreadsheet would take for a formula.
 func (s *sheet) writeCSV(out io.Writer) error {
 	records := [][]string{s.header}
 	for _, row := range s.rows {
 		var record []string
 		for _, c := range row {
-			if c.isText && strings.IndexAny(c.value, "=+-@\t\r") == 0 {
-				c.value = "'" + c.value
+			if c.isText {
+				c.value = output.CSVText(c.value)
 			}
 			record = append(record, c.value)
 		}

@@ -80,14 +80,14 @@ func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format sa
 		for _, c := range p.Clusters {
 			clusters.add(clusterRow(p.Policy, c))
 		}
-		if format.output != csvFormat {
+		if format.output != output.CSV {
 			clusters.add(clusterRow(p.Policy, clusterSavings{Cluster: "(total)", sums: p.Total}))
 		}
 		for _, l := range p.Largest {
 			largest.add(largeRow(p.Policy, l))
 		}
 	}
-	if format.output == csvFormat {
+	if format.output == output.CSV {
 		fmt.Fprint(cmd.ErrOrStderr(), f.Hub.Warning(output.Style{}))
 		return clusters.writeCSV(out)
 	}

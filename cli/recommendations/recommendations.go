@@ -88,7 +88,7 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	flags.String(command.HubNamespaceFlag, names.HubNamespace, command.HubNamespaceUsage)
 	flags.StringVar(&groupBy, "group-by", "namespace", "On a spoke: namespace, or label:KEY.")
 	flags.BoolVar(&asSpoke, "spoke", false, "On a hub that is also a spoke, list the cluster's own.")
-	format.output.AddFlag(cmd, output.Wide, csvFormat, "table")
+	format.output.AddFlag(cmd, output.Wide, output.CSV, "table")
 	flags.Float64Var(&format.prices.Core, "cpu-price", 0, "What a core costs, in any currency and period. A price adds a column of money.")
 	flags.Float64Var(&format.prices.MemoryGiB, "memory-price", 0, "What a GiB of memory costs.")
 	flags.Float64Var(&format.prices.StorageGiB, "storage-price", 0, "What a GiB of storage costs.")
@@ -96,8 +96,6 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	cmd.AddCommand(newApply(filter), newUndo(filter), newExport(filter))
 	return cmd
 }
-
-const csvFormat output.Format = "csv"
 
 // savingsFormat is how savings are printed.
 type savingsFormat struct {

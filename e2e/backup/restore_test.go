@@ -65,6 +65,8 @@ spec:
   reservation: team-a/burst
   flavor: spare
   resources: {cpu: "1", memory: 1Gi}
+  price: {amount: "0.03", currency: EUR}
+  purchasedAt: "2020-01-01T00:00:00Z"
   acceptBy: "2999-01-01T00:00:00Z"
   expiresAt: "2999-01-01T00:00:00Z"
 `
@@ -80,6 +82,7 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		here   desk
 		lost   time.Time
 		before *hubv1.RegistryPolicy
+		bought *hubv1.ContractHistory
 		mirror = func() *hubv1.RegistryPolicy { return &hubv1.RegistryPolicy{ObjectMeta: Named("mirror")} }
 	)
 
@@ -94,6 +97,8 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		Eventually(ctx, reason(failed.policy())).Should(Equal("RolledBack"))
 
 		deliverShop(ctx)
+
+		bought = buyOnce(ctx)
 
 		deleted.set(ctx, "100001")
 		deleted.remove(ctx)
@@ -161,6 +166,20 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		Expect(hub.Kubectl(ctx, "get", "contracts,jointokens", "--output", "name")).To(And(ContainSubstring("/lent"), ContainSubstring("jointoken")))
 		Expect(onHub(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: lab.HubNamespace, Name: "hubward-hub"}}).Data).
 			To(HaveKeyWithValue("brake.clusters", "7"))
+	})
+
+	It("knows what was bought, and counts a contract once when its provider answers again", func(ctx SpecContext) {
+		Expect(onHub(ctx, history())).To(And(HaveField("UID", Not(Equal(bought.UID))), HaveField("Spec", bought.Spec)))
+		accept(ctx, "lent", "2998-01-01T00:00:00Z")
+		Eventually(ctx, Fetch(hub, history())).Should(Have("Spec.Periods", ConsistOf(
+			And(HaveField("Contract", "lent"), HaveField("Until.UTC().Year()", 2998)),
+			And(HaveField("Contract", "gone"), HaveField("Open", false)))))
+
+		// The contract that is gone was bought on the last day of the month before.
+		month := lastMonth.Format("2006-01")
+		hours := 24*lastMonth.Day() + 2*24
+		Expect(hub.Hubward(ctx, "contracts", "--from", month, "--to", month, "-o", "csv")).
+			To(ContainSubstring("\n%s,a,b,%d,%v,EUR", month, hours, float64(3*hours)/100))
 	})
 
 	It("keeps a Spoke's key when its manifest is applied again", func(ctx SpecContext) {

@@ -52,11 +52,12 @@ var _ = Describe("A hub that stops", Ordered, func() {
 		Expect(ask(ctx, "describe spoke lone")).To(exit(0, noReplica, `Connected: +Unknown`, `tuningpolicy/lonely +Unknown`))
 		Expect(ask(ctx, "explain lonely --cluster lone")).To(exit(0, noReplica, `Standing: +Unknown`, `The hub: +is not running`))
 		Expect(ask(ctx, "recommendations -o csv")).To(exit(0, noReplica))
+		Expect(ask(ctx, "contracts -o csv")).To(exit(0, noReplica))
 		Expect(ask(ctx, "rollout status tuningpolicy/lonely")).To(And(exit(1, noReplica), Not(exit(1, "rolled out"))))
 		Expect(ask(ctx, "rollout history tuningpolicy/lonely").Err).To(ContainSubstring(noReplica))
 		Expect(ask(ctx, "doctor")).To(And(exit(1, `failed +hub/controller +`+noReplica), Not(exit(1, `ok +hub/spokes`))))
 		Expect(ask(ctx, "doctor --hub-kubeconfig "+lone.Kubeconfig)).To(exit(1, `failed +spoke/connection +`+noReplica))
-		for _, line := range []string{"status", "describe spoke lone", "explain lonely --cluster lone", "recommendations", "prune", "rollout status tuningpolicy/lonely"} {
+		for _, line := range []string{"status", "describe spoke lone", "explain lonely --cluster lone", "recommendations", "contracts", "prune", "rollout status tuningpolicy/lonely"} {
 			Expect(decode[struct{ Hub struct{ Running string } }](ask(ctx, line+" -o json")).Hub.Running).To(Equal("False"), line)
 		}
 		diff := command(ctx, theLab.Binary("hubward"), words("diff -f -")...)

@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	. "github.com/onsi/ginkgo/v2"
@@ -11,6 +12,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	. "github.com/hubward/hubward/e2e/spec"
+	"github.com/hubward/hubward/internal/costs"
 )
 
 const stagedPolicy = `
@@ -30,6 +32,26 @@ spec:
       - name: production
         requireApproval: true
 `
+
+// generatedHistories grow by the same step in each of the last 13 months.
+func generatedHistories() (histories []*hubv1.ContractHistory) {
+	for _, step := range []struct {
+		buyer, provider, currency string
+		hours, amount             int
+	}{{"frankfurt-batch-processing", "warsaw", "EUR", 600, 30}, {"lisbon", "madrid", "EUR", 200, 10}, {"lisbon", "ohio", "USD", 100, 5}} {
+		history := &hubv1.ContractHistory{ObjectMeta: Named(costs.HistoryName(step.buyer, step.provider))}
+		history.Spec.Buyer, history.Spec.Provider = step.buyer, step.provider
+		month := costs.Horizon(time.Now())
+		for n := 1; n <= costs.KeptMonths; n++ {
+			month = costs.NextMonth(month)
+			history.Spec.Totals = append(history.Spec.Totals, hubv1.MonthlyTotal{
+				Month: costs.MonthOf(month), Currency: step.currency, CPUSeconds: fmt.Sprint(n * step.hours * 3600), Amount: fmt.Sprint(n * step.amount),
+			})
+		}
+		histories = append(histories, history)
+	}
+	return histories
+}
 
 var _ = Describe("The other views", func() {
 	It("follow a rollout through its stages, and back", func(ctx SpecContext) {
@@ -66,6 +88,31 @@ var _ = Describe("The other views", func() {
 		p.search("active")
 		Eventually(p.text("section[aria-label=Offers]")).Should(HavePrefix("Nothing matches"))
 		Expect(p.texts("[aria-label=Contracts] tbody tr")()).To(HaveLen(1))
+	})
+
+	It("chart what was bought, with a card for each currency", func(ctx SpecContext) {
+		p := visit(address, "#/costs")
+		By("having the hub record the fleet's own contract")
+		Eventually(p.texts("tbody tr"), 2*time.Minute).Should(ContainElement(MatchRegexp(`^\w+ \d+ core edge 0\.\d\d 0\.\d\d EUR$`)))
+
+		By("adding generated histories to a hub of their own")
+		for _, history := range generatedHistories() {
+			Create(ctx, blank, history)
+		}
+		own, _ := ui(blank)
+		p = visit(own, "#/costs")
+		Eventually(p.texts("article h2")).Should(HaveExactElements("EUR", "USD", "CPU-hours"))
+		Expect(p.texts(`[aria-label=EUR] [aria-label="By buyer"] li`)()).To(HaveExactElements("frankfurt-batch-processing 2,730.00", "lisbon 910.00"))
+		Expect(p.texts(`[aria-label=USD] [aria-label="By provider"] li`)()).To(HaveExactElements("ohio 455.00"))
+		Expect(p.text(`[aria-label=CPU-hours] .figures > :last-child`)()).To(HavePrefix("In all 81,900.00"))
+		Expect(value[float64](p, `(([a, b]) => a.offsetWidth / b.offsetWidth)(document.querySelectorAll('[aria-label="By buyer"] i'))`)()).To(BeNumerically("~", 3, 0.1))
+		p.screenshot("costs")
+
+		p.do(chromedp.EmulateViewport(360, 1400))
+		Expect(value[int](p, `document.documentElement.scrollWidth`)()).To(BeNumerically("<=", 360))
+		p.screenshot("costs-phone")
+		p.search("ohio")
+		Eventually(p.texts("article h2")).Should(HaveExactElements("USD", "CPU-hours"))
 	})
 
 	It("chart the savings that the policy's status has", func() {
@@ -128,7 +175,7 @@ var _ = Describe("The other views", func() {
 		Eventually(p.text(".notices")).Should(HavePrefix("No replica of the hub is running in hubward-system."))
 		p.screenshot("empty")
 		for view, titles := range map[string][]string{
-			"rollouts": {"No policy has stages"}, "market": {"No cluster offers capacity", "Nothing has been bought"}, "savings": {"No advice yet"},
+			"rollouts": {"No policy has stages"}, "market": {"No cluster offers capacity", "Nothing has been bought"}, "costs": {"No costs yet"}, "savings": {"No advice yet"},
 		} {
 			p.click(`nav a[href="#/` + view + `"]`)
 			Eventually(p.texts(".empty h2")).Should(Equal(titles))

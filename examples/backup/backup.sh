@@ -55,7 +55,7 @@ names() {
 save crds customresourcedefinitions $crds
 save secrets secrets --namespace "$namespace" --selector 'hubward.dev/share!=true' --field-selector 'type!=kubernetes.io/service-account-token'
 save issuers issuers.cert-manager.io,certificates.cert-manager.io --namespace "$namespace" --selector 'app.kubernetes.io/part-of!=hubward'
-# A hub of the first release has neither of these kinds.
+# A hub of the first release has neither of these kinds, nor ContractHistories.
 newer=$(printf '%s\n' "$crds" | grep -E '^(clustergrants|maintenancewindows)\.' | paste -s -d , -)
 save fleet "spokes.hub.hubward.dev,jointokens.hub.hubward.dev${newer:+,$newer}"
 
@@ -67,6 +67,10 @@ names .metadata.deletionTimestamp >"$work/policies-deleting.json"
 names 'not (or .spec.suspend .metadata.deletionTimestamp)' >"$work/policies-active.json"
 save contracts contracts.hub.hubward.dev
 names .metadata.deletionTimestamp >"$work/contracts-deleting.json"
+# Histories are read after Contracts, so that they have the end of each one that is gone.
+if printf '%s\n' "$crds" | grep -q '^contracthistories\.'; then
+  save histories contracthistories.hub.hubward.dev
+fi
 
 save tombstones tombstones.hub.hubward.dev
 save shared secrets,configmaps --all-namespaces --selector hubward.dev/share=true

@@ -43,7 +43,7 @@ if ! refusals=$(put crds.json helm 2>&1 >/dev/null); then
 fi
 on crds.json wait --for condition=Established --timeout 2m >/dev/null
 
-for part in namespaces secrets issuers shared logins fleet revisions policies contracts; do
+for part in namespaces secrets issuers shared logins fleet revisions policies histories contracts; do
   put $part.json
 done
 on contracts-deleting.json delete --wait=false --ignore-not-found

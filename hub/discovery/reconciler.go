@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,7 +29,7 @@ import (
 )
 
 const (
-	// finalizerTimeout is how long a Contract waits for a Tombstone that cannot be written.
+	// finalizerTimeout is how long a Contract waits for a Tombstone or a history that cannot be written.
 	finalizerTimeout = time.Minute
 
 	callTimeout = 30 * time.Second
@@ -39,11 +40,15 @@ const (
 type contractReconciler struct {
 	hub     ctrlcluster.Cluster
 	started time.Time
+	archive Archive
 }
 
+// Archive returns nil once what a Contract has cost is stored elsewhere.
+type Archive func(context.Context, *hubv1.Contract) error
+
 // SetupContracts adds the controller of Contracts to the manager.
-func SetupContracts(mgr manager.Manager) error {
-	r := &contractReconciler{hub: mgr, started: time.Now()}
+func SetupContracts(mgr manager.Manager, archive Archive) error {
+	r := &contractReconciler{hub: mgr, started: time.Now(), archive: archive}
 	revoked := predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.(*hubv1.Spoke).Spec.Revoked })
 	return builder.ControllerManagedBy(mgr).
 		For(&hubv1.Contract{}).
@@ -63,7 +68,7 @@ func (r *contractReconciler) Reconcile(ctx context.Context, contract *hubv1.Cont
 		err = r.finalize(ctx, contract)
 	case contract.Status.Phase.IsFinal():
 		if wait = time.Until(deletableAt(contract)); wait <= 0 {
-			err = r.hub.GetClient().Delete(ctx, contract, client.Preconditions{UID: &contract.UID})
+			err = r.delete(ctx, contract)
 		}
 	case !controllerutil.ContainsFinalizer(contract, spokev1.ContractFinalizer):
 		err = kube.AddFinalizer(ctx, r.hub.GetClient(), contract, spokev1.ContractFinalizer)
@@ -94,19 +99,29 @@ func (r *contractReconciler) endIfDue(ctx context.Context, contract *hubv1.Contr
 	return 0, nil
 }
 
-// finalize leaves a Tombstone, from which an offline party learns that the contract has ended. If the
-// CRD is being deleted there is no Tombstone, and the contract continues.
+// delete keeps a Contract for as long as its cost would go with it.
+func (r *contractReconciler) delete(ctx context.Context, contract *hubv1.Contract) error {
+	if err := r.archive(ctx, contract); err != nil {
+		return err
+	}
+	return r.hub.GetClient().Delete(ctx, contract, client.Preconditions{UID: &contract.UID})
+}
+
+// finalize archives a Contract, and leaves a Tombstone, from which an offline party learns that it has
+// ended. If the CRD is being deleted there is no Tombstone, and the contract continues.
 func (r *contractReconciler) finalize(ctx context.Context, contract *hubv1.Contract) error {
 	if !controllerutil.ContainsFinalizer(contract, spokev1.ContractFinalizer) {
 		return nil
 	}
+	var err error
 	if until := deletableAt(contract); time.Now().Before(until) {
 		ended := tombstone.Until(allocationKey(contract.Name), until)
 		ended.Spec.Urgent = true
-		err := tombstone.Write(ctx, r.hub, "Contract", ended)
-		if err != nil && time.Since(latest(contract.DeletionTimestamp.Time, r.started)) < finalizerTimeout {
-			return err
-		}
+		err = tombstone.Write(ctx, r.hub, "Contract", ended)
+	}
+	err = errors.Join(err, r.archive(ctx, contract))
+	if err != nil && time.Since(latest(contract.DeletionTimestamp.Time, r.started)) < finalizerTimeout {
+		return err
 	}
 	return kube.RemoveFinalizer(ctx, r.hub.GetClient(), contract, spokev1.ContractFinalizer)
 }

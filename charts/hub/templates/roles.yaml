@@ -121,6 +121,18 @@ rules:
 - apiGroups:
   - hub.hubward.dev
   resources:
+  - contracthistories
+  - spokereports
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - hub.hubward.dev
+  resources:
   - contracts
   verbs:
   - create
@@ -162,17 +174,6 @@ rules:
   - maintenancewindows
   verbs:
   - list
-  - watch
-- apiGroups:
-  - hub.hubward.dev
-  resources:
-  - spokereports
-  verbs:
-  - create
-  - delete
-  - get
-  - list
-  - update
   - watch
 - apiGroups:
   - hub.hubward.dev

@@ -50,7 +50,7 @@ rules:
     resources: {{ $policies }}
     verbs: [get, list, watch]
   - apiGroups: [hub.hubward.dev]
-    resources: [spokes, spokereports, contracts, clustergrants, maintenancewindows, tombstones, approvals, fleetviews]
+    resources: [spokes, spokereports, contracts, contracthistories, clustergrants, maintenancewindows, tombstones, approvals, fleetviews]
     verbs: [get, list, watch]
   {{- $lease }}
 ---

@@ -6,10 +6,15 @@
 const whole = new Intl.NumberFormat('en');
 const rounded = new Intl.NumberFormat('en', { maximumSignificantDigits: 3, maximumFractionDigits: 0, roundingPriority: 'morePrecision' });
 const hundredths = new Intl.NumberFormat('en', { maximumFractionDigits: 2 });
+const twoPlaces = new Intl.NumberFormat('en', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const monthAndYear = new Intl.DateTimeFormat('en', { month: 'short', year: 'numeric', timeZone: 'UTC' });
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
 /** @param {number} n */
 export const number = (n) => whole.format(n);
+
+/** @param {number} n */
+export const decimal = (n) => twoPlaces.format(n);
 
 /**
  * @param {number} n
@@ -29,6 +34,12 @@ export function bytes(n) {
 
 /** @param {string | Date} at */
 export const time = (at) => moment.format(new Date(at));
+
+/**
+ * Turns 2026-01 into Jan 2026.
+ * @param {string} text
+ */
+export const month = (text) => monthAndYear.format(new Date(text));
 
 /**
  * Shortens one of Go's durations: 1h0m0s is 1h.

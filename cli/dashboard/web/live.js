@@ -7,7 +7,7 @@ import { redraw } from './frame.js';
 
 export const live = {
   /** @type {Fleet} */
-  fleet: { health: { hub: '', loading: true, policyKinds: [] }, clusters: [], policies: [], offers: [], contracts: [], savings: [] },
+  fleet: { health: { hub: '', loading: true, policyKinds: [] }, clusters: [], policies: [], offers: [], contracts: [], costs: { months: [], rows: [] }, savings: [] },
 
   /** @type {Date | undefined} when the server stopped answering */
   lostAt: undefined,

@@ -13,6 +13,7 @@ import { indicator, notices } from './notices.js';
 import { empty } from './parts.js';
 import { amend, href, hrefOf, route } from './route.js';
 import { themeButton } from './theme.js';
+import { costsView } from './views/costs.js';
 import { fleetView } from './views/fleet.js';
 import { marketView } from './views/market.js';
 import { rolloutsView } from './views/rollouts.js';
@@ -23,6 +24,7 @@ const views = [
   { name: 'fleet', title: 'Fleet', searches: 'clusters, labels, policies', draw: fleetView },
   { name: 'rollouts', title: 'Rollouts', searches: 'policies, stages, phases', draw: rolloutsView },
   { name: 'market', title: 'Market', searches: 'offers, contracts', draw: marketView },
+  { name: 'costs', title: 'Costs', searches: 'clusters, months', draw: costsView },
   { name: 'savings', title: 'Savings', searches: 'policies, clusters', draw: savingsView },
 ];
 

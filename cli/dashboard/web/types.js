@@ -70,6 +70,11 @@
  */
 
 /**
+ * @typedef {{month: string, buyer: string, provider: string, cpuHours: number, amount: number, currency?: string}} Cost
+ * @typedef {{loading?: boolean, unreadable?: boolean, months: string[], rows: Cost[]}} Costs
+ */
+
+/**
  * @typedef {{cores: number, memory: number, storage: number, loadBalancers: number}} Amounts
  * @typedef {{free: Amounts, add: Amounts, targets: number, changes: number, atRisk: number}} Totals
  * @typedef {Totals & {cluster: string}} ClusterSavings
@@ -84,6 +89,7 @@
  * @property {Policy[]} policies
  * @property {Offer[]} offers
  * @property {Contract[]} contracts
+ * @property {Costs} costs
  * @property {Savings[]} savings
  */
 
