@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -37,4 +38,17 @@ func Delete(ctx context.Context, c client.Writer, obj client.Object, opts ...cli
 		return fmt.Errorf("deleting the %s: %w", Describe(obj), err)
 	}
 	return nil
+}
+
+// Annotate sets one annotation, and leaves the rest as it was typed: an update would respell a
+// duration or a quantity, and so raise the generation. obj becomes what the API server stored. If
+// obj was out of date, the error is a conflict, and obj is unchanged.
+func Annotate(ctx context.Context, c client.Writer, obj client.Object, key, value string) error {
+	before := obj.DeepCopyObject().(client.Object)
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: value}))
+	err := c.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	if err != nil {
+		obj.SetAnnotations(before.GetAnnotations())
+	}
+	return err
 }

@@ -33,16 +33,14 @@ const originAnnotation = "hubward.dev/origin"
 
 // originOf returns nothing for a Reservation that is new, or a copy of another.
 func originOf(r *spokev1.Reservation) types.UID {
-	uid, own := strings.CutPrefix(r.Annotations[originAnnotation], r.Namespace+"/"+r.Name+"/")
+	uid, own := strings.CutPrefix(r.Annotations[originAnnotation], originPrefix(r))
 	if !own {
 		return ""
 	}
 	return types.UID(uid)
 }
 
-func setOrigin(r *spokev1.Reservation, uid types.UID) {
-	metav1.SetMetaDataAnnotation(&r.ObjectMeta, originAnnotation, r.Namespace+"/"+r.Name+"/"+string(uid))
-}
+func originPrefix(r *spokev1.Reservation) string { return r.Namespace + "/" + r.Name + "/" }
 
 // isRestored reports whether a Reservation stands for the contract of an earlier one.
 func isRestored(r *spokev1.Reservation) bool { return originOf(r) != "" && originOf(r) != r.UID }
@@ -69,13 +67,7 @@ func (b *buyer) claim(ctx context.Context, r *spokev1.Reservation, now time.Time
 			return 0, nil
 		}
 	}
-	claimed := r.DeepCopy()
-	setOrigin(claimed, origin)
-	if err := b.client.Update(ctx, claimed); err != nil {
-		return 0, err
-	}
-	claimed.DeepCopyInto(r)
-	return 0, nil
+	return 0, kube.Annotate(ctx, b.client, r, originAnnotation, originPrefix(r)+string(origin))
 }
 
 // listPurchases leaves out the contracts that this cluster has ended while the hub was away. A hub
@@ -138,7 +130,7 @@ func (b *buyer) recoverReservations(ctx context.Context, s *spokev1.Solver, c ch
 			// A restored Reservation never reads its candidate, so any name will do.
 			r := reservationFor(s, purchase.GetReservation(), purchase.GetContract())
 			r.Spec.Replaced = purchase.GetReplaced()
-			setOrigin(r, types.UID(purchase.GetUid()))
+			r.Annotations[originAnnotation] = originPrefix(r) + purchase.GetUid()
 			return true, b.createReservation(ctx, r)
 		case originOf(c.reservations[at]) == types.UID(purchase.GetUid()):
 		case c.reservations[at].Status.Phase.IsFinal():

@@ -131,8 +131,9 @@ func (b *buyer) own(ctx context.Context, s *spokev1.Solver, obj client.Object) e
 		// An earlier Solver of this name made it.
 		return errors.Join(kube.Delete(ctx, b.client, obj), kube.ErrStale)
 	case solverLabelOf(obj) == names.Label(s.Name):
+		patch := client.MergeFromWithOptions(obj.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), childMeta(s, solverKind, obj.GetName()).OwnerReferences...))
-		return b.client.Update(ctx, obj)
+		return b.client.Patch(ctx, obj, patch)
 	default:
 		return takenBy(obj)
 	}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/spoke/lent"
 )
 
@@ -43,12 +44,9 @@ func recordOf(a *spokev1.Allocation) string {
 func isRecorded(a *spokev1.Allocation) bool { return a.Annotations[recordAnnotation] == recordOf(a) }
 
 func (r *allocationReconciler) writeRecord(ctx context.Context, a *spokev1.Allocation) error {
-	recorded := a.DeepCopy()
-	metav1.SetMetaDataAnnotation(&recorded.ObjectMeta, recordAnnotation, recordOf(a))
-	if err := r.cluster.GetClient().Update(ctx, recorded); err != nil {
+	if err := kube.Annotate(ctx, r.cluster.GetClient(), a, recordAnnotation, recordOf(a)); err != nil {
 		return fmt.Errorf("recording the grant: %w", err)
 	}
-	recorded.DeepCopyInto(a)
 	return nil
 }
 
