@@ -39,7 +39,7 @@ type Decision struct {
 	// Apply is the content, for the action Apply.
 	Apply *linkv1.Apply
 
-	// Moved is true if the action is Withdraw, and the policy has picked other clusters.
+	// Moved is true if the action is Withdraw, and the policy still has a place elsewhere.
 	Moved bool
 
 	// Window is set if a change waits for the cluster's maintenance window. The action is
@@ -72,7 +72,11 @@ func (c *Catalog) Explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Ob
 		spoke = c.spokes[i]
 	}
 	policy := c.policyFor(key, spoke.Name)
-	switch d := c.explain(key, c.viewOf(policy, spoke), observed); {
+	d := c.explain(key, c.viewOf(policy, spoke), observed)
+	if d.Action == Withdraw && !d.Moved && observed.Exists {
+		d.Moved = c.livesElsewhere(key, spoke.Name)
+	}
+	switch {
 	case d.Action != Orphan && c.labels[spoke.Name].isUnchecked():
 		return Keep.because("the leader has not checked the Spoke's new labels against the brake yet")
 	case (d.Action == Apply || d.Renew != nil) && policy.Key == key && !policy.IsGranted(spoke):
