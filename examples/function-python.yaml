@@ -19,4 +19,4 @@ spec:
     pulsar:
       pulsarConfig: pulsar
       authSecret: pulsar-login
-      tlsConfig: {enabled: true, hostnameVerification: true, certSecretName: pulsar-ca, certSecretKey: ca.crt}
+      tlsConfig: {enabled: true, certSecretName: pulsar-ca, certSecretKey: ca.crt}

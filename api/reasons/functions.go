@@ -5,7 +5,7 @@ package reasons
 // A Function's Ready condition has the worst reason of its parts, each of which has a condition of its
 // own.
 const (
-	// ReplicasReady means that the Function's pods are ready.
+	// ReplicasReady means that the Function's pods have subscribed to their inputs, and are running.
 	ReplicasReady = "ReplicasReady"
 
 	// ScaledToZero means that the Function should have no pods, and has none.
@@ -26,6 +26,10 @@ const (
 	// InvalidImageName means that an image's name does not parse.
 	// Fix: Correct it.
 	InvalidImageName = "InvalidImageName"
+
+	// ImageInspectError means that the container runtime refuses an image, as CRI-O does a short name.
+	// Fix: Put the registry in its name, such as `docker.io/`.
+	ImageInspectError = "ImageInspectError"
 
 	// CreateContainerConfigError means that the kubelet cannot configure a container.
 	// Fix: Run `kubectl describe pod`.
@@ -84,6 +88,15 @@ const (
 
 	// SubscriptionRemoved means that a deleted Function's subscription was removed.
 	SubscriptionRemoved = "SubscriptionRemoved"
+
+	// SubscriptionKept means that a deleted Function's subscription was left in place, because the hub
+	// has not withdrawn the Function, or still places it on another cluster.
+	// Fix: If no other copy uses that broker and subscription, remove it with pulsar-admin.
+	SubscriptionKept = "SubscriptionKept"
+
+	// StatefulSetReplaced means that a Function's StatefulSet was deleted and made again, because it
+	// differed in a field that cannot be changed.
+	StatefulSetReplaced = "StatefulSetReplaced"
 
 	// CleanupAbandoned means that a deleted Function's subscription may remain.
 	// Fix: Remove it with pulsar-admin.

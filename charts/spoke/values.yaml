@@ -71,17 +71,19 @@ discovery:
 # What Functions may do, whether a hub delivered them or not. The lists hold
 # patterns, in which * stands for any text without a slash.
 functions:
-  # For a Function that names no image.
+  # For a Function that names no image. Running pods get a new one when their Function
+  # changes or its StatefulSet is restarted.
   images:
-    java: streamnative/pulsar-functions-java-runner:3.2.2.1
-    python: streamnative/pulsar-functions-python-runner:3.2.2.1
-    golang: streamnative/pulsar-functions-go-runner:3.2.2.1
+    java: docker.io/streamnative/pulsar-functions-java-runner:4.0.14.1
+    python: docker.io/streamnative/pulsar-functions-python-runner:4.0.14.1
+    golang: docker.io/streamnative/pulsar-functions-go-runner:4.0.14.1
   # The Pod Security Standard that their pods, and those of Bundles, must meet in
   # any namespace: restricted, baseline or privileged.
   podSecurity: restricted
   # What their pods may run as, each as namespace/name.
   serviceAccounts: []
-  # What their pods may mount, each as namespace/name.
+  # What their pods may mount, each as namespace/name. A claim template needs
+  # namespace/template-statefulset-*, or a wider pattern.
   persistentVolumeClaims: []
   # The keys of their pods' labels and annotations. Injectors and network plugins
   # grant much on an annotation's word. Add "*/*" to allow every key.

@@ -200,6 +200,43 @@ var _ = Describe("A Function", func() {
 		Eventually(ctx, Fetch(solo, f)).Should(beUnready("Refused", "annotations", "not a key"))
 	})
 
+	It("makes its StatefulSet again for a field that cannot be changed, but only if the cluster would take the new one", func(ctx SpecContext) {
+		apply(ctx, "")
+		want := appear(ctx, solo, parts.set)
+		Edit(ctx, solo, want, pause)
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("Paused"))
+		Edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec = functionSpec("pod: {annotations: {'not a key': x}}") })
+		Eventually(ctx, Fetch(solo, f)).Should(Have("Status.ObservedGeneration", int64(2)))
+		Expect(solo.Client.Delete(ctx, want)).To(Succeed())
+		other := &appsv1.StatefulSet{ObjectMeta: In(namespace, want.Name), Spec: *want.Spec.DeepCopy()}
+		other.Labels, other.Spec.ServiceName, other.Spec.PodManagementPolicy = want.Labels, "other", appsv1.OrderedReadyPodManagement
+		Expect(solo.Client.Create(ctx, other)).To(Succeed())
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("Refused", "serviceName, podManagementPolicy", "not a key"))
+		Expect(Get(ctx, solo, other).UID).To(Equal(other.UID))
+
+		Edit(ctx, solo, f, func(f *spokev1.Function) { f.Spec = functionSpec("image: example.com/enrich:2") })
+		Eventually(ctx, Fetch(solo, other)).Should(And(
+			Have("Spec.ServiceName", want.Spec.ServiceName), Have("Spec.Template.Spec.Containers", ConsistOf(HaveField("Image", "example.com/enrich:2"))),
+		))
+		Eventually(ctx, functionEvents(solo, f)).Should(haveEvent("StatefulSetReplaced", "serviceName, podManagementPolicy"))
+	})
+
+	It("deletes a pod of an earlier revision that does not work, and spares one that does", func(ctx SpecContext) {
+		apply(ctx, "replicas: 2")
+		rollOut(ctx, solo, parts.set, 1)
+		working := addPod(ctx, solo, parts.set, 0, corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}})
+		broken := addPod(ctx, solo, parts.set, 1, waitingFor("CrashLoopBackOff", ""))
+		Eventually(ctx, Fetch(solo, f)).Should(beUnready("CrashLoopBackOff"))
+
+		editStatus(ctx, solo, parts.set, func(s *appsv1.StatefulSet) { s.Status.UpdateRevision, s.Status.UpdatedReplicas = "mended", 0 })
+		Eventually(ctx, Fetch(solo, broken)).Should(BeNil())
+		Expect(Fetch(solo, working)(ctx)).NotTo(BeNil())
+
+		By("having no right to delete any other pod")
+		Edit(ctx, solo, working, func(p *corev1.Pod) { p.Labels = nil })
+		Expect(solo.Kubectl(ctx, "delete", "pod", working.Name, "-n", namespace, "--as", lab.SpokeUser)).Error().To(MatchError(ContainSubstring("only the pods of Functions")))
+	})
+
 	It("gets its VPA once the API is installed, and then keeps, changes and removes it", func(ctx SpecContext) {
 		apply(ctx, "pod: {vpa: {updatePolicy: {updateMode: Initial}}}")
 		Eventually(ctx, Fetch(solo, f)).Should(haveCondition(spokev1.VPAReady, metav1.ConditionFalse, "VPANotInstalled"))
@@ -369,6 +406,33 @@ var _ = Describe("A FunctionPolicy", func() {
 		Edit(ctx, us, set, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(5)) })
 		rollOut(ctx, us, set, 5)
 		Eventually(ctx, Fetch(hub, policy)).Should(And(beReady(), Have("Status.Replicas", HaveValue(Equal(hubv1.ReplicaCount{Desired: 7, Ready: 7})))))
+	})
+
+	It("has its subscription removed only once it has no place left", func(ctx SpecContext) {
+		policy.Spec.Template = functionSpec("cleanupSubscription: true")
+		parts, like := partsOf(Create(ctx, hub, policy)), &spokev1.Function{ObjectMeta: In(policy.Namespace, policy.Name)}
+		running := func(cluster *lab.Cluster, not *spokev1.Function) *spokev1.Function {
+			GinkgoHelper()
+			Eventually(ctx, Fetch(cluster, like)).Should(And(beUnready("Progressing"), Have("UID", Not(Equal(not.UID)))))
+			return Get(ctx, cluster, like)
+		}
+
+		By("deleting a Function by hand")
+		first := running(eu, like)
+		Expect(eu.Client.Delete(ctx, first)).To(Succeed())
+		Eventually(ctx, functionEvents(eu, first)).Should(haveEvent("SubscriptionKept", "public/default/enrich"))
+		second := running(eu, first)
+
+		By("taking one of two clusters out")
+		leaving := running(us, like)
+		Edit(ctx, hub, policy, func(p *hubv1.FunctionPolicy) { p.Spec.Placement.ClusterNames = []string{eu.Name} })
+		Eventually(ctx, functionEvents(us, leaving)).Should(haveEvent("SubscriptionKept", "public/default/enrich"))
+		Expect(Fetch(us, parts.job)(ctx)).To(BeNil())
+
+		By("deleting the policy")
+		Expect(hub.Client.Delete(ctx, policy)).To(Succeed())
+		endJob(ctx, eu, parts.job, true)
+		Eventually(ctx, functionEvents(eu, second)).Should(haveEvent("SubscriptionRemoved", "public/default/enrich"))
 	})
 
 	It("keeps the copy that its pods read, until a version that names another is Ready", func(ctx SpecContext) {

@@ -47,6 +47,7 @@ var _ = Describe("Functions' schemas", func() {
 		Entry("a timeout in seconds", "timeout: 30", "at least 1000"),
 		Entry("a CA with no key", "pulsar: {tlsConfig: {enabled: true, certSecretName: ca}}", "together"),
 		Entry("a volume with a reserved name", "pod: {volumes: [{name: hubward-download}]}", "reserved"),
+		Entry("a claim with no size", "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce]}}]", "set requests.storage"),
 		Entry("a sidecar with the function's name", "pod: {sidecars: [{name: pulsar-function, image: x}]}", "reserved"),
 	)
 

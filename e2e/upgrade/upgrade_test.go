@@ -116,6 +116,17 @@ func describeUpgrade(name string, steps ...step) {
 		Expect(kubectl(ctx, f.canary, "get", "statefulsets", "--kubeconfig", saveKubeconfig(Get(ctx, f.canary, boughtSecret())))).To(ContainSubstring("guest"))
 	})
 
+	It("renews a function's pods when asked to, and says until then that they are the release's", func(ctx SpecContext) {
+		status := func() string { return kubectl(ctx, f.canary, "get", "function/enrich", "--no-headers") }
+		Eventually(status).Should(ContainSubstring("kubectl rollout restart statefulset/enrich-function"))
+		kubectl(ctx, f.canary, "rollout", "restart", "statefulset/enrich-function")
+		Eventually(ctx, f.canary.Kubectl).WithArguments("get", "statefulset/enrich-function", "--output=jsonpath={..readinessProbe}").Should(ContainSubstring("exec"))
+		Eventually(func(g Gomega) {
+			g.Expect(f.rollOutWorkloads(ctx)).To(Succeed())
+			g.Expect(status()).To(And(ContainSubstring("True"), Not(ContainSubstring("rollout restart"))))
+		}).Should(Succeed())
+	})
+
 	It("undoes the advice that the release adopted", func(ctx SpecContext) {
 		for _, name := range []string{"api", "search"} {
 			hubward(ctx, workingTree, f.canary, "recommendations", "undo", "deployment/"+name, "--namespace", "shop")

@@ -10,6 +10,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/pulsar"
 )
 
 var function = row[*hubv1.FunctionPolicy, *spokev1.Function, spokev1.FunctionSpec]{
@@ -45,7 +46,11 @@ type FunctionReference struct {
 // reach. It writes nothing to the spec.
 func FunctionReferences(s *spokev1.FunctionSpec) []FunctionReference {
 	var c collector
-	c.connection("pulsar", &s.Pulsar, "brokerServiceURL")
+	urls := []string{"brokerServiceURL"}
+	if pulsar.NeedsSubscribing(s) {
+		urls = append(urls, "webServiceURL")
+	}
+	c.connection("pulsar", &s.Pulsar, urls...)
 	if s.PulsarPackageService != nil {
 		c.connection("pulsarPackageService", s.PulsarPackageService, "webServiceURL")
 	}
@@ -91,8 +96,8 @@ func (c *collector) configMap(field string, name *string, keys ...string) *Funct
 	return c.add(spokev1.ConfigMapReference, field, name, keys)
 }
 
-func (c *collector) connection(path string, p *spokev1.PulsarConnection, urlKey string) {
-	c.configMap(path+".pulsarConfig", &p.PulsarConfig, urlKey)
+func (c *collector) connection(path string, p *spokev1.PulsarConnection, urlKeys ...string) {
+	c.configMap(path+".pulsarConfig", &p.PulsarConfig, urlKeys...)
 	switch auth := p.AuthConfig; {
 	case auth == nil && p.AuthSecret != "":
 		c.secret(path+".authSecret", &p.AuthSecret, "clientAuthenticationPlugin", "clientAuthenticationParameters")

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -132,7 +134,7 @@ func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.Objec
 			s.kind.SetSpec(live, want.object.DeepCopyObject().(spokev1.Object))
 		}
 		setOrphaned(live, false)
-		delete(live.GetAnnotations(), spokev1.MovedAnnotation)
+		delete(live.GetAnnotations(), spokev1.RetiredAnnotation)
 		return nil
 	})
 	if err != nil {
@@ -193,7 +195,7 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 		if !s.owns(live) {
 			return nil, s.deleteCopies(ctx) // What the nodes have under its name is not ours to wait for.
 		}
-		if err := s.markMoved(ctx, live); err != nil {
+		if err := s.markRetired(ctx, live); err != nil {
 			return progressing(), err
 		}
 		if err := s.delete(ctx, live); err != nil {
@@ -213,16 +215,22 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	return nil, s.deleteCopies(ctx)
 }
 
-// markMoved tells the finalizers of an object that is about to be deleted that it lives on elsewhere.
-func (s *syncer) markMoved(ctx context.Context, live spokev1.Object) error {
-	if !s.intent.moved || len(live.GetFinalizers()) == 0 || live.GetDeletionTimestamp() != nil || live.GetAnnotations()[spokev1.MovedAnnotation] == "true" {
+// markRetired tells a Function that is about to be deleted that no copy of it needs its
+// subscription. Without the mark, as after a deletion by hand, it keeps the subscription.
+func (s *syncer) markRetired(ctx context.Context, live spokev1.Object) error {
+	f, isFunction := live.(*spokev1.Function)
+	if !isFunction || !f.Spec.CleanupSubscription || f.DeletionTimestamp != nil {
 		return nil
 	}
-	if err := s.check(live); err != nil {
+	retired := !s.intent.moved
+	if retired == (f.Annotations[spokev1.RetiredAnnotation] == "true") {
+		return nil
+	}
+	if err := s.check(f); err != nil {
 		return err
 	}
-	live.GetAnnotations()[spokev1.MovedAnnotation] = "true"
-	return wrapError("writing", live, s.cluster.GetClient().Update(ctx, live))
+	metav1.SetMetaDataAnnotation(&f.ObjectMeta, spokev1.RetiredAnnotation, strconv.FormatBool(retired))
+	return wrapError("writing", f, s.cluster.GetClient().Update(ctx, f))
 }
 
 func (s *syncer) empty() spokev1.Object {

@@ -74,7 +74,7 @@ type intent struct {
 	// refused is newer than content, but the cluster does not accept it.
 	refused *refusal
 
-	// moved is true if the object is withdrawn because its policy has picked another cluster.
+	// moved is true if the object is withdrawn, and its policy still places it elsewhere.
 	withdraw, moved bool
 
 	// orphaned is nil until the hub has said. The object's label then stays as it is.

@@ -46,6 +46,7 @@ import (
 // +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=autoscaling.k8s.io,resources=verticalpodautoscalers,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;delete
+// +kubebuilder:rbac:groups="",resources=pods,verbs=delete
 // +kubebuilder:rbac:groups="",resources=events,verbs=list
 
 // pollInterval is for what no watch shows: a missing API, a refused write, and
@@ -116,6 +117,9 @@ type syncer struct {
 
 	// requeueAfter is when to reconcile again without an event, or zero.
 	requeueAfter time.Duration
+
+	// deferred is true if the pods were left as another version of Hubward or its chart made them.
+	deferred bool
 }
 
 func (s *syncer) requeue(after time.Duration) { s.requeueAfter = wake.Sooner(s.requeueAfter, after) }

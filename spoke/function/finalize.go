@@ -17,6 +17,7 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
@@ -44,9 +45,16 @@ func (s *syncer) finalize(ctx context.Context) error {
 		return err
 	}
 	// A Function that never had pods has not subscribed, but an earlier Function of
-	// the same name may have. One that has moved leaves its subscription to the new copy.
-	moved := f.Annotations[spokev1.MovedAnnotation] == "true"
-	if subscription := render.Subscription(f); subscription != "" && f.Status.Written[statefulSetKind] != "" && !moved {
+	// the same name may have.
+	switch subscription := render.Subscription(f); {
+	case subscription == "" || f.Status.Written[statefulSetKind] == "":
+	case isStillPlaced(f):
+		if err := s.removeFinalizer(ctx); err != nil {
+			return err
+		}
+		s.GetEventRecorder(names.Manager).Eventf(f, nil, corev1.EventTypeNormal, reasons.SubscriptionKept, "CleanUp",
+			"Kept the subscription %s, since the policy may still run the function, here or elsewhere", text.Line(subscription, 256))
+	default:
 		st := failed(reasons.Paused, "the StatefulSet is paused, and goes on running")
 		if !running {
 			if st, err = s.cleanUp(ctx); err != nil {
@@ -68,6 +76,14 @@ func (s *syncer) finalize(ctx context.Context) error {
 		s.recordCleanup(subscription, st)
 	}
 	return s.removeFinalizer(ctx)
+}
+
+// isStillPlaced reports whether a deleted Function may come back, or run on elsewhere. That
+// is so for a delivered one, until the hub has retired it or has left it to the cluster's owner.
+func isStillPlaced(f *spokev1.Function) bool {
+	key, _ := kinds.ParseKey(f.Annotations[spokev1.DeliveredAsAnnotation])
+	delivered := key == kinds.Key{Kind: spokev1.FunctionKind, Namespace: f.Namespace, Name: f.Name}
+	return delivered && f.Labels[spokev1.OrphanedLabel] != "true" && f.Annotations[spokev1.RetiredAnnotation] != "true"
 }
 
 func (s *syncer) removeFinalizer(ctx context.Context) error {

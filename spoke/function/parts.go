@@ -23,9 +23,6 @@ import (
 const (
 	statefulSetKind = "StatefulSet"
 	vpaKind         = "VerticalPodAutoscaler"
-
-	// restartedAnnotation is how `kubectl rollout restart` works.
-	restartedAnnotation = "kubectl.kubernetes.io/restartedAt"
 )
 
 // part is one object that runs a Function.
@@ -44,6 +41,11 @@ type part struct {
 
 	// scale sets what the fingerprint leaves out. It may be nil.
 	scale func()
+
+	// inputs is set for the part whose pods a new rendering would restart. It covers obj's spec
+	// and what users have asked for. adopt says whether obj fits that, if no digest is recorded.
+	inputs func() (names.Digest, error)
+	adopt  func() bool
 }
 
 // newPart is for an object whose whole spec is ours. want is nil if the part
@@ -58,27 +60,6 @@ func newPart[S any](kind, condition string, obj client.Object, spec, want *S) pa
 
 func (s *syncer) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.function.Namespace, Name: name}
-}
-
-func (s *syncer) statefulSet(want *appsv1.StatefulSetSpec) part {
-	set := &appsv1.StatefulSet{ObjectMeta: s.meta(render.Name(s.function.Name))}
-	return part{
-		kind: statefulSetKind, condition: spokev1.StatefulSetReady, obj: set, wanted: want != nil,
-		fingerprint: func() (names.Digest, error) {
-			stored := set.Spec
-			stored.Replicas = nil
-			return names.DigestOfJSON([]*appsv1.StatefulSetSpec{want, &stored})
-		},
-		reset: func() {
-			old := set.Spec
-			set.Spec = *want.DeepCopy()
-			set.Spec.Replicas = old.Replicas
-			if at, ok := old.Template.Annotations[restartedAnnotation]; ok {
-				set.Spec.Template.Annotations[restartedAnnotation] = at
-			}
-		},
-		scale: func() { set.Spec.Replicas = new(render.Replicas(&s.function.Spec, set.Spec.Replicas)) },
-	}
 }
 
 func (s *syncer) service(want *corev1.ServiceSpec) part {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -23,9 +23,12 @@ import (
 // clockSlack allows for events' whole seconds, and for another machine's clock.
 const clockSlack = 5 * time.Second
 
+// outdatedGrace is how long a pod of an earlier revision may be unready for no known cause.
+const outdatedGrace = 2 * time.Minute
+
 // persistentReasons are the kubelet's reasons for waiting that seldom end by themselves.
 var persistentReasons = []string{
-	reasons.ImagePullBackOff, reasons.ErrImagePull, reasons.ErrImageNeverPull, reasons.InvalidImageName,
+	reasons.ImagePullBackOff, reasons.ErrImagePull, reasons.ErrImageNeverPull, reasons.InvalidImageName, reasons.ImageInspectError,
 	reasons.CreateContainerConfigError, reasons.CreateContainerError, reasons.RunContainerError,
 }
 
@@ -49,7 +52,19 @@ func (s *syncer) podsStatus(ctx context.Context, set *appsv1.StatefulSet) (*part
 		return nil, err
 	}
 	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, set) })
-	st := withIgnored(statefulSetStatus(set, pods), &s.function.Spec)
+	if err := s.deleteStuckPods(ctx, set, pods); err != nil {
+		return nil, err
+	}
+	st := statefulSetStatus(set, pods)
+	for i := range pods {
+		if c, left := unproven(&pods[i], time.Now()); left > 0 && st.severity == severityReady {
+			st = failed(reasons.CrashLoopBackOff, "%s: the container %s keeps crashing, though it runs at the moment; see its previous log", pods[i].Name, c)
+			s.requeue(left)
+		}
+	}
+	if s.deferred && st.reason == reasons.ReplicasReady {
+		st = ready(st.reason, "%s; the pods date from before the spoke's last upgrade, and `kubectl rollout restart statefulset/%s` renews them", st.message, set.Name)
+	}
 	if st.severity != severityWaiting || len(pods) >= int(*set.Spec.Replicas) {
 		return &st, nil
 	}
@@ -71,12 +86,63 @@ func (s *syncer) podsStatus(ctx context.Context, set *appsv1.StatefulSet) (*part
 	return &st, nil
 }
 
-// withIgnored keeps Ready from suggesting that every setting is in effect.
-func withIgnored(st partStatus, spec *spokev1.FunctionSpec) partStatus {
-	if fields := render.Ignored(spec); len(fields) > 0 && st.severity == severityReady {
-		return ready(st.reason, "%s; Pulsar's runtime for this language ignores %s", st.message, strings.Join(fields, ", "))
+// cannotRun reports whether the last reconcile found no pod ready, and one that fails to start.
+func cannotRun(f *spokev1.Function) bool {
+	c := meta.FindStatusCondition(f.Status.Conditions, spokev1.StatefulSetReady)
+	return f.Status.ReadyReplicas == 0 && c != nil && (c.Reason == reasons.CrashLoopBackOff || slices.Contains(persistentReasons, c.Reason))
+}
+
+// deleteStuckPods deletes the pods of earlier revisions that do not work. A StatefulSet's
+// controller may wait for them, and they hold the quota and the room that their successors need.
+func (s *syncer) deleteStuckPods(ctx context.Context, set *appsv1.StatefulSet, pods []corev1.Pod) error {
+	for i := range pods {
+		pod := &pods[i]
+		switch left, outdated := graceLeft(set, pod, time.Now()); {
+		case !outdated:
+		case left > 0:
+			s.requeue(left)
+		default:
+			log.FromContext(ctx).Info("Deleting an outdated pod that is not ready", "pod", pod.Name)
+			if err := s.delete(ctx, pod); err != nil {
+				return err
+			}
+		}
 	}
-	return st
+	return nil
+}
+
+// graceLeft reports whether a pod is of an earlier revision and not ready, and how long it
+// may take to turn ready. One that is only restarting must not be lost to a revision that is worse.
+func graceLeft(set *appsv1.StatefulSet, pod *corev1.Pod, now time.Time) (_ time.Duration, outdated bool) {
+	current := set.Status.UpdateRevision
+	if set.Status.ObservedGeneration != set.Generation || current == "" || pod.Labels[appsv1.StatefulSetRevisionLabel] == current || pod.DeletionTimestamp != nil {
+		return 0, false
+	}
+	since := pod.CreationTimestamp.Time
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			return 0, false
+		} else if c.Type == corev1.PodReady {
+			since = c.LastTransitionTime.Time
+		}
+	}
+	if diagnose(pod) != nil {
+		return 0, true
+	}
+	return since.Add(outdatedGrace).Sub(now), true
+}
+
+// unproven returns a container that runs after crashing repeatedly, and how much longer it must
+// run to have lasted twice as long as the last time. Until then it is only between two crashes.
+func unproven(pod *corev1.Pod, now time.Time) (container string, left time.Duration) {
+	for _, c := range pod.Status.ContainerStatuses {
+		if last, run := c.LastTerminationState.Terminated, c.State.Running; c.RestartCount >= 2 && last != nil && run != nil && crashedSoon(last) {
+			if left := run.StartedAt.Add(2 * last.FinishedAt.Sub(last.StartedAt.Time)).Sub(now); left > 0 {
+				return c.Name, left
+			}
+		}
+	}
+	return "", 0
 }
 
 // lastRefusal returns the message of the newest event, unless that is too old.

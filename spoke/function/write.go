@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,6 +17,7 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/function/render"
@@ -23,7 +25,7 @@ import (
 
 // ensure makes or repairs a part. It returns a status if something is in the way.
 func (s *syncer) ensure(ctx context.Context, part part) (*partStatus, error) {
-	obj, f := part.obj, s.function
+	obj := part.obj
 	if served, err := s.read(ctx, part); err != nil {
 		return nil, err
 	} else if !served {
@@ -41,38 +43,82 @@ func (s *syncer) ensure(ctx context.Context, part part) (*partStatus, error) {
 	}
 
 	before := obj.DeepCopyObject()
-	if err := s.mutate(part); err != nil {
+	deferred, err := s.mutate(part)
+	if err != nil {
 		return nil, err
 	}
-	var err error
 	if !exists {
 		log.FromContext(ctx).Info("Creating the " + part.kind)
 		err = s.GetClient().Create(ctx, obj)
 	} else if !equality.Semantic.DeepEqual(before, obj) {
 		log.FromContext(ctx).Info("Updating the " + part.kind)
 		err = s.GetClient().Update(ctx, obj)
+		if set, ok := obj.(*appsv1.StatefulSet); ok && apierrors.IsInvalid(err) {
+			var replacing *partStatus
+			if replacing, err = s.replace(ctx, before.(*appsv1.StatefulSet), set, err); err == nil {
+				return replacing, nil
+			}
+		}
 	}
 	switch {
 	case apierrors.IsNotFound(err) && !exists && part.kind == vpaKind:
 		return s.apiMissing(), nil // It was there, and has been uninstalled.
 	case failures.IsRefusal(err):
 		s.requeue(pollInterval)
-		return new(failed(refusalReason(err.Error()), "the cluster refused the %s: %v", part.kind, err)), nil
+		return new(failed(refusalReason(err.Error()), refusedPrefix+"%s: %v", part.kind, err)), nil
 	case err != nil:
 		return nil, fmt.Errorf("writing the %s %s: %w", part.kind, obj.GetName(), err)
 	}
-	fingerprint, err := part.fingerprint()
-	f.Status.Written = labels.Merge(f.Status.Written, labels.Set{part.kind: fingerprint.String()})
-	return nil, err
+	s.deferred = s.deferred || deferred
+	return nil, s.recordWrite(part, deferred)
+}
+
+const refusedPrefix = "the cluster refused the "
+
+// recordWrite notes a part's digests. One whose rendering is deferred keeps the
+// fingerprint of the rendering that it has.
+func (s *syncer) recordWrite(part part, deferred bool) error {
+	digests := map[string]func() (names.Digest, error){}
+	if !deferred {
+		digests[part.kind] = part.fingerprint
+	}
+	if part.inputs != nil {
+		digests[inputsKey] = part.inputs
+	}
+	for key, digestOf := range digests {
+		digest, err := digestOf()
+		if err != nil {
+			return err
+		}
+		s.function.Status.Written = labels.Merge(s.function.Status.Written, labels.Set{key: digest.String()})
+	}
+	return nil
+}
+
+// isUnasked reports whether a part differs from its rendering only because Hubward or its
+// chart has changed. A function that cannot run has nothing to lose, and may need that change.
+func (s *syncer) isUnasked(part part) bool {
+	if part.inputs == nil || part.obj.GetUID() == "" || cannotRun(s.function) {
+		return false
+	}
+	recorded, found := s.function.Status.Written[inputsKey]
+	if !found {
+		return part.adopt()
+	}
+	inputs, err := part.inputs()
+	return err == nil && inputs.String() == recorded
 }
 
 // mutate leaves a spec alone only if it is what the API server made of the same
-// rendering, since defaults and webhooks rule out a comparison with that.
-func (s *syncer) mutate(part part) error {
+// rendering, since defaults and webhooks rule out a comparison with that. It also defers
+// a new rendering that would restart pods unasked, and reports that.
+func (s *syncer) mutate(part part) (deferred bool, _ error) {
 	obj, f := part.obj, s.function
 	fingerprint, err := part.fingerprint()
 	if fingerprint.String() != f.Status.Written[part.kind] {
-		part.reset()
+		if deferred = s.isUnasked(part); !deferred {
+			part.reset()
+		}
 	}
 	if part.scale != nil {
 		part.scale()
@@ -83,7 +129,7 @@ func (s *syncer) mutate(part part) error {
 		owner := metav1.NewControllerRef(f, spokev1.GroupVersion.WithKind(spokev1.FunctionKind))
 		obj.SetOwnerReferences(append(slices.DeleteFunc(obj.GetOwnerReferences(), s.isOwner), *owner))
 	}
-	return err
+	return deferred, err
 }
 
 // read fills in a wanted part's object if it exists, and reports whether its

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -142,11 +143,24 @@ type FunctionSpec struct {
 	// +optional
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
 
-	// VolumeMounts mount pod.volumes in the function's container.
+	// VolumeMounts mount pod.volumes and volumeClaimTemplates in the function's container.
 	// +listType=map
 	// +listMapKey=mountPath
 	// +optional
 	VolumeMounts []corev1.VolumeMount `json:"volumeMounts,omitempty" patchStrategy:"merge" patchMergeKey:"mountPath"`
+
+	// VolumeClaimTemplates give each pod claims of its own, which the spoke chart's
+	// functions.persistentVolumeClaims must allow. A change replaces all pods at
+	// once, and leaves the claims that exist as they are.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	VolumeClaimTemplates []FunctionClaimTemplate `json:"volumeClaimTemplates,omitempty"`
+
+	// PersistentVolumeClaimRetentionPolicy says when those claims are deleted. By
+	// default they never are.
+	// +optional
+	PersistentVolumeClaimRetentionPolicy *appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy,omitempty"`
 
 	// Pod has the settings of the pods, and of their autoscalers.
 	// +optional
@@ -185,7 +199,8 @@ type FunctionStatus struct {
 	Selector string `json:"selector,omitempty"`
 
 	// Written has, for each kind of part, a digest of what was last written and
-	// of what the API server made of it. Drift is a difference from that.
+	// of what the API server made of it. Drift is a difference from that. One more
+	// digest covers what the pods were made from.
 	// +optional
 	Written map[string]string `json:"written,omitempty"`
 }

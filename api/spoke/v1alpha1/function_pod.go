@@ -83,7 +83,8 @@ type FunctionPod struct {
 	// +optional
 	Sidecars []FunctionContainer `json:"sidecars,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 
-	// Liveness restarts a function whose metrics port stops answering.
+	// Liveness restarts a function whose metrics port stops answering. Without it, a
+	// Java function is restarted only if it has closed that port.
 	// +optional
 	Liveness *FunctionLiveness `json:"liveness,omitempty"`
 
@@ -186,6 +187,51 @@ type FunctionVolume struct {
 	// HostPath needs functions.podSecurity: privileged.
 	// +optional
 	HostPath *corev1.HostPathVolumeSource `json:"hostPath,omitempty"`
+}
+
+// FunctionClaimTemplate is a StatefulSet's claim template, without the fields that
+// would reach a volume or a snapshot of somebody else's.
+type FunctionClaimTemplate struct {
+	// Metadata names the volume.
+	Metadata FunctionClaimMetadata `json:"metadata"`
+
+	// Spec is what each claim asks for.
+	Spec FunctionClaimSpec `json:"spec"`
+}
+
+// FunctionClaimMetadata is the metadata of a template's claims.
+type FunctionClaimMetadata struct {
+	// Name is what mounts refer to. A claim's name is this and its pod's.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('hubward-')",message="names that start with hubward- are reserved"
+	Name string `json:"name"`
+
+	// Labels go on the claims, if functions.podMetadata allows their keys.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations go on the claims, on the same terms.
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// FunctionClaimSpec asks for a new volume. Each field is that of a PersistentVolumeClaim.
+type FunctionClaimSpec struct {
+	// AccessModes are the ways in which it can be mounted.
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=4
+	// +kubebuilder:validation:items:Enum=ReadWriteOnce;ReadWriteOncePod;ReadWriteMany;ReadOnlyMany
+	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes"`
+
+	// Resources has its size, in requests.storage.
+	// +kubebuilder:validation:XValidation:rule="has(self.requests) && 'storage' in self.requests",message="set requests.storage"
+	Resources corev1.VolumeResourceRequirements `json:"resources"`
+
+	// StorageClassName is its class. The default is the cluster's.
+	// +optional
+	StorageClassName *string `json:"storageClassName,omitempty"`
 }
 
 // FunctionContainer is a container, without the probes and hooks that would

@@ -3,7 +3,7 @@ package v1alpha1
 // PulsarConnection says how to reach a Pulsar cluster.
 type PulsarConnection struct {
 	// PulsarConfig is a ConfigMap with brokerServiceURL, and with webServiceURL
-	// for packages and clean-up.
+	// for packages, clean-up, and a Go function that starts at the earliest message.
 	// +kubebuilder:validation:MinLength=1
 	PulsarConfig string `json:"pulsarConfig"`
 
@@ -41,9 +41,10 @@ type PulsarTLS struct {
 	// +optional
 	AllowInsecure bool `json:"allowInsecure,omitempty"`
 
-	// HostnameVerification requires that the certificate names the broker.
+	// HostnameVerification requires that the certificate names the broker. The
+	// default is true, unless allowInsecure is set.
 	// +optional
-	HostnameVerification bool `json:"hostnameVerification,omitempty"`
+	HostnameVerification *bool `json:"hostnameVerification,omitempty"`
 
 	// CertSecretName is a Secret with the CAs to trust.
 	// +optional

@@ -42,7 +42,8 @@ type FunctionProcessing struct {
 	NegativeAckRedeliveryDelayMs int32 `json:"negativeAckRedeliveryDelayMs,omitempty"`
 
 	// MaxMessageRetry is how often a message comes again before it goes to the
-	// dead-letter topic. Zero means without end.
+	// dead-letter topic. Zero means without end. It needs java or python, and
+	// does not work with retainOrdering.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	MaxMessageRetry int32 `json:"maxMessageRetry,omitempty"`
@@ -80,11 +81,12 @@ type FunctionProcessing struct {
 	// +optional
 	SubscriptionPosition string `json:"subscriptionPosition,omitempty"`
 
-	// SkipToLatest drops the backlog whenever a pod starts.
+	// SkipToLatest drops the backlog whenever a pod starts. It needs java.
 	// +optional
 	SkipToLatest bool `json:"skipToLatest,omitempty"`
 
 	// CleanupSubscription removes the subscriptions when the Function is deleted.
+	// A delivered Function keeps them while its policy places it on any cluster.
 	// +optional
 	CleanupSubscription bool `json:"cleanupSubscription,omitempty"`
 

@@ -22,9 +22,9 @@ const (
 	// cluster is theirs.
 	DeliveredToAnnotation = "hubward.dev/delivered-to"
 
-	// MovedAnnotation is "true" on a Function that is deleted because its policy has moved to
-	// another cluster. Its subscription stays, whatever cleanupSubscription says.
-	MovedAnnotation = "hubward.dev/moved"
+	// RetiredAnnotation is "true" on a delivered Function that the hub has withdrawn, and
+	// places nowhere else. Only then does its cleanupSubscription take effect.
+	RetiredAnnotation = "hubward.dev/retired"
 
 	// OrphanedLabel is "true" on a delivered object whose policy the hub does
 	// not know.

@@ -76,7 +76,6 @@ rules:
   - ""
   resources:
   - nodes
-  - pods
   verbs:
   - list
   - watch
@@ -87,6 +86,14 @@ rules:
   - replicationcontrollers
   verbs:
   - list
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - delete
+  - list
+  - watch
 - apiGroups:
   - ""
   resourceNames:

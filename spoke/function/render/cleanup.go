@@ -22,7 +22,7 @@ func Subscription(f *spokev1.Function) string {
 	case !s.CleanupSubscription:
 		return ""
 	case s.Input != nil:
-		return cmp.Or(s.SubscriptionName, identify(f).join("/"))
+		return subscriptionName(f)
 	case s.Source != nil && s.Source.BatchSourceConfig != nil:
 		return "BatchSourceExecutor-" + identify(f).join("/")
 	default:
@@ -30,10 +30,20 @@ func Subscription(f *spokev1.Function) string {
 	}
 }
 
+func subscriptionName(f *spokev1.Function) string {
+	return cmp.Or(f.Spec.SubscriptionName, identify(f).join("/"))
+}
+
 // Cleanup renders the Job that removes a Function's Subscription.
 func Cleanup(f *spokev1.Function, allowed settings.Functions) (batchv1.JobSpec, error) {
 	f = f.DeepCopy()
 	s, template := &f.Spec, basePod(f, labels.Set{componentLabel: "cleanup"})
+	for _, claim := range s.VolumeClaimTemplates {
+		// The Job has the function's mounts, but no claim of its own.
+		if name := claim.Metadata.Name; !slices.ContainsFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }) {
+			template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		}
+	}
 	c, err := runner(s, "cleanup", s.CleanupImage, allowed)
 	if err != nil {
 		return batchv1.JobSpec{}, err

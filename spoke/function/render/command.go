@@ -13,12 +13,19 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-// A change to a script restarts every function in the fleet as spokes upgrade.
 var (
 	//go:embed scripts/instance.sh
 	instanceScript string
 	//go:embed scripts/python.sh
 	pythonScript string
+	//go:embed scripts/secret.sh
+	secretScript string
+	//go:embed scripts/launcher.py
+	pythonLauncher string
+	//go:embed scripts/java.sh
+	javaScript string
+	//go:embed scripts/subscribe.sh
+	subscribeScript string
 	//go:embed scripts/golang.sh
 	golangScript string
 	//go:embed scripts/admin.sh
@@ -32,6 +39,13 @@ var (
 const (
 	downloadDir  = "/pulsar/download"
 	logConfigDir = "/etc/pulsar-logging"
+
+	// subscribedFile is in the one folder that every container can write to.
+	subscribedFile = "/dev/shm/hubward-subscribed"
+	// reportClasses has the JVM name each class that it initializes, to java.sh.
+	reportClasses = "-Xlog:class+init:file=/dev/fd/3::filecount=0"
+
+	javaMainClass = "org.apache.pulsar.functions.instance.JavaInstanceMain"
 
 	functionVersion   = "0"
 	maxBufferedTuples = 100
@@ -92,9 +106,12 @@ func instanceCommand(f *spokev1.Function) ([]string, error) {
 	switch c.runtime {
 	case "JAVA":
 		args = slices.Concat(javaArgs(&f.Spec, c), commonArgs(f, details))
+		if reportsSubscription(&f.Spec) {
+			script, args = javaScript+script, append([]string{subscribedFile, reportClasses}, args...)
+		}
 	case "PYTHON":
 		args = slices.Concat(pythonArgs(&f.Spec, c), commonArgs(f, details))
-		if c.log.LogConfig == nil {
+		if script = secretScript + script; c.log.LogConfig == nil {
 			script = pythonScript + script
 		}
 	default:
@@ -107,6 +124,11 @@ func instanceCommand(f *spokev1.Function) ([]string, error) {
 		return nil, fmt.Errorf("the runtime's configuration takes %d bytes, and Linux passes at most %d; move some of it to a ConfigMap in pod.volumes", len(args[i]), maxArgument)
 	}
 	return shell("bash", script, args...), nil
+}
+
+// reportsSubscription is true of Pulsar's own Java runtime, whose classes java.sh knows.
+func reportsSubscription(s *spokev1.FunctionSpec) bool {
+	return s.Java != nil && cmp.Or(s.Java.EntryClass, javaMainClass) == javaMainClass
 }
 
 func javaArgs(s *spokev1.FunctionSpec, c code) []string {
@@ -135,8 +157,11 @@ func javaArgs(s *spokev1.FunctionSpec, c code) []string {
 		args = append(args, "-Dlog4j.configurationFile=kubernetes_instance_log4j2.xml")
 	}
 	args = slices.Concat(args, strings.Fields(s.RuntimeFlags), s.Java.JavaOpts)
+	if reportsSubscription(s) {
+		args = append(args, reportClasses) // After the user's options, which may have -Xlog:disable.
+	}
 
-	args = append(args, cmp.Or(s.Java.EntryClass, "org.apache.pulsar.functions.instance.JavaInstanceMain"), "--jar", c.file)
+	args = append(args, cmp.Or(s.Java.EntryClass, javaMainClass), "--jar", c.file)
 	if len(s.SecretsMap) > 0 {
 		args = append(args, "--secrets_provider", "org.apache.pulsar.functions.secretsprovider.EnvironmentBasedSecretsProvider")
 	}
@@ -151,7 +176,7 @@ func javaArgs(s *spokev1.FunctionSpec, c code) []string {
 
 func pythonArgs(s *spokev1.FunctionSpec, c code) []string {
 	args := slices.Concat([]string{"python"}, strings.Fields(s.RuntimeFlags), []string{
-		"/pulsar/instances/python-instance/python_instance_main.py", "--py", c.file, "--install_usercode_dependencies", "true",
+		"-c", pythonLauncher, "/pulsar/instances/python-instance/python_instance_main.py", "--py", c.file, "--install_usercode_dependencies", "true",
 		"--logging_directory", "logs/functions", "--logging_file", "function",
 	})
 	if c.log.LogConfig != nil {

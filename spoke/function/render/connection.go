@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
@@ -41,7 +42,7 @@ func connect(pod *corev1.PodSpec, c *corev1.Container, role string, pulsar *spok
 	case tls != nil && tls.Enabled:
 		set("useTls", "true")
 		set("tlsAllowInsecureConnection", strconv.FormatBool(tls.AllowInsecure))
-		set("tlsHostnameVerificationEnable", strconv.FormatBool(tls.HostnameVerification))
+		set("tlsHostnameVerificationEnable", strconv.FormatBool(ptr.Deref(tls.HostnameVerification, !tls.AllowInsecure)))
 		if tls.CertSecretName != "" {
 			set("tlsTrustCertsFilePath", mountKey(pod, c, role+"-tls", "/etc/tls/pulsar-functions", tls.CertSecretName, tls.CertSecretKey))
 		}

@@ -34,7 +34,6 @@ type goConf struct {
 	SubscriptionName     string            `json:"subscriptionName,omitempty"`
 	SubscriptionType     int               `json:"subscriptionType"`
 	SubscriptionPosition int               `json:"subscriptionPosition"`
-	TimeoutMs            int32             `json:"timeoutMs,omitempty"`
 	SourceInputSpecs     map[string]string `json:"sourceInputSpecs"`
 	SinkTopic            string            `json:"sinkSpecsTopic,omitempty"`
 	SinkSchemaType       string            `json:"sinkSchemaType,omitempty"`
@@ -42,11 +41,9 @@ type goConf struct {
 	// A function built on an older library reads one input, from these.
 	SourceTopic       string `json:"sourceSpecsTopic,omitempty"`
 	SourceSchemaType  string `json:"sourceSchemaType,omitempty"`
-	IsRegexPattern    bool   `json:"isRegexPatternSubscription,omitempty"`
 	ReceiverQueueSize int32  `json:"receiverQueueSize,omitempty"`
 
 	resources
-	retryDetails
 }
 
 // Function.proto's enums, in the order of their numbers.
@@ -71,19 +68,18 @@ func goConfOf(f *spokev1.Function, d functionDetails) goConf {
 		SubscriptionName:     d.Source.SubscriptionName,
 		SubscriptionType:     slices.Index(subscriptionTypes, d.Source.SubscriptionType),
 		SubscriptionPosition: slices.Index(subscriptionPositions, d.Source.SubscriptionPosition),
-		TimeoutMs:            d.Source.TimeoutMs, SourceInputSpecs: map[string]string{},
-		SinkTopic: d.Sink.Topic, SinkSchemaType: d.Sink.SchemaType,
+		SourceInputSpecs:     map[string]string{},
+		SinkTopic:            d.Sink.Topic, SinkSchemaType: d.Sink.SchemaType,
 
-		resources: d.Resources, retryDetails: ptr.Deref(d.RetryDetails, retryDetails{}),
+		resources: d.Resources,
 	}
 	if state := f.Spec.StatefulConfig; state != nil {
 		conf.StateStorageServiceURL = state.Pulsar.ServiceURL
 	}
 	for topic, spec := range d.Source.InputSpecs {
-		spec.CryptoSpec = nil // The library has no encryption, and could not parse the enums' names.
 		conf.SourceInputSpecs[topic] = encode(spec)
 		if len(d.Source.InputSpecs) == 1 {
-			conf.SourceTopic, conf.SourceSchemaType, conf.IsRegexPattern = topic, spec.SchemaType, spec.IsRegexPattern
+			conf.SourceTopic, conf.SourceSchemaType = topic, spec.SchemaType
 			conf.ReceiverQueueSize = ptr.Deref(spec.ReceiverQueueSize, queueSize{}).Value
 		}
 	}

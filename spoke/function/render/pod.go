@@ -8,11 +8,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/pulsar"
 	"github.com/hubward/hubward/internal/settings"
 )
 
@@ -30,7 +32,7 @@ func instancePod(f *spokev1.Function, allowed settings.Functions) (corev1.PodTem
 	main.Ports = []corev1.ContainerPort{grpcPort, metricsPort}
 	connect(pod, &main, "pulsar", &s.Pulsar, s.Pulsar.AuthConfig)
 	addEnvironment(&main, s)
-	addProbes(&main, &s.Pod)
+	addProbes(&main, s)
 	mountLogConfig(pod, &main, codeOf(s))
 	mountCryptoSecrets(pod, &main, s)
 
@@ -44,6 +46,9 @@ func instancePod(f *spokev1.Function, allowed settings.Functions) (corev1.PodTem
 		connect(pod, &downloader, "packages", service, service.AuthConfig)
 		main.VolumeMounts = append(main.VolumeMounts, mount(pod, &downloader, "download", downloadDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}))
 		pod.InitContainers = append(pod.InitContainers, downloader)
+	}
+	if pulsar.NeedsSubscribing(s) {
+		pod.InitContainers = append(pod.InitContainers, subscriber(f, &main))
 	}
 	pod.Containers = []corev1.Container{main}
 	for _, c := range s.Pod.Sidecars {
@@ -124,17 +129,48 @@ func addEnvironment(c *corev1.Container, s *spokev1.FunctionSpec) {
 	c.Env = append(env, c.Env...)
 }
 
-// addProbes looks at the metrics port, which each runtime opens once it has
-// loaded the function. Java subscribes after that, and exits if it cannot, so
-// one look is not enough.
-func addProbes(c *corev1.Container, p *spokev1.FunctionPod) {
+// subscriber returns a container that creates the subscriptions at the earliest message.
+// It has the image and the connection of the function's own.
+func subscriber(f *spokev1.Function, main *corev1.Container) corev1.Container {
+	c := main.DeepCopy()
+	c.Name, c.Ports, c.ReadinessProbe, c.LivenessProbe, c.StartupProbe = "hubward-subscriber", nil, nil, nil, nil
+	topics := slices.Sorted(maps.Keys(consumers(f.Spec.Input)))
+	c.Command = shell("sh", adminScript+subscribeScript, append([]string{subscriptionName(f)}, topics...)...)
+
+	// A Go function may need far less memory than pulsar-admin's JVM.
+	if limit := c.Resources.Limits.Memory(); !limit.IsZero() && limit.Cmp(adminMemory) < 0 {
+		if c.Resources.Requests.Memory().Equal(*limit) {
+			c.Resources.Requests[corev1.ResourceMemory] = adminMemory
+		}
+		c.Resources.Limits[corev1.ResourceMemory] = adminMemory
+	}
+	return *c
+}
+
+// adminMemory is enough for pulsar-admin.
+var adminMemory = resource.MustParse("384Mi")
+
+// addProbes has a pod be ready once it has subscribed. Python and Go open their metrics
+// port after that. Java opens it before, and closes it when the function has ended, which
+// a thread of the user's code may outlive.
+func addProbes(c *corev1.Container, s *spokev1.FunctionSpec) {
 	port := intstr.FromString(metricsPort.Name)
-	c.StartupProbe = p.StartupProbe
+	c.StartupProbe = s.Pod.StartupProbe
 	c.ReadinessProbe = &corev1.Probe{PeriodSeconds: 5, SuccessThreshold: 2, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}}}
-	if l := p.Liveness; l != nil && l.PeriodSeconds > 0 {
-		c.LivenessProbe = &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/metrics", Port: port}},
-			PeriodSeconds: l.PeriodSeconds, TimeoutSeconds: l.PeriodSeconds, InitialDelaySeconds: l.InitialDelaySeconds, FailureThreshold: l.FailureThreshold,
+	if reportsSubscription(s) {
+		check := func(script string) corev1.ProbeHandler {
+			return corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: shell("bash", script, subscribedFile, fmt.Sprint(metricsPort.ContainerPort))}}
+		}
+		c.ReadinessProbe.ProbeHandler, c.ReadinessProbe.TimeoutSeconds = check(`[ -e "$1" ] && : <"/dev/tcp/127.0.0.1/$2"`), 5
+		c.LivenessProbe = &corev1.Probe{ProbeHandler: check(`[ ! -s "$1" ] || : <"/dev/tcp/127.0.0.1/$2"`), PeriodSeconds: 15, TimeoutSeconds: 15, FailureThreshold: 4}
+	}
+	if l := s.Pod.Liveness; l != nil {
+		c.LivenessProbe = nil
+		if l.PeriodSeconds > 0 {
+			c.LivenessProbe = &corev1.Probe{
+				ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/metrics", Port: port}},
+				PeriodSeconds: l.PeriodSeconds, TimeoutSeconds: l.PeriodSeconds, InitialDelaySeconds: l.InitialDelaySeconds, FailureThreshold: l.FailureThreshold,
+			}
 		}
 	}
 }

@@ -77,7 +77,35 @@ func StatefulSet(f *spokev1.Function, allowed settings.Functions, references str
 		ServiceName:         ServiceName(f.Name),
 		PodManagementPolicy: appsv1.ParallelPodManagement,
 		Template:            template,
-	}, permit(f, &template, allowed)
+
+		VolumeClaimTemplates:                 claimTemplates(f),
+		PersistentVolumeClaimRetentionPolicy: f.Spec.PersistentVolumeClaimRetentionPolicy.DeepCopy(),
+	}, cmp.Or(permit(f, &template, allowed), permitClaims(f, allowed))
+}
+
+func claimTemplates(f *spokev1.Function) (claims []corev1.PersistentVolumeClaim) {
+	for _, t := range f.DeepCopy().Spec.VolumeClaimTemplates {
+		claims = append(claims, corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: t.Metadata.Name, Labels: t.Metadata.Labels, Annotations: t.Metadata.Annotations},
+			Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: t.Spec.AccessModes, Resources: t.Spec.Resources, StorageClassName: t.Spec.StorageClassName,
+				VolumeMode: new(corev1.PersistentVolumeFilesystem),
+			},
+		})
+	}
+	return claims
+}
+
+// Inputs returns the part of a spec that its StatefulSet is rendered from. The rest can
+// change without a new pod.
+func Inputs(spec *spokev1.FunctionSpec) *spokev1.FunctionSpec {
+	s := spec.DeepCopy()
+	if !s.ShowPreciseParallelism {
+		s.Replicas, s.MinReplicas = nil, nil
+	}
+	s.MaxReplicas, s.CleanupSubscription, s.CleanupImage, s.Pulsar.CleanupAuthConfig = nil, false, "", nil
+	s.Pod.BuiltinAutoscaler, s.Pod.AutoScalingMetrics, s.Pod.AutoScalingBehavior, s.Pod.VPA = nil, nil, nil, nil
+	return s
 }
 
 // Replicas returns what the StatefulSet's replicas should be, given what they

@@ -106,6 +106,27 @@ func TestWhatTheOwnerMustAllow(t *testing.T) {
 	}
 }
 
+func TestClaimTemplates(t *testing.T) {
+	g := NewWithT(t)
+	f := function(t, `cleanupSubscription: true, volumeMounts: [{name: data, mountPath: /data}], persistentVolumeClaimRetentionPolicy: {whenScaled: Delete},
+		volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], storageClassName: fast, resources: {requests: {storage: 1Gi}}}}]`)
+	allowing := func(pattern string) settings.Functions {
+		return settings.Functions{PersistentVolumeClaims: []string{pattern}}
+	}
+	_, err := StatefulSet(f, allowing("streams/data-enrich-function-0"), "")
+	g.Expect(err).To(And(MatchError(ErrNotAllowed), MatchError(ContainSubstring("streams/data-enrich-function-*"))))
+
+	set, err := StatefulSet(f, allowing("streams/data-enrich-function-*"), "")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(set.VolumeClaimTemplates).To(ConsistOf(And(HaveField("Name", "data"), HaveField("Spec.StorageClassName", HaveValue(Equal("fast"))))))
+	g.Expect(set.PersistentVolumeClaimRetentionPolicy.WhenScaled).To(BeEquivalentTo("Delete"))
+	g.Expect(Cleanup(f, defaults)).To(HaveField("Template.Spec.Volumes", ConsistOf(HaveField("Name", "data"))), "the Job's mount needs a volume")
+
+	f.Spec.VolumeClaimTemplates[0].Metadata.Annotations = map[string]string{"volume.kubernetes.io/selected-node": "a"}
+	_, err = StatefulSet(f, allowing("*/*"), "")
+	g.Expect(err).To(MatchError(ContainSubstring("functions.podMetadata")))
+}
+
 func TestPodsKeepTheirOwnLabelsAndGetNoToken(t *testing.T) {
 	g := NewWithT(t)
 	spec, err := StatefulSet(function(t, "pod: {labels: {hubward.dev/function: other-function}}"), settings.Functions{PodMetadata: []string{"*/*"}}, "")
@@ -117,10 +138,18 @@ func TestPodsKeepTheirOwnLabelsAndGetNoToken(t *testing.T) {
 func TestRefusesWhatCannotStart(t *testing.T) {
 	for more, message := range map[string]string{
 		"image: ''": "functions.images.java",
-		"java: null, golang: {go: f}, output: {producerConf: {cryptoConfig: {}}}": "in the clear",
-		"java: null, python: {py: f}, processingGuarantee: effectively_once":      "exactly one input, and output.topic",
-		"output: {topic: out, customSchemaSinks: {out: avro}}":                    "output.customSchemaSinks",
-		"funcConfig: {a: " + strings.Repeat("x", 128<<10) + "}":                   "Linux passes at most",
+		"java: null, golang: {go: f}, output: {producerConf: {cryptoConfig: {}}}":          "in the clear",
+		"java: null, python: {py: f}, processingGuarantee: effectively_once":               "exactly one input, and output.topic",
+		"java: null, golang: {go: f}, maxMessageRetry: 1, deadLetterTopic: d":              "remove deadLetterTopic, since",
+		"java: null, golang: {go: f}, timeout: 1000":                                       "remove timeout",
+		"java: null, golang: {go: f}, input: {topicPattern: a.*}":                          "remove input.topicPattern",
+		"java: null, golang: {go: f}, input: {sourceSpecs: {a.*: {isRegexPattern: true}}}": "a.*.isRegexPattern",
+		"java: null, golang: {go: f}, input: {sourceSpecs: {a: {cryptoConfig: {}}}}":       "in the clear",
+		"java: null, golang: {go: f}, pulsar: {authConfig: {oauth2Config: {}}}":            "only with a token",
+		"java: null, python: {py: f}, skipToLatest: true":                                  "remove skipToLatest",
+		"retainOrdering: true, maxMessageRetry: 1":                                         "remove maxMessageRetry",
+		"output: {topic: out, customSchemaSinks: {out: avro}}":                             "output.customSchemaSinks",
+		"funcConfig: {a: " + strings.Repeat("x", 128<<10) + "}":                            "Linux passes at most",
 	} {
 		_, err := StatefulSet(function(t, more), defaults, "")
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(message)))
@@ -187,6 +216,10 @@ func TestPodsReachOnlyTheListedReferences(t *testing.T) {
 			g, f := NewWithT(t), &spokev1.Function{}
 			fill(reflect.ValueOf(&f.Spec).Elem(), new(0))
 			narrow(&f.Spec)
+			f.Spec.SkipToLatest, f.Spec.RetainOrdering = false, false
+			if s := &f.Spec; s.Golang != nil { // Only what Go's runtime supports.
+				s.DeadLetterTopic, s.Input.TopicPattern, s.Input.SourceSpecs, s.Pulsar.AuthConfig = "", "", nil, nil
+			}
 			for _, ref := range kinds.FunctionReferences(&f.Spec) {
 				*ref.Name = "copy"
 			}

@@ -2,11 +2,13 @@ package render
 
 import (
 	"encoding/json"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -74,8 +76,10 @@ func TestTextReachesJavaAndPythonUnchanged(t *testing.T) {
 			"pulsar: {tlsSecret: tls, authConfig: {genericAuth: {clientAuthenticationPlugin: P, clientAuthenticationParameters: "+text+"}}}")
 		calls, err := run(t, podOf(t, f).Containers[0], program, "", "tlsTrustCertsFilePath="+awkward)
 		g.Expect(err).NotTo(HaveOccurred())
-		args := calls[0]
-		for _, flag := range []string{map[string]string{"java": "--jar", "python": "--py"}[program], "--cluster_name", "--client_auth_params", "--tls_trust_cert_path", "--state_storage_serviceurl"} {
+		args := calls[len(calls)-1]
+		// Python would log them.
+		g.Expect(after(args, "--client_auth_params")).To(Equal(map[string]string{"java": awkward, "python": "from-the-environment"}[program]))
+		for _, flag := range []string{map[string]string{"java": "--jar", "python": "--py"}[program], "--cluster_name", "--tls_trust_cert_path", "--state_storage_serviceurl"} {
 			g.Expect(after(args, flag)).To(Equal(awkward), flag)
 		}
 		var details functionDetails
@@ -85,6 +89,75 @@ func TestTextReachesJavaAndPythonUnchanged(t *testing.T) {
 		g.Expect(after(args, "--tls_allow_insecure")).To(Equal("false"))
 		g.Expect(after(args, "--hostname_verification_enabled")).To(Equal("true"))
 	}
+}
+
+func TestHostnamesAreVerifiedUnlessThatIsTurnedOff(t *testing.T) {
+	for connection, want := range map[string]string{
+		"tlsConfig: {enabled: true}":                              "true",
+		"tlsConfig: {enabled: true, hostnameVerification: false}": "false",
+		"tlsConfig: {enabled: true, allowInsecure: true}":         "false",
+		"tlsConfig: null": "true",
+	} {
+		g, c := NewWithT(t), podOf(t, function(t, "java: null, python: {py: f}, pulsar: {"+connection+"}")).Containers[0]
+		calls, err := run(t, c, "python", "", "brokerServiceURL=pulsar+ssl://broker")
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(after(calls[0], "--hostname_verification_enabled")).To(Equal(want), connection)
+	}
+}
+
+func TestJavaIsReadyWhileItHasSubscribedAndRuns(t *testing.T) {
+	const reports = `[ "$2" != -version ] || { echo Initializing; exit; }; `
+	initializes := func(class string) string {
+		return reports + `echo "Initializing 'org/apache/pulsar/functions/instance/` + class + `' (0x1)" >/dev/fd/3`
+	}
+	for name, tc := range map[string]struct {
+		java                string
+		reported            bool
+		readyIfOpen, killed bool
+	}{
+		"before it has subscribed": {initializes("JavaInstanceRunnable"), true, false, false},
+		"after that":               {initializes("JavaInstance"), true, true, true},
+		"on Java 8":                {`[ "$2" != -version ]`, false, true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, c := NewWithT(t), podOf(t, function(t, "")).Containers[0]
+			file := filepath.Join(t.TempDir(), "subscribed")
+			g.Expect(os.WriteFile(file, []byte("by the last container"), 0o644)).To(Succeed())
+			c.Command[slices.Index(c.Command, subscribedFile)] = file
+			calls, err := run(t, c, "java", tc.java)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(slices.Contains(calls[1], reportClasses)).To(Equal(tc.reported))
+
+			metrics, err := net.Listen("tcp", "127.0.0.1:0")
+			g.Expect(err).NotTo(HaveOccurred())
+			passes := func(probe *corev1.Probe) bool {
+				command := slices.Concat(probe.Exec.Command[:4], []string{file, strconv.Itoa(metrics.Addr().(*net.TCPAddr).Port)})
+				_, err := run(t, corev1.Container{Command: command}, "unused", "")
+				return err == nil
+			}
+			g.Expect(passes(c.ReadinessProbe)).To(Equal(tc.readyIfOpen))
+			g.Expect(passes(c.LivenessProbe)).To(BeTrue())
+			g.Expect(metrics.Close()).To(Succeed())
+			g.Expect(passes(c.ReadinessProbe)).To(BeFalse())
+			g.Expect(passes(c.LivenessProbe)).To(Equal(!tc.killed))
+		})
+	}
+}
+
+func TestGoIsSubscribedAtTheEarliestMessage(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(podOf(t, function(t, "java: null, golang: {go: f}, subscriptionPosition: latest")).InitContainers).To(BeEmpty())
+	pod := podOf(t, function(t, "java: null, golang: {go: f}, input: {topics: [a, b]}, resources: {requests: {memory: 32Mi}, limits: {memory: 32Mi}}"))
+	c := pod.InitContainers[0]
+	g.Expect(c.Resources.Limits.Memory().String() + c.Resources.Requests.Memory().String()).To(Equal("384Mi384Mi"))
+	g.Expect(pod.Containers[0].Resources.Limits.Memory().String()).To(Equal("32Mi"))
+
+	const call = "--admin-service-url http://broker subscriptions create --messageId earliest "
+	g.Expect(run(t, c, "pulsarctl", "echo code: 409 reason: Subscription already exists for topic; exit 1")).To(Equal([][]string{
+		strings.Fields(call + "a public/default/enrich"), strings.Fields(call + "b public/default/enrich"),
+	}))
+	_, err := run(t, c, "pulsar-admin", "echo Connection refused; exit 1")
+	g.Expect(err).To(HaveOccurred())
 }
 
 func TestPythonNeedsNoLoggingFileFromItsImage(t *testing.T) {
@@ -101,8 +174,8 @@ func TestPythonNeedsNoLoggingFileFromItsImage(t *testing.T) {
 
 func TestGoGetsItsConfiguration(t *testing.T) {
 	g, text := NewWithT(t), encode(awkward)
-	f := function(t, `java: null, golang: {go: enrich}, funcConfig: {a: `+text+`}, retainKeyOrdering: true, processingGuarantee: manual, maxMessageRetry: 2,
-		input: {topics: null, topicPattern: raw-.*}, output: {topic: out}, resources: {requests: {cpu: 500m}}, pulsar: {authSecret: login, tlsConfig: {enabled: true, allowInsecure: true}}`)
+	f := function(t, `java: null, golang: {go: enrich}, funcConfig: {a: `+text+`}, retainKeyOrdering: true, processingGuarantee: manual,
+		output: {topic: out}, resources: {requests: {cpu: 500m}}, pulsar: {authSecret: login, tlsConfig: {enabled: true, allowInsecure: true}}`)
 	calls, err := run(t, podOf(t, f).Containers[0], "enrich", "", "clientAuthenticationPlugin=P", "clientAuthenticationParameters="+awkward)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(after(calls[0], "-instance-conf")).To(MatchJSON(`{
@@ -111,8 +184,8 @@ func TestGoGetsItsConfiguration(t *testing.T) {
 		"funcID": "enrich-function", "funcVersion": "0", "maxBufTuples": 100, "port": 9093, "metricsPort": 9094, "expectedHealthCheckInterval": -1,
 		"clusterName": "kubernetes", "tenant": "public", "nameSpace": "default", "name": "enrich", "runtime": 3, "processingGuarantees": 3,
 		"autoAck": true, "parallelism": 1, "userConfig": ` + encode(`{"a":`+text+`}`) + `, "subscriptionType": 1, "subscriptionPosition": 1,
-		"sourceInputSpecs": {"raw-.*": "{\"isRegexPattern\":true}"}, "sourceSpecsTopic": "raw-.*", "isRegexPatternSubscription": true,
-		"sinkSpecsTopic": "out", "cpu": 0.5, "maxMessageRetries": 2, "deadLetterTopic": "public-default-enrich-DLQ"}`))
+		"sourceInputSpecs": {"raw": "{}"}, "sourceSpecsTopic": "raw",
+		"sinkSpecsTopic": "out", "cpu": 0.5}`))
 }
 
 func TestDownloads(t *testing.T) {

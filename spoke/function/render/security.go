@@ -28,9 +28,6 @@ var evaluator = sync.OnceValues(func() (policy.Evaluator, error) { return policy
 // permit checks a rendered pod against what the cluster's owner allows. The spoke creates
 // it with its own rights, so nothing else limits what a Function's author can run.
 func permit(f *spokev1.Function, template *corev1.PodTemplateSpec, allowed settings.Functions) error {
-	refuse := func(what, value string) error {
-		return fmt.Errorf("%w %s; see functions.%s in its spoke chart", ErrNotAllowed, what, value)
-	}
 	pod := &template.Spec
 	if name := pod.ServiceAccountName; name != "" && !allowed.AllowsServiceAccount(f.Namespace, name) {
 		return refuse("the ServiceAccount "+f.Namespace+"/"+name, "serviceAccounts")
@@ -40,10 +37,8 @@ func permit(f *spokev1.Function, template *corev1.PodTemplateSpec, allowed setti
 			return refuse("the PersistentVolumeClaim "+f.Namespace+"/"+claim.ClaimName, "persistentVolumeClaims")
 		}
 	}
-	for _, key := range slices.Concat(slices.Sorted(maps.Keys(f.Spec.Pod.Labels)), slices.Sorted(maps.Keys(f.Spec.Pod.Annotations))) {
-		if !allowed.AllowsMetadata(key) {
-			return refuse("the label or annotation "+key, "podMetadata")
-		}
+	if err := permitMetadata(f.Spec.Pod.Labels, f.Spec.Pod.Annotations, allowed); err != nil {
+		return err
 	}
 
 	checks, err := evaluator()
@@ -55,6 +50,33 @@ func permit(f *spokev1.Function, template *corev1.PodTemplateSpec, allowed setti
 		return refuse(result.ForbiddenDetail(), "podSecurity")
 	}
 	return nil
+}
+
+// permitClaims checks the claim templates. A StatefulSet mounts any claim that has the
+// name it would give, so the owner must allow those names for every pod.
+func permitClaims(f *spokev1.Function, allowed settings.Functions) error {
+	for _, t := range f.Spec.VolumeClaimTemplates {
+		if claims := t.Metadata.Name + "-" + Name(f.Name) + "-*"; !allowed.AllowsClaim(f.Namespace, claims) {
+			return refuse("the PersistentVolumeClaims "+f.Namespace+"/"+claims, "persistentVolumeClaims")
+		}
+		if err := permitMetadata(t.Metadata.Labels, t.Metadata.Annotations, allowed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func permitMetadata(labels, annotations map[string]string, allowed settings.Functions) error {
+	for _, key := range slices.Concat(slices.Sorted(maps.Keys(labels)), slices.Sorted(maps.Keys(annotations))) {
+		if !allowed.AllowsMetadata(key) {
+			return refuse("the label or annotation "+key, "podMetadata")
+		}
+	}
+	return nil
+}
+
+func refuse(what, value string) error {
+	return fmt.Errorf("%w %s; see functions.%s in its spoke chart", ErrNotAllowed, what, value)
 }
 
 // restrictPod fills in what the restricted level requires and the user left open.

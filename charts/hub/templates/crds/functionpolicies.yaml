@@ -620,8 +620,9 @@ spec:
                       is image.
                     type: string
                   cleanupSubscription:
-                    description: CleanupSubscription removes the subscriptions when
-                      the Function is deleted.
+                    description: |-
+                      CleanupSubscription removes the subscriptions when the Function is deleted.
+                      A delivered Function keeps them while its policy places it on any cluster.
                     type: boolean
                   clusterName:
                     description: ClusterName labels the function's metrics. The default
@@ -952,7 +953,8 @@ spec:
                   maxMessageRetry:
                     description: |-
                       MaxMessageRetry is how often a message comes again before it goes to the
-                      dead-letter topic. Zero means without end.
+                      dead-letter topic. Zero means without end. It needs java or python, and
+                      does not work with retainOrdering.
                     format: int32
                     minimum: 0
                     type: integer
@@ -1113,6 +1115,27 @@ spec:
                     x-kubernetes-validations:
                     - message: set sinkSerdeClassName or sinkSchemaType, not both
                       rule: '!has(self.sinkSerdeClassName) || !has(self.sinkSchemaType)'
+                  persistentVolumeClaimRetentionPolicy:
+                    description: |-
+                      PersistentVolumeClaimRetentionPolicy says when those claims are deleted. By
+                      default they never are.
+                    properties:
+                      whenDeleted:
+                        description: |-
+                          WhenDeleted specifies what happens to PVCs created from StatefulSet
+                          VolumeClaimTemplates when the StatefulSet is deleted. The default policy
+                          of `Retain` causes PVCs to not be affected by StatefulSet deletion. The
+                          `Delete` policy causes those PVCs to be deleted.
+                        type: string
+                      whenScaled:
+                        description: |-
+                          WhenScaled specifies what happens to PVCs created from StatefulSet
+                          VolumeClaimTemplates when the StatefulSet is scaled down. The default
+                          policy of `Retain` causes PVCs to not be affected by a scaledown. The
+                          `Delete` policy causes the associated PVCs for any excess pods above
+                          the replica count to be deleted.
+                        type: string
+                    type: object
                   pod:
                     description: Pod has the settings of the pods, and of their autoscalers.
                     properties:
@@ -3517,8 +3540,9 @@ spec:
                         description: Labels go on the pods.
                         type: object
                       liveness:
-                        description: Liveness restarts a function whose metrics port
-                          stops answering.
+                        description: |-
+                          Liveness restarts a function whose metrics port stops answering. Without it, a
+                          Java function is restarted only if it has closed that port.
                         properties:
                           failureThreshold:
                             description: FailureThreshold is the number of failures
@@ -5258,7 +5282,7 @@ spec:
                       pulsarConfig:
                         description: |-
                           PulsarConfig is a ConfigMap with brokerServiceURL, and with webServiceURL
-                          for packages and clean-up.
+                          for packages, clean-up, and a Go function that starts at the earliest message.
                         minLength: 1
                         type: string
                       tlsConfig:
@@ -5279,8 +5303,9 @@ spec:
                               fields have no effect.
                             type: boolean
                           hostnameVerification:
-                            description: HostnameVerification requires that the certificate
-                              names the broker.
+                            description: |-
+                              HostnameVerification requires that the certificate names the broker. The
+                              default is true, unless allowInsecure is set.
                             type: boolean
                         type: object
                         x-kubernetes-validations:
@@ -5409,7 +5434,7 @@ spec:
                       pulsarConfig:
                         description: |-
                           PulsarConfig is a ConfigMap with brokerServiceURL, and with webServiceURL
-                          for packages and clean-up.
+                          for packages, clean-up, and a Go function that starts at the earliest message.
                         minLength: 1
                         type: string
                       tlsConfig:
@@ -5430,8 +5455,9 @@ spec:
                               fields have no effect.
                             type: boolean
                           hostnameVerification:
-                            description: HostnameVerification requires that the certificate
-                              names the broker.
+                            description: |-
+                              HostnameVerification requires that the certificate names the broker. The
+                              default is true, unless allowInsecure is set.
                             type: boolean
                         type: object
                         x-kubernetes-validations:
@@ -5620,6 +5646,7 @@ spec:
                     type: object
                   skipToLatest:
                     description: SkipToLatest drops the backlog whenever a pod starts.
+                      It needs java.
                     type: boolean
                   source:
                     description: Source makes this a source connector, which writes
@@ -5697,9 +5724,109 @@ spec:
                     x-kubernetes-validations:
                     - message: must be 0, or at least 1000 milliseconds
                       rule: self == 0 || self >= 1000
+                  volumeClaimTemplates:
+                    description: |-
+                      VolumeClaimTemplates give each pod claims of its own, which the spoke chart's
+                      functions.persistentVolumeClaims must allow. A change replaces all pods at
+                      once, and leaves the claims that exist as they are.
+                    items:
+                      description: |-
+                        FunctionClaimTemplate is a StatefulSet's claim template, without the fields that
+                        would reach a volume or a snapshot of somebody else's.
+                      properties:
+                        metadata:
+                          description: Metadata names the volume.
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              description: Annotations go on the claims, on the same
+                                terms.
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels go on the claims, if functions.podMetadata
+                                allows their keys.
+                              type: object
+                            name:
+                              description: Name is what mounts refer to. A claim's
+                                name is this and its pod's.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|\$\{cluster\.
+                              type: string
+                              x-kubernetes-validations:
+                              - message: names that start with hubward- are reserved
+                                rule: self.contains('${cluster.') || (!self.startsWith('hubward-'))
+                          required:
+                          - name
+                          type: object
+                        spec:
+                          description: Spec is what each claim asks for.
+                          properties:
+                            accessModes:
+                              description: AccessModes are the ways in which it can
+                                be mounted.
+                              items:
+                                enum:
+                                - ReadWriteOnce
+                                - ReadWriteOncePod
+                                - ReadWriteMany
+                                - ReadOnlyMany
+                                type: string
+                              maxItems: 4
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            resources:
+                              description: Resources has its size, in requests.storage.
+                              properties:
+                                limits:
+                                  additionalProperties:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
+                                    x-kubernetes-int-or-string: true
+                                  description: |-
+                                    Limits describes the maximum amount of compute resources allowed.
+                                    More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                  type: object
+                                requests:
+                                  additionalProperties:
+                                    anyOf:
+                                    - type: integer
+                                    - type: string
+                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$|\$\{cluster\.
+                                    x-kubernetes-int-or-string: true
+                                  description: |-
+                                    Requests describes the minimum amount of compute resources required.
+                                    If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                                    otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                                    More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                  type: object
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set requests.storage
+                                rule: has(self.requests) && 'storage' in self.requests
+                            storageClassName:
+                              description: StorageClassName is its class. The default
+                                is the cluster's.
+                              type: string
+                          required:
+                          - accessModes
+                          - resources
+                          type: object
+                      required:
+                      - metadata
+                      - spec
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
                   volumeMounts:
-                    description: VolumeMounts mount pod.volumes in the function's
-                      container.
+                    description: VolumeMounts mount pod.volumes and volumeClaimTemplates
+                      in the function's container.
                     items:
                       description: VolumeMount describes a mounting of a Volume within
                         a container.

@@ -1,5 +1,6 @@
 # admin runs pulsarctl or pulsar-admin, whichever the image has.
 PATH=$PATH:/pulsar/bin
+case $webServiceURL in https://*) useTls=true ;; esac
 has() { command -v "$1" >/dev/null; }
 tool() {
   if [ "$useTls" = true ]; then

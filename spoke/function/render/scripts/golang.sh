@@ -13,6 +13,7 @@ text pulsarServiceURL "$brokerServiceURL"
 text pulsarWebServiceUrl "$webServiceURL"
 text clientAuthenticationPlugin "$clientAuthenticationPlugin"
 text clientAuthenticationParameters "$clientAuthenticationParameters"
+case $brokerServiceURL in pulsar+ssl://* | https://*) useTls=true ;; esac
 if [ "$useTls" = true ]; then
   text tlsTrustCertsFilePath "$tlsTrustCertsFilePath"
   [ "$tlsAllowInsecureConnection" != true ] || conf+=',"tlsAllowInsecureConnection":true'
