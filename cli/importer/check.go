@@ -117,6 +117,9 @@ func checkPolicies(outputs []*output, opts options) {
 		default:
 			at.Refuse("the %s makes this an import for a hub; say which clusters get this object with --%s, or import it by itself", opts.fleetWide, clusterSelectorFlag)
 		}
+		if isSource(out) {
+			at.Note("the policy %s gets placement.pick, since a source on each cluster would publish every message again; remove that if each has its own data", out.GetName())
+		}
 		if bundle, isBundle := out.Resource.(*spokev1.ClusterBundle); isBundle {
 			spec, _ := json.Marshal(bundle.Spec) // It came from JSON.
 			size := len(spec)

@@ -50,6 +50,13 @@ func TestTheMeaningCarriesOverOrIsNamed(t *testing.T) {
 			object(mesh, "Sink", "className: c, java: {jar: j}, input: {topics: [t]}, pulsar: {pulsarConfig: p}, logTopic: logs"),
 			has("spec.logTopic: there is no Filebeat sidecar"), has("logTopic: logs"),
 		},
+		"a field that Go ignores": {
+			functionWith("timeout: 2000"), HavePrefix("warning: in.yaml: Function a: spec.timeout: dropped: Pulsar's Go runtime ignores it"), Not(has("timeout")),
+		},
+		"no hostname verification": {
+			object(mesh, "Function", "golang: {go: f}, input: {topics: [t]}, pulsar: {pulsarConfig: p, tlsConfig: {enabled: true, hostnameVerification: false}}"),
+			Not(has("hostnameVerification")), has("hostnameVerification: false"),
+		},
 		"an OpenShift Template": {
 			"{apiVersion: template.openshift.io/v1, kind: Template, metadata: {name: a}, objects: [" + tuned + "]}",
 			MatchRegexp("^warning: .* a Tuned in it, .*oc process"), has("kind: Template"),

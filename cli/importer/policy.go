@@ -49,7 +49,16 @@ func policyOf(kind *kinds.Kind, out *output, clusters *metav1.LabelSelector) (hu
 	} else if !out.SelectsClusters {
 		spec.Placement.ClusterSelector = clusters
 	}
+	if isSource(out) {
+		spec.Placement.Pick = &hubv1.Pick{Count: 1}
+	}
 	return policy, nil
+}
+
+// isSource is true of a source connector, every copy of which publishes the same messages.
+func isSource(out *output) bool {
+	f, ok := out.Resource.(*spokev1.Function)
+	return ok && f.Spec.Source != nil
 }
 
 // spokeObjects makes Hubward's own spoke objects a source of policies, so that a

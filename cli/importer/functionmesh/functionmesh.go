@@ -89,7 +89,7 @@ func produce(o *manifest.Object, kind, name string, spec manifest.Field, backend
 		alias, f.Spec.Name = names.Joined(name, strings.ToLower(kind)), cmp.Or(f.Spec.Name, name)
 	}
 	backends.applyTo(&f.Spec.Pod, o)
-	noteChartValues(&f.Spec.Pod, spec.At("pod"))
+	noteChartValues(&f.Spec, spec.At("pod"))
 
 	needCleanup := o.At("metadata", "annotations", group+"/need-cleanup")
 	if f.Spec.CleanupSubscription && manifest.Peek[string](needCleanup) == "false" {

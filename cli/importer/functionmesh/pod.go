@@ -28,33 +28,40 @@ func convertScaling(spec manifest.Field) {
 
 var volumeKeys = []string{"name", "emptyDir", "secret", "configMap", "downwardAPI", "persistentVolumeClaim", "hostPath"}
 
-// convertVolumes returns volumes for the mounts of claim templates, without which
-// no pod could be made.
-func convertVolumes(spec manifest.Field) (placeholders []spokev1.FunctionVolume) {
+// convertVolumes refuses the volumes that Hubward lacks. An empty folder in their place
+// would lose what the function writes.
+func convertVolumes(spec manifest.Field) {
 	for _, volume := range spec.At("pod", "volumes").Items() {
 		for _, key := range volume.Keys() {
 			if field := volume.At(key); !slices.Contains(volumeKeys, key) && field.Present() {
-				field.Warn("dropped, so the volume is an empty folder that goes with its pod; Hubward has %s", strings.Join(volumeKeys[1:], ", "))
-				field.Strip()
+				field.Refuse("has no counterpart; use volumeClaimTemplates, or one of %s", strings.Join(volumeKeys[1:], ", "))
 			}
 		}
 	}
 	for _, claim := range spec.At("volumeClaimTemplates").Items() {
-		placeholders = append(placeholders, spokev1.FunctionVolume{Name: manifest.Peek[string](claim.At("metadata", "name")), EmptyDir: &corev1.EmptyDirVolumeSource{}})
-		claim.Drop("its volume becomes an emptyDir, whose data goes with its pod; to keep data, mount a persistentVolumeClaim from pod.volumes")
+		// kubectl get shows these, and a StatefulSet does not read them.
+		for _, field := range []manifest.Field{claim.At("apiVersion"), claim.At("kind"), claim.At("status"), claim.At("metadata", "creationTimestamp"), claim.At("metadata", "namespace")} {
+			field.Strip()
+		}
+		if mode := claim.At("spec", "volumeMode"); manifest.Peek[string](mode) == string(corev1.PersistentVolumeFilesystem) {
+			mode.Strip()
+		}
+		for _, key := range []string{"volumeMode", "volumeName", "selector", "dataSource", "dataSourceRef"} {
+			if field := claim.At("spec", key); field.Set() {
+				field.Refuse("has no counterpart, so a new claim would not get the volume that it asks for; create the claims yourself, and remove this")
+			} else {
+				field.Strip()
+			}
+		}
 	}
-	spec.At("volumeClaimTemplates").Close()
-	retention := spec.At("persistentVolumeClaimRetentionPolicy")
-	if manifest.Peek[string](retention.At("whenDeleted")) == "Delete" {
-		retention.Drop("Hubward makes no claims; the old ones are deleted with the old object, so copy their data first")
-	} else {
-		retention.Drop("Hubward makes no claims")
+	if deleted := spec.At("persistentVolumeClaimRetentionPolicy", "whenDeleted"); manifest.Peek[string](deleted) == "Delete" {
+		deleted.Note("set it to Retain on the old object before you delete that, or its claims and their data go with it")
 	}
-	return placeholders
 }
 
 // noteChartValues names the values of the spoke chart without which a pod is NotAllowed.
-func noteChartValues(pod *spokev1.FunctionPod, field manifest.Field) {
+func noteChartValues(spec *spokev1.FunctionSpec, field manifest.Field) {
+	pod := &spec.Pod
 	var values []string
 	need := func(value string, needed bool) {
 		if needed {
@@ -62,7 +69,8 @@ func noteChartValues(pod *spokev1.FunctionPod, field manifest.Field) {
 		}
 	}
 	need("serviceAccounts", pod.ServiceAccountName != "")
-	need("persistentVolumeClaims", slices.ContainsFunc(pod.Volumes, func(v spokev1.FunctionVolume) bool { return v.PersistentVolumeClaim != nil }))
+	need("persistentVolumeClaims", len(spec.VolumeClaimTemplates) > 0 ||
+		slices.ContainsFunc(pod.Volumes, func(v spokev1.FunctionVolume) bool { return v.PersistentVolumeClaim != nil }))
 	need("podSecurity", exceedsRestricted(pod))
 	need("podMetadata", slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(pod.Labels)), maps.Keys(pod.Annotations)), func(key string) bool {
 		prefix, _, prefixed := strings.Cut(key, "/")

@@ -16,6 +16,9 @@ func convertConnections(spec manifest.Field) {
 			}
 		}
 		tls := connection.At("tlsConfig")
+		if verify := tls.At("hostnameVerification"); tls.At("enabled").Set() && !tls.At("allowInsecure").Set() && !verify.Present() {
+			verify.Note("is now on, where Function Mesh left it off; set it to false if the broker's certificate lacks its name")
+		}
 		if name, key := tls.At("certSecretName"), tls.At("certSecretKey"); tls.At("enabled").Set() && name.Set() != key.Set() {
 			name.Dismiss("it had no effect without certSecretKey")
 			key.Dismiss("it had no effect without certSecretName")

@@ -8,21 +8,25 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/importer/manifest"
+	"github.com/hubward/hubward/internal/pulsar"
 )
 
 // connectorImage is what Function Mesh gives a connector that names no image. It
 // has the built-in connectors, which a runner image lacks.
-const connectorImage = "streamnative/pulsar-all:2.10.0.0-rc10"
+const connectorImage = "docker.io/streamnative/pulsar-all:2.10.0.0-rc10"
 
 // foreign are the fields of Hubward's Function that each kind lacks. Function
 // Mesh's API prunes them, and they must not come into effect here.
 var foreign = map[string][]string{
 	function: {"source", "sink", "negativeAckRedeliveryDelayMs"},
-	sink:     {"source", "sink", "output", "funcConfig", "windowConfig", "forwardSourceMessageProperty", "maxPendingAsyncRequests", "skipToLatest"},
+	sink: {
+		"source", "sink", "output", "funcConfig", "windowConfig", "forwardSourceMessageProperty", "maxPendingAsyncRequests", "skipToLatest",
+		"volumeClaimTemplates", "persistentVolumeClaimRetentionPolicy",
+	},
 	source: {
 		"source", "sink", "input", "funcConfig", "windowConfig", "maxPendingAsyncRequests", "skipToLatest", "autoAck", "timeout",
 		"negativeAckRedeliveryDelayMs", "maxMessageRetry", "deadLetterTopic", "retainOrdering", "retainKeyOrdering",
-		"subscriptionName", "subscriptionPosition", "cleanupSubscription",
+		"subscriptionName", "subscriptionPosition", "cleanupSubscription", "volumeClaimTemplates", "persistentVolumeClaimRetentionPolicy",
 	},
 }
 
@@ -47,11 +51,11 @@ func convertSpec(kind string, spec manifest.Field) spokev1.FunctionSpec {
 	convertConnections(spec)
 	convertTopics(kind, spec)
 	convertScaling(spec)
-	claims := convertVolumes(spec)
+	convertVolumes(spec)
+	convertUnsupported(spec)
 
 	s := manifest.Take[spokev1.FunctionSpec](spec)
 	s.Source, s.Sink = sourceOf, sinkOf
-	s.Pod.Volumes = append(s.Pod.Volumes, claims...)
 	if s.Replicas == nil {
 		s.Replicas = s.MinReplicas
 	}
@@ -72,6 +76,20 @@ func convertSpec(kind string, spec manifest.Field) spokev1.FunctionSpec {
 		})
 	}
 	return s
+}
+
+// convertUnsupported deals with the fields for which the spoke would refuse the Function.
+func convertUnsupported(spec manifest.Field) {
+	s := manifest.Peek[spokev1.FunctionSpec](spec)
+	for _, unsupported := range pulsar.Check(&s) {
+		switch field := spec.At(unsupported.Path...); {
+		case !field.Present():
+		case unsupported.Ignored:
+			field.Drop("%s", unsupported.Why)
+		default:
+			field.Refuse("cannot work, since %s", unsupported.Why)
+		}
+	}
 }
 
 func takeConnector(kind string, spec manifest.Field) (*spokev1.SourceConnector, *spokev1.SinkConnector) {

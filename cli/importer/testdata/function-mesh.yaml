@@ -49,7 +49,7 @@ spec:
     - {name: shared, mountPath: /shared}
   volumeClaimTemplates:
     - metadata: {name: cache}
-      spec: {accessModes: [ReadWriteOnce]}
+      spec: {accessModes: [ReadWriteOnce], volumeMode: Filesystem, storageClassName: fast, resources: {requests: {storage: 1Gi}}}
   persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
   pod:
     serviceAccountName: orders
@@ -60,7 +60,7 @@ spec:
       - {name: REGION, value: own}
     volumes:
       - name: shared
-        nfs: {server: files.example.com, path: /shop}
+        persistentVolumeClaim: {claimName: shared}
     sidecars:
       - name: proxy
         image: example.com/proxy:1
