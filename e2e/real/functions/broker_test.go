@@ -8,6 +8,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
@@ -16,6 +17,7 @@ import (
 	"io"
 	"maps"
 	"mime/multipart"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/textproto"
@@ -27,6 +29,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/client-go/util/cert"
 )
 
 // The network is the suite's own, so these ports are free.
@@ -51,13 +54,17 @@ func startBroker(dir string) *broker {
 		Expect(os.WriteFile(filepath.Join(dir, name), data, 0o600)).To(Succeed())
 		return filepath.Join(dir, name)
 	}
-	// httptest has a certificate for 127.0.0.1, and a client that trusts it.
-	donor := httptest.NewTLSServer(nil)
-	donor.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	// Pulsar 4's Java client checks the name that it finds for an address.
+	chain, rsaKey, err := cert.GenerateSelfSignedCertKey("localhost", []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
+	Expect(err).NotTo(HaveOccurred())
+	pair, err := tls.X509KeyPair(chain, rsaKey)
+	Expect(err).NotTo(HaveOccurred())
+	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	Expect(err).NotTo(HaveOccurred())
+	roots, err := cert.NewPoolFromBytes(chain)
 	Expect(err).NotTo(HaveOccurred())
 	secret := []byte(rand.Text() + rand.Text())
-	b := &broker{web: donor.Client(), token: sign(secret), ca: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})}
+	b := &broker{web: &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}, token: sign(secret), ca: chain}
 	b.caFile = write("ca.crt", b.ca)
 
 	conf := write("standalone.conf", []byte(strings.Join([]string{
@@ -94,6 +101,9 @@ func startBroker(dir string) *broker {
 			return
 		}
 		fmt.Fprintf(w, `{"access_token":%q,"token_type":"Bearer","expires_in":3600}`, b.token)
+	})
+	mux.HandleFunc("/moved/{file}", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "/code/"+r.PathValue("file"), http.StatusFound)
 	})
 	mux.HandleFunc("/code/{file}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFile(w, r, filepath.Join(code, r.PathValue("file")))

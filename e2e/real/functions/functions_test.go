@@ -5,8 +5,10 @@ package functions_test
 import (
 	"context"
 	"encoding/json"
+	"net"
 	"net/http"
 	"slices"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -30,6 +32,7 @@ func liveThrough(ctx context.Context, policy *hubv1.FunctionPolicy, input, subsc
 	policy.Spec.Template.FuncConfig = config("suffix", "!")
 	apply(ctx, policy)
 	awaitReady(ctx, policy, 1)
+	Expect(pulsar.subscriptions(input)(ctx)).To(HaveKeyWithValue(subscription, HaveField("Consumers", HaveLen(1))), "Ready means subscribed")
 
 	By("transforming 1,000 messages")
 	pulsar.send(ctx, input, numbered(1000, "a", "")...)
@@ -75,6 +78,7 @@ className: transform.Transform
 python: {py: transform.py, pyLocation: "`+pulsar.issuer.URL+`/code/transform.py?a=1&b=$(x)"}
 input: {topicPattern: 'persistent://public/default/python-in-\d+'}
 output: {topic: persistent://public/default/python-out}
+downloaderImage: `+pythonOnlyImage+`
 subscriptionName: workers
 cleanupSubscription: true
 `)), "python-in-1", "workers")
@@ -107,6 +111,39 @@ maxPendingAsyncRequests: 10
 		Expect(pulsar.subscriptionNames(ctx, "retry-in")).To(ConsistOf("public/default/retry"), "it did not ask for a clean-up")
 	})
 
+	It("a Python function gives up on a message too, and does not log its token", func(ctx SpecContext) {
+		policy := apply(ctx, newPolicy("snake", `
+className: transform.Transform
+python: {py: examples/transform.py, log: {level: debug}}
+funcConfig: {suffix: ""}
+input: {topics: [snake-in]}
+output: {topic: snake-out}
+maxMessageRetry: 1
+deadLetterTopic: snake-dead
+negativeAckRedeliveryDelayMs: 100
+`))
+		awaitReady(ctx, policy, 1)
+		pulsar.send(ctx, "snake-in", "poison", "fine")
+		Eventually(ctx, pulsar.messages("snake-out")).Should(ConsistOf("FINE" + seal))
+		Eventually(ctx, pulsar.messages("snake-dead")).Should(ConsistOf("poison"))
+		Expect(edge.PodLogs("snake-")).To(And(ContainSubstring("client_auth_params="), Not(ContainSubstring(pulsar.token))))
+	})
+
+	It("a Java function is not Ready while it waits for its broker, though its ports are open", func(ctx SpecContext) {
+		silent, err := net.Listen("tcp", "127.0.0.1:0")
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(silent.Close)
+		Expect(hub.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: shared("silent"), Data: map[string]string{"brokerServiceURL": "pulsar+ssl://" + silent.Addr().String()}})).To(Succeed())
+		policy := apply(ctx, newPolicy("waiting", `
+className: example.Transform
+java: {jar: examples/example.jar}
+input: {topics: [waiting-in]}
+pulsar: {pulsarConfig: silent}
+`))
+		Eventually(func() string { return edge.PodLogs("waiting-") }).Should(ContainSubstring("Starting metrics server"))
+		Consistently(ctx, firstPod).WithArguments(policy).WithTimeout(3 * time.Second).Should(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("Ready", false))))
+	})
+
 	It("a source feeds a window function, which feeds a sink", func(ctx SpecContext) {
 		for _, policy := range []*hubv1.FunctionPolicy{
 			apply(ctx, newPolicy("source", `
@@ -117,7 +154,8 @@ output: {topic: counted}
 `)),
 			apply(ctx, newPolicy("window", `
 className: example.Join
-java: {jar: examples/example.jar}
+java: {jar: example.jar, jarLocation: "`+pulsar.issuer.URL+`/moved/example.jar"}
+downloaderImage: `+javaOnlyImage+`
 windowConfig: {windowLengthCount: 2}
 input: {topics: [counted]}
 output: {topic: joined}

@@ -3,6 +3,7 @@
 package functions_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +11,9 @@ import (
 	"strings"
 )
 
-const pulsarVersion = "3.3.6"
+// pulsarVersion is of the line that the default runner images have. testdata has the
+// Python requirements of each major version.
+var pulsarVersion = cmp.Or(os.Getenv("HUBWARD_PULSAR_VERSION"), "4.0.8")
 
 // Pulsar's own distribution from Maven Central, and its Python client from PyPI.
 var (
@@ -39,7 +42,7 @@ func install() error {
 		{"tar", "-xf", archive, "-C", tools},
 		{"rm", archive},
 		{"python3", "-m", "venv", venv},
-		{filepath.Join(venv, "bin", "pip"), "install", "--quiet", "--requirement", "testdata/requirements.txt"},
+		{filepath.Join(venv, "bin", "pip"), "install", "--quiet", "--requirement", "testdata/requirements-" + pulsarVersion[:1] + ".txt"},
 	} {
 		if _, err := output(step[0], step[1:]...); err != nil {
 			return err

@@ -30,6 +30,11 @@ cleanupSubscription: true
 		Eventually(ctx, edge.Kubectl).WithArguments("get", "pods", "-n", namespace, "-o", "name").ShouldNot(ContainSubstring("mover-"))
 		pulsar.send(ctx, "mover-in", "waiting")
 
+		By("deleting it by hand")
+		Expect(edge.Kubectl(ctx, "delete", "function", "mover", "-n", namespace, "--wait=false")).Error().NotTo(HaveOccurred())
+		Eventually(ctx, events(policy)).Should(ContainSubstring("SubscriptionKept"))
+		awaitReady(ctx, policy, 0)
+
 		By("moving it to the hub's own cluster, and back")
 		Expect(hub.Join(ctx, hub, nil, nil)).To(Succeed())
 		DeferCleanup(func(ctx SpecContext) { spec.Remove(ctx, hub, &hubv1.Spoke{ObjectMeta: spec.Named(hub.Name)}) })

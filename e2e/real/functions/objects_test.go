@@ -72,7 +72,7 @@ func newPolicy(name, template string) *hubv1.FunctionPolicy {
 		SecretsMap:   map[string]*spokev1.FunctionSecret{"seal": {Path: "files", Key: "seal"}},
 		Pulsar: spokev1.PulsarConnection{
 			PulsarConfig: "pulsar", AuthSecret: "login",
-			TLSConfig: &spokev1.PulsarTLS{Enabled: true, HostnameVerification: true, CertSecretName: "files", CertSecretKey: "ca.crt"},
+			TLSConfig: &spokev1.PulsarTLS{Enabled: true, CertSecretName: "files", CertSecretKey: "ca.crt"},
 		},
 	}
 	Expect(yaml.UnmarshalStrict([]byte(template), &policy.Spec.Template)).To(Succeed())

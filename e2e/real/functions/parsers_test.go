@@ -3,6 +3,7 @@
 package functions_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,12 +20,14 @@ func parse(format, text string) (string, error) {
 }
 
 var _ = Describe("Pulsar's own classes accept", func() {
-	It("the configuration that a Go function is started with", func(ctx SpecContext) {
+	It("the configuration that a Go function is started with, once it is subscribed from the earliest message", func(ctx SpecContext) {
 		// Not Pulsar's Go runtime, but a script that prints its configuration.
 		Expect(os.WriteFile(filepath.Join(code, "echo"), []byte("#!/bin/sh\nprintf '%s\\n' \"$2\"\nexec sleep 600\n"), 0o644)).To(Succeed())
+		pulsar.send(ctx, "golang-in", "before", "it started")
+		Expect(pulsar.call(ctx, http.MethodPut, "v2/persistent/public/default/golang-known/subscription/s", "application/json", nil)).Error().NotTo(HaveOccurred())
 		apply(ctx, newPolicy("golang", `
 golang: {go: echo, goLocation: "`+pulsar.issuer.URL+`/code/echo"}
-input: {sourceSpecs: {raw-.*: {isRegexPattern: true, schemaType: json, receiverQueueSize: 5}}}
+input: {sourceSpecs: {golang-in: {schemaType: json, receiverQueueSize: 5}, golang-known: {}}}
 output: {topic: out, sinkSchemaType: json}
 logTopic: log
 funcConfig: {a: b}
@@ -33,12 +36,11 @@ resources: {requests: {cpu: 100m, memory: 1Mi, ephemeral-storage: 1Mi}}
 processingGuarantee: manual
 retainKeyOrdering: true
 subscriptionName: s
-timeout: 1000
-maxMessageRetry: 1
-deadLetterTopic: dead
 `))
 		Eventually(func() string { return edge.PodLogs("golang-") }).Should(HaveSuffix("}\n"))
-		Expect(parse("go", strings.TrimSpace(edge.PodLogs("golang-")))).To(HaveSuffix("GO MANUAL FAILOVER EARLIEST " + brokerURL + " /etc/tls/pulsar-functions/ca.crt"))
+		Expect(pulsar.subscriptions("golang-in")(ctx)).To(HaveKeyWithValue("s", HaveField("MsgBacklog", 2)))
+		lines := strings.Split(strings.TrimSpace(edge.PodLogs("golang-")), "\n")
+		Expect(parse("go", lines[len(lines)-1])).To(HaveSuffix("GO MANUAL FAILOVER EARLIEST " + brokerURL + " /etc/tls/pulsar-functions/ca.crt"))
 	})
 
 	It("the details that no function here runs with", func(ctx SpecContext) {

@@ -26,6 +26,9 @@ import (
 const (
 	runnerImage = "runner"
 
+	// These have neither wget nor curl, and only one language.
+	javaOnlyImage, pythonOnlyImage = "java-only", "python-only"
+
 	// quickJVM halves the CPU time that a JVM takes to start.
 	quickJVM = "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 )
@@ -64,11 +67,13 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 	hub, edge = clusters[0], clusters[1]
 	Expect(hub.InstallHub(ctx, lab.Values{"replicas": 1})).To(Succeed())
-	Expect(edge.Join(ctx, hub, nil, nil)).To(Succeed())
+	Expect(edge.Join(ctx, hub, nil, lab.Values{"functions": lab.Values{"persistentVolumeClaims": []string{namespace + "/*"}}})).To(Succeed())
 	Expect(edge.StartControllers("statefulset", "job", "garbagecollector", "resourcequota")).To(Succeed())
 
 	code = buildCode()
 	edge.AddImage(runnerImage, runner())
+	edge.AddImage(javaOnlyImage, runnerWithOnly(must(exec.LookPath("java"))))
+	edge.AddImage(pythonOnlyImage, runnerWithOnly(venv+"/bin/python3"))
 	pulsar.awaitReady(ctx)
 	shareConnection(ctx)
 }, NodeTimeout(10*time.Minute))
@@ -101,5 +106,16 @@ func runner() lab.Image {
 	for _, dir := range []string{"bin", "conf", "instances", "lib"} {
 		image.Dirs["/pulsar/"+dir] = filepath.Join(pulsarHome, dir)
 	}
+	return image
+}
+
+// runnerWithOnly has that program on its PATH, beside a few of the shell's.
+func runnerWithOnly(program string) lab.Image {
+	image, dir := runner(), GinkgoT().TempDir()
+	Expect(os.Chmod(dir, 0o755)).To(Succeed())
+	for _, name := range []string{program, "sh", "cat", "chmod", "mktemp", "rm"} {
+		Expect(os.Symlink(must(filepath.EvalSymlinks(must(exec.LookPath(name)))), filepath.Join(dir, filepath.Base(name)))).To(Succeed())
+	}
+	image.Dirs["/only"], image.Env[0] = dir, "PATH=/only"
 	return image
 }

@@ -33,7 +33,11 @@ func (k *Kubelet) AddImage(name string, image Image) { k.images.Store(name, imag
 func (r *imagePod) containerCommand(ctx context.Context, c corev1.Container) (*exec.Cmd, error) {
 	stored, _ := r.kubelet.images.Load(c.Image)
 	image := stored.(Image)
-	args := []string{"--dev", "/dev", "--bind", "/proc", "/proc", "--tmpfs", "/tmp"}
+	shm := filepath.Join(r.dir, ".shm") // A pod's containers share it.
+	if err := os.MkdirAll(shm, 0o755); err != nil {
+		return nil, err
+	}
+	args := []string{"--dev", "/dev", "--bind", shm, "/dev/shm", "--bind", "/proc", "/proc", "--tmpfs", "/tmp"}
 	if s := r.object.Spec.SecurityContext; s.RunAsUser != nil && s.RunAsGroup != nil {
 		args = append(args, "--unshare-user", "--uid", fmt.Sprint(*s.RunAsUser), "--gid", fmt.Sprint(*s.RunAsGroup))
 	}

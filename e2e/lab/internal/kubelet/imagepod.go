@@ -116,8 +116,8 @@ func (r *imagePod) run(ctx context.Context, containers []corev1.Container) {
 	}
 }
 
-// runContainer runs a container once. It is ready when its readiness probe's
-// port opens, which is all that the lab makes of a probe.
+// runContainer runs a container once. It is ready once its readiness probe has
+// passed, which is all that the lab makes of a probe.
 func (r *imagePod) runContainer(ctx context.Context, c corev1.Container, status *corev1.ContainerStatus) (*corev1.ContainerStateTerminated, error) {
 	cmd, err := r.containerCommand(ctx, c)
 	if err != nil {
@@ -137,13 +137,26 @@ func (r *imagePod) runContainer(ctx context.Context, c corev1.Container, status 
 		}
 		result <- err
 	}()
-	if probe := c.ReadinessProbe; probe != nil && probe.TCPSocket != nil && r.awaitPort(running, c, probe.TCPSocket.Port.String()) == nil {
+	if probe := c.ReadinessProbe; probe != nil && r.awaitProbe(running, c, probe) == nil {
 		status.Ready = true
 		r.report(ctx, corev1.PodRunning)
 	}
 	err = <-result
 	status.Ready = false
 	return end, err
+}
+
+func (r *imagePod) awaitProbe(ctx context.Context, c corev1.Container, probe *corev1.Probe) error {
+	switch {
+	case probe.TCPSocket != nil:
+		return r.awaitPort(ctx, c, probe.TCPSocket.Port.String())
+	case probe.Exec == nil:
+		return errors.New("the lab runs only probes of a port or with a command")
+	}
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
+		cmd, err := r.containerCommand(ctx, corev1.Container{Image: c.Image, Command: probe.Exec.Command})
+		return err == nil && cmd.Run() == nil, err
+	})
 }
 
 func (r *imagePod) awaitPort(ctx context.Context, c corev1.Container, name string) error {
