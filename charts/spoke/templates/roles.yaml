@@ -70,7 +70,6 @@ rules:
   - ""
   resources:
   - nodes
-  - pods
   verbs:
   - list
   - watch
@@ -81,6 +80,14 @@ rules:
   - replicationcontrollers
   verbs:
   - list
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - delete
+  - list
+  - watch
 - apiGroups:
   - ""
   resources:
