@@ -6,7 +6,6 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
-	"github.com/hubward/hubward/internal/names"
 )
 
 // heldStatus returns the status to show instead of adopting the advice, or nil to go ahead. isAutomatic
@@ -37,10 +36,8 @@ func whyNotAdoptable(rule *spokev1.RecommendationRule, name spokev1.RecommenderN
 	switch manager := live.Manager(name); {
 	case manager != "":
 		return manager + " manages it, and would revert the change or fail on it; make it at the source, with: hubward recommendations export"
-	case spokev1.IsPaused(live.Object):
+	case isExempt(live):
 		return `it has the annotation ` + spokev1.ManagedAnnotation + `: "false"`
-	case live.Ref.Name == names.Spoke:
-		return "the spoke could not undo a change that stops it; set resources in the spoke chart's values"
 	case name == spokev1.RecommenderReplicas && sizes:
 		return "smaller pods and fewer pods free the same capacity, and this rule adopts Resource's advice"
 	case name == spokev1.RecommenderReplicas && live.Ref.Kind == "StatefulSet":
@@ -52,4 +49,9 @@ func whyNotAdoptable(rule *spokev1.RecommendationRule, name spokev1.RecommenderN
 		}
 	}
 	return whyUnwatchable(live)
+}
+
+// isExempt reports whether the workload, or the object that has its pod template, asks to be left alone.
+func isExempt(live *advice.Live) bool {
+	return spokev1.IsPaused(live.Object) || spokev1.IsPaused(live.Template)
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hubward/hubward/internal/advice"
 )
@@ -50,7 +51,7 @@ func countPods(live *advice.Live) (complete, reported bool) {
 	fresh, counted := status(live, updated)
 	serving, _ := status(live, ready)
 	// Kubernetes and Argo Rollouts leave out a count of zero. Another kind may not count its new pods at all.
-	counted = counted || live.BuiltIn() || live.Ref.Kind == "Rollout"
+	counted = counted || live.BuiltIn() || isArgoRollout(live)
 	return serving >= want && all <= want && (fresh >= want || !counted), reported
 }
 
@@ -70,6 +71,16 @@ func countFields(live *advice.Live) (total, updated, ready string) {
 		return "currentNumberScheduled", "updatedNumberScheduled", "numberReady"
 	}
 	return "replicas", "updatedReplicas", "readyReplicas"
+}
+
+// keepsOwnTime reports whether an Argo Rollout's controller has taken up the change. It waits at pause and
+// analysis steps for as long as its strategy says, and has a progress deadline for the rest.
+func keepsOwnTime(live *advice.Live) bool {
+	return isArgoRollout(live) && isObserved(live)
+}
+
+func isArgoRollout(live *advice.Live) bool {
+	return advice.GroupKind(live.Ref.APIVersion, live.Ref.Kind) == schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}
 }
 
 // hasFailed reports whether the workload's controller has given up.

@@ -116,11 +116,12 @@ func (r *reconciler) advance(ctx context.Context, live *advice.Live, name spokev
 	return r.report(ctx, client.ObjectKey{Namespace: live.Ref.Namespace, Name: advice.Name(spec)}, record.AdoptionStatus)
 }
 
-// noteProgress updates the record if its rollout has got further than ever. To spare writes, it does so at
-// most ten times in a rolloutTimeout.
+// noteProgress updates the record if its rollout has ended, which starts the watch, or has got further than
+// ever. To spare writes, it notes the latter at most ten times in a rolloutTimeout.
 func noteProgress(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Record, now time.Time) bool {
 	reached := progress(live)
-	if record.Phase != spokev1.AdoptionRollingOut || reached <= record.Progress || now.Sub(record.LastProgress()) < limits.RolloutTimeout.Duration/10 {
+	further := reached > record.Progress && now.Sub(record.LastProgress()) >= limits.RolloutTimeout.Duration/10
+	if record.Phase != spokev1.AdoptionRollingOut || (!further && !isRolledOut(live)) {
 		return false
 	}
 	record.Progress, record.ProgressTime = reached, metav1.NewTime(now)
@@ -133,7 +134,7 @@ func nextPhase(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Re
 	switch {
 	case record.IsOverwritten(live.Workload):
 		return spokev1.AdoptionReverted, ""
-	case !live.Has(record.After) || spokev1.IsPaused(live.Object):
+	case !live.Has(record.After) || isExempt(live):
 		return spokev1.AdoptionAdopted, "someone has changed or paused it since, so it is no longer watched"
 	case harm != "":
 		return spokev1.AdoptionUndone, "undone, since " + harm
@@ -143,7 +144,7 @@ func nextPhase(limits spokev1.AutoAdoption, live *advice.Live, record *advice.Re
 		switch {
 		case hasFailed(live):
 			return spokev1.AdoptionUndone, "undone, since the rollout passed its progress deadline or was aborted"
-		case idle > limits.RolloutTimeout.Duration:
+		case idle > limits.RolloutTimeout.Duration && !keepsOwnTime(live):
 			return spokev1.AdoptionUndone, "undone, since the rollout made no progress for " + limits.RolloutTimeout.Duration.String()
 		}
 		return spokev1.AdoptionRollingOut, ""

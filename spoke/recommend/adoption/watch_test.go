@@ -101,23 +101,22 @@ func TestHeldStatus(t *testing.T) {
 		rolling = `annotations: {hubward.dev/adopted-resource: '{"phase": "RollingOut", "rule": "%s"}'}`
 	)
 	for name, tc := range map[string]struct {
-		name, metadata, status string
-		atRisk                 bool
-		want                   spokev1.AdoptionPhase
+		metadata, status string
+		atRisk           bool
+		want             spokev1.AdoptionPhase
 	}{
-		"ready":                         {"api", "", ready, false, ""},
-		"someone else's rollout":        {"api", "", "replicas: 3, updatedReplicas: 1, readyReplicas: 2", false, spokev1.AdoptionHeld},
-		"a pod is not ready":            {"api", "", ailing, false, spokev1.AdoptionHeld},
-		"perhaps for want of memory":    {"api", "", ailing, true, ""},
-		"this rule's step is under way": {"api", fmt.Sprintf(rolling, "mine"), ready, false, spokev1.AdoptionRollingOut},
-		"a deleted rule's step":         {"api", fmt.Sprintf(rolling, "gone"), ready, false, ""},
-		"the spoke itself":              {"hubward-spoke", "", ready, false, spokev1.AdoptionHeld},
+		"ready":                         {"", ready, false, ""},
+		"someone else's rollout":        {"", "replicas: 3, updatedReplicas: 1, readyReplicas: 2", false, spokev1.AdoptionHeld},
+		"a pod is not ready":            {"", ailing, false, spokev1.AdoptionHeld},
+		"perhaps for want of memory":    {"", ailing, true, ""},
+		"this rule's step is under way": {fmt.Sprintf(rolling, "mine"), ready, false, spokev1.AdoptionRollingOut},
+		"a deleted rule's step":         {fmt.Sprintf(rolling, "gone"), ready, false, ""},
+		"the spoke itself":              {"labels: {app.kubernetes.io/part-of: hubward}", ready, false, spokev1.AdoptionHeld},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rule, rec := &spokev1.RecommendationRule{}, &spokev1.Recommendation{}
 			rule.Name, rec.Spec.Recommender, rec.Status.AtRisk = "mine", spokev1.RecommenderResource, tc.atRisk
 			workload := live(t, "Deployment", tc.metadata, "", tc.status)
-			workload.Ref.Name = tc.name
 			var phase spokev1.AdoptionPhase
 			if held := heldStatus(rule, rec, workload, func(string) bool { return false }); held != nil {
 				phase = held.Phase
@@ -125,4 +124,31 @@ func TestHeldStatus(t *testing.T) {
 			NewWithT(t).Expect(phase).To(Equal(tc.want))
 		})
 	}
+}
+
+func TestARolloutMayWaitAtItsSteps(t *testing.T) {
+	g, start := NewWithT(t), time.Now()
+	limits := spokev1.AutoAdoption{RolloutTimeout: metav1.Duration{Duration: time.Hour}, Watch: metav1.Duration{Duration: 24 * time.Hour}}
+	record := &advice.Record{Time: metav1.NewTime(start), Before: limited(t, "2Gi"), After: limited(t, "1Gi")}
+	record.Phase = spokev1.AdoptionRollingOut
+	after := func(age time.Duration, status string) spokev1.AdoptionPhase {
+		rollout := live(t, "Deployment", "", "", status)
+		rollout.Ref = spokev1.TargetReference{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout"}
+		rollout.TemplateRef = rollout.Ref
+		noteProgress(limits, rollout, record, start.Add(age))
+		phase, _ := nextPhase(limits, rollout, record, "", start.Add(age))
+		return phase
+	}
+	const preview = "observedGeneration: '2', replicas: 4, updatedReplicas: 2, readyReplicas: 2"
+	g.Expect(after(2*time.Hour, "observedGeneration: '1'")).To(Equal(spokev1.AdoptionUndone), "its controller does not run")
+	g.Expect(after(2*time.Hour, preview)).To(Equal(spokev1.AdoptionRollingOut))
+	g.Expect(after(48*time.Hour, preview)).To(Equal(spokev1.AdoptionRollingOut))
+	g.Expect(after(48*time.Hour, preview+", conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]")).To(Equal(spokev1.AdoptionUndone))
+	g.Expect(after(49*time.Hour, "observedGeneration: '2', replicas: 2, updatedReplicas: 2, readyReplicas: 2")).To(Equal(spokev1.AdoptionWatching), "the watch starts at the promotion")
+}
+
+func TestAReferencedTemplateMayExemptItself(t *testing.T) {
+	workload := live(t, "Deployment", "", "", "")
+	workload.Template = live(t, "Deployment", "annotations: {hubward.dev/managed: 'false'}", "", "").Object
+	NewWithT(t).Expect(whyNotAdoptable(&spokev1.RecommendationRule{}, spokev1.RecommenderResource, workload, nil)).To(ContainSubstring("annotation"))
 }
