@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/hubward/hubward/spoke/slim"
 )
@@ -19,7 +20,7 @@ type Cluster struct {
 	pending []*pod
 
 	// volumes has the node affinity of each claim's volume, by namespace/name.
-	volumes map[string]*corev1.NodeSelector
+	volumes map[string]*nodeaffinity.LazyErrorNodeSelector
 }
 
 type node struct {
@@ -43,7 +44,7 @@ type node struct {
 
 // New returns an empty cluster.
 func New() *Cluster {
-	return &Cluster{nodes: map[string]*node{}, volumes: map[string]*corev1.NodeSelector{}}
+	return &Cluster{nodes: map[string]*node{}, volumes: map[string]*nodeaffinity.LazyErrorNodeSelector{}}
 }
 
 // AddNode adds a node.
@@ -70,8 +71,8 @@ func (c *Cluster) AddNode(full *corev1.Node) {
 
 // AddVolume adds a volume.
 func (c *Cluster) AddVolume(pv *corev1.PersistentVolume) {
-	if claim, affinity := pv.Spec.ClaimRef, pv.Spec.NodeAffinity; claim != nil && affinity != nil && affinity.Required != nil {
-		c.volumes[claim.Namespace+"/"+claim.Name] = affinity.Required
+	if claim, affinity := pv.Spec.ClaimRef, pv.Spec.NodeAffinity; claim != nil && pv.Status.Phase != corev1.VolumeReleased && affinity != nil && affinity.Required != nil {
+		c.volumes[claim.Namespace+"/"+claim.Name] = nodeaffinity.NewLazyErrorNodeSelector(affinity.Required)
 	}
 }
 
@@ -112,7 +113,7 @@ func (c *Cluster) Plan(candidates []string) map[string]string {
 	}
 	for _, n := range slices.Backward(order) {
 		if isCandidate[n.Name] == 1 {
-			if stay[n.Name] = remove(n, order); stay[n.Name] == "" {
+			if stay[n.Name] = c.remove(n, order); stay[n.Name] == "" {
 				delete(stay, n.Name)
 			}
 		}
@@ -121,7 +122,7 @@ func (c *Cluster) Plan(candidates []string) map[string]string {
 }
 
 // remove moves a node's pods to the others. If it cannot, it changes nothing and says why.
-func remove(n *node, all []*node) (why string) {
+func (c *Cluster) remove(n *node, all []*node) (why string) {
 	if n.receives != "" {
 		return "It is needed for the pod " + n.receives + ", which is pending or on a node that can go."
 	}
@@ -150,10 +151,28 @@ func remove(n *node, all []*node) (why string) {
 		}
 		moved[p] = to
 	}
+	if claim := c.stranded(n, all); claim != "" {
+		return "It stays, since no other node can reach the volume of the claim " + claim + "."
+	}
 	if wasUsable && !hasSpare(n.pool, all) {
 		return "It stays as a spare, since the other nodes of its kind, if any, could not make up for the loss of one of them."
 	}
 	return ""
+}
+
+// stranded returns a claim whose volume a node can reach, and no usable one. No pod need be using it at present.
+func (c *Cluster) stranded(n *node, all []*node) (claim string) {
+	for name, volume := range c.volumes {
+		if name > claim && n.reaches(volume) && !slices.ContainsFunc(all, func(other *node) bool { return other.usable && other.reaches(volume) }) {
+			claim = name
+		}
+	}
+	return claim
+}
+
+func (n *node) reaches(volume *nodeaffinity.LazyErrorNodeSelector) bool {
+	matches, _ := volume.Match(n.Node) // A term that cannot be parsed matches no node.
+	return matches
 }
 
 // place takes the room for a pod on the first node that it fits, and returns that node or nil.

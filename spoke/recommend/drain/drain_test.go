@@ -17,6 +17,16 @@ func parse[T any](t *testing.T, format string, args ...any) (value *T) {
 	return value
 }
 
+// fourNodes returns the nodes a to d, with four cores each.
+func fourNodes(t *testing.T, specOfD string) *Cluster {
+	c := New()
+	for name, spec := range map[string]string{"a": "", "b": "", "c": "", "d": specOfD} {
+		c.AddNode(parse[corev1.Node](t, `{metadata: {name: %s, labels: {name: %[1]s}}, spec: {%s},
+status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}, conditions: [{type: Ready, status: "True"}]}}`, name, spec))
+	}
+	return c
+}
+
 func TestPlan(t *testing.T) {
 	const (
 		owned, daemon = "ownerReferences: [{kind: ReplicaSet, controller: true}]", "ownerReferences: [{kind: DaemonSet, controller: true}]"
@@ -27,7 +37,6 @@ func TestPlan(t *testing.T) {
 		cores          int
 		metadata, spec string
 	}
-	// Each case has the nodes a to d, with four cores each.
 	for name, tc := range map[string]struct {
 		specOfD    string
 		pods       []pod
@@ -44,20 +53,13 @@ func TestPlan(t *testing.T) {
 		"the room is given away once":         {"", []pod{{"a", 3, owned, ""}, {"b", 3, owned, ""}, {"c", 3, owned, ""}, {"d", 1, owned, ""}, {"d", 1, owned, ""}, {"d", 1, owned, ""}, {"d", 1, owned, ""}}, "d", map[string]string{"d": "fits on no other"}},
 		"a node that takes the pods stays":    {"", []pod{{"a", 1, owned, ""}, {"b", 1, owned, ""}, {"c", 1, owned, ""}, {"d", 1, owned, ""}}, "a b c d", map[string]string{"a": "needed for", "b": "spare"}},
 		"a pod selects its node":              {"", []pod{{"d", 1, owned, "nodeSelector: {name: d}"}}, "d", map[string]string{"d": "fits on no other"}},
-		"a pod's volume is on its node":       {"", []pod{{"d", 1, owned, "volumes: [{name: v, persistentVolumeClaim: {claimName: local}}]"}}, "d", map[string]string{"d": "fits on no other"}},
 		"the only room is tainted":            {gpu, []pod{{"a", 4, owned, ""}, {"b", 4, owned, ""}, {"c", 1, owned, ""}}, "c", map[string]string{"c": "fits on no other"}},
 		"a bare pod":                          {"", []pod{{"d", 1, "", ""}}, "d", map[string]string{"d": "no controller"}},
 		"a pod that must be apart":            {"", []pod{{"d", 1, owned, "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}"}}, "d", map[string]string{"d": "not checked"}},
 		"a pending pod is about to land here": {"", []pod{{"", 1, owned, "nodeSelector: {name: d}"}}, "d", map[string]string{"d": "needed for"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := New()
-			for name, spec := range map[string]string{"a": "", "b": "", "c": "", "d": tc.specOfD} {
-				c.AddNode(parse[corev1.Node](t, `{metadata: {name: %s, labels: {name: %[1]s}}, spec: {%s},
-status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}, conditions: [{type: Ready, status: "True"}]}}`, name, spec))
-			}
-			c.AddVolume(parse[corev1.PersistentVolume](t, `spec: {claimRef: {namespace: shop, name: local},
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: name, operator: In, values: [d]}]}]}}}`))
+			c := fourNodes(t, tc.specOfD)
 			for i, p := range tc.pods {
 				c.AddPod(parse[corev1.Pod](t, `{metadata: {namespace: shop, name: p%d, %s}, spec: {nodeName: %q, containers: [{resources: {requests: {cpu: %d}}}], %s}}`, i, p.metadata, p.node, p.cores, p.spec))
 			}
@@ -66,6 +68,30 @@ status: {allocatable: {cpu: 4, memory: 8Gi, pods: 110}, conditions: [{type: Read
 				want[node] = ContainSubstring(why)
 			}
 			NewWithT(t).Expect(c.Plan(strings.Fields(tc.candidates))).To(MatchAllKeys(want))
+		})
+	}
+}
+
+func TestAClaimedVolumeKeepsANode(t *testing.T) {
+	for name, tc := range map[string]struct {
+		nodes, phase string
+		used         bool
+		stay         Keys
+	}{
+		"with its pod":       {"d", "Bound", true, Keys{"d": ContainSubstring("fits on no other")}},
+		"with no pod":        {"d", "Bound", false, Keys{"d": ContainSubstring("claim shop/data")}},
+		"the last of a zone": {"c, d", "Bound", false, Keys{"c": ContainSubstring("claim shop/data")}},
+		"not once released":  {"d", "Released", false, Keys{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := fourNodes(t, "")
+			c.AddVolume(parse[corev1.PersistentVolume](t, `{status: {phase: %s}, spec: {claimRef: {namespace: shop, name: data},
+nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: name, operator: In, values: [%s]}]}]}}}}`, tc.phase, tc.nodes))
+			if tc.used {
+				c.AddPod(parse[corev1.Pod](t, `{metadata: {namespace: shop, ownerReferences: [{kind: StatefulSet, controller: true}]},
+spec: {nodeName: d, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}`))
+			}
+			NewWithT(t).Expect(c.Plan([]string{"c", "d"})).To(MatchAllKeys(tc.stay))
 		})
 	}
 }

@@ -36,7 +36,7 @@ type pod struct {
 	requests    amounts
 	tolerations []corev1.Toleration
 	affinity    nodeaffinity.RequiredNodeAffinity
-	volumes     []*corev1.NodeSelector
+	volumes     []*nodeaffinity.LazyErrorNodeSelector
 
 	// stuck says why the plan must not move it, if so.
 	stuck string
@@ -104,8 +104,5 @@ func (p *pod) fits(n *node) bool {
 	}
 	// A term that cannot be parsed matches no node.
 	matches, _ := p.affinity.Match(n.Node)
-	return matches && !slices.ContainsFunc(p.volumes, func(volume *corev1.NodeSelector) bool {
-		reachable, _ := scheduling.MatchNodeSelectorTerms(n.Node, volume)
-		return !reachable
-	})
+	return matches && !slices.ContainsFunc(p.volumes, func(volume *nodeaffinity.LazyErrorNodeSelector) bool { return !n.reaches(volume) })
 }
