@@ -39,6 +39,9 @@ type run struct {
 	// targets is negative until they are known.
 	targets, done atomic.Int32
 
+	// resumed is true if the advice on some target is an earlier attempt's.
+	resumed bool
+
 	mu      sync.Mutex
 	tally   savings.Tally
 	failure error
@@ -156,6 +159,7 @@ func (r *run) advise(ctx context.Context, b batch) ([][]spokev1.Advice, error) {
 func (r *run) isDone(t *target) bool {
 	entries, done := r.store.markSelected(t)
 	if done {
+		r.resumed = true
 		r.done.Add(1)
 		for _, entry := range entries {
 			r.count(entry)

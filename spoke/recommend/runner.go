@@ -31,7 +31,10 @@ const (
 	runTimeout = time.Hour
 )
 
-var errSuperseded = errors.New("the rule has changed")
+var (
+	errSuperseded = errors.New("the rule has changed")
+	errTainted    = errors.New("some of the run's advice was given while Prometheus had other clusters' series")
+)
 
 // runner reconciles one cluster's rules. Nothing else writes their status.
 type runner struct {
@@ -65,8 +68,12 @@ func (r *runner) reconcile(ctx context.Context, name string) (time.Duration, err
 		if err := status.write(ctx); err != nil {
 			return 0, err
 		}
-		if err = r.attempt(ctx, rule, status); errors.Is(err, errSuperseded) {
+		switch err = r.attempt(ctx, rule, status); {
+		case errors.Is(err, errSuperseded):
 			return 0, nil
+		case errors.Is(err, errTainted):
+			startRun(rule, time.Now())
+			return time.Second, status.write(ctx)
 		}
 	}
 	setConditions(rule, err, r.background.of(rule), r.cluster.Settings.Recommendations.AllowAdoption)
@@ -89,6 +96,10 @@ func (r *runner) attempt(ctx context.Context, rule *spokev1.RecommendationRule, 
 	for {
 		select {
 		case err := <-done:
+			// Not every batch shows that a store is shared, so what the stalled attempts did finish is in doubt too.
+			if run.resumed && conditions.GetReason(rule, meta.StalledCondition) == reasons.SharedPrometheus && !errors.Is(err, history.ErrShared) {
+				return errTainted
+			}
 			setProgress(rule, run)
 			if err == nil {
 				rule.Status.Run.Complete, rule.Status.LastRunTime, rule.Status.Savings = true, new(metav1.Now()), run.tally.Sum()

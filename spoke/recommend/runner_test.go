@@ -1,6 +1,7 @@
 package recommend
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend/history"
 	"github.com/hubward/hubward/spoke/recommend/oom"
 )
@@ -166,6 +168,39 @@ func TestARetryReadsOnlyTheTargetsThatFailed(t *testing.T) {
 	})
 }
 
+func TestNoAdviceFromASharedStoreOutlastsTheStall(t *testing.T) {
+	var deployments []string
+	for i := range batchSeries/2 + 1 {
+		deployments = append(deployments, deployment("shop", fmt.Sprint("api", i)))
+	}
+	withFixture(t, allDeployments, deployments, func(f *fixture) {
+		f.openHistory = func(context.Context, *provider.Cluster, history.Window) usageReader {
+			return sharedInLastBatch{f.usage}
+		}
+		for range 2 {
+			f.Expect(f.run()).Error().To(MatchError(history.ErrShared))
+			f.Expect(f.rule().Status).To(And(HaveField("RunNumber", int64(1)), HaveField("Run.Progress", "18/19")))
+		}
+
+		f.openHistory = func(context.Context, *provider.Cluster, history.Window) usageReader { return f.usage }
+		f.Expect(f.run()).To(Equal(time.Second))
+		f.Expect(f.state()).To(Equal("Stalled SharedPrometheus"))
+		f.mustRun()
+		f.Expect(f.state()).To(Equal("Ready RunComplete"))
+		f.Expect(f.recommendations()).To(And(HaveLen(19), HaveEach(HaveField("Status.RunNumber", int64(2)))))
+	})
+}
+
+// sharedInLastBatch finds another cluster's pod only in a batch of one workload.
+type sharedInLastBatch struct{ *fakeUsage }
+
+func (u sharedInLastBatch) Workloads(ctx context.Context, batch []history.Pods, withKills bool) ([]history.Workload, error) {
+	if len(batch) == 1 {
+		return nil, history.ErrShared
+	}
+	return u.fakeUsage.Workloads(ctx, batch, withKills)
+}
+
 func TestAFailedRunKeepsTheAdviceAndDeletesNothing(t *testing.T) {
 	withFixture(t, allDeployments, shop, func(f *fixture) {
 		f.mustRun()
@@ -223,8 +258,10 @@ func TestAWorkloadThatWasReplacedIsNotChangedAgain(t *testing.T) {
 	withFixture(t, allDeployments+`, adoption: Auto`, shop, func(f *fixture) {
 		f.mustRun()
 		f.Expect(advice.Report(f.ctx, f.client, client.ObjectKeyFromObject(f.recommendations()["api"]), spokev1.AdoptionStatus{Phase: spokev1.AdoptionWatching})).To(Succeed())
-		for _, request := range []string{"again", "once more"} {
-			f.requestRun(request)
+		// A run that has too little history to advise must not forget it.
+		for i, length := range []time.Duration{week, time.Hour, week} {
+			f.usage.length = length
+			f.requestRun(fmt.Sprint(i))
 			f.mustRun()
 			f.Expect(f.recommendations()["api"]).To(And(HaveField("Labels", Not(HaveKey(advice.PhaseLabel))), HaveField("Status.Adoption.Phase", spokev1.AdoptionReverted)))
 		}

@@ -139,10 +139,10 @@ func (s *store) put(ctx context.Context, t *target, name spokev1.RecommenderName
 	rec.Status = spokev1.RecommendationStatus{Advice: advised, RunNumber: s.rule.Status.RunNumber, Time: metav1.Now(), Adoption: t.adoptions[name]}
 	found := s.found[client.ObjectKeyFromObject(rec)]
 	switch {
-	case s.rule.Spec.Adoption != spokev1.AdoptionAuto || advised.Action != spokev1.ActionPatch || !slices.Contains(advice.Adoptable, name):
+	case s.rule.Spec.Adoption != spokev1.AdoptionAuto || !slices.Contains(advice.Adoptable, name):
 	case rec.Status.Adoption == nil && found.wasInEffect():
 		rec.Status.Adoption = new(replaced)
-	default:
+	case advised.Action == spokev1.ActionPatch:
 		rec.Labels[advice.PhaseLabel] = string(spokev1.AdoptionPending)
 		rec.Status.Adoption = cmp.Or(rec.Status.Adoption, &spokev1.AdoptionStatus{Phase: spokev1.AdoptionPending})
 	}

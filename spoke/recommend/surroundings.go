@@ -21,7 +21,7 @@ type surroundings struct {
 	// These are by the keyOfKind of the workload that they name.
 	autoscalers map[spokev1.TargetReference]*advice.Autoscaler
 	vertical    map[spokev1.TargetReference][]*recommender.VerticalAutoscaler
-	rollouts    map[spokev1.TargetReference]string
+	rollouts    map[spokev1.TargetReference][]string
 
 	// These are by namespace.
 	limitRanges map[string][]*corev1.LimitRange
@@ -36,7 +36,7 @@ func keyOfKind(kind, namespace, name string) spokev1.TargetReference {
 func (r *run) listSurroundings(ctx context.Context) (*surroundings, error) {
 	s := &surroundings{
 		autoscalers: map[spokev1.TargetReference]*advice.Autoscaler{}, vertical: map[spokev1.TargetReference][]*recommender.VerticalAutoscaler{},
-		rollouts: map[spokev1.TargetReference]string{}, limitRanges: map[string][]*corev1.LimitRange{}, quotas: map[string][]*recommender.Quota{},
+		rollouts: map[spokev1.TargetReference][]string{}, limitRanges: map[string][]*corev1.LimitRange{}, quotas: map[string][]*recommender.Quota{},
 	}
 	return s, cmp.Or(
 		listAll(ctx, r, "autoscalers", &autoscalingv2.HorizontalPodAutoscalerList{}, func(hpa *advice.Autoscaler) {
@@ -58,7 +58,8 @@ func (r *run) listSurroundings(ctx context.Context) (*surroundings, error) {
 		}),
 		r.listIfServed(ctx, "argoproj.io/v1alpha1", "Rollout", func(obj *unstructured.Unstructured) {
 			if ref, found := advice.WorkloadRef(obj); found {
-				s.rollouts[keyOfKind(ref.Kind, ref.Namespace, ref.Name)] = obj.GetName()
+				key := keyOfKind(ref.Kind, ref.Namespace, ref.Name)
+				s.rollouts[key] = append(s.rollouts[key], obj.GetName())
 			}
 		}),
 	)
@@ -73,9 +74,15 @@ func (r *run) listIfServed(ctx context.Context, apiVersion, kind string, f func(
 	return err
 }
 
+// rolloutsOf returns the names of the Rollouts that take their pod template from an object.
+func (s *surroundings) rolloutsOf(ref spokev1.TargetReference) []string {
+	return s.rollouts[keyOfKind(ref.Kind, ref.Namespace, ref.Name)]
+}
+
 func (s *surroundings) describe(w *advice.Workload) recommender.Workload {
 	key := keyOfKind(w.Ref.Kind, w.Ref.Namespace, w.Ref.Name)
 	return recommender.Workload{
 		Workload: w, Autoscaler: s.autoscalers[key], Vertical: s.vertical[key], LimitRanges: s.limitRanges[key.Namespace], Quotas: s.quotas[key.Namespace],
+		TemplateUsers: s.rolloutsOf(w.TemplateRef),
 	}
 }

@@ -45,8 +45,8 @@ func (c *workloads) add(ctx context.Context, obj *unstructured.Unstructured) err
 		return nil //nolint:nilerr // batches reports it, since it is no fault of the selector.
 	}
 	ref := advice.RefOf(obj.GetAPIVersion(), obj.GetKind(), obj)
-	if rollout := c.around.rollouts[keyOfKind(ref.Kind, ref.Namespace, ref.Name)]; rollout != "" {
-		c.explain(ctx, ref, obj.GetLabels(), "The Rollout "+rollout+" runs its pod template, and gets the advice if a rule selects Rollouts.")
+	if rollouts := c.around.rolloutsOf(ref); len(rollouts) > 0 {
+		c.explain(ctx, ref, obj.GetLabels(), "The Rollout "+rollouts[0]+" runs its pod template, and gets the advice if a rule selects Rollouts.")
 		return nil
 	}
 	live, err := advice.NewLive(ctx, c.cluster.GetClient(), obj)

@@ -101,3 +101,11 @@ func TestAnAutoscalersMaximumFitsTheQuota(t *testing.T) {
 	scaledOn(corev1.ResourceCPU)(&w)
 	NewWithT(t).Expect(HPA(config(t, ""), w).Advised.Autoscaler.MaxReplicas).To(BeEquivalentTo(8))
 }
+
+func TestATemplateThatRolloutsShareIsNotSized(t *testing.T) {
+	g, w := NewWithT(t), workload(t, 2, "requests: {cpu: 1, memory: 1Gi}")
+	w.TemplateUsers = []string{"api"}
+	g.Expect(Resource(config(t, ""), w).Action).To(Equal(spokev1.ActionPatch))
+	w.TemplateUsers = []string{"api", "api-batch"}
+	g.Expect(Resource(config(t, ""), w)).To(And(HaveField("Action", spokev1.ActionNone), HaveField("Evidence", ContainSubstring("api-batch"))))
+}

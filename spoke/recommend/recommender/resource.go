@@ -11,6 +11,7 @@ import (
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/spoke/recommend/history"
 	"github.com/hubward/hubward/spoke/recommend/sizing"
 )
@@ -23,6 +24,9 @@ type Workload struct {
 	Autoscaler *advice.Autoscaler
 
 	Vertical []*VerticalAutoscaler
+
+	// TemplateUsers are the Rollouts that refer to its pod template.
+	TemplateUsers []string
 
 	// LimitRanges and Quotas are those of its namespace.
 	LimitRanges []*corev1.LimitRange
@@ -51,6 +55,10 @@ func Resource(c Config, w Workload) spokev1.Advice {
 	a := spokev1.Advice{Action: spokev1.ActionNone, Current: w.current()}
 	if w.PodResources {
 		a.Evidence = "The pod has requests or limits of its own, in spec.resources, which bound its containers'; they are not sized."
+		return a
+	}
+	if len(w.TemplateUsers) > 1 {
+		a.Evidence = "The Rollouts " + text.Some(w.TemplateUsers, 5) + " share one pod template, so a size that suits one could starve another."
 		return a
 	}
 	var findings []string
