@@ -215,21 +215,21 @@ func (s *syncer) withdraw(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	return nil, s.deleteCopies(ctx)
 }
 
-// markRetired tells a Function that is about to be deleted that no copy of it needs its
-// subscription. Without the mark, as after a deletion by hand, it keeps the subscription.
+// markRetired tells a Function that is about to be deleted whether any copy of it needs its
+// subscription. Without the mark, as after a deletion by hand, only an orphan removes that.
 func (s *syncer) markRetired(ctx context.Context, live spokev1.Object) error {
 	f, isFunction := live.(*spokev1.Function)
 	if !isFunction || !f.Spec.CleanupSubscription || f.DeletionTimestamp != nil {
 		return nil
 	}
-	retired := !s.intent.moved
-	if retired == (f.Annotations[spokev1.RetiredAnnotation] == "true") {
+	retired := strconv.FormatBool(!s.intent.moved)
+	if f.Annotations[spokev1.RetiredAnnotation] == retired {
 		return nil
 	}
 	if err := s.check(f); err != nil {
 		return err
 	}
-	metav1.SetMetaDataAnnotation(&f.ObjectMeta, spokev1.RetiredAnnotation, strconv.FormatBool(retired))
+	metav1.SetMetaDataAnnotation(&f.ObjectMeta, spokev1.RetiredAnnotation, retired)
 	return wrapError("writing", f, s.cluster.GetClient().Update(ctx, f))
 }
 

@@ -259,3 +259,23 @@ func TestTheReasonForProgressReachesTheHubForEveryKind(t *testing.T) {
 		NewWithT(t).Expect(summarize(kind, obj, nil)).To(haveCause(linkv1.State_STATE_PROGRESSING, "Warming"), kind.Name)
 	}
 }
+
+func TestAWithdrawnFunctionIsToldWhetherItHasMoved(t *testing.T) {
+	key := kinds.Key{Kind: spokev1.FunctionKind, Namespace: "default", Name: "f"}
+	for moved, retired := range map[bool]string{true: "false", false: "true"} {
+		f := newFixture(t)
+		orphan := &spokev1.Function{ObjectMeta: metav1.ObjectMeta{
+			Namespace: key.Namespace, Name: key.Name, UID: "f", Finalizers: []string{spokev1.FunctionFinalizer},
+			Labels:      map[string]string{spokev1.OrphanedLabel: "true"},
+			Annotations: map[string]string{spokev1.DeliveredAsAnnotation: key.String()},
+		}}
+		orphan.Spec.CleanupSubscription = true
+		f.Expect(f.api.Create(f.ctx, orphan)).To(Succeed())
+
+		f.Withdraw(key, moved)
+		f.Expect(f.Reconcile(f.ctx, request{Request: key})).Error().NotTo(HaveOccurred())
+		f.Expect(f.api.Get(f.ctx, key.NamespacedName(), orphan)).To(Succeed())
+		f.Expect(orphan.DeletionTimestamp).NotTo(BeNil())
+		f.Expect(orphan.Annotations).To(HaveKeyWithValue(spokev1.RetiredAnnotation, retired))
+	}
+}

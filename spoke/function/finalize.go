@@ -83,7 +83,8 @@ func (s *syncer) finalize(ctx context.Context) error {
 func isStillPlaced(f *spokev1.Function) bool {
 	key, _ := kinds.ParseKey(f.Annotations[spokev1.DeliveredAsAnnotation])
 	delivered := key == kinds.Key{Kind: spokev1.FunctionKind, Namespace: f.Namespace, Name: f.Name}
-	return delivered && f.Labels[spokev1.OrphanedLabel] != "true" && f.Annotations[spokev1.RetiredAnnotation] != "true"
+	// An orphan's policy may have come back for another cluster, so the withdrawal has the last word.
+	return delivered && cmp.Or(f.Annotations[spokev1.RetiredAnnotation], f.Labels[spokev1.OrphanedLabel]) != "true"
 }
 
 func (s *syncer) removeFinalizer(ctx context.Context) error {

@@ -22,8 +22,8 @@ const (
 	// cluster is theirs.
 	DeliveredToAnnotation = "hubward.dev/delivered-to"
 
-	// RetiredAnnotation is "true" on a delivered Function that the hub has withdrawn, and
-	// places nowhere else. Only then does its cleanupSubscription take effect.
+	// RetiredAnnotation is on a delivered Function that the hub has withdrawn. It is "true" if the
+	// hub places it nowhere else, and only then does its cleanupSubscription take effect.
 	RetiredAnnotation = "hubward.dev/retired"
 
 	// OrphanedLabel is "true" on a delivered object whose policy the hub does

@@ -39,7 +39,7 @@ type Decision struct {
 	// Apply is the content, for the action Apply.
 	Apply *linkv1.Apply
 
-	// Moved is true if the action is Withdraw, and the policy still has a place elsewhere.
+	// Moved is true if the action is Withdraw, and the policy may still have a place elsewhere.
 	Moved bool
 
 	// Window is set if a change waits for the cluster's maintenance window. The action is
@@ -73,8 +73,9 @@ func (c *Catalog) Explain(key kinds.Key, spoke *hubv1.Spoke, observed rollout.Ob
 	}
 	policy := c.policyFor(key, spoke.Name)
 	d := c.explain(key, c.viewOf(policy, spoke), observed)
-	if d.Action == Withdraw && !d.Moved && observed.Exists {
-		d.Moved = c.livesElsewhere(key, spoke.Name)
+	if d.Action == Withdraw && !d.Moved {
+		// An absent object is not worth the search, but a report may show it before this is sent.
+		d.Moved = !observed.Exists || c.livesElsewhere(key, spoke.Name)
 	}
 	switch {
 	case d.Action != Orphan && c.labels[spoke.Name].isUnchecked():

@@ -30,6 +30,9 @@ func (c *Catalog) hasPlace(policy *Policy) bool {
 	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
 		return false
 	}
+	if policy.Object.GetPolicySpec().Suspend || policy.invalid != nil || policy.MissingGrant() != nil {
+		return true // Clusters keep what they have, whatever it selects.
+	}
 	return slices.ContainsFunc(c.spokes, func(spoke *hubv1.Spoke) bool { return policy.Matches(c.viewOf(policy, spoke)) }) ||
 		slices.ContainsFunc(policy.Object.GetPolicySpec().Placement.Contracts, func(name string) bool {
 			contract := c.contracts[name]
