@@ -43,9 +43,9 @@ type part struct {
 	scale func()
 
 	// inputs is set for the part whose pods a new rendering would restart. It covers obj's spec
-	// and what users have asked for. adopt says whether obj fits that, if no digest is recorded.
+	// and what users have asked for. fits says whether obj still has all of that.
 	inputs func() (names.Digest, error)
-	adopt  func() bool
+	fits   func() bool
 }
 
 // newPart is for an object whose whole spec is ours. want is nil if the part

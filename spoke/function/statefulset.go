@@ -45,8 +45,8 @@ func (s *syncer) statefulSet(want *appsv1.StatefulSetSpec) part {
 			}
 		},
 		scale:  func() { set.Spec.Replicas = new(render.Replicas(&s.function.Spec, set.Spec.Replicas)) },
-		inputs: func() (names.Digest, error) { return inputsDigest(s.function, want, set) },
-		adopt:  func() bool { return wasWrittenFor(s.function, want, set) },
+		inputs: func() (names.Digest, error) { return inputsDigest(&s.function.Spec, want, set) },
+		fits:   func() bool { return fitsInputs(s.function, want, set) },
 	}
 }
 
@@ -58,13 +58,27 @@ func withoutReplicas(set *appsv1.StatefulSet) *appsv1.StatefulSetSpec {
 
 // inputsDigest covers a StatefulSet, and all that it is rendered from but Hubward's own code
 // and the chart's images. While it stays the same, nobody has asked for new pods.
-func inputsDigest(f *spokev1.Function, want *appsv1.StatefulSetSpec, set *appsv1.StatefulSet) (names.Digest, error) {
+func inputsDigest(spec *spokev1.FunctionSpec, want *appsv1.StatefulSetSpec, set *appsv1.StatefulSet) (names.Digest, error) {
 	return names.DigestOfJSON(struct {
 		Spec       *spokev1.FunctionSpec
 		References string
 		Nodes      *corev1.NodeAffinity
 		Stored     *appsv1.StatefulSetSpec
-	}{render.Inputs(&f.Spec), want.Template.Annotations[render.ReferencesAnnotation], nodeAffinity(want), withoutReplicas(set)})
+	}{render.Inputs(spec), want.Template.Annotations[render.ReferencesAnnotation], nodeAffinity(want), withoutReplicas(set)})
+}
+
+// fitsInputs reports whether a StatefulSet has all that users have asked for. That stays so when
+// a spec comes to say `hostnameVerification: false` of pods from the time when that was the default.
+func fitsInputs(f *spokev1.Function, want *appsv1.StatefulSetSpec, set *appsv1.StatefulSet) bool {
+	recorded, found := f.Status.Written[inputsKey]
+	if !found {
+		return wasWrittenFor(f, want, set)
+	}
+	isRecorded := func(spec *spokev1.FunctionSpec) bool {
+		digest, err := inputsDigest(spec, want, set)
+		return err == nil && digest.String() == recorded
+	}
+	return isRecorded(&f.Spec) || isRecorded(render.WithoutNeedlessOptOuts(&f.Spec, &set.Spec.Template.Spec))
 }
 
 // nodeAffinity includes what a lent namespace requires.

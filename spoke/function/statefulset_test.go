@@ -43,14 +43,7 @@ func TestWhatReplacesThePodsOfAnEarlierRendering(t *testing.T) {
 			w := &world{f: &spokev1.Function{ObjectMeta: metav1.ObjectMeta{Name: "f", UID: "f", Generation: 1}}}
 			w.f.Spec.Java, w.f.Status.ReadyReplicas = &spokev1.JavaRuntime{Jar: "f.jar"}, 1
 			s := &syncer{function: w.f}
-			rendered := func(image string) part {
-				want, err := render.StatefulSet(w.f, settings.Functions{Images: settings.FunctionImages{Java: image}}, w.references)
-				if err != nil {
-					t.Fatal(err)
-				}
-				return s.statefulSet(&want)
-			}
-			earlier := rendered("earlier")
+			earlier := renderedWith(t, s, "earlier", w.references)
 			earlier.reset()
 			if err := s.recordWrite(earlier, false); err != nil {
 				t.Fatal(err)
@@ -63,7 +56,7 @@ func TestWhatReplacesThePodsOfAnEarlierRendering(t *testing.T) {
 			w.set.UID = "set"
 
 			c.change(w)
-			later := rendered("later")
+			later := renderedWith(t, s, "later", w.references)
 			set := later.obj.(*appsv1.StatefulSet)
 			w.set.DeepCopyInto(set)
 			deferred, err := s.mutate(later)
@@ -72,4 +65,53 @@ func TestWhatReplacesThePodsOfAnEarlierRendering(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnEditOfHostnameVerificationReplacesOnlyPodsThatDiffer(t *testing.T) {
+	on, off := new(true), new(false)
+	for name, c := range map[string]struct {
+		// What the pods were made with, and what the spec said and says.
+		pods, was, is *bool
+		stays         bool
+	}{
+		"off, for pods that do not verify":  {off, nil, off, true},
+		"off, for pods that verify":         {on, nil, off, false},
+		"on, for pods that do not verify":   {off, nil, on, false},
+		"unset, for pods that were told no": {off, off, nil, false},
+	} {
+		for _, packages := range []bool{false, true} {
+			f := &spokev1.Function{ObjectMeta: metav1.ObjectMeta{Name: "f", UID: "f"}}
+			tls := &spokev1.PulsarTLS{Enabled: true, HostnameVerification: c.pods}
+			f.Spec.Java = &spokev1.JavaRuntime{Jar: "f.jar", JarLocation: "function://public/default/f"}
+			if packages {
+				f.Spec.PulsarPackageService = &spokev1.PulsarConnection{TLSConfig: tls}
+			} else {
+				f.Spec.Pulsar.TLSConfig = tls
+			}
+			s := &syncer{function: f}
+			earlier := renderedWith(t, s, "earlier", "")
+			earlier.reset()
+			earlier.obj.SetUID("set")
+			tls.HostnameVerification = c.was
+			if err := s.recordWrite(earlier, false); err != nil {
+				t.Fatal(err)
+			}
+
+			tls.HostnameVerification = c.is
+			later := renderedWith(t, s, "later", "")
+			earlier.obj.(*appsv1.StatefulSet).DeepCopyInto(later.obj.(*appsv1.StatefulSet))
+			if deferred, err := s.mutate(later); err != nil || deferred != c.stays {
+				t.Errorf("%s, for packages %t: got deferred %t and %v", name, packages, deferred, err)
+			}
+		}
+	}
+}
+
+func renderedWith(t *testing.T, s *syncer, image, references string) part {
+	t.Helper()
+	want, err := render.StatefulSet(s.function, settings.Functions{Images: settings.FunctionImages{Java: image}}, references)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s.statefulSet(&want)
 }

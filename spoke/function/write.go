@@ -98,15 +98,7 @@ func (s *syncer) recordWrite(part part, deferred bool) error {
 // isUnasked reports whether a part differs from its rendering only because Hubward or its
 // chart has changed. A function that cannot run has nothing to lose, and may need that change.
 func (s *syncer) isUnasked(part part) bool {
-	if part.inputs == nil || part.obj.GetUID() == "" || cannotRun(s.function) {
-		return false
-	}
-	recorded, found := s.function.Status.Written[inputsKey]
-	if !found {
-		return part.adopt()
-	}
-	inputs, err := part.inputs()
-	return err == nil && inputs.String() == recorded
+	return part.fits != nil && part.obj.GetUID() != "" && !cannotRun(s.function) && part.fits()
 }
 
 // mutate leaves a spec alone only if it is what the API server made of the same

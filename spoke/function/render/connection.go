@@ -2,6 +2,7 @@ package render
 
 import (
 	"path"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +11,11 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 )
 
-const oauth2Plugin = "org.apache.pulsar.client.impl.auth.oauth2.AuthenticationOAuth2"
+const (
+	oauth2Plugin = "org.apache.pulsar.client.impl.auth.oauth2.AuthenticationOAuth2"
+
+	verifyVariable = "tlsHostnameVerificationEnable"
+)
 
 // connect gives a container a Pulsar connection, in the variables that the
 // scripts read. Its volumes' names start with role.
@@ -42,7 +47,7 @@ func connect(pod *corev1.PodSpec, c *corev1.Container, role string, pulsar *spok
 	case tls != nil && tls.Enabled:
 		set("useTls", "true")
 		set("tlsAllowInsecureConnection", strconv.FormatBool(tls.AllowInsecure))
-		set("tlsHostnameVerificationEnable", strconv.FormatBool(ptr.Deref(tls.HostnameVerification, !tls.AllowInsecure)))
+		set(verifyVariable, strconv.FormatBool(ptr.Deref(tls.HostnameVerification, !tls.AllowInsecure)))
 		if tls.CertSecretName != "" {
 			set("tlsTrustCertsFilePath", mountKey(pod, c, role+"-tls", "/etc/tls/pulsar-functions", tls.CertSecretName, tls.CertSecretKey))
 		}
@@ -50,6 +55,23 @@ func connect(pod *corev1.PodSpec, c *corev1.Container, role string, pulsar *spok
 		set("useTls", "true")
 		setAll(pulsar.TLSSecret)
 	}
+}
+
+// WithoutNeedlessOptOuts returns spec without each `hostnameVerification: false` that asks
+// nothing new of pod, because that does not verify the name as it is.
+func WithoutNeedlessOptOuts(spec *spokev1.FunctionSpec, pod *corev1.PodSpec) *spokev1.FunctionSpec {
+	verifies := func(c corev1.Container) bool {
+		return slices.Contains(c.Env, corev1.EnvVar{Name: verifyVariable, Value: "true"})
+	}
+	drop := func(p *spokev1.PulsarConnection, users []corev1.Container) {
+		if p != nil && p.TLSConfig != nil && ptr.Equal(p.TLSConfig.HostnameVerification, new(false)) && !slices.ContainsFunc(users, verifies) {
+			p.TLSConfig.HostnameVerification = nil
+		}
+	}
+	s := spec.DeepCopy()
+	drop(&s.Pulsar, pod.Containers)
+	drop(s.PulsarPackageService, pod.InitContainers)
+	return s
 }
 
 // oauth2Parameters has both the Java client's spellings, and the C++
