@@ -31,6 +31,9 @@ func (c *Catalog) hasPlace(policy *Policy) bool {
 	if policy == nil || policy.Object.GetDeletionTimestamp() != nil {
 		return false
 	}
+	if policy.Object.GetPolicySpec().Suspend || policy.invalid != nil || policy.MissingGrant() != nil {
+		return true // Clusters keep what they have, whatever it selects.
+	}
 	return slices.ContainsFunc(c.spokes, func(spoke *hubv1.Spoke) bool { return policy.Matches(c.viewOf(policy, spoke)) }) ||
 		slices.ContainsFunc(policy.Object.GetPolicySpec().Placement.Contracts, func(name string) bool {
 			// A Solver that has no contract now may buy the next.
