@@ -64,6 +64,8 @@ func (r *run) strike(ctx context.Context, f fault) error {
 		return r.restartAPIServer(ctx, f, s.Cluster)
 	case restoreBackup:
 		return r.restore(ctx, f)
+	case restoreProvider, restoreBuyer:
+		return r.restoreObjects(ctx, f, s)
 	case relabelAll, wrongSecret, deleteMany, editByDay:
 		return r.slip(ctx, f)
 	case strandHub:

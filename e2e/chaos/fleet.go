@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +24,9 @@ type spoke struct {
 	*lab.Cluster
 
 	link *link.Link
+
+	// restoring is held for reading by each trade, and for writing while a fault replaces objects.
+	restoring sync.RWMutex
 }
 
 // hub is the hub as it is between two restores.

@@ -28,6 +28,9 @@ func (r *run) observe(ctx context.Context) error {
 		if err := r.watch(ctx, s.Cluster, "/registry/spoke.hubward.dev/", func(c etcd.Change) error { return r.spokeChanged(s, c) }, nil); err != nil {
 			return err
 		}
+		if err := r.watch(ctx, s.Cluster, namespaceKeys, r.market.namespaceChanged, nil); err != nil {
+			return err
+		}
 		if err := r.watch(ctx, s.Cluster, "/registry/secrets/"+lab.SpokeNamespace+"/hubward-identity", func(etcd.Change) error {
 			r.certificates.Add(1)
 			return nil
@@ -108,7 +111,7 @@ func (r *run) spokeChanged(cluster *spoke, change etcd.Change) error {
 		s.see(history.Place{Cluster: cluster.Name, Name: objectPlace}, serialIn(obj.Spec))
 	}
 	if !strings.Contains(change.Key, "/nodestates/") {
-		return nil
+		return r.market.changed(cluster.Name, change)
 	}
 	var state spokev1.NodeState
 	if err := decode(change.Value, &state); err != nil {

@@ -54,11 +54,15 @@ func (r *run) saveResult(failure error) error {
 	if failure != nil {
 		result.Error = failure.Error()
 	}
-	data, err := json.MarshalIndent(result, "", " ")
+	return save(r.lab.Dir, "result.json", result)
+}
+
+func save[T any](dir, name string, content T) error {
+	data, err := json.MarshalIndent(content, "", " ")
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(r.lab.Dir, "result.json"), append(data, '\n'), 0o644)
+	return os.WriteFile(filepath.Join(dir, name), append(data, '\n'), 0o644)
 }
 
 // evaluate checks the histories, saves them, and says how much they had in them.
@@ -87,12 +91,42 @@ func (r *run) evaluate() error {
 	r.sayf("faults: %s", list(kinds))
 	r.sayf("checked %d changes and %d Ready statuses, over %d edits, %d rollbacks and %d renewed certificates", changes, claims, edits, rollbacks, r.certificates.Load())
 
-	data, err := json.MarshalIndent(all, "", " ")
-	if err == nil {
-		err = os.WriteFile(filepath.Join(r.lab.Dir, "history.json"), data, 0o644)
-	}
+	err := errors.Join(save(r.lab.Dir, "history.json", all), r.evaluateMarket())
 	if changes == 0 || claims == 0 || r.certificates.Load() == 0 {
 		err = errors.Join(err, errors.New("the run saw too little to evaluate"))
+	}
+	return err
+}
+
+// evaluateMarket is evaluate's part for the market.
+func (r *run) evaluateMarket() error {
+	r.market.mu.Lock()
+	defer r.market.mu.Unlock()
+	log := &r.market.log
+	for _, v := range log.Check() {
+		r.report(v)
+	}
+	var bought, gone, resizes int
+	for _, deal := range log.Deals {
+		if !deal.HandedOver.IsZero() {
+			bought++
+		}
+		if !deal.HandedOver.IsZero() && !deal.Gone.IsZero() {
+			gone++
+		}
+	}
+	sizes := map[string]int64{}
+	for _, sale := range log.Sales {
+		if was, is := sizes[sale.Contract], sale.Size.MilliCPU; was != 0 && is != 0 && was != is {
+			resizes++
+		}
+		sizes[sale.Contract] = sale.Size.MilliCPU
+	}
+	r.sayf("checked %d contracts, %d resizes and %d deleted namespaces, over %d edits of Solvers", bought, resizes, gone, r.market.edits.Load())
+
+	err := save(r.lab.Dir, "market.json", log)
+	if gone == 0 || r.market.edits.Load() == 0 {
+		err = errors.Join(err, errors.New("the run saw too little of the market to evaluate"))
 	}
 	return err
 }

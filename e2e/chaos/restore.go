@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/hubward/hubward/e2e/chaos/internal/deals"
 	"github.com/hubward/hubward/e2e/chaos/internal/history"
 )
 
@@ -41,6 +42,7 @@ func (r *run) restore(ctx context.Context, f fault) error {
 	r.count(f)
 	r.hub.Store(next)
 	old.Destroy()
+	r.market.note(func(*deals.Log) { r.market.hubLost = time.Now() })
 	for i, s := range r.subjects {
 		saved[i].Hub, saved[i].Restored = next.number, true
 		s.record(saved[i])

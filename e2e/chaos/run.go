@@ -43,6 +43,7 @@ type run struct {
 	hub      atomic.Pointer[hub]
 	spokes   []*spoke
 	subjects []*subject
+	market   market
 	began    time.Time
 
 	// abort ends a run that cannot go on.
@@ -100,6 +101,9 @@ func (r *run) play(ctx context.Context) error {
 	if err := r.startFleet(ctx); err != nil {
 		return err
 	}
+	if err := r.openMarket(ctx); err != nil {
+		return err
+	}
 	if err := r.observe(ctx); err != nil {
 		return err
 	}
@@ -115,12 +119,17 @@ func (r *run) play(ctx context.Context) error {
 		return err
 	}
 
+	// Trade goes on until the last fault is over, because a restore waits for a contract.
+	stopTrading := r.startTrading(ctx)
 	r.storm(ctx)
+	stopTrading()
 	if err := r.settle(ctx, true); err != nil {
 		return err
 	}
 	r.sayf("the last fault is over")
 	r.sayf("waited %s for every node to match its policies", r.expect(ctx, ruleStuck, convergeWithin, r.mismatches))
+	r.sayf("waited %s more for every contract to be known to its parties", r.expect(ctx, ruleStuck, convergeWithin, r.forgotten))
+	r.expect(ctx, ruleMiscounted, convergeWithin, r.miscounted)
 
 	r.stranded.Wait()
 	var after goroutines
@@ -132,7 +141,7 @@ func (r *run) play(ctx context.Context) error {
 	})
 	r.sayf("goroutines before the faults: %s; after: %s", list(calm), list(after))
 
-	if err := r.deleteAll(ctx); err != nil {
+	if err := errors.Join(r.closeMarket(ctx), r.deleteAll(ctx)); err != nil {
 		return err
 	}
 	r.expect(ctx, ruleLeak, clearWithin, func(ctx context.Context) []string {
@@ -147,9 +156,14 @@ func (r *run) play(ctx context.Context) error {
 	return r.audit()
 }
 
-// warmUp delivers the policies, and withdraws one. A process starts some
+// warmUp delivers the policies, withdraws one, and has every trader buy. A process starts some
 // goroutines only when it first needs them, as for its first event.
 func (r *run) warmUp(ctx context.Context) error {
+	for _, t := range r.market.traders {
+		if err := t.createSolver(ctx, step{cpus: 2, duration: time.Hour}); err != nil {
+			return err
+		}
+	}
 	if err := r.settle(ctx, false); err != nil {
 		return err
 	}
@@ -158,6 +172,9 @@ func (r *run) warmUp(ctx context.Context) error {
 		return err
 	}
 	r.expect(ctx, ruleStuck, waitTimeout, r.mismatches)
+	if err := await(ctx, "the first purchases", func() bool { return len(r.market.standing()) == len(r.market.traders) }); err != nil {
+		return err
+	}
 	return r.closeGates(ctx)
 }
 

@@ -23,6 +23,10 @@ const (
 	expireSpoke   kind = "expire-certificate"
 	restoreBackup kind = "restore-hub"
 
+	// These restore one party's objects of the market.
+	restoreProvider kind = "restore-provider"
+	restoreBuyer    kind = "restore-buyer"
+
 	// These are an operator's slips.
 	relabelAll  kind = "relabel-all"
 	wrongSecret kind = "wrong-secret"
@@ -46,12 +50,14 @@ type share struct {
 
 var shares = []share{
 	{killHub, 14, 0, 8 * time.Second, 2 * time.Second},
-	{killSpoke, 14, 0, 5 * time.Second, 2 * time.Second},
+	{killSpoke, 10, 0, 5 * time.Second, 2 * time.Second},
+	{restoreProvider, 3, 0, 2 * time.Second, 3 * time.Second},
+	{restoreBuyer, 3, 0, 2 * time.Second, 3 * time.Second},
 	{killAgent, 12, 0, 5 * time.Second, time.Second},
 	{killHubAPI, 2, 0, 4 * time.Second, 15 * time.Second},
 	{killSpokeAPI, 2, 0, 4 * time.Second, 15 * time.Second},
-	{cutLink, 16, 0, 6 * time.Second, 2 * time.Second},
-	{stallLink, 16, time.Second, 8 * time.Second, 0},
+	{cutLink, 15, 0, 6 * time.Second, 2 * time.Second},
+	{stallLink, 15, time.Second, 8 * time.Second, 0},
 	{strandHub, 9, 0, 0, silence},
 	{strandSpoke, 4, 0, 0, silence},
 	{expireSpoke, 2, certificateLifetime + time.Second, 2 * certificateLifetime, 5 * time.Second},
@@ -85,13 +91,17 @@ func (f fault) targets() []string {
 	case killHubAPI:
 		return []string{"hub apiserver"}
 	case restoreBackup:
-		return []string{"hub apiserver", "hub replica 0", "hub replica 1"}
+		return []string{"hub apiserver", "hub replica 0", "hub replica 1", "contracts"}
 	case relabelAll, wrongSecret, editByDay:
 		return []string{"operator"}
 	case deleteMany:
 		return []string{"operator", "hub apiserver"} // Deletions that an outage spreads out are no mass deletion.
 	case killSpoke:
 		return []string{spoke + " spoke"}
+	case restoreProvider:
+		return []string{spoke + " spoke", spoke + " apiserver"}
+	case restoreBuyer:
+		return []string{spoke + " spoke", spoke + " apiserver", "contracts"} // A hub and a buyer each recover from the other.
 	case killSpokeAPI:
 		return []string{spoke + " apiserver"}
 	case killAgent:
@@ -108,7 +118,7 @@ func (f fault) targets() []string {
 // the run. Each exits if it loses its API server for long.
 func (f fault) spares(late bool) bool {
 	switch f.kind {
-	case killSpoke, killSpokeAPI:
+	case killSpoke, killSpokeAPI, restoreProvider, restoreBuyer:
 		return f.cluster != 0
 	case killHub:
 		return !late || f.index != 0

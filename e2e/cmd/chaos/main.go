@@ -50,7 +50,7 @@ func run(options chaos.Options) (code int) {
 		code = 1
 	}
 	if !temporary || code != 0 {
-		fmt.Println("The logs, history.json and result.json are in", options.Dir)
+		fmt.Println("The logs, history.json, market.json and result.json are in", options.Dir)
 	} else if err := os.RemoveAll(options.Dir); err != nil {
 		fmt.Println(err)
 	}
