@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/tombstone"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // overview is what `hubward status` prints. Its lists are never null in JSON.
@@ -72,6 +74,17 @@ type policyRow struct {
 
 	// OnNoNode says why a ready policy is in effect on no node.
 	OnNoNode string `json:"onNoNode,omitempty"`
+
+	// Stable is set after a rollback, when no cluster has the revision that Clusters and Nodes count.
+	Stable *stableCount `json:"stable,omitempty"`
+}
+
+// stableCount counts what is ready on the last good revision.
+type stableCount struct {
+	Revision   string `json:"revision"`
+	Clusters   int32  `json:"clusters"`
+	Nodes      int32  `json:"nodes"`
+	NodesReady int32  `json:"nodesReady"`
 }
 
 // market is what is for sale, and what is sold.
@@ -86,8 +99,9 @@ type contractRow struct {
 	hubv1.ContractSpec
 	Phase spokev1.ContractPhase `json:"phase"`
 
-	// ExpiresAt is what the provider has granted.
-	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
+	// Granted and ExpiresAt are what the provider has granted. Resources is only what was asked for.
+	Granted   corev1.ResourceList `json:"granted,omitempty"`
+	ExpiresAt *metav1.Time        `json:"expiresAt,omitempty"`
 }
 
 // problem is one cause, and what it is a problem with.
@@ -112,7 +126,7 @@ func newOverview(m *fleet.Model) overview {
 		}
 	}
 	for _, policy := range m.Policies {
-		o.addPolicy(policy, condition(m, policy.GetPolicyStatus().Conditions, fluxmeta.ReadyCondition, policy.GetGeneration()))
+		o.addPolicy(m, policy, condition(m, policy.GetPolicyStatus().Conditions, fluxmeta.ReadyCondition, policy.GetGeneration()))
 	}
 	for _, held := range m.Held {
 		o.Problems = append(o.Problems, problem{
@@ -122,7 +136,7 @@ func newOverview(m *fleet.Model) overview {
 	return o
 }
 
-func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
+func (o *overview) addPolicy(m *fleet.Model, policy hubv1.Policy, ready metav1.Condition) {
 	status := policy.GetPolicyStatus()
 	p := policyRow{
 		Name: fleet.PolicyName(kinds.OfPolicy(policy).Key(policy)), Ready: ready.Status, Reason: ready.Reason, Message: ready.Message,
@@ -133,6 +147,9 @@ func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
 	}
 	if ready.Reason == reasons.ClustersReady {
 		p.OnNoNode, _ = health.NodesWithout(policy)
+	}
+	if ready.Reason == reasons.RolledBack {
+		p.Stable = countStable(m, policy)
 	}
 	o.Policies = append(o.Policies, p)
 	for _, found := range status.Problems {
@@ -148,6 +165,27 @@ func (o *overview) addPolicy(policy hubv1.Policy, ready metav1.Condition) {
 		(len(status.Problems) == 0 || status.HeldWithdrawal != nil || status.HeldRelabel != nil || (status.Rollout != nil && status.Rollout.Phase.IsStalled())) {
 		o.Problems = append(o.Problems, problem{With: p.Name, Cause: hubv1.Cause{Reason: ready.Reason, Message: ready.Message}})
 	}
+}
+
+// countStable returns nil if a rollback had no revision to return to. Once a policy is rolled back,
+// no cluster has the failed revision, so an object that is ready has a good one.
+func countStable(m *fleet.Model, policy hubv1.Policy) *stableCount {
+	cursor, compiled := policy.GetPolicyStatus().Rollout, m.Catalog.Policy(kinds.OfPolicy(policy).Key(policy))
+	if cursor == nil || cursor.StableRevision == "" || compiled == nil {
+		return nil
+	}
+	count := &stableCount{Revision: cursor.StableRevision}
+	for _, target := range m.Catalog.Targets(compiled) {
+		entry := m.Entry(target.Cluster, target.Key)
+		if target.Fault == nil && entry.GetState() == linkv1.State_STATE_READY {
+			count.Clusters++
+		}
+		for _, n := range entry.GetNodes() {
+			count.NodesReady += n.GetReady() - n.GetOutranked()
+			count.Nodes += n.GetReady() + n.GetProgressing() + n.GetFailed() + n.GetUnsupported()
+		}
+	}
+	return count
 }
 
 func newSpokeRow(m *fleet.Model, spoke *hubv1.Spoke) spokeRow {
@@ -175,7 +213,7 @@ func newMarket(m *fleet.Model, party string) market {
 	found := market{Offers: m.Offers(), Contracts: []contractRow{}}
 	for _, c := range m.Contracts {
 		if party == "" || party == c.Spec.Buyer || party == c.Spec.Provider {
-			found.Contracts = append(found.Contracts, contractRow{c.Name, c.Spec, c.Status.Phase, c.Status.ExpiresAt})
+			found.Contracts = append(found.Contracts, contractRow{c.Name, c.Spec, c.Status.Phase, c.Status.Resources, c.Status.ExpiresAt})
 		}
 	}
 	return found

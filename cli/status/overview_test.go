@@ -6,12 +6,19 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // smallFleet has a cluster that is connected and keeps an orphan, one that was last seen
@@ -57,4 +64,34 @@ func TestOverview(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAfterARollbackTheStableRevisionIsCounted(t *testing.T) {
+	g := NewWithT(t)
+	policy := &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{Name: "swap"}}
+	policy.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
+	policy.Status.Conditions = []metav1.Condition{{Type: "Ready", Status: metav1.ConditionFalse, Reason: "RolledBack"}}
+	policy.Status.Clusters = &hubv1.ClusterCount{Selected: 3, Waiting: 2, Failed: 1}
+	policy.Status.Rollout = &hubv1.RolloutStatus{Phase: hubv1.RolloutRolledBack, StableRevision: "5f2c9a1e"}
+	objects := []client.Object{policy}
+	for name, status := range map[string]*linkv1.ObjectStatus{
+		"a": {State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{{Runtime: "containerd", Ready: 2}}},
+		"b": {State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{{Runtime: "containerd", Ready: 2}}},
+		"c": {State: linkv1.State_STATE_FAILED, Nodes: []*linkv1.NodeCount{{Runtime: "containerd", Failed: 1}}},
+	} {
+		reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		status.Key = wire.Key(kinds.OfPolicy(policy).Key(policy))
+		g.Expect(report.Fill(reported, []*linkv1.ObjectStatus{status})).To(Succeed())
+		objects = append(objects, reported, &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	g.Expect(newOverview(fleet.New("hub", objects...)).Text(output.Style{})).To(MatchRegexp(`tuningpolicy/swap +False +2/3 on 5f2c9a1e +4/5 +RolledBack`))
+}
+
+func TestAContractShowsTheSizeThatWasGranted(t *testing.T) {
+	g, contract := NewWithT(t), &hubv1.Contract{ObjectMeta: metav1.ObjectMeta{Name: "lent"}}
+	shown := func() string { return newOverview(fleet.New("hub", contract)).Text(output.Style{}) }
+	contract.Spec.Resources = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8")}
+	g.Expect(shown()).To(MatchRegexp(`lent +- +- +8 `))
+	contract.Status.Resources = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+	g.Expect(shown()).To(MatchRegexp(`lent +- +- +2 `))
 }

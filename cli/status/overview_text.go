@@ -40,7 +40,11 @@ func (o overview) Text(style output.Style) string {
 	}
 	policies := output.Table{Header: "POLICY\tREADY\tCLUSTERS\tNODES\tSTATUS\tREVISION\tMESSAGE", Wide: 2, Empty: "There is no policy yet."}
 	for _, p := range o.Policies {
-		policies.Add(p.Name, string(p.Ready), fraction(p.Clusters.Ready, p.Clusters.Selected), fraction(p.NodesReady, p.Nodes), p.status(), p.Revision, p.Message)
+		clusters, nodes := fraction(p.Clusters.Ready, p.Clusters.Selected), fraction(p.NodesReady, p.Nodes)
+		if s := p.Stable; s != nil {
+			clusters, nodes = fraction(s.Clusters, p.Clusters.Selected)+" on "+s.Revision, fraction(s.NodesReady, s.Nodes)
+		}
+		policies.Add(p.Name, string(p.Ready), clusters, nodes, p.status(), p.Revision, p.Message)
 	}
 	problems := output.Table{Header: "PROBLEM WITH\tCLUSTER\tNODE\tREASON\tMESSAGE"}
 	for _, p := range o.Problems {
@@ -71,7 +75,11 @@ func (m market) text(style output.Style) string {
 		if c.ExpiresAt != nil && !c.Phase.IsFinal() {
 			expires = relative(*c.ExpiresAt)
 		}
-		contracts.Add(c.Name, c.Buyer, c.Provider, amount(c.Resources, corev1.ResourceCPU), amount(c.Resources, corev1.ResourceMemory),
+		size := c.Granted
+		if len(size) == 0 { // The provider has not accepted yet.
+			size = c.Resources
+		}
+		contracts.Add(c.Name, c.Buyer, c.Provider, amount(size, corev1.ResourceCPU), amount(size, corev1.ResourceMemory),
 			string(c.Phase), expires, c.Flavor, price(c.Price), c.Reservation)
 	}
 	return output.Sections(offers.Text(style), contracts.Text(style))
