@@ -28,14 +28,13 @@ type Dashboard struct {
 	secret string
 }
 
-// Listen opens a port on loopback, or any free one for zero. The page calls the hub by
-// this name. The caller must call Serve.
-func Listen(ctx context.Context, hub fleet.Hub, name string, port uint16) (*Dashboard, error) {
+// Listen opens a port on loopback, or any free one for zero. The caller must call Serve.
+func Listen(ctx context.Context, hub fleet.Hub, config Kubeconfig, port uint16) (*Dashboard, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
 	if err != nil {
 		return nil, fmt.Errorf("opening the dashboard's port; choose another with --port: %w", err)
 	}
-	return &Dashboard{listener: listener, mirror: newMirror(hub, name, hub.IsTenant(ctx)), secret: rand.Text()}, nil
+	return &Dashboard{listener: listener, mirror: newMirror(hub, config, hub.IsTenant(ctx)), secret: rand.Text()}, nil
 }
 
 // URL returns the page's address. Whoever has it can see the page.

@@ -61,8 +61,8 @@ func TestACellWithContractsIsExplainedByItsWorstPlace(t *testing.T) {
 	s := newLent(g, nil)
 	g.Expect(string(s.sections["policies"])).To(And(ContainSubstring(`"id":"functionpolicy/shop/count"`), ContainSubstring(`"cells":"FF"`)))
 	g.Expect(s.detail("a").Places).To(Equal([]placeView{
-		{Policy: "functionpolicy/shop/count", Namespace: "hubward-lent", State: health.Failed, Causes: []hubv1.Cause{{Reason: "CrashLoopBackOff"}}},
-		{Policy: "functionpolicy/shop/count", Namespace: "shop", State: health.Ready},
+		{Policy: "functionpolicy/shop/count", Namespace: "hubward-lent", Object: "count", State: health.Failed, Causes: []hubv1.Cause{{Reason: "CrashLoopBackOff"}}},
+		{Policy: "functionpolicy/shop/count", Namespace: "shop", Object: "count", State: health.Ready},
 	}))
 	g.Expect(s.detail("b").Places).To(ConsistOf(HaveField("Causes", ConsistOf(HaveField("Reason", "ContractEnded")))))
 }

@@ -27,6 +27,7 @@ import (
 type mirror struct {
 	hub     fleet.Hub
 	name    string
+	shell   shellView
 	sources []*source
 	monitor *monitor
 	costs   *costCounter
@@ -43,8 +44,8 @@ type mirror struct {
 	staleSince time.Time
 }
 
-func newMirror(hub fleet.Hub, name string, isTenant bool) *mirror {
-	m := &mirror{hub: hub, name: name, isTenant: isTenant, model: fleet.New(hub.Namespace)}
+func newMirror(hub fleet.Hub, config Kubeconfig, isTenant bool) *mirror {
+	m := &mirror{hub: hub, name: config.Context, shell: viewShell(config, hub, isTenant), isTenant: isTenant, model: fleet.New(hub.Namespace)}
 	m.monitor, m.costs = &monitor{changed: m.changed}, newCostCounter(m.changed)
 	if isTenant {
 		m.name += ", namespace " + hub.Own
@@ -106,6 +107,10 @@ func (m *mirror) current() *snapshot {
 	}
 	m.model.Hub, m.model.Missing = last.hub, sets.New(health.Missing...)
 	m.last = newSnapshot(fresh, m.model, health, m.costs.current())
+	if !m.last.expires.IsZero() {
+		timer := time.AfterFunc(time.Until(m.last.expires), outdate)
+		context.AfterFunc(fresh, func() { timer.Stop() })
+	}
 	return m.last
 }
 
@@ -127,7 +132,7 @@ func (m *mirror) update(objects []client.Object, health healthView) error {
 
 func (m *mirror) read(last checkResult) ([]client.Object, healthView) {
 	var objects []client.Object
-	health, failure := healthView{Hub: m.name, Loading: last.err == nil && last.answeredAt.IsZero()}, last.err
+	health, failure := healthView{Hub: m.name, Shell: m.shell, Loading: last.err == nil && last.answeredAt.IsZero()}, last.err
 	if hub := last.hub; hub.Stopped() {
 		health.NoReplica = &noReplicaView{Namespace: hub.Namespace, Fix: hub.Fix}
 	}

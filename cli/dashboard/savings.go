@@ -1,30 +1,63 @@
 package dashboard
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/internal/wire"
 )
 
-// savings returns the sums in a RecommendationPolicy's status, and the clusters
-// that they were made of. Two policies may select the same workloads, so theirs
+// savings returns what each of a RecommendationPolicy's clusters has reported. The page adds
+// up those that match the search. Two policies may select the same workloads, so theirs
 // are never added up.
 func (c column) savings() savingsView {
-	view := savingsView{Policy: c.Key.Name, Clusters: []clusterSavings{}, Largest: []targetSaving{}}
-	if sum := c.Object.GetPolicyStatus().Savings; sum != nil {
-		view.totalsView, view.WithoutData = viewTotals(sum.Totals), sum.ClustersWithoutData
-		for _, s := range sum.Largest {
-			view.Largest = append(view.Largest, targetSaving{s.Cluster, s.Kind, s.Namespace, s.Name, s.Recommender, viewAmounts(s.Free)})
-		}
-	}
+	view := savingsView{Policy: c.Key.Name, Clusters: []clusterSavings{}, Largest: []targetSaving{}, LeftOut: []hubv1.Problem{}}
 	for _, p := range c.places {
-		if reported := wire.SavingsOf(p.Entry.GetSavings()); p.Current && savings.HasData(reported) {
-			view.Clusters = append(view.Clusters, clusterSavings{viewTotals(reported.Totals), p.Spoke.Name})
+		reported := wire.SavingsOf(p.Entry.GetSavings())
+		cause := whyOutdated(p)
+		if cause == nil && (!p.Current || !savings.HasData(reported)) {
+			cause = &hubv1.Cause{Reason: reasons.NoData, Message: "it has not completed a run of this revision, or has too little history"}
+		}
+		if cause != nil {
+			view.LeftOut = append(view.LeftOut, hubv1.Problem{Cluster: p.Cluster, Cause: *cause})
+			continue
+		}
+		view.Clusters = append(view.Clusters, clusterSavings{viewTotals(reported.Totals), p.Cluster})
+		for _, s := range reported.Largest {
+			view.Largest = append(view.Largest, targetSaving{p.Cluster, s.Kind, s.Namespace, s.Name, s.Recommender, viewAmounts(s.Free), savings.Of(s.Free)})
 		}
 	}
+	slices.SortStableFunc(view.Largest, func(a, b targetSaving) int { return savings.Compare(a.amounts, b.amounts) })
 	return view
+}
+
+// failedRun has the reasons for which a rule keeps the figures of an earlier run.
+var failedRun = []string{reasons.PrometheusNotConfigured, reasons.PrometheusFailed, reasons.PartialAnswer, reasons.RunFailed, reasons.Failed}
+
+// whyOutdated returns nil if a cluster's figures are being kept up to date.
+func whyOutdated(p fleet.Place) *hubv1.Cause {
+	i := slices.IndexFunc(p.Causes, func(c hubv1.Cause) bool { return slices.Contains(failedRun, c.Reason) })
+	switch {
+	case p.Fault != nil:
+		return p.Fault
+	case p.State == fleet.Unknown:
+		return &hubv1.Cause{Reason: string(fleet.Unknown), Message: "the hub is not running, or your rights do not reveal the cluster's state"}
+	case offlineCause(p.Spoke) != nil:
+		return offlineCause(p.Spoke)
+	case i >= 0:
+		return &p.Causes[i]
+	case len(p.Causes) > 0 && (!p.Current || p.State == health.Waiting):
+		return &p.Causes[0]
+	default:
+		return nil
+	}
 }
 
 func viewTotals(t spokev1.Totals) totalsView {

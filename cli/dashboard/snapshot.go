@@ -3,12 +3,14 @@ package dashboard
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/internal/fleet/window"
 )
 
 // snapshot is the fleet at one moment. It is never modified.
@@ -22,15 +24,24 @@ type snapshot struct {
 	// model is here for its reports. Its Catalog changes with the next snapshot.
 	model   *fleet.Model
 	columns []column
+	windows []*window.Window
+
+	// expires is when a maintenance window opens or closes, which no watch shows. It may be zero.
+	expires time.Time
 }
 
 func newSnapshot(fresh context.Context, m *fleet.Model, health healthView, costs json.RawMessage) *snapshot {
 	s := &snapshot{fresh: fresh, model: m}
 
 	spokes := m.Catalog.Spokes()
+	for _, object := range m.Catalog.WindowsOf(spokes) {
+		s.windows = append(s.windows, window.New(object))
+	}
+	s.expires = nextWindowChange(s.windows, spokes, time.Now())
+
 	clusters, rows := make([]clusterView, len(spokes)), make(map[string]int, len(spokes))
 	for i, spoke := range spokes {
-		clusters[i], rows[spoke.Name] = viewCluster(spoke), i
+		clusters[i], rows[spoke.Name] = clusterView{Name: spoke.Name, Labels: spoke.Labels, Versions: spoke.Status.Versions, Offline: offlineCause(spoke)}, i
 		if m.Hub.Stopped() {
 			clusters[i].Offline = nil // The page shows no connection at all.
 		}
@@ -56,14 +67,16 @@ func newSnapshot(fresh context.Context, m *fleet.Model, health healthView, costs
 	return s
 }
 
-func viewCluster(spoke *hubv1.Spoke) clusterView {
-	view := clusterView{Name: spoke.Name, Labels: spoke.Labels, Versions: spoke.Status.Versions}
-	if c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); c == nil {
-		view.Offline = &notObserved
-	} else if c.Status != metav1.ConditionTrue {
-		view.Offline = &hubv1.Cause{Reason: c.Reason, Message: c.Message}
+// offlineCause returns nil for a cluster that is connected.
+func offlineCause(spoke *hubv1.Spoke) *hubv1.Cause {
+	switch c := meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition); {
+	case c == nil:
+		return &notObserved
+	case c.Status != metav1.ConditionTrue:
+		return &hubv1.Cause{Reason: c.Reason, Message: c.Message}
+	default:
+		return nil
 	}
-	return view
 }
 
 func encode[T any](view T) json.RawMessage {

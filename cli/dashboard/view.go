@@ -10,12 +10,14 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/internal/fleet/health"
+	"github.com/hubward/hubward/internal/savings"
 )
 
 // These types are all that the browser gets. web/types.js repeats them.
 
 type healthView struct {
 	Hub        string         `json:"hub"`
+	Shell      shellView      `json:"shell"`
 	Loading    bool           `json:"loading,omitempty"`
 	Error      string         `json:"error,omitempty"`
 	StaleSince time.Time      `json:"staleSince,omitzero"`
@@ -24,6 +26,20 @@ type healthView struct {
 
 	// PolicyKinds are all that this build knows.
 	PolicyKinds []string `json:"policyKinds"`
+}
+
+// shellView has quoted flags for the commands on the page. Each is empty or begins with a space.
+type shellView struct {
+	// Hub leads kubectl and hubward to the hub, and Join does so for hubward join.
+	Hub  string `json:"hub"`
+	Join string `json:"join"`
+
+	HubNamespace string `json:"hubNamespace"`
+	Tenant       string `json:"tenant"`
+
+	// File names the kubeconfig, and Contexts are the names in it.
+	File     string   `json:"file"`
+	Contexts []string `json:"contexts,omitempty"`
 }
 
 type noReplicaView struct {
@@ -60,24 +76,59 @@ type policyView struct {
 	Nodes     []spokev1.NodeCount `json:"nodes,omitempty"`
 	Replicas  *hubv1.ReplicaCount `json:"replicas,omitempty"`
 	Rollout   *rolloutView        `json:"rollout,omitempty"`
+	Pick      *pickView           `json:"pick,omitempty"`
+	Sources   []sourceView        `json:"sources,omitempty"`
+}
+
+type sourceView struct {
+	Name string `json:"name"`
+
+	// Digest is empty until the hub has fetched the archive.
+	Digest string `json:"digest,omitempty"`
+}
+
+type pickView struct {
+	Count    int32            `json:"count"`
+	SpreadBy string           `json:"spreadBy,omitempty"`
+	Picked   []groundsView    `json:"picked,omitempty"`
+	Leaving  []groundsView    `json:"leaving,omitempty"`
+	RuledOut []hubv1.RuledOut `json:"ruledOut,omitempty"`
+}
+
+type groundsView struct {
+	Cluster string `json:"cluster"`
+	Why     string `json:"why"`
 }
 
 type rolloutView struct {
-	Phase   hubv1.RolloutPhase `json:"phase"`
-	Stable  string             `json:"stable,omitempty"`
-	Failure *hubv1.Problem     `json:"failure,omitempty"`
-	Stages  []stageView        `json:"stages"`
+	// Phase is the cursor's, or else Suspended or ClustersFailed.
+	Phase   string          `json:"phase"`
+	State   health.State    `json:"state"`
+	Stable  string          `json:"stable,omitempty"`
+	Failure *hubv1.Problem  `json:"failure,omitempty"`
+	Failing []hubv1.Problem `json:"failing,omitempty"`
+	Stages  []stageView     `json:"stages"`
+
+	// Approve is the command that a stage waits for, and Approvers may run it.
+	Approve   string           `json:"approve,omitempty"`
+	Approvers *hubv1.Approvers `json:"approvers,omitempty"`
+}
+
+type approvalView struct {
+	User string      `json:"user,omitempty"`
+	At   metav1.Time `json:"at"`
 }
 
 type stageView struct {
 	Name string `json:"name"`
 
-	// Step is passed, current, failed or ahead.
+	// Step is passed, current, failed, undone or ahead.
 	Step     string           `json:"step"`
 	Selector string           `json:"selector,omitempty"`
 	Size     string           `json:"size,omitempty"`
 	Soak     *metav1.Duration `json:"soak,omitempty"`
 	Approval bool             `json:"approval,omitempty"`
+	Approved *approvalView    `json:"approved,omitempty"`
 
 	// Rows are the indexes of its clusters.
 	Rows []int `json:"rows"`
@@ -89,6 +140,27 @@ type detailView struct {
 
 	// Leftovers are objects that the cluster holds and no policy asks for.
 	Leftovers []hubv1.ObjectProblem `json:"leftovers,omitempty"`
+
+	// Picks says for each policy that may pick the cluster whether it has, and why.
+	Picks map[string]string `json:"picks"`
+
+	Capacity    *hubv1.Capacity  `json:"capacity,omitempty"`
+	Cordoned    bool             `json:"cordoned,omitempty"`
+	Drained     bool             `json:"drained,omitempty"`
+	Maintenance *maintenanceView `json:"maintenance,omitempty"`
+}
+
+type maintenanceView struct {
+	Closed  bool         `json:"closed,omitempty"`
+	Until   time.Time    `json:"until,omitzero"`
+	Windows []windowView `json:"windows"`
+}
+
+type windowView struct {
+	Name     string          `json:"name"`
+	Schedule string          `json:"schedule"`
+	Duration metav1.Duration `json:"duration"`
+	TimeZone hubv1.TimeZone  `json:"timeZone"`
 }
 
 type placeView struct {
@@ -100,6 +172,12 @@ type placeView struct {
 	Nodes     []spokev1.NodeCount `json:"nodes,omitempty"`
 	Replicas  *hubv1.ReplicaCount `json:"replicas,omitempty"`
 	Contents  *fleet.Contents     `json:"contents,omitempty"`
+
+	// Why takes the place of the state's usual meaning.
+	Why string `json:"why,omitempty"`
+
+	// Object is the name of the cluster's object. It is empty if the cluster has reported none.
+	Object string `json:"object,omitempty"`
 }
 
 type contractView struct {
@@ -133,12 +211,14 @@ type costView struct {
 }
 
 type savingsView struct {
-	totalsView
+	Policy   string           `json:"policy"`
+	Clusters []clusterSavings `json:"clusters"`
 
-	Policy      string           `json:"policy"`
-	WithoutData int32            `json:"clustersWithoutData"`
-	Clusters    []clusterSavings `json:"clusters"`
-	Largest     []targetSaving   `json:"largest"`
+	// Largest has the largest few of each cluster, the largest first.
+	Largest []targetSaving `json:"largest"`
+
+	// LeftOut are the clusters that have no figures, or none that are current.
+	LeftOut []hubv1.Problem `json:"leftOut"`
 }
 
 type clusterSavings struct {
@@ -154,6 +234,8 @@ type targetSaving struct {
 	Name        string      `json:"name"`
 	Recommender string      `json:"recommender"`
 	Free        amountsView `json:"free"`
+
+	amounts savings.Amounts
 }
 
 type totalsView struct {

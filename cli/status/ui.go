@@ -3,6 +3,8 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -29,7 +31,9 @@ a secret, which keeps the machine's other users out.`,
 				return err
 			}
 			config, _ := kube.ToRawKubeConfigLoader().RawConfig() // A pod has none.
-			d, err := dashboard.Listen(cmd.Context(), hub, cmp.Or(*kube.Context, config.CurrentContext), port)
+			d, err := dashboard.Listen(cmd.Context(), hub, dashboard.Kubeconfig{
+				Path: *kube.KubeConfig, Context: cmp.Or(*kube.Context, config.CurrentContext), Contexts: slices.Sorted(maps.Keys(config.Contexts)),
+			}, port)
 			if err != nil {
 				return err
 			}

@@ -90,6 +90,8 @@ var _ = Describe("The dashboard", func() {
 		p.screenshot("limited")
 		p.click(`nav a[href="#/market"]`)
 		Eventually(p.texts(".empty h2")).Should(Equal([]string{"Not visible to you"}))
+		p.click(`nav a[href="#/rollouts"]`)
+		Eventually(p.text(".empty")).Should(MatchRegexp("^Not visible to you.*ClusterBundlePolicy"))
 		p.click(`nav a[href="#/costs"]`)
 		Eventually(p.text(".empty")).Should(MatchRegexp("^Not visible to you.*ContractHistory"))
 	})

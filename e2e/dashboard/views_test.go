@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,11 +66,12 @@ var _ = Describe("The other views", func() {
 		Eventually(p.texts(".rollout li")).Should(HaveExactElements(
 			MatchRegexp(`^canary ?Passed 1 cluster · region=eu 1 ready edge$`),
 			MatchRegexp(`^production ?Awaiting approval 1 cluster · needs approval 1 waiting core$`)))
-		Expect(p.text(".rollout")()).To(ContainSubstring("hubward rollout approve tuningpolicy/watches"))
+		Expect(p.text(".rollout .command")()).To(MatchRegexp(`^hubward rollout approve tuningpolicy/watches .*--stage production --context \S+`))
 		p.screenshot("rollout")
 
 		Expect(core.Hubward(ctx, "rollout", "approve", "tuningpolicy/watches")).Error().NotTo(HaveOccurred())
 		Eventually(p.text(".rollout .badge")).Should(Equal("Complete"))
+		Eventually(p.text(".rollout li:last-child .rules")).Should(MatchRegexp(`approved by \S+, `))
 
 		Expect(core.Apply(ctx, fmt.Sprintf(stagedPolicy, "fs.inotify.no_such_key"))).To(Succeed())
 		Eventually(p.text(".rollout .badge")).Should(Equal("Rolled back"))
@@ -77,6 +79,13 @@ var _ = Describe("The other views", func() {
 		p.screenshot("rolled-back")
 		p.click(".rollout .cause a")
 		Eventually(p.text("#panel")).Should(MatchRegexp("watches on edge.*Why the rollout stopped Node node-.*no_such_key"))
+		Expect(p.text("#panel")()).To(ContainSubstring("failed here. The cluster is ready again on the last good revision"))
+		Expect(p.text(":focus h2")()).To(Equal("watches on edge"))
+		Eventually(p.state("watches", "edge")).Should(Equal("Failed"))
+		Eventually(p.state("watches", "core")).Should(Equal("Stable"))
+		Expect(p.text(".filters .Stable")()).To(Equal("1 stable"))
+		p.screenshot("stable")
+		Expect(core.Hubward(ctx, "status")).To(MatchRegexp(`tuningpolicy/watches +False +2/2 on \w+ +3/3 +RolledBack`))
 	})
 
 	It("list offers and contracts", func() {
@@ -124,6 +133,15 @@ var _ = Describe("The other views", func() {
 		Expect(value[float64](p, `document.querySelector('i.free').offsetWidth / document.querySelector('i.add').offsetWidth`)()).To(BeNumerically("~", 6, 3))
 		Expect(p.texts("tbody tr")()).To(ContainElement(HavePrefix("default/idle Deployment edge Resource")))
 		p.screenshot("savings")
+
+		By("finding a workload, and a label")
+		p.search("idle")
+		Eventually(p.texts(".figures > div")).Should(HaveExactElements(MatchRegexp(`^CPU to free 1\.\d+ cores for 1 workload`), HavePrefix("Memory to free")))
+		p.press(kb.Escape)
+		p.search("region=eu")
+		Eventually(p.texts("figure li")).Should(HaveLen(2))
+		p.press("-west")
+		Eventually(p.text(".empty")).Should(HavePrefix("Nothing matches"))
 	})
 
 	It("follow the system into dark mode, and remember a choice against it", func() {
@@ -145,11 +163,13 @@ var _ = Describe("The other views", func() {
 
 	It("fit a phone", func() {
 		p := visit(address, "")
-		p.do(chromedp.EmulateViewport(375, 700))
+		p.do(chromedp.EmulateViewport(360, 700))
 		for view, content := range map[string]string{"fleet": "#grid", "market": "table", "savings": "figure"} {
 			p.click(`nav a[href="#/` + view + `"]`)
 			Eventually(p.texts("main." + view + " " + content)).ShouldNot(BeEmpty())
-			Expect(value[int](p, `document.documentElement.scrollWidth`)()).To(BeNumerically("<=", 375), view)
+			Expect(value[int](p, `document.documentElement.scrollWidth`)()).To(BeNumerically("<=", 360), view)
+			Expect(value[[]string](p, `[...document.querySelectorAll('td, td *, figure *')].filter(e => e.getBoundingClientRect().right > 360).map(e => e.innerText)`)()).To(BeEmpty(), view)
+			p.screenshot(view + "-phone")
 		}
 	})
 

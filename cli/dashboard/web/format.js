@@ -1,14 +1,14 @@
 // @ts-check
 // Numbers, times and names, as people read them.
 
-/** @import {Cluster, Policy, Price, Resources} from './types.js' */
+/** @import {Cluster, Price, Resources} from './types.js' */
 
 const whole = new Intl.NumberFormat('en');
 const rounded = new Intl.NumberFormat('en', { maximumSignificantDigits: 3, maximumFractionDigits: 0, roundingPriority: 'morePrecision' });
 const hundredths = new Intl.NumberFormat('en', { maximumFractionDigits: 2 });
 const twoPlaces = new Intl.NumberFormat('en', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const monthAndYear = new Intl.DateTimeFormat('en', { month: 'short', year: 'numeric', timeZone: 'UTC' });
-const moment = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+const moment = new Intl.DateTimeFormat(undefined, { year: 'numeric', month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit', timeZoneName: 'short' });
 
 /** @param {number} n */
 export const number = (n) => whole.format(n);
@@ -68,6 +68,6 @@ export const fullName = ({ namespace, name }) => (namespace ? `${namespace}/${na
 
 /**
  * Returns the arguments that name a policy, or what it delivers, on a command line.
- * @param {Policy} policy
+ * @param {{kind: string, name: string, namespace?: string}} object
  */
 export const argument = ({ kind, name, namespace }) => `${kind.toLowerCase()}/${name}${namespace ? ` -n ${namespace}` : ''}`;

@@ -7,7 +7,10 @@ import { redraw } from './frame.js';
 
 export const live = {
   /** @type {Fleet} */
-  fleet: { health: { hub: '', loading: true, policyKinds: [] }, clusters: [], policies: [], offers: [], contracts: [], costs: { months: [], rows: [] }, savings: [] },
+  fleet: {
+    health: { hub: '', shell: { hub: '', join: '', hubNamespace: '', tenant: '', file: '' }, loading: true, policyKinds: [] },
+    clusters: [], policies: [], offers: [], contracts: [], costs: { months: [], rows: [] }, savings: [],
+  },
 
   /** @type {Date | undefined} when the server stopped answering */
   lostAt: undefined,

@@ -25,7 +25,7 @@ const views = [
   { name: 'rollouts', title: 'Rollouts', searches: 'policies, stages, phases', draw: rolloutsView },
   { name: 'market', title: 'Market', searches: 'offers, contracts', draw: marketView },
   { name: 'costs', title: 'Costs', searches: 'clusters, months', draw: costsView },
-  { name: 'savings', title: 'Savings', searches: 'policies, clusters', draw: savingsView },
+  { name: 'savings', title: 'Savings', searches: 'clusters, labels, workloads', draw: savingsView },
 ];
 
 const app = /** @type {HTMLElement} */ (document.getElementById('app'));
@@ -35,6 +35,7 @@ function draw() {
   const at = route();
   const { health } = live.fleet;
   const view = views.find(({ name }) => name === at.view) ?? views[0];
+  const focused = document.activeElement;
   patch(app, h('div', {},
     h('header', { class: 'top' },
       h('div', { class: 'brand' }, h('img', { src: 'icons/hubward.svg', alt: '' }), h('b', {}, 'Hubward'), h('span', { title: health.hub }, health.hub)),
@@ -50,24 +51,33 @@ function draw() {
       indicator(),
       themeButton()),
     notices(),
-    h('main', { key: view.name, class: view.name },
+    h('main', { key: view.name, class: view.name, tabindex: -1 },
       health.loading ? empty('Reading the hub', 'The fleet appears once every kind has been listed.') : view.draw(live.fleet, at))));
 
+  // A link that leads to another view is gone by now, and its focus with it.
+  if (focused && !focused.isConnected) {
+    /** @type {HTMLElement} */ (document.querySelector('#panel.selected') ?? document.querySelector('main')).focus({ preventScroll: true });
+  }
   if (searchBox().value !== (at.q ?? '')) searchBox().value = at.q ?? '';
   document.title = [view.title, health.hub, 'Hubward'].filter(Boolean).join(' · ');
   settleGrid();
 }
 
 addEventListener('keydown', (event) => {
-  if (event.target === searchBox()) {
+  if (event.key === 'Escape' && (route().cluster || route().policy)) {
+    event.preventDefault(); // The browser would also clear the search.
+    location.hash = hrefOf();
+    document.getElementById('grid')?.focus();
+  } else if (event.target === searchBox()) {
     if (event.key === 'Enter') document.getElementById('grid')?.focus();
+    if (event.key === 'Escape') {
+      amend({ q: '' });
+      /** @type {HTMLElement} */ (document.getElementById('grid') ?? document.querySelector('main')).focus();
+    }
   } else if (event.key === '/' && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     searchBox().focus();
     searchBox().select();
-  } else if (event.key === 'Escape' && (route().cluster || route().policy)) {
-    location.hash = hrefOf();
-    document.getElementById('grid')?.focus();
   }
 });
 document.addEventListener('visibilitychange', follow);

@@ -4,6 +4,7 @@
 /** @import {Children} from './dom.js' */
 /** @import {State} from './types.js' */
 
+import { message } from './commands.js';
 import { h } from './dom.js';
 import { time } from './format.js';
 import { live } from './live.js';
@@ -14,6 +15,8 @@ const plurals = {
   Spoke: 'Spokes',
   SpokeReport: 'SpokeReports',
   Contract: 'Contracts',
+  MaintenanceWindow: 'MaintenanceWindows',
+  ClusterGrant: 'ClusterGrants',
   ControllerRevision: 'ControllerRevisions',
   Secret: 'shared Secrets',
   ConfigMap: 'shared ConfigMaps',
@@ -35,7 +38,7 @@ export function notices() {
     live.lostAt && notice('Failed', 'hubward ui has stopped.', `This page is from ${time(live.lostAt)}. Run it again, and open the address that it prints.`),
     staleSince && notice('Unreachable', 'The hub is unreachable.', `This page is stale since ${time(staleSince)}, and catches up by itself. `, h('code', {}, error)),
     noReplica && notice('Unreachable', `No replica of the hub is running in ${noReplica.namespace}.`,
-      `Clusters keep what they hold, but their state is not known, and no change reaches them. Fix: ${noReplica.fix}`),
+      message(`Clusters keep what they hold, but their state is not known, and no change reaches them. Fix: ${noReplica.fix}`)),
     names && notice('Unknown', 'Some of the fleet is not visible to you.', `You cannot list and watch ${names}.`,
       missing.some((kind) => affectCells.includes(kind)) && " A cell that depends on them is inferred from the hub's counts, or Unknown.",
       missing.includes('Contract') && ' The grid leaves out what runs under a contract.'));

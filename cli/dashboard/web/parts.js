@@ -4,6 +4,7 @@
 /** @import {Child, Children, View} from './dom.js' */
 /** @import {Cause, State} from './types.js' */
 
+import { message } from './commands.js';
 import { h } from './dom.js';
 import { number } from './format.js';
 import { redraw } from './frame.js';
@@ -51,10 +52,10 @@ export const unreadable = (kind) => empty('Not visible to you', `This needs list
  * @param {Cause} cause
  * @param {Child} [where] what to name besides its node
  */
-export const causeCard = ({ node, reason, message }, where) =>
+export const causeCard = ({ node, reason, message: text }, where) =>
   h('div', { class: 'cause' },
     h('p', { class: 'where' }, where, node && h('span', {}, 'Node ', h('b', {}, node)), h('code', {}, reason)),
-    message && h('p', { class: 'message' }, message));
+    text && h('p', { class: 'message' }, message(text)));
 
 /**
  * A bar of shares, with the same in words below it.
@@ -74,10 +75,11 @@ export function shares(counts) {
  */
 export function table(label, columns, rows) {
   const classes = columns.map((column) => column.startsWith('#') && 'number');
+  const names = columns.map((column) => column.replace('#', ''));
   return h('div', { class: 'table' },
     h('table', { 'aria-label': label },
-      h('thead', {}, h('tr', {}, columns.map((column, i) => h('th', { scope: 'col', class: classes[i] }, column.replace('#', ''))))),
-      h('tbody', {}, rows.map(({ key, cells }) => h('tr', { key }, cells.map((cell, i) => h('td', { class: classes[i] }, cell)))))));
+      h('thead', {}, h('tr', {}, columns.map((column, i) => h('th', { scope: 'col', class: classes[i] }, names[i])))),
+      h('tbody', {}, rows.map(({ key, cells }) => h('tr', { key }, cells.map((cell, i) => h('td', { class: classes[i], 'data-label': names[i] }, h('div', {}, cell))))))));
 }
 
 /** @type {Map<string, number>} */

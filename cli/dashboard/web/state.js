@@ -4,7 +4,7 @@
 /** @import {Policy, State} from './types.js' */
 
 /** @type {Record<string, State | undefined>} the letters of a policy's cells, worst first */
-export const byLetter = { F: 'Failed', U: 'Unreachable', '?': 'Unknown', P: 'Progressing', W: 'Waiting', R: 'Ready' };
+export const byLetter = { F: 'Failed', U: 'Unreachable', '?': 'Unknown', P: 'Progressing', W: 'Waiting', S: 'Stable', R: 'Ready' };
 
 export const states = /** @type {State[]} */ (Object.values(byLetter));
 
@@ -15,6 +15,7 @@ export const meaning = {
   Unknown: 'Whether the cluster holds what it should is not known: the hub is not running, or your rights do not reveal it.',
   Progressing: 'The cluster is on its way to what it should hold.',
   Waiting: 'The cluster is held back on purpose.',
+  Stable: 'The cluster is ready on the last good revision, since a later one has failed or was undone.',
   Ready: 'The cluster last reported ready for exactly what it should hold.',
 };
 
@@ -31,7 +32,7 @@ export const stateAt = (policy, row) => byLetter[policy.cells[row]];
  */
 export function tally(policies, rows) {
   /** @type {Record<State, number>} */
-  const counts = { Failed: 0, Unreachable: 0, Unknown: 0, Progressing: 0, Waiting: 0, Ready: 0 };
+  const counts = { Failed: 0, Unreachable: 0, Unknown: 0, Progressing: 0, Waiting: 0, Stable: 0, Ready: 0 };
   for (const row of rows) {
     for (const policy of policies) {
       const state = stateAt(policy, row);

@@ -2,7 +2,7 @@
 // What the server sends, as view.go defines it. Only the type checker reads this.
 
 /**
- * @typedef {'Ready' | 'Progressing' | 'Waiting' | 'Unreachable' | 'Failed' | 'Unknown'} State
+ * @typedef {'Ready' | 'Stable' | 'Progressing' | 'Waiting' | 'Unreachable' | 'Failed' | 'Unknown'} State
  * @typedef {{node?: string, reason: string, message?: string}} Cause
  * @typedef {Cause & {cluster: string}} Problem
  * @typedef {{runtime: string, total: number, ready: number, progressing: number, failed: number, unsupported: number, outranked?: number}} NodeCount
@@ -14,6 +14,7 @@
 /**
  * @typedef {object} Health
  * @property {string} hub
+ * @property {{hub: string, join: string, hubNamespace: string, tenant: string, file: string, contexts?: string[]}} shell
  * @property {boolean} [loading]
  * @property {string} [error]
  * @property {string} [staleSince]
@@ -48,19 +49,26 @@
  * @property {NodeCount[]} [nodes]
  * @property {Replicas} [replicas]
  * @property {Rollout} [rollout]
+ * @property {Pick} [pick]
+ * @property {{name: string, digest?: string}[]} [sources]
  */
 
 /**
- * @typedef {{phase: string, stable?: string, failure?: Problem, stages: Stage[]}} Rollout
- * @typedef {'passed' | 'current' | 'failed' | 'ahead'} Step
- * @typedef {{name: string, step: Step, selector?: string, size?: string, soak?: string, approval?: boolean, rows: number[]}} Stage
+ * @typedef {{cluster: string, why: string}} Grounds
+ * @typedef {{count: number, spreadBy?: string, picked?: Grounds[], leaving?: Grounds[], ruledOut?: {filter: string, clusters: number}[]}} Pick
+ * @typedef {{users?: string[], groups?: string[]}} Approvers
+ * @typedef {{phase: string, state: State, stable?: string, failure?: Problem, failing?: Problem[], stages: Stage[], approve?: string, approvers?: Approvers}} Rollout
+ * @typedef {'passed' | 'current' | 'failed' | 'undone' | 'ahead'} Step
+ * @typedef {{name: string, step: Step, selector?: string, size?: string, soak?: string, approval?: boolean, approved?: {user?: string, at: string}, rows: number[]}} Stage
  */
 
 /**
- * @typedef {{policy: string, namespace?: string, state: State, inferred?: boolean, causes?: Cause[], nodes?: NodeCount[], replicas?: Replicas, contents?: Contents}} Place
+ * @typedef {{policy: string, namespace?: string, state: State, inferred?: boolean, causes?: Cause[], nodes?: NodeCount[], replicas?: Replicas, contents?: Contents, why?: string, object?: string}} Place
  * @typedef {{total: number, omitted?: number, objects: {object: string, state: State, message?: string}[]}} Contents
  * @typedef {{kind: string, namespace?: string, name: string, causes: Cause[]}} Leftover
- * @typedef {{cluster: string, places: Place[], leftovers?: Leftover[]}} Detail
+ * @typedef {{nodes: number, architectures?: string[], allocatable?: Resources, free?: Resources}} Capacity
+ * @typedef {{closed?: boolean, until?: string, windows: {name: string, schedule: string, duration: string, timeZone: string}[]}} Maintenance
+ * @typedef {{cluster: string, places: Place[], leftovers?: Leftover[], picks: Record<string, string | undefined>, capacity?: Capacity, cordoned?: boolean, drained?: boolean, maintenance?: Maintenance}} Detail
  */
 
 /**
@@ -79,7 +87,7 @@
  * @typedef {{free: Amounts, add: Amounts, targets: number, changes: number, atRisk: number}} Totals
  * @typedef {Totals & {cluster: string}} ClusterSavings
  * @typedef {{cluster: string, kind: string, namespace?: string, name: string, recommender: string, free: Amounts}} TargetSaving
- * @typedef {Totals & {policy: string, clustersWithoutData: number, clusters: ClusterSavings[], largest: TargetSaving[]}} Savings
+ * @typedef {{policy: string, clusters: ClusterSavings[], largest: TargetSaving[], leftOut: Problem[]}} Savings
  */
 
 /**

@@ -12,10 +12,29 @@ import { fullName, labels } from '../format.js';
 import { stateAt } from '../state.js';
 import { locate, onKey, open } from './cursor.js';
 import { drawn, layOut } from './layout.js';
+import { shortener } from './names.js';
 import { onScroll, track, viewport } from './viewport.js';
 
 /** @param {number} n */
 const px = (n) => `${n}px`;
+
+/** About how wide a character of a name is. */
+const character = 7.6;
+
+/** @type {WeakMap<object, ReturnType<typeof shortener>>} */
+const shorteners = new WeakMap();
+
+/**
+ * Fits the name of one of a list's items into a width.
+ * @param {{name: string}[]} list
+ * @param {string} name
+ * @param {number} width
+ */
+function fit(list, name, width) {
+  const shorten = shorteners.get(list) ?? shortener(list.map((item) => item.name));
+  shorteners.set(list, shorten);
+  return shorten(name, Math.floor(width / character));
+}
 
 /**
  * @param {Cluster[]} clusters
@@ -45,15 +64,16 @@ export function grid(clusters, { rows, columns }, at) {
       const title = `${policy.kind} ${fullName(policy)}: ${policy.state}`;
       const hasNamesake = columns.some((other) => other !== policy && other.kind === policy.kind && other.name === policy.name);
       return h('div', { ...cell(-1, column, 'columnheader', `mark ${policy.state}`, title), 'aria-label': title },
-        h('span', {}, hasNamesake ? fullName(policy) : policy.name));
+        h('span', {}, hasNamesake ? fullName(policy) : fit(columns, policy.name, layout.roomy ? layout.column - 35 : layout.head - 50)));
     }),
     kindBands(columns, layout.side, layout.column));
 
   const body = drawnRows.map((row) => {
     const cluster = clusters[rows[row]];
+    const name = fit(clusters, cluster.name, layout.side - 27 - (cluster.offline ? (layout.roomy ? 45 : 21) : 0));
     return h('div', { key: `row ${cluster.name}`, role: 'row', 'aria-rowindex': row + 2, style: { top: px(layout.head + row * layout.row) } },
-      h('div', cell(row, -1, 'rowheader', '', [cluster.name, ...labels(cluster)].join('\n')),
-        h('b', {}, cluster.name),
+      h('div', { ...cell(row, -1, 'rowheader', '', [cluster.name, ...labels(cluster)].join('\n')), 'aria-label': name !== cluster.name && cluster.name },
+        h('b', {}, name),
         cluster.offline && h('em', { class: 'mark Unreachable' }, 'offline'),
         layout.roomy && h('small', {}, labels(cluster).join(' '))),
       drawnColumns.map((column) => {

@@ -66,6 +66,7 @@ export function settleGrid() {
     const { layout } = shown;
     grid.scrollTop = showing(grid.scrollTop, height - layout.head, layout.row, wanted.row);
     grid.scrollLeft = showing(grid.scrollLeft, width - layout.side, layout.column, wanted.column);
+    grid.scrollIntoView({ block: 'nearest' }); // On a phone, the panel may cover it.
     wanted = undefined;
   }
   const { scrollTop: top, scrollLeft: left } = grid;

@@ -1,10 +1,11 @@
 // @ts-check
 // One cluster, with its policies, the worst first.
 
-/** @import {Fleet} from '../types.js' */
+/** @import {Capacity, Fleet, Maintenance} from '../types.js' */
 
+import { onHub } from '../commands.js';
 import { h } from '../dom.js';
-import { fullName, labels } from '../format.js';
+import { duration, fullName, labels, number, resources, time } from '../format.js';
 import { detailOf } from '../live.js';
 import { badge, causeCard, command } from '../parts.js';
 import { hrefOf, hrefWith } from '../route.js';
@@ -27,9 +28,31 @@ export function clusterDetails({ clusters, policies, health }, row) {
   return [
     title('Cluster', cluster.name),
     health.noReplica ? badge('Unknown', 'Connection unknown') : cluster.offline ? [badge('Unreachable', 'Offline'), causeCard(cluster.offline)] : badge('Ready', 'Connected'),
-    facts([['Kubernetes', cluster.kubernetesVersion], ['Hubward', cluster.version], ['Labels', tags.length > 0 && tags]]),
+    facts([
+      ['Kubernetes', cluster.kubernetesVersion], ['Hubward', cluster.version], ['Labels', tags.length > 0 && tags],
+      ['Picks', detail?.drained ? 'Drained, so policies move away' : detail?.cordoned && 'Cordoned, so no policy newly picks it'],
+    ]),
     section('Policies', items),
+    section(cluster.offline ? 'Nodes, as last reported' : 'Nodes', detail?.capacity && nodes(detail.capacity)),
+    section('Maintenance windows', detail?.maintenance && windows(detail.maintenance)),
     section('Left behind', detail?.leftovers?.map((left) => causeCard(left.causes[0], h('b', {}, `${left.kind} ${fullName(left)}`)))),
-    section('From the hub', command(`hubward describe spoke ${cluster.name}`)),
+    section('From the hub', command(onHub(`hubward describe spoke ${cluster.name}`))),
   ];
+}
+
+/** @param {Capacity} capacity */
+const nodes = (capacity) => facts([
+  ['Count', number(capacity.nodes)],
+  ['Architecture', capacity.architectures?.join(', ')],
+  ['Allocatable', resources(capacity.allocatable)],
+  ['Free', resources(capacity.free)],
+]);
+
+/** @param {Maintenance} maintenance */
+function windows({ closed, until, windows: all }) {
+  const state = closed ? 'Closed' : 'Open';
+  return facts([
+    ['Now', until ? `${state} until ${time(until)}` : closed ? 'Closed, and never opens' : state],
+    ...all.map((w) => /** @type {[string, import('../dom.js').Child]} */ ([w.name, [h('code', {}, w.schedule), ` in ${w.timeZone}, for ${duration(w.duration)}`]])),
+  ]);
 }

@@ -4,6 +4,7 @@
 /** @import {Child, Children} from '../dom.js' */
 /** @import {NodeCount, Replicas, State} from '../types.js' */
 
+import { message } from '../commands.js';
 import { h } from '../dom.js';
 import { count, number } from '../format.js';
 import { icon } from '../parts.js';
@@ -38,7 +39,7 @@ export function facts(pairs) {
  * @param {string} [text]
  */
 export const item = (href, state, name, aside, text) =>
-  h('a', { key: href, class: 'item', href }, icon(state), h('b', {}, name), h('small', {}, aside), text && h('span', { class: 'text' }, text));
+  h('a', { key: href, class: 'item', href }, icon(state), h('b', {}, name), h('small', {}, aside), text && h('span', { class: 'text' }, message(text)));
 
 /** @param {{nodes?: NodeCount[], replicas?: Replicas}} counted */
 export const figures = ({ nodes = [], replicas }) => [

@@ -5,6 +5,7 @@
 /** @import {Slice} from '../search.js' */
 /** @import {Fleet} from '../types.js' */
 
+import { joinCommand } from '../commands.js';
 import { h } from '../dom.js';
 import { count, number } from '../format.js';
 import { grid } from '../grid/grid.js';
@@ -32,7 +33,7 @@ export function fleetView(fleet, at) {
   if (health.missing?.includes('Spoke')) {
     content = unreadable('Spoke');
   } else if (clusters.length === 0) {
-    content = empty('No cluster has joined yet', 'A cluster shows here as soon as it enrols. To join one:', command('hubward join --hub-context hub --context edge-1'));
+    content = empty('No cluster has joined yet', 'A cluster shows here as soon as it enrols. To join one:', command(joinCommand()));
   } else {
     content = slice.rows.length === 0 ? noMatch() : grid(clusters, slice, at);
   }
@@ -53,7 +54,7 @@ const part = (shown, all, one, many) => (shown < all ? `${number(shown)} of ` : 
  */
 function filters({ counts }, at) {
   return h('nav', { class: 'filters', 'aria-label': 'Show only' },
-    states.filter((state) => state !== 'Unknown' || counts.Unknown > 0 || at.only === state).map((state) => {
+    states.filter((state) => !['Unknown', 'Stable'].includes(state) || counts[state] > 0 || at.only === state).map((state) => {
       const chosen = at.only === state;
       return h('a', {
         key: state, href: hrefWith({ only: chosen ? '' : state }), title: meaning[state],

@@ -5,6 +5,7 @@
 /** @import {Route} from '../route.js' */
 /** @import {Contract, ContractPhase, Fleet, Offer, State} from '../types.js' */
 
+import { message } from '../commands.js';
 import { h } from '../dom.js';
 import { count, price, resources, time } from '../format.js';
 import { badge, clusterLink, empty, heading, noMatch, paged, table, unreadable } from '../parts.js';
@@ -31,7 +32,7 @@ export function marketView({ clusters, offers, contracts, health }, at) {
       health.missing?.includes(kind) ? unreadable(kind) : all === 0 ? empty(...none) : found === 0 ? noMatch() : h('div', { class: 'card' }, list)),
   ];
   return [
-    heading('Market', `${count(offers.length, 'offer')} · ${count(contracts.filter(({ phase }) => phase === 'Active').length, 'active contract')}`),
+    heading('Market', `${count(offers.filter(({ provider }) => !offline.has(provider)).length, 'offer')} · ${count(contracts.filter(({ phase }) => phase === 'Active').length, 'active contract')}`),
     part('Offers', 'SpokeReport', offers.length, foundOffers.length,
       ['No cluster offers capacity', 'A cluster lends its spare capacity once it has a Flavor.'],
       table('Offers', ['Provider', 'Flavor', 'Available', 'Largest pod', 'Open to', '#Price per CPU'], someOffers.map((o) => offerRow(o, offline.has(o.provider)))),
@@ -69,7 +70,7 @@ const contractRow = (contract) => ({
     [clusterLink(contract.buyer), below(contract.name)],
     [clusterLink(contract.provider), below(contract.flavor)],
     resources(contract.resources),
-    [badge(toneByPhase[contract.phase], contract.phase), below(contract.phase !== 'Active' && contract.message)],
+    [badge(toneByPhase[contract.phase], contract.phase), below(contract.phase !== 'Active' && message(contract.message ?? ''))],
     time(contract.ends),
     price(contract.price),
   ],

@@ -1,0 +1,150 @@
+package dashboard_test
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+const pickingPolicy = `
+apiVersion: hub.hubward.dev/v1alpha1
+kind: TuningPolicy
+metadata: {name: picky}
+spec:
+  placement:
+    clusterNames: [core, far]
+    pick: {count: 1}
+  template:
+    sysctls: {vm.swappiness: "5"}
+---
+apiVersion: hub.hubward.dev/v1alpha1
+kind: MaintenanceWindow
+metadata: {name: new-year}
+spec:
+  clusterSelector: {matchLabels: {region: ap}}
+  schedule: 0 3 1 1 *
+  duration: 1h
+  timeZone: Asia/Tokyo
+`
+
+var _ = Describe("The details", func() {
+	It("have a policy's picks, and a cluster's nodes and windows", func(ctx SpecContext) {
+		DeferCleanup(func(ctx SpecContext) error {
+			_, err := core.Kubectl(ctx, "delete", "tuningpolicy/picky", "maintenancewindow/new-year")
+			return err
+		})
+		Expect(core.Apply(ctx, pickingPolicy)).To(Succeed())
+		p := visit(address, "#/fleet?policy=tuningpolicy/picky")
+		Eventually(p.text("#panel")).Should(MatchRegexp(`Picks 1 of 1 cluster picked\. core Picked`))
+		p.screenshot("picks")
+		p.click(cell("picky", "far"))
+		Eventually(p.text("#panel")).Should(MatchRegexp(`has not picked it\. Picked no: it is ruled out`))
+		Expect(p.texts("#panel .command")()).To(ConsistOf(MatchRegexp(`^hubward explain .* --context \S+`)), "far has no object to describe")
+		p.click(`#panel h2 a[href$="=far"]`)
+		Eventually(p.text("#panel")).Should(MatchRegexp(`hubward token create far --context .*Now (Closed|Open) until .* new-year 0 3 1 1 \* in Asia/Tokyo, for 1h`))
+		p.screenshot("windows")
+		p.click(`[role=rowheader][title^=edge]`)
+		Eventually(p.text("#panel")).Should(MatchRegexp(`Nodes Count 2 Architecture amd64 Allocatable \d+ CPU`))
+		p.screenshot("nodes")
+	})
+
+	It("take the focus from a cluster's link, leave the cursor in view on a phone, and close from the search box", func() {
+		p := visit(address, "#/market")
+		p.do(chromedp.EmulateViewport(360, 640))
+		p.click(`td a[href$="=edge"]`)
+		Eventually(p.text("#panel:focus h2")).Should(Equal("edge"))
+		p.search(kb.Enter)
+		p.press(kb.End, chromedp.KeyModifiers(chromedp.ModifierCtrl))
+		Eventually(p.cursor()).Should(Equal("queues on far: Not placed"))
+		Eventually(value[bool](p, `(e => (box => document.elementFromPoint(box.x + box.width/2, box.bottom - 2) === e)(e.getBoundingClientRect()))(document.querySelector('[id^=cursor]'))`)).Should(BeTrue())
+		p.screenshot("sheet-phone")
+
+		typed := value[string](p, `document.getElementById('search').value`)
+		p.search("edge")
+		Eventually(p.texts(rowNames)).Should(Equal([]string{"edge"}))
+		p.press(kb.Escape)
+		Eventually(p.text("#panel h2")).Should(Equal("Needs attention"))
+		Expect(typed()).To(Equal("edge"))
+		p.search(kb.Escape)
+		Eventually(typed).Should(BeEmpty())
+		Expect(value[string](p, `document.activeElement.id`)()).To(Equal("grid"))
+	})
+})
+
+// These call the page's modules with data of their own.
+var _ = Describe("The page's logic", Ordered, func() {
+	var p *page
+	BeforeAll(func() {
+		p = visit(address, "")
+		Eventually(p.text(".indicator")).Should(Equal("Live"))
+	})
+
+	DescribeTable("narrows the grid", func(query, want string) {
+		Expect(value[string](p, `import('./search.js').then(({sliceOf}) => {
+			const clusters = [{name: 'edge-1', labels: {region: 'eu', role: 'tuning-lab'}}, {name: 'edge-2', labels: {'example.com/region': 'eu-west'}}];
+			const policies = [['Tuning', 'fix-edge-2'], ['Registry', 'mirror']].map(([kind, name]) => ({id: kind + 'policy/' + name, kind: kind + 'Policy', delivers: kind, name, cells: 'RR'}));
+			const {rows, columns} = sliceOf({clusters, policies}, %q);
+			return rows.map(row => clusters[row].name) + ' ' + columns.map(({name}) => name);
+		})`, query)()).To(Equal(want))
+	},
+		Entry("by a label's whole value", "region=eu", "edge-1 fix-edge-2,mirror"),
+		Entry("by a label without its prefix", "region=eu-west", "edge-2 fix-edge-2,mirror"),
+		Entry("by a label's key", "role=", "edge-1 fix-edge-2,mirror"),
+		Entry("by a cluster that is in a policy's name", "edge-2", "edge-2 fix-edge-2,mirror"),
+		Entry("by a kind that is in a label", "tuning", "edge-1,edge-2 fix-edge-2"),
+		Entry("by both", "edge-1 mir", "edge-1 mirror"),
+	)
+
+	It("keeps sixty long names apart in a phone's column", func() {
+		var names []string
+		for _, stage := range []string{"production", "preproduction"} {
+			for _, region := range []string{"frankfurt", "lisbon", "warsaw"} {
+				for i := range 10 {
+					names = append(names, fmt.Sprintf("acme-retail-%s-europe-%s-store-%02d-kubernetes", stage, region, i))
+				}
+			}
+		}
+		list, err := json.Marshal(names)
+		Expect(err).NotTo(HaveOccurred())
+		short, err := value[[]string](p, `import('./grid/names.js').then(({shortener}) => (names => names.map(name => shortener(names)(name, 12)))(%s))`, list)()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(short).To(HaveEach(MatchRegexp(`^.{1,12}$`)))
+		Expect(sets.New(short...)).To(HaveLen(len(names)), "%v", short)
+	})
+
+	It("adds up only the savings that match, and counts no offer of an offline cluster", func() {
+		const drawn = `Promise.all([import('./dom.js'), import('./views/%[1]s.js')]).then(([{h, patch}, views]) => {
+			const amounts = cores => ({cores, memory: 0, storage: 0, loadBalancers: 0});
+			const saved = (cluster, cores) => ({cluster, free: amounts(cores), add: amounts(0), targets: 1, changes: 1, atRisk: 0});
+			const element = document.createElement('div');
+			patch(element, h('div', {}, views.%[1]sView({
+				health: {policyKinds: ['RecommendationPolicy']},
+				clusters: [{name: 'a', labels: {region: 'eu'}}, {name: 'b'}, {name: 'c', offline: {reason: 'Disconnected'}}],
+				savings: [{policy: 'p', clusters: [saved('a', 2), saved('b', 5)], largest: [], leftOut: [{cluster: 'c', reason: 'Disconnected'}]}],
+				offers: [{provider: 'a', flavor: 'f'}, {provider: 'c', flavor: 'f'}], contracts: [],
+			}, {q: %[2]q})));
+			return element.textContent;
+		})`
+		Expect(value[string](p, drawn, "savings", "")()).To(MatchRegexp("CPU to free7 cores.*Not countedcDisconnected"))
+		Expect(value[string](p, drawn, "savings", "region=eu")()).To(ContainSubstring("CPU to free2 cores"))
+		Expect(value[string](p, drawn, "market", "")()).To(HavePrefix("Market1 offer "))
+	})
+
+	It("gives a message the browser's time zone, and only the hub's commands the hub's context", func() {
+		Expect(chromedp.Call(p.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Tokyo"})).Error().NotTo(HaveOccurred())
+		p.do(chromedp.Reload())
+		Eventually(p.text(".indicator")).Should(Equal("Live"))
+		message := func(text string) (string, error) {
+			return value[string](p, `import('./commands.js').then(({message}) => message(%q))`, text)()
+		}
+		Expect(message("it soaks until 2030-01-02T01:30:00Z; so")).To(MatchRegexp(`until .*2030.* 10:30.*(GMT\+9|JST); so$`))
+		Expect(message("confirm with: kubectl annotate --overwrite tuningpolicy/a b=1; so")).To(MatchRegexp(`b=1 --context \S+.*; so$`))
+		Expect(message("see: kubectl get nodestates")).To(Equal("see: kubectl get nodestates"))
+	})
+})
