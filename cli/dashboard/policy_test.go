@@ -8,7 +8,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
-	"github.com/hubward/hubward/internal/source"
+	archive "github.com/hubward/hubward/internal/source"
 )
 
 func TestPicksHaveTheirGrounds(t *testing.T) {
@@ -31,8 +31,8 @@ func TestPicksHaveTheirGrounds(t *testing.T) {
 func TestOnlyTheEndOfASourcesAddressIsShown(t *testing.T) {
 	c := column{Policy: compile(tuningOn("a"))}
 	c.Revisions = []revision.Stored{
-		{Revision: rollout.Revision{Name: "earlier"}, Pins: source.Pins{"oci://example.com/web:1.0": {Digest: "sha256:00"}}},
-		{Revision: rollout.Revision{Name: c.Plan.Head}, Pins: source.Pins{
+		{Revision: rollout.Revision{Name: "earlier"}, Pins: archive.Pins{"oci://example.com/web:1.0": {Digest: "sha256:00"}}},
+		{Revision: rollout.Revision{Name: c.Plan.Head}, Pins: archive.Pins{
 			"https://me:secret@example.com/site.tgz?token=a/b sha256:22": {}, "oci://example.com/web:1.1": {Digest: "sha256:11"},
 		}},
 	}

@@ -1,7 +1,6 @@
 package dashboard_test
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -9,7 +8,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/util/sets"
+
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	. "github.com/hubward/hubward/e2e/spec"
 )
 
 const pickingPolicy = `
@@ -77,6 +78,26 @@ var _ = Describe("The details", func() {
 	})
 })
 
+var _ = Describe("Sixty long names", func() {
+	It("read differently, on a desktop and on a phone", func(ctx SpecContext) {
+		for _, stage := range []string{"production", "preproduction"} {
+			for _, region := range []string{"frankfurt", "lisbon", "warsaw"} {
+				for i := range 10 {
+					Create(ctx, blank, &hubv1.Spoke{ObjectMeta: Named(fmt.Sprintf("acme-retail-%s-europe-%s-store-%02d-kubernetes", stage, region, i))})
+				}
+			}
+		}
+		own, _ := ui(blank)
+		p := visit(own, "")
+		for _, width := range []int64{1440, 360} {
+			p.do(chromedp.EmulateViewport(width, 4800))
+			Eventually(value[int](p, `new Set([...document.querySelectorAll(%q)].filter(e => e.scrollWidth <= e.clientWidth).map(e => e.innerText)).size`, rowNames)).Should(Equal(60), "at %d px", width)
+			p.do(chromedp.EmulateViewport(width, 800))
+			p.screenshot(fmt.Sprint("names-", width))
+		}
+	})
+})
+
 // These call the page's modules with data of their own.
 var _ = Describe("The page's logic", Ordered, func() {
 	var p *page
@@ -100,23 +121,6 @@ var _ = Describe("The page's logic", Ordered, func() {
 		Entry("by a kind that is in a label", "tuning", "edge-1,edge-2 fix-edge-2"),
 		Entry("by both", "edge-1 mir", "edge-1 mirror"),
 	)
-
-	It("keeps sixty long names apart in a phone's column", func() {
-		var names []string
-		for _, stage := range []string{"production", "preproduction"} {
-			for _, region := range []string{"frankfurt", "lisbon", "warsaw"} {
-				for i := range 10 {
-					names = append(names, fmt.Sprintf("acme-retail-%s-europe-%s-store-%02d-kubernetes", stage, region, i))
-				}
-			}
-		}
-		list, err := json.Marshal(names)
-		Expect(err).NotTo(HaveOccurred())
-		short, err := value[[]string](p, `import('./grid/names.js').then(({shortener}) => (names => names.map(name => shortener(names)(name, 12)))(%s))`, list)()
-		Expect(err).NotTo(HaveOccurred())
-		Expect(short).To(HaveEach(MatchRegexp(`^.{1,12}$`)))
-		Expect(sets.New(short...)).To(HaveLen(len(names)), "%v", short)
-	})
 
 	It("adds up only the savings that match, and counts no offer of an offline cluster", func() {
 		const drawn = `Promise.all([import('./dom.js'), import('./views/%[1]s.js')]).then(([{h, patch}, views]) => {

@@ -18,8 +18,8 @@ import { onScroll, track, viewport } from './viewport.js';
 /** @param {number} n */
 const px = (n) => `${n}px`;
 
-/** About how wide a character of a name is. */
-const character = 7.6;
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement('canvas').getContext('2d'));
+const { fontFamily } = getComputedStyle(document.body);
 
 /** @type {WeakMap<object, ReturnType<typeof shortener>>} */
 const shorteners = new WeakMap();
@@ -29,11 +29,13 @@ const shorteners = new WeakMap();
  * @param {{name: string}[]} list
  * @param {string} name
  * @param {number} width
+ * @param {boolean} roomy which has the larger type in grid.css
  */
-function fit(list, name, width) {
+function fit(list, name, width, roomy) {
   const shorten = shorteners.get(list) ?? shortener(list.map((item) => item.name));
   shorteners.set(list, shorten);
-  return shorten(name, Math.floor(width / character));
+  ruler.font = `${roomy ? '550 13.5px' : '500 12.5px'} ${fontFamily}`;
+  return shorten(name, (text) => ruler.measureText(text).width < width - 2);
 }
 
 /**
@@ -64,13 +66,13 @@ export function grid(clusters, { rows, columns }, at) {
       const title = `${policy.kind} ${fullName(policy)}: ${policy.state}`;
       const hasNamesake = columns.some((other) => other !== policy && other.kind === policy.kind && other.name === policy.name);
       return h('div', { ...cell(-1, column, 'columnheader', `mark ${policy.state}`, title), 'aria-label': title },
-        h('span', {}, hasNamesake ? fullName(policy) : fit(columns, policy.name, layout.roomy ? layout.column - 35 : layout.head - 50)));
+        h('span', {}, hasNamesake ? fullName(policy) : fit(columns, policy.name, layout.roomy ? layout.column - 35 : layout.head - 61, layout.roomy)));
     }),
     kindBands(columns, layout.side, layout.column));
 
   const body = drawnRows.map((row) => {
     const cluster = clusters[rows[row]];
-    const name = fit(clusters, cluster.name, layout.side - 27 - (cluster.offline ? (layout.roomy ? 45 : 21) : 0));
+    const name = fit(clusters, cluster.name, layout.side - 27 - (cluster.offline ? (layout.roomy ? 48 : 21) : 0), layout.roomy);
     return h('div', { key: `row ${cluster.name}`, role: 'row', 'aria-rowindex': row + 2, style: { top: px(layout.head + row * layout.row) } },
       h('div', { ...cell(row, -1, 'rowheader', '', [cluster.name, ...labels(cluster)].join('\n')), 'aria-label': name !== cluster.name && cluster.name },
         h('b', {}, name),

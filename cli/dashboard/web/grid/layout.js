@@ -19,7 +19,7 @@ const overscan = 3;
  * @returns {Layout}
  */
 export function layOut(width, columns) {
-  const side = width < 560 ? 124 : 188;
+  const side = width < 560 ? 164 : 204;
   const share = Math.floor((width - side) / Math.max(columns, 1));
   return share >= minRoomyColumn
     ? { roomy: true, head: 66, side, row: 48, column: Math.min(share, 240) }

@@ -5,9 +5,9 @@
 const partsOf = (name) => name.match(/[a-z]+[^a-z0-9]*|[0-9]+[^a-z0-9]*|./gi) ?? [];
 
 /**
- * Returns a function that fits one of these names into a number of characters, if it can.
+ * Returns a function that shortens one of these names until it fits, if it can.
  * @param {string[]} names
- * @returns {(name: string, room: number) => string}
+ * @returns {(name: string, fits: (text: string) => boolean) => string}
  */
 export function shortener(names) {
   /** @type {Map<string, Set<string>>} the parts that follow each beginning */
@@ -19,11 +19,12 @@ export function shortener(names) {
       start += part;
     }
   }
-  return (name, room) => {
+  return (name, fits) => {
+    if (fits(name)) return name;
     const parts = partsOf(name);
     const rivals = parts.map((part, i) => [...(following.get(parts.slice(0, i).join('')) ?? [])].filter((other) => other !== part));
-    const shown = () => parts.join('').replace(/…+/g, '…');
-    const isTooLong = () => shown().length > room && parts.length > 1;
+    const shown = () => parts.join('').replace(/[-.]?…+/g, '…');
+    const isTooLong = () => parts.length > 1 && !fits(shown());
     // The last part stays as long as it can, and the first nearly so.
     for (const i of [...[...parts.keys()].slice(1, -1), 0, parts.length - 1]) {
       if (isTooLong() && rivals[i].length === 0) parts[i] = '…';
@@ -34,6 +35,6 @@ export function shortener(names) {
       while (length < part.length && rivals[i].some((other) => other.startsWith(part.slice(0, length)))) length++;
       if (isTooLong() && length < part.length - 1) parts[i] = `${part.slice(0, length)}…`;
     }
-    return shown();
+    return fits(shown()) ? shown() : shown().replace(/^…|…$/g, '');
   };
 }

@@ -28,7 +28,7 @@ export function rolloutsView({ clusters, policies, health }, at) {
   const [shown, more] = paged('rollouts', found, 20);
   const unfinished = staged.filter(({ rollout }) => rollout.state !== 'Ready').length;
   return [
-    heading('Rollouts', count(staged.length, 'staged policy', 'staged policies'), unfinished > 0 && ` · ${number(unfinished)} not complete or failing`),
+    heading('Rollouts', count(staged.length, 'staged policy', 'staged policies'), unfinished > 0 && ` · ${number(unfinished)} unfinished or failing`),
     staged.length > 0 ? found.length === 0 && noMatch()
       : hidden.length > 0 ? empty('Not visible to you', `No policy that you can see has stages, but you cannot list and watch these kinds: ${hidden.join(', ')}.`)
       : empty('No policy has stages', 'Give a policy a spec.rollout, and each change goes to a few clusters first, and back again if they fail.'),
