@@ -12,10 +12,31 @@ import { fullName, labels } from '../format.js';
 import { stateAt } from '../state.js';
 import { locate, onKey, open } from './cursor.js';
 import { drawn, layOut } from './layout.js';
+import { shortener } from './names.js';
 import { onScroll, track, viewport } from './viewport.js';
 
 /** @param {number} n */
 const px = (n) => `${n}px`;
+
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement('canvas').getContext('2d'));
+const { fontFamily } = getComputedStyle(document.body);
+
+/** @type {WeakMap<object, ReturnType<typeof shortener>>} */
+const shorteners = new WeakMap();
+
+/**
+ * Fits the name of one of a list's items into a width.
+ * @param {{name: string}[]} list
+ * @param {string} name
+ * @param {number} width
+ * @param {boolean} roomy which has the larger type in grid.css
+ */
+function fit(list, name, width, roomy) {
+  const shorten = shorteners.get(list) ?? shortener(list.map((item) => item.name));
+  shorteners.set(list, shorten);
+  ruler.font = `${roomy ? '550 13.5px' : '500 12.5px'} ${fontFamily}`;
+  return shorten(name, (text) => ruler.measureText(text).width < width - 2);
+}
 
 /**
  * @param {Cluster[]} clusters
@@ -45,15 +66,16 @@ export function grid(clusters, { rows, columns }, at) {
       const title = `${policy.kind} ${fullName(policy)}: ${policy.state}`;
       const hasNamesake = columns.some((other) => other !== policy && other.kind === policy.kind && other.name === policy.name);
       return h('div', { ...cell(-1, column, 'columnheader', `mark ${policy.state}`, title), 'aria-label': title },
-        h('span', {}, hasNamesake ? fullName(policy) : policy.name));
+        h('span', {}, hasNamesake ? fullName(policy) : fit(columns, policy.name, layout.roomy ? layout.column - 35 : layout.head - 61, layout.roomy)));
     }),
     kindBands(columns, layout.side, layout.column));
 
   const body = drawnRows.map((row) => {
     const cluster = clusters[rows[row]];
+    const name = fit(clusters, cluster.name, layout.side - 27 - (cluster.offline ? (layout.roomy ? 48 : 21) : 0), layout.roomy);
     return h('div', { key: `row ${cluster.name}`, role: 'row', 'aria-rowindex': row + 2, style: { top: px(layout.head + row * layout.row) } },
-      h('div', cell(row, -1, 'rowheader', '', [cluster.name, ...labels(cluster)].join('\n')),
-        h('b', {}, cluster.name),
+      h('div', { ...cell(row, -1, 'rowheader', '', [cluster.name, ...labels(cluster)].join('\n')), 'aria-label': name !== cluster.name && cluster.name },
+        h('b', {}, name),
         cluster.offline && h('em', { class: 'mark Unreachable' }, 'offline'),
         layout.roomy && h('small', {}, labels(cluster).join(' '))),
       drawnColumns.map((column) => {
