@@ -102,6 +102,7 @@ func (b *buyer) recoverTerms(ctx context.Context, r *spokev1.Reservation, now ti
 		b.setFinal(r, contractGone)
 		return 0, nil
 	} else if err != nil {
+		r.Status.Contract = b.contractName(r) // Deleting the Reservation meanwhile must end it.
 		return showCallError(r, err), nil
 	}
 	contract := got.GetContract()
