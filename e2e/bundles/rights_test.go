@@ -71,6 +71,7 @@ var _ = Describe("Rights", func() {
 
 	It("under a contract are the buyer's", func(ctx SpecContext) {
 		Expect(prod.AddNodes(ctx, lab.Node{Name: "lent"})).To(Succeed())
+		DeferCleanup(on(prod, "Node lent").delete)
 		apply(ctx, prod, object("spoke.hubward.dev/v1alpha1", "Flavor", "spare", "spec: {limit: {cpu: '2', memory: 4Gi}, nodeSelector: {matchLabels: {kubernetes.io/hostname: lent}}}"))
 		apply(ctx, canary, object("spoke.hubward.dev/v1alpha1", "Solver", "burst, namespace: default", "spec: {request: {cpu: '2', memory: 4Gi}, purchase: true, functionNamespaces: [buyer]}"))
 		solver := &spokev1.Solver{ObjectMeta: In("default", "burst")}

@@ -25,7 +25,7 @@ var _ = Describe("Argo CD's health checks", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("cover every kind that a user writes", func(ctx SpecContext) {
-		hubwardWrites := []string{"Allocation", "Contract", "NodeState", "PeeringCandidate", "Recommendation", "SpokeReport", "Tombstone"}
+		hubwardWrites := []string{"Allocation", "Contract", "ContractHistory", "NodeState", "PeeringCandidate", "Recommendation", "SpokeReport", "Tombstone"}
 		withoutStatus := []string{"Approval", "ClusterGrant", "FleetView", "MaintenanceWindow"} // Argo CD takes these for healthy.
 		var crds apiextensionsv1.CustomResourceDefinitionList
 		Expect(both.Client.List(ctx, &crds)).To(Succeed())
