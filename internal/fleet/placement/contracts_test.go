@@ -78,7 +78,9 @@ func TestAPolicyFollowsASolverAndLeavesItsOldCopyUntilThatContractEnds(t *testin
 		catalog.setContract(contract, false)
 	}
 	targets := func() []Target { return catalog.Targets(catalog.Policy(key)) }
-	decision := func(contract string) Decision { return catalog.Explain(key.Bought(contract), edge, rollout.Observed{Exists: true}) }
+	decision := func(contract string) Decision {
+		return catalog.Explain(key.Bought(contract), edge, rollout.Observed{Exists: true})
+	}
 
 	set("theirs", "us", spokev1.ContractActive, false)
 	g.Expect(targets()).To(ConsistOf(HaveField("Fault.Message", ContainSubstring("eu/default/burst has no active Contract"))))

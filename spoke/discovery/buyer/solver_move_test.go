@@ -59,7 +59,8 @@ func TestWhenASolverMoves(t *testing.T) {
 				r.Status.Phase = spokev1.ContractEnded
 			}
 			why, _ := moveCause(&spokev1.Solver{Spec: tc.spec}, r, noon.Add(tc.since))
-			NewWithT(t).Expect(why != "").To(Equal(tc.moves))
+			moves := why != ""
+			NewWithT(t).Expect(moves).To(Equal(tc.moves))
 		})
 	}
 }

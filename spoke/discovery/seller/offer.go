@@ -103,7 +103,7 @@ func listed(free, limit market.Amounts) []string {
 			others = append(others, name)
 		}
 	}
-	names := append(usual, others...)
+	names := slices.Concat(usual, others)
 	return names[:min(len(names), market.MaxResources)]
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/hubward/hubward/spoke/slim"
 )
 
-func waiting(loan string, n int64, nodeSelector map[string]string) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "hubward-" + loan}}
+func waiting(n int64, nodeSelector map[string]string) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "hubward-x"}}
 	pod.Spec = corev1.PodSpec{NodeSelector: nodeSelector, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: cpus(n)}}}}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
 	slimmed, _ := slim.Transform(pod)
@@ -34,17 +34,17 @@ func TestWhereALoanKeepsItsRoom(t *testing.T) {
 		held, want byNode
 		handed     int
 		tried      string
-		short      bool
+		short      []string
 	}{
 		"on the emptiest node":                         {pods: pods{running("own", "a", 1)}, want: byNode{"b": 4}},
 		"where it is already":                          {pods: pods{running("own", "a", 1)}, held: byNode{"a": 4}, want: byNode{"a": 4}},
 		"on several if it must":                        {pods: pods{running("own", "a", 5), running("own", "b", 6)}, want: byNode{"a": 3, "b": 1}},
 		"less what its pods have taken":                {pods: pods{running("hubward-x", "b", 3)}, held: byNode{"a": 4}, want: byNode{"a": 1}},
-		"a waiting pod gets some of it":                {pods: append(pods{waiting("x", 3, nil)}, full...), held: byNode{"a": 4}, want: byNode{"a": 1}, handed: 1},
-		"but not one that may not go there":            {pods: append(pods{waiting("x", 3, map[string]string{"b": "true"})}, full...), held: byNode{"a": 4}, want: byNode{"a": 4}},
-		"or on the next node if it has not taken that": {pods: pods{waiting("x", 2, nil), running("own", "a", 6), running("own", "b", 6)}, held: byNode{"a": 2, "b": 2}, tried: "a", want: byNode{"a": 2, "b": 0}, handed: 1},
-		"nor one that waits for something else":        {pods: pods{waiting("x", 3, nil)}, held: byNode{"a": 4}, want: byNode{"a": 4}},
-		"it is short once the provider has taken it":   {pods: pods{running("own", "a", 7), running("own", "b", 8)}, held: byNode{"a": 4}, want: byNode{"a": 1}, short: true},
+		"a waiting pod gets some of it":                {pods: append(pods{waiting(3, nil)}, full...), held: byNode{"a": 4}, want: byNode{"a": 1}, handed: 1},
+		"but not one that may not go there":            {pods: append(pods{waiting(3, map[string]string{"b": "true"})}, full...), held: byNode{"a": 4}, want: byNode{"a": 4}},
+		"or on the next node if it has not taken that": {pods: pods{waiting(2, nil), running("own", "a", 6), running("own", "b", 6)}, held: byNode{"a": 2, "b": 2}, tried: "a", want: byNode{"a": 2, "b": 0}, handed: 1},
+		"nor one that waits for something else":        {pods: pods{waiting(3, nil)}, held: byNode{"a": 4}, want: byNode{"a": 4}},
+		"it is short once the provider has taken it":   {pods: pods{running("own", "a", 7), running("own", "b", 8)}, held: byNode{"a": 4}, want: byNode{"a": 1}, short: []string{market.CPU, market.Memory}},
 		"it leaves a node that is gone":                {pods: pods{running("own", "b", 8)}, held: byNode{"gone": 4}, want: byNode{"a": 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -59,7 +59,7 @@ func TestWhereALoanKeepsItsRoom(t *testing.T) {
 			}
 			g.Expect(got).To(Equal(tc.want))
 			g.Expect(handed).To(Equal(tc.handed))
-			g.Expect(len(p.short) > 0).To(Equal(tc.short))
+			g.Expect(p.short).To(ConsistOf(tc.short))
 		})
 	}
 }
