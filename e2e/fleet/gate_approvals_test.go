@@ -29,7 +29,7 @@ var _ = Describe("An approval", func() {
 			return hubward(ctx, "", slices.Concat([]string{"rollout", "approve", "tuningpolicy/approved"}, as, flags)...)
 		}
 		create := func(as []string, user, stage string) error {
-			_, err := hub.Shell(ctx, `manifest=$1; shift; echo "$manifest" | kubectl create --filename - "$@"`, append([]string{fmt.Sprintf(
+			_, err := hub.Shell(ctx, `manifest=$1; shift; printf -- "---\n%s" "$manifest" | kubectl create --filename - "$@"`, append([]string{fmt.Sprintf(
 				`{apiVersion: hub.hubward.dev/v1alpha1, kind: Approval, metadata: {name: by-hand, namespace: hubward-system},
 				  spec: {policy: {kind: TuningPolicy, name: approved}, rollout: %s, stage: %s, user: %s}}`,
 				Get(ctx, hub, policy).Status.Rollout.ID, stage, user)}, as...)...)
