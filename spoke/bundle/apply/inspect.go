@@ -219,7 +219,8 @@ func (s *Set) hasRun(it *item, entry inventory.Entry) bool {
 	default:
 		it.health = health.Progressing("it was cleaned up before the spoke saw how it ended; change it to run it again")
 	}
-	it.uid, it.version = entry.UID, ""
+	// The outcome may be known only to the watch, which a restart forgets, so it goes into the inventory.
+	it.uid, it.version, it.outcome = entry.UID, "", entry.Outcome
 	return true
 }
 
