@@ -24,7 +24,7 @@ BUILD_IMAGES ?= true
 FLEETS ?= 2
 
 # The suites of test-operations: they wait for real timeouts, or need more programs than a control plane.
-OPERATIONS := bundles faults life cli backup monitoring install dashboard
+OPERATIONS := bundles faults life cli access backup monitoring install dashboard
 
 SEED ?= 1
 FAULTS ?= 200
@@ -173,6 +173,11 @@ bench-market: build ## Measure a query over 10,000 offers, and finding and buyin
 	go test ./hub/discovery -run '^$$' -bench Query
 	$(FIND_CONTROL_PLANE); \
 	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Market -benchtime 20x
+
+.PHONY: bench-access
+bench-access: build ## Measure a cluster's API through the hub, beside direct access
+	$(FIND_CONTROL_PLANE); \
+	HUBWARD_BIN=$(CURDIR)/bin go test -C e2e ./bench -run '^$$' -bench Access -benchtime 7x
 
 .PHONY: bench-picking
 bench-picking: build ## Measure picking among 1,000 clusters, a failover, and a tenant beside another's flood

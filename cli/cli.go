@@ -23,6 +23,7 @@ import (
 	"github.com/hubward/hubward/cli/explain"
 	"github.com/hubward/hubward/cli/importer"
 	"github.com/hubward/hubward/cli/join"
+	"github.com/hubward/hubward/cli/kubeconfig"
 	"github.com/hubward/hubward/cli/leave"
 	"github.com/hubward/hubward/cli/prune"
 	"github.com/hubward/hubward/cli/recommendations"
@@ -56,7 +57,7 @@ func New(line ...string) *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("namespace", command.CompleteObjects(kube, corev1.SchemeGroupVersion.WithKind("Namespace")))
 
 	group(root, "Clusters",
-		join.NewCommand(kube), join.NewTokenCommand(kube), join.NewRevokeCommand(kube),
+		join.NewCommand(kube), join.NewTokenCommand(kube), join.NewRevokeCommand(kube), kubeconfig.NewCommand(kube),
 		drain.NewCordonCommand(kube), drain.NewUncordonCommand(kube), drain.NewCommand(kube),
 		leave.NewCommand(kube), leave.NewCleanupCommand(kube))
 	group(root, "Looking",

@@ -6,11 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"strconv"
 	"time"
 
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,6 +23,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/hub/apiproxy"
 	"github.com/hubward/hubward/hub/crds"
 	"github.com/hubward/hubward/hub/deletion"
 	"github.com/hubward/hubward/hub/discovery"
@@ -36,6 +40,7 @@ import (
 	"github.com/hubward/hubward/hub/status"
 	"github.com/hubward/hubward/hub/tenants"
 	"github.com/hubward/hubward/hub/trust"
+	"github.com/hubward/hubward/hub/tunnels"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
@@ -48,6 +53,9 @@ import (
 // Options are the hub's own flags.
 type Options struct {
 	GatewayAddress      string
+	PeerAddress         string
+	AccessAddress       string
+	PodIP               string
 	TLSDir              string
 	PreviousTLSDir      string
 	RetainedTLSDir      string
@@ -71,6 +79,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 	}
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, coordinationv1.AddToScheme, cmapi.AddToScheme, hubv1.AddToScheme)
+	types.Register(authorizationv1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}
@@ -102,7 +111,13 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		return err
 	}
 	catalogFeed, reported := feed.New(catalog, mgr.GetCache(), api), &reports.Store{}
-	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName)
+	peers, err := net.Listen("tcp", opts.PeerAddress)
+	if err != nil {
+		return fmt.Errorf("opening the port for the other replicas: %w", err)
+	}
+	defer peers.Close()
+	replicas := replica.NewSet(mgr, proc.Namespace, proc.PodName, net.JoinHostPort(opts.PodIP, strconv.Itoa(peers.Addr().(*net.TCPAddr).Port)))
+	clusters := tunnels.New(tunnels.Options{Spoke: catalog.Spoke, Contracts: mgr.GetCache(), Peers: replicas.Peers, Key: digestKey.Key})
 	events := announce.NewRecorder(mgr.GetEventRecorder(names.Hub))
 	signer := &enroll.Signer{Client: api, Namespace: proc.Namespace, Issuer: opts.Issuer, Duration: opts.CertificateDuration}
 	identify := gateway.Identify(credentials, catalog)
@@ -113,6 +128,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		Enrollment:  enroll.NewService(enroll.Options{Cache: mgr.GetCache(), API: api, Signer: signer, Credentials: credentials, Events: events}),
 		Market:      market,
 		Sources:     sources.NewService(api, catalog, identify),
+		Tunnels:     clusters,
 		API:         api,
 		Cache:       mgr.GetCache(),
 		Catalog:     catalog,
@@ -121,12 +137,19 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		Replicas:    replicas,
 		Events:      events,
 	})
+	if opts.AccessAddress != "" {
+		proxy := &apiproxy.Server{Address: opts.AccessAddress, Credentials: credentials, Config: mgr.GetConfig(), API: api, Clusters: clusters}
+		if err := mgr.Add(everyReplica{proxy}); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(
 		mgr.Add(everyReplica{credentials}),
 		mgr.Add(everyReplica{digestKey}),
 		mgr.Add(everyReplica{catalogFeed}),
 		mgr.Add(everyReplica{market}),
 		mgr.Add(everyReplica{server}),
+		mgr.Add(everyReplica{manager.RunnableFunc(func(ctx context.Context) error { return clusters.ServePeers(ctx, peers) })}),
 		mgr.AddReadyzCheck("gateway", server.Ready),
 
 		// These run on the leader alone.

@@ -4,9 +4,11 @@ package spoke
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -20,6 +22,7 @@ import (
 	"github.com/hubward/hubward/spoke/bundle"
 	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/function"
+	"github.com/hubward/hubward/spoke/link"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
 	"github.com/hubward/hubward/spoke/recommend"
@@ -27,11 +30,11 @@ import (
 	"github.com/hubward/hubward/spoke/tuning"
 )
 
-// Run runs the spoke until ctx ends.
-func Run(ctx context.Context, proc process.Options) error {
+// Run runs the spoke until ctx ends. It relays connections to providers at relayAddress.
+func Run(ctx context.Context, proc process.Options, relayAddress string) error {
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, spokev1.AddToScheme)
-	types.Register(authenticationv1.AddToScheme, networkingv1.AddToScheme)
+	types.Register(authenticationv1.AddToScheme, authorizationv1.AddToScheme, networkingv1.AddToScheme)
 	types.Register(function.AddToScheme)
 	types.Register(recommend.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
@@ -52,7 +55,7 @@ func Run(ctx context.Context, proc process.Options) error {
 		return err
 	}
 	engine := bundle.NewEngine()
-	if err := home.Add(engine); err != nil {
+	if err := errors.Join(home.Add(engine), home.Add(link.Relay{Address: relayAddress, API: home.GetAPIReader(), Namespace: proc.Namespace})); err != nil {
 		return err
 	}
 	if err := controller.OnEngage(mgr,

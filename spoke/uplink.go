@@ -15,6 +15,7 @@ import (
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
+	"github.com/hubward/hubward/spoke/apiproxy"
 	"github.com/hubward/hubward/spoke/bundle"
 	"github.com/hubward/hubward/spoke/capacity"
 	"github.com/hubward/hubward/spoke/delivery"
@@ -64,6 +65,10 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 	if err != nil {
 		return err
 	}
+	requests, err := apiproxy.New(cl.GetConfig(), cl.GetClient(), cl.Settings)
+	if err != nil {
+		return err
+	}
 	(&link.Link{
 		Name: cl.Settings.ClusterName,
 		Hub:  cl.Settings.Hub,
@@ -73,6 +78,8 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		Market:            market,
 		Meter:             meter,
 		Welcomed:          bundles.Welcomed,
+		Tunnel:            requests,
+		Access:            cl.Settings.Access.Enabled,
 		Client:            cl.GetClient(),
 		API:               cl.GetAPIReader(),
 		Namespace:         cl.Namespace,

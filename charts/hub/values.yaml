@@ -61,6 +61,11 @@ brake:
 # every cluster. Any other namespace needs a ClusterGrant of your own.
 defaultGrant: true
 
+access:
+  # Lets the hub's users reach the clusters that opt in, with kubectl and `hubward get`.
+  # It adds an aggregated API, and needs cert-manager's cainjector.
+  enabled: false
+
 sources:
   # The addresses under which a BundlePolicy may name a chart or an artifact, such as
   # https://charts.example.com/team-a or oci://registry.example.com/team-a. Redirects

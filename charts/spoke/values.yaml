@@ -39,12 +39,24 @@ bundles:
   # administrator. In a lent namespace, hubward-*, it has those of the buyer.
   namespaces: []
 
+# Whether the hub's users may reach this cluster's API server through the hub. Here
+# they are hubward:<user>, in the groups hubward:<group>, with what RBAC gives those.
+access:
+  # Setting it lets the spoke impersonate users and groups.
+  enabled: false
+  # Roles for the hub's groups or users, such as {group: platform, clusterRole: view}
+  # or {user: ci, clusterRole: edit, namespace: shop}. The chart adds the prefix.
+  bindings: []
+
 # What other clusters get when they buy this one's capacity. With no Flavor,
 # nothing is on offer.
 discovery:
   # This cluster's API server as buyers reach it, such as https://api.example.com:6443.
-  # Empty, buyers get no kubeconfig, and can run only FunctionPolicies and BundlePolicies.
+  # With neither this nor `relay`, buyers get no kubeconfig, and can run only
+  # FunctionPolicies and BundlePolicies.
   apiAddress: ""
+  # Instead of an address: buyers reach the API server through the hub, which sees only TLS.
+  relay: false
   # The name in its certificate, if not the address's host.
   apiServerName: ""
   # The PEM of its CA, if not the one that this cluster's pods trust.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,7 @@ NAME defaults to the name that the cluster has already, or else to its context's
 Run it again to finish a join that failed, to change labels or values, or to upgrade. Earlier values are kept.`,
 		Example: `  hubward join --hub-context hub --context edge-1 --label region=eu
   hubward join --hub-context hub --context edge-2 --bundles-cluster-role cluster-admin --bundles-namespaces '*'
+  hubward join --hub-context hub --context edge-3 --access-group platform=cluster-admin
   hubward join store-7 --hub-kubeconfig hub.yaml --image-prefix registry.example.com/ -f values.yaml`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -75,6 +77,12 @@ Run it again to finish a join that failed, to change labels or values, or to upg
 		return nil
 	})
 	flags.StringSliceVar(&o.values.BundlesNamespaces, "bundles-namespaces", nil, "The namespaces in which the hub may place Bundles, such as shop,team-* or '*'. Without any, the cluster accepts none.")
+	flags.BoolFunc("access", "Let the hub's users reach this cluster, with the rights that its own RBAC gives them.", func(value string) error {
+		enabled, err := strconv.ParseBool(value)
+		o.values.Access = &enabled
+		return err
+	})
+	flags.StringArrayVar(&o.values.AccessGroups, "access-group", nil, "The same, and give a group of the hub a ClusterRole here, as `group=role`. May be repeated, and replaces the earlier ones.")
 	flags.StringSliceVarP(&o.values.ValueFiles, "values", "f", nil, "A file of the chart's values, or - for standard input. May be repeated.")
 	flags.StringArrayVar(&o.values.Values, "set", nil, "A value, as for helm: key=value. May be repeated.")
 	flags.StringArrayVar(&o.values.StringValues, "set-string", nil, "The same, for a value that is always a string.")

@@ -30,6 +30,10 @@ type valueFlags struct {
 	// takes back what an earlier join allowed.
 	BundlesClusterRole *string
 	BundlesNamespaces  []string
+
+	// Access is nil unless it is given. AccessGroups are each GROUP=ROLE, and imply it.
+	Access       *bool
+	AccessGroups []string
 }
 
 // reserved are the values that a join decides, and what to do in their place.
@@ -73,6 +77,25 @@ func (f valueFlags) Read(stdin io.Reader) (chartValues, error) {
 			namespaces = append(namespaces, strings.TrimSpace(namespace))
 		}
 		v = v.with("bundles.namespaces", namespaces)
+	}
+	return f.withAccess(v)
+}
+
+func (f valueFlags) withAccess(v chartValues) (chartValues, error) {
+	var bindings []any // Helm checks only JSON's own types against the chart's schema.
+	for _, given := range f.AccessGroups {
+		// A group from a directory may have equals signs of its own.
+		i := strings.LastIndex(given, "=")
+		if i < 1 || i == len(given)-1 {
+			return nil, fmt.Errorf("--access-group %q must be a group of the hub and a ClusterRole, as in platform=view", given)
+		}
+		bindings = append(bindings, map[string]any{"group": strings.TrimSpace(given[:i]), "clusterRole": strings.TrimSpace(given[i+1:])})
+	}
+	if bindings != nil {
+		v = v.with("access.bindings", bindings).with("access.enabled", true)
+	}
+	if f.Access != nil {
+		v = v.with("access.enabled", *f.Access)
 	}
 	return v, nil
 }

@@ -19,6 +19,9 @@ func main() {
 
 	var opts hub.Options
 	flag.StringVar(&opts.GatewayAddress, "gateway-bind-address", ":8443", "Where spokes connect.")
+	flag.StringVar(&opts.PeerAddress, "peer-bind-address", ":8444", "Where the other replicas connect, to reach a cluster whose tunnel ends here.")
+	flag.StringVar(&opts.PodIP, "pod-ip", "", "The address at which they reach this pod.")
+	flag.StringVar(&opts.AccessAddress, "access-bind-address", "", "Where the hub's API server connects, for its users to reach clusters. Empty means nowhere.")
 	flag.StringVar(&opts.TLSDir, "tls-dir", "/etc/hubward/tls", "The folder with the gateway's tls.crt, tls.key and ca.crt.")
 	flag.StringVar(&opts.PreviousTLSDir, "previous-tls-dir", "", "The same from the previous issuer, while the CA is being replaced.")
 	flag.StringVar(&opts.RetainedTLSDir, "retained-tls-dir", "", "The folder with the Secret hubward-gateway-retained, which need not exist.")

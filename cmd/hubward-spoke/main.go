@@ -2,6 +2,8 @@
 package main
 
 import (
+	"context"
+	"flag"
 	"os"
 	"runtime/debug"
 
@@ -22,5 +24,8 @@ func main() {
 		debug.SetGCPercent(gcPercent)
 	}
 	hook.Main(map[string]hook.Task{"test": selftest.Run, "cleanup": cleanup.Spoke})
-	process.Main(names.Spoke, names.SpokeNamespace, spoke.Run)
+	relayAddress := flag.String("relay-bind-address", ":8082", "Where this cluster's pods connect, to reach a provider that has no address.")
+	process.Main(names.Spoke, names.SpokeNamespace, func(ctx context.Context, proc process.Options) error {
+		return spoke.Run(ctx, proc, *relayAddress)
+	})
 }

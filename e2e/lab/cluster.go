@@ -86,7 +86,11 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(c.path()), 0o755), os.Mkdir(c.path(), 0o700)); err != nil {
 		return err
 	}
-	if err := c.startControlPlane(ctx); err != nil {
+	flags, egress, err := c.prepareAggregation()
+	if err != nil {
+		return err
+	}
+	if err := c.startControlPlane(ctx, flags); err != nil {
 		return err
 	}
 	if err := kubelet.WriteKubeconfig(c.Kubeconfig, c.Name, c.Config, "", clientcmdapi.AuthInfo{Token: c.Config.BearerToken}); err != nil {
@@ -95,8 +99,7 @@ func (c *Cluster) start(ctx context.Context) error {
 
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, certmanagerv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
-	err := types.AddToScheme(scheme)
-	if err != nil {
+	if err := types.AddToScheme(scheme); err != nil {
 		return err
 	}
 	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme}); err != nil {
@@ -120,6 +123,7 @@ func (c *Cluster) start(ctx context.Context) error {
 		return err
 	}
 	c.outwait(c.kubelet.Wait)
+	go c.serveEgress(egress)
 	return nil
 }
 

@@ -20,7 +20,7 @@ import (
 const kubeletUser = "lab-kubelet"
 
 // startControlPlane sets c.Config, and returns once the API server is ready.
-func (c *Cluster) startControlPlane(ctx context.Context) error {
+func (c *Cluster) startControlPlane(ctx context.Context, flags []string) error {
 	var ports [3]*process.Port
 	for i := range ports {
 		port, err := process.ReservePort()
@@ -51,7 +51,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	c.apiServer, err = c.startServer(ctx, "kube-apiserver", c.apiServerHeld.Load, process.HTTPProbe(admin, c.Config.Host+"/readyz"),
+	c.apiServer, err = c.startServer(ctx, "kube-apiserver", c.apiServerHeld.Load, process.HTTPProbe(admin, c.Config.Host+"/readyz"), append(flags,
 		"--etcd-servers="+etcdURL,
 		"--bind-address=127.0.0.1",
 		"--secure-port="+secure.Number(),
@@ -75,7 +75,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		"--audit-log-maxbackup=1",
 		"--enable-priority-and-fairness=false",
 		"--profiling=false",
-	)
+	)...)
 	return err
 }
 

@@ -117,7 +117,7 @@ func (t *tour) installHub() {
 	t.Chapter("Install the hub")
 	t.Say("The lab runs cert-manager, and does each `helm` line through Helm's Go library.")
 	// One replica, so that the hub is one process, with one log.
-	values := lab.Values{"replicas": 1}
+	values := lab.Values{"replicas": 1, "access.enabled": true}
 	t.Do(func(ctx context.Context) error {
 		fixed, err := t.hub.PrepareHub(ctx)
 		values = fixed.With(values)
@@ -136,6 +136,7 @@ func (t *tour) join() {
 		var token lab.Token
 		t.Do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
 		values := token.Values().With(lab.Values{"discovery.apiAddress": t.spokes[i].Config.Host, "bundles.clusterRole": "cluster-admin", "bundles.namespaces[0]": "*"})
+		values = values.With(lab.Values{"access.enabled": true, "access.bindings[0].group": "system:masters", "access.bindings[0].clusterRole": "cluster-admin"})
 		t.sayHelm(t.spokes[i], lab.SpokeRelease, values)
 		t.Do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, values) })
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,21 +34,22 @@ type DigestKey struct {
 	API     client.Client
 	Catalog *placement.Catalog
 
-	key []byte
+	key atomic.Pointer[[]byte]
 }
+
+// Key returns the key that Load has read. Every replica has it, so they also know each other by it.
+func (d *DigestKey) Key() []byte { return *d.key.Load() }
 
 // Load reads the key. If the Secret is missing, Load makes it, with the key that is
 // in use if there is one.
 func (d *DigestKey) Load(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, keyInterval)
 	defer cancel()
-	if d.key == nil {
-		d.key = []byte(rand.Text())
-	}
+	d.key.CompareAndSwap(nil, new([]byte(rand.Text())))
 	name, secret := client.ObjectKey{Namespace: d.Catalog.Namespace(), Name: names.DigestKeySecret}, &corev1.Secret{}
 	err := d.API.Get(ctx, name, secret)
 	if apierrors.IsNotFound(err) {
-		secret.Namespace, secret.Name, secret.Data = name.Namespace, name.Name, map[string][]byte{placement.DigestKeyItem: d.key}
+		secret.Namespace, secret.Name, secret.Data = name.Namespace, name.Name, map[string][]byte{placement.DigestKeyItem: d.Key()}
 		if err = d.API.Create(ctx, secret); apierrors.IsAlreadyExists(err) {
 			secret = &corev1.Secret{}
 			err = d.API.Get(ctx, name, secret)
@@ -59,8 +61,8 @@ func (d *DigestKey) Load(ctx context.Context) error {
 	if len(secret.Data[placement.DigestKeyItem]) == 0 {
 		return fmt.Errorf("the Secret %s has no %q; delete it, and the hub makes another", name, placement.DigestKeyItem)
 	}
-	d.key = secret.Data[placement.DigestKeyItem]
-	d.Catalog.SetDigestKey(d.key)
+	d.key.Store(new(secret.Data[placement.DigestKeyItem]))
+	d.Catalog.SetDigestKey(d.Key())
 	return nil
 }
 

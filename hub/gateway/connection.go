@@ -10,6 +10,7 @@ import (
 
 	"github.com/hubward/hubward/hub/limit"
 	"github.com/hubward/hubward/hub/trust"
+	"github.com/hubward/hubward/internal/tunnel"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -24,6 +25,9 @@ const (
 
 	maxConnectionsPerSpoke = 64
 
+	// maxTunnelsPerSpoke is counted apart, so that a buyer's relayed connections cannot keep its link out.
+	maxTunnelsPerSpoke = 512
+
 	// noStreamTimeout is how long a connection may stay open without a stream.
 	noStreamTimeout = wire.EnrollTimeout + 30*time.Second
 
@@ -37,13 +41,16 @@ type connectionLimiter struct {
 
 	trusted *trust.Credentials
 	open    limit.Counts
+	tunnels *handOff
 }
 
-func newConnectionLimiter(trusted *trust.Credentials) *connectionLimiter {
-	return &connectionLimiter{TransportCredentials: credentials.NewTLS(trusted.TLSConfig()), trusted: trusted}
+func newConnectionLimiter(trusted *trust.Credentials, tunnels *handOff) *connectionLimiter {
+	config := trusted.TLSConfig()
+	config.NextProtos = []string{tunnel.Protocol} // gRPC adds its own.
+	return &connectionLimiter{TransportCredentials: credentials.NewTLS(config), trusted: trusted, tunnels: tunnels}
 }
 
-// ServerHandshake gives each call a *connection as its peer's AuthInfo.
+// ServerHandshake gives each call a *connection as its peer's AuthInfo. It hands a tunnel's connection off.
 func (l *connectionLimiter) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	metered := &meteredConn{Conn: raw, allowance: maxUnauthenticatedBytes}
 	secure, info, err := l.TransportCredentials.ServerHandshake(metered)
@@ -51,15 +58,22 @@ func (l *connectionLimiter) ServerHandshake(raw net.Conn) (net.Conn, credentials
 		return nil, nil, err
 	}
 	c := &connection{Conn: secure, TLSInfo: info.(credentials.TLSInfo), raw: raw}
-	account, most := "", maxUnauthenticated
+	account, most, isTunnel := "", maxUnauthenticated, c.State.NegotiatedProtocol == tunnel.Protocol
 	if who, err := authenticate(c.State.PeerCertificates, l.trusted.Current()); err == nil {
 		account, most, metered.exempt = who.account(), maxConnectionsPerSpoke, true
+		if isTunnel {
+			account, most = account+"/tunnels", maxTunnelsPerSpoke
+		}
 	}
 	var ok bool
 	if c.release, ok = l.open.Take(account, most); !ok {
 		return nil, nil, limit.Connections.Refuse("the caller has %d connections already", most)
 	}
 	c.noStream = time.AfterFunc(noStreamTimeout, c.abort)
+	if isTunnel {
+		l.tunnels.offer(c)
+		return nil, nil, credentials.ErrConnDispatched
+	}
 	return c, c, nil
 }
 

@@ -39,6 +39,7 @@ type Options struct {
 	Enrollment  linkv1.EnrollmentServiceServer
 	Market      linkv1.MarketServiceServer
 	Sources     linkv1.SourceServiceServer
+	Tunnels     TunnelHandler
 	Catalog     *placement.Catalog
 	Feed        *feed.Feed
 	Watches     *watchguard.Guard
@@ -57,6 +58,7 @@ type Gateway struct {
 	opts      Options
 	sessions  *sessions
 	server    *grpc.Server
+	tunnels   *handOff
 	admission *admission
 	reports   *reportQueue
 	serving   atomic.Bool
@@ -76,8 +78,9 @@ func New(opts Options) *Gateway {
 		admission: newAdmission(),
 		conflicts: limit.NewRecent[identityConflict](time.Now),
 		reports:   newReportQueue(),
-		server:    newServer(opts.Credentials),
+		tunnels:   newHandOff(),
 	}
+	g.server = newServer(opts.Credentials, g.tunnels)
 	linkv1.RegisterLinkServiceServer(g.server, g)
 	linkv1.RegisterEnrollmentServiceServer(g.server, opts.Enrollment)
 	linkv1.RegisterMarketServiceServer(g.server, opts.Market)
@@ -118,5 +121,6 @@ func (g *Gateway) Start(ctx context.Context) error {
 
 	log.FromContext(ctx).Info("The gateway is serving", "address", listener.Addr().String(), "replica", g.opts.Replicas.Self())
 	g.serving.Store(true)
+	go g.serveTunnels(ctx)
 	return g.server.Serve(listener)
 }

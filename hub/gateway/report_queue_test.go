@@ -57,7 +57,7 @@ func newTestHub(t *testing.T) *testHub {
 	h.Expect(hubv1.AddToScheme(scheme)).To(Succeed())
 	api := fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&hubv1.Spoke{}).Build()
 	h.api, h.Gateway = api, &Gateway{reports: newReportQueue(), sessions: newSessions(), opts: Options{
-		Cache: currentCache{api: api}, Catalog: placement.NewCatalog("hub"), Replicas: replica.NewSet(nil, "hub", "pod"),
+		Cache: currentCache{api: api}, Catalog: placement.NewCatalog("hub"), Replicas: replica.NewSet(nil, "hub", "pod", ""),
 		API: interceptor.NewClient(api, interceptor.Funcs{
 			Update: func(ctx context.Context, _ client.WithWatch, obj client.Object, _ ...client.UpdateOption) error {
 				h.mu.Lock()

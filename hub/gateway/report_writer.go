@@ -189,6 +189,7 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 	next := &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
 	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
 	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
+	next.Access = w.session.hello.GetAccess()
 	if offers := w.session.offers.Load(); offers != nil {
 		next.Offers = *offers
 	}

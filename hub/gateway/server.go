@@ -27,9 +27,9 @@ const (
 	windowBytes = 64 << 10
 )
 
-func newServer(trusted *trust.Credentials) *grpc.Server {
+func newServer(trusted *trust.Credentials, tunnels *handOff) *grpc.Server {
 	return grpc.NewServer(
-		grpc.Creds(newConnectionLimiter(trusted)),
+		grpc.Creds(newConnectionLimiter(trusted, tunnels)),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),

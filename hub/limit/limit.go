@@ -27,6 +27,8 @@ var (
 	MessageRate     = named("message_rate")
 	Objects         = named("objects")
 	Downloads       = named("downloads")
+	Access          = named("access")
+	Relays          = named("relays")
 	Unread          = named("unread")
 	EnrollmentRate  = named("enrollment_rate")
 	EnrollmentQueue = named("enrollment_queue")

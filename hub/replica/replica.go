@@ -33,6 +33,9 @@ const (
 
 	// deleteAfter is how long after its last renewal a Lease is deleted.
 	deleteAfter = 4 * leaseDuration
+
+	// addressAnnotation on a Lease says where the other replicas reach its holder.
+	addressAnnotation = "hubward.dev/peer-address"
 )
 
 // LeaseCache is how the hub's cache must restrict Leases.
@@ -45,6 +48,7 @@ type Set struct {
 	hub     cluster.Cluster
 	lease   client.ObjectKey
 	self    string
+	address string
 	started time.Time
 	changed wake.Signal
 
@@ -59,12 +63,13 @@ type observedLease struct {
 	at    time.Time
 }
 
-// NewSet returns the set that this pod belongs to.
-func NewSet(hub cluster.Cluster, namespace, podName string) *Set {
+// NewSet returns the set that this pod belongs to. The others reach it at address.
+func NewSet(hub cluster.Cluster, namespace, podName, address string) *Set {
 	return &Set{
 		hub:     hub,
 		lease:   client.ObjectKey{Namespace: namespace, Name: leaseName(podName)},
 		self:    podName + "_" + rand.Text()[:8],
+		address: address,
 		started: time.Now(),
 		changed: wake.New(),
 		leases:  map[string]observedLease{},
@@ -89,6 +94,18 @@ func (s *Set) Alive(id string) bool { return s.alive().Has(id) }
 // has started: after a restart of the hub the spokes are reconnecting, and marking them all would only
 // make their status flap.
 func (s *Set) Lost(id string) bool { return s.pastStartup() && !s.Alive(id) }
+
+// Peers returns the addresses of the other replicas that hold a current Lease.
+func (s *Set) Peers() (addresses []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, seen := range s.leases {
+		if address := seen.lease.Annotations[addressAnnotation]; address != "" && name != s.lease.Name && time.Since(seen.at) < leaseDuration {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
 
 // Changed receives when Lost may give new answers. It has one reader.
 func (s *Set) Changed() <-chan struct{} { return s.changed }
@@ -150,6 +167,7 @@ func (s *Set) renew(ctx context.Context) error {
 		WithHolderIdentity(s.self).
 		WithLeaseDurationSeconds(int32(leaseDuration.Seconds())).
 		WithRenewTime(metav1.NowMicro()))
+	lease.WithAnnotations(map[string]string{addressAnnotation: s.address})
 	if err := s.hub.GetClient().Apply(ctx, lease, client.FieldOwner(names.Hub), client.ForceOwnership); err != nil {
 		return fmt.Errorf("renewing the Lease %s: %w", s.lease, err)
 	}

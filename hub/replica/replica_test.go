@@ -57,7 +57,7 @@ func TestAReplicaIsAliveWhileItsLeaseChanges(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				g, s := NewWithT(t), NewSet(nil, "hub", "self")
+				g, s := NewWithT(t), NewSet(nil, "hub", "self", "")
 				s.observe(otherLease("1"), false)
 				elapse(leaseDuration - time.Second)
 				g.Expect(s.Alive(other)).To(BeTrue())
@@ -73,7 +73,7 @@ func TestAReplicaIsAliveWhileItsLeaseChanges(t *testing.T) {
 
 func TestAnEarlierProcessOfThisPodIsLostOnlyOnceItsSpokesHadTimeToReturn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, earlier, s := NewWithT(t), NewSet(nil, "hub", "self"), NewSet(nil, "hub", "self")
+		g, earlier, s := NewWithT(t), NewSet(nil, "hub", "self", ""), NewSet(nil, "hub", "self", "")
 		g.Expect(s.Alive(earlier.Self())).To(BeFalse())
 		g.Expect(s.Lost(earlier.Self())).To(BeFalse())
 		elapse(leaseDuration + time.Second)
@@ -92,7 +92,7 @@ func TestAReplicaRenewsItsLeaseAndDeletesOneThatLapsedLongAgo(t *testing.T) {
 		}
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
-		s := NewSet(fakeHub{api: api}, "hub", "self")
+		s := NewSet(fakeHub{api: api}, "hub", "self", "")
 		g.Expect(s.Join(ctx)).To(Succeed())
 		elapse(leaseDuration + 2*time.Second)
 		g.Expect(s.Changed()).To(Receive(), "the start-up period has ended")

@@ -101,6 +101,9 @@ func (m *Material) Verify(chain []*x509.Certificate) (pin string, _ error) {
 	return pins[len(pins)-1], nil
 }
 
+// Serving returns the gateway's certificate from the current issuer.
+func (m *Material) Serving() *tls.Certificate { return &m.authorities[0].serving }
+
 // servingFor returns the newest certificate from a CA that the client says it
 // trusts. Any other client gets the previous CA's, if there is one.
 func (m *Material) servingFor(protocols []string) *tls.Certificate {

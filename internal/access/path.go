@@ -23,6 +23,15 @@ func Server(hubServer, cluster string) string {
 	return strings.Join([]string{strings.TrimSuffix(hubServer, "/"), "apis", GroupVersion.String(), Resource, cluster, Subresource}, "/")
 }
 
+// SplitPath is the inverse of Server, for a request's path. As the hub's RBAC does, it takes the cluster's
+// name from the path as it stands, without resolving "..".
+func SplitPath(path string) (cluster, rest string, ok bool) {
+	path, ok = strings.CutPrefix(path, "/apis/"+GroupVersion.String()+"/"+Resource+"/")
+	cluster, path, _ = strings.Cut(path, "/")
+	subresource, rest, _ := strings.Cut(path, "/")
+	return cluster, "/" + rest, ok && cluster != "" && subresource == Subresource
+}
+
 // Config returns a configuration that reaches a cluster with the user's credentials for the hub.
 func Config(hub *rest.Config, cluster string) *rest.Config {
 	config := rest.CopyConfig(hub)

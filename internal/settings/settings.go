@@ -27,6 +27,7 @@ type Settings struct {
 	Accept      Accept    `json:"accept"`
 	NodeAgent   NodeAgent `json:"nodeAgent"`
 
+	Access          Access          `json:"access"`
 	Bundles         Bundles         `json:"bundles"`
 	Discovery       Discovery       `json:"discovery"`
 	Functions       Functions       `json:"functions"`
@@ -54,6 +55,11 @@ type Accept struct {
 
 	// LocalReferences are each a name, or a namespace, a slash and a name.
 	LocalReferences []string `json:"localReferences"`
+}
+
+// Access says whether the hub's users may reach this cluster's API server.
+type Access struct {
+	Enabled bool `json:"enabled"`
 }
 
 // NodeAgent is how the node agent runs.

@@ -22,9 +22,21 @@ const windowBytes = 1 << 20
 var errUnknownCA = errors.New("the server's CA does not match hub.caPin; check hub.address, and that no proxy on the way ends TLS; " +
 	"if the hub has a new CA, its ConfigMap hubward-hub has the new caPin")
 
-// dial returns a connection that presents the identity's certificate, if it
-// has one. gRPC goes through the proxy that HTTPS_PROXY names.
+// dial returns a gRPC connection, which goes through the proxy that HTTPS_PROXY names.
 func (l *Link) dial(id identity, opts ...grpc.DialOption) (*grpc.ClientConn, error) {
+	config, err := l.tlsConfig(id)
+	if err != nil {
+		return nil, err
+	}
+	return grpc.NewClient("passthrough:///"+l.Hub.Address, append(opts,
+		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		grpc.WithStaticStreamWindowSize(windowBytes),
+		grpc.WithStaticConnWindowSize(windowBytes),
+	)...)
+}
+
+// tlsConfig presents the identity's certificate, if it has one.
+func (l *Link) tlsConfig(id identity) (*tls.Config, error) {
 	host, _, err := net.SplitHostPort(l.Hub.Address)
 	if err != nil {
 		return nil, fmt.Errorf("hub.address must be host:port: %w", err)
@@ -44,11 +56,7 @@ func (l *Link) dial(id identity, opts ...grpc.DialOption) (*grpc.ClientConn, err
 	for _, pin := range pins {
 		config.NextProtos = append(config.NextProtos, wire.TrustHint(pin))
 	}
-	return grpc.NewClient("passthrough:///"+l.Hub.Address, append(opts,
-		grpc.WithTransportCredentials(credentials.NewTLS(config)),
-		grpc.WithStaticStreamWindowSize(windowBytes),
-		grpc.WithStaticConnWindowSize(windowBytes),
-	)...)
+	return config, nil
 }
 
 // verifyHub accepts a chain for serverName that ends in a CA with one of the

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -112,6 +113,11 @@ type Link struct {
 	// Welcomed, if set, is called whenever the hub accepts a stream, with a function that opens a
 	// further connection to it. It must not block.
 	Welcomed func(dial func() (*grpc.ClientConn, error))
+
+	// Tunnel, if set, serves the hub's requests, through a tunnel that is open as long as the stream.
+	// Access tells the hub that those of its users are among them.
+	Tunnel http.Handler
+	Access bool
 
 	// issuedAt is when this process last received a certificate.
 	issuedAt time.Time

@@ -40,6 +40,7 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 		ProcessId:         l.ProcessID,
 		Version:           names.Version(),
 		KubernetesVersion: l.KubernetesVersion(ctx),
+		Access:            l.Access,
 	}
 
 	var running sync.WaitGroup
@@ -77,6 +78,7 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 		case *linkv1.SyncResponse_Welcome:
 			if opened.IsZero() {
 				running.Go(func() { l.Market.Serve(ctx, conn) })
+				running.Go(func() { l.keepTunnel(ctx, id) })
 				if l.Welcomed != nil {
 					l.Welcomed(func() (*grpc.ClientConn, error) { return l.dial(id) })
 				}

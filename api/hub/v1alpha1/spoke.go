@@ -136,6 +136,10 @@ type Versions struct {
 	// KubernetesVersion is the version of the cluster's API server.
 	// +optional
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+
+	// Access is true if the cluster lets the hub's users reach its API server.
+	// +optional
+	Access bool `json:"access,omitempty"`
 }
 
 // SpokeList is a list of Spokes.

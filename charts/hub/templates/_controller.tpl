@@ -79,6 +79,10 @@ env:
     valueFrom:
       fieldRef:
         fieldPath: metadata.namespace
+  - name: POD_IP
+    valueFrom:
+      fieldRef:
+        fieldPath: status.podIP
   {{- with .Values.env }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -39,6 +39,9 @@ group: cert-manager.io
 {{- $root := index . 0 }}
 {{- $name := index . 1 }}
 {{- $dnsNames := list (include "hubward.serverName" $root) }}
+{{- if ($root.Values.access).enabled }}
+{{- $dnsNames = append $dnsNames (printf "hubward-access.%s.svc" $root.Release.Namespace) }}
+{{- end }}
 {{- $ipAddresses := list }}
 {{- range $root.Values.gateway.externalNames }}
 {{- if regexMatch "^[0-9]+([.][0-9]+){3}$|:" . }}

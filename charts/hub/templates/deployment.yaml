@@ -25,6 +25,11 @@ spec:
           args:
             {{- include "hubward.args" . | nindent 12 }}
             - --gateway-bind-address=:8443
+            - --peer-bind-address=:8444
+            - --pod-ip=$(POD_IP)
+            {{- if (.Values.access).enabled }}
+            - --access-bind-address=:8445
+            {{- end }}
             - --tls-dir=/etc/hubward/tls
             - --retained-tls-dir=/etc/hubward/retained-tls
             {{- if $replacingCA }}
@@ -46,6 +51,12 @@ spec:
             {{- include "hubward.ports" . | nindent 12 }}
             - name: gateway
               containerPort: 8443
+            - name: peer
+              containerPort: 8444
+            {{- if (.Values.access).enabled }}
+            - name: access
+              containerPort: 8445
+            {{- end }}
           volumeMounts:
             - name: tls
               mountPath: /etc/hubward/tls

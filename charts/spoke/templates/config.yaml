@@ -10,6 +10,10 @@
 {{- if and .Values.hub.address .Values.controller.enabled (not .Values.clusterName) }}
 {{- fail "clusterName is required with hub.address: it is the name that the token was made for" }}
 {{- end }}
+{{- $discovery := omit (.Values.discovery | default dict) "priorityClassNames" "runtimeClassNames" "schedulerNames" }}
+{{- if and $discovery.relay $discovery.apiAddress }}
+{{- fail "set discovery.apiAddress or discovery.relay, not both" }}
+{{- end }}
 {{- $agent := .Values.nodeAgent -}}
 # The spoke watches this, so a change needs no restart.
 apiVersion: v1
@@ -29,7 +33,10 @@ data:
     {{- if .Values.bundles | default dict | values | compact }}
     bundles: {{ toJson .Values.bundles }}
     {{- end }}
-    discovery: {{ omit (.Values.discovery | default dict) "priorityClassNames" "runtimeClassNames" "schedulerNames" | toJson }}
+    {{- if (.Values.access).enabled }}
+    access: {enabled: true}
+    {{- end }}
+    discovery: {{ omit $discovery (empty $discovery.relay | ternary "relay" "") | toJson }}
     {{- range $section := list "functions" "prometheus" "recommendations" }}
     {{ $section }}: {{ get $.Values $section | default dict | toJson }}
     {{- end }}

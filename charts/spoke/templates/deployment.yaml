@@ -23,6 +23,9 @@ spec:
           {{- include "hubward.container" . | nindent 10 }}
           args:
             {{- include "hubward.args" . | nindent 12 }}
+            - --relay-bind-address=:8082
           ports:
             {{- include "hubward.ports" . | nindent 12 }}
+            - name: relay
+              containerPort: 8082
 {{- end }}

@@ -57,7 +57,7 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 	if err != nil {
 		return kubeconfigError("the credentials are not sealed to this cluster's key; waiting for new ones from " + r.Status.Provider)
 	}
-	kubeconfig, err := renderKubeconfig(credentials, r.Status.Contract)
+	kubeconfig, err := renderKubeconfig(credentials, r.Status.Contract, b.relayURL())
 	if err != nil {
 		return err
 	}
@@ -81,14 +81,27 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 	return err
 }
 
-func renderKubeconfig(credentials *linkv1.Credentials, contract string) ([]byte, error) {
-	if server, err := url.Parse(credentials.GetServer()); err != nil || server.Scheme != "https" || server.Host == "" {
+// relayURL is empty on a hosted cluster, in which no spoke runs.
+func (b *buyer) relayURL() string {
+	if !b.cluster.IsHome() {
+		return ""
+	}
+	return market.RelayURL(b.cluster.Namespace)
+}
+
+func renderKubeconfig(credentials *linkv1.Credentials, contract, relayURL string) ([]byte, error) {
+	cluster := &clientcmdapi.Cluster{Server: credentials.GetServer(), TLSServerName: credentials.GetServerName(), CertificateAuthorityData: credentials.GetCa()}
+	if credentials.GetRelayed() {
+		if relayURL == "" {
+			return nil, kubeconfigError("the provider is reached through the hub, which needs a spoke that runs in this cluster; set controller.enabled here, or discovery.apiAddress there")
+		}
+		cluster.Server, cluster.ProxyURL = market.RelayedServer(contract), relayURL
+	}
+	if server, err := url.Parse(cluster.Server); err != nil || server.Scheme != "https" || server.Host == "" {
 		return nil, kubeconfigError("the provider's API address is no https URL")
 	}
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{contract: {
-			Server: credentials.GetServer(), TLSServerName: credentials.GetServerName(), CertificateAuthorityData: credentials.GetCa(),
-		}},
+		Clusters:       map[string]*clientcmdapi.Cluster{contract: cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{contract: {Token: credentials.GetToken()}},
 		Contexts:       map[string]*clientcmdapi.Context{contract: {Cluster: contract, AuthInfo: contract, Namespace: names.BoughtNamespace(contract)}},
 		CurrentContext: contract,

@@ -23,21 +23,16 @@ const defaultTokenLifetime = 24 * time.Hour
 // issueToken makes and seals a token, unless the last is still good. It returns when
 // it will not be. The token itself is stored nowhere on the provider.
 func (r *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Allocation, account *corev1.ServiceAccount, now time.Time) (time.Duration, error) {
-	settings := r.cluster.Settings.Discovery
-	credentials := &linkv1.Credentials{Server: settings.APIAddress, ServerName: settings.APIServerName, Ca: []byte(settings.APICA)}
-	if settings.APICA == "" && !settings.PublicCA {
-		own := rest.CopyConfig(r.cluster.GetConfig())
-		if err := rest.LoadTLSFiles(own); err != nil {
-			return 0, fmt.Errorf("reading the cluster's CA: %w", err)
-		}
-		credentials.Ca = own.CAData
+	credentials, err := r.endpoint()
+	if err != nil {
+		return 0, err
 	}
 	basis := names.DigestOf(fmt.Sprintf("%q %q %q %q %q", account.UID, a.Spec.BuyerKey, credentials.GetServer(), credentials.GetServerName(), credentials.GetCa())).String()
 	if last := a.Status.Credentials; last != nil && last.Basis == basis && now.Before(last.RenewAt.Time) {
 		return last.RenewAt.Sub(now), nil
 	}
 
-	lifetime := cmp.Or(settings.TokenLifetime.Duration, defaultTokenLifetime)
+	lifetime := cmp.Or(r.cluster.Settings.Discovery.TokenLifetime.Duration, defaultTokenLifetime)
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
 	if err := r.cluster.GetClient().SubResource("token").Create(ctx, account, request); err != nil {
 		return 0, fmt.Errorf("asking for the buyer's token: %w", err)
@@ -52,4 +47,25 @@ func (r *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Alloca
 	a.Status.SealedCredentials = sealed
 	a.Status.Credentials = &spokev1.CredentialsStatus{RenewAt: metav1.NewTime(now.Add(renewIn)).Rfc3339Copy(), Basis: basis}
 	return renewIn, nil
+}
+
+// endpoint returns the part of the credentials that says how to reach and know this cluster's API server.
+func (r *allocationReconciler) endpoint() (*linkv1.Credentials, error) {
+	settings, own := r.cluster.Settings.Discovery, rest.CopyConfig(r.cluster.GetConfig())
+	credentials := &linkv1.Credentials{Server: settings.APIAddress, ServerName: settings.APIServerName, Ca: []byte(settings.APICA), Relayed: settings.Relay}
+	if settings.Relay {
+		// The buyer's connection ends where the spoke's own do.
+		server, _, err := rest.DefaultServerUrlFor(own)
+		if err != nil {
+			return nil, err
+		}
+		credentials.ServerName = cmp.Or(settings.APIServerName, own.ServerName, server.Hostname())
+	}
+	if settings.APICA == "" && !settings.PublicCA {
+		if err := rest.LoadTLSFiles(own); err != nil {
+			return nil, fmt.Errorf("reading the cluster's CA: %w", err)
+		}
+		credentials.Ca = own.CAData
+	}
+	return credentials, nil
 }

@@ -89,7 +89,7 @@ func (r *flavorReconciler) setStatus(flavor *spokev1.Flavor, c *capacity, place 
 		return
 	}
 	status.Offer = offerFor(flavor, s)
-	status.Access = market.Access(r.cluster.Settings.Discovery.APIAddress != "")
+	status.Access = market.Access(r.cluster.Settings.Discovery.GivesKubeconfigs())
 	switch offer, err := offerOf(flavor); {
 	case err != nil:
 		kube.MarkStalled(flavor, reasons.InvalidSpec, err.Error())

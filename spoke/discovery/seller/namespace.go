@@ -62,7 +62,7 @@ func (r *allocationReconciler) provision(ctx context.Context, a *spokev1.Allocat
 		return 0, waitError("waiting for the provider's controller manager to put the ResourceQuota in force")
 	}
 	var renewIn time.Duration
-	if settings.APIAddress == "" || len(a.Spec.BuyerKey) == 0 {
+	if !settings.GivesKubeconfigs() || len(a.Spec.BuyerKey) == 0 {
 		a.Status.SealedCredentials, a.Status.Credentials = nil, nil
 		err = r.revokeAccess(ctx, namespace.Name)
 	} else if err = r.ensure(ctx, p.access()); err == nil {

@@ -50,6 +50,10 @@ spec:
           SpokeReport is what one cluster last said it holds. It has the Spoke's name,
           and only the gateway that serves the cluster's stream writes it.
         properties:
+          access:
+            description: Access is true if the cluster lets the hub's users reach
+              its API server.
+            type: boolean
           apiVersion:
             description: |-
               APIVersion defines the versioned schema of this representation of an object.

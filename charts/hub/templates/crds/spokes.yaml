@@ -136,6 +136,10 @@ spec:
               observedGeneration: -1
             description: Status is what the hub knows of the cluster.
             properties:
+              access:
+                description: Access is true if the cluster lets the hub's users reach
+                  its API server.
+                type: boolean
               capacity:
                 description: Capacity is what the cluster last said of its nodes.
                 properties:

@@ -53,13 +53,14 @@ func (s sandbox) resolve(pod *corev1.Pod) (args, env []string, err error) {
 		"metadata.uid":            string(pod.UID),
 		"spec.nodeName":           pod.Spec.NodeName,
 		"spec.serviceAccountName": pod.Spec.ServiceAccountName,
+		"status.podIP":            "127.0.0.1",
 	}
 	variables := map[string]string{}
 	for _, variable := range container.Env {
 		value := expand(variable.Value, variables)
 		if from := variable.ValueFrom; from != nil {
 			if from.FieldRef == nil || fields[from.FieldRef.FieldPath] == "" {
-				return nil, nil, fmt.Errorf("the lab cannot fill in the variable %s: it knows only a pod's names", variable.Name)
+				return nil, nil, fmt.Errorf("the lab cannot fill in the variable %s: it knows only a pod's names and address", variable.Name)
 			}
 			value = fields[from.FieldRef.FieldPath]
 		}

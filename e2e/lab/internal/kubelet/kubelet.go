@@ -135,6 +135,9 @@ func (k *Kubelet) register(mgr ctrl.Manager) error {
 			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(k.podsBeside)).
 			WatchesRawSource(source.Channel(k.changes, &handler.EnqueueRequestForObject{})).
 			Complete(reconcile.Func(k.reconcilePod)),
+		watching(&corev1.Service{}).
+			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(aggregatedServiceBeside)).
+			Complete(reconcile.Func(k.reconcileEndpoints)),
 		watching(&corev1.Node{}).Complete(reconcile.AsReconciler(k.cached, nodeReconciler{k})),
 		watching(&corev1.Namespace{}).Complete(reconcile.AsReconciler(k.cached, namespaceReconciler{k})),
 		watching(&rbacv1.ClusterRole{}).

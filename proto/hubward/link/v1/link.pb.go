@@ -350,8 +350,11 @@ type Hello struct {
 	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	// The version of the cluster's API server.
 	KubernetesVersion string `protobuf:"bytes,4,opt,name=kubernetes_version,json=kubernetesVersion,proto3" json:"kubernetes_version,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// True if the spoke opens a tunnel, through which the hub's users may reach
+	// that API server.
+	Access        bool `protobuf:"varint,5,opt,name=access,proto3" json:"access,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -410,6 +413,13 @@ func (x *Hello) GetKubernetesVersion() string {
 		return x.KubernetesVersion
 	}
 	return ""
+}
+
+func (x *Hello) GetAccess() bool {
+	if x != nil {
+		return x.Access
+	}
+	return false
 }
 
 // Welcome accepts a stream.
@@ -1625,13 +1635,14 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\theartbeat\x18\x05 \x01(\v2\x1a.hubward.link.v1.HeartbeatH\x00R\theartbeat\x127\n" +
 	"\banswered\x18\x06 \x01(\v2\x19.hubward.link.v1.AnsweredH\x00R\banswered\x12.\n" +
 	"\x05renew\x18\a \x01(\v2\x16.hubward.link.v1.RenewH\x00R\x05renewB\x06\n" +
-	"\x04body\"\x9a\x01\n" +
+	"\x04body\"\xb2\x01\n" +
 	"\x05Hello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x1d\n" +
 	"\n" +
 	"process_id\x18\x02 \x01(\tR\tprocessId\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12-\n" +
-	"\x12kubernetes_version\x18\x04 \x01(\tR\x11kubernetesVersion\"4\n" +
+	"\x12kubernetes_version\x18\x04 \x01(\tR\x11kubernetesVersion\x12\x16\n" +
+	"\x06access\x18\x05 \x01(\bR\x06access\"4\n" +
 	"\aWelcome\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\"\n" +
 	"\n" +

@@ -1423,13 +1423,15 @@ func (x *Grant) GetNotice() *durationpb.Duration {
 // provider could have the buyer run a program.
 type Credentials struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// An https URL.
+	// An https URL, unless relayed.
 	Server     string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	ServerName string `protobuf:"bytes,2,opt,name=server_name,json=serverName,proto3" json:"server_name,omitempty"`
 	// PEM. Empty means the system's roots.
-	Ca            []byte                 `protobuf:"bytes,3,opt,name=ca,proto3" json:"ca,omitempty"`
-	Token         string                 `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Ca        []byte                 `protobuf:"bytes,3,opt,name=ca,proto3" json:"ca,omitempty"`
+	Token     string                 `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// True if the provider's API server is reached through the hub.
+	Relayed       bool `protobuf:"varint,6,opt,name=relayed,proto3" json:"relayed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1497,6 +1499,13 @@ func (x *Credentials) GetExpiresAt() *timestamppb.Timestamp {
 		return x.ExpiresAt
 	}
 	return nil
+}
+
+func (x *Credentials) GetRelayed() bool {
+	if x != nil {
+		return x.Relayed
+	}
+	return false
 }
 
 var File_hubward_link_v1_market_proto protoreflect.FileDescriptor
@@ -1633,7 +1642,7 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\x06notice\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06notice\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa7\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc1\x01\n" +
 	"\vCredentials\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -1641,7 +1650,8 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\x02ca\x18\x03 \x01(\fR\x02ca\x12\x14\n" +
 	"\x05token\x18\x04 \x01(\tR\x05token\x129\n" +
 	"\n" +
-	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt*\xb5\x01\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x18\n" +
+	"\arelayed\x18\x06 \x01(\bR\arelayed*\xb5\x01\n" +
 	"\rContractPhase\x12\x1e\n" +
 	"\x1aCONTRACT_PHASE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16CONTRACT_PHASE_PENDING\x10\x01\x12\x17\n" +
