@@ -11,6 +11,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	. "github.com/hubward/hubward/e2e/spec"
+	"github.com/hubward/hubward/internal/access"
 )
 
 var _ = Describe("The way to a cluster", func() {
@@ -37,7 +38,7 @@ var _ = Describe("The way to a cluster", func() {
 
 	It("says that a cluster has not opted in, or is unknown", func(ctx SpecContext) {
 		Expect(refusal(kubectl("get pods --context provider"))(ctx)).To(ContainSubstring("the cluster provider has not opted in"))
-		Expect(refusal(kubectl("get --raw /apis/access.hubward.dev/v1alpha1/clusters/typo/proxy/api"))(ctx)).To(ContainSubstring(`the hub has no cluster "typo"`))
+		Expect(refusal(kubectl("get pods --server", access.Server(hub.Config.Host, "typo")))(ctx)).To(ContainSubstring(`the hub has no cluster "typo"`))
 	})
 
 	It("says that a cluster is offline, and leads there again when it is back", func(ctx SpecContext) {

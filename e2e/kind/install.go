@@ -26,6 +26,9 @@ func (f *Fleet) certManagerRelease() string {
 	return "cert-manager " + quote(dir+"/deploy/charts/cert-manager") + " -n cert-manager" + set(values...)
 }
 
+// admins is the group of the user in a kind cluster's kubeconfig.
+const admins = "kubeadm:cluster-admins"
+
 func (f *Fleet) installHub() {
 	f.Chapter("Install cert-manager and the hub")
 	f.Run("helm install " + f.certManagerRelease() + " \\\n    " + helmFlags)
@@ -36,6 +39,7 @@ func (f *Fleet) installHub() {
 		f.imageValues("image", "hub"),
 		"gateway.service.type=NodePort,gateway.service.nodePort=30443",
 		"gateway.externalNames={"+Hub.Node("control-plane")+"}",
+		"access.enabled=true",
 	))
 	f.Run("kubectl get pods -n hubward-system")
 }
@@ -53,6 +57,7 @@ func (f *Fleet) join() {
 		"hub.address="+token.Address+",hub.caPin="+token.CAPin,
 		"discovery.apiAddress="+api,
 		"bundles.clusterRole=cluster-admin,bundles.namespaces[0]=*",
+		"access.enabled=true,access.bindings[0].group="+admins+",access.bindings[0].clusterRole=cluster-admin",
 		"prometheus.address=http://prometheus.demo-monitoring:9090",
 	))
 
@@ -64,7 +69,8 @@ func (f *Fleet) join() {
 
 // JoinEdge2 returns the command that joins edge-2.
 func (f *Fleet) JoinEdge2() string {
-	return "hubward join edge-2 --hub-context hub --context edge-2 --label region=us --bundles-cluster-role cluster-admin --bundles-namespaces '*'" + f.SpokeImages()
+	return "hubward join edge-2 --hub-context hub --context edge-2 --label region=us --bundles-cluster-role cluster-admin --bundles-namespaces '*'" +
+		" --access-group " + admins + "=cluster-admin" + f.SpokeImages()
 }
 
 // SpokeImages returns the flags that name the spoke chart's images.

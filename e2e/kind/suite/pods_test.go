@@ -4,6 +4,7 @@ package suite_test
 
 import (
 	"os"
+	"path/filepath"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -31,6 +32,14 @@ func podSpecs() {
 		run(ctx, "kubectl replace --force --context edge-2 -f "+kind.Manifests+"mirrored-pod.yaml")
 		Eventually(ctx, shell(state)).Should(ContainSubstring("running"))
 		Expect(run(ctx, "docker logs "+kind.Mirror+" 2>&1")).To(MatchRegexp(`/v2/demo/shell/manifests/v1\?ns=registry.invalid`))
+	})
+
+	It("runs a command in a pod and reads its log, through the hub", func(ctx SpecContext) {
+		throughHub := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+		Eventually(ctx, shell("hubward kubeconfig edge-2 >"+throughHub)).Should(BeEmpty())
+		kubectl := "kubectl --kubeconfig " + throughHub + " --namespace hubward-spoke "
+		Eventually(ctx, shell(kubectl+"logs deployment/hubward-spoke")).Should(ContainSubstring("Connected to the hub"))
+		Expect(run(ctx, kubectl+"exec deployment/hubward-spoke -- /hubward-spoke -h 2>&1")).To(ContainSubstring("-relay-bind-address"))
 	})
 
 	It("hands a profile to the TuneD in the agent's image", func(ctx SpecContext) {
