@@ -56,6 +56,7 @@ discovery:
   # FunctionPolicies and BundlePolicies.
   apiAddress: ""
   # Instead of an address: buyers reach the API server through the hub, which sees only TLS.
+  # The next three values then do not apply.
   relay: false
   # The name in its certificate, if not the address's host.
   apiServerName: ""

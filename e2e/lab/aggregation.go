@@ -77,7 +77,7 @@ func (c *Cluster) prepareAggregation() (flags []string, _ net.Listener, _ error)
 func (c *Cluster) serveEgress(listener net.Listener) {
 	_ = tunnel.Serve(c.life, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { // The API server's log shows a failure.
 		if backend, err := c.kubelet.Dial(r.Context(), r.RequestURI); err != nil {
-			tunnel.Fail(w, err)
+			tunnel.Fail(w, r, err)
 		} else {
 			tunnel.Splice(w, r, backend)
 		}

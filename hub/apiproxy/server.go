@@ -31,7 +31,9 @@ type Server struct {
 	Credentials *trust.Credentials
 	Config      *rest.Config
 	API         client.Writer
-	Clusters    Clusters
+
+	// Clusters sends a request to the cluster that its URL's host names.
+	Clusters http.RoundTripper
 }
 
 // Start serves until ctx ends.

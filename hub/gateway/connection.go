@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"time"
 
@@ -26,7 +27,7 @@ const (
 	maxConnectionsPerSpoke = 64
 
 	// maxTunnelsPerSpoke is counted apart, so that a buyer's relayed connections cannot keep its link out.
-	maxTunnelsPerSpoke = 512
+	maxTunnelsPerSpoke = 256
 
 	// noStreamTimeout is how long a connection may stay open without a stream.
 	noStreamTimeout = wire.EnrollTimeout + 30*time.Second
@@ -98,6 +99,9 @@ func (c *connection) Close() error {
 	c.release()
 	return c.Conn.Close()
 }
+
+// CloseWrite tells a buyer that its provider has no more to send.
+func (c *connection) CloseWrite() error { return c.Conn.(*tls.Conn).CloseWrite() }
 
 // keepForStream keeps the connection open until its stream has ended. It is closed then, because gRPC
 // would otherwise hold unsent messages for as long as the spoke does not read them.

@@ -25,6 +25,7 @@ type TunnelHandler interface {
 // serveTunnels serves the connections that chose tunnel.Protocol in their handshake, until ctx ends.
 func (g *Gateway) serveTunnels(ctx context.Context) {
 	server := tunnel.NewServer(ctx, http.HandlerFunc(g.serveTunnel))
+	server.MaxHeaderBytes = maxHeaderBytes
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return peer.NewContext(ctx, &peer.Peer{AuthInfo: conn.(*connection)})
 	}
@@ -38,7 +39,7 @@ func (g *Gateway) serveTunnel(w http.ResponseWriter, r *http.Request) {
 		err = who.authorize(g.opts.Catalog.Spoke(who.name))
 	}
 	if err != nil {
-		tunnel.Fail(w, tunnel.Errorf(http.StatusForbidden, "%s", status.Convert(err).Message()))
+		tunnel.Fail(w, r, tunnel.Errorf(http.StatusForbidden, "%s", status.Convert(err).Message()))
 		return
 	}
 	defer conn.keepForStream()()

@@ -37,8 +37,8 @@ func newPeers(addresses func() []string, secret func() []byte) *peers {
 // ServePeers gives the other replicas connections through this one's tunnels, until ctx ends.
 func (t *Tunnels) ServePeers(ctx context.Context, listener net.Listener) error {
 	return tunnel.Serve(ctx, tls.NewListener(listener, t.peers.tlsConfig()), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if conn, err := t.dialHere(strings.TrimPrefix(r.URL.Path, "/")); err != nil {
-			tunnel.Fail(w, errNoTunnel)
+		if conn, err := t.dialHere(r.Context(), strings.TrimPrefix(r.URL.Path, "/")); err != nil {
+			tunnel.Fail(w, r, errNoTunnel)
 		} else {
 			tunnel.Splice(w, r, conn)
 		}

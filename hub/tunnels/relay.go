@@ -2,7 +2,6 @@ package tunnels
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	maxRelaysPerContract = 64
+	maxRelaysPerBuyer = 128
 
 	relayTimeout = 15 * time.Second
 )
@@ -24,28 +23,21 @@ const (
 func (t *Tunnels) relay(w http.ResponseWriter, r *http.Request, buyer, name string) {
 	var contract hubv1.Contract
 	if err := t.opts.Contracts.Get(r.Context(), client.ObjectKey{Name: name}, &contract); err != nil || contract.Spec.Buyer != buyer {
-		tunnel.Fail(w, tunnel.Errorf(http.StatusForbidden, "the hub has no contract %q of this cluster", name))
+		tunnel.Fail(w, r, tunnel.Errorf(http.StatusForbidden, "the hub has no contract %q of this cluster", name))
 		return
 	}
-	release, ok := t.relays.Take(name, maxRelaysPerContract)
+	release, ok := t.relays.Take(buyer, maxRelaysPerBuyer)
 	if !ok {
 		limit.Relays.Met()
-		tunnel.Fail(w, tunnel.Errorf(http.StatusTooManyRequests, "a contract may have %d connections to its provider at once", maxRelaysPerContract))
+		tunnel.Fail(w, r, tunnel.Errorf(http.StatusTooManyRequests, "a buyer may have %d connections to its providers at once", maxRelaysPerBuyer))
 		return
 	}
 	defer release()
-	if provider, err := t.dialProvider(r.Context(), &contract); err != nil {
-		tunnel.Fail(w, err)
+	ctx, cancel := context.WithTimeout(r.Context(), relayTimeout)
+	defer cancel()
+	if provider, err := tunnel.Open(ctx, t, "http://"+contract.Spec.Provider+tunnel.RelayPath+name); err != nil {
+		tunnel.Fail(w, r, err)
 	} else {
 		tunnel.Splice(w, r, provider)
 	}
-}
-
-func (t *Tunnels) dialProvider(ctx context.Context, contract *hubv1.Contract) (net.Conn, error) {
-	if _, err := t.Find(contract.Spec.Provider); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, relayTimeout)
-	defer cancel()
-	return tunnel.Open(ctx, t, "http://"+contract.Spec.Provider+tunnel.RelayPath+contract.Name)
 }

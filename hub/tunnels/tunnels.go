@@ -11,20 +11,24 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/limit"
+	"github.com/hubward/hubward/internal/access"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/tunnel"
+	"github.com/hubward/hubward/internal/wake"
 )
 
 const (
-	// dialTimeout lets a cluster that has just connected open its tunnel.
-	dialTimeout, dialInterval = 3 * time.Second, 200 * time.Millisecond
+	// A cluster that has just connected has half of dialTimeout to open its tunnel.
+	dialTimeout, dialInterval = 6 * time.Second, 200 * time.Millisecond
 
 	idleConnections, idleTimeout = 16, time.Minute
+
+	maxHeaderBytes = 64 << 10
 )
 
 var errNoTunnel = tunnel.Errorf(http.StatusNotFound, "this replica has no tunnel to that cluster")
@@ -40,13 +44,12 @@ type Options struct {
 	Key   func() []byte
 }
 
-// Tunnels is an http.RoundTripper, for which a URL's host is the name of a cluster.
+// Tunnels lead to the hub's clusters.
 type Tunnels struct {
-	http.RoundTripper
-
-	opts   Options
-	peers  *peers
-	relays limit.Counts
+	opts      Options
+	transport *http.Transport
+	peers     *peers
+	relays    limit.Counts
 
 	// sessions maps a cluster's name to its tunnel.Session.
 	sessions sync.Map
@@ -55,21 +58,22 @@ type Tunnels struct {
 // New returns Tunnels that hold none yet.
 func New(opts Options) *Tunnels {
 	t := &Tunnels{opts: opts, peers: newPeers(opts.Peers, opts.Key)}
-	t.RoundTripper = &http.Transport{DialContext: t.dial, DisableCompression: true, MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: idleTimeout}
+	t.transport = &http.Transport{
+		DialContext: t.dial, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: idleTimeout,
+	}
 	return t
 }
 
-// Find returns a cluster's Spoke, or an error that tells a user why no tunnel can lead there.
-func (t *Tunnels) Find(cluster string) (*hubv1.Spoke, error) {
-	switch spoke := t.opts.Spoke(cluster); {
+// RoundTrip sends a request to the cluster that its URL's host names. Its errors tell a user what is in the way.
+func (t *Tunnels) RoundTrip(request *http.Request) (*http.Response, error) {
+	switch cluster, spoke := request.URL.Host, t.opts.Spoke(request.URL.Host); {
 	case spoke == nil, spoke.DeletionTimestamp != nil:
 		return nil, tunnel.Errorf(http.StatusNotFound, "the hub has no cluster %q; hubward status lists them", cluster)
 	case spoke.Spec.Revoked:
 		return nil, tunnel.Errorf(http.StatusForbidden, "the cluster %s is revoked on the hub", cluster)
-	case !placement.IsConnected(spoke):
-		return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s is offline: it is not connected to the hub", cluster)
 	default:
-		return spoke, nil
+		return t.transport.RoundTrip(request)
 	}
 }
 
@@ -80,7 +84,7 @@ func (t *Tunnels) ServeSpoke(w http.ResponseWriter, r *http.Request, spoke strin
 	} else if r.URL.Path == tunnel.SessionPath {
 		t.hold(w, r, spoke)
 	} else {
-		tunnel.Fail(w, tunnel.Errorf(http.StatusNotFound, "the gateway does not serve this path; upgrade the hub"))
+		tunnel.Fail(w, r, tunnel.Errorf(http.StatusNotFound, "the gateway does not serve this path; upgrade the hub"))
 	}
 }
 
@@ -91,12 +95,12 @@ func (t *Tunnels) hold(w http.ResponseWriter, r *http.Request, cluster string) {
 		return
 	}
 	defer conn.Close()
-	session, err := tunnel.HubSession(conn)
+	session, err := tunnel.NewSession(conn)
 	if err != nil {
 		return
 	}
 	if older, ok := t.sessions.Swap(cluster, session); ok {
-		older.(tunnel.Session).Close()
+		go older.(tunnel.Session).Close() // That waits for a spoke which may be gone.
 	}
 	defer t.sessions.CompareAndDelete(cluster, session)
 	select {
@@ -105,36 +109,40 @@ func (t *Tunnels) hold(w http.ResponseWriter, r *http.Request, cluster string) {
 	}
 }
 
-func (t *Tunnels) dial(ctx context.Context, _, address string) (conn net.Conn, _ error) {
+// dial looks for a tunnel whatever the Spoke's status says, since that may lag. The status only explains why
+// there is none, and says whether to wait for one.
+func (t *Tunnels) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	cluster, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
-	var cause error
-	_ = wait.PollUntilContextTimeout(ctx, dialInterval, dialTimeout, true, func(ctx context.Context) (bool, error) {
-		if conn, err = t.dialHere(cluster); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	for last := time.Now().Add(dialTimeout / 2); ; wake.Sleep(ctx, dialInterval) {
+		conn, err := t.dialHere(ctx, cluster)
+		if err != nil {
 			conn, err = t.peers.dial(ctx, cluster)
 		}
-		// A try that the timeout cut short says less than an earlier one.
-		if cause == nil || ctx.Err() == nil {
-			cause = err
+		switch spoke := t.opts.Spoke(cluster); {
+		case err == nil:
+			return conn, nil
+		case spoke == nil, !placement.IsConnected(spoke):
+			return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s is offline: it is not connected to the hub", cluster)
+		case !errors.Is(err, errNoTunnel):
+			return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s is out of reach: %v", cluster, err)
+		case !spoke.Status.Access:
+			return nil, access.NotOptedIn(cluster)
+		case time.Now().After(last):
+			return nil, tunnel.Errorf(http.StatusServiceUnavailable,
+				"the cluster %s has no tunnel to the hub: it has just gone offline, or the events of its ConfigMap %s say why", cluster, names.SpokeConfigMap)
 		}
-		return err == nil, nil
-	})
-	switch {
-	case err == nil:
-		return conn, nil
-	case errors.Is(cause, errNoTunnel):
-		return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s is offline: no replica of the hub has a tunnel to it", cluster)
-	default:
-		return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s is out of reach: %v", cluster, cause)
 	}
 }
 
-func (t *Tunnels) dialHere(cluster string) (net.Conn, error) {
+func (t *Tunnels) dialHere(ctx context.Context, cluster string) (net.Conn, error) {
 	session, ok := t.sessions.Load(cluster)
 	if !ok {
 		return nil, errNoTunnel
 	}
-	return session.(tunnel.Session).Open()
+	return session.(tunnel.Session).Open(ctx)
 }

@@ -6,9 +6,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/tunnel"
 )
 
@@ -20,8 +23,9 @@ func replicaWith(t *testing.T, key string, clusters ...string) string {
 		t.Cleanup(gateway.Close)
 		conn, err := tunnel.Open(t.Context(), gateway.Client().Transport, gateway.URL+tunnel.SessionPath)
 		g.Expect(err).NotTo(HaveOccurred())
-		session, err := tunnel.SpokeSession(conn)
+		session, err := tunnel.Listen(conn)
 		g.Expect(err).NotTo(HaveOccurred())
+		g.Eventually(func() bool { _, held := replica.sessions.Load(cluster); return held }, time.Minute).Should(BeTrue())
 		go tunnel.Serve(t.Context(), session, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, cluster) })) //nolint:errcheck // The request fails too.
 	}
 	listener := listen(t)
@@ -37,7 +41,11 @@ func listen(t *testing.T) net.Listener {
 }
 
 func among(key string, peers ...string) *http.Client {
-	return &http.Client{Transport: New(Options{Key: func() []byte { return []byte(key) }, Peers: func() []string { return peers }})}
+	connected := &hubv1.Spoke{}
+	connected.Status.Access, connected.Status.Conditions = true, []metav1.Condition{{Type: hubv1.ConnectedCondition, Status: metav1.ConditionTrue}}
+	return &http.Client{Transport: New(Options{
+		Spoke: func(string) *hubv1.Spoke { return connected }, Key: func() []byte { return []byte(key) }, Peers: func() []string { return peers },
+	})}
 }
 
 func TestAReplicaReachesAClusterThroughThePeerThatHasIt(t *testing.T) {
@@ -53,8 +61,8 @@ func TestAReplicaReachesAClusterThroughThePeerThatHasIt(t *testing.T) {
 
 func TestAFailureSaysWhetherTheClusterOrAPeerIsToBlame(t *testing.T) {
 	for cause, peer := range map[string]string{
-		"the cluster a is offline": replicaWith(t, "key", "b"),
-		"does not have the key":    replicaWith(t, "another key", "a"),
+		"the cluster a has no tunnel": replicaWith(t, "key", "b"),
+		"does not have the key":       replicaWith(t, "another key", "a"),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()

@@ -35,8 +35,10 @@ func DropIdentity(header http.Header) {
 	}
 }
 
-// IsUpgrade reports whether a request asks for a WebSocket or SPDY connection.
-func IsUpgrade(r *http.Request) bool { return r.Header.Get("Upgrade") != "" }
+// NotOptedIn returns the refusal for a cluster whose owner does not allow what was asked.
+func NotOptedIn(cluster string) error {
+	return tunnel.Errorf(http.StatusForbidden, "the cluster %s has not opted in; its owner can set access.enabled in its spoke chart, or discovery.relay for its buyers", cluster)
+}
 
 // RequireCreate returns an error unless the user may create the resource. A WebSocket begins with a GET,
 // so without this check a role that may only read could run commands in pods.

@@ -1,69 +1,54 @@
 package tunnel
 
 import (
-	"errors"
+	"context"
 	"io"
+	"math"
 	"net"
-	"time"
 
-	"github.com/hashicorp/yamux"
+	"github.com/libp2p/go-yamux/v5"
 
 	"github.com/hubward/hubward/internal/wire"
 )
 
-// windowBytes bounds what is buffered of a connection that is not being read.
-const windowBytes = 1 << 20
+// maxWindowBytes bounds what is buffered of a connection that is not being read. A window starts at a
+// quarter of this, and grows only while its reader keeps up.
+const maxWindowBytes = 1 << 20
 
-// Session is one cluster's tunnel: many connections inside one, each with flow control of its own. The
-// hub opens them, and the spoke uses it as a net.Listener.
+// Session is the hub's end of one cluster's tunnel: many connections inside one, each with flow control
+// of its own.
 type Session struct{ *yamux.Session }
 
-// HubSession starts the hub's end. A spoke cannot open connections through it.
-func HubSession(conn net.Conn) (Session, error) {
-	session, err := yamux.Client(conn, sessionConfig())
-	if err == nil {
-		err = session.GoAway()
-	}
+// NewSession starts the hub's end. A spoke cannot open connections through it.
+func NewSession(conn net.Conn) (Session, error) {
+	session, err := yamux.Client(conn, sessionConfig(0), nil)
 	return Session{session}, err
 }
 
-// SpokeSession starts a spoke's end.
-func SpokeSession(conn net.Conn) (Session, error) {
-	session, err := yamux.Server(conn, sessionConfig())
-	return Session{session}, err
+// Listen starts a spoke's end, on which the hub's connections arrive.
+func Listen(conn net.Conn) (net.Listener, error) {
+	return yamux.Server(conn, sessionConfig(math.MaxUint32), nil)
 }
 
 // sessionConfig gives up on a silent peer as soon as the link does.
-func sessionConfig() *yamux.Config {
+func sessionConfig(incoming uint32) *yamux.Config {
 	config := yamux.DefaultConfig()
 	config.KeepAliveInterval, config.ConnectionWriteTimeout = wire.HeartbeatInterval, wire.SilenceTimeout-wire.HeartbeatInterval
-	config.MaxStreamWindowSize, config.LogOutput = windowBytes, io.Discard
+	config.MaxIncomingStreams, config.MaxStreamWindowSize, config.LogOutput = incoming, maxWindowBytes, io.Discard
 	return config
 }
 
 // Open returns a new connection to the spoke.
-func (s Session) Open() (net.Conn, error) { return wholeConn(s.Session.Open()) }
-
-// Accept returns the next connection from the hub.
-func (s Session) Accept() (net.Conn, error) { return wholeConn(s.Session.Accept()) }
-
-// stream closes in both directions at once. yamux closes only the sending half, which would leave a
-// reader blocked on this side, and a writer on the other.
-type stream struct{ net.Conn }
-
-func wholeConn(conn net.Conn, err error) (net.Conn, error) {
+func (s Session) Open(ctx context.Context) (net.Conn, error) {
+	opened, err := s.OpenStream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return stream{conn}, nil
+	return stream{opened}, nil
 }
 
-func (s stream) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
-	if errors.Is(err, io.EOF) {
-		_ = s.SetWriteDeadline(time.Now()) // yamux returns no error here.
-	}
-	return n, err
-}
+// stream is reset when the hub closes it. Otherwise a spoke that is in the middle of an answer would wait
+// for ever to send the rest.
+type stream struct{ *yamux.Stream }
 
-func (s stream) Close() error { return errors.Join(s.SetDeadline(time.Now()), s.Conn.Close()) }
+func (s stream) Close() error { return s.Reset() }

@@ -10,7 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptrace"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -33,23 +33,25 @@ const (
 	RelayPath = "/relay/"
 )
 
-const maxRefusalBytes = 4 << 10
+const (
+	maxRefusalBytes = 4 << 10
+
+	switching = "101 Switching Protocols"
+)
 
 // Open asks the server at url for a connection. ctx bounds only the asking.
 func Open(ctx context.Context, transport http.RoundTripper, url string) (net.Conn, error) {
-	var conn net.Conn
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { conn = got.Conn }})
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {Protocol}}
+	request.Header = upgradeHeader()
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
-	if _, upgraded := response.Body.(io.Writer); upgraded {
-		return bufferedConn{Conn: conn, reader: response.Body}, nil
+	if body, ok := response.Body.(duplex); ok {
+		return upgraded{body}, nil
 	}
 	defer response.Body.Close()
 	var refusal apierrors.StatusError
@@ -59,48 +61,50 @@ func Open(ctx context.Context, transport http.RoundTripper, url string) (net.Con
 	return nil, Errorf(response.StatusCode, "%s", text.Line(refusal.Error(), wire.MaxMessageBytes))
 }
 
+// upgraded is the body of a 101 as a net.Conn. It has no deadlines, so its users close it to give up.
+type upgraded struct{ duplex }
+
+func (upgraded) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (upgraded) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (upgraded) SetDeadline(time.Time) error      { return nil }
+func (upgraded) SetReadDeadline(time.Time) error  { return nil }
+func (upgraded) SetWriteDeadline(time.Time) error { return nil }
+
 // Accept answers a request from Open, or an HTTP CONNECT, and returns its connection.
 func Accept(w http.ResponseWriter, r *http.Request) (net.Conn, error) {
+	if r.Method == http.MethodConnect {
+		return hijack(w, "200 OK", nil)
+	}
+	return hijack(w, switching, upgradeHeader())
+}
+
+func upgradeHeader() http.Header {
+	return http.Header{"Connection": {"Upgrade"}, "Upgrade": {Protocol}}
+}
+
+func hijack(w http.ResponseWriter, status string, header http.Header) (net.Conn, error) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return nil, err
 	}
-	answer := "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + Protocol + "\r\n\r\n"
-	if r.Method == http.MethodConnect {
-		answer = "HTTP/1.1 200 OK\r\n\r\n"
-	}
-	if _, err := io.WriteString(conn, answer); err != nil {
+	// The buffer keeps the first error for Flush.
+	fmt.Fprint(buffered, "HTTP/1.1 ", status, "\r\n")
+	_ = header.Write(buffered)
+	fmt.Fprint(buffered, "\r\n")
+	if err := buffered.Flush(); err != nil {
 		conn.Close()
 		return nil, err
 	}
-	return bufferedConn{Conn: conn, reader: buffered}, nil
+	return hijacked{Conn: conn, reader: buffered}, nil
 }
 
-// Splice accepts a request, and copies between it and backend until either ends, or the request's
-// context does. It closes both.
-func Splice(w http.ResponseWriter, r *http.Request, backend net.Conn) {
-	defer backend.Close()
-	front, err := Accept(w, r)
-	if err != nil {
-		return
-	}
-	defer front.Close()
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	for _, ends := range [][2]net.Conn{{front, backend}, {backend, front}} {
-		go func() {
-			defer cancel()
-			_, _ = io.Copy(ends[0], ends[1]) // Closing passes any failure on.
-		}()
-	}
-	<-ctx.Done()
-}
-
-// bufferedConn is a connection of which net/http may have read ahead.
-type bufferedConn struct {
+// hijacked is a connection of which net/http may have read ahead.
+type hijacked struct {
 	net.Conn
 
 	reader io.Reader
 }
 
-func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c hijacked) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+func (c hijacked) CloseWrite() error { return closeWrite(c.Conn) }

@@ -54,14 +54,14 @@ func New(config *rest.Config, c client.Client, chosen settings.Settings) (http.H
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	err := tunnel.Errorf(http.StatusForbidden, "the owner of the cluster %s does not allow this through the hub; see access.enabled and discovery.relay in its spoke chart", h.settings.ClusterName)
+	err := access.NotOptedIn(h.settings.ClusterName)
 	if path, ok := strings.CutPrefix(r.URL.Path, tunnel.ProxyPath); ok && h.settings.Access.Enabled {
 		err = h.impersonate(w, r, path)
 	} else if contract, ok := strings.CutPrefix(r.URL.Path, tunnel.RelayPath); ok && h.settings.Discovery.Relay {
 		err = h.relay(w, r, contract)
 	}
 	if err != nil {
-		tunnel.Fail(w, err)
+		tunnel.Fail(w, r, err)
 	}
 }
 
@@ -79,7 +79,7 @@ func (h *handler) impersonate(w http.ResponseWriter, r *http.Request, path strin
 	for _, group := range r.Header.Values(access.GroupHeader) {
 		who.Groups = append(who.Groups, access.Prefix+group)
 	}
-	if access.IsUpgrade(r) {
+	if tunnel.IsUpgrade(r) {
 		if err := h.authorizeUpgrade(r.Context(), who, path); err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (h *handler) impersonate(w http.ResponseWriter, r *http.Request, path strin
 		out.URL, out.Host = &target, ""
 		access.DropIdentity(out.Header)
 		out.Header[authenticationv1.ImpersonateUserHeader], out.Header[authenticationv1.ImpersonateGroupHeader] = []string{who.User}, who.Groups
-	}, nil)
+	}, func(*http.Response) error { return nil })
 	return nil
 }
 

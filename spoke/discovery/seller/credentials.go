@@ -3,7 +3,9 @@ package seller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -52,16 +54,16 @@ func (r *allocationReconciler) issueToken(ctx context.Context, a *spokev1.Alloca
 // endpoint returns the part of the credentials that says how to reach and know this cluster's API server.
 func (r *allocationReconciler) endpoint() (*linkv1.Credentials, error) {
 	settings, own := r.cluster.Settings.Discovery, rest.CopyConfig(r.cluster.GetConfig())
-	credentials := &linkv1.Credentials{Server: settings.APIAddress, ServerName: settings.APIServerName, Ca: []byte(settings.APICA), Relayed: settings.Relay}
+	credentials := &linkv1.Credentials{Server: settings.APIAddress, ServerName: settings.APIServerName, Ca: []byte(settings.APICA)}
 	if settings.Relay {
-		// The buyer's connection ends where the spoke's own do.
+		// The buyer's connection ends where the spoke's own do, so what describes a public address does not apply.
 		server, _, err := rest.DefaultServerUrlFor(own)
-		if err != nil {
-			return nil, err
+		if err != nil || own.Proxy != nil || strings.Trim(server.Path, "/") != "" {
+			return nil, errors.New("the provider's discovery.relay needs a spoke that reaches the API server with no proxy or path; it must set discovery.apiAddress instead")
 		}
-		credentials.ServerName = cmp.Or(settings.APIServerName, own.ServerName, server.Hostname())
+		credentials = &linkv1.Credentials{Relayed: true, ServerName: cmp.Or(own.ServerName, server.Hostname())}
 	}
-	if settings.APICA == "" && !settings.PublicCA {
+	if settings.Relay || (settings.APICA == "" && !settings.PublicCA) {
 		if err := rest.LoadTLSFiles(own); err != nil {
 			return nil, fmt.Errorf("reading the cluster's CA: %w", err)
 		}
