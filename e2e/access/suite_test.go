@@ -3,6 +3,9 @@ package access_test
 
 import (
 	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,10 +16,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hubward/hubward/e2e/lab"
 	"github.com/hubward/hubward/e2e/shellpod"
 	. "github.com/hubward/hubward/e2e/spec"
+	"github.com/hubward/hubward/internal/tunnel"
 )
 
 func TestAccess(t *testing.T) {
@@ -30,7 +35,7 @@ func TestAccess(t *testing.T) {
 var (
 	theLab *lab.Lab
 
-	// edge allows access, and has the pod. provider does not, and relays for its buyers.
+	// edge allows access, and has the pod. provider does not, and relays for its buyers from behind an HTTP proxy.
 	hub, edge, provider *lab.Cluster
 	pod                 *shellpod.Pod
 
@@ -46,7 +51,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(hub.Hubward(ctx, "join", "edge", "--hub-kubeconfig", hub.Kubeconfig, "--kubeconfig", edge.Kubeconfig,
 		"--access-group", "system:masters=cluster-admin", "--access-group", "readers=get-only")).Error().To(Succeed())
 	Expect(provider.AddNodes(ctx, lab.StandardNodes()...)).To(Succeed())
-	Expect(provider.Join(ctx, hub, nil, lab.Values{"discovery.relay": true})).To(Succeed())
+	Expect(provider.Join(ctx, hub, nil, behindProxy().With(lab.Values{"discovery.relay": true}))).To(Succeed())
 	Expect(hub.WaitAccess(ctx, "edge")).To(Succeed())
 
 	var err error
@@ -59,6 +64,18 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	kubeconfig = filepath.Join(theLab.Dir, "through-hub.kubeconfig")
 	Expect(os.WriteFile(kubeconfig, []byte(printed), 0o600)).To(Succeed())
 })
+
+// behindProxy returns the values for a spoke that can reach the gateway only through an HTTP proxy.
+func behindProxy() lab.Values {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if gateway, err := net.Dial("tcp", hub.GatewayAddress()); err == nil {
+			tunnel.Splice(w, r, gateway)
+		}
+	}))
+	DeferCleanup(proxy.Close)
+	// Go uses no proxy for "localhost", but does for this spelling. Nothing listens on that port.
+	return lab.Values{"hub.address": "localhost.:1", "env": []corev1.EnvVar{{Name: "HTTPS_PROXY", Value: proxy.URL}}}
+}
 
 // kubectl runs the words of a line through the hub, on edge unless the line names another context.
 func kubectl(line string, more ...string) func(context.Context) (string, error) {
