@@ -21,9 +21,11 @@ import (
 	"github.com/hubward/hubward/cli/doctor"
 	"github.com/hubward/hubward/cli/drain"
 	"github.com/hubward/hubward/cli/explain"
+	"github.com/hubward/hubward/cli/get"
 	"github.com/hubward/hubward/cli/importer"
 	"github.com/hubward/hubward/cli/join"
 	"github.com/hubward/hubward/cli/leave"
+	"github.com/hubward/hubward/cli/nodes"
 	"github.com/hubward/hubward/cli/prune"
 	"github.com/hubward/hubward/cli/recommendations"
 	"github.com/hubward/hubward/cli/rollout"
@@ -60,11 +62,12 @@ func New(line ...string) *cobra.Command {
 		drain.NewCordonCommand(kube), drain.NewUncordonCommand(kube), drain.NewCommand(kube),
 		leave.NewCommand(kube), leave.NewCleanupCommand(kube))
 	group(root, "Looking",
-		status.NewCommand(kube), status.NewDescribeCommand(kube), explain.NewCommand(kube),
+		status.NewCommand(kube), status.NewDescribeCommand(kube), explain.NewCommand(kube), get.NewCommand(kube), nodes.NewCommand(kube),
 		doctor.NewCommand(kube), recommendations.NewCommand(kube), contracts.NewCommand(kube), status.NewUICommand(kube))
 	group(root, "Policies",
 		bundle.NewCommand(kube), diff.NewCommand(kube), rollout.NewCommand(kube), undelete.NewCommand(kube), prune.NewCommand(kube), importer.NewCommand())
 	root.AddCommand(newVersion())
+	command.ShowOwnFlagsFirst(root)
 
 	program, args := strings.TrimSuffix(filepath.Base(line[0]), ".exe"), line[1:]
 	if program == completerName {

@@ -42,3 +42,11 @@ func TestAMistypedSubcommandFails(t *testing.T) {
 	}
 	g.Expect(execute("hubward rollout")).To(ContainSubstring("Available Commands:"))
 }
+
+func TestHelpShowsACommandsOwnFlagsFirst(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(execute("hubward recommendations apply --help")).To(And(
+		MatchRegexp(`(?s)\nFlags:.*--clusters .*--force .*--rule .*\nFlags of kubectl \("hubward --help" lists all\):\n +--context `), Not(ContainSubstring("--tls-server-name"))))
+	g.Expect(execute("kubectl-hubward rollout undo --help")).To(MatchRegexp(`(?s)--hub-namespace .*Flags of kubectl \("kubectl hubward --help"`))
+	g.Expect(execute("hubward --help")).To(ContainSubstring("--tls-server-name"))
+}

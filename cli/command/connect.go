@@ -58,6 +58,7 @@ func ConnectToHub(cmd *cobra.Command, kube *genericclioptions.ConfigFlags) (hub 
 	if err != nil {
 		return hub, err
 	}
+	hub.Config = config
 	if hub.WithWatch, err = NewClient(config); err != nil {
 		return hub, err
 	}

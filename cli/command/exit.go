@@ -1,6 +1,10 @@
 package command
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+)
 
 // exitError is an error with an exit code of its own.
 type exitError struct {
@@ -18,4 +22,10 @@ func ExitCode(err error) int {
 		return exit.code
 	}
 	return 1
+}
+
+// ExitQuietly is WithExitCode for an outcome that is no fault, and so is not printed as an error.
+func ExitQuietly(cmd *cobra.Command, outcome error, code int) error {
+	cmd.SilenceErrors = true
+	return WithExitCode(outcome, code)
 }

@@ -43,3 +43,35 @@ func ParseSelector(text string) (*metav1.LabelSelector, error) {
 	}
 	return selector, nil
 }
+
+// ClusterSelectorUsage is the help of a flag whose value is a ClusterSelector.
+const ClusterSelectorUsage = "Only the clusters with these labels, such as region=eu. '{}' is every cluster."
+
+// ClusterSelector is the value of a flag that selects clusters by their labels. Until it is set, it matches all.
+type ClusterSelector struct {
+	text     string
+	selector labels.Selector
+}
+
+// Given reports whether the flag is set.
+func (s *ClusterSelector) Given() bool { return s.selector != nil }
+
+// Matches reports whether a cluster with these labels is selected.
+func (s *ClusterSelector) Matches(set labels.Set) bool { return !s.Given() || s.selector.Matches(set) }
+
+// String implements pflag.Value.
+func (s *ClusterSelector) String() string { return s.text }
+
+// Type implements pflag.Value.
+func (*ClusterSelector) Type() string { return "selector" }
+
+// Set implements pflag.Value.
+func (s *ClusterSelector) Set(text string) error {
+	parsed, err := ParseSelector(text)
+	if err != nil {
+		return err
+	}
+	s.text = text
+	s.selector, err = metav1.LabelSelectorAsSelector(parsed)
+	return err
+}

@@ -48,7 +48,7 @@ func (d *Dashboard) Serve(ctx context.Context) error {
 	defer cancel()
 	d.mirror.start(ctx)
 
-	server := &http.Server{Handler: guard(d.secret, routes(d.mirror.current)), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: guard(d.secret, routes(d.mirror.hub.Config, d.mirror.current)), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { _ = server.Close() }) // It only closes connections.
 	if err := server.Serve(d.listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serving the dashboard: %w", err)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestGuard(t *testing.T) {
-	handler := guard("SECRET", routes(func() *snapshot { return &snapshot{model: fleet.New("hub")} }))
+	handler := guard("SECRET", routes(nil, func() *snapshot { return &snapshot{model: fleet.New("hub")} }))
 	for _, c := range []struct {
 		method, host, path string
 		want               int

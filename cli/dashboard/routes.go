@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"path"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
 
 //go:embed web
@@ -21,7 +23,7 @@ var contentTypes = map[string]string{".js": "text/javascript; charset=utf-8", ".
 // minPause is the least time between two events.
 const minPause = 250 * time.Millisecond
 
-func routes(current func() *snapshot) http.Handler {
+func routes(hub *rest.Config, current func() *snapshot) http.Handler {
 	web, _ := fs.Sub(embedded, "web") // The name is valid.
 	files := http.FileServerFS(web)
 
@@ -36,6 +38,10 @@ func routes(current func() *snapshot) http.Handler {
 	mux.HandleFunc("/api/clusters/{name}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(current().detail(r.PathValue("name"))) // It fails only if the page has been closed.
+	})
+	mux.HandleFunc("/api/clusters/{name}/nodes", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(viewNodes(r.Context(), hub, r.PathValue("name"))) // As above.
 	})
 	return mux
 }

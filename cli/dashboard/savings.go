@@ -38,21 +38,15 @@ func (c column) savings() savingsView {
 	return view
 }
 
-// failedRun has the reasons for which a rule keeps the figures of an earlier run.
-var failedRun = []string{reasons.PrometheusNotConfigured, reasons.PrometheusFailed, reasons.PartialAnswer, reasons.RunFailed, reasons.Failed}
-
 // whyOutdated returns nil if a cluster's figures are being kept up to date.
 func whyOutdated(p fleet.Place) *hubv1.Cause {
-	i := slices.IndexFunc(p.Causes, func(c hubv1.Cause) bool { return slices.Contains(failedRun, c.Reason) })
 	switch {
 	case p.Fault != nil:
 		return p.Fault
 	case p.State == fleet.Unknown:
 		return &hubv1.Cause{Reason: string(fleet.Unknown), Message: "the hub is not running, or your rights do not reveal the cluster's state"}
-	case offlineCause(p.Spoke) != nil:
-		return offlineCause(p.Spoke)
-	case i >= 0:
-		return &p.Causes[i]
+	case health.WhySavingsOutdated(p.Spoke, p.Entry) != nil:
+		return health.WhySavingsOutdated(p.Spoke, p.Entry)
 	case len(p.Causes) > 0 && (!p.Current || p.State == health.Waiting):
 		return &p.Causes[0]
 	default:

@@ -9,6 +9,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
+	"github.com/hubward/hubward/cli/nodes"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/savings"
 )
@@ -148,6 +149,15 @@ type detailView struct {
 	Cordoned    bool             `json:"cordoned,omitempty"`
 	Drained     bool             `json:"drained,omitempty"`
 	Maintenance *maintenanceView `json:"maintenance,omitempty"`
+}
+
+type nodesView struct {
+	Cluster string       `json:"cluster"`
+	Nodes   []nodes.Node `json:"nodes"`
+
+	// Problem is off, forbidden or unanswered if the nodes are not known, and Message is the cause.
+	Problem string `json:"problem,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 type maintenanceView struct {

@@ -192,14 +192,17 @@ func (m *Model) Observed(cluster string, key kinds.Key) rollout.Observed {
 // them. No policy's status shows these problems.
 func (m *Model) Leftovers(cluster string) (leftovers []hubv1.ObjectProblem) {
 	for _, problem := range m.Report(cluster).Problems {
-		problem.Causes = slices.DeleteFunc(slices.Clone(problem.Causes), func(c hubv1.Cause) bool {
-			return c.Reason != reasons.Orphaned && c.Reason != reasons.WithdrawalBlocked
-		})
+		problem.Causes = slices.DeleteFunc(slices.Clone(problem.Causes), func(c hubv1.Cause) bool { return !IsLeftover(c) })
 		if len(problem.Causes) > 0 {
 			leftovers = append(leftovers, problem)
 		}
 	}
 	return leftovers
+}
+
+// IsLeftover reports whether a cause is one of those that Leftovers returns.
+func IsLeftover(c hubv1.Cause) bool {
+	return c.Reason == reasons.Orphaned || c.Reason == reasons.WithdrawalBlocked
 }
 
 // Offers returns the capacity that the clusters offer. It is never nil.

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -28,6 +29,9 @@ import (
 // Hub is a client for a hub's API server.
 type Hub struct {
 	client.WithWatch
+
+	// Config is what the client was made from.
+	Config *rest.Config
 
 	// Namespace is that of the hub's chart.
 	Namespace string
@@ -81,6 +85,22 @@ func Read(ctx context.Context, hub Hub, clusters ...client.ListOption) (*Model, 
 	m.Held = held
 	m.Hub, m.unlisted, m.Warnings = status, policies.unlisted, policies.warnings
 	return m, m.warnIfForbidden("Contracts", err)
+}
+
+// ListSpokes returns the hub's Spokes, or for a tenant those of their namespace's view.
+func ListSpokes(ctx context.Context, hub Hub) ([]*hubv1.Spoke, error) {
+	var spokes hubv1.SpokeList
+	err := hub.List(ctx, &spokes)
+	if apierrors.IsForbidden(err) {
+		m, err := readAsTenant(ctx, hub, err)
+		if err != nil {
+			return nil, err
+		}
+		return m.Catalog.Spokes(), nil
+	} else if err != nil {
+		return nil, fmt.Errorf("listing the Spokes: %w", err)
+	}
+	return New(hub.Namespace, items(&spokes)...).Catalog.Spokes(), nil
 }
 
 // listedPolicies are those of every kind that the user may list.

@@ -4,15 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/cli/remote"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/savings"
 	"github.com/hubward/hubward/internal/text"
@@ -21,7 +25,7 @@ import (
 // adviceChange is what apply and undo share.
 type adviceChange struct {
 	*adviceFilter
-	all, dryRun bool
+	all, dryRun, yes bool
 
 	// choose picks the Recommendations to act on, among those that were asked for.
 	choose func([]*spokev1.Recommendation) []*spokev1.Recommendation
@@ -61,6 +65,7 @@ func newApply(filter *adviceFilter) *cobra.Command {
 		return live.Adopt(ctx, rec, float64(maxStep)/100, "")
 	}
 	cmd := change.command("apply", "Change workloads as advised, and remember what they had")
+	filter.addAtRiskFlag(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "Also change what Helm, a bundle or another tool manages, and a StatefulSet's replicas.")
 	cmd.Flags().UintVar(&maxStep, "max-step", 0, "Change no request, limit or number of replicas by more than this percentage.")
 	return cmd
@@ -87,12 +92,13 @@ func newUndo(filter *adviceFilter) *cobra.Command {
 
 func (a *adviceChange) command(verb, short string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     verb + " (NAME | KIND/NAME)... | --selector LABELS | --all",
-		Short:   short,
-		Long:    short + ".\nNAME is a Recommendation's, and KIND/NAME a workload's. Without --namespace, every namespace is searched.",
-		Example: fmt.Sprintf("  hubward recommendations %s deployment/api -n shop\n  hubward recommendations %[1]s --all --dry-run", verb),
+		Use:   verb + " (NAME | KIND/NAME)... | --selector LABELS | --all",
+		Short: short,
+		Long: short + ".\nNAME is a Recommendation's, and KIND/NAME a workload's. Without --namespace, every namespace is searched.\n\n" +
+			"On a hub, choose clusters with --cluster or --clusters. It asks before it changes more than one.\n" + remote.ExitCodes,
+		Example: fmt.Sprintf("  hubward recommendations %s deployment/api -n shop\n  hubward recommendations %[1]s --all --clusters region=eu --dry-run", verb),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if a.all == (len(args) > 0) && (a.all || a.selector == "") {
+			if a.all == (len(args) > 0) && (a.all || a.selector == "" && !a.atRisk) {
 				return errors.New("either name workloads, as in deployment/api, or give --selector or --all")
 			}
 			return a.run(cmd, args)
@@ -100,25 +106,63 @@ func (a *adviceChange) command(verb, short string) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&a.all, "all", false, "Every workload, in every namespace unless --namespace names one.")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "Have the API server check each change, and make none.")
+	cmd.Flags().BoolVar(&a.yes, "yes", false, "Change several clusters without asking.")
 	return cmd
 }
 
 func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
-	c, recs, err := a.find(cmd.Context(), args, a.recorded)
+	s, err := a.survey(cmd, a.clusters.Given(), a.recorded)
 	if err != nil {
 		return err
 	}
-	return a.actOn(cmd, c, a.choose(recs), len(args) > 0)
+	if s.isSilent() {
+		return s.finish(cmd, nil)
+	}
+	if err := s.narrow(args, a.choose); err != nil {
+		return s.finish(cmd, err)
+	}
+	if len(s.byCluster()) > 1 && !a.dryRun && !a.yes && !confirm(cmd, s) {
+		return s.finish(cmd, errors.New("nothing was changed; --yes changes several clusters without asking"))
+	}
+	log := &journal{out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
+	err = s.each(cmd.Context(), func(ctx context.Context, cluster string, c client.Client, recs []*spokev1.Recommendation) error {
+		return a.actOn(ctx, cluster, c, recs, log)
+	})
+	switch {
+	case err != nil:
+	case log.failed > 0:
+		err = fmt.Errorf("%s could not be changed", text.Count(log.failed, "workload"))
+	case log.done > 0, len(s.failures) > 0:
+	case len(args) > 0:
+		err = errors.New(a.none)
+	default:
+		fmt.Fprintln(cmd.OutOrStdout(), "Nothing changed: "+a.none+".")
+	}
+	return s.finish(cmd, err)
 }
 
-// actOn changes the workloads, and continues after one that it cannot change. It is an
-// error to change none if the user named them.
-func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev1.Recommendation, named bool) error {
-	ctx, suffix := cmd.Context(), ""
+// confirm shows how far a change reaches, since no rollout stages it.
+func confirm(cmd *cobra.Command, s *survey) bool {
+	const named = 3
+	table, clusters := output.Table{Header: "CLUSTER\tWORKLOADS"}, s.byCluster()
+	for _, recs := range clusters {
+		workloads := sets.New[string]()
+		for _, rec := range recs {
+			workloads.Insert(advice.Describe(rec.Spec.TargetRef))
+		}
+		table.Add(s.clusterOf[recs[0]], text.Some(sets.List(workloads), named))
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), table.Text(output.Style{}))
+	return command.Ask(cmd, fmt.Sprintf("%s on %d clusters at once? --dry-run shows each change.", strings.ToUpper(cmd.Name()[:1])+cmd.Name()[1:], len(clusters)))
+}
+
+// actOn changes one cluster's workloads, and continues after one that it cannot change. It stops
+// when the cluster no longer answers.
+func (a *adviceChange) actOn(ctx context.Context, cluster string, c client.Client, recs []*spokev1.Recommendation, log *journal) error {
+	suffix := ""
 	if a.dryRun {
 		c, suffix = client.NewDryRunClient(c), " (dry run)"
 	}
-	changed, failed := 0, 0
 	// Several rules may advise on one workload, which has one record for them all.
 	done := map[spokev1.RecommendationSpec]*advice.Record{}
 	for _, rec := range recs {
@@ -132,46 +176,26 @@ func (a *adviceChange) actOn(cmd *cobra.Command, c client.Client, recs []*spokev
 			record, err = a.act(ctx, c, live, rec)
 			return err
 		})
-		target := advice.Describe(rec.Spec.TargetRef)
 		switch {
 		case errors.Is(err, advice.ErrNothingToUndo):
+		case isLost(err):
+			return fmt.Errorf("it stopped answering, so the %s may or may not be changed, and those after it are not: %w", advice.Describe(rec.Spec.TargetRef), err)
 		case err != nil:
-			failed++
-			fmt.Fprintln(cmd.ErrOrStderr(), output.Line(target+": "+err.Error()))
+			log.fail(describe(cluster, rec) + ": " + err.Error())
 		default:
-			changed++
 			done[key] = record
-			fmt.Fprintln(cmd.OutOrStdout(), output.Line(target+": "+record.Message)+suffix)
+			log.succeed(describe(cluster, rec)+": "+record.Message, suffix)
 			// If the user may not write Recommendations, the rule's next run records the adoption.
 			_ = advice.Report(ctx, c, client.ObjectKeyFromObject(rec), record.AdoptionStatus)
 		}
 	}
-	switch {
-	case failed > 0:
-		return fmt.Errorf("%s could not be changed", text.Count(failed, "workload"))
-	case changed == 0 && named:
-		return errors.New(a.none)
-	case changed == 0:
-		fmt.Fprintln(cmd.OutOrStdout(), "Nothing changed: "+a.none+".")
-	}
 	return nil
 }
 
-// find returns the Recommendations that the arguments name, or all without any.
-func (f *adviceFilter) find(ctx context.Context, args []string, recorded bool) (client.Client, []*spokev1.Recommendation, error) {
-	c, err := command.ConnectToCluster(f.kube)
-	if err != nil {
-		return nil, nil, err
-	}
-	recs, err := f.list(ctx, c)
-	if err == nil && recorded {
-		recs, err = f.withRecorded(ctx, c, recs)
-	}
-	if err != nil || len(args) == 0 {
-		return c, recs, err
-	}
-	recs, err = namedAdvice(recs, args)
-	return c, recs, err
+// isLost reports whether an error is about the way to a cluster, and not about one workload.
+func isLost(err error) bool {
+	_, failed := errors.AsType[*url.Error](err)
+	return failed || apierrors.IsServiceUnavailable(err)
 }
 
 func namedAdvice(recs []*spokev1.Recommendation, args []string) ([]*spokev1.Recommendation, error) {

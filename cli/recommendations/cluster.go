@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/cli/remote"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/savings"
 )
@@ -30,6 +30,9 @@ type adviceGroup struct {
 }
 
 type adviceItem struct {
+	// Cluster is absent for the context's own.
+	Cluster string `json:"cluster,omitempty"`
+
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	spokev1.RecommendationSpec
@@ -50,40 +53,55 @@ func groupFunc(groupBy string) (func(*spokev1.Recommendation) string, error) {
 	return func(rec *spokev1.Recommendation) string { return rec.Labels[key] }, nil
 }
 
-func groupAdvice(recs []*spokev1.Recommendation, group func(*spokev1.Recommendation) string, format savingsFormat) ([]adviceGroup, sums) {
-	slices.SortStableFunc(recs, func(a, b *spokev1.Recommendation) int {
+func groupAdvice(s *survey, group func(*spokev1.Recommendation) string, format savingsFormat) ([]adviceGroup, sums) {
+	recs := slices.SortedStableFunc(slices.Values(s.recs), func(a, b *spokev1.Recommendation) int {
 		return savings.Compare(savings.Of(a.Status.Saving), savings.Of(b.Status.Saving))
 	})
-	all, tallies, items := savings.Tally{}, map[string]savings.Tally{}, map[string][]adviceItem{}
-	for _, rec := range recs {
-		name, entry := group(rec), savings.EntryOf(rec)
-		if tallies[name] == nil {
-			tallies[name] = savings.Tally{}
-		}
-		all.Add(entry)
-		tallies[name].Add(entry)
-		items[name] = append(items[name], adviceItem{rec.Namespace, rec.Name, rec.Spec, rec.Status, format.figures(entry.Saving)})
-	}
 	groups := []adviceGroup{}
-	for _, name := range slices.Sorted(maps.Keys(items)) {
-		groups = append(groups, adviceGroup{name, format.sums(tallies[name].Sum().Totals), items[name]})
+	for _, members := range output.GroupBy(recs, group) {
+		g := adviceGroup{Name: group(members[0]), sums: format.sums(s.sum(members))}
+		for _, rec := range members {
+			g.Recommendations = append(g.Recommendations, adviceItem{s.clusterOf[rec], rec.Namespace, rec.Name, rec.Spec, rec.Status, format.figures(savings.Of(rec.Status.Saving))})
+		}
+		groups = append(groups, g)
 	}
-	return groups, format.sums(all.Sum().Totals)
+	slices.SortFunc(groups, func(a, b adviceGroup) int { return strings.Compare(a.Name, b.Name) })
+	return groups, format.sums(s.sum(recs))
 }
 
-func printClusterSavings(recs []*spokev1.Recommendation, groupBy string, group func(*spokev1.Recommendation) string, format savingsFormat, out io.Writer) error {
-	groups, total := groupAdvice(recs, group, format)
+// sum counts a workload once, and its namesake on another cluster too.
+func (s *survey) sum(recs []*spokev1.Recommendation) (total spokev1.Totals) {
+	for _, ofCluster := range output.GroupBy(recs, func(rec *spokev1.Recommendation) string { return s.clusterOf[rec] }) {
+		tally := savings.Tally{}
+		for _, rec := range ofCluster {
+			tally.Add(savings.EntryOf(rec))
+		}
+		total = savings.Plus(total, tally.Sum().Totals)
+	}
+	return total
+}
+
+func printClusterSavings(s *survey, groupBy string, group func(*spokev1.Recommendation) string, format savingsFormat, out io.Writer) error {
+	groups, total := groupAdvice(s, group, format)
+	clusterCell := func(it adviceItem) []cell {
+		if len(s.clusters.Names) == 0 {
+			return nil
+		}
+		return []cell{word("cluster", it.Cluster)}
+	}
 	switch format.output {
 	case output.JSON, output.YAML:
 		return output.Encode(out, format.output, struct {
 			GroupBy string        `json:"groupBy"`
 			Groups  []adviceGroup `json:"groups"`
 			Total   sums          `json:"total"`
-		}{groupBy, groups, total})
+
+			Unanswered remote.Failures `json:"unanswered,omitempty"`
+		}{groupBy, groups, total, s.failures})
 	case output.CSV:
 		return adviceSheet(groups, func(group string, it adviceItem) []cell {
 			target := it.TargetRef
-			return slices.Concat([]cell{
+			return slices.Concat(clusterCell(it), []cell{
 				word("group", group), word("namespace", target.Namespace), word("kind", target.Kind), word("target", target.Name), word("rule", it.Rule),
 				word("recommender", string(it.Recommender)), word("action", string(it.Action)), word("at_risk", strconv.FormatBool(it.AtRisk)),
 			}, format.figureCells(it.Saving), []cell{
@@ -93,13 +111,13 @@ func printClusterSavings(recs []*spokev1.Recommendation, groupBy string, group f
 	}
 
 	column := strings.TrimPrefix(groupBy, "label:")
-	severalRules := slices.ContainsFunc(recs, func(rec *spokev1.Recommendation) bool { return rec.Spec.Rule != recs[0].Spec.Rule })
+	severalRules := slices.ContainsFunc(s.recs, func(rec *spokev1.Recommendation) bool { return rec.Spec.Rule != s.recs[0].Spec.Rule })
 	list := adviceSheet(groups, func(group string, it adviceItem) []cell {
 		target := strings.ToLower(it.TargetRef.Kind) + "/" + it.TargetRef.Name
 		if groupBy != "namespace" {
 			target = advice.Describe(it.TargetRef)
 		}
-		subject := []cell{word(column, group), word("target", target)}
+		subject := append(clusterCell(it), word(column, group), word("target", target))
 		if severalRules {
 			subject = append(subject, word("rule", it.Rule))
 		}
@@ -114,7 +132,13 @@ func printClusterSavings(recs []*spokev1.Recommendation, groupBy string, group f
 		totals.add([]cell{word(column, "(total)")}, format.sumCells(total))
 	}
 	style := output.StyleOf(out, format.output)
-	_, err := io.WriteString(out, output.Sections(list.table(style, "There are no Recommendations. See: kubectl get recommendationrules"), totals.table(style, "")))
+	empty := "There are no Recommendations. See: kubectl get recommendationrules"
+	if s.onlyAtRisk {
+		empty = "No Recommendation finds a workload at risk."
+	} else if len(s.clusters.Names) > 0 {
+		empty = "There are no Recommendations. See: hubward get recommendationrules"
+	}
+	_, err := io.WriteString(out, output.Sections(list.table(style, empty), totals.table(style, "")))
 	return err
 }
 
@@ -159,16 +183,17 @@ func (it adviceItem) summary() string {
 	return summary
 }
 
-// warnOfRules says why advice may be missing or old. It is silent for a user
+// unreadyRules says why advice may be missing or old. It is silent for a user
 // who may read only their own namespace.
-func warnOfRules(ctx context.Context, c client.Client, only string, out io.Writer) {
+func unreadyRules(ctx context.Context, c client.Client, only string) (warnings []string) {
 	var rules spokev1.RecommendationRuleList
 	if c.List(ctx, &rules) != nil {
-		return
+		return nil
 	}
 	for _, rule := range rules.Items {
 		if ready := fleet.Condition(rule.Status.Conditions, fluxmeta.ReadyCondition, rule.Generation); ready.Status == metav1.ConditionFalse && (only == "" || only == rule.Name) {
-			fmt.Fprintf(out, "Warning: the rule %s is not ready: %s\n", rule.Name, output.Line(ready.Message))
+			warnings = append(warnings, fmt.Sprintf("the rule %s is not ready: %s", rule.Name, ready.Message))
 		}
 	}
+	return warnings
 }

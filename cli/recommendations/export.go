@@ -13,16 +13,18 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kustomize "sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 	"sigs.k8s.io/yaml"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
-	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/cli/remote"
 	"github.com/hubward/hubward/cli/userfile"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/text"
 )
 
 func newExport(filter *adviceFilter) *cobra.Command {
@@ -32,28 +34,23 @@ func newExport(filter *adviceFilter) *cobra.Command {
 		Short: "Write advice as Kustomize patches, for workloads that are kept in Git",
 		Long: "Write advice as Kustomize patches: a Component for each namespace, to list under `components:`.\n" +
 			"For what a bundle applies, it writes an override for the bundle's policy instead.\n" +
-			"Earlier patches in the folder stay, since taking one away would revert its workload.",
-		Example: "  hubward recommendations export -n shop --dir overlays/edge-1/right-size",
+			"Earlier patches in the folder stay, since taking one away would revert its workload.\n\n" +
+			"On a hub, choose clusters with --cluster or --clusters. Each gets a folder of its own in --dir.\n" + remote.ExitCodes,
+		Example: "  hubward recommendations export -n shop --dir overlays/edge-1/right-size\n  hubward recommendations export --clusters region=eu",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, recs, err := filter.find(cmd.Context(), args, false)
+			s, err := filter.survey(cmd, filter.clusters.Given(), false)
 			if err != nil {
 				return err
 			}
-			var failures []error
-			recs = leadingAdvice(recs)
-			for _, rec := range recs {
-				if file, err := e.export(cmd.Context(), c, rec); err != nil {
-					failures = append(failures, errors.New(output.Line(advice.Describe(rec.Spec.TargetRef)+": "+err.Error())))
-				} else {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", file, output.Line(advice.Change(rec.Status.Current, rec.Status.Advised)))
+			if !s.isSilent() {
+				if err = s.narrow(args, leadingAdvice); err == nil {
+					err = e.exportAll(cmd, s)
 				}
 			}
-			if len(recs) == 0 {
-				fmt.Fprintln(cmd.OutOrStdout(), "No workload should change.")
-			}
-			return errors.Join(failures...)
+			return s.finish(cmd, err)
 		},
 	}
+	filter.addAtRiskFlag(cmd)
 	cmd.Flags().StringVar(&e.dir, "dir", "right-size", "The folder to write in.")
 	cmd.Flags().BoolVar(&e.omitNamespace, "omit-namespace", false, "For manifests that name no namespace, and get one only from the Kustomization that lists the Component.")
 	return cmd
@@ -65,8 +62,41 @@ type exporter struct {
 	omitNamespace bool
 }
 
-// export returns the path of the file that has the advice.
-func (e exporter) export(ctx context.Context, c client.Client, rec *spokev1.Recommendation) (string, error) {
+// exportAll continues after advice that it cannot export.
+func (e exporter) exportAll(cmd *cobra.Command, s *survey) error {
+	if len(s.recs) == 0 {
+		fmt.Fprintln(cmd.OutOrStdout(), "No workload should change.")
+	}
+	log := &journal{out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
+	err := s.each(cmd.Context(), func(ctx context.Context, cluster string, c client.Client, recs []*spokev1.Recommendation) error {
+		own := exporter{filepath.Join(e.dir, cluster), e.omitNamespace}
+		for _, rec := range recs {
+			switch file, err := own.export(ctx, cluster, c, rec); {
+			case isLost(err):
+				return err
+			case err != nil:
+				log.fail(describe(cluster, rec) + ": " + err.Error())
+			default:
+				log.succeed(file+": "+advice.Change(rec.Status.Current, rec.Status.Advised), "")
+			}
+		}
+		return nil
+	})
+	if err == nil && log.failed > 0 {
+		return fmt.Errorf("%s could not be exported", text.Count(log.failed, "workload"))
+	}
+	return err
+}
+
+// export returns the path of the file that has the advice. What a cluster says must not lead into
+// another's folder, or to an override for another.
+func (e exporter) export(ctx context.Context, cluster string, c client.Client, rec *spokev1.Recommendation) (string, error) {
+	if len(validation.IsDNS1123Label(rec.Namespace)) > 0 {
+		return "", fmt.Errorf("%q is not a namespace", rec.Namespace)
+	}
+	if b := rec.Status.Bundle; b != nil && cluster != "" && b.Cluster != "" && b.Cluster != cluster {
+		return "", fmt.Errorf("its advice is for the cluster %q; run its rule again", b.Cluster)
+	}
 	if rec.Status.Action != spokev1.ActionCreate {
 		if err := checkPatch(ctx, c, rec); err != nil {
 			return "", err

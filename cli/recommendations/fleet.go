@@ -1,12 +1,12 @@
 package recommendations
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -14,6 +14,7 @@ import (
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/advice"
+	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/savings"
@@ -35,6 +36,9 @@ type clusterSavings struct {
 
 	// Note says why the figures are missing or old.
 	Note string `json:"note,omitempty"`
+
+	// Outdated is true if the figures are old, and so are not in the total.
+	Outdated bool `json:"outdated,omitempty"`
 }
 
 type largeSaving struct {
@@ -50,9 +54,12 @@ type largeSaving struct {
 type fleetSavings struct {
 	Hub      liveness.Status `json:"hub"`
 	Policies []policySavings `json:"policies"`
+
+	// AtRisk has only the workloads of the clusters that the hub gives access to.
+	AtRisk []riskyWorkload `json:"atRisk"`
 }
 
-func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format savingsFormat) error {
+func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, filter *adviceFilter, format savingsFormat) error {
 	f, err := fleet.Read(cmd.Context(), hub)
 	if err != nil {
 		return err
@@ -60,13 +67,17 @@ func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format sa
 	if err := f.CheckListed(kinds.OfPolicy(&hubv1.RecommendationPolicy{})); err != nil {
 		return err
 	}
-	all, err := savingsByPolicy(f, only, format)
+	all, err := savingsByPolicy(f, filter.rule, format)
 	if err != nil {
 		return err
 	}
 	out := cmd.OutOrStdout()
+	atRisk := []riskyWorkload{}
+	if format.output != output.CSV && !f.Hub.Stopped() {
+		atRisk = filter.findAtRisk(cmd, hub, all)
+	}
 	if format.output.ForMachines() {
-		return output.Encode(out, format.output, fleetSavings{f.Hub, all})
+		return output.Encode(out, format.output, fleetSavings{f.Hub, all, atRisk})
 	}
 	clusterRow := func(policy string, c clusterSavings) []cell {
 		return slices.Concat([]cell{word("policy", policy), word("cluster", c.Cluster)}, format.sumCells(c.sums), []cell{word("note", c.Note)})
@@ -92,7 +103,7 @@ func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, only string, format sa
 		return clusters.writeCSV(out)
 	}
 	style := output.StyleOf(out, format.output)
-	_, err = io.WriteString(out, output.Sections(f.Hub.Warning(style), clusters.table(style, "There is no RecommendationPolicy yet."), largest.table(style, "")))
+	_, err = io.WriteString(out, output.Sections(f.Hub.Warning(style), clusters.table(style, "There is no RecommendationPolicy yet."), largest.table(style, ""), riskTable(atRisk, style)))
 	return err
 }
 
@@ -132,8 +143,11 @@ func savingsOf(f *fleet.Model, policy *hubv1.RecommendationPolicy, format saving
 		if reported != nil {
 			totals = reported.Totals
 		}
-		total = savings.Plus(total, totals)
-		p.Clusters = append(p.Clusters, clusterSavings{spoke.Name, format.sums(totals), savingsNote(f.Hub, spoke, entry.Causes, reported)})
+		outdated := health.WhySavingsOutdated(spoke, entry)
+		if outdated == nil {
+			total = savings.Plus(total, totals)
+		}
+		p.Clusters = append(p.Clusters, clusterSavings{spoke.Name, format.sums(totals), savingsNote(f.Hub, outdated, entry.Causes, reported), outdated != nil})
 	}
 	p.Total = format.sums(total)
 	if s := policy.Status.Savings; s != nil {
@@ -144,14 +158,14 @@ func savingsOf(f *fleet.Model, policy *hubv1.RecommendationPolicy, format saving
 	return p, nil
 }
 
-func savingsNote(hub liveness.Status, spoke *hubv1.Spoke, causes []hubv1.Cause, reported *spokev1.Savings) string {
+func savingsNote(hub liveness.Status, outdated *hubv1.Cause, causes []hubv1.Cause, reported *spokev1.Savings) string {
 	switch {
 	case hub.Stopped():
 		return "the hub is not running"
+	case outdated != nil:
+		return "not counted: " + cmp.Or(outdated.Message, outdated.Reason)
 	case len(causes) > 0:
 		return causes[0].Message
-	case fleet.Condition(spoke.Status.Conditions, hubv1.ConnectedCondition, spoke.Generation).Status == metav1.ConditionFalse:
-		return "disconnected"
 	case reported == nil:
 		return "no run is complete yet"
 	case !savings.HasData(reported):

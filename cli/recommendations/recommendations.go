@@ -1,5 +1,5 @@
 // Package recommendations holds the commands for right-sizing: they show what it would
-// free, on a hub or on a spoke, and apply, undo or export its advice.
+// free, on a hub or on a spoke, and from either apply, undo or export its advice.
 package recommendations
 
 import (
@@ -22,6 +22,7 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
 	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/cli/remote"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
@@ -36,7 +37,9 @@ var recommenderNames = []spokev1.RecommenderName{
 // adviceFilter narrows the Recommendations that a command works on.
 type adviceFilter struct {
 	kube                        *genericclioptions.ConfigFlags
+	clusters                    *remote.Flags
 	rule, recommender, selector string
+	atRisk                      bool
 }
 
 // NewCommand returns `hubward recommendations`.
@@ -50,43 +53,51 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "recommendations",
 		Aliases: []string{"recs"},
-		Short:   "Show what right-sizing would free: by cluster on a hub, and in full on a spoke",
-		Example: "  hubward recommendations --cpu-price 24 --memory-price 3\n  hubward recommendations --context edge-1 --group-by label:team -o csv",
-		Args:    cobra.NoArgs,
+		Short:   "Show what right-sizing would free, and which workloads are at risk",
+		Long: `Show what right-sizing would free, and which workloads are at risk.
+
+On a hub, it adds up each cluster's advice. With --cluster or --clusters, it lists every Recommendation
+of those clusters, which needs access.enabled=true in both charts. On a spoke, it lists that cluster's.`,
+		Example: `  hubward recommendations --cpu-price 24 --memory-price 3
+  hubward recommendations --at-risk
+  hubward recommendations --clusters region=eu --group-by label:team -o csv`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			group, err := groupFunc(groupBy)
 			if err := errors.Join(err, format.check()); err != nil {
 				return err
 			}
-			c, err := command.ConnectToCluster(kube)
+			detailed := cmd.Flags().Changed("group-by") || *kube.Namespace+filter.recommender+filter.selector != ""
+			throughHub, isSummary, err := filter.route(asSpoke, detailed)
 			if err != nil {
 				return err
 			}
-			detailed := asSpoke || cmd.Flags().Changed("group-by") || *kube.Namespace+filter.recommender+filter.selector != ""
-			if isHub, err := serves(c, &hubv1.RecommendationPolicy{}); err != nil {
-				return err
-			} else if isHub && !detailed {
+			if isSummary {
 				hub, err := command.ConnectToHub(cmd, kube)
 				if err != nil {
 					return err
 				}
-				return printFleetSavings(cmd, hub, filter.rule, format)
+				return printFleetSavings(cmd, hub, filter, format)
 			}
-			recs, err := filter.list(cmd.Context(), c)
+			s, err := filter.survey(cmd, throughHub, false)
 			if err != nil {
 				return err
 			}
-			warnOfRules(cmd.Context(), c, filter.rule, cmd.ErrOrStderr())
-			return printClusterSavings(recs, groupBy, group, format, cmd.OutOrStdout())
+			if s.warn(cmd.ErrOrStderr()); !s.isSilent() {
+				err = printClusterSavings(s, groupBy, group, format, cmd.OutOrStdout())
+			}
+			return s.finish(cmd, err)
 		},
 	}
+	filter.clusters = remote.AddFlags(cmd, kube)
+	filter.addAtRiskFlag(cmd)
 	shared := cmd.PersistentFlags()
 	shared.StringVar(&filter.rule, "rule", "", "Only this rule's, or on a hub this policy's.")
 	shared.StringVar(&filter.recommender, "recommender", "", "Only this recommender's, such as Resource.")
 	shared.StringVarP(&filter.selector, "selector", "l", "", "Only those with these labels, which include their targets'.")
 	flags := cmd.Flags()
 	flags.String(command.HubNamespaceFlag, names.HubNamespace, command.HubNamespaceUsage)
-	flags.StringVar(&groupBy, "group-by", "namespace", "On a spoke: namespace, or label:KEY.")
+	flags.StringVar(&groupBy, "group-by", "namespace", "Group a full list by namespace, or by label:KEY.")
 	flags.BoolVar(&asSpoke, "spoke", false, "On a hub that is also a spoke, list the cluster's own.")
 	format.output.AddFlag(cmd, output.Wide, output.CSV, "table")
 	flags.Float64Var(&format.prices.Core, "cpu-price", 0, "What a core costs, in any currency and period. A price adds a column of money.")
@@ -95,6 +106,31 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 	flags.Float64Var(&format.prices.LoadBalancer, "load-balancer-price", 0, "What a load balancer costs.")
 	cmd.AddCommand(newApply(filter), newUndo(filter), newExport(filter))
 	return cmd
+}
+
+func (f *adviceFilter) addAtRiskFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.atRisk, "at-risk", false, "Only workloads that use more than they request, or were OOM-killed.")
+}
+
+// route says whether a listing asks clusters through the hub, or adds up what they have reported.
+// If it does neither, it reads the context's cluster.
+func (f *adviceFilter) route(asSpoke, detailed bool) (throughHub, isSummary bool, _ error) {
+	if f.clusters.Given() && asSpoke {
+		return false, false, errors.New("--spoke is for the context's own cluster; leave out --cluster and --clusters")
+	} else if f.clusters.Given() || asSpoke {
+		return f.clusters.Given(), false, nil
+	}
+	c, err := command.ConnectToCluster(f.kube)
+	if err != nil {
+		return false, false, err
+	}
+	isHub, err := serves(c, &hubv1.RecommendationPolicy{})
+	if err != nil || !isHub {
+		return false, false, err
+	}
+	// A hub that is also a spoke lists its own details, unless the question is about risks.
+	isSpoke, err := serves(c, &spokev1.Recommendation{})
+	return f.atRisk || detailed && !isSpoke, !f.atRisk && !detailed, err
 }
 
 // savingsFormat is how savings are printed.
@@ -121,22 +157,31 @@ func serves(c client.Client, obj client.Object) (bool, error) {
 	return err == nil, nil
 }
 
+func (f *adviceFilter) check() error {
+	if _, err := labels.Parse(f.selector); err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	if !slices.ContainsFunc(recommenderNames, f.wants) {
+		return fmt.Errorf("--recommender %q is unknown: use one of %v", f.recommender, recommenderNames)
+	}
+	return nil
+}
+
+func (f *adviceFilter) wants(name spokev1.RecommenderName) bool {
+	return f.recommender == "" || strings.EqualFold(f.recommender, string(name))
+}
+
 // list reads every namespace, unless --namespace names one.
 func (f *adviceFilter) list(ctx context.Context, c client.Client) ([]*spokev1.Recommendation, error) {
 	selector, err := labels.Parse(f.selector)
 	if err != nil {
-		return nil, fmt.Errorf("--selector: %w", err)
-	}
-	wanted := func(name spokev1.RecommenderName) bool {
-		return f.recommender == "" || strings.EqualFold(f.recommender, string(name))
-	}
-	if !slices.ContainsFunc(recommenderNames, wanted) {
-		return nil, fmt.Errorf("--recommender %q is unknown: use one of %v", f.recommender, recommenderNames)
+		return nil, err
 	}
 	if isSpoke, err := serves(c, &spokev1.Recommendation{}); err != nil {
 		return nil, err
 	} else if !isSpoke {
-		return nil, errors.New("this cluster is not a spoke, and only a spoke has each workload's Recommendations; choose one with --context or --kubeconfig")
+		return nil, errors.New("this cluster is not a spoke, and only a spoke has each workload's Recommendations; " +
+			"on a hub, choose clusters with --cluster NAME or --clusters SELECTOR, where '{}' is all, or else choose a spoke with --context")
 	}
 	spokeNamespace, err := kube.ChartNamespace(ctx, c, names.Spoke)
 	if err != nil && !apierrors.IsForbidden(err) {
@@ -144,7 +189,7 @@ func (f *adviceFilter) list(ctx context.Context, c client.Client) ([]*spokev1.Re
 	}
 	var recs []*spokev1.Recommendation
 	err = advice.Each(ctx, c, &spokev1.RecommendationList{}, func(rec *spokev1.Recommendation) error {
-		if isSpokesOwn(rec, spokeNamespace) && wanted(rec.Spec.Recommender) && (f.rule == "" || f.rule == rec.Spec.Rule) {
+		if isSpokesOwn(rec, spokeNamespace) && f.wants(rec.Spec.Recommender) && (f.rule == "" || f.rule == rec.Spec.Rule) && (rec.Status.AtRisk || !f.atRisk) {
 			recs = append(recs, rec)
 		}
 		return nil

@@ -2,11 +2,11 @@ package recommendations
 
 import (
 	"context"
+	"io"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,7 +32,7 @@ func TestClusterSavings(t *testing.T) {
 	printed := func(format output.Format) string {
 		var out strings.Builder
 		group, _ := groupFunc("namespace")
-		g.Expect(printClusterSavings(recs, "namespace", group, savingsFormat{format, savings.Prices{Core: 10, MemoryGiB: 2}}, &out)).To(Succeed())
+		g.Expect(printClusterSavings(&survey{recs: recs}, "namespace", group, savingsFormat{format, savings.Prices{Core: 10, MemoryGiB: 2}}, &out)).To(Succeed())
 		return out.String()
 	}
 	g.Expect(printed("csv")).To(ContainSubstring(`Resource,Patch,false,2,-1,0,0,18.00,,,'=1+1,"a,""b""`))
@@ -60,7 +60,7 @@ func TestTheListTellsRulesApart(t *testing.T) {
 	printed := func(rules ...string) string {
 		var out strings.Builder
 		group, _ := groupFunc("namespace")
-		g.Expect(printClusterSavings(adviceOf(rules...), "namespace", group, savingsFormat{}, &out)).To(Succeed())
+		g.Expect(printClusterSavings(&survey{recs: adviceOf(rules...)}, "namespace", group, savingsFormat{}, &out)).To(Succeed())
 		return out.String()
 	}
 	g.Expect(printed("daily", "weekly")).To(MatchRegexp(`deployment/api +daily +Resource.*\n.*deployment/api +weekly +Resource`))
@@ -85,11 +85,8 @@ func TestAWorkloadOfTwoRulesIsUndoneOnceAndBothSaySo(t *testing.T) {
 		}
 		return &advice.Record{AdoptionStatus: undone}, nil
 	}}
-	cmd := &cobra.Command{}
-	cmd.SetContext(t.Context())
-	cmd.SetOut(&strings.Builder{})
 
-	g.Expect(undo.actOn(cmd, c, recs, true)).To(Succeed())
+	g.Expect(undo.actOn(t.Context(), "", c, recs, &journal{out: io.Discard})).To(Succeed())
 	for _, rec := range recs {
 		g.Expect(c.Get(t.Context(), client.ObjectKeyFromObject(rec), rec)).To(Succeed())
 		g.Expect(rec.Status.Adoption).To(HaveValue(Equal(undone)), rec.Name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,7 +44,7 @@ func (f *adviceFilter) withRecorded(ctx context.Context, c client.Client, recs [
 // the filter matches.
 func (f *adviceFilter) recorded(obj *unstructured.Unstructured, name spokev1.RecommenderName) *spokev1.Recommendation {
 	record := advice.RecordOf(obj, name)
-	if record == nil || (f.rule != "" && f.rule != record.Rule) || (f.recommender != "" && !strings.EqualFold(f.recommender, string(name))) {
+	if record == nil || (f.rule != "" && f.rule != record.Rule) || !f.wants(name) {
 		return nil
 	}
 	rec := &spokev1.Recommendation{Spec: spokev1.RecommendationSpec{

@@ -33,8 +33,9 @@ func newStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		watch   bool
 		timeout time.Duration
 		format  output.Format
+		cmd     *cobra.Command
 	)
-	cmd := policyCommand(kube, "status", "Show a rollout's progress until it ends", func(ctx context.Context, s *subject) error {
+	cmd = policyCommand(kube, "status", "Show a rollout's progress until it ends", func(ctx context.Context, s *subject) error {
 		ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, max(timeout, 0))
 		defer cancel()
 		var (
@@ -54,13 +55,13 @@ func newStatus(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		case s.running.Stopped():
 			return errHubNotRunning
 		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
-			return command.WithExitCode(fmt.Errorf("%s has not rolled out within %s", s, timeout), exitUnfinished)
+			return s.timedOut(cmd, timeout)
 		case err != nil, code == 0:
 			return err
 		case code == exitStalled:
 			return command.WithExitCode(fmt.Errorf("%s has stopped, and needs attention", s), code)
 		default:
-			return command.WithExitCode(fmt.Errorf("%s has not rolled out yet", s), code)
+			return command.ExitQuietly(cmd, fmt.Errorf("%s has not rolled out yet", s), code)
 		}
 	})
 	cmd.Long = cmd.Short + `.
@@ -71,6 +72,21 @@ The exit code is 0 once the policy has rolled out, 2 if it has failed or stalled
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait. Zero means for as long as it takes.")
 	format.AddFlag(cmd)
 	return cmd
+}
+
+// plannedWaits are the phases in which a rollout stands still because its policy asks for that.
+var plannedWaits = map[hubv1.RolloutPhase]string{
+	hubv1.RolloutAwaitingApproval: "an approval",
+	hubv1.RolloutAwaitingWindow:   "a maintenance window",
+}
+
+func (s *subject) timedOut(cmd *cobra.Command, timeout time.Duration) error {
+	late := fmt.Errorf("%s has not rolled out within %s", s, timeout)
+	if cursor := s.policy.GetPolicyStatus().Rollout; cursor != nil && s.observed() && plannedWaits[cursor.Phase] != "" {
+		fmt.Fprintf(s.notes, "%s, because it waits for %s.\n", late, plannedWaits[cursor.Phase])
+		return command.ExitQuietly(cmd, late, exitUnfinished)
+	}
+	return command.WithExitCode(late, exitUnfinished)
 }
 
 // rolloutProgress is one line of `hubward rollout status`, for machines.

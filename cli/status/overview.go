@@ -28,8 +28,12 @@ type overview struct {
 	// Namespace is set if this is a tenant's view.
 	Namespace string `json:"namespace,omitempty"`
 
-	Spokes   []spokeRow  `json:"spokes"`
-	Policies []policyRow `json:"policies"`
+	// Selector is set if the lists have only what concerns some clusters.
+	Selector string `json:"selector,omitempty"`
+
+	Spokes   []spokeRow   `json:"spokes"`
+	Versions []versionRow `json:"versions"`
+	Policies []policyRow  `json:"policies"`
 	market
 	Problems []problem `json:"problems"`
 }
@@ -104,27 +108,21 @@ type contractRow struct {
 	ExpiresAt *metav1.Time        `json:"expiresAt,omitempty"`
 }
 
-// problem is one cause, and what it is a problem with.
-type problem struct {
-	With    string `json:"with"`
-	Cluster string `json:"cluster,omitempty"`
-	hubv1.Cause
-}
-
 func newOverview(m *fleet.Model) overview {
 	o := overview{Hub: m.Hub, Namespace: m.Tenant, Spokes: []spokeRow{}, Policies: []policyRow{}, market: newMarket(m, ""), Problems: []problem{}}
 	for _, object := range m.Catalog.Spokes() {
 		spoke := newSpokeRow(m, object)
 		o.Spokes = append(o.Spokes, spoke)
 		if spoke.Connected == metav1.ConditionFalse {
-			o.Problems = append(o.Problems, problem{"spoke/" + spoke.Name, spoke.Name, hubv1.Cause{Reason: spoke.Reason, Message: spoke.Message}})
+			o.Problems = append(o.Problems, problem{With: "spoke/" + spoke.Name, Cluster: spoke.Name, Cause: hubv1.Cause{Reason: spoke.Reason, Message: spoke.Message}})
 		}
 		for _, leftover := range m.Leftovers(spoke.Name) {
 			for _, cause := range leftover.Causes {
-				o.Problems = append(o.Problems, problem{fleet.ObjectName(kinds.Key(leftover.ObjectReference)), spoke.Name, cause})
+				o.Problems = append(o.Problems, problem{With: fleet.ObjectName(kinds.Key(leftover.ObjectReference)), Cluster: spoke.Name, Cause: cause})
 			}
 		}
 	}
+	o.Versions = spread(o.Spokes)
 	for _, policy := range m.Policies {
 		o.addPolicy(m, policy, condition(m, policy.GetPolicyStatus().Conditions, fluxmeta.ReadyCondition, policy.GetGeneration()))
 	}
@@ -152,9 +150,7 @@ func (o *overview) addPolicy(m *fleet.Model, policy hubv1.Policy, ready metav1.C
 		p.Stable = countStable(m, policy)
 	}
 	o.Policies = append(o.Policies, p)
-	for _, found := range status.Problems {
-		o.Problems = append(o.Problems, problem{p.Name, found.Cluster, found.Cause})
-	}
+	o.Problems = append(o.Problems, policyProblems(m, policy)...)
 	if status.Pick != nil && status.Pick.Problem != nil {
 		o.Problems = append(o.Problems, problem{With: p.Name, Cause: *status.Pick.Problem})
 		if ready.Reason == status.Pick.Problem.Reason {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/cli/output"
 )
 
@@ -46,11 +47,30 @@ func (o overview) Text(style output.Style) string {
 		}
 		policies.Add(p.Name, string(p.Ready), clusters, nodes, p.status(), p.Revision, p.Message)
 	}
-	problems := output.Table{Header: "PROBLEM WITH\tCLUSTER\tNODE\tREASON\tMESSAGE"}
-	for _, p := range o.Problems {
-		problems.Add(p.With, p.Cluster, p.Node, p.Reason, p.Message)
+	var scope string
+	if o.Selector != "" {
+		policies.Empty = "No policy is placed on these clusters."
+		if len(o.Policies) > 0 {
+			scope = "The policies' counts are for the whole fleet.\n"
+		}
 	}
-	return output.Sections(o.Hub.Warning(style), spokes.Text(style), policies.Text(style), o.text(style), problems.Text(style))
+	problems := problemTable(o.Problems, style)
+	return output.Sections(o.Hub.Warning(style), spokes.Text(style), versionTable(o.Versions, style), policies.Text(style)+scope, o.text(style), problems.Text(style))
+}
+
+// onlyProblems is what `hubward status --problems` prints.
+type onlyProblems struct {
+	Hub      liveness.Status `json:"hub"`
+	Problems []problem       `json:"problems"`
+}
+
+// Text never says that all is well while the hub is not there to know.
+func (o onlyProblems) Text(style output.Style) string {
+	problems := problemTable(o.Problems, style)
+	if !o.Hub.Stopped() {
+		problems.Empty = "There are no problems."
+	}
+	return output.Sections(o.Hub.Warning(style), problems.Text(style))
 }
 
 func (p policyRow) status() string {

@@ -87,6 +87,7 @@ var _ = Describe("A rollout on scripted spokes", func() {
 		revise(ctx, policy, "2", &hubv1.Rollout{Stages: []hubv1.Stage{roleStage("canary"), gated(roleStage("second")), gated(hubv1.Stage{Name: "one", Size: new(intstr.FromInt(1))})}})
 		Eventually(ctx, Fetch(hub, policy)).Should(And(beAt(hubv1.RolloutAwaitingApproval, "second"), haveClusters(hubv1.ClusterCount{Selected: 3, Ready: 1, Waiting: 2})))
 		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy", "gates", "--timeout=300ms")).To(exitWith(3, "has not rolled out within"))
+		Expect(hubward(ctx, "", "rollout", "status", "tuningpolicy", "gates", "--watch=false")).To(And(exitWith(3, "AwaitingApproval"), Not(exitWith(3, "Error:"))))
 		annotate(ctx, policy, hubv1.ApproveAnnotation, Get(ctx, hub, policy).Status.Rollout.ID+"/second")
 		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutAwaitingApproval, "one"))
 		joiner := cast(ctx, "actor-4", "joiner")

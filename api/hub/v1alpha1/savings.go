@@ -7,7 +7,8 @@ type Savings struct {
 	spokev1.Totals `json:",inline"`
 
 	// ClustersWithoutData counts the selected clusters that have not completed a
-	// run, or have too little history for every target.
+	// run, or have too little history for every target. It also counts those that
+	// are offline or paused, or whose last run failed. The totals leave those out.
 	ClustersWithoutData int32 `json:"clustersWithoutData"`
 
 	// Largest are the fleet's ten targets that free most.

@@ -1,7 +1,7 @@
 // @ts-check
 // Follows the server. Each event has the sections of the fleet that have changed.
 
-/** @import {Detail, Fleet} from './types.js' */
+/** @import {Detail, Fleet, Nodes} from './types.js' */
 
 import { redraw } from './frame.js';
 
@@ -59,4 +59,36 @@ export function detailOf(cluster) {
       });
   }
   return detail?.cluster === cluster ? detail : undefined;
+}
+
+// No event tells of a node, so the list is read again this often while it is in view.
+const nodesPause = 5000;
+
+/** @type {{cluster: string, answer?: Nodes, isDue: boolean, stop?: AbortController}} */
+let nodes = { cluster: '', isDue: true };
+
+/**
+ * Returns a cluster's nodes, as it last gave them.
+ * @param {string} cluster
+ */
+export function nodesOf(cluster) {
+  if (nodes.cluster !== cluster) {
+    nodes.stop?.abort();
+    nodes = { cluster, isDue: true };
+  }
+  const own = nodes;
+  if (own.isDue) {
+    [own.isDue, own.stop] = [false, new AbortController()];
+    fetch(`api/clusters/${encodeURIComponent(cluster)}/nodes`, { signal: own.stop.signal })
+      .then(async (response) => void (own.answer = await response.json()))
+      .catch(() => {}) // The stream has failed too, and says so.
+      .finally(() => {
+        redraw();
+        setTimeout(() => {
+          own.isDue = true;
+          redraw();
+        }, nodesPause);
+      });
+  }
+  return own.answer;
 }

@@ -72,6 +72,12 @@
  */
 
 /**
+ * @typedef {'Ready' | 'Progressing' | 'Failed' | 'Unsupported' | 'Unknown' | 'Unmanaged'} NodeState
+ * @typedef {{name: string, ready: string, runtime: string, runtimeVersion?: string, profile?: string, profileInEffect?: boolean, state: NodeState, message?: string}} ClusterNode
+ * @typedef {{cluster: string, nodes: ClusterNode[], problem?: 'off' | 'forbidden' | 'unanswered', message?: string}} Nodes
+ */
+
+/**
  * @typedef {{provider: string, flavor: string, architecture?: string, access?: string, available?: Resources, largestPiece?: Resources, price?: Price, buyerSelector?: string}} Offer
  * @typedef {'Pending' | 'Held' | 'Active' | 'Refused' | 'Ended'} ContractPhase
  * @typedef {{name: string, buyer: string, provider: string, flavor: string, resources: Resources, price?: Price, phase: ContractPhase, message?: string, ends: string}} Contract

@@ -11,7 +11,8 @@ import (
 	"github.com/hubward/hubward/internal/fleet/rollout"
 )
 
-const maxProblems = 10
+// MaxProblems is how many causes a policy's status names.
+const MaxProblems = 10
 
 // Aggregate returns a copy of the policy's object with the status that it should
 // have.
@@ -45,7 +46,7 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 	for _, c := range clusters {
 		state, causes, hasHead := c.evaluate(policy, fault)
 		counts[state.rank()]++
-		for _, cause := range causes[:min(len(causes), maxProblems-len(problems[state.rank()]))] {
+		for _, cause := range causes[:min(len(causes), MaxProblems-len(problems[state.rank()]))] {
 			if problem := (hubv1.Problem{Cluster: c.Cluster, Cause: cause}); !slices.Contains(status.Problems, problem) {
 				problems[state.rank()] = append(problems[state.rank()], problem)
 			}
@@ -55,11 +56,11 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		}
 		nodes.add(c.Entry.GetNodes())
 		status.Replicas = addReplicas(status.Replicas, c.Entry.GetReplicas())
-		saved.add(c.Cluster, c.Entry.GetSavings())
+		saved.add(c.Cluster, c.currentSavings())
 	}
 
 	all := slices.Concat(status.Problems, slices.Concat(problems[:]...), clearance.Leaving)
-	status.Problems, status.Nodes, status.Savings = all[:min(len(all), maxProblems)], nodes.sorted(), saved.total(obj)
+	status.Problems, status.Nodes, status.Savings = all[:min(len(all), MaxProblems)], nodes.sorted(), saved.total(obj)
 	status.Clusters = &hubv1.ClusterCount{
 		Selected:    int32(len(clusters)),
 		Ready:       counts[Ready.rank()],

@@ -9,8 +9,13 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
+	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
+	"github.com/hubward/hubward/internal/kinds"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -43,4 +48,32 @@ func TestSavingsAreBoundedWhateverSpokesClaim(t *testing.T) {
 	g.Expect(len(data), err).To(BeNumerically("<", 6500))
 	g.Expect(string(data)).NotTo(ContainSubstring("001b"))
 	g.Expect([]int{f.sum.Free.Memory().Sign(), f.sum.Free.Storage().Sign()}).To(Equal([]int{1, 0}))
+}
+
+func TestSavingsCountOnlyFiguresThatAreKeptUpToDate(t *testing.T) {
+	obj := &hubv1.RecommendationPolicy{ObjectMeta: metav1.ObjectMeta{Name: "sizes"}}
+	obj.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
+	catalog := placement.NewCatalog("hub")
+	catalog.Add(obj)
+	policy := catalog.Policy(kinds.OfPolicy(obj).Key(obj))
+	for name, c := range map[string]struct {
+		connected metav1.ConditionStatus
+		state     linkv1.State
+		reason    string
+		counted   int64
+	}{
+		"ready":                {metav1.ConditionTrue, linkv1.State_STATE_READY, "", 1},
+		"one kind is unlisted": {metav1.ConditionTrue, linkv1.State_STATE_FAILED, reasons.ListFailed, 1},
+		"offline":              {metav1.ConditionFalse, linkv1.State_STATE_READY, "", 0},
+		"paused":               {metav1.ConditionTrue, linkv1.State_STATE_PAUSED, reasons.Paused, 0},
+		"Prometheus fails":     {metav1.ConditionTrue, linkv1.State_STATE_FAILED, reasons.PrometheusFailed, 0},
+		"Prometheus is shared": {metav1.ConditionTrue, linkv1.State_STATE_FAILED, reasons.SharedPrometheus, 0},
+	} {
+		saved := aggregateEntries(policy, []placement.Target{spokeThatIs("edge", c.connected)}, func(placement.Target) report.Entry {
+			return report.Entry{Causes: []hubv1.Cause{{Reason: c.reason}}, PackedObjectStatus: &linkv1.PackedObjectStatus{
+				Hash: hashOf(policy), State: c.state, Savings: &linkv1.Savings{Targets: 1, Largest: []*linkv1.Saving{{Name: "api"}}},
+			}}
+		}).GetPolicyStatus().Savings
+		NewWithT(t).Expect([]int64{saved.Targets, int64(len(saved.Largest)), int64(saved.ClustersWithoutData)}).To(Equal([]int64{c.counted, c.counted, 1 - c.counted}), name)
+	}
 }

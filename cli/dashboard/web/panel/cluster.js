@@ -6,10 +6,11 @@
 import { onHub } from '../commands.js';
 import { h } from '../dom.js';
 import { duration, fullName, labels, number, resources, time } from '../format.js';
-import { detailOf } from '../live.js';
+import { detailOf, nodesOf } from '../live.js';
 import { badge, causeCard, command } from '../parts.js';
 import { hrefOf, hrefWith } from '../route.js';
 import { stateAt, states } from '../state.js';
+import { nodeList } from './nodes.js';
 import { facts, item, section, title } from './parts.js';
 
 /**
@@ -33,7 +34,7 @@ export function clusterDetails({ clusters, policies, health }, row) {
       ['Picks', detail?.drained ? 'Drained, so policies move away' : detail?.cordoned && 'Cordoned, so no policy newly picks it'],
     ]),
     section('Policies', items),
-    section(cluster.offline ? 'Nodes, as last reported' : 'Nodes', detail?.capacity && nodes(detail.capacity)),
+    section(cluster.offline ? 'Nodes, as last reported' : 'Nodes', detail?.capacity && nodes(detail.capacity), !cluster.offline && nodeList(nodesOf(cluster.name))),
     section('Maintenance windows', detail?.maintenance && windows(detail.maintenance)),
     section('Left behind', detail?.leftovers?.map((left) => causeCard(left.causes[0], h('b', {}, `${left.kind} ${fullName(left)}`)))),
     section('From the hub', command(onHub(`hubward describe spoke ${cluster.name}`))),
