@@ -55,7 +55,7 @@ func CheckAccess(ctx context.Context, hub *rest.Config) error {
 	case apierrors.IsNotFound(err):
 		return ErrOff
 	case apierrors.IsServiceUnavailable(err):
-		return fmt.Errorf("the hub's API server reaches no replica of the hub for %s; see hubward doctor: %w", access.GroupVersion.Group, err)
+		return fmt.Errorf("the hub's API server reaches no replica of the hub for %s: %w; check the hub with hubward doctor", access.GroupVersion.Group, err)
 	default:
 		return fmt.Errorf("checking the hub's access to clusters: %w", err)
 	}

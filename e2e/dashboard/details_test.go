@@ -52,6 +52,7 @@ var _ = Describe("The details", func() {
 		p.screenshot("windows")
 		p.click(`[role=rowheader][title^=edge]`)
 		Eventually(p.text("#panel")).Should(MatchRegexp(`Nodes Count 2 Architecture amd64 Allocatable \d+ CPU`))
+		Eventually(p.text("#panel .nodes")).Should(MatchRegexp(`^Access to clusters is off .*access.enabled=true in both charts`))
 		p.screenshot("nodes")
 	})
 
@@ -128,7 +129,7 @@ var _ = Describe("The page's logic", Ordered, func() {
 			const saved = (cluster, cores) => ({cluster, free: amounts(cores), add: amounts(0), targets: 1, changes: 1, atRisk: 0});
 			const element = document.createElement('div');
 			patch(element, h('div', {}, views.%[1]sView({
-				health: {policyKinds: ['RecommendationPolicy']},
+				health: {policyKinds: ['RecommendationPolicy'], shell: {}},
 				clusters: [{name: 'a', labels: {region: 'eu'}}, {name: 'b'}, {name: 'c', offline: {reason: 'Disconnected'}}],
 				savings: [{policy: 'p', clusters: [saved('a', 2), saved('b', 5)], largest: [], leftOut: [{cluster: 'c', reason: 'Disconnected'}]}],
 				offers: [{provider: 'a', flavor: 'f'}, {provider: 'c', flavor: 'f'}], contracts: [],
@@ -140,6 +141,29 @@ var _ = Describe("The page's logic", Ordered, func() {
 		Expect(value[string](p, drawn, "market", "")()).To(HavePrefix("Market1 offer "))
 	})
 
+	It("tells a tenant what is hidden from them, and not that there is none", func() {
+		const drawn = `Promise.all([import('./dom.js'), import('./views/%[1]s.js')]).then(([{h, patch}, views]) => {
+			const element = document.createElement('div');
+			patch(element, h('div', {}, views.%[1]sView({health: {policyKinds: [], shell: {tenant: ' --namespace shop'}}, clusters: [], policies: [], offers: [], contracts: []}, {})));
+			return element.textContent;
+		})`
+		Expect(value[string](p, drawn, "fleet")()).To(ContainSubstring("No cluster is granted to your namespace"))
+		Expect(value[string](p, drawn, "market")()).To(MatchRegexp("^Market0 active contractsOffersNot visible to you.*Your namespace has no contract"))
+	})
+
+	It("keeps the long names of buyers whole, and in view on a phone", func() {
+		own := visit(address, "#/costs")
+		own.do(chromedp.EmulateViewport(360, 640))
+		Eventually(own.text(".indicator")).Should(Equal("Live"))
+		Expect(value[[]string](own, `Promise.all([import('./dom.js'), import('./views/costs.js')]).then(([{h, patch}, {costsView}]) => {
+			const rows = [1, 2].map(n => ({month: '2030-01', buyer: 'acme-retail-production-europe-frankfurt-store-0' + n, provider: 'core', cpuHours: n, amount: n, currency: 'EUR'}));
+			const element = document.body.appendChild(document.createElement('main'));
+			patch(element, h('main', {class: 'costs'}, costsView({costs: {months: ['2029-12', '2030-01'], rows}}, {})));
+			const shown = [...element.querySelectorAll('.label, td div')].filter(e => e.textContent.startsWith('acme'));
+			return shown.map(e => e.scrollWidth <= e.clientWidth && e.getBoundingClientRect().right <= 360 ? 'whole' : 'cut');
+		})`)()).To(HaveEach("whole"))
+	})
+
 	It("gives a message the browser's time zone, and only the hub's commands the hub's context", func() {
 		Expect(chromedp.Call(p.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Tokyo"})).Error().NotTo(HaveOccurred())
 		p.do(chromedp.Reload())
@@ -149,6 +173,13 @@ var _ = Describe("The page's logic", Ordered, func() {
 		}
 		Expect(message("it soaks until 2030-01-02T01:30:00Z; so")).To(MatchRegexp(`until .*2030.* 10:30.*(GMT\+9|JST); so$`))
 		Expect(message("confirm with: kubectl annotate --overwrite tuningpolicy/a b=1; so")).To(MatchRegexp(`b=1 --context \S+.*; so$`))
+		Expect(value[string](p, `Promise.all([import('./live.js'), import('./commands.js')]).then(([{live}, {onHub}]) => {
+			const was = live.fleet;
+			live.fleet = {...was, health: {shell: {hub: ' --context hub', hubNamespace: ' --hub-namespace fleet'}}};
+			const line = onHub('hubward token create far');
+			live.fleet = was;
+			return line;
+		})`)()).To(Equal("hubward token create far --namespace fleet --context hub"))
 		Expect(message("see: kubectl get nodestates")).To(Equal("see: kubectl get nodestates"))
 	})
 })

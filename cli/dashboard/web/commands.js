@@ -13,6 +13,7 @@ const shell = () => live.fleet.health.shell;
 export function onHub(line) {
   const { hub, hubNamespace, tenant } = shell();
   const readsHub = /^hubward (describe|drain|explain|rollout|status) /.test(`${line} `);
+  if (line.startsWith('hubward token ')) return line + hubNamespace.replace('--hub-namespace', '--namespace') + hub;
   return line + (readsHub ? hubNamespace + (line.includes(' -n ') ? '' : tenant) : '') + hub;
 }
 

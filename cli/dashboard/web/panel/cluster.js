@@ -37,7 +37,7 @@ export function clusterDetails({ clusters, policies, health }, row) {
     section(cluster.offline ? 'Nodes, as last reported' : 'Nodes', detail?.capacity && nodes(detail.capacity), !cluster.offline && nodeList(nodesOf(cluster.name))),
     section('Maintenance windows', detail?.maintenance && windows(detail.maintenance)),
     section('Left behind', detail?.leftovers?.map((left) => causeCard(left.causes[0], h('b', {}, `${left.kind} ${fullName(left)}`)))),
-    section('From the hub', command(onHub(`hubward describe spoke ${cluster.name}`))),
+    section('From the hub', command(onHub(`hubward describe spoke ${cluster.name}`)), !cluster.offline && command(onHub(`hubward nodes --cluster ${cluster.name}`))),
   ];
 }
 

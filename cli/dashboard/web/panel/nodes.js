@@ -10,7 +10,7 @@ import { paged } from '../parts.js';
 /** @type {Record<NodeState, State>} worst first */
 const marks = { Failed: 'Failed', Unknown: 'Unknown', Progressing: 'Progressing', Unsupported: 'Waiting', Ready: 'Ready', Unmanaged: 'Waiting' };
 
-const titles = { off: 'Access to clusters is off', forbidden: 'You may not see its nodes', unanswered: 'The cluster did not answer' };
+const titles = { off: 'Access to clusters is off', forbidden: 'Access to its nodes is refused', unanswered: 'The cluster did not answer' };
 
 /** @param {Nodes} [answer] */
 export function nodeList(answer) {

@@ -88,7 +88,7 @@ function chart(title, bars, more) {
     h('figcaption', {}, h('b', {}, title)),
     h('ol', {}, bars.map(([label, value]) =>
       h('li', { key: label },
-        h('span', { class: 'label', title: label }, label),
+        h('span', { class: 'label' }, label),
         h('span', { class: 'plot', 'aria-hidden': true }, h('i', { style: { width: `${(100 * value) / most}%` } })),
         h('span', { class: 'value' }, decimal(value))))),
     more);

@@ -32,6 +32,8 @@ export function fleetView(fleet, at) {
   let content;
   if (health.missing?.includes('Spoke')) {
     content = unreadable('Spoke');
+  } else if (clusters.length === 0 && health.shell.tenant) {
+    content = empty('No cluster is granted to your namespace', "Ask the hub's administrator for a ClusterGrant.");
   } else if (clusters.length === 0) {
     content = empty('No cluster has joined yet', 'A cluster shows here as soon as it enrols. To join one:', command(joinCommand()));
   } else {

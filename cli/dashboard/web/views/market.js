@@ -25,20 +25,27 @@ export function marketView({ clusters, offers, contracts, health }, at) {
   const [someOffers, moreOffers] = paged('offers', foundOffers, 25);
   const [someContracts, moreContracts] = paged('contracts', foundContracts, 25);
 
+  // A tenant's view has no offer, and only the contracts that their namespace may use.
+  const isTenant = Boolean(health.shell.tenant);
+  const isHidden = (/** @type {string} */ kind) => health.missing?.includes(kind) || (isTenant && kind === 'SpokeReport');
+
   /** @type {(name: string, kind: string, all: number, found: number, none: [string, string], ...list: Children) => Children} */
   const part = (name, kind, all, found, none, ...list) => [
     h('h2', { key: name }, name),
     h('section', { key: name, 'aria-label': name },
-      health.missing?.includes(kind) ? unreadable(kind) : all === 0 ? empty(...none) : found === 0 ? noMatch() : h('div', { class: 'card' }, list)),
+      isHidden(kind) ? unreadable(kind) : all === 0 ? empty(...none) : found === 0 ? noMatch() : h('div', { class: 'card' }, list)),
   ];
   return [
-    heading('Market', `${count(offers.filter(({ provider }) => !offline.has(provider)).length, 'offer')} · ${count(contracts.filter(({ phase }) => phase === 'Active').length, 'active contract')}`),
+    heading('Market', [
+      !isHidden('SpokeReport') && count(offers.filter(({ provider }) => !offline.has(provider)).length, 'offer'),
+      !isHidden('Contract') && count(contracts.filter(({ phase }) => phase === 'Active').length, 'active contract'),
+    ].filter(Boolean).join(' · ')),
     part('Offers', 'SpokeReport', offers.length, foundOffers.length,
       ['No cluster offers capacity', 'A cluster lends its spare capacity once it has a Flavor.'],
       table('Offers', ['Provider', 'Flavor', 'Available', 'Largest pod', 'Open to', '#Price per CPU'], someOffers.map((o) => offerRow(o, offline.has(o.provider)))),
       moreOffers),
     part('Contracts', 'Contract', contracts.length, foundContracts.length,
-      ['Nothing has been bought', 'A Solver or a Reservation on the cluster that needs capacity makes a contract.'],
+      [isTenant ? 'Your namespace has no contract' : 'Nothing has been bought', 'A Solver or a Reservation on the cluster that needs capacity makes a contract.'],
       table('Contracts', ['Buyer', 'Provider', 'Resources', 'Phase', 'Ends', '#Price per CPU'], someContracts.map(contractRow)),
       moreContracts),
   ];

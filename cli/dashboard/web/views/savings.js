@@ -4,9 +4,10 @@
 /** @import {Route} from '../route.js' */
 /** @import {Amounts, Cluster, ClusterSavings, Fleet, Savings, TargetSaving} from '../types.js' */
 
+import { onHub } from '../commands.js';
 import { h } from '../dom.js';
 import { bytes, cores, count, fullName, number } from '../format.js';
-import { causeCard, clusterLink, empty, heading, noMatch, paged, table, unreadable } from '../parts.js';
+import { causeCard, clusterLink, command, empty, heading, noMatch, paged, table, unreadable } from '../parts.js';
 import { hrefOf } from '../route.js';
 import { clusterTexts, search } from '../search.js';
 
@@ -85,6 +86,8 @@ function card(s) {
       present.map(({ title, field, format }) => figure(`${title} to free`, format(free[field]), add[field] > 0 ? `and ${format(add[field])} to add` : 'and none to add')),
       figure('Targets to change', total('changes'), `of ${total('targets')} looked at`),
       figure('At risk', total('atRisk'), 'short of what they use')),
+    s.clusters.some(({ atRisk }) => atRisk > 0) &&
+      h('div', { key: 'risk', class: 'at-risk' }, h('small', {}, 'To name the workloads at risk:'), command(onHub(`hubward recommendations --at-risk --rule ${s.policy}`))),
     s.clusters.length > 0 && present.length > 0 && h('div', { key: 'charts', class: 'charts' }, present.map((resource) => chart(s, resource))),
     largest.length > 0 &&
       table('Largest savings', ['Largest savings', 'Cluster', 'Advice', ...present.map(({ title }) => `#${title}`)], largest.map((target) => targetRow(target, present))),
