@@ -52,8 +52,13 @@ var _ = Describe("The details", func() {
 		p.screenshot("windows")
 		p.click(`[role=rowheader][title^=edge]`)
 		Eventually(p.text("#panel")).Should(MatchRegexp(`Nodes Count 2 Architecture amd64 Allocatable \d+ CPU`))
-		Eventually(p.text("#panel .nodes")).Should(MatchRegexp(`^Access to clusters is off .*access.enabled=true in both charts`))
+		Eventually(p.texts("#panel .nodes .item")).Should(HaveExactElements(
+			MatchRegexp(`^node-b Failed containerd \S+ Tuning queues: .*kernel.msgmnb`), MatchRegexp(`^node-a Ready containerd \S+$`)))
 		p.screenshot("nodes")
+
+		By("saying why a cluster's nodes are not listed")
+		p.click(`[role=rowheader][title^=core]`)
+		Eventually(p.text("#panel .nodes")).Should(MatchRegexp(`^Access to its nodes is refused the cluster core has not opted in`))
 	})
 
 	It("take the focus from a cluster's link, leave the cursor in view on a phone, and close from the search box", func() {

@@ -35,7 +35,7 @@ var (
 	browser context.Context
 
 	// core is the hub, and its own spoke, with region=us and node-a. edge has
-	// region=eu, node-a and node-b. The Spoke far has never enrolled.
+	// region=eu, node-a and node-b, and alone allows access. The Spoke far has never enrolled.
 	core, edge *lab.Cluster
 
 	// blank has the hub's CRDs, and nothing else.
@@ -59,13 +59,16 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	prometheus, err := theLab.StartPrometheus(ctx, "prometheus", slices.Concat(steadyUse("idle", 0.1, 400), steadyUse("busy", 0.5, 700)))
 	Expect(err).NotTo(HaveOccurred())
 	core, edge, blank = clusters[0], clusters[1], clusters[2]
-	Expect(core.InstallHub(ctx, lab.Values{"replicas": 1})).To(Succeed())
+	Expect(core.InstallHub(ctx, lab.Values{"replicas": 1, "access.enabled": true})).To(Succeed())
 	copyHubCRDs(ctx, core, blank)
 
 	var joins errgroup.Group
 	joins.Go(func() error { return core.Join(ctx, core, map[string]string{"region": "us"}, nil) })
 	joins.Go(func() error {
-		return edge.Join(ctx, core, map[string]string{"region": "eu"}, lab.Values{"prometheus.address": "http://" + prometheus, "discovery.apiAddress": edge.Config.Host})
+		return edge.Join(ctx, core, map[string]string{"region": "eu"}, lab.Values{
+			"prometheus.address": "http://" + prometheus, "discovery.apiAddress": edge.Config.Host,
+			"access.enabled": true, "access.bindings[0].group": "system:masters", "access.bindings[0].clusterRole": "cluster-admin",
+		})
 	})
 	Expect(joins.Wait()).To(Succeed())
 	Expect(core.AddNodes(ctx, lab.Node{Name: "node-a"})).To(Succeed())
@@ -79,6 +82,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	apply(ctx, edge, "flavor.yaml")
 	Expect(core.Kubectl(ctx, "wait", "spokereport/edge", "--for=jsonpath={.offers[0].available.cpu}=6", "--timeout=2m")).Error().NotTo(HaveOccurred())
 	apply(ctx, core, "solver.yaml")
+	Expect(core.WaitAccess(ctx, "edge")).To(Succeed())
 	address, _ = ui(core)
 }, NodeTimeout(10*time.Minute))
 

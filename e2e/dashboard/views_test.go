@@ -127,7 +127,7 @@ var _ = Describe("The other views", func() {
 		Eventually(p.texts("article h2")).Should(HaveExactElements("USD", "CPU-hours"))
 	})
 
-	It("chart the savings that the policy's status has", func() {
+	It("chart the savings that the policy's status has", func(ctx SpecContext) {
 		p := visit(address, "#/savings")
 		Eventually(p.texts(".figures > div")).Should(HaveExactElements(
 			MatchRegexp(`^CPU to free 1\.\d+ cores and 0\.\d+ cores to add`), MatchRegexp(`^Memory to free 3\.\d+ GiB and \d+ MiB to add`),
@@ -136,6 +136,11 @@ var _ = Describe("The other views", func() {
 		Expect(value[float64](p, `document.querySelector('i.free').offsetWidth / document.querySelector('i.add').offsetWidth`)()).To(BeNumerically("~", 6, 3))
 		Expect(p.texts("tbody tr")()).To(ContainElement(HavePrefix("default/idle Deployment edge Resource")))
 		p.screenshot("savings")
+
+		By("leading to the names of the workloads at risk, which the hub's totals have too")
+		Expect(p.text(".at-risk .command")()).To(HavePrefix("hubward recommendations --at-risk --rule right-size --context "))
+		Expect(core.Hubward(ctx, "recommendations", "--at-risk", "--rule", "right-size", "--cluster", "edge")).To(And(MatchRegexp(`\nedge +default +deployment/busy .*AT RISK`), Not(ContainSubstring("idle"))))
+		Expect(core.Hubward(ctx, "recommendations")).To(MatchRegexp(`\nAT RISK .*\ndeployment default/busy +edge +right-size +Resource +\S.*\n$`))
 
 		By("finding a workload, and a label")
 		p.search("idle")
@@ -188,6 +193,7 @@ var _ = Describe("The other views", func() {
 		own, _ := ui(blank)
 		p := visit(own, "#/fleet?cluster=forgotten")
 		Eventually(p.text("#panel .badge")).Should(Equal("Connection unknown"))
+		Eventually(p.text("#panel .nodes")).Should(MatchRegexp(`^Access to clusters is off .*access.enabled=true in both charts`))
 		Eventually(p.state("stale", "forgotten")).Should(Equal("Unknown"))
 	})
 
