@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -18,8 +17,6 @@ import (
 	"github.com/hubward/hubward/e2e/usage"
 	"github.com/hubward/hubward/internal/advice"
 )
-
-var specTimeout = SpecTimeout(40 * time.Second)
 
 // ask runs hubward on the hub, and returns its output, then its notes, then its exit code.
 func ask(line string, more ...string) func(context.Context) string {
@@ -35,6 +32,11 @@ func ask(line string, more ...string) func(context.Context) string {
 }
 
 var _ = Describe("A question to the fleet", func() {
+	// After another spec's outage, each replica of the hub learns on its own that edge is back.
+	BeforeEach(func(ctx SpecContext) {
+		Eventually(ctx, ask("get pod shell -o name")).MustPassRepeatedly(4).Should(MatchRegexp(`^edge\tpod/shell\n.* has not opted in`))
+	})
+
 	It("gets the clusters' own tables and objects, and names a cluster that has not opted in", func(ctx SpecContext) {
 		Expect(ask("get po shell -o wide")(ctx)).To(MatchRegexp(
 			`^CLUSTER +NAME +READY +STATUS .* NODE .*\nedge +shell +\S+ +Running .*\nNo answer from provider: .* has not opted in.*\nError: 1 of 2 clusters did not answer\nexit 2$`))
@@ -43,7 +45,7 @@ var _ = Describe("A question to the fleet", func() {
 		Expect(ask("get pods --cluster edge -o yaml")(ctx)).To(MatchRegexp(`(?s)\n  kind: Pod\n.*from-cluster: edge\n`))
 		Expect(ask("get spokes --cluster edge")(ctx)).To(HaveSuffix("no cluster that answered has the kind spokes\nexit 1"))
 		Expect(ask("get pods --cluster typo,misprint")(ctx)).To(MatchRegexp(`(?s)^No answer from misprint, typo: the hub has no cluster "CLUSTER".*exit 1$`))
-	}, specTimeout)
+	})
 
 	It("takes a tenant's clusters from their view, and leaves the last word to both sides' RBAC", func(ctx SpecContext) {
 		bind := func(cluster *lab.Cluster, user, role string) {
@@ -58,7 +60,7 @@ var _ = Describe("A question to the fleet", func() {
 		bind(hub, "tenant", "hubward-tenant")
 		Eventually(ctx, ask("get pods --as tenant -o name")).Should(MatchRegexp(`(?s)^edge\tpod/shell\nNo answer from provider: .*"clusters/proxy".*exit 2$`))
 		Expect(ask("nodes --as tenant --cluster edge")(ctx)).To(MatchRegexp(`(?s)"hubward:tenant" cannot list resource "nodes".*access.bindings.*exit 1$`))
-	}, specTimeout)
+	})
 
 	It("finds the nodes on which a profile has set a value, and doubts one whose agent has stopped", func(ctx SpecContext) {
 		asked := map[string]string{"asked": "true"}
@@ -80,16 +82,18 @@ spec:
 		question := ask("nodes --cluster edge -l asked=true --sysctl vm.swappiness=7")
 		Eventually(ctx, question).Should(MatchRegexp(
 			`\nedge +tuned +True +containerd +database +Ready +7 +-\n\n.*\nvm.swappiness +edge/bare +no Tuning has set it.*\n\nOf 2 nodes: 1 matching, 0 not matching, 1 unknown.\nexit 0$`))
-		Expect(ask("nodes --cluster edge -l asked=true")(ctx)).To(MatchRegexp(`\nedge +bare +True +docker +- +Unmanaged `))
+		Eventually(ctx, ask("nodes --cluster edge -l asked=true")).Should(MatchRegexp(`\nedge +bare +True +docker +- +Unmanaged `))
 
 		edge.Agent("tuned").Stop()
 		Eventually(ctx, question).Should(MatchRegexp(`edge/tuned +the agent last read "7", but the node's agent is not running\n`))
 		Expect(edge.Agent("tuned").Start(ctx)).To(Succeed())
-	}, specTimeout)
+	})
 
 	// The Recommendation is written by hand, because this lab has no Prometheus.
 	It("names a workload at risk, and exports, applies and undoes its advice", func(ctx SpecContext) {
-		workload := Create(ctx, edge, usage.Deployment("default", "short", 0, "100m", "64Mi"))
+		workload := usage.Deployment("default", "short", 0, "100m", "64Mi")
+		Expect(edge.Client.Create(ctx, workload, usage.ByHand)).To(Succeed())
+		DeferCleanup(func(ctx SpecContext) { Remove(ctx, edge, workload) })
 		values := func(cpu string) spokev1.Values {
 			requests := usage.Deployment("default", "short", 0, cpu, "64Mi").Spec.Template.Spec.Containers[0].Resources.Requests
 			return spokev1.Values{Containers: []spokev1.ContainerValues{{Name: "app", Requests: requests}}}
@@ -113,5 +117,5 @@ spec:
 		Expect(cpu()).To(Equal("300m"))
 		Expect(ask("recommendations undo --all --cluster edge")(ctx)).To(MatchRegexp(`^edge: deployment default/short: undone by hand.*\nexit 0$`))
 		Expect(cpu()).To(Equal("100m"))
-	}, specTimeout)
+	})
 })
