@@ -39,9 +39,8 @@ type confined struct {
 	next http.RoundTripper
 }
 
-// RoundTrip refuses a request for anything but the cluster. Paths are built from what the cluster
-// says, such as an API group, and ".." there would use the user's credentials on the hub or
-// on another cluster.
+// RoundTrip refuses a request for anything but the cluster. Paths come from what the cluster says, as
+// in discovery or a redirect, and must not use the user's credentials on the hub or on another cluster.
 func (c confined) RoundTrip(request *http.Request) (*http.Response, error) {
 	if to := request.URL; to.Scheme != c.server.Scheme || to.Host != c.server.Host || !strings.HasPrefix(path.Clean(to.Path), path.Clean(c.server.Path)+"/") {
 		return nil, fmt.Errorf("the cluster's answer leads outside its own API, to %s", to.Path)
