@@ -3,9 +3,11 @@ package doctor
 import (
 	"context"
 	"crypto/x509"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,6 +15,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/inspect"
 	"github.com/hubward/hubward/cli/liveness"
+	"github.com/hubward/hubward/cli/remote"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
@@ -36,6 +39,21 @@ func hubChecks(c chart, t target, checker *liveness.Checker) []check {
 		{"hub/gateway", h.checkGateway},
 		{"hub/certificate-name", h.checkName},
 		{"hub/spokes", h.checkSpokes},
+		{"hub/access", t.checkAccess},
+	}
+}
+
+// checkAccess also matters to those who never use access: while an aggregated API is down, no namespace can be deleted.
+func (t target) checkAccess(ctx context.Context) (finding, error) {
+	const apiService = "apiservice v1alpha1.access.hubward.dev"
+	switch err := remote.CheckAccess(ctx, t.Config); {
+	case errors.Is(err, remote.ErrOff):
+		return pass("access to clusters is off"), nil
+	case apierrors.IsServiceUnavailable(err):
+		return fail("the API server cannot reach the hub's API for access to clusters, and deletes no namespace until it can",
+			"kubectl describe "+apiService+" has the cause; if the hub is gone for good, run: kubectl delete "+apiService), nil
+	default:
+		return pass("the API server reaches the hub's API for access to clusters"), err
 	}
 }
 
@@ -64,7 +82,7 @@ func removedHubChecks(ctx context.Context, c client.Client, t target) []check {
 			return warn(status.Message, status.Fix), err
 		}
 		return fail(status.Message, status.Fix), nil
-	}}}
+	}}, {"hub/access", t.checkAccess}}
 }
 
 // checkReplicas checks the Deployment and the replicas' Leases, so it also finds pods that

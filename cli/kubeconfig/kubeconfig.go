@@ -2,6 +2,8 @@
 package kubeconfig
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"path/filepath"
 
@@ -12,40 +14,57 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
+	"github.com/hubward/hubward/cli/remote"
 	"github.com/hubward/hubward/internal/access"
 	"github.com/hubward/hubward/internal/names"
 )
 
 // NewCommand returns `hubward kubeconfig`.
 func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "kubeconfig CLUSTER...",
 		Short: "Print contexts that reach clusters through the hub",
 		Long: `Print a kubeconfig with a context for each cluster. It leads to the hub's API server, and holds your credentials for the hub, and none for a cluster.
 
 Both charts need access.enabled. On a cluster you are hubward:<your name>, and its own RBAC says what you may do.`,
 		Example: `  hubward kubeconfig edge-1 edge-2 > fleet.kubeconfig
+  hubward kubeconfig --clusters region=eu > fleet.kubeconfig
   kubectl --kubeconfig fleet.kubeconfig --context edge-2 get pods --all-namespaces`,
-		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: command.CompleteObjects(kube, hubv1.GroupVersion.WithKind("Spoke")),
-		RunE: func(cmd *cobra.Command, clusters []string) error {
-			hub, err := kube.ToRESTConfig()
-			if err != nil {
-				return err
-			}
-			config, err := build(hub, clusters)
-			if err != nil {
-				return err
-			}
-			data, err := clientcmd.Write(*config)
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(data)
-			}
-			return err
-		},
+		ValidArgsFunction: command.CompleteSpokes(kube),
 	}
+	flags := remote.AddFlags(cmd, kube)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, name := range args {
+			if err := cmd.Flags().Set("cluster", name); err != nil {
+				return err
+			}
+		}
+		if !flags.Given() {
+			return errors.New("name some clusters, or select them with --clusters; '{}' selects all")
+		}
+		clusters, _, err := flags.Connect(cmd)
+		if err != nil {
+			return err
+		}
+		config, err := build(clusters.Hub, clusters.Names)
+		if err != nil {
+			return err
+		}
+		if len(args) > 0 {
+			config.CurrentContext = args[0]
+		}
+		data, err := clientcmd.Write(*config)
+		if err != nil {
+			return err
+		}
+		// A cluster that is offline now still gets its context.
+		_, failures := remote.Ask(cmd.Context(), clusters, func(context.Context, string, *rest.Config) (none struct{}, _ error) { return none, nil })
+		failures.Print(cmd.ErrOrStderr(), "Warning: no answer from")
+		_, err = cmd.OutOrStdout().Write(data)
+		return err
+	}
+	return cmd
 }
 
 // build names its clusters and its user after the hub, so that the files of two hubs can be merged.

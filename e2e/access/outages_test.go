@@ -6,10 +6,13 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
+	corev1 "k8s.io/api/core/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 	"github.com/hubward/hubward/internal/access"
 )
@@ -38,6 +41,10 @@ var _ = Describe("The way to a cluster", func() {
 
 	It("says that a cluster has not opted in, or is unknown", func(ctx SpecContext) {
 		Expect(refusal(kubectl("get pods --context provider"))(ctx)).To(ContainSubstring("the cluster provider has not opted in"))
+		printed := start(hub.Command(ctx, theLab.Binary("hubward"), "kubeconfig", "--clusters", "{}"))
+		Eventually(ctx, printed).Should(gexec.Exit(0))
+		Expect(printed.Err).To(gbytes.Say("no answer from provider: the cluster provider has not opted in"))
+		Expect(printed.Out).To(gbytes.Say("(?s)clusters/edge/proxy.*clusters/provider/proxy"))
 		Expect(refusal(kubectl("get pods --server", access.Server(hub.Config.Host, "typo")))(ctx)).To(ContainSubstring(`the hub has no cluster "typo"`))
 	})
 
@@ -48,6 +55,22 @@ var _ = Describe("The way to a cluster", func() {
 			Expect(hub.WaitAccess(ctx, "edge")).To(Succeed())
 		})
 		Eventually(ctx, refusal(kubectl("get pods"))).Should(ContainSubstring("the cluster edge is offline"))
+	})
+
+	It("is what the doctor finds broken when the API server reaches no replica", func(ctx SpecContext) {
+		doctor := func(ctx context.Context) string {
+			printed, _ := hub.Command(ctx, theLab.Binary("hubward"), "doctor").Output() // It exits with 1 on a failure.
+			return string(printed)
+		}
+		Expect(doctor(ctx)).To(MatchRegexp("ok +hub/access +the API server reaches"))
+		service := &corev1.Service{ObjectMeta: In(lab.HubNamespace, "hubward-access")}
+		Edit(ctx, hub, service, func(s *corev1.Service) { s.Spec.Selector["nowhere"] = "true" })
+		DeferCleanup(func(ctx SpecContext) {
+			Edit(ctx, hub, service, func(s *corev1.Service) { delete(s.Spec.Selector, "nowhere") })
+			Expect(hub.WaitAccess(ctx, "edge")).To(Succeed())
+			Eventually(ctx, func() (string, error) { return hub.Kubectl(ctx, "api-resources") }).ShouldNot(BeEmpty())
+		})
+		Eventually(ctx, doctor).Should(MatchRegexp("failed +hub/access +.*deletes no namespace"))
 	})
 
 	It("ends what is open when a cluster is revoked, and says so", func(ctx SpecContext) {

@@ -51,7 +51,7 @@ type tour struct {
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	t := &tour{Stage: stage.New(ctx, out), lab: l}
 	t.Dir = l.Source
-	if err := t.Play(t.start, t.installHub, t.join, t.baseline, t.chart, t.pick, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.status); err != nil {
+	if err := t.Play(t.start, t.installHub, t.join, t.baseline, t.chart, t.pick, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.look, t.status); err != nil {
 		return err
 	}
 	// The user's own helm test and helm uninstall wait for these.
@@ -200,6 +200,16 @@ func (t *tour) withdraw() {
 		return err
 	})
 	t.Run(daemonJSON)
+}
+
+func (t *tour) look() {
+	t.Chapter("Look into the clusters from the hub")
+	t.Say("The hub has no credential for them. Each cluster's own RBAC decides what you see.")
+	for _, edge := range edges {
+		t.Do(func(ctx context.Context) error { return t.hub.WaitAccess(ctx, edge.name) })
+	}
+	t.Run("hubward get deployments -n " + lab.SpokeNamespace + onHub)
+	t.Run("hubward nodes --clusters region=eu" + onHub)
 }
 
 func (t *tour) status() {
