@@ -30,7 +30,7 @@ func (c column) findLeaving(m *fleet.Model) (leaving []leavingPlace) {
 				state = health.Unreachable
 			}
 		}
-		p := fleet.Place{Target: placement.Target{Cluster: spoke.Name, Spoke: spoke, Key: c.Key}, Entry: reported.Entries[id]}
+		p := fleet.Place{Target: placement.Target{Cluster: spoke.Name, Spoke: spoke, Key: c.Key}, Entry: reported.Entries.Get(id)}
 		p.State = m.Shown(state)
 		leaving = append(leaving, leavingPlace{p, c.whyLeaving(spoke.Name, decision)})
 	}

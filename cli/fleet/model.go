@@ -180,7 +180,7 @@ func (m *Model) CheckReport(cluster string) (err error) {
 
 // Entry returns what a cluster last reported of one object.
 func (m *Model) Entry(cluster string, key kinds.Key) report.Entry {
-	return m.Unpacked(cluster).Entries[key.ID()]
+	return m.Unpacked(cluster).Entries.Get(key.ID())
 }
 
 // Observed returns a cluster's Entry in the form that the Catalog takes.

@@ -139,7 +139,7 @@ func (m *Model) rehash(cluster *view.Cluster) {
 				continue
 			}
 			if hash, fault := policy.Check(cluster.Current[id], m.Catalog.ViewOf(policy, cluster.Spoke), reported.Observed(id)); fault == nil {
-				reported.Entries[id].Hash = hash
+				reported.Entries.SetHash(id, hash)
 			}
 		}
 	}

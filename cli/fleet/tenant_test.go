@@ -85,7 +85,7 @@ func TestATenantSeesItsOwnStatesAndNothingOfOthers(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	m, err := OfTenant(Hub{Namespace: "hub", Own: "team"}, []client.Object{own, &hubv1.FleetView{Packed: packed}})
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(m.Unpacked("new").Entries).To(HaveLen(1))
+	g.Expect(m.Unpacked("new").Entries.Len()).To(Equal(1))
 	g.Expect(m.Report("new").Objects.Total).To(BeEquivalentTo(1))
 	g.Expect(m.Places(m.Catalog.Policy(kinds.OfPolicy(own).Key(own)))).To(HaveExactElements(
 		And(HaveField("Cluster", "new"), HaveField("State", health.Ready)), And(HaveField("Cluster", "old"), HaveField("State", health.Progressing))))

@@ -57,7 +57,7 @@ func FuzzReport(f *testing.F) {
 		}
 		stored := &hubv1.SpokeReport{Offers: listOffers("edge", claimed.GetOffers())}
 		g.Expect(report.Fill(stored, statuses)).To(Succeed())
-		g.Expect(report.Entries(stored)).Error().NotTo(HaveOccurred())
+		g.Expect(report.Unpack(stored)).Error().NotTo(HaveOccurred())
 		g.Expect(stored.Offers).NotTo(ContainElement(HaveField("Provider", Not(Equal("edge")))))
 
 		encoded, err := json.Marshal(stored)

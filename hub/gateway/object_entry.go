@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -54,21 +54,18 @@ func compact(object *linkv1.ObjectStatus) (reportedStatus, error) {
 	return s, err
 }
 
-// expander undoes compact, and decodes each rest once.
-type expander map[unique.Handle[string]]*linkv1.ObjectStatus
+// expander undoes compact, and decodes once what objects share. Its keys have no hash.
+type expander map[reportedStatus]*linkv1.ObjectStatus
 
-func (e expander) expand(key kinds.Key, s reportedStatus) *linkv1.ObjectStatus {
-	rest := e[s.rest]
-	if rest == nil {
-		rest = &linkv1.ObjectStatus{}
-		_ = proto.Unmarshal([]byte(s.rest.Value()), rest) // compact encoded it.
-		e[s.rest] = rest
+func (e expander) expand(key kinds.Key, s reportedStatus) report.Object {
+	shared := reportedStatus{state: s.state, rest: s.rest}
+	status := e[shared]
+	if status == nil {
+		status = &linkv1.ObjectStatus{}
+		_ = proto.Unmarshal([]byte(s.rest.Value()), status) // compact encoded it.
+		status.State, e[shared] = s.state, status
 	}
-	return &linkv1.ObjectStatus{
-		Key: wire.Key(key), Hash: s.hash, State: s.state, Orphaned: rest.GetOrphaned(),
-		Causes: rest.GetCauses(), Nodes: rest.GetNodes(), Replicas: rest.GetReplicas(), Savings: rest.GetSavings(),
-		ProgressingNodes: rest.GetProgressingNodes(), Contents: rest.GetContents(),
-	}
+	return report.Object{Key: key, Hash: s.hash, Status: status}
 }
 
 // isUrgent reports whether the object has just failed or been paused.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
@@ -67,11 +68,11 @@ func (t *objectTable) store(id unique.Handle[kinds.Key], next *objectEntry) {
 
 // record stores a spoke's report. It returns the keys that need a new decision, because an object has
 // appeared or been released.
-func (t *objectTable) record(report *linkv1.Report) ([]kinds.Key, error) {
+func (t *objectTable) record(received *linkv1.Report) ([]kinds.Key, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var toDecide []kinds.Key
-	for _, released := range report.GetReleased() {
+	for _, released := range received.GetReleased() {
 		id := unique.Make(wire.KeyOf(released))
 		if _, known := t.entries[id]; known {
 			t.store(id, nil)
@@ -79,7 +80,7 @@ func (t *objectTable) record(report *linkv1.Report) ([]kinds.Key, error) {
 			t.overLimit.Clear()
 		}
 	}
-	for _, claimed := range report.GetObjects() {
+	for _, claimed := range received.GetObjects() {
 		object, err := sanitize(claimed)
 		if err != nil {
 			return nil, err
@@ -206,15 +207,15 @@ func (t *objectTable) urgency() urgency {
 }
 
 // snapshot returns the status of every object that the spoke has reported.
-func (t *objectTable) snapshot() []*linkv1.ObjectStatus {
+func (t *objectTable) snapshot() []report.Object {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	statuses, decoded := make([]*linkv1.ObjectStatus, 0, len(t.entries)), expander{}
+	objects, decoded := make([]report.Object, 0, len(t.entries)), expander{}
 	for id, entry := range t.entries {
 		if entry.status.reported() {
-			statuses = append(statuses, decoded.expand(id.Value(), entry.status))
+			objects = append(objects, decoded.expand(id.Value(), entry.status))
 		}
 	}
 	t.urgent = false
-	return statuses
+	return objects
 }

@@ -99,7 +99,7 @@ func TestWhatASpokeClaimsIsBounded(t *testing.T) {
 		report.Objects[0].Nodes = append(report.Objects[0].Nodes, &linkv1.NodeCount{Runtime: long, Ready: -1})
 	}
 	c.receives(report)
-	got := c.objects.snapshot()[0]
+	got := c.objects.snapshot()[0].Status
 	c.Expect(proto.Size(got)).To(BeNumerically("<", 4<<10))
 	c.Expect(got.GetCauses()[0].GetMessage()).NotTo(ContainSubstring("\x1b"))
 	c.Expect(got.GetNodes()[0].GetReady()).To(BeZero())
@@ -137,11 +137,14 @@ func TestEveryFieldOfAnObjectsStatusComesBack(t *testing.T) {
 	}
 	fields := whole.ProtoReflect().Descriptor().Fields()
 	for i := range fields.Len() {
-		c.Expect(whole.ProtoReflect().Has(fields.Get(i))).To(BeTrue(), "set %s here, and in expand", fields.Get(i).Name())
+		c.Expect(whole.ProtoReflect().Has(fields.Get(i))).To(BeTrue(), "set %s here, and in sanitize", fields.Get(i).Name())
 	}
 	c.receives(&linkv1.Report{Objects: []*linkv1.ObjectStatus{whole}})
 	c.Expect(c.objects.urgency()).To(Equal(writeFirst))
-	c.Expect(c.objects.snapshot()).To(ConsistOf(Satisfy(func(h *linkv1.ObjectStatus) bool { return proto.Equal(h, whole) })))
+	got := c.objects.snapshot()
+	c.Expect(got).To(HaveLen(1))
+	got[0].Status.Key, got[0].Status.Hash = wire.Key(got[0].Key), got[0].Hash
+	c.Expect(proto.Equal(got[0].Status, whole)).To(BeTrue())
 	c.Expect(c.objects.urgency()).To(Equal(writeNow))
 }
 

@@ -189,6 +189,7 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 	next := &hubv1.SpokeReport{TypeMeta: w.stored.TypeMeta, ObjectMeta: *w.stored.ObjectMeta.DeepCopy(), Stream: w.stream}
 	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
 	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
+	w.session.offersChanged.Lower()
 	if offers := w.session.offers.Load(); offers != nil {
 		next.Offers = *offers
 	}
@@ -196,7 +197,7 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 	if heard := w.session.heardAfter.Load(); heard != nil {
 		next.Stream.HeardAfter = new(metav1.NewMicroTime(*heard))
 	}
-	statuses := w.session.objects.snapshot()
+	objects := w.session.objects.snapshot()
 	next.Capacity = w.session.capacity.Load()
-	return next, report.Fill(next, statuses)
+	return next, report.FillWith(next, objects)
 }

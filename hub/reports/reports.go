@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -92,24 +91,13 @@ func (s *Store) Observed(cluster string, key kinds.Key) rollout.Observed {
 
 // Entries returns the IDs of the entries that differ.
 func (c Change) Entries() sets.Set[names.Digest] {
-	changed := sets.New[names.Digest]()
-	for id, is := range c.After.Entries {
-		if was, ok := c.Before.Entries[id]; !ok || !proto.Equal(was.PackedObjectStatus, is.PackedObjectStatus) || !slices.Equal(was.Causes, is.Causes) {
-			changed.Insert(id)
-		}
-	}
-	for id := range c.Before.Entries {
-		if _, stays := c.After.Entries[id]; !stays {
-			changed.Insert(id)
-		}
-	}
-	return changed
+	return sets.New(c.After.Entries.ChangedSince(c.Before.Entries)...)
 }
 
 // Fills reports whether the cluster, or some namespace's share of it, has just become full.
 func (c Change) Fills() bool {
 	isNew := func(namespace string) bool { return !slices.Contains(c.Before.FullNamespaces, namespace) }
-	return (len(c.After.Entries) >= wire.MaxObjects && len(c.Before.Entries) < wire.MaxObjects) || slices.ContainsFunc(c.After.FullNamespaces, isNew)
+	return (c.After.Entries.Len() >= wire.MaxObjects && c.Before.Entries.Len() < wire.MaxObjects) || slices.ContainsFunc(c.After.FullNamespaces, isNew)
 }
 
 // ChangesStream reports whether the report has come or gone, or its stream has ended or begun again.

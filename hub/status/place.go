@@ -109,7 +109,7 @@ func (r *policyReconciler) leaving(policy *placement.Policy) []hubv1.Problem {
 			continue
 		}
 		cause := hubv1.Cause{Reason: reasons.Moving, Message: pick.DescribeLeaving(l)}
-		if causes := r.reports.Of(l.Name).Entries[policy.Key.ID()].Causes; l.Withdraw && len(causes) > 0 {
+		if causes := r.reports.Of(l.Name).Entries.Get(policy.Key.ID()).Causes; l.Withdraw && len(causes) > 0 {
 			cause = causes[0]
 		}
 		problems = append(problems, hubv1.Problem{Cluster: l.Name, Cause: cause})

@@ -22,6 +22,7 @@ import (
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/fleet/view"
 	"github.com/hubward/hubward/internal/kinds"
@@ -136,11 +137,12 @@ func (p *publisher) reportChanged(change reports.Change) {
 	}
 	concerned := sets.New[string]()
 	p.mu.Lock()
-	for id := range change.Before.Entries {
-		concerned.Insert(p.namespaces[id])
-	}
-	for id := range change.After.Entries {
-		concerned.Insert(p.namespaces[id])
+	for _, reported := range []*report.Unpacked{change.Before, change.After} {
+		for id := range reported.Entries.IDs() {
+			if namespace, ok := p.namespaces[id]; ok {
+				concerned.Insert(namespace)
+			}
+		}
 	}
 	p.mu.Unlock()
 	for _, problem := range slices.Concat(change.Before.Problems(), change.After.Problems()) {

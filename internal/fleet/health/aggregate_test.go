@@ -185,10 +185,10 @@ func TestAProgressingCauseReachesTheStatusOfEveryKind(t *testing.T) {
 				Key: wire.Key(policy.Key), Hash: hashOf(policy), State: linkv1.State_STATE_PROGRESSING,
 				Causes: []*linkv1.Cause{wire.Cause("", "Pulling", "the image is large")},
 			}})).To(Succeed())
-			entries, err := report.Entries(stored)
+			unpacked, err := report.Unpack(stored)
 			g.Expect(err).NotTo(HaveOccurred())
 
-			got := Aggregate(policy, []Cluster{{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: entries[policy.Key.ID()]}}, rollout.Clearance{})
+			got := Aggregate(policy, []Cluster{{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: unpacked.Entries.Get(policy.Key.ID())}}, rollout.Clearance{})
 			g.Expect(got.GetPolicyStatus().Problems).To(ConsistOf(hubv1.Problem{Cluster: "edge", Cause: hubv1.Cause{Reason: "Pulling", Message: "the image is large"}}))
 			g.Expect(conditions.Get(got, "Ready")).To(And(HaveField("Reason", "Progressing"), HaveField("Message", HaveSuffix("edge: the image is large"))))
 		})

@@ -51,7 +51,7 @@ func Join(policy *placement.Policy, targets []placement.Target, reports func(clu
 			id = target.Key.ID()
 		}
 		clusters[i] = Cluster{
-			Target: target, Entry: reported.Entries[id], ClosedAt: reported.ClosedAt, HeardAfter: reported.HeardAfter,
+			Target: target, Entry: reported.Entries.Get(id), ClosedAt: reported.ClosedAt, HeardAfter: reported.HeardAfter,
 			Full: reported.IsFull(target.Key.Namespace), Unreported: reported.Object == nil,
 		}
 	}

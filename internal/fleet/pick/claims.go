@@ -84,7 +84,7 @@ func (c claims) room(key kinds.Key, cluster string, resources []string, reported
 			case !now.Before(other.lapsesAt), amount > allocatable:
 				continue // Such an amount was never found to fit, and comes from a later edit.
 			}
-			if state := reported.Entries[other.id].GetState(); state != linkv1.State_STATE_READY && state != linkv1.State_STATE_FAILED {
+			if state := reported.Entries.State(other.id); state != linkv1.State_STATE_READY && state != linkv1.State_STATE_FAILED {
 				free -= amount
 			}
 		}

@@ -120,7 +120,7 @@ func (p *Picker) clusters(policy *placement.Policy, spokes []*hubv1.Spoke) []Clu
 	for _, spoke := range spokes {
 		target := p.catalog.TargetOn(policy, spoke)
 		reported := p.reports(spoke.Name)
-		entry, connection := reported.Entries[id], connectionOf(spoke, reported)
+		entry, connection := reported.Entries.Get(id), connectionOf(spoke, reported)
 		c := Cluster{
 			Spoke: target.Spoke, Selected: policy.Matches(target.Spoke), Copy: copyOf(entry),
 			Connected: connection.Connected, Since: connection.Since, LostGateway: connection.lostGateway, Unheard: reported.Object == nil && placement.IsEnrolled(spoke),

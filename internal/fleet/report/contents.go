@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
@@ -17,22 +19,30 @@ const maxContentsBytes = 48_000
 
 // packContents returns the lists of as many bundles' objects as fit in room, as JSON. Bundles
 // that are not ready come first.
-func packContents(statuses []*linkv1.ObjectStatus, room int) ([]byte, error) {
-	isReady := func(s *linkv1.ObjectStatus) int {
-		if s.GetState() == linkv1.State_STATE_READY {
+func packContents(objects []Object, room int) ([]byte, error) {
+	isReady := func(o Object) int {
+		if o.Status.GetState() == linkv1.State_STATE_READY {
 			return 1
 		}
 		return 0
 	}
-	bundles := slices.DeleteFunc(slices.Clone(statuses), func(s *linkv1.ObjectStatus) bool { return s.GetContents() == nil })
-	slices.SortFunc(bundles, func(a, b *linkv1.ObjectStatus) int {
-		return cmp.Or(cmp.Compare(isReady(a), isReady(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
-	})
-	for i, s := range bundles {
-		bundles[i] = &linkv1.ObjectStatus{Key: s.GetKey(), Contents: s.GetContents()}
+	var listed []Object
+	for _, o := range objects {
+		if o.Status.GetContents() != nil {
+			listed = append(listed, o)
+		}
+	}
+	slices.SortFunc(listed, func(a, b Object) int { return cmp.Or(cmp.Compare(isReady(a), isReady(b)), a.Key.Compare(b.Key)) })
+	bundles := make([]*linkv1.ObjectStatus, len(listed))
+	for i, o := range listed {
+		bundles[i] = &linkv1.ObjectStatus{Key: wire.Key(o.Key), Contents: o.Status.GetContents()}
 	}
 	for ; len(bundles) > 0; bundles = bundles[:len(bundles)/2] {
-		packed, err := compress(&linkv1.PackedContents{Bundles: bundles})
+		data, err := proto.Marshal(&linkv1.PackedContents{Bundles: bundles})
+		if err != nil {
+			return nil, err
+		}
+		packed, err := compress(data, textCompressors)
 		if err != nil || base64.StdEncoding.EncodedLen(len(packed)) <= min(room, maxContentsBytes) {
 			return packed, err
 		}
@@ -43,7 +53,11 @@ func packContents(statuses []*linkv1.ObjectStatus, room int) ([]byte, error) {
 // Contents returns the objects of each of a cluster's bundles that the report lists.
 func Contents(report *hubv1.SpokeReport) (map[kinds.Key]*linkv1.Contents, error) {
 	packed := &linkv1.PackedContents{}
-	if err := decompress(report.PackedContents, packed); err != nil {
+	data, err := decompress(report.PackedContents)
+	if err == nil {
+		err = proto.Unmarshal(data, packed)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("unpacking the SpokeReport %s: %w", report.Name, err)
 	}
 	contents := map[kinds.Key]*linkv1.Contents{}

@@ -12,7 +12,6 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/kinds"
-	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -34,45 +33,55 @@ const (
 	maxFullNamespaces = 20
 )
 
-// Entry is the state of one object on one spoke.
-type Entry struct {
-	*linkv1.PackedObjectStatus
+// Object is the status of one object on a spoke.
+type Object struct {
+	Key  kinds.Key
+	Hash uint64
 
-	// Causes are missing if the report had no room for them.
-	Causes []hubv1.Cause
+	// Status has the rest. Its own key and hash are ignored, so objects that are alike can share one.
+	Status *linkv1.ObjectStatus
 }
 
-// Fill stores the objects' statuses in the room that the report's offers and capacity leave. Equal statuses give
-// equal content, whatever their order.
+// Fill is FillWith for statuses as a spoke sends them.
 func Fill(report *hubv1.SpokeReport, statuses []*linkv1.ObjectStatus) error {
-	report.FullNamespaces = fullNamespaces(statuses)
+	objects := make([]Object, len(statuses))
+	for i, status := range statuses {
+		objects[i] = Object{Key: wire.KeyOf(status.GetKey()), Hash: status.GetHash(), Status: status}
+	}
+	return FillWith(report, objects)
+}
+
+// FillWith stores the objects' statuses in the room that the report's offers and capacity leave. Equal statuses give
+// equal content, whatever their order.
+func FillWith(report *hubv1.SpokeReport, objects []Object) error {
+	report.FullNamespaces = fullNamespaces(objects)
 	taken := jsonSize(report.Offers) + jsonSize(report.Capacity) + jsonSize(report.FullNamespaces)
-	packed, err := pack(statuses, true)
+	packed, err := pack(objects, true)
 	if err == nil && taken+base64.StdEncoding.EncodedLen(len(packed)) > contentBytes-problemBytes {
 		// Without their node counts, replicas and savings, wire.MaxObjects statuses always fit.
-		packed, err = pack(statuses, false)
+		packed, err = pack(objects, false)
 	}
 	if err != nil {
 		return fmt.Errorf("packing the report: %w", err)
 	}
-	report.Packed, report.Objects, report.Problems = packed, count(statuses), nil
+	report.Packed, report.Objects, report.Problems = packed, count(objects), nil
 
 	size := taken + base64.StdEncoding.EncodedLen(len(packed))
-	for _, status := range withProblems(statuses) {
-		problem := problemOf(status)
+	for _, o := range withProblems(objects) {
+		problem := problemOf(o)
 		if size += jsonSize(problem) + len(","); size > contentBytes {
 			break
 		}
 		report.Problems = append(report.Problems, problem)
 	}
-	report.PackedContents, err = packContents(statuses, contentBytes-size)
+	report.PackedContents, err = packContents(objects, contentBytes-size)
 	return err
 }
 
-func fullNamespaces(statuses []*linkv1.ObjectStatus) []string {
+func fullNamespaces(objects []Object) []string {
 	var share wire.Share
-	for _, status := range statuses {
-		share.Add(status.GetKey().GetNamespace(), 1)
+	for _, o := range objects {
+		share.Add(o.Key.Namespace, 1)
 	}
 	full := share.Full()
 	slices.Sort(full)
@@ -89,28 +98,15 @@ func jsonSize[T any](part T) int {
 	return len(encoded)
 }
 
-// Entries returns a report's entries, by the ID of their key.
-func Entries(report *hubv1.SpokeReport) (map[names.Digest]Entry, error) {
-	statuses, err := unpack(report.Packed)
-	if err != nil {
-		return nil, fmt.Errorf("unpacking the SpokeReport %s: %w", report.Name, err)
+// withProblems returns the objects that have a cause or are orphaned, the most serious first.
+func withProblems(objects []Object) (found []Object) {
+	for _, o := range objects {
+		if o.Status.GetOrphaned() || len(o.Status.GetCauses()) > 0 {
+			found = append(found, o)
+		}
 	}
-	entries := make(map[names.Digest]Entry, len(statuses))
-	for _, status := range statuses {
-		entries[names.Digest(status.GetId())] = Entry{PackedObjectStatus: status}
-	}
-	for _, problem := range report.Problems {
-		id := kinds.Key(problem.ObjectReference).ID()
-		entries[id] = Entry{PackedObjectStatus: entries[id].PackedObjectStatus, Causes: problem.Causes}
-	}
-	return entries, nil
-}
-
-// withProblems returns the statuses that have a cause or are orphaned, the most serious first.
-func withProblems(statuses []*linkv1.ObjectStatus) []*linkv1.ObjectStatus {
-	found := slices.DeleteFunc(slices.Clone(statuses), func(s *linkv1.ObjectStatus) bool { return !s.GetOrphaned() && len(s.GetCauses()) == 0 })
-	slices.SortFunc(found, func(a, b *linkv1.ObjectStatus) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), wire.KeyOf(a.GetKey()).Compare(wire.KeyOf(b.GetKey())))
+	slices.SortFunc(found, func(a, b Object) int {
+		return cmp.Or(cmp.Compare(rank(a.Status), rank(b.Status)), a.Key.Compare(b.Key))
 	})
 	return found
 }
@@ -126,11 +122,11 @@ func rank(status *linkv1.ObjectStatus) int {
 	}
 }
 
-func count(statuses []*linkv1.ObjectStatus) hubv1.ObjectCount {
+func count(objects []Object) hubv1.ObjectCount {
 	var n hubv1.ObjectCount
-	for _, status := range statuses {
+	for _, o := range objects {
 		n.Total++
-		switch status.GetState() {
+		switch o.Status.GetState() {
 		case linkv1.State_STATE_READY:
 			n.Ready++
 		case linkv1.State_STATE_FAILED:
@@ -139,22 +135,22 @@ func count(statuses []*linkv1.ObjectStatus) hubv1.ObjectCount {
 			n.Paused++
 		default:
 		}
-		if status.GetOrphaned() {
+		if o.Status.GetOrphaned() {
 			n.Orphaned++
 		}
 	}
 	return n
 }
 
-func problemOf(status *linkv1.ObjectStatus) hubv1.ObjectProblem {
-	problem := hubv1.ObjectProblem{ObjectReference: hubv1.ObjectReference(wire.KeyOf(status.GetKey()))}
-	if status.GetOrphaned() {
+func problemOf(o Object) hubv1.ObjectProblem {
+	problem := hubv1.ObjectProblem{ObjectReference: hubv1.ObjectReference(o.Key)}
+	if o.Status.GetOrphaned() {
 		problem.Causes = append(problem.Causes, hubv1.Cause{
 			Reason:  reasons.Orphaned,
 			Message: "the hub has neither a policy nor a Tombstone for this object, so the cluster keeps it",
 		})
 	}
-	for _, cause := range status.GetCauses() {
+	for _, cause := range o.Status.GetCauses() {
 		problem.Causes = append(problem.Causes, hubv1.Cause{Node: cause.GetNode(), Reason: cause.GetReason(), Message: cause.GetMessage()})
 	}
 	return problem

@@ -31,11 +31,10 @@ func TestHealthyEntriesArePackedAndProblemsStayReadable(t *testing.T) {
 	g.Expect(first.Objects).To(Equal(hubv1.ObjectCount{Total: 3, Ready: 2, Failed: 1, Orphaned: 1}))
 	g.Expect(first.Problems).To(HaveExactElements(HaveField("Name", keyOf(3).Name), HaveField("Name", keyOf(2).Name)))
 
-	entries, err := report.Entries(&first)
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(entries[keyOf(1).ID()].GetHash()).To(BeEquivalentTo(11))
-	g.Expect(entries[keyOf(1).ID()].GetNodes()[0].GetReady()).To(BeEquivalentTo(2))
-	g.Expect(entries[keyOf(3).ID()].Causes).To(ConsistOf(hubv1.Cause{Node: "node-a", Reason: "Broken", Message: "it broke"}))
+	entries := entriesOf(g, &first)
+	g.Expect(entries.Get(keyOf(1).ID()).GetHash()).To(BeEquivalentTo(11))
+	g.Expect(entries.Get(keyOf(1).ID()).GetNodes()[0].GetReady()).To(BeEquivalentTo(2))
+	g.Expect(entries.Get(keyOf(3).ID()).Causes).To(ConsistOf(hubv1.Cause{Node: "node-a", Reason: "Broken", Message: "it broke"}))
 
 	slices.Reverse(statuses)
 	g.Expect(report.Fill(&second, statuses)).To(Succeed())
@@ -61,5 +60,5 @@ func TestTheWorstReportFitsAndLosesNoState(t *testing.T) {
 	g.Expect(len(encoded)).To(BeNumerically("<", report.MaxBytes))
 	g.Expect(report.Size(&worst)).To(BeNumerically("~", len(encoded), 1_000))
 	g.Expect(worst.Problems).NotTo(BeEmpty())
-	g.Expect(report.Entries(&worst)).To(HaveLen(wire.MaxObjects))
+	g.Expect(entriesOf(g, &worst).Len()).To(Equal(wire.MaxObjects))
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,8 +20,7 @@ type Unpacked struct {
 	// Object is nil if the cluster has no report, as after a restore.
 	Object *hubv1.SpokeReport
 
-	// Entries are by the ID of their key.
-	Entries map[names.Digest]Entry
+	Entries Entries
 
 	// ClosedAt is zero unless the stream is known to have ended.
 	ClosedAt time.Time
@@ -44,21 +44,25 @@ func Unpack(report *hubv1.SpokeReport) (u Unpacked, err error) {
 	if c := report.Capacity; c != nil {
 		u.Architectures, u.Allocatable, u.Free = c.Architectures, market.AmountsOf(c.Allocatable), market.AmountsOf(c.Free)
 	}
-	u.Entries, err = Entries(report)
-	return u, err
+	if u.Entries, err = entriesOf(report); err != nil {
+		return u, fmt.Errorf("unpacking the SpokeReport %s: %w", report.Name, err)
+	}
+	return u, nil
 }
 
 // IsFull reports whether the cluster has no room for another object of a namespace, which is ""
 // for a cluster-scoped one.
 func (u *Unpacked) IsFull(namespace string) bool {
-	return len(u.Entries) >= wire.MaxObjects || slices.Contains(u.FullNamespaces, namespace) ||
+	return u.Entries.Len() >= wire.MaxObjects || slices.Contains(u.FullNamespaces, namespace) ||
 		(namespace != "" && len(u.FullNamespaces) >= maxFullNamespaces)
 }
 
 // Observed returns whether the cluster has the object of an ID, and with which hash.
 func (u *Unpacked) Observed(id names.Digest) rollout.Observed {
-	entry := u.Entries[id]
-	return rollout.Observed{Exists: entry.PackedObjectStatus != nil, Hash: entry.GetHash()}
+	if r := u.Entries.find(id); r != nil {
+		return rollout.Observed{Exists: true, Hash: r.hash}
+	}
+	return rollout.Observed{}
 }
 
 // Problems returns the objects that need a look.

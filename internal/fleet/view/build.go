@@ -171,7 +171,7 @@ func (t *tenant) cluster(spoke *hubv1.Spoke) (*Cluster, error) {
 	}
 	statuses := make([]*linkv1.ObjectStatus, 0, len(held))
 	for id, key := range held {
-		statuses = append(statuses, statusOf(key, reported.Entries[id], contents[key]))
+		statuses = append(statuses, statusOf(key, reported.Entries.Get(id), contents[key]))
 		if policy := t.Catalog.Owner(key, spoke.Name); policy != nil {
 			c.Current[id] = policy.CurrentRevision(t.Catalog.ViewOf(policy, spoke), reported.Observed(id))
 		}
@@ -185,7 +185,7 @@ func (t *tenant) cluster(spoke *hubv1.Spoke) (*Cluster, error) {
 
 // heldOn returns the keys of the namespace's objects on a cluster, by their ID.
 func (t *tenant) heldOn(cluster string, reported *report.Unpacked) map[names.Digest]kinds.Key {
-	if len(reported.Entries) == 0 {
+	if reported.Entries.Len() == 0 {
 		return nil
 	}
 	held := map[names.Digest]kinds.Key{}
