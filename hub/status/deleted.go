@@ -40,7 +40,7 @@ func (r *policyReconciler) deleteLeftovers(ctx context.Context, state *policySta
 	if err = revision.Delete(ctx, r.client, stored...); err == nil && len(records) > 0 {
 		err = records[0].Delete(ctx, r.client)
 	}
-	state.savedAt = time.Now()
+	state.savedAt, state.saved = time.Now(), nil
 	return err
 }
 
@@ -66,6 +66,6 @@ func (r *policyReconciler) welcomeBack(ctx context.Context, policy *placement.Po
 	if err == nil {
 		err = record.Delete(ctx, r.client)
 	}
-	state.savedAt, state.savedFor = time.Now(), policy.Object.GetUID()
+	state.savedAt, state.savedFor, state.saved = time.Now(), policy.Object.GetUID(), nil
 	return cmp.Or(err, errRevisionsStale)
 }

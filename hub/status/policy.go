@@ -35,6 +35,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -90,6 +91,9 @@ type policyState struct {
 	// UID of the policy that it wrote them for.
 	savedAt  time.Time
 	savedFor types.UID
+
+	// saved is what it wrote at savedAt. It is nil if the outcome is not known.
+	saved *revision.Wanted
 
 	// awaitsLabelsSince is when it began to wait for unchecked labels, if it does.
 	awaitsLabelsSince time.Time

@@ -57,6 +57,7 @@ func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Po
 	approvals := r.approvalsOf(policy)
 	inputs.Approved = approved(policy, approvals)
 	inputs.Renewed = len(policy.Snapshots[policy.Plan.Head].ChangedSince(stored.Snapshots[policy.Plan.Head])) > 0
+	inputs.Clusters = make([]rollout.Cluster, 0, len(clusters))
 	for _, c := range clusters {
 		// A contract that cannot be used says nothing about a revision.
 		if c.Fault == nil {
@@ -109,6 +110,10 @@ func logStep(ctx context.Context, before, after *rollout.Plan, inputs rollout.In
 // own, and a step from older ones would start a failed revision again. They were last written by
 // a restore or a deleted policy of the same name, by the previous leader, or by this one.
 func (r *policyReconciler) syncRevisions(ctx context.Context, policy *placement.Policy, state *policyState) error {
+	// A sync lists the revisions of all policies. The leader's own save needs none once it shows.
+	if state.saved != nil && state.saved.IsStored(policy.Revisions) {
+		state.savedAt, state.saved = time.Time{}, nil
+	}
 	// A watch that lags must not hold up the workers, which other policies need.
 	ctx, cancel := context.WithTimeoutCause(ctx, kube.StaleRetry, errRevisionsStale)
 	defer cancel()
@@ -134,7 +139,10 @@ func (r *policyReconciler) saveRevisions(ctx context.Context, policy *placement.
 		return errPolicyStale
 	}
 	err = revision.Save(ctx, r.client, r.catalog.Namespace(), policy.Key, policy.Revisions, wanted)
-	state.savedAt, state.savedFor = time.Now(), policy.Object.GetUID() // A save that failed may have written some.
+	state.savedAt, state.savedFor, state.saved = time.Now(), policy.Object.GetUID(), nil // A save that failed may have written some.
+	if err == nil {
+		state.saved = &wanted
+	}
 	return err
 }
 

@@ -132,6 +132,32 @@ func TestAStepWaitsForRevisionsFromWhoeverWroteThemLast(t *testing.T) {
 	})
 }
 
+func TestASaveThatShowsInTheCatalogNeedsNoSync(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, state := NewWithT(t), &policyState{key: tunedKey}
+		r, api := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
+		var asked time.Time
+		r.waitForRevisions = func(_ context.Context, t time.Time) error {
+			asked = t
+			return nil
+		}
+		<-time.After(time.Second)
+		api.revisions = nil
+		policy := r.catalog.Policy(tunedKey)
+		wanted := revision.Wanted{History: rollout.History{{Name: "newer", Number: 9}}}
+		g.Expect(r.saveRevisions(t.Context(), policy, wanted, state)).To(Succeed())
+		for _, old := range policy.Revisions {
+			r.catalog.Set(old.Object, true)
+		}
+		g.Expect(r.syncRevisions(t.Context(), r.catalog.Policy(tunedKey), state)).To(Succeed())
+		g.Expect(asked).To(Equal(time.Now()), "a part of the save is missing")
+
+		r.catalog.Add(&api.revisions[0])
+		g.Expect(r.syncRevisions(t.Context(), r.catalog.Policy(tunedKey), state)).To(Succeed())
+		g.Expect(asked).To(Equal(policy.Seen))
+	})
+}
+
 func TestNoStepIsTakenFromStaleRevisions(t *testing.T) {
 	for name, wait := range map[string]func(context.Context, *policyReconciler) error{
 		"their watch lags": func(ctx context.Context, _ *policyReconciler) error {
