@@ -5,11 +5,11 @@ package deletion
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
@@ -37,15 +37,6 @@ const (
 	retryInterval = 2 * time.Second
 )
 
-// request names a policy.
-type request struct {
-	key kinds.Key
-
-	// missedFinalizer is true if the policy was deleted before it got its finalizer. Gateways do not
-	// wait for the finalizer, so the policy may have been delivered.
-	missedFinalizer bool
-}
-
 type reconciler struct {
 	hub     cluster.Cluster
 	catalog *placement.Catalog
@@ -54,18 +45,32 @@ type reconciler struct {
 	// api is not cached.
 	api client.Client
 
-	// failingSince has the time of the first failure to write each policy's Tombstone. The timeout
-	// counts from then and not from the deletion, when the hub may have been down.
-	failingSince map[types.UID]time.Time
+	// missedFinalizer has the keys of the policies that were deleted before they got their finalizer.
+	// Gateways do not wait for the finalizer, so those may have been delivered.
+	missedFinalizer sync.Map
+
+	// failingSince has, by a policy's UID, the time of the first failure to write its Tombstone. The
+	// timeout counts from then and not from the deletion, when the hub may have been down.
+	failingSince sync.Map
 }
 
 // Reconcile gives a live policy its finalizer, and a deleted one its Tombstone.
-func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
-	policy := kinds.Named(req.key.Kind).NewPolicy()
-	err := r.hub.GetClient().Get(ctx, req.key.NamespacedName(), policy)
+func (r *reconciler) Reconcile(ctx context.Context, key kinds.Key) (reconcile.Result, error) {
+	// The mark is taken first, so the cache that is read next has seen that deletion.
+	_, missedFinalizer := r.missedFinalizer.LoadAndDelete(key)
+	result, err := r.reconcile(ctx, key, missedFinalizer)
+	if missedFinalizer && (err != nil || !result.IsZero()) {
+		r.missedFinalizer.Store(key, true)
+	}
+	return result, err
+}
+
+func (r *reconciler) reconcile(ctx context.Context, key kinds.Key, missedFinalizer bool) (reconcile.Result, error) {
+	policy := kinds.Named(key.Kind).NewPolicy()
+	err := r.hub.GetClient().Get(ctx, key.NamespacedName(), policy)
 	switch {
-	case apierrors.IsNotFound(err) && req.missedFinalizer:
-		return reconcile.Result{}, r.writeTombstone(ctx, req.key, policy)
+	case apierrors.IsNotFound(err) && missedFinalizer:
+		return reconcile.Result{}, r.writeTombstone(ctx, key, policy)
 	case apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil
 	case err != nil:
@@ -74,9 +79,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 		if err := kube.AddFinalizer(ctx, r.hub.GetClient(), policy, hubv1.TombstoneFinalizer); err != nil {
 			return kube.RequeueIfStale(reconcile.Result{}, r.announce(policy, err))
 		}
-		return reconcile.Result{}, r.announce(policy, r.deleteTombstone(ctx, req.key))
+		return reconcile.Result{}, r.announce(policy, r.deleteTombstone(ctx, key))
 	case controllerutil.ContainsFinalizer(policy, hubv1.TombstoneFinalizer):
-		return r.finalize(ctx, req.key, policy)
+		return r.finalize(ctx, key, policy)
 	default:
 		return reconcile.Result{}, nil
 	}
@@ -104,14 +109,11 @@ func (r *reconciler) finalize(ctx context.Context, key kinds.Key, policy hubv1.P
 	}
 	// A quota or an admission rule that refuses the record will still do so in a minute.
 	if err != nil || (unrecorded != nil && !apierrors.IsForbidden(unrecorded) && !apierrors.IsInvalid(unrecorded)) {
-		if _, ok := r.failingSince[policy.GetUID()]; !ok {
-			r.failingSince[policy.GetUID()] = time.Now()
-		}
-		if time.Since(r.failingSince[policy.GetUID()]) < finalizerTimeout {
+		if since, _ := r.failingSince.LoadOrStore(policy.GetUID(), time.Now()); time.Since(since.(time.Time)) < finalizerTimeout {
 			return reconcile.Result{RequeueAfter: retryInterval}, nil
 		}
 	}
-	delete(r.failingSince, policy.GetUID())
+	r.failingSince.Delete(policy.GetUID())
 	if unrecorded == nil {
 		note += "; hubward undelete brings it back for seven days"
 	} else if err := r.deleteRevisions(ctx, key); err != nil {

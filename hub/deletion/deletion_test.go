@@ -2,8 +2,8 @@ package deletion
 
 import (
 	"context"
+	"errors"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -73,21 +72,45 @@ func TestAPolicyGetsOneTombstoneHoweverLongTheCacheShowsIt(t *testing.T) {
 			}}
 			crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "tuningpolicies.hub.hubward.dev"}}
 			api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(policy, crd).Build()
-			r := &reconciler{hub: laggingHub{api: api, cached: policy}, api: api, catalog: placement.NewCatalog("hub"), failingSince: map[types.UID]time.Time{}}
-			req := request{key: kinds.Key{Kind: "Tuning", Name: policy.Name}}
+			r := &reconciler{hub: laggingHub{api: api, cached: policy}, api: api, catalog: placement.NewCatalog("hub")}
+			key := kinds.Key{Kind: "Tuning", Name: policy.Name}
 
-			g.Expect(r.Reconcile(ctx, req)).To(BeZero())
-			g.Expect(api.Delete(ctx, tombstone.For(req.key))).To(Succeed(), "the first reconcile wrote it")
+			g.Expect(r.Reconcile(ctx, key)).To(BeZero())
+			g.Expect(api.Delete(ctx, tombstone.For(key))).To(Succeed(), "the first reconcile wrote it")
 			if tc.namesake {
 				g.Expect(api.Create(ctx, &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{
 					Name: policy.Name, UID: "second", Finalizers: []string{hubv1.TombstoneFinalizer},
 				}})).To(Succeed())
 			}
 
-			g.Expect(r.Reconcile(ctx, req)).To(BeZero())
+			g.Expect(r.Reconcile(ctx, key)).To(BeZero())
 			var tombstones hubv1.TombstoneList
 			g.Expect(api.List(ctx, &tombstones)).To(Succeed())
 			g.Expect(tombstones.Items).To(BeEmpty())
 		})
 	}
+}
+
+func TestAPolicyThatMissedItsFinalizerGetsOneTombstoneDespiteAFailure(t *testing.T) {
+	g, ctx, scheme := NewWithT(t), t.Context(), runtime.NewScheme()
+	groups := runtime.NewSchemeBuilder(hubv1.AddToScheme, apiextensionsv1.AddToScheme)
+	g.Expect(groups.AddToScheme(scheme)).To(Succeed())
+	refusal := errors.New("no room")
+	api := fake.NewClientBuilder().WithScheme(scheme).
+		WithObjects(&apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "registrypolicies.hub.hubward.dev"}}).
+		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, api client.WithWatch, obj client.Object, _ ...client.CreateOption) error {
+			if refusal != nil {
+				return refusal
+			}
+			return api.Create(ctx, obj)
+		}}).Build()
+	r, key := &reconciler{hub: laggingHub{api: api}, api: api, catalog: placement.NewCatalog("hub")}, kinds.Key{Kind: "RegistryConfig", Name: "brief"}
+	r.missedFinalizer.Store(key, true)
+	g.Expect(r.Reconcile(ctx, key)).Error().To(MatchError(refusal))
+
+	refusal = nil
+	g.Expect(r.Reconcile(ctx, key)).To(BeZero())
+	g.Expect(api.Delete(ctx, tombstone.For(key))).To(Succeed(), "the retry wrote it")
+	g.Expect(r.Reconcile(ctx, key)).To(BeZero())
+	g.Expect(api.Delete(ctx, tombstone.For(key))).To(MatchError(ContainSubstring("not found")), "a missing policy alone is no evidence")
 }

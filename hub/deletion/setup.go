@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,26 +23,29 @@ import (
 	"github.com/hubward/hubward/internal/names"
 )
 
-const callTimeout = 30 * time.Second
+const (
+	workers     = 4
+	callTimeout = 30 * time.Second
+)
 
-type queue = workqueue.TypedRateLimitingInterface[request]
+type queue = workqueue.TypedRateLimitingInterface[kinds.Key]
 
 // Setup adds the controllers that write and hold Tombstones to the manager. api must not be cached.
 func Setup(mgr manager.Manager, api client.Client, catalog *placement.Catalog, catalogFeed *feed.Feed, brake rollout.Brake) error {
-	// There must be only one worker, because two different requests can name the same policy.
-	policies := builder.TypedControllerManagedBy[request](mgr).
+	r := &reconciler{hub: mgr, api: api, catalog: catalog, brake: brake}
+	policies := builder.TypedControllerManagedBy[kinds.Key](mgr).
 		Named("tombstone").
-		WithOptions(controller.TypedOptions[request]{
-			ReconciliationTimeout: callTimeout,
-			NewQueue:              fair.Options[request]{Workers: 1, NamespaceOf: func(r request) string { return r.key.Namespace }}.NewQueue,
+		WithOptions(controller.TypedOptions[kinds.Key]{
+			MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout,
+			NewQueue: fair.Options[kinds.Key]{Workers: workers, NamespaceOf: kinds.Key.GetNamespace}.NewQueue,
 		}).
-		WatchesRawSource(ctrlsource.TypedFunc[request](func(ctx context.Context, _ queue) error { return catalogFeed.WaitUntilFilled(ctx) })).
+		WatchesRawSource(ctrlsource.TypedFunc[kinds.Key](func(ctx context.Context, _ queue) error { return catalogFeed.WaitUntilFilled(ctx) })).
 		Watches(&hubv1.Tombstone{}, handler.TypedEnqueueRequestsFromMapFunc(policyOfTombstone))
 	for _, kind := range kinds.All {
-		policies = policies.Watches(kind.NewPolicy(), policyEvents(kind))
+		policies = policies.Watches(kind.NewPolicy(), r.policyEvents(kind))
 	}
 	return errors.Join(
-		policies.Complete(&reconciler{hub: mgr, api: api, catalog: catalog, brake: brake, failingSince: map[types.UID]time.Time{}}),
+		policies.Complete(r),
 		builder.ControllerManagedBy(mgr).
 			Named("mass-deletion").
 			Watches(&hubv1.Tombstone{}, handler.EnqueueRequestsFromMapFunc(ifPending)).
@@ -52,23 +54,24 @@ func Setup(mgr manager.Manager, api client.Client, catalog *placement.Catalog, c
 	)
 }
 
-func policyOfTombstone(_ context.Context, obj client.Object) []request {
+func policyOfTombstone(_ context.Context, obj client.Object) []kinds.Key {
 	key := kinds.Key(obj.(*hubv1.Tombstone).Spec.ObjectReference)
 	if kinds.Named(key.Kind) == nil {
 		return nil
 	}
-	return []request{{key: key}}
+	return []kinds.Key{key}
 }
 
-func policyEvents(kind *kinds.Kind) handler.TypedEventHandler[client.Object, request] {
-	return handler.TypedFuncs[client.Object, request]{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { q.Add(request{key: kind.Key(e.Object)}) },
-		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { q.Add(request{key: kind.Key(e.ObjectNew)}) },
+func (r *reconciler) policyEvents(kind *kinds.Kind) handler.TypedEventHandler[client.Object, kinds.Key] {
+	return handler.TypedFuncs[client.Object, kinds.Key]{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { q.Add(kind.Key(e.Object)) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { q.Add(kind.Key(e.ObjectNew)) },
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
 			// If the informer only found the policy missing from a new list, that is no evidence of a
 			// deletion.
 			if policy := e.Object.(hubv1.Policy); !e.DeleteStateUnknown && escapedFinalizer(policy) {
-				q.Add(request{key: kind.Key(policy), missedFinalizer: true})
+				r.missedFinalizer.Store(kind.Key(policy), true)
+				q.Add(kind.Key(policy))
 			}
 		},
 	}

@@ -49,7 +49,8 @@ const (
 	// how long a new policy may go without a status while it is progressing.
 	progressInterval = 2 * time.Second
 
-	workers     = 4
+	// A new policy takes several calls in a row, so fewer workers would trail behind a burst.
+	workers     = 8
 	callTimeout = 30 * time.Second
 )
 
