@@ -3,6 +3,7 @@ package gateway
 import (
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -14,6 +15,13 @@ import (
 // maxFields bounds the fields of one message, at every depth. The fullest Report
 // has under 40,000.
 const maxFields = 65_536
+
+// gRPC's own pool gives a message of over 32 KiB a buffer of 1 MiB, and one policy can put such a
+// message on every stream at once. This pool has each power of two from 1 KiB to 1 MiB.
+func init() {
+	pool, _ := mem.NewBinaryTieredBufferPool(10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20) // The sizes are valid.
+	experimental.SetDefaultBufferPool(pool)
+}
 
 // codec counts a message's fields before it decodes them. An empty item takes
 // two bytes on the wire and a hundred in memory, so size alone bounds too little.

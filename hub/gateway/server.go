@@ -25,6 +25,10 @@ const (
 	// windowBytes bounds what is buffered of a call that is not being read. A
 	// fixed window also spares each heartbeat the ping by which gRPC would size it.
 	windowBytes = 64 << 10
+
+	// writeBufferBytes is held by each connection that has something to send, as all have at once when
+	// a policy changes.
+	writeBufferBytes = 8 << 10
 )
 
 func newServer(trusted *trust.Credentials) *grpc.Server {
@@ -41,5 +45,6 @@ func newServer(trusted *trust.Credentials) *grpc.Server {
 		grpc.StaticConnWindowSize(2*windowBytes),
 		// TLS buffers already, and this would cost 32 KiB for each spoke.
 		grpc.ReadBufferSize(0),
+		grpc.WriteBufferSize(writeBufferBytes),
 	)
 }

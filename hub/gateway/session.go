@@ -110,7 +110,11 @@ func (g *Gateway) Sync(stream linkv1.LinkService_SyncServer) (err error) {
 		offersChanged: wake.New(), inventoryComplete: wake.New(), placementChanged: wake.New(), reported: wake.New(), reportChanged: wake.New(),
 	}
 	defer context.AfterFunc(stream.Context(), func() { end(errClosed) })()
-	go func() { end(g.serve(ctx, s)) }()
+	go func() {
+		if err := g.open(ctx, s); err != nil {
+			end(err)
+		}
+	}()
 
 	// Nothing but a return from this handler interrupts a blocked Send or Recv.
 	select {
@@ -134,11 +138,13 @@ func (g *Gateway) announceRefusal(who caller, err error) {
 	}
 }
 
-func (g *Gateway) serve(ctx context.Context, s *session) error {
+// open starts the session's goroutines, which run until ctx ends. It does not wait for that, because
+// its own stack has grown large by then.
+func (g *Gateway) open(ctx context.Context, s *session) error {
 	if err := g.admit(ctx, s); err != nil {
 		return err
 	}
-	defer g.sessions.add(s)()
+	context.AfterFunc(ctx, g.sessions.add(s))
 	// The Spoke may have changed before the session was registered for changes.
 	if err := s.caller.authorize(s.catalog.Spoke(s.caller.name)); err != nil {
 		return err
@@ -149,12 +155,11 @@ func (g *Gateway) serve(ctx context.Context, s *session) error {
 	}
 	log.FromContext(ctx).Info("A stream opened", "stream", s.id)
 	openStreams.Inc()
-	defer openStreams.Dec()
+	context.AfterFunc(ctx, openStreams.Dec)
 
 	go writer.run(ctx)
 	go func() { s.end(s.send(ctx)) }()
-	<-ctx.Done()
-	return context.Cause(ctx)
+	return nil
 }
 
 // admit returns once the caller is known to be a Spoke, its inventory is in,

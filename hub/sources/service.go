@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +21,9 @@ import (
 )
 
 const (
-	// pieceBytes is all that a download holds in memory while its spoke is slow to read.
-	pieceBytes = 32 << 10
+	// pieceBytes is all that a download holds in memory while its spoke is slow to read. With its
+	// header, a piece fits a buffer of 32 KiB.
+	pieceBytes = 32<<10 - 16
 
 	// cachedChunks bounds the chunks that a replica keeps in memory, at under 1 MiB each.
 	cachedChunks = 48
@@ -72,9 +72,9 @@ func (s *Service) Download(request *linkv1.DownloadRequest, stream linkv1.Source
 	}
 	defer release()
 
+	var piece []byte // Send has encoded it by the time that it returns.
 	for offset, done := int(request.GetOffset()), false; !done; {
-		var piece []byte
-		switch piece, done, err = s.piece(pin.Digest, offset); {
+		switch piece, done, err = s.piece(piece[:0], pin.Digest, offset); {
 		case errors.Is(err, source.ErrMissing) && pin.Error != "":
 			return status.Error(codes.FailedPrecondition, pin.Error)
 		case err != nil:
@@ -88,9 +88,9 @@ func (s *Service) Download(request *linkv1.DownloadRequest, stream linkv1.Source
 	return nil
 }
 
-// piece returns a copy of the bytes at an offset, so that a slow download keeps no chunk
+// piece copies the bytes at an offset to a buffer, so that a slow download keeps no chunk
 // in memory, and says whether they end the archive.
-func (s *Service) piece(digest string, offset int) (piece []byte, last bool, _ error) {
+func (s *Service) piece(buffer []byte, digest string, offset int) (piece []byte, last bool, _ error) {
 	// At the end of a chunk, only that chunk says whether another follows.
 	index := max(offset-1, 0) / source.ChunkBytes
 	c, err := s.chunk(digest, index)
@@ -103,7 +103,7 @@ func (s *Service) piece(digest string, offset int) (piece []byte, last bool, _ e
 	}
 	from := min(offset-index*source.ChunkBytes, len(c.data))
 	to := min(from+pieceBytes, len(c.data))
-	return bytes.Clone(c.data[from:to]), from == to || (c.last && to == len(c.data)), nil
+	return append(buffer, c.data[from:to]...), from == to || (c.last && to == len(c.data)), nil
 }
 
 // chunk reads a chunk once for all the spokes that want it at the same time.
