@@ -4,6 +4,8 @@ package main
 import (
 	"context"
 	"flag"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/hubward/hubward/hub"
@@ -14,7 +16,13 @@ import (
 	"github.com/hubward/hubward/internal/process"
 )
 
+// gcPercent trades a little CPU for a third of the heap, which grows with the fleet.
+const gcPercent = 30
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	hook.Main(map[string]hook.Task{"test": hub.SelfTest, "cleanup": cleanup.Hub})
 
 	var opts hub.Options
