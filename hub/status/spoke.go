@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/replica"
 	"github.com/hubward/hubward/hub/trust"
@@ -94,6 +95,11 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 
 	before := spoke.Status.DeepCopy()
 	condition := connection(spoke, report.Stream, r.Replicas.Lost)
+	if condition.Reason == reasons.GatewayLost {
+		if wait := timeToReconnect(len(r.Catalog.Spokes())) - time.Since(r.started); wait > 0 {
+			return reconcile.Result{RequeueAfter: wait}, nil
+		}
+	}
 	describeSpoke(spoke, report, condition, r.Credentials.Current().StateOfCA)
 	if equality.Semantic.DeepEqual(before, &spoke.Status) {
 		return kube.RequeueIfStale(r.deleteIfExpired(ctx, spoke))

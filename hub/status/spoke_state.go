@@ -14,6 +14,7 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // describeSpoke brings a Spoke's status in line with its report, which is empty
@@ -62,6 +63,14 @@ func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica strin
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasons.Streaming, "connected"
 	}
 	return c
+}
+
+// timeToReconnect is how long after its start the hub expects a fleet to be back. Marking the clusters
+// that are still queuing as lost would take two writes and two events each, and slow the queue down.
+// It is never longer than a dead connection takes to show.
+func timeToReconnect(clusters int) time.Duration {
+	const perCluster = 7 * time.Millisecond
+	return min(time.Duration(clusters)*perCluster, wire.SilenceTimeout)
 }
 
 // expiry says when a Spoke is to be deleted. A revoked one never is, because another cluster could
