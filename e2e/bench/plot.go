@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -38,6 +39,11 @@ func (c *canvas) text(x, y float64, anchor, colour, text string) {
 
 func (c *canvas) line(x1, y1, x2, y2 float64, colour, dashes string) {
 	fmt.Fprintf(c, `<line x1="%.1f" y1="%.1f" x2="%.1f" y2="%.1f" stroke="%s" stroke-dasharray="%s"/>`+"\n", x1, y1, x2, y2, colour, dashes)
+}
+
+// plotted returns the runs that differ only in their size.
+func (r Results) plotted() []ScaleResult {
+	return slices.DeleteFunc(slices.Clone(r.Scale), func(s ScaleResult) bool { return s.Scenario != Plain || s.TimedOut != "" })
 }
 
 // plot draws the hub's costs against the pairs of policy and cluster, as SVG.

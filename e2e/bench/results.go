@@ -22,7 +22,7 @@ const (
 	plotFile    = "docs/images/growth.svg"
 )
 
-// Headline is the size that has targets.
+// Headline is the size that has the most targets.
 var Headline = ScaleSize{Clusters: 1000, Policies: 100}
 
 // Results are the figures of any number of runs.
@@ -98,7 +98,7 @@ func (r Results) merge(newer Results) Results {
 		Machine: newer.Machine,
 		Fleet:   cmp.Or(newer.Fleet, r.Fleet),
 		Scale: union(newer.Scale, r.Scale, func(a, b ScaleResult) int {
-			return cmp.Or(cmp.Compare(a.Policies, b.Policies), cmp.Compare(a.Clusters, b.Clusters))
+			return cmp.Or(cmp.Compare(a.Scenario, b.Scenario), cmp.Compare(a.Policies, b.Policies), cmp.Compare(a.Clusters, b.Clusters))
 		}),
 		Nodes: union(newer.Nodes, r.Nodes, func(a, b NodesResult) int { return cmp.Compare(a.Nodes, b.Nodes) }),
 	}
@@ -127,5 +127,5 @@ func (r Results) files(source string) (map[string]string, error) {
 		return nil, fmt.Errorf("%s lacks %s, or the %s after it", pageFile, strings.TrimSpace(opening), closing)
 	}
 	page := before + opening + r.figures() + closing + after
-	return map[string]string{resultsFile: string(data) + "\n", pageFile: page, plotFile: plot(r.Scale)}, nil
+	return map[string]string{resultsFile: string(data) + "\n", pageFile: page, plotFile: plot(r.plotted())}, nil
 }

@@ -27,7 +27,7 @@ func TestThePageAndThePlotFollowFromTheResults(t *testing.T) {
 	g.Expect(xml.Unmarshal([]byte(files[plotFile]), &svg)).To(Succeed())
 	g.Expect(svg.Circles).NotTo(BeEmpty())
 	g.Expect(svg.Squares).NotTo(BeEmpty())
-	g.Expect(len(svg.Circles) + len(svg.Squares)).To(Equal(len(panels) * len(results.Scale)))
+	g.Expect(len(svg.Circles) + len(svg.Squares)).To(Equal(len(panels) * len(results.plotted())))
 }
 
 func TestARunReplacesOnlyItsOwnSizeOnItsOwnMachine(t *testing.T) {
@@ -43,4 +43,19 @@ func TestAMissedTargetIsMarked(t *testing.T) {
 	g := NewWithT(t)
 	results := Results{Scale: []ScaleResult{{ScaleSize: Headline, Fanout: 0.5, Ready: 8.1, Resync: 5, Resent: 1}}}
 	g.Expect(results.figures()).To(And(ContainSubstring("1 s: met"), ContainSubstring("8 s: **missed**"), ContainSubstring("with none: **missed**")))
+}
+
+func TestAScenarioIsRecordedBesideThePlainRunOfItsSize(t *testing.T) {
+	g, mixed := NewWithT(t), ScaleSize{Clusters: Headline.Clusters, Policies: Headline.Policies, Scenario: Mixed}
+	all := Results{Scale: []ScaleResult{{ScaleSize: Headline}}}.merge(Results{Scale: []ScaleResult{{ScaleSize: mixed}}})
+	g.Expect(all.Scale).To(HaveLen(2))
+	g.Expect(all.plotted()).To(ConsistOf(ScaleResult{ScaleSize: Headline}))
+}
+
+func TestARunThatTimedOutShowsWhatItHasAndMeetsNoOtherTarget(t *testing.T) {
+	g := NewWithT(t)
+	results := Results{Scale: []ScaleResult{{ScaleSize: ScaleSize{Clusters: 5000, Policies: 100}, TimedOut: "idling", Fanout: 0.5, Hub: Memory{Peak: 900}}}}
+	g.Expect(results.figures()).To(ContainSubstring(
+		"| one more policy received in 0.50 s, 900 MiB, **timed out** while idling | resync in 25 s: **missed**; 1,000 MiB: **missed** |"))
+	g.Expect(results.plotted()).To(BeEmpty())
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxEnrolled is the largest fleet that enrols. A larger one is given certificates.
+	// maxEnrolled is the largest fleet that enrols, in a plain run. Any other is given certificates.
 	maxEnrolled = 1000
 
 	// probes is how many more policies are placed, one at a time.
@@ -22,12 +22,40 @@ const (
 
 	// loaders is how many policies are being created at any moment.
 	loaders = 4
+
+	// afterwards names the policy that is placed after the kill.
+	afterwards = "afterwards"
+)
+
+// Scenario says how a run differs from the plain one, which has one replica and the simplest policies.
+type Scenario string
+
+// The scenarios.
+const (
+	Plain Scenario = ""
+
+	// Mixed has stages, overrides, Secrets, withdrawals, and clusters that fail.
+	Mixed Scenario = "mixed"
+
+	// Chart has only one policy, whose chart every cluster downloads.
+	Chart Scenario = "chart"
+
+	// Replicas has three replicas of the hub.
+	Replicas Scenario = "replicas"
 )
 
 // ScaleSize is the shape of a run with simulated spokes.
 type ScaleSize struct {
-	Clusters int `json:"clusters"`
-	Policies int `json:"policies"`
+	Clusters int      `json:"clusters"`
+	Policies int      `json:"policies"`
+	Scenario Scenario `json:"scenario,omitempty"`
+}
+
+func (s ScaleSize) replicas() int {
+	if s.Scenario == Replicas {
+		return 3
+	}
+	return 1
 }
 
 func (s ScaleSize) pairs() float64 { return float64(s.Clusters * s.Policies) }
@@ -35,6 +63,9 @@ func (s ScaleSize) pairs() float64 { return float64(s.Clusters * s.Policies) }
 // ScaleResult has times in seconds, and the hub's CPU time and memory.
 type ScaleResult struct {
 	ScaleSize
+
+	// TimedOut names the step in which the time ran out, if it did. What was not measured by then is zero.
+	TimedOut string `json:"timedOut,omitempty"`
 
 	// Connect is how long all clusters took, from one moment, to enrol if they do, and
 	// to be answered on a stream. Warned counts those that failed an attempt.
@@ -55,12 +86,20 @@ type ScaleResult struct {
 	Resync float64 `json:"resync"`
 	Resent int     `json:"resent"`
 
-	// Hub is the larger of the processes before and after the kill.
+	// Rotate lasts until a changed Secret has passed the stages of its policies, and Withdraw until
+	// the clusters have released what some policies no longer place. Only Mixed has them.
+	Rotate   Cost `json:"rotate,omitzero"`
+	Withdraw Cost `json:"withdraw,omitzero"`
+
+	// Hub is the largest of the processes, before and after the kill.
 	Hub Memory `json:"hub"`
 }
 
 // Line is the summary for machines.
 func (r ScaleResult) Line() string {
+	if r.Scenario == Chart {
+		return fmt.Sprintf("chart_s=%.1f hub_rss_mib=%.0f", r.Load.Seconds, r.Hub.Peak)
+	}
 	return fmt.Sprintf("fanout_s=%.2f ready_s=%.2f hub_rss_mib=%.0f bytes_per_pair=%.0f resync_s=%.1f", r.Fanout, r.Ready, r.Hub.Peak, r.BytesPerPair, r.Resync)
 }
 
@@ -78,29 +117,87 @@ type scaleRun struct {
 func Scale(ctx context.Context, opts Options, size ScaleSize) (ScaleResult, error) {
 	return inLab(ctx, opts, func(ctx context.Context, l *lab.Lab) (ScaleResult, error) {
 		r := &scaleRun{ScaleResult: ScaleResult{ScaleSize: size}, opts: opts, lab: l}
-		err := runSteps(ctx,
-			step{"starting a hub", r.start},
-			step{fmt.Sprintf("connecting %d simulated spokes", size.Clusters), r.connect},
-			step{fmt.Sprintf("placing %d policies", size.Policies), r.load},
-			step{"weighing what the hub stores", r.weigh},
-			step{"placing one more at a time", r.probe},
-			step{"idling", r.idle},
-			step{"killing the hub", r.resync},
-			step{"placing one more, through the new process", r.confirm},
-		)
-		return r.ScaleResult, err
+		for _, s := range r.steps() {
+			err := runSteps(ctx, s)
+			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				r.TimedOut = s.name
+			}
+			if err = errors.Join(err, r.noteMemory()); err != nil {
+				return r.ScaleResult, err
+			}
+		}
+		return r.ScaleResult, nil
 	})
+}
+
+func (r *scaleRun) steps() []step {
+	steps := []step{{"starting a hub", r.start}, {fmt.Sprintf("connecting %d simulated spokes", r.Clusters), r.connect}}
+	if r.Scenario == Chart {
+		return append(steps, step{"sending a chart", r.sendChart})
+	}
+	steps = append(steps,
+		step{fmt.Sprintf("placing %d policies", r.Policies), r.load},
+		step{"weighing what the hub stores", r.weigh},
+		step{"placing one more at a time", r.probe},
+		step{"idling", r.idle},
+		step{"killing the hub", r.resync},
+		step{"placing one more, through the new process", r.confirm},
+	)
+	if r.Scenario == Mixed {
+		steps = append(steps, step{"changing a Secret", r.rotate}, step{"withdrawing policies", r.withdraw})
+	}
+	return steps
+}
+
+// noteMemory raises Hub to what any replica has now.
+func (r *scaleRun) noteMemory() error {
+	if r.fleet == nil {
+		return nil // The hub has not started.
+	}
+	for i := range r.replicas() {
+		memory, err := memoryOf(r.hub.Hub().Replica(i))
+		if err != nil {
+			return err
+		}
+		r.Hub = r.Hub.max(memory)
+	}
+	return nil
+}
+
+// cost is costOf, for all replicas together.
+func (r *scaleRun) cost(f func() error) (total Cost, _ error) {
+	for i := range r.replicas() {
+		inner := f
+		f = func() error {
+			cost, err := costOf(r.hub.Hub().Replica(i), inner)
+			total = Cost{cost.Seconds, total.CPUSeconds + cost.CPUSeconds}
+			return err
+		}
+	}
+	err := f()
+	return total, err
+}
+
+// settled reports whether a policy is Ready, or as near to that as its failing clusters allow.
+func (r *scaleRun) settled(policy *hubv1.RegistryPolicy) bool {
+	if r.Scenario == Mixed {
+		return settledOn(policy, r.Clusters, r.Clusters/failingEvery)
+	}
+	return readyOn(r.Clusters)(policy)
 }
 
 func (r *scaleRun) start(ctx context.Context) (err error) {
 	if r.hub, err = r.lab.StartCluster(ctx, "hub"); err != nil {
 		return err
 	}
-	if err := r.hub.InstallHub(ctx, r.opts.profiled().With(lab.Values{"replicas": 1})); err != nil {
+	if err := r.hub.InstallHub(ctx, r.opts.profiled().With(lab.Values{"replicas": r.replicas()})); err != nil {
 		return err
 	}
 	if r.fleet, err = simulated.NewFleet(ctx, r.hub, min(r.Clusters, maxEnrolled)); err != nil {
 		return err
+	}
+	if r.Scenario == Mixed {
+		r.fleet.LabelsOf, r.fleet.Fails = mixedLabels, fails
 	}
 	r.policies, err = observe(ctx, r.hub, &hubv1.RegistryPolicy{})
 	return err
@@ -108,7 +205,7 @@ func (r *scaleRun) start(ctx context.Context) (err error) {
 
 func (r *scaleRun) connect(ctx context.Context) error {
 	names, start := series("edge", r.Clusters), time.Now()
-	if r.Clusters <= maxEnrolled {
+	if r.Clusters <= maxEnrolled && r.Scenario == Plain {
 		r.fleet.Enrol(ctx, names)
 	} else if err := r.fleet.Admit(ctx, names); err != nil {
 		return err
@@ -135,13 +232,16 @@ func (r *scaleRun) awaitConnected(ctx context.Context) error {
 
 func (r *scaleRun) load(ctx context.Context) (err error) {
 	names := series("policy", r.Policies)
-	r.Load, err = costOf(r.hub.Hub(), func() error {
-		if err := place(ctx, r.hub, loaders, names...); err != nil {
+	create := func() error { return place(ctx, r.hub, loaders, names...) }
+	if r.Scenario == Mixed {
+		create = func() error { return r.placeMixed(ctx, names) }
+	}
+	r.Load, err = r.cost(func() error {
+		if err := create(); err != nil {
 			return err
 		}
-		// In a large burst, finalizers trail. They are part of its cost, and not of what follows.
-		ready := readyOn(r.Clusters)
-		return r.policies.await(ctx, func(p *hubv1.RegistryPolicy) bool { return ready(p) && len(p.Finalizers) > 0 }, names...)
+		// Finalizers are part of a burst's cost, and not of what follows.
+		return r.policies.await(ctx, func(p *hubv1.RegistryPolicy) bool { return r.settled(p) && len(p.Finalizers) > 0 }, names...)
 	})
 	rest(ctx, afterglow)
 	return err
@@ -159,21 +259,22 @@ func (r *scaleRun) probe(ctx context.Context) error {
 			return err
 		}
 		fanout = append(fanout, since(start))
-		if err := r.policies.await(ctx, readyOn(r.Clusters), name); err != nil {
+		r.Fanout = median(fanout)
+		if err := r.policies.await(ctx, r.settled, name); err != nil {
 			return err
 		}
 		ready = append(ready, since(start))
+		r.Ready = median(ready)
 	}
-	r.Fanout, r.Ready = median(fanout), median(ready)
 	return nil
 }
 
 func (r *scaleRun) idle(ctx context.Context) (err error) {
 	rest(ctx, afterglow)
-	if r.Idle, err = idleCost(ctx, r.hub.Hub(), r.opts.Idle); err != nil {
-		return err
-	}
-	r.Hub, err = memoryOf(r.hub.Hub())
+	r.Idle, err = r.cost(func() error {
+		rest(ctx, r.opts.Idle)
+		return ctx.Err()
+	})
 	return err
 }
 
@@ -185,7 +286,7 @@ func (r *scaleRun) resync(ctx context.Context) error {
 	if err := poll(ctx, func() bool { return r.fleet.AnsweredSince(start) }); err != nil {
 		return err
 	}
-	if err := errors.Join(r.awaitLeader(ctx), r.awaitConnected(ctx), r.policies.await(ctx, readyOn(r.Clusters), series("policy", r.Policies)...)); err != nil {
+	if err := errors.Join(r.awaitLeader(ctx), r.awaitConnected(ctx), r.policies.await(ctx, r.settled, series("policy", r.Policies)...)); err != nil {
 		return err
 	}
 	r.Resync = since(start)
@@ -197,16 +298,10 @@ func (r *scaleRun) resync(ctx context.Context) error {
 
 // confirm shows that a hub which has sent nothing again can still send.
 func (r *scaleRun) confirm(ctx context.Context) error {
-	const name = "afterwards"
-	if err := place(ctx, r.hub, 1, name); err != nil {
+	if err := place(ctx, r.hub, 1, afterwards); err != nil {
 		return err
 	}
-	if err := r.policies.await(ctx, readyOn(r.Clusters), name); err != nil {
-		return err
-	}
-	memory, err := memoryOf(r.hub.Hub())
-	r.Hub = r.Hub.max(memory)
-	return err
+	return r.policies.await(ctx, r.settled, afterwards)
 }
 
 // awaitLeader returns once the hub has made as many passes as there are policies

@@ -86,38 +86,6 @@ func (r Results) profileTable() string {
 	)
 }
 
-// scaleRows has a row for each figure of the Headline size, and then one row for each other size.
-func (r Results) scaleRows() [][]string {
-	var headline, others [][]string
-	for _, s := range r.Scale {
-		if s.ScaleSize == Headline {
-			headline = headlineRows(s)
-			continue
-		}
-		others = append(others, []string{
-			sprintf("%d clusters, %d policies", s.Clusters, s.Policies),
-			sprintf("one more policy Ready in %.1f s, resync in %.1f s, %.0f MiB", s.Ready, s.Resync, s.Hub.Peak), "",
-		})
-	}
-	if len(others) == 0 {
-		return headline
-	}
-	return slices.Concat(headline, [][]string{group("The hub at other simulated sizes")}, others)
-}
-
-func headlineRows(s ScaleResult) [][]string {
-	return [][]string{
-		group("%d simulated spokes, %d policies", s.Clusters, s.Policies),
-		{"One more policy reaches every spoke", sprintf("%.2f s", s.Fanout), target("1 s", s.Fanout <= 1)},
-		{"It is Ready on the hub", sprintf("%.1f s", s.Ready), target("8 s", s.Ready <= 8)},
-		{"The hub's peak memory", sprintf("%.0f MiB", s.Hub.Peak), target("400 MiB", s.Hub.Peak <= 400)},
-		{"Storage on the hub for each pair", sprintf("%.0f bytes", s.BytesPerPair), target("100 bytes", s.BytesPerPair <= 100)},
-		{"Resync after the hub is killed", sprintf("%.1f s, with %d objects sent again", s.Resync, s.Resent), target("20 s, with none", s.Resync <= 20 && s.Resent == 0)},
-		{"The hub's CPU while idle", sprintf("%.1f%% of a core", s.Idle.percent()), target("3%", s.Idle.percent() <= 3)},
-		{"All clusters enrol at once", sprintf("%.0f s, with %d failures", s.Connect, s.Warned), target("no failure", s.Warned == 0)},
-	}
-}
-
 func (r Results) nodesRows() [][]string {
 	if len(r.Nodes) == 0 {
 		return nil

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -73,11 +72,4 @@ func costOf(w lab.Workload, f func() error) (Cost, error) {
 	}
 	after, err := proc.Stat()
 	return Cost{since(start), after.CPUTime() - before.CPUTime()}, err
-}
-
-func idleCost(ctx context.Context, w lab.Workload, d time.Duration) (Cost, error) {
-	return costOf(w, func() error {
-		rest(ctx, d)
-		return ctx.Err()
-	})
 }

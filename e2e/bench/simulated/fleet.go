@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"google.golang.org/grpc"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -24,10 +25,18 @@ import (
 
 // Fleet is the simulated spokes of one hub.
 type Fleet struct {
+	// LabelsOf, if set, returns the labels with which Admit makes the i-th Spoke.
+	LabelsOf func(i int) map[string]string
+
+	// Fails, if set, reports whether every object fails on the i-th cluster.
+	Fails func(i int) bool
+
 	hub          *lab.Cluster
-	gateway      settings.Hub
 	token        string
 	instructions atomic.Int64
+
+	// gateways has each replica of the hub. They take the spokes in turn.
+	gateways []settings.Hub
 
 	mu          sync.Mutex
 	stores      []*store
@@ -35,21 +44,24 @@ type Fleet struct {
 	lastWarning string
 }
 
-// NewFleet returns an empty fleet for a hub of one replica, with a join token for
-// so many clusters.
+// NewFleet returns an empty fleet for a hub, with a join token for so many clusters.
 func NewFleet(ctx context.Context, hub *lab.Cluster, uses int) (*Fleet, error) {
 	// The CLI says how to trust the hub.
 	printed, err := hub.CreateToken(ctx, "unused", nil)
 	if err != nil {
 		return nil, err
 	}
-	pod, err := hub.Hub().Pod()
-	if err != nil {
-		return nil, err
+	f := &Fleet{hub: hub, token: rand.Text(), warned: map[string]bool{}}
+	for i := 0; ; i++ {
+		pod, err := hub.Hub().Replica(i).Pod()
+		if err != nil && i == 0 {
+			return nil, err
+		} else if err != nil {
+			break
+		}
+		// The lab's proxy would take six file descriptors for each spoke.
+		f.gateways = append(f.gateways, settings.Hub{Address: pod.Addresses["8443"], CAPin: printed.CAPin, ServerName: printed.ServerName})
 	}
-	// The lab's proxy would take six file descriptors for each spoke.
-	gateway := settings.Hub{Address: pod.Addresses["8443"], CAPin: printed.CAPin, ServerName: printed.ServerName}
-	f := &Fleet{hub: hub, gateway: gateway, token: rand.Text(), warned: map[string]bool{}}
 	token := &hubv1.JoinToken{ObjectMeta: metav1.ObjectMeta{Name: "simulated"}, Spec: hubv1.JoinTokenSpec{
 		SecretSHA256: wire.TokenHash(f.token), ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)), MaxUses: int32(uses), Names: []string{"*"},
 	}}
@@ -70,16 +82,18 @@ func (f *Fleet) start(ctx context.Context, name string, identity *vault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// Clusters differ in size, as real ones do, so their reports differ too.
-	nodes := int64(3 + len(f.stores)%97)
+	i := len(f.stores)
+	nodes := int64(3 + i%97)
 	room := market.Amounts{market.CPU: nodes * 8000, market.Memory: nodes * 32 << 30, market.Pods: nodes * 110}
 	capacity := &linkv1.Capacity{Nodes: int32(nodes), Architectures: []string{"amd64"}, Allocatable: room, Free: room}
-	s := &store{capacity: capacity, instructions: &f.instructions, changed: wire.NewPending()}
+	s := &store{life: ctx, fails: f.Fails != nil && f.Fails(i), capacity: capacity, instructions: &f.instructions, changed: wire.NewPending()}
 	f.stores = append(f.stores, s)
 	go (&link.Link{
-		Name: name, Hub: f.gateway, Store: s, Meter: s, Market: noMarket{}, ProcessID: rand.Text(),
+		Name: name, Hub: f.gateways[i%len(f.gateways)], Store: s, Meter: s, Market: noMarket{}, ProcessID: rand.Text(),
 		Client: identity, API: identity, Namespace: lab.SpokeNamespace,
 		Token:             func(context.Context) string { return f.token },
 		KubernetesVersion: func(context.Context) string { return "simulated" },
+		Welcomed:          func(dial func() (*grpc.ClientConn, error)) { s.dial.Store(&dial) },
 		Warn: func(message string) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
@@ -90,6 +104,18 @@ func (f *Fleet) start(ctx context.Context, name string, identity *vault) {
 
 // Instructions counts what all spokes have been told to apply, keep or withdraw.
 func (f *Fleet) Instructions() int { return int(f.instructions.Load()) }
+
+// Held counts the objects that all clusters have.
+func (f *Fleet) Held() (n int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, s := range f.stores {
+		s.mu.Lock()
+		n += len(s.held)
+		s.mu.Unlock()
+	}
+	return n
+}
 
 // AnsweredSince reports whether the hub has answered every spoke's inventory
 // since a moment.

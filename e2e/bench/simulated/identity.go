@@ -75,6 +75,9 @@ func (f *Fleet) Admit(ctx context.Context, names []string) error {
 		}
 		identities[i] = identity
 		spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{hubv1.KeyAnnotation: pin}}}
+		if f.LabelsOf != nil {
+			spoke.Labels = f.LabelsOf(i)
+		}
 		writes.Go(func() error { return f.hub.Client.Create(ctx, spoke) })
 	}
 	if err := writes.Wait(); err != nil {

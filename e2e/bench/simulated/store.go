@@ -2,14 +2,17 @@ package simulated
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 
+	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/wire"
@@ -19,20 +22,25 @@ import (
 // applyTime is how long an object is progressing.
 const applyTime = 100 * time.Millisecond
 
-// store is a cluster in memory, on which everything succeeds. It implements link.Store and link.Meter.
+// store is a cluster in memory, on which everything succeeds, or everything fails. It implements link.Store and link.Meter.
 type store struct {
+	life         context.Context
+	fails        bool
 	capacity     *linkv1.Capacity
 	instructions *atomic.Int64
 	changed      *wire.Pending
 	answeredAt   atomic.Pointer[time.Time]
+
+	// dial opens a further connection to the hub.
+	dial atomic.Pointer[func() (*grpc.ClientConn, error)]
 
 	mu   sync.Mutex
 	held map[kinds.Key]object
 }
 
 type object struct {
-	hash            uint64
-	ready, orphaned bool
+	hash           uint64
+	done, orphaned bool
 }
 
 // Apply reports twice, as a real spoke does at the least.
@@ -41,9 +49,12 @@ func (s *store) Apply(apply *linkv1.Apply) {
 	s.instructions.Add(1)
 	s.change(key, func() { s.held[key] = object{hash: hash} })
 	time.AfterFunc(applyTime, func() {
+		if kinds.Named(key.Kind).IsBundle && s.awaitChart(apply) != nil {
+			return
+		}
 		s.change(key, func() {
 			if s.held[key].hash == hash {
-				s.held[key] = object{hash: hash, ready: true}
+				s.held[key] = object{hash: hash, done: true}
 			}
 		})
 	})
@@ -54,7 +65,7 @@ func (*store) Renew(*linkv1.Renew) {}
 
 func (s *store) Keep(key kinds.Key, orphaned bool) {
 	s.instructions.Add(1)
-	s.change(key, func() { s.held[key] = object{ready: true, orphaned: orphaned} })
+	s.change(key, func() { s.held[key] = object{done: true, orphaned: orphaned} })
 }
 
 func (s *store) Withdraw(key kinds.Key, _ bool) {
@@ -95,8 +106,16 @@ func (s *store) Status(key kinds.Key) *linkv1.ObjectStatus {
 		return nil
 	}
 	status := &linkv1.ObjectStatus{Key: wire.Key(key), Hash: obj.hash, State: linkv1.State_STATE_PROGRESSING, Orphaned: obj.orphaned}
-	if obj.ready {
-		status.State, status.Nodes = linkv1.State_STATE_READY, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Ready: s.capacity.GetNodes()}}
+	switch nodes := s.capacity.GetNodes(); {
+	case !obj.done:
+	case s.fails:
+		status.State, status.Nodes = linkv1.State_STATE_FAILED, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Failed: nodes}}
+		for i := range wire.MaxCauses {
+			message := fmt.Sprintf("%s on node %d of %d: %s", key, i, nodes, strings.Repeat("the runtime refused its new configuration; ", 12))
+			status.Causes = append(status.Causes, wire.Cause(fmt.Sprint("node-", i), reasons.Failed, message))
+		}
+	default:
+		status.State, status.Nodes = linkv1.State_STATE_READY, []*linkv1.NodeCount{{Runtime: spokev1.RuntimeContainerd, Ready: nodes}}
 	}
 	return status
 }

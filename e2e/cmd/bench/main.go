@@ -19,8 +19,11 @@ const usage = `Usage: bench [flags] COMMAND
 
   fleet    a hub and spokes on real API servers, beside the floor, which is the baseline of writing to them directly
   scale    a real hub with simulated spokes
+  mixed    scale with stages, overrides, Secrets, withdrawals, and 5% of the clusters failing
+  chart    scale with one chart of 5 MiB, which every spoke downloads
+  replicas scale with three replicas of the hub
   nodes    a real spoke with simulated nodes and pods
-  growth   scale and nodes, at the sizes of docs/operating/performance.md
+  growth   all but fleet, at the sizes of docs/operating/performance.md
   all      fleet and growth
   draw     no run: with -record, write the table and the plot from the stored results
 
@@ -78,10 +81,15 @@ func jobsOf(command string) []job {
 		scaleJob(bench.ScaleSize{Clusters: 50, Policies: 4000}),
 		nodesJob(100),
 		nodesJob(1000),
+		scenarioJob(bench.Mixed, bench.Headline),
+		scenarioJob(bench.Chart, bench.Headline),
+		scenarioJob(bench.Replicas, bench.Headline),
 		scaleJob(bench.ScaleSize{Clusters: 5000, Policies: 100}),
+		scaleJob(bench.ScaleSize{Clusters: 10_000, Policies: 100}),
 	}
 	return map[string][]job{
 		"fleet": {fleetJob}, "scale": {scaleJob(scale)}, "nodes": {nodesJob(*nodes)}, "growth": growth, "all": append([]job{fleetJob}, growth...),
+		"mixed": {scenarioJob(bench.Mixed, scale)}, "chart": {scenarioJob(bench.Chart, scale)}, "replicas": {scenarioJob(bench.Replicas, scale)},
 	}[command]
 }
 
@@ -97,6 +105,13 @@ func scaleJob(size bench.ScaleSize) job {
 	}
 }
 
+func scenarioJob(scenario bench.Scenario, size bench.ScaleSize) job {
+	if size.Scenario = scenario; scenario == bench.Chart {
+		size.Policies = 1
+	}
+	return scaleJob(size)
+}
+
 func nodesJob(n int) job {
 	return func(ctx context.Context) (bench.Results, string, error) {
 		r, err := bench.Nodes(ctx, opts, n)
@@ -110,12 +125,15 @@ func run(jobs []job) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	var timeouts error
 	for _, job := range jobs {
 		bounded, cancel := context.WithTimeout(ctx, *timeout)
 		results, line, err := job(bounded)
 		cancel()
-		if err != nil {
-			return err
+		if len(results.Scale) > 0 && results.Scale[0].TimedOut != "" {
+			timeouts, line = errors.Join(timeouts, err), "" // A zero in that line would read as a result.
+		} else if err != nil {
+			return errors.Join(timeouts, err)
 		}
 		results.Machine = bench.Machine()
 		fmt.Printf("\n%s\n", results)
@@ -128,5 +146,5 @@ func run(jobs []job) error {
 			}
 		}
 	}
-	return nil
+	return timeouts
 }
