@@ -82,7 +82,9 @@ func (s *session) handle(message *linkv1.SyncRequest) error {
 		}
 		return err
 	}
-	s.pending.Add(toDecide...)
+	if len(toDecide) > 0 && s.answering.Load() {
+		s.pending.Add(toDecide...)
+	}
 	s.reported.Raise()
 	if offers := report.GetOffers(); offers != nil {
 		s.offers.Store(new(listOffers(s.caller.name, offers)))

@@ -23,7 +23,8 @@ func (s *session) send(ctx context.Context) error {
 	if err := s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Welcome{Welcome: welcome}}); err != nil {
 		return err
 	}
-	s.pending.Add(s.catalog.Keys()...)
+	s.answering.Store(true)
+	s.pending.Add(slices.Concat(s.catalog.Keys(), s.objects.keys())...)
 	answer := &linkv1.SyncResponse{Body: &linkv1.SyncResponse_Answered{Answered: &linkv1.Answered{}}}
 
 	var (

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -13,6 +14,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube/watchguard"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -58,4 +60,28 @@ func TestARevisionInItsStagesGoesOutOnlyFromACurrentCatalog(t *testing.T) {
 	catalog.Add(policy)
 	g.Expect(s.instruct(t.Context(), keys, false)).To(BeEmpty(), "nor does a policy without stages")
 	g.Expect(stream.sent).To(Equal(2))
+}
+
+func TestAnObjectIsDecidedWhetherItIsReportedBeforeOrAfterTheAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, catalog := NewWithT(t), placement.NewCatalog("hub")
+		catalog.Add(&hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "edge"}})
+		s := &session{
+			caller: caller{name: "edge"}, hello: &linkv1.Hello{}, stream: &countingStream{}, catalog: catalog, barrier: &fakeBarrier{},
+			objects: newObjectTable(), pending: wire.NewPending(),
+		}
+		report := func(name string) {
+			unknown := &linkv1.Report{Objects: []*linkv1.ObjectStatus{{Key: &linkv1.ObjectKey{Kind: "Tuning", Name: name}, Hash: 1}}}
+			g.Expect(s.handle(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: unknown}})).To(Succeed())
+			synctest.Wait()
+		}
+		report("before")
+		g.Expect(s.pending.Len()).To(BeZero(), "a stream that waits for its turn holds each key only once")
+		go func() { _ = s.send(t.Context()) }()
+		synctest.Wait()
+		report("after")
+		for _, name := range []string{"before", "after"} {
+			g.Expect(s.objects.expects(kinds.Key{Kind: "Tuning", Name: name})).To(Equal(rollout.Observed{Exists: true}), "%s is marked as an orphan, which has no hash", name)
+		}
+	})
 }

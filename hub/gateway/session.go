@@ -58,6 +58,9 @@ type session struct {
 	hello             *linkv1.Hello
 	inventoryComplete wake.Signal
 
+	// answering is set once the hub answers the inventory. Until then, no key needs to be pending.
+	answering atomic.Bool
+
 	// offers are the spoke's, as it last sent them.
 	offers        atomic.Pointer[[]hubv1.ReportedOffer]
 	offersChanged wake.Signal
