@@ -38,6 +38,9 @@ type objectTable struct {
 
 	// urgent is true if an object has failed or been paused since the last snapshot.
 	urgent bool
+
+	// recordedAt is when the spoke last reported.
+	recordedAt time.Time
 }
 
 func newObjectTable() *objectTable {
@@ -71,6 +74,7 @@ func (t *objectTable) store(id unique.Handle[kinds.Key], next *objectEntry) {
 func (t *objectTable) record(received *linkv1.Report) ([]kinds.Key, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.recordedAt = time.Now()
 	var toDecide []kinds.Key
 	for _, released := range received.GetReleased() {
 		id := unique.Make(wire.KeyOf(released))
@@ -204,6 +208,21 @@ func (t *objectTable) urgency() urgency {
 	default:
 		return writeLater
 	}
+}
+
+// batchEnd returns when the changes since a write should be written. A failure waits for no others.
+func (t *objectTable) batchEnd(writtenAt time.Time) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.urgent {
+		return writtenAt
+	}
+	latest := writtenAt.Add(time.Duration(len(t.entries)) * batchPerObject)
+	quiet := t.recordedAt.Add(time.Duration(len(t.entries)) * quietPerObject)
+	if quiet.Before(latest) {
+		return quiet
+	}
+	return latest
 }
 
 // snapshot returns the status of every object that the spoke has reported.

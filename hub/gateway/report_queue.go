@@ -23,6 +23,12 @@ const (
 	// progressDelay is how long a report waits if its objects are still progressing. Most
 	// are ready by then, and one write serves for both states.
 	progressDelay = 2 * time.Second
+
+	// A write costs as much as the report has objects. So during a flood of changes, the next one
+	// waits batchPerObject for each, unless the changes stop for a twentieth of that time. A flood
+	// then costs the same for each second that it lasts, however large the report is.
+	batchPerObject = 2 * time.Millisecond
+	quietPerObject = batchPerObject / 20
 )
 
 // urgency says how to queue a report. The report waits for delay, and then overtakes those

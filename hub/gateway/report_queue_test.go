@@ -241,6 +241,36 @@ func TestAClusterThatKeepsFailingIsWrittenFiveTimesASecond(t *testing.T) {
 	})
 }
 
+func TestAFloodOfChangesToALargeReportIsBatchedButAFailureIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, inventory := newTestHub(t), &linkv1.Report{}
+		s, _ := h.connect("edge")
+		for i := range 3999 {
+			inventory.Objects = append(inventory.Objects, &linkv1.ObjectStatus{
+				Key: &linkv1.ObjectKey{Kind: "Tuning", Name: strconv.Itoa(i)}, State: linkv1.State_STATE_READY,
+			})
+		}
+		h.Expect(s.handle(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: inventory}})).To(Succeed())
+		h.after(time.Minute)
+		flood := func(d time.Duration) (updates []*hubv1.SpokeReport) {
+			for range d / (100 * time.Millisecond) {
+				change := object(linkv1.State_STATE_READY)
+				change.Objects[0].Nodes = []*linkv1.NodeCount{{Ready: int32(time.Now().UnixMilli() % 100_000)}}
+				h.Expect(s.handle(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Report{Report: change}})).To(Succeed())
+				updates = append(updates, h.after(100*time.Millisecond)...)
+			}
+			return updates
+		}
+		h.Expect(flood(100*time.Millisecond)).To(HaveLen(1), "the first change does not wait")
+		h.Expect(flood(20*time.Second)).To(HaveLen(2), "one every eight seconds")
+		h.Expect(h.after(400*time.Millisecond)).To(HaveLen(1), "the last change waits only for a short quiet")
+
+		h.Expect(flood(time.Second)).To(BeEmpty())
+		h.report(s, linkv1.State_STATE_FAILED)
+		h.Expect(h.after(0)).To(ConsistOf(withCount("Failed")))
+	})
+}
+
 func TestARefusedWriteShowsOnTheSpokeUntilARetrySucceeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, spoke := newTestHub(t), &hubv1.Spoke{}

@@ -48,6 +48,9 @@ type reportWriter struct {
 	// notBefore is the earliest time for the next write.
 	notBefore time.Time
 
+	// writtenAt is when the queue last began a write.
+	writtenAt time.Time
+
 	// claimed is true once the claim is known to have succeeded.
 	claimed bool
 
@@ -107,10 +110,13 @@ func (w *reportWriter) process(ctx context.Context) (wait time.Duration, _ error
 	if w.session.catalog.Spoke(w.session.caller.name) == nil {
 		return 0, nil
 	}
-	w.notBefore = time.Now().Add(minWriteInterval)
 	if w.changedByOthers(ctx) {
 		w.stored = nil
+	} else if wait = time.Until(w.session.objects.batchEnd(w.writtenAt)); wait > 0 {
+		return wait, nil
 	}
+	w.writtenAt = time.Now()
+	w.notBefore = w.writtenAt.Add(minWriteInterval)
 	err := w.flush(ctx)
 	if errors.Is(err, errSuperseded) {
 		w.session.end(err)
