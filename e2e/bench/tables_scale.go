@@ -27,7 +27,7 @@ func (r Results) scaleRows() [][]string {
 	if few, many := cpu[fewPolicies], cpu[manyPolicies]; few > 0 && many > 0 {
 		sizes = append(sizes, []string{
 			sprintf("The hub's CPU for %d policies, against %d", manyPolicies.Policies, fewPolicies.Policies),
-			sprintf("%.1f s against %.1f s, %.1fx", many, few, many/few), target(sprintf("%.1fx", maxGrowth), many <= maxGrowth*few),
+			sprintf("%.1f s against %.1f s, %.2fx", many, few, many/few), target(sprintf("%.1fx", maxGrowth), many <= maxGrowth*few),
 		})
 	}
 	if len(sizes) > 0 {
