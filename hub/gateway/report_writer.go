@@ -48,6 +48,9 @@ type reportWriter struct {
 	// notBefore is the earliest time for the next write.
 	notBefore time.Time
 
+	// writtenAt is when the queue last began a write.
+	writtenAt time.Time
+
 	// claimed is true once the claim is known to have succeeded.
 	claimed bool
 
@@ -107,10 +110,13 @@ func (w *reportWriter) process(ctx context.Context) (wait time.Duration, _ error
 	if w.session.catalog.Spoke(w.session.caller.name) == nil {
 		return 0, nil
 	}
-	w.notBefore = time.Now().Add(minWriteInterval)
 	if w.changedByOthers(ctx) {
 		w.stored = nil
+	} else if wait = time.Until(w.session.objects.batchEnd(w.writtenAt)); wait > 0 {
+		return wait, nil
 	}
+	w.writtenAt = time.Now()
+	w.notBefore = w.writtenAt.Add(minWriteInterval)
 	err := w.flush(ctx)
 	if errors.Is(err, errSuperseded) {
 		w.session.end(err)
@@ -190,6 +196,7 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 	next.Version = text.Line(w.session.hello.GetVersion(), wire.MaxWordBytes)
 	next.KubernetesVersion = text.Line(w.session.hello.GetKubernetesVersion(), wire.MaxWordBytes)
 	next.Access = w.session.hello.GetAccess()
+	w.session.offersChanged.Lower()
 	if offers := w.session.offers.Load(); offers != nil {
 		next.Offers = *offers
 	}
@@ -197,7 +204,7 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 	if heard := w.session.heardAfter.Load(); heard != nil {
 		next.Stream.HeardAfter = new(metav1.NewMicroTime(*heard))
 	}
-	statuses := w.session.objects.snapshot()
+	objects := w.session.objects.snapshot()
 	next.Capacity = w.session.capacity.Load()
-	return next, report.Fill(next, statuses)
+	return next, report.FillWith(next, objects)
 }

@@ -35,6 +35,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
@@ -48,7 +49,8 @@ const (
 	// how long a new policy may go without a status while it is progressing.
 	progressInterval = 2 * time.Second
 
-	workers     = 4
+	// A new policy takes several calls in a row, so fewer workers would trail behind a burst.
+	workers     = 8
 	callTimeout = 30 * time.Second
 )
 
@@ -90,6 +92,9 @@ type policyState struct {
 	// UID of the policy that it wrote them for.
 	savedAt  time.Time
 	savedFor types.UID
+
+	// saved is what it wrote at savedAt. It is nil if the outcome is not known.
+	saved *revision.Wanted
 
 	// awaitsLabelsSince is when it began to wait for unchecked labels, if it does.
 	awaitsLabelsSince time.Time
