@@ -74,6 +74,11 @@ func (s reportedStatus) isUrgent(before reportedStatus) bool {
 	return changed && (s.state == linkv1.State_STATE_FAILED || s.state == linkv1.State_STATE_PAUSED)
 }
 
+// hasLapsed reports whether the object has stopped being ready with no change of its content.
+func (s reportedStatus) hasLapsed(before reportedStatus) bool {
+	return s.hash == before.hash && before.state == linkv1.State_STATE_READY && s.state != before.state
+}
+
 // settled reports whether the spoke has reported a final state for what it was last sent.
 func (e objectEntry) settled() bool {
 	return e.status.reported() && e.status.hash == e.expected.hash && e.status.state != linkv1.State_STATE_PROGRESSING

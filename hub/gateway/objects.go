@@ -39,6 +39,9 @@ type objectTable struct {
 	// urgent is true if an object has failed or been paused since the last snapshot.
 	urgent bool
 
+	// lapsed is true if one has stopped being ready since then, which a soak must not miss.
+	lapsed bool
+
 	// recordedAt is when the spoke last reported.
 	recordedAt time.Time
 }
@@ -104,6 +107,7 @@ func (t *objectTable) record(received *linkv1.Report) ([]kinds.Key, error) {
 		if err != nil {
 			return nil, status.Errorf(codes.InvalidArgument, "the report on a %s cannot be stored: %v", id.Value().Kind, err)
 		}
+		t.lapsed = t.lapsed || reported.hasLapsed(next.status)
 		t.urgent, next.status = t.urgent || reported.isUrgent(next.status), reported
 		next.timeDelivery(id.Value().Kind)
 		t.store(id, &next)
@@ -210,11 +214,11 @@ func (t *objectTable) urgency() urgency {
 	}
 }
 
-// batchEnd returns when the changes since a write should be written. A failure waits for no others.
+// batchEnd returns when the changes since a write should be written. A failure or a lapse waits for no others.
 func (t *objectTable) batchEnd(writtenAt time.Time) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.urgent {
+	if t.urgent || t.lapsed {
 		return writtenAt
 	}
 	latest := writtenAt.Add(time.Duration(len(t.entries)) * batchPerObject)
@@ -235,6 +239,6 @@ func (t *objectTable) snapshot() []report.Object {
 			objects = append(objects, decoded.expand(id.Value(), entry.status))
 		}
 	}
-	t.urgent = false
+	t.urgent, t.lapsed = false, false
 	return objects
 }

@@ -266,6 +266,10 @@ func TestAFloodOfChangesToALargeReportIsBatchedButAFailureIsNot(t *testing.T) {
 		h.Expect(h.after(400*time.Millisecond)).To(HaveLen(1), "the last change waits only for a short quiet")
 
 		h.Expect(flood(time.Second)).To(BeEmpty())
+		h.report(s, linkv1.State_STATE_PROGRESSING)
+		h.Expect(flood(3*time.Second)).NotTo(BeEmpty(), "a lapse ends the batch")
+
+		h.Expect(flood(time.Second)).To(BeEmpty())
 		h.report(s, linkv1.State_STATE_FAILED)
 		h.Expect(h.after(0)).To(ConsistOf(withCount("Failed")))
 	})

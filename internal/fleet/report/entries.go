@@ -12,6 +12,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
@@ -73,7 +74,7 @@ func decodeRows(data []byte) (rows []row, _ error) {
 	rests := map[string]*rest{}
 	for len(data) > 0 {
 		number, kind, size := protowire.ConsumeField(data)
-		if size < 0 {
+		if size < 0 || len(rows) > wire.MaxObjects {
 			return nil, errMalformed
 		}
 		field := data[:size]

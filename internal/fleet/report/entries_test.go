@@ -85,6 +85,33 @@ func TestFieldsMayBeUnknownOrInAnyOrderButNotCutOff(t *testing.T) {
 
 	_, err := report.Unpack(gzipped(g, data[:len(data)-1]))
 	g.Expect(err).To(MatchError(ContainSubstring("not a PackedReport")))
+	_, err = report.Unpack(gzipped(g, bytes.Repeat([]byte{0x0a, 0}, 2*wire.MaxObjects)))
+	g.Expect(err).To(MatchError(ContainSubstring("not a PackedReport")))
+}
+
+// FuzzEntries compares the reader with protobuf's own.
+func FuzzEntries(f *testing.F) {
+	seed, _ := proto.Marshal(&linkv1.PackedReport{Objects: []*linkv1.PackedObjectStatus{
+		{Id: 1, Hash: 2, State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{{Runtime: "docker", Ready: 1}}}, {Id: 3},
+	}})
+	f.Add(seed)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		g, want := NewWithT(t), &linkv1.PackedReport{}
+		unpacked, err := report.Unpack(gzipped(g, data))
+		if proto.Unmarshal(data, want) != nil || len(want.GetObjects()) > wire.MaxObjects {
+			return
+		}
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(unpacked.Entries.Len()).To(Equal(len(want.GetObjects())))
+		for _, object := range want.GetObjects() {
+			// The gateway writes no ID twice, and no field with a zero, so those may be read either way.
+			alike := slices.DeleteFunc(slices.Clone(want.GetObjects()), func(other *linkv1.PackedObjectStatus) bool { return other.GetId() != object.GetId() })
+			if got := unpacked.Entries.Get(names.Digest(object.GetId())); len(alike) == 1 && object.GetId() != 0 && object.GetHash() != 0 {
+				g.Expect(got.GetHash()).To(Equal(object.GetHash()))
+				g.Expect(got.GetState()).To(Equal(object.GetState()))
+			}
+		}
+	})
 }
 
 func TestOnlyTheEntriesThatDifferHaveChanged(t *testing.T) {
