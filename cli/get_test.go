@@ -177,3 +177,19 @@ func TestMistakesAreRefusedBeforeAnyClusterIsAsked(t *testing.T) {
 		g.Expect(off.run(line)).To(fail(1, "access.enabled=true in both charts"), line)
 	}
 }
+
+func TestGetSaysWhatIsMissingAlthoughAClusterIsOffline(t *testing.T) {
+	hub := newHub(t, map[string]http.Handler{"eu-1": withPod("web", "a"), "us-1": refuse(http.StatusServiceUnavailable, "offline")})
+	NewWithT(t).Expect(hub.run("get podz")).To(fail(2, "no cluster that answered has the kind podz, and 1 of 2 clusters did not answer"))
+}
+
+func TestGetWarnsOfACategoryThatMayLackKinds(t *testing.T) {
+	g := NewWithT(t)
+	hub := newHub(t, map[string]http.Handler{
+		"eu-1": withPod("web", "a").serve("example.com/v1", "Widget", false).at("/apis/example.com/v1", refuse(http.StatusServiceUnavailable, "down")),
+	})
+	g.Expect(hub.run("get all -o name")).To(Equal(result{
+		Out: "eu-1\tpod/web\n", Err: "Warning for eu-1: the category all may have more kinds in an API group that does not answer: example.com\n",
+	}))
+	g.Expect(hub.run("get pods -o name")).To(Equal(result{Out: "eu-1\tpod/web\n"}))
+}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"testing"
@@ -65,4 +66,29 @@ func TestAnExportFromTheHubStaysInEachClustersFolder(t *testing.T) {
 	g.Expect(dir + "/eu-2/shop/kustomization.yaml").To(BeARegularFile())
 	g.Expect(os.ReadDir(dir)).To(HaveLen(2))
 	g.Expect(os.ReadDir(dir + "/eu-1")).To(HaveLen(1))
+}
+
+func TestALinkThatBreaksLeavesAChangeInDoubt(t *testing.T) {
+	for _, broken := range []http.HandlerFunc{
+		refuse(http.StatusBadGateway, "the link has closed"),
+		func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100") },
+	} {
+		hub := newHub(t, map[string]http.Handler{"eu-1": withAdvice("shop", "{action: Patch}").at("/apis/apps/v1/namespaces/shop/deployments/api", broken)})
+		NewWithT(t).Expect(hub.run("recommendations apply --all --cluster eu-1")).To(fail(1, "may or may not be changed"))
+	}
+}
+
+func TestAHubThatIsASpokeDoesNotTakeTheFleetsRisksForItsOwn(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	const risky = "{action: Create, atRisk: true, manifest: 'kind: HorizontalPodAutoscaler'}"
+	hub, own := newHub(t, map[string]http.Handler{"eu-1": withAdvice("shop", risky)}), withAdvice("bank", risky)
+	maps.Copy(hub.kinds, own.kinds)
+	maps.Copy(hub.answers, own.answers)
+	g.Expect(hub.run("recommendations --at-risk").Out).To(And(ContainSubstring("eu-1 shop"), Not(ContainSubstring("bank"))))
+	g.Expect(hub.run("recommendations apply --at-risk")).To(fail(1, "or --spoke for the hub's own"))
+	g.Expect(hub.run("recommendations export --at-risk --dir", dir)).To(fail(1, "or --spoke for the hub's own"))
+	g.Expect(hub.run("recommendations undo --all --spoke --cluster eu-1")).To(fail(1, "leave out --cluster"))
+	g.Expect(os.ReadDir(dir)).To(BeEmpty())
+	g.Expect(hub.run("recommendations export --at-risk --spoke --dir", dir).Code).To(BeZero())
+	g.Expect(dir + "/bank/kustomization.yaml").To(BeARegularFile())
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,13 +66,22 @@ func (s *ClusterSelector) String() string { return s.text }
 // Type implements pflag.Value.
 func (*ClusterSelector) Type() string { return "selector" }
 
-// Set implements pflag.Value.
+// Set implements pflag.Value. A second selector narrows the first. If it replaced it, a command would
+// reach clusters that the user has ruled out.
 func (s *ClusterSelector) Set(text string) error {
 	parsed, err := ParseSelector(text)
 	if err != nil {
 		return err
 	}
-	s.text = text
-	s.selector, err = metav1.LabelSelectorAsSelector(parsed)
-	return err
+	selector, err := metav1.LabelSelectorAsSelector(parsed)
+	if err != nil {
+		return err
+	}
+	if s.Given() {
+		earlier, _ := s.selector.Requirements()
+		selector = selector.Add(earlier...)
+		text = cmp.Or(selector.String(), text)
+	}
+	s.text, s.selector = text, selector
+	return nil
 }

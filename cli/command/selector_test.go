@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 func TestParseSelector(t *testing.T) {
@@ -22,4 +23,15 @@ func TestParseSelector(t *testing.T) {
 	for text, want := range map[string]string{"": "'{}' for every cluster", " ": "it is empty", "size>3": "cannot compare", "a b": "expected"} {
 		NewWithT(t).Expect(ParseSelector(text)).Error().To(MatchError(ContainSubstring(want)))
 	}
+}
+
+func TestARepeatedClusterSelectorNarrows(t *testing.T) {
+	g := NewWithT(t)
+	var s ClusterSelector
+	for _, text := range []string{"{}", "region=eu", "tier=canary", "{}"} {
+		g.Expect(s.Set(text)).To(Succeed())
+	}
+	g.Expect(s.String()).To(Equal("region=eu,tier=canary"))
+	g.Expect(s.Matches(labels.Set{"region": "eu", "tier": "canary"})).To(BeTrue())
+	g.Expect(s.Matches(labels.Set{"region": "us", "tier": "canary"})).To(BeFalse())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +35,9 @@ type found struct {
 
 	// absent says which kinds and named objects the cluster lacks.
 	absent []string
+
+	// warnings say which categories may lack some kinds.
+	warnings []string
 
 	// lines are the answer in a format that is no table and no List.
 	lines []string
@@ -71,6 +75,9 @@ func (q query) fetch(ctx context.Context, config *rest.Config) (*found, error) {
 			return nil, err
 		} else if len(mappings) == 0 {
 			f.absent = append(f.absent, "the kind "+word)
+		}
+		if _, isCategory := served.categories.Expand(word); isCategory && len(served.silent) > 0 {
+			f.warnings = append(f.warnings, fmt.Sprintf("the category %s may have more kinds in an API group that does not answer: %s", word, strings.Join(served.silent, ", ")))
 		}
 		for _, mapping := range mappings {
 			l := &list{kind: mapping.GroupVersionKind.GroupKind(), namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}

@@ -108,7 +108,23 @@ func run(ctx context.Context, clusters remote.Clusters, q query, p printer, out,
 		return err
 	}
 	absent := noteAbsent(notes, q, answers)
-	return cmp.Or(failures.Report(notes, len(clusters.Names)), absent)
+	noteSilentGroups(notes, answers)
+	unanswered := failures.Report(notes, len(clusters.Names))
+	if absent != nil && unanswered != nil {
+		return fmt.Errorf("%w, and %w", absent, unanswered)
+	}
+	return cmp.Or(unanswered, absent)
+}
+
+// noteSilentGroups only warns, since the groups that are often down, such as that of the metrics, are in no category.
+func noteSilentGroups(notes io.Writer, answers []remote.Answer[*found]) {
+	var warnings remote.Failures
+	for _, answer := range answers {
+		for _, warning := range answer.Value.warnings {
+			warnings = append(warnings, remote.Failure{Cluster: answer.Cluster, Cause: warning})
+		}
+	}
+	warnings.Print(notes, "Warning for")
 }
 
 // noteAbsent says which clusters lack a kind or a named object. That is an answer too, and so an

@@ -43,6 +43,8 @@ func discover(ctx context.Context, client *discovery.DiscoveryClient) (*catalog,
 		for version := range partial.Groups {
 			c.silent = append(c.silent, version.Group)
 		}
+		slices.Sort(c.silent)
+		c.silent = slices.Compact(c.silent)
 	} else if err != nil {
 		return nil, fmt.Errorf("discovering its kinds: %w", err)
 	}
@@ -80,8 +82,8 @@ func (c *catalog) resolve(word string) (mappings []*meta.RESTMapping, _ error) {
 		return nil, err
 	}
 	mayHaveIt := func(group string) bool { return resource.Group == "" || strings.HasSuffix(resource.Group, group) }
-	if silent := slices.DeleteFunc(slices.Sorted(slices.Values(c.silent)), func(group string) bool { return !mayHaveIt(group) }); len(silent) > 0 {
-		return nil, fmt.Errorf("it has no kind %s, unless in an API group that does not answer: %s", word, strings.Join(slices.Compact(silent), ", "))
+	if silent := slices.DeleteFunc(slices.Clone(c.silent), func(group string) bool { return !mayHaveIt(group) }); len(silent) > 0 {
+		return nil, fmt.Errorf("it has no kind %s, unless in an API group that does not answer: %s", word, strings.Join(silent, ", "))
 	}
 	return nil, nil
 }

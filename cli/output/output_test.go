@@ -51,3 +51,9 @@ func TestTable(t *testing.T) {
 	g.Expect(regexp.MustCompile("\x1b\\[[0-9]+m").ReplaceAllString(coloured, "")).To(Equal(wide))
 	g.Expect(StyleOf(io.Discard, "").Colour).To(BeFalse())
 }
+
+func TestCSVTextHasNoControlsAndNoFormulas(t *testing.T) {
+	for text, want := range map[string]string{hostile: "a [2J 2J     b é😀", "=1": "'=1", "\t=1": "' =1", "\x1b@a": "' @a", "a=1": "a=1", "": ""} {
+		NewWithT(t).Expect(CSVText(text)).To(Equal(want))
+	}
+}

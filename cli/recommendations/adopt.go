@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -111,7 +113,7 @@ func (a *adviceChange) command(verb, short string) *cobra.Command {
 }
 
 func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
-	s, err := a.survey(cmd, a.clusters.Given(), a.recorded)
+	s, err := a.surveyChosen(cmd, a.recorded)
 	if err != nil {
 		return err
 	}
@@ -194,8 +196,12 @@ func (a *adviceChange) actOn(ctx context.Context, cluster string, c client.Clien
 
 // isLost reports whether an error is about the way to a cluster, and not about one workload.
 func isLost(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		// The hub answers with Bad Gateway if the link breaks during a request.
+		return status.Status().Code == http.StatusBadGateway || status.Status().Code == http.StatusServiceUnavailable
+	}
 	_, failed := errors.AsType[*url.Error](err)
-	return failed || apierrors.IsServiceUnavailable(err)
+	return failed || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func namedAdvice(recs []*spokev1.Recommendation, args []string) ([]*spokev1.Recommendation, error) {

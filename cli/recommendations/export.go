@@ -38,7 +38,7 @@ func newExport(filter *adviceFilter) *cobra.Command {
 			"On a hub, choose clusters with --cluster or --clusters. Each gets a folder of its own in --dir.\n" + remote.ExitCodes,
 		Example: "  hubward recommendations export -n shop --dir overlays/edge-1/right-size\n  hubward recommendations export --clusters region=eu",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := filter.survey(cmd, filter.clusters.Given(), false)
+			s, err := filter.surveyChosen(cmd, false)
 			if err != nil {
 				return err
 			}

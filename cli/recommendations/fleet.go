@@ -13,6 +13,7 @@ import (
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/liveness"
 	"github.com/hubward/hubward/cli/output"
+	"github.com/hubward/hubward/cli/remote"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/render"
@@ -55,8 +56,9 @@ type fleetSavings struct {
 	Hub      liveness.Status `json:"hub"`
 	Policies []policySavings `json:"policies"`
 
-	// AtRisk has only the workloads of the clusters that the hub gives access to.
-	AtRisk []riskyWorkload `json:"atRisk"`
+	// AtRisk lacks the workloads of the clusters in Unanswered.
+	AtRisk     []riskyWorkload `json:"atRisk"`
+	Unanswered remote.Failures `json:"unanswered,omitempty"`
 }
 
 func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, filter *adviceFilter, format savingsFormat) error {
@@ -72,12 +74,12 @@ func printFleetSavings(cmd *cobra.Command, hub fleet.Hub, filter *adviceFilter, 
 		return err
 	}
 	out := cmd.OutOrStdout()
-	atRisk := []riskyWorkload{}
+	atRisk, unanswered := []riskyWorkload{}, remote.Failures{}
 	if format.output != output.CSV && !f.Hub.Stopped() {
-		atRisk = filter.findAtRisk(cmd, hub, all)
+		atRisk, unanswered = filter.findAtRisk(cmd, hub, all)
 	}
 	if format.output.ForMachines() {
-		return output.Encode(out, format.output, fleetSavings{f.Hub, all, atRisk})
+		return output.Encode(out, format.output, fleetSavings{f.Hub, all, atRisk, unanswered})
 	}
 	clusterRow := func(policy string, c clusterSavings) []cell {
 		return slices.Concat([]cell{word("policy", policy), word("cluster", c.Cluster)}, format.sumCells(c.sums), []cell{word("note", c.Note)})

@@ -39,7 +39,7 @@ type adviceFilter struct {
 	kube                        *genericclioptions.ConfigFlags
 	clusters                    *remote.Flags
 	rule, recommender, selector string
-	atRisk                      bool
+	atRisk, asSpoke             bool
 }
 
 // NewCommand returns `hubward recommendations`.
@@ -48,7 +48,6 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		filter  = &adviceFilter{kube: kube}
 		format  savingsFormat
 		groupBy string
-		asSpoke bool
 	)
 	cmd := &cobra.Command{
 		Use:     "recommendations",
@@ -68,7 +67,7 @@ of those clusters, which needs access.enabled=true in both charts. On a spoke, i
 				return err
 			}
 			detailed := cmd.Flags().Changed("group-by") || *kube.Namespace+filter.recommender+filter.selector != ""
-			throughHub, isSummary, err := filter.route(asSpoke, detailed)
+			throughHub, isSummary, err := filter.route(detailed)
 			if err != nil {
 				return err
 			}
@@ -95,10 +94,10 @@ of those clusters, which needs access.enabled=true in both charts. On a spoke, i
 	shared.StringVar(&filter.rule, "rule", "", "Only this rule's, or on a hub this policy's.")
 	shared.StringVar(&filter.recommender, "recommender", "", "Only this recommender's, such as Resource.")
 	shared.StringVarP(&filter.selector, "selector", "l", "", "Only those with these labels, which include their targets'.")
+	shared.BoolVar(&filter.asSpoke, "spoke", false, "On a hub that is also a spoke, only the cluster's own.")
 	flags := cmd.Flags()
 	flags.String(command.HubNamespaceFlag, names.HubNamespace, command.HubNamespaceUsage)
 	flags.StringVar(&groupBy, "group-by", "namespace", "Group a full list by namespace, or by label:KEY.")
-	flags.BoolVar(&asSpoke, "spoke", false, "On a hub that is also a spoke, list the cluster's own.")
 	format.output.AddFlag(cmd, output.Wide, output.CSV, "table")
 	flags.Float64Var(&format.prices.Core, "cpu-price", 0, "What a core costs, in any currency and period. A price adds a column of money.")
 	flags.Float64Var(&format.prices.MemoryGiB, "memory-price", 0, "What a GiB of memory costs.")
@@ -114,10 +113,10 @@ func (f *adviceFilter) addAtRiskFlag(cmd *cobra.Command) {
 
 // route says whether a listing asks clusters through the hub, or adds up what they have reported.
 // If it does neither, it reads the context's cluster.
-func (f *adviceFilter) route(asSpoke, detailed bool) (throughHub, isSummary bool, _ error) {
-	if f.clusters.Given() && asSpoke {
+func (f *adviceFilter) route(detailed bool) (throughHub, isSummary bool, _ error) {
+	if f.clusters.Given() && f.asSpoke {
 		return false, false, errors.New("--spoke is for the context's own cluster; leave out --cluster and --clusters")
-	} else if f.clusters.Given() || asSpoke {
+	} else if f.clusters.Given() || f.asSpoke {
 		return f.clusters.Given(), false, nil
 	}
 	c, err := command.ConnectToCluster(f.kube)

@@ -24,7 +24,7 @@ type riskyWorkload struct {
 
 // findAtRisk asks the clusters that count some workloads at risk for their names, which no report
 // has. The totals stand without them, so a failure is only a warning.
-func (f *adviceFilter) findAtRisk(cmd *cobra.Command, hub fleet.Hub, policies []policySavings) []riskyWorkload {
+func (f *adviceFilter) findAtRisk(cmd *cobra.Command, hub fleet.Hub, policies []policySavings) ([]riskyWorkload, remote.Failures) {
 	found, counted := []riskyWorkload{}, map[[2]string]bool{}
 	var names []string
 	for _, p := range policies {
@@ -35,15 +35,20 @@ func (f *adviceFilter) findAtRisk(cmd *cobra.Command, hub fleet.Hub, policies []
 		}
 	}
 	if len(names) == 0 {
-		return found
+		return found, nil
 	}
+	clusters := f.clusters.Of(hub, names)
 	if err := remote.CheckAccess(cmd.Context(), hub.Config); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "The workloads at risk are not named:", err)
-		return found
+		var unasked remote.Failures
+		for _, name := range clusters.Names {
+			unasked = append(unasked, remote.Failure{Cluster: name, Cause: err.Error()})
+		}
+		return found, unasked
 	}
 	atRisk := *f
 	atRisk.atRisk = true
-	s := atRisk.ask(cmd.Context(), f.clusters.Of(hub, names), false)
+	s := atRisk.ask(cmd.Context(), clusters, false)
 	s.failures.Print(cmd.ErrOrStderr(), "The workloads at risk are not named for")
 	for _, rec := range s.recs {
 		if cluster := s.clusterOf[rec]; counted[[2]string{cluster, rec.Spec.Rule}] {
@@ -51,7 +56,7 @@ func (f *adviceFilter) findAtRisk(cmd *cobra.Command, hub fleet.Hub, policies []
 			found = append(found, riskyWorkload{cluster, rec.Spec.TargetRef, rec.Spec.Rule, rec.Spec.Recommender, cmp.Or(it.change(), it.Evidence)})
 		}
 	}
-	return found
+	return found, s.failures
 }
 
 func riskTable(workloads []riskyWorkload, style output.Style) string {

@@ -57,6 +57,19 @@ func (f *adviceFilter) survey(cmd *cobra.Command, throughHub, recorded bool) (*s
 	return s, err
 }
 
+// surveyChosen is survey for a command that acts on advice, and so never chooses clusters itself.
+func (f *adviceFilter) surveyChosen(cmd *cobra.Command, recorded bool) (*survey, error) {
+	if f.atRisk || f.asSpoke {
+		// On a hub that is also a spoke, the user has seen the fleet's workloads at risk, and not the hub's own.
+		if throughHub, _, err := f.route(true); err != nil {
+			return nil, err
+		} else if throughHub && !f.clusters.Given() {
+			return nil, errors.New("on a hub, --at-risk needs --cluster NAME or --clusters SELECTOR, where '{}' is all, or --spoke for the hub's own cluster")
+		}
+	}
+	return f.survey(cmd, f.clusters.Given(), recorded)
+}
+
 func (f *adviceFilter) ask(ctx context.Context, clusters remote.Clusters, recorded bool) *survey {
 	answers, failures := remote.Ask(ctx, clusters, func(ctx context.Context, _ string, config *rest.Config) (clusterAdvice, error) {
 		c, err := command.NewClient(config)

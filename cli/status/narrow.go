@@ -28,7 +28,7 @@ func (o *overview) narrow(m *fleet.Model, selector *command.ClusterSelector) {
 	}
 	o.Versions = spread(o.Spokes)
 	o.Policies = slices.DeleteFunc(o.Policies, func(p policyRow) bool { return elsewhere.Has(p.Name) })
-	o.Offers = slices.DeleteFunc(o.Offers, func(offer hubv1.ReportedOffer) bool { return !chosen.Has(offer.Provider) })
+	o.Offers = slices.DeleteFunc(o.Offers, func(offer offerRow) bool { return !chosen.Has(offer.Provider) })
 	o.Contracts = slices.DeleteFunc(o.Contracts, func(c contractRow) bool { return !chosen.HasAny(c.Buyer, c.Provider) })
 	o.Problems = slices.DeleteFunc(o.Problems, func(p problem) bool {
 		return !chosen.Has(p.Cluster) && (p.Cluster != "" || elsewhere.Has(p.With))

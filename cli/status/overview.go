@@ -93,8 +93,16 @@ type stableCount struct {
 
 // market is what is for sale, and what is sold.
 type market struct {
-	Offers    []hubv1.ReportedOffer `json:"offers"`
-	Contracts []contractRow         `json:"contracts"`
+	Offers    []offerRow    `json:"offers"`
+	Contracts []contractRow `json:"contracts"`
+}
+
+// offerRow is an offer as its provider last reported it.
+type offerRow struct {
+	hubv1.ReportedOffer
+
+	// Offline is true while the provider is not connected, when nobody can buy the offer.
+	Offline bool `json:"offline,omitempty"`
 }
 
 // contractRow is a Contract without the credentials that it carries.
@@ -206,7 +214,13 @@ func schedulingOf(spoke *hubv1.Spoke) string {
 
 // newMarket returns the offers, and the contracts of one cluster, or of all if party is empty.
 func newMarket(m *fleet.Model, party string) market {
-	found := market{Offers: m.Offers(), Contracts: []contractRow{}}
+	found := market{Offers: []offerRow{}, Contracts: []contractRow{}}
+	for _, spoke := range m.Catalog.Spokes() {
+		offline := !m.Hub.Stopped() && !meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition)
+		for _, offer := range m.Report(spoke.Name).Offers {
+			found.Offers = append(found.Offers, offerRow{offer, offline})
+		}
+	}
 	for _, c := range m.Contracts {
 		if party == "" || party == c.Spec.Buyer || party == c.Spec.Provider {
 			found.Contracts = append(found.Contracts, contractRow{c.Name, c.Spec, c.Status.Phase, c.Status.Resources, c.Status.ExpiresAt})

@@ -95,3 +95,17 @@ func TestAContractShowsTheSizeThatWasGranted(t *testing.T) {
 	contract.Status.Resources = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
 	g.Expect(shown()).To(MatchRegexp(`lent +- +- +2 `))
 }
+
+func TestAnOfflineProvidersOffersAreMarked(t *testing.T) {
+	var objects []client.Object
+	for name, connected := range map[string]metav1.ConditionStatus{"away": metav1.ConditionFalse, "here": metav1.ConditionTrue} {
+		spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		spoke.Status.Conditions = []metav1.Condition{{Type: hubv1.ConnectedCondition, Status: connected}}
+		offer := hubv1.ReportedOffer{}
+		offer.Provider, offer.Flavor = name, "spare"
+		objects = append(objects, spoke, &hubv1.SpokeReport{ObjectMeta: spoke.ObjectMeta, Offers: []hubv1.ReportedOffer{offer}})
+	}
+	g, o := NewWithT(t), newOverview(fleet.New("hub", objects...))
+	g.Expect(o.Text(output.Style{})).To(MatchRegexp(`\nspare +away \(offline, so not on offer\) +0 .*\nspare +here +0 `))
+	g.Expect(o.Offers).To(HaveExactElements(HaveField("Offline", true), HaveField("Offline", false)))
+}

@@ -87,7 +87,11 @@ func (p policyRow) status() string {
 func (m market) text(style output.Style) string {
 	offers := output.Table{Header: "OFFER\tPROVIDER\tCPU\tMEMORY\tPRICE PER CPU\tARCHITECTURE\tACCESS\tBUYERS", Wide: 3}
 	for _, o := range m.Offers {
-		offers.Add(o.Flavor, o.Provider, amount(o.Available, corev1.ResourceCPU), amount(o.Available, corev1.ResourceMemory), price(o.Price), o.Architecture, string(o.Access), o.BuyerSelector)
+		provider := o.Provider
+		if o.Offline {
+			provider += " (offline, so not on offer)"
+		}
+		offers.Add(o.Flavor, provider, amount(o.Available, corev1.ResourceCPU), amount(o.Available, corev1.ResourceMemory), price(o.Price), o.Architecture, string(o.Access), o.BuyerSelector)
 	}
 	contracts := output.Table{Header: "CONTRACT\tBUYER\tPROVIDER\tCPU\tMEMORY\tPHASE\tEXPIRES\tFLAVOR\tPRICE PER CPU\tRESERVATION", Wide: 3}
 	for _, c := range m.Contracts {

@@ -62,9 +62,18 @@ func policyProblems(m *fleet.Model, policy hubv1.Policy) (problems []problem) {
 			}
 		}
 	}
-	if isFull && status.Clusters != nil && int(status.Clusters.Failed) > len(failed) {
-		problems = append(problems, problem{With: with, Cause: hubv1.Cause{Reason: reasons.ClustersFailed, Message: fmt.Sprintf(
-			"it has failed on %s, and its status has no room for every cause; see hubward describe spoke", text.Count(status.Clusters.Failed, "cluster"))}})
+	if !isFull || status.Clusters == nil {
+		return problems
+	}
+	const noRoom = ", and its status has no room for every cause; see hubward describe spoke"
+	// No report has the causes that the hub finds itself, such as a closed window.
+	hubsOwn := slices.IndexFunc(status.Problems, func(p hubv1.Problem) bool { return !slices.Contains(m.Entry(p.Cluster, key).Causes, p.Cause) })
+	named := output.GroupBy(status.Problems, func(p hubv1.Problem) string { return p.Cluster })
+	switch unready := status.Clusters.Selected - status.Clusters.Ready; {
+	case int(status.Clusters.Failed) > len(failed):
+		problems = append(problems, problem{With: with, Cause: hubv1.Cause{Reason: reasons.ClustersFailed, Message: "it has failed on " + text.Count(status.Clusters.Failed, "cluster") + noRoom}})
+	case hubsOwn >= 0 && int(unready) > len(named):
+		problems = append(problems, problem{With: with, Cause: hubv1.Cause{Reason: status.Problems[hubsOwn].Reason, Message: "it is not ready on " + text.Count(unready, "cluster") + noRoom}})
 	}
 	return problems
 }

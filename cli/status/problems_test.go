@@ -98,3 +98,20 @@ func TestVersionsAreCountedNewestFirst(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(newOverview(dockerFleet(g, 13, 0)).Text(output.Style{})).To(MatchRegexp(`CLUSTERS\nv1.10.0 +4 +edge-001, edge-004, edge-007 and 1 more\nv1.9.0 +5 .*\nunknown +4 `))
 }
+
+func TestTheHubsOwnCausesDoNotSeemToEndAtTen(t *testing.T) {
+	g := NewWithT(t)
+	m, selector := dockerFleet(g, 50, 0), &command.ClusterSelector{}
+	status := m.Policies[0].GetPolicyStatus()
+	for i := range health.MaxProblems {
+		status.Problems = append(status.Problems, hubv1.Problem{Cluster: fmt.Sprintf("edge-%03d", i), Cause: hubv1.Cause{Reason: "Closed", Message: "its window is closed"}})
+	}
+	status.Clusters = &hubv1.ClusterCount{Selected: 50, Ready: 40, Waiting: 10}
+	g.Expect(problemsOf(newOverview(m))).NotTo(ContainSubstring("no room"))
+
+	status.Clusters = &hubv1.ClusterCount{Selected: 50, Waiting: 50}
+	g.Expect(selector.Set("number=49")).To(Succeed())
+	o := newOverview(m)
+	o.narrow(m, selector)
+	g.Expect(problemsOf(o)).To(ContainSubstring("it is not ready on 50 clusters, and its status has no room"))
+}
