@@ -31,8 +31,7 @@ func leave(ctx context.Context, cl *provider.Cluster) error {
 		for i := range secrets.Items {
 			secret := &secrets.Items[i]
 			// A copy under another name belongs to whoever made it.
-			key, _ := kinds.ParseKey(secret.Annotations[spokev1.DeliveredAsAnnotation])
-			if secret.Name != names.IdentitySecret && secret.Name != key.RecordName() {
+			if secret.Name != names.IdentitySecret && !kinds.IsRecord(secret) {
 				continue
 			}
 			if err := kube.Delete(ctx, cl.GetClient(), secret); err != nil {

@@ -104,10 +104,7 @@ func (d *departure) readJoined(ctx context.Context, plan *leavePlan) error {
 	if err := d.cluster.List(ctx, records, client.InNamespace(d.namespace), client.MatchingFields{"type": spokev1.RecordSecretType}); err != nil {
 		return fmt.Errorf("listing the Secrets of type %s: %w", spokev1.RecordSecretType, err)
 	}
-	plan.joined = slices.ContainsFunc(records.Items, func(record metav1.PartialObjectMetadata) bool {
-		key, ok := kinds.ParseKey(record.Annotations[spokev1.DeliveredAsAnnotation])
-		return ok && record.Name == key.RecordName()
-	})
+	plan.joined = slices.ContainsFunc(records.Items, func(record metav1.PartialObjectMetadata) bool { return kinds.IsRecord(&record) })
 	return nil
 }
 

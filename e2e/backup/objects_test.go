@@ -106,7 +106,7 @@ func written(since time.Time) []string {
 	Expect(err).NotTo(HaveOccurred())
 	var names []string
 	for _, w := range writes.Except("leases", "events") {
-		if !strings.HasSuffix(w.Resource, "/status") && !strings.HasPrefix(w.Name, "record-") {
+		if !strings.HasSuffix(w.Resource, "/status") && !strings.HasPrefix(w.Name, "record") {
 			names = append(names, w.Resource+"/"+w.Name)
 		}
 	}

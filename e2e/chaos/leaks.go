@@ -21,9 +21,10 @@ import (
 const spareGoroutines = 8
 
 // mayGrow matches what is meant to stay: events, Tombstones, the history of deleted policies, Helm's
-// record of each release, the API servers' own Leases, ended contracts and their costs, and a buyer's key.
+// record of each release, the API servers' own Leases, ended contracts and their costs, a buyer's key,
+// and a spoke's batches of records, whose number depends on how deliveries fell together.
 var mayGrow = regexp.MustCompile(`^/registry/(events/|hub\.hubward\.dev/tombstones/|controllerrevisions/hubward-system/|secrets/hubward-system/hubward-snapshot-|secrets/[^/]+/sh\.helm\.|leases/kube-system/|masterleases/|` +
-	`hub\.hubward\.dev/(contracts|contracthistories)/|spoke\.hubward\.dev/allocations/|secrets/hubward-spoke/hubward-buyer-key$)`)
+	`hub\.hubward\.dev/(contracts|contracthistories)/|spoke\.hubward\.dev/allocations/|secrets/hubward-spoke/(hubward-buyer-key$|records-))`)
 
 // goroutines counts those of each spoke, and of the hub's replicas together, since
 // the lead and the streams move between them.

@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +13,13 @@ import (
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
 )
+
+// otherRegistry returns a policy for eu that needs no Secret.
+func otherRegistry(name, registry string) *hubv1.RegistryPolicy {
+	policy := mirrorPolicy(name, "eu")
+	policy.Spec.Template.Registries[0].Name = registry
+	return policy
+}
 
 var _ = Describe("A spoke", func() {
 	var (
@@ -40,6 +48,24 @@ var _ = Describe("A spoke", func() {
 
 		addNode(ctx, eu, lab.Node{Name: "latecomer"})
 		Eventually(nodeFile(eu, "latecomer", hostsFile)).Should(And(ContainSubstring("mirror.example.com"), ContainSubstring(basicAuth("s3cret"))))
+	})
+
+	It("creates a new object before it stores its record, and still repairs it with neither hub nor memory", func(ctx SpecContext) {
+		Eventually(ctx, Fetch(hub, place(ctx, otherRegistry("first", "quay.io")))).Should(beReady())
+		since := time.Now()
+		second := place(ctx, otherRegistry("second", "ghcr.io"))
+		Eventually(ctx, Fetch(hub, second)).Should(beReady())
+		Eventually(func() (lab.Writes, error) {
+			writes, err := eu.WritesSince(since, lab.SpokeUser)
+			return slices.DeleteFunc(writes, func(w lab.Write) bool { return w.Verb != "create" || w.Resource == "events" }), err
+		}).Should(HaveExactElements(HaveField("Resource", "registryconfigs"), HaveField("Name", HavePrefix("records-"))))
+
+		config := Get(ctx, eu, configOf(second))
+		stop(hub.Hub())
+		stop(eu.Spoke())
+		Remove(ctx, eu, config)
+		Expect(eu.Spoke().Start(ctx)).To(Succeed())
+		Eventually(ctx, Fetch(eu, config)).Should(And(Have("Spec", config.Spec), beReady()))
 	})
 
 	DescribeTable("has nothing written or sent to it after a restart of", func(ctx SpecContext, workload func() lab.Workload) {

@@ -259,7 +259,7 @@ func addObjects(ctx context.Context, cluster *lab.Cluster, place string, stored,
 func isWorkingState(object unstructured.Unstructured) bool {
 	name := object.GetName()
 	return object.GetKind() == "SpokeReport" || object.GetKind() == "NodeState" || object.GetNamespace() == lab.AgentNamespace ||
-		strings.HasPrefix(name, "record-") || strings.HasPrefix(name, "sh.helm.release.") || strings.Contains(name, "probe")
+		strings.HasPrefix(name, "record") || strings.HasPrefix(name, "sh.helm.release.") || strings.Contains(name, "probe")
 }
 
 func addValues(stored facts, name string, value any) {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -58,6 +59,22 @@ func (k Key) Bought(contract string) Key {
 // RecordName is the name of the Secret in which a spoke keeps what it last
 // received for this key.
 func (k Key) RecordName() string { return names.Child("record", k.Kind, k.Namespace, k.Name) }
+
+// RecordBatches marks the Secrets that hold many records. No object can have its name, so after a
+// rollback a spoke that knows no batches deletes them as unused copies, and none outlives the truth.
+var RecordBatches = Key{Kind: spokev1.RegistryConfigKind, Name: "RECORDS"}
+
+// IsRecordBatch reports whether a Secret of the records' type holds many, and has the name that the spoke gave it.
+func IsRecordBatch(secret metav1.Object) bool {
+	marks := secret.GetAnnotations()
+	return marks[spokev1.DeliveredAsAnnotation] == RecordBatches.String() && marks[spokev1.CopyAnnotation] == secret.GetName()
+}
+
+// IsRecord is IsRecordBatch for a Secret with any number of records.
+func IsRecord(secret metav1.Object) bool {
+	key, marked := ParseKey(secret.GetAnnotations()[spokev1.DeliveredAsAnnotation])
+	return IsRecordBatch(secret) || (marked && secret.GetName() == key.RecordName())
+}
 
 // Compare orders keys by kind, namespace and name.
 func (k Key) Compare(other Key) int {

@@ -3,10 +3,8 @@ package delivery
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -17,7 +15,6 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
-	"github.com/hubward/hubward/internal/wire"
 	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/provider"
 )
@@ -63,6 +60,9 @@ func indexDeliveredAs(obj client.Object) []string {
 
 // Reconcile brings one object in line with the hub's last instruction for it.
 func (s *Store) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
+	if req.Request == kinds.RecordBatches {
+		return kube.RequeueIfStale(reconcile.Result{}, s.batches.reconcile(ctx))
+	}
 	syncer := s.begin(req.Request)
 	status, err := syncer.sync(ctx)
 	s.finish(syncer, status)
@@ -77,56 +77,7 @@ func (s *Store) Reconcile(ctx context.Context, req request) (reconcile.Result, e
 	if errors.Is(err, kube.ErrStale) {
 		return reconcile.Result{RequeueAfter: kube.StaleRetry}, nil
 	}
-	return reconcile.Result{}, err
-}
-
-// load creates an entry for each record and each delivered object. A cluster that no
-// longer has a hub ignores its records, so its objects become its own.
-func (s *Store) load(ctx context.Context) error {
-	var (
-		system  corev1.Namespace
-		secrets corev1.SecretList
-	)
-	if err := s.cluster.GetClient().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
-		return fmt.Errorf("identifying the cluster: %w", err)
-	}
-	if err := s.cluster.GetClient().List(ctx, &secrets, client.InNamespace(s.cluster.Namespace)); err != nil {
-		return fmt.Errorf("listing the records: %w", err)
-	}
-	intents := map[kinds.Key]intent{}
-	for _, kind := range kinds.All {
-		objects, err := kind.List(ctx, s.cluster.GetClient(), client.UnsafeDisableDeepCopy)
-		if err != nil {
-			return err
-		}
-		for _, obj := range objects {
-			if key, _ := deliveredAs(obj); key == kind.Key(obj) {
-				intents[key] = intent{}
-			}
-		}
-	}
-	for i := range secrets.Items {
-		if secrets.Items[i].Type != recordType || s.cluster.Settings.Hub.Address == "" {
-			continue
-		}
-		apply, err := readRecord(&secrets.Items[i])
-		if err != nil {
-			log.FromContext(ctx).Error(err, "Keeping the object as it is until the hub sends it again")
-			continue
-		}
-		if key := wire.KeyOf(apply.GetKey()); key.RecordName() == secrets.Items[i].Name {
-			content, refused := s.admit(apply)
-			intents[key] = intent{content: content, refused: refused}
-		}
-	}
-
-	s.clusterID, s.standsAlone = system.UID, len(intents) > 0 || s.cluster.Settings.Hub.Address == ""
-	for key, found := range intents {
-		s.entries[key] = &entry{intent: found, history: history{recorded: found.content}}
-		s.unreconciled.Insert(key)
-		s.enqueue(key)
-	}
-	return nil
+	return reconcile.Result{RequeueAfter: syncer.storeAfter}, err
 }
 
 func (s *Store) requestsForCopy(_ context.Context, obj client.Object) []request {

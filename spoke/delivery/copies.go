@@ -14,16 +14,12 @@ import (
 	"github.com/hubward/hubward/internal/kube"
 )
 
-// copyAnnotation holds a copy's own name, so that one which somebody saved under
-// another is not taken for ours.
-const copyAnnotation = "hubward.dev/copy"
-
 // writeCopy makes the cluster hold one Secret or ConfigMap.
 func (s *syncer) writeCopy(ctx context.Context, want client.Object) (spokev1.ReferenceVersion, error) {
 	live := want.DeepCopyObject().(client.Object)
 	kind, replace := spokev1.ConfigMapReference, false
 	err := s.ensure(ctx, live, func() error {
-		live.GetAnnotations()[copyAnnotation] = live.GetName()
+		live.GetAnnotations()[spokev1.CopyAnnotation] = live.GetName()
 		switch live := live.(type) {
 		case *corev1.Secret:
 			want := want.(*corev1.Secret).DeepCopy()
@@ -49,7 +45,7 @@ func (s *syncer) deleteCopies(ctx context.Context) error {
 	ours := []client.ListOption{client.InNamespace(cmp.Or(s.key.Namespace, s.cluster.Namespace)), client.MatchingFields{deliveredAsIndex: s.key.String()}}
 	deleteIfUnused := func(item runtime.Object) error {
 		obj := item.(client.Object)
-		if obj.GetAnnotations()[copyAnnotation] != obj.GetName() || s.history.recorded.hasCopy(obj) {
+		if obj.GetAnnotations()[spokev1.CopyAnnotation] != obj.GetName() || s.history.recorded.hasCopy(obj) {
 			return nil
 		}
 		return s.delete(ctx, obj)

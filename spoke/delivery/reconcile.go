@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,12 +33,16 @@ type syncer struct {
 	key       kinds.Key
 	intent    intent
 	history   *history
+	batches   *batches
 
 	// kind is nil if this spoke is older than the kind.
 	kind *kinds.Kind
 
 	// writing is the content that writes are for, if any.
 	writing *content
+
+	// storeAfter, unless zero, is how long the record may still wait for its batch.
+	storeAfter time.Duration
 }
 
 // sync carries out the intent, and returns what to tell the hub, even with an error.
@@ -48,6 +53,11 @@ func (s *syncer) sync(ctx context.Context) (status *linkv1.ObjectStatus, err err
 		status, err = s.withdraw(ctx)
 	case s.intent.content != nil:
 		status, err = s.apply(ctx)
+		// The hub hears of no outcome before the record is stored, so whatever it shows as ready is repaired without it.
+		mayWait := errors.Is(err, kube.ErrStale) || (err == nil && status.GetState() == linkv1.State_STATE_PROGRESSING)
+		var storeErr error
+		s.storeAfter, storeErr = s.batches.store(ctx, s.key, mayWait)
+		err = cmp.Or(storeErr, err)
 	default:
 		status, err = s.keep(ctx)
 	}
@@ -76,7 +86,7 @@ func (s *syncer) apply(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	want, recorded := s.intent.content, s.history.recorded
 	if err := s.ensureNamespace(ctx, want.apply); err != nil {
 		// Once recorded, the object is created when the namespace is, even without the hub.
-		return nil, cmp.Or(s.record(ctx, want), err)
+		return nil, cmp.Or(s.record(ctx, want, false), err)
 	}
 	if recorded == nil || recorded == want {
 		return s.applyContent(ctx, want)
@@ -93,21 +103,12 @@ func (s *syncer) apply(ctx context.Context) (*linkv1.ObjectStatus, error) {
 	return nil, errors.Join(refusal, err)
 }
 
-func (s *syncer) record(ctx context.Context, want *content) error {
-	s.writing = want
-	if err := s.writeRecord(ctx, want.apply); err != nil {
-		return err
-	}
-	s.history.recorded = want
-	return nil
-}
-
 func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.ObjectStatus, error) {
-	if err := s.record(ctx, want); err != nil {
-		return nil, err
-	}
 	live, err := s.get(ctx, s.cluster.GetClient())
 	if err != nil {
+		return nil, err
+	}
+	if err := s.record(ctx, want, live.GetUID() == ""); err != nil {
 		return nil, err
 	}
 	if err := s.check(live); err != nil {
@@ -130,8 +131,9 @@ func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.Objec
 	live = s.empty()
 	current := func() specWrite { return specWrite{live.GetUID(), live.GetGeneration(), want.apply.GetHash()} }
 	err = s.ensure(ctx, live, func() error {
-		if current() != s.history.spec && !s.kind.SameSpec(live, want.object) {
+		if live.GetUID() == "" || (current() != s.history.spec && !s.kind.SameSpec(live, want.object)) {
 			s.kind.SetSpec(live, want.object.DeepCopyObject().(spokev1.Object))
+			s.batches.annotate(s.key, live)
 		}
 		setOrphaned(live, false)
 		delete(live.GetAnnotations(), spokev1.RetiredAnnotation)

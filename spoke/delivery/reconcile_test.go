@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,22 @@ type fixture struct {
 
 	// updateErr, if set, is the server's answer to every update of a RegistryConfig.
 	updateErr error
+
+	// writes has the verb and kind of each create and update. failWrite, if set, may refuse one.
+	// answerErr, if set, is the answer to one that takes effect.
+	writes    []string
+	failWrite func(client.Object) error
+	answerErr error
+}
+
+func (f *fixture) write(verb string, obj client.Object, do func() error) error {
+	if f.failWrite != nil {
+		if err := f.failWrite(obj); err != nil {
+			return err
+		}
+	}
+	f.writes = append(f.writes, verb+" "+kube.KindOf(obj))
+	return cmp.Or(do(), f.answerErr)
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -48,15 +65,20 @@ func newFixture(t *testing.T) *fixture {
 		WithObjects(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem, UID: "this-cluster"}}).
 		WithIndex(&corev1.Secret{}, deliveredAsIndex, indexDeliveredAs).
 		WithIndex(&corev1.ConfigMap{}, deliveredAsIndex, indexDeliveredAs).
-		WithInterceptorFuncs(interceptor.Funcs{Update: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.UpdateOption) error {
-			config, ok := obj.(*spokev1.RegistryConfig)
-			if ok && f.updateErr != nil {
-				return f.updateErr
-			} else if ok {
-				config.Generation++
-			}
-			return c.Update(ctx, obj, opts...)
-		}}).Build())
+		WithInterceptorFuncs(interceptor.Funcs{
+			Create: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.CreateOption) error {
+				return f.write("create", obj, func() error { return c.Create(ctx, obj, opts...) })
+			},
+			Update: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.UpdateOption) error {
+				config, ok := obj.(*spokev1.RegistryConfig)
+				if ok && f.updateErr != nil {
+					return f.updateErr
+				} else if ok {
+					config.Generation++
+				}
+				return f.write("update", obj, func() error { return c.Update(ctx, obj, opts...) })
+			},
+		}).Build())
 	cl.Settings = settings.Settings{Hub: settings.Hub{Address: "hub.example.com:443"}, Accept: settings.Accept{Kinds: []string{"*"}, Namespaces: []string{"*"}}}
 	f.Store, f.api = &Store{cluster: cl}, cl.GetClient()
 	f.restart()

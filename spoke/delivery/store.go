@@ -29,6 +29,7 @@ type Store struct {
 	clock   clock.PassiveClock
 	enqueue func(kinds.Key)
 	changed *wire.Pending
+	batches *batches
 
 	// clusterID is the value of spokev1.DeliveredToAnnotation here.
 	clusterID types.UID
@@ -52,7 +53,7 @@ type Store struct {
 func newStore(cl *provider.Cluster, clock clock.PassiveClock, enqueue func(kinds.Key)) *Store {
 	return &Store{
 		cluster: cl, clock: clock, enqueue: enqueue, changed: wire.NewPending(), reconciled: wake.New(),
-		entries: map[kinds.Key]*entry{}, unreconciled: sets.New[kinds.Key](),
+		entries: map[kinds.Key]*entry{}, unreconciled: sets.New[kinds.Key](), batches: &batches{cluster: cl, clock: clock},
 	}
 }
 
@@ -227,7 +228,7 @@ func (s *Store) begin(key kinds.Key) *syncer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.entry(key)
-	return &syncer{cluster: s.cluster, clock: s.clock, clusterID: s.clusterID, key: key, kind: kinds.Named(key.Kind), intent: e.intent, history: &e.history}
+	return &syncer{cluster: s.cluster, clock: s.clock, clusterID: s.clusterID, batches: s.batches, key: key, kind: kinds.Named(key.Kind), intent: e.intent, history: &e.history}
 }
 
 // finish stores the outcome of a reconcile, unless a newer instruction came

@@ -50,6 +50,9 @@ type history struct {
 	// recorded is the content of the record.
 	recorded *content
 
+	// ownRecord is true once a write of the key's own Secret was tried, which the cache may not show yet.
+	ownRecord bool
+
 	// applied is the content that was last seen in place. Any later write for it
 	// repairs drift.
 	applied *content

@@ -22,6 +22,10 @@ const (
 	// cluster is theirs.
 	DeliveredToAnnotation = "hubward.dev/delivered-to"
 
+	// CopyAnnotation holds the name under which the spoke stored a Secret or ConfigMap for the hub,
+	// so that one which somebody saved under another name is not taken for the spoke's.
+	CopyAnnotation = "hubward.dev/copy"
+
 	// RetiredAnnotation is on a delivered Function that the hub has withdrawn. It is "true" if the
 	// hub places it nowhere else, and only then does its cleanupSubscription take effect.
 	RetiredAnnotation = "hubward.dev/retired"
@@ -65,7 +69,7 @@ const (
 	// IdentitySecretType holds the cluster's key and certificate.
 	IdentitySecretType = "hubward.dev/identity"
 
-	// RecordSecretType holds what the hub last sent for one object.
+	// RecordSecretType holds what the hub last sent for one object, or for a batch of them.
 	RecordSecretType = "hubward.dev/record"
 )
 
