@@ -101,10 +101,21 @@ func (a *agent) watch(ctx context.Context) {
 	case <-arrived:
 	case <-time.After(secretWait):
 	}
-	a.api.watchState(ctx, func(state *spokev1.NodeState) {
-		keys := nodestate.OpenKeys(&state.Spec, a.identity.key)
-		a.update(func(d *desired) { d.state, d.keys = state, keys })
-	})
+	a.api.watchState(ctx, a.stateChanged)
+}
+
+// stateChanged wakes the workers only for a new spec. A new status, which is nearly always the agent's
+// own write, gives them nothing to do. It is only compared with their reports, in case it is somebody else's.
+func (a *agent) stateChanged(state *spokev1.NodeState) {
+	if old := a.current().state; old != nil && old.UID == state.UID && old.Generation == state.Generation && equality.Semantic.DeepEqual(old.Spec, state.Spec) {
+		a.mu.Lock()
+		a.desired.state = state
+		a.mu.Unlock()
+		a.reported.Raise()
+		return
+	}
+	keys := nodestate.OpenKeys(&state.Spec, a.identity.key)
+	a.update(func(d *desired) { d.state, d.keys = state, keys })
 }
 
 func (a *agent) update(change func(*desired)) {

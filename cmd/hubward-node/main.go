@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -31,7 +32,13 @@ var (
 	allowCommands    = flag.Bool("allow-profile-commands", false, "Let TuneD profiles run commands.")
 )
 
+// gcPercent trades a little CPU for a smaller heap on every node.
+const gcPercent = 50
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	var level slog.Level
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "info or debug.")
 	flag.Parse()
