@@ -129,7 +129,8 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 		o.Scheme, o.Cache = p.opts.Home.GetScheme(), p.opts.Cache()
 		guard := &watchguard.Guard{OnRestore: cl.Restart}
 		o.Cache.NewInformer = func(api toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			return scopedInformer{guard.NewInformer(api, example, resync, indexers), ctx}
+			source := &pagedSource{ListerWatcherWithContext: toolscache.ToListerWatcherWithContext(api)}
+			return scopedInformer{pagedInformer{guard.NewInformer(source.listWatch(), example, resync, indexers), source}, ctx}
 		}
 		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 			return &rememberingMapper{RESTMapper: mapper}, nil
