@@ -2,6 +2,7 @@ package upgrade_test
 
 import (
 	"path/filepath"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -37,7 +38,8 @@ var _ = Describe("helm rollback to the last release", func() {
 		novelties := func() string { return kubectl(ctx, cluster, "get", objects, "--output=jsonpath={..spec.novelty}") }
 
 		Expect(cluster.Install(ctx, release.chart(lab.HubRelease), values.With(lab.Values{"replicas": 1}))).To(Succeed())
-		Expect(cluster.Install(ctx, release.chart(lab.SpokeRelease), nil)).To(Succeed())
+		Expect(cluster.Hub().WaitReady(ctx)).To(Succeed())
+		Expect(cluster.Install(ctx, release.chart(lab.SpokeRelease), f.createToken(ctx, cluster, "tier=main"))).To(Succeed())
 		backup := filepath.Join(GinkgoT().TempDir(), "backup")
 		Expect(cluster.Shell(ctx, `"$@"`, release.script("backup.sh"), backup)).Error().NotTo(HaveOccurred())
 		upgrade()
@@ -45,16 +47,38 @@ var _ = Describe("helm rollback to the last release", func() {
 apiVersion: hub.hubward.dev/v1alpha1
 kind: TuningPolicy
 metadata: {name: novel}
-spec: {novelty: hub, placement: {clusterSelector: {}}, template: {sysctls: {vm.swappiness: "1"}}}
+spec: {novelty: hub, placement: {clusterNames: [elsewhere]}, template: {sysctls: {vm.swappiness: "1"}}}
 ---
 apiVersion: spoke.hubward.dev/v1alpha1
 kind: Tuning
 metadata: {name: novel}
 spec: {novelty: spoke, sysctls: {vm.swappiness: "1"}}`)).To(Succeed())
 
+		By("delivering objects whose records the release cannot read")
+		for _, name := range []string{"stays", "goes"} {
+			Expect(cluster.Apply(ctx, `
+apiVersion: hub.hubward.dev/v1alpha1
+kind: RegistryPolicy
+metadata: {name: `+name+`}
+spec: {placement: {clusterSelector: {}}, template: {registries: [{name: `+name+`.example.com}]}}`)).To(Succeed())
+		}
+		kubectl(ctx, cluster, "wait", "registrypolicies", "--all", "--for=jsonpath={.status.clusters.ready}=1", "--timeout=2m")
+		records := func() []string {
+			return strings.Fields(kubectl(ctx, cluster, "get", "secrets", "--namespace", lab.SpokeNamespace, "--field-selector=type=hubward.dev/record", "--output=name"))
+		}
+		configs := func() string {
+			return kubectl(ctx, cluster, "get", "registryconfigs", "--output=jsonpath={..metadata.name}")
+		}
+		Expect(records()).To(HaveEach(HavePrefix("secret/records-")))
+
 		Expect(cluster.Rollback(lab.HubRelease)).To(MatchError(ContainSubstring("this CRD is kept")))
 		Expect(cluster.Rollback(lab.SpokeRelease)).To(MatchError(ContainSubstring("this CRD is kept")))
 		await(release)
+
+		By("having the release drop those records, store its own, and withdraw one object")
+		Eventually(records).Should(ConsistOf(HavePrefix("secret/record-registryconfig-stays"), HavePrefix("secret/record-registryconfig-goes")))
+		kubectl(ctx, cluster, "delete", "registrypolicy/goes")
+		Eventually(configs).Should(Equal("stays"))
 
 		By("having the release's programs write both objects")
 		kubectl(ctx, cluster, "patch", "tuningpolicy/novel", "tuning/novel", "--type=json", `--patch=[{"op": "add", "path": "/metadata/finalizers", "value": []}]`)
@@ -68,6 +92,8 @@ spec: {novelty: spoke, sysctls: {vm.swappiness: "1"}}`)).To(Succeed())
 
 		By("restoring the release's backup beside the newer CRDs")
 		kubectl(ctx, cluster, "scale", "deployment/hubward-hub", "--namespace", lab.HubNamespace, "--replicas=0")
+		kubectl(ctx, cluster, "delete", "registryconfig/stays", "--wait=false")
+		Eventually(configs).Should(Equal("stays"), "the release's record repairs it")
 		Expect(cluster.Shell(ctx, `"$@"`, workingTree.script("restore.sh"), backup)).To(ContainSubstring("Restored."))
 		Expect(novelties()).To(Equal("hub spoke"))
 	}, NodeTimeout(10*time.Minute))

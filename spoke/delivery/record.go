@@ -79,10 +79,10 @@ func (s *syncer) writeOwnRecord(ctx context.Context, want *content, data []byte)
 
 // deleteRecord takes the record out of its batch first, since that one may be older.
 func (s *syncer) deleteRecord(ctx context.Context) error {
-	s.history.recorded = nil
 	if err := s.batches.remove(ctx, s.key); err != nil {
 		return err
 	}
+	s.history.recorded = nil
 	record := s.emptyRecord()
 	if err := s.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(record), record); err != nil {
 		return client.IgnoreNotFound(err)
