@@ -7,10 +7,12 @@ import (
 	"log"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
@@ -80,6 +82,10 @@ func answered(state *spokev1.NodeState) *spokev1.NodeState {
 
 func (r *nodesRun) populate(ctx context.Context) error {
 	api, nodes := r.cluster.Client, series("node", r.Nodes)
+	agents := &appsv1.DaemonSet{}
+	if err := api.Get(ctx, client.ObjectKey{Namespace: lab.AgentNamespace, Name: "hubward-node"}, agents); err != nil {
+		return err
+	}
 	return errors.Join(
 		parallel(ctx, r.Nodes, populators, func(ctx context.Context, i int) error {
 			return r.cluster.AddNodes(ctx, lab.Node{Name: nodes[i]})
@@ -89,6 +95,7 @@ func (r *nodesRun) populate(ctx context.Context) error {
 				ObjectMeta: metav1.ObjectMeta{Namespace: lab.AgentNamespace, Name: nodes[i], Labels: map[string]string{"app.kubernetes.io/name": "hubward-node"}},
 				Spec:       corev1.PodSpec{NodeName: nodes[i], Containers: []corev1.Container{{Name: "agent", Image: "simulated"}}},
 			}
+			agent.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(agents, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
 			if err := api.Create(ctx, agent); err != nil {
 				return err
 			}
