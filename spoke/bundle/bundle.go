@@ -48,6 +48,9 @@ type Bundles struct {
 	sweeper source.Sweeper
 	each    *controller.Typed[request]
 
+	// swept has the archives that were in use at the last sweep, if that found no other.
+	swept sets.Set[string]
+
 	// dial opens a connection to the hub. It is nil until the hub has accepted the cluster.
 	dial atomic.Pointer[func() (*grpc.ClientConn, error)]
 
@@ -104,7 +107,15 @@ func (b *Bundles) reconcileAll(ctx context.Context, _ mcreconcile.Request) (reco
 			inUse.Insert(ref.Digest, obj.GetBundleStatus().SourceDigest)
 		}
 	}
-	return controller.Result(b.sweeper.Sweep(ctx, inUse, time.Now()))
+	// A sweep has the API server read every Secret of the namespace, and most changes concern no archive.
+	if b.swept != nil && b.swept.Equal(inUse) {
+		return reconcile.Result{}, nil
+	}
+	again, err := b.sweeper.Sweep(ctx, inUse, time.Now())
+	if b.swept = nil; err == nil && again == 0 {
+		b.swept = inUse
+	}
+	return controller.Result(again, err)
 }
 
 // Reconcile downloads one bundle's archive. It tells the hub what the bundle's status cannot: that

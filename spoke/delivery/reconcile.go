@@ -135,6 +135,9 @@ func (s *syncer) applyContent(ctx context.Context, want *content) (*linkv1.Objec
 			s.kind.SetSpec(live, want.object.DeepCopyObject().(spokev1.Object))
 			s.batches.annotate(s.key, live)
 		}
+		if live.GetUID() == "" && s.kind.IsBundle {
+			live.SetFinalizers([]string{spokev1.BundleFinalizer}) // The engine would first spend a write on it.
+		}
 		setOrphaned(live, false)
 		delete(live.GetAnnotations(), spokev1.RetiredAnnotation)
 		return nil

@@ -25,6 +25,7 @@ import (
 	"github.com/hubward/hubward/internal/settings"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
+	"github.com/hubward/hubward/spoke/failures"
 	"github.com/hubward/hubward/spoke/provider/providertest"
 )
 
@@ -300,4 +301,22 @@ func TestAWithdrawnFunctionIsToldWhetherItHasMoved(t *testing.T) {
 		f.Expect(orphan.DeletionTimestamp).NotTo(BeNil())
 		f.Expect(orphan.Annotations).To(HaveKeyWithValue(spokev1.RetiredAnnotation, retired))
 	}
+}
+
+func TestABundleIsCreatedWithItsFinalizerAndSaysWhyThatStays(t *testing.T) {
+	f, key := newFixtureInUse(t), kinds.Key{Kind: "ClusterBundle", Name: "app"}
+	f.cluster.Settings.Bundles.ClusterRole = "cluster-admin"
+	f.Apply(&linkv1.Apply{Key: wire.Key(key), Hash: 1, Spec: []byte(`{"targetNamespace":"app"}`)})
+	f.try(key)
+	f.Expect(f.writes).To(HaveExactElements("create Secret", "create ClusterBundle"), "the engine looks for the record")
+
+	f.Withdraw(key, false)
+	f.try(key)
+	bundle := &spokev1.ClusterBundle{}
+	f.Expect(f.api.Get(f.ctx, key.NamespacedName(), bundle)).To(Succeed())
+	f.Expect(bundle.Finalizers).To(ConsistOf(spokev1.BundleFinalizer))
+	down := spokev1.NodeProblem{State: spokev1.StateProgressing, Reason: reasons.EngineFailed}
+	f.cluster.Failures.Post(key, failures.Entry{UID: bundle.UID, Generation: bundle.Generation, Problems: []spokev1.NodeProblem{down}})
+	f.try(key)
+	f.Expect(f.Status(key)).To(haveCause(linkv1.State_STATE_PROGRESSING, reasons.EngineFailed))
 }

@@ -96,7 +96,7 @@ func (s *syncer) finalizing(obj spokev1.Object) *linkv1.ObjectStatus {
 	if obj.GetDeletionTimestamp() == nil {
 		return progressing()
 	}
-	status := summarize(s.kind, obj, nil)
+	status := s.statusOf(obj, nil)
 	if status.GetState() != linkv1.State_STATE_FAILED {
 		status.State = linkv1.State_STATE_PROGRESSING
 	} else if len(status.GetCauses()) > 0 {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
@@ -185,7 +186,10 @@ func (s *syncer) roll(ctx context.Context, p *plan) error {
 func (s *syncer) begin(ctx context.Context, p *plan) error {
 	p.set.BeforeHooks = p.run != nil && p.run.HasHooksBefore()
 	defer func() { p.set.BeforeHooks = false }()
-	err := s.target.EnsureNamespace(ctx, s.bundle.GetTargetNamespace())
+	var err error
+	if target := s.bundle.GetTargetNamespace(); s.cluster.GetClient().Get(ctx, client.ObjectKey{Name: target}, &corev1.Namespace{}) != nil {
+		err = s.target.EnsureNamespace(ctx, target)
+	}
 	if err == nil {
 		err = p.set.Check(ctx)
 	}
