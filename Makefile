@@ -147,16 +147,16 @@ test-vm: build ## Test tuning on a real kernel, GRUB and kubelet, in a QEMU gues
 BENCH = $(FIND_CONTROL_PLANE); HUBWARD_BIN=$(CURDIR)/bin $(TOOLS)/bench
 
 .PHONY: bench
-bench: build $(TOOLS)/bench ## Measure delivery to ten real API servers, against the floor
-	@$(BENCH) fleet
+bench: build $(TOOLS)/bench $(HELM) ## Measure delivery to ten real API servers, against the floor
+	@$(BENCH) -helm $(HELM) fleet
 
 .PHONY: bench-scale
 bench-scale: build $(TOOLS)/bench ## Measure a real hub with 1,000 simulated spokes
 	@$(BENCH) scale
 
 .PHONY: bench-all
-bench-all: build $(TOOLS)/bench ## Run both and the growth runs, and rewrite the figures of docs/operating/performance.md
-	@$(BENCH) -record $(CURDIR) all
+bench-all: build $(TOOLS)/bench $(HELM) ## Run both and the growth runs, and rewrite the figures of docs/operating/performance.md
+	@$(BENCH) -helm $(HELM) -record $(CURDIR) all
 
 .PHONY: bench-dashboard
 bench-dashboard: build ## Measure the dashboard in Chromium, on 1,000 simulated clusters

@@ -26,6 +26,9 @@ type Options struct {
 	// Pprof is where the measured process serves profiles, if anywhere.
 	Pprof string
 
+	// Helm is the helm program, with which a fleet run compares a chart's delivery.
+	Helm string
+
 	// Idle is how long a quiet fleet is watched.
 	Idle time.Duration
 }

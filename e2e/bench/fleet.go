@@ -43,6 +43,12 @@ type FleetResult struct {
 	// Drift is for deletions or for edits, whichever take longer.
 	Drift float64 `json:"drift"`
 
+	// Bundle is for one ConfigMap on every spoke, and Chart for 100 objects on one.
+	Bundle      float64 `json:"bundle,omitempty"`
+	BundleFloor float64 `json:"bundleFloor,omitempty"`
+	Chart       float64 `json:"chart,omitempty"`
+	HelmInstall float64 `json:"helmInstall,omitempty"`
+
 	FloorRate     float64 `json:"floorRate"`
 	Rate          float64 `json:"rate"`
 	WritesPerPair float64 `json:"writesPerPair"`
@@ -60,8 +66,8 @@ type FleetResult struct {
 
 // Line is the summary for machines.
 func (r FleetResult) Line() string {
-	return fmt.Sprintf("deliver_x=%.2f ready_x=%.2f burst_fraction=%.2f writes_per_pair=%.2f drift_x=%.2f spoke_rss_mib=%.1f",
-		r.Deliver/r.Floor, r.Ready/r.Floor, r.Rate/r.FloorRate, r.WritesPerPair, r.Drift/r.Floor, r.Spoke.Resident)
+	return fmt.Sprintf("deliver_x=%.2f ready_x=%.2f burst_fraction=%.2f writes_per_pair=%.2f drift_x=%.2f spoke_rss_mib=%.1f bundle_x=%.2f",
+		r.Deliver/r.Floor, r.Ready/r.Floor, r.Rate/r.FloorRate, r.WritesPerPair, r.Drift/r.Floor, r.Spoke.Resident, r.Bundle/r.BundleFloor)
 }
 
 type fleetRun struct {
@@ -85,6 +91,8 @@ func Fleet(ctx context.Context, opts Options, size FleetSize) (FleetResult, erro
 			step{"placing a burst of policies", r.burst},
 			step{"idling", r.idle},
 			step{"giving one spoke a node", r.addNode},
+			step{"placing one bundle at a time", r.placeBundles},
+			step{"installing a chart by a policy, and with Helm", r.installCharts},
 			step{"measuring the floor", r.floor},
 		)
 		return r.FleetResult, err
@@ -105,6 +113,7 @@ func (r *fleetRun) start(ctx context.Context) error {
 	context.AfterFunc(ctx, prometheus.Close)
 	err = parallel(ctx, r.Spokes, 4, func(ctx context.Context, i int) error {
 		values := lab.Values{"prometheus.address": prometheus.URL, "recommendations.allowAdoption": true, "discovery.apiAddress": r.spokes[i].Config.Host}
+		values["bundles.clusterRole"] = "cluster-admin"
 		if i == 0 {
 			values = values.With(r.opts.profiled())
 		}

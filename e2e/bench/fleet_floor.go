@@ -28,7 +28,7 @@ func (r *fleetRun) floor(ctx context.Context) error {
 	}
 	for _, round := range series("floor", floorRounds) {
 		rest(ctx, afterglow)
-		if err := errors.Join(r.floorSingly(ctx, round), r.floorBurst(ctx, round)); err != nil {
+		if err := errors.Join(r.floorSingly(ctx, round), r.floorConfigMaps(ctx, round), r.floorBurst(ctx, round)); err != nil {
 			return err
 		}
 	}

@@ -47,15 +47,15 @@ func (r Results) fleetRows() [][]string {
 		return nil
 	}
 	timed := func(name string, seconds, most float64) []string {
-		return []string{name, sprintf("%.0f ms, %.1fx the baseline", 1000*seconds, seconds/f.Floor), target(sprintf("%.0fx", most), seconds <= most*f.Floor)}
+		return []string{name, sprintf("%.0f ms, %.1fx the baseline", 1000*seconds, seconds/f.Floor), target(sprintf("%gx", most), seconds <= most*f.Floor)}
 	}
-	return [][]string{
+	rows := [][]string{
 		group("%d real spokes", f.Spokes),
 		{"The baseline for one policy, and for a burst", sprintf("%.0f ms, %.0f pairs/s", 1000*f.Floor, f.FloorRate), ""},
 		timed("A new policy is on every cluster", f.Deliver, 2),
-		timed("It is Ready on the hub", f.Ready, 6),
+		timed("It is Ready on the hub", f.Ready, 4.5),
 		timed("A deleted or edited object is repaired", f.Drift, 4),
-		{sprintf("A burst of %d policies", f.Burst), sprintf("%.0f pairs/s, %.2f of the baseline", f.Rate, f.Rate/f.FloorRate), target("0.5", f.Rate >= f.FloorRate/2)},
+		{sprintf("A burst of %d policies", f.Burst), sprintf("%.0f pairs/s, %.2f of the baseline", f.Rate, f.Rate/f.FloorRate), target("0.6", f.Rate >= 0.6*f.FloorRate)},
 		{"Hub writes for each pair in that burst", sprintf("%.2f", f.WritesPerPair), target("0.7", f.WritesPerPair <= 0.7)},
 		{"Hub writes and spoke requests while idle", sprintf("%d and %d", f.IdleHubWrites, f.IdleSpokeRequests), target("none", f.IdleHubWrites+f.IdleSpokeRequests == 0)},
 		{
@@ -65,6 +65,16 @@ func (r Results) fleetRows() [][]string {
 		{"A node agent's resident memory", sprintf("%.1f MiB", f.Agent.Resident), target("30 MiB", f.Agent.Resident <= 30)},
 		{"The hub's resident memory", sprintf("%.1f MiB", f.Hub.Resident), ""},
 	}
+	if f.Bundle == 0 {
+		return rows
+	}
+	return append(rows, []string{
+		"A bundle's ConfigMap is on every cluster", sprintf("%.0f ms, %.1fx writing it directly", 1000*f.Bundle, f.Bundle/f.BundleFloor),
+		target("5x", f.Bundle <= 5*f.BundleFloor),
+	}, []string{
+		"A chart of 100 objects is Ready on one cluster", sprintf("%.0f ms, %.2fx `helm install` there", 1000*f.Chart, f.Chart/f.HelmInstall),
+		target("1.3x", f.Chart <= 1.3*f.HelmInstall),
+	})
 }
 
 func (r Results) profileTable() string {

@@ -43,6 +43,7 @@ func main() {
 	flag.IntVar(&fleet.Spokes, "spokes", 10, "For fleet: how many spokes.")
 	flag.IntVar(&fleet.Samples, "samples", 15, "For fleet: how many samples make a median.")
 	flag.IntVar(&fleet.Burst, "burst", 50, "For fleet: how many policies come at once.")
+	flag.StringVar(&opts.Helm, "helm", "helm", "For fleet: the helm program.")
 	flag.IntVar(&scale.Clusters, "clusters", bench.Headline.Clusters, "For scale: how many clusters.")
 	flag.IntVar(&scale.Policies, "policies", bench.Headline.Policies, "For scale: how many policies.")
 	flag.DurationVar(&opts.Idle, "idle", 20*time.Second, "How long a quiet fleet is watched.")
