@@ -35,8 +35,12 @@ func TestOnlyANewSpecWakesTheTasks(t *testing.T) {
 			tc.change(next)
 			a.stateChanged(next)
 			g.Expect(a.current().state).To(BeIdenticalTo(next))
-			g.Expect(len(w.wake) > 0).To(Equal(tc.wakes))
-			g.Expect(len(a.reported) > 0).To(Equal(!tc.wakes), "a status that lost a conflict, or was overwritten, is written again")
+			if tc.wakes {
+				g.Expect(w.wake).To(Receive())
+			} else {
+				g.Expect(w.wake).NotTo(Receive())
+				g.Expect(a.reported).To(Receive(), "a status that lost a conflict, or was overwritten, is written again")
+			}
 		})
 	}
 }
