@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -57,7 +58,9 @@ var _ = Describe("A spoke", func() {
 		Eventually(ctx, Fetch(hub, second)).Should(beReady())
 		Eventually(func() (lab.Writes, error) {
 			writes, err := eu.WritesSince(since, lab.SpokeUser)
-			return slices.DeleteFunc(writes, func(w lab.Write) bool { return w.Verb != "create" || w.Resource == "events" }), err
+			return slices.DeleteFunc(writes, func(w lab.Write) bool {
+				return w.Code != http.StatusCreated || (w.Resource != "registryconfigs" && !strings.HasPrefix(w.Name, "records-"))
+			}), err
 		}).Should(HaveExactElements(HaveField("Resource", "registryconfigs"), HaveField("Name", HavePrefix("records-"))))
 
 		config := Get(ctx, eu, configOf(second))

@@ -73,6 +73,9 @@ type batch struct {
 	// begunAt is when it got its first record, and writtenAt when the Secret got this version.
 	begunAt, writtenAt time.Time
 	version            string
+
+	// failed is true if its last write failed. That may still have taken effect.
+	failed bool
 }
 
 func (b *batch) name() string { return batchPrefix + strconv.FormatInt(b.number, 10) }
@@ -107,10 +110,11 @@ func (bs *batches) load(secret *corev1.Secret) bool {
 	return true
 }
 
-// loadCarried takes in the record that an object carries, if its signature is still valid.
+// loadCarried takes in the record that an object carries, if its signature is still valid. An orphan
+// has none, even if the loss of a batch has made an older key the newest.
 func (bs *batches) loadCarried(key kinds.Key, obj client.Object) {
 	signed, err := base64.StdEncoding.DecodeString(obj.GetAnnotations()[recordAnnotation])
-	if err != nil || len(signed) < sha256.Size || !bs.canSign() {
+	if err != nil || len(signed) < sha256.Size || !bs.canSign() || isOrphaned(obj) {
 		return
 	}
 	signature, record := signed[:sha256.Size], signed[sha256.Size:]
@@ -156,11 +160,12 @@ func (bs *batches) has(key kinds.Key, record []byte) bool {
 	return false
 }
 
-// add puts a record in the next batch. It writes only if that is full, or if there is no key to sign with.
+// add puts a record in the next batch. It writes only if that is full, or if no key is known to be the
+// newest. So a cluster that refuses records gets no further objects either.
 func (bs *batches) add(ctx context.Context, key kinds.Key, record []byte) error {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
-	if next := bs.begin(); !bs.canSign() || next.size()+len(record) > maxBatchBytes {
+	if next := bs.begin(); !bs.canSign() || next.failed || next.size()+len(record) > maxBatchBytes {
 		if err := bs.write(ctx, next, next.records); err != nil {
 			return err
 		}
@@ -203,7 +208,10 @@ func (bs *batches) remove(ctx context.Context, key kinds.Key) error {
 		}
 		rest := maps.Clone(b.records)
 		delete(rest, key)
-		if err := bs.write(ctx, b, rest); err != nil {
+		// A quota on Secrets must not keep an object from being withdrawn, and its annotation goes with it.
+		if err := bs.write(ctx, b, rest); b == bs.next && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
+			b.records = rest
+		} else if err != nil {
 			return err
 		}
 	}
@@ -241,7 +249,7 @@ func (bs *batches) write(ctx context.Context, b *batch, records map[kinds.Key][]
 	} else if err = c.Update(ctx, secret); apierrors.IsNotFound(err) {
 		operation, err = "created", c.Create(ctx, secret)
 	}
-	if err != nil {
+	if b.failed = err != nil; b.failed {
 		return wrapError("writing", secret, err)
 	}
 	writes.WithLabelValues(operation).Inc()

@@ -324,3 +324,33 @@ func TestARecordOfFormatVersion1IsUsedAsItIs(t *testing.T) {
 	f.Expect(f.version()).To(BeEquivalentTo(7))
 	f.Expect(f.writes).To(ConsistOf("create RegistryConfig"))
 }
+
+func TestAClusterThatRefusesSecretsCanWithdrawWhatItHasAndGetsNoMore(t *testing.T) {
+	f := newFixtureInUse(t)
+	f.failWrite = func(obj client.Object) error {
+		if _, isSecret := obj.(*corev1.Secret); isSecret {
+			return apierrors.NewForbidden(schema.GroupResource{}, obj.GetName(), errors.New("exceeded quota"))
+		}
+		return nil
+	}
+	f.deliver(mirror, 1)
+	f.settle()
+	f.Expect(f.Status(mirror)).To(haveCause(linkv1.State_STATE_FAILED, reasons.WriteFailed))
+
+	f.deliver(configKey("later"), 1)
+	f.Withdraw(mirror, false)
+	f.settle()
+	f.Expect(kinds.Named(mirror.Kind).List(f.ctx, f.api)).To(ConsistOf(HaveField("GetName()", earlier.Name)))
+}
+
+func TestAnOrphanGetsNoRecordBackWhenTheNewestBatchIsLost(t *testing.T) {
+	f := newFixtureInUse(t)
+	f.deliver(mirror, 1)
+	f.Keep(mirror, true)
+	f.settle()
+	f.editByHand()
+	f.Expect(f.api.Delete(f.ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: f.cluster.Namespace, Name: f.batches.newest().name()}})).To(Succeed())
+	f.restart()
+	f.settle()
+	f.Expect(f.version()).To(BeEquivalentTo(99))
+}
