@@ -92,8 +92,15 @@ spec: {placement: {clusterSelector: {}}, template: {registries: [{name: `+name+`
 
 		By("restoring the release's backup beside the newer CRDs")
 		kubectl(ctx, cluster, "scale", "deployment/hubward-hub", "--namespace", lab.HubNamespace, "--replicas=0")
+		Eventually(func() string {
+			return kubectl(ctx, cluster, "get", "pods", "--namespace", lab.HubNamespace, "--selector=app.kubernetes.io/name=hubward-hub", "--output=name")
+		}).Should(BeEmpty())
+		uid := func() string {
+			return kubectl(ctx, cluster, "get", "registryconfigs", "--output=jsonpath={.items[*].metadata.uid}")
+		}
+		deleted := uid()
 		kubectl(ctx, cluster, "delete", "registryconfig/stays", "--wait=false")
-		Eventually(configs).Should(Equal("stays"), "the release's record repairs it")
+		Eventually(uid).ShouldNot(BeElementOf("", deleted), "the release's record repairs it")
 		Expect(cluster.Shell(ctx, `"$@"`, workingTree.script("restore.sh"), backup)).To(ContainSubstring("Restored."))
 		Expect(novelties()).To(Equal("hub spoke"))
 	}, NodeTimeout(10*time.Minute))
