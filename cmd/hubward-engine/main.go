@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"io"
 	"os"
 	"runtime/debug"
@@ -23,5 +24,6 @@ func main() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(0)
 	}()
+	flag.String("relay-bind-address", "", "One of the spoke's flags, which the engine ignores.")
 	process.Main(names.Engine, names.SpokeNamespace, engine.Run)
 }
