@@ -78,7 +78,7 @@ linters:
         # The packages under spoke/ import only these shared ones. A capability that has
         # packages of its own is left out here, and has a rule below.
         capability:
-          files: ["${base-path}/spoke/*/**", "!$test", "!${base-path}/spoke/bundle/**", "!${base-path}/spoke/discovery/**", "!${base-path}/spoke/function/**", "!${base-path}/spoke/recommend/**"]
+          files: ["${base-path}/spoke/*/**", "!$test", "!${base-path}/spoke/bundle/**", "!${base-path}/spoke/discovery/**", "!${base-path}/spoke/function/**", "!${base-path}/spoke/recommend/**", "!${base-path}/spoke/upgrade/**"]
           list-mode: lax
           allow:
             - github.com/hubward/hubward/spoke/nodes
@@ -104,6 +104,7 @@ linters:
           deny:
             - {pkg: github.com/hubward/hubward/spoke/bundle/, desc: "only the engine's process pays for Helm and Kustomize"}
             - {pkg: github.com/hubward/hubward/internal/bundle, desc: "only the engine's process pays for Helm and Kustomize"}
+            - {pkg: github.com/hubward/hubward/spoke/upgrade/job, desc: "only the engine's process pays for Helm and Kustomize"}
         discovery:
           files: ["${base-path}/spoke/discovery/**"]
           list-mode: lax
@@ -136,6 +137,14 @@ linters:
             - github.com/hubward/hubward/spoke/lent
             - github.com/hubward/hubward/spoke/provider
             - github.com/hubward/hubward/spoke/slim
+          deny: *capabilities
+        upgrade:
+          files: ["${base-path}/spoke/upgrade/**"]
+          list-mode: lax
+          allow:
+            - github.com/hubward/hubward/spoke/upgrade
+            - github.com/hubward/hubward/spoke/controller
+            - github.com/hubward/hubward/spoke/provider
           deny: *capabilities
         node-registry:
           files: ["${base-path}/node/registry/**"]

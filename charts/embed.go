@@ -1,5 +1,6 @@
 // Package charts puts the Helm charts into the CLI, so that it can install and
-// check a cluster with no checkout and no registry.
+// check a cluster with no checkout and no registry, and into the spoke's image,
+// from which a cluster takes the chart when the hub upgrades it.
 package charts
 
 import "embed"

@@ -9,5 +9,5 @@ command -v sha256sum >/dev/null || sum=(shasum -a 256)
 
 # .dockerignore lists what a build gets, each after an exclamation mark.
 read -ra sources <<<"Dockerfile $(sed -n 's/^!//p' .dockerignore | tr '\n' ' ')"
-digest=$(find "${sources[@]}" -name testdata -prune -o -type f ! -name '*_test.go' -exec "${sum[@]}" {} + | LC_ALL=C sort | "${sum[@]}")
+digest=$(find "${sources[@]}" -name testdata -prune -o -type f ! -name '*_test.go' ! -name image-tag -exec "${sum[@]}" {} + | LC_ALL=C sort | "${sum[@]}")
 echo "$(sed -n 's/^appVersion: *//p' charts/hub/Chart.yaml)-${digest:0:12}"

@@ -2,6 +2,6 @@
 
 package hub
 
-// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies;tuningpolicies;functionpolicies;recommendationpolicies;bundlepolicies;clusterbundlepolicies,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies/status;tuningpolicies/status;functionpolicies/status;recommendationpolicies/status;bundlepolicies/status;clusterbundlepolicies/status,verbs=patch
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=registrypolicies.hub.hubward.dev;tuningpolicies.hub.hubward.dev;functionpolicies.hub.hubward.dev;recommendationpolicies.hub.hubward.dev;bundlepolicies.hub.hubward.dev;clusterbundlepolicies.hub.hubward.dev,verbs=get
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies;tuningpolicies;functionpolicies;recommendationpolicies;bundlepolicies;clusterbundlepolicies;spokeupgradepolicies,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=hub.hubward.dev,resources=registrypolicies/status;tuningpolicies/status;functionpolicies/status;recommendationpolicies/status;bundlepolicies/status;clusterbundlepolicies/status;spokeupgradepolicies/status,verbs=patch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=registrypolicies.hub.hubward.dev;tuningpolicies.hub.hubward.dev;functionpolicies.hub.hubward.dev;recommendationpolicies.hub.hubward.dev;bundlepolicies.hub.hubward.dev;clusterbundlepolicies.hub.hubward.dev;spokeupgradepolicies.hub.hubward.dev,verbs=get

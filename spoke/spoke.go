@@ -25,6 +25,7 @@ import (
 	"github.com/hubward/hubward/spoke/recommend"
 	"github.com/hubward/hubward/spoke/registry"
 	"github.com/hubward/hubward/spoke/tuning"
+	"github.com/hubward/hubward/spoke/upgrade"
 )
 
 // Run runs the spoke until ctx ends.
@@ -57,7 +58,7 @@ func Run(ctx context.Context, proc process.Options) error {
 	}
 	if err := controller.OnEngage(mgr,
 		leave,
-		uplink{processID: rand.Text(), engine: engine, nodeKinds: []nodes.Capability{registry.Capability{}, tuning.Capability{}}}.start,
+		uplink{processID: rand.Text(), engine: engine, upgrades: upgrade.New(proc.PodName), nodeKinds: []nodes.Capability{registry.Capability{}, tuning.Capability{}}}.start,
 		function.Start,
 		recommend.Start,
 	); err != nil {

@@ -22,6 +22,7 @@ import (
 	"github.com/hubward/hubward/spoke/link"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
+	"github.com/hubward/hubward/spoke/upgrade"
 )
 
 const versionTimeout = 5 * time.Second
@@ -34,6 +35,7 @@ type uplink struct {
 
 	nodeKinds []nodes.Capability
 	engine    *bundle.Engine
+	upgrades  *upgrade.Upgrades
 }
 
 // start is a controller.StartFunc.
@@ -50,6 +52,10 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		return err
 	}
 	bundles, err := bundle.Start(ctx, cl, u.engine)
+	if err != nil {
+		return err
+	}
+	linkChanged, err := u.upgrades.Start(ctx, cl)
 	if err != nil {
 		return err
 	}
@@ -73,6 +79,7 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		Market:            market,
 		Meter:             meter,
 		Welcomed:          bundles.Welcomed,
+		Changed:           linkChanged,
 		Client:            cl.GetClient(),
 		API:               cl.GetAPIReader(),
 		Namespace:         cl.Namespace,

@@ -2,5 +2,5 @@
 
 package spoke
 
-// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs;tunings;functions;recommendationrules;bundles;clusterbundles,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs/status;tunings/status;functions/status;recommendationrules/status;bundles/status;clusterbundles/status,verbs=update
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs;tunings;functions;recommendationrules;bundles;clusterbundles;spokeupgrades,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=spoke.hubward.dev,resources=registryconfigs/status;tunings/status;functions/status;recommendationrules/status;bundles/status;clusterbundles/status;spokeupgrades/status,verbs=update

@@ -18,7 +18,7 @@ const (
 	InvalidOverride = "InvalidOverride"
 
 	// NotAccepted means that the cluster's owner does not accept the object.
-	// Fix: Widen `accept` in the cluster's chart, or leave the cluster out.
+	// Fix: Widen `accept` in the cluster's chart, or set the value that the message names, or leave the cluster out.
 	NotAccepted = "NotAccepted"
 
 	// NamespaceMissing means that the namespace is missing, or is being deleted.

@@ -164,6 +164,11 @@ nodeAgent:
   # info or debug. A change restarts the agents.
   logLevel: info
 
+upgrades:
+  # Lets the hub upgrade this release to a tag of `image.repository`, whose image brings
+  # its chart. The hub sets no value. The Job that does it has the role cluster-admin.
+  enabled: false
+
 controller:
   # false installs no Deployment. That is for a cluster which a spoke elsewhere
   # serves, through a kubeconfig for the ServiceAccount hubward-spoke.

@@ -126,6 +126,9 @@ func (d *departure) readObjects(ctx context.Context, plan *leavePlan) error {
 	plan.clusterID = system.UID
 	for _, kind := range kinds.All {
 		objects, err := kind.List(ctx, d.cluster)
+		if _, isUpgrade := kind.New().(*spokev1.SpokeUpgrade); isUpgrade && fleet.IsUnavailable(err) {
+			continue // An older chart lacks the kind, and deleting one undoes nothing.
+		}
 		if kind.IsBundle && fleet.IsUnavailable(err) {
 			// No bundle is deleted, so the plan is right without them.
 			plan.warnings = append(plan.warnings, fmt.Sprintf("Any %s stays, and is not listed: %s", kind.Name, fleet.WhyUnavailable(err, kind.Resource, "spoke")))

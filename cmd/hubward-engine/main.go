@@ -1,4 +1,5 @@
-// Command hubward-engine applies bundles. hubward-spoke starts it, with its own flags.
+// Command hubward-engine applies bundles. hubward-spoke starts it, with its own flags. It has
+// Helm, so it also runs the Jobs in which a spoke upgrades itself.
 package main
 
 import (
@@ -6,9 +7,12 @@ import (
 	"os"
 	"runtime/debug"
 
+	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
 	"github.com/hubward/hubward/spoke/bundle/engine"
+	"github.com/hubward/hubward/spoke/upgrade/attempt"
+	"github.com/hubward/hubward/spoke/upgrade/job"
 )
 
 // gcPercent keeps the garbage of a large render from doubling the spoke's memory.
@@ -18,6 +22,7 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	hook.Main(map[string]hook.Task{attempt.UpgradeTask: job.Upgrade, attempt.ExportTask: job.ExportChart})
 	// Standard input closes when the spoke ends. Another may lead by then, so there is no time to finish anything.
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)

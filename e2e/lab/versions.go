@@ -11,6 +11,9 @@ import (
 // demoImage stands for this machine's shell, so that the tour's chart has a process that can crash.
 const demoImage = "hubward-demo-shell"
 
+// engineName is the second program of the spoke's image. It runs the Jobs of an upgrade.
+const engineName = "hubward-engine"
+
 // AddVersion has the pods whose image has that tag run the binaries in bin, so
 // that a `helm upgrade` can replace one version of Hubward with another. Pods
 // with any other tag run the lab's own.
@@ -22,7 +25,7 @@ func (l *Lab) program(container corev1.Container) string {
 	if container.Image == demoImage {
 		return "/bin/sh"
 	}
-	if len(container.Command) == 0 || !slices.Contains([]string{"/" + hubName, "/" + spokeName, "/" + agentName}, container.Command[0]) {
+	if len(container.Command) == 0 || !slices.Contains([]string{"/" + hubName, "/" + spokeName, "/" + engineName, "/" + agentName}, container.Command[0]) {
 		return ""
 	}
 	tag := container.Image[strings.LastIndex(container.Image, ":")+1:]

@@ -60,3 +60,5 @@ data:
   resource.customizations.health.spoke.hubward.dev_Bundle: *kstatus
   resource.customizations.health.hub.hubward.dev_ClusterBundlePolicy: *kstatus
   resource.customizations.health.spoke.hubward.dev_ClusterBundle: *kstatus
+  resource.customizations.health.hub.hubward.dev_SpokeUpgradePolicy: *kstatus
+  resource.customizations.health.spoke.hubward.dev_SpokeUpgrade: *kstatus

@@ -1,5 +1,5 @@
 // Package hook runs the short tasks that the charts give to pods of their own:
-// `helm test`, and the clean-up after `helm uninstall`.
+// `helm test`, the clean-up after `helm uninstall`, and a spoke's upgrade of itself.
 package hook
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -86,7 +87,7 @@ func connect() (client.Client, error) {
 	cfg.Timeout = callTimeout
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(appsv1.AddToScheme, corev1.AddToScheme, coordinationv1.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
-	types.Register(admissionv1.AddToScheme)
+	types.Register(admissionv1.AddToScheme, batchv1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return nil, err
 	}

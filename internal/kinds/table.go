@@ -34,6 +34,10 @@ var All = []*Kind{
 	}.kind(),
 	bundle.kind(),
 	clusterBundle.kind(),
+	row[*hubv1.SpokeUpgradePolicy, *spokev1.SpokeUpgrade, spokev1.SpokeUpgradeSpec]{
+		template: func(p *hubv1.SpokeUpgradePolicy) *spokev1.SpokeUpgradeSpec { return &p.Spec.Template },
+		spec:     func(u *spokev1.SpokeUpgrade) *spokev1.SpokeUpgradeSpec { return &u.Spec },
+	}.kind(),
 }
 
 // Named returns the row whose spoke kind has this name, or nil.

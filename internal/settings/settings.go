@@ -32,6 +32,7 @@ type Settings struct {
 	Functions       Functions       `json:"functions"`
 	Prometheus      Prometheus      `json:"prometheus"`
 	Recommendations Recommendations `json:"recommendations"`
+	Upgrades        Upgrades        `json:"upgrades"`
 
 	// Left is no value of the chart: see Read. Whoever serves the cluster must then
 	// ignore Hub.

@@ -113,6 +113,10 @@ type Link struct {
 	// further connection to it. It must not block.
 	Welcomed func(dial func() (*grpc.ClientConn, error))
 
+	// Changed, if set, is called with nil when the hub accepts a stream, and with the cause when a
+	// stream or a try has ended. It must not block.
+	Changed func(error)
+
 	// issuedAt is when this process last received a certificate.
 	issuedAt time.Time
 }
@@ -129,6 +133,9 @@ func (l *Link) Run(ctx context.Context) {
 	)
 	for retry := backoff; ctx.Err() == nil; {
 		current := l.connect(ctx, status.Code(last.err))
+		if l.Changed != nil {
+			l.Changed(current.err)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return

@@ -83,6 +83,9 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 			}
 			opened = time.Now()
 			connected.WithLabelValues(l.Name).Set(1)
+			if l.Changed != nil {
+				l.Changed(nil)
+			}
 			log.FromContext(ctx).Info("Connected to the hub", "address", l.Hub.Address, "name", l.Name)
 		case *linkv1.SyncResponse_Heartbeat:
 			beat.Raise()

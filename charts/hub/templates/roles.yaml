@@ -29,6 +29,7 @@ rules:
   - functionpolicies.hub.hubward.dev
   - recommendationpolicies.hub.hubward.dev
   - registrypolicies.hub.hubward.dev
+  - spokeupgradepolicies.hub.hubward.dev
   - tuningpolicies.hub.hubward.dev
   resources:
   - customresourcedefinitions
@@ -84,6 +85,7 @@ rules:
   - functionpolicies
   - recommendationpolicies
   - registrypolicies
+  - spokeupgradepolicies
   - tuningpolicies
   verbs:
   - get
@@ -98,6 +100,7 @@ rules:
   - functionpolicies/status
   - recommendationpolicies/status
   - registrypolicies/status
+  - spokeupgradepolicies/status
   - tuningpolicies/status
   verbs:
   - patch

@@ -33,6 +33,9 @@ data:
     {{- range $section := list "functions" "prometheus" "recommendations" }}
     {{ $section }}: {{ get $.Values $section | default dict | toJson }}
     {{- end }}
+    {{- if (.Values.upgrades | default dict).enabled }}
+    upgrades: {enabled: true}
+    {{- end }}
     nodeAgent:
       image: {{ include "hubward.image" (list . $agent.image) | quote }}
       imagePullPolicy: {{ $agent.image.pullPolicy }}

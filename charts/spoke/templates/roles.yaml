@@ -331,6 +331,7 @@ rules:
   - registryconfigs/status
   - reservations/status
   - solvers/status
+  - spokeupgrades/status
   - tunings/status
   verbs:
   - update
@@ -366,6 +367,7 @@ rules:
   resources:
   - recommendationrules
   - registryconfigs
+  - spokeupgrades
   - tunings
   verbs:
   - create

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/discovery"
@@ -130,6 +131,10 @@ func (k *Kubelet) register(mgr ctrl.Manager) error {
 			Watches(&corev1.ServiceAccount{}, k.every(&appsv1.DaemonSetList{})).
 			Watches(&corev1.Node{}, k.every(&appsv1.DaemonSetList{})).
 			Complete(reconcile.Func(k.reconcileDaemonSet)),
+		watching(&batchv1.Job{}).
+			Owns(&corev1.Pod{}).
+			Watches(&corev1.ServiceAccount{}, k.every(&batchv1.JobList{})).
+			Complete(reconcile.Func(k.reconcileJob)),
 		watching(&corev1.Pod{}).
 			Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(k.podsBeside)).
 			Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(k.podsBeside)).

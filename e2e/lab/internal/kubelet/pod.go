@@ -117,6 +117,7 @@ func (k *Kubelet) startPod(object *corev1.Pod) (*Pod, error) {
 		Command: func(ctx context.Context) (*exec.Cmd, error) { return k.command(ctx, pod) },
 		Held:    func() bool { return k.held(pod.target) },
 		Changed: changed,
+		Once:    object.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}
 	if probe := container.ReadinessProbe; probe != nil && probe.HTTPGet != nil {
 		spec.Probe = process.HTTPProbe(http.DefaultClient, "http://"+pod.Addresses()[probe.HTTPGet.Port.String()]+probe.HTTPGet.Path)

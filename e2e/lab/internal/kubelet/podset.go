@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -21,10 +21,10 @@ const (
 	revisionAnnotation = "lab.hubward.dev/revision"
 )
 
-// podSet is the pods that a Deployment or DaemonSet should have.
+// podSet is the pods that a Deployment, DaemonSet or Job should have.
 type podSet struct {
 	key      client.ObjectKey
-	kind     string
+	kind     schema.GroupVersionKind
 	owner    client.Object
 	template corev1.PodTemplateSpec
 	slots    []slot
@@ -86,7 +86,7 @@ func (k *Kubelet) sync(ctx context.Context, set podSet) (podCount, error) {
 	}
 	for _, s := range vacant {
 		if err := k.cached.Create(ctx, newPod(set, s, revision)); err != nil {
-			return count, fmt.Errorf("creating a pod of %s %s: %w", set.kind, set.key, err)
+			return count, fmt.Errorf("creating a pod of %s %s: %w", set.kind.Kind, set.key, err)
 		}
 	}
 	return count, nil
@@ -100,7 +100,7 @@ func (k *Kubelet) podsOf(ctx context.Context, set podSet) ([]*corev1.Pod, error)
 	}
 	var pods []*corev1.Pod
 	for _, pod := range list.Items {
-		if owner := metav1.GetControllerOf(&pod); isOurs(&pod) && owner.Kind == set.kind && owner.Name == set.key.Name {
+		if owner := metav1.GetControllerOf(&pod); isOurs(&pod) && owner.Kind == set.kind.Kind && owner.Name == set.key.Name {
 			pods = append(pods, &pod)
 		}
 	}
@@ -128,7 +128,7 @@ func newPod(set podSet, s slot, revision string) *corev1.Pod {
 	template := set.template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.GenerateName = set.key.Namespace, set.key.Name+"-"
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set.owner, appsv1.SchemeGroupVersion.WithKind(set.kind))}
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set.owner, set.kind)}
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, slotAnnotation, s.name)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, revisionAnnotation, revision)
 	pod.Spec.NodeName = s.node

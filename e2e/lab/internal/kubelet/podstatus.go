@@ -17,6 +17,9 @@ func setPodStatus(pod *corev1.Pod, state process.Status) {
 	}
 	pod.Status.Phase = corev1.PodRunning
 	switch {
+	case state.Succeeded:
+		pod.Status.Phase = corev1.PodSucceeded
+		container.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed"}
 	case state.PID != 0:
 		container.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(state.Started).Rfc3339Copy()}
 	case state.Runs > 0:

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,7 +26,7 @@ func (k *Kubelet) reconcileDeployment(ctx context.Context, request reconcile.Req
 	if err := k.cached.Get(ctx, request.NamespacedName, deployment); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	set := podSet{key: request.NamespacedName, kind: "Deployment", owner: deployment, template: deployment.Spec.Template, rolling: true}
+	set := podSet{key: request.NamespacedName, kind: appsv1.SchemeGroupVersion.WithKind("Deployment"), owner: deployment, template: deployment.Spec.Template, rolling: true}
 	ours := k.runs(deployment, set.template)
 	if ours {
 		for i := range int(ptr.Deref(deployment.Spec.Replicas, 1)) {
@@ -62,7 +63,7 @@ func (k *Kubelet) reconcileDaemonSet(ctx context.Context, request reconcile.Requ
 	if err := k.cached.Get(ctx, request.NamespacedName, daemonSet); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	set := podSet{key: request.NamespacedName, kind: "DaemonSet", owner: daemonSet, template: daemonSet.Spec.Template}
+	set := podSet{key: request.NamespacedName, kind: appsv1.SchemeGroupVersion.WithKind("DaemonSet"), owner: daemonSet, template: daemonSet.Spec.Template}
 	ours := k.runs(daemonSet, set.template)
 	if ours {
 		var nodes corev1.NodeList
@@ -92,6 +93,22 @@ func (k *Kubelet) reconcileDaemonSet(ctx context.Context, request reconcile.Requ
 		NumberUnavailable:      int32(len(set.slots)) - count.ready,
 	}
 	return reconcile.Result{}, k.updateStatus(ctx, before, daemonSet)
+}
+
+// reconcileJob keeps one pod for a Job of Hubward's. It writes no status.
+func (k *Kubelet) reconcileJob(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	job := &batchv1.Job{}
+	if err := k.cached.Get(ctx, request.NamespacedName, job); client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	}
+	set := podSet{key: request.NamespacedName, kind: batchv1.SchemeGroupVersion.WithKind("Job"), owner: job, template: job.Spec.Template}
+	if k.runs(job, set.template) {
+		set.slots = []slot{{name: "0", node: controlPlaneNode}}
+	} else if job.UID != "" {
+		return reconcile.Result{}, nil
+	}
+	_, err := k.sync(ctx, set)
+	return reconcile.Result{}, err
 }
 
 // runs tells whether a workload should have pods here. One that was not found

@@ -33,6 +33,8 @@ type Spec struct {
 	Command func(context.Context) (*exec.Cmd, error)
 	// Probe tells whether the program is ready. Nil means whenever it runs.
 	Probe func(context.Context) bool
+	// Once keeps the program down after a run that has succeeded.
+	Once bool
 	// Held keeps the program down while it is true. It may be nil.
 	Held func() bool
 	// Changed is called after Status has changed. It may be nil.
@@ -51,6 +53,8 @@ type Status struct {
 	Crashes int
 	// Problem says why the program is down.
 	Problem string
+	// Succeeded is true once a program that runs Once has.
+	Succeeded bool
 }
 
 // Process is a program that is started again whenever it ends.
@@ -135,14 +139,19 @@ func (p *Process) supervise(ctx context.Context) {
 		err := p.run(ctx)
 		var exit *exitError
 		crashes, last := 0, false
+		succeeded := p.spec.Once && errors.As(err, &exit) && exit.Success()
 		p.update(func(s *Status) {
 			if errors.As(err, &exit) && exit.Exited() && time.Since(s.Started) < maxBackoff {
 				crashes = s.Crashes + 1
 			}
 			s.PID, s.Ready, s.Crashes, s.Problem = 0, false, crashes, err.Error()
-			p.group, last = nil, p.terminating
+			p.group, last, s.Succeeded = nil, p.terminating, succeeded
 		})
 		if last {
+			return
+		}
+		if succeeded {
+			<-ctx.Done()
 			return
 		}
 		select {
