@@ -172,7 +172,7 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 		before := revisionOf(canary)
 		addImage("broken", map[string]string{"hubward-engine": "exit 1"})
 		ask(ctx, "broken")
-		Eventually(ctx, Fetch(hub, policy)).Should(rolledBackFor(reasons.UpgradeFailed, "broken does not run, so nothing was changed.* keeps crashing"))
+		Eventually(ctx, Fetch(hub, policy)).WithTimeout(upgradeTime).Should(rolledBackFor(reasons.UpgradeFailed, "broken does not run, so nothing was changed.* keeps crashing"))
 		Expect(revisionOf(canary).Version).To(Equal(before.Version))
 	})
 
@@ -184,7 +184,7 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 		Expect(os.WriteFile(file, bytes.Replace(template, []byte("{{ .Values.replicas }}"), []byte("-1"), 1), 0o600)).To(Succeed())
 		addImage("invalid", map[string]string{"hubward-engine": exporting(next)})
 		ask(ctx, "invalid")
-		Eventually(ctx, Fetch(hub, policy)).Should(rolledBackFor(reasons.UpgradeRefused, "spec.replicas: Invalid value"))
+		Eventually(ctx, Fetch(hub, policy)).WithTimeout(upgradeTime).Should(rolledBackFor(reasons.UpgradeRefused, "spec.replicas: Invalid value"))
 		Expect(revisionOf(canary).Version).To(Equal(before.Version))
 		Expect(canary.Kubectl(ctx, "get", "crd", "tunings.spoke.hubward.dev", "--output=json")).NotTo(ContainSubstring("novelty"))
 	})
@@ -199,7 +199,7 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 
 		// The revision is stored before any object is applied, so this mostly finds the release locked.
 		revision := &corev1.Secret{ObjectMeta: In(lab.SpokeNamespace, fmt.Sprintf("sh.helm.release.v1.hubward-spoke.v%d", before.Version+1))}
-		Eventually(ctx, Fetch(canary, revision)).WithPolling(20 * time.Millisecond).ShouldNot(BeNil())
+		Eventually(ctx, Fetch(canary, revision)).WithTimeout(upgradeTime).WithPolling(20 * time.Millisecond).ShouldNot(BeNil())
 		Expect(canary.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(lab.SpokeNamespace), client.MatchingLabels{"app.kubernetes.io/name": attempt.Name})).To(Succeed())
 		AddReportEntry("The release when its Job was killed", Get(ctx, canary, revision).Labels["status"])
 

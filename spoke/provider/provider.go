@@ -36,8 +36,8 @@ const maxClusters = 128
 // syncTimeout is how long a cluster's cache may take to fill.
 const syncTimeout = 2 * time.Minute
 
-// homeSource is the Source of the cluster that the process runs in.
-const homeSource = "home"
+// HomeSource is the Source of the cluster that the process runs in.
+const HomeSource = "home"
 
 // Cluster is an engaged cluster. When its settings change it is disengaged,
 // and a new Cluster takes its place.
@@ -66,7 +66,7 @@ type Cluster struct {
 }
 
 // IsHome reports whether this is the cluster that the process runs in.
-func (c *Cluster) IsHome() bool { return c.Source == homeSource }
+func (c *Cluster) IsHome() bool { return c.Source == HomeSource }
 
 // Restart disengages the cluster because of err, and engages it anew.
 func (c *Cluster) Restart(err error) { c.disengage(err) }
@@ -124,7 +124,7 @@ func New(opts Options) *Provider {
 
 // Start serves clusters until ctx ends.
 func (p *Provider) Start(ctx context.Context, aware multicluster.Aware) error {
-	go p.serve(ctx, aware, homeSource, &origin{changed: wake.New()})
+	go p.serve(ctx, aware, HomeSource, &origin{changed: wake.New()})
 	err := kube.Follow(ctx, p.opts.Home.GetCache(), &corev1.Secret{}, func(secret *corev1.Secret, deleted bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()

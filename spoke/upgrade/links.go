@@ -14,7 +14,7 @@ import (
 )
 
 // home is the Source of the cluster that the process runs in.
-const home = "home"
+const home = provider.HomeSource
 
 // links knows which of the process's clusters are connected.
 type links struct {

@@ -81,7 +81,7 @@ func (u *Upgrades) Start(ctx context.Context, cl *provider.Cluster) (func(error)
 			objects.Enqueue(every(ctx, nil)...)
 		}
 	}
-	if cl.Source == home && cl.Settings.Upgrades.Enabled {
+	if cl.IsHome() && cl.Settings.Upgrades.Enabled {
 		objects.Watch(&corev1.ConfigMap{}, mchandler.TypedEnqueueRequestsFromMapFunc[client.Object, mcreconcile.Request](every), isRecord)
 		attempts := controller.New(ctx, cl, controller.Options{Name: "upgrade-attempt"}).Watch(&corev1.ConfigMap{}, mchandler.EnqueueRequestForObject, isRecord)
 		if err := attempts.Start(ctx, reconcile.TypedFunc[mcreconcile.Request](r.reconcileAttempt)); err != nil {
@@ -119,7 +119,7 @@ func (r *reconciler) sync(ctx context.Context, u *spokev1.SpokeUpgrade) (time.Du
 // advance begins an attempt if one is due.
 func (r *reconciler) advance(ctx context.Context, u *spokev1.SpokeUpgrade) (decision, error) {
 	cl := r.cluster
-	if cl.Source != home {
+	if !cl.IsHome() {
 		return because(reasons.UpgradeRefused, "another cluster's spoke serves this one; upgrade its chart with Helm, and leave it out of the policy"), nil
 	}
 	if !cl.Settings.Upgrades.Enabled {
@@ -152,16 +152,16 @@ func (r *reconciler) advance(ctx context.Context, u *spokev1.SpokeUpgrade) (deci
 			Image:   image, Clusters: f.links.connected(), ChartRevision: f.chartRevision,
 		}, template)
 	}
-	if f.last.Phase != attempt.Pending {
+	if !f.last.Running() {
 		return d, nil
 	}
-	// A Job that does not start cannot say why.
+	// A Job that does not start, or has been stopped, cannot say why.
 	if err := r.ensureJob(ctx, f.last); err != nil {
 		return d, err
 	}
 	pods, err := f.last.Pods(ctx, cl.GetAPIReader(), cl.Namespace, attempt.UpgradeTask)
 	if problem, _ := attempt.PodProblem(pods); problem != "" {
-		d.message += ": " + problem
+		d.message += "; the Job does not run: " + problem
 	}
 	return d, err
 }

@@ -27,6 +27,10 @@ subjects:
 ---
 {{- $pod := include "hubward.taskPod" (dict "root" . "hook" "" "task" "upgrade" "serviceAccount" $name "tolerations" (include "hubward.tolerations" . | fromJsonArray)) | fromYaml }}
 {{- $_ := set (unset $pod.spec "activeDeadlineSeconds") "restartPolicy" "OnFailure" }}
+{{- /* Otherwise the new spoke's pod could preempt the one that must roll it back. */}}
+{{- with .Values.priorityClassName }}
+{{- $_ = set $pod.spec "priorityClassName" . }}
+{{- end }}
 {{- $_ = set (first $pod.spec.containers) "command" (list "/hubward-engine") }}
 # The pods of an upgrade's Jobs. This owns the Jobs, so they go when upgrades.enabled does.
 apiVersion: v1

@@ -63,6 +63,9 @@ type Attempt struct {
 	// Base is the Helm revision to go back to.
 	Base int `json:"base,omitempty"`
 
+	// Deadline is when the new spoke must work, however often the Job's pod is replaced.
+	Deadline metav1.Time `json:"deadline,omitzero"`
+
 	// Cause says why the attempt was refused or has failed.
 	Cause string `json:"cause,omitempty"`
 

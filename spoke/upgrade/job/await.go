@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/spoke/upgrade/attempt"
 )
@@ -67,14 +68,35 @@ func (j *job) observeRollout(ctx context.Context, version string) (observation, 
 	if err := j.Client.List(ctx, &list, client.InNamespace(j.Namespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels)); err != nil {
 		return observation{}, fmt.Errorf("listing the spoke's pods: %w", err)
 	}
-	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return attempt.Tag(c.Image) == version })
-	})
 	status, replicas := deployment.Status, ptr.Deref(deployment.Spec.Replicas, 1)
 	if status.ObservedGeneration >= deployment.Generation && status.Replicas == replicas && status.UpdatedReplicas == replicas && status.AvailableReplicas == replicas {
 		return observation{}, nil
 	}
-	return observePods(pods, "its pods are not ready"), nil
+	return observePods(podsOf(version, list), "its pods are not ready"), nil
+}
+
+// observeAgents has a problem if the version has node agents, and none of them works. One that works shows
+// that the image does, and a node that is down must not hold the upgrade up.
+func (j *job) observeAgents(ctx context.Context, version string) (observation, error) {
+	var list corev1.PodList
+	if err := j.Client.List(ctx, &list, client.InNamespace(names.Agent)); err != nil {
+		return observation{}, fmt.Errorf("listing the node agents: %w", err)
+	}
+	pods := podsOf(version, list)
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Ready })
+	}) {
+		return observation{}, nil
+	}
+	seen := observePods(pods, "their pods are not ready")
+	seen.problem = "none of its node agents works: " + seen.problem
+	return seen, nil
+}
+
+func podsOf(version string, list corev1.PodList) []corev1.Pod {
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return attempt.Tag(c.Image) == version })
+	})
 }
 
 func observeLink(link attempt.Link, version string) observation {

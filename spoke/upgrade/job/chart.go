@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,7 +14,9 @@ import (
 	releasecommon "helm.sh/helm/v4/pkg/release/common"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/yaml"
 
+	"github.com/hubward/hubward/charts"
 	"github.com/hubward/hubward/internal/names"
 )
 
@@ -56,7 +59,11 @@ func newTarget(packed []byte, tag string, base *releasev1.Release) (*target, err
 		chart.Metadata.Version = strings.TrimPrefix(tag, "v") // As in the packaged chart of that release.
 	}
 
-	values := base.Config
+	edited, err := editedDefaults(base)
+	if err != nil {
+		return nil, err
+	}
+	values := loader.MergeMaps(edited, base.Config)
 	for _, image := range images {
 		// The owner may have left the repositories to the defaults of a packaged chart.
 		path := image + ".repository"
@@ -65,6 +72,36 @@ func newTarget(packed []byte, tag string, base *releasev1.Release) (*target, err
 		}
 	}
 	return &target{version: tag, chart: chart, values: values}, nil
+}
+
+// editedDefaults returns what the owner has changed in the values.yaml of a revision's chart. This program is
+// of that revision's version, so it has the original.
+func editedDefaults(revision *releasev1.Release) (map[string]any, error) {
+	file, err := charts.FS.ReadFile("spoke/values.yaml")
+	if err != nil {
+		return nil, err
+	}
+	// As in a stored revision, numbers are floats here.
+	var original map[string]any
+	if err := yaml.Unmarshal(file, &original); err != nil {
+		return nil, err
+	}
+	return difference(revision.Chart.Values, original), nil
+}
+
+func difference(values, original map[string]any) map[string]any {
+	changed := map[string]any{}
+	for key, value := range values {
+		inner, isMap := value.(map[string]any)
+		if was, wasMap := original[key].(map[string]any); isMap && wasMap {
+			if inner = difference(inner, was); len(inner) > 0 {
+				changed[key] = inner
+			}
+		} else if !reflect.DeepEqual(value, original[key]) {
+			changed[key] = value
+		}
+	}
+	return changed
 }
 
 func nested(path, value string) map[string]any {
@@ -127,12 +164,19 @@ func checkDirection(history []*releasev1.Release, t *target) error {
 	base := history[len(history)-1]
 	has, err := version.ParseSemantic(base.Chart.Metadata.AppVersion)
 	gets, getsErr := version.ParseSemantic(t.chart.Metadata.AppVersion)
-	older := err == nil && getsErr == nil && gets.LessThan(has)
-	hasRun := slices.ContainsFunc(history, func(r *releasev1.Release) bool {
+	// Only the history orders the builds of one appVersion.
+	ran := func(r *releasev1.Release) bool {
 		return r.Info.Status == releasecommon.StatusSuperseded && versionOf(r) == t.version
-	})
-	if older && (!hasRun || !chosenByUpgrade(base)) {
-		return refuse("%s is older than the cluster's %s; a cluster goes back only from a version that an upgrade gave it, to one in its Helm history", t.version, versionOf(base))
+	}
+	older := err == nil && getsErr == nil && (gets.LessThan(has) || (gets.EqualTo(has) && slices.ContainsFunc(history, ran)))
+	owners := 0
+	for i, r := range history {
+		if !chosenByUpgrade(r) {
+			owners = i
+		}
+	}
+	if older && !slices.ContainsFunc(history[owners:], ran) {
+		return refuse("%s is older than the cluster's %s; a cluster goes back only to a version that it has run since its owner last chose one", t.version, versionOf(base))
 	}
 	return nil
 }

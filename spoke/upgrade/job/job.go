@@ -159,6 +159,10 @@ func (j *job) prepare(ctx context.Context, a *attempt.Attempt, r *release) error
 	if chart == nil {
 		return err
 	}
+	// If the owner has changed the release during the pull, the phase begins again.
+	if now, err := j.release(ctx, a); err != nil || now.last().Version != base.Version {
+		return err
+	}
 	t, err := newTarget(chart, a.Version, base)
 	if err != nil {
 		return err
@@ -178,6 +182,7 @@ func (j *job) prepare(ctx context.Context, a *attempt.Attempt, r *release) error
 		return refuse("no SpokeUpgrade asks for %s any more", a.Version)
 	}
 	a.Phase, a.Base = attempt.Upgrading, base.Version
+	a.Deadline = metav1.NewTime(time.Now().Add(hookTimeout + a.Timeout.Duration + a.Settle.Duration))
 	return nil
 }
 
@@ -217,6 +222,10 @@ func (j *job) fetchChart(ctx context.Context, a *attempt.Attempt, image string) 
 // upgrade applies the new chart, and waits for its spoke.
 func (j *job) upgrade(ctx context.Context, a *attempt.Attempt, r *release, chart []byte) error {
 	if r.last().Version > a.Base && r.last().Info.Status.IsPending() {
+		if time.Now().After(a.Deadline.Time) {
+			end(a, attempt.RollingBack, "the Job's pod kept ending before Helm had finished; it may need more memory than the spoke's resources give it")
+			return nil
+		}
 		if err := r.dropLast(); err != nil {
 			return err
 		}
@@ -239,12 +248,15 @@ func (j *job) upgrade(ctx context.Context, a *attempt.Attempt, r *release, chart
 		return nil
 	}
 
-	got, err := j.await(ctx, a.Timeout.Duration+a.Settle.Duration, func(record *attempt.Record) (observation, error) {
+	got, err := j.await(ctx, min(a.Timeout.Duration+a.Settle.Duration, time.Until(a.Deadline.Time)), func(record *attempt.Record) (observation, error) {
 		seen, err := j.observeRollout(ctx, a.Version)
 		if seen.problem == "" {
 			if seen = observeLink(record.Link, a.Version); seen.problem == "" && !record.Link.Settled {
 				seen.problem = fmt.Sprintf("it has not stayed connected for %s", a.Settle.Duration)
 			}
+		}
+		if seen.problem == "" && err == nil {
+			seen, err = j.observeAgents(ctx, a.Version)
 		}
 		return seen, err
 	})

@@ -160,8 +160,13 @@ func (r *release) dryRun(ctx context.Context, t *target) error {
 			return fmt.Errorf("it lacks the %s %s, which a rollback needs", kind, dropped.Name)
 		}
 	}
-	// Only server-side apply has a dry run. A release that does not use it meets no conflicts.
 	changed := gets.Intersect(has)
+	for _, info := range changed {
+		if err := checkChange(info, r.last().Namespace); err != nil {
+			return err
+		}
+	}
+	// Only server-side apply has a dry run. A release that does not use it meets no conflicts.
 	_, err = r.helm.KubeClient.Update(changed, changed, kube.ClientUpdateOptionDryRun(true), kube.ClientUpdateOptionServerSideApply(true, !appliesServerSide(r.last())))
 	return err
 }

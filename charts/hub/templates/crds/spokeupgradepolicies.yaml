@@ -1180,7 +1180,8 @@ spec:
                   clustersWithoutData:
                     description: |-
                       ClustersWithoutData counts the selected clusters that have not completed a
-                      run, or have too little history for every target.
+                      run, or have too little history for every target. It also counts those that
+                      are offline or paused, or whose last run failed. The totals leave those out.
                     format: int32
                     type: integer
                   free:
