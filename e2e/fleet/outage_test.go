@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"

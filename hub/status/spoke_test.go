@@ -33,7 +33,7 @@ func TestALargeFleetGetsLongerToReconnectToANewHubButNotForEver(t *testing.T) {
 			stored := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}, Stream: hubv1.Stream{ID: "1", Replica: "dead"}}
 			api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(spoke, stored).WithStatusSubresource(spoke).Build()
 			r := &spokeReconciler{client: api, started: time.Now(), SpokeInputs: SpokeInputs{
-				Catalog: placement.NewCatalog("hub"), Replicas: replica.NewSet(nil, "hub", "pod"), Credentials: &trust.Credentials{}, Events: announce.NewRecorder(&events.FakeRecorder{}),
+				Catalog: placement.NewCatalog("hub"), Replicas: replica.NewSet(nil, "hub", "pod", ""), Credentials: &trust.Credentials{}, Events: announce.NewRecorder(&events.FakeRecorder{}),
 			}}
 			for i := range clusters {
 				r.Catalog.Add(&hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(clusters + i)}})
