@@ -28,6 +28,7 @@ import (
 	"github.com/hubward/hubward/spoke/recommend"
 	"github.com/hubward/hubward/spoke/registry"
 	"github.com/hubward/hubward/spoke/tuning"
+	"github.com/hubward/hubward/spoke/upgrade"
 )
 
 // Run runs the spoke until ctx ends. It relays connections to providers at relayAddress.
@@ -60,7 +61,7 @@ func Run(ctx context.Context, proc process.Options, relayAddress string) error {
 	}
 	if err := controller.OnEngage(mgr,
 		leave,
-		uplink{processID: rand.Text(), engine: engine, nodeKinds: []nodes.Capability{registry.Capability{}, tuning.Capability{}}}.start,
+		uplink{processID: rand.Text(), engine: engine, upgrades: upgrade.New(proc.PodName), nodeKinds: []nodes.Capability{registry.Capability{}, tuning.Capability{}}}.start,
 		function.Start,
 		recommend.Start,
 	); err != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/hubward/hubward/spoke/link"
 	"github.com/hubward/hubward/spoke/nodes"
 	"github.com/hubward/hubward/spoke/provider"
+	"github.com/hubward/hubward/spoke/upgrade"
 )
 
 const versionTimeout = 5 * time.Second
@@ -35,6 +36,7 @@ type uplink struct {
 
 	nodeKinds []nodes.Capability
 	engine    *bundle.Engine
+	upgrades  *upgrade.Upgrades
 }
 
 // start is a controller.StartFunc.
@@ -51,6 +53,10 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		return err
 	}
 	bundles, err := bundle.Start(ctx, cl, u.engine)
+	if err != nil {
+		return err
+	}
+	linkChanged, err := u.upgrades.Start(ctx, cl)
 	if err != nil {
 		return err
 	}
@@ -80,6 +86,7 @@ func (u uplink) start(ctx context.Context, cl *provider.Cluster) error {
 		Welcomed:          bundles.Welcomed,
 		Tunnel:            requests,
 		Access:            cl.Settings.Access.Enabled,
+		Changed:           linkChanged,
 		Client:            cl.GetClient(),
 		API:               cl.GetAPIReader(),
 		Namespace:         cl.Namespace,

@@ -119,6 +119,10 @@ type Link struct {
 	Tunnel http.Handler
 	Access bool
 
+	// Changed, if set, is called with nil when the hub accepts a stream, and with the cause when a
+	// stream or a try has ended. It must not block.
+	Changed func(error)
+
 	// issuedAt is when this process last received a certificate.
 	issuedAt time.Time
 }
@@ -135,6 +139,9 @@ func (l *Link) Run(ctx context.Context) {
 	)
 	for retry := backoff; ctx.Err() == nil; {
 		current := l.connect(ctx, status.Code(last.err))
+		if l.Changed != nil {
+			l.Changed(current.err)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return
