@@ -245,7 +245,7 @@ func (j *job) upgrade(ctx context.Context, a *attempt.Attempt, r *release, chart
 	if failure != nil {
 		end(a, attempt.RollingBack, "Helm: "+failure.Error())
 		a.Inconclusive = true // Its dry run has passed.
-		return nil
+		return nil            //nolint:nilerr // The failure is the attempt's cause, and the next phase deals with it.
 	}
 
 	got, err := j.await(ctx, min(a.Timeout.Duration+a.Settle.Duration, time.Until(a.Deadline.Time)), func(record *attempt.Record) (observation, error) {

@@ -75,7 +75,7 @@ type release struct {
 
 func openRelease(namespace, name string) (*release, error) {
 	// Under any other name, the owner's next `helm upgrade` would conflict with every changed field.
-	kube.ManagedFieldsManager = "helm" //nolint:reassign // Helm has no other way to set it.
+	kube.ManagedFieldsManager = "helm"
 	flags := genericclioptions.NewConfigFlags(true)
 	flags.Namespace, flags.WrapConfigFn = &namespace, func(config *rest.Config) *rest.Config {
 		config.QPS, config.Timeout = -1, callTimeout
