@@ -36,7 +36,7 @@ spec: {buyer: edge, provider: ghost, flavor: spare, reservation: default/r, reso
 var _ = Describe("the output", func() {
 	It("has offers and contracts, and a spoke's text as text", func(ctx SpecContext) {
 		given(ctx, fmt.Sprintf(ghost, time.Now().Add(time.Hour).UTC().Format(time.RFC3339)))
-		Expect(hubward(ctx, "status")).To(exit(0, `spare +ghost +6 +24Gi +0.03 EUR/1h\n`, `deal +edge +ghost +2 +4Gi +Pending`))
+		Expect(hubward(ctx, "status")).To(exit(0, `spare +ghost \(offline, so not on offer\) +6 +24Gi +0.03 EUR/1h\n`, `deal +edge +ghost +2 +4Gi +Pending`))
 		Expect(hubward(ctx, "status -o wide")).To(exit(0, "LAST SEEN", "default/r"))
 		Expect(decode[struct {
 			Contracts []struct{ Name, Buyer string }
