@@ -3,6 +3,7 @@ package bundles_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -42,6 +43,21 @@ var _ = Describe("Manifests", func() {
 		By("following the shared Secret")
 		apply(ctx, hub, shared("pull-login", "{password: second}"))
 		Eventually(ctx, Fetch(prod, &corev1.Secret{ObjectMeta: In("basic", "pull-login")})).Should(Have("Data", map[string][]byte{"password": []byte("second")}))
+	})
+
+	It("cost two writes of the inventory when they are new", func(ctx SpecContext) {
+		began := time.Now()
+		ship(ctx, "counted", manifests(configMap("counted", "a")))
+		awaitReady(ctx, "counted")
+		Eventually(ctx, func() (verbs []string, _ error) {
+			writes, err := canary.WritesSince(began, lab.SpokeUser)
+			for _, write := range writes {
+				if strings.HasPrefix(write.Name, "inventory-clusterbundle-counted-") {
+					verbs = append(verbs, write.Verb)
+				}
+			}
+			return verbs, err
+		}).Should(Equal([]string{"create", "update"}))
 	})
 
 	DescribeTable("are refused at kubectl apply", func(ctx SpecContext, spec, template, complaint string) {

@@ -58,7 +58,7 @@ func (s *Set) ApplyEarly(ctx context.Context) error {
 }
 
 // Apply writes what Check has found the objects to need, and stops at the first stage that fails.
-// It returns nil once every object is written.
+// It returns nil once every object is written, and then leaves it to the caller to save their UIDs.
 func (s *Set) Apply(ctx context.Context) error {
 	if err := s.record(ctx, s.items); err != nil {
 		return err
@@ -76,7 +76,11 @@ func (s *Set) Apply(ctx context.Context) error {
 			break
 		}
 	}
-	return cmp.Or(s.record(ctx, s.items), err, worstProblem(s.items))
+	if err = cmp.Or(err, worstProblem(s.items)); err != nil {
+		return cmp.Or(s.record(ctx, s.items), err)
+	}
+	s.updateEntries(s.items)
+	return nil
 }
 
 // checkAgain repeats the dry runs that proved nothing without a namespace or a CRD.
@@ -112,6 +116,11 @@ func (s *Set) Repair(ctx context.Context, onlyHeld bool) error {
 
 // record saves the inventory. An object gets its entry before it is written, and its UID afterwards.
 func (s *Set) record(ctx context.Context, items []*item) error {
+	s.updateEntries(items)
+	return s.Save(ctx)
+}
+
+func (s *Set) updateEntries(items []*item) {
 	entries := s.Inventory().Entries
 	for _, it := range items {
 		entry := entries[it.id]
@@ -137,7 +146,6 @@ func (s *Set) record(ctx context.Context, items []*item) error {
 		entry.ID, entry.Version, entry.Left = it.id, it.resource.Version, ""
 		entries[it.id] = entry
 	}
-	return s.Save(ctx)
 }
 
 func (s *Set) writeAll(ctx context.Context, items []*item) {

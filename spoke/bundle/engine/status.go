@@ -73,11 +73,8 @@ func (s *syncer) pollInterval() time.Duration {
 	return min(max(time.Since(s.unreadyAt)/4, minPoll), maxPoll)
 }
 
-// report writes the status for the outcome of a reconcile, and says when to reconcile again.
+// report saves the inventory, writes the status for the outcome of a reconcile, and says when to reconcile again.
 func (s *syncer) report(ctx context.Context, outcome error) (requeueAfter time.Duration, err error) {
-	if errors.Is(outcome, kube.ErrStale) || ctx.Err() != nil {
-		return 0, outcome
-	}
 	status, inv := s.bundle.GetBundleStatus(), s.target.Inventory()
 	var objects []spokev1.ObjectHealth
 	if s.plan != nil {
@@ -87,10 +84,15 @@ func (s *syncer) report(ctx context.Context, outcome error) (requeueAfter time.D
 	status.ObjectCount, status.Objects = int32(len(objects)), listed(objects)
 
 	if outcome = cmp.Or(outcome, unhealthy(status.Objects)); outcome == nil {
-		s.restartTimers()
 		inv.Ready = s.plan.version
+	}
+	if outcome = cmp.Or(s.target.Save(ctx), outcome); errors.Is(outcome, kube.ErrStale) || ctx.Err() != nil {
+		return 0, outcome
+	}
+	if outcome == nil {
+		s.restartTimers()
 		kube.MarkReady(s.bundle, reasons.Healthy, text.Count(len(objects), "object")+" applied and healthy")
-		return s.resync, cmp.Or(s.target.Save(ctx), s.writeStatus(ctx))
+		return s.resync, s.writeStatus(ctx)
 	}
 
 	if s.unreadyAt.IsZero() {

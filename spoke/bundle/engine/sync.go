@@ -149,7 +149,8 @@ func (s *syncer) repair(ctx context.Context, p *plan) error {
 	return err
 }
 
-// roll takes the steps of a new version, as far as they go without waiting.
+// roll takes the steps of a new version, as far as they go without waiting. What it has written is
+// saved in the inventory at the end of the reconcile, together with the bundle's health.
 func (s *syncer) roll(ctx context.Context, p *plan) error {
 	checked := p.run == nil || !p.run.Begun()
 	if checked {
@@ -178,7 +179,7 @@ func (s *syncer) roll(ctx context.Context, p *plan) error {
 		}
 	}
 	s.applied, inv.Applied = p, p.version
-	return s.target.Save(ctx)
+	return nil
 }
 
 // begin writes nothing unless a dry run of the whole version finds no fault. That needs the

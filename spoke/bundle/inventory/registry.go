@@ -36,7 +36,10 @@ type Registry struct {
 type record struct {
 	// inventory belongs to the worker that reconciles the bundle.
 	inventory *Inventory
+
+	// saved identifies what the Secret holds. Until there is one, it stands for an empty inventory.
 	saved     names.Digest
+	hasSecret bool
 
 	// tracked has the saved inventory's IDs.
 	tracked sets.Set[ID]
@@ -60,7 +63,7 @@ func Load(ctx context.Context, api client.Reader, writer client.Writer, namespac
 			log.FromContext(ctx).Error(err, "Ignoring an inventory")
 			continue
 		}
-		r.bundles[key] = &record{inventory: inv, saved: names.DigestOf(encode(key, inv))}
+		r.bundles[key] = &record{inventory: inv, saved: names.DigestOf(encode(key, inv)), hasSecret: true}
 		r.publish(key, inv)
 		notify(key)
 	}
@@ -70,7 +73,8 @@ func Load(ctx context.Context, api client.Reader, writer client.Writer, namespac
 // record returns a bundle's record, and creates it if need be. The caller holds mu.
 func (r *Registry) record(key kinds.Key) *record {
 	if r.bundles[key] == nil {
-		r.bundles[key] = &record{inventory: &Inventory{Entries: map[ID]Entry{}}}
+		empty := &Inventory{Entries: map[ID]Entry{}}
+		r.bundles[key] = &record{inventory: empty, saved: names.DigestOf(encode(key, empty))}
 	}
 	return r.bundles[key]
 }
@@ -160,10 +164,10 @@ func (r *Registry) Save(ctx context.Context, key kinds.Key) error {
 	if secret.Data = map[string][]byte{dataKey: packed}; err != nil {
 		return err
 	}
-	if own.saved != 0 {
+	if own.hasSecret {
 		err = r.writer.Update(ctx, secret)
 	}
-	if own.saved == 0 || apierrors.IsNotFound(err) {
+	if !own.hasSecret || apierrors.IsNotFound(err) {
 		if err = r.writer.Create(ctx, secret); apierrors.IsAlreadyExists(err) {
 			err = r.writer.Update(ctx, secret)
 		}
@@ -173,7 +177,7 @@ func (r *Registry) Save(ctx context.Context, key kinds.Key) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	own.saved = names.DigestOf(data)
+	own.saved, own.hasSecret = names.DigestOf(data), true
 	r.publish(key, own.inventory)
 	return nil
 }
@@ -236,7 +240,7 @@ func held(inv *Inventory) sets.Set[ID] {
 // Delete forgets a bundle. Whatever objects it still has stay on the cluster.
 func (r *Registry) Delete(ctx context.Context, key kinds.Key) error {
 	r.mu.Lock()
-	stored := r.record(key).saved != 0
+	stored := r.record(key).hasSecret
 	r.mu.Unlock()
 	if secret := secretFor(r.namespace, key); stored {
 		if err := r.writer.Delete(ctx, secret); client.IgnoreNotFound(err) != nil {

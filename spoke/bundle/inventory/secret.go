@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,9 +39,14 @@ func encode(key kinds.Key, inv *Inventory) []byte {
 	return data
 }
 
+// compressors are reused, because each allocates about a megabyte.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 func compress(data []byte) ([]byte, error) {
 	var packed bytes.Buffer
-	compressor := gzip.NewWriter(&packed)
+	compressor := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&packed)
 	_, err := compressor.Write(data)
 	err = errors.Join(err, compressor.Close())
 	return packed.Bytes(), err
