@@ -6,6 +6,7 @@ func (t *tour) function() {
 	t.Run("kubectl apply -f e2e/tour/function.yaml" + onHub)
 	t.RunUntil("kubectl get statefulsets,services,hpa -l hubward.dev/function"+onEdge1, "horizontalpodautoscaler")
 	t.RunUntil("kubectl get functions"+onEdge1, "0 of 1 replica ready")
-	t.Say("\nIt will not turn Ready here: this lab runs no images and has no broker.")
+	t.Say("\nThis lab runs no images and has no broker, so the tour removes it again.")
 	t.Say("`make kind-demo` runs one on a real broker.")
+	t.Run("kubectl delete -f e2e/tour/function.yaml" + onHub)
 }

@@ -215,6 +215,7 @@ func (t *tour) look() {
 func (t *tour) status() {
 	t.Chapter("See the fleet at a glance")
 	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-registry", 3, 9)
+	t.AwaitPolicies(onHub)
 	t.Run("hubward status --kubeconfig " + Dir + "/kubeconfig")
 	t.Say("\nThe fleet is still running. That kubeconfig has a context for each cluster, and")
 	t.Say("nodes, logs and pids are beside it.")
