@@ -51,6 +51,9 @@ $(eval $(call tool,PROTOC_GEN_GO_GRPC,google.golang.org/grpc/cmd/protoc-gen-go-g
 GENERATORS := $(BUF) $(CONTROLLER_GEN) $(PROTOC_GEN_GO) $(PROTOC_GEN_GO_GRPC)
 WITH_GENERATORS := PATH="$(subst $() ,:,$(dir $(GENERATORS))):$$PATH"
 
+# Has the charts ask for IMAGE_TAG, and so the CLI, which embeds them.
+USE_IMAGE_TAG = echo $(IMAGE_TAG) | tee charts/hub/image-tag >charts/spoke/image-tag; $(MAKE) build
+
 WITH_IMAGES = IMAGE_PREFIX=$(IMAGE_PREFIX) IMAGE_TAG=$(IMAGE_TAG)
 
 # Sets KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver and kubectl.
@@ -85,7 +88,7 @@ kind-demo: kind-inputs ## Make a hub and two kind clusters, play a tour with rea
 .PHONY: kind-e2e
 kind-e2e: kind-inputs ## Make the same clusters, and test them. LABELS='!pulsar' leaves specs out
 	@$(WITH_IMAGES) $(TOOLS)/kind-demo create
-	$(WITH_IMAGES) go test -C e2e -tags kind -count 1 -timeout 45m ./kind/suite -v -ginkgo.v -ginkgo.label-filter "$${LABELS:-}"
+	$(WITH_IMAGES) go test -C e2e -tags kind -count 1 -timeout 90m ./kind/suite -v -ginkgo.v -ginkgo.timeout 85m -ginkgo.label-filter "$${LABELS:-}"
 
 .PHONY: kind-down
 kind-down: $(KIND) $(TOOLS)/kind-demo ## Remove the kind clusters and their mirror
@@ -93,7 +96,7 @@ kind-down: $(KIND) $(TOOLS)/kind-demo ## Remove the kind clusters and their mirr
 	rm -rf .kind
 
 .PHONY: kind-inputs
-kind-inputs: $(if $(filter true,$(BUILD_IMAGES)),images) build $(HELM) $(KIND) $(TOOLS)/kind-demo
+kind-inputs: $(if $(filter true,$(BUILD_IMAGES)),images,image-tag) $(HELM) $(KIND) $(TOOLS)/kind-demo
 	@$(FIND_CONTROL_PLANE); mkdir -p .kind/bin; \
 	ln -sf $(HELM) $(KIND) $(CURDIR)/bin/hubward "$$KUBEBUILDER_ASSETS/kubectl" .kind/bin/
 
@@ -225,7 +228,10 @@ images: ## Build the three container images with Docker, and have the charts and
 			$(foreach base,GO_IMAGE DEBIAN_IMAGE,$(if $($(base)),--build-arg $(base)=$($(base)))) \
 			--tag $(IMAGE_PREFIX)hubward-$$target:$(IMAGE_TAG) .; \
 	done
-	echo $(IMAGE_TAG) | tee charts/hub/image-tag >charts/spoke/image-tag
-	@# The CLI embeds the charts.
-	$(MAKE) build
+	$(USE_IMAGE_TAG)
 	@printf 'Built %s\n' $(foreach target,hub spoke node,$(IMAGE_PREFIX)hubward-$(target):$(IMAGE_TAG))
+
+# For images that were built elsewhere.
+.PHONY: image-tag
+image-tag:
+	$(USE_IMAGE_TAG)

@@ -45,12 +45,22 @@ const (
 	Prometheus = "hubward-demo/prometheus:local"
 )
 
+// The tags to which the tour upgrades a spoke. The first is the same build, and the second does not start.
+const (
+	NextTag   = "demo-next"
+	BrokenTag = "demo-broken"
+)
+
 // mirrored is where the mirror has Busybox.
 const mirrored = "demo/shell:v1"
 
 var imageField = regexp.MustCompile(`(?m)^\s+image: "(.+)"$`)
 
-func (i Images) hubward(program string) string { return i.Prefix + "hubward-" + program + ":" + i.Tag }
+func (i Images) hubward(program string) string { return i.tagged(program, i.Tag) }
+
+func (i Images) tagged(program, tag string) string {
+	return i.Prefix + "hubward-" + program + ":" + tag
+}
 
 // Has reports whether the nodes were given one of the optional images.
 func (f *Fleet) Has(ctx context.Context, image string) bool {
@@ -105,6 +115,16 @@ func (f *Fleet) obtain(ctx context.Context, image, variable string) error {
 	return nil
 }
 
+// makeUpgrades returns the images with NextTag and BrokenTag.
+func (f *Fleet) makeUpgrades() []string {
+	spoke, agent, broken := f.images.tagged("spoke", NextTag), f.images.tagged("node", NextTag), f.images.tagged("spoke", BrokenTag)
+	f.Quietly("docker tag " + quote(f.images.hubward("spoke")) + " " + quote(spoke))
+	f.Quietly("docker tag " + quote(f.images.hubward("node")) + " " + quote(agent))
+	dockerfile := "FROM " + spoke + "\nCOPY --from=" + Busybox + " /bin/false /hubward-spoke"
+	f.Quietly("echo " + quote(dockerfile) + " | docker build --quiet --tag " + quote(broken) + " -")
+	return []string{spoke, agent, broken}
+}
+
 func (f *Fleet) certManagerImages() (images []string) {
 	for _, match := range imageField.FindAllStringSubmatch(f.Quietly("helm template "+f.certManagerRelease()), -1) {
 		images = append(images, match[1])
@@ -114,11 +134,11 @@ func (f *Fleet) certManagerImages() (images []string) {
 
 func (f *Fleet) loadImages() {
 	f.Chapter("Load the images, and start a mirror")
-	spoke := []string{f.images.hubward("spoke"), f.images.hubward("node")}
-	f.load(Hub, "", append(f.certManagerImages(), f.images.hubward("hub"))...)
+	spoke := []string{f.images.hubward("spoke"), f.images.hubward("node"), Busybox}
+	f.load(Hub, "", append(f.certManagerImages(), f.images.hubward("hub"), Busybox)...)
 	f.load(Edge1, "", spoke...)
-	f.load(Edge2, "", spoke...)
-	workloads := []string{Busybox}
+	f.load(Edge2, "", append(f.makeUpgrades(), spoke...)...)
+	var workloads []string
 	f.Do(func(ctx context.Context) error {
 		for _, image := range []string{Pulsar, Prometheus} {
 			if f.Has(ctx, image) {
@@ -127,7 +147,9 @@ func (f *Fleet) loadImages() {
 		}
 		return nil
 	})
-	f.load(Edge1, Edge1.Node("worker")+","+Edge1.Node("worker2"), workloads...)
+	if len(workloads) > 0 {
+		f.load(Edge1, Edge1.Node("worker")+","+Edge1.Node("worker2"), workloads...)
+	}
 
 	// Docker Desktop's daemon cannot reach a port that it was left to choose.
 	address := "127.0.0.1:" + cmp.Or(os.Getenv("MIRROR_PORT"), "15001")

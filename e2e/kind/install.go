@@ -70,7 +70,7 @@ func (f *Fleet) join() {
 // JoinEdge2 returns the command that joins edge-2.
 func (f *Fleet) JoinEdge2() string {
 	return "hubward join edge-2 --hub-context hub --context edge-2 --label region=us --bundles-cluster-role cluster-admin --bundles-namespaces '*'" +
-		" --access-group " + admins + "=cluster-admin" + f.SpokeImages()
+		" --access-group " + admins + "=cluster-admin --set upgrades.enabled=true" + f.SpokeImages()
 }
 
 // SpokeImages returns the flags that name the spoke chart's images.
@@ -78,8 +78,9 @@ func (f *Fleet) SpokeImages() string {
 	return set(f.imageValues("image", "spoke"), f.imageValues("nodeAgent.image", "node"))
 }
 
+// imageValues leaves the tag to the charts, since a spoke whose values pin it refuses upgrades.
 func (f *Fleet) imageValues(key, program string) string {
-	return fmt.Sprintf("%s.repository=%shubward-%s,%[1]s.tag=%[4]s", key, f.images.Prefix, program, f.images.Tag)
+	return fmt.Sprintf("%s.repository=%shubward-%s", key, f.images.Prefix, program)
 }
 
 // set returns Helm's flags for the values, a line each.

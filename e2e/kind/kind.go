@@ -74,7 +74,7 @@ func New(ctx context.Context, out io.Writer, images Images) (*Fleet, error) {
 
 // Create replaces any earlier fleet with a new one, whose spokes have joined.
 func (f *Fleet) Create() error {
-	return f.Play(f.checkMachine, f.remove, f.gatherImages, f.createClusters, f.loadImages, f.installHub, f.join)
+	return f.Play(f.checkMachine, f.remove, f.gatherImages, f.createClusters, f.loadImages, f.installHub, f.startRepository, f.join)
 }
 
 // Remove deletes the clusters and the mirror.
@@ -110,7 +110,7 @@ func (f *Fleet) remove() {
 	if f.Quietly("docker ps --all --quiet --filter name=^"+Mirror+"$") != "" {
 		f.Quietly("docker rm --force --volumes " + Mirror)
 	}
-	f.Quietly("rm -rf " + Kubeconfig + " " + Dir + "/cache")
+	f.Quietly("rm -rf " + Kubeconfig + " " + Dir + "/cache " + Dir + "/charts")
 }
 
 func (f *Fleet) createClusters() {

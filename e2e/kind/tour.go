@@ -20,7 +20,7 @@ const (
 
 // Tour shows each capability with real pods, on a fleet that Create has made.
 func (f *Fleet) Tour() error {
-	return f.Play(f.monitor, f.mirror, f.tune, f.trade, f.function, f.recommend, f.status)
+	return f.Play(f.monitor, f.chart, f.reach, f.failOver, f.tenant, f.mirror, f.tune, f.trade, f.upgrade, f.function, f.recommend, f.status)
 }
 
 // with reports whether a chapter has its image.
@@ -53,7 +53,7 @@ func (f *Fleet) mirror() {
 	f.Run("docker exec " + Edge2.Node("control-plane") + " cat /etc/containerd/certs.d/registry.invalid/hosts.toml")
 	f.show("mirrored-pod.yaml", onEdge2)
 	f.Run("kubectl wait pod/demo-mirrored" + ready + onEdge2)
-	f.RunUntil("docker logs "+Mirror+" 2>&1 | grep -o '\"GET /v2/[^\"]*ns=registry.invalid' | uniq", "/blobs/")
+	f.RunUntil("docker logs "+Mirror+" 2>&1 | grep -o '\"GET /v2/[^\"]*ns=registry.invalid' | uniq", "/manifests/v1")
 }
 
 func (f *Fleet) tune() {
@@ -82,6 +82,11 @@ func (f *Fleet) trade() {
 	f.Run("kubectl wait pod/demo-guest" + ready + bought)
 	f.RunUntil("kubectl logs demo-guest"+bought, Edge1.Node("worker"))
 	f.RunToFail("kubectl get pods -n default"+bought, 1, "Forbidden")
+
+	f.Say("\nThe contract grows, and the pod keeps running.")
+	f.Run(`kubectl patch solver/demo-burst --type merge --patch '{"spec": {"request": {"cpu": "800m"}}}'` + onEdge2)
+	f.RunUntil("kubectl get resourcequota"+bought, "/800m")
+	f.RunUntil("kubectl get pod demo-guest"+bought, "Running")
 }
 
 func (f *Fleet) function() {
@@ -113,6 +118,7 @@ func (f *Fleet) recommend() {
 
 func (f *Fleet) status() {
 	f.Chapter("See the fleet at a glance")
+	f.AwaitPolicies("")
 	f.Run("hubward status")
 	f.Say("\nThe fleet is still running, and `hubward ui` shows it in a browser.")
 	f.Say("`make kind-down` removes it.")

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 # Nothing can be fetched in there.
-make kind-inputs BUILD_IMAGES=false
+make kind-inputs BUILD_IMAGES=false IMAGE_TAG=offline
 go -C e2e mod download
 
 exec hack/offline/engine.sh run env \

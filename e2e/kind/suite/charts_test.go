@@ -4,6 +4,7 @@ package suite_test
 
 import (
 	"context"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -13,6 +14,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/e2e/kind"
 	"github.com/hubward/hubward/e2e/portable"
 )
 
@@ -36,8 +38,7 @@ func chartSpecs() {
 		})
 		run(ctx, "helm upgrade --wait --reuse-values --set hub.address=127.0.0.1:1"+spokeRelease+" charts/spoke")
 		Eventually(ctx, connection("edge-2")).Should(HaveField("Status", metav1.ConditionFalse))
-		_, err := shell("helm test" + spokeRelease)(ctx)
-		Expect(err).To(MatchError(ContainSubstring("failed")))
+		Expect(succeeds("helm test" + spokeRelease)(ctx)).To(MatchError(ContainSubstring("failed")))
 	})
 
 	// A Spoke turns Disconnected after 5 s without a stream.
@@ -81,6 +82,18 @@ func chartSpecs() {
 
 		portable.Remove(ctx, hub, policy)
 		run(ctx, clusters.JoinEdge2())
+	})
+
+	It("upgrades a spoke from the hub, and takes back an image that does not start", func(ctx SpecContext) {
+		apply(ctx, kind.Hub, "upgrade.yaml")
+		portable.AwaitReady(ctx, hub, &hubv1.SpokeUpgradePolicy{ObjectMeta: metav1.ObjectMeta{Name: "demo-upgrade"}})
+		Expect(run(ctx, kind.SpokeImage)).To(HaveSuffix(":" + kind.NextTag))
+
+		run(ctx, kind.BreakUpgrade)
+		Eventually(ctx, shell(kind.SpokeImage)).Should(HaveSuffix(":" + kind.BrokenTag))
+		Eventually(ctx, shell("hubward explain --cluster edge-2"+kind.Upgrade)).WithTimeout(10 * time.Minute).Should(ContainSubstring("UpgradeFailed"))
+		Expect(run(ctx, kind.SpokeImage)).To(HaveSuffix(":" + kind.NextTag))
+		Eventually(ctx, connection("edge-2")).Should(HaveField("Status", metav1.ConditionTrue))
 	})
 }
 

@@ -4,7 +4,6 @@ package suite_test
 
 import (
 	"os"
-	"path/filepath"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -34,12 +33,12 @@ func podSpecs() {
 		Expect(run(ctx, "docker logs "+kind.Mirror+" 2>&1")).To(MatchRegexp(`/v2/demo/shell/manifests/v1\?ns=registry.invalid`))
 	})
 
-	It("runs a command in a pod and reads its log, through the hub", func(ctx SpecContext) {
-		throughHub := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-		Eventually(ctx, shell("hubward kubeconfig edge-2 >"+throughHub)).Should(BeEmpty())
-		kubectl := "kubectl --kubeconfig " + throughHub + " --namespace hubward-spoke "
-		Eventually(ctx, shell(kubectl+"logs deployment/hubward-spoke")).Should(ContainSubstring("Connected to the hub"))
-		Expect(run(ctx, kubectl+"exec deployment/hubward-spoke -- /hubward-spoke -h 2>&1")).To(ContainSubstring("-relay-bind-address"))
+	It("serves a pod's logs, exec and port-forward through the hub", func(ctx SpecContext) {
+		installStore(ctx)
+		run(ctx, kind.WriteKubeconfig)
+		Eventually(ctx, shell(kind.LogsThroughHub)).Should(Equal("Listening on port 8080\n"))
+		Expect(run(ctx, kind.ExecThroughHub)).To(Equal("Hello from edge-1\n"))
+		Expect(run(ctx, kind.ForwardThroughHub)).To(Equal("Hello from edge-1\n"))
 	})
 
 	It("hands a profile to the TuneD in the agent's image", func(ctx SpecContext) {
@@ -55,7 +54,7 @@ func podSpecs() {
 		Expect(edge2.Files(timeout)(ctx)).To(HaveEach("22\n"))
 	})
 
-	It("runs a buyer's pod on the provider's workers, within what was bought", func(ctx SpecContext) {
+	It("runs a buyer's pod on the provider's workers, within a contract that grows while it runs", func(ctx SpecContext) {
 		solver, guest := portable.Buy(ctx, fleet())
 		manifest, err := os.ReadFile(kind.Manifests + "guest-pod.yaml")
 		Expect(err).NotTo(HaveOccurred())
@@ -74,5 +73,17 @@ func podSpecs() {
 		}).Should(Succeed())
 		Expect(pod.Spec.NodeName).To(HavePrefix(kind.Edge1.Node("worker")))
 		Expect(guest.Create(ctx, greedy)).To(MatchError(ContainSubstring("exceeded quota")))
+
+		By("growing the contract")
+		run(ctx, "kubectl patch solver "+solver.Name+` --context edge-2 --type merge --patch '{"spec": {"request": {"cpu": "1"}}}'`)
+		portable.AwaitReady(ctx, edge2.Client, solver)
+		Expect(guest.Create(ctx, greedy)).To(Succeed())
+		Eventually(ctx, func(g Gomega) {
+			g.Expect(portable.Refresh(guest, greedy)(ctx)).To(Succeed())
+			g.Expect(greedy.Status.Phase).To(Equal(corev1.PodRunning))
+		}).Should(Succeed())
+		container := pod.Status.ContainerStatuses[0].ContainerID
+		Expect(portable.Refresh(guest, pod)(ctx)).To(Succeed())
+		Expect(pod.Status.ContainerStatuses).To(ConsistOf(And(HaveField("ContainerID", container), HaveField("Ready", true))))
 	})
 }

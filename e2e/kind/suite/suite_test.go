@@ -61,6 +61,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 var _ = Describe("On kind, the fleet", Ordered, ContinueOnFailure, func() {
 	portable.Specs(fleet)
+	bundleSpecs()
 	podSpecs()
 	chartSpecs()
 	workloadSpecs()
@@ -83,6 +84,14 @@ func connect(cluster kind.Cluster) client.Client {
 // shell returns a function that runs a command, with the demo's programs and kubeconfig.
 func shell(command string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) { return clusters.Shell(ctx, command) }
+}
+
+// succeeds is shell, for a command whose output does not matter.
+func succeeds(command string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := clusters.Shell(ctx, command)
+		return err
+	}
 }
 
 func run(ctx context.Context, command string) string {
