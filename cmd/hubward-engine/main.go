@@ -6,8 +6,8 @@ import (
 	"flag"
 	"io"
 	"os"
-	"runtime/debug"
 
+	"github.com/hubward/hubward/internal/gc"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
@@ -20,9 +20,7 @@ import (
 const gcPercent = 50
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	gc.DefaultPercent(gcPercent)
 	hook.Main(map[string]hook.Task{attempt.UpgradeTask: job.Upgrade, attempt.ExportTask: job.ExportChart})
 	// Standard input closes when the spoke ends. Another may lead by then, so there is no time to finish anything.
 	go func() {

@@ -4,13 +4,12 @@ package main
 import (
 	"context"
 	"flag"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/hubward/hubward/hub"
 	"github.com/hubward/hubward/internal/cleanup"
 	"github.com/hubward/hubward/internal/fleet/rollout"
+	"github.com/hubward/hubward/internal/gc"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
@@ -20,9 +19,7 @@ import (
 const gcPercent = 30
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	gc.DefaultPercent(gcPercent)
 	hook.Main(map[string]hook.Task{"test": hub.SelfTest, "cleanup": cleanup.Hub})
 
 	var opts hub.Options

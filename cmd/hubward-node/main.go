@@ -9,13 +9,13 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/gc"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/node"
 	"github.com/hubward/hubward/node/host"
@@ -36,9 +36,7 @@ var (
 const gcPercent = 50
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	gc.DefaultPercent(gcPercent)
 	var level slog.Level
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "info or debug.")
 	flag.Parse()

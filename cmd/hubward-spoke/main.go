@@ -4,10 +4,9 @@ package main
 import (
 	"context"
 	"flag"
-	"os"
-	"runtime/debug"
 
 	"github.com/hubward/hubward/internal/cleanup"
+	"github.com/hubward/hubward/internal/gc"
 	"github.com/hubward/hubward/internal/hook"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/process"
@@ -20,9 +19,7 @@ import (
 const gcPercent = 50
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	gc.DefaultPercent(gcPercent)
 	hook.Main(map[string]hook.Task{"test": selftest.Run, "cleanup": cleanup.Spoke})
 	relayAddress := flag.String("relay-bind-address", ":8082", "Where this cluster's pods connect, to reach a provider that has no address.")
 	process.Main(names.Spoke, names.SpokeNamespace, func(ctx context.Context, proc process.Options) error {
