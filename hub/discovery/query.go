@@ -11,12 +11,15 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/market"
+	"github.com/hubward/hubward/internal/text"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 const (
 	maxCandidates = 100
 	maxExcluded   = 50
+
+	namedCurrencies = 5
 )
 
 // filter rules offers out. Its name is what a buyer reads when nothing matched.
@@ -40,7 +43,10 @@ type query struct {
 
 // match is an offer that every filter accepts, with the values by which it is ranked.
 type match struct {
-	listing     *listing
+	listing *listing
+
+	// currency is empty if the offer is free.
+	currency    string
 	cost        float64
 	cpu, memory int64
 }
@@ -123,6 +129,9 @@ func (x *index) find(q *query) *linkv1.FindResponse {
 		limit  = int(q.request.GetLimit())
 		best   = make([]match, 0, limit+1)
 		misses = make([]int32, len(q.filters))
+
+		currencies []string
+		priced     int32
 	)
 	x.mu.RLock()
 	for name, c := range x.clusters {
@@ -136,7 +145,13 @@ func (x *index) find(q *query) *linkv1.FindResponse {
 				continue
 			}
 			found.Matched++
-			if m := q.score(l); len(best) < limit || m.compare(best[limit-1]) < 0 {
+			m := q.score(l)
+			if m.currency != "" {
+				if priced++; !slices.Contains(currencies, m.currency) {
+					currencies = append(currencies, m.currency)
+				}
+			}
+			if len(best) < limit || m.compare(best[limit-1]) < 0 {
 				at, _ := slices.BinarySearchFunc(best, m, match.compare)
 				best = slices.Insert(best, at, m)
 				best = best[:min(len(best), limit)]
@@ -145,6 +160,14 @@ func (x *index) find(q *query) *linkv1.FindResponse {
 	}
 	x.mu.RUnlock()
 
+	// A request is answered with the cheapest offers, and only a free one is cheaper than one in another currency.
+	if len(q.request.GetRequest()) > 0 && len(currencies) > 1 {
+		slices.Sort(currencies)
+		best, found.Matched = slices.DeleteFunc(best, func(m match) bool { return m.currency != "" }), found.GetMatched()-priced
+		found.Misses = append(found.Misses, &linkv1.Miss{
+			Filter: fmt.Sprintf("prices in several currencies (%s; choose one with selector.maxPrice)", text.Some(currencies, namedCurrencies)), Offers: priced,
+		})
+	}
 	for _, m := range best {
 		found.Offers = append(found.Offers, m.listing.offer)
 	}
@@ -156,11 +179,14 @@ func (x *index) find(q *query) *linkv1.FindResponse {
 	return found
 }
 
-// score ranks by what the request would cost, and then by the tightest fit, which
+// score ranks by currency and what the request would cost, and then by the tightest fit, which
 // leaves large offers whole. A buyer that names no size sees the largest first.
 func (q *query) score(l *listing) match {
 	cores := l.supply(cpu)
 	m := match{listing: l, cost: l.rate, cpu: cores.available, memory: l.supply(memory).available}
+	if l.rate > 0 {
+		m.currency = l.offer.GetPrice().GetCurrency()
+	}
 	if q.cpu > 0 {
 		m.cost *= float64(cores.sold(q.cpu))
 	}
@@ -171,7 +197,7 @@ func (q *query) score(l *listing) match {
 }
 
 func (m match) compare(other match) int {
-	if order := cmp.Or(cmp.Compare(m.cost, other.cost), cmp.Compare(m.cpu, other.cpu), cmp.Compare(m.memory, other.memory)); order != 0 {
+	if order := cmp.Or(cmp.Compare(m.currency, other.currency), cmp.Compare(m.cost, other.cost), cmp.Compare(m.cpu, other.cpu), cmp.Compare(m.memory, other.memory)); order != 0 {
 		return order
 	}
 	return cmp.Compare(m.listing.id, other.listing.id)

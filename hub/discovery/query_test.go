@@ -99,6 +99,24 @@ func TestRanking(t *testing.T) {
 	g.Expect(flavors(x.ask(t, &linkv1.FindRequest{Limit: 4, Request: market.Amounts{"cpu": 2000}}))).To(Equal([]string{"cheap", "snug", "roomy", "bulk"}))
 }
 
+func TestPricesInDifferentCurrenciesAreNeverCompared(t *testing.T) {
+	g, x := NewWithT(t), newIndex()
+	yen, dinars, request := cores("yen", 4, "1"), cores("dinars", 4, "0.02"), market.Amounts{"cpu": 1000}
+	yen.Price.Currency, dinars.Price.Currency = "JPY", "KWD"
+	x.provide("p", "eu", "True", yen, dinars, cores("euros", 4, "0.03"))
+	g.Expect(flavors(x.ask(t, &linkv1.FindRequest{Limit: 4}))).To(Equal([]string{"euros", "yen", "dinars"}), "a mere list goes by currency")
+
+	found := x.ask(t, &linkv1.FindRequest{Limit: 1, Request: request})
+	g.Expect(found.GetOffers()).To(BeEmpty())
+	g.Expect(found.GetMisses()).To(ConsistOf(And(HaveField("Offers", int32(3)), HaveField("Filter", MatchRegexp("EUR.*JPY.*KWD.*selector.maxPrice")))))
+	g.Expect(flavors(x.ask(t, &linkv1.FindRequest{Limit: 4, Request: request, MaxPrice: yen.GetPrice()}))).To(ConsistOf("yen"))
+
+	x.provide("q", "eu", "True", cores("free", 4, "0"))
+	found = x.ask(t, &linkv1.FindRequest{Limit: 1, Request: request})
+	g.Expect(flavors(found)).To(ConsistOf("free"))
+	g.Expect(found.GetMatched()).To(BeEquivalentTo(1))
+}
+
 // generated is 1,000 clusters with ten Flavors each, and a buyerSelector of their own.
 func generated() (*index, []*linkv1.Offer) {
 	x, random := newIndex(), rand.New(rand.NewPCG(1, 2))
