@@ -117,30 +117,37 @@ func (a *adviceChange) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	return s.finish(cmd, a.change(cmd, s, args))
+}
+
+func (a *adviceChange) change(cmd *cobra.Command, s *survey, args []string) error {
 	if s.isSilent() {
-		return s.finish(cmd, nil)
+		return nil
 	}
 	if err := s.narrow(args, a.choose); err != nil {
-		return s.finish(cmd, err)
+		return errors.Join(err, s.unsearchedError())
+	}
+	if len(args) > 0 {
+		s.unlisted = slices.DeleteFunc(s.unlisted, func(f remote.Failure) bool { return s.hasAll(f.Cluster, args) })
 	}
 	if len(s.byCluster()) > 1 && !a.dryRun && !a.yes && !confirm(cmd, s) {
-		return s.finish(cmd, errors.New("nothing was changed; --yes changes several clusters without asking"))
+		return errors.New("nothing was changed; --yes changes several clusters without asking")
 	}
 	log := &journal{out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
-	err = s.each(cmd.Context(), func(ctx context.Context, cluster string, c client.Client, recs []*spokev1.Recommendation) error {
+	err := s.each(cmd.Context(), func(ctx context.Context, cluster string, c client.Client, recs []*spokev1.Recommendation) error {
 		return a.actOn(ctx, cluster, c, recs, log)
 	})
 	switch {
 	case err != nil:
 	case log.failed > 0:
 		err = fmt.Errorf("%s could not be changed", text.Count(log.failed, "workload"))
-	case log.done > 0, len(s.failures) > 0:
+	case log.done > 0, len(s.failures) > 0, len(s.unlisted) > 0:
 	case len(args) > 0:
 		err = errors.New(a.none)
 	default:
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing changed: "+a.none+".")
 	}
-	return s.finish(cmd, err)
+	return errors.Join(err, s.unsearchedError())
 }
 
 // confirm shows how far a change reaches, since no rollout stages it.

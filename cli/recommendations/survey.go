@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -32,6 +33,9 @@ type survey struct {
 
 	// warnings say why advice may be missing or old.
 	warnings remote.Failures
+
+	// unlisted names, for each cluster, the kinds in which adoptions could not be looked for.
+	unlisted remote.Failures
 }
 
 // survey reads the Recommendations that the filter matches. recorded adds the adoptions whose
@@ -86,8 +90,8 @@ func (f *adviceFilter) ask(ctx context.Context, clusters remote.Clusters, record
 }
 
 type clusterAdvice struct {
-	recs     []*spokev1.Recommendation
-	warnings []string
+	recs               []*spokev1.Recommendation
+	warnings, unlisted []string
 }
 
 func (f *adviceFilter) read(ctx context.Context, c client.Client, recorded bool) (read clusterAdvice, err error) {
@@ -95,7 +99,7 @@ func (f *adviceFilter) read(ctx context.Context, c client.Client, recorded bool)
 		return read, err
 	}
 	if read.warnings = unreadyRules(ctx, c, f.rule); recorded {
-		read.recs, err = f.withRecorded(ctx, c, read.recs)
+		read.recs, read.unlisted, err = f.withRecorded(ctx, c, read.recs)
 	}
 	return read, err
 }
@@ -107,6 +111,9 @@ func (s *survey) add(cluster string, read clusterAdvice) {
 	}
 	for _, warning := range read.warnings {
 		s.warnings = append(s.warnings, remote.Failure{Cluster: cluster, Cause: warning})
+	}
+	if len(read.unlisted) > 0 {
+		s.unlisted = append(s.unlisted, remote.Failure{Cluster: cluster, Cause: strings.Join(read.unlisted, ", ")})
 	}
 }
 
@@ -134,6 +141,12 @@ func (s *survey) narrow(args []string, choose func([]*spokev1.Recommendation) []
 	}
 	s.recs = chosen
 	return nil
+}
+
+// hasAll reports whether a cluster has a Recommendation for each of the arguments.
+func (s *survey) hasAll(cluster string, args []string) bool {
+	_, err := namedAdvice(slices.DeleteFunc(slices.Clone(s.recs), func(rec *spokev1.Recommendation) bool { return s.clusterOf[rec] != cluster }), args)
+	return err == nil
 }
 
 func (s *survey) byCluster() [][]*spokev1.Recommendation {
