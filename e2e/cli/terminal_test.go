@@ -33,6 +33,16 @@ kind: Contract
 metadata: {name: deal}
 spec: {buyer: edge, provider: ghost, flavor: spare, reservation: default/r, resources: {cpu: "2", memory: 4Gi}, acceptBy: %q, expiresAt: %[1]q}`
 
+const lender = `
+apiVersion: hub.hubward.dev/v1alpha1
+kind: Spoke
+metadata: {name: lender}
+---
+apiVersion: hub.hubward.dev/v1alpha1
+kind: Contract
+metadata: {name: loan}
+spec: {buyer: borrower, provider: lender, flavor: spare, reservation: default/r, resources: {cpu: "2", memory: 4Gi}, acceptBy: %q, expiresAt: %[1]q}`
+
 var _ = Describe("the output", func() {
 	It("has offers and contracts, and a spoke's text as text", func(ctx SpecContext) {
 		given(ctx, fmt.Sprintf(ghost, time.Now().Add(time.Hour).UTC().Format(time.RFC3339)))
@@ -45,6 +55,15 @@ var _ = Describe("the output", func() {
 			Expect(hubward(ctx, line).Out).To(And(ContainSubstring("wipe"), Not(MatchRegexp(`[\x00-\x09\x0b-\x1f\x7f-\x9f]`))), line)
 		}
 		Expect(hubward(ctx, "status -o xml")).To(exit(1, "use one of json, yaml, wide"))
+	})
+
+	It("names the contracts that revoking a cluster would end, and asks on a terminal", func(ctx SpecContext) {
+		given(ctx, fmt.Sprintf(lender, time.Now().Add(time.Hour).UTC().Format(time.RFC3339)))
+		cmd := command(ctx, "script", "--quiet", "--return", "--command", `"$HUBWARD" revoke lender`, os.DevNull)
+		cmd.Env, cmd.Stdin = append(cmd.Env, "SHELL=/bin/sh", "HUBWARD="+theLab.Binary("hubward")), strings.NewReader("n\n")
+		Expect(run(cmd)).To(exit(1, "namespaces are deleted", `loan +borrower +lender +default/r`, "nothing was revoked"))
+		Expect(hub.Kubectl(ctx, "get", "spoke", "lender", "--output", "jsonpath={.spec.revoked}")).To(BeEmpty())
+		Expect(hubward(ctx, "revoke lender")).To(exit(0, "namespaces are deleted", "lender is revoked"))
 	})
 
 	It("has colour on a terminal, unless NO_COLOR is set", func(ctx SpecContext) {
