@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -71,6 +72,18 @@ spec:
   expiresAt: "2999-01-01T00:00:00Z"
 `
 
+// applyOnServer returns the command with which a GitOps tool would set a shared ConfigMap's data, and
+// the labels of a policy that selects no cluster.
+func applyOnServer(values string) string {
+	return fmt.Sprintf(`kubectl apply --server-side --field-manager git --filename - <<END
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: in-git, namespace: hubward-system, labels: {hubward.dev/share: "true"}}, data: %s}
+---
+{apiVersion: hub.hubward.dev/v1alpha1, kind: TuningPolicy, metadata: {name: in-git, labels: %[1]s},
+ spec: {placement: {clusterNames: [nowhere]}, template: {sysctls: {vm.swappiness: "1"}}}}
+END`, values)
+}
+
 var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFailure, func() {
 	const (
 		failed  sysctl = "vm.max_map_count"
@@ -97,6 +110,7 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 		Eventually(ctx, reason(failed.policy())).Should(Equal("RolledBack"))
 
 		deliverShop(ctx)
+		Expect(here.run(ctx, applyOnServer(`{a: "1", b: "1"}`))).To(Succeed())
 
 		bought = buyOnce(ctx)
 
@@ -185,6 +199,12 @@ var _ = Describe("A hub that is restored from its backup", Ordered, ContinueOnFa
 	It("keeps a Spoke's key when its manifest is applied again", func(ctx SpecContext) {
 		Expect(hub.Apply(ctx, "---\n"+spokeInGit)).To(Succeed())
 		Expect(onHub(ctx, &hubv1.Spoke{ObjectMeta: Named(edge.Name)}).Annotations).To(HaveKey(hubv1.KeyAnnotation))
+	})
+
+	It("lets a server-side apply change a field, and remove another", func(ctx SpecContext) {
+		Expect(here.run(ctx, applyOnServer(`{a: "2"}`))).To(Succeed())
+		Expect(onHub(ctx, &hubv1.TuningPolicy{ObjectMeta: Named("in-git")}).Labels).To(Equal(map[string]string{"a": "2"}))
+		Expect(onHub(ctx, &corev1.ConfigMap{ObjectMeta: In(lab.HubNamespace, "in-git")}).Data).To(Equal(map[string]string{"a": "2"}))
 	})
 
 	It("leaves its CRDs to Helm alone, which must be able to upgrade them", func(ctx SpecContext) {

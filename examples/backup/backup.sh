@@ -51,6 +51,15 @@ names() {
     {{- with .metadata.namespace}}, "namespace": "{{.}}"{{end}}}}{{"\n"}}{{end}}'
 }
 
+# managers NAME notes who has set which field, for those objects of $work/found
+# that somebody applies on the server. Each line has a kind, a name, a namespace
+# with a slash before it, and the list.
+managers() {
+  edit "$work/found" '{}' 'jsonpath={.kind} {.metadata.name} /{.metadata.namespace} {.metadata.managedFields}{"\n"}' >"$work/all"
+  sed -n '/"operation":"Apply"/p' "$work/all" >"$work/$1-managers.txt"
+  rm "$work/all"
+}
+
 # shellcheck disable=SC2086 # Each CRD is an argument.
 save crds customresourcedefinitions $crds
 save secrets secrets --namespace "$namespace" --selector 'hubward.dev/share!=true' --field-selector 'type!=kubernetes.io/service-account-token'
@@ -58,11 +67,13 @@ save issuers issuers.cert-manager.io,certificates.cert-manager.io --namespace "$
 # A hub of the first release has neither of these kinds, nor ContractHistories.
 newer=$(printf '%s\n' "$crds" | grep -E '^(clustergrants|maintenancewindows)\.' | paste -s -d , -)
 save fleet "spokes.hub.hubward.dev,jointokens.hub.hubward.dev${newer:+,$newer}"
+managers fleet
 
 # Revisions are read before policies. Beside a newer revision, an older spec
 # would count as an edit, and would ship again even if it had failed.
 save revisions controllerrevisions --namespace "$namespace" --selector hubward.dev/policy
 save policies "$policies" --all-namespaces
+managers policies
 names .metadata.deletionTimestamp >"$work/policies-deleting.json"
 names 'not (or .spec.suspend .metadata.deletionTimestamp)' >"$work/policies-active.json"
 save contracts contracts.hub.hubward.dev
@@ -74,6 +85,7 @@ fi
 
 save tombstones tombstones.hub.hubward.dev
 save shared secrets,configmaps --all-namespaces --selector hubward.dev/share=true
+managers shared
 
 # The login for a BundlePolicy's source lies in the policy's namespace, and is not shared.
 edit "$work/policies.json" '{}' 'jsonpath={.kind} {.metadata.namespace} {..credentialsSecretRef.name}{"\n"}' >"$work/named"

@@ -36,6 +36,17 @@ on() {
 # the last `kubectl apply`: the next one would then remove a Spoke's key.
 put() { on "$1" apply --server-side --force-conflicts --validate=false --field-manager "${2:-hubward-restore}"; }
 
+# hand_back NAME returns each field to whoever had set it. While the restore shares
+# a field, a server-side apply cannot change it, and leaves it if it is left out.
+hand_back() {
+  [ -s "$folder/$1.json" ] && [ -s "$folder/$1-managers.txt" ] || return 0
+  while read -r kind name within managers; do
+    case $kind in Secret | ConfigMap) ;; *) kind=$kind.hub.hubward.dev ;; esac
+    printf '{"metadata": {"managedFields": %s}}' "$managers" |
+      kubectl patch "$kind" "$name" --namespace "${within#/}" --type merge --patch-file /dev/stdin >/dev/null
+  done <"$folder/$1-managers.txt"
+}
+
 # Under another name, the CRDs' next upgrade by Helm would be a conflict.
 # A newer chart keeps its own, which have every field that the backup needs.
 if ! refusals=$(put crds.json helm 2>&1 >/dev/null); then
@@ -45,6 +56,7 @@ on crds.json wait --for condition=Established --timeout 2m >/dev/null
 
 for part in namespaces secrets issuers shared logins fleet revisions policies histories contracts; do
   put $part.json
+  hand_back $part
 done
 on contracts-deleting.json delete --wait=false --ignore-not-found
 
