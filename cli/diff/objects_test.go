@@ -21,8 +21,8 @@ import (
 	"github.com/hubward/hubward/internal/source/sourcetest"
 )
 
-// chartChange returns what is printed when a chart's one template changes.
-func chartChange(t *testing.T, before, after string) string {
+// chartChange returns what is printed when a chart's one template changes. Only the Secret "values" can be read.
+func chartChange(t *testing.T, before, after, valuesFrom string) string {
 	policy := &placement.Policy{}
 	policy.Key.Name = "web"
 	values := &corev1.Secret{Data: map[string][]byte{"values.yaml": []byte("{password: hunter2, pin: 7734, enabled: true}")}}
@@ -34,7 +34,7 @@ func chartChange(t *testing.T, before, after string) string {
 		archive := sourcetest.Chart("web", "1.0.0", sourcetest.Files{"templates/all.yaml": template})
 		spec := spokev1.BundleSpec{Chart: &spokev1.Chart{
 			Remote: spokev1.Remote{Digest: source.Digest(archive)}, Values: &runtime.RawExtension{Raw: []byte("{}")},
-			ValuesFrom: []spokev1.ValuesSource{{SecretRef: spokev1.SecretName{Name: "values"}}},
+			ValuesFrom: []spokev1.ValuesSource{{SecretRef: spokev1.SecretName{Name: valuesFrom}}},
 		}}
 		f.sources.fetched[sourceKey{policy.Key, source.Of(&spec).ID()}] = fetched{archive: archive}
 		data, _ := json.Marshal(spec)
@@ -47,6 +47,11 @@ func chartChange(t *testing.T, before, after string) string {
 
 func manifest(kind, name string, lines ...string) string {
 	return "---\napiVersion: v1\nkind: " + kind + "\nmetadata: {name: " + name + "}\n" + strings.Join(lines, "\n") + "\n"
+}
+
+func TestAChartIsNotRenderedWithoutItsValues(t *testing.T) {
+	shown := chartChange(t, manifest("ConfigMap", "site"), manifest("ConfigMap", "site")+"{{ if .Values.enabled }}data: {a: b}{{ end }}", "unreadable")
+	NewWithT(t).Expect(shown).To(And(MatchRegexp("cannot be shown: .*the Secret hub/unreadable"), Not(ContainSubstring("No object changes"))))
 }
 
 func TestAChartsChanges(t *testing.T) {
@@ -79,7 +84,7 @@ func TestAChartsChanges(t *testing.T) {
 		"a chart that needs a cluster": {site, `{{ fail "no such API" }}`, And(has("change:"), has("cannot be shown: rendering the new chart"), has("no such API"))},
 	} {
 		t.Run(name, func(t *testing.T) {
-			NewWithT(t).Expect(chartChange(t, c.before, c.after)).To(And(c.want, Not(has("hunter")), Not(has("7734"))))
+			NewWithT(t).Expect(chartChange(t, c.before, c.after, "values")).To(And(c.want, Not(has("hunter")), Not(has("7734"))))
 		})
 	}
 }

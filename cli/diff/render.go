@@ -101,18 +101,20 @@ func (f *forecast) renderChart(ctx context.Context, s side, archive []byte, name
 }
 
 // standInValues returns each of chart.valuesFrom with its keys and switches, but not its
-// strings and numbers, which a chart may copy anywhere. One that cannot be read is empty.
+// strings and numbers, which a chart may copy anywhere.
 func (f *forecast) standInValues(ctx context.Context, s side) (files [][]byte, _ error) {
 	for i, from := range s.spec.Chart.ValuesFrom {
-		var file []byte
-		if secret, err := f.sources.secret(ctx, s.policy.Key, from.SecretRef.Name); err == nil {
-			values, err := loader.LoadValues(bytes.NewReader(secret.Data[bundle.ValuesKey(from)]))
-			if err != nil {
-				return nil, fmt.Errorf("chart.valuesFrom[%d] is not a YAML map", i) // The parser's error may quote it.
-			}
-			if file, err = json.Marshal(standIn(values)); err != nil {
-				return nil, err
-			}
+		secret, err := f.sources.secret(ctx, s.policy.Key, from.SecretRef.Name)
+		if err != nil {
+			return nil, fmt.Errorf("chart.valuesFrom[%d]: %w", i, err)
+		}
+		values, err := loader.LoadValues(bytes.NewReader(secret.Data[bundle.ValuesKey(from)]))
+		if err != nil {
+			return nil, fmt.Errorf("chart.valuesFrom[%d] is not a YAML map", i) // The parser's error may quote it.
+		}
+		file, err := json.Marshal(standIn(values))
+		if err != nil {
+			return nil, err
 		}
 		files = append(files, file)
 	}
