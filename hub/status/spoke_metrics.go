@@ -7,13 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/internal/fleet/placement"
 )
 
 var (
 	soonestExpiry = prometheus.NewDesc("hubward_client_certificate_expiry_timestamp_seconds",
 		"When the first of the connected spokes' certificates expires.", nil, nil)
 	onPreviousCA = prometheus.NewDesc("hubward_spokes_on_previous_ca",
-		"Spokes, revoked ones aside, whose certificate is not from the current CA.", nil, nil)
+		"Spokes, revoked ones aside, that are not known to have a certificate from the current CA.", nil, nil)
 )
 
 // certificateCollector serves metrics about the certificates of the Spokes that it returns.
@@ -30,8 +31,12 @@ func (spokes certificateCollector) Collect(out chan<- prometheus.Metric) {
 		behind  float64
 	)
 	for _, spoke := range spokes() {
+		if spoke.Spec.Revoked || !placement.IsEnrolled(spoke) {
+			continue
+		}
 		certificate := spoke.Status.Certificate
-		if certificate == nil || spoke.Spec.Revoked {
+		if certificate == nil {
+			behind++ // It has not connected since it enrolled, or since a restore.
 			continue
 		}
 		if certificate.CA != hubv1.CACurrent {
