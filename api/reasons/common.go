@@ -29,8 +29,8 @@ const (
 	// Conflict means that somebody else's object has a name that Hubward needs, or that two configs claim
 	// one registry or give one sysctl different values. Of two RegistryConfigs, the first by name wins,
 	// and the other still applies its other registries.
-	// Fix: Delete or rename one of the objects, or make the configs agree. If the winner is only an old
-	// version that a node keeps, fix that config.
+	// Fix: Hand the object over if the message says how, or delete or rename one of the two, or make
+	// the configs agree. If the winner is only an old version that a node keeps, fix that config.
 	Conflict = "Conflict"
 
 	// WriteFailed means that an API server refused a write or did not answer, or that the node agent

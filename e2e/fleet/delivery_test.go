@@ -152,6 +152,17 @@ var _ = Describe("A policy", func() {
 		Expect(Get(ctx, eu, theirs)).To(And(haveMirror("theirs"), HaveField("UID", theirs.UID)))
 	})
 
+	It("takes over in place an object that is handed over as its message says", func(ctx SpecContext) {
+		policy := mirrorPolicy("handed", "eu")
+		theirs := Create(ctx, eu, &spokev1.RegistryConfig{ObjectMeta: Named(policy.Name), Spec: mirrorSpec("theirs")})
+		annotation := "hubward.dev/delivered-as=RegistryConfig/" + policy.Name
+		Eventually(ctx, Fetch(hub, place(ctx, policy))).Should(beUnready("ClustersFailed", annotation))
+
+		Expect(eu.Kubectl(ctx, "annotate", "registryconfig", policy.Name, annotation)).Error().To(Succeed())
+		Eventually(ctx, Fetch(hub, policy)).Should(beReady())
+		Expect(Get(ctx, eu, theirs)).To(And(Not(haveMirror("theirs")), HaveField("UID", theirs.UID)))
+	})
+
 	It("waits for an object that the cluster's owner has paused", func(ctx SpecContext) {
 		policy := place(ctx, mirrorPolicy("paused", "eu"))
 		config := configOf(policy)

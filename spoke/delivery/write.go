@@ -102,7 +102,8 @@ func (s *syncer) check(obj client.Object) error {
 		return kube.ErrStale
 	case !s.owns(obj):
 		return &terminalError{linkv1.State_STATE_FAILED, reasons.Conflict,
-			fmt.Sprintf("the %s exists, and Hubward did not make it; delete it, or give the policy another name", kube.Describe(obj))}
+			fmt.Sprintf("the %s exists, and Hubward did not make it; hand it over with the annotation %s=%s, or give the policy another name",
+				kube.Describe(obj), spokev1.DeliveredAsAnnotation, s.key)}
 	case spokev1.IsPaused(obj):
 		return &terminalError{linkv1.State_STATE_PAUSED, reasons.Paused,
 			fmt.Sprintf(`the cluster's owner has paused the %s with the annotation %s: "false"`, kube.Describe(obj), spokev1.ManagedAnnotation)}

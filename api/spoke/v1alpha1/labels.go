@@ -14,7 +14,7 @@ const (
 	DeliveredLabel = "hubward.dev/delivered"
 
 	// DeliveredAsAnnotation holds the kind and name under which an object was
-	// delivered. Hubward changes no object that lacks it.
+	// delivered. Hubward changes no object that lacks it. A cluster's owner adds it to hand an object over.
 	DeliveredAsAnnotation = "hubward.dev/delivered-as"
 
 	// DeliveredToAnnotation holds the UID of kube-system on the cluster where a
