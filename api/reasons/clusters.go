@@ -35,6 +35,13 @@ const (
 	// Fix: Remove the admission rule, quota or missing right that the message names.
 	ReportNotSaved = "ReportNotSaved"
 
+	// NoTunnel means that the cluster is connected, but its second connection, for `access.enabled` or
+	// `discovery.relay`, does not stay open. Nobody reaches its API server through the hub. A Reservation
+	// that is relayed to it has this reason too.
+	// Fix: Follow the Spoke's message. Whatever stands between the cluster and the gateway must allow it
+	// several connections.
+	NoTunnel = "NoTunnel"
+
 	// Revoked means that the Spoke's `spec.revoked` is true.
 	// Fix: Run `hubward revoke --undo`.
 	Revoked = "Revoked"

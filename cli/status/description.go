@@ -46,6 +46,7 @@ func describe(ctx context.Context, c *fleet.Cluster) (description, error) {
 		Hub: c.Hub, spokeRow: newSpokeRow(c.Model, c.Spoke), CreatedAt: c.Spoke.CreationTimestamp, Stream: report.Stream,
 		Policies: []placeRow{}, market: newMarket(c.Model, c.Spoke.Name), Problems: []problem{},
 	}
+	d.Problems = append(d.Problems, linkProblems(c.Model, c.Spoke)...)
 	addProblems := func(key kinds.Key, causes []hubv1.Cause) {
 		for _, cause := range causes {
 			if p := (problem{With: fleet.ObjectName(key), Cause: cause}); !slices.Contains(d.Problems, p) {

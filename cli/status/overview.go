@@ -124,6 +124,7 @@ func newOverview(m *fleet.Model) overview {
 		if spoke.Connected == metav1.ConditionFalse {
 			o.Problems = append(o.Problems, problem{With: "spoke/" + spoke.Name, Cluster: spoke.Name, Cause: hubv1.Cause{Reason: spoke.Reason, Message: spoke.Message}})
 		}
+		o.Problems = append(o.Problems, linkProblems(m, object)...)
 		for _, leftover := range m.Leftovers(spoke.Name) {
 			for _, cause := range leftover.Causes {
 				o.Problems = append(o.Problems, problem{With: fleet.ObjectName(kinds.Key(leftover.ObjectReference)), Cluster: spoke.Name, Cause: cause})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -30,6 +31,15 @@ type problem struct {
 	// UnnamedNodes counts the cluster's further failed or unsupported nodes, for whose causes its
 	// report has no room.
 	UnnamedNodes int `json:"unnamedNodes,omitempty"`
+}
+
+// linkProblems returns what is wrong with the link of a cluster that is connected.
+func linkProblems(m *fleet.Model, spoke *hubv1.Spoke) []problem {
+	tunnel := condition(m, spoke.Status.Conditions, hubv1.TunnelOpenCondition, spoke.Generation)
+	if tunnel.Status != metav1.ConditionFalse {
+		return nil
+	}
+	return []problem{{With: "spoke/" + spoke.Name, Cluster: spoke.Name, Cause: hubv1.Cause{Reason: tunnel.Reason, Message: tunnel.Message}}}
 }
 
 // policyProblems returns the causes on a policy's clusters. Its status has room for only a few, so

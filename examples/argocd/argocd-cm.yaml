@@ -28,6 +28,7 @@ data:
       NoStream = "Progressing",
       Disconnected = "Degraded",
       GatewayLost = "Degraded",
+      NoTunnel = "Degraded",
       ReportNotSaved = "Degraded",
     }
     local health = "Progressing"

@@ -180,7 +180,8 @@ func (s *Service) reply(contract *hubv1.Contract, err error) (*linkv1.Contract, 
 	}
 	wired := wireContract(contract)
 	wired.BuyerLabels, _ = s.index.labelsOf(contract.Spec.Buyer)
-	wired.ProviderOffline = !s.index.isOnline(contract.Spec.Provider)
+	provider := s.index.reachOf(contract.Spec.Provider)
+	wired.ProviderOffline, wired.ProviderLacksTunnel = !provider.online, provider.lacksTunnel
 	return wired, nil
 }
 

@@ -22,11 +22,19 @@ type index struct {
 
 // cluster is a Spoke and its offers. Either may be missing.
 type cluster struct {
-	exists, online bool
-	labels         labels.Set
+	reach
+
+	exists bool
+	labels labels.Set
 
 	reported []hubv1.ReportedOffer
 	listings []listing
+}
+
+// reach is what a provider's buyers are told of its link.
+type reach struct {
+	// online is true if the cluster is connected, and not revoked.
+	online, lacksTunnel bool
 }
 
 func newIndex() *index { return &index{clusters: map[string]*cluster{}} }
@@ -38,6 +46,7 @@ func (x *index) setSpoke(spoke *hubv1.Spoke, deleted bool) bool {
 		// Labels matter even without offers, because a buyer's labels decide what is open to it.
 		changed := !maps.Equal(c.labels, spoke.Labels) || (online != c.online && len(c.listings) > 0)
 		c.exists, c.online, c.labels = !deleted, online, spoke.Labels
+		c.lacksTunnel = online && meta.IsStatusConditionFalse(spoke.Status.Conditions, hubv1.TunnelOpenCondition)
 		return changed
 	})
 }
@@ -100,10 +109,11 @@ func (x *index) labelsOf(name string) (labels.Set, bool) {
 	return nil, false
 }
 
-// isOnline reports whether a cluster is connected, and not revoked.
-func (x *index) isOnline(name string) bool {
+func (x *index) reachOf(name string) reach {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	c := x.clusters[name]
-	return c != nil && c.online
+	if c := x.clusters[name]; c != nil {
+		return c.reach
+	}
+	return reach{}
 }

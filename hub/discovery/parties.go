@@ -104,7 +104,7 @@ func (all *parties) contractChanged(contract *hubv1.Contract, deleted bool) {
 	}
 }
 
-// providerChanged tells a provider's buyers that it has connected or gone.
+// providerChanged tells a provider's buyers that it, or its tunnel, has come or gone.
 func (all *parties) providerChanged(name string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()

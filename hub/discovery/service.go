@@ -46,11 +46,11 @@ func (s *Service) Start(ctx context.Context) error {
 	cache := s.hub.GetCache()
 	if err := errors.Join(
 		kube.Follow(ctx, cache, &hubv1.Spoke{}, func(spoke *hubv1.Spoke, deleted bool) {
-			wasOnline := s.index.isOnline(spoke.Name)
+			was := s.index.reachOf(spoke.Name)
 			if s.index.setSpoke(spoke, deleted) {
 				s.parties.offersChanged()
 			}
-			if s.index.isOnline(spoke.Name) != wasOnline {
+			if s.index.reachOf(spoke.Name) != was {
 				s.parties.providerChanged(spoke.Name)
 			}
 			if deleted {

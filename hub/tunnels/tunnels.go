@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -130,6 +131,8 @@ func (t *Tunnels) dial(ctx context.Context, _, address string) (net.Conn, error)
 			return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s is offline: it is not connected to the hub", cluster)
 		case !errors.Is(err, errNoTunnel):
 			return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s is out of reach: %v", cluster, err)
+		case meta.IsStatusConditionFalse(spoke.Status.Conditions, hubv1.TunnelOpenCondition):
+			return nil, tunnel.Errorf(http.StatusServiceUnavailable, "the cluster %s has no tunnel to the hub; hubward describe spoke %[1]s says why", cluster)
 		case !spoke.Status.Access:
 			return nil, access.NotOptedIn(cluster)
 		case time.Now().After(last):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/tunnel"
 	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
@@ -54,10 +56,10 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 	if err != nil {
 		return attempt{err: causeOr(ctx, err), enrolled: true, unanswered: true}
 	}
-	beat := wake.New()
+	beat, tunnelErrors := wake.New(), make(chan string)
 	running.Go(func() {
 		// After io.EOF, Recv says why the stream ended.
-		if err := l.send(ctx, stream, hello, beat); !errors.Is(err, io.EOF) {
+		if err := l.send(ctx, stream, hello, beat, tunnelErrors); !errors.Is(err, io.EOF) {
 			cancel(err)
 		}
 	})
@@ -78,7 +80,9 @@ func (l *Link) stream(ctx context.Context, id identity, casChanged wake.Signal) 
 		case *linkv1.SyncResponse_Welcome:
 			if opened.IsZero() {
 				running.Go(func() { l.Market.Serve(ctx, conn) })
-				running.Go(func() { l.keepTunnel(ctx, id) })
+				running.Go(func() {
+					l.keepTunnel(ctx, func() (net.Conn, error) { return l.open(ctx, id, tunnel.SessionPath) }, tunnelErrors)
+				})
 				if l.Welcomed != nil {
 					l.Welcomed(func() (*grpc.ClientConn, error) { return l.dial(id) })
 				}
@@ -117,7 +121,7 @@ func causeOr(ctx context.Context, err error) error {
 
 // send has its heartbeats follow the hub's, which raise beat. Those go out in
 // batches, so a hub wakes once for the answers of many clusters.
-func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, hello *linkv1.Hello, beat wake.Signal) error {
+func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, hello *linkv1.Hello, beat wake.Signal, tunnelErrors <-chan string) error {
 	changed, out := l.Store.Changed(), &reporter{stream: stream, pace: wire.NewPace(), meter: l.Meter}
 	changed.Take() // The inventory covers these.
 	if err := stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: hello}}); err != nil {
@@ -144,6 +148,8 @@ func (l *Link) send(ctx context.Context, stream linkv1.LinkService_SyncClient, h
 			err = stream.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}})
 		case <-changed.Ready():
 			err = l.report(ctx, out, changed.Take())
+		case cause := <-tunnelErrors:
+			err = out.send(ctx, &linkv1.Report{TunnelError: &cause})
 		case <-l.Meter.Due():
 			err = out.send(ctx, &linkv1.Report{})
 		case <-l.Market.OffersChanged():

@@ -45,7 +45,7 @@ func TestHeartbeatsAnswerTheHubsAndGoOnWithoutThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, stream, beat := NewWithT(t), pulse{beats: make(chan time.Time, 10)}, wake.New()
 		l := &Link{Store: bare{}, Market: bare{}, Meter: bare{}}
-		go func() { _ = l.send(t.Context(), stream, &linkv1.Hello{}, beat) }()
+		go func() { _ = l.send(t.Context(), stream, &linkv1.Hello{}, beat, nil) }()
 
 		for _, gap := range []time.Duration{3 * time.Second, wire.HeartbeatInterval, wire.HeartbeatInterval + heartbeatSlack/2} {
 			time.Sleep(gap)

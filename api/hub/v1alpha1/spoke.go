@@ -41,9 +41,14 @@ const ConnectedCondition = "Connected"
 // Spoke's SpokeReport, so it does not know the cluster's state.
 const ReportSavedCondition = "ReportSaved"
 
+// TunnelOpenCondition is there only while it is false: the cluster is connected, but
+// the tunnel for its access.enabled or discovery.relay does not open.
+const TunnelOpenCondition = "TunnelOpen"
+
 // SpokeSpec is what the hub's administrator has decided about a cluster.
 type SpokeSpec struct {
-	// Revoked cuts the cluster off. It keeps what it holds.
+	// Revoked cuts the cluster off. It keeps what was delivered, but its contracts end, which
+	// deletes their namespaces.
 	// +optional
 	Revoked bool `json:"revoked,omitempty"`
 
@@ -91,7 +96,8 @@ type SpokeStatus struct {
 	Certificate *SpokeCertificate `json:"certificate,omitempty"`
 
 	// Conditions has Connected, and Ready, which repeats it for kstatus. While the
-	// hub cannot write the cluster's report, ReportSaved and Ready are false.
+	// hub cannot write the cluster's report, ReportSaved and Ready are false. While the
+	// cluster's tunnel does not open, TunnelOpen and Ready are false.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

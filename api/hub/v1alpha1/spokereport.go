@@ -84,6 +84,10 @@ type Stream struct {
 	// +optional
 	HeardAfter *metav1.MicroTime `json:"heardAfter,omitempty"`
 
+	// TunnelError is why, by the spoke's word, its tunnel does not open.
+	// +optional
+	TunnelError string `json:"tunnelError,omitempty"`
+
 	// ClosedAt is when the stream ended, if no other followed it soon.
 	// +optional
 	ClosedAt *metav1.Time `json:"closedAt,omitempty"`

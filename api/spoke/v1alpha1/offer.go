@@ -37,8 +37,8 @@ const (
 	// AccessKubeconfig gives the buyer a kubeconfig, and takes FunctionPolicies.
 	AccessKubeconfig Access = "Kubeconfig"
 
-	// AccessFunctionsOnly takes only FunctionPolicies, because the provider's
-	// chart names no API address.
+	// AccessFunctionsOnly takes only FunctionPolicies and BundlePolicies, because the
+	// provider's chart sets neither an API address nor a relay.
 	AccessFunctionsOnly Access = "FunctionsOnly"
 )
 

@@ -130,6 +130,10 @@ type ReservationStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
+	// Relayed is true if the kubeconfig leads through the hub.
+	// +optional
+	Relayed bool `json:"relayed,omitempty"`
+
 	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them, Expiring and ProviderOffline.
 	// +listType=map
 	// +listMapKey=type

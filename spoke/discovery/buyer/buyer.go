@@ -30,6 +30,7 @@ const (
 	contractIndex = "contract"
 	awaitsIndex   = "awaits"
 	followsIndex  = "follows"
+	relayedIndex  = "relayed"
 )
 
 // buyer holds what the controllers share.
@@ -105,6 +106,9 @@ func (b *buyer) index(ctx context.Context) error {
 		cache.IndexField(ctx, &spokev1.Reservation{}, contractIndex, func(obj client.Object) []string {
 			return []string{obj.(*spokev1.Reservation).Status.Contract}
 		}),
+		cache.IndexField(ctx, &spokev1.Reservation{}, relayedIndex, func(obj client.Object) []string {
+			return []string{strconv.FormatBool(obj.(*spokev1.Reservation).Status.Relayed)}
+		}),
 		cache.IndexField(ctx, &spokev1.Reservation{}, awaitsIndex, func(obj client.Object) []string {
 			r := obj.(*spokev1.Reservation)
 			return []string{r.Spec.Candidate, secretName(r)}
@@ -118,6 +122,11 @@ func (b *buyer) Connected(ctx context.Context) {
 	b.reservations.Enqueue(controller.Requests(ctx, b.client, &spokev1.ReservationList{})...)
 	b.solvers.Enqueue(controller.Requests(ctx, b.client, &spokev1.SolverList{})...)
 	b.endNotes.Enqueue(controller.Requests(ctx, b.client, &corev1.ConfigMapList{}, client.InNamespace(b.cluster.Namespace), client.HasLabels{endNoteLabel})...)
+}
+
+// Disconnected implements hubclient.Listener.
+func (b *buyer) Disconnected(ctx context.Context) {
+	b.reservations.Enqueue(controller.Requests(ctx, b.client, &spokev1.ReservationList{}, client.MatchingFields{relayedIndex: "true"})...)
 }
 
 // Noticed implements hubclient.Listener.

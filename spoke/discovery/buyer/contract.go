@@ -113,9 +113,25 @@ func showLive(r *spokev1.Reservation, contract *linkv1.Contract, now time.Time) 
 	case field != "":
 		kube.MarkStalled(r, reasons.TermsDiffer, fmt.Sprintf(
 			"%s is from an older backup, or would end the contract in the past; the contract stands, with %s; edit the spec to say what you want now", field, grant.GetMessage()))
+	case status.Relayed && contract.GetProviderLacksTunnel():
+		kube.MarkReconciling(r, reasons.NoTunnel, fmt.Sprintf(
+			"the kubeconfig does not work, because %s has no tunnel to the hub; on the hub, hubward describe spoke %[1]s says why", status.Provider))
 	default:
 		market.Show(r, grant)
 	}
+}
+
+// showMissingHub takes Ready from a relayed Reservation once the hub has been out of reach for offlineGrace.
+// It returns the time until then.
+func showMissingHub(r *spokev1.Reservation, outage time.Duration) time.Duration {
+	switch {
+	case !r.Status.Relayed || !conditions.IsReady(r):
+	case outage < offlineGrace:
+		return offlineGrace - outage
+	default:
+		kube.MarkReconciling(r, reasons.HubUnreachable, "the kubeconfig leads through the hub, to which this cluster is not connected; the contract stands")
+	}
+	return 0
 }
 
 // unappliedField names a field of the spec that the hub has not taken into the contract, or nothing.

@@ -47,7 +47,7 @@ func ownsSecret(r *spokev1.Reservation, secret *corev1.Secret) bool {
 // writeKubeconfig keeps a Reservation's Secret, and names it in the status.
 func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sealed []byte, key hpke.PrivateKey) error {
 	if len(sealed) == 0 {
-		r.Status.KubeconfigSecret, r.Status.TokenExpiresAt = "", nil
+		r.Status.KubeconfigSecret, r.Status.TokenExpiresAt, r.Status.Relayed = "", nil, false
 		return b.deleteKubeconfigs(ctx, r, "")
 	}
 	if err := b.deleteKubeconfigs(ctx, r, secretName(r)); err != nil {
@@ -76,7 +76,7 @@ func (b *buyer) writeKubeconfig(ctx context.Context, r *spokev1.Reservation, sea
 		return nil
 	})
 	if err == nil {
-		r.Status.KubeconfigSecret, r.Status.TokenExpiresAt = secret.Name, market.TimeOf(credentials.GetExpiresAt())
+		r.Status.KubeconfigSecret, r.Status.TokenExpiresAt, r.Status.Relayed = secret.Name, market.TimeOf(credentials.GetExpiresAt()), credentials.GetRelayed()
 	}
 	return err
 }

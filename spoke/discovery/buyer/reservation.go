@@ -160,9 +160,11 @@ func (b *buyer) callReserve(ctx context.Context, r *spokev1.Reservation, now tim
 	case !live || r.Status.ObservedGeneration != r.Generation || (conditions.IsReconciling(r) && conditions.GetReason(r, fluxmeta.ReadyCondition) != reasons.Overdue):
 		// An outage alone changes nothing about what was bought.
 		showCallError(r, err)
+	default:
+		requeueAfter = showMissingHub(r, b.hub.Outage(now))
 	}
 	meta.RemoveStatusCondition(&r.Status.Conditions, spokev1.ProviderOfflineCondition)
-	return hubclient.Retry(err), false, nil
+	return wake.Sooner(requeueAfter, hubclient.Retry(err)), false, nil
 }
 
 // showCallError says why the hub has not answered, and returns when to ask again.

@@ -46,7 +46,7 @@ func moveCause(s *spokev1.Solver, r *spokev1.Reservation, now time.Time) (why st
 	case r.Status.Phase.IsFinal():
 	case offline != nil:
 		return after(offline)
-	case ready.Reason == reasons.CapacityLost, ready.Reason == reasons.AllocationMissing:
+	case ready.Reason == reasons.CapacityLost, ready.Reason == reasons.AllocationMissing, ready.Reason == reasons.NoTunnel:
 		return after(ready)
 	}
 	return "", 0

@@ -44,6 +44,7 @@ func TestWhenASolverMoves(t *testing.T) {
 		"but when the end is near":                 {spec: both, reason: reasons.ExtensionRefused, expiring: true, moves: true},
 		"not for a short outage":                   {spec: failover, reason: reasons.Active, offline: true, since: time.Second},
 		"for a long one":                           {spec: failover, reason: reasons.Active, offline: true, since: time.Minute, moves: true},
+		"when the relay stays closed":              {spec: failover, reason: reasons.NoTunnel, since: time.Minute, moves: true},
 		"when capacity stays lost":                 {spec: failover, reason: reasons.CapacityLost, since: time.Minute, moves: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,7 +72,11 @@ func TestWhenALiveReservationIsNotReady(t *testing.T) {
 		contract    = *linkv1.Contract
 	)
 	for want, change := range map[string]func(reservation, contract){
-		reasons.Active:          func(r reservation, c contract) { c.ProviderOffline = true; noteProvider(r, c, noon.Add(time.Minute)) },
+		reasons.Active: func(r reservation, c contract) {
+			c.ProviderOffline, c.ProviderLacksTunnel = true, true
+			noteProvider(r, c, noon.Add(time.Minute))
+		},
+		reasons.NoTunnel:        func(r reservation, c contract) { r.Status.Relayed, c.ProviderLacksTunnel = true, true },
 		reasons.ProviderOffline: func(r reservation, c contract) { c.ProviderOffline = true; noteProvider(r, c, noon) },
 		reasons.TokenExpired:    func(r reservation, _ contract) { r.Status.TokenExpiresAt = r.Status.PurchasedAt },
 		reasons.Pending:         func(_ reservation, c contract) { c.Revision, c.Grant.Reason = 3, reasons.ResizeRefused },
@@ -87,6 +92,17 @@ func TestWhenALiveReservationIsNotReady(t *testing.T) {
 		showLive(r, c, noon.Add(offlineGrace))
 		NewWithT(t).Expect(conditions.GetReason(r, fluxmeta.ReadyCondition)).To(Equal(want))
 	}
+}
+
+func TestOnlyARelayedReservationNeedsTheHubToStayReady(t *testing.T) {
+	g, r := NewWithT(t), &spokev1.Reservation{}
+	market.Show(r, &linkv1.Grant{Phase: linkv1.ContractPhase_CONTRACT_PHASE_ACTIVE, Reason: reasons.Active})
+	g.Expect(showMissingHub(r, time.Hour)).To(BeZero())
+	r.Status.Relayed = true
+	g.Expect(showMissingHub(r, offlineGrace-time.Second)).To(Equal(time.Second))
+	g.Expect(conditions.IsReady(r)).To(BeTrue())
+	g.Expect(showMissingHub(r, offlineGrace)).To(BeZero())
+	g.Expect(conditions.GetReason(r, fluxmeta.ReadyCondition)).To(Equal(reasons.HubUnreachable))
 }
 
 func TestABuyerPastALimitIsNotToldThatTheHubIsUnreachable(t *testing.T) {

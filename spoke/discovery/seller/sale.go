@@ -48,6 +48,9 @@ func (s *saleReconciler) Connected(ctx context.Context) {
 	s.controller.Enqueue(controller.Requests(ctx, s.cluster.GetClient(), &spokev1.AllocationList{})...)
 }
 
+// Disconnected implements hubclient.Listener. A provider keeps its sales without the hub.
+func (*saleReconciler) Disconnected(context.Context) {}
+
 // Noticed implements hubclient.Listener.
 func (s *saleReconciler) Noticed(_ context.Context, notice *linkv1.WatchResponse) {
 	for _, name := range notice.GetSales() {

@@ -365,6 +365,10 @@ spec:
               replica:
                 description: Replica is the gateway process that serves the stream.
                 type: string
+              tunnelError:
+                description: TunnelError is why, by the spoke's word, its tunnel does
+                  not open.
+                type: string
             required:
             - id
             - openedAt

@@ -113,7 +113,9 @@ spec:
                   rule: self.matches('^([0-9]{1,6}(h|m|s))+$') && duration(self) >
                     duration('0s')
               revoked:
-                description: Revoked cuts the cluster off. It keeps what it holds.
+                description: |-
+                  Revoked cuts the cluster off. It keeps what was delivered, but its contracts end, which
+                  deletes their namespaces.
                 type: boolean
               timeZone:
                 description: |-
@@ -202,7 +204,8 @@ spec:
               conditions:
                 description: |-
                   Conditions has Connected, and Ready, which repeats it for kstatus. While the
-                  hub cannot write the cluster's report, ReportSaved and Ready are false.
+                  hub cannot write the cluster's report, ReportSaved and Ready are false. While the
+                  cluster's tunnel does not open, TunnelOpen and Ready are false.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -310,6 +310,9 @@ spec:
                 description: PurchasedAt is when the hub heard of the purchase.
                 format: date-time
                 type: string
+              relayed:
+                description: Relayed is true if the kubeconfig leads through the hub.
+                type: boolean
               requested:
                 additionalProperties:
                   anyOf:

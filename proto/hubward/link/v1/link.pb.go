@@ -1041,7 +1041,10 @@ type Report struct {
 	Offers *Offers `protobuf:"bytes,4,opt,name=offers,proto3" json:"offers,omitempty"`
 	// Replaces the cluster's capacity. It comes with the first Report whose
 	// objects it accounts for.
-	Capacity      *Capacity `protobuf:"bytes,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Capacity *Capacity `protobuf:"bytes,5,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	// Why the cluster's tunnel does not open, or empty once it does. A stream
+	// begins with none.
+	TunnelError   *string `protobuf:"bytes,6,opt,name=tunnel_error,json=tunnelError,proto3,oneof" json:"tunnel_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1109,6 +1112,13 @@ func (x *Report) GetCapacity() *Capacity {
 		return x.Capacity
 	}
 	return nil
+}
+
+func (x *Report) GetTunnelError() string {
+	if x != nil && x.TunnelError != nil {
+		return *x.TunnelError
+	}
+	return ""
 }
 
 // Capacity is what a cluster says of its nodes. Amounts are as in an Offer.
@@ -1687,13 +1697,15 @@ const file_hubward_link_v1_link_proto_rawDesc = "" +
 	"\borphaned\x18\x02 \x01(\bR\borphaned\"N\n" +
 	"\bWithdraw\x12,\n" +
 	"\x03key\x18\x01 \x01(\v2\x1a.hubward.link.v1.ObjectKeyR\x03key\x12\x14\n" +
-	"\x05moved\x18\x02 \x01(\bR\x05moved\"\x90\x02\n" +
+	"\x05moved\x18\x02 \x01(\bR\x05moved\"\xc9\x02\n" +
 	"\x06Report\x127\n" +
 	"\aobjects\x18\x01 \x03(\v2\x1d.hubward.link.v1.ObjectStatusR\aobjects\x126\n" +
 	"\breleased\x18\x02 \x03(\v2\x1a.hubward.link.v1.ObjectKeyR\breleased\x12-\n" +
 	"\x12inventory_complete\x18\x03 \x01(\bR\x11inventoryComplete\x12/\n" +
 	"\x06offers\x18\x04 \x01(\v2\x17.hubward.link.v1.OffersR\x06offers\x125\n" +
-	"\bcapacity\x18\x05 \x01(\v2\x19.hubward.link.v1.CapacityR\bcapacity\"\xc6\x02\n" +
+	"\bcapacity\x18\x05 \x01(\v2\x19.hubward.link.v1.CapacityR\bcapacity\x12&\n" +
+	"\ftunnel_error\x18\x06 \x01(\tH\x00R\vtunnelError\x88\x01\x01B\x0f\n" +
+	"\r_tunnel_error\"\xc6\x02\n" +
 	"\bCapacity\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12$\n" +
 	"\rarchitectures\x18\x02 \x03(\tR\rarchitectures\x12L\n" +
@@ -1855,6 +1867,7 @@ func file_hubward_link_v1_link_proto_init() {
 		(*SyncResponse_Answered)(nil),
 		(*SyncResponse_Renew)(nil),
 	}
+	file_hubward_link_v1_link_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1174,8 +1174,10 @@ type Contract struct {
 	ProviderOffline bool `protobuf:"varint,13,opt,name=provider_offline,json=providerOffline,proto3" json:"provider_offline,omitempty"`
 	// Only Reserve returns these.
 	FunctionNamespaces []string `protobuf:"bytes,14,rep,name=function_namespaces,json=functionNamespaces,proto3" json:"function_namespaces,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// True if the provider is connected, and its tunnel does not open.
+	ProviderLacksTunnel bool `protobuf:"varint,15,opt,name=provider_lacks_tunnel,json=providerLacksTunnel,proto3" json:"provider_lacks_tunnel,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Contract) Reset() {
@@ -1304,6 +1306,13 @@ func (x *Contract) GetFunctionNamespaces() []string {
 		return x.FunctionNamespaces
 	}
 	return nil
+}
+
+func (x *Contract) GetProviderLacksTunnel() bool {
+	if x != nil {
+		return x.ProviderLacksTunnel
+	}
+	return false
 }
 
 // Grant is where a contract stands.
@@ -1605,7 +1614,7 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\n" +
 	"EndRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\r\n" +
-	"\vEndResponse\"\x8d\x06\n" +
+	"\vEndResponse\"\xc1\x06\n" +
 	"\bContract\x12\x14\n" +
 	"\x05buyer\x18\x01 \x01(\tR\x05buyer\x12M\n" +
 	"\fbuyer_labels\x18\x02 \x03(\v2*.hubward.link.v1.Contract.BuyerLabelsEntryR\vbuyerLabels\x12\x16\n" +
@@ -1622,7 +1631,8 @@ const file_hubward_link_v1_market_proto_rawDesc = "" +
 	"\brevision\x18\v \x01(\x03R\brevision\x12\x1a\n" +
 	"\bprovider\x18\f \x01(\tR\bprovider\x12)\n" +
 	"\x10provider_offline\x18\r \x01(\bR\x0fproviderOffline\x12/\n" +
-	"\x13function_namespaces\x18\x0e \x03(\tR\x12functionNamespaces\x1a>\n" +
+	"\x13function_namespaces\x18\x0e \x03(\tR\x12functionNamespaces\x122\n" +
+	"\x15provider_lacks_tunnel\x18\x0f \x01(\bR\x13providerLacksTunnel\x1a>\n" +
 	"\x10BuyerLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +

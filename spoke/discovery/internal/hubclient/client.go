@@ -36,6 +36,9 @@ type Listener interface {
 	// Connected says that anything may have changed.
 	Connected(context.Context)
 
+	// Disconnected says that no call can be made until Connected.
+	Disconnected(context.Context)
+
 	// Noticed says what has changed since.
 	Noticed(context.Context, *linkv1.WatchResponse)
 }
@@ -47,14 +50,17 @@ type Client struct {
 	mu     sync.Mutex
 	client linkv1.MarketServiceClient
 	down   error
+
+	// upUntil is when the client was last connected, or else when it was made.
+	upUntil time.Time
 }
 
 // New returns a client that is not connected.
 func New(hasHub bool) *Client {
 	if !hasHub {
-		return &Client{down: errNoHub}
+		return &Client{down: errNoHub, upUntil: time.Now()}
 	}
-	return &Client{down: errDisconnected}
+	return &Client{down: errDisconnected, upUntil: time.Now()}
 }
 
 // Listen adds a listener. It must come before Serve.
@@ -67,11 +73,26 @@ func (c *Client) Down() error {
 	return c.down
 }
 
+// Outage returns for how long no call could be made.
+func (c *Client) Outage(now time.Time) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.down == nil {
+		return 0
+	}
+	return now.Sub(c.upUntil)
+}
+
 // Serve uses a connection until ctx ends.
 func (c *Client) Serve(ctx context.Context, conn grpc.ClientConnInterface) {
 	for ctx.Err() == nil {
 		c.watch(ctx, linkv1.NewMarketServiceClient(conn))
-		c.set(nil, errDisconnected)
+		if c.Down() == nil {
+			c.set(nil, errDisconnected)
+			for _, listener := range c.listeners {
+				listener.Disconnected(context.WithoutCancel(ctx))
+			}
+		}
 		wake.Sleep(ctx, RetryInterval)
 	}
 }
@@ -100,7 +121,7 @@ func (c *Client) watch(ctx context.Context, client linkv1.MarketServiceClient) {
 func (c *Client) set(client linkv1.MarketServiceClient, down error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.client, c.down = client, down
+	c.client, c.down, c.upUntil = client, down, time.Now()
 }
 
 // Call makes one call, given as a method expression of the client.
