@@ -7,11 +7,13 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
+	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 	. "github.com/hubward/hubward/e2e/spec"
@@ -48,6 +50,22 @@ var _ = Describe("A provider with no address", func() {
 		Expect(refusal(from(edge, "get", "pods", "--namespace", "default"))(ctx)).To(ContainSubstring("Forbidden"))
 		Expect(refusal(from(provider, "get", "pods"))(ctx)).To(ContainSubstring("the hub has no contract"))
 		Expect(refusal(from(edge, "get", "pods", "--server", provider.Config.Host))(ctx)).To(ContainSubstring("this proxy leads only to"))
+
+		By("telling the hub and the buyer while the provider's tunnel does not open")
+		spoke := &hubv1.Spoke{ObjectMeta: Named("provider")}
+		beReady := func(status metav1.ConditionStatus, reason string) types.GomegaMatcher {
+			return Have("Status.Conditions", ContainElement(And(HaveField("Type", "Ready"), HaveField("Status", status), HaveField("Reason", reason))))
+		}
+		allow := stopTunnels()
+		DeferCleanup(allow)
+		Eventually(ctx, Fetch(hub, spoke)).Should(beReady(metav1.ConditionFalse, "NoTunnel"))
+		Eventually(ctx, Fetch(edge, solver)).Should(beReady(metav1.ConditionFalse, "NoTunnel"))
+		Expect(hub.Hubward(ctx, "status", "--problems")).To(MatchRegexp("spoke/provider .* NoTunnel"))
+		Expect(hub.Hubward(ctx, "describe", "spoke", "provider")).To(MatchRegexp("NoTunnel .* does not open"))
+		Eventually(ctx, refusal(from(edge, "get", "pods"))).Should(ContainSubstring("provider has no tunnel"))
+		allow()
+		Eventually(ctx, Fetch(hub, spoke)).Should(beReady(metav1.ConditionTrue, "Streaming"))
+		Eventually(ctx, Fetch(edge, solver)).Should(beReady(metav1.ConditionTrue, "Solved"))
 
 		Remove(ctx, edge, solver)
 		Eventually(ctx, refusal(from(edge, "get", "pods"))).Should(MatchRegexp("no contract|no access"))

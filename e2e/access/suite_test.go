@@ -69,7 +69,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 func behindProxy() lab.Values {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if gateway, err := net.Dial("tcp", hub.GatewayAddress()); err == nil {
-			tunnel.Splice(w, r, gateway)
+			tunnel.Splice(w, r, &inspected{Conn: gateway})
 		}
 	}))
 	DeferCleanup(proxy.Close)

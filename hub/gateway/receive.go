@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/hubward/hubward/hub/limit"
+	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/internal/wire"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
@@ -74,6 +75,9 @@ func (s *session) handle(message *linkv1.SyncRequest) error {
 	// No write may have a new ready object, and the room that there was before it.
 	if capacity := report.GetCapacity(); capacity != nil {
 		s.capacity.Store(capacityOf(capacity))
+	}
+	if report.TunnelError != nil {
+		s.tunnelError.Store(new(text.Line(report.GetTunnelError(), wire.MaxMessageBytes)))
 	}
 	toDecide, err := s.objects.record(report)
 	if err != nil {

@@ -204,6 +204,9 @@ func (w *reportWriter) compose() (*hubv1.SpokeReport, error) {
 	if heard := w.session.heardAfter.Load(); heard != nil {
 		next.Stream.HeardAfter = new(metav1.NewMicroTime(*heard))
 	}
+	if cause := w.session.tunnelError.Load(); cause != nil {
+		next.Stream.TunnelError = *cause
+	}
 	objects := w.session.objects.snapshot()
 	next.Capacity = w.session.capacity.Load()
 	return next, report.FillWith(next, objects)

@@ -68,6 +68,9 @@ type session struct {
 	// capacity is nil until the spoke has sent one.
 	capacity atomic.Pointer[hubv1.Capacity]
 
+	// tunnelError is nil until the spoke has sent one.
+	tunnelError atomic.Pointer[string]
+
 	// placementChanged is raised when the Spoke's labels or contracts change.
 	placementChanged wake.Signal
 

@@ -38,7 +38,17 @@ func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition meta
 	if old := meta.FindStatusCondition(status.Conditions, hubv1.ConnectedCondition); old != nil && old.Reason != condition.Reason {
 		meta.RemoveStatusCondition(&status.Conditions, hubv1.ConnectedCondition)
 	}
-	ready := ptr.Deref(meta.FindStatusCondition(status.Conditions, hubv1.ReportSavedCondition), condition)
+	ready := condition
+	if cause := report.Stream.TunnelError; cause != "" && condition.Status == metav1.ConditionTrue {
+		ready = metav1.Condition{
+			Type: hubv1.TunnelOpenCondition, Status: metav1.ConditionFalse, Reason: reasons.NoTunnel, ObservedGeneration: spoke.Generation,
+			Message: "the tunnel for access.enabled or discovery.relay does not open; allow the cluster a second connection to the gateway: " + cause,
+		}
+		meta.SetStatusCondition(&status.Conditions, ready)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, hubv1.TunnelOpenCondition)
+	}
+	ready = ptr.Deref(meta.FindStatusCondition(status.Conditions, hubv1.ReportSavedCondition), ready)
 	condition.Type, ready.Type, ready.ObservedGeneration = hubv1.ConnectedCondition, fluxmeta.ReadyCondition, spoke.Generation
 	meta.SetStatusCondition(&status.Conditions, condition)
 	meta.SetStatusCondition(&status.Conditions, ready)
