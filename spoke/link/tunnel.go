@@ -1,8 +1,9 @@
 package link
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -69,8 +70,8 @@ func (l *Link) serveTunnel(ctx context.Context, conn net.Conn, steady func()) er
 	closed := make(chan error)
 	go func() { closed <- tunnel.Serve(ctx, session, l.Tunnel) }()
 	select {
-	case <-closed:
-		return errors.New("it is closed as soon as it has opened")
+	case cause := <-closed:
+		return fmt.Errorf("it is closed as soon as it has opened: %w", cmp.Or(cause, ctx.Err()))
 	case <-time.After(steadyAfter):
 		steady()
 	}

@@ -90,7 +90,7 @@ func noteProvider(r *spokev1.Reservation, contract *linkv1.Contract, now time.Ti
 // showLive sets the conditions of a Reservation whose status has its live contract.
 func showLive(r *spokev1.Reservation, contract *linkv1.Contract, now time.Time) {
 	grant, status := contract.GetGrant(), &r.Status
-	settled := grant.GetReason() == reasons.Held || grant.GetReason() == reasons.Active
+	settled := slices.Contains([]string{reasons.Held, reasons.Active}, grant.GetReason())
 	// A paused Allocation takes no new terms, and a provider of the first release counts none.
 	unanswered := (grant.GetRevision() != 0 && grant.GetRevision() < contract.GetRevision() && grant.GetReason() != reasons.Paused) ||
 		(settled && (!status.ExpiresAt.Equal(market.TimeOf(contract.GetExpiresAt())) || (status.PurchasedAt != nil) != (status.Phase == spokev1.ContractActive)))
