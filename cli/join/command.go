@@ -82,7 +82,7 @@ Run it again to finish a join that failed, to change labels or values, or to upg
 		o.values.Access = &enabled
 		return err
 	})
-	flags.StringArrayVar(&o.values.AccessGroups, "access-group", nil, "The same, and give a group of the hub a ClusterRole here, as `group=role`. May be repeated, and replaces the earlier ones.")
+	flags.StringArrayVar(&o.values.AccessGroups, "access-group", nil, "The same, and give a group of the hub a ClusterRole here, as `group=role`. May be repeated. Other groups keep their roles, and group= takes them away from this one.")
 	flags.StringSliceVarP(&o.values.ValueFiles, "values", "f", nil, "A file of the chart's values, or - for standard input. May be repeated.")
 	flags.StringArrayVar(&o.values.Values, "set", nil, "A value, as for helm: key=value. May be repeated.")
 	flags.StringArrayVar(&o.values.StringValues, "set-string", nil, "The same, for a value that is always a string.")

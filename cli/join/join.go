@@ -105,7 +105,11 @@ func run(ctx context.Context, r request) (result, error) {
 	return result, nil
 }
 
-func (r request) install(ctx context.Context, s state, gateway settings.Hub) (err error) {
+func (r request) install(ctx context.Context, s state, gateway settings.Hub) error {
+	values, err := r.Values.withGrants(r.values.AccessGroups, s.release.Values())
+	if err != nil {
+		return err
+	}
 	var token string
 	if !s.identity.PinnedBy(s.spoke) {
 		r.deleteTokens(ctx, s.name)
@@ -119,7 +123,7 @@ func (r request) install(ctx context.Context, s state, gateway settings.Hub) (er
 		verb = "Upgrading"
 	}
 	r.Progress(fmt.Sprintf("%s the Helm release %s, with the chart %s", verb, s.release, r.Chart.Metadata.Version))
-	if err := s.release.Apply(ctx, r.Chart, r.Values.withHub(s.name, gateway, token)); err != nil {
+	if err := s.release.Apply(ctx, r.Chart, values.withHub(s.name, gateway, token)); err != nil {
 		r.deleteTokens(ctx, s.name)
 		return fmt.Errorf("applying the chart; mend this and run the command again: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -31,7 +32,8 @@ type valueFlags struct {
 	BundlesClusterRole *string
 	BundlesNamespaces  []string
 
-	// Access is nil unless it is given. AccessGroups are each GROUP=ROLE, and imply it.
+	// Access is nil unless it is given. AccessGroups are each GROUP=ROLE, which implies it, or GROUP=.
+	// They edit a list that the cluster has, so Read leaves them to withGrants.
 	Access       *bool
 	AccessGroups []string
 }
@@ -78,26 +80,14 @@ func (f valueFlags) Read(stdin io.Reader) (chartValues, error) {
 		}
 		v = v.with("bundles.namespaces", namespaces)
 	}
-	return f.withAccess(v)
-}
-
-func (f valueFlags) withAccess(v chartValues) (chartValues, error) {
-	var bindings []any // Helm checks only JSON's own types against the chart's schema.
-	for _, given := range f.AccessGroups {
-		// A group from a directory may have equals signs of its own.
-		i := strings.LastIndex(given, "=")
-		if i < 1 || i == len(given)-1 {
-			return nil, fmt.Errorf("--access-group %q must be a group of the hub and a ClusterRole, as in platform=view", given)
-		}
-		bindings = append(bindings, map[string]any{"group": strings.TrimSpace(given[:i]), "clusterRole": strings.TrimSpace(given[i+1:])})
-	}
-	if bindings != nil {
-		v = v.with("access.bindings", bindings).with("access.enabled", true)
+	grants, err := parseGrants(f.AccessGroups)
+	if slices.ContainsFunc(grants, func(g grant) bool { return g.role != "" }) {
+		v = v.with("access.enabled", true)
 	}
 	if f.Access != nil {
 		v = v.with("access.enabled", *f.Access)
 	}
-	return v, nil
+	return v, err
 }
 
 // withHub adds the values that connect the chart to a hub. With no token, the release

@@ -88,6 +88,14 @@ func (r *Release) deployed() *releasev1.Release {
 	return nil
 }
 
+// Values returns those that the owner gave to the revision that is in effect, if there is one.
+func (r *Release) Values() map[string]any {
+	if deployed := r.deployed(); deployed != nil {
+		return deployed.Config
+	}
+	return nil
+}
+
 // Blocked says why no chart can be applied, even with --force.
 func (r *Release) Blocked() error {
 	if r.Exists() && r.history[0].Info.Status == common.StatusUninstalling {
@@ -134,9 +142,7 @@ func (r *Release) Apply(ctx context.Context, c *chart.Chart, values map[string]a
 			return err
 		}
 	}
-	if deployed := r.deployed(); deployed != nil {
-		values = loader.MergeMaps(deployed.Config, values)
-	}
+	values = loader.MergeMaps(r.Values(), values)
 	upgrade := action.NewUpgrade(r.helm)
 	upgrade.Namespace, upgrade.ResetValues, upgrade.MaxHistory = r.Namespace, true, maxHistory
 	upgrade.WaitStrategy, upgrade.Timeout, upgrade.DisableOpenAPIValidation = kube.HookOnlyStrategy, hookTimeout, true
