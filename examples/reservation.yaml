@@ -1,6 +1,6 @@
 # What a Solver does, by hand: follow the offers, and hold a piece of one. Set
 # purchase to buy it. The Reservation waits until its candidate exists: here,
-# flavor.yaml on a cluster named edge-2.
+# flavor.yaml on a cluster named edge-2, which has a node with the label pool=batch.
 apiVersion: spoke.hubward.dev/v1alpha1
 kind: Discovery
 metadata:
