@@ -1,7 +1,6 @@
 apiVersion: hub.hubward.dev/v1alpha1
 kind: ClusterBundlePolicy
-metadata:
-  name: demo-baseline
+metadata: {name: demo-baseline}
 spec:
   placement:
     clusterSelector: {}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -34,23 +33,18 @@ func (t *tour) chart() {
 	t.Run("cat " + Dir + "/chart.yaml")
 	t.Run("kubectl apply -f " + Dir + "/chart.yaml" + onHub)
 	t.Run("hubward rollout status --timeout 2m" + policy)
-	t.Run("hubward explain --cluster edge-1" + policy)
+	t.RunUntil("hubward explain --cluster edge-1"+policy+" | head -12", "Deployment demo-platform/demo-store")
 
 	t.Say("\nThe next revision has a value on which the pod crashes.")
 	t.RunToFail("hubward diff -f "+Dir+"/chart-broken.yaml"+onHub, 1, "")
 	t.Run("kubectl apply -f " + Dir + "/chart-broken.yaml" + onHub)
 	t.RunToFail("hubward rollout status --timeout 2m"+policy, 2, "")
-	t.Run("kubectl wait --for 'jsonpath={.status.rollout.phase}=RolledBack' --timeout 2m" + policy)
+	t.awaitRollback(policy)
 
 	t.Say("\nThese are Helm's own records. Only the canary's release changed, and changed back.")
-	for i, edge := range edges {
-		want := "v1 deployed"
-		if i == 0 {
-			want = "v3 deployed"
-		}
-		t.RunUntil(fmt.Sprintf(`kubectl get secrets -n demo-platform -l owner=helm -o 'jsonpath={range .items[*]}v{.metadata.labels.version} {.metadata.labels.status}{"\n"}{end}' --kubeconfig %s/%s.kubeconfig`,
-			Dir, edge.name), want)
-	}
+	t.awaitAccess()
+	t.RunUntil("hubward get secrets -n demo-platform -l owner=helm,status=deployed -o 'jsonpath=revision {.items[*].metadata.labels.version}'"+onHub,
+		"edge-1\trevision 3\nedge-2\trevision 1\nedge-3\trevision 1\n")
 	t.Say("\nApplying the good revision again clears the failure.")
 	t.Run("kubectl apply -f " + Dir + "/chart.yaml" + onHub)
 	t.awaitReady(&hubv1.ClusterBundlePolicy{}, "demo-store", 3, 0)

@@ -1,15 +1,13 @@
 apiVersion: hub.hubward.dev/v1alpha1
 kind: ClusterBundlePolicy
-metadata:
-  name: demo-store
+metadata: {name: demo-store}
 spec:
   placement:
     clusterSelector: {}
   rollout:
     stages:
       - name: canary
-        clusterSelector:
-          matchLabels: {tier: canary}
+        clusterSelector: {matchLabels: {tier: canary}}
   template:
     targetNamespace: demo-platform
     chart:

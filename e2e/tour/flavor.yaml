@@ -1,7 +1,6 @@
 apiVersion: spoke.hubward.dev/v1alpha1
 kind: Flavor
-metadata:
-  name: demo-spare
+metadata: {name: demo-spare}
 spec:
   limit: {cpu: "4", memory: 16Gi}
   partition:

@@ -10,13 +10,10 @@ data:
 ---
 apiVersion: hub.hubward.dev/v1alpha1
 kind: FunctionPolicy
-metadata:
-  name: demo-enrich
-  namespace: default
+metadata: {name: demo-enrich, namespace: default}
 spec:
   placement:
-    clusterSelector:
-      matchLabels: {region: eu}
+    clusterSelector: {matchLabels: {region: eu}}
   template:
     image: example.com/enrich:1.4
     className: com.example.Enrich

@@ -8,8 +8,9 @@ func (t *tour) trade() {
 	t.Chapter("Offer spare capacity, and buy some")
 	t.Run("cat e2e/tour/flavor.yaml")
 	t.Run("kubectl apply -f e2e/tour/flavor.yaml" + on("edge-2"))
-	t.Run("kubectl apply -f e2e/tour/flavor.yaml" + on("edge-3"))
-	t.Run(`kubectl patch flavor demo-spare --type merge -p '{"spec":{"price":{"amount":"0.05"}}}'` + on("edge-3"))
+	t.Say("\nedge-3 offers the same at a higher price, and edge-1 looks for offers.")
+	t.Quietly("kubectl apply -f e2e/tour/flavor.yaml" + on("edge-3"))
+	t.Quietly(`kubectl patch flavor demo-spare --type merge -p '{"spec":{"price":{"amount":"0.05"}}}'` + on("edge-3"))
 	t.Run("kubectl apply -f e2e/tour/discovery.yaml" + onEdge1)
 	t.AwaitOutput("kubectl get peeringcandidates"+onEdge1, "0.03", "0.05")
 	t.Run("kubectl get peeringcandidates" + onEdge1)
@@ -18,7 +19,7 @@ func (t *tour) trade() {
 	t.Run("cat e2e/tour/solver.yaml")
 	t.Run("kubectl apply -f e2e/tour/solver.yaml" + onEdge1)
 	t.RunUntil("kubectl get solvers"+onEdge1, "Solved")
-	t.Run("kubectl get contracts" + onHub)
+	t.AwaitOutput("kubectl get contracts"+onHub, "Active")
 
 	t.Say("\nIts kubeconfig works in the bought namespace, and nowhere else. The lab has no")
 	t.Say("scheduler, so a workload there is stored and not run.")
@@ -27,10 +28,12 @@ func (t *tour) trade() {
 	t.Run(`kubectl get quota -o 'custom-columns=CPU:.spec.hard.requests\.cpu,MEMORY:.spec.hard.requests\.memory,PODS:.spec.hard.pods' --kubeconfig ` + bought)
 	t.RunToFail("kubectl get pods -n default --kubeconfig "+bought, 1, "Forbidden")
 
-	t.Say("\nDeleting the Solver gives the capacity back.")
+	t.Say("\nDeleting the Solver gives the capacity back, and its kubeconfig stops working.")
 	t.Run("kubectl delete solver demo-burst" + onEdge1)
-	t.RunUntil("kubectl get contracts"+onHub, "Ended")
-	t.RunUntil("kubectl get flavors"+on("edge-2"), "16Gi")
-	t.RunToFail("kubectl get deployments --kubeconfig "+bought, 1, "")
-	t.Run("kubectl delete discovery demo-offers" + onEdge1)
+	t.offstage(func(t *tour) {
+		t.RunUntil("kubectl get contracts"+onHub, "Ended")
+		t.RunUntil("kubectl get flavors"+on("edge-2"), "16Gi")
+		t.RunToFail("kubectl get deployments --kubeconfig "+bought, 1, "")
+		t.Run("kubectl delete discovery demo-offers" + onEdge1)
+	})
 }

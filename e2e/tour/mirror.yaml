@@ -1,9 +1,7 @@
-# Every node of every cluster pulls Docker Hub's images through a mirror. With no
-# `verify`, Hubward itself never contacts it.
+# With no `verify`, Hubward itself never contacts the mirror.
 apiVersion: hub.hubward.dev/v1alpha1
 kind: RegistryPolicy
-metadata:
-  name: demo-mirror
+metadata: {name: demo-mirror}
 spec:
   placement:
     clusterSelector: {}

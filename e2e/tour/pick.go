@@ -8,7 +8,7 @@ func (t *tour) pick() {
 	t.Chapter("Place a bundle on the best two clusters, drain one, and see it move")
 	t.Run("cat e2e/tour/picked.yaml")
 	t.Run("kubectl apply -f e2e/tour/picked.yaml" + onHub)
-	t.Run("kubectl wait --for condition=Ready --timeout 2m" + policy)
+	t.Quietly("kubectl wait --for condition=Ready --timeout 2m" + policy)
 	t.RunUntil(picked, "edge-1: region=eu")
 
 	t.Say("\nThe new copy is Ready before the old one goes, and nothing moves back afterwards.")

@@ -1,8 +1,6 @@
 apiVersion: hub.hubward.dev/v1alpha1
 kind: BundlePolicy
-metadata:
-  name: demo-search
-  namespace: default
+metadata: {name: demo-search, namespace: default}
 spec:
   placement:
     clusterSelector: {}
@@ -12,8 +10,7 @@ spec:
       requires: {cpu: "2", memory: 4Gi}
       prefer:
         - weight: 10
-          clusterSelector:
-            matchLabels: {tier: canary}
+          clusterSelector: {matchLabels: {tier: canary}}
       failoverAfter: 5m
   template:
     manifests:

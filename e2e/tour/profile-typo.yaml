@@ -1,8 +1,7 @@
 # profile.yaml with a larger queue, and a key that no kernel has.
 apiVersion: hub.hubward.dev/v1alpha1
 kind: TuningPolicy
-metadata:
-  name: demo-profile
+metadata: {name: demo-profile}
 spec:
   placement:
     clusterSelector: {}
@@ -19,7 +18,6 @@ spec:
   rollout:
     stages:
       - name: canary
-        clusterSelector:
-          matchLabels: {tier: canary}
+        clusterSelector: {matchLabels: {tier: canary}}
         soak: 2s
     onFailure: Rollback

@@ -1,8 +1,6 @@
-# A TuneD profile for every node. A change goes to the canary first.
 apiVersion: hub.hubward.dev/v1alpha1
 kind: TuningPolicy
-metadata:
-  name: demo-profile
+metadata: {name: demo-profile}
 spec:
   placement:
     clusterSelector: {}
@@ -18,7 +16,6 @@ spec:
   rollout:
     stages:
       - name: canary
-        clusterSelector:
-          matchLabels: {tier: canary}
+        clusterSelector: {matchLabels: {tier: canary}}
         soak: 2s
     onFailure: Rollback

@@ -46,7 +46,8 @@ func (t *tour) recommend() {
 	}
 	t.Say("A real Prometheus holds a week of GENERATED history, labelled source=\"generated\".")
 	t.Say("All three clusters read it, for a few Deployments that run no pods.")
-	for i, spoke := range t.spokes {
+	t.onEachSpoke(func(t *tour, i int) {
+		spoke := t.spokes[i]
 		t.Say("\n$ helm upgrade %s %s -n %s --reset-then-reuse-values \\", lab.SpokeRelease.Name, lab.SpokeRelease.Chart, lab.SpokeNamespace)
 		t.Say("    --set prometheus.address=http://%s --kubeconfig %s/%s.kubeconfig", address, Dir, spoke.Name)
 		t.Do(func(ctx context.Context) error {
@@ -56,12 +57,12 @@ func (t *tour) recommend() {
 			}
 			return errors.Join(err, spoke.Install(ctx, lab.SpokeRelease, lab.Values{"prometheus.address": "http://" + address}))
 		})
-	}
+	})
 	t.Run("cat e2e/tour/recommendation.yaml")
 	t.Run("kubectl apply -f e2e/tour/recommendation.yaml" + onHub)
 	t.awaitReady(&hubv1.RecommendationPolicy{}, "demo-right-size", 3, 0)
 	t.Run("hubward recommendations --cpu-price 24 --memory-price 3" + onHub)
-	t.Run("hubward recommendations" + onEdge1)
+	t.AwaitOutput("hubward recommendations"+onEdge1, "deployment/demo-api")
 	t.Run("kubectl get recommendations -n " + shop + " -l app=demo-api -o 'jsonpath={.items[0].status.evidence}'" + onEdge1)
 	t.Run("hubward recommendations apply deployment/demo-api" + onEdge1)
 	t.Run("hubward recommendations undo deployment/demo-api" + onEdge1)

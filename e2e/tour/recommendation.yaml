@@ -1,7 +1,6 @@
 apiVersion: hub.hubward.dev/v1alpha1
 kind: RecommendationPolicy
-metadata:
-  name: demo-right-size
+metadata: {name: demo-right-size}
 spec:
   placement:
     clusterSelector: {}

@@ -1,8 +1,7 @@
 # Every node may pull from a registry that has no TLS.
 apiVersion: hub.hubward.dev/v1alpha1
 kind: RegistryPolicy
-metadata:
-  name: demo-registry
+metadata: {name: demo-registry}
 spec:
   placement:
     clusterSelector: {}

@@ -1,7 +1,6 @@
 apiVersion: spoke.hubward.dev/v1alpha1
 kind: Solver
-metadata:
-  name: demo-burst
+metadata: {name: demo-burst}
 spec:
   selector: {architecture: amd64}
   request: {cpu: "2", memory: 4Gi}

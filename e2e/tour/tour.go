@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/clientcmd"
@@ -50,7 +51,7 @@ type tour struct {
 // leaves them running.
 func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 	t := &tour{Stage: stage.New(ctx, out), lab: l}
-	t.Dir = l.Source
+	t.Dir, t.Pulse = l.Source, 6*time.Second
 	if err := t.Play(t.start, t.installHub, t.join, t.baseline, t.chart, t.pick, t.mirror, t.tune, t.drift, t.rollout, t.withdraw, t.function, t.recommend, t.trade, t.look, t.status); err != nil {
 		return err
 	}
@@ -59,6 +60,26 @@ func Play(ctx context.Context, l *lab.Lab, out io.Writer) error {
 		go cluster.RunHooks(ctx)
 	}
 	return nil
+}
+
+// offstage runs steps, with their checks, that would tell the reader nothing new.
+func (t *tour) offstage(steps func(*tour)) {
+	t.Do(func(ctx context.Context) error {
+		silent := *t
+		silent.Stage = stage.New(ctx, io.Discard)
+		silent.Dir, silent.Env = t.Dir, t.Env
+		return silent.Play(func() { steps(&silent) })
+	})
+}
+
+// onEachSpoke shows a step on the first cluster, and repeats it offstage on the others.
+func (t *tour) onEachSpoke(step func(t *tour, i int)) {
+	step(t, 0)
+	t.offstage(func(t *tour) {
+		for i := 1; i < len(t.spokes); i++ {
+			step(t, i)
+		}
+	})
 }
 
 func (t *tour) start() {
@@ -125,25 +146,28 @@ func (t *tour) installHub() {
 	})
 	t.sayHelm(t.hub, lab.HubRelease, values)
 	t.Do(func(ctx context.Context) error { return t.hub.InstallHub(ctx, values) })
-	t.Run("kubectl get deployments -n " + lab.HubNamespace + onHub)
+	t.AwaitOutput("kubectl get deployments -n "+lab.HubNamespace+onHub, "1/1")
 }
 
 func (t *tour) join() {
 	t.Chapter("Join the clusters")
 	t.Say("A token lets one cluster in, once. The spoke dials the hub, and gets a certificate.")
-	for i, edge := range edges {
-		printed := t.Run(fmt.Sprintf("hubward token create %s %s -o json%s", edge.name, edge.labels, onHub))
-		var token lab.Token
-		t.Do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
-		values := token.Values().With(lab.Values{"discovery.apiAddress": t.spokes[i].Config.Host, "bundles.clusterRole": "cluster-admin", "bundles.namespaces[0]": "*"})
-		values = values.With(lab.Values{"access.enabled": true, "access.bindings[0].group": "system:masters", "access.bindings[0].clusterRole": "cluster-admin"})
-		t.sayHelm(t.spokes[i], lab.SpokeRelease, values)
-		t.Do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, values) })
-	}
+	t.onEachSpoke((*tour).joinOne)
+	t.Say("\nedge-2 and edge-3 join in the same way, each with a token of its own.")
 	for _, edge := range edges {
 		t.Do(func(ctx context.Context) error { return t.hub.WaitConnected(ctx, edge.name) })
 	}
 	t.Run("kubectl get spokes --show-labels" + onHub)
+}
+
+func (t *tour) joinOne(i int) {
+	printed := t.Run(fmt.Sprintf("hubward token create %s %s -o json%s", edges[i].name, edges[i].labels, onHub))
+	var token lab.Token
+	t.Do(func(context.Context) error { return json.Unmarshal([]byte(printed), &token) })
+	values := token.Values().With(lab.Values{"discovery.apiAddress": t.spokes[i].Config.Host, "bundles.clusterRole": "cluster-admin", "bundles.namespaces[0]": "*"})
+	values = values.With(lab.Values{"access.enabled": true, "access.bindings[0].group": "system:masters", "access.bindings[0].clusterRole": "cluster-admin"})
+	t.sayHelm(t.spokes[i], lab.SpokeRelease, values)
+	t.Do(func(ctx context.Context) error { return t.spokes[i].Install(ctx, lab.SpokeRelease, values) })
 }
 
 func (t *tour) sayHelm(cluster *lab.Cluster, release lab.Release, values lab.Values) {
@@ -162,16 +186,16 @@ func (t *tour) mirror() {
 	t.Run("kubectl get registrypolicies" + onHub)
 
 	t.Say("\nEach node's agent wrote it as its runtime reads it: containerd, CRI-O and Docker.")
-	t.RunUntil("cat "+roots+"edge-1/node-a/etc/containerd/certs.d/docker.io/hosts.toml", "mirror.example.com")
-	t.RunUntil("cat "+roots+"edge-2/node-b/etc/containers/registries.conf.d/zz-hubward-docker.io.conf", "mirror.example.com")
-	t.RunUntil("cat "+roots+"edge-3/node-c/etc/docker/daemon.json", "mirror.example.com")
+	t.AwaitOutput("cat "+roots+"edge-1/node-a/etc/containerd/certs.d/docker.io/hosts.toml", "mirror.example.com")
+	t.AwaitOutput("cat "+roots+"edge-2/node-b/etc/containers/registries.conf.d/zz-hubward-docker.io.conf", "mirror.example.com")
+	t.AwaitOutput("cat "+roots+"edge-3/node-c/etc/docker/daemon.json", "mirror.example.com")
+	t.Run("grep -r mirror.example.com " + roots + "edge-1/*/etc")
 }
 
 func (t *tour) tune() {
 	const limits = "grep . " + roots + "*/node-a/proc/sys/fs/inotify/max_queued_events"
 	t.Chapter("Tune the kernels of one region")
 	t.Run("cat e2e/tour/tuning.yaml")
-	t.Run(limits)
 	t.Run("kubectl apply -f e2e/tour/tuning.yaml" + onHub)
 	t.awaitReady(&hubv1.TuningPolicy{}, "demo-events", 2, 6)
 	t.RunUntil(limits, "65536")
@@ -179,7 +203,7 @@ func (t *tour) tune() {
 
 func (t *tour) drift() {
 	const get = "kubectl get registryconfigs -o 'custom-columns=NAME:.metadata.name,UID:.metadata.uid,READY:.status.conditions[?(@.type==\"Ready\")].status'" + onEdge1
-	t.Chapter("Delete a cluster's copy of the policy, and see it return")
+	t.Chapter("Delete a cluster's copy of the mirror, and see it return")
 	t.Run(get)
 	t.Run("kubectl delete registryconfig demo-mirror" + onEdge1)
 	t.RunUntil(get, "True")
@@ -188,7 +212,7 @@ func (t *tour) drift() {
 // withdraw leaves docker.io free, since the reader's first policy will name it.
 func (t *tour) withdraw() {
 	const daemonJSON = "cat " + roots + "edge-3/node-c/etc/docker/daemon.json"
-	t.Chapter("Add another policy, delete the first, and see the nodes undo it")
+	t.Chapter("Add another registry, delete the mirror, and see the nodes undo it")
 	t.Run("kubectl apply -f e2e/tour/registry.yaml" + onHub)
 	t.Run("kubectl delete registrypolicy demo-mirror" + onHub)
 	t.awaitReady(&hubv1.RegistryPolicy{}, "demo-registry", 3, 9)
@@ -205,11 +229,9 @@ func (t *tour) withdraw() {
 func (t *tour) look() {
 	t.Chapter("Look into the clusters from the hub")
 	t.Say("The hub has no credential for them. Each cluster's own RBAC decides what you see.")
-	for _, edge := range edges {
-		t.Do(func(ctx context.Context) error { return t.hub.WaitAccess(ctx, edge.name) })
-	}
+	t.awaitAccess()
 	t.Run("hubward get deployments -n " + lab.SpokeNamespace + onHub)
-	t.Run("hubward nodes --clusters region=eu" + onHub)
+	t.Run("hubward nodes --clusters region=us" + onHub)
 }
 
 func (t *tour) status() {
@@ -218,8 +240,20 @@ func (t *tour) status() {
 	t.AwaitPolicies(onHub)
 	t.Run("hubward status --kubeconfig " + Dir + "/kubeconfig")
 	t.Say("\nThe fleet is still running. That kubeconfig has a context for each cluster, and")
-	t.Say("nodes, logs and pids are beside it.")
-	t.Say("`make demo-down` stops it.")
+	t.Say("nodes, logs and pids are beside it. Go on with docs/getting-started.md, or stop")
+	t.Say("the fleet with `make demo-down`.")
+}
+
+// awaitAccess waits until the hub reaches every cluster's API server.
+func (t *tour) awaitAccess() {
+	for _, edge := range edges {
+		t.Do(func(ctx context.Context) error { return t.hub.WaitAccess(ctx, edge.name) })
+	}
+}
+
+// awaitRollback waits until the clusters that had a failed revision are ready without it.
+func (t *tour) awaitRollback(policy string) {
+	t.Quietly("kubectl wait --for 'jsonpath={.status.rollout.phase}=RolledBack' --timeout 2m" + policy)
 }
 
 // awaitReady waits until a policy is Ready on so many clusters and nodes.

@@ -1,12 +1,9 @@
-# The nodes of the clusters in Europe queue more file events.
 apiVersion: hub.hubward.dev/v1alpha1
 kind: TuningPolicy
-metadata:
-  name: demo-events
+metadata: {name: demo-events}
 spec:
   placement:
-    clusterSelector:
-      matchLabels: {region: eu}
+    clusterSelector: {matchLabels: {region: eu}}
   template:
     sysctls:
       fs.inotify.max_queued_events: "65536"
