@@ -194,6 +194,9 @@ func jobStatus(job *batchv1.Job) partStatus {
 			return failed("JobFailed", "the Job failed: %s", cmp.Or(c.Message, c.Reason))
 		}
 	}
+	if job.Status.Failed == 0 {
+		return waiting(reasons.CleaningUp, "the Job %s is removing the subscription", job.Name)
+	}
 	return waiting(reasons.CleaningUp, "the Job %s is removing the subscription, and has failed %s", job.Name, text.Count(job.Status.Failed, "time"))
 }
 
