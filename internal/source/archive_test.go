@@ -3,6 +3,7 @@ package source_test
 import (
 	"archive/tar"
 	"fmt"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -57,6 +58,9 @@ func TestUnsafeArchivesAreRefused(t *testing.T) {
 		"a link in a subchart":      {sourcetest.Tarball(file("a/charts/b.tgz", sourcetest.Tarball(special(tar.TypeSymlink, "a", "b")))), "is a link"},
 		"too many files":            {sourcetest.Tarball(many...), "20000 files"},
 		"subcharts without an end":  {nested, "more than 8 deep"},
+		"a file that is a folder":   {sourcetest.Tarball(file("a", nil), file("a/b", nil)), `"a" is both a file and a folder`},
+		"a folder that is a file":   {sourcetest.Tarball(file("a/b", nil), file("a", nil)), `"a" is both a file and a folder`},
+		"a path without an end":     {sourcetest.Tarball(file(strings.Repeat("a/", 2048)+"a", nil)), "longer than 4096 bytes"},
 		"a page in its place":       {[]byte("<html>Sign in</html>"), "not a gzipped tarball"},
 		"nothing":                   {nil, "not a gzipped tarball"},
 		"a download that broke off": {whole[:len(whole)/2], "not a gzipped tarball"},
@@ -67,4 +71,14 @@ func TestUnsafeArchivesAreRefused(t *testing.T) {
 			g.Expect(source.Unpack(c.archive)).Error().To(MatchError(ContainSubstring(c.want)))
 		})
 	}
+}
+
+func TestAnArchiveIsNotCutShortWhereItsHeadersReachTheLimit(t *testing.T) {
+	const limit = 4 << 10
+	var entries []sourcetest.Entry
+	for range 2 * limit / blockBytes {
+		entries = append(entries, special(tar.TypeDir, "a/", ""))
+	}
+	archive := sourcetest.Tarball(append(entries, file("a/last", nil))...)
+	NewWithT(t).Expect(source.UnpackWithin(archive, limit, 100)).Error().To(MatchError(ContainSubstring("unpacks to more than")))
 }

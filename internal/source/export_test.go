@@ -1,0 +1,4 @@
+package source
+
+// UnpackWithin is Unpack with other limits.
+var UnpackWithin = unpack
