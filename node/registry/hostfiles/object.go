@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 )
 
-// object is a JSON object that keeps its keys' order and its values' spelling.
+// object is a JSON object that keeps its keys' order and its values' spelling. It keeps each member of a
+// repeated key too, since the runtimes merge those that are objects.
 type object []member
 
 type member struct {
@@ -41,24 +43,42 @@ func parseObject(data []byte) (object, error) {
 		if err != nil {
 			return nil, err
 		}
-		o.set(key.(string), string(value))
+		o = append(o, member{key.(string), value})
 	}
 	return o, nil
 }
 
+// index returns the key's last member, which is the one that wins, or -1.
+func (o *object) index(key string) int {
+	for i, m := range slices.Backward(*o) {
+		if m.key == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// spelling returns the last key that the runtimes, which ignore case, take for a field's name.
+func (o *object) spelling(field string) string {
+	for _, m := range slices.Backward(*o) {
+		if strings.EqualFold(m.key, field) {
+			return m.key
+		}
+	}
+	return field
+}
+
 // get returns "" for a key that is absent.
 func (o *object) get(key string) string {
-	for _, m := range *o {
-		if m.key == key {
-			return string(m.value)
-		}
+	if i := o.index(key); i >= 0 {
+		return string((*o)[i].value)
 	}
 	return ""
 }
 
 // set removes the key if value is "".
 func (o *object) set(key, value string) {
-	i := slices.IndexFunc(*o, func(m member) bool { return m.key == key })
+	i := o.index(key)
 	switch {
 	case value == "" && i >= 0:
 		*o = slices.Delete(*o, i, i+1)

@@ -13,7 +13,7 @@ type edit struct {
 	// Prior is the key's value beforehand, or "" if it was absent.
 	Prior string `json:"prior,omitempty"`
 
-	// MadeSection is true if the section was absent.
+	// MadeSection is true if the section was absent or null.
 	MadeSection bool `json:"madeSection,omitempty"`
 }
 
@@ -22,20 +22,26 @@ func (s Setting) within(o *object, change func(*object) error) error {
 	if s.Section == "" {
 		return change(o)
 	}
-	section, err := parseObject([]byte(o.get(s.Section)))
+	name := o.spelling(s.Section)
+	section, err := parseObject([]byte(o.get(name)))
 	if err != nil {
 		return fmt.Errorf("has a key %q that %w", s.Section, err)
 	}
 	if err := change(&section); err != nil {
 		return err
 	}
-	o.set(s.Section, section.compact())
+	o.set(name, section.compact())
 	return nil
 }
 
 // apply makes the setting, and reports whether it did not hold before.
 func (s Setting) apply(o *object) (e edit, changed bool, err error) {
-	e = edit{Setting: s, MadeSection: s.Section != "" && o.get(s.Section) == ""}
+	section := o.get(o.spelling(s.Section))
+	e = edit{Setting: s, MadeSection: s.Section != "" && (section == "" || section == "null")}
+	if e.MadeSection {
+		// A null stays where it is, since it also voids any earlier member of that name.
+		*o = append(*o, member{s.Section, json.RawMessage("{}")})
+	}
 	err = s.within(o, func(o *object) error {
 		e.Prior = o.get(s.Key)
 		value := s.Value
@@ -70,10 +76,11 @@ func (e edit) undo(o *object) error {
 		if err != nil || now == "" {
 			return err
 		}
-		if prior, _ := s.list(e.Prior); !slices.Contains(prior, s.Member) {
+		prior, _ := s.list(e.Prior)
+		if !slices.Contains(prior, s.Member) {
 			list = slices.DeleteFunc(list, func(m string) bool { return m == s.Member })
 		}
-		if len(list) == 0 && (e.Prior == "" || e.Prior == "null") {
+		if slices.Equal(list, prior) {
 			o.set(s.Key, e.Prior)
 		} else {
 			o.set(s.Key, JSON(list))
