@@ -144,6 +144,7 @@ func TestAHiddenFileIsReadAsTheNodesVersionReadsIt(t *testing.T) {
 		existingCase
 	}{
 		{"1.7.27", existingCase{name: "mirrors with no header", files: inline, want: server + ourMirror + "\n[host.\"https://z.io\"]\n\n[host.\"https://gap.io\"]\nskip_verify = true\n"}},
+		{"1.7.27", existingCase{name: "a mirror that no header can name", files: hidden("[host]\n'https://[fd00::1]' = {}\n"), result: failing("RuntimeConfigInvalid", "_default/hosts.toml has a mirror with an IPv6 address")}},
 		{"2.1.4", existingCase{name: "mirrors that are ignored for want of a header", files: inline, want: server + ourMirror}},
 		{"2.1.4", existingCase{name: "a capability of a later version", files: referrers, result: failing("RuntimeConfigInvalid", "this version does not know")}},
 		{"2.2.0", existingCase{name: "a known capability", files: referrers, want: server + ourMirror + "\n[host.\"https://gap.io\"]\ncapabilities = [\"pull\", \"referrers\"]\n"}},

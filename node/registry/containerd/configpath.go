@@ -84,7 +84,7 @@ func (c *config) configPathError(root host.Root) error {
 			c.ignored.file, locate(text, c.ignored.key()).line, fix)
 	}
 	text, _ := root.ReadFile(c.source.file)
-	setting := fmt.Sprintf("config_path = %q", c.wantedDir())
+	setting := "config_path = " + engine.QuoteTOML(c.wantedDir())
 	fix := fmt.Sprintf("add %s under %s", setting, c.source.header())
 	if found := locate(text, c.source.key()); found.line > 0 {
 		fix = fmt.Sprintf("change line %d to %s", found.line, setting)
@@ -100,10 +100,15 @@ func (c *config) configPathError(root host.Root) error {
 // splice returns the smallest edit of text, the source file, that sets config_path.
 func (c *config) splice(text []byte) hostfiles.Splice {
 	s := hostfiles.Splice{Base: host.Digest(string(text)), Offset: len(text)}
-	setting := fmt.Sprintf("config_path = %q%s", c.wantedDir(), marker)
+	// The edit is found again by its text, which the file must not have yet, as in a line that is commented out.
+	dir := engine.QuoteTOML(c.wantedDir())
+	value := dir + marker
+	for n := 2; bytes.Contains(text, []byte(value)); n++ {
+		value = fmt.Sprintf("%s%s (%d)", dir, marker, n)
+	}
+	setting := "config_path = " + value
 	if key := locate(text, c.source.key()); key.exact {
-		s.Offset, s.Old = key.valueStart, string(text[key.valueStart:key.valueEnd])
-		s.New = fmt.Sprintf("%q%s", c.wantedDir(), marker)
+		s.Offset, s.Old, s.New = key.valueStart, string(text[key.valueStart:key.valueEnd]), value
 	} else if table := locate(text, c.source.table()); table.exact {
 		s.Offset, s.New = table.lineEnd, "\n"+setting
 	} else if len(text) == 0 {

@@ -2,7 +2,6 @@ package containerd
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -10,7 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hubward/hubward/api/reasons"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/node/registry/engine"
+	"github.com/hubward/hubward/node/task"
 )
 
 const hostsName = "hosts.toml"
@@ -51,11 +53,20 @@ func (h hosts) mode() fs.FileMode {
 	return 0o644
 }
 
+// checkTables returns an error if the node's containerd could not parse the table of a mirror. Only one that
+// the administrator's file source names in another way can be such a mirror.
+func (h hosts) checkTables(node spokev1.NodeInfo, source string) error {
+	if engine.Before(node, 2, 0) && slices.ContainsFunc(h.mirrors, func(e endpoint) bool { return strings.ContainsAny(e.url, "[]") }) {
+		return task.Errorf(reasons.RuntimeConfigInvalid, "%s has a mirror with an IPv6 address, which containerd 1.x cannot parse in the name of a table; use a DNS name", source)
+	}
+	return nil
+}
+
 // text writes the file by hand, because the order of its tables is the order of the mirrors.
 func (h hosts) text() []byte {
 	out := bytes.NewBufferString(engine.Banner)
 	if h.last.url != "" {
-		fmt.Fprintf(out, "server = %s\n", quote(h.last.url))
+		fmt.Fprintf(out, "server = %s\n", engine.QuoteTOML(h.last.url))
 	}
 	h.last.write(out, "")
 	if len(h.mirrors) == 0 {
@@ -63,7 +74,7 @@ func (h hosts) text() []byte {
 		out.WriteString("\n[host]\n")
 	}
 	for _, e := range h.mirrors {
-		table := "host." + quote(e.url)
+		table := "host." + engine.QuoteTOML(e.url)
 		fmt.Fprintf(out, "\n[%s]\n", table)
 		e.write(out, table+".")
 	}
@@ -82,7 +93,7 @@ func (e endpoint) write(out *bytes.Buffer, parent string) {
 		fmt.Fprintf(out, "ca = %s\n", oneOrList(e.cas))
 	}
 	if len(e.clients) == 1 && e.clients[0][1] == "" {
-		fmt.Fprintf(out, "client = %s\n", quote(e.clients[0][0]))
+		fmt.Fprintf(out, "client = %s\n", engine.QuoteTOML(e.clients[0][0]))
 	} else if len(e.clients) > 0 {
 		var pairs []string
 		for _, pair := range e.clients {
@@ -94,7 +105,7 @@ func (e endpoint) write(out *bytes.Buffer, parent string) {
 		out.WriteString("skip_verify = true\n")
 	}
 	if e.dialTimeout != "" {
-		fmt.Fprintf(out, "dial_timeout = %s\n", quote(e.dialTimeout))
+		fmt.Fprintf(out, "dial_timeout = %s\n", engine.QuoteTOML(e.dialTimeout))
 	}
 	if len(e.headers) > 0 {
 		fmt.Fprintf(out, "\n[%sheader]\n", parent)
@@ -106,7 +117,7 @@ func (e endpoint) write(out *bytes.Buffer, parent string) {
 		fmt.Fprintf(out, "\n[%srewrite]\n", parent)
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(e.rewrite)) {
-		fmt.Fprintf(out, "%s = %s\n", key(pattern), quote(e.rewrite[pattern]))
+		fmt.Fprintf(out, "%s = %s\n", key(pattern), engine.QuoteTOML(e.rewrite[pattern]))
 	}
 }
 
@@ -125,29 +136,20 @@ func key(name string) string {
 	if bareKey.MatchString(name) {
 		return name
 	}
-	return quote(name)
-}
-
-// quote uses JSON's escapes, all of which TOML has too.
-func quote(value string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Any string can be encoded.
-	return strings.TrimSuffix(out.String(), "\n")
+	return engine.QuoteTOML(name)
 }
 
 func list(values []string) string {
 	quoted := make([]string, len(values))
 	for i, value := range values {
-		quoted[i] = quote(value)
+		quoted[i] = engine.QuoteTOML(value)
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 func oneOrList(values []string) string {
 	if len(values) == 1 {
-		return quote(values[0])
+		return engine.QuoteTOML(values[0])
 	}
 	return list(values)
 }

@@ -41,7 +41,7 @@ func (v *view) Render(r route.Route) (out engine.Rendering, _ error) {
 	if out.Note, err = v.checkPullSecrets(r, dir, found); err != nil {
 		return out, err
 	}
-	if err := cmp.Or(m.err, v.checkCertificates(merged)); err != nil {
+	if err := cmp.Or(m.err, merged.checkTables(v.in.Node, found.source), v.checkCertificates(merged)); err != nil {
 		return out, err
 	}
 	out.Claims = slices.Concat(m.claims, []hostfiles.Claim{{Path: path.Join(dir, hostsName), Data: merged.text(), Mode: merged.mode()}})

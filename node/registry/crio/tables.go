@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hubward/hubward/node/registry/engine"
 )
 
 // table is a [[registry]] table of registries.conf.
@@ -191,7 +193,7 @@ func (v *view) tableFor(prefix string) table {
 }
 
 func (t table) appendTo(out []byte) []byte {
-	out = fmt.Appendf(out, "\n[[registry]]\nprefix = %q\nlocation = %q\n", t.Prefix, t.Location)
+	out = fmt.Appendf(out, "\n[[registry]]\nprefix = %s\nlocation = %s\n", engine.QuoteTOML(t.Prefix), engine.QuoteTOML(t.Location))
 	if t.Insecure {
 		out = append(out, "insecure = true\n"...)
 	}
@@ -199,12 +201,12 @@ func (t table) appendTo(out []byte) []byte {
 		out = append(out, "blocked = true\n"...)
 	}
 	for _, m := range t.Mirrors {
-		out = fmt.Appendf(out, "\n[[registry.mirror]]\nlocation = %q\n", m.Location)
+		out = fmt.Appendf(out, "\n[[registry.mirror]]\nlocation = %s\n", engine.QuoteTOML(m.Location))
 		if m.Insecure {
 			out = append(out, "insecure = true\n"...)
 		}
 		if m.PullFrom != "" {
-			out = fmt.Appendf(out, "pull-from-mirror = %q\n", m.PullFrom)
+			out = fmt.Appendf(out, "pull-from-mirror = %s\n", engine.QuoteTOML(m.PullFrom))
 		}
 	}
 	return out

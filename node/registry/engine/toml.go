@@ -2,8 +2,10 @@ package engine
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io/fs"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -51,4 +53,14 @@ func BlankBOM(text []byte) []byte {
 		return append([]byte("   "), rest...)
 	}
 	return text
+}
+
+// QuoteTOML spells a string as every version of TOML reads it. TOML has all of JSON's escapes but only some
+// of Go's, and unlike JSON, it forbids a bare DEL.
+func QuoteTOML(value string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // Any string can be encoded.
+	return strings.ReplaceAll(strings.TrimSuffix(out.String(), "\n"), "\x7f", `\u007f`)
 }
