@@ -6,7 +6,7 @@ import (
 )
 
 // FuzzVariables holds that expansion ends, stays within its bound however
-// variables and functions multiply, and leaves plain text alone.
+// variables and functions multiply, and leaves plain text alone, also in a variable or an argument.
 func FuzzVariables(f *testing.F) {
 	f.Add("${a}${a}", "${b}${b}", "x")
 	f.Add(`${f:join:${a}:\:}`, `\${b}`, "${f:")
@@ -20,6 +20,14 @@ func FuzzVariables(f *testing.F) {
 			t.Errorf("expanded to %d bytes", len(got))
 		case !strings.Contains(text, "${") && got != text:
 			t.Errorf("%q became %q", text, got)
+		}
+
+		if strings.ContainsAny(a, `$\}`) || len(a) > maxExpansion/10 {
+			return
+		}
+		got, err = expand(`${a}|\${a}|${c}|${f:double:${a}}`, map[string]string{"a": a}, double)
+		if want := a + "|${a}|${c}|" + strings.Repeat(strings.ReplaceAll(a, ":", ""), 2); err != nil || got != want {
+			t.Errorf("got %q and %v, want %q", got, err, want)
 		}
 	})
 }
