@@ -29,6 +29,10 @@ OPERATIONS := bundles faults life cli access backup monitoring install dashboard
 SEED ?= 1
 FAULTS ?= 200
 
+# How long `make fuzz` runs each target, and a pattern for the names of those that it runs.
+FUZZTIME ?= 5m
+FUZZ ?= .
+
 TOOLS := $(CURDIR)/.tools
 
 # tool NAME,PACKAGE,VERSION sets $(NAME) to a program's path, and says how to
@@ -131,6 +135,10 @@ test-upgrade: build ## Upgrade a full fleet from the last release, hub first and
 .PHONY: chaos
 chaos: build $(TOOLS)/chaos ## Run a lab fleet under FAULTS=200 random faults, chosen by SEED=1
 	@$(FIND_CONTROL_PLANE); HUBWARD_BIN=$(CURDIR)/bin $(TOOLS)/chaos -seed $(SEED) -faults $(FAULTS) $(CHAOS_FLAGS)
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz target in turn for FUZZTIME=5m. FUZZ=Archive picks targets by name
+	@FUZZTIME='$(FUZZTIME)' FUZZ='$(FUZZ)' hack/fuzz.sh
 
 .PHONY: test-real
 test-real: build ## Test against real container runtimes, registries, TuneD and Pulsar (needs root)
