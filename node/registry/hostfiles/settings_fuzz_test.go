@@ -25,7 +25,7 @@ type runtimeJSON struct {
 
 func readAsRuntime(data []byte) (runtimeJSON, error) {
 	r := runtimeJSON{Auths: map[string]struct{ Auth string }{}, rest: map[string]string{}}
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); len(data) == 0 {
+	if data = bytes.TrimPrefix(data, []byte("\ufeff")); len(bytes.TrimSpace(data)) == 0 {
 		return r, nil
 	}
 	var all map[string]json.RawMessage
@@ -50,7 +50,7 @@ func readAsRuntime(data []byte) (runtimeJSON, error) {
 // them again changes nothing, and that undoing them gives the original and keeps what was added since.
 func FuzzSettings(f *testing.F) {
 	for _, seed := range []string{
-		"", "null", "\ufeff{}", `{"mtu": 9007199254740993, "labels": ["a<b"], "\u00e9\"": 1e999}`,
+		"", "null", "\v{}", "\ufeff{}", `{"mtu": 9007199254740993, "labels": ["a<b"], "\u00e9\"": 1e999}`,
 		`{"registry-mirrors": ["https://old.io"], "insecure-registries": ["b.io", "a.io"]}`,
 		`{"insecure-registries": null, "auths": null}`,
 		`{"auths": {"m.io": {"auth": "b2xk", "email": "a"}, "quay.io": {"auth": "YTpi"}}, "credHelpers": {}}`,
