@@ -15,13 +15,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/release"
 	"github.com/hubward/hubward/internal/bundle"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // chartFlags name a chart and its values, as the helm CLI's do.
@@ -83,7 +83,7 @@ func (c *creation) chartTemplate() (spec spokev1.BundleSpec, secrets []*corev1.S
 		}
 	}
 	if len(hidden) > 0 {
-		file, err := yaml.Marshal(hidden)
+		file, err := yamltext.Marshal(hidden)
 		if err != nil {
 			return spec, nil, err
 		}

@@ -20,13 +20,13 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 	"oras.land/oras-go/v2/registry/remote/retry"
-	"sigs.k8s.io/yaml"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/bundle"
 	"github.com/hubward/hubward/internal/source"
 	"github.com/hubward/hubward/internal/source/fetch"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 const (
@@ -65,7 +65,7 @@ func (c *creation) moveToRegistry(ctx context.Context, spec *spokev1.BundleSpec)
 func pack(objects []*bundle.Object) ([]byte, error) {
 	var manifests, archive bytes.Buffer
 	for _, obj := range objects {
-		data, err := yaml.Marshal(obj.Object)
+		data, err := yamltext.Marshal(obj.Object)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", bundle.Describe(obj), err)
 		}

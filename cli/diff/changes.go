@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/hubward/hubward/cli/fleet"
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/kinds"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // verbs are what can happen to a cluster, in the order shown.
@@ -212,7 +211,7 @@ func compare(before, after outcome) change {
 func specDiff(before, after string) string {
 	asYAML := func(spec string) (data []byte) {
 		if spec != "" {
-			data, _ = yaml.JSONToYAML([]byte(spec)) // It cannot fail for a spec that the hub's code has rendered.
+			data, _ = yamltext.FromJSON([]byte(spec)) // It cannot fail for a spec that the hub's code has rendered.
 		}
 		return data
 	}

@@ -5,10 +5,9 @@ import (
 	"reflect"
 	"slices"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/bundle"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // actions are what can happen to one of a bundle's objects, in the order shown.
@@ -80,8 +79,8 @@ func objectDiff(before map[string]any, after *object) string {
 	// Neither conversion can fail for what was JSON.
 	var old []byte
 	if before != nil {
-		old, _ = yaml.Marshal(before)
+		old, _ = yamltext.Marshal(before)
 	}
-	current, _ := yaml.Marshal(after.Object.Object)
+	current, _ := yamltext.Marshal(after.Object.Object)
 	return output.Diff(old, current)
 }

@@ -12,7 +12,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
+
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // Format is the value of -o. The zero value is for people.
@@ -47,7 +48,7 @@ func Encode[T any](out io.Writer, format Format, value T) error {
 	}
 	data = escapeUnprintable(append(data, '\n'))
 	if format == YAML {
-		if data, err = yaml.JSONToYAML(data); err != nil {
+		if data, err = yamltext.FromJSON(data); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/text"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 func newExport(filter *adviceFilter) *cobra.Command {
@@ -124,7 +125,7 @@ func (e exporter) addToComponent(rec *spokev1.Recommendation) (string, error) {
 	} else if content, err = e.addPatch(component, file, *rec.Status.Patch); err != nil {
 		return "", err
 	}
-	data, err := yaml.Marshal(component)
+	data, err := yamltext.Marshal(component)
 	if err := errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
 		return "", err
 	}
@@ -157,7 +158,7 @@ func (e exporter) addPatch(component *kustomize.Kustomization, file string, patc
 		Gvk:  resid.Gvk{Group: regexp.QuoteMeta(advice.GroupKind(ref.APIVersion, ref.Kind).Group), Kind: ref.Kind},
 		Name: regexp.QuoteMeta(ref.Name), Namespace: cmp.Or(ref.Namespace, resid.DefaultNamespace),
 	}}})
-	return yaml.JSONToYAML([]byte(patch.Data))
+	return yamltext.FromJSON([]byte(patch.Data))
 }
 
 func readComponent(path string) (*kustomize.Kustomization, error) {
@@ -210,5 +211,5 @@ func namingPatch(ref spokev1.TargetReference, data string) ([]byte, error) {
 	if err := json.Unmarshal([]byte(data), &obj.Object); err != nil {
 		return nil, fmt.Errorf("reading its patch: %w", err)
 	}
-	return yaml.Marshal(obj.Object)
+	return yamltext.Marshal(obj.Object)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/hubward/hubward/cli/output"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // override is an item of a policy's overrides that only adds patches to its bundle.
@@ -58,7 +59,7 @@ func withPatch(earlier []byte, change *spokev1.BundleChange) ([]byte, error) {
 	if err := yaml.UnmarshalStrict(earlier, &patches); err != nil {
 		return nil, err
 	}
-	return yaml.Marshal(replacePatch(patches, change.Patch))
+	return yamltext.Marshal(replacePatch(patches, change.Patch))
 }
 
 func withOverride(earlier []byte, change *spokev1.BundleChange) ([]byte, error) {
@@ -78,7 +79,7 @@ func withOverride(earlier []byte, change *spokev1.BundleChange) ([]byte, error) 
 			o.Patch.Order = append(o.Patch.Order, patchName{p.Name})
 		}
 	}
-	return yaml.Marshal(list)
+	return yamltext.Marshal(list)
 }
 
 func replacePatch(patches []spokev1.BundlePatch, patch spokev1.BundlePatch) []spokev1.BundlePatch {

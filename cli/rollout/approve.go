@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/yaml"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/cli/command"
@@ -20,6 +19,7 @@ import (
 	"github.com/hubward/hubward/internal/fleet/render"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 func newApprove(kube *genericclioptions.ConfigFlags) *cobra.Command {
@@ -91,7 +91,7 @@ func (s *subject) showStage(ctx context.Context, cursor *hubv1.RolloutStatus) er
 	if err != nil {
 		return err
 	}
-	after, err := yaml.Marshal(content)
+	after, err := yamltext.Marshal(content)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (s *subject) showStage(ctx context.Context, cursor *hubv1.RolloutStatus) er
 		fmt.Fprintf(s.out, "The stable revision %s cannot be read from the ControllerRevisions in %s, so here is all of the new one:\n", cursor.StableRevision, s.hub.Namespace)
 	default:
 		fmt.Fprintf(s.out, "Compared with the stable revision %s:\n", stable.Name)
-		if before, err = yaml.Marshal(stable.Content); err != nil {
+		if before, err = yamltext.Marshal(stable.Content); err != nil {
 			return err
 		}
 	}

@@ -10,9 +10,9 @@ import (
 
 	. "github.com/onsi/gomega"
 	"golang.org/x/tools/txtar"
-	"sigs.k8s.io/yaml"
 
 	"github.com/hubward/hubward/internal/bundle"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // FuzzArtifact renders any files of an artifact, which it takes as a txtar. It holds that nothing is fetched,
@@ -23,6 +23,7 @@ func FuzzArtifact(f *testing.F) {
 		"-- a.yaml --\n" + configMap("a") + "---\n\ufeff" + configMap("b") + "data: {a: &a 'yes', b: *a}\n-- .git/c.yaml --\n" + configMap("c"),
 		"-- app/a.json --\n" + `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "labels": {"a": "1"}}}]}`,
 		"-- app/kustomization.yaml --\nresources: [../base]\nnamePrefix: my-\n-- base/kustomization.yaml --\nresources: [a.yaml]\n-- base/a.yaml --\n" + configMap("a"),
+		"-- a.json --\n" + `{"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "text": "\u007f \u0085", "<<": {"a": 1}}`,
 		"-- kustomization.yaml --\nconfigMapGenerator: [{name: c, files: [key=a.txt], envs: [b]}]\n-- a.txt --\ntext\n-- b --\nA=b\n",
 		"-- kustomization.yaml --\nresources: [a.yaml]\ntransformers: [p.yaml]\n-- p.yaml --\n" + plugin + "path: a.yaml\n-- a.yaml --\n" + configMap("a"),
 		"-- kustomization.yaml --\nresources: ['https://git.invalid/a/b//c?ref=d', 'git@git.invalid:a/b']\n",
@@ -49,7 +50,7 @@ func FuzzArtifact(f *testing.F) {
 			g.Expect([]string{obj.GroupVersionKind().Version, obj.GetKind(), obj.GetName() + obj.GetGenerateName()}).NotTo(ContainElement(""))
 			want, err := obj.MarshalJSON()
 			g.Expect(err).NotTo(HaveOccurred())
-			written, err := yaml.Marshal(obj.Object)
+			written, err := yamltext.Marshal(obj.Object)
 			g.Expect(err).NotTo(HaveOccurred())
 			read, err := bundle.Parse(append([]byte("---\n"), written...))
 			g.Expect(err).NotTo(HaveOccurred())

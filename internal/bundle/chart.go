@@ -22,10 +22,10 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/source"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // The annotations by which Helm knows an object as a release's.
@@ -203,7 +203,7 @@ func patchFiles(files map[string]string, specs []spokev1.BundlePatch, namespace 
 		}
 		files[name] = ""
 		for _, obj := range objects {
-			data, err := yaml.Marshal(obj.Object)
+			data, err := yamltext.Marshal(obj.Object)
 			if err != nil {
 				return err
 			}

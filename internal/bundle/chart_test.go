@@ -111,3 +111,13 @@ func TestAValuesSchemaReadsNothingOutside(t *testing.T) {
 	local := `{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"a": {"$ref": "#/definitions/n"}}, "definitions": {"n": {"type": "integer"}}}`
 	NewWithT(t).Expect(render(t, sourcetest.Files{"templates/a.yaml": configMap("a"), "values.schema.json": local}, `{"a": 1}`)).NotTo(BeNil())
 }
+
+func TestTextSurvivesAPatchOfAChartAndAKustomization(t *testing.T) {
+	g, manifest := NewWithT(t), configMap("a")+`data: {a: "x\u0085y\u007f"}`
+	intact := ConsistOf(HaveField("Object", HaveKeyWithValue("data", HaveKeyWithValue("a", "x\u0085y\x7f"))))
+
+	release, err := render(t, sourcetest.Files{"templates/a.yaml": manifest}, "{}", ofKind("ConfigMap", "metadata: {labels: {a: b}}"))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(bundle.ReleaseObjects(release)).To(intact)
+	g.Expect(artifact(sourcetest.Files{"kustomization.yaml": "resources: [a.yaml]", "a.yaml": manifest}, "")).To(intact)
+}

@@ -30,7 +30,7 @@ func (t tree) kustomizationOf(folder string) string {
 }
 
 // kustomize builds a folder on a file system that has nothing but the archive.
-func (t tree) kustomize(folder string) (_ []*Object, err error) {
+func (t tree) kustomize(folder string) (objects []*Object, err error) {
 	// The check must see the very bytes that Kustomize will.
 	plain := tree{}
 	files := &checkedFiles{FileSystem: filesys.MakeFsInMemory(), tree: plain}
@@ -56,11 +56,19 @@ func (t tree) kustomize(folder string) (_ []*Object, err error) {
 	if err := cmp.Or(files.refused, err); err != nil {
 		return nil, fmt.Errorf("building %s: %w", t.kustomizationOf(folder), err)
 	}
-	data, err := built.AsYaml()
-	if err != nil {
-		return nil, err
+	// Kustomize's own YAML would lose some characters.
+	for _, resource := range built.Resources() {
+		data, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		parsed, err := decode(data)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, parsed...)
 	}
-	return Parse(data)
+	return objects, nil
 }
 
 // checkedFiles reads files of any name, and refuses one whose aliases expand too far.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
-	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // maxCopiedBytes bounds what the copy operations of a JSON patch add to an object.
@@ -138,11 +137,6 @@ func (all patches) apply(objects []*Object) (_ []*Object, changed bool, _ error)
 	return objects, changed, nil
 }
 
-// unfitForYAML matches the characters that JSON may have as they are, and YAML may not.
-var unfitForYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{fffe}\x{ffff}]`)
-
-func escape(character string) string { return strings.Trim(strconv.QuoteToASCII(character), `"`) }
-
 var word = regexp.MustCompile(`^[\w.%-]+$`)
 
 // unquote takes JSON's quotes off the strings that need none. Kustomize gives a new value the
@@ -169,7 +163,7 @@ func (p *patch) apply(obj *Object) ([]*Object, error) {
 		}
 		return decode(data)
 	}
-	node, err := kyaml.Parse(unfitForYAML.ReplaceAllStringFunc(string(data), escape))
+	node, err := kyaml.Parse(string(yamltext.EscapeJSON(data)))
 	if err != nil {
 		return nil, err
 	}

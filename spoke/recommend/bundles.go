@@ -7,13 +7,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/names"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // noteBundle records the bundle that applies an object which a target's advice may patch, if there is one.
@@ -50,7 +50,7 @@ func (t *target) withBundle(name spokev1.RecommenderName, a spokev1.Advice) spok
 	if !found {
 		return a
 	}
-	data, _ := yaml.JSONToYAML([]byte(a.Patch.Data)) // The recommender has just encoded it.
+	data, _ := yamltext.FromJSON([]byte(a.Patch.Data)) // The recommender has just encoded it.
 	change.Patch = spokev1.BundlePatch{
 		Name: names.Child(ref.Name, string(name), ref.Kind, ref.Namespace), Patch: string(data),
 		Target: &spokev1.ObjectSelector{

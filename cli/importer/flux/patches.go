@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"regexp"
 
-	"sigs.k8s.io/yaml"
-
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/cli/importer/bundles"
 	"github.com/hubward/hubward/cli/importer/manifest"
+	"github.com/hubward/hubward/internal/yamltext"
 )
 
 // These find what admission refuses: a patch with a Secret's data.
@@ -61,7 +60,7 @@ func takeTarget(item manifest.Field) *spokev1.ObjectSelector {
 }
 
 func toYAML(data []byte) string {
-	text, _ := yaml.JSONToYAML(data) // It is JSON.
+	text, _ := yamltext.FromJSON(data) // It is JSON.
 	return string(text)
 }
 

@@ -8,11 +8,11 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/advice"
 	"github.com/hubward/hubward/internal/savings"
+	"github.com/hubward/hubward/internal/yamltext"
 	"github.com/hubward/hubward/spoke/recommend/history"
 	"github.com/hubward/hubward/spoke/recommend/sizing"
 )
@@ -109,7 +109,7 @@ func proposeAutoscaler(w Workload, a *spokev1.Advice) {
 	hpa := advice.NewAutoscaler(w.Ref, *a.Advised.Autoscaler)
 	kind := hpa.TypeMeta
 	if w.Autoscaler == nil {
-		data, _ := yaml.Marshal(manifest{kind, hpa.ObjectMeta, hpa.Spec}) // API types always encode.
+		data, _ := yamltext.Marshal(manifest{kind, hpa.ObjectMeta, hpa.Spec}) // API types always encode.
 		a.Action, a.Manifest = spokev1.ActionCreate, string(data)
 	} else {
 		a.Action, hpa = spokev1.ActionPatch, w.Autoscaler.DeepCopy()
