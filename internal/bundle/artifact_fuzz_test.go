@@ -68,8 +68,8 @@ func recordFetches(f *testing.F) func() string {
 	NewWithT(f).Expect(os.WriteFile(filepath.Join(dir, "git"), []byte("#!/bin/sh\necho git \"$@\" >>\"${0%/*}/log\"\nexit 1\n"), 0o755)).To(Succeed())
 	f.Setenv("PATH", dir)
 	transport := http.DefaultTransport
-	f.Cleanup(func() { http.DefaultTransport = transport }) //nolint:reassign // Kustomize takes no client.
-	http.DefaultTransport = recorder(log)                   //nolint:reassign // As above.
+	f.Cleanup(func() { http.DefaultTransport = transport })
+	http.DefaultTransport = recorder(log) // Kustomize takes no client.
 	return func() string {
 		asked, _ := os.ReadFile(log) // There is none until something is asked.
 		_ = os.Remove(log)

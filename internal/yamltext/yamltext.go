@@ -28,11 +28,15 @@ func FromJSON(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var given, read any
-	if json.Unmarshal(data, &given) == nil && (yaml.Unmarshal(written, &read) != nil || !reflect.DeepEqual(read, given)) {
+	if changesMeaning(data, written) {
 		return append(data, '\n'), nil
 	}
 	return written, nil
+}
+
+func changesMeaning(data, written []byte) bool {
+	var given, read any
+	return json.Unmarshal(data, &given) == nil && (yaml.Unmarshal(written, &read) != nil || !reflect.DeepEqual(read, given))
 }
 
 // unfit matches the characters that JSON may have as they are, and that YAML refuses or takes for a line break.
