@@ -65,10 +65,19 @@ type step struct {
 	run  func(context.Context) error
 }
 
-func runSteps(ctx context.Context, steps ...step) error {
+// Progress is a part of every run's result.
+type Progress struct {
+	// TimedOut names the step in which the time ran out, if it did. What was not measured by then is zero.
+	TimedOut string `json:"timedOut,omitempty"`
+}
+
+func (p *Progress) runSteps(ctx context.Context, steps ...step) error {
 	for _, s := range steps {
 		log.Print(s.name)
 		if err := s.run(ctx); err != nil {
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				p.TimedOut = s.name
+			}
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}

@@ -35,6 +35,7 @@ type FleetSize struct {
 // FleetResult has times in seconds, each a median, and rates in pairs a second.
 type FleetResult struct {
 	FleetSize
+	Progress
 
 	Floor   float64 `json:"floor"`
 	Deliver float64 `json:"deliver"`
@@ -53,8 +54,9 @@ type FleetResult struct {
 	Rate          float64 `json:"rate"`
 	WritesPerPair float64 `json:"writesPerPair"`
 
-	IdleHubWrites     int `json:"idleHubWrites"`
-	IdleSpokeRequests int `json:"idleSpokeRequests"`
+	// These are nil until they are measured, because zero is a result.
+	IdleHubWrites     *int `json:"idleHubWrites,omitempty"`
+	IdleSpokeRequests *int `json:"idleSpokeRequests,omitempty"`
 
 	// Spoke is the largest of the spokes.
 	Spoke Memory `json:"spoke"`
@@ -84,7 +86,7 @@ type fleetRun struct {
 func Fleet(ctx context.Context, opts Options, size FleetSize) (FleetResult, error) {
 	return inLab(ctx, opts, func(ctx context.Context, l *lab.Lab) (FleetResult, error) {
 		r := &fleetRun{FleetResult: FleetResult{FleetSize: size}, opts: opts, lab: l}
-		err := runSteps(ctx,
+		err := r.runSteps(ctx,
 			step{fmt.Sprintf("starting a hub and %d spokes", size.Spokes), r.start},
 			step{"placing one policy at a time", r.placeSingly},
 			step{"deleting and editing a delivered object", r.drift},
@@ -186,7 +188,9 @@ func (r *fleetRun) burst(ctx context.Context) error {
 	var memoryErr error
 	r.Hub, memoryErr = memoryOf(r.hub.Hub())
 
-	rest(ctx, afterglow)
+	if rest(ctx, afterglow); ctx.Err() != nil {
+		return ctx.Err() // Some writes may be still to come.
+	}
 	writes, err := r.hub.WritesSince(start, lab.HubUser)
 	r.WritesPerPair = float64(len(writes.Except("leases"))) / pairs
 	return errors.Join(err, memoryErr, cpu.err)

@@ -21,6 +21,7 @@ func (r *fleetRun) drift(ctx context.Context) error {
 		return err
 	}
 	edit := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"registries":[{"name":"rogue.example.com"}]}}`))
+	var slowest float64
 	for _, spoil := range []func(client.Object) error{
 		func(obj client.Object) error { return spoke.Client.Delete(ctx, obj) },
 		func(obj client.Object) error { return spoke.Client.Patch(ctx, obj, edit) },
@@ -41,7 +42,8 @@ func (r *fleetRun) drift(ctx context.Context) error {
 			}
 			took = append(took, since(start))
 		}
-		r.Drift = max(r.Drift, median(took))
+		slowest = max(slowest, median(took))
 	}
+	r.Drift = slowest
 	return nil
 }

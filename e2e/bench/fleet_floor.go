@@ -74,7 +74,7 @@ func (r *fleetRun) floorBurst(ctx context.Context, round string) error {
 			return api.Status().Update(ctx, config)
 		})
 	})
-	if rate := pairs / since(start); rate > r.FloorRate {
+	if rate := pairs / since(start); err == nil && rate > r.FloorRate {
 		r.FloorRate, r.Profiles.FloorBurst = rate, cpu.read().over(pairs)
 	}
 	return errors.Join(err, cpu.err)

@@ -20,16 +20,16 @@ func (r *fleetRun) idle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.IdleSpokeRequests = after - before
+	requests := after - before
 	for _, spoke := range r.spokes {
 		writes, err := spoke.WritesSince(start, lab.SpokeUser)
 		if err != nil {
 			return err
 		}
-		r.IdleSpokeRequests += len(writes.Except("leases"))
+		requests += len(writes.Except("leases"))
 	}
 	writes, err := r.hub.WritesSince(start, lab.HubUser)
-	r.IdleHubWrites = len(writes.Except("leases"))
+	r.IdleHubWrites, r.IdleSpokeRequests = new(len(writes.Except("leases"))), &requests
 	return err
 }
 

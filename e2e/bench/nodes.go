@@ -29,6 +29,8 @@ type NodesResult struct {
 	Nodes int `json:"nodes"`
 	Pods  int `json:"pods"`
 
+	Progress
+
 	// Start lasts from when the new process answers its probe until every config is Ready.
 	Start Cost `json:"start"`
 
@@ -49,6 +51,9 @@ type nodesRun struct {
 	cluster    *lab.Cluster
 	registries *observer[*spokev1.RegistryConfig]
 	tunings    *observer[*spokev1.Tuning]
+
+	// started is true once the spoke has a process.
+	started bool
 }
 
 // Nodes measures a real spoke, on a real API server, in a cluster whose nodes,
@@ -56,13 +61,18 @@ type nodesRun struct {
 func Nodes(ctx context.Context, opts Options, nodes int) (NodesResult, error) {
 	return inLab(ctx, opts, func(ctx context.Context, l *lab.Lab) (NodesResult, error) {
 		r := &nodesRun{NodesResult: NodesResult{Nodes: nodes, Pods: nodes * podsPerNode}, opts: opts, lab: l}
-		err := runSteps(ctx,
+		err := r.runSteps(ctx,
 			step{"starting a cluster", r.install},
 			step{fmt.Sprintf("making %d nodes and %d pods", r.Nodes, r.Pods), r.populate},
 			step{"starting the spoke", r.start},
 			step{"editing a config", r.edit},
 			step{"making more pods", r.churn},
 		)
+		if r.started {
+			var memoryErr error
+			r.Spoke, memoryErr = memoryOf(r.cluster.Spoke())
+			err = errors.Join(err, memoryErr)
+		}
 		return r.NodesResult, err
 	})
 }
@@ -88,6 +98,7 @@ func (r *nodesRun) start(ctx context.Context) (err error) {
 	if err := r.cluster.Spoke().Start(ctx); err != nil {
 		return err
 	}
+	r.started = true
 	r.Start, err = costOf(r.cluster.Spoke(), func() error {
 		return errors.Join(
 			r.registries.await(ctx, readyOnNodes[*spokev1.RegistryConfig](r.Nodes), series("mirror", configsPerKind)...),
@@ -129,9 +140,5 @@ func (r *nodesRun) churn(ctx context.Context) (err error) {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	r.Spoke, err = memoryOf(r.cluster.Spoke())
 	return err
 }

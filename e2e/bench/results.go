@@ -33,6 +33,13 @@ type Results struct {
 	Nodes   []NodesResult `json:"nodes,omitempty"`
 }
 
+// TimedOut reports whether the time ran out in any of the runs.
+func (r Results) TimedOut() bool {
+	return (r.Fleet != nil && r.Fleet.TimedOut != "") ||
+		slices.ContainsFunc(r.Scale, func(s ScaleResult) bool { return s.TimedOut != "" }) ||
+		slices.ContainsFunc(r.Nodes, func(n NodesResult) bool { return n.TimedOut != "" })
+}
+
 // Machine describes this one.
 func Machine() string {
 	model := runtime.GOARCH

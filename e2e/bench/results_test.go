@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"encoding/xml"
 	"os"
 	"path/filepath"
@@ -54,8 +55,30 @@ func TestAScenarioIsRecordedBesideThePlainRunOfItsSize(t *testing.T) {
 
 func TestARunThatTimedOutShowsWhatItHasAndMeetsNoOtherTarget(t *testing.T) {
 	g := NewWithT(t)
-	results := Results{Scale: []ScaleResult{{ScaleSize: ScaleSize{Clusters: 5000, Policies: 100}, TimedOut: "idling", Fanout: 0.5, Hub: Memory{Peak: 900}}}}
+	results := Results{Scale: []ScaleResult{{ScaleSize: ScaleSize{Clusters: 5000, Policies: 100}, Progress: Progress{"idling"}, Fanout: 0.5, Hub: Memory{Peak: 900}}}}
 	g.Expect(results.figures()).To(ContainSubstring(
 		"| one more policy received in 0.50 s, 900 MiB, **timed out** while idling | resync in 25 s: **missed**; 1,000 MiB: **missed** |"))
 	g.Expect(results.plotted()).To(BeEmpty())
+}
+
+func TestEveryKindOfRunShowsWhatItHadWhenItTimedOut(t *testing.T) {
+	g := NewWithT(t)
+	fleet := Results{Fleet: &FleetResult{FleetSize: FleetSize{Spokes: 10}, Progress: Progress{"idling"}, Deliver: 0.08}}
+	g.Expect(fleet.figures()).To(HaveSuffix(
+		"spokes** |  |  |\n| A new policy is on every cluster | 80 ms |  |\n| The rest of the run | **timed out** while idling |  |\n"))
+	nodes := Results{Nodes: []NodesResult{{Progress: Progress{"editing a config"}, Start: Cost{Seconds: 3}, Spoke: Memory{Resident: 60, Peak: 70}}}}
+	g.Expect(nodes.figures()).To(HaveSuffix("| Ready 3.0 s after its start, 60 MiB (70 at the peak), **timed out** while editing a config |  |\n"))
+	g.Expect([]bool{fleet.TimedOut(), nodes.TimedOut(), Results{Fleet: &FleetResult{}}.TimedOut()}).To(Equal([]bool{true, true, false}))
+}
+
+func TestOnlyTheEndOfARunsTimeIsATimeout(t *testing.T) {
+	g := NewWithT(t)
+	expired, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	steps := []step{{"passing", func(context.Context) error { return nil }}, {"failing", func(context.Context) error { return os.ErrClosed }}}
+	for ctx, want := range map[context.Context]string{t.Context(): "", expired: "failing"} {
+		var p Progress
+		g.Expect(p.runSteps(ctx, steps...)).To(MatchError(os.ErrClosed))
+		g.Expect(p.TimedOut).To(Equal(want))
+	}
 }

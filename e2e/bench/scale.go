@@ -63,9 +63,7 @@ func (s ScaleSize) pairs() float64 { return float64(s.Clusters * s.Policies) }
 // ScaleResult has times in seconds, and the hub's CPU time and memory.
 type ScaleResult struct {
 	ScaleSize
-
-	// TimedOut names the step in which the time ran out, if it did. What was not measured by then is zero.
-	TimedOut string `json:"timedOut,omitempty"`
+	Progress
 
 	// Connect is how long all clusters took, from one moment, to enrol if they do, and
 	// to be answered on a stream. Warned counts those that failed an attempt.
@@ -118,11 +116,7 @@ func Scale(ctx context.Context, opts Options, size ScaleSize) (ScaleResult, erro
 	return inLab(ctx, opts, func(ctx context.Context, l *lab.Lab) (ScaleResult, error) {
 		r := &scaleRun{ScaleResult: ScaleResult{ScaleSize: size}, opts: opts, lab: l}
 		for _, s := range r.steps() {
-			err := runSteps(ctx, s)
-			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				r.TimedOut = s.name
-			}
-			if err = errors.Join(err, r.noteMemory()); err != nil {
+			if err := errors.Join(r.runSteps(ctx, s), r.noteMemory()); err != nil {
 				return r.ScaleResult, err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+	"k8s.io/utils/ptr"
 )
 
 // sprintf groups thousands.
@@ -41,40 +42,61 @@ func group(format string, args ...any) []string {
 	return []string{"**" + sprintf(format, args...) + "**", "", ""}
 }
 
+// fleetRows leaves out what the run has not measured. The baselines come last, and a figure that
+// lacks its own has no target.
 func (r Results) fleetRows() [][]string {
 	f := r.Fleet
 	if f == nil {
 		return nil
 	}
-	timed := func(name string, seconds, most float64) []string {
-		return []string{name, sprintf("%.0f ms, %.1fx the baseline", 1000*seconds, seconds/f.Floor), target(sprintf("%gx", most), seconds <= most*f.Floor)}
+	rows := [][]string{group("%d real spokes", f.Spokes)}
+	add := func(measured bool, name, result, target string) {
+		if measured {
+			rows = append(rows, []string{name, result, target})
+		}
 	}
-	rows := [][]string{
-		group("%d real spokes", f.Spokes),
-		{"The baseline for one policy, and for a burst", sprintf("%.0f ms, %.0f pairs/s", 1000*f.Floor, f.FloorRate), ""},
-		timed("A new policy is on every cluster", f.Deliver, 2),
-		timed("It is Ready on the hub", f.Ready, 4.5),
-		timed("A deleted or edited object is repaired", f.Drift, 4),
-		{sprintf("A burst of %d policies", f.Burst), sprintf("%.0f pairs/s, %.2f of the baseline", f.Rate, f.Rate/f.FloorRate), target("0.6", f.Rate >= 0.6*f.FloorRate)},
-		{"Hub writes for each pair in that burst", sprintf("%.2f", f.WritesPerPair), target("0.7", f.WritesPerPair <= 0.7)},
-		{"Hub writes and spoke requests while idle", sprintf("%d and %d", f.IdleHubWrites, f.IdleSpokeRequests), target("none", f.IdleHubWrites+f.IdleSpokeRequests == 0)},
-		{
-			"A spoke's resident (anonymous) memory", sprintf("%.1f (%.1f) MiB", f.Spoke.Resident, f.Spoke.Anonymous),
-			target("60 (25) MiB", f.Spoke.Resident <= 60 && f.Spoke.Anonymous <= 25),
-		},
-		{"A node agent's resident memory", sprintf("%.1f MiB", f.Agent.Resident), target("30 MiB", f.Agent.Resident <= 30)},
-		{"The hub's resident memory", sprintf("%.1f MiB", f.Hub.Resident), ""},
+	timed := func(name string, seconds, floor float64, ratio string, most float64) {
+		took := sprintf("%.0f ms", 1000*seconds)
+		add(seconds > 0 && floor == 0, name, took, "")
+		add(seconds > 0 && floor > 0, name, took+", "+sprintf(ratio, seconds/floor), target(sprintf("%gx", most), seconds <= most*floor))
 	}
-	if f.Bundle == 0 {
-		return rows
+	add(f.FloorRate > 0, "The baseline for one policy, and for a burst", sprintf("%.0f ms, %.0f pairs/s", 1000*f.Floor, f.FloorRate), "")
+	timed("A new policy is on every cluster", f.Deliver, f.Floor, "%.1fx the baseline", 2)
+	timed("It is Ready on the hub", f.Ready, f.Floor, "%.1fx the baseline", 4.5)
+	timed("A deleted or edited object is repaired", f.Drift, f.Floor, "%.1fx the baseline", 4)
+	burst, rate := sprintf("A burst of %d policies", f.Burst), sprintf("%.0f pairs/s", f.Rate)
+	add(f.Rate > 0 && f.FloorRate == 0, burst, rate, "")
+	add(f.Rate > 0 && f.FloorRate > 0, burst, sprintf("%s, %.2f of the baseline", rate, f.Rate/f.FloorRate), target("0.6", f.Rate >= 0.6*f.FloorRate))
+	add(f.WritesPerPair > 0, "Hub writes for each pair in that burst", sprintf("%.2f", f.WritesPerPair), target("0.7", f.WritesPerPair <= 0.7))
+	writes, requests := ptr.Deref(f.IdleHubWrites, 0), ptr.Deref(f.IdleSpokeRequests, 0)
+	add(f.IdleHubWrites != nil, "Hub writes and spoke requests while idle", sprintf("%d and %d", writes, requests), target("none", writes+requests == 0))
+	add(f.Spoke.Resident > 0, "A spoke's resident (anonymous) memory", sprintf("%.1f (%.1f) MiB", f.Spoke.Resident, f.Spoke.Anonymous),
+		target("60 (25) MiB", f.Spoke.Resident <= 60 && f.Spoke.Anonymous <= 25))
+	add(f.Agent.Resident > 0, "A node agent's resident memory", sprintf("%.1f MiB", f.Agent.Resident), target("30 MiB", f.Agent.Resident <= 30))
+	add(f.Hub.Resident > 0, "The hub's resident memory", sprintf("%.1f MiB", f.Hub.Resident), "")
+	timed("A bundle's ConfigMap is on every cluster", f.Bundle, f.BundleFloor, "%.1fx writing it directly", 5)
+	timed("A chart of 100 objects is Ready on one cluster", f.Chart, f.HelmInstall, "%.2fx `helm install` there", 1.3)
+	add(f.TimedOut != "", "The rest of the run", f.note(), "")
+	return rows
+}
+
+func (p Progress) note() string { return "**timed out** while " + p.TimedOut }
+
+// measured lists the figures of a run that fits in one row.
+type measured []string
+
+// add leaves out a figure that is zero.
+func (m *measured) add(format string, value float64, more ...any) {
+	if value > 0 {
+		*m = append(*m, sprintf(format, append([]any{value}, more...)...))
 	}
-	return append(rows, []string{
-		"A bundle's ConfigMap is on every cluster", sprintf("%.0f ms, %.1fx writing it directly", 1000*f.Bundle, f.Bundle/f.BundleFloor),
-		target("5x", f.Bundle <= 5*f.BundleFloor),
-	}, []string{
-		"A chart of 100 objects is Ready on one cluster", sprintf("%.0f ms, %.2fx `helm install` there", 1000*f.Chart, f.Chart/f.HelmInstall),
-		target("1.3x", f.Chart <= 1.3*f.HelmInstall),
-	})
+}
+
+func (m *measured) cell(p Progress) string {
+	if p.TimedOut != "" {
+		*m = append(*m, p.note())
+	}
+	return strings.Join(*m, ", ")
 }
 
 func (r Results) profileTable() string {
@@ -102,11 +124,17 @@ func (r Results) nodesRows() [][]string {
 	}
 	rows := [][]string{group("One spoke with simulated nodes")}
 	for _, n := range r.Nodes {
-		rows = append(rows, []string{
-			sprintf("%d nodes, %d pods", n.Nodes, n.Pods),
-			sprintf("Ready %.1f s after its start and %.1f s after an edit, %.0f MiB (%.0f at the peak), %.0f%% of a core as pods arrive",
-				n.Start.Seconds, n.Edit.Seconds, n.Spoke.Resident, n.Spoke.Peak, n.Churn.percent()), "",
-		})
+		var figures measured
+		if n.Edit.Seconds > 0 {
+			figures.add("Ready %.1f s after its start and %.1f s after an edit", n.Start.Seconds, n.Edit.Seconds)
+		} else {
+			figures.add("Ready %.1f s after its start", n.Start.Seconds)
+		}
+		figures.add("%.0f MiB (%.0f at the peak)", n.Spoke.Resident, n.Spoke.Peak)
+		if n.Churn.Seconds > 0 {
+			figures = append(figures, sprintf("%.0f%% of a core as pods arrive", n.Churn.percent()))
+		}
+		rows = append(rows, []string{sprintf("%d nodes, %d pods", n.Nodes, n.Pods), figures.cell(n.Progress), ""})
 	}
 	return rows
 }

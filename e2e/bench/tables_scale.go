@@ -1,9 +1,6 @@
 package bench
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Four times the policies may take maxGrowth times the CPU.
 var fewPolicies, manyPolicies = ScaleSize{Clusters: 50, Policies: 1000}, ScaleSize{Clusters: 50, Policies: 4000}
@@ -64,12 +61,8 @@ func (r ScaleResult) row() []string {
 		name += sprintf(", %d replicas", r.replicas())
 	case Plain:
 	}
-	var figures []string
-	add := func(format string, value float64) {
-		if value > 0 {
-			figures = append(figures, sprintf(format, value))
-		}
-	}
+	var figures measured
+	add := figures.add
 	add("placed in %.0f s", r.Load.Seconds)
 	add("one more policy received in %.2f s", r.Fanout)
 	add("in its final state in %.1f s", r.Ready)
@@ -77,10 +70,7 @@ func (r ScaleResult) row() []string {
 	add("a new Secret rolled out in %.1f s", r.Rotate.Seconds)
 	add("withdrawals in %.1f s", r.Withdraw.Seconds)
 	add("%.0f MiB", r.Hub.Peak)
-	if r.TimedOut != "" {
-		figures = append(figures, "**timed out** while "+r.TimedOut)
-	}
-	return []string{name, strings.Join(figures, ", "), r.targets()}
+	return []string{name, figures.cell(r.Progress), r.targets()}
 }
 
 // targets counts the memory of a run that timed out as a miss, since its peak may have been still to come.

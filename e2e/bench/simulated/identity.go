@@ -22,6 +22,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
+	"github.com/hubward/hubward/internal/fleet/labelrecord"
 	"github.com/hubward/hubward/internal/wire"
 )
 
@@ -78,6 +79,7 @@ func (f *Fleet) Admit(ctx context.Context, names []string) error {
 		if f.LabelsOf != nil {
 			spoke.Labels = f.LabelsOf(i)
 		}
+		labelrecord.Record{Checked: spoke.Labels}.Set(spoke)
 		writes.Go(func() error { return f.hub.Client.Create(ctx, spoke) })
 	}
 	if err := writes.Wait(); err != nil {

@@ -131,7 +131,7 @@ func run(jobs []job) error {
 		bounded, cancel := context.WithTimeout(ctx, *timeout)
 		results, line, err := job(bounded)
 		cancel()
-		if len(results.Scale) > 0 && results.Scale[0].TimedOut != "" {
+		if results.TimedOut() {
 			timeouts, line = errors.Join(timeouts, err), "" // A zero in that line would read as a result.
 		} else if err != nil {
 			return errors.Join(timeouts, err)
