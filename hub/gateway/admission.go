@@ -18,9 +18,9 @@ const (
 	streamsPerSecond, streamBurst = 1, 60
 
 	// maxOpening bounds the new streams that use the API server at once. The others wait in order, and
-	// are refused before the spoke would time out.
+	// get heartbeats meanwhile. A refusal costs another handshake and inventory, so it comes late.
 	maxOpening  = 64
-	maxSlotWait = 25 * time.Second
+	maxSlotWait = 2 * time.Minute
 )
 
 // admission limits how fast one spoke, and all spokes together, may open streams on a replica.

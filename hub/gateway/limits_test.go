@@ -79,7 +79,7 @@ func TestReconnectingDoesNotRefillAFloodsBudget(t *testing.T) {
 	})
 }
 
-func TestStreamsOpenInTurnAndGiveUpBeforeTheirSpokes(t *testing.T) {
+func TestStreamsOpenInTurnButDoNotWaitForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, admitted := NewWithT(t), newAdmission()
 		written, outcomes := make(chan struct{}), make(chan error)
@@ -93,7 +93,7 @@ func TestStreamsOpenInTurnAndGiveUpBeforeTheirSpokes(t *testing.T) {
 		start := time.Now()
 		open(maxOpening + 1)
 		g.Expect(<-outcomes).To(MatchError(ContainSubstring("the gateway is busy")))
-		g.Expect(time.Since(start)).To(BeNumerically("<", wire.SilenceTimeout))
+		g.Expect(time.Since(start)).To(Equal(maxSlotWait))
 
 		open(5000)
 		synctest.Wait()

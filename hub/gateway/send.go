@@ -17,6 +17,24 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
+// awaitClaim sends heartbeats until the stream owns its report. A spoke that gave up would lose its
+// place in the queue, and a hub that is slow enough would then never get to the end of that.
+func (s *session) awaitClaim(ctx context.Context, claimed <-chan struct{}) error {
+	for {
+		select {
+		case <-claimed:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(untilHeartbeat()):
+			// It names no CAs, so that the spoke does not leave the queue to renew its certificate.
+			if err := s.write(&linkv1.SyncResponse{Body: &linkv1.SyncResponse_Heartbeat{Heartbeat: &linkv1.Heartbeat{}}}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
 // send answers the inventory, and then sends differences until ctx ends.
 func (s *session) send(ctx context.Context) error {
 	welcome := &linkv1.Welcome{ProtocolVersion: min(wire.Version, s.hello.GetProtocolVersion())}

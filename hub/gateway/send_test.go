@@ -85,3 +85,12 @@ func TestAnObjectIsDecidedWhetherItIsReportedBeforeOrAfterTheAnswer(t *testing.T
 		}
 	})
 }
+
+func TestASpokeThatWaitsForItsTurnHearsFromTheHub(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, stream, claimed := NewWithT(t), &countingStream{}, make(chan struct{})
+		time.AfterFunc(maxSlotWait+time.Second, func() { close(claimed) })
+		g.Expect((&session{stream: stream}).awaitClaim(t.Context(), claimed)).To(Succeed())
+		g.Expect(stream.sent).To(BeEquivalentTo(maxSlotWait / wire.HeartbeatInterval))
+	})
+}

@@ -152,7 +152,14 @@ func (g *Gateway) open(ctx context.Context, s *session) error {
 	if err := s.caller.authorize(s.catalog.Spoke(s.caller.name)); err != nil {
 		return err
 	}
-	writer := newReportWriter(g, s)
+	writer, claimed := newReportWriter(g, s), make(chan struct{})
+	go func() {
+		err := s.awaitClaim(ctx, claimed)
+		if err == nil {
+			err = s.send(ctx)
+		}
+		s.end(err)
+	}()
 	if err := g.admission.withSlot(ctx, writer.claim); err != nil {
 		return err
 	}
@@ -161,7 +168,7 @@ func (g *Gateway) open(ctx context.Context, s *session) error {
 	context.AfterFunc(ctx, openStreams.Dec)
 
 	go writer.run(ctx)
-	go func() { s.end(s.send(ctx)) }()
+	close(claimed)
 	return nil
 }
 

@@ -14,10 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	ctrlevent "sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -43,9 +45,10 @@ type SpokeInputs struct {
 type spokeReconciler struct {
 	SpokeInputs
 
-	client  client.Client
-	api     client.Reader
-	started time.Time
+	client     client.Client
+	api        client.Reader
+	started    time.Time
+	reconnects *reconnects
 }
 
 // SetupSpokes adds the controller of Spokes' status to the manager.
@@ -71,13 +74,21 @@ func SetupSpokes(mgr manager.Manager, in SpokeInputs) error {
 		}()
 		return nil
 	})
+	r := &spokeReconciler{SpokeInputs: in, client: mgr.GetClient(), api: mgr.GetAPIReader(), started: time.Now(), reconnects: newReconnects()}
 	return builder.ControllerManagedBy(mgr).
 		Named("spoke-status").
 		For(&hubv1.Spoke{}).
-		Watches(&hubv1.SpokeReport{}, &handler.EnqueueRequestForObject{}).
+		Watches(&hubv1.SpokeReport{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.reportUpdated})).
 		WatchesRawSource(fleetWide).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout}).
-		Complete(&spokeReconciler{SpokeInputs: in, client: mgr.GetClient(), api: mgr.GetAPIReader(), started: time.Now()})
+		Complete(r)
+}
+
+// reportUpdated reports whether the Spoke needs a reconcile. Most writes change only the report's entries.
+func (r *spokeReconciler) reportUpdated(e ctrlevent.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*hubv1.SpokeReport), e.ObjectNew.(*hubv1.SpokeReport)
+	r.reconnects.observe(before.Stream, after.Stream)
+	return !describesAlike(before, after)
 }
 
 // Reconcile brings one Spoke's status in line with its report, and deletes a Spoke that has expired.
@@ -94,9 +105,11 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	}
 
 	before := spoke.Status.DeepCopy()
-	condition := connection(spoke, report.Stream, r.Replicas.Lost)
-	if condition.Reason == reasons.GatewayLost {
-		if wait := timeToReconnect(len(r.Catalog.Spokes())) - time.Since(r.started); wait > 0 {
+	// A hub that has just started gives a replica the benefit of the doubt, but not one that was lost before.
+	wasLost := ptr.Deref(meta.FindStatusCondition(before.Conditions, hubv1.ConnectedCondition), metav1.Condition{}).Reason == reasons.GatewayLost
+	condition := connection(spoke, report.Stream, func(id string) bool { return r.Replicas.Lost(id) || (wasLost && !r.Replicas.Alive(id)) })
+	if condition.Reason == reasons.GatewayLost && !wasLost {
+		if wait := r.reconnects.timeLeft(report.Stream.Replica, r.Catalog.CountSpokes()); wait > 0 {
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
 	}

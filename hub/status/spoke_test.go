@@ -7,11 +7,13 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	ctrlevent "sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -20,32 +22,84 @@ import (
 	"github.com/hubward/hubward/hub/replica"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 )
 
-func TestALargeFleetGetsLongerToReconnectToANewHubButNotForEver(t *testing.T) {
-	const elapsed = 20 * time.Second
-	for clusters, wait := range map[int]time.Duration{1000: 0, 10_000: wire.SilenceTimeout - elapsed} {
-		synctest.Test(t, func(t *testing.T) {
-			g, scheme := NewWithT(t), runtime.NewScheme()
-			g.Expect(hubv1.AddToScheme(scheme)).To(Succeed())
-			spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "edge", Annotations: map[string]string{hubv1.KeyAnnotation: "pinned"}}}
-			stored := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}, Stream: hubv1.Stream{ID: "1", Replica: "dead"}}
-			api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(spoke, stored).WithStatusSubresource(spoke).Build()
-			r := &spokeReconciler{client: api, started: time.Now(), SpokeInputs: SpokeInputs{
-				Catalog: placement.NewCatalog("hub"), Replicas: replica.NewSet(nil, "hub", "pod", ""), Credentials: &trust.Credentials{}, Events: announce.NewRecorder(&events.FakeRecorder{}),
-			}}
-			for i := range clusters {
-				r.Catalog.Add(&hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(clusters + i)}})
-			}
-			request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(spoke)}
+// newHub returns the reconciler of a hub that has just started, and a function that reconciles a Spoke
+// whose report names a dead replica. initial is the reason of its Connected condition, which the function returns.
+func newHub(t *testing.T, clusters int, initial string) (*spokeReconciler, func() (string, time.Duration)) {
+	g, scheme := NewWithT(t), runtime.NewScheme()
+	g.Expect(hubv1.AddToScheme(scheme)).To(Succeed())
+	spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "edge", Annotations: map[string]string{hubv1.KeyAnnotation: "pinned"}}}
+	spoke.Status.Conditions = []metav1.Condition{{Type: hubv1.ConnectedCondition, Reason: initial}}
+	stored := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}, Stream: hubv1.Stream{ID: "1", Replica: "dead"}}
+	api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(spoke, stored).WithStatusSubresource(spoke).Build()
+	r := &spokeReconciler{client: api, started: time.Now(), reconnects: newReconnects(), SpokeInputs: SpokeInputs{
+		Catalog: placement.NewCatalog("hub"), Replicas: replica.NewSet(nil, "hub", "pod", ""), Credentials: &trust.Credentials{}, Events: announce.NewRecorder(&events.FakeRecorder{}),
+	}}
+	for i := range clusters {
+		r.Catalog.Add(&hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(clusters + i)}})
+	}
+	return r, func() (string, time.Duration) {
+		result, err := r.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(spoke)})
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(api.Get(t.Context(), client.ObjectKeyFromObject(spoke), spoke)).To(Succeed())
+		return meta.FindStatusCondition(spoke.Status.Conditions, hubv1.ConnectedCondition).Reason, result.RequeueAfter
+	}
+}
 
-			<-time.After(elapsed)
-			g.Expect(r.Reconcile(t.Context(), request)).To(Equal(reconcile.Result{RequeueAfter: wait}))
-			<-time.After(wait)
-			g.Expect(r.Reconcile(t.Context(), request)).To(BeZero())
-			g.Expect(api.Get(t.Context(), request.NamespacedName, spoke)).To(Succeed())
-			g.Expect(spoke.Status.Conditions).To(ContainElement(HaveField("Reason", reasons.GatewayLost)))
+func moved(before, after hubv1.Stream) ctrlevent.UpdateEvent {
+	return ctrlevent.UpdateEvent{ObjectOld: &hubv1.SpokeReport{Stream: before}, ObjectNew: &hubv1.SpokeReport{Stream: after}}
+}
+
+func TestASpokeIsNotLostWhileItsFleetIsComingBackButNotForEver(t *testing.T) {
+	const noticed = 20 * time.Second
+	for name, tc := range map[string]struct {
+		clusters           int
+		returnsFor, lostAt time.Duration
+	}{
+		"a small fleet hardly waits":      {10, time.Hour, noticed + 10*reconnectPerCluster},
+		"nobody comes back":               {10_000, 0, wire.SilenceTimeout},
+		"the others take two minutes":     {10_000, 2 * time.Minute, 2*time.Minute + wire.SilenceTimeout},
+		"some cluster never stops moving": {10_000, time.Hour, noticed + maxReconnect},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, began := NewWithT(t), time.Now()
+				r, reconcileEdge := newHub(t, tc.clusters, reasons.Streaming)
+				go func() {
+					for range tc.returnsFor / time.Second {
+						if wake.Sleep(t.Context(), time.Second); t.Context().Err() == nil {
+							r.reportUpdated(moved(hubv1.Stream{Replica: "dead"}, hubv1.Stream{Replica: "new"}))
+						}
+					}
+				}()
+				reason, wait := reasons.Streaming, noticed
+				for ; wait > 0; reason, wait = reconcileEdge() {
+					g.Expect(reason).To(Equal(reasons.Streaming))
+					<-time.After(wait)
+				}
+				g.Expect(reason).To(Equal(reasons.GatewayLost))
+				g.Expect(time.Since(began)).To(Equal(tc.lostAt))
+			})
 		})
+	}
+}
+
+func TestASpokeThatWasLostStaysSoWhenTheHubStarts(t *testing.T) {
+	_, reconcileEdge := newHub(t, 1, reasons.GatewayLost)
+	NewWithT(t).Expect(reconcileEdge()).To(Equal(reasons.GatewayLost))
+}
+
+func TestAReportsEntriesDoNotConcernItsSpoke(t *testing.T) {
+	g, r := NewWithT(t), &spokeReconciler{reconnects: newReconnects()}
+	for concerns, versions := range map[bool][]*hubv1.SpokeReport{
+		false: {{Packed: []byte("other")}},
+		true:  {{Stream: hubv1.Stream{ID: "2"}}, {Capacity: &hubv1.Capacity{Nodes: 1}}, {Versions: hubv1.Versions{Version: "v2"}}},
+	} {
+		for _, after := range versions {
+			g.Expect(r.reportUpdated(ctrlevent.UpdateEvent{ObjectOld: &hubv1.SpokeReport{}, ObjectNew: after})).To(Equal(concerns))
+		}
 	}
 }

@@ -149,6 +149,13 @@ func (c *Catalog) Spokes() []*hubv1.Spoke {
 	return slices.Clone(c.spokes)
 }
 
+// CountSpokes returns how many Spokes there are.
+func (c *Catalog) CountSpokes() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.spokes)
+}
+
 func (c *Catalog) findSpoke(name string) (int, bool) {
 	return slices.BinarySearchFunc(c.spokes, name, func(s *hubv1.Spoke, name string) int {
 		return strings.Compare(s.Name, name)

@@ -30,9 +30,9 @@ const (
 // name comes from its client certificate alone.
 type LinkServiceClient interface {
 	// Sync is a cluster's one stream. The spoke sends Hello, then its inventory
-	// as Reports. The hub answers with Welcome, and from then on both sides send
-	// only differences and heartbeats. The hub says nothing about an object that
-	// the spoke should keep as it is.
+	// as Reports. The hub answers with Welcome, which only heartbeats may precede.
+	// From then on both sides send only differences and heartbeats. The hub says
+	// nothing about an object that the spoke should keep as it is.
 	Sync(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SyncRequest, SyncResponse], error)
 }
 
@@ -65,9 +65,9 @@ type LinkService_SyncClient = grpc.BidiStreamingClient[SyncRequest, SyncResponse
 // name comes from its client certificate alone.
 type LinkServiceServer interface {
 	// Sync is a cluster's one stream. The spoke sends Hello, then its inventory
-	// as Reports. The hub answers with Welcome, and from then on both sides send
-	// only differences and heartbeats. The hub says nothing about an object that
-	// the spoke should keep as it is.
+	// as Reports. The hub answers with Welcome, which only heartbeats may precede.
+	// From then on both sides send only differences and heartbeats. The hub says
+	// nothing about an object that the spoke should keep as it is.
 	Sync(grpc.BidiStreamingServer[SyncRequest, SyncResponse]) error
 	mustEmbedUnimplementedLinkServiceServer()
 }
