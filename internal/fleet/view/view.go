@@ -62,16 +62,20 @@ type Part []byte
 
 // Split encodes items, in as few parts as will hold them.
 func Split(items []Item) (parts []Part, _ error) {
+	var filling bytes.Buffer // Unlike append, it doubles its room.
 	for _, item := range items {
 		data, err := json.Marshal(item)
 		if err != nil {
 			return nil, fmt.Errorf("encoding a view: %w", err)
 		}
-		if last := len(parts) - 1; last >= 0 && len(parts[last])+len(data) <= partBytes {
-			parts[last] = append(parts[last], data...)
-		} else {
-			parts = append(parts, data)
+		if filling.Len() > 0 && filling.Len()+len(data) > partBytes {
+			parts = append(parts, bytes.Clone(filling.Bytes()))
+			filling.Reset()
 		}
+		filling.Write(data)
+	}
+	if filling.Len() > 0 {
+		parts = append(parts, filling.Bytes())
 	}
 	return parts, nil
 }
