@@ -17,7 +17,6 @@ import (
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/kube"
 	"github.com/hubward/hubward/internal/names"
-	"github.com/hubward/hubward/internal/wire"
 )
 
 // Store has the reports by their Spoke's name. The zero value is empty. What it returns is
@@ -40,14 +39,18 @@ type Change struct {
 // missing stands for the report of a cluster that has none.
 var missing = &report.Unpacked{}
 
-// Follow has changed called for each later change, and returns once the store has every report.
-// changed must not block.
+// Follow is Listen, and returns once the store has every report.
 func (s *Store) Follow(ctx context.Context, informers cache.Informers, changed func(Change)) error {
 	s.fill.Do(func() { s.fillErr = kube.Follow(ctx, informers, &hubv1.SpokeReport{}, s.Set) })
+	s.Listen(changed)
+	return s.fillErr
+}
+
+// Listen has changed called for each later change. changed must not block.
+func (s *Store) Listen(changed func(Change)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, changed)
-	return s.fillErr
 }
 
 // Set stores or removes a report.
@@ -94,10 +97,9 @@ func (c Change) Entries() sets.Set[names.Digest] {
 	return sets.New(c.After.Entries.ChangedSince(c.Before.Entries)...)
 }
 
-// Fills reports whether the cluster, or some namespace's share of it, has just become full.
-func (c Change) Fills() bool {
-	isNew := func(namespace string) bool { return !slices.Contains(c.Before.FullNamespaces, namespace) }
-	return (c.After.Entries.Len() >= wire.MaxObjects && c.Before.Entries.Len() < wire.MaxObjects) || slices.ContainsFunc(c.After.FullNamespaces, isNew)
+// ChangesRoom reports whether the cluster, or some namespace's share of it, has become full or ceased to be.
+func (c Change) ChangesRoom() bool {
+	return c.Before.IsFull("") != c.After.IsFull("") || !slices.Equal(c.Before.FullNamespaces, c.After.FullNamespaces)
 }
 
 // ChangesStream reports whether the report has come or gone, or its stream has ended or begun again.

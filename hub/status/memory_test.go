@@ -100,9 +100,12 @@ func (m *memory) newLeader() *policyReconciler {
 	m.catalog.Add(slices.Collect(maps.Values(m.objects))...)
 	synced, queue, reported := func(context.Context, time.Time) error { return nil }, workqueue.NewTypedDelayingQueue[kinds.Key](), &reports.Store{}
 	queue.ShutDown()
-	return &policyReconciler{
+	r := &policyReconciler{
 		client: m, api: m, events: &events.FakeRecorder{}, brake: rollout.DefaultBrake, catalog: m.catalog, queue: queue,
 		reports: reported, picker: pick.NewPicker(m.catalog, reported.Of, time.Now()), policies: map[names.Digest]*policyState{}, contracts: map[kinds.Key][]string{},
 		waitForRevisions: synced, waitForAll: synced, leaderSince: time.Now(),
 	}
+	m.catalog.Listen(r)
+	reported.Listen(r.reportChanged)
+	return r
 }

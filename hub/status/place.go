@@ -24,6 +24,7 @@ const maxPickEvents = 10
 // place returns the policy with its next picks, what the brake makes of its placement, and when to
 // pick again.
 func (r *policyReconciler) place(ctx context.Context, stored *placement.Policy, state *policyState) (*placement.Policy, rollout.Clearance, time.Duration, error) {
+	defer state.timed(time.Now())
 	isGone := func(cluster string) bool { return r.catalog.Spoke(cluster) == nil }
 	if slices.ContainsFunc(stored.Picks.Picked, isGone) && r.mayBeRestoringSpokes(stored.Object) {
 		return nil, rollout.Clearance{}, 0, errSpokesMissing

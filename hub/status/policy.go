@@ -32,7 +32,6 @@ import (
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/reports"
-	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
@@ -99,8 +98,13 @@ type policyState struct {
 	// awaitsLabelsSince is when it began to wait for unchecked labels, if it does.
 	awaitsLabelsSince time.Time
 
-	// aggregateTime is how many nanoseconds the last aggregation took.
-	aggregateTime atomic.Int64
+	// surveyed is the last survey, if that has a tally. changes are what it lacks.
+	surveyed survey
+	changes  changes
+
+	// spent is how long this reconcile has computed, without its requests. lastSpent has the nanoseconds of the last one.
+	spent     time.Duration
+	lastSpent atomic.Int64
 
 	// awaitsWord is true while a soak has ended, and the rollout waits to hear from its clusters.
 	awaitsWord atomic.Bool
@@ -174,6 +178,8 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 		}
 		return r.reconcileDeleted(ctx, state)
 	}
+	state.spent = 0
+	defer func() { state.lastSpent.Store(int64(state.spent)) }()
 	obj := policy.Object
 	r.setContracts(key, r.catalog.ContractsNamedBy(policy))
 	if last := state.written; last != nil && last.GetUID() == obj.GetUID() && kube.Behind(obj.GetResourceVersion(), last.GetResourceVersion()) {
@@ -188,55 +194,46 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 	if err != nil {
 		return 0, err
 	}
-	clusters := health.Join(policy, r.catalog.Targets(policy), r.reports.Of)
-	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && state.isNewAndProgressing(policy, clusters) {
+	surveyed := r.survey(policy, state)
+	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && state.isNewAndProgressing(policy, surveyed) {
 		return wait, nil
 	}
-	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, clusters, clearance.Held != nil, state)
+	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, surveyed, clearance.Held != nil, state)
 	// A policy without stages gets its status even if its revisions cannot be saved.
 	if kube.IsStale(stepErr) || (stepErr != nil && policy.Plan.Staged()) {
 		return 0, stepErr
 	}
 
-	writeAfter, err := r.updateStatus(ctx, policy, clusters, clearance, state)
+	writeAfter, err := r.updateStatus(ctx, policy, surveyed, clearance, state)
 	if err := errors.Join(stepErr, err); err != nil {
 		return 0, err
 	}
-	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), wake.Sooner(pickAfter, untilAWindowChanges(clusters))), nil
-}
-
-// untilAWindowChanges returns how long it is until a cluster's maintenance window opens or
-// closes, or zero.
-func untilAWindowChanges(clusters []health.Cluster) (wait time.Duration) {
-	for _, c := range clusters {
-		if !c.Window.Until.IsZero() {
-			wait = wake.Sooner(wait, max(time.Until(c.Window.Until), time.Millisecond))
-		}
-	}
-	return wait
+	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), wake.Sooner(pickAfter, surveyed.untilNextChange())), nil
 }
 
 // isNewAndProgressing reports whether a new policy is only on its way to its clusters, and
 // needs nothing from the leader. Most are ready in a moment, so waiting saves half the writes.
-func (s *policyState) isNewAndProgressing(policy *placement.Policy, clusters []health.Cluster) bool {
+func (s *policyState) isNewAndProgressing(policy *placement.Policy, surveyed survey) bool {
 	if steersGateways(policy.Object) || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
 		return false
 	}
-	next := s.aggregate(policy, clusters, rollout.Clearance{})
+	next := s.aggregate(policy, surveyed, rollout.Clearance{})
 	// A source is fetched only once the leader has saved the revision that will pin it.
 	awaitsSource := slices.ContainsFunc(next.GetPolicyStatus().Problems, func(p hubv1.Problem) bool { return p.Reason == reasons.SourcePending })
 	return conditions.GetReason(next, fluxmeta.ReadyCondition) == reasons.Progressing && !awaitsSource
 }
 
-// aggregate is health.Aggregate, timed for queueBatch.
-func (s *policyState) aggregate(policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance) hubv1.Policy {
-	defer func(began time.Time) { s.aggregateTime.Store(int64(time.Since(began))) }(time.Now())
-	return health.Aggregate(policy, clusters, clearance)
+func (s *policyState) aggregate(policy *placement.Policy, surveyed survey, clearance rollout.Clearance) hubv1.Policy {
+	defer s.timed(time.Now())
+	return surveyed.aggregate(policy, clearance)
 }
 
+// timed counts the time since began for queueBatch.
+func (s *policyState) timed(began time.Time) { s.spent += time.Since(began) }
+
 // updateStatus writes the status if it has changed, or says how long that can wait.
-func (r *policyReconciler) updateStatus(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance, state *policyState) (time.Duration, error) {
-	next := state.aggregate(policy, clusters, clearance)
+func (r *policyReconciler) updateStatus(ctx context.Context, policy *placement.Policy, surveyed survey, clearance rollout.Clearance, state *policyState) (time.Duration, error) {
+	next := state.aggregate(policy, surveyed, clearance)
 	if equality.Semantic.DeepEqual(next.GetPolicyStatus(), policy.Object.GetPolicyStatus()) {
 		return 0, nil
 	}
@@ -247,7 +244,7 @@ func (r *policyReconciler) updateStatus(ctx context.Context, policy *placement.P
 		return 0, announce.Failure(r.events, policy.Object, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
 	}
 	state.written, state.writtenAt = next, time.Now()
-	r.announce(policy, next, clusters)
+	r.announce(policy, next, surveyed.clusters)
 	return 0, nil
 }
 

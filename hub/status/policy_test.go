@@ -58,15 +58,16 @@ func TestASpokeIsConnectedOnlyThroughALiveReplica(t *testing.T) {
 
 func TestOnlyProgressDelaysAFirstStatus(t *testing.T) {
 	g, policy := NewWithT(t), everywhere()
-	with := func(connected metav1.ConditionStatus, state linkv1.State) []health.Cluster {
-		return []health.Cluster{{Target: spokeThatIs("edge", connected), Entry: report.Entry{PackedObjectStatus: &linkv1.PackedObjectStatus{Hash: hashOf(policy), State: state}}}}
+	with := func(connected metav1.ConditionStatus, state linkv1.State) survey {
+		entry := report.Entry{PackedObjectStatus: &linkv1.PackedObjectStatus{Hash: hashOf(policy), State: state}}
+		return survey{tally: health.Count(policy, []health.Cluster{{Target: spokeThatIs("edge", connected), Entry: entry}})}
 	}
 	underWay := with(metav1.ConditionTrue, linkv1.State_STATE_PROGRESSING)
 	g.Expect(new(policyState).isNewAndProgressing(policy, underWay)).To(BeTrue())
 	g.Expect(new(policyState).isNewAndProgressing(policy, with(metav1.ConditionTrue, linkv1.State_STATE_READY))).To(BeFalse())
 	g.Expect(new(policyState).isNewAndProgressing(policy, with(metav1.ConditionTrue, linkv1.State_STATE_FAILED))).To(BeFalse())
 	g.Expect(new(policyState).isNewAndProgressing(policy, with(metav1.ConditionFalse, linkv1.State_STATE_PROGRESSING))).To(BeFalse())
-	g.Expect(new(policyState).isNewAndProgressing(policy, nil)).To(BeFalse())
+	g.Expect(new(policyState).isNewAndProgressing(policy, survey{})).To(BeFalse())
 
 	policy.Object.GetPolicyStatus().Clusters = &hubv1.ClusterCount{Selected: 1, Ready: 1}
 	g.Expect(new(policyState).isNewAndProgressing(policy, underWay)).To(BeFalse(), "an older Ready must not outlast an edit")

@@ -28,7 +28,7 @@ func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 		g.Expect(report.Fill(obj, statuses)).To(Succeed())
 		before := all.Of(obj.Name)
 		all.Set(obj, false)
-		return reports.Change{Before: before, After: all.Of(obj.Name)}.Fills()
+		return reports.Change{Before: before, After: all.Of(obj.Name)}.ChangesRoom()
 	}
 	clusters := func() []health.Cluster {
 		return health.Join(policy, []placement.Target{spokeThatIs("edge", metav1.ConditionTrue)}, all.Of)
@@ -43,4 +43,5 @@ func TestAPolicySaysThatAClusterHasNoRoomForIt(t *testing.T) {
 	g.Expect(problems()).To(ConsistOf(And(HaveField("Cluster", "edge"), HaveField("Reason", "ClusterFull"))))
 	g.Expect(clusters()[0].ForRollout(policy).Cause.Reason).To(Equal("ClusterFull"))
 	g.Expect(hold(wire.MaxObjects)).To(BeFalse(), "it was full already")
+	g.Expect(hold(wire.MaxObjects-1)).To(BeTrue(), "it has room again")
 }

@@ -33,7 +33,7 @@ var (
 // stepRollout moves the policy's rollout on, and saves its revisions. They are saved before the
 // status is written, so that a crash cannot forget a failure that gateways have acted on. It
 // returns the policy as the next status has it, and when to step again.
-func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, braked bool, state *policyState) (*placement.Policy, time.Duration, error) {
+func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Policy, surveyed survey, braked bool, state *policyState) (*placement.Policy, time.Duration, error) {
 	if policy.Plan == nil {
 		return policy, 0, nil
 	}
@@ -47,7 +47,7 @@ func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Po
 		return policy, 0, err
 	}
 	stored := policy
-	policy, err := r.snapshot(ctx, policy, clusters)
+	policy, err := r.snapshot(ctx, policy, surveyed)
 	if err != nil {
 		return stored, 0, r.updateRevisionsSaved(ctx, stored, err)
 	}
@@ -57,19 +57,17 @@ func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Po
 	approvals := r.approvalsOf(policy)
 	inputs.Approved = approved(policy, approvals)
 	inputs.Renewed = len(policy.Snapshots[policy.Plan.Head].ChangedSince(stored.Snapshots[policy.Plan.Head])) > 0
-	inputs.Clusters = make([]rollout.Cluster, 0, len(clusters))
-	for _, c := range clusters {
-		// A contract that cannot be used says nothing about a revision.
-		if c.Fault == nil {
-			inputs.Clusters = append(inputs.Clusters, c.ForRollout(policy))
-			inputs.Frozen = inputs.Frozen || policy.Head().LostSource(c.Spoke) != nil
-		}
-	}
+	began := time.Now()
+	inputs.Clusters = surveyed.forRollout(policy)
+	inputs.Frozen = inputs.Frozen || slices.ContainsFunc(surveyed.clusters, func(c health.Cluster) bool {
+		return c.Fault == nil && policy.Head().LostSource(c.Spoke) != nil
+	})
 	plan, stepAfter := policy.Plan.Step(inputs)
 	if plan.Cursor.Phase.RollsBack() {
-		plan = plan.WithRollback(health.RollbackOf(policy.WithPlan(plan), clusters).Phase())
+		plan = plan.WithRollback(health.RollbackOf(policy.WithPlan(plan), surveyed.clusters).Phase())
 	}
-	logStep(ctx, policy.Plan, plan, inputs, stepAfter)
+	state.timed(began)
+	r.logStep(ctx, policy, plan, inputs.Frozen, stepAfter)
 
 	state.awaitsWord.Store(plan.Cursor.SoakEndedAt != nil)
 
@@ -90,20 +88,20 @@ func (r *policyReconciler) stepRollout(ctx context.Context, policy *placement.Po
 }
 
 // logStep says at debug level where a rollout has moved, or what it waits for.
-func logStep(ctx context.Context, before, after *rollout.Plan, inputs rollout.Inputs, stepAfter time.Duration) {
-	debug, was, cursor := log.FromContext(ctx).V(1), ptr.Deref(before.Cursor, hubv1.RolloutStatus{}), after.Cursor
+func (r *policyReconciler) logStep(ctx context.Context, policy *placement.Policy, after *rollout.Plan, frozen bool, stepAfter time.Duration) {
+	debug, was, cursor := log.FromContext(ctx).V(1), ptr.Deref(policy.Plan.Cursor, hubv1.RolloutStatus{}), after.Cursor
 	moved := was.ID != cursor.ID || was.Phase != cursor.Phase || was.Stage != cursor.Stage
 	if !debug.Enabled() || (!moved && cursor.Phase == hubv1.RolloutComplete) {
 		return
 	}
 	var notReady []string
-	for _, c := range inputs.Clusters {
+	for _, c := range r.surveyAll(policy).forRollout(policy) {
 		if len(notReady) < maxLogged && after.Reached(c.Spoke) && (c.State != linkv1.State_STATE_READY || !c.Connected) {
 			notReady = append(notReady, fmt.Sprintf("%s (%s, connected: %t) %s", c.Spoke.Name, c.State, c.Connected, cmp.Or(c.Cause.Message, c.Awaited)))
 		}
 	}
 	debug.Info("Stepped the rollout", "moved", moved, "rollout", cursor.ID, "stage", cursor.Stage, "phase", cursor.Phase,
-		"frozen", inputs.Frozen, "notReady", notReady, "failure", cursor.Failure, "timerEndsIn", stepAfter.String())
+		"frozen", frozen, "notReady", notReady, "failure", cursor.Failure, "timerEndsIn", stepAfter.String())
 }
 
 // syncRevisions returns nil if policy has all of its stored revisions. They have a watch of their
@@ -129,16 +127,19 @@ func (r *policyReconciler) syncRevisions(ctx context.Context, policy *placement.
 
 // saveRevisions stores a history only if it follows from the newest version of the policy.
 // An older spec would become the latest revision, and the present one would then start a
-// new rollout, even if it has failed.
+// new rollout, even if it has failed. A new policy without stages has nothing that could be
+// overtaken in that way, which spares each of a burst a request.
 func (r *policyReconciler) saveRevisions(ctx context.Context, policy *placement.Policy, wanted revision.Wanted, state *policyState) error {
-	version, err := r.liveVersion(ctx, policy.Key)
-	if err != nil {
-		return err
+	if len(policy.Revisions) > 0 || policy.Plan.Cursor != nil || policy.Plan.Staged() {
+		version, err := r.liveVersion(ctx, policy.Key)
+		if err != nil {
+			return err
+		}
+		if version != policy.Object.GetResourceVersion() {
+			return errPolicyStale
+		}
 	}
-	if version != policy.Object.GetResourceVersion() {
-		return errPolicyStale
-	}
-	err = revision.Save(ctx, r.client, r.catalog.Namespace(), policy.Key, policy.Revisions, wanted)
+	err := revision.Save(ctx, r.client, r.catalog.Namespace(), policy.Key, policy.Revisions, wanted)
 	state.savedAt, state.savedFor, state.saved = time.Now(), policy.Object.GetUID(), nil // A save that failed may have written some.
 	if err == nil {
 		state.saved = &wanted

@@ -83,7 +83,7 @@ func TestALeaderWithAnOlderPolicyLeavesTheRevisionsAlone(t *testing.T) {
 	g := NewWithT(t)
 	r, api := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
 	stepRollout := func() error {
-		_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), nil, false, &policyState{})
+		_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), survey{}, false, &policyState{})
 		return err
 	}
 	api.policyVersion = "8"
@@ -93,6 +93,27 @@ func TestALeaderWithAnOlderPolicyLeavesTheRevisionsAlone(t *testing.T) {
 	api.policyVersion = "7"
 	g.Expect(stepRollout()).To(Succeed())
 	g.Expect(api.writes).To(ConsistOf("create"))
+}
+
+func TestOnlyANewPolicyWithoutStagesIsSavedWithNoLookAtItsVersion(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change func(*hubv1.TuningPolicy)
+		writes []string
+	}{
+		"a new one":                     {func(*hubv1.TuningPolicy) {}, []string{"create"}},
+		"one with stages":               {change: func(p *hubv1.TuningPolicy) { p.Spec.Rollout = &hubv1.Rollout{} }},
+		"one whose revisions were lost": {change: func(p *hubv1.TuningPolicy) { p.Status.Rollout = &hubv1.RolloutStatus{} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, policy := NewWithT(t), &hubv1.TuningPolicy{ObjectMeta: madeAgo("new", 0)}
+			tc.change(policy)
+			r, api := leaderWith(t, policy)
+			api.policyVersion = "8" // The finalizer has come meanwhile.
+			_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(kinds.OfPolicy(policy).Key(policy)), survey{}, false, &policyState{})
+			g.Expect(kube.IsStale(err)).To(Equal(tc.writes == nil))
+			g.Expect(api.writes).To(Equal(tc.writes))
+		})
+	}
 }
 
 func TestALeaderThatHasYetToSeeAPolicyAgainKeepsItsRevisions(t *testing.T) {
@@ -176,7 +197,7 @@ func TestNoStepIsTakenFromStaleRevisions(t *testing.T) {
 				g := NewWithT(t)
 				r, api := leaderWith(t, &hubv1.TuningPolicy{ObjectMeta: madeAgo("tuned", time.Hour)})
 				r.waitForRevisions = func(ctx context.Context, _ time.Time) error { return wait(ctx, r) }
-				_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), nil, false, &policyState{})
+				_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), survey{}, false, &policyState{})
 				g.Expect(err).To(MatchError(kube.ErrStale))
 				g.Expect(api.writes).To(BeEmpty())
 			})
@@ -225,7 +246,7 @@ func TestARestoredPolicy(t *testing.T) {
 				tc.change(policy, state)
 			}
 			r, api := leaderWith(t, append(tc.spokes, policy)...)
-			_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), nil, false, state)
+			_, _, err := r.stepRollout(t.Context(), r.catalog.Policy(tunedKey), survey{}, false, state)
 			if tc.waits {
 				g.Expect(err).To(MatchError(kube.ErrStale))
 				g.Expect(api.writes).To(Equal(tc.writes))

@@ -224,6 +224,7 @@ func (s *simulation) pass(d time.Duration) {
 	for range d / tick {
 		time.Sleep(tick)
 		s.report()
+		expectSurveyToEqualAFullPass(s.WithT, s.leader, mirrorKey)
 		for _, key := range []kinds.Key{everySpoke, mirrorKey, mirrorKey} {
 			_, err := s.leader.Reconcile(logr.NewContext(s.t.Context(), logr.Discard()), key)
 			s.Expect(err).NotTo(HaveOccurred())

@@ -10,9 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/api/reasons"
-	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kube"
 )
 
@@ -21,22 +19,18 @@ import (
 
 // snapshot returns the policy with the content of its Secrets and ConfigMaps fixed in its
 // revisions. It returns kube.ErrStale until the catalog has every snapshot that they name.
-func (r *policyReconciler) snapshot(ctx context.Context, policy *placement.Policy, clusters []health.Cluster) (*placement.Policy, error) {
-	if !rollout.StagesSecrets(policy.Object) {
-		return policy, nil
+func (r *policyReconciler) snapshot(ctx context.Context, policy *placement.Policy, surveyed survey) (*placement.Policy, error) {
+	if surveyed.tally != nil {
+		return policy, nil // A survey has a tally only if the snapshots were current.
 	}
-	targets := make([]placement.Target, len(clusters))
-	for i, c := range clusters {
-		targets[i] = c.Target
-	}
-	if next, missing := r.catalog.Snapshot(policy, targets); next == policy && len(missing) == 0 {
+	if next, missing := r.catalog.Snapshot(policy, surveyed.references); next == policy && len(missing) == 0 {
 		return policy, nil
 	}
 	// Content that is older than what the previous leader saw would look like a revert.
 	if err := r.waitForAll(ctx, r.leaderSince); err != nil {
 		return nil, fmt.Errorf("%w: %w", kube.ErrStale, err)
 	}
-	next, missing := r.catalog.Snapshot(policy, targets)
+	next, missing := r.catalog.Snapshot(policy, surveyed.references)
 	for _, secret := range missing {
 		if err := r.client.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
 			return nil, fmt.Errorf("keeping a Secret or ConfigMap of the policy for %s in the Secret %s: %w", policy.Key, secret.Name, err)

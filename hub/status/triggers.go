@@ -13,10 +13,10 @@ import (
 )
 
 // A change on a cluster waits batchFactor times as long as the policies that it concerns last
-// took to aggregate, but at most maxBatchDelay. Each reconcile reads every cluster, so one for
-// each change would cost the square of the fleet's size. A small fleet hardly waits.
+// took to compute, but at most maxBatchDelay. That bounds the CPU which a flood of
+// changes can take, also for a rollout whose every step reads all clusters. A small fleet hardly waits.
 const (
-	batchFactor   = 10
+	batchFactor   = 3
 	maxBatchDelay = 10 * time.Second
 )
 
@@ -25,7 +25,7 @@ const (
 func (r *policyReconciler) queueBatch(policies []*policyState) {
 	costs := map[string]time.Duration{}
 	for _, state := range policies {
-		costs[state.key.Namespace] += time.Duration(state.aggregateTime.Load())
+		costs[state.key.Namespace] += time.Duration(state.lastSpent.Load())
 	}
 	for _, state := range policies {
 		r.queue.AddAfter(state.key, min(maxBatchDelay, batchFactor*costs[state.key.Namespace]))
@@ -34,6 +34,11 @@ func (r *policyReconciler) queueBatch(policies []*policyState) {
 
 // PolicyChanged implements placement.Listener.
 func (r *policyReconciler) PolicyChanged(key kinds.Key, affectsSpokes bool) {
+	r.mu.Lock()
+	if state := r.policies[key.ID()]; state != nil && affectsSpokes {
+		state.changes.addAll()
+	}
+	r.mu.Unlock()
 	r.queue.Add(key)
 	if affectsSpokes && key.Namespace != "" {
 		// Policies of one name in different namespaces compete for that name in a contract's
@@ -77,10 +82,15 @@ func (r *policyReconciler) SpokeChanged(before, after *hubv1.Spoke) {
 	if !alike && after != nil && placement.NeedsLabelCheck(after) {
 		r.queue.Add(everySpoke)
 	}
-	r.queueAll()
+	r.queueWhere(func(state *policyState) bool {
+		if alike {
+			state.changes.add(after.Name)
+		} else {
+			state.changes.addAll() // The policy's targets may be others now.
+		}
+		return true
+	})
 }
-
-func (r *policyReconciler) queueAll() { r.queueWhere(func(*policyState) bool { return true }) }
 
 func (r *policyReconciler) queueWantingRoom() {
 	r.queueWhere(func(state *policyState) bool { return state.wantsRoom.Load() })
@@ -99,20 +109,23 @@ func (r *policyReconciler) queueWhere(concerns func(*policyState) bool) {
 }
 
 func (r *policyReconciler) reportChanged(change reports.Change) {
-	if change.Fills() {
-		r.queueAll() // A policy that does not fit on the cluster has no entry that could change.
-	}
 	changed := change.Entries()
 	r.queueByContract(func(key kinds.Key, contract string) bool { return changed.Has(key.Bought(contract).ID()) })
 	heard, streamChanged := change.After.HeardAfter.After(change.Before.HeardAfter), change.ChangesStream()
 	// A copy that becomes ready no longer counts twice against the cluster's room.
 	mayFreeRoom := change.ChangesCapacity() || len(changed) > 0
+	// A policy that does not fit on the cluster has no entry that could change.
+	concernsAll := change.ChangesRoom()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var policies []*policyState
 	for id, state := range r.policies {
-		if changed.Has(id) || (heard && state.awaitsWord.Load()) || (streamChanged && state.picks.Load()) || (mayFreeRoom && state.wantsRoom.Load()) {
+		concerned := concernsAll || changed.Has(id)
+		if concerned {
+			state.changes.add(change.Cluster)
+		}
+		if concerned || (heard && state.awaitsWord.Load()) || (streamChanged && state.picks.Load()) || (mayFreeRoom && state.wantsRoom.Load()) {
 			policies = append(policies, state)
 		}
 	}

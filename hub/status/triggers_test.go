@@ -23,15 +23,15 @@ func TestAChangeOnAClusterWaitsInProportionToTheWorkThatItCauses(t *testing.T) {
 		policies   int
 		each, want time.Duration
 	}{
-		"a small fleet":       {1, 50 * time.Microsecond, 500 * time.Microsecond},
-		"a large one":         {100, time.Millisecond, time.Second},
+		"a small fleet":       {1, 50 * time.Microsecond, 150 * time.Microsecond},
+		"a large one":         {100, time.Millisecond, 300 * time.Millisecond},
 		"and never very long": {4000, time.Millisecond, maxBatchDelay},
 	} {
 		t.Run(name, func(t *testing.T) {
 			queue, policies := &delays{}, make([]*policyState, tc.policies)
 			for i := range policies {
 				policies[i] = &policyState{}
-				policies[i].aggregateTime.Store(int64(tc.each))
+				policies[i].lastSpent.Store(int64(tc.each))
 			}
 			(&policyReconciler{queue: queue}).queueBatch(policies)
 			NewWithT(t).Expect(queue.all).To(And(HaveLen(tc.policies), HaveEach(tc.want)))

@@ -237,6 +237,9 @@ func (w *world) pass(d time.Duration) {
 			w.hear(s)
 		}
 		keys := slices.SortedFunc(slices.Values(w.api.catalog.Keys()), kinds.Key.Compare)
+		for _, key := range keys {
+			expectSurveyToEqualAFullPass(w.WithT, w.leader, key)
+		}
 		for _, key := range slices.Concat([]kinds.Key{everySpoke}, keys, keys) {
 			_, err := w.leader.Reconcile(logr.NewContext(w.t.Context(), logr.Discard()), key)
 			w.Expect(err).NotTo(HaveOccurred())

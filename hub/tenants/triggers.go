@@ -131,7 +131,7 @@ func (p *publisher) ContractChanged(*hubv1.Contract) { p.queueKnown(nil) }
 
 func (p *publisher) reportChanged(change reports.Change) {
 	// Most entries are not a tenant's. Those in a lent namespace are, but their IDs are not known here.
-	if change.ChangesStream() || change.Fills() || p.Catalog.Lends(change.Cluster) {
+	if change.ChangesStream() || change.ChangesRoom() || p.Catalog.Lends(change.Cluster) {
 		p.queueKnown(nil)
 		return
 	}

@@ -5,9 +5,10 @@ package health
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 )
 
@@ -17,6 +18,16 @@ const MaxProblems = 10
 // Aggregate returns a copy of the policy's object with the status that it should
 // have.
 func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.Clearance) hubv1.Policy {
+	return Count(policy, clusters).aggregate(policy, clusters, clearance)
+}
+
+// Aggregate is the function of that name, for a policy whose plan is steady or has just taken a step from there.
+func (t *Tally) Aggregate(policy *placement.Policy, clearance rollout.Clearance) hubv1.Policy {
+	return t.aggregate(policy, nil, clearance)
+}
+
+// aggregate needs clusters only to describe a rollback.
+func (t *Tally) aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.Clearance) hubv1.Policy {
 	obj := policy.Object.DeepCopyObject().(hubv1.Policy)
 	status := obj.GetPolicyStatus()
 	*status = hubv1.PolicyStatus{
@@ -29,7 +40,6 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		HeldRelabel:        clearance.Relabel,
 		Conditions:         status.Conditions,
 	}
-	fault := deliveryFault(policy)
 	if policy.Plan != nil {
 		status.Revision, status.Rollout = policy.Plan.Head, policy.Plan.Cursor.DeepCopy()
 	}
@@ -37,32 +47,24 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		status.Problems = append(status.Problems, *status.Rollout.Failure)
 	}
 
-	var (
-		counts   [len(worstFirst)]int32
-		problems [len(worstFirst)][]hubv1.Problem
-		nodes    = nodeCounts{}
-		saved    fleetSavings
-	)
-	for _, c := range clusters {
-		state, causes, hasHead := c.evaluate(policy, fault)
-		counts[state.rank()]++
-		for _, cause := range causes[:min(len(causes), MaxProblems-len(problems[state.rank()]))] {
-			if problem := (hubv1.Problem{Cluster: c.Cluster, Cause: cause}); !slices.Contains(status.Problems, problem) {
-				problems[state.rank()] = append(problems[state.rank()], problem)
-			}
+	var counts [len(worstFirst)]int32
+	nodes := nodeCounts{}
+	for handle, n := range t.counts {
+		adds := handle.Value()
+		counts[adds.state.rank()] += n
+		for _, count := range adds.nodes[:adds.runtimes] {
+			nodes.add(count, n)
 		}
-		if !hasHead {
-			c.Entry = report.Entry{}
+		if adds.hasReplicas {
+			sum := ptr.Deref(status.Replicas, hubv1.ReplicaCount{})
+			status.Replicas = &hubv1.ReplicaCount{Desired: sum.Desired + n*adds.replicas.Desired, Ready: sum.Ready + n*adds.replicas.Ready}
 		}
-		nodes.add(c.Entry.GetNodes())
-		status.Replicas = addReplicas(status.Replicas, c.Entry.GetReplicas())
-		saved.add(c.Cluster, c.currentSavings())
 	}
 
-	all := slices.Concat(status.Problems, slices.Concat(problems[:]...), clearance.Leaving)
-	status.Problems, status.Nodes, status.Savings = all[:min(len(all), MaxProblems)], nodes.sorted(), saved.total(obj)
+	all := slices.Concat(status.Problems, t.problems(status.Problems), clearance.Leaving)
+	status.Problems, status.Nodes, status.Savings = all[:min(len(all), MaxProblems)], nodes.sorted(), t.savings()
 	status.Clusters = &hubv1.ClusterCount{
-		Selected:    int32(len(clusters)),
+		Selected:    int32(len(t.rows)),
 		Ready:       counts[Ready.rank()],
 		Progressing: counts[Progressing.rank()],
 		Waiting:     counts[Waiting.rank()],
@@ -70,6 +72,26 @@ func Aggregate(policy *placement.Policy, clusters []Cluster, clearance rollout.C
 		Unreachable: counts[Unreachable.rank()],
 		Leaving:     int32(len(clearance.Leaving)),
 	}
-	setConditions(obj, policy, clusters, fault)
+	setConditions(obj, policy, clusters, t.fault)
 	return obj
+}
+
+// problems returns the first causes of each state, the worst first. It leaves out those that are known.
+func (t *Tally) problems(known []hubv1.Problem) []hubv1.Problem {
+	if t.detailed == 0 {
+		return nil
+	}
+	var byState [len(worstFirst)][]hubv1.Problem
+	for _, r := range t.rows {
+		if r.details == nil {
+			continue
+		}
+		found, causes := &byState[r.details.state.rank()], r.details.causes
+		for _, cause := range causes[:min(len(causes), MaxProblems-len(*found))] {
+			if problem := (hubv1.Problem{Cluster: r.cluster, Cause: cause}); !slices.Contains(known, problem) {
+				*found = append(*found, problem)
+			}
+		}
+	}
+	return slices.Concat(byState[:]...)
 }

@@ -109,7 +109,6 @@ func TestAClusterOnWhichAProfileIsOutrankedEverywhereProvesNoStage(t *testing.T)
 	provesNothing := func(count *linkv1.NodeCount) bool {
 		status := &linkv1.PackedObjectStatus{Hash: hashOf(policy), State: linkv1.State_STATE_READY, Nodes: []*linkv1.NodeCount{count}}
 		cluster := Cluster{Target: spokeThatIs("edge", metav1.ConditionTrue), Entry: report.Entry{PackedObjectStatus: status}}
-		cluster.Key = policy.Key
 		return cluster.ForRollout(policy).NoNodes
 	}
 	g := NewWithT(t)

@@ -197,7 +197,7 @@ func (c Cluster) ForRollout(policy *placement.Policy) rollout.Cluster {
 		out.Awaited, out.OutsideWindow = awaitingReport, policy.AwaitsWindow(c.Target, c.observed())
 	case c.Entry.GetState() == linkv1.State_STATE_READY:
 		inEffect := func(count *linkv1.NodeCount) bool { return count.GetReady() > count.GetOutranked() }
-		out.State, out.NoNodes = linkv1.State_STATE_READY, kinds.Named(c.Key.Kind).IsForNodes && !slices.ContainsFunc(c.Entry.GetNodes(), inEffect)
+		out.State, out.NoNodes = linkv1.State_STATE_READY, kinds.Named(policy.Key.Kind).IsForNodes && !slices.ContainsFunc(c.Entry.GetNodes(), inEffect)
 	case c.Entry.GetState() == linkv1.State_STATE_FAILED:
 		out.State, out.Cause = linkv1.State_STATE_FAILED, c.failures()[0]
 	default:

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,35 +15,41 @@ import (
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
-// nodeCounts sums nodes by runtime. Spokes choose the runtimes' names, so
-// their number is bounded.
-type nodeCounts map[string]*spokev1.NodeCount
+// nodeCounts sums nodes by runtime.
+type nodeCounts map[string]spokev1.NodeCount
 
-func (sums nodeCounts) add(counts []*linkv1.NodeCount) {
-	for _, count := range counts {
-		runtime := count.GetRuntime()
-		if sums[runtime] == nil && len(sums) >= wire.MaxRuntimes {
-			runtime = wire.OtherRuntimes
-		}
-		if sums[runtime] == nil {
-			sums[runtime] = &spokev1.NodeCount{Runtime: runtime}
-		}
-		sum := sums[runtime]
-		sum.Ready += count.GetReady()
-		sum.Progressing += count.GetProgressing()
-		sum.Failed += count.GetFailed()
-		sum.Unsupported += count.GetUnsupported()
-		sum.Outranked += count.GetOutranked()
-		sum.Total = sum.Ready + sum.Progressing + sum.Failed + sum.Unsupported
+func nodeCountOf(count *linkv1.NodeCount) spokev1.NodeCount {
+	return spokev1.NodeCount{
+		Runtime: count.GetRuntime(), Ready: count.GetReady(), Progressing: count.GetProgressing(),
+		Failed: count.GetFailed(), Unsupported: count.GetUnsupported(), Outranked: count.GetOutranked(),
 	}
 }
 
+// add counts the nodes of so many clusters.
+func (sums nodeCounts) add(count spokev1.NodeCount, clusters int32) {
+	sum := sums[count.Runtime]
+	sum.Runtime = count.Runtime
+	sum.Ready += clusters * count.Ready
+	sum.Progressing += clusters * count.Progressing
+	sum.Failed += clusters * count.Failed
+	sum.Unsupported += clusters * count.Unsupported
+	sum.Outranked += clusters * count.Outranked
+	sum.Total = sum.Ready + sum.Progressing + sum.Failed + sum.Unsupported
+	sums[count.Runtime] = sum
+}
+
+// sorted returns the sums by runtime. Spokes choose those names, so only the commonest keep theirs.
 func (sums nodeCounts) sorted() []spokev1.NodeCount {
-	var counts []spokev1.NodeCount
-	for _, runtime := range slices.Sorted(maps.Keys(sums)) {
-		counts = append(counts, *sums[runtime])
+	byName := func(a, b spokev1.NodeCount) int { return cmp.Compare(a.Runtime, b.Runtime) }
+	commonestFirst := func(a, b spokev1.NodeCount) int { return cmp.Or(cmp.Compare(b.Total, a.Total), byName(a, b)) }
+	bounded := nodeCounts{}
+	for i, sum := range slices.SortedFunc(maps.Values(sums), commonestFirst) {
+		if i >= wire.MaxRuntimes {
+			sum.Runtime = wire.OtherRuntimes
+		}
+		bounded.add(sum, 1)
 	}
-	return counts
+	return slices.SortedFunc(maps.Values(bounded), byName)
 }
 
 // NodesWithout says why a policy that is ready on all of its clusters is not in effect on their nodes. The
@@ -61,17 +68,4 @@ func NodesWithout(policy hubv1.Policy) (reason, message string) {
 		reason = reasons.Outranked
 	}
 	return reason, fmt.Sprintf("another Tuning's profile wins on %d of %s", outranked, text.Count(total, "node"))
-}
-
-// addReplicas returns nil if both arguments are.
-func addReplicas(sum *hubv1.ReplicaCount, count *linkv1.ReplicaCount) *hubv1.ReplicaCount {
-	if count == nil {
-		return sum
-	}
-	if sum == nil {
-		sum = &hubv1.ReplicaCount{}
-	}
-	sum.Desired += count.GetDesired()
-	sum.Ready += count.GetReady()
-	return sum
 }

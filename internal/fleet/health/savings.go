@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
@@ -51,7 +52,7 @@ func (c Cluster) currentSavings() *linkv1.Savings {
 type fleetSavings struct{ sum hubv1.Savings }
 
 // add counts a selected cluster. reported is nil if it has no current figures for
-// this revision, and for a kind that has no savings.
+// this revision.
 func (f *fleetSavings) add(cluster string, reported *linkv1.Savings) {
 	s := wire.SavingsOf(reported)
 	if !savings.HasData(s) {
@@ -70,10 +71,14 @@ func (f *fleetSavings) add(cluster string, reported *linkv1.Savings) {
 	f.sum.Largest = f.sum.Largest[:min(len(f.sum.Largest), savings.MaxLargest)]
 }
 
-// total returns nil for a kind that has no savings.
-func (f *fleetSavings) total(policy hubv1.Policy) *hubv1.Savings {
-	if !kinds.OfPolicy(policy).HasSavings {
+// savings returns nil for a kind that has none.
+func (t *Tally) savings() *hubv1.Savings {
+	if !kinds.OfPolicy(t.policy.Object).HasSavings {
 		return nil
 	}
-	return &f.sum
+	var saved fleetSavings
+	for _, r := range t.rows {
+		saved.add(r.cluster, ptr.Deref(r.details, details{}).savings)
+	}
+	return &saved.sum
 }

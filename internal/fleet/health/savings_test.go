@@ -29,11 +29,11 @@ func TestSavingsKeepTheFleetsLargest(t *testing.T) {
 	f.add("silent", nil)
 	f.add("new", &linkv1.Savings{Targets: 3, WithoutData: 3})
 
-	total := f.total(&hubv1.RecommendationPolicy{})
+	total := f.sum
 	g.Expect([]int64{total.Free.Cpu().Value(), total.Targets, total.AtRisk, int64(total.ClustersWithoutData)}).To(Equal([]int64{435, 63, 30, 2}))
 	g.Expect(total.Largest).To(HaveLen(10))
 	g.Expect([]string{total.Largest[0].Cluster, total.Largest[9].Free.Cpu().String()}).To(Equal([]string{"edge-17", "20"}))
-	g.Expect(f.total(&hubv1.TuningPolicy{})).To(BeNil())
+	g.Expect(Count(everywhere(), nil).savings()).To(BeNil())
 }
 
 func TestSavingsAreBoundedWhateverSpokesClaim(t *testing.T) {

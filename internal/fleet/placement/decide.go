@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
@@ -194,4 +195,11 @@ func (p *Policy) decidesLike(other *Policy) bool {
 		maps.EqualFunc(pinsOf(p.Revisions), pinsOf(other.Revisions), maps.Equal) &&
 		maps.EqualFunc(p.Snapshots, other.Snapshots, maps.Equal) &&
 		(p.Plan == nil || other.Plan == nil || p.Plan.ServesLike(other.Plan))
+}
+
+// EvaluatesLike reports whether two versions of a policy give each cluster the same state, as long
+// as nothing else in the catalog changes.
+func (p *Policy) EvaluatesLike(other *Policy) bool {
+	return p.Plan != nil && other.Plan != nil && p.decidesLike(other) && maps.Equal(p.renderers, other.renderers) &&
+		p.Plan.Head == other.Plan.Head && slices.Equal(p.Plan.History, other.Plan.History)
 }

@@ -70,19 +70,19 @@ func (p *Policy) storedHead() string {
 // Snapshot returns the policy with the snapshots that its revisions should have, and the
 // Secrets that the leader must create for them first. New content of a Secret or ConfigMap
 // gives the policy a new head, but a renewed certificate goes into every revision.
-func (c *Catalog) Snapshot(policy *Policy, targets []Target) (_ *Policy, missing []*corev1.Secret) {
+func (c *Catalog) Snapshot(policy *Policy, refs References) (_ *Policy, missing []*corev1.Secret) {
 	if policy.Plan == nil || !rollout.StagesSecrets(policy.Object) {
 		return policy, nil
 	}
 	s := &snapshotter{shared: c.shared, namespace: c.sharedNamespace(policy), created: map[string]*linkv1.Attachment{}}
 	head, stable := policy.Plan.Head, policy.Plan.History.Stable()
-	needed, wanted := policy.references(head, targets), map[string]render.Snapshots{}
+	needed, wanted := refs.head, map[string]render.Snapshots{}
 	for _, stored := range policy.Revisions {
 		wanted[stored.Name] = s.renewed(stored.Snapshots)
 	}
 	wanted[head] = s.completed(wanted[head], needed)
 	if stable != "" && stable != head {
-		wanted[stable] = s.completed(wanted[stable], policy.references(stable, targets))
+		wanted[stable] = s.completed(wanted[stable], refs.stable)
 	}
 	// A revision from before the policy staged its Secrets has had the stable one's content.
 	for _, stored := range policy.Revisions {
@@ -105,6 +105,21 @@ func (c *Catalog) Snapshot(policy *Policy, targets []Target) (_ *Policy, missing
 	next := *policy
 	next.Snapshots = wanted
 	return c.withHead(&next, head, policy.Head().Content(), policy.Head().Pins(), policy), missing
+}
+
+// References are the Secrets and ConfigMaps that a policy's head and its stable revision have for any target.
+type References struct{ head, stable sets.Set[render.SharedKey] }
+
+// References returns none unless the policy stages its Secrets.
+func (p *Policy) References(targets []Target) (refs References) {
+	if p.Plan == nil || !rollout.StagesSecrets(p.Object) {
+		return refs
+	}
+	refs.head = p.references(p.Plan.Head, targets)
+	if stable := p.Plan.History.Stable(); stable != "" && stable != p.Plan.Head {
+		refs.stable = p.references(stable, targets)
+	}
+	return refs
 }
 
 // references returns the Secrets and ConfigMaps that a revision has for any target.

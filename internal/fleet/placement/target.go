@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"time"
+
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/internal/fleet/window"
 	"github.com/hubward/hubward/internal/kinds"
@@ -28,6 +30,17 @@ type Target struct {
 	// joining is true if the cluster is new, and found the policy there. returning is true if the
 	// policy has just come back after its deletion. Both are set only while Window is closed.
 	joining, returning bool
+
+	// exemptUntil is when the first of those two ends, if either is set.
+	exemptUntil time.Time
+}
+
+// NextChange returns when the target will be different although nothing was edited, or the zero time.
+func (t Target) NextChange() time.Time {
+	if !t.exemptUntil.IsZero() && (t.Window.Until.IsZero() || t.exemptUntil.Before(t.Window.Until)) {
+		return t.exemptUntil
+	}
+	return t.Window.Until
 }
 
 // Targets returns the spokes that a policy selects, by name, and then its

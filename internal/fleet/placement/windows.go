@@ -58,7 +58,13 @@ func (c *Catalog) target(policy *Policy, key kinds.Key, spoke *hubv1.Spoke) Targ
 	if target.Window = target.Calendar.At(now); target.Window.Closed && policy != nil {
 		joined, err := time.Parse(time.RFC3339, spoke.Annotations[hubv1.JoinedAtAnnotation])
 		target.joining = err == nil && now.Sub(joined) < joiningFor && !policy.Object.GetCreationTimestamp().After(joined)
-		target.returning = now.Sub(policy.returnedAt()) < joiningFor
+		returned := policy.returnedAt()
+		target.returning = now.Sub(returned) < joiningFor
+		if target.joining && (!target.returning || joined.Before(returned)) {
+			target.exemptUntil = joined.Add(joiningFor)
+		} else if target.returning {
+			target.exemptUntil = returned.Add(joiningFor)
+		}
 	}
 	return target
 }

@@ -105,6 +105,17 @@ func (p *Plan) Step(inputs Inputs) (*Plan, time.Duration) {
 	return &next, r.requeueAfter
 }
 
+// IsSteady reports whether every cluster is due the head revision, both now and after the next Step.
+// That Step then depends only on the states that occur among the clusters, and not on who has which.
+func (p *Plan) IsSteady() bool {
+	annotations := p.policy.GetAnnotations()
+	next := p.History.withHead(p.Head, annotations[hubv1.RetryAnnotation], p.Cursor)
+	if next.undo(annotations[hubv1.UndoAnnotation], "", p.Staged()); !p.Staged() {
+		return p.servesHeadEverywhere() && !next.Latest().Outcome.HasFailed()
+	}
+	return p.IsRecorded() && p.Cursor.Phase == hubv1.RolloutComplete && next.Latest().IsGood() && slices.Equal(next, p.History)
+}
+
 // WithRollback returns a plan whose cursor calls for a rollback, with the phase
 // that its clusters have reached. Step begins a rollback, and only this ends one.
 func (p *Plan) WithRollback(phase hubv1.RolloutPhase) *Plan {
