@@ -15,6 +15,9 @@ import (
 type Stream struct {
 	linkv1.LinkService_SyncClient
 
+	// opened belongs to the caller of Recv.
+	opened bool
+
 	mu       sync.Mutex
 	received []*linkv1.SyncResponse
 	err      error
@@ -30,6 +33,17 @@ func (g *Guest) Greet(ctx context.Context, inventory ...*linkv1.ObjectStatus) *S
 	_ = s.Send(&linkv1.SyncRequest{Body: &linkv1.SyncRequest_Hello{Hello: &linkv1.Hello{ProtocolVersion: 1, ProcessId: g.Process}}})
 	s.Report(&linkv1.Report{Objects: inventory, InventoryComplete: true})
 	return s
+}
+
+// Recv skips the heartbeats of a hub that is slow to open the stream.
+func (s *Stream) Recv() (*linkv1.SyncResponse, error) {
+	for {
+		message, err := s.LinkService_SyncClient.Recv()
+		if s.opened || message.GetHeartbeat() == nil {
+			s.opened = true
+			return message, err
+		}
+	}
 }
 
 // Connect returns a stream whose inventory the hub has answered.

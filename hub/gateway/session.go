@@ -144,6 +144,14 @@ func (g *Gateway) announceRefusal(who caller, err error) {
 // open starts the session's goroutines, which run until ctx ends. It does not wait for that, because
 // its own stack has grown large by then.
 func (g *Gateway) open(ctx context.Context, s *session) error {
+	claimed := make(chan struct{})
+	go func() {
+		err := s.awaitClaim(ctx, claimed)
+		if err == nil {
+			err = s.send(ctx)
+		}
+		s.end(err)
+	}()
 	if err := g.admit(ctx, s); err != nil {
 		return err
 	}
@@ -152,14 +160,7 @@ func (g *Gateway) open(ctx context.Context, s *session) error {
 	if err := s.caller.authorize(s.catalog.Spoke(s.caller.name)); err != nil {
 		return err
 	}
-	writer, claimed := newReportWriter(g, s), make(chan struct{})
-	go func() {
-		err := s.awaitClaim(ctx, claimed)
-		if err == nil {
-			err = s.send(ctx)
-		}
-		s.end(err)
-	}()
+	writer := newReportWriter(g, s)
 	if err := g.admission.withSlot(ctx, writer.claim); err != nil {
 		return err
 	}
