@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -103,7 +104,7 @@ func (m *memory) newLeader() *policyReconciler {
 	r := &policyReconciler{
 		client: m, api: m, events: &events.FakeRecorder{}, brake: rollout.DefaultBrake, catalog: m.catalog, queue: queue,
 		reports: reported, picker: pick.NewPicker(m.catalog, reported.Of, time.Now()), policies: map[names.Digest]*policyState{}, contracts: map[kinds.Key][]string{},
-		waitForRevisions: synced, waitForAll: synced, leaderSince: time.Now(),
+		waitForRevisions: synced, waitForAll: synced, leaderSince: time.Now(), delayed: sets.New[kinds.Key](),
 	}
 	m.catalog.Listen(r)
 	reported.Listen(r.reportChanged)

@@ -17,6 +17,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -28,7 +29,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/reports"
@@ -45,7 +45,7 @@ import (
 
 const (
 	// progressInterval is how often a status is rewritten when only its counts change, and
-	// how long a new policy may go without a status while it is progressing.
+	// how long a single new policy may go without a status while it is progressing.
 	progressInterval = 2 * time.Second
 
 	// A new policy takes several calls in a row, so fewer workers would trail behind a burst.
@@ -75,6 +75,9 @@ type policyReconciler struct {
 	// contracts has the names in each policy's placement.contracts, and the Contracts of its Solvers.
 	contracts map[kinds.Key][]string
 
+	// delayed has the new policies whose first status waits.
+	delayed sets.Set[kinds.Key]
+
 	// approvals has the Approvals of each policy.
 	approvals map[kinds.Key][]*hubv1.Approval
 }
@@ -94,6 +97,9 @@ type policyState struct {
 
 	// saved is what it wrote at savedAt. It is nil if the outcome is not known.
 	saved *revision.Wanted
+
+	// burst is the most policies that have waited for their first status along with this one.
+	burst int
 
 	// awaitsLabelsSince is when it began to wait for unchecked labels, if it does.
 	awaitsLabelsSince time.Time
@@ -124,6 +130,7 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 		reports:   reported,
 		policies:  map[names.Digest]*policyState{},
 		contracts: map[kinds.Key][]string{},
+		delayed:   sets.New[kinds.Key](),
 		approvals: map[kinds.Key][]*hubv1.Approval{},
 
 		waitForRevisions: catalogFeed.Revisions.Wait,
@@ -195,7 +202,7 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 		return 0, err
 	}
 	surveyed := r.survey(policy, state)
-	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && state.isNewAndProgressing(policy, surveyed) {
+	if wait := r.delayFirstStatus(policy, surveyed, state); wait > 0 {
 		return wait, nil
 	}
 	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, surveyed, clearance.Held != nil, state)
@@ -209,18 +216,6 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 		return 0, err
 	}
 	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), wake.Sooner(pickAfter, surveyed.untilNextChange())), nil
-}
-
-// isNewAndProgressing reports whether a new policy is only on its way to its clusters, and
-// needs nothing from the leader. Most are ready in a moment, so waiting saves half the writes.
-func (s *policyState) isNewAndProgressing(policy *placement.Policy, surveyed survey) bool {
-	if steersGateways(policy.Object) || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
-		return false
-	}
-	next := s.aggregate(policy, surveyed, rollout.Clearance{})
-	// A source is fetched only once the leader has saved the revision that will pin it.
-	awaitsSource := slices.ContainsFunc(next.GetPolicyStatus().Problems, func(p hubv1.Problem) bool { return p.Reason == reasons.SourcePending })
-	return conditions.GetReason(next, fluxmeta.ReadyCondition) == reasons.Progressing && !awaitsSource
 }
 
 func (s *policyState) aggregate(policy *placement.Policy, surveyed survey, clearance rollout.Clearance) hubv1.Policy {
@@ -286,4 +281,5 @@ func (r *policyReconciler) forget(key kinds.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.policies, key.ID())
+	r.delayed.Delete(key)
 }

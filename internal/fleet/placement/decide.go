@@ -200,6 +200,10 @@ func (p *Policy) decidesLike(other *Policy) bool {
 // EvaluatesLike reports whether two versions of a policy give each cluster the same state, as long
 // as nothing else in the catalog changes.
 func (p *Policy) EvaluatesLike(other *Policy) bool {
-	return p.Plan != nil && other.Plan != nil && p.decidesLike(other) && maps.Equal(p.renderers, other.renderers) &&
-		p.Plan.Head == other.Plan.Head && slices.Equal(p.Plan.History, other.Plan.History)
+	if p.Plan == nil || other.Plan == nil || !p.decidesLike(other) || p.Plan.Head != other.Plan.Head || !maps.Equal(p.renderers, other.renderers) {
+		return false
+	}
+	// Beyond what decidesLike compares, a history matters only if a cluster may have to leave one of its revisions.
+	rollsBack := func(r rollout.Revision) bool { return r.Outcome.RollsBack() }
+	return slices.Equal(p.Plan.History, other.Plan.History) || !slices.ContainsFunc(slices.Concat(p.Plan.History, other.Plan.History), rollsBack)
 }
