@@ -147,6 +147,14 @@ func (g *Gateway) announceRefusal(who caller, err error) {
 // open starts the session's goroutines, which run until ctx ends. It does not wait for that, because
 // its own stack has grown large by then.
 func (g *Gateway) open(ctx context.Context, s *session) error {
+	claimed := make(chan struct{})
+	go func() {
+		err := s.awaitClaim(ctx, claimed)
+		if err == nil {
+			err = s.send(ctx)
+		}
+		s.end(err)
+	}()
 	if err := g.admit(ctx, s); err != nil {
 		return err
 	}
@@ -164,7 +172,7 @@ func (g *Gateway) open(ctx context.Context, s *session) error {
 	context.AfterFunc(ctx, openStreams.Dec)
 
 	go writer.run(ctx)
-	go func() { s.end(s.send(ctx)) }()
+	close(claimed)
 	return nil
 }
 

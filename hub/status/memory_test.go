@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -100,9 +101,12 @@ func (m *memory) newLeader() *policyReconciler {
 	m.catalog.Add(slices.Collect(maps.Values(m.objects))...)
 	synced, queue, reported := func(context.Context, time.Time) error { return nil }, workqueue.NewTypedDelayingQueue[kinds.Key](), &reports.Store{}
 	queue.ShutDown()
-	return &policyReconciler{
+	r := &policyReconciler{
 		client: m, api: m, events: &events.FakeRecorder{}, brake: rollout.DefaultBrake, catalog: m.catalog, queue: queue,
 		reports: reported, picker: pick.NewPicker(m.catalog, reported.Of, time.Now()), policies: map[names.Digest]*policyState{}, contracts: map[kinds.Key][]string{},
-		waitForRevisions: synced, waitForAll: synced, leaderSince: time.Now(),
+		waitForRevisions: synced, waitForAll: synced, leaderSince: time.Now(), delayed: sets.New[kinds.Key](),
 	}
+	m.catalog.Listen(r)
+	reported.Listen(r.reportChanged)
+	return r
 }

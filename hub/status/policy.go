@@ -17,6 +17,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -28,11 +29,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
-	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
 	"github.com/hubward/hubward/hub/feed"
 	"github.com/hubward/hubward/hub/reports"
-	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/pick"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
@@ -46,7 +45,7 @@ import (
 
 const (
 	// progressInterval is how often a status is rewritten when only its counts change, and
-	// how long a new policy may go without a status while it is progressing.
+	// how long a single new policy may go without a status while it is progressing.
 	progressInterval = 2 * time.Second
 
 	// A new policy takes several calls in a row, so fewer workers would trail behind a burst.
@@ -76,6 +75,9 @@ type policyReconciler struct {
 	// contracts has the names in each policy's placement.contracts, and the Contracts of its Solvers.
 	contracts map[kinds.Key][]string
 
+	// delayed has the new policies whose first status waits.
+	delayed sets.Set[kinds.Key]
+
 	// approvals has the Approvals of each policy.
 	approvals map[kinds.Key][]*hubv1.Approval
 }
@@ -96,11 +98,19 @@ type policyState struct {
 	// saved is what it wrote at savedAt. It is nil if the outcome is not known.
 	saved *revision.Wanted
 
+	// burst is the most policies that have waited for their first status along with this one.
+	burst int
+
 	// awaitsLabelsSince is when it began to wait for unchecked labels, if it does.
 	awaitsLabelsSince time.Time
 
-	// aggregateTime is how many nanoseconds the last aggregation took.
-	aggregateTime atomic.Int64
+	// surveyed is the last survey, if that has a tally. changes are what it lacks.
+	surveyed survey
+	changes  changes
+
+	// spent is how long this reconcile has computed, without its requests. lastSpent has the nanoseconds of the last one.
+	spent     time.Duration
+	lastSpent atomic.Int64
 
 	// awaitsWord is true while a soak has ended, and the rollout waits to hear from its clusters.
 	awaitsWord atomic.Bool
@@ -120,6 +130,7 @@ func SetupPolicies(mgr manager.Manager, catalog *placement.Catalog, catalogFeed 
 		reports:   reported,
 		policies:  map[names.Digest]*policyState{},
 		contracts: map[kinds.Key][]string{},
+		delayed:   sets.New[kinds.Key](),
 		approvals: map[kinds.Key][]*hubv1.Approval{},
 
 		waitForRevisions: catalogFeed.Revisions.Wait,
@@ -174,6 +185,8 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 		}
 		return r.reconcileDeleted(ctx, state)
 	}
+	state.spent = 0
+	defer func() { state.lastSpent.Store(int64(state.spent)) }()
 	obj := policy.Object
 	r.setContracts(key, r.catalog.ContractsNamedBy(policy))
 	if last := state.written; last != nil && last.GetUID() == obj.GetUID() && kube.Behind(obj.GetResourceVersion(), last.GetResourceVersion()) {
@@ -188,55 +201,34 @@ func (r *policyReconciler) reconcile(ctx context.Context, key kinds.Key) (requeu
 	if err != nil {
 		return 0, err
 	}
-	clusters := health.Join(policy, r.catalog.Targets(policy), r.reports.Of)
-	if wait := progressInterval - time.Since(policy.Seen); wait > 0 && state.isNewAndProgressing(policy, clusters) {
+	surveyed := r.survey(policy, state)
+	if wait := r.delayFirstStatus(policy, surveyed, state); wait > 0 {
 		return wait, nil
 	}
-	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, clusters, clearance.Held != nil, state)
+	policy, stepAfter, stepErr := r.stepRollout(ctx, policy, surveyed, clearance.Held != nil, state)
 	// A policy without stages gets its status even if its revisions cannot be saved.
 	if kube.IsStale(stepErr) || (stepErr != nil && policy.Plan.Staged()) {
 		return 0, stepErr
 	}
 
-	writeAfter, err := r.updateStatus(ctx, policy, clusters, clearance, state)
+	writeAfter, err := r.updateStatus(ctx, policy, surveyed, clearance, state)
 	if err := errors.Join(stepErr, err); err != nil {
 		return 0, err
 	}
-	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), wake.Sooner(pickAfter, untilAWindowChanges(clusters))), nil
+	return wake.Sooner(wake.Sooner(stepAfter, writeAfter), wake.Sooner(pickAfter, surveyed.untilNextChange())), nil
 }
 
-// untilAWindowChanges returns how long it is until a cluster's maintenance window opens or
-// closes, or zero.
-func untilAWindowChanges(clusters []health.Cluster) (wait time.Duration) {
-	for _, c := range clusters {
-		if !c.Window.Until.IsZero() {
-			wait = wake.Sooner(wait, max(time.Until(c.Window.Until), time.Millisecond))
-		}
-	}
-	return wait
+func (s *policyState) aggregate(policy *placement.Policy, surveyed survey, clearance rollout.Clearance) hubv1.Policy {
+	defer s.timed(time.Now())
+	return surveyed.aggregate(policy, clearance)
 }
 
-// isNewAndProgressing reports whether a new policy is only on its way to its clusters, and
-// needs nothing from the leader. Most are ready in a moment, so waiting saves half the writes.
-func (s *policyState) isNewAndProgressing(policy *placement.Policy, clusters []health.Cluster) bool {
-	if steersGateways(policy.Object) || policy.Object.GetPolicyStatus().Clusters != nil || len(policy.Revisions) > 0 {
-		return false
-	}
-	next := s.aggregate(policy, clusters, rollout.Clearance{})
-	// A source is fetched only once the leader has saved the revision that will pin it.
-	awaitsSource := slices.ContainsFunc(next.GetPolicyStatus().Problems, func(p hubv1.Problem) bool { return p.Reason == reasons.SourcePending })
-	return conditions.GetReason(next, fluxmeta.ReadyCondition) == reasons.Progressing && !awaitsSource
-}
-
-// aggregate is health.Aggregate, timed for queueBatch.
-func (s *policyState) aggregate(policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance) hubv1.Policy {
-	defer func(began time.Time) { s.aggregateTime.Store(int64(time.Since(began))) }(time.Now())
-	return health.Aggregate(policy, clusters, clearance)
-}
+// timed counts the time since began for queueBatch.
+func (s *policyState) timed(began time.Time) { s.spent += time.Since(began) }
 
 // updateStatus writes the status if it has changed, or says how long that can wait.
-func (r *policyReconciler) updateStatus(ctx context.Context, policy *placement.Policy, clusters []health.Cluster, clearance rollout.Clearance, state *policyState) (time.Duration, error) {
-	next := state.aggregate(policy, clusters, clearance)
+func (r *policyReconciler) updateStatus(ctx context.Context, policy *placement.Policy, surveyed survey, clearance rollout.Clearance, state *policyState) (time.Duration, error) {
+	next := state.aggregate(policy, surveyed, clearance)
 	if equality.Semantic.DeepEqual(next.GetPolicyStatus(), policy.Object.GetPolicyStatus()) {
 		return 0, nil
 	}
@@ -247,7 +239,7 @@ func (r *policyReconciler) updateStatus(ctx context.Context, policy *placement.P
 		return 0, announce.Failure(r.events, policy.Object, fmt.Errorf("writing the status of the policy for %s: %w", policy.Key, err))
 	}
 	state.written, state.writtenAt = next, time.Now()
-	r.announce(policy, next, clusters)
+	r.announce(policy, next, surveyed.clusters)
 	return 0, nil
 }
 
@@ -289,4 +281,5 @@ func (r *policyReconciler) forget(key kinds.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.policies, key.ID())
+	r.delayed.Delete(key)
 }
