@@ -45,10 +45,9 @@ type SpokeInputs struct {
 type spokeReconciler struct {
 	SpokeInputs
 
-	client     client.Client
-	api        client.Reader
-	started    time.Time
-	reconnects *reconnects
+	client  client.Client
+	api     client.Reader
+	started time.Time
 }
 
 // SetupSpokes adds the controller of Spokes' status to the manager.
@@ -74,21 +73,20 @@ func SetupSpokes(mgr manager.Manager, in SpokeInputs) error {
 		}()
 		return nil
 	})
-	r := &spokeReconciler{SpokeInputs: in, client: mgr.GetClient(), api: mgr.GetAPIReader(), started: time.Now(), reconnects: newReconnects()}
+	r := &spokeReconciler{SpokeInputs: in, client: mgr.GetClient(), api: mgr.GetAPIReader(), started: time.Now()}
 	return builder.ControllerManagedBy(mgr).
 		Named("spoke-status").
 		For(&hubv1.Spoke{}).
-		Watches(&hubv1.SpokeReport{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.reportUpdated})).
+		Watches(&hubv1.SpokeReport{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsSpoke})).
 		WatchesRawSource(fleetWide).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout}).
 		Complete(r)
 }
 
-// reportUpdated reports whether the Spoke needs a reconcile. Most writes change only the report's entries.
-func (r *spokeReconciler) reportUpdated(e ctrlevent.UpdateEvent) bool {
-	before, after := e.ObjectOld.(*hubv1.SpokeReport), e.ObjectNew.(*hubv1.SpokeReport)
-	r.reconnects.observe(before.Stream, after.Stream)
-	return !describesAlike(before, after)
+// concernsSpoke reports whether a report's new version gives its Spoke another status. Most writes change only the entries.
+func concernsSpoke(e ctrlevent.UpdateEvent) bool {
+	a, b := e.ObjectOld.(*hubv1.SpokeReport), e.ObjectNew.(*hubv1.SpokeReport)
+	return a.UID != b.UID || a.Versions != b.Versions || !equality.Semantic.DeepEqual(a.Stream, b.Stream) || !equality.Semantic.DeepEqual(a.Capacity, b.Capacity)
 }
 
 // Reconcile brings one Spoke's status in line with its report, and deletes a Spoke that has expired.
@@ -109,7 +107,7 @@ func (r *spokeReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 	wasLost := ptr.Deref(meta.FindStatusCondition(before.Conditions, hubv1.ConnectedCondition), metav1.Condition{}).Reason == reasons.GatewayLost
 	condition := connection(spoke, report.Stream, func(id string) bool { return r.Replicas.Lost(id) || (wasLost && !r.Replicas.Alive(id)) })
 	if condition.Reason == reasons.GatewayLost && !wasLost {
-		if wait := r.reconnects.timeLeft(report.Stream.Replica, r.Catalog.CountSpokes()); wait > 0 {
+		if wait := timeToReconnect(r.Catalog.CountSpokes()) - time.Since(r.started); wait > 0 {
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
 	}

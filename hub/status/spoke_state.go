@@ -6,7 +6,6 @@ import (
 	"time"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -15,6 +14,7 @@ import (
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/internal/fleet/health"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/wire"
 )
 
 // describeSpoke brings a Spoke's status in line with its report, which is empty
@@ -54,11 +54,6 @@ func describeSpoke(spoke *hubv1.Spoke, report *hubv1.SpokeReport, condition meta
 	meta.SetStatusCondition(&status.Conditions, ready)
 }
 
-// describesAlike reports whether two versions of a report give their Spoke the same status.
-func describesAlike(a, b *hubv1.SpokeReport) bool {
-	return a.UID == b.UID && a.Versions == b.Versions && equality.Semantic.DeepEqual(a.Stream, b.Stream) && equality.Semantic.DeepEqual(a.Capacity, b.Capacity)
-}
-
 // connection returns the Connected condition, without its type. stream is zero if the Spoke has no
 // report.
 func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica string) bool) metav1.Condition {
@@ -78,6 +73,14 @@ func connection(spoke *hubv1.Spoke, stream hubv1.Stream, lost func(replica strin
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, reasons.Streaming, "connected"
 	}
 	return c
+}
+
+// timeToReconnect is how long after its start the hub expects a fleet to be back. Marking the clusters
+// that are still queuing as lost would take two writes and two events each, and slow the queue down.
+// It is never longer than a dead connection takes to show, because picks and rollouts trust Connected.
+func timeToReconnect(clusters int) time.Duration {
+	const perCluster = 7 * time.Millisecond
+	return min(time.Duration(clusters)*perCluster, wire.SilenceTimeout)
 }
 
 // expiry says when a Spoke is to be deleted. A revoked one never is, because another cluster could

@@ -22,26 +22,25 @@ import (
 	"github.com/hubward/hubward/hub/replica"
 	"github.com/hubward/hubward/hub/trust"
 	"github.com/hubward/hubward/internal/fleet/placement"
-	"github.com/hubward/hubward/internal/wake"
 	"github.com/hubward/hubward/internal/wire"
 )
 
-// newHub returns the reconciler of a hub that has just started, and a function that reconciles a Spoke
-// whose report names a dead replica. initial is the reason of its Connected condition, which the function returns.
-func newHub(t *testing.T, clusters int, initial string) (*spokeReconciler, func() (string, time.Duration)) {
+// newHub returns a function with which a hub that has just started reconciles a Spoke whose report names
+// a dead replica. initial is the reason of its Connected condition, which the function returns.
+func newHub(t *testing.T, clusters int, initial string) func() (string, time.Duration) {
 	g, scheme := NewWithT(t), runtime.NewScheme()
 	g.Expect(hubv1.AddToScheme(scheme)).To(Succeed())
 	spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "edge", Annotations: map[string]string{hubv1.KeyAnnotation: "pinned"}}}
 	spoke.Status.Conditions = []metav1.Condition{{Type: hubv1.ConnectedCondition, Reason: initial}}
 	stored := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: "edge"}, Stream: hubv1.Stream{ID: "1", Replica: "dead"}}
 	api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(spoke, stored).WithStatusSubresource(spoke).Build()
-	r := &spokeReconciler{client: api, started: time.Now(), reconnects: newReconnects(), SpokeInputs: SpokeInputs{
+	r := &spokeReconciler{client: api, started: time.Now(), SpokeInputs: SpokeInputs{
 		Catalog: placement.NewCatalog("hub"), Replicas: replica.NewSet(nil, "hub", "pod", ""), Credentials: &trust.Credentials{}, Events: announce.NewRecorder(&events.FakeRecorder{}),
 	}}
 	for i := range clusters {
 		r.Catalog.Add(&hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(clusters + i)}})
 	}
-	return r, func() (string, time.Duration) {
+	return func() (string, time.Duration) {
 		result, err := r.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(spoke)})
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(api.Get(t.Context(), client.ObjectKeyFromObject(spoke), spoke)).To(Succeed())
@@ -49,57 +48,33 @@ func newHub(t *testing.T, clusters int, initial string) (*spokeReconciler, func(
 	}
 }
 
-func moved(before, after hubv1.Stream) ctrlevent.UpdateEvent {
-	return ctrlevent.UpdateEvent{ObjectOld: &hubv1.SpokeReport{Stream: before}, ObjectNew: &hubv1.SpokeReport{Stream: after}}
-}
-
-func TestASpokeIsNotLostWhileItsFleetIsComingBackButNotForEver(t *testing.T) {
-	const noticed = 20 * time.Second
-	for name, tc := range map[string]struct {
-		clusters           int
-		returnsFor, lostAt time.Duration
-	}{
-		"a small fleet hardly waits":      {10, time.Hour, noticed + 10*reconnectPerCluster},
-		"nobody comes back":               {10_000, 0, wire.SilenceTimeout},
-		"the others take two minutes":     {10_000, 2 * time.Minute, 2*time.Minute + wire.SilenceTimeout},
-		"some cluster never stops moving": {10_000, time.Hour, noticed + maxReconnect},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				g, began := NewWithT(t), time.Now()
-				r, reconcileEdge := newHub(t, tc.clusters, reasons.Streaming)
-				go func() {
-					for range tc.returnsFor / time.Second {
-						if wake.Sleep(t.Context(), time.Second); t.Context().Err() == nil {
-							r.reportUpdated(moved(hubv1.Stream{Replica: "dead"}, hubv1.Stream{Replica: "new"}))
-						}
-					}
-				}()
-				reason, wait := reasons.Streaming, noticed
-				for ; wait > 0; reason, wait = reconcileEdge() {
-					g.Expect(reason).To(Equal(reasons.Streaming))
-					<-time.After(wait)
-				}
-				g.Expect(reason).To(Equal(reasons.GatewayLost))
-				g.Expect(time.Since(began)).To(Equal(tc.lostAt))
-			})
+func TestALargeFleetGetsLongerToReconnectToANewHubButNotForEver(t *testing.T) {
+	const elapsed = 20 * time.Second
+	for clusters, want := range map[int]time.Duration{1000: 0, 10_000: wire.SilenceTimeout - elapsed} {
+		synctest.Test(t, func(t *testing.T) {
+			g, reconcileEdge := NewWithT(t), newHub(t, clusters, reasons.Streaming)
+			<-time.After(elapsed)
+			_, wait := reconcileEdge()
+			g.Expect(wait).To(Equal(want))
+			<-time.After(wait)
+			g.Expect(reconcileEdge()).To(Equal(reasons.GatewayLost))
 		})
 	}
 }
 
 func TestASpokeThatWasLostStaysSoWhenTheHubStarts(t *testing.T) {
-	_, reconcileEdge := newHub(t, 1, reasons.GatewayLost)
+	reconcileEdge := newHub(t, 1, reasons.GatewayLost)
 	NewWithT(t).Expect(reconcileEdge()).To(Equal(reasons.GatewayLost))
 }
 
 func TestAReportsEntriesDoNotConcernItsSpoke(t *testing.T) {
-	g, r := NewWithT(t), &spokeReconciler{reconnects: newReconnects()}
+	g := NewWithT(t)
 	for concerns, versions := range map[bool][]*hubv1.SpokeReport{
 		false: {{Packed: []byte("other")}},
 		true:  {{Stream: hubv1.Stream{ID: "2"}}, {Capacity: &hubv1.Capacity{Nodes: 1}}, {Versions: hubv1.Versions{Version: "v2"}}},
 	} {
 		for _, after := range versions {
-			g.Expect(r.reportUpdated(ctrlevent.UpdateEvent{ObjectOld: &hubv1.SpokeReport{}, ObjectNew: after})).To(Equal(concerns))
+			g.Expect(concernsSpoke(ctrlevent.UpdateEvent{ObjectOld: &hubv1.SpokeReport{}, ObjectNew: after})).To(Equal(concerns))
 		}
 	}
 }

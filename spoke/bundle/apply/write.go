@@ -58,7 +58,7 @@ func (s *Set) ApplyEarly(ctx context.Context) error {
 }
 
 // Apply writes what Check has found the objects to need, and stops at the first stage that fails.
-// It returns nil once every object is written, and then leaves it to the caller to save their UIDs.
+// It returns nil once every object is written, and may then leave it to the caller to save their UIDs.
 func (s *Set) Apply(ctx context.Context) error {
 	if err := s.record(ctx, s.items); err != nil {
 		return err
@@ -76,7 +76,9 @@ func (s *Set) Apply(ctx context.Context) error {
 			break
 		}
 	}
-	if err = cmp.Or(err, worstProblem(s.items)); err != nil {
+	// A Job that is cleaned up during a crash would run again if its UID had not been saved.
+	runsOnce := slices.ContainsFunc(s.items, func(it *item) bool { return inventory.RunsOnce(it.want) })
+	if err = cmp.Or(err, worstProblem(s.items)); err != nil || runsOnce {
 		return cmp.Or(s.record(ctx, s.items), err)
 	}
 	s.updateEntries(s.items)
