@@ -45,6 +45,7 @@ func main() {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 	klog.SetSlogLogger(slog.Default())
 	slog.Info("Starting", "program", "hubward-node", "version", names.Version())
+	logGoroutinesOnSignal()
 	if err := run(); err != nil {
 		slog.Error("Exiting", "error", err)
 		os.Exit(1)
