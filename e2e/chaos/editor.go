@@ -33,10 +33,16 @@ func (r *run) keepEditing(ctx context.Context, s *subject, random *rand.Rand, st
 		// Every edit draws the same numbers, so a restore does not shift the later ones.
 		dice, clusters := random.IntN(100), r.someClusters(random)
 		pause := between(random, 0, 7*time.Second)
-		if s.staged {
+		// These take seconds to pass a stage, to prune or to move.
+		if s.staged || s.form == manifests {
 			pause *= 2
 		}
-		if err := r.edit(ctx, s, func(last history.Version) history.Version { return s.choose(last, dice, clusters) }); err != nil {
+		if s.picks && dice >= 30 {
+			clusters = r.spokeNames()
+		}
+		s.turn.Lock()
+		err := r.edit(ctx, s, func(last history.Version) history.Version { return s.choose(last, dice, clusters) })
+		if s.turn.Unlock(); err != nil {
 			return err
 		}
 		select {
@@ -61,7 +67,7 @@ func (r *run) someClusters(random *rand.Rand) []string {
 func (s *subject) choose(last history.Version, dice int, clusters []string) history.Version {
 	next := history.Version{Serial: s.nextSerial(), Clusters: last.Clusters}
 	switch {
-	case last.Serial == 0:
+	case last.Serial == 0, s.picks: // A policy that picks is never deleted, so it must always have a copy.
 		next.Clusters = clusters
 	case dice < 6:
 		return history.Version{Tombstone: true}
@@ -72,7 +78,7 @@ func (s *subject) choose(last history.Version, dice int, clusters []string) hist
 	case dice < 30:
 		next.Clusters = clusters
 	}
-	next.Poisoned = s.sysctl != "" && dice >= 85
+	next.Poisoned = s.form != registry && dice >= 85
 	return next
 }
 
@@ -86,6 +92,9 @@ func (r *run) edit(ctx context.Context, s *subject, change func(last history.Ver
 	if s.byLabel && before.Serial != 0 && next.Serial != 0 && next.Serial != before.Serial && !slices.Equal(next.Clusters, before.Clusters) {
 		// The labels are written first, and until the template follows they place the old one.
 		s.record(history.Version{Serial: before.Serial, Poisoned: before.Poisoned, Clusters: next.Clusters, Hub: hub.number})
+	}
+	if err := r.repository.publish(s, next); err != nil {
+		return err
 	}
 	s.record(next)
 

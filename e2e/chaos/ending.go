@@ -22,17 +22,27 @@ const (
 )
 
 const (
-	// convergeWithin is the time from the last fault's end until all nodes match.
+	// convergeWithin is the time from the last fault's end until all clusters match.
 	convergeWithin = 30 * time.Second
 
 	// clearWithin lets timers run out before what is left counts as leaked.
 	clearWithin = 90 * time.Second
 )
 
-// objectPlace is the name of a delivered object's place.
-const objectPlace = "object"
+// allow notes that Hubward may take some time to notice that a fault is over.
+func (r *run) allow(d time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if by := time.Now().Add(d); by.After(r.noticedBy) {
+		r.noticedBy = by
+	}
+}
 
-var deliveredResources = []string{"tunings", "registryconfigs"}
+func (r *run) timeToConverge() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return convergeWithin + max(0, time.Until(r.noticedBy)).Round(time.Second)
+}
 
 // settle gives each policy whose last version says nothing of what nodes should
 // have, since it is poisoned or orphaned, one that does. The others get no edit,
@@ -48,37 +58,52 @@ func (r *run) settle(ctx context.Context, includeLate bool) error {
 	return nil
 }
 
-// mismatches lists the nodes that differ from their policies, and the policies
-// that are not Ready.
+// mismatches lists the nodes and workloads that differ from their policies, and the
+// policies that are not Ready.
 func (r *run) mismatches(ctx context.Context) []string {
 	var found []string
 	for _, s := range r.subjects {
-		last := s.last()
-		found = append(found, differences(s.name, last, r.readNodes(s))...)
-		if last.Serial == 0 {
-			continue
-		}
-		policy := s.empty()
-		if err := r.hub.Load().Client.Get(ctx, client.ObjectKeyFromObject(policy), policy); err != nil {
+		own, err := r.mismatchesOf(ctx, s)
+		if found = append(found, own...); err != nil {
 			found = append(found, fmt.Sprintf("%s: %v", s.name, err))
-		} else if ready := meta.FindStatusCondition(policy.GetConditions(), "Ready"); ready == nil || ready.ObservedGeneration != policy.GetGeneration() {
-			found = append(found, s.name+": its status is not about its generation")
-		} else if ready.Status != "True" {
-			found = append(found, fmt.Sprintf("%s: not Ready: %s: %s", s.name, ready.Reason, ready.Message))
 		}
 	}
 	return found
 }
 
-func differences(policy string, last history.Version, nodes []history.Sighting) []string {
+func (r *run) mismatchesOf(ctx context.Context, s *subject) (found []string, _ error) {
+	last, policy := s.last(), s.empty()
+	effects, err := r.readEffects(ctx, s)
+	if err != nil || last.Serial == 0 {
+		return differences(s.name, last, effects), err
+	}
+	if err := r.hub.Load().Client.Get(ctx, client.ObjectKeyFromObject(policy), policy); err != nil {
+		return nil, err
+	}
+	if ready := meta.FindStatusCondition(policy.GetConditions(), "Ready"); ready == nil || ready.ObservedGeneration != policy.GetGeneration() {
+		found = append(found, s.name+": its status is not about its generation")
+	} else if ready.Status != "True" {
+		found = append(found, fmt.Sprintf("%s: not Ready: %s: %s", s.name, ready.Reason, ready.Message))
+	}
+	if picks := policy.GetPolicyStatus().Picks; s.picks {
+		found = append(found, pickMismatches(s.name, last, picks.Picked)...)
+		last.Clusters, err = picks.Picked, r.dropExtraCopies(ctx, s, picks)
+	}
+	if found = append(found, differences(s.name, last, effects)...); len(found) == 0 {
+		found = r.releaseMismatches(s, last)
+	}
+	return found, err
+}
+
+func differences(policy string, last history.Version, effects []history.Sighting) []string {
 	var found []string
-	for _, node := range nodes {
+	for _, seen := range effects {
 		var want history.Serial
-		if last.Selects(node.Place.Cluster) {
+		if last.Selects(seen.Place.Cluster) && history.HasPart(last.Serial, seen.Place.Name) {
 			want = last.Serial
 		}
-		if node.Serial != want {
-			found = append(found, fmt.Sprintf("%s: %s has %s, and should have %s", policy, node.Place, node.Serial, want))
+		if seen.Serial != want {
+			found = append(found, fmt.Sprintf("%s: %s has %s, and should have %s", policy, seen.Place, seen.Serial, want))
 		}
 	}
 	return found
@@ -122,7 +147,7 @@ func (r *run) audit() error {
 		}
 		for _, s := range r.subjects {
 			s.mu.Lock()
-			if logged, seen := deletions(writes, s.name), vanishings(s.history.Sightings, spoke.Name); logged > seen {
+			if logged, seen := deletions(writes, s.role), vanishings(s.history.Sightings, spoke.Name); logged > seen {
 				r.violate(ruleDeleted, "%s: the audit log of %s has %d deletions, and the history %d", s.name, spoke.Name, logged, seen)
 			}
 			s.mu.Unlock()
@@ -131,9 +156,9 @@ func (r *run) audit() error {
 	return nil
 }
 
-func deletions(writes lab.Writes, name string) (n int) {
+func deletions(writes lab.Writes, of role) (n int) {
 	for _, w := range writes {
-		if strings.HasPrefix(w.Verb, "delete") && w.Code < 300 && w.Name == name && slices.Contains(deliveredResources, w.Resource) {
+		if strings.HasPrefix(w.Verb, "delete") && w.Code < 300 && w.Name == of.name && w.Resource == of.form.objects {
 			n++
 		}
 	}
@@ -142,7 +167,7 @@ func deletions(writes lab.Writes, name string) (n int) {
 
 func vanishings(sightings []history.Sighting, cluster string) (n int) {
 	for _, seen := range sightings {
-		if seen.Serial == 0 && seen.Place == (history.Place{Cluster: cluster, Name: objectPlace}) {
+		if seen.Serial == 0 && seen.Place == (history.Place{Cluster: cluster, Name: history.Object}) {
 			n++
 		}
 	}

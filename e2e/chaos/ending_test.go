@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -30,8 +31,9 @@ func TestWhatOutlastsItsTimeIsAViolation(t *testing.T) {
 }
 
 func TestLeakedGoroutines(t *testing.T) {
-	NewWithT(t).Expect(goroutines{"hub": 400 + spareGoroutines, "edge-1": 330}.beyond(goroutines{"hub": 400, "edge-1": 300})).
-		To(ConsistOf("edge-1 has 330 goroutines, and had 300 before the faults"))
+	NewWithT(t).Expect(goroutines{"hub": 400 + spareGoroutines, "edge-1": 330, "edge-1 node-a": 40}.
+		beyond(goroutines{"hub": 400, "edge-1": 300, "edge-1 node-a": 25})).
+		To(ConsistOf("edge-1 has 330 goroutines, and had 300 before the faults", "edge-1 node-a has 40 goroutines, and had 25 before the faults"))
 }
 
 func TestLeakedObjectsAndFiles(t *testing.T) {
@@ -54,8 +56,8 @@ func TestAuditCountsWhatWasReallyDeleted(t *testing.T) {
 		{Verb: "delete", Resource: "tunings", Name: "plain", Code: 409},
 		{Verb: "update", Resource: "tunings", Name: "plain", Code: 200},
 		{Verb: "delete", Resource: "tunings", Name: "staged", Code: 200},
-	}, "plain")).To(Equal(1))
-	object := history.Place{Cluster: "edge-1", Name: objectPlace}
+	}, role{name: "plain", form: tuning})).To(Equal(1))
+	object := history.Place{Cluster: "edge-1", Name: history.Object}
 	g.Expect(vanishings([]history.Sighting{{Place: object, Serial: 1}, {Place: object}, {Place: history.Place{Cluster: "edge-1", Name: "node-a"}}}, "edge-1")).To(Equal(1))
 }
 
@@ -73,4 +75,34 @@ func TestSerialsAreReadBackFromSpecsAndFiles(t *testing.T) {
 func TestOneOddSampleDoesNotMoveACountOfGoroutines(t *testing.T) {
 	samples := []goroutines{{"hub": 40, "edge": 85}, {"hub": 55, "edge": 100}, {"hub": 41, "edge": 101}}
 	NewWithT(t).Expect(medians(samples)).To(Equal(goroutines{"hub": 41, "edge": 100}))
+}
+
+func TestABundleMustEndWithExactlyItsLastRevisionsObjects(t *testing.T) {
+	has := func(name string, serial history.Serial) history.Sighting {
+		return history.Sighting{Place: history.Place{Cluster: "edge-1", Name: name}, Serial: serial}
+	}
+	last := history.Version{Serial: 3, Clusters: []string{"edge-1"}}
+	NewWithT(t).Expect(differences("shop", last, []history.Sighting{has(history.Workload, 3), has("part-0", 2), has("part-1", 3), has("part-2", 0)})).To(HaveExactElements(
+		"shop: edge-1 part-0 has revision 2, and should have nothing",
+		"shop: edge-1 part-2 has nothing, and should have revision 3",
+	))
+}
+
+func TestAPolicyMustEndWithItsCountOfSelectedClusters(t *testing.T) {
+	g, last := NewWithT(t), history.Version{Serial: 1, Clusters: []string{"edge-1", "edge-2"}}
+	g.Expect(pickMismatches("search", last, []string{"edge-2"})).To(BeEmpty())
+	for _, picked := range [][]string{nil, {"edge-3"}, {"edge-1", "edge-2"}} {
+		g.Expect(pickMismatches("search", last, picked)).To(HaveLen(1), "%v", picked)
+	}
+}
+
+func TestAnOutageLastsWhileEitherObjectTellsOfIt(t *testing.T) {
+	g, o, closed := NewWithT(t), &outages{}, time.Unix(10, 0)
+	o.note("spokereports/edge-1", closed)
+	o.note("spokes/edge-1", closed.Add(5*time.Second))
+	o.note("spokes/edge-2", time.Time{})
+	o.note("spokereports/edge-1", time.Time{})
+	g.Expect(o.list()).To(HaveExactElements(history.Outage{Cluster: "edge-1", From: closed}))
+	o.note("spokes/edge-1", time.Time{})
+	g.Expect(o.list()).To(HaveExactElements(HaveField("Until", BeTemporally(">", closed))))
 }

@@ -64,6 +64,12 @@ func (r *run) strike(ctx context.Context, f fault) error {
 		return r.restartAPIServer(ctx, f, s.Cluster)
 	case restoreBackup:
 		return r.restore(ctx, f)
+	case restoreEtcd:
+		return r.rewind(ctx, f, s)
+	case loseRecords:
+		return r.loseRecords(ctx, f, s)
+	case stopRepository:
+		return r.stopRepository(ctx, f)
 	case restoreProvider, restoreBuyer:
 		return r.restoreObjects(ctx, f, s)
 	case relabelAll, wrongSecret, deleteMany, editByDay:
@@ -88,7 +94,8 @@ func (r *run) strike(ctx context.Context, f fault) error {
 	return nil
 }
 
-func (r *run) kill(ctx context.Context, f fault, workload lab.Workload) error {
+// kill calls meanwhile once the process is gone.
+func (r *run) kill(ctx context.Context, f fault, workload lab.Workload, meanwhile ...func() error) error {
 	if err := await(ctx, "its process", func() bool {
 		pod, err := workload.Pod()
 		return err == nil && pod.PID != 0
@@ -98,6 +105,11 @@ func (r *run) kill(ctx context.Context, f fault, workload lab.Workload) error {
 	r.count(f)
 	workload.Stop()
 	defer workload.Release()
+	for _, step := range meanwhile {
+		if err := step(); err != nil {
+			return err
+		}
+	}
 	sleep(ctx, f.lasts)
 	return nil
 }
@@ -145,7 +157,9 @@ func (r *run) count(f fault) {
 	defer r.mu.Unlock()
 	r.struck = append(r.struck, f.kind)
 	line := fmt.Sprintf("fault %-3d %-23s %s", len(r.struck), f.kind, strings.TrimSuffix(f.targets()[0], ", far end"))
-	if !slices.Contains([]kind{strandHub, strandSpoke, restoreBackup}, f.kind) {
+	if f.kind == restoreEtcd {
+		line += fmt.Sprint(", back by ", f.lasts)
+	} else if !slices.Contains([]kind{strandHub, strandSpoke, restoreBackup}, f.kind) {
 		line += fmt.Sprint(", for ", f.lasts)
 	}
 	r.sayf("%s", line)

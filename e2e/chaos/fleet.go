@@ -27,6 +27,9 @@ type spoke struct {
 
 	// restoring is held for reading by each trade, and for writing while a fault replaces objects.
 	restoring sync.RWMutex
+
+	// watched is closed when the watch of its etcd is over.
+	watched <-chan struct{}
 }
 
 // hub is the hub as it is between two restores.
@@ -59,6 +62,9 @@ func (r *run) startFleet(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := first.Client.Create(ctx, broker()); err != nil {
+		return err
+	}
 
 	var joining errgroup.Group
 	for _, cluster := range clusters[1:] {
@@ -67,8 +73,10 @@ func (r *run) startFleet(ctx context.Context) error {
 			return err
 		}
 		r.spokes = append(r.spokes, s)
+		go s.rollOutFunctions(ctx)
 		joining.Go(func() error {
-			if err := s.Join(ctx, first.Cluster, map[string]string{"name": s.Name, steadyLabel: "true"}, lab.Values{"hub.address": s.link.Address()}); err != nil {
+			values := acceptBundles.With(lab.Values{"hub.address": s.link.Address()})
+			if err := s.Join(ctx, first.Cluster, map[string]string{"name": s.Name, steadyLabel: "true"}, values); err != nil {
 				return err
 			}
 			return s.AddNodes(ctx, lab.Node{Name: nodeNames[0]}, lab.Node{Name: nodeNames[1]})

@@ -10,7 +10,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hubward/hubward/e2e/chaos/internal/etcd"
@@ -21,12 +23,12 @@ import (
 const spareGoroutines = 8
 
 // mayGrow matches what is meant to stay: events, Tombstones, the history of deleted policies, Helm's
-// record of each release, the API servers' own Leases, ended contracts and their costs, a buyer's key,
-// and a spoke's batches of records, whose number depends on how deliveries fell together.
-var mayGrow = regexp.MustCompile(`^/registry/(events/|hub\.hubward\.dev/tombstones/|controllerrevisions/hubward-system/|secrets/hubward-system/hubward-snapshot-|secrets/[^/]+/sh\.helm\.|leases/kube-system/|masterleases/|` +
+// record of Hubward's own releases, the API servers' own Leases, ended contracts and their costs, a buyer's key,
+// archives that a rollback may need, and a spoke's batches of records, whose number depends on how deliveries fell together.
+var mayGrow = regexp.MustCompile(`^/registry/(events/|hub\.hubward\.dev/tombstones/|controllerrevisions/hubward-system/|secrets/hubward-system/hubward-snapshot-|secrets/hubward-(system|spoke)/(sh\.helm\.|source-)|leases/kube-system/|masterleases/|` +
 	`hub\.hubward\.dev/(contracts|contracthistories)/|spoke\.hubward\.dev/allocations/|secrets/hubward-spoke/(hubward-buyer-key$|records-))`)
 
-// goroutines counts those of each spoke, and of the hub's replicas together, since
+// goroutines counts those of each spoke and agent, and of the hub's replicas together, since
 // the lead and the streams move between them.
 type goroutines map[string]int
 
@@ -74,7 +76,34 @@ func (r *run) sampleGoroutines(ctx context.Context) (goroutines, error) {
 		}
 		counts[name] = int(n)
 	}
+	for _, s := range r.spokes {
+		for _, node := range nodeNames {
+			n, err := agentGoroutines(ctx, s.Agent(node))
+			if err != nil {
+				return nil, err
+			}
+			counts[s.Name+" "+node] = n
+		}
+	}
 	return counts, nil
+}
+
+// goroutinesLine is an agent's answer to SIGUSR1.
+var goroutinesLine = regexp.MustCompile(`"goroutines":([0-9]+),`)
+
+// agentGoroutines asks until it gets an answer, since an agent that is just starting gives none.
+func agentGoroutines(ctx context.Context, agent lab.Workload) (int, error) {
+	before := len(agent.Log())
+	var answer []string
+	if err := await(ctx, "the goroutines of "+agent.String(), func() bool {
+		if answer = goroutinesLine.FindStringSubmatch(agent.Log()[before:]); answer == nil {
+			_ = agent.Signal(syscall.SIGUSR1) // It fails while the agent is down.
+		}
+		return answer != nil
+	}); err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(answer[1])
 }
 
 // beyond lists the processes that have more than they had.

@@ -26,8 +26,27 @@ const (
 	memberLabel = "member"
 )
 
-// A template's serial is in a sysctl's value or a mirror's path, as 77 and seven
-// digits. No default of a node looks like that.
+// form is a kind of policy, and of template.
+type form struct {
+	// policies and objects are the resources of the policy, and of what it delivers.
+	policies, objects string
+
+	// namespace is that of both, if they have one.
+	namespace string
+}
+
+var (
+	tuning    = form{policies: "tuningpolicies", objects: "tunings"}
+	registry  = form{policies: "registrypolicies", objects: "registryconfigs"}
+	manifests = form{policies: "bundlepolicies", objects: "bundles", namespace: metav1.NamespaceDefault}
+	chart     = form{policies: "clusterbundlepolicies", objects: "clusterbundles"}
+	function  = form{policies: "functionpolicies", objects: "functions", namespace: metav1.NamespaceDefault}
+)
+
+func (f form) changesNodes() bool { return f == tuning || f == registry }
+
+// A template's serial is in a sysctl's value, or in a path such as a mirror's, as 77
+// and seven digits. No default of a node looks like that.
 var serialPattern = regexp.MustCompile(`(?:"|^|/r)77([0-9]{7})\b`)
 
 func spell(serial history.Serial) string { return fmt.Sprintf("77%07d", int(serial)) }
@@ -44,15 +63,26 @@ func serialIn(data []byte) history.Serial {
 
 // empty returns a policy that has only its name.
 func (r role) empty() hubv1.Policy {
-	if r.sysctl != "" {
-		return &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{Name: r.name}}
-	}
-	return &hubv1.RegistryPolicy{ObjectMeta: metav1.ObjectMeta{Name: r.name}}
+	named := metav1.ObjectMeta{Namespace: r.form.namespace, Name: r.name}
+	return map[form]hubv1.Policy{
+		tuning:    &hubv1.TuningPolicy{ObjectMeta: named},
+		registry:  &hubv1.RegistryPolicy{ObjectMeta: named},
+		manifests: &hubv1.BundlePolicy{ObjectMeta: named},
+		chart:     &hubv1.ClusterBundlePolicy{ObjectMeta: named},
+		function:  &hubv1.FunctionPolicy{ObjectMeta: named},
+	}[r.form]
 }
 
 // fill gives a policy the spec of a version.
-func (r role) fill(policy hubv1.Policy, v history.Version) {
+func (s *subject) fill(policy hubv1.Policy, v history.Version) {
+	r := s.role
 	switch p := policy.(type) {
+	case *hubv1.BundlePolicy:
+		p.Spec.Template = r.manifestsSpec(v)
+	case *hubv1.ClusterBundlePolicy:
+		p.Spec.Template = r.chartSpec(s.repository, v)
+	case *hubv1.FunctionPolicy:
+		p.Spec.Template = functionSpec(v)
 	case *hubv1.TuningPolicy:
 		p.Spec.Template = spokev1.TuningSpec{Sysctls: map[string]spokev1.SysctlValue{r.sysctl: spokev1.SysctlValue(spell(v.Serial))}}
 		if v.Poisoned {
@@ -81,6 +111,9 @@ func (r role) fill(policy hubv1.Policy, v history.Version) {
 	if r.byLabel {
 		spec.Placement = hubv1.Placement{ClusterSelector: &metav1.LabelSelector{MatchLabels: map[string]string{memberLabel: "true"}}}
 	}
+	if r.picks {
+		spec.Placement.Pick = r.pick()
+	}
 	if r.staged {
 		canary := hubv1.Stage{Name: "canary", Size: new(intstr.FromInt32(1)), Soak: &metav1.Duration{Duration: time.Second}}
 		spec.Rollout = &hubv1.Rollout{Stages: []hubv1.Stage{canary}}
@@ -93,7 +126,7 @@ func (r role) registry() string { return r.name + ".example.com" }
 // moment while it is written, as no real one is.
 func (r role) onNode(cluster *lab.Cluster, node string) history.Sighting {
 	path := cluster.NodePath(node, "etc/containerd/certs.d", r.registry(), "hosts.toml")
-	if r.sysctl != "" {
+	if r.form == tuning {
 		path = cluster.NodePath(node, "proc/sys", strings.ReplaceAll(r.sysctl, ".", "/"))
 	}
 	data, err := os.ReadFile(path)

@@ -70,10 +70,15 @@ func (r *run) evaluate() error {
 	var (
 		all                               []history.Policy
 		edits, changes, claims, rollbacks int
+		prunings, moves, failovers        int
 	)
 	for _, s := range r.subjects {
 		s.mu.Lock()
 		h := s.history
+		if s.picks {
+			h.Picks = new(*h.Picks)
+			h.Picks.Outages = r.outages.list()
+		}
 		s.mu.Unlock()
 		for _, v := range h.Check() {
 			r.report(v)
@@ -81,7 +86,12 @@ func (r *run) evaluate() error {
 		all = append(all, h)
 		edits += len(slices.DeleteFunc(slices.Clone(h.Versions[1:]), func(v history.Version) bool { return v.Restored }))
 		rollbacks += len(slices.DeleteFunc(slices.Clone(h.Cursors), func(c history.Cursor) bool { return !c.RolledBack }))
-		changes, claims = changes+len(h.Sightings), claims+len(h.Claims)
+		changes, claims = changes+len(h.Sightings)+len(h.Parts), claims+len(h.Claims)
+		prunings += len(slices.DeleteFunc(slices.Clone(h.Parts), func(seen history.Sighting) bool { return seen.Serial != 0 }))
+		if s.picks {
+			moves += len(h.Moves())
+			failovers += len(slices.DeleteFunc(h.Moves(), func(m history.Move) bool { return m.Deselected }))
+		}
 	}
 
 	kinds := map[kind]int{}
@@ -90,9 +100,11 @@ func (r *run) evaluate() error {
 	}
 	r.sayf("faults: %s", list(kinds))
 	r.sayf("checked %d changes and %d Ready statuses, over %d edits, %d rollbacks and %d renewed certificates", changes, claims, edits, rollbacks, r.certificates.Load())
+	r.sayf("checked %d pruned objects, and %d moves of which %d were failovers; the repository refused %d requests, and nodes lost both copies of their records %d times",
+		prunings, moves, failovers, r.repository.refused.Load(), r.lostBackups.Load())
 
 	err := errors.Join(save(r.lab.Dir, "history.json", all), r.evaluateMarket())
-	if changes == 0 || claims == 0 || r.certificates.Load() == 0 {
+	if changes == 0 || claims == 0 || prunings == 0 || r.certificates.Load() == 0 {
 		err = errors.Join(err, errors.New("the run saw too little to evaluate"))
 	}
 	return err

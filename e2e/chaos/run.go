@@ -44,7 +44,10 @@ type run struct {
 	spokes   []*spoke
 	subjects []*subject
 	market   market
+	outages  outages
 	began    time.Time
+
+	repository repository
 
 	// abort ends a run that cannot go on.
 	abort context.CancelCauseFunc
@@ -62,9 +65,15 @@ type run struct {
 	// certificates counts those that spokes have stored.
 	certificates atomic.Int32
 
+	// lostBackups counts the nodes that have lost both copies of their records.
+	lostBackups atomic.Int32
+
 	mu         sync.Mutex
 	struck     []kind
 	violations []history.Violation
+
+	// noticedBy is when Hubward must have noticed the end of every fault so far.
+	noticedBy time.Time
 }
 
 // Run plays one run. With an error, the result covers what it saw until then.
@@ -73,16 +82,18 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return Result{}, fmt.Errorf("a run needs at least 2 clusters, and %d faults to have one of each kind", len(shares))
 	}
 	r := &run{Options: options, began: time.Now(), backedUp: make(chan struct{})}
-	for _, role := range roles {
-		r.subjects = append(r.subjects, newSubject(role))
-	}
 	var err error
 	if r.lab, err = lab.New(ctx, lab.Options{Dir: options.Dir}); err != nil {
 		return Result{}, err
 	}
 	defer r.lab.Close()
-	if err := r.saveResult(nil); err != nil {
+	err = r.repository.serve(r.lab.Dir)
+	defer r.repository.Close()
+	if err := errors.Join(err, r.saveResult(nil)); err != nil {
 		return Result{}, err
+	}
+	for _, role := range roles {
+		r.subjects = append(r.subjects, newSubject(role, r.repository.URL))
 	}
 	ctx, r.abort = context.WithCancelCause(ctx)
 	if err = r.play(ctx); ctx.Err() != nil {
@@ -127,8 +138,8 @@ func (r *run) play(ctx context.Context) error {
 		return err
 	}
 	r.sayf("the last fault is over")
-	r.sayf("waited %s for every node to match its policies", r.expect(ctx, ruleStuck, convergeWithin, r.mismatches))
-	r.sayf("waited %s more for every contract to be known to its parties", r.expect(ctx, ruleStuck, convergeWithin, r.forgotten))
+	r.sayf("waited %s for every cluster to match its policies", r.expect(ctx, ruleStuck, r.timeToConverge(), r.mismatches))
+	r.sayf("waited %s more for every contract to be known to its parties", r.expect(ctx, ruleStuck, r.timeToConverge(), r.forgotten))
 	r.expect(ctx, ruleMiscounted, convergeWithin, r.miscounted)
 
 	r.stranded.Wait()

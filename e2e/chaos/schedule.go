@@ -11,17 +11,20 @@ import (
 type kind string
 
 const (
-	killHub       kind = "kill-hub"
-	killSpoke     kind = "kill-spoke"
-	killAgent     kind = "kill-agent"
-	killHubAPI    kind = "restart-hub-apiserver"
-	killSpokeAPI  kind = "restart-spoke-apiserver"
-	cutLink       kind = "cut-link"
-	stallLink     kind = "stall-link"
-	strandHub     kind = "half-open-at-hub"
-	strandSpoke   kind = "half-open-at-spoke"
-	expireSpoke   kind = "expire-certificate"
-	restoreBackup kind = "restore-hub"
+	killHub        kind = "kill-hub"
+	killSpoke      kind = "kill-spoke"
+	killAgent      kind = "kill-agent"
+	killHubAPI     kind = "restart-hub-apiserver"
+	killSpokeAPI   kind = "restart-spoke-apiserver"
+	cutLink        kind = "cut-link"
+	stallLink      kind = "stall-link"
+	strandHub      kind = "half-open-at-hub"
+	strandSpoke    kind = "half-open-at-spoke"
+	expireSpoke    kind = "expire-certificate"
+	restoreBackup  kind = "restore-hub"
+	restoreEtcd    kind = "restore-spoke-etcd"
+	loseRecords    kind = "lose-node-records"
+	stopRepository kind = "stop-repository"
 
 	// These restore one party's objects of the market.
 	restoreProvider kind = "restore-provider"
@@ -53,11 +56,14 @@ var shares = []share{
 	{killSpoke, 10, 0, 5 * time.Second, 2 * time.Second},
 	{restoreProvider, 3, 0, 2 * time.Second, 3 * time.Second},
 	{restoreBuyer, 3, 0, 2 * time.Second, 3 * time.Second},
-	{killAgent, 12, 0, 5 * time.Second, time.Second},
+	{restoreEtcd, 2, 4 * time.Second, 10 * time.Second, 15 * time.Second},
+	{killAgent, 9, 0, 5 * time.Second, time.Second},
+	{loseRecords, 4, 0, 3 * time.Second, time.Second},
+	{stopRepository, 3, 2 * time.Second, 10 * time.Second, time.Second},
 	{killHubAPI, 2, 0, 4 * time.Second, 15 * time.Second},
 	{killSpokeAPI, 2, 0, 4 * time.Second, 15 * time.Second},
-	{cutLink, 15, 0, 6 * time.Second, 2 * time.Second},
-	{stallLink, 15, time.Second, 8 * time.Second, 0},
+	{cutLink, 13, 0, 6 * time.Second, 2 * time.Second},
+	{stallLink, 11, time.Second, 8 * time.Second, 0},
 	{strandHub, 9, 0, 0, silence},
 	{strandSpoke, 4, 0, 0, silence},
 	{expireSpoke, 2, certificateLifetime + time.Second, 2 * certificateLifetime, 5 * time.Second},
@@ -91,7 +97,9 @@ func (f fault) targets() []string {
 	case killHubAPI:
 		return []string{"hub apiserver"}
 	case restoreBackup:
-		return []string{"hub apiserver", "hub replica 0", "hub replica 1", "contracts"}
+		return []string{"hub apiserver", "hub replica 0", "hub replica 1", "contracts", "repository"}
+	case stopRepository:
+		return []string{"repository"}
 	case relabelAll, wrongSecret, editByDay:
 		return []string{"operator"}
 	case deleteMany:
@@ -104,8 +112,12 @@ func (f fault) targets() []string {
 		return []string{spoke + " spoke", spoke + " apiserver", "contracts"} // A hub and a buyer each recover from the other.
 	case killSpokeAPI:
 		return []string{spoke + " apiserver"}
+	case restoreEtcd:
+		return []string{spoke + " apiserver", "contracts"}
 	case killAgent:
 		return []string{spoke + " " + nodeNames[f.index]}
+	case loseRecords:
+		return []string{spoke + " " + nodeNames[f.index], spoke + " apiserver"} // A restore would take the last copy back.
 	case strandHub:
 		return []string{spoke + " link, far end"}
 	default:
@@ -114,12 +126,14 @@ func (f fault) targets() []string {
 }
 
 // spares reports whether the fault leaves alone the processes in which leaks are
-// to build up: the first spoke's throughout, and the hub's first replica late in
-// the run. Each exits if it loses its API server for long.
+// to build up: the first spoke's and its first agent's throughout, and the hub's
+// first replica late in the run. A spoke or a replica exits if it loses its API server for long.
 func (f fault) spares(late bool) bool {
 	switch f.kind {
-	case killSpoke, killSpokeAPI, restoreProvider, restoreBuyer:
+	case killSpoke, killSpokeAPI, restoreProvider, restoreBuyer, restoreEtcd:
 		return f.cluster != 0
+	case killAgent, loseRecords:
+		return f.cluster != 0 || f.index != 0
 	case killHub:
 		return !late || f.index != 0
 	default:

@@ -108,7 +108,7 @@ func (r *run) deleteSteady(ctx context.Context, hub *hub) error {
 			return errors.New("a policy has no finalizer yet")
 		}
 	}
-	_, err := hub.Kubectl(ctx, "delete", "tuningpolicies,registrypolicies", "--selector", steadyLabel, "--wait=false")
+	_, err := hub.Kubectl(ctx, "delete", "tuningpolicies,registrypolicies,clusterbundlepolicies,bundlepolicies,functionpolicies", "--selector", steadyLabel, "--wait=false")
 	return err
 }
 

@@ -19,14 +19,19 @@ func (c *Cluster) CopyEtcd() error {
 // all. As Kubernetes requires, the API server is down meanwhile. The pods go on.
 func (c *Cluster) RestoreEtcd(ctx context.Context) error {
 	c.StopAPIServer()
+	if err := c.ReplaceEtcd(ctx); err != nil {
+		return err
+	}
+	return c.StartAPIServer(ctx)
+}
+
+// ReplaceEtcd is RestoreEtcd for a caller that stops and starts the API server itself.
+func (c *Cluster) ReplaceEtcd(ctx context.Context) error {
 	c.etcdHeld.Store(true)
 	c.etcd.Kill()
 	if err := errors.Join(os.RemoveAll(c.path("etcd")), os.Rename(c.path("etcd-copy"), c.path("etcd"))); err != nil {
 		return err
 	}
 	c.etcdHeld.Store(false)
-	if err := await(ctx, "the etcd of "+c.Name, func(context.Context) error { return readiness(c.etcd) }); err != nil {
-		return err
-	}
-	return c.StartAPIServer(ctx)
+	return await(ctx, "the etcd of "+c.Name, func(context.Context) error { return readiness(c.etcd) })
 }

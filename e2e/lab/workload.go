@@ -62,6 +62,15 @@ func (w Workload) Restart(ctx context.Context) error {
 	return w.Start(ctx)
 }
 
+// Signal signals the process of the workload's one pod.
+func (w Workload) Signal(signal os.Signal) error {
+	pod, err := w.pod()
+	if err != nil {
+		return err
+	}
+	return pod.Signal(signal)
+}
+
 // WaitReady waits until the processes run and pass their probes, and until a
 // whole Deployment has rolled out. It gives up early on a crash loop.
 func (w Workload) WaitReady(ctx context.Context) error {

@@ -69,7 +69,7 @@ type Deal struct {
 	// Expiry is the latest that the provider ever granted. No edit of a run shortens a contract.
 	Expiry time.Time
 
-	// Ended is when the run began to delete the Allocation or the Contract.
+	// Ended is when the run began to delete the Allocation or the Contract, or a restore lost the Allocation.
 	Ended time.Time
 
 	// Gone is when the namespace's deletion was seen.
@@ -85,6 +85,23 @@ func (l *Log) Deal(contract string) *Deal {
 		l.Deals[contract] = &Deal{}
 	}
 	return l.Deals[contract]
+}
+
+// Rewind notes that a restore of its provider's etcd has taken a contract back to an earlier expiry. That
+// is zero if the contract was not active then, and so is lost. It lends nothing until its next sale.
+func (l *Log) Rewind(provider, contract string, expiry, at time.Time) {
+	l.Sales = append(l.Sales, Sale{At: at, Provider: provider, Contract: contract})
+	switch deal := l.Deal(contract); {
+	case !deal.Ended.IsZero():
+	case !deal.Gone.IsZero():
+		if !l.Stands(deal, deal.Gone) {
+			deal.Ended = deal.Gone // An extension that the provider grants now comes too late.
+		}
+	case expiry.IsZero():
+		deal.Ended = at
+	default:
+		deal.Expiry = expiry
+	}
 }
 
 // Stands reports whether a buyer could count on a contract at some time: it had been handed over,

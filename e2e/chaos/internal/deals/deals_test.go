@@ -74,3 +74,21 @@ func TestASolverBuysAgainOnlyAfterAnEndOrAMove(t *testing.T) {
 	l.Moved = map[string][]time.Time{"s": {second(19)}}
 	g.Expect(broken(l)).To(BeEmpty())
 }
+
+func TestARestoreOfEtcdExcusesOnlyWhatItLost(t *testing.T) {
+	type rules = []history.Rule
+	for name, c := range map[string]struct {
+		restoredExpiry time.Time
+		want           rules
+	}{
+		"the contract":  {time.Time{}, nil},
+		"its extension": {second(30), nil},
+		"nothing":       {second(60), rules{Evicted}},
+	} {
+		l := &Log{}
+		*l.Deal("a") = Deal{Solver: "s", HandedOver: second(10), Expiry: second(60)}
+		l.Rewind("p", "a", c.restoredExpiry, second(20))
+		l.Deal("a").Gone = second(40)
+		NewWithT(t).Expect(broken(l)).To(Equal(c.want), name)
+	}
+}

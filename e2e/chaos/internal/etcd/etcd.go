@@ -36,6 +36,25 @@ func under(prefix string) keyRange {
 func Keys(ctx context.Context, url, prefix string) ([]string, error) {
 	request := under(prefix)
 	request.KeysOnly = true
+	pairs, err := read(ctx, url, request)
+	keys := make([]string, len(pairs))
+	for i, kv := range pairs {
+		keys[i] = string(kv.Key)
+	}
+	return keys, err
+}
+
+// List returns the value of each key that has a prefix.
+func List(ctx context.Context, url, prefix string) (map[string][]byte, error) {
+	pairs, err := read(ctx, url, under(prefix))
+	values := map[string][]byte{}
+	for _, kv := range pairs {
+		values[string(kv.Key)] = kv.Value
+	}
+	return values, err
+}
+
+func read(ctx context.Context, url string, request keyRange) ([]pair, error) {
 	body, err := post(ctx, url+"/v3/kv/range", request)
 	if err != nil {
 		return nil, err
@@ -43,13 +62,18 @@ func Keys(ctx context.Context, url, prefix string) ([]string, error) {
 	defer body.Close()
 	var answer struct{ KVs []pair }
 	if err := json.NewDecoder(body).Decode(&answer); err != nil {
-		return nil, fmt.Errorf("listing etcd's keys: %w", err)
+		return nil, fmt.Errorf("reading from etcd: %w", err)
 	}
-	keys := make([]string, len(answer.KVs))
-	for i, kv := range answer.KVs {
-		keys[i] = string(kv.Key)
+	return answer.KVs, nil
+}
+
+// Touch writes a key with no value.
+func Touch(ctx context.Context, url, key string) error {
+	body, err := post(ctx, url+"/v3/kv/put", map[string][]byte{"key": []byte(key)})
+	if err != nil {
+		return err
 	}
-	return keys, nil
+	return body.Close()
 }
 
 // Watch is every write under a prefix, in order.
@@ -68,6 +92,9 @@ func StartWatch(ctx context.Context, url, prefix string) (*Watch, error) {
 	_, err = w.Next() // The first answer confirms the watch.
 	return w, err
 }
+
+// Close ends the watch.
+func (w *Watch) Close() error { return w.body.Close() }
 
 // Next waits for more changes. After an error there are none.
 func (w *Watch) Next() ([]Change, error) {

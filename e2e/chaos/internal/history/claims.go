@@ -33,6 +33,12 @@ func (p *Policy) belies(claim Claim, node Sighting) bool {
 	if first < 0 {
 		return true
 	}
+	// The hub goes by a restored cluster's last report until it gets another.
+	if slices.ContainsFunc(p.Rewinds, func(r Rewind) bool {
+		return r.Cluster == node.Place.Cluster && versions[first].At.Before(r.At) && node.At.After(r.Copied)
+	}) {
+		return false
+	}
 	for _, v := range versions[first:] {
 		if v.withdraws(node.Place.Cluster) || v.Hub != claim.Hub {
 			return false

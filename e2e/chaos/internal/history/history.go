@@ -53,6 +53,15 @@ func (v Version) withdraws(cluster string) bool {
 // Place is where a policy can be seen: an object on a cluster, or a node's file.
 type Place struct{ Cluster, Name string }
 
+// The names of the places that some checks single out.
+const (
+	// Object is what the policy delivers.
+	Object = "object"
+
+	// Workload is what a bundle or a Function makes in every revision.
+	Workload = "workload"
+)
+
 func (p Place) String() string { return p.Cluster + " " + p.Name }
 
 // Sighting is what a place was seen to hold.
@@ -74,8 +83,16 @@ type Claim struct {
 	Hub    int
 	Serial Serial
 
-	// Nodes is what they held right afterwards.
+	// Nodes is what they, or the workloads, held right afterwards.
 	Nodes []Sighting
+}
+
+// Rewind is a restore of a cluster's etcd.
+type Rewind struct {
+	Cluster string
+
+	// Copied is a moment before the copy was made, and At one before the API server came back with it.
+	Copied, At time.Time
 }
 
 // Policy is all that was told and seen of one policy, each list oldest first.
@@ -88,6 +105,13 @@ type Policy struct {
 	Sightings []Sighting
 	Cursors   []Cursor
 	Claims    []Claim
+	Rewinds   []Rewind
+
+	// Parts are the sightings of a bundle's objects that only some revisions have.
+	Parts []Sighting
+
+	// Picks is nil unless the policy picks among its clusters.
+	Picks *Picks
 }
 
 // Rule names a promise.
@@ -99,6 +123,9 @@ const (
 	WentBack     Rule = "went-back"
 	Unasked      Rule = "unasked"
 	FalseComfort Rule = "false-comfort"
+	Pruned       Rule = "pruned"
+	BrokeFirst   Rule = "broke-first"
+	Flapped      Rule = "flapped"
 )
 
 // Violation is one broken promise.
@@ -106,10 +133,15 @@ type Violation struct {
 	At      time.Time
 	Rule    Rule
 	Message string
+
+	// Cluster is set if the violation is a change on one.
+	Cluster string `json:",omitempty"`
 }
 
 // Check returns the policy's violations.
-func (p *Policy) Check() []Violation { return append(p.checkSightings(), p.checkClaims()...) }
+func (p *Policy) Check() []Violation {
+	return slices.Concat(p.checkSightings(), p.checkClaims(), p.checkParts(), p.checkPicks())
+}
 
 // before returns the versions that the hub may have known at a moment.
 func (p *Policy) before(at time.Time) []Version {

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -23,6 +24,9 @@ type (
 		hub         int
 		serial, had Serial
 	}
+
+	// rewound is a restore of edge-1's etcd, to how it was before the step with this index.
+	rewound int
 )
 
 func placed(serial Serial) Version { return Version{Serial: serial, Clusters: both} }
@@ -51,6 +55,27 @@ func (h holds) happen(p *Policy, at time.Time) {
 
 func (r ready) happen(p *Policy, at time.Time) {
 	p.Claims = append(p.Claims, Claim{r.hub, r.serial, []Sighting{{at, place, r.had}}})
+}
+
+func (r rewound) happen(p *Policy, at time.Time) {
+	p.Rewinds = append(p.Rewinds, Rewind{Cluster: "edge-1", Copied: moment(int(r)).Add(-time.Second), At: at})
+}
+
+// moment is that of a step. Steps are further apart than skew.
+func moment(index int) time.Time { return time.Unix(int64(index)*10, 0) }
+
+// expectRules plays a story, and expects it to break these rules.
+func expectRules(t *testing.T, p *Policy, story []step, want ...Rule) {
+	t.Helper()
+	p.Versions = []Version{{}}
+	for i, s := range story {
+		s.happen(p, moment(i))
+	}
+	var broken []Rule
+	for _, v := range p.Check() {
+		broken = append(broken, v.Rule)
+	}
+	NewWithT(t).Expect(broken).To(ConsistOf(slices.DeleteFunc(want, func(r Rule) bool { return r == "" })), "%v", p.Check())
 }
 
 func TestCheck(t *testing.T) {
@@ -95,17 +120,17 @@ func TestCheck(t *testing.T) {
 		"Ready for the revision before":   {story: []step{placed(1), placed(2), ready{0, 2, 1}}, want: FalseComfort},
 		"Ready for what a restore undid":  {story: []step{placed(1), placed(2), restored(1), ready{1, 1, 2}}, want: FalseComfort},
 		"Ready for what fails everywhere": {story: []step{poisoned(1), ready{0, 1, 1}}, want: FalseComfort},
+
+		"going back with etcd":              {story: []step{placed(1), holds(1), placed(2), holds(2), rewound(2), holds(1), holds(2)}},
+		"going with etcd":                   {story: []step{placed(1), holds(1), rewound(0), holds(0), holds(1)}},
+		"coming back with etcd":             {story: []step{placed(1), holds(1), deleted, holds(0), rewound(2), holds(1), holds(0)}},
+		"going back past the copy of etcd":  {story: []step{placed(1), holds(1), placed(2), holds(2), rewound(4), holds(1)}, want: WentBack},
+		"going although the copy had it":    {story: []step{placed(1), holds(1), rewound(2), holds(0)}, want: Withdrawn},
+		"going back before etcd does":       {story: []step{placed(1), holds(1), placed(2), holds(2), holds(1), rewound(2)}, want: WentBack},
+		"going back once it has caught up":  {story: []step{placed(1), holds(1), placed(2), holds(2), rewound(2), placed(3), holds(3), holds(1)}, want: WentBack},
+		"Ready from before etcd went back":  {story: []step{placed(1), placed(2), rewound(1), ready{0, 2, 1}}},
+		"Ready for an edit after a restore": {story: []step{placed(1), rewound(1), placed(2), ready{0, 2, 1}}, want: FalseComfort},
 	} {
-		t.Run(name, func(t *testing.T) {
-			p := &Policy{Name: "mirror", Staged: c.staged, Versions: []Version{{}}}
-			for i, s := range c.story {
-				s.happen(p, time.Unix(int64(i), 0))
-			}
-			if c.want == "" {
-				NewWithT(t).Expect(p.Check()).To(BeEmpty())
-			} else {
-				NewWithT(t).Expect(p.Check()).To(ConsistOf(HaveField("Rule", c.want)))
-			}
-		})
+		t.Run(name, func(t *testing.T) { expectRules(t, &Policy{Name: "mirror", Staged: c.staged}, c.story, c.want) })
 	}
 }
