@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,9 @@ import (
 	"github.com/hubward/hubward/e2e/chaos/internal/deals"
 )
 
+// contractWait is how long a restore waits for its cluster to have a contract.
+const contractWait = 20 * time.Second
+
 // restoredKinds are what each of the two faults restores.
 var restoredKinds = map[kind][]string{
 	restoreProvider: {"Allocation"},
@@ -21,10 +25,14 @@ var restoredKinds = map[kind][]string{
 }
 
 // restoreObjects stops a spoke, and replaces its objects of some kinds as Velero would restore them:
-// with new UIDs, and with no status and no owner.
+// with new UIDs, and with no status and no owner. The market may well pass a cluster by, and then its
+// spoke is only killed.
 func (r *run) restoreObjects(ctx context.Context, f fault, s *spoke) error {
-	if err := await(ctx, "a contract to restore", func() bool { return r.isRestorable(ctx, f.kind, s) }); err != nil {
-		return err
+	patience, cancel := context.WithTimeout(ctx, contractWait)
+	defer cancel()
+	if await(patience, "a contract to restore", func() bool { return r.isRestorable(ctx, f.kind, s) }) != nil {
+		f.kind = killSpoke
+		return r.kill(ctx, f, s.Spoke())
 	}
 	s.restoring.Lock()
 	defer s.restoring.Unlock()
