@@ -86,6 +86,9 @@ type Inputs struct {
 	// Restored is true if the policy has a history and no status. It counts only for a first decision.
 	Restored bool
 
+	// HasRun is true if the policy has a good revision, as does one that was deleted and brought back.
+	HasRun bool
+
 	// Suspended allows no more than to find the clusters that have a copy.
 	Suspended bool
 

@@ -110,7 +110,7 @@ func (p *Picker) inputs(policy *placement.Policy, now time.Time) Inputs {
 			return p.claims.room(policy.Key, cluster, resources, p.reports(cluster), now)
 		},
 		InOutage: func(since time.Time) bool { return InOutage(p.connections(spokes), since, now) },
-		Now:      now, Created: policy.Object.GetCreationTimestamp().Time, LeaderSince: p.since,
+		Now:      now, Created: policy.Object.GetCreationTimestamp().Time, LeaderSince: p.since, HasRun: policy.Plan.History.Stable() != "",
 	}
 }
 

@@ -23,10 +23,10 @@ func (d *decision) unheard() (names []string) {
 // only for a Spoke that was created with it, as when a whole hub is made again from manifests.
 func (d *decision) waitsFor(c *Cluster) bool {
 	after := ptr.Deref(d.Spec.FailoverAfter, metav1.Duration{}).Duration
-	switch {
-	case !d.Restored && d.Created.Sub(c.Spoke.CreationTimestamp.Time) > reconnectGrace:
+	switch hasHistory := d.Restored || d.HasRun; {
+	case !hasHistory && d.Created.Sub(c.Spoke.CreationTimestamp.Time) > reconnectGrace:
 		return false
-	case !d.Restored:
+	case !hasHistory:
 		after = 0
 	case after == 0:
 		return true

@@ -28,6 +28,14 @@ func (p *Policy) setPicks(picks hubv1.Picks) {
 	}
 }
 
+// mayRunOn is Selects, unless the policy has lost its picks. Any cluster that it could pick may then have a copy.
+func (p *Policy) mayRunOn(spoke *hubv1.Spoke) bool {
+	if status := p.Picks.Pick; (status == nil && len(p.Revisions) > 0) || (status != nil && status.Recovering) {
+		return p.Matches(spoke)
+	}
+	return p.Selects(spoke)
+}
+
 // Leaving returns the clusters that are no longer picked, and still have a copy.
 func (p *Policy) Leaving() []hubv1.LeavingCluster {
 	if p.Picks.Pick == nil {

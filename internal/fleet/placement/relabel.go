@@ -180,7 +180,7 @@ func (c *Catalog) checkSpoke(policy *Policy, r *relabelled, confirmed int64, in 
 func (c *Catalog) places(policy *Policy, spoke *hubv1.Spoke) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return policy.Selects(spoke) || c.provides(policy, spoke)
+	return policy.mayRunOn(spoke) || c.provides(policy, spoke)
 }
 
 // provides reports whether a cluster provides one of a policy's contracts. The caller holds mu.
@@ -201,13 +201,13 @@ func (c *Catalog) disturbs(policy *Policy, before, after *hubv1.Spoke, observed 
 	if len(c.windows) > 0 && !c.target(policy, policy.Key, after).Window.Closed && c.explain(policy.Key, before, observed).Window != nil {
 		return true
 	}
-	selected, provides := policy.Selects(before), c.provides(policy, before)
+	selected, provides := policy.mayRunOn(before), c.provides(policy, before)
 	switch {
 	case !selected && !provides:
 		return false
 	case !provides && !observed.Exists && policy.Head().Check(before).Fault != nil:
 		return false // The old labels gave it nothing.
-	case selected && !policy.Selects(after), policy.Plan.MovesAhead(before, after):
+	case selected && !policy.mayRunOn(after), policy.Plan.MovesAhead(before, after):
 		return true
 	case len(c.target(policy, policy.Key, before).Calendar) > 0 && len(c.target(policy, policy.Key, after).Calendar) == 0:
 		return true
