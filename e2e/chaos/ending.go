@@ -22,8 +22,9 @@ const (
 )
 
 const (
-	// convergeWithin is the time from the last fault's end until all clusters match.
-	convergeWithin = 30 * time.Second
+	// convergeWithin is the time from the last fault's end until all clusters match. A chart
+	// that goes through its stages and prunes on the way takes half of that on a busy machine.
+	convergeWithin = time.Minute
 
 	// clearWithin lets timers run out before what is left counts as leaked.
 	clearWithin = 90 * time.Second

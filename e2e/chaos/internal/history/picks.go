@@ -131,8 +131,12 @@ func (p *Policy) Moves() (moves []Move) {
 	var last Decision
 	pickedAt := map[string]time.Time{}
 	for _, d := range p.Picks.Decisions {
-		if d.UID != last.UID {
-			last = Decision{}
+		switch {
+		case d.UID == last.UID:
+		case p.Picks.FailoverAfter > 0:
+			last = Decision{} // It may have had two copies, or given up on a silent cluster.
+		case len(d.Clusters) == 0:
+			continue // It must find its copy again, however long that takes.
 		}
 		for _, cluster := range d.Clusters {
 			if !slices.Contains(last.Clusters, cluster) {

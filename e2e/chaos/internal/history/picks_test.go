@@ -53,6 +53,7 @@ func TestPicks(t *testing.T) {
 		"a move for no cause":          {story: []step{placed(2), picked(two)}, want: rules{Flapped}},
 		"a failover that is early":     {story: []step{short, picked(two)}, want: rules{Flapped}},
 		"a failover that is not set":   {sticky: true, story: []step{long, picked(two)}, want: rules{Flapped}},
+		"a move by a restored hub":     {sticky: true, story: []step{restored(1), picked(two)}, want: rules{Flapped}},
 		"a move back":                  {story: []step{long, picked(two), picked(one)}, want: rules{Flapped}},
 		"two failovers for one outage": {story: []step{long, picked(two), Version{Serial: 2, Clusters: []string{one}}, picked(one), placed(3), picked(two)}, want: rules{Flapped}},
 
