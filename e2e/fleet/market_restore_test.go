@@ -152,6 +152,23 @@ var _ = Describe("Market: a party that is restored without status", func() {
 		Expect(Get(ctx, us, namespaceOf(bought))).To(untouched)
 	})
 
+	It("is a buyer whose etcd goes back to a pending purchase, and whose Solver is edited before the hub answers", func(ctx SpecContext) {
+		untouched := beUntouched(ctx, bought)
+		stop(eu.Spoke())
+		stop(hub.Hub())
+		r, running := Get(ctx, eu, reservationOf(s)), Get(ctx, eu, s)
+		r.Status.Phase, r.Status.PurchasedAt, r.Status.Conditions = spokev1.ContractPending, nil, nil
+		running.Status.Phase, running.Status.Purchase, running.Status.Conditions = spokev1.RunRunning, spokev1.Purchase{}, nil
+		Expect(errors.Join(eu.Client.Status().Update(ctx, r), eu.Client.Status().Update(ctx, running))).To(Succeed())
+		Edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Request = amounts("memory=1Gi cpu=2") })
+		Expect(eu.Spoke().Start(ctx)).To(Succeed())
+		Eventually(ctx, Fetch(eu, s)).Should(Have("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("the edit waits")))))
+
+		Expect(hub.Hub().Start(ctx)).To(Succeed())
+		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Contract", bought.Contract), Have("Status.Resources", include("cpu=2"))))
+		Expect(Get(ctx, us, namespaceOf(bought))).To(untouched)
+	})
+
 	It("is the hub, or any party while a provider has yet to decide", func(ctx SpecContext) {
 		untouched := beUntouched(ctx, bought)
 		saved := backUp(ctx, hub, contractOf(bought), contractOf(held))

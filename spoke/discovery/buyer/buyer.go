@@ -45,6 +45,9 @@ type buyer struct {
 	// the hub has for it.
 	recovered sync.Map
 
+	// active maps a Reservation's UID to whether the hub last said that its contract is active.
+	active sync.Map
+
 	discoveries, reservations, solvers, endNotes *controller.Controller
 }
 

@@ -216,5 +216,6 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 		b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, reasons.ReleaseAbandoned, "End",
 			"The contract %s or its kubeconfig may remain; delete the Contract on the hub: %s", r.Status.Contract, text.Line(err.Error(), wire.MaxMessageBytes))
 	}
+	b.active.Delete(r.UID)
 	return kube.RemoveFinalizer(ctx, b.client, r, spokev1.ContractFinalizer)
 }

@@ -94,6 +94,9 @@ func (b *buyer) restart(ctx context.Context, s *spokev1.Solver, c children, now 
 		return false, nil
 	case isEdit && c.current != nil:
 		return true, kube.Delete(ctx, b.client, c.current)
+	case isEdit && !isRecovering(c.trial) && b.mayBeActive(c.trial):
+		kube.MarkReconciling(s, reasons.Reserving, "the edit waits until the hub has said whether the Reservation "+c.trial.Name+" has its contract")
+		return true, nil
 	case isEdit && c.trial != nil && !isRecovering(c.trial):
 		return true, b.abandon(ctx, c.trial)
 	case c.discovery != nil:

@@ -210,7 +210,7 @@ func (b *buyer) createReservation(ctx context.Context, r *spokev1.Reservation) e
 // abandon deletes a trial, which may be nil. It spares one that a restore has brought back, whose
 // contract may be in use.
 func (b *buyer) abandon(ctx context.Context, trial *spokev1.Reservation) error {
-	if trial == nil || isRecovering(trial) {
+	if trial == nil || isRecovering(trial) || b.mayBeActive(trial) {
 		return nil
 	}
 	return kube.Delete(ctx, b.client, trial)
