@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -72,7 +73,10 @@ func (r *fleetRun) placeBundles(ctx context.Context) error {
 	ready := func(p *hubv1.ClusterBundlePolicy) bool {
 		return meta.IsStatusConditionTrue(p.Status.Conditions, "Ready") && int(p.Status.Clusters.Ready) == r.Spokes
 	}
-	var took []float64
+	var (
+		took  []float64
+		spent []Profile
+	)
 	for _, name := range series("bundle", warmUps+r.Samples) {
 		manifest, err := json.Marshal(configMapOf(name))
 		if err != nil {
@@ -81,8 +85,9 @@ func (r *fleetRun) placeBundles(ctx context.Context) error {
 		policy := &hubv1.ClusterBundlePolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		policy.Spec.Placement.ClusterSelector = &metav1.LabelSelector{}
 		policy.Spec.Template.TargetNamespace, policy.Spec.Template.Manifests = metav1.NamespaceDefault, []runtime.RawExtension{{Raw: manifest}}
+		cpu := r.meterAll()
 		rest(ctx, gap)
-		start := time.Now()
+		start := cpu.start()
 		if err := r.hub.Client.Create(ctx, policy); err != nil {
 			return err
 		}
@@ -91,12 +96,12 @@ func (r *fleetRun) placeBundles(ctx context.Context) error {
 				return err
 			}
 		}
-		took = append(took, since(start))
-		if err := policies.await(ctx, ready, name); err != nil {
+		took, spent = append(took, since(start)), append(spent, cpu.read())
+		if err := errors.Join(cpu.err, policies.await(ctx, ready, name)); err != nil {
 			return err
 		}
 	}
-	r.Bundle = median(took[warmUps:])
+	r.Bundle, r.Profiles.Bundle = median(took[warmUps:]), mean(spent[warmUps:])
 	return nil
 }
 
@@ -161,20 +166,24 @@ func publishChart(repository *chartrepo.Repository, version string) error {
 
 // floorConfigMaps writes the bundles' ConfigMaps straight to the spokes.
 func (r *fleetRun) floorConfigMaps(ctx context.Context, round string) error {
-	var took []float64
+	var (
+		took  []float64
+		spent []Profile
+		cpu   = r.meterServers()
+	)
 	for _, name := range series("bundle-"+round, warmUps+r.Samples) {
 		rest(ctx, gap/4) // Nothing follows such a write.
-		start := time.Now()
+		start := cpu.start()
 		err := parallel(ctx, r.Spokes, r.Spokes, func(ctx context.Context, i int) error {
 			return r.spokes[i].Client.Create(ctx, configMapOf(name))
 		})
 		if err != nil {
 			return err
 		}
-		took = append(took, since(start))
+		took, spent = append(took, since(start)), append(spent, cpu.read())
 	}
 	if floor := median(took[warmUps:]); r.BundleFloor == 0 || floor < r.BundleFloor {
-		r.BundleFloor = floor
+		r.BundleFloor, r.Profiles.FloorBundle = floor, mean(spent[warmUps:])
 	}
-	return nil
+	return cpu.err
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -34,6 +36,10 @@ type FleetProfiles struct {
 	// These are for one pair.
 	Burst      Profile `json:"burst"`
 	FloorBurst Profile `json:"floorBurst"`
+
+	// These are the means for one bundle.
+	Bundle      Profile `json:"bundle"`
+	FloorBundle Profile `json:"floorBundle"`
 }
 
 func mean(profiles []Profile) (all Profile) {
@@ -72,7 +78,7 @@ func (r *fleetRun) meterServers() *meter {
 	return m
 }
 
-// meterAll returns a meter for Hubward as well.
+// meterAll returns a meter for Hubward as well, with the engines that run now.
 func (r *fleetRun) meterAll() *meter {
 	m := r.meterServers()
 	pod, err := r.hub.Hub().Pod()
@@ -81,7 +87,20 @@ func (r *fleetRun) meterAll() *meter {
 		pod, err := spoke.Spoke().Pod()
 		m.pids[spokeProcesses], m.err = append(m.pids[spokeProcesses], pod.PID), errors.Join(m.err, err)
 	}
+	engines, err := childrenOf(m.pids[spokeProcesses])
+	m.pids[spokeProcesses], m.err = append(m.pids[spokeProcesses], engines...), errors.Join(m.err, err)
 	return m
+}
+
+func childrenOf(parents []int) (children []int, _ error) {
+	all, err := procfs.AllProcs()
+	for _, process := range all {
+		// A process that has ended meanwhile has no stat.
+		if stat, err := process.Stat(); err == nil && slices.Contains(parents, stat.PPID) {
+			children = append(children, process.PID)
+		}
+	}
+	return children, err
 }
 
 // start sets the meter to zero, and returns that moment.

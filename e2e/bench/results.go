@@ -133,6 +133,6 @@ func (r Results) files(source string) (map[string]string, error) {
 	if !opened || !closed {
 		return nil, fmt.Errorf("%s lacks %s, or the %s after it", pageFile, strings.TrimSpace(opening), closing)
 	}
-	page := before + opening + r.figures() + closing + after
+	page := before + opening + r.String() + closing + after
 	return map[string]string{resultsFile: string(data) + "\n", pageFile: page, plotFile: plot(r.plotted())}, nil
 }

@@ -115,6 +115,7 @@ func (r Results) profileTable() string {
 		slices.Concat([]string{"CPU time, ms"}, partyNames[:], []string{"in all"}),
 		row("one policy, until it is on all", p.Deliver), row("until Ready", p.Ready), row("its baseline", p.Floor),
 		row("a pair in the burst", p.Burst), row("its baseline", p.FloorBurst),
+		row("one bundle, until its ConfigMap is on all", p.Bundle), row("its baseline", p.FloorBundle),
 	)
 }
 
