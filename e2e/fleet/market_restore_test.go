@@ -162,7 +162,7 @@ var _ = Describe("Market: a party that is restored without status", func() {
 		Expect(errors.Join(eu.Client.Status().Update(ctx, r), eu.Client.Status().Update(ctx, running))).To(Succeed())
 		Edit(ctx, eu, s, func(s *spokev1.Solver) { s.Spec.Request = amounts("memory=1Gi cpu=2") })
 		Expect(eu.Spoke().Start(ctx)).To(Succeed())
-		Eventually(ctx, Fetch(eu, s)).Should(Have("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("the edit waits")))))
+		Eventually(ctx, Fetch(eu, s)).Should(beUnready("HubUnreachable"))
 
 		Expect(hub.Hub().Start(ctx)).To(Succeed())
 		Eventually(ctx, Fetch(eu, s)).Should(And(beReady(), Have("Status.Contract", bought.Contract), Have("Status.Resources", include("cpu=2"))))

@@ -45,7 +45,7 @@ type buyer struct {
 	// the hub has for it.
 	recovered sync.Map
 
-	// active maps a Reservation's UID to whether the hub last said that its contract is active.
+	// active has the UID of each Reservation whose contract this process has seen active.
 	active sync.Map
 
 	discoveries, reservations, solvers, endNotes *controller.Controller

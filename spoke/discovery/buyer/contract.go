@@ -30,7 +30,6 @@ const offlineGrace = time.Minute
 func (b *buyer) applyContract(ctx context.Context, r *spokev1.Reservation, contract *linkv1.Contract, key hpke.PrivateKey, now time.Time) (time.Duration, error) {
 	grant, status := contract.GetGrant(), &r.Status
 	phase, requeueAfter := market.PhaseOf(grant), noteProvider(r, contract, now)
-	b.noteActive(r, phase == spokev1.ContractActive || status.Phase == spokev1.ContractActive)
 	switch {
 	case phase.IsFinal():
 		b.setFinal(r, grant)

@@ -72,6 +72,9 @@ func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Durat
 	}
 
 	requeueAfter, answered, err := b.callReserve(ctx, r, now)
+	if r.Status.Phase == spokev1.ContractActive {
+		b.active.Store(r.UID, struct{}{})
+	}
 	if !r.Status.Phase.IsLive() || r.Status.ExpiresAt == nil {
 		return requeueAfter, err
 	}

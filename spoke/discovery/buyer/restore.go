@@ -23,7 +23,6 @@ import (
 	"github.com/hubward/hubward/internal/market"
 	"github.com/hubward/hubward/internal/names"
 	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
-	"github.com/hubward/hubward/spoke/controller"
 	"github.com/hubward/hubward/spoke/discovery/internal/hubclient"
 )
 
@@ -89,23 +88,16 @@ func (b *buyer) listPurchases(ctx context.Context, request *linkv1.ListPurchases
 	return running, err
 }
 
-// mayBeActive reports whether a trial's status may be outdated, because etcd was restored to a copy from
-// before its contract became active. Only the hub can tell. trial may be nil.
-func (b *buyer) mayBeActive(trial *spokev1.Reservation) bool {
-	if trial == nil || trial.Status.Contract == "" || trial.Status.Phase.IsFinal() {
+// isRecovering reports whether a trial, which may be nil, may be for a contract from before a restore. A
+// restore of etcd keeps UIDs, so that is so of any trial which was active once, or is older than this process.
+// It lasts until the provider has decided, or the request has lapsed.
+func (b *buyer) isRecovering(trial *spokev1.Reservation) bool {
+	if trial == nil || trial.Status.Phase.IsFinal() {
 		return false
 	}
-	if active, answered := b.active.Load(trial.UID); answered {
-		return active.(bool)
-	}
-	return trial.CreationTimestamp.Time.Before(b.started)
-}
-
-// noteActive records what the hub has said of a Reservation. Its Solver may be waiting for that.
-func (b *buyer) noteActive(r *spokev1.Reservation, active bool) {
-	if before, _ := b.active.Swap(r.UID, active); before != active && ownerName(r, solverKind) != "" {
-		b.solvers.Enqueue(controller.Request(r.Namespace, ownerName(r, solverKind)))
-	}
+	_, wasActive := b.active.Load(trial.UID)
+	older := trial.CreationTimestamp.Time.Before(b.started.Truncate(time.Second))
+	return isRestored(trial) || wasActive || (older && conditions.GetReason(trial, fluxmeta.ReadyCondition) != reasons.CandidateNotFound)
 }
 
 // recoverTerms is setTerms for a restored Reservation, which never buys again.

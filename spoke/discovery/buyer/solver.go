@@ -94,10 +94,7 @@ func (b *buyer) restart(ctx context.Context, s *spokev1.Solver, c children, now 
 		return false, nil
 	case isEdit && c.current != nil:
 		return true, kube.Delete(ctx, b.client, c.current)
-	case isEdit && !isRecovering(c.trial) && b.mayBeActive(c.trial):
-		kube.MarkReconciling(s, reasons.Reserving, "the edit waits until the hub has said whether the Reservation "+c.trial.Name+" has its contract")
-		return true, nil
-	case isEdit && c.trial != nil && !isRecovering(c.trial):
+	case isEdit && c.trial != nil && !b.isRecovering(c.trial):
 		return true, b.abandon(ctx, c.trial)
 	case c.discovery != nil:
 		return true, kube.Delete(ctx, b.client, c.discovery)
@@ -122,7 +119,7 @@ func (b *buyer) awaitHub(s *spokev1.Solver, c children, err error, now time.Time
 // search takes a running Solver to its next candidate, or to its end.
 func (b *buyer) search(ctx context.Context, s *spokev1.Solver, c children, now time.Time) (time.Duration, error) {
 	wait := remaining(s.Status.Run, s.Spec.Timeout, now)
-	if (wait <= 0 || len(s.Status.Refusals) >= maxRefusals) && !isRecovering(c.trial) && (c.trial == nil || !c.trial.Status.Phase.IsFinal()) {
+	if (wait <= 0 || len(s.Status.Refusals) >= maxRefusals) && !b.isRecovering(c.trial) && (c.trial == nil || !c.trial.Status.Phase.IsFinal()) {
 		b.giveUp(s, now)
 		return 0, nil
 	}

@@ -210,15 +210,10 @@ func (b *buyer) createReservation(ctx context.Context, r *spokev1.Reservation) e
 // abandon deletes a trial, which may be nil. It spares one that a restore has brought back, whose
 // contract may be in use.
 func (b *buyer) abandon(ctx context.Context, trial *spokev1.Reservation) error {
-	if trial == nil || isRecovering(trial) || b.mayBeActive(trial) {
+	if trial == nil || b.isRecovering(trial) {
 		return nil
 	}
 	return kube.Delete(ctx, b.client, trial)
-}
-
-// isRecovering reports whether a trial is for a contract from before a restore.
-func isRecovering(trial *spokev1.Reservation) bool {
-	return trial != nil && !trial.Status.Phase.IsFinal() && isRestored(trial)
 }
 
 // deleteChildren deletes the objects that a Solver of this name has made.
