@@ -43,10 +43,10 @@ func newIndex() *index { return &index{clusters: map[string]*cluster{}} }
 func (x *index) setSpoke(spoke *hubv1.Spoke, deleted bool) bool {
 	return x.change(spoke.Name, func(c *cluster) bool {
 		online := !deleted && !spoke.Spec.Revoked && meta.IsStatusConditionTrue(spoke.Status.Conditions, hubv1.ConnectedCondition)
+		lacksTunnel := online && meta.IsStatusConditionFalse(spoke.Status.Conditions, hubv1.TunnelOpenCondition)
 		// Labels matter even without offers, because a buyer's labels decide what is open to it.
-		changed := !maps.Equal(c.labels, spoke.Labels) || (online != c.online && len(c.listings) > 0)
-		c.exists, c.online, c.labels = !deleted, online, spoke.Labels
-		c.lacksTunnel = online && meta.IsStatusConditionFalse(spoke.Status.Conditions, hubv1.TunnelOpenCondition)
+		changed := !maps.Equal(c.labels, spoke.Labels) || ((online != c.online || lacksTunnel != c.lacksTunnel) && len(c.listings) > 0)
+		c.exists, c.online, c.lacksTunnel, c.labels = !deleted, online, lacksTunnel, spoke.Labels
 		return changed
 	})
 }

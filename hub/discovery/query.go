@@ -93,6 +93,8 @@ func compile(request *linkv1.FindRequest, buyer *hubv1.Spoke) (*query, error) {
 	// This filter is first, so that the buyer learns nothing else about an offer that is closed to it.
 	q.add(true, "the provider's buyerSelector", isOpen)
 	q.add(true, "the provider being offline", func(c *cluster, _ *listing) bool { return c.online })
+	// A Solver that fails over would otherwise buy one unusable kubeconfig after another.
+	q.add(true, "the provider's tunnel not opening", func(c *cluster, l *listing) bool { return !c.lacksTunnel || !l.kubeconfig })
 	q.add(len(request.GetExclude()) > 0, "exclude", func(_ *cluster, l *listing) bool { return !slices.Contains(request.GetExclude(), l.id) })
 	q.add(!clusters.Empty(), "selector.clusterSelector", isSelected)
 	q.add(request.GetArchitecture() != "", "selector.architecture", func(_ *cluster, l *listing) bool { return l.architecture == architecture })

@@ -89,6 +89,17 @@ func TestEachOfferIsCountedUnderTheFirstFilterThatItFails(t *testing.T) {
 	}))
 }
 
+func TestNoKubeconfigIsOfferedWhileItsProvidersTunnelDoesNotOpen(t *testing.T) {
+	g, x := NewWithT(t), newIndex()
+	functionsOnly := cores("functions", 4, "0")
+	functionsOnly.Kubeconfig = false
+	x.provide("p", "eu", "True", cores("relayed", 4, "0"), functionsOnly)
+	spoke := &hubv1.Spoke{ObjectMeta: metav1.ObjectMeta{Name: "p", Labels: map[string]string{"region": "eu"}}}
+	spoke.Status.Conditions = []metav1.Condition{{Type: hubv1.ConnectedCondition, Status: "True"}, {Type: hubv1.TunnelOpenCondition, Status: "False"}}
+	g.Expect(x.setSpoke(spoke, false)).To(BeTrue(), "buyers must hear of it")
+	g.Expect(flavors(x.ask(t, &linkv1.FindRequest{Limit: 2}))).To(ConsistOf("functions"))
+}
+
 func TestRanking(t *testing.T) {
 	g, x := NewWithT(t), newIndex()
 	bulk := cores("bulk", 64, "0.01")
