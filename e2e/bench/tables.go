@@ -135,7 +135,11 @@ func (r Results) nodesRows() [][]string {
 		if n.Churn.Seconds > 0 {
 			figures = append(figures, sprintf("%.0f%% of a core as pods arrive", n.Churn.percent()))
 		}
-		rows = append(rows, []string{sprintf("%d nodes, %d pods", n.Nodes, n.Pods), figures.cell(n.Progress), ""})
+		var peak string
+		if n.Nodes == 1000 {
+			peak = target("200 MiB at the peak", n.TimedOut == "" && n.Spoke.Peak <= 200)
+		}
+		rows = append(rows, []string{sprintf("%d nodes, %d pods", n.Nodes, n.Pods), figures.cell(n.Progress), peak})
 	}
 	return rows
 }

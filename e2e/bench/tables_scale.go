@@ -70,6 +70,9 @@ func (r ScaleResult) row() []string {
 	add("a new Secret rolled out in %.1f s", r.Rotate.Seconds)
 	add("withdrawals in %.1f s", r.Withdraw.Seconds)
 	add("%.0f MiB", r.Hub.Peak)
+	if r.Scenario != Chart {
+		add("%.0f bytes a pair", r.BytesPerPair)
+	}
 	return []string{name, figures.cell(r.Progress), r.targets()}
 }
 
@@ -86,6 +89,8 @@ func (r ScaleResult) targets() string {
 		return timed("resync", r.Resync, 25) + "; " + memory(1000)
 	case ScaleSize{Clusters: 10_000, Policies: 100}:
 		return timed("received", r.Fanout, 2) + "; " + memory(2048)
+	case ScaleSize{Clusters: Headline.Clusters, Policies: Headline.Policies, Scenario: Mixed}:
+		return target("100 bytes", r.BytesPerPair > 0 && r.BytesPerPair <= 100)
 	default:
 		return ""
 	}
