@@ -88,7 +88,7 @@ func (rec *record) noticeReboot(id string) {
 }
 
 // open reads the record once. If the node has none, it recovers what it can.
-func (t *Task) open(in task.Input, bootID string) error {
+func (t *Task) open(in task.Input, files *kernel.Node, bootID string) error {
 	if t.record != nil {
 		return nil
 	}
@@ -101,6 +101,7 @@ func (t *Task) open(in task.Input, bootID string) error {
 	}
 	if !found {
 		rec = *t.recoverRecord(in, bootID, t.store.Exists())
+		rec.recoverLastGood(in.Entries, files)
 	}
 	if rec.Kernel == nil {
 		rec.Kernel = kernel.State{}

@@ -1,6 +1,7 @@
 package tuning
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -72,6 +73,25 @@ func (t *Task) recoverRecord(in task.Input, bootID string, damaged bool) *record
 		rec.TuneDOwners = in.Names()
 	}
 	return rec
+}
+
+// recoverLastGood takes what each entry's files hold now for its last good version. Otherwise an entry
+// that is faulty or held would have them undone.
+func (rec *record) recoverLastGood(entries []task.Entry, files *kernel.Node) {
+	held := map[string][]tuned.Setting{}
+	for _, file := range slices.Sorted(maps.Keys(rec.Kernel)) {
+		if value, err := files.Read(file); err == nil {
+			owner := rec.Kernel[file].Owner
+			held[owner] = append(held[owner], tuned.Setting{File: file, Operator: tuned.Exactly, Value: value})
+		}
+	}
+	rec.Sysctls = held
+	for _, entry := range entries {
+		if entry.Profile != nil && len(held[entry.Name]) > 0 {
+			rec.Profile = cmp.Or(rec.Profile, &profile{Name: entry.Profile.Name})
+			rec.Profile.Settings, rec.Profile.Owners = append(rec.Profile.Settings, held[entry.Name]...), append(rec.Profile.Owners, entry.Name)
+		}
+	}
 }
 
 // addLosses fails the entries whose originals are lost.

@@ -61,6 +61,24 @@ func TestWithoutAnyRecordTheStatusHasTheOriginals(t *testing.T) {
 	n.Expect([]string{n.get(hugepages), n.get(mapCount), n.get(swappiness)}).To(Equal([]string{"always", "65530", "60"}))
 }
 
+func TestWithoutAnyRecordAFaultyOrHeldVersionUndoesNothing(t *testing.T) {
+	good, held := sysctls("a", "vm.swappiness=10"), sysctls("a", "vm.swappiness=20")
+	held.Hold = true
+	for name, versions := range map[string][2]task.Entry{
+		"faulty sysctls":   {good, sysctls("a", "vm.swappiness=20", "vm.misspelt=1")},
+		"held sysctls":     {good, held},
+		"a faulty profile": {withProfile(search), withProfile("[sysctl]\nvm.misspelt=1\n")},
+	} {
+		n := newNode(t)
+		n.publish(versions[0])
+		n.loseAllRecords()
+		n.sync(versions[1])
+		n.Expect(n.get(swappiness)).To(Equal("10"), name)
+		n.sync()
+		n.Expect(n.get(swappiness)).To(Equal("60"), name)
+	}
+}
+
 func TestTheOriginalsInAStatusEndWithTheirBoot(t *testing.T) {
 	n := newNode(t)
 	n.publish(withProfile(search))

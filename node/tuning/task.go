@@ -89,7 +89,7 @@ func (t *Task) sync(ctx context.Context, in task.Input, files *kernel.Node, r *r
 	if err != nil {
 		return err
 	}
-	if err := t.open(in, bootID); err != nil {
+	if err := t.open(in, files, bootID); err != nil {
 		return err
 	}
 	rec := t.record
