@@ -45,8 +45,9 @@ type buyer struct {
 	// the hub has for it.
 	recovered sync.Map
 
-	// active has the UID of each Reservation whose contract this process has seen active.
-	active sync.Map
+	// wasActive maps a Reservation's UID to whether its contract has ever been active. This process
+	// knows that of those which it has made, or has seen active.
+	wasActive sync.Map
 
 	discoveries, reservations, solvers, endNotes *controller.Controller
 }

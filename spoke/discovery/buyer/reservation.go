@@ -73,7 +73,7 @@ func (b *buyer) reserve(ctx context.Context, r *spokev1.Reservation) (time.Durat
 
 	requeueAfter, answered, err := b.callReserve(ctx, r, now)
 	if r.Status.Phase == spokev1.ContractActive {
-		b.active.Store(r.UID, struct{}{})
+		b.wasActive.Store(r.UID, true)
 	}
 	if !r.Status.Phase.IsLive() || r.Status.ExpiresAt == nil {
 		return requeueAfter, err
@@ -219,6 +219,6 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 		b.cluster.GetEventRecorder(names.Spoke).Eventf(r, nil, corev1.EventTypeWarning, reasons.ReleaseAbandoned, "End",
 			"The contract %s or its kubeconfig may remain; delete the Contract on the hub: %s", r.Status.Contract, text.Line(err.Error(), wire.MaxMessageBytes))
 	}
-	b.active.Delete(r.UID)
+	b.wasActive.Delete(r.UID)
 	return kube.RemoveFinalizer(ctx, b.client, r, spokev1.ContractFinalizer)
 }

@@ -89,15 +89,14 @@ func (b *buyer) listPurchases(ctx context.Context, request *linkv1.ListPurchases
 }
 
 // isRecovering reports whether a trial, which may be nil, may be for a contract from before a restore. A
-// restore of etcd keeps UIDs, so that is so of any trial which was active once, or is older than this process.
+// restore of etcd keeps UIDs, so that is so of any trial which was active once, or which another process made.
 // It lasts until the provider has decided, or the request has lapsed.
 func (b *buyer) isRecovering(trial *spokev1.Reservation) bool {
 	if trial == nil || trial.Status.Phase.IsFinal() {
 		return false
 	}
-	_, wasActive := b.active.Load(trial.UID)
-	older := trial.CreationTimestamp.Time.Before(b.started.Truncate(time.Second))
-	return isRestored(trial) || wasActive || (older && conditions.GetReason(trial, fluxmeta.ReadyCondition) != reasons.CandidateNotFound)
+	wasActive, known := b.wasActive.Load(trial.UID)
+	return isRestored(trial) || wasActive == true || (!known && conditions.GetReason(trial, fluxmeta.ReadyCondition) != reasons.CandidateNotFound)
 }
 
 // recoverTerms is setTerms for a restored Reservation, which never buys again.

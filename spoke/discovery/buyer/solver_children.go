@@ -204,7 +204,11 @@ func (b *buyer) createReservation(ctx context.Context, r *spokev1.Reservation) e
 	if other := (&spokev1.Reservation{}); b.client.Get(ctx, client.ObjectKeyFromObject(r), other) == nil && solverLabelOf(other) != solverLabelOf(r) {
 		return takenBy(other)
 	}
-	return b.client.Create(ctx, r)
+	if err := b.client.Create(ctx, r); err != nil {
+		return err
+	}
+	b.wasActive.LoadOrStore(r.UID, false)
+	return nil
 }
 
 // abandon deletes a trial, which may be nil. It spares one that a restore has brought back, whose
