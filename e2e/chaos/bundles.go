@@ -12,6 +12,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -146,9 +148,13 @@ func (r *run) releaseMismatches(s *subject, last history.Version) (found []strin
 		releases, err := spoke.History(lab.Release{Name: s.name, Namespace: metav1.NamespaceDefault})
 		if err != nil {
 			found = append(found, fmt.Sprintf("%s: the Helm release on %s: %v", s.name, spoke.Name, err))
-		} else if release := releases[len(releases)-1]; release.Info.Status != "deployed" || release.Chart.Metadata.Version != chartVersion(last) {
+		} else if release := releases[len(releases)-1]; !deploys(release, last) {
 			found = append(found, fmt.Sprintf("%s: the Helm release on %s is %s with the chart %s", s.name, spoke.Name, release.Info.Status, release.Chart.Metadata.Version))
 		}
 	}
 	return found
+}
+
+func deploys(release *releasev1.Release, v history.Version) bool {
+	return release.Info.Status == common.StatusDeployed && release.Chart.Metadata.Version == chartVersion(v)
 }

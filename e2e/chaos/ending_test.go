@@ -7,6 +7,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/release/common"
+	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/hubward/hubward/e2e/chaos/internal/history"
 	"github.com/hubward/hubward/e2e/lab"
@@ -86,6 +89,16 @@ func TestABundleMustEndWithExactlyItsLastRevisionsObjects(t *testing.T) {
 		"shop: edge-1 part-0 has revision 2, and should have nothing",
 		"shop: edge-1 part-2 has nothing, and should have revision 3",
 	))
+}
+
+func TestHelmMustShowTheLastChartAsDeployed(t *testing.T) {
+	record := func(version string, status common.Status) *releasev1.Release {
+		return &releasev1.Release{Info: &releasev1.Info{Status: status}, Chart: &chartv2.Chart{Metadata: &chartv2.Metadata{Version: version}}}
+	}
+	g, last := NewWithT(t), history.Version{Serial: 3}
+	g.Expect(deploys(record("3.0.0", common.StatusDeployed), last)).To(BeTrue())
+	g.Expect(deploys(record("2.0.0", common.StatusDeployed), last)).To(BeFalse())
+	g.Expect(deploys(record("3.0.0", common.StatusPendingUpgrade), last)).To(BeFalse())
 }
 
 func TestAPolicyMustEndWithItsCountOfSelectedClusters(t *testing.T) {
