@@ -159,7 +159,7 @@ func Run(ctx context.Context, proc process.Options, opts Options) error {
 		tenants.DefaultGrant{API: api, Enabled: opts.DefaultGrant}.Setup(ctx, mgr),
 		tenants.SetupViews(mgr, catalog, catalogFeed, reported, opts.Brake),
 		sources.Setup(mgr, api, catalog, catalogFeed, opts.AllowedSources),
-		deletion.Setup(mgr, api, catalog, catalogFeed, opts.Brake),
+		deletion.Setup(mgr, api, catalog, catalogFeed, reported, opts.Brake),
 		expiry.Setup(mgr, catalog, catalogFeed),
 		histories.Setup(ctx, mgr),
 		discovery.SetupContracts(mgr, histories.Record),

@@ -5,8 +5,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	. "github.com/hubward/hubward/e2e/spec"
 )
 
@@ -58,5 +61,28 @@ var _ = Describe("A deleted policy", func() {
 		for _, a := range actors {
 			Eventually(ctx, Fetch(hub, &hubv1.SpokeReport{ObjectMeta: Named(a.Name)})).Should(Have("Objects", hubv1.ObjectCount{Total: 1, Ready: 1}))
 		}
+	})
+
+	It("stays on the clusters that it had picked, although it went before it had a status again", func(ctx SpecContext) {
+		castMany(ctx, 4)
+		var policies []*hubv1.TuningPolicy
+		for i := range 4 {
+			policy := &hubv1.TuningPolicy{ObjectMeta: Named(fmt.Sprint("forgetful-", i))}
+			policy.Spec.Template = sysctlSpec(map[string]spokev1.SysctlValue{versionKey: "1"})
+			policy.Spec.Placement = hubv1.Placement{ClusterSelector: labelled("play", "yes"), Pick: &hubv1.Pick{Count: 4}}
+			Eventually(ctx, Fetch(hub, Create(ctx, hub, policy))).Should(And(beReady(), Have("Finalizers", Not(BeEmpty()))))
+			policies = append(policies, policy)
+		}
+
+		stop(hub.Hub())
+		for _, policy := range policies {
+			Expect(hub.Client.Status().Patch(ctx, policy, client.RawPatch(types.MergePatchType, []byte(`{"status": null}`)))).To(Succeed())
+			Expect(hub.Client.Delete(ctx, policy)).To(Succeed())
+		}
+		Expect(hub.Hub().Start(ctx)).To(Succeed())
+		for _, policy := range policies {
+			Eventually(hubward).WithArguments(ctx, "", "status").Should(MatchRegexp(`tuningpolicy/%s .* DeletionHeld `, policy.Name))
+		}
+		Expect(hubward(ctx, "", "rollout", "confirm", "--deletions")).To(exitWith(0))
 	})
 })

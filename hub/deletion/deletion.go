@@ -20,6 +20,7 @@ import (
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/hub/announce"
+	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/revision"
 	"github.com/hubward/hubward/internal/fleet/rollout"
@@ -40,6 +41,7 @@ const (
 type reconciler struct {
 	hub     cluster.Cluster
 	catalog *placement.Catalog
+	reports *reports.Store
 	brake   rollout.Brake
 
 	// api is not cached.
@@ -142,16 +144,26 @@ func (r *reconciler) writeTombstone(ctx context.Context, key kinds.Key, policy h
 	return tombstone.Write(ctx, r.hub, kinds.Named(key.Kind).PolicyName, stone)
 }
 
-// clustersOf returns how many clusters may have a policy's object.
-func (r *reconciler) clustersOf(key kinds.Key, policy hubv1.Policy) (n int) {
+// clustersOf returns how many clusters may have a policy's object. The policy may have no status yet,
+// or be unable to select them, and after a restore they may have no reports. So the greater count holds.
+func (r *reconciler) clustersOf(key kinds.Key, policy hubv1.Policy) int {
+	placed, reporting := int(ptr.Deref(policy.GetPolicyStatus().HeldWithdrawal, hubv1.HeldWithdrawal{}).Clusters), 0
 	if compiled := r.catalog.Policy(key); compiled != nil {
 		for _, target := range r.catalog.Targets(compiled) {
 			if target.Fault == nil && placement.IsEnrolled(target.Spoke) {
-				n++
+				placed++
 			}
 		}
+		if compiled.HasLostPicks() {
+			placed += int(compiled.Pick().Count)
+		}
 	}
-	return n + int(ptr.Deref(policy.GetPolicyStatus().HeldWithdrawal, hubv1.HeldWithdrawal{}).Clusters)
+	for _, spoke := range r.catalog.Spokes() {
+		if r.reports.Observed(spoke.Name, key).Exists {
+			reporting++
+		}
+	}
+	return max(placed, reporting)
 }
 
 // deleteRevisions deletes those of a policy that has no record, before another policy can take its

@@ -20,9 +20,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/recorder"
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
+	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/internal/fleet/placement"
+	"github.com/hubward/hubward/internal/fleet/report"
 	"github.com/hubward/hubward/internal/kinds"
 	"github.com/hubward/hubward/internal/tombstone"
+	"github.com/hubward/hubward/internal/wire"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 )
 
 // laggingHub is a simulated hub, whose cache goes on showing one version of a policy.
@@ -72,7 +76,7 @@ func TestAPolicyGetsOneTombstoneHoweverLongTheCacheShowsIt(t *testing.T) {
 			}}
 			crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "tuningpolicies.hub.hubward.dev"}}
 			api := fake.NewClientBuilder().WithScheme(scheme).WithObjects(policy, crd).Build()
-			r := &reconciler{hub: laggingHub{api: api, cached: policy}, api: api, catalog: placement.NewCatalog("hub")}
+			r := &reconciler{hub: laggingHub{api: api, cached: policy}, api: api, catalog: placement.NewCatalog("hub"), reports: &reports.Store{}}
 			key := kinds.Key{Kind: "Tuning", Name: policy.Name}
 
 			g.Expect(r.Reconcile(ctx, key)).To(BeZero())
@@ -113,4 +117,24 @@ func TestAPolicyThatMissedItsFinalizerGetsOneTombstoneDespiteAFailure(t *testing
 	g.Expect(api.Delete(ctx, tombstone.For(key))).To(Succeed(), "the retry wrote it")
 	g.Expect(r.Reconcile(ctx, key)).To(BeZero())
 	g.Expect(api.Delete(ctx, tombstone.For(key))).To(MatchError(ContainSubstring("not found")), "a missing policy alone is no evidence")
+}
+
+func TestTheBrakeCountsCopiesThatAPolicyDoesNotKnowOf(t *testing.T) {
+	g, key := NewWithT(t), kinds.Key{Kind: "Tuning", Name: "undeleted"}
+	r, policy := &reconciler{catalog: placement.NewCatalog("hub"), reports: &reports.Store{}}, &hubv1.TuningPolicy{ObjectMeta: metav1.ObjectMeta{Name: key.Name}}
+	policy.Spec.Placement = hubv1.Placement{ClusterSelector: &metav1.LabelSelector{}, Pick: &hubv1.Pick{Count: 5}}
+	r.catalog.Set(policy.DeepCopy(), false)
+	g.Expect(r.clustersOf(key, policy)).To(BeZero(), "it is new")
+
+	for _, name := range []string{"edge-1", "edge-2"} {
+		reported := &hubv1.SpokeReport{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		g.Expect(report.Fill(reported, []*linkv1.ObjectStatus{{Key: wire.Key(key), Hash: 1}})).To(Succeed())
+		r.catalog.Set(&hubv1.Spoke{ObjectMeta: reported.ObjectMeta}, false)
+		r.reports.Set(reported, false)
+	}
+	g.Expect(r.clustersOf(key, policy)).To(Equal(2), "they report it")
+
+	policy.Status.Pick = &hubv1.PickStatus{Recovering: true}
+	r.catalog.Set(policy, false)
+	g.Expect(r.clustersOf(key, policy)).To(Equal(5), "the others may be unheard since a restore")
 }

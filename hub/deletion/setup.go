@@ -16,6 +16,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	"github.com/hubward/hubward/hub/feed"
+	"github.com/hubward/hubward/hub/reports"
 	"github.com/hubward/hubward/internal/fleet/placement"
 	"github.com/hubward/hubward/internal/fleet/rollout"
 	"github.com/hubward/hubward/internal/kinds"
@@ -31,15 +32,17 @@ const (
 type queue = workqueue.TypedRateLimitingInterface[kinds.Key]
 
 // Setup adds the controllers that write and hold Tombstones to the manager. api must not be cached.
-func Setup(mgr manager.Manager, api client.Client, catalog *placement.Catalog, catalogFeed *feed.Feed, brake rollout.Brake) error {
-	r := &reconciler{hub: mgr, api: api, catalog: catalog, brake: brake}
+func Setup(mgr manager.Manager, api client.Client, catalog *placement.Catalog, catalogFeed *feed.Feed, reported *reports.Store, brake rollout.Brake) error {
+	r := &reconciler{hub: mgr, api: api, catalog: catalog, reports: reported, brake: brake}
 	policies := builder.TypedControllerManagedBy[kinds.Key](mgr).
 		Named("tombstone").
 		WithOptions(controller.TypedOptions[kinds.Key]{
 			MaxConcurrentReconciles: workers, ReconciliationTimeout: callTimeout,
 			NewQueue: fair.Options[kinds.Key]{Workers: workers, NamespaceOf: kinds.Key.GetNamespace}.NewQueue,
 		}).
-		WatchesRawSource(ctrlsource.TypedFunc[kinds.Key](func(ctx context.Context, _ queue) error { return catalogFeed.WaitUntilFilled(ctx) })).
+		WatchesRawSource(ctrlsource.TypedFunc[kinds.Key](func(ctx context.Context, _ queue) error {
+			return errors.Join(catalogFeed.WaitUntilFilled(ctx), reported.Fill(ctx, mgr.GetCache()))
+		})).
 		Watches(&hubv1.Tombstone{}, handler.TypedEnqueueRequestsFromMapFunc(policyOfTombstone))
 	for _, kind := range kinds.All {
 		policies = policies.Watches(kind.NewPolicy(), r.policyEvents(kind))

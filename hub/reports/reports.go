@@ -39,11 +39,16 @@ type Change struct {
 // missing stands for the report of a cluster that has none.
 var missing = &report.Unpacked{}
 
-// Follow is Listen, and returns once the store has every report.
-func (s *Store) Follow(ctx context.Context, informers cache.Informers, changed func(Change)) error {
+// Fill returns once the store has every report.
+func (s *Store) Fill(ctx context.Context, informers cache.Informers) error {
 	s.fill.Do(func() { s.fillErr = kube.Follow(ctx, informers, &hubv1.SpokeReport{}, s.Set) })
-	s.Listen(changed)
 	return s.fillErr
+}
+
+// Follow is Fill, and then Listen.
+func (s *Store) Follow(ctx context.Context, informers cache.Informers, changed func(Change)) error {
+	defer s.Listen(changed)
+	return s.Fill(ctx, informers)
 }
 
 // Listen has changed called for each later change. changed must not block.

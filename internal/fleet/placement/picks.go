@@ -28,9 +28,17 @@ func (p *Policy) setPicks(picks hubv1.Picks) {
 	}
 }
 
+// HasLostPicks reports whether the policy may have run on clusters that its status does not name, as after a restore.
+func (p *Policy) HasLostPicks() bool {
+	if status := p.Picks.Pick; status != nil {
+		return status.Recovering
+	}
+	return p.Pick() != nil && len(p.Revisions) > 0
+}
+
 // mayRunOn is Selects, unless the policy has lost its picks. Any cluster that it could pick may then have a copy.
 func (p *Policy) mayRunOn(spoke *hubv1.Spoke) bool {
-	if status := p.Picks.Pick; (status == nil && len(p.Revisions) > 0) || (status != nil && status.Recovering) {
+	if p.HasLostPicks() {
 		return p.Matches(spoke)
 	}
 	return p.Selects(spoke)
