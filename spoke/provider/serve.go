@@ -112,6 +112,9 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 		}
 		config.UserAgent = p.opts.Home.GetConfig().UserAgent
 		config.Wrap((&watchdog{lost: cl.Restart}).wrap)
+		if err := kube.DoubtEarlyRefusals(config); err != nil {
+			return err
+		}
 	}
 
 	// Discovery takes no context, so only the client's timeout can bound it.
