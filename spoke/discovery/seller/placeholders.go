@@ -106,13 +106,17 @@ func (r *surveyReconciler) applyHold(ctx context.Context, loan, node string, h *
 			secured, errs = false, append(errs, r.createPlaceholder(ctx, loan, node, h.amounts))
 		}
 	}
+	// An older scheduler tries the waiting pods again only when a bound pod goes. So a placeholder that
+	// is only nominated hands nothing over yet, and goes before one that is bound.
+	existing = slices.SortedFunc(slices.Values(existing), func(a, b *corev1.Pod) int { return cmp.Compare(a.Spec.NodeName, b.Spec.NodeName) })
+	bound := slices.ContainsFunc(existing, func(pod *corev1.Pod) bool { return hasRoom(pod, node) && pod.Spec.NodeName != "" })
 	if slices.ContainsFunc(existing, func(pod *corev1.Pod) bool { return hasRoom(pod, node) }) {
 		for _, pod := range successors {
 			if hasRoom(pod, node) {
 				continue
 			}
 			// The scheduler clears a nomination when it fails to place the pod, so that must come first.
-			if secured = false; slim.IsUnschedulable(pod) {
+			if secured = false; bound && slim.IsUnschedulable(pod) {
 				errs = append(errs, nominate(ctx, c, pod, node))
 			}
 		}
