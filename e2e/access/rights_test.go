@@ -28,7 +28,7 @@ func grant(ctx context.Context, user, cluster string, verbs ...string) {
 	Create(ctx, hub, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: Named("reach-" + user), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "reach-" + user}, Subjects: []rbacv1.Subject{{Kind: "User", Name: user}},
 	})
-	Eventually(ctx, refusal(kubectl("get --raw /version --context "+cluster+" --as "+user))).ShouldNot(ContainSubstring("cannot get resource"))
+	Eventually(ctx, refusal(kubectl("version --context "+cluster+" --as "+user))).ShouldNot(ContainSubstring("cannot get resource"))
 }
 
 // send makes a request to edge as the hub's administrator. The caller closes the answer.
@@ -51,7 +51,7 @@ func send(ctx context.Context, method, path, body string, header http.Header) *h
 var _ = Describe("Rights", func() {
 	It("needs the hub's RBAC for that cluster, and then the cluster's own", func(ctx SpecContext) {
 		grant(ctx, "elsewhere", "provider", "*")
-		Expect(refusal(kubectl("get --raw /version --as elsewhere"))(ctx)).To(ContainSubstring(`cannot get resource "clusters/proxy"`))
+		Expect(refusal(kubectl("version --as elsewhere"))(ctx)).To(ContainSubstring(`cannot get resource "clusters/proxy"`))
 		grant(ctx, "unbound", "edge", "*")
 		Expect(refusal(kubectl("get pods --as unbound"))(ctx)).To(ContainSubstring(`User "hubward:unbound" cannot list resource "pods"`))
 	})

@@ -103,7 +103,7 @@ func given(ctx context.Context, manifest string) {
 	Expect(hub.Apply(ctx, manifest)).To(Succeed())
 	DeferCleanup(func(ctx SpecContext) {
 		remove := command(ctx, theLab.ControlPlaneBinary("kubectl"), "delete", "--ignore-not-found", "--wait=false", "-f", "-")
-		remove.Stdin = strings.NewReader(manifest)
+		remove.Stdin = lab.AsYAML(manifest)
 		Expect(run(remove)).To(exit(0))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,10 +22,13 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 // Apply runs `kubectl apply` on a manifest.
 func (c *Cluster) Apply(ctx context.Context, manifest string) error {
 	cmd := c.Command(ctx, c.lab.ControlPlaneBinary("kubectl"), "apply", "--filename", "-")
-	cmd.Stdin = strings.NewReader(manifest)
+	cmd.Stdin = AsYAML(manifest)
 	_, err := run(cmd)
 	return err
 }
+
+// AsYAML returns a manifest for kubectl's input. An old kubectl takes whatever begins with a brace for JSON.
+func AsYAML(manifest string) io.Reader { return strings.NewReader("---\n" + manifest) }
 
 // Hubward runs the hubward CLI as Kubectl runs kubectl.
 func (c *Cluster) Hubward(ctx context.Context, args ...string) (string, error) {
