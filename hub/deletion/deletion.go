@@ -147,7 +147,7 @@ func (r *reconciler) writeTombstone(ctx context.Context, key kinds.Key, policy h
 // clustersOf returns how many clusters may have a policy's object. The policy may have no status yet,
 // or be unable to select them, and after a restore they may have no reports. So the greater count holds.
 func (r *reconciler) clustersOf(key kinds.Key, policy hubv1.Policy) int {
-	placed, reporting := int(ptr.Deref(policy.GetPolicyStatus().HeldWithdrawal, hubv1.HeldWithdrawal{}).Clusters), 0
+	var placed, reporting int
 	if compiled := r.catalog.Policy(key); compiled != nil {
 		for _, target := range r.catalog.Targets(compiled) {
 			if target.Fault == nil && placement.IsEnrolled(target.Spoke) {
@@ -155,7 +155,7 @@ func (r *reconciler) clustersOf(key kinds.Key, policy hubv1.Policy) int {
 			}
 		}
 		if compiled.HasLostPicks() {
-			placed += int(compiled.Pick().Count)
+			placed = max(placed, int(compiled.Pick().Count))
 		}
 	}
 	for _, spoke := range r.catalog.Spokes() {
@@ -163,7 +163,7 @@ func (r *reconciler) clustersOf(key kinds.Key, policy hubv1.Policy) int {
 			reporting++
 		}
 	}
-	return max(placed, reporting)
+	return max(reporting, placed+int(ptr.Deref(policy.GetPolicyStatus().HeldWithdrawal, hubv1.HeldWithdrawal{}).Clusters))
 }
 
 // deleteRevisions deletes those of a policy that has no record, before another policy can take its

@@ -25,6 +25,7 @@ import (
 
 	hubv1 "github.com/hubward/hubward/api/hub/v1alpha1"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube/starting"
 )
 
 const (
@@ -85,6 +86,7 @@ func connect() (client.Client, error) {
 		return nil, fmt.Errorf("finding the API server: %w", err)
 	}
 	cfg.Timeout = callTimeout
+	starting.DoubtRefusals(cfg)
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(appsv1.AddToScheme, corev1.AddToScheme, coordinationv1.AddToScheme, rbacv1.AddToScheme, hubv1.AddToScheme, spokev1.AddToScheme)
 	types.Register(admissionv1.AddToScheme, batchv1.AddToScheme)

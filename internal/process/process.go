@@ -32,7 +32,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/kube/starting"
 	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/names"
 )
@@ -106,9 +106,7 @@ func (o Options) NewManager(scheme *runtime.Scheme, byObject map[client.Object]c
 		return nil, fmt.Errorf("finding the API server: %w", err)
 	}
 	cfg.UserAgent = o.name + "/" + names.Version()
-	if err := kube.DoubtEarlyRefusals(cfg); err != nil {
-		return nil, err
-	}
+	starting.DoubtRefusals(cfg)
 	lock, err := o.leaderLock(cfg)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/hubward/hubward/internal/kube"
+	"github.com/hubward/hubward/internal/kube/starting"
 	"github.com/hubward/hubward/internal/kube/watchguard"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/internal/settings"
@@ -112,9 +113,7 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 		}
 		config.UserAgent = p.opts.Home.GetConfig().UserAgent
 		config.Wrap((&watchdog{lost: cl.Restart}).wrap)
-		if err := kube.DoubtEarlyRefusals(config); err != nil {
-			return err
-		}
+		starting.DoubtRefusals(config)
 	}
 
 	// Discovery takes no context, so only the client's timeout can bound it.

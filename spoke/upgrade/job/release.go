@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
+	"github.com/hubward/hubward/internal/kube/starting"
 	"github.com/hubward/hubward/internal/names"
 	"github.com/hubward/hubward/spoke/upgrade/attempt"
 )
@@ -79,6 +80,7 @@ func openRelease(namespace, name string) (*release, error) {
 	flags := genericclioptions.NewConfigFlags(true)
 	flags.Namespace, flags.WrapConfigFn = &namespace, func(config *rest.Config) *rest.Config {
 		config.QPS, config.Timeout = -1, callTimeout
+		starting.DoubtRefusals(config)
 		return config
 	}
 	r := &release{name: name, helm: action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))}

@@ -1,9 +1,11 @@
-package kube
+package starting
 
 import (
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,7 +35,7 @@ func TestOnlyAReadyAPIServerCanRefuse(t *testing.T) {
 			}))
 			defer simulated.Close()
 			config := &rest.Config{Host: simulated.URL + "/clusters/edge"}
-			g.Expect(DoubtEarlyRefusals(config)).To(Succeed())
+			DoubtRefusals(config)
 			config.Impersonate.UserName = "a bundle"
 
 			err := corev1client.NewForConfigOrDie(config).Secrets("default").Delete(t.Context(), "login", metav1.DeleteOptions{})
@@ -44,4 +46,31 @@ func TestOnlyAReadyAPIServerCanRefuse(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheDoubtEndsForAServerThatIsNeverReady(t *testing.T) {
+	g := NewWithT(t)
+	var ready atomic.Bool
+	simulated := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !ready.Load() {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	}))
+	defer simulated.Close()
+	server := &readiness{config: &rest.Config{Host: simulated.URL}}
+	call := func() error {
+		resp, err := doubter{http.DefaultTransport, server}.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, simulated.URL, http.NoBody))
+		if err != nil {
+			return err
+		}
+		return resp.Body.Close()
+	}
+	server.unreadySince.Store(new(time.Now().Add(-longestStart)))
+	server.recheck.Every = 1
+	g.Expect(call()).To(Succeed(), "the refusal gets through")
+
+	ready.Store(true)
+	g.Expect(call()).To(Succeed())
+	ready.Store(false)
+	g.Expect(call()).To(MatchError(errStarting), "this is another start")
 }
