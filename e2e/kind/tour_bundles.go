@@ -43,7 +43,7 @@ func (f *Fleet) chart() {
 	f.Say("\nThe next revision crashes. The canary's old pod goes on serving, and edge-1 never gets it.")
 	f.Run(BreakStore)
 	f.RunToFail("hubward rollout status --timeout 10m"+Store, 2, "")
-	f.RunUntil("helm history demo-store -n demo-store --kube-context edge-2", "Rollback to 1")
+	f.RunUntil("helm history demo-store -n demo-store --kube-context edge-2", "Rollback complete")
 	f.RunUntil(AskStore(Edge2), "Hello from edge-2")
 	f.Run("kubectl apply -f " + Manifests + "chart.yaml")
 }

@@ -58,7 +58,7 @@ func bundleSpecs() {
 		run(ctx, kind.BreakStore)
 		throughout(ctx, succeeds(kind.AskStore(kind.Edge2)), succeeds("kubectl wait --for jsonpath={.status.rollout.phase}=RolledBack --timeout 0"+kind.Store))
 
-		Expect(run(ctx, "helm history demo-store -n demo-store --kube-context edge-2")).To(ContainSubstring("Rollback to 1"))
+		Expect(run(ctx, "helm history demo-store -n demo-store --kube-context edge-2")).To(ContainSubstring("Rollback complete"))
 		Expect(run(ctx, "kubectl get deployment demo-store -n demo-store --context edge-1 -o jsonpath={.metadata.generation}")).To(Equal("1"))
 	})
 
