@@ -28,7 +28,14 @@ func grant(ctx context.Context, user, cluster string, verbs ...string) {
 	Create(ctx, hub, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: Named("reach-" + user), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "reach-" + user}, Subjects: []rbacv1.Subject{{Kind: "User", Name: user}},
 	})
-	Eventually(ctx, refusal(kubectl("version --context "+cluster+" --as "+user))).ShouldNot(ContainSubstring("cannot get resource"))
+	Eventually(ctx, refusal(askVersion(cluster, user))).ShouldNot(ContainSubstring("cannot get resource"))
+}
+
+// askVersion spells out the path, since an old kubectl ignores that of a context with --raw.
+func askVersion(cluster, user string) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		return hub.Kubectl(ctx, "get", "--raw", "/apis/access.hubward.dev/v1alpha1/clusters/"+cluster+"/proxy/version", "--as", user)
+	}
 }
 
 // send makes a request to edge as the hub's administrator. The caller closes the answer.
@@ -51,7 +58,7 @@ func send(ctx context.Context, method, path, body string, header http.Header) *h
 var _ = Describe("Rights", func() {
 	It("needs the hub's RBAC for that cluster, and then the cluster's own", func(ctx SpecContext) {
 		grant(ctx, "elsewhere", "provider", "*")
-		Expect(refusal(kubectl("version --as elsewhere"))(ctx)).To(ContainSubstring(`cannot get resource "clusters/proxy"`))
+		Expect(refusal(askVersion("edge", "elsewhere"))(ctx)).To(ContainSubstring(`cannot get resource "clusters/proxy"`))
 		grant(ctx, "unbound", "edge", "*")
 		Expect(refusal(kubectl("get pods --as unbound"))(ctx)).To(ContainSubstring(`User "hubward:unbound" cannot list resource "pods"`))
 	})
