@@ -31,8 +31,14 @@ import (
 	"github.com/hubward/hubward/spoke/upgrade"
 )
 
-// Run runs the spoke until ctx ends. It relays connections to providers at relayAddress.
-func Run(ctx context.Context, proc process.Options, relayAddress string) error {
+// Options are the spoke's own flags.
+type Options struct {
+	RelayAddress string
+	AgentImage   string
+}
+
+// Run runs the spoke until ctx ends.
+func Run(ctx context.Context, proc process.Options, opts Options) error {
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, spokev1.AddToScheme)
 	types.Register(authenticationv1.AddToScheme, authorizationv1.AddToScheme, networkingv1.AddToScheme)
@@ -48,15 +54,16 @@ func Run(ctx context.Context, proc process.Options, relayAddress string) error {
 		return err
 	}
 	mgr, err := mcmanager.WithMultiCluster(home, provider.New(provider.Options{
-		Home:      home,
-		Namespace: proc.Namespace,
-		Cache:     func() cache.Options { return proc.CacheOptions(clusterCache(proc.Namespace)) },
+		Home:       home,
+		Namespace:  proc.Namespace,
+		AgentImage: opts.AgentImage,
+		Cache:      func() cache.Options { return proc.CacheOptions(clusterCache(proc.Namespace)) },
 	}))
 	if err != nil {
 		return err
 	}
 	engine := bundle.NewEngine()
-	if err := errors.Join(home.Add(engine), home.Add(link.Relay{Address: relayAddress, API: home.GetAPIReader(), Namespace: proc.Namespace})); err != nil {
+	if err := errors.Join(home.Add(engine), home.Add(link.Relay{Address: opts.RelayAddress, API: home.GetAPIReader(), Namespace: proc.Namespace})); err != nil {
 		return err
 	}
 	if err := controller.OnEngage(mgr,

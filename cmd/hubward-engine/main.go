@@ -27,6 +27,8 @@ func main() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(0)
 	}()
-	flag.String("relay-bind-address", "", "One of the spoke's flags, which the engine ignores.")
+	for _, name := range []string{"relay-bind-address", "agent-image"} {
+		flag.String(name, "", "One of the spoke's flags, which the engine ignores.")
+	}
 	process.Main(names.Engine, names.SpokeNamespace, engine.Run)
 }

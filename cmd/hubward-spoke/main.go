@@ -21,8 +21,10 @@ const gcPercent = 50
 func main() {
 	gc.DefaultPercent(gcPercent)
 	hook.Main(map[string]hook.Task{"test": selftest.Run, "cleanup": cleanup.Spoke})
-	relayAddress := flag.String("relay-bind-address", ":8082", "Where this cluster's pods connect, to reach a provider that has no address.")
+	var opts spoke.Options
+	flag.StringVar(&opts.RelayAddress, "relay-bind-address", ":8082", "Where this cluster's pods connect, to reach a provider that has no address.")
+	flag.StringVar(&opts.AgentImage, "agent-image", "", "The node agent's image on this cluster. The default is the one in the chart's ConfigMap.")
 	process.Main(names.Spoke, names.SpokeNamespace, func(ctx context.Context, proc process.Options) error {
-		return spoke.Run(ctx, proc, *relayAddress)
+		return spoke.Run(ctx, proc, opts)
 	})
 }

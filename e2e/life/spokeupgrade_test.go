@@ -37,7 +37,7 @@ const upgradeTime = 3 * time.Minute
 func addImage(tag string, scripts map[string]string) {
 	GinkgoHelper()
 	dir := GinkgoT().TempDir()
-	for _, program := range []string{"hubward-spoke", "hubward-engine"} {
+	for _, program := range []string{"hubward-spoke", "hubward-engine", "hubward-node"} {
 		if script, replaced := scripts[program]; replaced {
 			Expect(os.WriteFile(filepath.Join(dir, program), []byte("#!/bin/sh\n"+script+"\n"), 0o700)).To(Succeed())
 		} else {
@@ -101,6 +101,7 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 		canary, other *lab.Cluster
 		policy        = &hubv1.SpokeUpgradePolicy{ObjectMeta: Named("spokes")}
 		delivered     = &spokev1.SpokeUpgrade{ObjectMeta: Named("spokes")}
+		agents        = &appsv1.DaemonSet{ObjectMeta: In(lab.AgentNamespace, "hubward-node")}
 	)
 	ask := func(ctx context.Context, version string) {
 		GinkgoHelper()
@@ -128,6 +129,12 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 		})
 		joining.Go(func() error { return other.Join(ctx, hub, map[string]string{"upgraded": "later"}, nil) })
 		Expect(joining.Wait()).To(Succeed())
+
+		// A cluster runs agents only while it has something for its nodes.
+		Expect(canary.AddNodes(ctx, lab.Node{Name: node})).To(Succeed())
+		config := configNamed("upgraded")
+		Expect(canary.Client.Create(ctx, config)).To(Succeed())
+		Eventually(ctx, Fetch(canary, config)).Should(beReady())
 	})
 
 	It("changes nothing without the owner's consent, although the cluster accepts every kind", func(ctx SpecContext) {
@@ -160,6 +167,7 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 		Expect(Get(ctx, canary, &corev1.Pod{ObjectMeta: In(lab.SpokeNamespace, leader.Name)}).Spec.Containers).
 			To(ConsistOf(And(HaveField("Image", repository+":v2"), HaveField("Args", ContainElement("--resync=7m")))))
 		Expect(Get(ctx, canary, spokeSettings).Data["config.yaml"]).To(And(ContainSubstring("- shop"), ContainSubstring("hubward-node:v2")))
+		Expect(Get(ctx, canary, agents).Spec.Template.Spec.Containers).To(ConsistOf(HaveField("Image", "hubward-node:v2")))
 		Expect(revisionOf(canary)).To(And(HaveField("Version", before.Version+1), HaveField("Info.Status", common.StatusDeployed), HaveField("Config", before.Config)))
 		Expect(imageOf(ctx, other)).NotTo(HaveSuffix(":v2"))
 
@@ -190,7 +198,7 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 	})
 
 	It("has the cluster take back a spoke that crashes, although the Job's pod dies and a CRD has gained a field", func(ctx SpecContext) {
-		before, untouched := revisionOf(canary), revisionOf(other)
+		before, untouched, agentsBefore := revisionOf(canary), revisionOf(other), Get(ctx, canary, agents)
 		next := WithNewField(theLab, lab.SpokeRelease, "registryconfigs")
 		extra := &corev1.ConfigMap{ObjectMeta: In(lab.SpokeNamespace, "extra")}
 		Expect(os.WriteFile(filepath.Join(next.Chart, "templates", "extra.yaml"), []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}"), 0o600)).To(Succeed())
@@ -210,6 +218,7 @@ var _ = Describe("A SpokeUpgradePolicy", Ordered, func() {
 			And(HaveField("Info.Status", common.StatusDeployed), HaveField("Manifest", before.Manifest)),
 		))
 		Expect(Fetch(canary, extra)(ctx)).To(BeNil())
+		Expect(Get(ctx, canary, agents).Generation).To(Equal(agentsBefore.Generation), "the agents were replaced for a spoke that never ran")
 		Expect(canary.Kubectl(ctx, "get", "crd", "registryconfigs.spoke.hubward.dev", "--output=json")).To(ContainSubstring("novelty"))
 		Expect(revisionOf(other).Version).To(Equal(untouched.Version))
 	})

@@ -79,6 +79,10 @@ type Options struct {
 	// Namespace is where the spoke chart is installed, on every cluster.
 	Namespace string
 
+	// AgentImage overrides the home cluster's setting. An upgrade changes that while the old
+	// spoke still runs, and the agents must not be replaced for a spoke that never starts.
+	AgentImage string
+
 	// Cache returns the cache options for one cluster. ByObject must have an
 	// item for every kind that is read from the cache.
 	Cache func() cache.Options

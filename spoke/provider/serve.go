@@ -156,6 +156,7 @@ func (p *Provider) open(ctx context.Context, cl *Cluster, secret *corev1.Secret)
 	if secret != nil {
 		return p.inherit(cl, secret)
 	}
+	cl.Settings.NodeAgent.Image = cmp.Or(p.opts.AgentImage, cl.Settings.NodeAgent.Image)
 	return nil
 }
 

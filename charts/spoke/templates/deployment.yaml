@@ -24,6 +24,7 @@ spec:
           args:
             {{- include "hubward.args" . | nindent 12 }}
             - --relay-bind-address=:8082
+            - {{ include "hubward.image" (list . .Values.nodeAgent.image) | printf "--agent-image=%s" | quote }}
           ports:
             {{- include "hubward.ports" . | nindent 12 }}
             - name: relay
