@@ -19,9 +19,10 @@ const (
 	// another bundle, or withdraw a bundle and those that depend on it, arrive one after the other.
 	handOverTime = 5 * time.Second
 
-	// maxRenderWait is how long a bundle whose objects are not known yet, as while it receives
-	// its archive, holds up the deletions of others.
-	maxRenderWait = 2 * time.Minute
+	// A bundle whose objects are not known yet holds up the deletions of others for this long. The
+	// largest archive arrives within maxArchiveWait at 75 kbit/s.
+	maxRenderWait  = 2 * time.Minute
+	maxArchiveWait = time.Hour
 )
 
 // awaitHandOver returns nil once no other bundle can be about to want what this one will delete.
@@ -35,15 +36,20 @@ func (s *syncer) awaitHandOver(ctx context.Context, doing string) error {
 	for _, other := range s.bundles(ctx) {
 		key := keyOf(other)
 		sameScope := key.Namespace == "" || s.target.Key.Namespace == "" || key.Namespace == s.target.Key.Namespace
-		since := s.leftAt
-		if ready := conditions.Get(other, meta.ReadyCondition); ready != nil && ready.Reason == reasons.SourcePending && ready.ObservedGeneration == other.GetGeneration() {
-			since = ready.LastTransitionTime.Time
-		}
-		if sameScope && other.GetDeletionTimestamp() == nil && !s.registry.HasRendered(key, other.GetGeneration()) && time.Since(since) < maxRenderWait {
+		if sameScope && other.GetDeletionTimestamp() == nil && !s.registry.HasRendered(key, other.GetGeneration()) && time.Now().Before(awaitedUntil(other, s.leftAt)) {
 			return problem.Waiting(reasons.Removing, "%s, once it is known that no other bundle wants it", doing)
 		}
 	}
 	return nil
+}
+
+// awaitedUntil returns when a bundle that has not rendered stops holding up a deletion that began at leftAt.
+func awaitedUntil(other conditions.Getter, leftAt time.Time) time.Time {
+	ready := conditions.Get(other, meta.ReadyCondition)
+	if ready != nil && ready.Reason == reasons.SourcePending && ready.ObservedGeneration == other.GetGeneration() {
+		return ready.LastTransitionTime.Add(maxArchiveWait)
+	}
+	return leftAt.Add(maxRenderWait)
 }
 
 // handOverReleases offers a deleted bundle's releases, with all their objects, to a bundle that
