@@ -28,6 +28,9 @@ var heapOptions = []struct {
 	}},
 }
 
+// optionsVariable matches the variables that hold a runtime's options, such as JAVA_TOOL_OPTIONS and KAFKA_HEAP_OPTS.
+var optionsVariable = regexp.MustCompile(`(?:JAVA|JVM|HEAP|CATALINA|NODE)_(?:\w+_)?(?:OPTS|OPTIONS|ARGS)`)
+
 // heapOf returns a container's Heap: the largest that Java's, Node.js's, Go's or .NET's options state.
 func heapOf(c corev1.Container) (heap float64) {
 	words := slices.Concat(c.Command, c.Args)
@@ -36,7 +39,7 @@ func heapOf(c corev1.Container) (heap float64) {
 		switch from := variable.ValueFrom; {
 		case from == nil:
 			words, references = append(words, variable.Name+"="+variable.Value), append(references, "$("+variable.Name+")", variable.Value)
-		case from.ResourceFieldRef != nil && strings.HasSuffix(from.ResourceFieldRef.Resource, ".memory"):
+		case optionsVariable.MatchString(variable.Name), from.ResourceFieldRef != nil && strings.HasSuffix(from.ResourceFieldRef.Resource, ".memory"):
 			return math.Inf(1)
 		default:
 			words = append(words, variable.Name+"=unknown")
