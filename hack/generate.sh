@@ -30,10 +30,14 @@ for side in hub spoke; do
 
   rm -rf "$templates/crds"
   mkdir -p "$templates/crds"
-  # Deleting a CRD deletes its objects, so uninstalling the chart must not.
+  # Deleting a CRD deletes its objects, so neither an uninstall nor a prune may.
   for crd in "$scratch/$side"/crds/*.yaml; do
     as_template "$crd" |
-      awk '{ print } /^  annotations:$/ { print "    helm.sh/resource-policy: keep" }' >"$templates/crds/${crd##*_}"
+      awk '{ print } /^  annotations:$/ {
+        print "    helm.sh/resource-policy: keep"
+        print "    argocd.argoproj.io/sync-options: Prune=false"
+        print "    kustomize.toolkit.fluxcd.io/prune: disabled"
+      }' >"$templates/crds/${crd##*_}"
   done
 
   # A marker names the default namespace; the Role goes in the release's.

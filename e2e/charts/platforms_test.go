@@ -21,6 +21,15 @@ var _ = Describe("The post-delete hook, whose template both charts share,", func
 	})
 })
 
+var _ = Describe("What holds users' data", func() {
+	It("is kept by Helm, Argo CD and Flux", func(ctx SpecContext) {
+		const marks = `--output=jsonpath={.metadata.annotations['helm\.sh/resource-policy','argocd\.argoproj\.io/sync-options','kustomize\.toolkit\.fluxcd\.io/prune']}`
+		for _, object := range []string{"crd/spokes.hub.hubward.dev", "certificate/hubward-ca"} {
+			Expect(cluster.Kubectl(ctx, "get", object, "--namespace", lab.HubNamespace, marks)).To(Equal("keep Prune=false disabled"), object)
+		}
+	})
+})
+
 // approver-policy itself does not run here. This CRD stands in for its own.
 const policyCRD = `
 apiVersion: apiextensions.k8s.io/v1

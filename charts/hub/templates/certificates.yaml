@@ -25,6 +25,8 @@ metadata:
   annotations:
     # With --enable-certificate-owner-ref, cert-manager lets the CA's key go with this.
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   isCA: true
   commonName: Hubward CA
