@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/e2e/lab"
 )
 
@@ -57,5 +58,32 @@ var _ = Describe("A bundle that picks", func() {
 		Expect(admin(ctx, "drain prod")).To(say("spoke/prod drained", "exit 0"))
 		Expect(on(prod, "Deployment picked/web").uid(ctx)).To(Equal(absent))
 		awaitReady(ctx, "picked")
+	})
+
+	It("does not bring back a copy that is half withdrawn when its replacement stops being ready", func(ctx SpecContext) {
+		preferring := func(objects ...string) string {
+			return clusterPolicy("moving", "placement: {clusterSelector: {}, pick: {count: 1, prefer: [{weight: 1, clusterSelector: {matchLabels: {tier: prod}}}]}}",
+				"targetNamespace: moving", manifests(objects...))
+		}
+		apply(ctx, hub, preferring(configMap("settings", "one")))
+		DeferCleanup(withdraw, "moving")
+		awaitReady(ctx, "moving")
+		old := on(prod, "ClusterBundle moving")
+		old.patch(ctx, "metadata: {finalizers: [example.com/hold, "+spokev1.BundleFinalizer+"]}")
+		DeferCleanup(func(ctx context.Context) { Expect(admin(ctx, "uncordon prod")).To(say("exit 0")) })
+		Expect(admin(ctx, "drain prod --timeout 1s")).To(say("exit 3"))
+		Eventually(ctx, old.field(".metadata.finalizers[*]")).Should(Equal("example.com/hold"))
+
+		prod.Spoke().Stop()
+		apply(ctx, hub, preferring(configMap("settings", "two"), job("warm-up", "hang")))
+		Eventually(ctx, on(canary, "ConfigMap moving/settings").field(key)).Should(Equal("two"))
+		Expect(prod.Spoke().Start(ctx)).To(Succeed())
+		// The hub answers a spoke's inventory before it sends anything new.
+		apply(ctx, hub, clusterPolicy("marker", "placement: {clusterNames: [prod]}", "targetNamespace: marker", manifests(configMap("marker", "one"))))
+		awaitReady(ctx, "marker")
+
+		old.patch(ctx, "metadata: {finalizers: null}")
+		Eventually(ctx, hub.Kubectl).WithArguments("get", "clusterbundlepolicy/moving", "-o", "jsonpath={.status.pick.leaving}").Should(BeEmpty())
+		Expect(old.uid(ctx)).To(Equal(absent))
 	})
 })

@@ -127,7 +127,8 @@ func (c *Catalog) policyFor(key kinds.Key, spoke string) *Policy {
 
 // decideOwn is decide for an object under the policy's own key, where grants and picks count.
 func decideOwn(policy *Policy, tombstone evidence, spoke *hubv1.Spoke, observed rollout.Observed) Decision {
-	d := decide(policy, tombstone, policy != nil && (policy.Selects(spoke) || (observed.Exists && policy.stillServes(spoke))))
+	// A copy has no hash once its withdrawal has begun, and a change would then create it again.
+	d := decide(policy, tombstone, policy != nil && (policy.Selects(spoke) || (observed.Hash != 0 && policy.stillServes(spoke))))
 	switch {
 	case d.Action != Withdraw, policy == nil, policy.Object.GetDeletionTimestamp() != nil:
 	case policy.MissingGrant() != nil:
