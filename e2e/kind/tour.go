@@ -18,6 +18,9 @@ const (
 	broker = " deployment/pulsar -n demo-pulsar" + onEdge1
 )
 
+// PullsFromMirror prints what containerd has asked of the mirror, without the agents' probes.
+const PullsFromMirror = "docker logs " + Mirror + ` 2>&1 | grep containerd/ | grep -oE '(HEAD|GET) /v2/[^ ]+'`
+
 // Tour shows each capability with real pods, on a fleet that Create has made.
 func (f *Fleet) Tour() error {
 	return f.Play(f.monitor, f.chart, f.reach, f.failOver, f.tenant, f.mirror, f.tune, f.trade, f.upgrade, f.function, f.recommend, f.status)
@@ -53,7 +56,7 @@ func (f *Fleet) mirror() {
 	f.Run("docker exec " + Edge2.Node("control-plane") + " cat /etc/containerd/certs.d/registry.invalid/hosts.toml")
 	f.show("mirrored-pod.yaml", onEdge2)
 	f.Run("kubectl wait pod/demo-mirrored" + ready + onEdge2)
-	f.RunUntil("docker logs "+Mirror+" 2>&1 | grep -o '\"GET /v2/[^\"]*ns=registry.invalid' | uniq", "/manifests/v1")
+	f.RunUntil(PullsFromMirror, "/manifests/v1")
 }
 
 func (f *Fleet) tune() {

@@ -30,7 +30,7 @@ func podSpecs() {
 		// A new pod is spared the kubelet's back-off.
 		run(ctx, "kubectl replace --force --context edge-2 -f "+kind.Manifests+"mirrored-pod.yaml")
 		Eventually(ctx, shell(state)).Should(ContainSubstring("running"))
-		Expect(run(ctx, "docker logs "+kind.Mirror+" 2>&1")).To(MatchRegexp(`/v2/demo/shell/manifests/v1\?ns=registry.invalid`))
+		Expect(run(ctx, kind.PullsFromMirror)).To(ContainSubstring("/v2/demo/shell/manifests/v1?ns=registry.invalid"))
 	})
 
 	It("serves a pod's logs, exec and port-forward through the hub", func(ctx SpecContext) {
