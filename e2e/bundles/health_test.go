@@ -1,6 +1,8 @@
 package bundles_test
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -59,6 +61,19 @@ var _ = Describe("Health", func() {
 		Eventually(ctx, statusOf("staged")).Should(beStalled("RolledBack", "canary", "Deployment staged/web", "CrashLoopBackOff", "exit code 1"))
 		Expect(on(canary, "Deployment staged/web").now(ctx, ".spec.template.spec.containers[0].image")).To(Equal("web"))
 		Expect(on(prod, "Deployment staged/web").now(ctx, ".metadata.generation")).To(Equal("1"))
+	})
+
+	It("rolls back a StatefulSet, whose controller would wait for the crashing pod", func(ctx SpecContext) {
+		database := func(image string) string {
+			return clusterPolicy("stateful", canaryFirst, "targetNamespace: stateful", manifests(strings.Replace(deployment("db", image, "replicas: 2"), "Deployment", "StatefulSet", 1)))
+		}
+		apply(ctx, hub, database("db"))
+		awaitReady(ctx, "stateful")
+		untouched := on(canary, "Pod stateful/db-0").now(ctx, uid)
+		apply(ctx, hub, database("crash"))
+		Eventually(ctx, statusOf("stateful")).Should(beStalled("RolledBack", "StatefulSet stateful/db", "CrashLoopBackOff"))
+		Expect(on(canary, "Pod stateful/db-1").now(ctx, ".spec.containers[0].image")).To(Equal("db"))
+		Expect(on(canary, "Pod stateful/db-0").now(ctx, uid)).To(Equal(untouched))
 	})
 
 	It("orders bundles after each other and after other kinds, and names what is absent or circular", func(ctx SpecContext) {

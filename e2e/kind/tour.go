@@ -88,7 +88,7 @@ func (f *Fleet) trade() {
 
 	f.Say("\nThe contract grows, and the pod keeps running.")
 	f.Run(`kubectl patch solver/demo-burst --type merge --patch '{"spec": {"request": {"cpu": "800m"}}}'` + onEdge2)
-	f.RunUntil("kubectl get resourcequota"+bought, "/800m")
+	f.RunUntil(`kubectl get resourcequota -o 'custom-columns=CPU:.status.hard.requests\.cpu'`+bought, "800m")
 	f.RunUntil("kubectl get pod demo-guest"+bought, "Running")
 }
 

@@ -18,19 +18,11 @@ import (
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/text"
 	"github.com/hubward/hubward/spoke/function/render"
+	"github.com/hubward/hubward/spoke/podhealth"
 )
 
 // clockSlack allows for events' whole seconds, and for another machine's clock.
 const clockSlack = 5 * time.Second
-
-// outdatedGrace is how long a pod of an earlier revision may be unready for no known cause.
-const outdatedGrace = 2 * time.Minute
-
-// persistentReasons are the kubelet's reasons for waiting that seldom end by themselves.
-var persistentReasons = []string{
-	reasons.ImagePullBackOff, reasons.ErrImagePull, reasons.ErrImageNeverPull, reasons.InvalidImageName, reasons.ImageInspectError,
-	reasons.CreateContainerConfigError, reasons.CreateContainerError, reasons.RunContainerError,
-}
 
 // pods returns those of the Function's StatefulSet, and no other that has their labels.
 func (s *syncer) pods(ctx context.Context) ([]corev1.Pod, error) {
@@ -57,7 +49,7 @@ func (s *syncer) podsStatus(ctx context.Context, set *appsv1.StatefulSet) (*part
 	}
 	st := statefulSetStatus(set, pods)
 	for i := range pods {
-		if c, left := unproven(&pods[i], time.Now()); left > 0 && st.severity == severityReady {
+		if c, left := podhealth.Unproven(&pods[i], time.Now()); left > 0 && st.severity == severityReady {
 			st = failed(reasons.CrashLoopBackOff, "%s: the container %s keeps crashing, though it runs at the moment; see its previous log", pods[i].Name, c)
 			s.requeue(left)
 		}
@@ -89,7 +81,7 @@ func (s *syncer) podsStatus(ctx context.Context, set *appsv1.StatefulSet) (*part
 // cannotRun reports whether the last reconcile found no pod ready, and one that fails to start.
 func cannotRun(f *spokev1.Function) bool {
 	c := meta.FindStatusCondition(f.Status.Conditions, spokev1.StatefulSetReady)
-	return f.Status.ReadyReplicas == 0 && c != nil && (c.Reason == reasons.CrashLoopBackOff || slices.Contains(persistentReasons, c.Reason))
+	return f.Status.ReadyReplicas == 0 && c != nil && podhealth.IsFailure(c.Reason)
 }
 
 // deleteStuckPods deletes the pods of earlier revisions that do not work. A StatefulSet's
@@ -97,7 +89,7 @@ func cannotRun(f *spokev1.Function) bool {
 func (s *syncer) deleteStuckPods(ctx context.Context, set *appsv1.StatefulSet, pods []corev1.Pod) error {
 	for i := range pods {
 		pod := &pods[i]
-		switch left, outdated := graceLeft(set, pod, time.Now()); {
+		switch left, outdated := podhealth.GraceLeft(set, pod, time.Now()); {
 		case !outdated:
 		case left > 0:
 			s.requeue(left)
@@ -109,40 +101,6 @@ func (s *syncer) deleteStuckPods(ctx context.Context, set *appsv1.StatefulSet, p
 		}
 	}
 	return nil
-}
-
-// graceLeft reports whether a pod is of an earlier revision and not ready, and how long it
-// may take to turn ready. One that is only restarting must not be lost to a revision that is worse.
-func graceLeft(set *appsv1.StatefulSet, pod *corev1.Pod, now time.Time) (_ time.Duration, outdated bool) {
-	current := set.Status.UpdateRevision
-	if set.Status.ObservedGeneration != set.Generation || current == "" || pod.Labels[appsv1.StatefulSetRevisionLabel] == current || pod.DeletionTimestamp != nil {
-		return 0, false
-	}
-	since := pod.CreationTimestamp.Time
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-			return 0, false
-		} else if c.Type == corev1.PodReady {
-			since = c.LastTransitionTime.Time
-		}
-	}
-	if diagnose(pod) != nil {
-		return 0, true
-	}
-	return since.Add(outdatedGrace).Sub(now), true
-}
-
-// unproven returns a container that runs after crashing repeatedly, and how much longer it must
-// run to have lasted twice as long as the last time. Until then it is only between two crashes.
-func unproven(pod *corev1.Pod, now time.Time) (container string, left time.Duration) {
-	for _, c := range pod.Status.ContainerStatuses {
-		if last, run := c.LastTerminationState.Terminated, c.State.Running; c.RestartCount >= 2 && last != nil && run != nil && crashedSoon(last) {
-			if left := run.StartedAt.Add(2 * last.FinishedAt.Sub(last.StartedAt.Time)).Sub(now); left > 0 {
-				return c.Name, left
-			}
-		}
-	}
-	return "", 0
 }
 
 // lastRefusal returns the message of the newest event, unless that is too old.
@@ -186,31 +144,18 @@ func statefulSetStatus(set *appsv1.StatefulSet, pods []corev1.Pod) partStatus {
 // diagnose says what is wrong with a pod, if anything. It quotes no container's
 // output, which may hold a secret.
 func diagnose(pod *corev1.Pod) *partStatus {
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		wait, last := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}), cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
-		switch {
-		case c.Ready:
-		case slices.Contains(persistentReasons, wait.Reason):
-			return new(failed(wait.Reason, "the container %s cannot start: %s", c.Name, cmp.Or(wait.Message, wait.Reason)))
-		// Between two back-offs, such a container runs for a moment.
-		case wait.Reason == reasons.CrashLoopBackOff, c.RestartCount >= 2 && last != nil && crashedSoon(last):
-			how := ""
-			if last != nil {
-				how = fmt.Sprintf(" (%s, exit code %d)", last.Reason, last.ExitCode)
-			}
-			return new(failed(reasons.CrashLoopBackOff, "the container %s keeps crashing%s; see its log", c.Name, how))
+	switch c, reason := podhealth.Failing(pod); {
+	case reason == reasons.CrashLoopBackOff:
+		how := ""
+		if last := podhealth.LastRun(c); last != nil {
+			how = fmt.Sprintf(" (%s, exit code %d)", last.Reason, last.ExitCode)
 		}
+		return new(failed(reason, "the container %s keeps crashing%s; see its log", c.Name, how))
+	case c != nil:
+		return new(failed(reason, "the container %s cannot start: %s", c.Name, cmp.Or(c.State.Waiting.Message, reason)))
 	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return new(waiting(reasons.Unschedulable, "%s", cmp.Or(c.Message, c.Reason)))
-		}
+	if c := podhealth.Condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+		return new(waiting(reasons.Unschedulable, "%s", cmp.Or(c.Message, c.Reason)))
 	}
 	return nil
-}
-
-// crashedSoon tells a loop from a rare restart, by the time after which the
-// kubelet resets a container's backoff.
-func crashedSoon(run *corev1.ContainerStateTerminated) bool {
-	return run.FinishedAt.Sub(run.StartedAt.Time) < 10*time.Minute
 }

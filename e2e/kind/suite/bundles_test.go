@@ -47,7 +47,7 @@ func bundleSpecs() {
 		Expect(shop.CreationTimestamp.Time).To(BeTemporally(">=", hook.Status.CompletionTime.Time))
 		Eventually(ctx, shell(kind.AskStore(kind.Edge1))).Should(Equal("Hello from edge-1\n"))
 
-		const fetch = " -- wget -q -T 10 -O - http://demo-charts.default.svc.cluster.local./index.yaml"
+		const fetch = " -- timeout 30 wget -q -O - http://demo-charts.default.svc.cluster.local./index.yaml"
 		Expect(run(ctx, "kubectl exec demo-charts"+fetch)).To(ContainSubstring("shop-1.0.0.tgz"))
 		Expect(succeeds("kubectl exec deployment/demo-store -n demo-store --context edge-1" + fetch)(ctx)).To(MatchError(ContainSubstring("bad address")))
 	})
@@ -60,6 +60,26 @@ func bundleSpecs() {
 
 		Expect(run(ctx, "helm history demo-store -n demo-store --kube-context edge-2")).To(ContainSubstring("Rollback complete"))
 		Expect(run(ctx, "kubectl get deployment demo-store -n demo-store --context edge-1 -o jsonpath={.metadata.generation}")).To(Equal("1"))
+	})
+
+	It("rolls back a StatefulSet whose pod crashes, and calls no crash loop Ready", func(ctx SpecContext) {
+		const policy = " clusterbundlepolicy/demo-database"
+		runs := func(script string) {
+			run(ctx, "kubectl patch"+policy+` --type json --patch '[{"op": "replace", "path": "/spec/template/manifests/0/spec/template/spec/containers/0/args", "value": ["`+script+`"]}]'`)
+		}
+		apply(ctx, kind.Hub, "database.yaml")
+		run(ctx, "hubward rollout status --timeout 5m"+policy)
+		runs("exit 1")
+		run(ctx, "kubectl wait --for jsonpath={.status.rollout.phase}=RolledBack --timeout 5m"+policy)
+		Expect(run(ctx, "kubectl exec database-0 -n demo-database --context edge-2 -- cat /proc/1/cmdline")).To(ContainSubstring("86400"))
+
+		By("crashing only after the rollout has passed")
+		const pod = "kubectl wait pod/database-0 -n demo-database --context edge-2 --timeout 5m --for "
+		runs("sleep 20; exit 1")
+		Eventually(ctx, succeeds(pod+"jsonpath={.status.containerStatuses[0].restartCount}=2")).Should(Succeed())
+		run(ctx, pod+"condition=Ready")
+		Consistently(ctx, shell("kubectl get"+policy+` -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}'`), "15s").Should(Equal("False"))
+		Expect(run(ctx, "kubectl get clusterbundle demo-database --context edge-2")).To(ContainSubstring("crashed repeatedly"))
 	})
 
 	It("keeps a picked pod serving through a drain and a failover", func(ctx SpecContext) {

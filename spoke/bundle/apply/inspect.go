@@ -62,6 +62,7 @@ func (s *Set) inspect(ctx context.Context, items []*item) {
 
 func (s *Set) inspectItem(ctx context.Context, it *item, entry inventory.Entry) {
 	it.fail(nil)
+	it.stuck = nil
 	it.rolling = it.rolling || (entry.Rolling && it.uid == "")
 	err := retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, kube.ErrStale) }, func() (err error) {
 		it.change, err = s.changeFor(ctx, it, entry)

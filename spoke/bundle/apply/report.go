@@ -24,6 +24,9 @@ func (s *Set) observe(ctx context.Context, it *item, live *bundle.Object) {
 	it.uid, it.version, it.content, it.borrowed = live.GetUID(), live.GetResourceVersion(), contentOf(live), false
 	it.outcome, it.health = inventory.OutcomeOf(live), s.Health.Of(ctx, live, it.resource)
 	it.rolling = it.rolling && health.IsWorkload(live)
+	if !spokev1.IsPaused(live) {
+		it.stuck = it.health.Stuck
+	}
 
 	if it.health != health.Ready {
 		it.readyAt = time.Time{}

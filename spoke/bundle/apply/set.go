@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -92,6 +93,9 @@ type item struct {
 
 	// problem says why the object cannot be written.
 	problem error
+
+	// stuck is a pod that the last inspection found to hold up its StatefulSet.
+	stuck *metav1.ObjectMeta
 
 	state
 }

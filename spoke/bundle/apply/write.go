@@ -165,6 +165,9 @@ func (s *Set) writeAll(ctx context.Context, items []*item) {
 		it.fail(s.Explain(err))
 	})
 	s.awaitKinds(ctx, changed)
+	for _, it := range items {
+		s.unblock(ctx, it)
+	}
 }
 
 func (s *Set) write(ctx context.Context, it *item, recorded inventory.Entry) error {

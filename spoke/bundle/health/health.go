@@ -35,6 +35,9 @@ type Result struct {
 	// Crashing is true of a workload that is progressing, and whose pods keep crashing. They may
 	// only be waiting for another object of the bundle.
 	Crashing bool
+
+	// Stuck is a pod of an earlier revision that must be deleted before its StatefulSet can go on.
+	Stuck *metav1.ObjectMeta
 }
 
 // Ready is the result for a healthy object.
@@ -73,8 +76,8 @@ func (c Checker) Of(ctx context.Context, obj *unstructured.Unstructured, resourc
 		return c.ofJob(ctx, obj)
 	case IsWorkload(obj):
 		return c.ofWorkload(ctx, obj)
-	case kind == schema.GroupKind{Kind: "Pod"} && typed[corev1.Pod](obj).Status.Phase == corev1.PodFailed:
-		return Failed("it has ended: %s", typed[corev1.Pod](obj).Status.Message)
+	case kind == schema.GroupKind{Kind: "Pod"}:
+		return ofPod(obj)
 	case kind == schema.GroupKind{Kind: "Service"}:
 		return ofService(typed[corev1.Service](obj))
 	case kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}:

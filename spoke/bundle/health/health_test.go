@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"path"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -80,4 +81,26 @@ func TestOnlyPodsOfThePresentTemplateCountAsCrashing(t *testing.T) {
 	g.Expect(with("new", 3).Crashing).To(BeTrue())
 	g.Expect(with("new", 1)).To(And(HaveField("Crashing", false), HaveField("Message", ContainSubstring("CrashLoopBackOff"))))
 	g.Expect(with("old", 3)).To(And(HaveField("Crashing", false), HaveField("Message", Not(ContainSubstring("CrashLoopBackOff")))))
+}
+
+func TestAPodBetweenTwoCrashesIsNotReady(t *testing.T) {
+	g := NewWithT(t)
+	ago := func(age time.Duration) string { return time.Now().Add(-age).Format(time.RFC3339) }
+	// It last ran for a minute.
+	pod := func(revision string, runsFor time.Duration) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {controller-revision-hash: %s}}, spec: {restartPolicy: Always},
+			status: {phase: Running, conditions: [{type: Ready, status: 'True'}], containerStatuses: [{restartCount: 2, state: {running: {startedAt: %q}},
+			lastState: {terminated: {startedAt: %q, finishedAt: %q}}}]}}`, revision, ago(runsFor), ago(time.Hour), ago(59*time.Minute))
+	}
+	set := parse(g, `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a, namespace: a, generation: 1}, spec: {selector: {}, replicas: 1},
+		status: {observedGeneration: 1, replicas: 1, readyReplicas: 1, currentReplicas: 1, currentRevision: new, updateRevision: new}}`)
+	of := func(obj *unstructured.Unstructured, pod string) Result {
+		return Checker{Workloads: serving(t, "", pod)}.Of(t.Context(), obj, access.Resource{})
+	}
+	unproven := And(HaveField("State", spokev1.StateProgressing), HaveField("Message", ContainSubstring("crashed repeatedly")), HaveField("Crashing", false))
+	g.Expect(of(set, pod("new", time.Second))).To(unproven)
+	g.Expect(of(set, pod("new", 3*time.Minute))).To(Equal(Ready))
+	g.Expect(of(set, pod("another", time.Second))).To(Equal(Ready))
+	g.Expect(of(parse(g, pod("new", time.Second)), "")).To(unproven)
+	g.Expect(of(parse(g, pod("new", 3*time.Minute)), "")).To(Equal(Ready))
 }

@@ -1,10 +1,10 @@
 package health
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,15 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"github.com/hubward/hubward/api/reasons"
 	"github.com/hubward/hubward/spoke/bundle/inventory"
 )
 
 const (
-	// crashLoopRestarts is how often a container may restart before it counts as crashing. The
-	// kubelet gets there in about half a minute.
-	crashLoopRestarts = 3
-
 	// maxPodsRead bounds the search for a cause.
 	maxPodsRead = 500
 
@@ -77,16 +72,29 @@ func (c Checker) ofWorkload(ctx context.Context, obj *unstructured.Unstructured)
 			result = Progressing("Ready: %d/%d", ready, wanted)
 		}
 	}
-	if result == Ready {
+	all := c.podsOf(ctx, obj, w)
+	if result == Ready && ofRunning(all...) == Ready {
 		return result
+	}
+	label, revision := c.revisionOf(ctx, obj, w)
+	pods := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return pod.Labels[label] != revision })
+	if result == Ready {
+		return ofRunning(pods...)
+	}
+	if obj.GetKind() == "StatefulSet" {
+		if pod, stuck := blockerOf(typed[appsv1.StatefulSet](obj), all, time.Now()); pod != nil {
+			result.Message += fmt.Sprintf("; it waits for the pod %s of an earlier revision to be ready or deleted", pod.Name)
+			if stuck {
+				result.Stuck = pod.ObjectMeta.DeepCopy()
+			}
+		}
 	}
 	for _, condition := range w.Status.Conditions {
 		if condition.Type == string(appsv1.DeploymentReplicaFailure) && condition.Status == metav1.ConditionTrue {
 			result.Message = condition.Message
 		}
 	}
-	label, revision := c.revisionOf(ctx, obj, w)
-	return withCause(result, slices.DeleteFunc(c.podsOf(ctx, obj, w), func(pod corev1.Pod) bool { return pod.Labels[label] != revision }))
+	return withCause(result, pods)
 }
 
 // revisionOf returns the label of the pods that have a workload's present template. Those of an
@@ -111,7 +119,7 @@ func selecting(w *workload) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(w.Spec.Selector), Limit: maxPodsRead}
 }
 
-// podsOf returns none if they cannot be read. They only add a cause to a workload that is not ready.
+// podsOf returns none if they cannot be read. The workload's own status then decides.
 func (c Checker) podsOf(ctx context.Context, obj *unstructured.Unstructured, w *workload) []corev1.Pod {
 	pods, err := c.Workloads.CoreV1().Pods(obj.GetNamespace()).List(ctx, selecting(w))
 	if err != nil {
@@ -144,45 +152,4 @@ func (c Checker) ofJob(ctx context.Context, obj *unstructured.Unstructured) Resu
 	result = withCause(result, pods)
 	result.Crashing = false
 	return result
-}
-
-// withCause adds the worst problem of the pods to a result.
-func withCause(result Result, pods []corev1.Pod) Result {
-	var worst Result
-	for i := range pods {
-		if cause := causeOf(&pods[i]); pods[i].DeletionTimestamp == nil && (worst.Message == "" || (cause.Crashing && !worst.Crashing)) {
-			worst = cause
-		}
-	}
-	if worst.Message != "" {
-		result.Message, result.Crashing = result.Message+"; "+worst.Message, worst.Crashing
-	}
-	return result
-}
-
-func causeOf(pod *corev1.Pod) Result {
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		where := fmt.Sprintf("the container %s of the pod %s", c.Name, pod.Name)
-		waiting, ended := ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{}), cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
-		switch {
-		case waiting.Reason == reasons.CrashLoopBackOff && ended == nil:
-			return Result{Message: where + " is in " + reasons.CrashLoopBackOff, Crashing: c.RestartCount >= crashLoopRestarts}
-		case waiting.Reason == reasons.CrashLoopBackOff:
-			return Result{
-				Message:  fmt.Sprintf("%s is in %s, after %s with the exit code %d", where, waiting.Reason, cmp.Or(ended.Reason, "an error"), ended.ExitCode),
-				Crashing: c.RestartCount >= crashLoopRestarts,
-			}
-		case c.State.Terminated != nil && ended.ExitCode != 0:
-			return Result{Message: fmt.Sprintf("%s ended with the exit code %d", where, ended.ExitCode), Crashing: c.RestartCount >= crashLoopRestarts}
-		case waiting.Reason != "" && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing":
-			never := waiting.Reason == reasons.InvalidImageName || waiting.Reason == reasons.ErrImageNeverPull
-			return Result{Message: fmt.Sprintf("%s waits with %s: %s", where, waiting.Reason, waiting.Message), Crashing: never}
-		}
-	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			return Result{Message: fmt.Sprintf("the pod %s is %s: %s", pod.Name, condition.Reason, condition.Message)}
-		}
-	}
-	return Result{}
 }
