@@ -49,7 +49,7 @@ func (s *syncer) podsStatus(ctx context.Context, set *appsv1.StatefulSet) (*part
 	}
 	st := statefulSetStatus(set, pods)
 	for i := range pods {
-		if c, left := podhealth.Unproven(&pods[i], time.Now()); left > 0 && st.severity == severityReady {
+		if c, left := podhealth.Unproven(&pods[i], podhealth.BackoffReset, time.Now()); left > 0 && st.severity == severityReady {
 			st = failed(reasons.CrashLoopBackOff, "%s: the container %s keeps crashing, though it runs at the moment; see its previous log", pods[i].Name, c)
 			s.requeue(left)
 		}

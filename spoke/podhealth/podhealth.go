@@ -17,8 +17,8 @@ const (
 	// outdatedGrace is how long a pod of an earlier revision may be unready for no known cause.
 	outdatedGrace = 2 * time.Minute
 
-	// backoffReset is the run after which the kubelet forgets a container's crashes.
-	backoffReset = 10 * time.Minute
+	// BackoffReset is the run after which the kubelet forgets a container's crashes.
+	BackoffReset = 10 * time.Minute
 )
 
 // failures are the kubelet's reasons for waiting that seldom end by themselves.
@@ -38,7 +38,7 @@ func Failing(pod *corev1.Pod) (_ *corev1.ContainerStatus, reason string) {
 		case c.State.Waiting != nil && IsFailure(c.State.Waiting.Reason):
 			return &c, c.State.Waiting.Reason
 		// Between two back-offs, such a container runs for a moment.
-		case loops(&c):
+		case loops(&c, BackoffReset):
 			return &c, reasons.CrashLoopBackOff
 		}
 	}
@@ -51,16 +51,16 @@ func LastRun(c *corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 }
 
 // loops tells a crash loop from a rare restart.
-func loops(c *corev1.ContainerStatus) bool {
+func loops(c *corev1.ContainerStatus, shortRun time.Duration) bool {
 	last := LastRun(c)
-	return c.RestartCount >= 2 && last != nil && last.FinishedAt.Sub(last.StartedAt.Time) < backoffReset
+	return c.RestartCount >= 2 && last != nil && last.FinishedAt.Sub(last.StartedAt.Time) < shortRun
 }
 
-// Unproven returns a container that runs after crashing repeatedly, and how much longer it must
-// run to have lasted twice as long as the last time. Until then it is only between two crashes.
-func Unproven(pod *corev1.Pod, now time.Time) (container string, left time.Duration) {
-	for _, c := range pod.Status.ContainerStatuses {
-		if last, run := LastRun(&c), c.State.Running; run != nil && loops(&c) {
+// Unproven returns a container that runs after crashing repeatedly, the last time within shortRun,
+// and how much longer it must run to have lasted twice as long. Until then it is only between two crashes.
+func Unproven(pod *corev1.Pod, shortRun time.Duration, now time.Time) (container string, left time.Duration) {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if last, run := LastRun(&c), c.State.Running; run != nil && loops(&c, shortRun) {
 			if left := run.StartedAt.Add(2 * last.FinishedAt.Sub(last.StartedAt.Time)).Sub(now); left > 0 {
 				return c.Name, left
 			}
@@ -79,10 +79,11 @@ func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.Po
 	return corev1.PodCondition{LastTransitionTime: pod.CreationTimestamp}
 }
 
-// IsBroken reports whether a pod has no node, or a container that is Failing.
+// IsBroken reports whether a pod has no node, or a container that is Failing and does not run. One
+// that runs may be recovering.
 func IsBroken(pod *corev1.Pod) bool {
 	c, _ := Failing(pod)
-	return c != nil || Condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
+	return (c != nil && c.State.Running == nil) || Condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 }
 
 // GraceLeft reports whether a pod is of an earlier revision and not ready, and how long it

@@ -34,6 +34,7 @@ func TestWhichPodsOfAnEarlierRevisionGo(t *testing.T) {
 	}{
 		"one that crashes":                {"old", crashing, 1, true, 0},
 		"one that may only be restarting": {"old", unready, 1, true, time.Minute},
+		"one that runs after two crashes": {"old", unready + ", containerStatuses: [{restartCount: 2, state: {running: {}}, lastState: {terminated: {}}}]", 1, true, time.Minute},
 		"one that is ready":               {"old", "conditions: [{type: Ready, status: 'True'}]", 1, false, 0},
 		"one of this revision":            {"new", crashing, 1, false, 0},
 		"by a status that is out of date": {"old", crashing, 0, false, 0},
@@ -57,7 +58,7 @@ func TestAReadyPodBetweenTwoCrashesIsUnproven(t *testing.T) {
 		"once it has lasted twice as long": {"3", 10 * time.Second, 0},
 	} {
 		pod := podWith(t, "new", "containerStatuses: [{restartCount: "+c.restarts+", "+runs+"}]")
-		if _, left := Unproven(pod, oneMinutePast.Add(c.later)); left != c.left {
+		if _, left := Unproven(pod, BackoffReset, oneMinutePast.Add(c.later)); left != c.left {
 			t.Errorf("%s: got %s, want %s", name, left, c.left)
 		}
 	}

@@ -37,7 +37,8 @@ func (s *Set) observe(ctx context.Context, it *item, live *bundle.Object) {
 	if it.health == health.Ready && (it.rolling || before.Crashing) && health.IsReadyOnStart(live) && time.Since(it.readyAt) < settleTime {
 		it.health = health.Progressing("its pods have no readiness probe, and have only just started")
 	}
-	if before.Crashing && it.health.State == spokev1.StateProgressing && !it.health.Crashing {
+	// One that is unproven may only have waited for its database, and must not fail once that is ready.
+	if before.Crashing && it.health.State == spokev1.StateProgressing && !it.health.Crashing && !it.health.Unproven {
 		it.health = before
 	}
 	it.rolling = it.rolling && it.health != health.Ready

@@ -36,6 +36,9 @@ type Result struct {
 	// only be waiting for another object of the bundle.
 	Crashing bool
 
+	// Unproven is true of one whose pods are ready, but have crashed too recently to count.
+	Unproven bool
+
 	// Stuck is a pod of an earlier revision that must be deleted before its StatefulSet can go on.
 	Stuck *metav1.ObjectMeta
 }

@@ -84,23 +84,37 @@ func TestOnlyPodsOfThePresentTemplateCountAsCrashing(t *testing.T) {
 }
 
 func TestAPodBetweenTwoCrashesIsNotReady(t *testing.T) {
-	g := NewWithT(t)
+	const (
+		replicas    = "spec: {selector: {}, replicas: 1}, status: {observedGeneration: 1, replicas: 1, readyReplicas: 1, "
+		statefulSet = "kind: StatefulSet, " + replicas + "currentReplicas: 1}"
+		deployment  = "kind: Deployment, " + replicas + "updatedReplicas: 1, availableReplicas: 1, conditions: [{type: Available, status: 'True'}]}"
+	)
 	ago := func(age time.Duration) string { return time.Now().Add(-age).Format(time.RFC3339) }
-	// It last ran for a minute.
-	pod := func(revision string, runsFor time.Duration) string {
-		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {controller-revision-hash: %s}}, spec: {restartPolicy: Always},
-			status: {phase: Running, conditions: [{type: Ready, status: 'True'}], containerStatuses: [{restartCount: 2, state: {running: {startedAt: %q}},
-			lastState: {terminated: {startedAt: %q, finishedAt: %q}}}]}}`, revision, ago(runsFor), ago(time.Hour), ago(59*time.Minute))
+	for name, test := range map[string]struct {
+		workload, owner, list string
+		lastRun, run          time.Duration
+		unproven              bool
+	}{
+		"a Deployment's":                   {deployment, "name: a-hash", "container", 50 * time.Second, 0, true},
+		"a StatefulSet's":                  {statefulSet, "uid: u", "container", 50 * time.Second, 0, true},
+		"a Pod":                            {"", "", "container", 50 * time.Second, 0, true},
+		"a sidecar":                        {statefulSet, "uid: u", "initContainer", 50 * time.Second, 0, true},
+		"once it has lasted twice as long": {statefulSet, "uid: u", "container", 50 * time.Second, 2 * time.Minute, false},
+		"a worker that ends now and then":  {statefulSet, "uid: u", "container", 5 * time.Minute, 0, false},
+		"a hook's":                         {deployment, "name: a-migrate", "container", 50 * time.Second, 0, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			pod := fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {pod-template-hash: hash}, ownerReferences: [{controller: true, %s}]},
+				spec: {restartPolicy: Always}, status: {phase: Running, conditions: [{type: Ready, status: 'True'}], %sStatuses: [{restartCount: 2,
+				state: {running: {startedAt: %q}}, lastState: {terminated: {startedAt: %q, finishedAt: %q}}}]}}`, test.owner, test.list, ago(test.run), ago(time.Hour+test.lastRun), ago(time.Hour))
+			manifest := pod
+			if test.workload != "" {
+				manifest = "{apiVersion: apps/v1, metadata: {name: a, namespace: a, uid: u, generation: 1}, " + test.workload + "}"
+			}
+			result := Checker{Workloads: serving(t, "", pod)}.Of(t.Context(), parse(g, manifest), access.Resource{})
+			g.Expect(result.Unproven).To(Equal(test.unproven))
+			g.Expect(result == Ready).To(Equal(!test.unproven), result.Message)
+		})
 	}
-	set := parse(g, `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a, namespace: a, generation: 1}, spec: {selector: {}, replicas: 1},
-		status: {observedGeneration: 1, replicas: 1, readyReplicas: 1, currentReplicas: 1, currentRevision: new, updateRevision: new}}`)
-	of := func(obj *unstructured.Unstructured, pod string) Result {
-		return Checker{Workloads: serving(t, "", pod)}.Of(t.Context(), obj, access.Resource{})
-	}
-	unproven := And(HaveField("State", spokev1.StateProgressing), HaveField("Message", ContainSubstring("crashed repeatedly")), HaveField("Crashing", false))
-	g.Expect(of(set, pod("new", time.Second))).To(unproven)
-	g.Expect(of(set, pod("new", 3*time.Minute))).To(Equal(Ready))
-	g.Expect(of(set, pod("another", time.Second))).To(Equal(Ready))
-	g.Expect(of(parse(g, pod("new", time.Second)), "")).To(unproven)
-	g.Expect(of(parse(g, pod("new", 3*time.Minute)), "")).To(Equal(Ready))
 }

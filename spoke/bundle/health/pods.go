@@ -14,9 +14,15 @@ import (
 	"github.com/hubward/hubward/spoke/podhealth"
 )
 
-// crashLoopRestarts is how often a container may restart before it counts as crashing. The
-// kubelet gets there in about half a minute.
-const crashLoopRestarts = 3
+const (
+	// crashLoopRestarts is how often a container may restart before it counts as crashing. The
+	// kubelet gets there in about half a minute.
+	crashLoopRestarts = 3
+
+	// shortRun is the longest that a container must prove to have got past. A longer one would use
+	// up the bundle's timeout, and may be a worker's usual life.
+	shortRun = time.Minute
+)
 
 // ofPod evaluates a Pod that is meant to keep running.
 func ofPod(obj *unstructured.Unstructured) Result {
@@ -33,8 +39,10 @@ func ofPod(obj *unstructured.Unstructured) Result {
 // ofRunning evaluates pods that Kubernetes calls ready, as it does between two crashes.
 func ofRunning(pods ...corev1.Pod) Result {
 	for i := range pods {
-		if container, left := podhealth.Unproven(&pods[i], time.Now()); left > 0 && pods[i].DeletionTimestamp == nil {
-			return Progressing("the container %s of the pod %s has crashed repeatedly, and has not run for long since", container, pods[i].Name)
+		if container, left := podhealth.Unproven(&pods[i], shortRun, time.Now()); left > 0 && pods[i].DeletionTimestamp == nil {
+			result := Progressing("the container %s of the pod %s has crashed repeatedly, and has not run for long since", container, pods[i].Name)
+			result.Unproven = true
+			return result
 		}
 	}
 	return Ready

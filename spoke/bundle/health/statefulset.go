@@ -21,30 +21,38 @@ func blockerOf(set *appsv1.StatefulSet, pods []corev1.Pod, now time.Time) (_ *co
 	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		return nil, false
 	}
-	var unready []*corev1.Pod
-	for i := range pods {
-		pod := &pods[i]
-		switch _, outdated := podhealth.GraceLeft(set, pod, now); {
-		case !metav1.IsControlledBy(pod, set):
-		case outdated:
-			unready = append(unready, pod)
-		// One pod at a time, and none for a revision that does not work either.
-		case pod.DeletionTimestamp != nil, podhealth.Condition(pod, corev1.PodReady).Status != corev1.ConditionTrue:
-			return nil, false
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, set) })
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(ordinalOf(set, &a), ordinalOf(set, &b)) })
+	// The controller creates pods in the order of their ordinals, so it waits for the first.
+	first := -1
+	for i := range slices.Backward(pods) {
+		if _, outdated := podhealth.GraceLeft(set, &pods[i], now); outdated {
+			first = i
+		} else if pods[i].DeletionTimestamp != nil || podhealth.Condition(&pods[i], corev1.PodReady).Status != corev1.ConditionTrue {
+			return nil, false // One pod at a time, and none for a revision that does not work either.
 		}
 	}
-	if len(unready) == 0 {
-		return nil, false
+	if first < 0 || ordinalOf(set, &pods[first]) != first {
+		return nil, false // If a pod before it is missing, its successor may be refused too.
 	}
-	// The controller creates pods in the order of their ordinals.
-	pod := slices.MinFunc(unready, func(a, b *corev1.Pod) int { return cmp.Compare(ordinalOf(set, a), ordinalOf(set, b)) })
-	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil && ordinalOf(set, pod) < int(ptr.Deref(update.Partition, 0)) {
-		return nil, false
-	}
-	// A pod of the last revision that was rolled out whole may be a database that is recovering.
+	// A pod of currentRevision may be a database that is recovering. Any other is of an unfinished update.
+	pod := &pods[first]
 	abandoned := pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.CurrentRevision
 	left, _ := podhealth.GraceLeft(set, pod, now)
-	return pod, podhealth.IsBroken(pod) || (abandoned && left <= 0)
+	return pod, getsUpdate(set, first, abandoned) && (podhealth.IsBroken(pod) || (abandoned && left <= 0))
+}
+
+// getsUpdate reports whether the controller would give a deleted pod's successor the present template.
+func getsUpdate(set *appsv1.StatefulSet, ordinal int, abandoned bool) bool {
+	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil {
+		return ordinal >= int(ptr.Deref(update.Partition, 0))
+	}
+	// With only a type, the partition is the number of pods that are left of currentRevision.
+	left := int(set.Status.CurrentReplicas)
+	if !abandoned {
+		left--
+	}
+	return ordinal >= left || set.Status.CurrentRevision == set.Status.UpdateRevision
 }
 
 // ordinalOf counts from the StatefulSet's first ordinal, as its partition does.

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"testing"
@@ -55,13 +56,17 @@ func TestWhichPodHoldsUpAStatefulSet(t *testing.T) {
 		"one that is on its way out":           {"", "last leaving, last crashing", "", false},
 		"another's pod":                        {"", "new ready, abandoned foreign", "", false},
 		"under OnDelete":                       {"updateStrategy: {type: OnDelete}", "abandoned crashing", "", false},
-		"below the partition":                  {"updateStrategy: {rollingUpdate: {partition: 1}}", "last crashing, new ready", "", false},
-		"below a partition that counts from 1": {"updateStrategy: {rollingUpdate: {partition: 1}}, ordinals: {start: 1}", "last foreign, last crashing", "", false},
+		"below the partition":                  {"updateStrategy: {rollingUpdate: {partition: 1}}", "last crashing, new ready", "0", false},
+		"below a partition that counts from 1": {"updateStrategy: {rollingUpdate: {partition: 1}}, ordinals: {start: 1}", "last foreign, last crashing", "1", false},
+		"after a pod that was not made again":  {"", "new foreign, last crashing", "", false},
+		"one that would return as it is":       {"updateStrategy: {type: RollingUpdate}", "last crashing, last crashing", "0", false},
+		"the last of its revision":             {"updateStrategy: {type: RollingUpdate}", "last crashing", "0", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{UID: "u"}, Status: appsv1.StatefulSetStatus{CurrentRevision: "last", UpdateRevision: "new"}}
-			g.Expect(yaml.UnmarshalStrict([]byte("{"+test.spec+"}"), &set.Spec)).To(Succeed())
+			g.Expect(yaml.UnmarshalStrict([]byte("{"+cmp.Or(test.spec, "updateStrategy: {rollingUpdate: {}}")+"}"), &set.Spec)).To(Succeed())
+			set.Status.CurrentReplicas = int32(strings.Count(test.pods, "last"))
 			var pods []corev1.Pod
 			for i, description := range strings.Split(test.pods, ", ") {
 				pods = append(pods, podOf(set, i, description))

@@ -2,13 +2,13 @@ package health
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -72,19 +72,15 @@ func (c Checker) ofWorkload(ctx context.Context, obj *unstructured.Unstructured)
 			result = Progressing("Ready: %d/%d", ready, wanted)
 		}
 	}
-	all := c.podsOf(ctx, obj, w)
-	if result == Ready && ofRunning(all...) == Ready {
-		return result
-	}
-	label, revision := c.revisionOf(ctx, obj, w)
-	pods := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return pod.Labels[label] != revision })
-	if result == Ready {
-		return ofRunning(pods...)
-	}
-	if obj.GetKind() == "StatefulSet" {
-		if pod, stuck := blockerOf(typed[appsv1.StatefulSet](obj), all, time.Now()); pod != nil {
-			result.Message += fmt.Sprintf("; it waits for the pod %s of an earlier revision to be ready or deleted", pod.Name)
-			if stuck {
+	pods, err := c.podsOf(ctx, obj, w)
+	switch {
+	case result == Ready && err != nil:
+		return Progressing("its pods cannot be read: %v", err)
+	case result == Ready:
+		return ofRunning(slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !isPodOf(obj, &pod) })...)
+	case obj.GetKind() == "StatefulSet":
+		if pod, stuck := blockerOf(typed[appsv1.StatefulSet](obj), pods, time.Now()); pod != nil {
+			if result.Message += "; it waits for the pod " + pod.Name + " of an earlier revision"; stuck {
 				result.Stuck = pod.ObjectMeta.DeepCopy()
 			}
 		}
@@ -94,7 +90,14 @@ func (c Checker) ofWorkload(ctx context.Context, obj *unstructured.Unstructured)
 			result.Message = condition.Message
 		}
 	}
-	return withCause(result, pods)
+	label, revision := c.revisionOf(ctx, obj, w)
+	return withCause(result, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Labels[label] != revision }))
+}
+
+// isPodOf tells a workload's pods from others that its selector matches, such as a hook's.
+func isPodOf(obj *unstructured.Unstructured, pod *corev1.Pod) bool {
+	owner := ptr.Deref(metav1.GetControllerOfNoCopy(pod), metav1.OwnerReference{})
+	return metav1.IsControlledBy(pod, obj) || owner.Name == obj.GetName()+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 }
 
 // revisionOf returns the label of the pods that have a workload's present template. Those of an
@@ -119,13 +122,13 @@ func selecting(w *workload) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(w.Spec.Selector), Limit: maxPodsRead}
 }
 
-// podsOf returns none if they cannot be read. The workload's own status then decides.
-func (c Checker) podsOf(ctx context.Context, obj *unstructured.Unstructured, w *workload) []corev1.Pod {
+// podsOf returns none if the bundle may not read them. The workload's own status then decides.
+func (c Checker) podsOf(ctx context.Context, obj *unstructured.Unstructured, w *workload) ([]corev1.Pod, error) {
 	pods, err := c.Workloads.CoreV1().Pods(obj.GetNamespace()).List(ctx, selecting(w))
-	if err != nil {
-		return nil
+	if apierrors.IsForbidden(err) {
+		return nil, nil
 	}
-	return pods.Items
+	return pods.Items, err
 }
 
 // ofJob also evaluates a Pod that is meant to end.
@@ -138,7 +141,7 @@ func (c Checker) ofJob(ctx context.Context, obj *unstructured.Unstructured) Resu
 	if obj.GetKind() == "Pod" {
 		pods = append(pods, *typed[corev1.Pod](obj))
 	} else {
-		pods = c.podsOf(ctx, obj, w)
+		pods, _ = c.podsOf(ctx, obj, w) // They only add a cause.
 	}
 	if outcome == inventory.Failed {
 		result = Failed("it has failed")
