@@ -97,6 +97,7 @@ linters:
             - github.com/hubward/hubward/spoke/controller
             - github.com/hubward/hubward/spoke/failures
             - github.com/hubward/hubward/spoke/lent
+            - github.com/hubward/hubward/spoke/podhealth
             - github.com/hubward/hubward/spoke/provider
           deny: *capabilities
         small-spoke:
@@ -124,6 +125,7 @@ linters:
             - github.com/hubward/hubward/spoke/controller
             - github.com/hubward/hubward/spoke/failures
             - github.com/hubward/hubward/spoke/lent
+            - github.com/hubward/hubward/spoke/podhealth
             - github.com/hubward/hubward/spoke/provider
             - github.com/hubward/hubward/spoke/slim
           deny: *capabilities

@@ -113,8 +113,11 @@ func TestAPodBetweenTwoCrashesIsNotReady(t *testing.T) {
 				manifest = "{apiVersion: apps/v1, metadata: {name: a, namespace: a, uid: u, generation: 1}, " + test.workload + "}"
 			}
 			result := Checker{Workloads: serving(t, "", pod)}.Of(t.Context(), parse(g, manifest), access.Resource{})
-			g.Expect(result.Unproven).To(Equal(test.unproven))
-			g.Expect(result == Ready).To(Equal(!test.unproven), result.Message)
+			if test.unproven {
+				g.Expect(result).To(And(HaveField("State", spokev1.StateProgressing), HaveField("Unproven", true)))
+			} else {
+				g.Expect(result).To(Equal(Ready))
+			}
 		})
 	}
 }
