@@ -152,6 +152,16 @@ var _ = Describe("Market: a party that is restored without status", func() {
 		Expect(Get(ctx, us, namespaceOf(bought))).To(untouched)
 	})
 
+	It("is a buyer whose Reservation is deleted before it has found its contract, which ends", func(ctx SpecContext) {
+		saved := backUp(ctx, eu, hold)
+		stop(eu.Spoke())
+		lose(ctx, eu, saved...)
+		restore(ctx, eu, saved...)
+		Expect(eu.Client.Delete(ctx, Get(ctx, eu, hold))).To(Succeed())
+		Expect(eu.Spoke().Start(ctx)).To(Succeed())
+		Eventually(ctx, liveAllocations(us)).Should(ConsistOf(bought.Contract))
+	})
+
 	It("is a buyer whose etcd goes back to a pending purchase, and whose Solver is edited before the hub answers", func(ctx SpecContext) {
 		untouched := beUntouched(ctx, bought)
 		stop(eu.Spoke())

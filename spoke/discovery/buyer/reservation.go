@@ -206,6 +206,10 @@ func (b *buyer) release(ctx context.Context, r *spokev1.Reservation, now time.Ti
 	if !controllerutil.ContainsFinalizer(r, spokev1.ContractFinalizer) {
 		return nil
 	}
+	// One with an owner may have been deleted only because a restore has given that a new UID.
+	if isRecoverable(r) && ownerName(r, solverKind) == "" {
+		r.Status.Contract = b.contractName(r)
+	}
 	err := b.deleteKubeconfigs(ctx, r, "")
 	// One that expired by this cluster's clock alone may still run. A person who deletes it means
 	// to end it, but a Solver only clears it away.

@@ -45,6 +45,11 @@ func originPrefix(r *spokev1.Reservation) string { return r.Namespace + "/" + r.
 // isRestored reports whether a Reservation stands for the contract of an earlier one.
 func isRestored(r *spokev1.Reservation) bool { return originOf(r) != "" && originOf(r) != r.UID }
 
+// isRecoverable reports whether a restored Reservation's status does not name its contract yet.
+func isRecoverable(r *spokev1.Reservation) bool {
+	return isRestored(r) && r.Status.Phase == "" && r.Status.Contract == ""
+}
+
 func (b *buyer) contractName(r *spokev1.Reservation) string {
 	return names.Contract(b.cluster.Settings.ClusterName, client.ObjectKeyFromObject(r), cmp.Or(originOf(r), r.UID))
 }
@@ -143,7 +148,11 @@ func (b *buyer) recoverReservations(ctx context.Context, s *spokev1.Solver, c ch
 			r := reservationFor(s, purchase.GetReservation(), purchase.GetContract())
 			r.Spec.Replaced = purchase.GetReplaced()
 			r.Annotations[originAnnotation] = originPrefix(r) + purchase.GetUid()
-			return true, b.createReservation(ctx, r)
+			r.OwnerReferences = nil // The Solver takes it as one that a backup has brought back.
+			if err := b.createReservation(ctx, r); err != nil {
+				return true, err
+			}
+			return true, b.own(ctx, s, r)
 		case originOf(c.reservations[at]) == types.UID(purchase.GetUid()):
 		case c.reservations[at].Status.Phase.IsFinal():
 			// The backup is from before the Solver bought again under the same name.

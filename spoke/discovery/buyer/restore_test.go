@@ -5,10 +5,12 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/hubward/hubward/api/reasons"
 	spokev1 "github.com/hubward/hubward/api/spoke/v1alpha1"
 	"github.com/hubward/hubward/internal/kube"
+	linkv1 "github.com/hubward/hubward/proto/hubward/link/v1"
 	"github.com/hubward/hubward/spoke/provider/providertest"
 )
 
@@ -26,4 +28,33 @@ func TestOnlyTheProcessThatMadeATrialKnowsItUnused(t *testing.T) {
 
 	kube.MarkStalled(trial, reasons.CandidateNotFound, "it never asked the hub")
 	g.Expect(successor.isRecovering(trial)).To(BeFalse())
+}
+
+// Otherwise, a Solver that is deleted before the Reservation has heard from the hub leaves its contract running.
+func TestARestoredReservationNamesItsContractOnceItHasAnOwner(t *testing.T) {
+	s := &spokev1.Solver{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "burst", UID: "new"}}
+	for name, recoverWith := range map[string]func(*buyer) error{
+		"from a backup": func(b *buyer) error {
+			r := reservationFor(s, "burst-solver", "candidate")
+			r.OwnerReferences, r.Annotations[originAnnotation] = nil, "default/burst-solver/old"
+			if err := b.client.Create(t.Context(), r); err != nil {
+				return err
+			}
+			return b.own(t.Context(), s, r)
+		},
+		"from the hub": func(b *buyer) error {
+			_, err := b.recoverReservations(t.Context(), s, children{}, []*linkv1.Purchase{{Reservation: "burst-solver", Uid: "old"}})
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, r := NewWithT(t), &spokev1.Reservation{}
+			cluster := providertest.NewCluster(providertest.NewClientBuilder().WithStatusSubresource(r).Build())
+			b := &buyer{cluster: cluster, client: cluster.GetClient()}
+			g.Expect(recoverWith(b)).To(Succeed())
+			g.Expect(b.client.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "burst-solver"}, r)).To(Succeed())
+			g.Expect(metav1.IsControlledBy(r, s)).To(BeTrue())
+			g.Expect(r.Status.Contract).To(Equal(b.contractName(r)))
+		})
+	}
 }

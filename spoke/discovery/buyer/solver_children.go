@@ -131,6 +131,13 @@ func (b *buyer) own(ctx context.Context, s *spokev1.Solver, obj client.Object) e
 		// An earlier Solver of this name made it.
 		return errors.Join(kube.Delete(ctx, b.client, obj), kube.ErrStale)
 	case solverLabelOf(obj) == names.Label(s.Name):
+		// From here on, deleting the Solver must end the contract.
+		if r, ok := obj.(*spokev1.Reservation); ok && isRecoverable(r) {
+			r.Status.Contract = b.contractName(r)
+			if err := kube.UpdateStatus(ctx, b.client, r); err != nil {
+				return err
+			}
+		}
 		patch := client.MergeFromWithOptions(obj.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), childMeta(s, solverKind, obj.GetName()).OwnerReferences...))
 		return b.client.Patch(ctx, obj, patch)
