@@ -58,3 +58,16 @@ func TestARestoredReservationNamesItsContractOnceItHasAnOwner(t *testing.T) {
 		})
 	}
 }
+
+func TestATrialThatHasJustBeenBoughtIsNotAbandoned(t *testing.T) {
+	g, ctx := NewWithT(t), t.Context()
+	cached := &spokev1.Reservation{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "trial", UID: "1"}}
+	b := &buyer{client: providertest.NewClientBuilder().Build()}
+	g.Expect(b.createReservation(ctx, cached)).To(Succeed())
+	bought := cached.DeepCopy()
+	bought.Status.Phase = spokev1.ContractActive
+	g.Expect(b.client.Update(ctx, bought)).To(Succeed())
+
+	g.Expect(b.abandon(ctx, cached)).To(MatchError(kube.IsStale, "IsStale"))
+	g.Expect(b.client.Get(ctx, client.ObjectKeyFromObject(bought), bought)).To(Succeed())
+}
