@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -48,11 +49,12 @@ func NewCommand(kube *genericclioptions.ConfigFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		d := &drainer{hub: hub, cluster: name, out: cmd.OutOrStdout(), shown: map[kinds.Key]string{}}
+		d := &drainer{hub: hub, cluster: name, out: cmd.OutOrStdout(), found: sets.New[kinds.Key](), shown: map[kinds.Key]string{}}
 		fmt.Fprintln(d.out, "spoke/"+name, "cordoned"+dryRunSuffix(dryRun))
 		if dryRun {
 			return d.forecast(cmd.Context(), model, spoke)
 		}
+		d.find(model)
 		return d.follow(cmd.Context(), timeout)
 	})
 	cmd.Long = cmd.Short + `.
@@ -72,6 +74,9 @@ type drainer struct {
 	hub     fleet.Hub
 	cluster string
 	out     io.Writer
+
+	// found has the policies that were seen on the cluster. A move can begin and end between two reads.
+	found sets.Set[kinds.Key]
 
 	// shown is the last line about each policy.
 	shown map[kinds.Key]string
@@ -114,6 +119,7 @@ func (d *drainer) follow(ctx context.Context, timeout time.Duration) error {
 		if spoke := model.Catalog.Spoke(d.cluster); spoke == nil || !spoke.Spec.Drain {
 			return false, fmt.Errorf("somebody has uncordoned or deleted spoke/%s", d.cluster)
 		}
+		d.find(model)
 		underWay, blocked = d.showMoves(model)
 		return underWay == 0, model.Hub.Err()
 	})
@@ -128,13 +134,22 @@ func (d *drainer) follow(ctx context.Context, timeout time.Duration) error {
 	return d.errIfBlocked(blocked)
 }
 
+// find notes the policies that have picked the cluster, or are leaving it.
+func (d *drainer) find(model *fleet.Model) {
+	for _, policy := range model.SortedPolicies() {
+		if slices.Contains(policy.Picks.Picked, d.cluster) || policy.LeavingOf(d.cluster) != nil {
+			d.found.Insert(policy.Key)
+		}
+	}
+}
+
 func (d *drainer) showMoves(model *fleet.Model) (underWay, blocked int) {
 	connected := placement.IsConnected(model.Catalog.Spoke(d.cluster))
 	for _, policy := range model.SortedPolicies() {
-		line, state := stepOf(policy, d.cluster, connected)
-		if state == ended && line == "" && d.shown[policy.Key] != "" {
-			line = "has moved"
+		if !d.found.Has(policy.Key) {
+			continue
 		}
+		line, state := stepOf(policy, d.cluster, connected)
 		if d.show(policy.Key, line); state == moving {
 			underWay++
 		} else if state == stuck {

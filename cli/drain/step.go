@@ -20,15 +20,16 @@ const (
 	stuck
 )
 
-// stepOf describes a policy's move off a drained cluster. The line is empty if there is none.
+// stepOf describes the move of a policy that was on a drained cluster. The line is empty until the move begins.
 func stepOf(policy *placement.Policy, cluster string, connected bool) (line string, _ progress) {
-	if policy.Object.GetDeletionTimestamp() != nil {
-		return "", ended
-	}
 	status, leaving := policy.Object.GetPolicyStatus(), policy.LeavingOf(cluster)
 	switch picked := slices.Contains(policy.Picks.Picked, cluster); {
+	case policy.Object.GetDeletionTimestamp() != nil:
+		return "is being deleted", ended
+	case policy.Pick() == nil:
+		return "no longer has placement.pick, so a drain does not move it", ended
 	case !picked && leaving == nil:
-		return "", ended
+		return "has moved", ended
 	case isFrozen(policy), picked && lacksReplacement(policy):
 		return "cannot move: " + whyBlocked(policy), stuck
 	case picked:
