@@ -31,10 +31,19 @@ func UpdateStatus(ctx context.Context, c client.StatusClient, obj client.Object)
 
 // Delete deletes the object that has obj's UID, unless it is gone or being deleted.
 func Delete(ctx context.Context, c client.Writer, obj client.Object, opts ...client.DeleteOption) error {
+	return deleteIf(ctx, c, obj, client.Preconditions{UID: new(obj.GetUID())}, opts...)
+}
+
+// DeleteUnchanged is Delete, but fails with a conflict if the object has changed since it was read.
+func DeleteUnchanged(ctx context.Context, c client.Writer, obj client.Object) error {
+	return deleteIf(ctx, c, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
+}
+
+func deleteIf(ctx context.Context, c client.Writer, obj client.Object, holds client.Preconditions, opts ...client.DeleteOption) error {
 	if obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	if err := c.Delete(ctx, obj, append(opts, client.Preconditions{UID: new(obj.GetUID())})...); client.IgnoreNotFound(err) != nil {
+	if err := c.Delete(ctx, obj, append(opts, holds)...); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting the %s: %w", Describe(obj), err)
 	}
 	return nil

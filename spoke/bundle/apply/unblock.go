@@ -3,9 +3,10 @@ package apply
 import (
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/hubward/hubward/internal/kube"
 )
 
 // unblock deletes the pod on which a StatefulSet is stuck, if the last inspection found one and
@@ -19,7 +20,7 @@ func (s *Set) unblock(ctx context.Context, it *item) {
 	err := s.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion},
 	})
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+	if err != nil && !kube.Outdated(err) {
 		it.health.Message = "delete its outdated pod, which the spoke could not: " + err.Error()
 	}
 }

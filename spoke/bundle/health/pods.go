@@ -81,10 +81,8 @@ func causeOf(pod *corev1.Pod) Result {
 			return Result{Message: fmt.Sprintf("%s waits with %s: %s", where, waiting.Reason, waiting.Message), Crashing: never}
 		}
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			return Result{Message: fmt.Sprintf("the pod %s is %s: %s", pod.Name, condition.Reason, condition.Message)}
-		}
+	if scheduled := podhealth.Condition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
+		return Result{Message: fmt.Sprintf("the pod %s is %s: %s", pod.Name, scheduled.Reason, scheduled.Message)}
 	}
 	return Result{}
 }

@@ -24,10 +24,10 @@ func blockerOf(set *appsv1.StatefulSet, pods []corev1.Pod, now time.Time) (_ *co
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, set) })
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(ordinalOf(set, &a), ordinalOf(set, &b)) })
 	// The controller creates pods in the order of their ordinals, so it waits for the first.
-	first := -1
+	first, grace := -1, time.Duration(0)
 	for i := range slices.Backward(pods) {
-		if _, outdated := podhealth.GraceLeft(set, &pods[i], now); outdated {
-			first = i
+		if left, outdated := podhealth.GraceLeft(set, &pods[i], now); outdated {
+			first, grace = i, left
 		} else if pods[i].DeletionTimestamp != nil || podhealth.Condition(&pods[i], corev1.PodReady).Status != corev1.ConditionTrue {
 			return nil, false // One pod at a time, and none for a revision that does not work either.
 		}
@@ -38,8 +38,7 @@ func blockerOf(set *appsv1.StatefulSet, pods []corev1.Pod, now time.Time) (_ *co
 	// A pod of currentRevision may be a database that is recovering. Any other is of an unfinished update.
 	pod := &pods[first]
 	abandoned := pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.CurrentRevision
-	left, _ := podhealth.GraceLeft(set, pod, now)
-	return pod, getsUpdate(set, first, abandoned) && (podhealth.IsBroken(pod) || (abandoned && left <= 0))
+	return pod, getsUpdate(set, first, abandoned) && (podhealth.IsBroken(pod) || (abandoned && grace <= 0))
 }
 
 // getsUpdate reports whether the controller would give a deleted pod's successor the present template.

@@ -221,13 +221,10 @@ func (b *buyer) createReservation(ctx context.Context, r *spokev1.Reservation) e
 // abandon deletes a trial, which may be nil. It spares one that a restore has brought back, whose
 // contract may be in use, and one that has changed since it was read, which may have just been bought.
 func (b *buyer) abandon(ctx context.Context, trial *spokev1.Reservation) error {
-	if trial == nil || trial.DeletionTimestamp != nil || b.isRecovering(trial) {
+	if trial == nil || b.isRecovering(trial) {
 		return nil
 	}
-	if err := b.client.Delete(ctx, trial, client.Preconditions{UID: &trial.UID, ResourceVersion: &trial.ResourceVersion}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting the %s: %w", kube.Describe(trial), err)
-	}
-	return nil
+	return kube.DeleteUnchanged(ctx, b.client, trial)
 }
 
 // deleteChildren deletes the objects that a Solver of this name has made.
