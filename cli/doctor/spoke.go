@@ -19,6 +19,9 @@ import (
 	"github.com/hubward/hubward/internal/wire"
 )
 
+// addHub is the fix where only the hub knows. An enrolled spoke records no event for an outage.
+const addHub = "add --hub-context, to ask the hub"
+
 type spoke struct {
 	chart
 
@@ -83,7 +86,11 @@ func (s *spoke) checkGateway(ctx context.Context) (finding, error) {
 	chain, err := s.chain()
 	if err != nil {
 		connection, unknown := s.checkConnection(ctx)
-		return unreachable(hub.Address, err, unknown == nil && connection.Outcome == passed), nil
+		found := unreachable(hub.Address, err, unknown == nil && connection.Outcome == passed)
+		if connection.Outcome == skipped {
+			found.Fix = "if only clusters are meant to reach it, " + addHub + "; otherwise " + found.Fix
+		}
+		return found, nil
 	}
 	_, err = s.identity() // Without it, the pins may be out of date.
 	cas := slices.DeleteFunc(slices.Clone(chain[1:]), func(c *x509.Certificate) bool { return !slices.Contains(s.pins(), wire.CAPin(c)) })
@@ -127,16 +134,15 @@ func (s *spoke) checkConnection(ctx context.Context) (finding, error) {
 	if err != nil {
 		return finding{}, err
 	}
-	const askHub = "add --hub-context, to ask the hub"
 	switch {
 	case s.target.Hub != nil:
 		return s.askHub(ctx, id, lastError)
 	case lastError == "":
-		return finding{Outcome: skipped, Message: "the spoke has no complaint, but only the hub knows", Fix: askHub}, nil
+		return finding{Outcome: skipped, Message: "the spoke has no complaint, but only the hub knows", Fix: addHub}, nil
 	case id.Certificate == nil:
 		return fail("the spoke says: "+lastError, "do as that says, or run hubward join again"), nil
 	default:
-		return warn("within the last hour, the spoke said: "+lastError, askHub), nil
+		return warn("within the last hour, the spoke said: "+lastError, addHub), nil
 	}
 }
 

@@ -84,12 +84,3 @@ func (r request) whyNotConnected(ctx context.Context, s state, outdated string) 
 	}
 	return problem, err
 }
-
-// stream returns the ID of a cluster's latest stream.
-func stream(ctx context.Context, hub client.Reader, name string) (string, error) {
-	report := &hubv1.SpokeReport{}
-	if err := hub.Get(ctx, client.ObjectKey{Name: name}, report); err != nil {
-		return "", fmt.Errorf("reading the SpokeReport %s: %w", name, err)
-	}
-	return report.Stream.ID, nil
-}

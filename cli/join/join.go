@@ -78,15 +78,8 @@ func run(ctx context.Context, r request) (result, error) {
 	if was := s.settings.Hub.Address; was != "" && was != gateway.Address && r.token.address == "" {
 		r.Progress(fmt.Sprintf("Moving from %s to the hub's own address, %s; to keep the former, pass it as --address", was, gateway.Address))
 	}
-	// If the gateway's settings change, the present stream does not show that the new ones
-	// work.
-	var outdated string
-	if s.connected() && gateway != s.settings.Hub {
-		if outdated, err = stream(ctx, r.Hub, s.name); err != nil {
-			return result{}, err
-		}
-	}
-	if err := r.install(ctx, s, gateway); err != nil {
+	outdated, err := r.outdatedBy(ctx, s, func() error { return r.install(ctx, s, gateway) })
+	if err != nil {
 		return result{}, err
 	}
 	if err := r.label(ctx, s); err != nil {

@@ -108,6 +108,24 @@ var _ = Describe("hubward join", func() {
 			Expect(spokeField(ctx, "deployment/hubward-spoke", "..args")).To(ContainSubstring("--log-level=debug"))
 		})
 
+		It("does not take the old connection for proof of new values", func(ctx SpecContext) {
+			stuck(ctx, "the hub says: disconnected", "--set", "hub.serverName=wrong.example.com")
+			closed := httptest.NewServer(http.NotFoundHandler())
+			closed.Close()
+			stuck(ctx, "the hub says: disconnected", "--address", closed.Listener.Addr().String())
+			Expect(doctor(ctx, "")).To(finds("spoke/gateway", "failed", "cannot reach", "if only clusters are meant to reach it, add --hub-context"))
+			Expect(hubward(ctx, join)).To(exit(0, "self is connected"))
+
+			By("changing only the pod, as a proxy's address does")
+			stream := func() (string, error) {
+				return hub.Kubectl(ctx, "get", "spokereport/self", "-o", "jsonpath={.stream.id}")
+			}
+			before, err := stream()
+			Expect(err).NotTo(HaveOccurred())
+			Expect(hubward(ctx, join+"--set env[0].name=SITE,env[0].value=new")).To(exit(0, "self is connected"))
+			Expect(stream()).NotTo(Equal(before))
+		})
+
 		It("offers to set containerd's config_path on kubeadm's nodes, as doctor does", func(ctx SpecContext) {
 			const value = "--set nodeAgent.manageContainerdConfig=true"
 			Expect(hub.AddNodes(ctx, lab.Node{Name: "stock"})).To(Succeed())
