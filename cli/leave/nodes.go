@@ -69,7 +69,11 @@ func (d *departure) restoreNodes(ctx context.Context, plan *leavePlan) error {
 	if len(u.abandoned) > 0 {
 		return fmt.Errorf("the cluster has left, but %s could not be restored, for want of a running agent; the next agent to run there undoes the changes", someNodes(u.abandoned))
 	}
-	fmt.Fprintln(d.out, text.Count(len(u.restored), "node"), "restored")
+	if len(u.restored) > 0 {
+		fmt.Fprintln(d.out, text.Count(len(u.restored), "node"), "restored")
+	} else {
+		fmt.Fprintln(d.out, "No node has anything left to be restored.")
+	}
 	for _, name := range slices.Sorted(maps.Keys(u.restarts)) {
 		fmt.Fprintf(d.out, "%s: %s\n", name, u.restarts[name])
 	}

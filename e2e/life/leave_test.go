@@ -94,7 +94,7 @@ var _ = Describe("hubward leave", func() {
 		}).Should(MatchError(ContainSubstring("gave up waiting for node-a to be restored")))
 		Expect(mirrored(edge, "stuck")()).To(BeTrue())
 		edge.Agent(node).Release()
-		Expect(edge.Hubward(ctx, "leave", "--restore", "--yes")).To(ContainSubstring("restored"))
+		Expect(edge.Hubward(ctx, "leave", "--restore", "--yes")).To(Or(ContainSubstring("1 node restored"), ContainSubstring("No node has anything left")))
 		Expect(mirrored(edge, "stuck")()).To(BeFalse())
 	})
 
