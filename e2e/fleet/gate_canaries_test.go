@@ -42,7 +42,10 @@ var _ = Describe("A canary", func() {
 		revise(ctx, policy, "22", &hubv1.Rollout{Stages: []hubv1.Stage{soaking}})
 		Eventually(ctx, Fetch(hub, policy)).Should(beAt(hubv1.RolloutSoaking, "canary"))
 		canary.mute.Store(true)
-		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) { p.Spec.Rollout.Stages[0].Soak = new(lasting(time.Second)) })
+		// The soak must end after the canary's last word.
+		Edit(ctx, hub, policy, func(p *hubv1.TuningPolicy) {
+			p.Spec.Rollout.Stages[0].Soak = new(lasting(time.Since(p.Status.Rollout.Since.Time).Truncate(time.Second) + 2*time.Second))
+		})
 		Eventually(ctx, Fetch(hub, policy)).Should(beUnready("Soaking", "waits to hear"))
 		Consistently(everyone).Should(Equal("1 22, 1"))
 
