@@ -50,7 +50,12 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 			defer p.close()
 			g.Eventually(s.agreesWith, 3*time.Minute, 2*time.Second).WithArguments(p).Should(Succeed())
 			g.Eventually(p.text("#panel"), time.Minute).Should(ContainSubstring("worker-4"))
+			if size.policies < 10 { // The manual's screenshot has room for the panel, and for a word in each cell.
+				p.do(chromedp.EmulateViewport(1500, 800))
+				g.Eventually(p.text("#grid")).Should(ContainSubstring("Unreachable"))
+			}
 			p.screenshot(name)
+			p.do(chromedp.EmulateViewport(1440, 800))
 			p.press(kb.Escape)
 			measure(b, s, p)
 		})
